@@ -1,0 +1,71 @@
+//! The files that voters are not asked to read.
+
+use std::collections::BTreeMap;
+
+use globset::GlobSetBuilder;
+
+use super::ChangeError;
+use crate::config::{Document, PathPattern, RepositorySettings};
+use crate::contract::Change;
+use crate::git::Repo;
+
+const LOCK_FILES: [&str; 18] = [
+    "Cargo.lock",
+    "package-lock.json",
+    "npm-shrinkwrap.json",
+    "yarn.lock",
+    "pnpm-lock.yaml",
+    "bun.lock",
+    "bun.lockb",
+    "deno.lock",
+    "poetry.lock",
+    "uv.lock",
+    "pdm.lock",
+    "Pipfile.lock",
+    "go.sum",
+    "Gemfile.lock",
+    "composer.lock",
+    "flake.lock",
+    "gradle.lockfile",
+    "packages.lock.json",
+];
+/// SVG is text and can hold scripts, so it is reviewed.
+const IMAGES: [&str; 9] = ["png", "jpg", "jpeg", "gif", "webp", "avif", "ico", "bmp", "tiff"];
+const FONTS: [&str; 5] = ["woff", "woff2", "ttf", "otf", "eot"];
+
+/// Each excluded path with its reason. Only the user and the base of the change have a say.
+pub fn excluded(
+    change: &Change,
+    repo: Option<&Repo>,
+    own: &[PathPattern],
+) -> Result<BTreeMap<String, String>, ChangeError> {
+    let paths: Vec<&str> = change.files.iter().map(|file| file.path.as_str()).collect();
+    let (mut patterns, mut excluded) = (own.to_vec(), BTreeMap::new());
+    if let Some((repo, base)) = repo.zip(change.info.base.as_deref()) {
+        if let Some(bytes) = repo.file_at(base, RepositorySettings::FILE)? {
+            let document = Document::new(format!("{} (as of the base)", RepositorySettings::FILE), &bytes);
+            patterns.extend(document.toml::<RepositorySettings>()?.exclude);
+        }
+        // A git too old to read attributes from a commit excludes less, which is safe.
+        let generated = repo.generated(base, &paths).unwrap_or_default();
+        excluded.extend(generated.into_iter().map(|path| (path, "generated".to_owned())));
+    }
+    let mut globs = GlobSetBuilder::new();
+    for glob in patterns.iter().flat_map(|pattern| pattern.globs.clone()) {
+        globs.add(glob);
+    }
+    let globs = globs.build().unwrap_or_default();
+    for file in &change.files {
+        let name = file.path.rsplit('/').next().unwrap_or_default();
+        // Text under the name of an image is still text that a program may run.
+        let extension = name.rsplit_once('.').filter(|_| file.hunks.is_empty()).map(|(_, it)| it.to_lowercase());
+        let reason = match extension.as_deref() {
+            _ if LOCK_FILES.contains(&name) => Some("lock file".into()),
+            Some(extension) if IMAGES.contains(&extension) => Some("image".into()),
+            Some(extension) if FONTS.contains(&extension) => Some("font".into()),
+            _ => globs.matches(&file.path).first().map(|glob| format!("matches {}", patterns[glob / 2].text)),
+        };
+        excluded.extend(reason.map(|reason| (file.path.clone(), reason)));
+    }
+    Ok(excluded)
+}

@@ -1,0 +1,235 @@
+//! Loads a change file by file, so that the first screen is painted while git is still writing.
+
+use std::collections::VecDeque;
+use std::io::BufRead;
+use std::sync::Arc;
+
+use sha2::{Digest, Sha256};
+
+use super::cut::HunkIds;
+use super::target::{Resolver, Span};
+use super::{ChangeError, Selection, Target, authors, exclude, patch, untracked};
+use crate::config::ReviewSettings;
+use crate::contract::{Change, ChangeInfo, FileDiff, Head, count};
+use crate::git::{self, GitError, Repo};
+
+/// How far a load has come.
+pub enum Loading {
+    /// Comes first. Title, authors, revision and exclusions are not known yet.
+    Opened(Box<ChangeInfo>),
+    File(Arc<FileDiff>),
+}
+
+pub fn load(
+    selection: &Selection,
+    settings: &ReviewSettings,
+    progress: &mut dyn FnMut(Loading),
+) -> Result<Change, ChangeError> {
+    let (mut change, repo, mut authors) = match &selection.target {
+        Target::Patch { name, bytes } => {
+            let (change, text) = from_patch(selection, name, bytes, progress)?;
+            (change, None, authors::in_message(&text))
+        }
+        _ => {
+            let repo = Repo::discover(&selection.cwd)?;
+            let (span, files) = open(&repo, selection)?;
+            let info = ChangeInfo {
+                title: span.branch.clone().unwrap_or_default(),
+                scope: span.scope.clone(),
+                base: Some(span.base.clone()),
+                head: span.head.clone(),
+                series: span.series.clone(),
+                ..located(Some(&repo))
+            };
+            let mut change = collect(info, files, progress)?;
+            let authors = describe(&repo, &span, &mut change.info);
+            (change, Some(repo), authors)
+        }
+    };
+    if change.files.is_empty()
+        && let Some(path) = selection.paths.iter().find(|path| is_mistyped(path, selection))
+    {
+        return Err(ChangeError::UnknownPath(path.clone()));
+    }
+    if !selection.authors.is_empty() {
+        authors.clone_from(&selection.authors);
+    } else if authors.is_empty() {
+        authors.extend(settings.author.iter().map(|family| family.as_str().to_lowercase().into()));
+    }
+    authors.sort();
+    authors.dedup();
+    change.info.author_families = authors;
+    change.info.excluded = exclude::excluded(&change, repo.as_ref(), &settings.exclude)?;
+    change.info.revision = revision(&change);
+    Ok(change)
+}
+
+/// A slip in a path would otherwise read as "nothing to review", which passes a check.
+fn is_mistyped(path: &str, selection: &Selection) -> bool {
+    !path.starts_with(':') && !path.contains(['*', '?', '[']) && !selection.cwd.join(path).exists()
+}
+
+fn located(repo: Option<&Repo>) -> ChangeInfo {
+    ChangeInfo {
+        root: repo.map(|repo| repo.root().to_owned()),
+        repository: repo.map(|repo| repo.common_dir.display().to_string()).unwrap_or_default(),
+        ..ChangeInfo::default()
+    }
+}
+
+/// The change, and the patch's text.
+fn from_patch(
+    selection: &Selection,
+    name: &str,
+    bytes: &[u8],
+    progress: &mut dyn FnMut(Loading),
+) -> Result<(Change, String), ChangeError> {
+    let text = patch::normalise(bytes);
+    let mut files = patch::read(&text)?;
+    let selected = |file: &FileDiff| selection.paths.iter().any(|pattern| patch::selects(pattern, &file.path));
+    files.retain(|file| selection.paths.is_empty() || selected(file));
+    files.sort_by(|a, b| a.path.cmp(&b.path));
+    let subject = text.lines().take(50).find_map(|line| line.strip_prefix("Subject: "));
+    let subject = subject.map(|line| line.split_once("] ").map_or(line, |(_, subject)| subject));
+    let info = ChangeInfo {
+        title: subject.unwrap_or(name).to_owned(),
+        scope: "a patch".into(),
+        series: format!("patch {:x}", Sha256::digest(&text)),
+        ..located(Repo::discover(&selection.cwd).ok().as_ref())
+    };
+    Ok((collect(info, files.into_iter().map(Ok), progress)?, text))
+}
+
+fn open(repo: &Repo, selection: &Selection) -> Result<(Span, std::iter::Peekable<Files>), ChangeError> {
+    let resolver = Resolver::new(repo);
+    let span = match &selection.target {
+        Target::Since(revision) => resolver.since(revision)?,
+        Target::Uncommitted => resolver.uncommitted(Head::WorkTree)?,
+        Target::Staged => resolver.uncommitted(Head::Index)?,
+        Target::Revision(revision) => resolver.revision(revision)?,
+        Target::Default | Target::Patch { .. } => resolver.default_span()?,
+    };
+    let mut files = Files::start(repo, &span, &selection.paths)?.peekable();
+    if matches!(selection.target, Target::Default)
+        && files.peek().is_none()
+        && (selection.paths.is_empty() || Files::start(repo, &span, &[])?.next().is_none())
+        && let Some(last) = resolver.last_commit()?
+    {
+        let files = Files::start(repo, &last, &selection.paths)?.peekable();
+        return Ok((last, files));
+    }
+    Ok((span, files))
+}
+
+fn collect(
+    info: ChangeInfo,
+    files: impl Iterator<Item = Result<FileDiff, ChangeError>>,
+    progress: &mut dyn FnMut(Loading),
+) -> Result<Change, ChangeError> {
+    progress(Loading::Opened(Box::new(info.clone())));
+    let (mut change, mut ids) = (Change { info, files: Vec::new() }, HunkIds::default());
+    for file in files {
+        let file = Arc::new(ids.cut_and_name(file?));
+        progress(Loading::File(Arc::clone(&file)));
+        change.files.push(file);
+    }
+    Ok(change)
+}
+
+/// Gives the change its title, and returns the families that its commits credit.
+fn describe(repo: &Repo, span: &Span, info: &mut ChangeInfo) -> Vec<crate::contract::Family> {
+    let tip = if let Head::Commit(id) = &span.head { id } else { "HEAD" };
+    // A repository without commits has no history to read, and needs none.
+    let commits = repo.commits(&span.base, tip).unwrap_or_default();
+    let subject = |commit: &git::Commit| commit.message.lines().next().unwrap_or_default().to_owned();
+    info.title = match (&commits[..], &span.branch) {
+        ([only], _) => subject(only),
+        ([.., last], _) if span.series.starts_with("commit") && !span.scope.contains("..") => subject(last),
+        ([], Some(branch)) => format!("Work on {branch}"),
+        ([], None) => "Work in progress".into(),
+        (all, Some(branch)) => format!("{branch}: {}", count(all.len(), "commit")),
+        (all, None) => count(all.len(), "commit"),
+    };
+    authors::of(&commits, span.branch.as_deref())
+}
+
+fn revision(change: &Change) -> String {
+    let mut digest = Sha256::new_with_prefix(change.info.base.as_deref().unwrap_or_default());
+    for file in &change.files {
+        let FileDiff { path, old_path, status, mode, .. } = &**file;
+        digest.update(format!("\0{path}\0{old_path:?}\0{status}\0{mode:?}\0{:?}", change.info.skipped(file)));
+        for hunk in &file.hunks {
+            digest.update(format!("\0{} {}\0", hunk.old_start, hunk.new_start));
+            digest.update(&*hunk.body);
+        }
+    }
+    format!("{:x}", digest.finalize())
+}
+
+/// The files of a span in path order: those that git diffs, with the untracked ones between them.
+struct Files {
+    repo: Repo,
+    git: Option<git::Stream>,
+    /// The first line of the section that is read next.
+    opening: Vec<u8>,
+    tracked: VecDeque<FileDiff>,
+    untracked: VecDeque<std::path::PathBuf>,
+}
+
+impl Files {
+    fn start(repo: &Repo, span: &Span, paths: &[String]) -> Result<Self, GitError> {
+        let mut args = match &span.head {
+            Head::Commit(head) => vec!["diff-tree", "-r", &span.base, head],
+            Head::Index => vec!["diff-index", "--cached", "--ita-invisible-in-index", &span.base],
+            Head::WorkTree | Head::Patch => vec!["diff-index", &span.base],
+        };
+        args.extend(["--patch", "--find-renames", "--full-index", "--no-ext-diff", "--no-textconv", "--no-color"]);
+        args.extend(["--src-prefix=a/", "--dst-prefix=b/", "--"]);
+        let mut paths: Vec<&str> = paths.iter().map(String::as_str).collect();
+        if paths.is_empty() && repo.work_tree.is_some() {
+            paths.push(":/");
+        }
+        args.extend(&paths);
+        let git = Some(repo.stream(&args, Some(&span.base), Vec::new())?);
+        let untracked = if span.head == Head::WorkTree { untracked::list(repo, &paths)? } else { VecDeque::new() };
+        Ok(Self { repo: repo.clone(), git, opening: Vec::new(), tracked: VecDeque::new(), untracked })
+    }
+
+    /// Reads git's output up to the start of the next file.
+    fn read_section(&mut self) -> Result<(), ChangeError> {
+        let Some(git) = &mut self.git else { return Ok(()) };
+        let mut section = std::mem::take(&mut self.opening);
+        loop {
+            let start = section.len();
+            if git.stdout.read_until(b'\n', &mut section).map_err(GitError::Spawn)? == 0 {
+                self.git.take().map_or(Ok(()), |mut git| git.finish())?;
+                break;
+            }
+            if start > 0 && patch::opens_section(&section[start..]) {
+                self.opening = section.split_off(start);
+                break;
+            }
+        }
+        if !section.is_empty() {
+            self.tracked.push_back(patch::read_from_git(&String::from_utf8_lossy(&section))?);
+        }
+        Ok(())
+    }
+}
+
+impl Iterator for Files {
+    type Item = Result<FileDiff, ChangeError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.tracked.is_empty()
+            && let Err(error) = self.read_section()
+        {
+            return Some(Err(error));
+        }
+        let tracked = self.tracked.front();
+        match self.untracked.pop_front_if(|path| tracked.is_none_or(|file| *path.to_string_lossy() < *file.path)) {
+            Some(path) => Some(Ok(untracked::read(self.repo.root(), &path))),
+            None => self.tracked.pop_front().map(Ok),
+        }
+    }
+}

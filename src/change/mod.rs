@@ -1,0 +1,68 @@
+//! Turns revisions and patches into a `Change`, and a change into files that a reviewer can read.
+
+mod authors;
+mod cut;
+mod exclude;
+mod load;
+mod patch;
+mod snapshot;
+mod target;
+#[cfg(test)]
+pub mod testing;
+mod texts;
+mod untracked;
+
+use std::path::PathBuf;
+
+pub use load::{Loading, load};
+pub use snapshot::write_snapshot;
+pub use target::{Selection, Target};
+pub use texts::{FileText, Texts};
+
+use crate::config::ConfigError;
+use crate::contract::Hint;
+use crate::git::GitError;
+
+/// A file with more bytes is neither read from the work tree nor put in a snapshot.
+const LARGEST_FILE: usize = 32 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ChangeError {
+    #[error(transparent)]
+    Git(#[from] GitError),
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error("unknown revision `{0}`")]
+    UnknownRevision(String),
+    #[error("{0} and {1} share no commit here")]
+    NoMergeBase(String, String),
+    #[error("the parent of {0} is not in this clone")]
+    MissingParent(String),
+    #[error("cannot tell which branch is the default, to compare `{0}` with")]
+    NoDefaultBranch(String),
+    #[error("this repository has no work tree")]
+    NoWorkTree,
+    #[error("`{0}` is neither changed nor here")]
+    UnknownPath(String),
+    #[error("cannot read the patch: {0}")]
+    BrokenPatch(String),
+    #[error("cannot {action} {}: {source}", path.display())]
+    File { action: &'static str, path: PathBuf, source: std::io::Error },
+}
+
+impl Hint for ChangeError {
+    fn hint(&self) -> String {
+        match self {
+            Self::Git(error) => error.hint(),
+            Self::Config(error) => error.hint(),
+            Self::UnknownRevision(_) => "name a branch, a commit or A..B; paths go after `--`".into(),
+            Self::NoMergeBase(..) => "in a shallow clone run `git fetch --unshallow`; otherwise use A..B".into(),
+            Self::MissingParent(_) => "run `git fetch --deepen=1`".into(),
+            Self::NoDefaultBranch(branch) => format!("name the base yourself, as in BASE...{branch}"),
+            Self::NoWorkTree => "name a branch, a commit or A..B".into(),
+            Self::UnknownPath(_) => "check the paths after `--`".into(),
+            Self::BrokenPatch(_) => "pass the whole output of `git diff`, `git format-patch` or `diff -u`".into(),
+            Self::File { .. } => "check the path, its permissions and the free space".into(),
+        }
+    }
+}

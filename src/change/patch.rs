@@ -1,0 +1,277 @@
+//! Reads unified diffs. diffy parses them; this copes with how people save them, and notices what diffy would skip.
+
+use std::sync::LazyLock;
+
+use diffy::patch_set::{FileMode, FileOperation, FilePatch, ParseOptions, PatchSet};
+use regex::Regex;
+
+use super::ChangeError;
+use crate::config::{PathPattern, decode};
+use crate::contract::{FileDiff, FileStatus, Hunk, HunkId, Unreadable};
+
+const GIT_HEADER: &str = "diff --git ";
+const UNMERGED: &str = "* Unmerged path ";
+
+/// Undoes what terminals and editors do to a patch: other encodings, colours and CRLF throughout.
+pub fn normalise(bytes: &[u8]) -> String {
+    static COLOUR: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*[mK]").expect("the pattern is valid"));
+    let mut text = String::from_utf8_lossy(&decode(bytes)).into_owned();
+    // No line of a plain patch starts with an escape, so one that only adds escapes to a file keeps them.
+    if text.lines().any(|line| line.starts_with('\x1b')) {
+        text = COLOUR.replace_all(&text, "").into_owned();
+    }
+    // In a patch of CRLF files the headers still end in a bare line feed.
+    let mut headers = text.split('\n').filter(|line| line.starts_with(GIT_HEADER) || line.starts_with("+++ "));
+    if headers.next().is_some_and(|line| line.ends_with('\r')) {
+        text = text.replace("\r\n", "\n");
+    }
+    if !text.is_empty() && !text.ends_with('\n') {
+        text.push('\n');
+    }
+    text
+}
+
+pub fn opens_section(line: &[u8]) -> bool {
+    line.starts_with(GIT_HEADER.as_bytes()) || line.starts_with(UNMERGED.as_bytes())
+}
+
+/// One file of the output of our own `git diff-tree` or `git diff-index`.
+pub fn read_from_git(section: &str) -> Result<FileDiff, ChangeError> {
+    if let Some(path) = section.strip_prefix(UNMERGED) {
+        return Ok(FileDiff::bare(path.trim_end().to_owned(), FileStatus::Modified, Some(Unreadable::Unmerged)));
+    }
+    git_section(section, true)
+}
+
+/// Every file of a patch from anywhere.
+pub fn read(text: &str) -> Result<Vec<FileDiff>, ChangeError> {
+    let broken = |why: &str| Err(ChangeError::BrokenPatch(why.into()));
+    if text.trim().is_empty() {
+        return broken("it is empty");
+    }
+    if text.lines().any(|line| line.starts_with("diff --cc ") || line.starts_with("diff --combined ")) {
+        return broken("it is the combined diff of a merge, which compares no two versions");
+    }
+    let starts = text.match_indices(GIT_HEADER).map(|(at, _)| at).filter(|at| *at == 0 || text[..*at].ends_with('\n'));
+    let starts: Vec<usize> = starts.collect();
+    let files = if starts.is_empty() {
+        plain(text)?
+    } else {
+        let ends = starts.iter().skip(1).copied().chain([text.len()]);
+        let sections: Vec<&str> = starts.iter().zip(ends).map(|(start, end)| &text[*start..end]).collect();
+        let prefixed = sections.iter().all(|section| has_prefixes(section));
+        sections.iter().map(|section| git_section(section, prefixed)).collect::<Result<_, _>>()?
+    };
+    let written = text.lines().filter(|line| line.starts_with("@@ -")).count();
+    if files.is_empty() {
+        broken("it holds no diff")
+    } else if written != files.iter().map(|file| file.hunks.len()).sum::<usize>() {
+        broken("some hunks belong to no file; it may mix git's format with another")
+    } else {
+        Ok(files)
+    }
+}
+
+/// Whether a path after `--` selects this file of a patch.
+pub fn selects(pattern: &str, path: &str) -> bool {
+    let pattern = pattern.trim_start_matches("./");
+    let anchored = if pattern.starts_with('*') { pattern.to_owned() } else { format!("/{pattern}") };
+    matches!(pattern, "" | ".")
+        || PathPattern::try_from(anchored)
+            .is_ok_and(|it| it.globs.iter().any(|glob| glob.compile_matcher().is_match(path)))
+}
+
+/// Without prefixes, a `diff --git` line names one path twice.
+fn has_prefixes(section: &str) -> bool {
+    let names = section.lines().next().and_then(|line| line.strip_prefix(GIT_HEADER)).unwrap_or_default();
+    let half = names.len() / 2;
+    names.get(..half) != names.get(half + 1..)
+}
+
+fn git_section(section: &str, prefixed: bool) -> Result<FileDiff, ChangeError> {
+    let broken =
+        |why: String| ChangeError::BrokenPatch(format!("{why}, under `{}`", section.lines().next().unwrap_or("")));
+    let patch = PatchSet::parse_bytes(section.as_bytes(), ParseOptions::gitdiff()).next();
+    let patch = patch.ok_or_else(|| broken("no diff".into()))?.map_err(|error| broken(error.to_string()))?;
+    let mut file = convert(&patch, prefixed)?;
+    let mut headers = section.lines().take_while(|line| !line.starts_with("@@"));
+    if let Some(index) = headers.find_map(|line| line.strip_prefix("index ")) {
+        let old = index.split("..").next().filter(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit()));
+        file.old_blob = old.filter(|id| id.bytes().any(|byte| byte != b'0')).map(str::to_owned);
+        if index.ends_with(" 160000") {
+            file.unreadable = Some(Unreadable::Submodule);
+        } else if index.ends_with(" 120000") {
+            file.mode = Some("symlink".into());
+        }
+        // An index line says that the content changed, so only an empty file can do without hunks.
+        if file.hunks.is_empty() && file.unreadable.is_none() && !is_empty_file(index) {
+            return Err(broken("the hunks are missing".into()));
+        }
+    }
+    Ok(file)
+}
+
+fn is_empty_file(index: &str) -> bool {
+    const EMPTY_BLOBS: [&str; 2] = [
+        "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391",
+        "473a0f4c3be8a93681a267e3b1e9a7dcda1185436fe141f7749120a303721813",
+    ];
+    let ids = index.split(' ').next().unwrap_or_default();
+    let blank = |id: &str| id.bytes().all(|byte| byte == b'0') || EMPTY_BLOBS.iter().any(|empty| empty.starts_with(id));
+    ids.split("..").all(blank) || ids.split_once("..").is_some_and(|(old, new)| old == new)
+}
+
+/// A patch in the format of `diff -u`.
+fn plain(text: &str) -> Result<Vec<FileDiff>, ChangeError> {
+    let mut files = Vec::new();
+    if text.lines().any(|line| line.starts_with("+++ ")) {
+        let patches = PatchSet::parse_bytes(text.as_bytes(), ParseOptions::unidiff()).collect::<Result<Vec<_>, _>>();
+        let patches = patches.map_err(|error| ChangeError::BrokenPatch(error.to_string()))?;
+        let prefixed = patches.iter().all(|patch| match patch.operation() {
+            FileOperation::Modify { original, modified } => {
+                let folder = |path: &[u8]| path.iter().position(|byte| *byte == b'/').map(|end| path[..end].to_vec());
+                folder(original).zip(folder(modified)).is_some_and(|(old, new)| old != new)
+            }
+            FileOperation::Create(path) | FileOperation::Delete(path) => {
+                path.starts_with(b"a/") || path.starts_with(b"b/")
+            }
+            _ => true,
+        });
+        files = patches.iter().map(|patch| convert(patch, prefixed)).collect::<Result<_, _>>()?;
+        if let Some(file) = files.iter().find(|file: &&FileDiff| file.hunks.is_empty()) {
+            return Err(ChangeError::BrokenPatch(format!("the hunks of {} are missing", file.path)));
+        }
+    }
+    // `diff -r` only mentions these, and they must still show as unread.
+    for line in text.lines() {
+        let binary =
+            line.strip_prefix("Binary files ").and_then(|rest| rest.strip_suffix(" differ")?.rsplit(" and ").next());
+        let alone = line.strip_prefix("Only in ").map(|rest| rest.replacen(": ", "/", 1));
+        let unread =
+            binary.map(|path| (path.to_owned(), Unreadable::Binary)).or(alone.zip(Some(Unreadable::Inaccessible)));
+        files.extend(
+            unread.map(|(path, why)| FileDiff::bare(without_prefix(&path).into(), FileStatus::Modified, Some(why))),
+        );
+    }
+    Ok(files)
+}
+
+fn without_prefix(path: &str) -> &str {
+    path.split_once('/').map_or(path, |(_, rest)| rest)
+}
+
+fn convert(patch: &FilePatch<'_, [u8]>, prefixed: bool) -> Result<FileDiff, ChangeError> {
+    let whole = |path: &[u8]| String::from_utf8_lossy(path).into_owned();
+    let name = |path: &[u8]| if prefixed { without_prefix(&whole(path)).to_owned() } else { whole(path) };
+    let (path, old_path, status) = match patch.operation() {
+        FileOperation::Create(path) => (name(path), None, FileStatus::Added),
+        FileOperation::Delete(path) => (name(path), None, FileStatus::Deleted),
+        FileOperation::Modify { modified, .. } => (name(modified), None, FileStatus::Modified),
+        FileOperation::Rename { from, to } => (whole(to), Some(whole(from)), FileStatus::Renamed),
+        FileOperation::Copy { from, to } => (whole(to), Some(whole(from)), FileStatus::Added),
+    };
+    let mut file = FileDiff { old_path, ..FileDiff::bare(path, status, None) };
+    match (patch.old_mode(), patch.new_mode()) {
+        (Some(FileMode::Gitlink), _) | (_, Some(FileMode::Gitlink)) => file.unreadable = Some(Unreadable::Submodule),
+        (Some(FileMode::Symlink), None) | (_, Some(FileMode::Symlink)) => file.mode = Some("symlink".into()),
+        (None, Some(FileMode::Executable)) => file.mode = Some("executable".into()),
+        (Some(_), Some(FileMode::Executable)) => file.mode = Some("now executable".into()),
+        (Some(FileMode::Executable), Some(_)) => file.mode = Some("no longer executable".into()),
+        _ => {}
+    }
+    let Some(text) = patch.patch().as_text() else {
+        return Ok(FileDiff { unreadable: Some(Unreadable::Binary), ..file });
+    };
+    for hunk in text.hunks() {
+        let mut body = String::new();
+        for line in hunk.lines() {
+            let (marker, text) = match line {
+                diffy::Line::Context(text) => (" ", text),
+                diffy::Line::Delete(text) => ("-", text),
+                diffy::Line::Insert(text) => ("+", text),
+            };
+            file.added += u32::from(marker == "+");
+            file.removed += u32::from(marker == "-");
+            body.extend([marker, &String::from_utf8_lossy(text)]);
+            if !text.ends_with(b"\n") {
+                body.extend(["\n", Hunk::NO_NEWLINE]);
+            }
+        }
+        let number = |number: usize| {
+            let fits = i32::try_from(number).map(i32::unsigned_abs);
+            fits.map_err(|_| ChangeError::BrokenPatch(format!("{} has no line {number}", file.path)))
+        };
+        let (old, new) = (hunk.old_range(), hunk.new_range());
+        file.hunks.push(Hunk {
+            id: HunkId(0),
+            old_start: number(old.start())?,
+            old_lines: number(old.len())?,
+            new_start: number(new.start())?,
+            new_lines: number(new.len())?,
+            heading: whole(hunk.function_context().unwrap_or_default()).trim().to_owned(),
+            body: body.into(),
+        });
+    }
+    Ok(file)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const PATCH: &str = "diff --git a/s/q.sql b/s/q.sql\nindex 1a2b3c4..5d6e7f8 100644\n--- a/s/q.sql\n+++ b/s/q.sql\n\
+                         @@ -1,3 +1,2 @@ top\n--- note\n keep\n-old\n\\ No newline at end of file\n+new\n";
+
+    fn summary(bytes: &[u8]) -> Result<Vec<(String, u32, u32)>, String> {
+        let files = read(&normalise(bytes)).map_err(|error| error.to_string())?;
+        Ok(files.into_iter().map(|file| (file.path, file.added, file.removed)).collect())
+    }
+
+    #[test]
+    fn a_patch_reads_the_same_however_it_was_saved() {
+        let crlf = PATCH.replace('\n', "\r\n");
+        let forms = [
+            PATCH.as_bytes().to_vec(),
+            format!("From 0 Mon\nSubject: [PATCH] x\n\n---\n s/q.sql | 3\n\n{PATCH}-- \n2.47\n").into(),
+            PATCH.replace("a/s", "s").replace("b/s", "s").into(),
+            PATCH.lines().map(|line| format!("\x1b[1m{line}\x1b[m\n")).collect::<String>().into(),
+            PATCH.split_inclusive('\n').skip(2).collect::<String>().into(),
+            format!("\u{feff}{crlf}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            PATCH.trim_end().into(),
+            crlf.into(),
+        ];
+        for form in forms {
+            assert_eq!(summary(&form), Ok(vec![("s/q.sql".into(), 1, 2)]), "{}", String::from_utf8_lossy(&form));
+        }
+    }
+
+    #[test]
+    fn what_cannot_be_read_whole_is_refused() {
+        let mixed = format!("{PATCH}--- x\n+++ x\n@@ -1 +1 @@\n-a\n+b\n");
+        let headless = &PATCH[..PATCH.find("@@").unwrap()];
+        for text in ["", "no patch", &PATCH[..PATCH.len() - 5], headless, &mixed, "diff --cc x\n@@@ -1 -1 +1 @@@\n"] {
+            assert!(summary(text.as_bytes()).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_binary_file_of_a_plain_diff_is_unreadable() {
+        let files = read("Binary files old/a.bin and new/a.bin differ\n").unwrap();
+        assert_eq!((files[0].path.as_str(), files[0].unreadable), ("a.bin", Some(Unreadable::Binary)));
+    }
+
+    proptest! {
+        #![proptest_config(crate::change::testing::seeded(2000))]
+
+        #[test]
+        fn a_damaged_patch_is_refused_or_adds_up(at in 0..PATCH.len(), cut in 0..20usize, noise in "[-+@ \n\\\\\"é0-9,]{0,22}") {
+            let text = format!("{}{noise}{}", &PATCH[..at], &PATCH[(at + cut).min(PATCH.len())..]);
+            for file in read(&normalise(text.as_bytes())).unwrap_or_default() {
+                let added = file.hunks.iter().flat_map(Hunk::lines).filter(|line| line.old.is_none()).count();
+                prop_assert_eq!(added as u32, file.added);
+            }
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! The disposable copy of the head that reviewers may read.
+
+use std::collections::{BTreeSet, HashMap};
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Component, Path};
+
+use super::untracked::is_binary;
+use super::{ChangeError, Texts};
+use crate::contract::{Change, FileStatus, Head, Side};
+use crate::git::{Objects, Repo, fields};
+use crate::redact::{Redacted, Redactor};
+
+/// An unchanged file with more bytes is data, and is left out.
+const LARGEST_COPY: usize = 2 << 20;
+
+/// Agent CLIs load these as instructions, or run what they name. In lower case.
+const AGENT_CONFIGURATION: [&str; 18] = [
+    ".git",
+    ".claude",
+    ".codex",
+    ".gemini",
+    ".qwen",
+    ".opencode",
+    ".agents",
+    ".cursor",
+    ".mcp.json",
+    ".geminiignore",
+    "opencode.json",
+    "opencode.jsonc",
+    "claude.md",
+    "claude.local.md",
+    "agents.md",
+    "agents.override.md",
+    "gemini.md",
+    "qwen.md",
+];
+const KEY_FILES: [&str; 10] = [
+    ".netrc",
+    ".npmrc",
+    ".pypirc",
+    ".pgpass",
+    ".git-credentials",
+    ".envrc",
+    "id_rsa",
+    "id_dsa",
+    "id_ecdsa",
+    "id_ed25519",
+];
+const KEY_EXTENSIONS: [&str; 8] = ["env", "pem", "key", "p12", "pfx", "jks", "keystore", "ppk"];
+
+/// Fills `folder` with the head's text files: redacted, read-only, and without symlinks, agent configuration or keys.
+///
+/// Of a patch, it holds the files whose whole text is known.
+pub fn write_snapshot(change: &Change, redactor: &Redactor, folder: &Path) -> Result<(), ChangeError> {
+    let failed = |path: &Path, source| ChangeError::File { action: "write", path: path.to_owned(), source };
+    std::fs::create_dir_all(folder).map_err(|error| failed(folder, error))?;
+    let put = |path: &str, text: &str| {
+        write(&folder.join(path), &redactor.text(text)).map_err(|error| failed(&folder.join(path), error))
+    };
+    let texts = Texts::open(&change.info);
+    let mut settled = BTreeSet::new();
+    // Where a mail series changes a file twice, the last version is the head's.
+    for file in change.files.iter().rev().filter(|file| belongs(&file.path)) {
+        let is_text = file.status != FileStatus::Deleted && file.mode.as_deref() != Some("symlink");
+        if let Some(new) = texts.read(file, Side::New).filter(|_| is_text && !file.hunks.is_empty())
+            && settled.insert(file.path.as_str())
+        {
+            put(&file.path, &new.text)?;
+        }
+    }
+    let Some(root) = change.info.root.as_deref().filter(|_| change.info.head != Head::Patch) else { return Ok(()) };
+    let repo = Repo::discover(root)?;
+    let objects = Objects::open(&repo);
+    for (path, blob) in listing(&repo, &change.info.head)? {
+        if belongs(&path) && !settled.contains(path.as_str()) {
+            let content = match blob {
+                Some(id) => objects.blob(&id, LARGEST_COPY)?,
+                None => from_work_tree(root, &path),
+            };
+            if let Some(content) = content.filter(|content| !is_binary(content)) {
+                put(&path, &String::from_utf8_lossy(&content))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The head's regular files, each with its blob unless it is in the work tree.
+fn listing(repo: &Repo, head: &Head) -> Result<HashMap<String, Option<String>>, ChangeError> {
+    let (output, id_column) = match head {
+        Head::Commit(id) => (repo.output(&["ls-tree", "-r", "-z", "--full-tree", id])?, 2),
+        Head::Index => (repo.output(&["ls-files", "--stage", "-z"])?, 1),
+        Head::WorkTree | Head::Patch => {
+            let output = repo.output(&["ls-files", "--cached", "--others", "--exclude-standard", "-z"])?;
+            return Ok(fields(&output).map(|path| (path.into_owned(), None)).collect());
+        }
+    };
+    let entries = fields(&output).filter(|entry| entry.starts_with("100")).filter_map(|entry| {
+        let (details, path) = entry.split_once('\t')?;
+        Some((path.to_owned(), Some(details.split(' ').nth(id_column)?.to_owned())))
+    });
+    Ok(entries.collect())
+}
+
+fn from_work_tree(root: &Path, path: &str) -> Option<Vec<u8>> {
+    let path = root.join(path);
+    // A folder on the way may have become a symlink since git saw it.
+    let is_direct = path.canonicalize().ok()? == path;
+    let metadata = path.symlink_metadata().ok()?;
+    (is_direct && metadata.is_file() && metadata.len() <= LARGEST_COPY as u64).then(|| std::fs::read(path).ok())?
+}
+
+fn belongs(path: &str) -> bool {
+    let lower = path.to_lowercase();
+    let name = lower.rsplit('/').next().unwrap_or_default();
+    !path.is_empty()
+        && Path::new(path).components().all(|part| matches!(part, Component::Normal(_)))
+        && !lower.split('/').any(|part| AGENT_CONFIGURATION.contains(&part))
+        && !lower.starts_with(".github/hooks/")
+        && !name.starts_with(".env.")
+        && !KEY_FILES.contains(&name)
+        && !name.rsplit_once('.').is_some_and(|(_, extension)| KEY_EXTENSIONS.contains(&extension))
+}
+
+fn write(path: &Path, text: &Redacted<String>) -> std::io::Result<()> {
+    use std::io::ErrorKind::{AlreadyExists, InvalidFilename, InvalidInput, IsADirectory, NotADirectory};
+    let written = (path.parent().map_or(Ok(()), std::fs::create_dir_all))
+        .and_then(|()| std::fs::OpenOptions::new().write(true).create_new(true).mode(0o444).open(path))
+        .and_then(|mut file| file.write_all(text.as_bytes()));
+    match written {
+        // A name that this file system cannot hold costs that file alone. Its hunks are still in the prompt.
+        Err(error)
+            if [AlreadyExists, InvalidFilename, InvalidInput, IsADirectory, NotADirectory].contains(&error.kind()) =>
+        {
+            Ok(())
+        }
+        other => other,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_keys_and_agent_configuration_do_not_belong() {
+        let unwanted =
+            ["../x", "/etc/x", "a/../../x", ".env", "a/.env.local", "a/Claude.md", ".codex/config.toml", "k.pem"];
+        assert_eq!(unwanted.into_iter().filter(|path| belongs(path)).collect::<Vec<_>>(), [""; 0]);
+        assert!(["src/env.rs", "keys.py", ".github/workflows/ci.yml"].into_iter().all(belongs));
+    }
+}

@@ -1,0 +1,104 @@
+//! Both versions of a changed file, whole.
+//!
+//! The new version is the old one with the hunks applied. So it is the text that was reviewed, whatever has happened
+//! to the work tree since.
+
+use std::sync::Arc;
+
+use super::LARGEST_FILE;
+use crate::contract::{ChangeInfo, FileDiff, FileStatus, LineKind, Side};
+use crate::git::{Objects, Repo};
+use crate::redact::PLACEHOLDER;
+
+/// A file's text, with its lines indexed.
+#[derive(Debug)]
+pub struct FileText {
+    pub text: Arc<str>,
+    /// Where each line starts, and then where the next would.
+    starts: Vec<usize>,
+}
+
+impl FileText {
+    pub fn new(text: String) -> Self {
+        let mut starts = vec![0];
+        starts.extend(text.match_indices('\n').map(|(at, _)| at + 1));
+        if !text.is_empty() && !text.ends_with('\n') {
+            starts.push(text.len() + 1);
+        }
+        Self { text: text.into(), starts }
+    }
+
+    pub fn line_count(&self) -> u32 {
+        self.starts.len() as u32 - 1
+    }
+
+    /// The bytes of a line, counted from 1, without its line feed.
+    pub fn span(&self, number: u32) -> Option<std::ops::Range<usize>> {
+        Some(*self.starts.get((number as usize).checked_sub(1)?)?..self.starts.get(number as usize)? - 1)
+    }
+
+    pub fn line(&self, number: u32) -> Option<&str> {
+        self.span(number).map(|span| &self.text[span])
+    }
+}
+
+/// Reads the files of one change.
+pub struct Texts {
+    objects: Option<Objects>,
+}
+
+impl Texts {
+    pub fn open(info: &ChangeInfo) -> Self {
+        let repo = info.root.as_deref().and_then(|root| Repo::discover(root).ok());
+        Self { objects: repo.as_ref().map(Objects::open) }
+    }
+
+    /// None if the old version is not to be had, as for a patch from elsewhere.
+    pub fn read(&self, file: &FileDiff, side: Side) -> Option<FileText> {
+        let old = match &file.old_blob {
+            None if file.status == FileStatus::Added && file.old_path.is_none() => String::new(),
+            blob => String::from_utf8_lossy(&self.objects.as_ref()?.blob(blob.as_ref()?, LARGEST_FILE).ok()??).into(),
+        };
+        let old = FileText::new(old);
+        let new = apply(&old, file)?;
+        Some(if side == Side::Old { old } else { FileText::new(new) })
+    }
+}
+
+/// None unless the hunks fit the text.
+fn apply(old: &FileText, file: &FileDiff) -> Option<String> {
+    let (mut new, mut next) = (String::with_capacity(old.text.len()), 1);
+    let start_of = |number: u32| old.span(number).map_or(old.text.len(), |span| span.start);
+    for hunk in &file.hunks {
+        let range = hunk.range(Side::Old);
+        new.push_str(old.text.get(start_of(next)..start_of(range.start))?);
+        for line in hunk.lines() {
+            let fits = |number| {
+                let same = |own: &str| own.trim_end() == line.text.trim_end() || line.text.contains(PLACEHOLDER);
+                old.line(number).is_some_and(same)
+            };
+            if !line.old.is_none_or(fits) {
+                return None;
+            }
+            if line.kind != LineKind::Removed {
+                new.extend([line.text, if line.terminated { "\n" } else { "" }]);
+            }
+        }
+        next = range.end;
+    }
+    Some(new + &old.text[start_of(next)..])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::change::testing::change_of;
+
+    #[test]
+    fn hunks_apply_only_to_the_text_that_they_were_made_from() {
+        let change = change_of(&[("a", " one\n-two\n+2\n+2b\n")]);
+        let applied = |old: &str| apply(&FileText::new(old.into()), &change.files[0]);
+        assert_eq!(applied("one\ntwo\nthree").as_deref(), Some("one\n2\n2b\nthree"));
+        assert_eq!(applied("one\nother\n"), None);
+    }
+}

@@ -1,0 +1,160 @@
+//! The options that several commands share, and what they resolve to.
+
+use std::io::Read;
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use strum::VariantNames;
+
+use super::Context;
+use crate::contract::{Category, Severity, UserError};
+use crate::engine::{PanelChoice, Selection, Target};
+use crate::report::Filter;
+
+const LARGEST_PATCH: u64 = 256 << 20;
+
+#[derive(clap::Args)]
+#[group(id = "change")]
+#[command(next_help_heading = "What to review")]
+pub struct ChangeArgs {
+    /// A branch (against the default branch), a commit (against its first parent), A..B or A...B
+    ///
+    /// Without one: everything since this branch left the default branch, with uncommitted and untracked work. If that
+    /// is nothing, the last commit.
+    #[arg(group = "source")]
+    target: Option<String>,
+    /// Everything since the merge base with REV, uncommitted and untracked work included
+    #[arg(long, value_name = "REV", group = "source")]
+    base: Option<String>,
+    /// Everything since HEAD, untracked work included
+    #[arg(long, group = "source")]
+    uncommitted: bool,
+    /// The index alone
+    #[arg(long, group = "source")]
+    staged: bool,
+    /// A patch, or - for standard input; needs no repository
+    #[arg(long, value_name = "FILE", group = "source")]
+    patch: Option<PathBuf>,
+    /// The model family that wrote the change, such as anthropic (repeatable)
+    #[arg(long, value_name = "FAMILY")]
+    author: Vec<String>,
+    /// Only these paths
+    #[arg(last = true, value_name = "PATH")]
+    paths: Vec<String>,
+}
+
+impl ChangeArgs {
+    pub fn resolve(self, context: &Context) -> Result<Selection, UserError> {
+        let target = match (self.target, self.base, self.patch) {
+            (Some(revision), ..) => Target::Revision(revision),
+            (_, Some(revision), _) => Target::Since(revision),
+            (.., Some(path)) => read_patch(context, &path)?,
+            _ if self.uncommitted => Target::Uncommitted,
+            _ if self.staged => Target::Staged,
+            _ => Target::Default,
+        };
+        let authors = self.author.iter().map(|family| family.to_lowercase().into()).collect();
+        Ok(Selection { cwd: context.cwd.clone(), target, paths: self.paths, authors })
+    }
+}
+
+fn read_patch(context: &Context, path: &std::path::Path) -> Result<Target, UserError> {
+    let is_stdin = path.as_os_str() == "-";
+    let name = if is_stdin { "standard input".into() } else { path.display().to_string() };
+    let mut bytes = Vec::new();
+    let read = match is_stdin {
+        true => std::io::stdin().take(LARGEST_PATCH).read_to_end(&mut bytes),
+        false => std::fs::File::open(context.cwd.join(path))
+            .and_then(|file| file.take(LARGEST_PATCH).read_to_end(&mut bytes)),
+    };
+    match read {
+        Err(error) => {
+            Err(UserError::new(format!("cannot read {name}: {error}"), "pass a patch file, or - for standard input"))
+        }
+        Ok(size) if size as u64 >= LARGEST_PATCH => {
+            Err(UserError::new(format!("the patch has {} MB or more", LARGEST_PATCH >> 20), "split it"))
+        }
+        Ok(_) => Ok(Target::Patch { name, bytes }),
+    }
+}
+
+#[derive(clap::Args)]
+#[group(id = "panel")]
+#[command(next_help_heading = "Who reviews")]
+pub struct PanelArgs {
+    /// Seat only this reviewer (repeatable)
+    #[arg(long, value_name = "NAME")]
+    reviewer: Vec<String>,
+    /// Give the voters these packs, in turn, in place of their own (repeatable)
+    #[arg(long, value_name = "ID", value_parser = PossibleValuesParser::new(crate::config::Packs::ids()))]
+    pack: Vec<String>,
+    /// Review every hunk afresh, even if this revision has a run
+    #[arg(long)]
+    pub full: bool,
+}
+
+impl PanelArgs {
+    pub fn resolve(self) -> PanelChoice {
+        PanelChoice { reviewers: self.reviewer, packs: self.pack, scripted: None }
+    }
+}
+
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "Output")]
+pub struct ReportArgs {
+    /// How to print the report; jsonl is the run's events, as they happen
+    #[arg(long)]
+    pub format: Option<Format>,
+    /// Show only findings that are at least this severe; the decision still counts all
+    #[arg(long, value_name = "SEVERITY", value_parser = word::<Severity>(Severity::VARIANTS))]
+    min_severity: Option<Severity>,
+    /// Show only findings of this category (repeatable)
+    #[arg(long, value_parser = PossibleValuesParser::new(Category::BUILT_IN))]
+    category: Vec<String>,
+    /// Exit with 1 if changes are needed, and with 3 if the review is incomplete
+    #[arg(long)]
+    check: bool,
+    /// A check that fails only on findings of this severity or worse
+    #[arg(long, value_name = "SEVERITY", value_parser = word::<Severity>(&["warning", "critical"]))]
+    fail_on: Option<Severity>,
+}
+
+impl ReportArgs {
+    pub fn filter(&self) -> Filter {
+        let categories = self.category.iter().map(|category| category.as_str().into()).collect();
+        Filter { min_severity: self.min_severity, categories, ..Filter::default() }
+    }
+
+    /// The least severity that fails the check, if one was asked for.
+    pub fn gate(&self) -> Option<Severity> {
+        self.fail_on.or(self.check.then_some(Severity::Warning))
+    }
+
+    /// Whether the cockpit can and should take the place of a printed report.
+    pub fn wants_cockpit(&self) -> bool {
+        self.format.is_none() && self.gate().is_none() && super::output::is_terminal()
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Markdown,
+    Json,
+    Jsonl,
+}
+
+/// The format of a command that prints no report.
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum DataFormat {
+    Text,
+    Json,
+}
+
+fn word<T>(names: &'static [&'static str]) -> impl TypedValueParser<Value = T>
+where
+    T: std::str::FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(names).try_map(|name| name.parse::<T>())
+}

@@ -1,0 +1,99 @@
+//! `swisscheese review`
+
+use super::args::{ChangeArgs, Format, PanelArgs, ReportArgs};
+use super::{Context, Exit, Outcome, output};
+use crate::cockpit::Signals;
+use crate::contract::{ReviewerStatus, Severity, UserError};
+use crate::engine::{Order, RunHandle, Start, Subject, Unconfirmed, Update};
+use crate::report::{self, Filter};
+use crate::synthesis::Review;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Run only what is unfinished of an earlier run
+    #[arg(long, value_name = "RUN", conflicts_with_all = ["change", "panel"])]
+    resume: Option<String>,
+    #[command(flatten)]
+    change: ChangeArgs,
+    #[command(flatten)]
+    panel: PanelArgs,
+    #[command(flatten)]
+    report: ReportArgs,
+}
+
+pub fn run(context: &Context, args: Args) -> Outcome {
+    let config = context.config()?;
+    let subject = match args.resume {
+        Some(id) => Subject::Run { id: Some(id), resume: true },
+        None => Subject::Change { selection: args.change.resolve(context)?, start: Start::Afresh },
+    };
+    let (folders, panel) = (context.folders.clone(), args.panel.resolve());
+    print(Order { subject, config, folders, panel, unconfirmed: Unconfirmed::Seat, on_screen: false }, &args.report)
+}
+
+/// Follows `order` to its end, and prints the report.
+pub fn print(order: Order, args: &ReportArgs) -> Outcome {
+    let (format, filter) = (args.format.unwrap_or_default(), args.filter());
+    if format == Format::Jsonl && filter != Filter::default() {
+        return Err(UserError::new("jsonl is the whole log of a run, and cannot be filtered", "use --format json"));
+    }
+    let is_reviewing = !matches!(order.subject, Subject::Run { resume: false, .. });
+    let review = follow(order, |review, update| match update {
+        Update::Event(logged) if format == Format::Jsonl => output::print(&report::json(logged, false)),
+        Update::Event(logged) if is_reviewing => {
+            report::progress(review, &logged.event).inspect(|line| output::remark(line));
+            Ok(())
+        }
+        _ => Ok(()),
+    })?;
+    if review.run.is_none() {
+        return Err(UserError::new("stopped before the review began", "run it again"));
+    }
+    let shown = report::report(&review, &filter);
+    output::print(&match format {
+        Format::Text => report::text(&shown, output::is_coloured()),
+        Format::Markdown => report::markdown(&shown),
+        Format::Json => report::json(&shown, true),
+        Format::Jsonl => String::new(),
+    })?;
+    Ok(exit(&review, args.gate(), is_reviewing))
+}
+
+/// A signal stops the reviewers, and what was found until then is still reported.
+fn follow(order: Order, mut watch: impl FnMut(&Review, &Update) -> Result<(), UserError>) -> Result<Review, UserError> {
+    crate::cockpit::block_on(async {
+        let mut signals = Signals::listen()?;
+        let (mut handle, mut review) = (RunHandle::open(order), Review::default());
+        loop {
+            let update = tokio::select! {
+                update = handle.updates.recv() => update,
+                () = signals.next() => {
+                    handle.close();
+                    continue;
+                }
+            };
+            match update {
+                Some(Update::Failed(error)) => return Err(error),
+                Some(Update::Idle) | None => break,
+                Some(update) => {
+                    update.apply_to(&mut review);
+                    watch(&review, &update)?;
+                }
+            }
+        }
+        review.settle();
+        Ok(review)
+    })
+}
+
+fn exit(review: &Review, gate: Option<Severity>, is_reviewing: bool) -> Exit {
+    let has_failed = |seat| matches!(review.roster.status(seat).0, ReviewerStatus::Failed | ReviewerStatus::OverBudget);
+    match gate {
+        Some(least) if review.findings.all().any(|finding| finding.is_standing() && finding.severity >= least) => {
+            Exit::Objection
+        }
+        Some(_) if !review.outcome().holes.is_empty() => Exit::Incomplete,
+        None if is_reviewing && review.roster.seated().any(has_failed) => Exit::Incomplete,
+        _ => Exit::Success,
+    }
+}

@@ -1,0 +1,100 @@
+//! Everything that the user can do. Keys, help, hints and the palette all come from this one table.
+
+macro_rules! actions {
+    ($($group:literal { $($name:ident $keys:literal $help:literal;)* })*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::EnumString, strum::VariantArray, strum::VariantNames)]
+        #[strum(serialize_all = "kebab-case")]
+        pub enum Action { $($($name,)*)* }
+
+        impl Action {
+            /// Its group in the help, its default keys, and what it does.
+            fn entry(self) -> (&'static str, &'static str, &'static str) {
+                match self { $($(Self::$name => ($group, $keys, $help),)*)* }
+            }
+        }
+    };
+}
+
+actions! {
+    "Triage" {
+        Next "n" "next open finding, or match";
+        Previous "N" "previous finding, or match";
+        Accept "a" "accept";
+        Dismiss "x" "dismiss: I won't act on it";
+        FalsePositive "F" "false positive: it is wrong";
+        Undo "U" "undo";
+        Reason "C" "give the last mark a reason";
+        Open "enter" "the finding in full";
+        Triage "E" "only hunks that need me";
+        Comment "c" "comment, or note on a finding";
+        Select "v" "select lines";
+        FileSeen "r" "file seen";
+        HunkSeen "R" "hunk seen";
+        Filter "f" "filter findings";
+        ShowAll "H" "show filtered and rejected";
+        Severity "S" "change the severity";
+        Split "" "split a wrong merge";
+        Unmark "" "take a mark back";
+        CausedBug "" "mark as having caused a bug";
+    }
+    "Move" {
+        Down "j down" "down";
+        Up "k up" "up";
+        HalfPageDown "ctrl-d" "half a page down";
+        HalfPageUp "ctrl-u" "half a page up";
+        PageDown "ctrl-f pagedown space" "a page down";
+        PageUp "ctrl-b pageup" "a page up";
+        Top "g home" "top";
+        Bottom "G end" "bottom";
+        Left "h left" "left; fold in the tree";
+        Right "l right" "right; unfold in the tree";
+        NextHunk "]" "next hunk";
+        PreviousHunk "[" "previous hunk";
+        NextFile "}" "next file";
+        PreviousFile "{" "previous file";
+        NextPane "tab" "next pane";
+        PreviousPane "backtab" "previous pane";
+        Files "ctrl-p" "find a file";
+        Search "/" "search";
+    }
+    "Read" {
+        SideBySide "s" "side by side";
+        Wrap "w" "wrap long lines";
+        Context "z" "more context";
+        WholeFile "Z" "the whole file, or less again";
+        Fold "o" "fold or unfold";
+        Panes "b" "hide or show the side panes";
+        Edit "e" "open $EDITOR here";
+        Copy "y" "copy";
+        Theme "" "choose a theme";
+    }
+    "Panel" {
+        Summary "i" "decision, reasons, warnings";
+        Log "L" "a reviewer's live log";
+        Rerun "" "run a reviewer again";
+        Cancel "" "stop a reviewer";
+        RaiseCap "+" "raise the token cap and go on";
+        Demo "M" "see the demo";
+    }
+    "Program" {
+        Commands ":" "every action by name";
+        Help "?" "help";
+        Back "esc" "back";
+        Suspend "ctrl-z" "suspend";
+        Quit "q ctrl-c" "quit";
+    }
+}
+
+impl Action {
+    pub fn group(self) -> &'static str {
+        self.entry().0
+    }
+
+    pub fn default_keys(self) -> impl Iterator<Item = &'static str> {
+        self.entry().1.split_whitespace()
+    }
+
+    pub fn help(self) -> &'static str {
+        self.entry().2
+    }
+}

@@ -1,0 +1,317 @@
+//! Verdicts, seen marks, undo and the triage queue. Nothing is confirmed on screen before it is on disk.
+
+use super::writing::Draft;
+use super::{App, Pane};
+use crate::cockpit::actions::Action;
+use crate::cockpit::diff::{Block, Item, Position, Spot};
+use crate::cockpit::overlay::{Overlay, Page, Topic};
+use crate::contract::{Annotation, Finding, FindingId, Mark, Severity, UserError, count};
+use crate::engine::Command;
+
+/// Where the user has been, and what they have done.
+#[derive(Default)]
+pub struct Journey {
+    /// The finding that `n` goes on from.
+    reached: Option<FindingId>,
+    undo: Vec<Undo>,
+    pub last_mark: Option<(Vec<FindingId>, Mark)>,
+}
+
+pub struct Undo {
+    pub what: String,
+    pub annotations: Vec<Annotation>,
+    pub finding: Option<FindingId>,
+}
+
+/// What follows once a write is confirmed.
+pub enum Pending {
+    Say(String),
+    /// Says it, and moves on from that finding.
+    Marked(String, FindingId),
+    /// Moves on from that block.
+    Seen(Option<Block>),
+    /// Takes the user to that finding.
+    Undone(String, Option<FindingId>),
+    Text(Box<Draft>, String),
+}
+
+impl App {
+    pub(super) fn store(&mut self, annotations: Vec<Annotation>, undo: Option<Undo>, then: Pending) {
+        self.journey.undo.extend(undo);
+        self.pending.push_back(then);
+        self.command(Command::Annotate(annotations));
+    }
+
+    pub(super) fn remember(&mut self, undo: Undo) {
+        self.journey.undo.push(undo);
+    }
+
+    pub(super) fn take_confirmation(&mut self, result: Result<(), UserError>) {
+        self.arrange();
+        let Some(pending) = self.pending.pop_front() else { return };
+        // Someone who has gone on to something else in the meantime is left there.
+        let is_free = self.overlays.last().is_none_or(|overlay| matches!(overlay, Overlay::Page(_)));
+        match (result, pending) {
+            (Err(error), pending) => {
+                if let Pending::Text(draft, text) = pending {
+                    self.rescue(*draft, &text);
+                }
+                self.complain(format!("NOT saved: {}; {}", error.cause, error.hint));
+            }
+            (Ok(()), Pending::Say(text)) => self.say(text),
+            (Ok(()), Pending::Text(..)) => self.save_draft(),
+            (Ok(()), Pending::Marked(text, id)) => {
+                let has_moved_on = self.pending.is_empty() && self.selected.as_ref() == Some(&id) && self.move_on();
+                let rest =
+                    if has_moved_on || !self.open_findings().is_empty() { "" } else { " No open finding is left." };
+                self.say(format!("{text} ({} undoes).{rest}", self.model.keymap.label(Action::Undo)));
+            }
+            (Ok(()), Pending::Seen(block))
+                if is_free && block == self.diff.block() && self.diff.outline.queue.is_some() =>
+            {
+                _ = self.move_on()
+            }
+            (Ok(()), Pending::Seen(block)) if is_free && block == self.diff.block() => {
+                let is_file = matches!(block, Some(Block::File(_)));
+                self.diff.jump(&self.model, true, |next| {
+                    matches!(next, Block::File(_)) || !is_file && matches!(next, Block::Hunk(_))
+                });
+                self.follow_cursor();
+            }
+            (Ok(()), Pending::Seen(_)) => {}
+            (Ok(()), Pending::Undone(what, finding)) => {
+                finding.iter().filter(|_| is_free).for_each(|id| self.go_to_finding(id));
+                self.say(format!("Undid {what}"));
+            }
+        }
+    }
+
+    /// The selected finding, provided that it is on screen. Otherwise this shows the user what a key would act on.
+    pub(super) fn seen_finding(&mut self) -> Option<FindingId> {
+        let is_in_sight = |id: &FindingId| {
+            let has_card = self.diff.visible.iter().any(|row| row.item() == Some(&Item::Finding(id.clone())));
+            has_card
+                || self.finding_page().is_some()
+                || !self.areas.findings.is_empty() && self.place_in_list().is_some()
+        };
+        let seen = self.selected.clone().filter(is_in_sight);
+        if seen.is_none() {
+            self.follow_cursor();
+            match self.selected {
+                Some(_) => self.say("This finding is now selected; press the key again to act on it"),
+                None => self.point_to_next(),
+            }
+        }
+        seen
+    }
+
+    pub(super) fn point_to_next(&mut self) {
+        self.say(format!("No finding is selected; {} goes to the next", self.model.keymap.label(Action::Next)));
+    }
+
+    pub(super) fn mark(&mut self, mark: Option<Mark>) {
+        let Some(id) = self.seen_finding() else { return };
+        let review = &self.model.review;
+        let finding = review.findings.get(&id);
+        let sources = finding.map_or_else(|| vec![id.clone()], Finding::source_ids);
+        // Sources that shared a mark get it back together, so that it still counts once.
+        let mut before = std::collections::BTreeMap::<_, Vec<FindingId>>::new();
+        sources
+            .iter()
+            .for_each(|source| before.entry(review.said.marks.get(source).cloned()).or_default().push(source.clone()));
+        let restore = |(was, sources): (Option<(Mark, Option<String>)>, _)| {
+            let (mark, reason) = was.unzip();
+            Annotation::Mark { sources, mark, reason: reason.flatten() }
+        };
+        let place = finding.map_or("a rejected finding".into(), |finding| finding.said().place.to_string());
+        let undo = Undo {
+            what: format!("the mark on {place}"),
+            annotations: before.into_iter().map(restore).collect(),
+            finding: Some(id.clone()),
+        };
+        let then = match mark {
+            Some(mark) => Pending::Marked(format!("Marked {place}: {mark}"), id.clone()),
+            None => Pending::Say(format!("Took the mark off {place}")),
+        };
+        (self.journey.reached, self.journey.last_mark) = (Some(id), mark.map(|mark| (sources.clone(), mark)));
+        self.store(vec![Annotation::Mark { sources, mark, reason: None }], Some(undo), then);
+    }
+
+    pub(super) fn regrade(&mut self, sources: Vec<FindingId>, severity: Severity) {
+        let grades = &self.model.review.said.grades;
+        let annotations = sources
+            .iter()
+            .map(|source| Annotation::Regrade { sources: vec![source.clone()], severity: grades.get(source).copied() });
+        let undo = Undo {
+            what: "the change of severity".into(),
+            annotations: annotations.collect(),
+            finding: sources.first().cloned(),
+        };
+        self.store(
+            vec![Annotation::Regrade { sources, severity: Some(severity) }],
+            Some(undo),
+            Pending::Say(format!("It is now a {severity}")),
+        );
+    }
+
+    pub(super) fn split(&mut self, source: FindingId) {
+        let annotations = vec![Annotation::Split { source: source.clone(), apart: false }];
+        let undo = Undo { what: "the split".into(), annotations, finding: Some(source.clone()) };
+        self.store(
+            vec![Annotation::Split { source, apart: true }],
+            Some(undo),
+            Pending::Say("Split it off as a finding of its own".into()),
+        );
+    }
+
+    pub(super) fn toggle_seen(&mut self, whole_file: bool) {
+        let (review, Some(file)) = (&self.model.review, self.diff.file(&self.model)) else { return };
+        let here = self.diff.hunk().filter(|_| !whole_file);
+        let hunks = here.map_or_else(|| review.index.of_file(file), |hunk| hunk..hunk + 1);
+        let seen = !hunks.clone().all(|hunk| review.is_seen(hunk));
+        let changed: Vec<_> =
+            hunks.clone().filter(|hunk| review.is_seen(*hunk) != seen).map(|hunk| review.index.hunk(hunk).id).collect();
+        if changed.is_empty() {
+            return self.say("This file has no lines to see");
+        }
+        let what = format!("the seen mark on {}", count(changed.len(), "hunk"));
+        let undo =
+            Undo { what, annotations: vec![Annotation::Seen { hunks: changed.clone(), seen: !seen }], finding: None };
+        let folds_file = self.diff.outline.queue.is_none()
+            && review.index.of_file(file).all(|hunk| hunks.contains(&hunk) || review.is_seen(hunk));
+        let from = if folds_file { Some(Block::File(file)) } else { self.diff.block() };
+        self.diff.outline.file_folds.remove(&file);
+        self.diff.outline.hunk_folds.retain(|hunk, _| !hunks.contains(hunk));
+        self.store(vec![Annotation::Seen { hunks: changed, seen }], Some(undo), Pending::Seen(from.filter(|_| seen)));
+    }
+
+    pub(super) fn undo(&mut self) {
+        let Some(Undo { what, annotations, finding }) = self.journey.undo.pop() else {
+            return self.say("There is nothing to undo");
+        };
+        self.journey.last_mark = None;
+        self.store(annotations, None, Pending::Undone(what, finding));
+    }
+
+    /// The findings that wait for a verdict, as positions in the list. In triage, only those in the queue.
+    fn open_findings(&self) -> Vec<usize> {
+        let is_in_view = |id| {
+            let home = self.model.review.findings.get(id).and_then(|finding| self.model.home(finding));
+            self.diff.outline.queue.as_ref().is_none_or(|queue| home.is_some_and(|hunk| queue.contains(&hunk)))
+        };
+        self.model
+            .listed
+            .iter()
+            .enumerate()
+            .filter(|(_, id)| self.model.mark(id).is_none() && is_in_view(id))
+            .map(|(at, _)| at)
+            .collect()
+    }
+
+    pub(super) fn go_to_open_finding(&mut self, forward: bool) {
+        let reached =
+            self.journey.reached.as_ref().map(|id| self.model.review.findings.get(id).map_or(id, |merged| &merged.id));
+        let (open, from) =
+            (self.open_findings(), reached.and_then(|id| self.model.listed.iter().position(|own| own == id)));
+        let next = match forward {
+            true => open.iter().find(|at| from.is_none_or(|from| **at > from)).or(open.first()),
+            false => open.iter().rfind(|at| from.is_none_or(|from| **at < from)).or(open.last()),
+        };
+        match next {
+            Some(at) => self.go_to_finding(&self.model.listed[*at].clone()),
+            None if self.model.review.roster.is_working() => {
+                self.say("No open finding yet; reviewers are still at work")
+            }
+            None => self.say("No open finding is left"),
+        }
+    }
+
+    pub(super) fn go_to_finding(&mut self, id: &FindingId) {
+        let finding = self.model.review.findings.get(id);
+        let id = finding.map_or(id, |finding| &finding.id).clone();
+        let home = finding.and_then(|finding| self.model.home(finding));
+        home.into_iter().for_each(|hunk| self.diff.go_to(&self.model, hunk, &Spot::Card(Item::Finding(id.clone()))));
+        match self.finding_page() {
+            Some(at) => self.overlays[at] = Overlay::Page(Page::new(Topic::Finding(id.clone()))),
+            // A rejected finding has no card, so it is shown in full.
+            None if home.is_none() && self.focus != Pane::Findings => self.show(Topic::Finding(id.clone())),
+            None => {}
+        }
+        (self.selected, self.journey.reached) = (Some(id.clone()), Some(id));
+    }
+
+    /// The position among the overlays of a finding that is shown in full.
+    pub(super) fn finding_page(&self) -> Option<usize> {
+        self.overlays.iter().position(|overlay| matches!(overlay, Overlay::Page(Page { topic: Topic::Finding(_), .. })))
+    }
+
+    /// Goes to what needs the user next. Returns whether there is anything.
+    fn move_on(&mut self) -> bool {
+        if !self.overlays.iter().all(|overlay| matches!(overlay, Overlay::Page(_))) {
+            return false;
+        }
+        let Some(queue) = &self.diff.outline.queue else {
+            let has_more = !self.open_findings().is_empty();
+            has_more.then(|| self.go_to_open_finding(true));
+            return has_more;
+        };
+        let from = queue.iter().position(|hunk| Some(*hunk) == self.diff.hunk()).unwrap_or(0);
+        let next = queue[from..].iter().chain(&queue[..from]).copied().find(|hunk| self.model.needs_me(*hunk));
+        let open = |hunk| {
+            self.model
+                .review
+                .findings
+                .on(self.model.review.index.hunk(hunk).id)
+                .filter(|it| it.is_standing() && it.mark.is_none())
+        };
+        if let Some(finding) = next.and_then(|hunk| open(hunk).min_by(|a, b| a.rank(b))) {
+            let (id, is_filtered) = (finding.id.clone(), !self.model.shows(finding));
+            // The queue has no end unless what holds a hunk in it can be seen.
+            if is_filtered {
+                self.model.shows_all = true;
+                self.refilter();
+            }
+            self.go_to_finding(&id);
+            return true;
+        }
+        self.overlays.clear();
+        match next.and_then(|hunk| self.diff.outline.position(Block::Hunk(hunk))) {
+            Some(block) => self.diff.go_to_block(&self.model, block),
+            None => self.diff.go_to_end(&self.model),
+        }
+        self.selected = None;
+        next.is_some()
+    }
+
+    pub(super) fn toggle_triage(&mut self) {
+        if self.model.review.run.is_none() {
+            return self.say(format!(
+                "Nothing has been reviewed; {} starts the panel",
+                self.model.keymap.label(Action::Rerun)
+            ));
+        }
+        let queue = self.diff.outline.queue.is_none().then(|| self.model.queue());
+        self.diff.rearrange(&self.model, |pane| pane.outline.queue = queue);
+        if self.diff.outline.queue.is_some() {
+            self.focus = Pane::Diff;
+            self.diff.put(&self.model, Position::default(), 0);
+            self.move_on();
+        }
+    }
+
+    /// Hunks that come to need the user join the queue at its end.
+    pub(super) fn extend_queue(&mut self) {
+        let Some(queue) = &self.diff.outline.queue else { return };
+        let known: std::collections::HashSet<_> = queue.iter().collect();
+        let new: Vec<usize> = self.model.queue().into_iter().filter(|hunk| !known.contains(hunk)).collect();
+        if !new.is_empty() {
+            self.diff.rearrange(&self.model, |pane| pane.outline.queue.get_or_insert_default().extend(new));
+        }
+    }
+
+    pub(super) fn refilter(&mut self) {
+        self.model.refresh();
+        self.diff.refresh(&self.model, |_| true);
+        self.selected = self.selected.clone().filter(|_| self.place_in_list().is_some());
+    }
+}

@@ -1,0 +1,110 @@
+//! Findings and comments as boxes under the lines that they are about.
+
+use ratatui::text::{Line, Span};
+
+use crate::cockpit::draw::signs;
+use crate::cockpit::model::Model;
+use crate::cockpit::text::{clip, paragraphs};
+use crate::cockpit::theme::Role;
+use crate::contract::{CommentId, Finding, FindingId, Place};
+use crate::synthesis::PlacedComment;
+
+const WIDEST: usize = 96;
+/// Enter shows the rest.
+const MOST_ROWS: usize = 6;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Item {
+    Finding(FindingId),
+    Comment(CommentId),
+}
+
+/// One row of a box.
+pub struct Card {
+    pub item: Item,
+    pub is_first: bool,
+    pub is_last: bool,
+    pub content: Line<'static>,
+    pub frame: Role,
+    pub indent: usize,
+    pub width: usize,
+}
+
+pub fn of_hunk(model: &Model, hunk: usize, width: usize, indent: usize) -> Vec<(Place, Vec<Card>)> {
+    let findings =
+        model.cards(hunk).into_iter().map(|own| (own.said().place.clone(), finding(model, own, width, indent)));
+    let comments = model.review.said.comments.values().filter(|placed| placed.hunk == Some(hunk));
+    findings.chain(comments.map(|placed| (placed.place.clone(), comment(model, placed, width, indent)))).collect()
+}
+
+fn finding(model: &Model, finding: &Finding, width: usize, indent: usize) -> Vec<Card> {
+    let theme = &model.theme;
+    let is_set_aside = finding.mark.is_some_and(|mark| !mark.upholds());
+    let (frame, body) = if is_set_aside { (Role::Border, Role::Dim) } else { (finding.severity.into(), Role::Text) };
+    let mut title = signs::verdict(theme, finding.severity, finding.mark);
+    title.push(Span::styled(
+        format!(" · {} · {}", finding.said().category, finding.reviewers().join(", ")),
+        theme.style(Role::Dim),
+    ));
+    let note = model.review.note(finding).map(|(_, note)| format!("✎ {note}"));
+    let reopened = finding.reopened.as_ref().map(|why| format!("Reopened: {why}"));
+    let texts =
+        [(Some(&finding.said().claim), body), (reopened.as_ref(), Role::Warning), (note.as_ref(), Role::Comment)];
+    let texts: Vec<(&str, Role)> = texts.into_iter().filter_map(|(text, role)| Some((text?.as_str(), role))).collect();
+    boxed(model, &Item::Finding(finding.id.clone()), frame, title.into(), &texts, (width, indent))
+}
+
+pub fn comment(model: &Model, placed: &PlacedComment, width: usize, indent: usize) -> Vec<Card> {
+    let Place { line_start, line_end, .. } = placed.place;
+    let about = match placed.hunk {
+        None => format!(" · outdated, was at line {line_end}"),
+        Some(_) if line_start < line_end => format!(" · lines {line_start}-{line_end}"),
+        Some(_) => String::new(),
+    };
+    let theme = &model.theme;
+    let title = vec![
+        Span::styled(format!("✎ {}", placed.author), theme.style(Role::Comment)),
+        Span::styled(about, theme.style(Role::Dim)),
+    ];
+    boxed(
+        model,
+        &Item::Comment(placed.comment.id.clone()),
+        Role::Comment,
+        title.into(),
+        &[(&placed.comment.text, Role::Text)],
+        (width, indent),
+    )
+}
+
+fn boxed(
+    model: &Model,
+    item: &Item,
+    frame: Role,
+    title: Line<'static>,
+    texts: &[(&str, Role)],
+    (width, indent): (usize, usize),
+) -> Vec<Card> {
+    let width = width.saturating_sub(1).min(WIDEST);
+    let inside = width.saturating_sub(4).max(8);
+    let mut contents = vec![title];
+    for (text, role) in texts {
+        let mut rows: Vec<String> = paragraphs(text, inside).take(MOST_ROWS + 1).map(str::to_owned).collect();
+        if rows.len() > MOST_ROWS {
+            let rest = rows.split_off(MOST_ROWS - 1).join(" ") + "…";
+            rows.push(clip(&rest, inside).into_owned());
+        }
+        contents.extend(rows.into_iter().map(|row| Line::from(Span::styled(row, model.theme.style(*role)))));
+    }
+    contents.push(Line::default());
+    let last = contents.len() - 1;
+    let card = |(row, content)| Card {
+        item: item.clone(),
+        is_first: row == 0,
+        is_last: row == last,
+        content,
+        frame,
+        indent,
+        width,
+    };
+    contents.into_iter().enumerate().map(card).collect()
+}

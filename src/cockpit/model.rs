@@ -1,0 +1,117 @@
+//! The review as the user has chosen to see it. Every pane reads this, and none of them changes it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::keymap::Keymap;
+use super::theme::Theme;
+use crate::contract::{Finding, FindingId, HunkState, Mark, Rejection, Severity, Vote};
+use crate::engine::FileText;
+use crate::report::Filter;
+use crate::synthesis::{Outcome, Review};
+
+pub struct Model {
+    pub review: Review,
+    pub theme: Theme,
+    pub keymap: Keymap,
+    pub filter: Filter,
+    /// Shows what the filter hides and what the check rejected.
+    pub shows_all: bool,
+    /// The new version of each file that was asked for, or none where it is not to be had.
+    pub texts: HashMap<usize, Option<Arc<FileText>>>,
+    /// None until there is a run.
+    pub outcome: Option<Outcome>,
+    /// The findings pane: worst first, and rejected ones last.
+    pub listed: Vec<FindingId>,
+}
+
+/// What an id in the findings pane stands for.
+#[derive(Clone, Copy)]
+pub enum Entry<'a> {
+    Finding(&'a Finding),
+    Rejected(&'a Rejection),
+}
+
+impl Model {
+    pub fn new(keymap: Keymap, theme: Theme, filter: Filter) -> Self {
+        let (review, texts, listed) = Default::default();
+        Self { review, theme, keymap, filter, shows_all: false, texts, outcome: None, listed }
+    }
+
+    pub fn refresh(&mut self) {
+        let findings =
+            self.review.findings.ranked().into_iter().filter(|finding| self.shows(finding)).map(|finding| &finding.id);
+        // A rejected critical holds up the decision until it is marked, so it is never out of sight.
+        let rejected =
+            self.review.findings.rejected.iter().filter(|it| self.shows_all || it.fault.severity == Severity::Critical);
+        self.listed = findings.chain(rejected.map(|rejection| &rejection.id)).cloned().collect();
+        self.outcome = self.review.run.as_ref().map(|_| self.review.outcome());
+    }
+
+    pub fn shows(&self, finding: &Finding) -> bool {
+        self.shows_all || self.filter.admits(finding)
+    }
+
+    /// How many findings the pane leaves out.
+    pub fn hidden(&self) -> usize {
+        self.review.findings.all().len() + self.review.findings.rejected.len() - self.listed.len()
+    }
+
+    pub fn entry(&self, id: &FindingId) -> Option<Entry<'_>> {
+        let rejected =
+            || self.review.findings.rejected.iter().find(|rejection| rejection.id == *id).map(|it| Entry::Rejected(it));
+        self.review.findings.get(id).map(Entry::Finding).or_else(rejected)
+    }
+
+    pub fn mark(&self, id: &FindingId) -> Option<Mark> {
+        self.review
+            .findings
+            .get(id)
+            .map_or_else(|| self.review.said.marks.get(id).map(|(mark, _)| *mark), |finding| finding.mark)
+    }
+
+    /// The shown findings whose card is in this hunk, worst first.
+    pub fn cards(&self, hunk: usize) -> Vec<&Finding> {
+        let findings = self.review.findings.on(self.review.index.hunk(hunk).id);
+        let mut cards: Vec<_> =
+            findings.filter(|finding| self.shows(finding) && self.home(finding) == Some(hunk)).collect();
+        cards.sort_by(|a, b| a.rank(b));
+        cards
+    }
+
+    /// The hunk that holds a finding's card.
+    pub fn home(&self, finding: &Finding) -> Option<usize> {
+        self.review.index.number(*finding.said().hunks.last()?)
+    }
+
+    /// None for a hunk that voters do not get, and while there is no run.
+    pub fn state(&self, hunk: usize) -> Option<HunkState> {
+        (self.review.run.is_some() && self.review.is_reviewable(hunk)).then(|| self.review.heat(hunk).state())
+    }
+
+    /// The state of a hunk, unless the only reason why it is unreviewed is that reviewers are still at it.
+    pub fn settled_state(&self, hunk: usize) -> Option<HunkState> {
+        self.state(hunk)
+            .filter(|state| *state != HunkState::Unreviewed || self.review.heat(hunk).count(Vote::Pending) == 0)
+    }
+
+    /// Whether a hunk belongs in the triage queue.
+    pub fn needs_me(&self, hunk: usize) -> bool {
+        self.review.heat(hunk).escalated
+            || self.settled_state(hunk) == Some(HunkState::Unreviewed) && !self.review.is_seen(hunk)
+    }
+
+    /// The triage queue, worst first.
+    pub fn queue(&self) -> Vec<usize> {
+        let mut hunks: Vec<usize> = self.review.index.all().filter(|hunk| self.needs_me(*hunk)).collect();
+        hunks.sort_by_cached_key(|hunk| {
+            let open = self
+                .review
+                .findings
+                .on(self.review.index.hunk(*hunk).id)
+                .filter(|it| it.is_standing() && it.mark.is_none());
+            std::cmp::Reverse(open.map(|finding| (finding.severity, (finding.confidence * 1000.0) as u32)).max())
+        });
+        hunks
+    }
+}

@@ -1,0 +1,206 @@
+//! What each page says.
+
+use ratatui::text::{Line, Span};
+
+use super::{Topic, Writer};
+use crate::cockpit::actions::Action;
+use crate::cockpit::draw::signs;
+use crate::cockpit::model::{Entry, Model};
+use crate::cockpit::text::width;
+use crate::cockpit::theme::Role;
+use crate::contract::{HunkState, Vote, rounded};
+use crate::engine::Proposal;
+
+const HELP_COLUMN: usize = 43;
+const LOG_LINES: usize = 500;
+
+/// Writes the page, and returns its title and its hints.
+pub fn write(topic: &Topic, model: &Model, writer: &mut Writer) -> (String, Vec<(String, &'static str)>) {
+    let keys = |hints: &[(Action, &'static str)]| {
+        hints.iter().map(|(action, what)| (model.keymap.label(*action), *what)).collect()
+    };
+    let closing = [(Action::Down, "scroll"), (Action::Back, "close")];
+    match topic {
+        Topic::Help => {
+            help(model, writer);
+            ("Keys".into(), keys(&closing))
+        }
+        Topic::Summary => {
+            writer.summary(model);
+            ("This review".into(), keys(&closing))
+        }
+        Topic::Finding(id) => {
+            model.entry(id).into_iter().for_each(|entry| writer.entry(model, entry, true));
+            let title = if let Some(Entry::Finding(it)) = model.entry(id) {
+                format!("{} · {id}", it.said().place)
+            } else {
+                id.to_string()
+            };
+            let verdicts =
+                [(Action::Accept, "accept"), (Action::Dismiss, "dismiss"), (Action::FalsePositive, "false positive")];
+            (
+                title,
+                keys(
+                    &[
+                        &verdicts[..],
+                        &[
+                            (Action::Next, "next"),
+                            (Action::Comment, "note"),
+                            (Action::Severity, "severity"),
+                            (Action::Back, "close"),
+                        ],
+                    ]
+                    .concat(),
+                ),
+            )
+        }
+        Topic::Log(reviewer, log) => {
+            for line in log.lines().skip(log.lines().count().saturating_sub(LOG_LINES)) {
+                writer.text(
+                    line,
+                    if line.starts_with("──") {
+                        Role::Heading
+                    } else if line.starts_with('·') {
+                        Role::Dim
+                    } else {
+                        Role::Text
+                    },
+                );
+            }
+            let status = model
+                .review
+                .roster
+                .seat(reviewer)
+                .map_or("unseated".into(), |seat| model.review.roster.status(seat).0.to_string());
+            (
+                format!("{reviewer} · {status}"),
+                [
+                    keys(&closing),
+                    vec![(model.keymap.label(Action::Cancel), ""), (model.keymap.label(Action::Rerun), "")],
+                ]
+                .concat(),
+            )
+        }
+        Topic::Proposal(proposal) => {
+            self::proposal(proposal, writer);
+            ("Start this panel?".into(), vec![("Enter".into(), "start"), ("Esc".into(), "not now")])
+        }
+        Topic::Leave(_) => {
+            writer.text("Reviewers are still at work, and will be stopped. What they have found and finished is kept, and the rest is run when you come back.", Role::Text);
+            ("Leave?".into(), vec![("Enter".into(), "leave"), ("Esc".into(), "stay")])
+        }
+    }
+}
+
+fn proposal(proposal: &Proposal, writer: &mut Writer) {
+    writer.text("These agents were found on this machine. They will get the change and a copy of the code, with secrets redacted.", Role::Text);
+    writer.space();
+    let widest = proposal.seats.iter().map(|(name, ..)| name.as_str().len()).max().unwrap_or(0);
+    for (name, duty, billing) in &proposal.seats {
+        writer.item(
+            writer.span(format!("  {name:widest$}  "), Role::Heading),
+            &format!("{duty}; billed to {billing}"),
+            Role::Text,
+        );
+    }
+    writer.space();
+    let [estimate, cap] = [proposal.estimated_tokens, proposal.run_tokens].map(rounded);
+    writer.text(&format!("This review should take about {estimate} tokens. The cap is {cap}."), Role::Text);
+    writer.text("You will be asked again only for a new agent or way of billing.", Role::Dim);
+}
+
+/// The groups of the key map, in as many columns as fit, and what the signs mean.
+fn help(model: &Model, writer: &mut Writer) {
+    let mut groups: Vec<Vec<Line<'static>>> = Vec::new();
+    for actions in Action::ALL.chunk_by(|a, b| a.group() == b.group()) {
+        let row = |action: &Action| {
+            let keys: Vec<String> = model.keymap.keys(*action).take(2).map(|key| key.to_string()).collect();
+            let keys = if keys.is_empty() { model.keymap.label(*action) } else { keys.join(" ") };
+            Line::from(vec![writer.span(format!("{keys:>11}  "), Role::Key), writer.span(action.help(), Role::Text)])
+        };
+        let title = Line::from(writer.span(format!("{:13}{}", "", actions[0].group()), Role::Heading));
+        groups.push(std::iter::once(title).chain(actions.iter().map(row)).collect());
+    }
+    let states = [
+        (HunkState::Flagged, "all who looked flag it"),
+        (HunkState::Contested, "some flag, some clear"),
+        (HunkState::Unreviewed, "nobody has looked"),
+        (HunkState::Clear, "nobody flags it"),
+    ];
+    let votes = [
+        (Vote::Flagged, "this reviewer flags it"),
+        (Vote::Cleared, "read it, found nothing"),
+        (Vote::Abstained, "has no say here"),
+        (Vote::Pending, "is still at work"),
+        (Vote::Unseen, "never read it: a hole"),
+    ];
+    let states = states.map(|(state, what)| ((signs::state(state), state.into()), what));
+    let signs = states
+        .into_iter()
+        .chain([(("!", Role::Accent), "it needs a person")])
+        .chain(votes.map(|(vote, what)| (signs::vote(vote), what)));
+    let legend = signs.map(|((sign, role), what)| {
+        Line::from(vec![writer.span(format!("{sign:>11}  "), role), writer.span(what, Role::Text)])
+    });
+    groups.push(
+        std::iter::once(Line::from(writer.span(format!("{:13}Signs", ""), Role::Heading))).chain(legend).collect(),
+    );
+
+    let mut columns: Vec<Vec<Line>> = vec![Vec::new(); (writer.width / HELP_COLUMN).max(1)];
+    for group in groups {
+        if let Some(shortest) = columns.iter_mut().min_by_key(|column| column.len()) {
+            shortest.extend(shortest.first().map(|_| Line::default()));
+            shortest.extend(group);
+        }
+    }
+    for row in 0..columns.iter().map(Vec::len).max().unwrap_or(0) {
+        writer.line(columns.iter().flat_map(|column| {
+            let spans = column.get(row).map(|line| line.spans.clone()).unwrap_or_default();
+            let used: usize = spans.iter().map(|span| width(&span.content)).sum();
+            spans.into_iter().chain([Span::raw(" ".repeat((HELP_COLUMN + 2).saturating_sub(used)))])
+        }));
+    }
+}
+
+impl Writer<'_> {
+    /// The decision with its reasons, who reviewed, and the warnings.
+    pub fn summary(&mut self, model: &Model) {
+        let review = &model.review;
+        let Some(outcome) = &model.outcome else {
+            return self.text(
+                &format!("Nothing has been reviewed yet. {} starts the panel.", model.keymap.label(Action::Rerun)),
+                Role::Dim,
+            );
+        };
+        let (word, role) = signs::decision(outcome.decision, review.roster.is_working());
+        self.line([
+            self.span(word, role),
+            self.span(review.run.as_ref().map(|run| format!(" · run {run}")).unwrap_or_default(), Role::Dim),
+        ]);
+        outcome.reasons.iter().for_each(|reason| self.item(self.span("• ", Role::Dim), reason, Role::Text));
+        review.roster.seats.first().into_iter().for_each(|_| self.heading("Panel"));
+        for seat in &review.roster.seats {
+            let ((status, why), work) = (review.roster.status(seat), review.roster.work(&seat.name));
+            let (sign, role) = signs::status(status, 0);
+            let usage = work.map(|work| work.usage).unwrap_or_default();
+            let details = [
+                Some(work.and_then(|work| work.model.clone()).or(seat.model.clone()).unwrap_or(seat.agent.clone())),
+                Some(format!("{} pack", seat.pack)),
+                Some(usage.input_tokens.saturating_add(usage.output_tokens))
+                    .filter(|tokens| *tokens > 0)
+                    .map(|tokens| format!("{} tokens", rounded(tokens))),
+                usage.cost_usd.map(|cost| format!("${cost:.2}")),
+            ];
+            let details = if seat.voter {
+                details.into_iter().flatten().collect::<Vec<_>>().join(", ")
+            } else {
+                "can flag, and never clear".into()
+            };
+            self.line([self.span(format!("{sign} "), role), self.span(seat.name.as_str(), Role::Heading)]);
+            self.item("  ".into(), &details, Role::Dim);
+            why.into_iter().for_each(|why| self.item("  ".into(), why, role));
+        }
+        review.warnings.first().into_iter().for_each(|_| self.heading("Warnings"));
+        review.warnings.iter().for_each(|warning| self.item(self.span("• ", Role::Warning), warning, Role::Text));
+    }
+}

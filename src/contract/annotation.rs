@@ -1,0 +1,80 @@
+//! What people say about a change. This log belongs to the series, and outlives any one run.
+
+use serde::{Deserialize, Serialize};
+
+use super::{CommentId, FindingId, HunkId, Mark, Place, Severity};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "kebab-case")]
+pub enum Annotation {
+    /// A verdict on the sources that the person saw. None takes it back.
+    Mark {
+        sources: Vec<FindingId>,
+        mark: Option<Mark>,
+        reason: Option<String>,
+    },
+    /// None restores the reviewers' own severities.
+    Regrade {
+        sources: Vec<FindingId>,
+        severity: Option<Severity>,
+    },
+    /// Whether a source is kept out of every merge.
+    Split {
+        source: FindingId,
+        apart: bool,
+    },
+    Seen {
+        hunks: Vec<HunkId>,
+        seen: bool,
+    },
+    /// Replaces the comment with the same id. Empty text deletes it.
+    Comment(Comment),
+    /// Replaces the note on that source. Empty text deletes it.
+    Note {
+        source: FindingId,
+        text: String,
+    },
+}
+
+impl Annotation {
+    /// Text is stored as it is typed, so an annotation with this key replaces the last one instead of joining the log.
+    pub fn key(&self) -> Option<String> {
+        match self {
+            Self::Comment(comment) => Some(format!("comment {}", comment.id.as_str())),
+            Self::Note { source, .. } => Some(format!("note {source}")),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Comment {
+    pub id: CommentId,
+    #[serde(flatten)]
+    pub place: Place,
+    /// The revision that `place` refers to.
+    pub revision: String,
+    /// The last line commented on, by which the comment is placed in other revisions.
+    pub quote: String,
+    pub text: String,
+}
+
+/// An annotation as it was stored.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Signed {
+    /// Rises with time.
+    pub seq: i64,
+    pub at: i64,
+    pub author: String,
+    pub annotation: Annotation,
+}
+
+/// Where a reader left the cockpit.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Bookmark {
+    pub hunk: HunkId,
+    /// The line's position within the hunk.
+    pub line: usize,
+    /// The cursor's row on screen.
+    pub row: usize,
+}

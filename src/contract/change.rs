@@ -1,0 +1,227 @@
+//! What is under review.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Family, HunkId, words};
+
+/// A change, fixed when its run starts. Files are in path order.
+#[derive(Clone, Debug, Default)]
+pub struct Change {
+    pub info: ChangeInfo,
+    pub files: Vec<Arc<FileDiff>>,
+}
+
+impl Change {
+    /// The files that voters get: those that are neither excluded nor unreadable.
+    pub fn reviewable(&self) -> impl Iterator<Item = &Arc<FileDiff>> {
+        self.files.iter().filter(|file| self.info.skipped(file).is_none())
+    }
+}
+
+/// Everything about a change but its files.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ChangeInfo {
+    pub title: String,
+    /// Which changes these are, in words.
+    pub scope: String,
+    /// The commit or tree that the change is measured from. A patch has none.
+    pub base: Option<String>,
+    pub head: Head,
+    /// The work tree's root, or the git directory of a bare repository.
+    pub root: Option<PathBuf>,
+    /// What identifies the repository across its work trees. Empty outside any.
+    pub repository: String,
+    /// What identifies the series within the repository, such as a branch.
+    pub series: String,
+    /// A digest of the base and of every file's diff.
+    pub revision: String,
+    pub author_families: Vec<Family>,
+    /// Paths that voters do not get, each with the reason.
+    pub excluded: BTreeMap<String, String>,
+}
+
+impl ChangeInfo {
+    /// Why voters do not get this file.
+    pub fn skipped(&self, file: &FileDiff) -> Option<String> {
+        match self.excluded.get(&file.path) {
+            Some(reason) => Some(format!("excluded: {reason}")),
+            None => file.unreadable.map(|why| why.to_string().replace('-', " ")),
+        }
+    }
+}
+
+/// Where the new side of a change comes from.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Head {
+    Commit(String),
+    Index,
+    WorkTree,
+    #[default]
+    Patch,
+}
+
+words!(FileStatus { Added, Deleted, Modified, Renamed });
+
+words!(
+    /// Why a file's content cannot be put before a reviewer.
+    Unreadable { Binary, Submodule, TooLarge, Unmerged, Inaccessible }
+);
+
+words!(
+    /// The version of a file that a line number refers to.
+    #[derive(Default)]
+    Side { Old, #[default] New }
+);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FileDiff {
+    /// A deleted file's path is its old one.
+    pub path: String,
+    pub old_path: Option<String>,
+    pub status: FileStatus,
+    pub added: u32,
+    pub removed: u32,
+    /// The old content's object id. With the hunks, it gives both versions whole.
+    pub old_blob: Option<String>,
+    /// A file mode worth a reader's notice, in words: "now executable", "symlink".
+    pub mode: Option<String>,
+    pub unreadable: Option<Unreadable>,
+    pub hunks: Vec<Hunk>,
+}
+
+impl FileDiff {
+    /// A file without hunks.
+    pub fn bare(path: String, status: FileStatus, unreadable: Option<Unreadable>) -> Self {
+        let hunks = Vec::new();
+        Self { path, old_path: None, status, added: 0, removed: 0, old_blob: None, mode: None, unreadable, hunks }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hunk {
+    pub id: HunkId,
+    /// As in git, a side without lines starts at the line before the hunk.
+    pub old_start: u32,
+    pub old_lines: u32,
+    pub new_start: u32,
+    pub new_lines: u32,
+    /// The declaration that the hunk is in or begins with.
+    pub heading: String,
+    /// The lines of a unified diff, each with its marker and a line feed.
+    pub body: Arc<str>,
+}
+
+impl Hunk {
+    pub const NO_NEWLINE: &str = "\\ No newline at end of file\n";
+
+    /// The numbers of this hunk's lines on one side.
+    pub fn range(&self, side: Side) -> std::ops::Range<u32> {
+        let (start, lines) = match side {
+            Side::Old => (self.old_start, self.old_lines),
+            Side::New => (self.new_start, self.new_lines),
+        };
+        let first = start.saturating_add(u32::from(lines == 0));
+        first..first.saturating_add(lines)
+    }
+
+    pub fn lines(&self) -> impl Iterator<Item = DiffLine<'_>> {
+        let (mut old, mut new, mut offset) = (self.range(Side::Old).start, self.range(Side::New).start, 0);
+        self.body.split_terminator('\n').filter_map(move |raw| {
+            let start = offset + 1;
+            offset += raw.len() + 1;
+            let kind = match raw.as_bytes().first()? {
+                b'+' => LineKind::Added,
+                b'-' => LineKind::Removed,
+                b' ' => LineKind::Context,
+                _ => return None,
+            };
+            let take = |next: &mut u32| std::mem::replace(next, next.saturating_add(1));
+            Some(DiffLine {
+                kind,
+                old: (kind != LineKind::Added).then(|| take(&mut old)),
+                new: (kind != LineKind::Removed).then(|| take(&mut new)),
+                text: &raw[1..],
+                offset: start,
+                terminated: !self.body.get(offset..).is_some_and(|rest| rest.starts_with('\\')),
+            })
+        })
+    }
+
+    /// The hunk as git prints it.
+    pub fn text(&self) -> String {
+        let Self { old_start, old_lines, new_start, new_lines, heading, body, .. } = self;
+        let header = format!("@@ -{old_start},{old_lines} +{new_start},{new_lines} @@ {heading}");
+        format!("{}\n{body}", header.trim_end())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LineKind {
+    Context,
+    Added,
+    Removed,
+}
+
+impl LineKind {
+    pub fn marker(self) -> char {
+        match self {
+            Self::Context => ' ',
+            Self::Added => '+',
+            Self::Removed => '-',
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct DiffLine<'a> {
+    pub kind: LineKind,
+    pub old: Option<u32>,
+    pub new: Option<u32>,
+    /// Without marker and line feed. A carriage return stays.
+    pub text: &'a str,
+    /// Where `text` starts in the hunk's body.
+    pub offset: usize,
+    /// False for a last line that has no line feed.
+    pub terminated: bool,
+}
+
+impl DiffLine<'_> {
+    pub fn number(&self, side: Side) -> Option<u32> {
+        match side {
+            Side::Old => self.old,
+            Side::New => self.new,
+        }
+    }
+}
+
+/// A run of lines in one version of one file.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Place {
+    pub path: String,
+    pub side: Side,
+    pub line_start: u32,
+    pub line_end: u32,
+}
+
+impl Place {
+    /// How many lines apart two places are: 0 if they overlap, none across files or sides.
+    pub fn distance(&self, other: &Self) -> Option<u32> {
+        (self.side == other.side && self.path == other.path)
+            .then(|| self.line_start.max(other.line_start).saturating_sub(self.line_end.min(other.line_end)))
+    }
+}
+
+impl std::fmt::Display for Place {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}:{}", self.path, self.line_start)?;
+        if self.line_end > self.line_start {
+            write!(f, "-{}", self.line_end)?;
+        }
+        if self.side == Side::Old { f.write_str(" (old)") } else { Ok(()) }
+    }
+}

@@ -1,0 +1,103 @@
+//! The log of a run. Every view of a run is a fold of these events.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Group, HunkId, Policy, RawFinding, Rejection, ReviewerName, RunId, Seat, TaskId, Usage};
+
+/// The version of the event format, stored and printed with every event.
+pub const EVENT_VERSION: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "kebab-case")]
+pub enum ReviewEvent {
+    ReviewStarted {
+        run: RunId,
+        policy: Policy,
+        /// Whether the reviewers play a script, as in the demo.
+        scripted: bool,
+    },
+    /// The whole panel, each time that it changes. The tasks of a reviewer that is left out go with it.
+    PanelSeated {
+        seats: Vec<Seat>,
+    },
+    /// Queues a task, or queues it again.
+    TaskPlanned {
+        task: TaskId,
+        reviewer: ReviewerName,
+        hunks: Vec<HunkId>,
+    },
+    TaskStarted {
+        task: TaskId,
+        attempt: u32,
+    },
+    FileRead {
+        task: TaskId,
+        path: String,
+    },
+    FindingEmitted {
+        finding: Arc<RawFinding>,
+    },
+    CorrectionRequested {
+        task: TaskId,
+        problems: Vec<String>,
+    },
+    /// A finding that passed the check at the second try.
+    FindingRevised {
+        finding: Arc<RawFinding>,
+        problem: String,
+    },
+    FindingRejected {
+        rejection: Arc<Rejection>,
+    },
+    /// Each group replaces those that held any of its sources.
+    FindingsGrouped {
+        groups: Vec<Group>,
+    },
+    Coverage {
+        task: TaskId,
+        hunks: Vec<HunkId>,
+        confidence: Option<f64>,
+    },
+    Usage {
+        task: TaskId,
+        model: Option<String>,
+        usage: Usage,
+        /// Tokens counted against the cap: an estimate where the reviewer reported none.
+        charged: u64,
+    },
+    Warning {
+        message: String,
+    },
+    CapRaised {
+        run_tokens: u64,
+    },
+    TaskDone {
+        task: TaskId,
+    },
+    TaskFailed {
+        task: TaskId,
+        reason: String,
+        over_budget: bool,
+    },
+    /// No task is left. A rerun can follow.
+    ReviewDone,
+}
+
+/// An event as it was stored.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Logged {
+    pub version: u32,
+    /// From 1, without gaps.
+    pub seq: u32,
+    /// Milliseconds since the Unix epoch.
+    pub at: i64,
+    #[serde(flatten)]
+    pub event: ReviewEvent,
+}
+
+/// The present, in milliseconds since the Unix epoch.
+pub fn now() -> i64 {
+    jiff::Timestamp::now().as_millisecond()
+}

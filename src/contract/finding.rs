@@ -1,0 +1,163 @@
+//! What reviewers report, and what it is merged into.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Category, FindingId, HunkId, Place, ReviewerName, TaskId, words};
+
+words!(
+    /// Ordered from the least severe to the most.
+    Severity { Question, Nit, Warning, Critical }
+);
+
+impl Severity {
+    /// Nits and questions never colour a hunk or change a decision.
+    pub fn is_serious(self) -> bool {
+        self >= Self::Warning
+    }
+}
+
+words!(
+    /// A person's verdict. `Dismiss` means "true or not, I won't act".
+    Mark { Accept, Dismiss, FalsePositive, CausedBug }
+);
+
+impl Mark {
+    /// Whether the verdict says that the defect is real and matters.
+    pub fn upholds(self) -> bool {
+        matches!(self, Self::Accept | Self::CausedBug)
+    }
+}
+
+/// The content of a finding record that has passed the check.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Observation {
+    pub severity: Severity,
+    pub category: Category,
+    #[serde(flatten)]
+    pub place: Place,
+    /// The hunks that `place` falls in. Never empty.
+    pub hunks: Vec<HunkId>,
+    pub quote: String,
+    pub claim: String,
+    pub evidence: String,
+    /// Replaces the lines of `place`.
+    pub suggestion: Option<String>,
+    /// The reviewer's own.
+    pub confidence: Option<f64>,
+}
+
+/// Who said something, and under which conditions.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    pub reviewer: ReviewerName,
+    pub task: TaskId,
+    pub attempt: u32,
+    pub model: Option<String>,
+    pub pack: String,
+    pub prompt_version: String,
+}
+
+/// What one reviewer reported.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RawFinding {
+    pub id: FindingId,
+    #[serde(flatten)]
+    pub origin: Origin,
+    #[serde(flatten)]
+    pub said: Observation,
+}
+
+/// Why a finding record did not pass the check.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fault {
+    pub reason: String,
+    /// The record as it came.
+    pub record: serde_json::Value,
+    /// As stated, or a warning if that cannot be read.
+    pub severity: Severity,
+    /// The hunks that the record may have meant.
+    pub hunks: Vec<HunkId>,
+}
+
+impl Fault {
+    pub fn claim(&self) -> Option<&str> {
+        self.record.get("claim")?.as_str()
+    }
+}
+
+/// A finding that was still faulty after its correction.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rejection {
+    pub id: FindingId,
+    #[serde(flatten)]
+    pub origin: Origin,
+    #[serde(flatten)]
+    pub fault: Fault,
+}
+
+/// Raw findings that describe one defect.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Group {
+    /// In order of arrival. Never empty.
+    pub sources: Vec<FindingId>,
+    /// The source whose words stand for the group.
+    pub lead: FindingId,
+    pub confidence: f64,
+}
+
+/// One defect: a group, with what people have said about it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Finding {
+    pub id: FindingId,
+    pub lead: Arc<RawFinding>,
+    pub sources: Vec<Arc<RawFinding>>,
+    /// The highest among the sources, after any regrading by a person.
+    pub severity: Severity,
+    pub hunks: Vec<HunkId>,
+    pub confidence: f64,
+    pub mark: Option<Mark>,
+    pub mark_reason: Option<String>,
+    /// Why an earlier mark no longer holds.
+    pub reopened: Option<String>,
+}
+
+impl Finding {
+    pub fn said(&self) -> &Observation {
+        &self.lead.said
+    }
+
+    pub fn is_standing(&self) -> bool {
+        self.severity.is_serious() && self.mark.is_none_or(Mark::upholds)
+    }
+
+    pub fn is_about(&self, category: &str) -> bool {
+        self.sources.iter().any(|source| source.said.category.as_str() == category)
+    }
+
+    pub fn is_from(&self, reviewer: &ReviewerName) -> bool {
+        self.sources.iter().any(|source| source.origin.reviewer == *reviewer)
+    }
+
+    pub fn source_ids(&self) -> Vec<FindingId> {
+        self.sources.iter().map(|source| source.id.clone()).collect()
+    }
+
+    /// The reviewers behind it, each once.
+    pub fn reviewers(&self) -> Vec<&str> {
+        let mut names: Vec<_> = self.sources.iter().map(|source| source.origin.reviewer.as_str()).collect();
+        names.sort_unstable();
+        names.dedup();
+        names
+    }
+
+    /// Orders findings worst first.
+    pub fn rank(&self, other: &Self) -> std::cmp::Ordering {
+        (other.severity.cmp(&self.severity))
+            .then(other.confidence.total_cmp(&self.confidence))
+            .then_with(|| self.said().place.cmp(&other.said().place))
+            .then_with(|| self.said().claim.cmp(&other.said().claim))
+            .then_with(|| self.id.cmp(&other.id))
+    }
+}

@@ -1,0 +1,137 @@
+//! A run as `--format json` prints it. Fields may be added; none is renamed or removed.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::{
+    Category, CommentId, Decision, Family, FileStatus, FindingId, HunkId, HunkState, Mark, Place, ReviewerName,
+    ReviewerStatus, RunId, Severity, Usage, Vote,
+};
+
+pub const REPORT_SCHEMA: u32 = 1;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Report {
+    pub schema: u32,
+    pub run: Option<RunId>,
+    pub decision: Decision,
+    pub reasons: Vec<String>,
+    /// What nobody read or finished, whatever the decision.
+    pub holes: Vec<String>,
+    pub warnings: Vec<String>,
+    pub change: ReportChange,
+    pub reviewers: Vec<ReportReviewer>,
+    pub files: Vec<ReportFile>,
+    pub hunks: Vec<ReportHunk>,
+    /// Worst first.
+    pub findings: Vec<ReportFinding>,
+    /// How many findings a filter left out. They still count in heat and decision.
+    pub filtered: usize,
+    pub rejected: Vec<ReportRejection>,
+    pub comments: Vec<ReportComment>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ReportChange {
+    pub title: String,
+    pub scope: String,
+    pub base: Option<String>,
+    /// None for uncommitted work and for a patch.
+    pub head: Option<String>,
+    pub author_families: Vec<Family>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ReportReviewer {
+    pub name: ReviewerName,
+    pub agent: String,
+    pub model: Option<String>,
+    pub family: Option<Family>,
+    pub pack: String,
+    pub voter: bool,
+    pub status: ReviewerStatus,
+    pub detail: Option<String>,
+    pub sandboxed: bool,
+    pub usage: Usage,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ReportFile {
+    pub path: String,
+    pub old_path: Option<String>,
+    pub status: FileStatus,
+    pub added: u32,
+    pub removed: u32,
+    pub skipped: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ReportHunk {
+    pub id: HunkId,
+    pub path: String,
+    pub old_start: u32,
+    pub old_lines: u32,
+    pub new_start: u32,
+    pub new_lines: u32,
+    pub state: HunkState,
+    pub flagging: usize,
+    pub looked: usize,
+    pub disagreement: f64,
+    pub escalated: bool,
+    pub votes: BTreeMap<ReviewerName, Vote>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ReportFinding {
+    pub id: FindingId,
+    pub severity: Severity,
+    pub category: Category,
+    #[serde(flatten)]
+    pub place: Place,
+    pub hunks: Vec<HunkId>,
+    pub quote: String,
+    pub claim: String,
+    pub evidence: String,
+    pub suggestion: Option<String>,
+    pub confidence: f64,
+    pub status: &'static str,
+    pub standing: bool,
+    pub mark: Option<Mark>,
+    pub mark_reason: Option<String>,
+    pub reopened: Option<String>,
+    pub note: Option<String>,
+    pub history: &'static str,
+    pub sources: Vec<ReportSource>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ReportSource {
+    pub id: FindingId,
+    pub reviewer: ReviewerName,
+    pub severity: Severity,
+    pub category: Category,
+    pub claim: String,
+    pub evidence: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ReportRejection {
+    pub id: FindingId,
+    pub reviewer: ReviewerName,
+    pub severity: Severity,
+    pub reason: String,
+    pub finding: serde_json::Value,
+    pub mark: Option<Mark>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ReportComment {
+    pub id: CommentId,
+    #[serde(flatten)]
+    pub place: Place,
+    /// Whether the line that it was written on has left the diff.
+    pub outdated: bool,
+    pub author: String,
+    pub text: String,
+}

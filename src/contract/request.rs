@@ -1,0 +1,48 @@
+//! What a reviewer is asked. A `command` reviewer reads this as JSON.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{FileDiff, Hunk, HunkId, ReviewerName, words};
+
+pub const PROTOCOL: u32 = 1;
+
+words!(TaskKind { Review, Correct });
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ReviewRequest {
+    pub protocol: u32,
+    pub task: TaskKind,
+    pub reviewer: ReviewerName,
+    /// A disposable copy of the head.
+    pub checkout: PathBuf,
+    pub prompt: String,
+    pub hunks: Vec<RequestHunk>,
+    pub corrections: Vec<Correction>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RequestHunk {
+    pub id: HunkId,
+    pub path: String,
+    pub old_start: u32,
+    pub old_lines: u32,
+    pub new_start: u32,
+    pub new_lines: u32,
+    pub text: String,
+}
+
+impl RequestHunk {
+    pub fn new(file: &FileDiff, hunk: &Hunk) -> Self {
+        let &Hunk { id, old_start, old_lines, new_start, new_lines, .. } = hunk;
+        Self { id, path: file.path.clone(), old_start, old_lines, new_start, new_lines, text: hunk.text() }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Correction {
+    /// Empty when what is missing is the coverage record.
+    pub finding: serde_json::Value,
+    pub problem: String,
+}

@@ -1,0 +1,197 @@
+//! Takes in a reviewer's records for one task: checks each, and keeps what must go back for correction.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::task::News;
+use crate::contract::{Correction, Fault, HunkId, Observation, one_line};
+use crate::synthesis::Checker;
+
+/// Past this a reviewer is not reviewing, and its task fails.
+pub const MOST_FINDINGS: usize = 2_000;
+/// More faults than this are rejected without a second try.
+const MOST_CORRECTIONS: usize = 50;
+const MOST_WARNINGS: usize = 10;
+
+const NO_COVERAGE: &str = "the answer had no coverage record that names a hunk of this task. Review the hunks now: \
+                           write your findings, and then the coverage record";
+
+pub struct Answer {
+    checker: Checker,
+    /// Those of the first call, as long as no corrected finding has taken their place.
+    faults: Vec<Fault>,
+    /// Those of the correction.
+    late_faults: Option<Vec<Fault>>,
+    covered: HashSet<HunkId>,
+    confidence: Option<f64>,
+    /// A correction is not asked to review, so its coverage counts only where the first answer had none.
+    takes_coverage: bool,
+    findings: usize,
+    warnings: HashSet<String>,
+}
+
+impl Answer {
+    pub fn new(checker: Checker) -> Self {
+        let (faults, covered, warnings) = Default::default();
+        Self {
+            checker,
+            faults,
+            late_faults: None,
+            covered,
+            confidence: None,
+            takes_coverage: true,
+            findings: 0,
+            warnings,
+        }
+    }
+
+    pub fn record(&mut self, record: &Value) -> Option<News> {
+        match record["type"].as_str().unwrap_or_default() {
+            "finding" => self.finding(self.checker.check(record)),
+            "coverage" => {
+                let (hunks, confidence) = self.checker.coverage(record);
+                if self.takes_coverage && !hunks.is_empty() {
+                    let lower = self.confidence.zip(confidence).map(|(a, b)| a.min(b));
+                    self.confidence = if self.covered.is_empty() { confidence } else { lower };
+                    self.covered.extend(hunks);
+                }
+                None
+            }
+            other => self.warning(format!("unknown record `{other}`")),
+        }
+    }
+
+    pub fn garbled(&mut self, text: &str) -> Option<News> {
+        self.finding(Err(self.checker.garbled(text)))
+    }
+
+    pub fn warning(&mut self, message: String) -> Option<News> {
+        let message = one_line(&message, 200);
+        (self.warnings.len() < MOST_WARNINGS && self.warnings.insert(message.clone())).then_some(News::Warning(message))
+    }
+
+    fn finding(&mut self, checked: Result<Observation, Fault>) -> Option<News> {
+        self.findings += 1;
+        match checked {
+            _ if self.is_overflowing() => None,
+            Ok(said) => {
+                let mended = self.late_faults.as_ref().and_then(|_| self.mended_by(&said));
+                Some(News::Finding { said, mends: mended.map(|at| self.faults.remove(at).reason) })
+            }
+            Err(fault) => {
+                let list = self.late_faults.as_mut().unwrap_or(&mut self.faults);
+                list.extend(Some(fault).filter(|fault| !list.contains(fault)));
+                None
+            }
+        }
+    }
+
+    /// The fault that a corrected finding answers. One that comes back less severe has not been answered.
+    fn mended_by(&self, said: &Observation) -> Option<usize> {
+        let answers = |fits: &dyn Fn(&Fault) -> bool| {
+            let is_lowered = |fault: &Fault| {
+                fault.severity > said.severity
+                    && fault.record["severity"]
+                        .as_str()
+                        .is_none_or(|own| own.trim().parse::<crate::contract::Severity>().is_ok())
+            };
+            self.faults.iter().position(|fault| !is_lowered(fault) && fits(fault))
+        };
+        answers(&|fault| fault.claim().is_some_and(|claim| one_line(claim, 100) == one_line(&said.claim, 100)))
+            .or_else(|| answers(&|fault| fault.hunks.iter().any(|hunk| said.hunks.contains(hunk))))
+    }
+
+    pub fn is_overflowing(&self) -> bool {
+        self.findings > MOST_FINDINGS
+    }
+
+    /// What to send back, and the hunks that it concerns. From here on, records are taken as the correction.
+    pub fn ask_for_correction(&mut self) -> Option<(Vec<Correction>, Vec<HunkId>)> {
+        let faults = self.faults.iter().take(MOST_CORRECTIONS);
+        let mut corrections: Vec<_> =
+            faults.map(|fault| Correction { finding: fault.record.clone(), problem: fault.reason.clone() }).collect();
+        self.takes_coverage = self.covered.is_empty();
+        corrections.extend(
+            self.takes_coverage.then(|| Correction { finding: serde_json::json!({}), problem: NO_COVERAGE.into() }),
+        );
+        self.late_faults = Some(Vec::new());
+        let mut hunks = self.checker.assigned.clone();
+        if !self.takes_coverage && self.faults.iter().all(|fault| !fault.hunks.is_empty()) {
+            // The right line may be elsewhere in the same file.
+            let files =
+                self.checker.files.iter().filter(|file| {
+                    file.hunks.iter().any(|hunk| self.faults.iter().any(|it| it.hunks.contains(&hunk.id)))
+                });
+            let nearby: HashSet<HunkId> = files.flat_map(|file| file.hunks.iter().map(|hunk| hunk.id)).collect();
+            hunks.retain(|hunk| nearby.contains(hunk));
+        }
+        (!corrections.is_empty()).then_some((corrections, hunks))
+    }
+
+    pub fn coverage(&self) -> Option<News> {
+        let hunks: Vec<HunkId> =
+            self.checker.assigned.iter().copied().filter(|hunk| self.covered.contains(hunk)).collect();
+        (!hunks.is_empty()).then_some(News::Coverage { hunks, confidence: self.confidence })
+    }
+
+    /// What is still wrong. A fault that came back faulty is listed once.
+    pub fn into_faults(mut self) -> Vec<Fault> {
+        let first = self.faults.len();
+        for late in self.late_faults.unwrap_or_default() {
+            let is_repeat = |fault: &Fault| {
+                fault.claim() == late.claim()
+                    && fault.severity >= late.severity
+                    && late.hunks.iter().all(|hunk| fault.hunks.contains(hunk))
+            };
+            if !self.faults[..first].iter().any(is_repeat) {
+                self.faults.push(late);
+            }
+        }
+        self.faults
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::change::testing::change_of;
+
+    fn finding(severity: &str, quote: &str) -> Value {
+        json!({"type": "finding", "severity": severity, "category": "security", "path": "a.py", "line_start": 1, "quote": quote, "claim": "Leak"})
+    }
+
+    /// An answer with one misquoted critical and coverage of the first of two hunks, once it was sent back.
+    fn sent_back() -> (Answer, Vec<HunkId>) {
+        let files = change_of(&[("a.py", "+leak()\n"), ("b.py", "+fine()\n")]).files;
+        let assigned: Vec<HunkId> = files.iter().map(|file| file.hunks[0].id).collect();
+        let mut answer =
+            Answer::new(Checker { files, assigned: assigned.clone(), categories: Vec::new(), needs_quote: true });
+        answer.record(&finding("critical", "nothing"));
+        answer.record(&json!({"type": "coverage", "hunks": [assigned[0]]}));
+        let (corrections, hunks) = answer.ask_for_correction().unwrap();
+        assert_eq!((corrections.len(), &hunks[..]), (1, &assigned[..1]));
+        (answer, assigned)
+    }
+
+    #[test]
+    fn a_fault_is_gone_only_if_it_comes_back_whole_and_as_severe() {
+        for (correction, left) in
+            [(finding("critical", "leak()"), 0), (finding("nit", "leak()"), 1), (finding("critical", "no"), 1)]
+        {
+            let (mut answer, _) = sent_back();
+            answer.record(&correction);
+            assert_eq!(answer.into_faults().len(), left, "{correction}");
+        }
+        assert_eq!(sent_back().0.into_faults().len(), 1);
+    }
+
+    #[test]
+    fn a_correction_cannot_widen_the_coverage() {
+        let (mut answer, assigned) = sent_back();
+        answer.record(&json!({"type": "coverage", "hunks": assigned}));
+        assert!(matches!(answer.coverage(), Some(News::Coverage { hunks, .. }) if hunks == assigned[..1]));
+    }
+}

@@ -1,0 +1,112 @@
+//! A sample change, and reviewers that play a script. All else about the demo is the real engine.
+
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Order, PanelChoice, Selection, Start, Subject, Target, Unconfirmed};
+use crate::config::{Agent, Config, Folders, ReviewerSettings};
+use crate::contract::{TaskKind, Usage};
+use crate::prompt::estimate_tokens;
+use crate::reviewers::{Call, Failure, Output, Reviewer};
+
+/// The length of one step of the script, for a person who is watching.
+const BEAT: Duration = Duration::from_millis(900);
+
+static SCRIPT: LazyLock<Script> =
+    LazyLock::new(|| toml::from_str(include_str!("script.toml")).expect("the script is valid"));
+
+#[derive(Deserialize)]
+struct Script {
+    role: Vec<Role>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Role {
+    name: String,
+    family: String,
+    pack: String,
+    /// Files that it leaves out of its coverage.
+    skips: Vec<String>,
+    review: Vec<Step>,
+    #[serde(default)]
+    correct: Vec<Step>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Step {
+    Read(String),
+    Say(String),
+    Finding(Value),
+    Fail(String),
+}
+
+/// The order for a demo that keeps all it stores in `data`.
+pub fn demo(folders: &Folders, data: &std::path::Path, on_screen: bool) -> Order {
+    let target = Target::Patch { name: "sample".into(), bytes: include_bytes!("sample.patch").to_vec() };
+    let selection = Selection { cwd: data.to_owned(), target, ..Selection::default() };
+    Order {
+        subject: Subject::Change { selection, start: Start::Afresh },
+        config: Config::default(),
+        folders: Folders { data: data.to_owned(), ..folders.clone() },
+        panel: PanelChoice { scripted: Some(if on_screen { BEAT } else { Duration::ZERO }), ..PanelChoice::default() },
+        unconfirmed: Unconfirmed::LeaveOut,
+        on_screen,
+    }
+}
+
+pub(super) fn cast() -> Vec<ReviewerSettings> {
+    let settings = |role: &Role| ReviewerSettings {
+        family: Some(role.family.clone()),
+        pack: Some(role.pack.clone()),
+        ..ReviewerSettings::new(role.name.clone(), Agent::Command)
+    };
+    SCRIPT.role.iter().map(settings).collect()
+}
+
+pub(super) fn actor(name: &str, beat: Duration) -> Option<Arc<dyn Reviewer>> {
+    Some(Arc::new(Actor { role: SCRIPT.role.iter().find(|role| role.name == name)?, beat }))
+}
+
+struct Actor {
+    role: &'static Role,
+    beat: Duration,
+}
+
+impl Reviewer for Actor {
+    fn answer<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, Result<(), Failure>> {
+        Box::pin(async move {
+            let steps = if call.request.task == TaskKind::Review { &self.role.review } else { &self.role.correct };
+            for step in steps {
+                tokio::time::sleep(self.beat.mul_f64(0.6 + fastrand::f64())).await;
+                let (line, output) = match step {
+                    Step::Read(path) => (format!("· reading {path}"), Output::FileRead(path.clone())),
+                    Step::Say(doing) => (format!("· {doing}"), Output::Activity(doing.clone())),
+                    Step::Finding(fields) => {
+                        let mut record = fields.clone();
+                        record["type"] = "finding".into();
+                        (record.to_string(), Output::Record(record))
+                    }
+                    Step::Fail(reason) => return Err(Failure::new(reason)),
+                };
+                (call.out)(Output::Log(call.redactor.text(&format!("{line}\n"))));
+                (call.out)(output);
+            }
+            let read = call.request.hunks.iter().filter(|hunk| !self.role.skips.contains(&hunk.path));
+            let hunks: Vec<_> = read.map(|hunk| hunk.id).collect();
+            (call.out)(Output::Record(json!({"type": "coverage", "hunks": hunks, "confidence": 0.85})));
+            let input_tokens = estimate_tokens(call.request.prompt.len());
+            (call.out)(Output::Usage(Usage {
+                input_tokens,
+                output_tokens: 120 * steps.len() as u64,
+                ..Usage::default()
+            }));
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,117 @@
+//! The one way to a run, live or reopened: commands in, updates out.
+
+use std::sync::Arc;
+use std::thread::JoinHandle;
+
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+
+use super::Order;
+use crate::contract::{Annotation, Bookmark, ChangeInfo, FileDiff, Logged, ReviewerName, Signed, UserError};
+use crate::synthesis::Review;
+
+#[derive(Debug, PartialEq)]
+pub enum Command {
+    /// Answered, in order, by [`Update::Stored`].
+    Annotate(Vec<Annotation>),
+    Bookmark(Bookmark),
+    /// The answer to a [`Proposal`].
+    Consent(bool),
+    /// One reviewer, or all.
+    Cancel(Option<ReviewerName>),
+    /// A reviewer's unfinished tasks, or all of them if it finished. Without a name, everyone's unfinished tasks.
+    Rerun(Option<ReviewerName>),
+    RaiseCap,
+    ReadLog(ReviewerName),
+}
+
+#[derive(Debug)]
+pub enum Update {
+    /// Always the first, unless the handle fails at once.
+    Opened(Box<ChangeInfo>),
+    File(Arc<FileDiff>),
+    /// All files are in, and all is known of the change.
+    Loaded(Box<ChangeInfo>),
+    Bookmark(Bookmark),
+    Event(Logged),
+    Annotated(Signed),
+    /// Whether the oldest unanswered [`Command::Annotate`] is on disk. Its annotations came before this.
+    Stored(Result<(), UserError>),
+    /// The process that ran the review has died.
+    Interrupted,
+    /// Waits for [`Command::Consent`].
+    Proposal(Proposal),
+    /// Mere progress, which is not stored.
+    Activity {
+        reviewer: ReviewerName,
+        doing: Option<String>,
+    },
+    Log {
+        reviewer: ReviewerName,
+        text: String,
+    },
+    /// A command could not be carried out.
+    Refused(UserError),
+    /// Everything stored has been sent, and this process has no task left to run.
+    Idle,
+    /// The last update.
+    Failed(UserError),
+}
+
+/// What a detected panel would do, for the user to agree to.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Proposal {
+    /// Each seat's name and pack, and who is billed for it.
+    pub seats: Vec<(ReviewerName, String, String)>,
+    pub estimated_tokens: u64,
+    pub run_tokens: u64,
+}
+
+impl Update {
+    /// Folds this into `review`, if it is part of one.
+    pub fn apply_to(&self, review: &mut Review) {
+        match self {
+            Self::Opened(info) | Self::Loaded(info) => review.describe(ChangeInfo::clone(info)),
+            Self::File(file) => review.add_file(Arc::clone(file)),
+            Self::Event(logged) => review.apply(logged),
+            Self::Annotated(signed) => review.annotate(signed),
+            Self::Interrupted => review.interrupt(),
+            _ => {}
+        }
+    }
+}
+
+/// Dropping it stores what was sent, ends every reviewer, and waits for both.
+pub struct RunHandle {
+    commands: Option<UnboundedSender<Command>>,
+    pub updates: UnboundedReceiver<Update>,
+    engine: Option<JoinHandle<()>>,
+}
+
+impl RunHandle {
+    pub fn open(order: Order) -> Self {
+        let ((commands, inbox), (outbox, updates)) = (unbounded_channel(), unbounded_channel());
+        let engine = std::thread::spawn(move || {
+            if let Err(error) = super::session::serve(order, inbox, outbox.clone()) {
+                let _ = outbox.send(Update::Failed(error));
+            }
+        });
+        Self { commands: Some(commands), updates, engine: Some(engine) }
+    }
+
+    pub fn send(&self, command: Command) {
+        // An engine that has failed says so through its updates.
+        let _ = self.commands.as_ref().map(|commands| commands.send(command));
+    }
+
+    /// Asks the engine to stop. Its last updates still arrive, and then the channel closes.
+    pub fn close(&mut self) {
+        self.commands = None;
+    }
+}
+
+impl Drop for RunHandle {
+    fn drop(&mut self) {
+        self.close();
+        let _ = self.engine.take().map(JoinHandle::join);
+    }
+}

@@ -1,0 +1,95 @@
+//! Keeps the store, the engine's fold and the handle in step. An event is stored before anyone sees it.
+
+use std::sync::Arc;
+
+use tokio::sync::mpsc::UnboundedSender;
+
+use super::Update;
+use crate::contract::{Annotation, Change, Logged, ReviewEvent, RunId};
+use crate::redact::{Redacted, Redactor};
+use crate::report::{Filter, markdown, report};
+use crate::store::{SeriesId, Store, StoreError};
+use crate::synthesis::Review;
+
+pub struct Journal {
+    pub store: Store,
+    pub series: SeriesId,
+    pub change: Arc<Redacted<Change>>,
+    pub redactor: Arc<Redactor>,
+    pub review: Review,
+    updates: UnboundedSender<Update>,
+}
+
+impl Journal {
+    pub fn new(
+        mut store: Store,
+        change: Redacted<Change>,
+        redactor: Redactor,
+        updates: UnboundedSender<Update>,
+    ) -> Result<Self, StoreError> {
+        let (series, review) = (store.series(&change)?, Review::of(&change));
+        Ok(Self { store, series, change: Arc::new(change), redactor: Arc::new(redactor), review, updates })
+    }
+
+    pub fn tell(&self, update: Update) {
+        // A reader that has gone changes nothing about what must be stored.
+        let _ = self.updates.send(update);
+    }
+
+    pub fn begin(&mut self, run: &RunId, panel: &str, events: Vec<ReviewEvent>) -> Result<(), StoreError> {
+        let logged = self.store.create_run(run, self.series, panel, &self.change, self.redactor.value(events)?)?;
+        self.show(logged);
+        Ok(())
+    }
+
+    pub fn record(&mut self, events: Vec<ReviewEvent>) -> Result<(), StoreError> {
+        if let Some(run) = self.review.run.as_ref().filter(|_| !events.is_empty()) {
+            let logged = self.store.append(run, self.redactor.value(events)?)?;
+            self.show(logged);
+        }
+        Ok(())
+    }
+
+    pub fn annotate(&mut self, annotations: Vec<Annotation>) -> Result<(), StoreError> {
+        self.store.annotate(self.series, &self.redactor.value(annotations)?)?;
+        self.read_annotations()
+    }
+
+    /// Takes in what this and other processes have said since the last call.
+    pub fn read_annotations(&mut self) -> Result<(), StoreError> {
+        for signed in self.store.annotations(self.series, self.review.said.seq)? {
+            self.pass_on(Update::Annotated(signed));
+        }
+        Ok(())
+    }
+
+    /// Takes in the events that other processes have added to `run`. Returns whether one of them is running it.
+    pub fn read_events(&mut self, run: &RunId) -> Result<bool, StoreError> {
+        let is_alive = self.store.folder(run).is_alive();
+        self.show(self.store.events(run, self.review.seq)?);
+        if !is_alive && self.review.roster.is_working() {
+            self.pass_on(Update::Interrupted);
+        }
+        Ok(is_alive)
+    }
+
+    pub fn publish(&mut self) -> Result<(), StoreError> {
+        self.review.settle();
+        publish(&mut self.store, &self.review)
+    }
+
+    fn show(&mut self, events: Vec<Logged>) {
+        events.into_iter().for_each(|logged| self.pass_on(Update::Event(logged)));
+    }
+
+    fn pass_on(&mut self, update: Update) {
+        update.apply_to(&mut self.review);
+        self.tell(update);
+    }
+}
+
+/// Brings a run's stored decision and `report.md` up to date with its fold.
+pub fn publish(store: &mut Store, review: &Review) -> Result<(), StoreError> {
+    let Some(run) = &review.run else { return Ok(()) };
+    store.publish(run, review, &Redactor::default().text(&markdown(&report(review, &Filter::default()))))
+}

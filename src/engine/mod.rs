@@ -1,0 +1,68 @@
+//! Runs a review: loads the change, seats the panel, hands out tasks, and stores what comes back.
+//!
+//! It lives on a thread of its own. Everything else knows it only through a [`RunHandle`].
+
+mod answer;
+mod demo;
+mod handle;
+mod journal;
+mod lineup;
+mod runner;
+mod seating;
+mod session;
+mod task;
+
+pub use demo::demo;
+pub use handle::{Command, Proposal, RunHandle, Update};
+pub use journal::publish;
+
+pub use crate::change::{FileText, Selection, Target, Texts};
+use crate::config::{Config, Folders};
+
+/// What a handle is opened on.
+#[derive(Clone)]
+pub enum Subject {
+    /// A change, which is loaded anew.
+    Change { selection: Selection, start: Start },
+    /// A stored run, or the latest. With `resume`, what is unfinished is run.
+    Run { id: Option<String>, resume: bool },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Start {
+    /// Only on [`Command::Rerun`].
+    Never,
+    /// Goes on with this panel's run of this revision, if there is one.
+    OrResume,
+    Afresh,
+}
+
+/// What to do about a detected agent that the user has not agreed to pay for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Unconfirmed {
+    Ask,
+    LeaveOut,
+    /// Asking for a review by name is agreement.
+    Seat,
+}
+
+#[derive(Clone)]
+pub struct Order {
+    pub subject: Subject,
+    pub config: Config,
+    pub folders: Folders,
+    pub panel: PanelChoice,
+    pub unconfirmed: Unconfirmed,
+    /// Whether the change goes to the user's own screen: file by file, and with its secrets.
+    pub on_screen: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct PanelChoice {
+    /// Seat only these, by name.
+    pub reviewers: Vec<String>,
+    /// Dealt to the voters in turn, in place of their own.
+    pub packs: Vec<String>,
+    /// The demo's reviewers, with the length of one beat of their script.
+    pub scripted: Option<std::time::Duration>,
+}

@@ -1,0 +1,430 @@
+//! The life of one handle: open the subject, start what should run, and serve commands until it closes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::Notify;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+
+use super::journal::Journal;
+use super::lineup::Lineup;
+use super::runner::{Runner, estimate, panel_warning, seat_panel};
+use super::task::{News, log_name};
+use super::{Command, Order, Proposal, Start, Subject, Unconfirmed, Update, seating};
+use crate::change::{Loading, load};
+use crate::contract::*;
+use crate::redact::Redactor;
+use crate::store::{RunLock, Store};
+use crate::synthesis::{Task, TaskState};
+use crate::{prompt, reviewers};
+
+/// How often to look whether another process that runs the review is still alive.
+const PULSE: Duration = Duration::from_secs(1);
+const LOG_BYTES: u64 = 200_000;
+
+type Result<T = ()> = std::result::Result<T, UserError>;
+
+pub fn serve(order: Order, commands: UnboundedReceiver<Command>, updates: UnboundedSender<Update>) -> Result {
+    let (mut session, news) = Session::open(order, updates)?;
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
+    let runtime = runtime.map_err(|error| {
+        UserError::new(format!("cannot start: {error}"), "check the limits on threads and open files")
+    })?;
+    let served = runtime.block_on(session.serve(commands, news));
+    // This drops what is left of the tasks, and so ends their processes, before the run's lock goes.
+    runtime.shutdown_timeout(Duration::from_millis(500));
+    served
+}
+
+/// Work that may have to wait for the user's consent.
+enum Job {
+    NewRun,
+    /// Queues tasks again, after the other events.
+    Again(Vec<TaskId>, Vec<ReviewEvent>),
+}
+
+struct Session {
+    order: Order,
+    journal: Journal,
+    /// As it was loaded, for the `rules` reviewer.
+    change: Arc<Change>,
+    /// The stored run that the handle was opened on.
+    stored: Option<RunId>,
+    lineup: Option<Lineup>,
+    proposed: Option<Job>,
+    /// Present while this process runs the review.
+    runner: Option<Runner>,
+    is_run_elsewhere: bool,
+    news: UnboundedSender<(TaskId, News)>,
+}
+
+impl Session {
+    fn open(order: Order, updates: UnboundedSender<Update>) -> Result<(Self, UnboundedReceiver<(TaskId, News)>)> {
+        let tell = |update| drop(updates.send(update));
+        let (change, store, stored) = match &order.subject {
+            Subject::Change { selection, .. } => {
+                let change = load(selection, &order.config.review, &mut |loading| match loading {
+                    Loading::Opened(info) if order.on_screen => tell(Update::Opened(info)),
+                    Loading::File(file) if order.on_screen => tell(Update::File(file)),
+                    _ => {}
+                })?;
+                (change, Store::open(&order.folders.data)?, None)
+            }
+            Subject::Run { id, .. } => {
+                let store = Store::open(&order.folders.data)?;
+                let run = store.run(id.as_deref())?.run;
+                (store.change(&run)?, store, Some(run))
+            }
+        };
+        let is_shown = order.on_screen && stored.is_none();
+        if is_shown {
+            tell(Update::Loaded(Box::new(change.info.clone())));
+        }
+        let redactor = Redactor::new(&change, reviewers::credentials(&order.config));
+        let redacted = redactor.change(&change).map_err(crate::store::StoreError::from)?;
+        if !is_shown {
+            tell(Update::Opened(Box::new(redacted.info.clone())));
+            redacted.files.iter().for_each(|file| tell(Update::File(Arc::clone(file))));
+            tell(Update::Loaded(Box::new(redacted.info.clone())));
+        }
+        let (journal, change, (news, inbox)) =
+            (Journal::new(store, redacted, redactor, updates)?, Arc::new(change), unbounded_channel());
+        Ok((
+            Self {
+                order,
+                journal,
+                change,
+                stored,
+                lineup: None,
+                proposed: None,
+                runner: None,
+                is_run_elsewhere: false,
+                news,
+            },
+            inbox,
+        ))
+    }
+
+    async fn serve(
+        &mut self,
+        mut commands: UnboundedReceiver<Command>,
+        mut news: UnboundedReceiver<(TaskId, News)>,
+    ) -> Result {
+        let bell = Arc::new(Notify::new());
+        let rung = Arc::clone(&bell);
+        let listener = self.journal.store.listen(move || rung.notify_one());
+        self.journal.read_annotations()?;
+        self.journal
+            .store
+            .bookmark(self.journal.series)?
+            .into_iter()
+            .for_each(|place| self.journal.tell(Update::Bookmark(place)));
+        self.begin(&commands).await?;
+        self.advance()?;
+        if self.runner.is_none() && self.proposed.is_none() {
+            self.journal.tell(Update::Idle);
+        }
+        let mut burst = Vec::new();
+        loop {
+            tokio::select! {
+                biased;
+                command = commands.recv() => match command {
+                    Some(command) => self.obey(command).await.unwrap_or_else(|error| self.journal.tell(Update::Refused(error))),
+                    None => break,
+                },
+                _ = news.recv_many(&mut burst, 500) => self.take(std::mem::take(&mut burst))?,
+                () = bell.notified() => self.follow()?,
+                () = tokio::time::sleep(PULSE), if self.is_run_elsewhere || listener.is_none() => self.follow()?,
+            }
+            self.advance()?;
+        }
+        if let Some(runner) = &mut self.runner {
+            runner.cancel(&mut self.journal, None, "the run was interrupted")?;
+        }
+        while self.runner.as_ref().is_some_and(Runner::is_busy) {
+            news.recv_many(&mut burst, 500).await;
+            self.take(std::mem::take(&mut burst))?;
+        }
+        self.advance()
+    }
+
+    async fn begin(&mut self, commands: &UnboundedReceiver<Command>) -> Result {
+        let (run, resume) = match self.order.subject {
+            Subject::Run { resume, .. } => (self.stored.clone(), resume),
+            Subject::Change { start: Start::Never, .. } => return Ok(()),
+            Subject::Change { .. } => {
+                let lineup = self.lineup().await?;
+                lineup.check_choice()?;
+                (self.earlier_run(&lineup)?, true)
+            }
+        };
+        if let Some(run) = &run {
+            self.is_run_elsewhere = self.journal.read_events(run)?;
+        }
+        // Nothing is spent for a user who has already left.
+        let is_wanted = resume && !commands.is_closed() && !(self.is_run_elsewhere && self.order.on_screen);
+        match (is_wanted, run, self.tasks(|task| task.state != TaskState::Done)) {
+            (true, None, _) => self.propose(Job::NewRun).await,
+            (true, Some(_), unfinished) if !unfinished.is_empty() => {
+                // A cap that the user has raised in the settings since is what they want now.
+                let run_tokens = self.order.config.policy().run_tokens;
+                let raised = (run_tokens > self.journal.review.policy.run_tokens)
+                    .then_some(ReviewEvent::CapRaised { run_tokens });
+                self.propose(Job::Again(unfinished, raised.into_iter().collect())).await
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The run to go on with, in place of a new one.
+    fn earlier_run(&self, lineup: &Lineup) -> Result<Option<RunId>> {
+        if matches!(self.order.subject, Subject::Change { start: Start::Afresh, .. }) {
+            return Ok(None);
+        }
+        let (panel, revision) = (lineup.digest(&self.order, &self.change)?, &self.journal.change.info.revision);
+        Ok(self.journal.store.run_of(self.journal.series, revision, &panel)?.map(|entry| entry.run))
+    }
+
+    async fn obey(&mut self, command: Command) -> Result {
+        match command {
+            Command::Annotate(annotations) => {
+                let stored = self.journal.annotate(annotations).map_err(UserError::from);
+                self.journal.tell(Update::Stored(stored));
+                self.journal.publish()?;
+            }
+            Command::Bookmark(bookmark) => self.journal.store.set_bookmark(self.journal.series, &bookmark)?,
+            Command::Consent(is_given) => self.hear_consent(is_given)?,
+            Command::Cancel(reviewer) => match &mut self.runner {
+                Some(runner) => runner.cancel(&mut self.journal, reviewer.as_ref(), "cancelled")?,
+                None if self.is_run_elsewhere => return Err(run_elsewhere()),
+                None => {}
+            },
+            Command::Rerun(_) if self.journal.review.run.is_none() => {
+                let lineup = self.lineup().await?;
+                match self.earlier_run(&lineup)? {
+                    Some(run) => self.is_run_elsewhere = self.journal.read_events(&run)?,
+                    None => self.propose(Job::NewRun).await?,
+                }
+            }
+            Command::Rerun(reviewer) => {
+                let is_meant = |task: &Task| reviewer.as_ref().is_none_or(|name| *name == task.reviewer);
+                let mut tasks = self.tasks(|task| is_meant(task) && matches!(task.state, TaskState::Failed { .. }));
+                if tasks.is_empty()
+                    && reviewer.is_some()
+                    && self.tasks(|task| is_meant(task) && task.state.is_open()).is_empty()
+                {
+                    tasks = self.tasks(is_meant);
+                }
+                if tasks.is_empty() {
+                    return Err(UserError::new(
+                        "there is nothing to run again",
+                        "name a reviewer that has finished or failed",
+                    ));
+                }
+                self.propose(Job::Again(tasks, Vec::new())).await?;
+            }
+            Command::RaiseCap => {
+                let (lineup, tasks) = (
+                    self.lineup().await?,
+                    self.tasks(|task| matches!(task.state, TaskState::Failed { over_budget: true, .. })),
+                );
+                let Some(first) = tasks.first() else {
+                    return Err(UserError::new("the cap has stopped nobody", "there is nothing to do"));
+                };
+                let review = &self.journal.review;
+                let enough = review.roster.charged.saturating_add(self.estimate(&lineup, &[*first]));
+                let run_tokens = review.policy.run_tokens.saturating_mul(2).max(enough);
+                self.propose(Job::Again(tasks, vec![ReviewEvent::CapRaised { run_tokens }])).await?;
+            }
+            Command::ReadLog(reviewer) => {
+                let folder = self.journal.review.run.as_ref().map(|run| self.journal.store.folder(run));
+                let text = folder.map(|folder| folder.tail(&log_name(&reviewer), LOG_BYTES)).unwrap_or_default();
+                self.journal.tell(Update::Log { reviewer, text });
+            }
+        }
+        Ok(())
+    }
+
+    fn tasks(&self, is_wanted: impl Fn(&Task) -> bool) -> Vec<TaskId> {
+        self.journal.review.roster.tasks.iter().filter(|(_, task)| is_wanted(task)).map(|(id, _)| *id).collect()
+    }
+
+    fn estimate(&self, lineup: &Lineup, tasks: &[TaskId]) -> u64 {
+        let review = &self.journal.review;
+        let tasks = tasks.iter().filter_map(|id| review.roster.tasks.get(id));
+        tasks
+            .filter_map(|task| {
+                Some(estimate(
+                    review,
+                    lineup,
+                    review.roster.seat(&task.reviewer).filter(|seat| seat.voter)?,
+                    &task.hunks,
+                ))
+            })
+            .sum()
+    }
+
+    async fn lineup(&mut self) -> Result<Lineup> {
+        if let Some(lineup) = &self.lineup {
+            return Ok(lineup.clone());
+        }
+        let mut lineup = Lineup::gather(&self.order, Arc::clone(&self.change), self.stored.is_some()).await;
+        if self.order.unconfirmed == Unconfirmed::LeaveOut {
+            self.leave_out_unconfirmed(&mut lineup)?;
+        }
+        Ok(self.lineup.insert(lineup).clone())
+    }
+
+    fn unconfirmed(&self, lineup: &Lineup) -> Result<Vec<String>> {
+        let mut agents = Vec::new();
+        for found in &lineup.detected {
+            if !self.journal.store.has_consent(&found.settings.name, &found.billing)? {
+                agents.push(found.settings.name.clone());
+            }
+        }
+        Ok(agents)
+    }
+
+    fn leave_out_unconfirmed(&self, lineup: &mut Lineup) -> Result {
+        for agent in self.unconfirmed(lineup)? {
+            lineup.detected.retain(|found| found.settings.name != agent);
+            lineup.warnings.push(format!("{agent} was not seated, since you have not agreed to run it; confirm it in the cockpit, or run `swisscheese review`"));
+        }
+        Ok(())
+    }
+
+    /// Does `job` now, unless it would spend money that the user has not agreed to.
+    async fn propose(&mut self, job: Job) -> Result {
+        let lineup = self.lineup().await?;
+        let (seats, unconfirmed) = (self.panel(&lineup)?, self.unconfirmed(&lineup)?);
+        if self.order.unconfirmed != Unconfirmed::Ask || !seats.iter().any(|seat| unconfirmed.contains(&seat.agent)) {
+            return self.perform(job, lineup);
+        }
+        let batches = prompt::batches(&self.journal.change);
+        let voters = seats.iter().filter(|seat| seat.voter && seat.benched.is_none());
+        let estimated_tokens = match &job {
+            Job::NewRun => voters
+                .flat_map(|seat| batches.iter().map(|batch| estimate(&self.journal.review, &lineup, seat, batch)))
+                .sum(),
+            Job::Again(tasks, _) => self.estimate(&lineup, tasks),
+        };
+        let seats = seats.iter().filter_map(|seat| {
+            let duty = if seat.benched.is_some() { format!("{}, in reserve", seat.pack) } else { seat.pack.clone() };
+            Some((seat.name.clone(), duty, lineup.detected(&seat.agent)?.billing.clone()))
+        });
+        self.journal.tell(Update::Proposal(Proposal {
+            seats: seats.collect(),
+            estimated_tokens,
+            run_tokens: self.order.config.policy().run_tokens,
+        }));
+        self.proposed = Some(job);
+        Ok(())
+    }
+
+    fn hear_consent(&mut self, is_given: bool) -> Result {
+        let (Some(job), Some(mut lineup)) = (self.proposed.take(), self.lineup.clone()) else { return Ok(()) };
+        if is_given {
+            for found in self.panel(&lineup)?.iter().filter_map(|seat| lineup.detected(&seat.agent)) {
+                self.journal.store.give_consent(&found.settings.name, &found.billing)?;
+            }
+        } else if matches!(job, Job::NewRun) {
+            // "No" is to this review, so agents that were confirmed before stay out too.
+            lineup.detected.clear();
+            if let Some(run) = self.earlier_run(&lineup)? {
+                self.is_run_elsewhere = self.journal.read_events(&run)?;
+                return Ok(());
+            }
+        } else {
+            return Ok(());
+        }
+        self.perform(job, lineup)
+    }
+
+    /// The seats of the run, or those that a new one would have.
+    fn panel(&self, lineup: &Lineup) -> Result<Vec<Seat>> {
+        if self.journal.review.run.is_some() {
+            return Ok(self.journal.review.roster.seats.clone());
+        }
+        let mut seats = lineup.seats(&[])?;
+        seating::bench(&mut seats, &self.change.info.author_families, self.order.config.review.cross_model, &[]);
+        Ok(seats)
+    }
+
+    fn perform(&mut self, job: Job, lineup: Lineup) -> Result {
+        let run = self.journal.review.run.clone().unwrap_or_else(|| random_id('r').into());
+        let lock = if self.runner.is_none() { Some(self.lock(&run)?) } else { None };
+        match job {
+            Job::NewRun => {
+                let (seats, policy, review) = (self.panel(&lineup)?, self.order.config.policy(), &self.journal.review);
+                let mut events = vec![ReviewEvent::ReviewStarted {
+                    run: run.clone(),
+                    policy: policy.clone(),
+                    scripted: lineup.is_scripted(),
+                }];
+                let warning = panel_warning(review, &seats, policy.quorum);
+                events.extend(seat_panel(review, &self.journal.change, seats));
+                events.extend(lineup.warnings.iter().map(|message| ReviewEvent::Warning { message: message.clone() }));
+                events.extend(warning);
+                self.journal.begin(&run, &lineup.digest(&self.order, &self.change)?, events)?;
+            }
+            Job::Again(tasks, mut events) => {
+                self.journal.read_events(&run)?;
+                if lock.is_some() {
+                    events.extend(self.journal.review.interruption());
+                }
+                for (task, Task { reviewer, hunks, .. }) in
+                    self.journal.review.roster.tasks.iter().filter(|(id, _)| tasks.contains(id))
+                {
+                    // Queueing a task voids its last result, so first make sure that it can run.
+                    self.journal.review.roster.seat(reviewer).map(|seat| lineup.member(seat)).transpose()?;
+                    events.push(ReviewEvent::TaskPlanned {
+                        task: *task,
+                        reviewer: reviewer.clone(),
+                        hunks: hunks.clone(),
+                    });
+                }
+                self.journal.record(events)?;
+            }
+        }
+        if let Some(lock) = lock {
+            self.runner =
+                Some(Runner::new(&self.journal, &run, lock, lineup, &self.order.config.review, self.news.clone()));
+        }
+        Ok(())
+    }
+
+    fn lock(&mut self, run: &RunId) -> Result<RunLock> {
+        self.journal.store.sweep();
+        self.journal.store.folder(run).lock()?.ok_or_else(run_elsewhere)
+    }
+
+    fn take(&mut self, burst: Vec<(TaskId, News)>) -> Result {
+        self.runner.as_mut().map_or(Ok(()), |runner| runner.take(&mut self.journal, burst))
+    }
+
+    /// Starts what can start, and ends the run once nothing is left.
+    fn advance(&mut self) -> Result {
+        let Some(runner) = &mut self.runner else { return Ok(()) };
+        runner.dispatch(&mut self.journal)?;
+        if !runner.is_busy() {
+            self.journal.record(vec![ReviewEvent::ReviewDone])?;
+            self.journal.read_annotations()?;
+            self.journal.publish()?;
+            self.runner = None;
+            self.journal.tell(Update::Idle);
+        }
+        Ok(())
+    }
+
+    /// Takes in what other processes have stored.
+    fn follow(&mut self) -> Result {
+        if let Some(run) = self.journal.review.run.clone().filter(|_| self.runner.is_none()) {
+            self.is_run_elsewhere = self.journal.read_events(&run)?;
+        }
+        Ok(self.journal.read_annotations()?)
+    }
+}
+
+fn run_elsewhere() -> UserError {
+    UserError::new("another process is running this review", "wait for it, or stop it there")
+}

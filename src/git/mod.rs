@@ -1,0 +1,179 @@
+//! Reads repositories, and never writes to one.
+//!
+//! The git executable supplies refs and diffs, because libgit2 fails on reftable and is silently wrong on sparse
+//! checkouts and LFS. Only plumbing is run: it ignores the user's diff settings and never refreshes the index.
+//! libgit2 reads objects, which saves a process for each file.
+
+mod objects;
+mod refs;
+
+use std::io::{BufReader, Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Child, ChildStdout, Command, Stdio};
+use std::thread::JoinHandle;
+
+pub use objects::Objects;
+pub use refs::{Branches, Commit};
+
+use crate::contract::{Hint, one_line};
+
+#[derive(Debug, thiserror::Error)]
+pub enum GitError {
+    #[error("cannot run git: {0}")]
+    Spawn(#[from] std::io::Error),
+    #[error("{} is not in a git repository", .0.display())]
+    NoRepository(PathBuf),
+    #[error("git {command} failed: {message}")]
+    Failed { command: String, message: String },
+}
+
+impl Hint for GitError {
+    fn hint(&self) -> String {
+        match self {
+            Self::Spawn(_) => "install git and put it on PATH",
+            Self::NoRepository(_) => "run this in a repository, pass --patch FILE, or try `swisscheese demo`",
+            Self::Failed { .. } => "check that `git status` and `git log` work here",
+        }
+        .into()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Repo {
+    /// Where git is run, so that relative paths mean what the user meant.
+    cwd: PathBuf,
+    /// The git directory that all work trees share.
+    pub common_dir: PathBuf,
+    pub work_tree: Option<PathBuf>,
+    sha256: bool,
+}
+
+impl Repo {
+    pub fn discover(cwd: &Path) -> Result<Self, GitError> {
+        let asked = ["--path-format=absolute", "--git-common-dir", "--show-object-format", "--show-toplevel"];
+        // In a bare repository the last question fails, after the others were answered.
+        let output = git(cwd).env("LC_ALL", "C").arg("rev-parse").args(asked).output()?;
+        let (answers, message) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+        let mut answers = answers.lines();
+        match (answers.next(), answers.next()) {
+            (Some(common_dir), Some(format)) => Ok(Self {
+                cwd: cwd.to_owned(),
+                common_dir: common_dir.into(),
+                work_tree: answers.next().map(PathBuf::from),
+                sha256: format == "sha256",
+            }),
+            _ if message.contains("not a git repository") => Err(GitError::NoRepository(cwd.to_owned())),
+            _ => Err(GitError::Failed { command: "rev-parse".into(), message: one_line(&message, 400) }),
+        }
+    }
+
+    pub fn root(&self) -> &Path {
+        self.work_tree.as_ref().unwrap_or(&self.common_dir)
+    }
+
+    /// The same repository, with paths read from its root.
+    pub fn at_root(&self) -> Self {
+        Self { cwd: self.root().to_owned(), ..self.clone() }
+    }
+
+    pub fn empty_tree(&self) -> &'static str {
+        if self.sha256 {
+            "6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b9b939dd74decc5321"
+        } else {
+            "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+        }
+    }
+
+    /// Starts git, for output that is read as it is written. Attributes come from the tree `attributes`, if given.
+    pub fn stream(&self, args: &[&str], attributes: Option<&str>, input: Vec<u8>) -> Result<Stream, GitError> {
+        let mut command = git(&self.cwd);
+        command.args(args).envs(attributes.map(|tree| ("GIT_ATTR_SOURCE", tree)));
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        let (Some(mut stdin), Some(stdout), Some(mut stderr)) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take())
+        else {
+            return Err(std::io::Error::other("its pipes are missing").into());
+        };
+        if !input.is_empty() {
+            std::thread::spawn(move || stdin.write_all(&input));
+        }
+        let complaints = std::thread::spawn(move || {
+            let mut bytes = Vec::new();
+            let _ = stderr.read_to_end(&mut bytes);
+            String::from_utf8_lossy(&bytes).into_owned()
+        });
+        Ok(Stream {
+            command: args.first().copied().unwrap_or_default().to_owned(),
+            stdout: BufReader::with_capacity(1 << 16, stdout),
+            complaints: Some(complaints),
+            child,
+        })
+    }
+
+    pub fn output(&self, args: &[&str]) -> Result<Vec<u8>, GitError> {
+        self.stream(args, None, Vec::new())?.read_all()
+    }
+
+    /// What git prints, trimmed, or none if it fails.
+    fn answer(&self, args: &[&str]) -> Option<String> {
+        let output = git(&self.cwd).args(args).output().ok().filter(|output| output.status.success())?;
+        Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    }
+
+    /// Those of `paths` that the attributes in `tree` mark as generated.
+    pub fn generated(&self, tree: &str, paths: &[&str]) -> Result<Vec<String>, GitError> {
+        let input = paths.iter().flat_map(|path| path.bytes().chain([0])).collect();
+        // Unlike the environment variable, this flag makes an old git fail instead of reading the work tree.
+        let args = ["check-attr", "--source", tree, "--stdin", "-z", "linguist-generated"];
+        let output = self.at_root().stream(&args, None, input)?.read_all()?;
+        let fields: Vec<_> = fields(&output).collect();
+        let marked = fields.chunks_exact(3).filter(|entry| entry[2] == "set" || entry[2] == "true");
+        Ok(marked.map(|entry| entry[0].to_string()).collect())
+    }
+}
+
+/// The fields of output that git wrote with `-z`.
+pub fn fields(output: &[u8]) -> impl Iterator<Item = std::borrow::Cow<'_, str>> {
+    output.split(|byte| *byte == 0).filter(|field| !field.is_empty()).map(String::from_utf8_lossy)
+}
+
+fn git(cwd: &Path) -> Command {
+    let mut command = Command::new("git");
+    command.current_dir(cwd).stdin(Stdio::null()).env("GIT_OPTIONAL_LOCKS", "0").env("GIT_TERMINAL_PROMPT", "0");
+    for changes_the_output in ["GIT_DIFF_OPTS", "GIT_EXTERNAL_DIFF", "GIT_LITERAL_PATHSPECS", "GIT_ATTR_SOURCE"] {
+        command.env_remove(changes_the_output);
+    }
+    command
+}
+
+/// A running git process. Dropping it ends the process.
+pub struct Stream {
+    command: String,
+    pub stdout: BufReader<ChildStdout>,
+    complaints: Option<JoinHandle<String>>,
+    child: Child,
+}
+
+impl Stream {
+    pub fn read_all(mut self) -> Result<Vec<u8>, GitError> {
+        let mut output = Vec::new();
+        self.stdout.read_to_end(&mut output)?;
+        self.finish().map(|()| output)
+    }
+
+    /// Whether the output that was read is all that there should have been.
+    pub fn finish(&mut self) -> Result<(), GitError> {
+        if self.child.wait()?.success() {
+            return Ok(());
+        }
+        let message = self.complaints.take().and_then(|thread| thread.join().ok()).unwrap_or_default();
+        Err(GitError::Failed { command: self.command.clone(), message: one_line(&message, 400) })
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}

@@ -1,0 +1,88 @@
+//! Branches, commits and how they relate.
+
+use super::{GitError, Repo, fields};
+
+/// The names that a default branch goes by, where no remote says which it is.
+const USUAL_DEFAULTS: [&str; 4] = ["main", "master", "trunk", "develop"];
+const REMOTES: [&str; 2] = ["upstream", "origin"];
+
+#[derive(Debug, Default)]
+pub struct Branches {
+    /// None while HEAD is detached or has no commit.
+    pub current: Option<String>,
+    pub default: Option<String>,
+    /// The default branch's refs: the local one and those of the remotes.
+    pub default_refs: Vec<String>,
+}
+
+#[derive(Debug)]
+pub struct Commit {
+    pub author_email: String,
+    pub message: String,
+}
+
+impl Repo {
+    /// The id of the commit that `revision` names.
+    pub fn commit_id(&self, revision: &str) -> Option<String> {
+        self.answer(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{revision}^{{commit}}")])
+    }
+
+    /// The branch that `revision` names, without its remote.
+    pub fn branch_named(&self, revision: &str) -> Option<String> {
+        let full = self.answer(&["rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", revision])?;
+        let remote = || Some(full.strip_prefix("refs/remotes/")?.split_once('/')?.1);
+        full.strip_prefix("refs/heads/").or_else(remote).map(str::to_owned)
+    }
+
+    /// The first parent as the commit itself records it, even past the edge of a shallow clone.
+    pub fn recorded_parent(&self, commit: &str) -> Result<Option<String>, GitError> {
+        let raw = self.output(&["cat-file", "commit", commit])?;
+        let raw = String::from_utf8_lossy(&raw);
+        let mut headers = raw.lines().take_while(|line| !line.is_empty());
+        Ok(headers.find_map(|line| line.strip_prefix("parent ")).map(str::to_owned))
+    }
+
+    /// The latest commit that `commit` shares with any of `others`.
+    pub fn merge_base(&self, commit: &str, others: &[String]) -> Option<String> {
+        let mut args = vec!["merge-base", commit];
+        args.extend(others.iter().map(String::as_str));
+        self.answer(&args)
+    }
+
+    pub fn branches(&self) -> Branches {
+        let patterns = ["refs/heads", "refs/remotes/origin", "refs/remotes/upstream"];
+        let listing =
+            self.answer(&[&["for-each-ref", "--format=%(refname)\t%(HEAD)\t%(symref)\t."], &patterns[..]].concat());
+        let listing = listing.unwrap_or_default();
+        let refs: Vec<Vec<&str>> = listing.lines().map(|line| line.split('\t').collect()).collect();
+        let find = |name: &str| refs.iter().find(|entry| entry.len() == 4 && entry[0] == name);
+        let refs_of = |branch: &str| -> Vec<String> {
+            let remote = REMOTES.map(|remote| format!("refs/remotes/{remote}/{branch}"));
+            remote.into_iter().chain([format!("refs/heads/{branch}")]).filter(|name| find(name).is_some()).collect()
+        };
+        let declared = REMOTES.iter().filter_map(|remote| {
+            let folder = format!("refs/remotes/{remote}/");
+            find(&format!("{folder}HEAD"))?[2].strip_prefix(&folder)
+        });
+        let default = declared.chain(USUAL_DEFAULTS).find(|branch| !refs_of(branch).is_empty());
+        let current = refs.iter().find(|entry| entry.get(1) == Some(&"*"));
+        Branches {
+            current: current.and_then(|entry| entry[0].strip_prefix("refs/heads/")).map(str::to_owned),
+            default_refs: default.map(refs_of).unwrap_or_default(),
+            default: default.map(str::to_owned),
+        }
+    }
+
+    /// The commits that `head` has and `base` lacks, oldest first.
+    pub fn commits(&self, base: &str, head: &str) -> Result<Vec<Commit>, GitError> {
+        let range = if base == self.empty_tree() { head.to_owned() } else { format!("{base}..{head}") };
+        let format = "--format=%x00%ae%n%B%x00";
+        let output = self.output(&["rev-list", "--reverse", "--max-count=1000", format, &range, "--"])?;
+        let entries = fields(&output).skip(1).step_by(2);
+        let commits = entries.filter_map(|entry| {
+            let (email, message) = entry.split_once('\n')?;
+            Some(Commit { author_email: email.to_owned(), message: message.to_owned() })
+        });
+        Ok(commits.collect())
+    }
+}

@@ -1,0 +1,21 @@
+//! Swisscheese, a code-review cockpit for the terminal.
+//!
+//! This library promises only [`main`]. The contract with other programs is the command line and its JSON.
+//! `docs/architecture.md` is the map of the modules.
+
+mod change;
+mod cli;
+mod cockpit;
+mod config;
+mod contract;
+mod engine;
+mod git;
+mod prompt;
+mod redact;
+mod report;
+mod reviewers;
+mod store;
+mod syntax;
+mod synthesis;
+
+pub use cli::main;

@@ -1,0 +1,151 @@
+//! What a reviewer is asked, and in which portions.
+
+mod batch;
+
+use std::fmt::Write;
+
+use sha2::{Digest, Sha256};
+
+pub use batch::{batches, estimate_call, estimate_tokens};
+
+use crate::config::Pack;
+use crate::contract::{Category, Change, Correction, FileDiff, Hunk, HunkId, Seat, one_line};
+use crate::redact::Redacted;
+
+const CHARTER: &str = include_str!("charter.md");
+/// Raise this with any change to how `compose` words things. The charter and the pack are hashed.
+const LAYOUT_VERSION: u32 = 1;
+const MOST_LISTED_FILES: usize = 60;
+
+pub struct Brief<'a> {
+    pub change: &'a Redacted<Change>,
+    pub seat: &'a Seat,
+    pub pack: &'a Pack,
+    pub hunks: &'a [HunkId],
+    /// Empty for a first answer.
+    pub corrections: &'a [Correction],
+}
+
+impl Brief<'_> {
+    /// The hunks of the task, each with its file, in path order.
+    pub fn hunks(&self) -> impl Iterator<Item = (&FileDiff, &Hunk)> {
+        let wanted: std::collections::HashSet<_> = self.hunks.iter().copied().collect();
+        let all = self.change.files.iter().flat_map(|file| file.hunks.iter().map(move |hunk| (&**file, hunk)));
+        all.filter(move |(_, hunk)| wanted.contains(&hunk.id))
+    }
+}
+
+/// Names the wording that a finding was raised under, so that scores of different wordings can be told apart.
+pub fn version(pack: &Pack) -> String {
+    let digest = Sha256::digest(format!("{LAYOUT_VERSION}{CHARTER}{:?}{}", pack.severity_ladder, pack.body));
+    format!("{digest:x}")[..8].to_owned()
+}
+
+/// The order runs from what is the same for every call to what is not, so that providers can cache the start. It also
+/// puts all rules before any untrusted text, and the diff last, where a model attends to it best.
+pub fn compose(brief: &Brief) -> String {
+    let mut prompt = format!("{CHARTER}\n# Severity\n\n");
+    for (severity, meaning) in brief.pack.severity_ladder.iter().rev() {
+        let _ = writeln!(prompt, "- `{severity}`: {meaning}");
+    }
+    let _ = writeln!(prompt, "\n# Your seat: {}\n\n{}\n\n{}", brief.pack.name, brief.pack.body, categories(brief));
+    let _ = writeln!(prompt, "\n# The change\n\n{}", fenced(&overview(brief)));
+    if !brief.corrections.is_empty() {
+        let list: String =
+            brief.corrections.iter().map(|it| format!("{}\nProblem: {}\n\n", it.finding, it.problem)).collect();
+        let _ = writeln!(
+            prompt,
+            "# Corrections\n\nParts of your first answer could not be used. This is your one chance to mend them. Write \
+             each faulty finding again, with its `claim` and `severity` unchanged, or leave it out if it does not \
+             hold. Write a coverage record only if one is asked for.\n\n{}",
+            fenced(list.trim_end())
+        );
+    }
+    let _ = write!(
+        prompt,
+        "# The diff\n\nEach line shows its old number, its new number, a marker and its text.\n\n{}",
+        fenced(&diff(brief))
+    );
+    prompt
+}
+
+fn categories(brief: &Brief) -> String {
+    let own =
+        brief.pack.categories.iter().flatten().map(Category::as_str).filter(|own| !Category::BUILT_IN.contains(own));
+    let all: Vec<&str> = Category::BUILT_IN.into_iter().chain(own).collect();
+    let covered: Vec<&str> = all.iter().copied().filter(|category| brief.seat.covers(category)).collect();
+    let duty = if covered.len() == all.len() { "all of them".into() } else { covered.join(", ") };
+    format!(
+        "`category` is one of: {}. Naming a hunk in your coverage says that you checked it for {duty}.",
+        all.join(", ")
+    )
+}
+
+/// The title, and the files that this task does not show.
+fn overview(brief: &Brief) -> String {
+    let mut text = format!("Title: {}\n", one_line(&brief.change.info.title, 200));
+    let shown: std::collections::HashSet<&str> = brief.hunks().map(|(file, _)| file.path.as_str()).collect();
+    let others: Vec<_> = brief.change.files.iter().filter(|file| !shown.contains(file.path.as_str())).collect();
+    if !others.is_empty() {
+        text.push_str("Also changed, and not yours to review:\n");
+    }
+    for file in others.iter().take(MOST_LISTED_FILES) {
+        let _ = writeln!(text, "  {}", heading(file));
+    }
+    if others.len() > MOST_LISTED_FILES {
+        let _ = writeln!(text, "  and {} more", others.len() - MOST_LISTED_FILES);
+    }
+    text.trim_end().to_owned()
+}
+
+fn heading(file: &FileDiff) -> String {
+    let from = file.old_path.as_ref().map(|old| format!(" from {}", old.replace('\n', "\\n"))).unwrap_or_default();
+    let mode = file.mode.as_ref().map(|mode| format!(", {mode}")).unwrap_or_default();
+    format!("{} ({}{from}{mode})", file.path.replace('\n', "\\n"), file.status)
+}
+
+fn diff(brief: &Brief) -> String {
+    let (mut text, mut last) = (String::new(), None);
+    for (file, hunk) in brief.hunks() {
+        if last.replace(std::ptr::from_ref(file)) != Some(file) {
+            let _ = writeln!(text, "file {}", heading(file));
+        }
+        let _ = writeln!(text, "{}", format!("hunk {} {}", hunk.id, hunk.heading).trim_end());
+        for line in hunk.lines() {
+            let [old, new] = [line.old, line.new].map(|number| number.map(|n| n.to_string()).unwrap_or_default());
+            let _ = writeln!(text, "{old:>4} {new:>4} {}{}", line.kind.marker(), line.text.trim_end_matches('\r'));
+        }
+    }
+    text.strip_suffix('\n').unwrap_or_default().to_owned()
+}
+
+/// The fence is named after a hash of the text, which the text therefore cannot close.
+fn fenced(text: &str) -> String {
+    let name = &format!("{:x}", Sha256::digest(text))[..16];
+    format!("<data-{name}>\n{text}\n</data-{name}>\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::change::testing::change_of;
+    use crate::config::Packs;
+    use crate::redact::Redactor;
+    use crate::synthesis::testing::voter;
+
+    #[test]
+    fn the_whole_prompt() {
+        let change = change_of(&[("a.py", " keep\n-old\n+password = 'q8Zr2LmW5xT1'\n"), ("b.py", "+other\n")]);
+        let change = Redactor::default().change(&change).unwrap();
+        let seat = Seat { categories: Some(vec!["security".into()]), ..voter("sec", "openai") };
+        let corrections = [Correction { finding: serde_json::json!({"claim": "Leak"}), problem: "no quote".into() }];
+        let (pack, hunks) = (Packs::get("security").unwrap().unwrap(), [change.files[0].hunks[0].id]);
+        insta::assert_snapshot!(compose(&Brief {
+            change: &change,
+            seat: &seat,
+            pack: &pack,
+            hunks: &hunks,
+            corrections: &corrections
+        }));
+    }
+}

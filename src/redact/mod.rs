@@ -1,0 +1,148 @@
+//! The boundary that secrets do not cross.
+//!
+//! Prompts, snapshots and the store take only [`Redacted`] values, and only this module can make one. Redaction
+//! replaces values and keeps everything else, line breaks included, so that line numbers and quotes still hold.
+
+mod secrets;
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::ops::{Deref, Range};
+use std::sync::Arc;
+
+use regex::Regex;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+pub use secrets::find_secrets;
+
+use crate::contract::{Change, FileDiff, Hunk};
+
+pub const PLACEHOLDER: &str = "[REDACTED]";
+
+/// Shorter values are hidden only where a pattern finds them. Hiding them everywhere would eat ids and ordinary words.
+const SHORTEST_KNOWN: usize = 9;
+
+/// A value in which every known kind of secret has been replaced.
+#[derive(Clone, Debug)]
+pub struct Redacted<T>(T);
+
+impl<T> Deref for Redacted<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+impl<T> Redacted<T> {
+    pub fn into_inner(self) -> T {
+        self.0
+    }
+}
+
+/// Hides what the patterns find, and also given values wherever they turn up.
+#[derive(Clone, Debug, Default)]
+pub struct Redactor {
+    known: Vec<Regex>,
+}
+
+impl Redactor {
+    /// A redactor that also knows `credentials` and each secret of `change`.
+    pub fn new(change: &Change, credentials: impl IntoIterator<Item = String>) -> Self {
+        let mut values: BTreeSet<String> = credentials.into_iter().collect();
+        for hunk in change.files.iter().flat_map(|file| &file.hunks) {
+            let text = unmarked(hunk);
+            let found = find_secrets(&text).into_iter().filter(|secret| secret.is_plausible);
+            values.extend(found.flat_map(|secret| text[secret.range].lines()).map(|line| line.trim().to_owned()));
+        }
+        let mut values: Vec<_> = values.into_iter().filter(|value| value.len() >= SHORTEST_KNOWN).collect();
+        values.sort_by_key(|value| std::cmp::Reverse(value.len()));
+        let either = |values: &[String]| values.iter().map(|value| regex::escape(value)).collect::<Vec<_>>().join("|");
+        Self { known: values.chunks(200).filter_map(|some| Regex::new(&either(some)).ok()).collect() }
+    }
+
+    pub fn text(&self, text: &str) -> Redacted<String> {
+        Redacted(self.hide(text).into_owned())
+    }
+
+    /// Redacts every string in `value`. Going through JSON means that no field can be forgotten.
+    pub fn value<T: Serialize + DeserializeOwned>(&self, value: T) -> serde_json::Result<Redacted<T>> {
+        let mut json = serde_json::to_value(&value)?;
+        Ok(Redacted(if self.hide_in_json(&mut json) { serde_json::from_value(json)? } else { value }))
+    }
+
+    pub fn change(&self, change: &Change) -> serde_json::Result<Redacted<Change>> {
+        let files = change.files.iter().map(|file| self.file(file)).collect();
+        Ok(Redacted(Change { info: self.value(change.info.clone())?.0, files }))
+    }
+
+    fn file(&self, file: &Arc<FileDiff>) -> Arc<FileDiff> {
+        let mut redacted = FileDiff::clone(file);
+        redacted.path = self.hide(&file.path).into_owned();
+        redacted.old_path = file.old_path.as_ref().map(|path| self.hide(path).into_owned());
+        for hunk in &mut redacted.hunks {
+            // Headings are cut short, and half a secret matches no pattern.
+            let quote = hunk.heading.find(['"', '\'', '=']).filter(|_| hunk.heading.len() > 70);
+            hunk.heading = self.hide(&hunk.heading[..quote.unwrap_or(hunk.heading.len())]).into_owned();
+            if let Cow::Owned(text) = self.hide(&unmarked(hunk)) {
+                let markers = hunk.body.split_terminator('\n').map(|line| line.get(..1).unwrap_or_default());
+                let lines = markers.zip(text.split_inclusive('\n'));
+                hunk.body = lines.flat_map(|(marker, line)| [marker, line]).collect::<String>().into();
+            }
+        }
+        if redacted == **file { Arc::clone(file) } else { Arc::new(redacted) }
+    }
+
+    fn hide_in_json(&self, json: &mut Value) -> bool {
+        match json {
+            Value::String(text) => match self.hide(text) {
+                Cow::Owned(hidden) => {
+                    *text = hidden;
+                    true
+                }
+                Cow::Borrowed(_) => false,
+            },
+            Value::Array(items) => items.iter_mut().fold(false, |any, item| self.hide_in_json(item) | any),
+            Value::Object(fields) => {
+                let mut any = false;
+                for (name, mut field) in std::mem::take(fields) {
+                    let hidden = self.hide(&name);
+                    any |= self.hide_in_json(&mut field) | (hidden != name);
+                    fields.insert(hidden.into_owned(), field);
+                }
+                any
+            }
+            _ => false,
+        }
+    }
+
+    fn hide<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let mut ranges: Vec<Range<usize>> = find_secrets(text).into_iter().map(|secret| secret.range).collect();
+        ranges.extend(secrets::key_material(text));
+        ranges.extend(self.known.iter().flat_map(|values| values.find_iter(text)).map(|found| found.range()));
+        if ranges.is_empty() {
+            return Cow::Borrowed(text);
+        }
+        ranges.sort_by_key(|range| (range.start, std::cmp::Reverse(range.end)));
+        let (mut hidden, mut done) = (String::with_capacity(text.len()), 0);
+        for range in ranges {
+            if range.end > done {
+                let start = range.start.max(done);
+                hidden.push_str(&text[done..start]);
+                hidden.push_str(&vec![PLACEHOLDER; text[start..range.end].split('\n').count()].join("\n"));
+                done = range.end;
+            }
+        }
+        Cow::Owned(hidden + &text[done..])
+    }
+}
+
+/// A hunk's lines without their markers, which would pass for part of a key.
+fn unmarked(hunk: &Hunk) -> String {
+    hunk.body.split_inclusive('\n').map(|line| line.get(1..).unwrap_or(line)).collect()
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,66 @@
+use super::*;
+use crate::change::testing::change_of;
+
+/// Put together at run time, so that no scanner takes this file for a leak.
+fn token() -> String {
+    format!("ghp_{}", "aB3dE6gH9".repeat(4))
+}
+
+fn hide(text: &str) -> String {
+    Redactor::default().text(text).into_inner()
+}
+
+#[test]
+fn values_go_and_code_stays() {
+    for (before, value, after) in [
+        ("TOKEN = \"", token().as_str(), "\""),
+        ("db = 'postgres://app:", "hunter", "@db.internal/shop'"),
+        ("{\\\"api_key\\\": \\\"", "q8Zr2LmW5xT1", "\\\"}"),
+        ("const PASSWORD: &str = \"", "Tr0ub4dor&3", "\";"),
+        ("DB_PASSWORD=", "q8Zr2LmW5xT1", "\nNEXT=1"),
+        ("Server=db;Password=", "q8Zr2LmW5xT1", ";Pooling=true"),
+    ] {
+        let hidden = hide(&format!("{before}{value}{after}"));
+        assert_eq!(hidden, format!("{before}{PLACEHOLDER}{after}"));
+        assert_eq!(hide(&hidden), hidden, "redacting twice changes nothing more");
+    }
+}
+
+#[test]
+fn names_and_templates_are_no_secrets() {
+    for line in [
+        "token = next_token(stream)",
+        "password_field = \"user_password\"",
+        "secret = \"${{ secrets.DEPLOY_2 }}\"",
+        "token_url = \"https://id.example/oauth2/token\"",
+        "TOKEN_TYPE = \"oauth2_access_token\"",
+        "url = f\"postgres://{user}:{password}@{host}\"",
+        "let token = sha256_digest;",
+    ] {
+        assert_eq!(hide(line), line);
+    }
+}
+
+#[test]
+fn a_private_key_is_hidden_line_by_line() {
+    let (body, kind) = ("MIIEvQIBADANBgkq".repeat(4), "PRIVATE KEY-----");
+    let hidden = hide(&format!("-----BEGIN {kind}\n{body}\nAbCd==\n-----END {kind}\nnext\n"));
+    assert_eq!(hidden, format!("-----BEGIN {kind}\n{PLACEHOLDER}\n{PLACEHOLDER}\n-----END {kind}\nnext\n"));
+    assert_eq!(hide(&format!("{body}\n")), format!("{PLACEHOLDER}\n"), "also without its header");
+    assert!(!hide(&format!("\"-----BEGIN {kind}\\n{body}\\nAbCd==\\n-----END {kind}\"")).contains("AbCd"));
+}
+
+#[test]
+fn a_secret_of_the_change_is_hidden_wherever_else_it_stands() {
+    let change = change_of(&[("a.py", "-old\n+password = 'q8Zr2LmW5xT1'\n+connect('q8Zr2LmW5xT1')\n")]);
+    let redacted = Redactor::new(&change, []).change(&change).unwrap();
+    let hunk = &redacted.files[0].hunks[0];
+    assert_eq!(&*hunk.body, "-old\n+password = '[REDACTED]'\n+connect('[REDACTED]')\n");
+    assert_eq!(hunk.id, change.files[0].hunks[0].id);
+}
+
+#[test]
+fn every_string_of_a_value_is_redacted() {
+    let value = serde_json::json!({"a": [{"b": token()}], token(): 1});
+    assert!(!Redactor::default().value(value).unwrap().to_string().contains("ghp_"));
+}

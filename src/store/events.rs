@@ -1,0 +1,112 @@
+//! The event log of each run, and the tables that follow from it.
+
+use rusqlite::{Transaction, params};
+
+use super::{Result, Store};
+use crate::contract::{EVENT_VERSION, FindingId, Logged, Observation, Origin, ReviewEvent, RunId, Severity, now};
+use crate::redact::Redacted;
+
+impl Store {
+    /// Stores all of `events` or none.
+    pub fn append(&mut self, run: &RunId, events: Redacted<Vec<ReviewEvent>>) -> Result<Vec<Logged>> {
+        self.write(|db| insert_events(db, run, events))
+    }
+
+    pub fn events(&self, run: &RunId, after: u32) -> Result<Vec<Logged>> {
+        let mut select = self
+            .db
+            .prepare_cached("SELECT version, seq, at, body FROM event WHERE run = ? AND seq > ? ORDER BY seq")?;
+        let rows = select.query_and_then((run.as_str(), after), |row| {
+            let event = serde_json::from_str(&row.get::<_, String>(3)?)?;
+            Ok(Logged { version: row.get(0)?, seq: row.get(1)?, at: row.get(2)?, event })
+        })?;
+        rows.collect()
+    }
+}
+
+pub(super) fn insert_events(db: &Transaction, run: &RunId, events: Redacted<Vec<ReviewEvent>>) -> Result<Vec<Logged>> {
+    let run = run.as_str();
+    let last: u32 = db.query_row("SELECT coalesce(max(seq), 0) FROM event WHERE run = ?", [run], |row| row.get(0))?;
+    db.execute("UPDATE run SET decision = NULL WHERE id = ? AND decision IS NOT NULL", [run])?;
+    let mut insert = db.prepare_cached("INSERT INTO event VALUES (?, ?, ?, ?, ?)")?;
+    let at = now();
+    let store = |(event, seq): (ReviewEvent, u32)| {
+        insert.execute((run, seq, at, EVENT_VERSION, serde_json::to_string(&event)?))?;
+        project(db, run, at, &event)?;
+        Ok(Logged { version: EVENT_VERSION, seq, at, event })
+    };
+    events.into_inner().into_iter().zip(last + 1..).map(store).collect()
+}
+
+fn project(db: &Transaction, run: &str, at: i64, event: &ReviewEvent) -> rusqlite::Result<()> {
+    const OPEN_ATTEMPT: &str = "WHERE run = ?1 AND task = ?2 AND ended_at IS NULL";
+    let execute =
+        |sql: &str, parameters: &[&dyn rusqlite::ToSql]| db.prepare_cached(sql)?.execute(parameters).map(drop);
+    let end = |task: u32, failure: Option<&str>| {
+        execute(
+            &format!("UPDATE attempt SET ended_at = ?3, failure = ?4 {OPEN_ATTEMPT}"),
+            params![run, task, at, failure],
+        )
+    };
+    let raw = |id: &FindingId, origin: &Origin, severity: Severity, said: Option<&Observation>| {
+        let Origin { reviewer, task, attempt, model, pack, prompt_version } = origin;
+        let (category, path) = said.map(|said| (said.category.as_str(), &said.place.path)).unzip();
+        let (id, reviewer, severity) = (id.as_str(), reviewer.as_str(), severity.to_string());
+        execute(
+            "INSERT INTO raw_finding VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL)",
+            params![
+                id,
+                run,
+                task.0,
+                attempt,
+                reviewer,
+                model,
+                pack,
+                prompt_version,
+                severity,
+                category,
+                path,
+                said.map(|_| id)
+            ],
+        )
+    };
+    match event {
+        ReviewEvent::TaskPlanned { task, reviewer, .. } => {
+            execute("INSERT OR IGNORE INTO task VALUES (?, ?, ?)", params![run, task.0, reviewer.as_str()])
+        }
+        ReviewEvent::TaskStarted { task, attempt } => execute(
+            "INSERT INTO attempt (run, task, number, started_at) VALUES (?, ?, ?, ?)",
+            params![run, task.0, attempt, at],
+        ),
+        ReviewEvent::TaskDone { task } => end(task.0, None),
+        ReviewEvent::TaskFailed { task, reason, .. } => end(task.0, Some(reason)),
+        ReviewEvent::Usage { task, model, usage, charged } => {
+            // No count that a reviewer states may overflow a sum.
+            let [input, cached, output, charged] =
+                [usage.input_tokens, usage.cached_input_tokens, usage.output_tokens, *charged]
+                    .map(|tokens| u32::try_from(tokens).unwrap_or(u32::MAX));
+            execute(
+                &format!(
+                    "UPDATE attempt SET model = coalesce(?3, model), input_tokens = input_tokens + ?4, \
+                     cached_input_tokens = cached_input_tokens + ?5, output_tokens = output_tokens + ?6, \
+                     charged_tokens = charged_tokens + ?7, cost_usd = coalesce(cost_usd + ?8, ?8, cost_usd) {OPEN_ATTEMPT}"
+                ),
+                params![run, task.0, model, input, cached, output, charged, usage.cost_usd],
+            )
+        }
+        ReviewEvent::FindingEmitted { finding } | ReviewEvent::FindingRevised { finding, .. } => {
+            raw(&finding.id, &finding.origin, finding.said.severity, Some(&finding.said))
+        }
+        ReviewEvent::FindingRejected { rejection } => {
+            raw(&rejection.id, &rejection.origin, rejection.fault.severity, None)
+        }
+        ReviewEvent::FindingsGrouped { groups } => {
+            let mut members =
+                groups.iter().flat_map(|group| group.sources.iter().map(|source| (source, &group.sources[0])));
+            members.try_for_each(|(source, first)| {
+                execute("UPDATE raw_finding SET finding = ? WHERE id = ?", params![first.as_str(), source.as_str()])
+            })
+        }
+        _ => Ok(()),
+    }
+}

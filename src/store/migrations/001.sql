@@ -1,0 +1,106 @@
+-- Times are milliseconds since the Unix epoch. Bodies are the JSON of the types in `contract`.
+
+CREATE TABLE repository (
+    id  INTEGER PRIMARY KEY,
+    key TEXT NOT NULL UNIQUE
+) STRICT;
+
+CREATE TABLE series (
+    id         INTEGER PRIMARY KEY,
+    repository INTEGER NOT NULL REFERENCES repository,
+    key        TEXT NOT NULL,
+    bookmark   TEXT,
+    UNIQUE (repository, key)
+) STRICT;
+
+CREATE TABLE run (
+    number     INTEGER PRIMARY KEY,
+    id         TEXT NOT NULL UNIQUE,
+    series     INTEGER NOT NULL REFERENCES series,
+    revision   TEXT NOT NULL,
+    panel      TEXT NOT NULL, -- a digest of the settings that it was seated with
+    title      TEXT NOT NULL,
+    started_at INTEGER NOT NULL,
+    decision   TEXT,          -- a cache of the fold; NULL once either log has moved on
+    change     TEXT NOT NULL
+) STRICT;
+CREATE INDEX run_by_series ON run (series, revision);
+
+CREATE TABLE run_file (
+    run      TEXT NOT NULL REFERENCES run (id),
+    position INTEGER NOT NULL,
+    body     TEXT NOT NULL,
+    PRIMARY KEY (run, position)
+) STRICT;
+
+-- The two logs are the truth.
+
+CREATE TABLE event (
+    run     TEXT NOT NULL REFERENCES run (id),
+    seq     INTEGER NOT NULL,
+    at      INTEGER NOT NULL,
+    version INTEGER NOT NULL,
+    body    TEXT NOT NULL,
+    PRIMARY KEY (run, seq)
+) STRICT;
+
+CREATE TABLE annotation (
+    seq    INTEGER PRIMARY KEY AUTOINCREMENT,
+    series INTEGER NOT NULL REFERENCES series,
+    key    TEXT,
+    at     INTEGER NOT NULL,
+    author TEXT NOT NULL,
+    body   TEXT NOT NULL,
+    UNIQUE (series, key)
+) STRICT;
+
+-- These are written in the same transaction as the logs, for questions that span runs.
+
+CREATE TABLE task (
+    run      TEXT NOT NULL REFERENCES run (id),
+    id       INTEGER NOT NULL,
+    reviewer TEXT NOT NULL,
+    PRIMARY KEY (run, id)
+) STRICT;
+
+CREATE TABLE attempt (
+    run                 TEXT NOT NULL,
+    task                INTEGER NOT NULL,
+    number              INTEGER NOT NULL,
+    started_at          INTEGER NOT NULL,
+    ended_at            INTEGER,
+    failure             TEXT,
+    model               TEXT,
+    input_tokens        INTEGER NOT NULL DEFAULT 0,
+    cached_input_tokens INTEGER NOT NULL DEFAULT 0,
+    output_tokens       INTEGER NOT NULL DEFAULT 0,
+    charged_tokens      INTEGER NOT NULL DEFAULT 0,
+    cost_usd            REAL,
+    PRIMARY KEY (run, task, number),
+    FOREIGN KEY (run, task) REFERENCES task (run, id)
+) STRICT;
+
+CREATE TABLE raw_finding (
+    id             TEXT PRIMARY KEY,
+    run            TEXT NOT NULL REFERENCES run (id),
+    task           INTEGER NOT NULL,
+    attempt        INTEGER NOT NULL,
+    reviewer       TEXT NOT NULL,
+    model          TEXT,
+    pack           TEXT NOT NULL,
+    prompt_version TEXT NOT NULL,
+    severity       TEXT NOT NULL,
+    category       TEXT,
+    path           TEXT,
+    finding        TEXT,    -- the group that it is in; NULL if it was rejected
+    mark           TEXT,
+    marked_in      INTEGER  -- the annotation, which may cover several sources
+) STRICT;
+
+-- The agents that the user has agreed to run, each with its way of billing.
+CREATE TABLE consent (
+    agent   TEXT NOT NULL,
+    billing TEXT NOT NULL,
+    at      INTEGER NOT NULL,
+    PRIMARY KEY (agent, billing)
+) STRICT;

@@ -1,0 +1,165 @@
+//! SQLite, and the plain files of each run.
+//!
+//! Any number of processes share one store. A write is on disk before its method returns, and takes only redacted
+//! values.
+
+mod annotations;
+mod bell;
+mod events;
+mod files;
+mod runs;
+mod scores;
+
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
+use rusqlite_migration::{M, Migrations};
+
+pub use files::{RunFolder, RunLock};
+pub use runs::SeriesId;
+pub use scores::Score;
+
+use crate::contract::{Hint, now};
+
+const DATABASE: &str = "swisscheese.db";
+/// Released migrations are never edited. A change to the schema is a new file.
+const MIGRATIONS: [&str; 1] = [include_str!("migrations/001.sql")];
+const PATIENCE: Duration = Duration::from_secs(30);
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("the store failed: {0}")]
+    Database(#[from] rusqlite::Error),
+    #[error("cannot open {}: {cause}", path.display())]
+    Unopenable { path: PathBuf, cause: String },
+    #[error("{} was written by a newer version", .0.display())]
+    Newer(PathBuf),
+    #[error("the store holds an entry that cannot be read: {0}")]
+    Entry(#[from] serde_json::Error),
+    #[error("cannot write {}: {source}", path.display())]
+    File { path: PathBuf, source: std::io::Error },
+    #[error("there is no run `{0}`")]
+    UnknownRun(String),
+    #[error("there is no run yet")]
+    NoRuns,
+    #[error("there is no finding `{0}`")]
+    UnknownFinding(String),
+}
+
+impl Hint for StoreError {
+    fn hint(&self) -> String {
+        match self {
+            Self::Database(_) | Self::File { .. } => "check the free space and the permissions of the data folder",
+            Self::Unopenable { .. } => "check its permissions; if it is damaged, restore it or move it aside",
+            Self::Newer(_) | Self::Entry(_) => "upgrade swisscheese, or set SWISSCHEESE_HOME to another folder",
+            Self::UnknownRun(_) => "`swisscheese runs` lists them",
+            Self::NoRuns => "start one with `swisscheese` or `swisscheese review`",
+            Self::UnknownFinding(_) => "`swisscheese show --format text` prints each finding with its id",
+        }
+        .into()
+    }
+}
+
+type Result<T> = std::result::Result<T, StoreError>;
+
+pub struct Store {
+    db: Connection,
+    folder: PathBuf,
+}
+
+impl Store {
+    pub fn open(folder: &Path) -> Result<Self> {
+        let path = folder.join(DATABASE);
+        let unopenable =
+            |cause: &dyn std::fmt::Display| StoreError::Unopenable { path: path.clone(), cause: cause.to_string() };
+        private_folder(folder)?;
+        // SQLite gives its other files the mode of this one. An existing one is left to SQLite, since closing a second
+        // descriptor would drop the locks that this process holds on it.
+        let _ = std::fs::OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path);
+        let mut db = Connection::open(&path).map_err(|error| unopenable(&error))?;
+        db.busy_timeout(PATIENCE)?;
+        let version: u32 =
+            db.pragma_query_value(None, "user_version", |row| row.get(0)).map_err(|error| unopenable(&error))?;
+        if version as usize > MIGRATIONS.len() {
+            return Err(StoreError::Newer(path));
+        }
+        if (version as usize) < MIGRATIONS.len() {
+            // Neither the switch to WAL nor a migration waits for another process that is doing the same.
+            let _alone = files::exclusive(&folder.join("migration.lock"))?;
+            enter_wal(&db)?;
+            Migrations::from_iter(MIGRATIONS.map(M::up)).to_latest(&mut db).map_err(|error| unopenable(&error))?;
+        }
+        db.execute_batch("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON")?;
+        Ok(Self { db, folder: folder.to_owned() })
+    }
+
+    /// Runs `change` as one transaction, and tells other processes.
+    fn write<T>(&mut self, change: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
+        let transaction = self.db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let result = change(&transaction)?;
+        transaction.commit()?;
+        self.ring();
+        Ok(result)
+    }
+
+    pub fn has_consent(&self, agent: &str, billing: &str) -> Result<bool> {
+        Ok(self.db.prepare_cached("SELECT 1 FROM consent WHERE agent = ? AND billing = ?")?.exists((agent, billing))?)
+    }
+
+    pub fn give_consent(&mut self, agent: &str, billing: &str) -> Result<()> {
+        self.write(|db| {
+            Ok(db.execute("INSERT OR IGNORE INTO consent VALUES (?, ?, ?)", (agent, billing, now())).map(drop)?)
+        })
+    }
+}
+
+fn enter_wal(db: &Connection) -> rusqlite::Result<()> {
+    let started = std::time::Instant::now();
+    loop {
+        match db.pragma_update(None, "journal_mode", "WAL") {
+            Err(error)
+                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) && started.elapsed() < PATIENCE =>
+            {
+                std::thread::sleep(Duration::from_millis(10));
+            }
+            result => return result,
+        }
+    }
+}
+
+fn private_folder(path: &Path) -> Result<()> {
+    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(at(path))
+}
+
+fn at(path: &Path) -> impl FnOnce(std::io::Error) -> StoreError {
+    move |source| StoreError::File { path: path.to_owned(), source }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_store_is_private_and_in_wal_mode() {
+        use std::os::unix::fs::PermissionsExt;
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(folder.path()).unwrap();
+        assert_eq!(store.db.pragma_query_value(None, "journal_mode", |row| row.get(0)), Ok("wal".to_owned()));
+        assert_eq!(folder.path().join(DATABASE).metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    }
+
+    #[test]
+    fn a_newer_or_damaged_store_is_refused_untouched() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join(DATABASE);
+        Store::open(folder.path()).unwrap().db.pragma_update(None, "user_version", 99).unwrap();
+        let before = std::fs::read(&path).unwrap();
+        assert!(matches!(Store::open(folder.path()), Err(StoreError::Newer(_))));
+        assert_eq!(std::fs::read(&path).unwrap(), before);
+        std::fs::write(&path, "not a database, but somebody's").unwrap();
+        assert!(matches!(Store::open(folder.path()), Err(StoreError::Unopenable { .. })));
+        assert_eq!(std::fs::read_to_string(&path).unwrap(), "not a database, but somebody's");
+    }
+}

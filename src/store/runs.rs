@@ -1,0 +1,154 @@
+//! Series, runs and their changes.
+
+use std::sync::Arc;
+
+use rusqlite::OptionalExtension;
+
+use super::events::insert_events;
+use super::{Result, Store, StoreError};
+use crate::contract::{Bookmark, Change, ChangeInfo, Decision, FindingId, Logged, ReviewEvent, RunId, now};
+use crate::redact::Redacted;
+use crate::synthesis::Review;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SeriesId(pub(super) i64);
+
+#[derive(Clone, Debug)]
+pub struct RunEntry {
+    pub run: RunId,
+    pub series: SeriesId,
+    pub title: String,
+    pub started_at: i64,
+    /// None if it has to be folded anew.
+    pub decision: Option<Decision>,
+}
+
+impl Store {
+    pub fn series(&mut self, change: &Redacted<Change>) -> Result<SeriesId> {
+        let ChangeInfo { repository, series, .. } = &change.info;
+        let find = "SELECT series.id FROM series JOIN repository ON repository.id = repository \
+                    WHERE repository.key = ? AND series.key = ?";
+        if let Some(id) = self.db.query_row(find, (repository, series), |row| row.get(0)).optional()? {
+            return Ok(SeriesId(id));
+        }
+        self.write(|db| {
+            db.execute("INSERT OR IGNORE INTO repository (key) VALUES (?)", [repository])?;
+            db.execute(
+                "INSERT OR IGNORE INTO series (repository, key) SELECT id, ?2 FROM repository WHERE key = ?1",
+                (repository, series),
+            )?;
+            Ok(SeriesId(db.query_row(find, (repository, series), |row| row.get(0))?))
+        })
+    }
+
+    /// Stores a run together with its first events, so that nobody sees it without its panel.
+    pub fn create_run(
+        &mut self,
+        run: &RunId,
+        series: SeriesId,
+        panel: &str,
+        change: &Redacted<Change>,
+        events: Redacted<Vec<ReviewEvent>>,
+    ) -> Result<Vec<Logged>> {
+        let info = &change.info;
+        self.write(|db| {
+            db.execute(
+                "INSERT INTO run (id, series, revision, panel, title, started_at, change) VALUES (?, ?, ?, ?, ?, ?, ?)",
+                (run.as_str(), series.0, &info.revision, panel, &info.title, now(), serde_json::to_string(info)?),
+            )?;
+            let mut insert = db.prepare("INSERT INTO run_file VALUES (?, ?, ?)")?;
+            for (position, file) in change.files.iter().enumerate() {
+                insert.execute((run.as_str(), position as i64, serde_json::to_string(file)?))?;
+            }
+            insert_events(db, run, events)
+        })
+    }
+
+    /// Every run, newest first.
+    pub fn runs(&self) -> Result<Vec<RunEntry>> {
+        self.entries("ORDER BY number DESC", ())
+    }
+
+    /// The run with this id, or the latest.
+    pub fn run(&self, id: Option<&str>) -> Result<RunEntry> {
+        let found = match id {
+            Some(id) => self.entries("WHERE id = ?", [id])?,
+            None => self.entries("ORDER BY number DESC LIMIT 1", ())?,
+        };
+        found.into_iter().next().ok_or_else(|| id.map_or(StoreError::NoRuns, |id| StoreError::UnknownRun(id.into())))
+    }
+
+    /// The latest run of this revision by this panel.
+    pub fn run_of(&self, series: SeriesId, revision: &str, panel: &str) -> Result<Option<RunEntry>> {
+        let clause = "WHERE series = ? AND revision = ? AND panel = ? ORDER BY number DESC LIMIT 1";
+        Ok(self.entries(clause, (series.0, revision, panel))?.pop())
+    }
+
+    pub fn run_with(&self, finding: &FindingId) -> Result<Option<RunEntry>> {
+        Ok(self.entries("WHERE id = (SELECT run FROM raw_finding WHERE id = ?)", [finding.as_str()])?.pop())
+    }
+
+    fn entries(&self, clause: &str, parameters: impl rusqlite::Params) -> Result<Vec<RunEntry>> {
+        let mut select = self
+            .db
+            .prepare_cached(&format!("SELECT id, series, title, started_at, decision FROM run {clause}"))?;
+        let entries = select.query_map(parameters, |row| {
+            Ok(RunEntry {
+                run: row.get::<_, String>(0)?.into(),
+                series: SeriesId(row.get(1)?),
+                title: row.get(2)?,
+                started_at: row.get(3)?,
+                decision: row.get::<_, Option<String>>(4)?.and_then(|word| word.parse().ok()),
+            })
+        })?;
+        Ok(entries.collect::<rusqlite::Result<_>>()?)
+    }
+
+    pub fn change(&self, run: &RunId) -> Result<Change> {
+        let info: String =
+            self.db.query_row("SELECT change FROM run WHERE id = ?", [run.as_str()], |row| row.get(0))?;
+        let mut select = self.db.prepare("SELECT body FROM run_file WHERE run = ? ORDER BY position")?;
+        let bodies = select.query_map([run.as_str()], |row| row.get::<_, String>(0))?;
+        let files = bodies.map(|body| Ok(Arc::new(serde_json::from_str(&body?)?))).collect::<Result<_>>()?;
+        Ok(Change { info: serde_json::from_str(&info)?, files })
+    }
+
+    /// A run as it stands now. One whose process has died reads as interrupted.
+    pub fn review(&self, entry: &RunEntry) -> Result<Review> {
+        // Asked first: a run that ends after its events were read has not been interrupted.
+        let is_alive = self.folder(&entry.run).is_alive();
+        let mut review = Review::of(&self.change(&entry.run)?);
+        self.events(&entry.run, 0)?.iter().for_each(|logged| review.apply(logged));
+        self.annotations(entry.series, 0)?.iter().for_each(|signed| review.annotate(signed));
+        if !is_alive {
+            review.interrupt();
+        }
+        review.settle();
+        Ok(review)
+    }
+
+    /// Saves a run's decision and Markdown report, unless either log has moved on since `review` folded it.
+    pub fn publish(&mut self, run: &RunId, review: &Review, report: &Redacted<String>) -> Result<()> {
+        let (folder, decision) = (self.folder(run), review.outcome().decision.to_string());
+        self.write(|db| {
+            let is_current = db.execute(
+                "UPDATE run SET decision = ?2 WHERE id = ?1 \
+                 AND NOT EXISTS (SELECT 1 FROM event WHERE event.run = ?1 AND seq > ?3) \
+                 AND NOT EXISTS (SELECT 1 FROM annotation WHERE annotation.series = run.series AND seq > ?4)",
+                (run.as_str(), decision, review.seq, review.said.seq),
+            )?;
+            if is_current > 0 { folder.write("report.md", report) } else { Ok(()) }
+        })
+    }
+
+    pub fn bookmark(&self, series: SeriesId) -> Result<Option<Bookmark>> {
+        let body: Option<String> =
+            self.db.query_row("SELECT bookmark FROM series WHERE id = ?", [series.0], |row| row.get(0))?;
+        Ok(body.and_then(|body| serde_json::from_str(&body).ok()))
+    }
+
+    pub fn set_bookmark(&mut self, series: SeriesId, bookmark: &Bookmark) -> Result<()> {
+        let body = serde_json::to_string(bookmark)?;
+        self.write(|db| Ok(db.execute("UPDATE series SET bookmark = ? WHERE id = ?", (body, series.0)).map(drop)?))
+    }
+}

@@ -1,0 +1,121 @@
+//! Splits lines into classes of tokens. Colours are the theme's business, so a new theme needs no new parse.
+
+use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxSet};
+
+use crate::contract::words;
+
+/// Longer lines are minified or data. They stay plain, since a grammar can take seconds over one.
+const LONGEST_LINE: usize = 2_000;
+
+words!(Token { Plain, Comment, String, Escape, Constant, Keyword, Operator, Function, Type, Attribute, Tag, Heading });
+
+/// The first prefix that matches a scope decides its class.
+const CLASSES: [(&str, Token); 29] = [
+    ("comment", Token::Comment),
+    ("constant.character.escape", Token::Escape),
+    ("constant.other.placeholder", Token::Escape),
+    ("meta.interpolation", Token::Plain),
+    ("meta.template.expression", Token::Plain),
+    ("string", Token::String),
+    ("markup.raw", Token::String),
+    ("constant", Token::Constant),
+    ("variable.language", Token::Constant),
+    ("keyword.operator.logical.python", Token::Keyword),
+    ("keyword.operator", Token::Operator),
+    ("keyword", Token::Keyword),
+    ("storage", Token::Keyword),
+    ("entity.name.function", Token::Function),
+    ("variable.function", Token::Function),
+    ("support.function", Token::Function),
+    ("support.macro", Token::Function),
+    ("entity.name.tag", Token::Tag),
+    ("entity.name.section", Token::Heading),
+    ("markup.heading", Token::Heading),
+    ("markup.bold", Token::Heading),
+    ("markup.underline.link", Token::Tag),
+    ("entity.name", Token::Type),
+    ("entity.other.inherited-class", Token::Type),
+    ("support.type", Token::Type),
+    ("support.class", Token::Type),
+    ("entity.other.attribute-name", Token::Attribute),
+    ("variable.annotation", Token::Attribute),
+    ("meta.annotation", Token::Attribute),
+];
+
+/// A line's tokens, each with the byte offset at which it starts.
+pub type Tokens = Vec<(u32, Token)>;
+
+pub struct Grammars {
+    set: SyntaxSet,
+    classes: Vec<(Scope, Token)>,
+}
+
+/// A parse of one file, between two lines.
+#[derive(Clone)]
+pub struct Parse {
+    state: ParseState,
+    scopes: ScopeStack,
+}
+
+impl Grammars {
+    pub fn load() -> Self {
+        let classes = CLASSES.iter().filter_map(|(prefix, token)| Some((Scope::new(prefix).ok()?, *token)));
+        Self { set: two_face::syntax::extra_newlines(), classes: classes.collect() }
+    }
+
+    /// A parse at the top of the file, if its language is known.
+    pub fn start(&self, path: &str, first_line: &str) -> Option<Parse> {
+        let name = path.rsplit('/').next().unwrap_or(path);
+        let extension = match name.rsplit('.').next().unwrap_or(name) {
+            "jsx" => "tsx",
+            "mjs" | "cjs" => "js",
+            extension => extension,
+        };
+        let grammar = (self.set.find_syntax_by_extension(name))
+            .or_else(|| self.set.find_syntax_by_extension(extension))
+            .or_else(|| first_line.starts_with("#!").then(|| self.set.find_syntax_by_first_line(first_line))?)?;
+        Some(Parse { state: ParseState::new(grammar), scopes: ScopeStack::new() })
+    }
+
+    /// The tokens of the next line of `parse`.
+    pub fn next_line(&self, parse: &mut Parse, line: &str) -> Tokens {
+        let mut tokens = Tokens::new();
+        if line.len() > LONGEST_LINE {
+            return tokens;
+        }
+        let line = format!("{}\n", line.trim_end_matches('\r'));
+        let mut begin = |at: usize, scopes: &ScopeStack| {
+            let (at, token) = (at as u32, self.class(scopes));
+            tokens.pop_if(|(start, _)| *start == at);
+            if tokens.last().map_or(Token::Plain, |(_, last)| *last) != token {
+                tokens.push((at, token));
+            }
+        };
+        begin(0, &parse.scopes);
+        for (at, operation) in parse.state.parse_line(&line, &self.set).unwrap_or_default() {
+            if parse.scopes.apply(&operation).is_ok() {
+                begin(at, &parse.scopes);
+            }
+        }
+        tokens
+    }
+
+    fn class(&self, scopes: &ScopeStack) -> Token {
+        let class_of = |scope: &Scope| self.classes.iter().find(|(prefix, _)| prefix.is_prefix_of(*scope));
+        scopes.as_slice().iter().rev().find_map(class_of).map_or(Token::Plain, |(_, token)| *token)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_keyword_inside_a_multi_line_string_is_string() {
+        let grammars = Grammars::load();
+        let mut parse = grammars.start("a/b.py", "").unwrap();
+        let lines = ["text = '''", "return 1", "'''", "return 1"].map(|line| grammars.next_line(&mut parse, line));
+        assert_eq!(lines[1], [(0, Token::String)]);
+        assert_eq!(lines[3][0], (0, Token::Keyword));
+    }
+}

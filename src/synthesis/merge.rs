@@ -1,0 +1,126 @@
+//! Groups raw findings that describe one defect.
+//!
+//! Place gates and meaning decides: every two members of a group must be near each other, and groups join by the
+//! average likeness of their words. Findings are put in an order of their content first, so arrival changes nothing.
+
+use std::collections::{BTreeMap, BinaryHeap, HashSet};
+use std::sync::Arc;
+
+use super::confidence::confidence;
+use super::terms::{Corpus, Terms, Vector, terms};
+use crate::contract::{FindingId, Group, Observation, RawFinding, ReviewerName, Seat};
+
+/// The cosine from which findings on overlapping lines are one defect.
+const ALIKE: f64 = 0.25;
+/// Findings this many lines apart can still be one defect, if they are this much more alike.
+const NEAR_LINES: u32 = 10;
+const NEARNESS_COST: f64 = 0.1;
+
+#[derive(Default)]
+pub struct Merger {
+    /// In order of arrival.
+    raws: Vec<(Arc<RawFinding>, Terms)>,
+    corpus: Corpus,
+    /// The groups as last given out: their sources, and then their lead.
+    known: HashSet<Vec<FindingId>>,
+}
+
+impl Merger {
+    pub fn add(&mut self, raw: Arc<RawFinding>) {
+        let terms = terms(&format!("{} {}", raw.said.claim, raw.said.evidence));
+        self.corpus.add(&terms);
+        self.raws.push((raw, terms));
+    }
+
+    /// Whether a reviewer has said this before, as an agent does when it retries.
+    pub fn has(&self, reviewer: &ReviewerName, said: &Observation) -> bool {
+        let is_same =
+            |own: &Observation| own.place == said.place && own.severity == said.severity && own.claim == said.claim;
+        self.raws.iter().any(|(raw, _)| is_same(&raw.said) && raw.origin.reviewer == *reviewer)
+    }
+
+    /// The groups that differ from those of the last call.
+    pub fn regroup(&mut self, seats: &[Seat]) -> Vec<Group> {
+        let mut order: Vec<usize> = (0..self.raws.len()).collect();
+        order.sort_by_key(|index| {
+            let RawFinding { origin, said, .. } = &*self.raws[*index].0;
+            (&said.place, &origin.reviewer, &said.claim, &said.evidence, said.severity, &said.category)
+        });
+        let same_file = |a: &usize, b: &usize| self.raw(*a).said.place.distance(&self.raw(*b).said.place).is_some();
+        let mut groups: Vec<Group> = order.chunk_by(same_file).flat_map(|file| self.group_file(file, seats)).collect();
+        let key = |group: &Group| group.sources.iter().chain([&group.lead]).cloned().collect();
+        let known = std::mem::replace(&mut self.known, groups.iter().map(key).collect());
+        groups.retain(|group| !known.contains(&key(group)));
+        groups
+    }
+
+    fn raw(&self, index: usize) -> &RawFinding {
+        &self.raws[index].0
+    }
+
+    /// `members` are the findings on one side of one file, by line.
+    fn group_file(&self, members: &[usize], seats: &[Seat]) -> Vec<Group> {
+        let vectors: Vec<Vector> = members.iter().map(|index| self.corpus.vector(&self.raws[*index].1)).collect();
+        let mut links = vec![BTreeMap::new(); members.len()];
+        for (a, one) in members.iter().map(|index| self.raw(*index)).enumerate() {
+            for (b, other) in members.iter().map(|index| self.raw(*index)).enumerate().skip(a + 1) {
+                let cost = match one.said.place.distance(&other.said.place) {
+                    Some(0) => 0.0,
+                    // A reviewer that cites two places means two defects.
+                    Some(1..=NEAR_LINES) if one.origin.reviewer == other.origin.reviewer => continue,
+                    Some(1..=NEAR_LINES) => NEARNESS_COST,
+                    _ => break,
+                };
+                let surplus = whole(vectors[a].cosine(&vectors[b]) - cost - ALIKE);
+                links[a].insert(b, surplus);
+                links[b].insert(a, surplus);
+            }
+        }
+        let group = |cluster: Vec<usize>| {
+            // The card shows the most severe reading, and among equals the one that says most of what all say.
+            let centrality = |a: usize| cluster.iter().map(|b| whole(vectors[a].cosine(&vectors[*b]))).sum::<i64>();
+            let lead = cluster
+                .iter()
+                .min_by_key(|a| (std::cmp::Reverse((self.raw(members[**a]).said.severity, centrality(**a))), **a));
+            let mut arrived: Vec<usize> = cluster.iter().map(|a| members[*a]).collect();
+            arrived.sort_unstable();
+            Some(Group {
+                lead: self.raw(members[*lead?]).id.clone(),
+                confidence: confidence(arrived.iter().map(|index| self.raw(*index)), seats),
+                sources: arrived.iter().map(|index| self.raw(*index).id.clone()).collect(),
+            })
+        };
+        cluster(links).into_iter().filter_map(group).collect()
+    }
+}
+
+/// Whole numbers add up the same in any order, and can be compared.
+fn whole(cosine: f64) -> i64 {
+    (cosine * 1e6).round() as i64
+}
+
+/// Average linkage. `links[a][b]` is by how much a and b are more alike than needed, and is absent if they cannot join.
+fn cluster(mut links: Vec<BTreeMap<usize, i64>>) -> Vec<Vec<usize>> {
+    let mut clusters: Vec<Vec<usize>> = (0..links.len()).map(|index| vec![index]).collect();
+    let pairs = links.iter().enumerate().flat_map(|(a, own)| own.range(a..).map(move |(b, sum)| (*sum, a, *b)));
+    let mut best: BinaryHeap<(i64, usize, usize)> = pairs.filter(|(sum, ..)| *sum >= 0).collect();
+    while let Some((average, a, b)) = best.pop() {
+        let pair_count = (clusters[a].len() * clusters[b].len()) as i64;
+        if links[a].get(&b).is_none_or(|sum| *sum < 0 || sum / pair_count != average) {
+            continue;
+        }
+        let absorbed = std::mem::take(&mut clusters[b]);
+        clusters[a].extend(absorbed);
+        let (of_a, of_b) = (std::mem::take(&mut links[a]), std::mem::take(&mut links[b]));
+        for other in of_a.keys().chain(of_b.keys()) {
+            links[*other].remove(&a);
+            links[*other].remove(&b);
+        }
+        for (other, sum) in of_a.iter().filter_map(|(other, sum)| Some((*other, sum + of_b.get(other)?))) {
+            links[a].insert(other, sum);
+            links[other].insert(a, sum);
+            best.push((sum / (clusters[a].len() * clusters[other].len()) as i64, a.min(other), a.max(other)));
+        }
+    }
+    clusters
+}

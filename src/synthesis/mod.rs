@@ -1,0 +1,25 @@
+//! Check, merge, heat and decision. Everything here is pure: the same events give the same review.
+
+mod annotations;
+mod check;
+mod confidence;
+mod decision;
+mod findings;
+mod heat;
+mod hunks;
+mod locate;
+mod merge;
+mod review;
+mod roster;
+mod terms;
+#[cfg(test)]
+pub mod testing;
+#[cfg(test)]
+mod tests;
+
+pub use annotations::PlacedComment;
+pub use check::Checker;
+pub use decision::Outcome;
+pub use merge::Merger;
+pub use review::Review;
+pub use roster::{Task, TaskState};

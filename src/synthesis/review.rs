@@ -1,0 +1,151 @@
+//! The fold: a change, a run's events and a series' annotations, as one state.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use super::annotations::Annotations;
+use super::findings::Findings;
+use super::hunks::HunkIndex;
+use super::roster::Roster;
+use crate::contract::{
+    Annotation, Change, ChangeInfo, FileDiff, Finding, Heat, HunkId, Logged, Policy, ReviewEvent, RunId, Signed,
+};
+
+/// Feed it, call [`Review::settle`], and read it. Settling recomputes only what was touched.
+#[derive(Default)]
+pub struct Review {
+    pub info: ChangeInfo,
+    pub index: HunkIndex,
+    /// None for a change that is only being read.
+    pub run: Option<RunId>,
+    pub policy: Policy,
+    pub scripted: bool,
+    pub roster: Roster,
+    pub findings: Findings,
+    pub said: Annotations,
+    pub warnings: Vec<String>,
+    /// The last event that was folded.
+    pub seq: u32,
+    heat: Vec<Heat>,
+    /// By file.
+    skipped: Vec<bool>,
+    stale_heat: HashSet<HunkId>,
+    all_heat_is_stale: bool,
+    reannotated: BTreeSet<usize>,
+}
+
+impl Review {
+    pub fn of(change: &Change) -> Self {
+        let mut review = Self { info: change.info.clone(), ..Self::default() };
+        change.files.iter().for_each(|file| review.add_file(Arc::clone(file)));
+        review
+    }
+
+    pub fn add_file(&mut self, file: Arc<FileDiff>) {
+        self.skipped.push(self.info.skipped(&file).is_some());
+        self.index.push(file);
+        self.heat.resize(self.index.all().len(), Heat::default());
+    }
+
+    /// Takes what is known of the change once all its files are in.
+    pub fn describe(&mut self, info: ChangeInfo) {
+        self.skipped = self.index.files().iter().map(|file| info.skipped(file).is_some()).collect();
+        self.info = info;
+    }
+
+    pub fn apply(&mut self, logged: &Logged) {
+        self.seq = logged.seq;
+        self.stale_heat.extend(self.roster.apply(&logged.event, logged.at));
+        match &logged.event {
+            ReviewEvent::ReviewStarted { run, policy, scripted } => {
+                (self.run, self.policy, self.scripted) = (Some(run.clone()), policy.clone(), *scripted);
+            }
+            ReviewEvent::PanelSeated { .. } => self.all_heat_is_stale = true,
+            ReviewEvent::FindingEmitted { finding } | ReviewEvent::FindingRevised { finding, .. } => {
+                self.findings.add(finding)
+            }
+            ReviewEvent::FindingRejected { rejection } => {
+                self.stale_heat.extend(&rejection.fault.hunks);
+                self.findings.rejected.push(Arc::clone(rejection));
+            }
+            ReviewEvent::FindingsGrouped { groups } => groups.iter().for_each(|group| self.findings.regroup(group)),
+            ReviewEvent::Warning { message } if !self.warnings.contains(message) => self.warnings.push(message.clone()),
+            ReviewEvent::CapRaised { run_tokens } => self.policy.run_tokens = *run_tokens,
+            _ => {}
+        }
+    }
+
+    pub fn annotate(&mut self, signed: &Signed) {
+        let hunk_of = |said: &Annotations, id| said.comments.get(id).and_then(|placed| placed.hunk);
+        if let Annotation::Comment(comment) = &signed.annotation {
+            self.reannotated.extend(hunk_of(&self.said, &comment.id));
+        }
+        self.said.apply(signed, &self.info, &self.index);
+        match &signed.annotation {
+            Annotation::Mark { sources, .. } | Annotation::Regrade { sources, .. } => {
+                sources.iter().for_each(|source| self.findings.touch(source));
+            }
+            Annotation::Split { source, .. } | Annotation::Note { source, .. } => self.findings.touch(source),
+            Annotation::Seen { hunks, .. } => {
+                self.reannotated.extend(hunks.iter().filter_map(|id| self.index.number(*id)))
+            }
+            Annotation::Comment(comment) => self.reannotated.extend(hunk_of(&self.said, &comment.id)),
+        }
+    }
+
+    /// The events that close the open tasks of a run that has stopped.
+    pub fn interruption(&self) -> Vec<ReviewEvent> {
+        let open = self.roster.tasks.iter().filter(|(_, task)| task.state.is_open());
+        let reason = || "the run was interrupted".to_owned();
+        open.map(|(id, _)| ReviewEvent::TaskFailed { task: *id, reason: reason(), over_budget: false }).collect()
+    }
+
+    /// Reads the run as one whose process has died.
+    pub fn interrupt(&mut self) {
+        for event in self.interruption() {
+            self.stale_heat.extend(self.roster.apply(&event, 0));
+        }
+    }
+
+    /// Brings findings and heat up to date. Returns the hunks whose findings, comments or seen marks changed.
+    pub fn settle(&mut self) -> BTreeSet<usize> {
+        let with_new_findings = self.findings.settle(&self.said, &self.roster.seats);
+        let mut stale = std::mem::take(&mut self.stale_heat);
+        // Whether a finding is disputed depends on all its hunks, so they heat and cool together.
+        let linked = stale.iter().flat_map(|hunk| self.findings.on(*hunk)).flat_map(|finding| finding.hunks.clone());
+        stale.extend(linked.collect::<Vec<_>>().into_iter().chain(with_new_findings.iter().copied()));
+        let stale: Vec<usize> = match std::mem::take(&mut self.all_heat_is_stale) {
+            true => self.index.all().collect(),
+            false => stale.into_iter().filter_map(|id| self.index.number(id)).collect(),
+        };
+        for hunk in stale {
+            if self.is_reviewable(hunk) {
+                self.heat[hunk] = self.heat_of(self.index.hunk(hunk).id);
+            }
+        }
+        self.reannotated.extend(with_new_findings.into_iter().filter_map(|id| self.index.number(id)));
+        std::mem::take(&mut self.reannotated)
+    }
+
+    pub fn heat(&self, hunk: usize) -> &Heat {
+        &self.heat[hunk]
+    }
+
+    /// Whether voters get this hunk.
+    pub fn is_reviewable(&self, hunk: usize) -> bool {
+        !self.skipped[self.index.file_number(hunk)]
+    }
+
+    pub fn reviewable(&self) -> impl Iterator<Item = usize> + Clone {
+        self.index.all().filter(|hunk| self.is_reviewable(*hunk))
+    }
+
+    pub fn is_seen(&self, hunk: usize) -> bool {
+        self.said.seen.contains(&self.index.hunk(hunk).id)
+    }
+
+    /// A person's note on a finding, and the source that carries it.
+    pub fn note<'a>(&'a self, finding: &'a Finding) -> Option<(&'a crate::contract::FindingId, &'a str)> {
+        finding.sources.iter().find_map(|source| Some((&source.id, self.said.notes.get(&source.id)?.as_str())))
+    }
+}

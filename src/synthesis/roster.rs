@@ -1,0 +1,168 @@
+//! The panel and its tasks, folded from events.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use crate::contract::{HunkId, ReviewEvent, ReviewerName, ReviewerStatus, Seat, TaskId, Usage, Vote};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum TaskState {
+    Queued,
+    Running,
+    Done,
+    Failed { reason: String, over_budget: bool },
+}
+
+impl TaskState {
+    pub fn is_open(&self) -> bool {
+        matches!(self, Self::Queued | Self::Running)
+    }
+}
+
+#[derive(Debug)]
+pub struct Task {
+    pub reviewer: ReviewerName,
+    pub hunks: Vec<HunkId>,
+    pub state: TaskState,
+    /// How often it was started.
+    pub attempts: u32,
+    covered: HashSet<HunkId>,
+    confidence: Option<f64>,
+}
+
+/// What one reviewer has done in a run.
+#[derive(Debug, Default)]
+pub struct Work {
+    pub usage: Usage,
+    /// As the agent itself named it.
+    pub model: Option<String>,
+    /// When its present stretch of work began, and when a task of it last ended.
+    pub started: Option<i64>,
+    pub ended: Option<i64>,
+    task_of: HashMap<HunkId, TaskId>,
+}
+
+#[derive(Default)]
+pub struct Roster {
+    pub seats: Vec<Seat>,
+    pub tasks: BTreeMap<TaskId, Task>,
+    /// Tokens counted against the cap.
+    pub charged: u64,
+    /// No id is given out twice, even after its task has gone.
+    pub next_task: u32,
+    work: HashMap<ReviewerName, Work>,
+}
+
+impl Roster {
+    /// Returns the hunks whose votes the event may have changed.
+    pub(super) fn apply(&mut self, event: &ReviewEvent, at: i64) -> &[HunkId] {
+        let (id, state) = match event {
+            ReviewEvent::PanelSeated { seats } => {
+                self.seats.clone_from(seats);
+                self.tasks.retain(|_, task| seats.iter().any(|seat| seat.name == task.reviewer));
+                return &[];
+            }
+            ReviewEvent::TaskPlanned { task, reviewer, hunks } => {
+                let is_fresh_start = self.tasks_of(reviewer).all(|(_, task)| !task.state.is_open());
+                let work = self.work.entry(reviewer.clone()).or_default();
+                work.task_of.extend(hunks.iter().map(|hunk| (*hunk, *task)));
+                work.started.take_if(|_| is_fresh_start);
+                let attempts = self.tasks.get(task).map_or(0, |task| task.attempts);
+                let (reviewer, hunks, covered) = (reviewer.clone(), hunks.clone(), HashSet::new());
+                self.tasks.insert(
+                    *task,
+                    Task { reviewer, hunks, state: TaskState::Queued, attempts, covered, confidence: None },
+                );
+                self.next_task = self.next_task.max(task.0 + 1);
+                (task, TaskState::Queued)
+            }
+            ReviewEvent::TaskStarted { task, .. } => (task, TaskState::Running),
+            ReviewEvent::TaskDone { task } => (task, TaskState::Done),
+            ReviewEvent::TaskFailed { task, reason, over_budget } => {
+                (task, TaskState::Failed { reason: reason.clone(), over_budget: *over_budget })
+            }
+            ReviewEvent::Coverage { task, hunks, confidence } => {
+                if let Some(task) = self.tasks.get_mut(task) {
+                    task.covered.extend(hunks);
+                    task.confidence = *confidence;
+                }
+                return &[];
+            }
+            ReviewEvent::Usage { task, model, usage, charged } => {
+                self.charged = self.charged.saturating_add(*charged);
+                if let Some(work) = self.tasks.get(task).and_then(|task| self.work.get_mut(&task.reviewer)) {
+                    work.usage += *usage;
+                    work.model = model.clone().or(work.model.take());
+                }
+                return &[];
+            }
+            _ => return &[],
+        };
+        let Some(task) = self.tasks.get_mut(id) else { return &[] };
+        let work = self.work.entry(task.reviewer.clone()).or_default();
+        if state == TaskState::Running {
+            task.attempts += 1;
+            work.started.get_or_insert(at);
+        } else if !state.is_open() {
+            work.ended = Some(at);
+        }
+        task.state = state;
+        &task.hunks
+    }
+
+    /// The seats that have a vote on each hunk.
+    pub fn seated(&self) -> impl Iterator<Item = &Seat> + Clone {
+        self.seats.iter().filter(|seat| seat.benched.is_none())
+    }
+
+    pub fn seat(&self, name: &ReviewerName) -> Option<&Seat> {
+        self.seats.iter().find(|seat| seat.name == *name)
+    }
+
+    pub fn work(&self, name: &ReviewerName) -> Option<&Work> {
+        self.work.get(name)
+    }
+
+    pub fn tasks_of<'a>(&'a self, name: &'a ReviewerName) -> impl Iterator<Item = (TaskId, &'a Task)> + Clone {
+        self.tasks.iter().filter(move |(_, task)| task.reviewer == *name).map(|(id, task)| (*id, task))
+    }
+
+    pub fn is_working(&self) -> bool {
+        self.tasks.values().any(|task| task.state.is_open())
+    }
+
+    /// A reviewer's status, and the reason for it.
+    pub fn status<'a>(&'a self, seat: &'a Seat) -> (ReviewerStatus, Option<&'a str>) {
+        let states = self.tasks_of(&seat.name).map(|(_, task)| &task.state);
+        let failures = states.clone().filter_map(|state| match state {
+            TaskState::Failed { reason, over_budget } => Some((*over_budget, reason.as_str())),
+            _ => None,
+        });
+        match (&seat.benched, failures.min_by_key(|(over_budget, _)| *over_budget)) {
+            (Some(why), _) => (ReviewerStatus::Benched, Some(why)),
+            (_, failure) if states.clone().any(TaskState::is_open) => {
+                (ReviewerStatus::Running, failure.map(|(_, why)| why))
+            }
+            (_, Some((false, why))) => (ReviewerStatus::Failed, Some(why)),
+            (_, Some((true, why))) => (ReviewerStatus::OverBudget, Some(why)),
+            (_, None) => (ReviewerStatus::Done, None),
+        }
+    }
+
+    /// A voter's vote on a hunk, as far as its work alone says.
+    pub(super) fn reading(&self, name: &ReviewerName, hunk: HunkId) -> Vote {
+        match self.task_for(name, hunk) {
+            Some(task) if task.state.is_open() => Vote::Pending,
+            Some(task) if task.state == TaskState::Done && task.covered.contains(&hunk) => Vote::Cleared,
+            _ => Vote::Unseen,
+        }
+    }
+
+    /// How sure a voter was of the task that holds `hunk`.
+    pub(super) fn sureness(&self, name: &ReviewerName, hunk: HunkId) -> f64 {
+        self.task_for(name, hunk).and_then(|task| task.confidence).unwrap_or(0.0)
+    }
+
+    fn task_for(&self, name: &ReviewerName, hunk: HunkId) -> Option<&Task> {
+        self.tasks.get(self.work.get(name)?.task_of.get(&hunk)?)
+    }
+}
