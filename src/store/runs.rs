@@ -89,9 +89,8 @@ impl Store {
     }
 
     fn entries(&self, clause: &str, parameters: impl rusqlite::Params) -> Result<Vec<RunEntry>> {
-        let mut select = self
-            .db
-            .prepare_cached(&format!("SELECT id, series, title, started_at, decision FROM run {clause}"))?;
+        let mut select =
+            self.db.prepare_cached(&format!("SELECT id, series, title, started_at, decision FROM run {clause}"))?;
         let entries = select.query_map(parameters, |row| {
             Ok(RunEntry {
                 run: row.get::<_, String>(0)?.into(),

@@ -36,7 +36,7 @@ impl Areas {
         let body = Rect { y: header.bottom(), height: body.height - header.height, ..body };
 
         let for_code = if is_split { 130 } else { 74 };
-        let matrix = (screen.width / 5).clamp(30, 46).min(screen.width / 2);
+        let matrix = (screen.width / 9 * 2).clamp(30, 48).min(screen.width / 2);
         let list = (screen.width / 4).clamp(38, 64).min(screen.width / 2);
         let spare = if shows_sides { screen.width.saturating_sub(for_code) } else { 0 };
         let has_list = focus == Pane::Findings || expects_findings && spare >= matrix + list;

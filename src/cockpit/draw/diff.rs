@@ -11,7 +11,7 @@ use crate::cockpit::app::{App, Pane};
 use crate::cockpit::diff::{Block, Card, Item, Row, Visible};
 use crate::cockpit::text::{clip_start, width};
 use crate::cockpit::theme::Role;
-use crate::contract::{HunkState, count};
+use crate::contract::{HunkState, Vote, count};
 
 pub fn draw(app: &App, buffer: &mut Buffer) {
     let (area, model, theme) = (app.areas.diff, &app.model, &app.model.theme);
@@ -28,7 +28,7 @@ pub fn draw(app: &App, buffer: &mut Buffer) {
         let is_selected = selected.contains(&visible.at);
         let (sign, role) = match (visible.at == app.diff.cursor, is_selected) {
             (true, _) => ("▸", if app.focus == Pane::Diff { Role::Accent } else { Role::Dim }),
-            (_, true) => ("┃", Role::Accent),
+            (_, true) => ("▌", Role::Accent),
             _ => code::cited(app, visible).map_or((" ", Role::Text), |role| ("•", role)),
         };
         pen.put(sign, theme.style(role));
@@ -123,18 +123,13 @@ fn hunk_header(app: &App, pen: &mut Pen, hunk: usize, skipped: u32, is_folded: b
     let span = |text: String, role: Role| Span::styled(text, theme.style(role));
     let mut verdict: Vec<Span> =
         model.review.is_seen(hunk).then(|| span(" ✓ seen".into(), Role::Clear)).into_iter().collect();
-    verdict.extend(heat.escalated.then(|| span(" needs you".into(), Role::Accent)));
+    verdict.extend(heat.escalated.then(|| span(" needs you ·".into(), Role::Accent)));
     verdict.extend(model.state(hunk).map(|state| match state {
         _ if model.settled_state(hunk).is_none() => span(" waiting ".into(), Role::Dim),
         HunkState::Unreviewed => span(" unreviewed ".into(), state.into()),
-        HunkState::Clear => span(
-            format!(
-                " clear {}/{} ",
-                heat.looked(),
-                heat.looked() + heat.count(crate::contract::Vote::Unseen) + heat.count(crate::contract::Vote::Pending)
-            ),
-            state.into(),
-        ),
+        HunkState::Clear => {
+            span(format!(" clear {}/{} ", heat.looked(), heat.votes.len() - heat.count(Vote::Abstained)), state.into())
+        }
         HunkState::Flagged | HunkState::Contested => {
             span(format!(" {state} {}/{} ", heat.flagging(), heat.looked()), state.into())
         }
@@ -238,10 +233,7 @@ fn scrollbar(app: &App, buffer: &mut Buffer, area: Rect) {
     for ((at, state), row) in states.into_iter().enumerate().zip(rows(area)) {
         let sign = match (thumb.contains(&at), state) {
             (true, _) => "█",
-            (false, Some(HunkState::Unreviewed)) => "┊",
-            (false, Some(HunkState::Contested)) => "╏",
-            (false, Some(_)) => "┃",
-            (false, None) => " ",
+            (false, state) => state.map_or(" ", signs::heat),
         };
         Pen::new(buffer, row).put(sign, theme.style(state.map_or(Role::Border, Role::from)));
     }

@@ -7,10 +7,10 @@ use crate::cockpit::app::{App, Pane};
 use crate::cockpit::text::clip_start;
 use crate::cockpit::theme::Role;
 use crate::cockpit::tree::Node;
-use crate::contract::Side;
+use crate::contract::{Hunk, LineKind, Side};
 
 /// Columns that the names keep, however many reviewers there are.
-const LEAST_FOR_NAMES: usize = 14;
+const LEAST_FOR_NAMES: usize = 18;
 
 pub fn draw(app: &App, buffer: &mut Buffer) {
     let (area, model, theme, review) = (app.areas.hunks, &app.model, &app.model.theme, &app.model.review);
@@ -74,9 +74,9 @@ pub fn draw(app: &App, buffer: &mut Buffer) {
                 };
                 pen.put(sign, theme.style(role));
                 pen.take_end(1);
-                let side = if hunk.new_lines == 0 { Side::Old } else { Side::New };
-                pen.put(&format!("{} ", hunk.range(side).start), theme.style(Role::LineNumber));
-                pen.put_clipped(subject(&hunk.heading), theme.style(Role::Dim));
+                let (line, name) = first_change(hunk);
+                pen.put(&format!("{line:>3} "), theme.style(Role::LineNumber));
+                pen.put_clipped(subject(name), theme.style(Role::Dim));
             }
         }
     }
@@ -88,6 +88,20 @@ fn worst(app: &App, pen: &mut Pen, hunks: impl Iterator<Item = usize>) {
     if let Some(state) = states.max() {
         pen.take_end(2).put(signs::state(state), app.model.theme.style(state));
     }
+}
+
+/// The line at which a hunk starts to differ, and the declaration that this line is in or begins.
+fn first_change(hunk: &Hunk) -> (u32, &str) {
+    let mut declaration = hunk.heading.as_str();
+    for line in hunk.lines().filter(|line| !line.text.trim().is_empty()) {
+        if line.text.starts_with(char::is_alphabetic) && line.text.contains(['(', '{', ':', '=']) {
+            declaration = line.text;
+        }
+        if line.kind != LineKind::Context {
+            return (line.new.or(line.old).unwrap_or(1), declaration);
+        }
+    }
+    (hunk.range(Side::New).start, declaration)
 }
 
 /// The name in a declaration: `total` of `pub fn total(lines: &[Line])`.

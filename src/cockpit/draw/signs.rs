@@ -7,9 +7,9 @@ use crate::contract::{Decision, FileStatus, HunkState, Mark, ReviewerStatus, Sev
 
 pub fn state(state: HunkState) -> &'static str {
     match state {
-        HunkState::Flagged => "█",
-        HunkState::Contested => "▓",
-        HunkState::Clear => "░",
+        HunkState::Flagged => "■",
+        HunkState::Contested => "◧",
+        HunkState::Clear => "□",
         HunkState::Unreviewed => "?",
     }
 }
@@ -17,9 +17,9 @@ pub fn state(state: HunkState) -> &'static str {
 /// A state as a bar down the side of a hunk.
 pub fn heat(state: HunkState) -> &'static str {
     match state {
-        HunkState::Flagged => "█",
-        HunkState::Contested => "▓",
-        HunkState::Clear => "▏",
+        HunkState::Flagged => "┃",
+        HunkState::Contested => "╏",
+        HunkState::Clear => "│",
         HunkState::Unreviewed => "┊",
     }
 }
