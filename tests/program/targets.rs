@@ -1,0 +1,89 @@
+//! What gets reviewed.
+
+use super::world::{World, column};
+
+const BOTH: [&str; 2] = ["shop/cart.py", "shop/text.py"];
+
+fn paths(world: &World, args: &str) -> Vec<String> {
+    column(&world.json(&format!("review {args}"), 0), "files", "path")
+}
+
+#[test]
+fn branches_commits_ranges_and_patches() {
+    let world = World::new();
+    std::fs::write(world.home.join("change.patch"), world.git("diff main")).unwrap();
+    world.git("checkout -q main");
+    world.commit(&[("later.txt", "x\n")]);
+    for target in ["feature", "main...feature", "feature~1..feature", "feature^0", "--patch ../home/change.patch"] {
+        assert_eq!(paths(&world, target), BOTH, "{target}");
+    }
+    assert_eq!(paths(&world, "main..feature").len(), 3);
+    assert_eq!(paths(&world, "-C shop feature -- text.py"), ["shop/text.py"]);
+    let last = world.json("review", 0);
+    assert_eq!(column(&last, "files", "path"), ["later.txt"]);
+    assert!(last["change"]["scope"].as_str().unwrap().starts_with("the last commit"));
+}
+
+#[test]
+fn local_work_is_read_without_touching_the_index() {
+    let world = World::new();
+    world.write(&[("staged.txt", "a\n"), ("a-untracked.txt", "b")]);
+    world.git("add staged.txt");
+    // The same content with a new time makes porcelain commands rewrite the index.
+    world.write(&[("shop/text.py", "GREETING = 'Welcome'\n")]);
+    world.panel("", &[("ann", "cover")]);
+    let index = || std::fs::read(world.repo.join(".git/index")).unwrap();
+    let before = index();
+    assert_eq!(paths(&world, "-C shop"), ["a-untracked.txt", BOTH[0], BOTH[1], "staged.txt"]);
+    assert_eq!(paths(&world, "--base main").len(), 4);
+    assert_eq!(paths(&world, "--uncommitted"), ["a-untracked.txt", "staged.txt"]);
+    assert_eq!(paths(&world, "--staged"), ["staged.txt"]);
+    assert_eq!(index(), before);
+}
+
+#[test]
+fn the_remotes_default_branch_counts_where_it_is_further_on() {
+    let world = World::new();
+    world.git("update-ref refs/remotes/origin/main feature");
+    world.commit(&[("mine.txt", "x\n")]);
+    assert_eq!(paths(&world, ""), ["mine.txt"]);
+}
+
+#[test]
+fn only_the_base_can_exclude_and_what_is_unreadable_is_a_hole() {
+    let world = World::new();
+    world.panel("", &[("ann", "cover"), ("oli", "cover")]);
+    world.commit(&[(".swisscheese.toml", "exclude = ['shop']"), (".gitattributes", "*.gen linguist-generated")]);
+    assert!(column(&world.json("review", 0), "files", "skipped").iter().all(|why| why == "null"));
+    world.commit(&[
+        ("shop/cart.py", "new\n"),
+        ("a.gen", "x\n"),
+        ("yarn.lock", "x\n"),
+        ("data.bin", "\0"),
+        ("z.py", "x\n"),
+    ]);
+    let report = world.json("review HEAD --check", 3);
+    assert_eq!(
+        column(&report, "files", "skipped"),
+        ["excluded: generated", "binary", "excluded: matches shop", "excluded: lock file", "null"]
+    );
+}
+
+#[test]
+fn bad_input_gets_its_cause_and_a_next_step() {
+    let world = World::new();
+    std::fs::write(world.home.join("cut.patch"), world.git("diff main").replace("+GREETING = 'Welcome'\n", ""))
+        .unwrap();
+    for (args, cause) in [
+        ("review nonesuch", "unknown revision `nonesuch`"),
+        ("review -- shop/crat.py", "`shop/crat.py` is neither changed nor here"),
+        ("-C ../home review", "is not in a git repository"),
+        ("review --patch ../home/cut.patch", "cannot read the patch"),
+        ("review --reviewer nobody", "no reviewer `nobody`"),
+        ("show r000000", "no run `r000000`"),
+        ("mark f000000 accept", "no finding `f000000`"),
+    ] {
+        let ran = world.run(args);
+        assert!(ran.code == 2 && ran.stderr.contains(cause) && ran.stderr.contains("hint: "), "{args}: {}", ran.stderr);
+    }
+}
