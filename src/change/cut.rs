@@ -9,6 +9,7 @@ use std::ops::Range;
 use sha2::{Digest, Sha256};
 
 use crate::contract::{DiffLine, FileDiff, Hunk, HunkId, LineKind, Side, Unreadable, one_line};
+use crate::redact::is_key_file;
 
 const MOST_CHANGED_LINES: usize = 60;
 /// A cut in the midst of a block leaves at least this many changed lines on either side.
@@ -36,6 +37,8 @@ impl HunkIds {
             hunk.id = HunkId(*next);
             if hunk.body.len() > LARGEST_HUNK {
                 file.unreadable.get_or_insert(Unreadable::TooLarge);
+            } else if is_key_file(&file.path) {
+                file.unreadable.get_or_insert(Unreadable::KeyFile);
             }
         }
         file

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use super::cut::HunkIds;
 use super::target::{Resolver, Span};
 use super::{ChangeError, Selection, Target, authors, exclude, patch, untracked};
-use crate::config::ReviewSettings;
+use crate::config::{ReviewSettings, family_named};
 use crate::contract::{Change, ChangeInfo, FileDiff, Head, count};
 use crate::git::{self, GitError, Repo};
 
@@ -33,6 +33,11 @@ pub fn load(
         _ => {
             let repo = Repo::discover(&selection.cwd)?;
             let (span, files) = open(&repo, selection)?;
+            check_paths(selection, |path| {
+                let is_changed =
+                    || Files::start(&repo, &span, std::slice::from_ref(path)).is_ok_and(|mut it| it.next().is_some());
+                repo.output(&["ls-files", "--", path]).is_ok_and(|tracked| !tracked.is_empty()) || is_changed()
+            })?;
             let info = ChangeInfo {
                 title: span.branch.clone().unwrap_or_default(),
                 scope: span.scope.clone(),
@@ -46,15 +51,10 @@ pub fn load(
             (change, Some(repo), authors)
         }
     };
-    if change.files.is_empty()
-        && let Some(path) = selection.paths.iter().find(|path| is_mistyped(path, selection))
-    {
-        return Err(ChangeError::UnknownPath(path.clone()));
-    }
     if !selection.authors.is_empty() {
         authors.clone_from(&selection.authors);
     } else if authors.is_empty() {
-        authors.extend(settings.author.iter().map(|family| family.as_str().to_lowercase().into()));
+        authors.extend(settings.author.as_deref().map(family_named));
     }
     authors.sort();
     authors.dedup();
@@ -64,9 +64,10 @@ pub fn load(
     Ok(change)
 }
 
-/// A slip in a path would otherwise read as "nothing to review", which passes a check.
-fn is_mistyped(path: &str, selection: &Selection) -> bool {
-    !path.starts_with(':') && !path.contains(['*', '?', '[']) && !selection.cwd.join(path).exists()
+/// A slip in a path would otherwise read as "nothing to review there", which passes a check.
+fn check_paths(selection: &Selection, is_known: impl Fn(&String) -> bool) -> Result<(), ChangeError> {
+    let mut unknown = selection.paths.iter().filter(|path| !selection.cwd.join(path).exists() && !is_known(path));
+    unknown.next().map_or(Ok(()), |path| Err(ChangeError::UnknownPath(path.clone())))
 }
 
 fn located(repo: Option<&Repo>) -> ChangeInfo {
@@ -86,6 +87,7 @@ fn from_patch(
 ) -> Result<(Change, String), ChangeError> {
     let text = patch::normalise(bytes);
     let mut files = patch::read(&text)?;
+    check_paths(selection, |pattern| files.iter().any(|file| patch::selects(pattern, &file.path)))?;
     let selected = |file: &FileDiff| selection.paths.iter().any(|pattern| patch::selects(pattern, &file.path));
     files.retain(|file| selection.paths.is_empty() || selected(file));
     files.sort_by(|a, b| a.path.cmp(&b.path));

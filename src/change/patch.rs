@@ -60,7 +60,7 @@ pub fn read(text: &str) -> Result<Vec<FileDiff>, ChangeError> {
         let ends = starts.iter().skip(1).copied().chain([text.len()]);
         let sections: Vec<&str> = starts.iter().zip(ends).map(|(start, end)| &text[*start..end]).collect();
         let prefixed = sections.iter().all(|section| has_prefixes(section));
-        sections.iter().map(|section| git_section(section, prefixed)).collect::<Result<_, _>>()?
+        sections.iter().map(|section| foreign_section(section, prefixed)).collect::<Result<_, _>>()?
     };
     let written = text.lines().filter(|line| line.starts_with("@@ -")).count();
     if files.is_empty() {
@@ -86,6 +86,23 @@ fn has_prefixes(section: &str) -> bool {
     let names = section.lines().next().and_then(|line| line.strip_prefix(GIT_HEADER)).unwrap_or_default();
     let half = names.len() / 2;
     names.get(..half) != names.get(half + 1..)
+}
+
+/// One file of a patch that may have been mailed, cut short or edited.
+fn foreign_section(section: &str, prefixed: bool) -> Result<FileDiff, ChangeError> {
+    static SIGNATURE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\n-- \n[0-9]").expect("the pattern is valid"));
+    let section = SIGNATURE.find(section).map_or(section, |signature| &section[..=signature.start()]);
+    let file = git_section(section, prefixed)?;
+    if file.hunks.is_empty() && file.status == FileStatus::Modified && file.mode.is_none() && file.unreadable.is_none()
+    {
+        return Err(ChangeError::BrokenPatch(format!("the hunks of {} are missing", file.path)));
+    }
+    let body = section.lines().skip_while(|line| !line.starts_with("@@"));
+    let body = body.take_while(|line| line.is_empty() || line.starts_with(['@', '+', '-', ' ', '\\']));
+    if body.filter(|line| line.starts_with('+')).count() > file.added as usize {
+        return Err(ChangeError::BrokenPatch(format!("{} adds more lines than its hunks count", file.path)));
+    }
+    Ok(file)
 }
 
 fn git_section(section: &str, prefixed: bool) -> Result<FileDiff, ChangeError> {
@@ -140,6 +157,11 @@ fn plain(text: &str) -> Result<Vec<FileDiff>, ChangeError> {
         files = patches.iter().map(|patch| convert(patch, prefixed)).collect::<Result<_, _>>()?;
         if let Some(file) = files.iter().find(|file: &&FileDiff| file.hunks.is_empty()) {
             return Err(ChangeError::BrokenPatch(format!("the hunks of {} are missing", file.path)));
+        }
+        // Each file after the first has a header that starts with a plus too.
+        let pluses = text.lines().skip_while(|line| !line.starts_with("@@")).filter(|line| line.starts_with('+'));
+        if pluses.count() >= files.iter().map(|file| file.added as usize + 1).sum() {
+            return Err(ChangeError::BrokenPatch("it adds more lines than its hunks count".into()));
         }
     }
     // `diff -r` only mentions these, and they must still show as unread.
@@ -250,6 +272,10 @@ mod tests {
     #[test]
     fn what_cannot_be_read_whole_is_refused() {
         let mixed = format!("{PATCH}--- x\n+++ x\n@@ -1 +1 @@\n-a\n+b\n");
+        let (cut, grown) = (format!("{PATCH}diff --git a/x b/x\n"), format!("{PATCH}+extra\n"));
+        for text in [&cut, &grown, &grown[grown.find("--- a").unwrap()..]] {
+            assert!(summary(text.as_bytes()).is_err(), "{text}");
+        }
         let headless = &PATCH[..PATCH.find("@@").unwrap()];
         for text in ["", "no patch", &PATCH[..PATCH.len() - 5], headless, &mixed, "diff --cc x\n@@@ -1 -1 +1 @@@\n"] {
             assert!(summary(text.as_bytes()).is_err(), "{text}");

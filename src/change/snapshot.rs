@@ -9,7 +9,7 @@ use super::untracked::is_binary;
 use super::{ChangeError, Texts};
 use crate::contract::{Change, FileStatus, Head, Side};
 use crate::git::{Objects, Repo, fields};
-use crate::redact::{Redacted, Redactor};
+use crate::redact::{Redacted, Redactor, is_key_file};
 
 /// An unchanged file with more bytes is data, and is left out.
 const LARGEST_COPY: usize = 2 << 20;
@@ -35,19 +35,6 @@ const AGENT_CONFIGURATION: [&str; 18] = [
     "gemini.md",
     "qwen.md",
 ];
-const KEY_FILES: [&str; 10] = [
-    ".netrc",
-    ".npmrc",
-    ".pypirc",
-    ".pgpass",
-    ".git-credentials",
-    ".envrc",
-    "id_rsa",
-    "id_dsa",
-    "id_ecdsa",
-    "id_ed25519",
-];
-const KEY_EXTENSIONS: [&str; 8] = ["env", "pem", "key", "p12", "pfx", "jks", "keystore", "ppk"];
 
 /// Fills `folder` with the head's text files: redacted, read-only, and without symlinks, agent configuration or keys.
 ///
@@ -113,14 +100,11 @@ fn from_work_tree(root: &Path, path: &str) -> Option<Vec<u8>> {
 
 fn belongs(path: &str) -> bool {
     let lower = path.to_lowercase();
-    let name = lower.rsplit('/').next().unwrap_or_default();
     !path.is_empty()
         && Path::new(path).components().all(|part| matches!(part, Component::Normal(_)))
         && !lower.split('/').any(|part| AGENT_CONFIGURATION.contains(&part))
         && !lower.starts_with(".github/hooks/")
-        && !name.starts_with(".env.")
-        && !KEY_FILES.contains(&name)
-        && !name.rsplit_once('.').is_some_and(|(_, extension)| KEY_EXTENSIONS.contains(&extension))
+        && !is_key_file(path)
 }
 
 fn write(path: &Path, text: &Redacted<String>) -> std::io::Result<()> {

@@ -7,6 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use strum::VariantNames;
 
 use super::Context;
+use crate::config::{Packs, family_named};
 use crate::contract::{Category, Severity, UserError};
 use crate::engine::{PanelChoice, Selection, Target};
 use crate::report::Filter;
@@ -53,7 +54,7 @@ impl ChangeArgs {
             _ if self.staged => Target::Staged,
             _ => Target::Default,
         };
-        let authors = self.author.iter().map(|family| family.to_lowercase().into()).collect();
+        let authors = self.author.iter().map(|word| family_named(word)).collect();
         Ok(Selection { cwd: context.cwd.clone(), target, paths: self.paths, authors })
     }
 }
@@ -86,7 +87,7 @@ pub struct PanelArgs {
     #[arg(long, value_name = "NAME")]
     reviewer: Vec<String>,
     /// Give the voters these packs, in turn, in place of their own (repeatable)
-    #[arg(long, value_name = "ID", value_parser = PossibleValuesParser::new(crate::config::Packs::ids()))]
+    #[arg(long, value_name = "ID", value_parser = PossibleValuesParser::new(Packs::ids()))]
     pack: Vec<String>,
     /// Review every hunk afresh, even if this revision has a run
     #[arg(long)]

@@ -6,6 +6,13 @@ use std::process::{Command, Stdio};
 
 use crossterm::clipboard::CopyToClipboard;
 
+/// Where a line of the change is in the work tree, which may have moved on since.
+pub fn line_today(path: &Path, line: u32, text: &str) -> u32 {
+    let content = std::fs::read_to_string(path).unwrap_or_default();
+    let same = content.lines().zip(1..).filter(|(own, _)| !text.trim().is_empty() && own.trim() == text.trim());
+    same.map(|(_, number)| number).min_by_key(|number| line.abs_diff(*number)).unwrap_or(line)
+}
+
 /// Opens `path` at `line` and waits. The terminal must have been given back.
 pub fn edit(path: &Path, line: u32) -> Result<(), String> {
     let named = ["VISUAL", "EDITOR"]

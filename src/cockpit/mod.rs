@@ -103,7 +103,7 @@ struct Cockpit {
 impl Cockpit {
     async fn run(&mut self, inform: UnboundedSender<Message>) -> Result<Leave, UserError> {
         let mut signals = Signals::listen()?;
-        let _watcher = watch_themes(&self.themes, inform);
+        let mut watcher = watch_themes(&self.themes, inform.clone());
         self.screen = Some(Screen::take().map_err(broken)?);
         let mut input = EventStream::new();
         let (mut is_stale, mut quiet_until) = (true, Instant::now());
@@ -126,6 +126,7 @@ impl Cockpit {
                     Effect::Worker(request) => drop(self.worker.send(request)),
                     Effect::Copy(text) => desktop::copy(text),
                     Effect::LoadTheme(name) => {
+                        watcher = watcher.or_else(|| watch_themes(&self.themes, inform.clone()));
                         self.app.update(Message::Theme(self.themes.load(&name).map(Box::new), self.themes.names()));
                         is_stale = true;
                     }
@@ -205,8 +206,10 @@ impl Cockpit {
     fn step_aside(&mut self, errand: app::Errand) -> Result<(), UserError> {
         self.screen = None;
         let done = match errand {
-            app::Errand::Edit(path, _) if !path.is_file() => Err(format!("{} is not in the work tree", path.display())),
-            app::Errand::Edit(path, line) => desktop::edit(&path, line),
+            app::Errand::Edit(path, ..) if !path.is_file() => {
+                Err(format!("{} is not in the work tree", path.display()))
+            }
+            app::Errand::Edit(path, line, text) => desktop::edit(&path, desktop::line_today(&path, line, &text)),
             app::Errand::Suspend => rustix::process::kill_current_process_group(rustix::process::Signal::TSTP)
                 .map_err(|error| error.to_string()),
         };

@@ -52,6 +52,15 @@ impl Model {
         self.shows_all || self.filter.admits(finding)
     }
 
+    /// The positions in the list of the findings that wait for a verdict. Of the rejected, only a critical does.
+    pub fn open(&self) -> Vec<usize> {
+        let waits = |id| match self.entry(id) {
+            Some(Entry::Rejected(rejection)) if rejection.fault.severity < Severity::Critical => false,
+            _ => self.mark(id).is_none(),
+        };
+        self.listed.iter().enumerate().filter(|(_, id)| waits(id)).map(|(at, _)| at).collect()
+    }
+
     /// How many findings the pane leaves out.
     pub fn hidden(&self) -> usize {
         self.review.findings.all().len() + self.review.findings.rejected.len() - self.listed.len()

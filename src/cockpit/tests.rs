@@ -204,6 +204,15 @@ fn an_arrival_moves_neither_the_cursor_nor_the_selection() {
 #[test]
 fn a_verdict_key_never_acts_on_a_finding_out_of_sight() {
     assert_eq!(Desk::reviewed(NARROW).press("n G a").marks(), [None; 3]);
+    assert_eq!(Desk::reviewed(WIDE).press("n j j j j j j a").marks(), [None; 3], "nor on one in another hunk");
+}
+
+#[test]
+fn a_second_verdict_that_outruns_the_store_does_not_overwrite_the_first() {
+    let mut desk = Desk::reviewed(NARROW);
+    desk.type_keys("n a x");
+    desk.serve();
+    assert_eq!(desk.marks(), [Some(Mark::Accept), None, None]);
 }
 
 #[test]

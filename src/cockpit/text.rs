@@ -56,9 +56,11 @@ pub fn width(text: &str) -> usize {
 }
 
 /// The bytes of each row that one line takes at `limit` columns. It breaks after a space where one is near the end.
-pub fn wrap(line: &str, limit: usize) -> Vec<Range<usize>> {
+/// Rows after the first are `hang` columns shorter.
+pub fn wrap(line: &str, limit: usize, hang: usize) -> Vec<Range<usize>> {
     let (mut rows, mut start) = (Vec::new(), 0);
     loop {
+        let limit = if start == 0 { limit } else { limit - hang };
         let (rest, mut used, mut after_space, mut end) = (&line[start..], 0, None, None);
         let surely_fits = rest.len() <= limit && rest.bytes().all(|byte| (b' '..=b'~').contains(&byte));
         for glyph in glyphs(rest).take_while(|_| !surely_fits) {
@@ -81,7 +83,7 @@ pub fn wrap(line: &str, limit: usize) -> Vec<Range<usize>> {
 
 /// The rows of a text of any number of lines.
 pub fn paragraphs(text: &str, limit: usize) -> impl Iterator<Item = &str> {
-    text.lines().flat_map(move |line| wrap(line, limit).into_iter().map(move |row| &line[row]))
+    text.lines().flat_map(move |line| wrap(line, limit, 0).into_iter().map(move |row| &line[row]))
 }
 
 /// `text` in at most `limit` columns, with its end cut off if need be.
@@ -137,7 +139,7 @@ mod tests {
 
         #[test]
         fn wrapping_loses_nothing_and_overflows_nowhere(line in "[a \t日🧀\u{301}\u{200d}\x1b\r]{0,80}", limit in 10..40usize) {
-            let rows: Vec<&str> = wrap(&line, limit).into_iter().map(|row| &line[row]).collect();
+            let rows: Vec<&str> = wrap(&line, limit, 0).into_iter().map(|row| &line[row]).collect();
             prop_assert_eq!(rows.concat(), line.as_str());
             prop_assert!(rows.iter().all(|row| width(row) <= limit));
             prop_assert!(glyphs(&line).all(|glyph| !glyph.symbol.contains(is_unprintable)));

@@ -3,6 +3,7 @@
 //! Only the user's own file can name a program, an address or a secret. A repository's file is read from the base of
 //! the change, so that a change cannot rewrite the rules that judge it.
 
+mod families;
 mod folders;
 mod packs;
 mod reading;
@@ -15,12 +16,13 @@ use globset::{Glob, GlobBuilder};
 use serde::Deserialize;
 use toml::Spanned;
 
+pub use families::{family_named, family_of_model, is_known_family};
 pub use folders::Folders;
 pub use packs::{Pack, Packs};
 pub use reading::{ConfigError, Document, decode};
 pub use rules::{Finder, Rule, Tests};
 
-use crate::contract::{Family, Policy, words};
+use crate::contract::{Policy, words};
 
 const FORGE_TOKENS: [&str; 6] =
     ["GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GITLAB_TOKEN", "CI_JOB_TOKEN"];
@@ -64,7 +66,7 @@ pub struct ReviewSettings {
     pub timeout: Positive,
     /// Seconds without output.
     pub idle_timeout: Positive,
-    pub author: Option<Family>,
+    pub author: Option<String>,
     pub exclude: Vec<PathPattern>,
 }
 

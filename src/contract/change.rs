@@ -69,7 +69,7 @@ words!(FileStatus { Added, Deleted, Modified, Renamed });
 
 words!(
     /// Why a file's content cannot be put before a reviewer.
-    Unreadable { Binary, Submodule, TooLarge, Unmerged, Inaccessible }
+    Unreadable { Binary, Submodule, TooLarge, KeyFile, Unmerged, Inaccessible }
 );
 
 words!(

@@ -75,7 +75,7 @@ pub struct Fault {
     pub reason: String,
     /// The record as it came.
     pub record: serde_json::Value,
-    /// As stated, or a warning if that cannot be read.
+    /// As stated, or critical if that cannot be read.
     pub severity: Severity,
     /// The hunks that the record may have meant.
     pub hunks: Vec<HunkId>,

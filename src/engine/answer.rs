@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::task::News;
-use crate::contract::{Correction, Fault, HunkId, Observation, one_line};
+use crate::contract::{Correction, Fault, HunkId, Observation, Severity, one_line};
 use crate::synthesis::Checker;
 
 /// Past this a reviewer is not reviewing, and its task fails.
@@ -90,12 +90,8 @@ impl Answer {
     /// The fault that a corrected finding answers. One that comes back less severe has not been answered.
     fn mended_by(&self, said: &Observation) -> Option<usize> {
         let answers = |fits: &dyn Fn(&Fault) -> bool| {
-            let is_lowered = |fault: &Fault| {
-                fault.severity > said.severity
-                    && fault.record["severity"]
-                        .as_str()
-                        .is_none_or(|own| own.trim().parse::<crate::contract::Severity>().is_ok())
-            };
+            let stated = |fault: &Fault| fault.record["severity"].as_str()?.trim().parse::<Severity>().ok();
+            let is_lowered = |fault: &Fault| stated(fault) > Some(said.severity);
             self.faults.iter().position(|fault| !is_lowered(fault) && fits(fault))
         };
         answers(&|fault| fault.claim().is_some_and(|claim| one_line(claim, 100) == one_line(&said.claim, 100)))
@@ -117,14 +113,16 @@ impl Answer {
         );
         self.late_faults = Some(Vec::new());
         let mut hunks = self.checker.assigned.clone();
-        if !self.takes_coverage && self.faults.iter().all(|fault| !fault.hunks.is_empty()) {
+        if !self.takes_coverage {
             // The right line may be elsewhere in the same file.
             let files =
                 self.checker.files.iter().filter(|file| {
                     file.hunks.iter().any(|hunk| self.faults.iter().any(|it| it.hunks.contains(&hunk.id)))
                 });
             let nearby: HashSet<HunkId> = files.flat_map(|file| file.hunks.iter().map(|hunk| hunk.id)).collect();
-            hunks.retain(|hunk| nearby.contains(hunk));
+            if hunks.iter().any(|hunk| nearby.contains(hunk)) {
+                hunks.retain(|hunk| nearby.contains(hunk));
+            }
         }
         (!corrections.is_empty()).then_some((corrections, hunks))
     }

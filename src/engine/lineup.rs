@@ -6,8 +6,8 @@ use std::sync::Arc;
 use sha2::{Digest, Sha256};
 
 use super::{Order, PanelChoice, demo, seating};
-use crate::config::{Pack, Packs, ReviewerSettings};
-use crate::contract::{Category, Change, Seat, UserError};
+use crate::config::{Pack, Packs, ReviewerSettings, is_known_family};
+use crate::contract::{Category, Change, Family, Seat, UserError};
 use crate::prompt;
 use crate::reviewers::{self, Detected, Reviewer, Rules};
 
@@ -55,9 +55,15 @@ impl Lineup {
         self.choice.scripted.is_some()
     }
 
-    /// Says so if the user named a reviewer that is not to be had.
-    pub fn check_choice(&self) -> Result<(), UserError> {
+    /// Says so if the user named a reviewer or an author that does not exist.
+    pub fn check_choice(&self, authors: &[Family]) -> Result<(), UserError> {
         let seats = self.all_seats(&[])?;
+        // A slip here would let the author's own family approve.
+        let is_seated = |family: &Family| seats.iter().any(|seat| seat.family.as_ref() == Some(family));
+        if let Some(author) = authors.iter().find(|author| !is_known_family(author) && !is_seated(author)) {
+            let hint = "name the author as anthropic, openai, google, another vendor, a reviewer's family, or human";
+            return Err(UserError::new(format!("there is no model family `{author}`"), hint));
+        }
         let names: Vec<&str> = seats.iter().map(|seat| seat.name.as_str()).collect();
         match self.choice.reviewers.iter().find(|name| !names.contains(&name.as_str())) {
             None => Ok(()),

@@ -15,7 +15,7 @@ use crate::change::{Loading, load};
 use crate::contract::*;
 use crate::redact::Redactor;
 use crate::store::{RunLock, Store};
-use crate::synthesis::{Task, TaskState};
+use crate::synthesis::{INTERRUPTED, Task, TaskState};
 use crate::{prompt, reviewers};
 
 /// How often to look whether another process that runs the review is still alive.
@@ -139,7 +139,7 @@ impl Session {
             self.advance()?;
         }
         if let Some(runner) = &mut self.runner {
-            runner.cancel(&mut self.journal, None, "the run was interrupted")?;
+            runner.cancel(&mut self.journal, None, INTERRUPTED)?;
         }
         while self.runner.as_ref().is_some_and(Runner::is_busy) {
             news.recv_many(&mut burst, 500).await;
@@ -154,7 +154,7 @@ impl Session {
             Subject::Change { start: Start::Never, .. } => return Ok(()),
             Subject::Change { .. } => {
                 let lineup = self.lineup().await?;
-                lineup.check_choice()?;
+                lineup.check_choice(&self.change.info.author_families)?;
                 (self.earlier_run(&lineup)?, true)
             }
         };
@@ -163,13 +163,20 @@ impl Session {
         }
         // Nothing is spent for a user who has already left.
         let is_wanted = resume && !commands.is_closed() && !(self.is_run_elsewhere && self.order.on_screen);
-        match (is_wanted, run, self.tasks(|task| task.state != TaskState::Done)) {
-            (true, None, _) => self.propose(Job::NewRun).await,
-            (true, Some(_), unfinished) if !unfinished.is_empty() => {
-                // A cap that the user has raised in the settings since is what they want now.
-                let run_tokens = self.order.config.policy().run_tokens;
-                let raised = (run_tokens > self.journal.review.policy.run_tokens)
-                    .then_some(ReviewEvent::CapRaised { run_tokens });
+        // A cap that the user has raised in the settings since is what they want now.
+        let run_tokens = self.order.config.policy().run_tokens;
+        let raised =
+            (run_tokens > self.journal.review.policy.run_tokens).then_some(ReviewEvent::CapRaised { run_tokens });
+        // Merely opening a change does not pay again for what failed or was cancelled.
+        let unfinished = self.tasks(|task| match &task.state {
+            TaskState::Done => false,
+            TaskState::Failed { over_budget: true, .. } if raised.is_some() => true,
+            TaskState::Failed { reason, .. } => self.stored.is_some() || reason == INTERRUPTED,
+            TaskState::Queued | TaskState::Running => true,
+        });
+        match (is_wanted, run) {
+            (true, None) => self.propose(Job::NewRun).await,
+            (true, Some(_)) if !unfinished.is_empty() => {
                 self.propose(Job::Again(unfinished, raised.into_iter().collect())).await
             }
             _ => Ok(()),
@@ -322,20 +329,13 @@ impl Session {
     }
 
     fn hear_consent(&mut self, is_given: bool) -> Result {
-        let (Some(job), Some(mut lineup)) = (self.proposed.take(), self.lineup.clone()) else { return Ok(()) };
-        if is_given {
-            for found in self.panel(&lineup)?.iter().filter_map(|seat| lineup.detected(&seat.agent)) {
-                self.journal.store.give_consent(&found.settings.name, &found.billing)?;
-            }
-        } else if matches!(job, Job::NewRun) {
-            // "No" is to this review, so agents that were confirmed before stay out too.
-            lineup.detected.clear();
-            if let Some(run) = self.earlier_run(&lineup)? {
-                self.is_run_elsewhere = self.journal.read_events(&run)?;
-                return Ok(());
-            }
-        } else {
+        let (Some(job), Some(lineup)) = (self.proposed.take(), self.lineup.clone()) else { return Ok(()) };
+        if !is_given {
+            self.journal.tell(Update::Idle);
             return Ok(());
+        }
+        for found in self.panel(&lineup)?.iter().filter_map(|seat| lineup.detected(&seat.agent)) {
+            self.journal.store.give_consent(&found.settings.name, &found.billing)?;
         }
         self.perform(job, lineup)
     }
@@ -407,7 +407,14 @@ impl Session {
         let Some(runner) = &mut self.runner else { return Ok(()) };
         runner.dispatch(&mut self.journal)?;
         if !runner.is_busy() {
-            self.journal.record(vec![ReviewEvent::ReviewDone])?;
+            let (spent, cap) = (self.journal.review.roster.charged, self.journal.review.policy.run_tokens);
+            let message = format!(
+                "tasks ran over their estimates, and spent {} tokens against a cap of {}",
+                rounded(spent),
+                rounded(cap)
+            );
+            let overrun = (spent > cap).then_some(ReviewEvent::Warning { message });
+            self.journal.record(overrun.into_iter().chain([ReviewEvent::ReviewDone]).collect())?;
             self.journal.read_annotations()?;
             self.journal.publish()?;
             self.runner = None;

@@ -3,6 +3,7 @@
 //! Prompts, snapshots and the store take only [`Redacted`] values, and only this module can make one. Redaction
 //! replaces values and keeps everything else, line breaks included, so that line numbers and quotes still hold.
 
+mod key_files;
 mod secrets;
 
 use std::borrow::Cow;
@@ -15,6 +16,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+pub use key_files::is_key_file;
 pub use secrets::find_secrets;
 
 use crate::contract::{Change, FileDiff, Hunk};
@@ -86,7 +88,14 @@ impl Redactor {
             // Headings are cut short, and half a secret matches no pattern.
             let quote = hunk.heading.find(['"', '\'', '=']).filter(|_| hunk.heading.len() > 70);
             hunk.heading = self.hide(&hunk.heading[..quote.unwrap_or(hunk.heading.len())]).into_owned();
-            if let Cow::Owned(text) = self.hide(&unmarked(hunk)) {
+            let text = unmarked(hunk);
+            let hidden = if is_key_file(&file.path) {
+                hunk.heading.clear();
+                text.lines().map(key_files::hide_line).collect()
+            } else {
+                self.hide(&text)
+            };
+            if let Cow::Owned(text) = hidden {
                 let markers = hunk.body.split_terminator('\n').map(|line| line.get(..1).unwrap_or_default());
                 let lines = markers.zip(text.split_inclusive('\n'));
                 hunk.body = lines.flat_map(|(marker, line)| [marker, line]).collect::<String>().into();

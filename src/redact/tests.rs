@@ -18,6 +18,9 @@ fn values_go_and_code_stays() {
         ("{\\\"api_key\\\": \\\"", "q8Zr2LmW5xT1", "\\\"}"),
         ("const PASSWORD: &str = \"", "Tr0ub4dor&3", "\";"),
         ("DB_PASSWORD=", "q8Zr2LmW5xT1", "\nNEXT=1"),
+        ("SECRET_KEY_BASE=", "Ab3d.Ef5gH7i$Jk9", "\n"),
+        ("password: ", "q8Zr2LmW5xT1", "  # prod"),
+        ("<password>", "q8Zr2LmW5xT1", "</password>"),
         ("Server=db;Password=", "q8Zr2LmW5xT1", ";Pooling=true"),
     ] {
         let hidden = hide(&format!("{before}{value}{after}"));
@@ -57,6 +60,19 @@ fn a_secret_of_the_change_is_hidden_wherever_else_it_stands() {
     let hunk = &redacted.files[0].hunks[0];
     assert_eq!(&*hunk.body, "-old\n+password = '[REDACTED]'\n+connect('[REDACTED]')\n");
     assert_eq!(hunk.id, change.files[0].hunks[0].id);
+}
+
+#[test]
+fn a_key_file_keeps_no_value_and_counts_as_unread() {
+    let change = change_of(&[
+        (".env", "+DB_PASS=horse\n+\n"),
+        (".netrc", "+machine h password horse\n"),
+        (".env.example", "+A=horse\n"),
+    ]);
+    let redacted = Redactor::default().change(&change).unwrap();
+    let bodies: Vec<&str> = redacted.files.iter().map(|file| &*file.hunks[0].body).collect();
+    assert_eq!(bodies, ["+DB_PASS=[REDACTED]\n+\n", "+[REDACTED]\n", "+A=horse\n"]);
+    assert_eq!(change.reviewable().count(), 1);
 }
 
 #[test]

@@ -129,7 +129,7 @@ fn finding(review: &Review, finding: &Finding) -> ReportFinding {
         mark: finding.mark,
         mark_reason: finding.mark_reason.clone(),
         reopened: finding.reopened.clone(),
-        note: review.note(finding).map(|(_, text)| text.to_owned()),
+        note: review.note(finding),
         history: "new",
         sources: finding.sources.iter().map(source).collect(),
     }

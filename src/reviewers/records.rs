@@ -129,7 +129,10 @@ fn collect(value: Value, found: &mut Vec<Found>) {
         Value::Object(fields) if fields.contains_key("protocol") && fields.contains_key("prompt") => {}
         Value::Object(mut fields) => {
             let kind = fields.get("type").and_then(Value::as_str).map(|kind| kind.trim().to_lowercase());
-            let is_finding = fields.contains_key("claim") || fields.contains_key("severity");
+            // A finding in a shape of the model's own goes back for correction, like any other fault.
+            let has = |names: &[&str]| names.iter().any(|name| fields.contains_key(*name));
+            let is_finding = has(&["claim", "severity", "level", "priority"])
+                || has(&["path", "file"]) && has(&["line", "line_start"]);
             let kind = if is_finding { Some("finding".into()) } else { kind };
             let inner = |field: &Value| field.as_array().is_some_and(|items| items.iter().any(Value::is_object));
             match kind.filter(|kind| kind == "finding" || !fields.values().any(inner)) {
@@ -175,6 +178,7 @@ mod tests {
     fn records_are_found_however_they_are_wrapped() {
         for text in [
             format!("{FINDING}\n{COVERAGE}"),
+            format!(r#"{{"findings":[{{"file":"a.py","line":5,"title":"Leak"}}]}} {COVERAGE}"#),
             format!("Look {{sic}} at \"this {{\":\n```json\n[\n  {FINDING},\n  {COVERAGE}\n]\n```"),
             format!(r#"{{"type":"review","records":[{FINDING},{COVERAGE}]}}"#),
             format!("{{\n  \"severity\": \"nit\"\n}} fn f() {{ {COVERAGE}"),

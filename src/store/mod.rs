@@ -51,6 +51,9 @@ pub enum StoreError {
 impl Hint for StoreError {
     fn hint(&self) -> String {
         match self {
+            Self::Database(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => {
+                "close the program that holds the database, and try again"
+            }
             Self::Database(_) | Self::File { .. } => "check the free space and the permissions of the data folder",
             Self::Unopenable { .. } => "check its permissions; if it is damaged, restore it or move it aside",
             Self::Newer(_) | Self::Entry(_) => "upgrade swisscheese, or set SWISSCHEESE_HOME to another folder",

@@ -31,12 +31,11 @@ impl Checker {
 
     /// The fault of text that set out to be a finding and is no JSON.
     pub fn garbled(&self, text: &str) -> Fault {
-        let severity = if text.to_lowercase().contains("critical") { Severity::Critical } else { Severity::Warning };
-        let record = serde_json::json!({ "text": shortened(text) });
-        Fault {
-            severity,
-            ..self.fault(record, "the record is not valid JSON; write it on one line, properly escaped".into())
-        }
+        let stated = text
+            .split_once("severity")
+            .and_then(|(_, rest)| rest.split(|c: char| !c.is_alphabetic()).find(|word| !word.is_empty()));
+        let record = serde_json::json!({ "severity": stated, "text": shortened(text) });
+        self.fault(record, "the record is not valid JSON; write it on one line, properly escaped".into())
     }
 
     /// The hunks of the task that a coverage record names, and the confidence that it states.
@@ -95,17 +94,16 @@ impl Checker {
     }
 
     fn fault(&self, record: Value, reason: String) -> Fault {
-        let hunks = match text(&record, "path").map(|typed| self.path(typed)) {
+        let hunks = match text(&record, "path").and_then(|typed| self.path(typed)) {
             None => self.assigned.clone(),
-            Some(None) => Vec::new(),
-            Some(Some(path)) => {
+            Some(path) => {
                 let cited = cited(&record, path);
                 let in_file = self.files.iter().filter(|file| file.path == path).flat_map(|file| &file.hunks);
                 let at_line = in_file.clone().find(|hunk| hunk.range(cited.side).contains(&cited.line_start));
                 at_line.map_or_else(|| in_file.map(|hunk| hunk.id).collect(), |hunk| vec![hunk.id])
             }
         };
-        Fault { reason, severity: severity(&record).unwrap_or(Severity::Warning), hunks, record }
+        Fault { reason, severity: severity(&record).unwrap_or(Severity::Critical), hunks, record }
     }
 }
 
@@ -205,5 +203,12 @@ mod tests {
     #[test]
     fn a_fault_without_a_place_taints_the_whole_task() {
         assert_eq!(checker().garbled("{\"type\":\"finding\",\"sev").hunks, checker().assigned);
+        assert_eq!(check(json!({"path": "shop/dbs.py"})).unwrap_err().hunks, checker().assigned);
+    }
+
+    #[test]
+    fn a_severity_that_cannot_be_read_may_be_critical() {
+        assert_eq!(check(json!({"severity": "blocker"})).unwrap_err().severity, Severity::Critical);
+        assert_eq!(checker().garbled(r#"{"severity": "nit", "claim": "cut"#).severity, Severity::Nit);
     }
 }

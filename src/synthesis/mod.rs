@@ -21,5 +21,5 @@ pub use annotations::PlacedComment;
 pub use check::Checker;
 pub use decision::Outcome;
 pub use merge::Merger;
-pub use review::Review;
+pub use review::{INTERRUPTED, Review};
 pub use roster::{Task, TaskState};

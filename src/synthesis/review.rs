@@ -8,8 +8,12 @@ use super::findings::Findings;
 use super::hunks::HunkIndex;
 use super::roster::Roster;
 use crate::contract::{
-    Annotation, Change, ChangeInfo, FileDiff, Finding, Heat, HunkId, Logged, Policy, ReviewEvent, RunId, Signed,
+    Annotation, Change, ChangeInfo, FileDiff, Finding, FindingId, Heat, HunkId, Logged, Policy, ReviewEvent, RunId,
+    Signed,
 };
+
+/// The reason of a task that did not fail by itself.
+pub const INTERRUPTED: &str = "the run was interrupted";
 
 /// Feed it, call [`Review::settle`], and read it. Settling recomputes only what was touched.
 #[derive(Default)]
@@ -96,7 +100,7 @@ impl Review {
     /// The events that close the open tasks of a run that has stopped.
     pub fn interruption(&self) -> Vec<ReviewEvent> {
         let open = self.roster.tasks.iter().filter(|(_, task)| task.state.is_open());
-        let reason = || "the run was interrupted".to_owned();
+        let reason = || INTERRUPTED.to_owned();
         open.map(|(id, _)| ReviewEvent::TaskFailed { task: *id, reason: reason(), over_budget: false }).collect()
     }
 
@@ -144,8 +148,13 @@ impl Review {
         self.said.seen.contains(&self.index.hunk(hunk).id)
     }
 
-    /// A person's note on a finding, and the source that carries it.
-    pub fn note<'a>(&'a self, finding: &'a Finding) -> Option<(&'a crate::contract::FindingId, &'a str)> {
-        finding.sources.iter().find_map(|source| Some((&source.id, self.said.notes.get(&source.id)?.as_str())))
+    /// A person's notes on a finding, each with the source that carries it. A merge can bring several together.
+    pub fn notes<'a>(&'a self, finding: &'a Finding) -> impl Iterator<Item = (&'a FindingId, &'a str)> {
+        finding.sources.iter().filter_map(|source| Some((&source.id, self.said.notes.get(&source.id)?.as_str())))
+    }
+
+    /// All those notes as one text.
+    pub fn note(&self, finding: &Finding) -> Option<String> {
+        self.notes(finding).map(|(_, note)| note.to_owned()).reduce(|all, next| format!("{all}\n{next}"))
     }
 }

@@ -148,6 +148,16 @@ fn split_sources_and_conflicting_marks_stay_apart() {
 }
 
 #[test]
+fn a_merge_keeps_every_note() {
+    let mut stage = stage();
+    let ids = [0, 1].map(|seat| stage.raise(seat, record("warning", 5, 0)));
+    ids.iter()
+        .zip(["one", "two"])
+        .for_each(|(id, text)| stage.say(Annotation::Note { source: id.clone(), text: text.into() }));
+    assert_eq!(stage.review.note(stage.review.findings.get(&ids[0]).unwrap()).unwrap(), "one\ntwo");
+}
+
+#[test]
 fn a_comment_follows_its_line_into_another_revision() {
     let mut stage = Stage::new(&change_of(&[("a.py", "+new\n+first\n+second\n")]), Vec::new());
     for (id, quote) in [("moved", "second"), ("gone", "third")] {

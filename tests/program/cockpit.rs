@@ -111,7 +111,12 @@ fn a_reviewer_can_be_followed_cancelled_and_run_again() {
     terminal.press(":cancel ann\r");
     terminal.see("ann · failed");
     eventually(|| "the reviewer ends".into(), || !is_alive(&world.read("ann.pid")));
+    terminal.press("qq");
+    terminal.ends_well();
+
     world.open_gate();
+    let mut terminal = Terminal::open(&world, "");
+    terminal.see("ann cancelled");
     terminal.press(":rerun ann\r");
     terminal.see("NO FINDINGS");
 }

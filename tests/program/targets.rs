@@ -76,7 +76,9 @@ fn bad_input_gets_its_cause_and_a_next_step() {
         .unwrap();
     for (args, cause) in [
         ("review nonesuch", "unknown revision `nonesuch`"),
-        ("review -- shop/crat.py", "`shop/crat.py` is neither changed nor here"),
+        ("review -- shop/text.py shop/crat.py", "`shop/crat.py` is neither changed nor here"),
+        ("review -- shopp/*", "`shopp/*` is neither changed nor here"),
+        ("review --author antropic", "no model family `antropic`"),
         ("-C ../home review", "is not in a git repository"),
         ("review --patch ../home/cut.patch", "cannot read the patch"),
         ("review --reviewer nobody", "no reviewer `nobody`"),

@@ -29,6 +29,7 @@ impl App {
                 .or_else(|| begun.next().filter(|_| begun.next().is_none()));
             match named {
                 Some(choice) => self.take_pick(choice.pick.clone()),
+                None if action == Action::Theme => self.take_pick(Pick::Theme((*word).to_owned())),
                 None if action == Action::Filter => self.take_pick(Pick::Facet((*word).to_owned())),
                 None => return self.complain(format!("`{word}` is not one of the choices; :{action} lists them")),
             }

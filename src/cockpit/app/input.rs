@@ -19,7 +19,7 @@ impl App {
     pub(super) fn take_input(&mut self, event: Event) {
         match event {
             Event::Key(key) if key.kind != KeyEventKind::Release => {
-                (self.notice, self.has_acted) = (None, true);
+                (self.notice, self.has_acted, self.wants_end) = (None, true, false);
                 self.take_key(key);
             }
             Event::Mouse(mouse) => self.take_mouse(mouse),
@@ -57,6 +57,7 @@ impl App {
         }
         let is_back = is_escape || matches!(action, Some(Action::Back | Action::Quit));
         match (&page.topic, action) {
+            (Topic::Proposal(_), Some(Action::Quit)) => self.effects.push(Effect::Leave(Leave::Quit)),
             // Only Enter spends money, and not one that was meant for something else a moment before.
             (Topic::Proposal(_), _) if is_enter && page.has_been_read(self.now) || is_back => {
                 self.overlays.pop();

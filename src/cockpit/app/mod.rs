@@ -17,7 +17,7 @@ use ratatui::layout::Rect;
 pub use colours::Colours;
 pub use writing::Draft;
 
-use self::triage::{Journey, Pending};
+use self::triage::{Journey, Pending, Undo};
 use super::Leave;
 use super::diff::{Block, DiffPane, Geometry, Position, Search};
 use super::draw::Areas;
@@ -55,7 +55,8 @@ pub enum Effect {
 /// A reason to give the terminal back for a while.
 #[derive(Debug, PartialEq)]
 pub enum Errand {
-    Edit(PathBuf, u32),
+    /// A file, and a line by its number and its text.
+    Edit(PathBuf, u32, String),
     Suspend,
 }
 
@@ -97,9 +98,11 @@ pub struct App {
     theme_names: Vec<String>,
     journey: Journey,
     /// What to do as each write is confirmed, oldest first.
-    pending: VecDeque<Pending>,
+    pending: VecDeque<(Pending, Option<Undo>)>,
     /// Whether the user has done anything yet. Until then, a bookmark may move the cursor.
     has_acted: bool,
+    /// Whether the user has asked for the end of a diff that is still loading.
+    wants_end: bool,
     stale: Stale,
     effects: Vec<Effect>,
 }
@@ -141,6 +144,7 @@ impl App {
             journey: Journey::default(),
             pending: VecDeque::new(),
             has_acted: false,
+            wants_end: false,
             stale: Stale::default(),
             effects: Vec::new(),
         }
@@ -257,6 +261,9 @@ impl App {
         self.diff.height = usize::from(self.areas.diff.height.saturating_sub(1));
         if stale.outline || geometry != self.diff.geometry {
             self.diff.rearrange(&self.model, |pane| pane.geometry = geometry);
+        }
+        if stale.files && self.wants_end {
+            self.diff.go_to_end(&self.model);
         }
         self.diff.look(&self.model);
         if let Some(block) = self.diff.block().filter(|_| self.focus != Pane::Hunks) {

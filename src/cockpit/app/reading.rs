@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use super::{App, Effect, Errand, Pane};
 use crate::cockpit::actions::Action;
-use crate::cockpit::diff::{Block, Item, Position, Spot};
+use crate::cockpit::diff::{Block, Item, Position, Spot, Visible};
 use crate::cockpit::highlight::Request;
 use crate::cockpit::overlay::Topic;
 use crate::cockpit::tree::Node;
-use crate::contract::{Side, count};
+use crate::contract::{FindingId, Side, count};
 use crate::engine::FileText;
 
 const SIDEWAYS: usize = 8;
@@ -27,7 +27,10 @@ impl App {
                 let at = self.place_in_list().map_or(0, |at| moved(at, rows.div_ceil(2), self.model.listed.len()));
                 return self.model.listed.get(at).cloned().into_iter().for_each(|id| self.go_to_finding(&id));
             }
-            (Pane::Diff, usize::MAX) if forward => self.diff.go_to_end(&self.model),
+            (Pane::Diff, usize::MAX) if forward => {
+                self.wants_end = self.model.review.info.revision.is_empty();
+                self.diff.go_to_end(&self.model);
+            }
             (Pane::Diff, usize::MAX) => self.diff.put(&self.model, Position::default(), 0),
             (Pane::Diff, 0 | 1) => self.diff.step(&self.model, forward),
             (Pane::Diff, _) => self.diff.scroll(&self.model, rows, forward),
@@ -79,7 +82,7 @@ impl App {
         self.tree.selected = row;
     }
 
-    /// After the user has moved the cursor: selects the finding that it is on, or else one that is in sight.
+    /// After the user has moved the cursor: selects the finding that it is on, or else the nearest in its hunk.
     pub(super) fn follow_cursor(&mut self) {
         let (Some(here), Some(block)) = (self.diff.here(), self.diff.block()) else { return };
         self.tree.follow(&self.model, block);
@@ -88,18 +91,16 @@ impl App {
             .visible
             .iter()
             .filter_map(|row| if let Some(Item::Finding(id)) = row.item() { Some((row, id)) } else { None });
-        let covers_cursor = |id| {
+        let covers_cursor = |id: &FindingId| {
             self.model
                 .review
                 .findings
                 .get(id)
                 .is_some_and(|it| here.layout.codes(here.at.row).any(|code| code.is_within(&it.said().place)))
         };
-        let nearness = |(row, id): &(&crate::cockpit::diff::Visible, _)| {
-            let is_near = row.at.block == here.at.block;
-            let is_kept = self.selected.as_ref() == Some(*id);
-            let is_under = is_near && (row.item() == here.item() || covers_cursor(id));
-            (is_under || is_near || is_kept).then_some((!is_under, !is_near, row.at.row.abs_diff(here.at.row)))
+        let nearness = |(row, id): &(&Visible, &FindingId)| {
+            let is_under = row.item() == here.item() || covers_cursor(id);
+            (row.at.block == here.at.block).then_some((!is_under, row.at.row.abs_diff(here.at.row)))
         };
         self.selected = cards.filter_map(|card| Some((nearness(&card)?, card.1))).min().map(|(_, id)| id.clone());
     }
@@ -182,11 +183,13 @@ impl App {
         let (Some(here), Some(file)) = (self.diff.here(), self.diff.file(&self.model)) else { return };
         let (review, rows) = (&self.model.review, (0..=here.at.row).rev().chain(here.at.row..here.layout.rows.len()));
         let (file, path) = (&review.index.files()[file], Path::new(&review.index.files()[file].path));
-        let nearest = rows.flat_map(|row| here.layout.codes(row)).find_map(|code| code.new);
-        let line = nearest.or(file.hunks.first().map(|hunk| hunk.range(Side::New).start)).unwrap_or(1);
+        let nearest =
+            rows.flat_map(|row| here.layout.codes(row)).find_map(|code| Some((code.new?, code.text().to_owned())));
+        let (line, text) =
+            nearest.unwrap_or((file.hunks.first().map_or(1, |hunk| hunk.range(Side::New).start), String::new()));
         // A patch can name any path.
         match review.info.root.as_ref().filter(|_| path.components().all(|part| matches!(part, Component::Normal(_)))) {
-            Some(root) => self.effects.push(Effect::StepAside(Errand::Edit(root.join(path), line))),
+            Some(root) => self.effects.push(Effect::StepAside(Errand::Edit(root.join(path), line, text))),
             None => self.complain("This file is in no work tree here"),
         }
     }
@@ -222,7 +225,7 @@ impl App {
     }
 
     /// Whether the user is at the selected finding itself, and not just at code near it.
-    pub(super) fn is_on_a_finding(&self) -> bool {
+    pub fn is_on_a_finding(&self) -> bool {
         let is_on_card =
             self.diff.here().is_some_and(|here| matches!(here.layout.spot(here.at.row), Spot::Card(Item::Finding(_))));
         self.diff.selection.is_none() && (is_on_card || self.focus == Pane::Findings || self.finding_page().is_some())

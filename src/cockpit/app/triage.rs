@@ -17,6 +17,7 @@ pub struct Journey {
     pub last_mark: Option<(Vec<FindingId>, Mark)>,
 }
 
+#[derive(Clone, PartialEq)]
 pub struct Undo {
     pub what: String,
     pub annotations: Vec<Annotation>,
@@ -37,8 +38,8 @@ pub enum Pending {
 
 impl App {
     pub(super) fn store(&mut self, annotations: Vec<Annotation>, undo: Option<Undo>, then: Pending) {
-        self.journey.undo.extend(undo);
-        self.pending.push_back(then);
+        self.journey.undo.extend(undo.clone());
+        self.pending.push_back((then, undo));
         self.command(Command::Annotate(annotations));
     }
 
@@ -48,11 +49,13 @@ impl App {
 
     pub(super) fn take_confirmation(&mut self, result: Result<(), UserError>) {
         self.arrange();
-        let Some(pending) = self.pending.pop_front() else { return };
+        let Some((pending, undo)) = self.pending.pop_front() else { return };
         // Someone who has gone on to something else in the meantime is left there.
         let is_free = self.overlays.last().is_none_or(|overlay| matches!(overlay, Overlay::Page(_)));
         match (result, pending) {
             (Err(error), pending) => {
+                self.journey.undo.retain(|own| Some(own) != undo.as_ref());
+                self.journey.last_mark = None;
                 if let Pending::Text(draft, text) = pending {
                     self.rescue(*draft, &text);
                 }
@@ -62,8 +65,7 @@ impl App {
             (Ok(()), Pending::Text(..)) => self.save_draft(),
             (Ok(()), Pending::Marked(text, id)) => {
                 let has_moved_on = self.pending.is_empty() && self.selected.as_ref() == Some(&id) && self.move_on();
-                let rest =
-                    if has_moved_on || !self.open_findings().is_empty() { "" } else { " No open finding is left." };
+                let rest = if has_moved_on || !self.model.open().is_empty() { "" } else { " No open finding is left." };
                 self.say(format!("{text} ({} undoes).{rest}", self.model.keymap.label(Action::Undo)));
             }
             (Ok(()), Pending::Seen(block))
@@ -110,6 +112,10 @@ impl App {
     }
 
     pub(super) fn mark(&mut self, mark: Option<Mark>) {
+        // A key that outruns the store was meant for the next finding, which the user has not seen yet.
+        if self.pending.iter().any(|(pending, _)| matches!(pending, Pending::Marked(..))) {
+            return;
+        }
         let Some(id) = self.seen_finding() else { return };
         let review = &self.model.review;
         let finding = review.findings.get(&id);
@@ -150,7 +156,7 @@ impl App {
         self.store(
             vec![Annotation::Regrade { sources, severity: Some(severity) }],
             Some(undo),
-            Pending::Say(format!("It is now a {severity}")),
+            Pending::Say(format!("Graded as a {severity}")),
         );
     }
 
@@ -171,6 +177,9 @@ impl App {
         let seen = !hunks.clone().all(|hunk| review.is_seen(hunk));
         let changed: Vec<_> =
             hunks.clone().filter(|hunk| review.is_seen(*hunk) != seen).map(|hunk| review.index.hunk(hunk).id).collect();
+        if self.diff.outline.queue.is_some() && here.is_some_and(|hunk| review.heat(hunk).escalated) {
+            return self.say("This hunk waits for a verdict on its finding; seeing it is not enough");
+        }
         if changed.is_empty() {
             return self.say("This file has no lines to see");
         }
@@ -193,19 +202,15 @@ impl App {
         self.store(annotations, None, Pending::Undone(what, finding));
     }
 
-    /// The findings that wait for a verdict, as positions in the list. In triage, only those in the queue.
+    /// The findings that wait for a verdict, as positions in the list. In triage, those in the queue come first.
     fn open_findings(&self) -> Vec<usize> {
         let is_in_view = |id| {
             let home = self.model.review.findings.get(id).and_then(|finding| self.model.home(finding));
             self.diff.outline.queue.as_ref().is_none_or(|queue| home.is_some_and(|hunk| queue.contains(&hunk)))
         };
-        self.model
-            .listed
-            .iter()
-            .enumerate()
-            .filter(|(_, id)| self.model.mark(id).is_none() && is_in_view(id))
-            .map(|(at, _)| at)
-            .collect()
+        let (near, far): (Vec<usize>, _) =
+            self.model.open().into_iter().partition(|at| is_in_view(&self.model.listed[*at]));
+        if near.is_empty() { far } else { near }
     }
 
     pub(super) fn go_to_open_finding(&mut self, forward: bool) {
@@ -293,7 +298,7 @@ impl App {
         let queue = self.diff.outline.queue.is_none().then(|| self.model.queue());
         self.diff.rearrange(&self.model, |pane| pane.outline.queue = queue);
         if self.diff.outline.queue.is_some() {
-            self.focus = Pane::Diff;
+            (self.focus, self.search) = (Pane::Diff, None);
             self.diff.put(&self.model, Position::default(), 0);
             self.move_on();
         }

@@ -42,7 +42,7 @@ impl App {
             let Some(finding) = self.model.review.findings.get(&id) else {
                 return self.say("A rejected finding takes only a mark and its reason");
             };
-            let (source, text) = self.model.review.note(finding).unwrap_or((&finding.id, ""));
+            let (source, text) = self.model.review.notes(finding).next().unwrap_or((&finding.id, ""));
             (Draft::Note(source.clone()), text.to_owned())
         } else if let Some(placed) = own.filter(|_| self.diff.selection.is_none()) {
             (Draft::Comment(placed.comment.clone()), placed.comment.text.clone())

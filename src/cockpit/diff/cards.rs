@@ -46,7 +46,7 @@ fn finding(model: &Model, finding: &Finding, width: usize, indent: usize) -> Vec
         format!(" · {} · {}", finding.said().category, finding.reviewers().join(", ")),
         theme.style(Role::Dim),
     ));
-    let note = model.review.note(finding).map(|(_, note)| format!("✎ {note}"));
+    let note = model.review.note(finding).map(|note| format!("✎ {note}"));
     let reopened = finding.reopened.as_ref().map(|why| format!("Reopened: {why}"));
     let texts =
         [(Some(&finding.said().claim), body), (reopened.as_ref(), Role::Warning), (note.as_ref(), Role::Comment)];

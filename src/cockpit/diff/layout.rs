@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::cards::{self, Card, Item};
 use super::words;
 use crate::cockpit::model::Model;
-use crate::cockpit::text::wrap;
+use crate::cockpit::text::{width, wrap};
 use crate::contract::{FileDiff, LineKind, Place, Side};
 
 /// The diff is a list of these.
@@ -60,6 +60,12 @@ impl Code {
         let text = &self.source[self.span.clone()];
         let matters = self.emphasis.last().is_some_and(|last| last.end == text.len());
         if matters { text } else { text.strip_suffix('\r').unwrap_or(text) }
+    }
+
+    /// How far its wrapped rows are set in, so that the code keeps its shape.
+    pub fn hang(&self, columns: usize) -> usize {
+        let text = self.text();
+        (width(&text[..text.len() - text.trim_start_matches([' ', '\t']).len()]) + 2).min(columns / 3)
     }
 
     /// The side that it is cited by, and its number there.
@@ -149,7 +155,7 @@ impl Layout {
             let [mut lefts, mut rights] = [left, right].map(|side| {
                 let rows = side
                     .filter(|_| geometry.wraps)
-                    .map(|(_, code)| wrap(code.text(), columns.max(8)))
+                    .map(|(_, code)| wrap(code.text(), columns.max(8), code.hang(columns)))
                     .unwrap_or_default();
                 let whole = side.filter(|_| rows.is_empty()).map(|(_, code)| 0..code.text().len());
                 rows.into_iter().chain(whole).filter_map(move |bytes| Some(Piece { line: side?.0, bytes }))

@@ -69,7 +69,7 @@ pub fn banner_text(model: &Model) -> Option<String> {
         Some("DEMO: the voters are scripted. No model runs, and nothing is kept.".into())
     } else if !review.roster.seated().any(|seat| seat.voter) {
         Some(format!(
-            "No voter. {} plays a demo. For one, log in to Claude Code, Codex or Gemini CLI.",
+            "No voter: log in to Claude Code, Codex or Gemini CLI to add one. {} plays a demo.",
             key(Action::Demo)
         ))
     } else if review.roster.seated().any(|seat| review.roster.status(seat).0 == ReviewerStatus::OverBudget) {
@@ -105,7 +105,9 @@ pub fn status(app: &App, buffer: &mut Buffer) {
     pen.spans_at_end(&[Span::styled(spent, theme.style(Role::Dim))], least + 24);
     pen.spans_at_end(
         &[Span::styled(
-            warnings.map(|n| format!(" {} ", count(n, "warning"))).unwrap_or_default(),
+            warnings
+                .map(|n| format!(" {} ({}) ", count(n, "notice"), app.model.keymap.label(Action::Summary)))
+                .unwrap_or_default(),
             theme.style(Role::Warning),
         )],
         least,
@@ -224,10 +226,13 @@ fn hints(app: &App) -> Vec<(String, &'static str)> {
             (Open, "in full"),
             (Undo, "undo"),
             (Triage, if in_triage { "all hunks" } else { "triage" }),
-            (Comment, "note"),
+            (Comment, if app.is_on_a_finding() { "note" } else { "comment" }),
             (Severity, "severity"),
             (Filter, "filter"),
         ],
+        None if in_triage && app.diff.file(&app.model).is_none() => {
+            &[(Triage, "all hunks"), (Summary, "reasons"), (Undo, "undo"), (Quit, "quit")]
+        }
         None if in_triage => &[
             (HunkSeen, "seen"),
             (NextHunk, "next hunk"),
@@ -250,8 +255,8 @@ fn hints(app: &App) -> Vec<(String, &'static str)> {
             (Triage, "triage"),
             (NextHunk, "hunk"),
             (Search, "search"),
-            (SideBySide, "split"),
             (Quit, "quit"),
+            (SideBySide, "side by side"),
             (Comment, "comment"),
             (FileSeen, "seen"),
             (NextPane, "pane"),

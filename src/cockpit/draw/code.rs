@@ -8,6 +8,7 @@ use crate::cockpit::diff::{Block, Piece, Row, Visible};
 use crate::cockpit::text::glyphs;
 use crate::cockpit::theme::Role;
 use crate::contract::{LineKind, Side};
+use crate::syntax::highlight::Token;
 
 pub fn draw(app: &App, pen: &mut Pen, visible: &Visible, is_selected: bool) {
     let Row::Code { left, right, .. } = visible.row() else { return };
@@ -53,7 +54,10 @@ fn line(app: &App, pen: &mut Pen, visible: &Visible, piece: &Piece, side: Side, 
     pen.wash(theme.style(tint));
     match is_first {
         true => pen.put(&format!("{} ", code.kind.marker()), theme.style(sign)),
-        false => pen.put("↪ ", theme.style(Role::LineNumber)),
+        false => {
+            pen.put("↪ ", theme.style(Role::LineNumber));
+            pen.skip(code.hang(geometry.columns(digits).1));
+        }
     }
 
     let (text, file) = (code.text(), visible.block.file(&app.model).unwrap_or_default());
@@ -82,9 +86,12 @@ fn line(app: &App, pen: &mut Pen, visible: &Visible, piece: &Piece, side: Side, 
             continue;
         }
         let token = tokens[..tokens.partition_point(|(start, _)| *start as usize <= at)].last();
-        let mut style = token.filter(|_| has_syntax).map_or(Style::new(), |(_, token)| theme.token(*token));
+        let is_changed = code.emphasis.iter().any(|range| range.contains(&at));
+        // A comment's colour is too faint for the tint of a changed word.
+        let token = token.filter(|(_, token)| has_syntax && !(is_changed && *token == Token::Comment));
+        let mut style = token.map_or(Style::new(), |(_, token)| theme.token(*token));
         let layers = [
-            (code.emphasis.iter().any(|range| range.contains(&at)), word),
+            (is_changed, word),
             (glyph.is_stand_in, Role::Warning),
             (found.iter().any(|range| range.contains(&at)), Role::Search),
         ];

@@ -11,7 +11,7 @@ use crate::cockpit::app::{App, Pane};
 use crate::cockpit::diff::{Block, Card, Item, Row, Visible};
 use crate::cockpit::text::{clip_start, width};
 use crate::cockpit::theme::Role;
-use crate::contract::{HunkState, Vote, count};
+use crate::contract::{HunkState, count};
 
 pub fn draw(app: &App, buffer: &mut Buffer) {
     let (area, model, theme) = (app.areas.diff, &app.model, &app.model.theme);
@@ -66,7 +66,10 @@ fn heading(app: &App, buffer: &mut Buffer) {
             let bar = [
                 ("━".repeat(done), Role::Clear),
                 ("╌".repeat(10 - done), Role::Border),
-                (format!(" {left} of {} left ", queue.len()), Role::Text),
+                (
+                    if queue.is_empty() { " empty ".into() } else { format!(" {left} of {} left ", queue.len()) },
+                    Role::Text,
+                ),
             ];
             std::iter::once((" TRIAGE ".into(), Role::Accent)).chain(bar).collect()
         }
@@ -127,9 +130,7 @@ fn hunk_header(app: &App, pen: &mut Pen, hunk: usize, skipped: u32, is_folded: b
     verdict.extend(model.state(hunk).map(|state| match state {
         _ if model.settled_state(hunk).is_none() => span(" waiting ".into(), Role::Dim),
         HunkState::Unreviewed => span(" unreviewed ".into(), state.into()),
-        HunkState::Clear => {
-            span(format!(" clear {}/{} ", heat.looked(), heat.votes.len() - heat.count(Vote::Abstained)), state.into())
-        }
+        HunkState::Clear => span(format!(" clear, read by {} ", heat.looked()), state.into()),
         HunkState::Flagged | HunkState::Contested => {
             span(format!(" {state} {}/{} ", heat.flagging(), heat.looked()), state.into())
         }
@@ -193,6 +194,14 @@ fn end(app: &App, pen: &mut Pen, line: usize) {
             let (word, role) = signs::decision(outcome.decision, model.review.roster.is_working());
             (format!("{word}: {}", outcome.reasons.first().map_or("", String::as_str)), role)
         }
+        (2, Some(_), _) if !model.open().is_empty() => (
+            format!(
+                "{} without a verdict; {} goes there.",
+                count(model.open().len(), "finding"),
+                model.keymap.label(Action::Next)
+            ),
+            Role::Dim,
+        ),
         (2, Some(_), _) => (
             format!(
                 "{} shows all hunks, and {} all the reasons.",

@@ -14,8 +14,13 @@ use crate::contract::FindingId;
 
 /// "3 open · 2 marked · 1 hidden".
 pub fn counts(model: &Model) -> String {
-    let open = model.listed.iter().filter(|id| model.mark(id).is_none()).count();
-    let counts = [(open, "open"), (model.listed.len() - open, "marked"), (model.hidden(), "hidden")];
+    let (open, marked) = (model.open().len(), model.listed.iter().filter(|id| model.mark(id).is_some()).count());
+    let counts = [
+        (open, "open"),
+        (marked, "marked"),
+        (model.listed.len() - open - marked, "rejected"),
+        (model.hidden(), "hidden"),
+    ];
     counts
         .iter()
         .filter(|(number, _)| *number > 0)

@@ -10,7 +10,7 @@ use crate::cockpit::tree::Node;
 use crate::contract::{Hunk, LineKind, Side};
 
 /// Columns that the names keep, however many reviewers there are.
-const LEAST_FOR_NAMES: usize = 18;
+const LEAST_FOR_NAMES: usize = 14;
 
 pub fn draw(app: &App, buffer: &mut Buffer) {
     let (area, model, theme, review) = (app.areas.hunks, &app.model, &app.model.theme, &app.model.review);

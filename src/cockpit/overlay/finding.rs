@@ -31,8 +31,7 @@ impl Writer<'_> {
         finding.mark_reason.iter().for_each(|reason| self.item(self.span("Reason: ", Role::Dim), reason, Role::Text));
         model
             .review
-            .note(finding)
-            .into_iter()
+            .notes(finding)
             .for_each(|(_, note)| self.item(self.span("✎ ", Role::Comment), note, Role::Comment));
         if with_code && finding.sources.iter().all(|source| source.said.suggestion.is_none()) {
             self.space();

@@ -72,9 +72,8 @@ impl Page {
         (self.title, self.hints) = pages::write(&self.topic, model, &mut writer);
         self.lines = writer.lines;
         let wanted = if matches!(self.topic, Topic::Log(..)) { usize::MAX } else { self.lines.len() + 2 };
-        let height = wanted.min(usize::from(screen.height.saturating_sub(2))) as u16;
-        self.area =
-            Rect::new((screen.width - width) / 2, (screen.height - height).saturating_sub(1) / 2, width, height);
+        let height = wanted.min(usize::from(screen.height.saturating_sub(3))) as u16;
+        self.area = Rect::new((screen.width - width) / 2, (screen.height - height) / 2, width, height);
         self.top = if self.follows_end { self.last_top() } else { self.top.min(self.last_top()) };
         self.shown_at.get_or_insert(now);
     }

@@ -105,7 +105,10 @@ fn proposal(proposal: &Proposal, writer: &mut Writer) {
     }
     writer.space();
     let [estimate, cap] = [proposal.estimated_tokens, proposal.run_tokens].map(rounded);
-    writer.text(&format!("This review should take about {estimate} tokens. The cap is {cap}."), Role::Text);
+    writer.text(
+        &format!("This review should take about {estimate} tokens. No task starts that would take it past {cap}."),
+        Role::Text,
+    );
     writer.text("You will be asked again only for a new agent or way of billing.", Role::Dim);
 }
 

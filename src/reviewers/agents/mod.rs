@@ -11,31 +11,11 @@ use futures_util::future::BoxFuture;
 use super::process::Launch;
 use super::stream::{self, Parser};
 use super::{Call, Failure, Reviewer, environment};
-use crate::config::{Agent, ReviewerSettings};
+use crate::config::{Agent, ReviewerSettings, family_named, family_of_model};
 use crate::contract::Family;
 
 /// An agent's own system prompt and tools, a few files read, and the answer.
 const OVERHEAD_TOKENS: u64 = 25_000;
-
-/// Parts of model names, in lower case.
-const MODEL_FAMILIES: [(&str, &str); 16] = [
-    ("claude", "anthropic"),
-    ("sonnet", "anthropic"),
-    ("opus", "anthropic"),
-    ("haiku", "anthropic"),
-    ("gpt", "openai"),
-    ("codex", "openai"),
-    ("gemini", "google"),
-    ("gemma", "google"),
-    ("deepseek", "deepseek"),
-    ("qwen", "alibaba"),
-    ("llama", "meta"),
-    ("stral", "mistral"),
-    ("mixtral", "mistral"),
-    ("kimi", "moonshot"),
-    ("glm", "zhipu"),
-    ("grok", "xai"),
-];
 
 pub struct Cli {
     /// Also the name of its binary.
@@ -72,12 +52,10 @@ pub fn cli(agent: Agent) -> Option<&'static Cli> {
 
 /// The family follows the model. Only an agent that talks to its own vendor tells it by itself.
 pub fn family_of(settings: &ReviewerSettings) -> Family {
-    let model = settings.model.as_deref().unwrap_or_default().to_lowercase();
-    let by_model = MODEL_FAMILIES.iter().find(|(part, _)| model.contains(part)).map(|(_, family)| *family);
+    let model = settings.model.as_deref().unwrap_or_default();
     let by_agent =
-        cli(settings.agent).filter(|_| settings.base_url.is_none() || model.is_empty()).map(|cli| cli.family);
-    let family = settings.family.as_deref().or(by_model).or(by_agent);
-    family.map_or_else(Family::unknown, |family| family.to_lowercase().into())
+        cli(settings.agent).filter(|_| settings.base_url.is_none() || model.is_empty()).map(|cli| cli.family.into());
+    settings.family.as_deref().map(family_named).or(family_of_model(model)).or(by_agent).unwrap_or_else(Family::unknown)
 }
 
 pub struct AgentReviewer {
