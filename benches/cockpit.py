@@ -23,7 +23,7 @@ ROOT = Path(__file__).resolve().parents[1]
 OURS = "swisscheese"
 # Each program's command, and its key for one line down.
 PROGRAMS = {
-    OURS: ("exec swisscheese --uncommitted", b"j"),
+    OURS: ("exec swisscheese $TARGET", b"j"),
     "delta": ("git diff --cached | delta --paging always", b"j"),
     "less": ("git diff --cached --color | less -R", b"j"),
     "lazygit": ("exec lazygit", b"J"),
@@ -52,11 +52,13 @@ def measure(name: str, repo: Path, work: Path, samples: Samples, *, config: str 
     # Only the measured programs are on PATH, so no agent CLI can be found.
     env = {"PATH": str(work / "bin"), "HOME": str(home), "SWISSCHEESE_HOME": str(home), "LANG": "C.UTF-8"}
     env |= {"TERM": "xterm-256color", "COLORTERM": "truecolor", "LG_CONFIG_FILE": str(home / "lazygit.yml")}
+    env["TARGET"] = "--uncommitted" if repo.name == "awkward" else "--staged"
     command, key = PROGRAMS[name]
     session = Session(command, repo, env)
     try:
         samples["paint"].append(session.wait_for(repos.FIRST, session.started))
         if name == OURS:
+            # A pager scrolls at once, so the cursor is first taken to where each key scrolls too.
             session.send(key * 50)
         if config:
             session.wait_for("Doubtful", session.started)
@@ -78,7 +80,7 @@ def measure(name: str, repo: Path, work: Path, samples: Samples, *, config: str 
 def whole_review(repo: Path, work: Path) -> float:
     """Milliseconds until the cockpit has loaded and stored everything, and `rules` has finished."""
     env = {"PATH": str(work / "bin"), "SWISSCHEESE_HOME": tempfile.mkdtemp(dir=work), "TERM": "xterm-256color"}
-    session = Session(PROGRAMS[OURS][0], repo, env)
+    session = Session("exec swisscheese --staged", repo, env)
     try:
         return session.wait_for("✓ rules", session.started)
     finally:

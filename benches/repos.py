@@ -60,7 +60,13 @@ def awkward(root: Path) -> Path:
     """The small change, with a 30 KB line, a 50,000-line file and 2,000 more files, all untracked."""
     rng = random.Random(2)
     generated(root, 6)
-    write(root, {"b.js": ["x=f(1);" * 4300 + "\n"], "c.rs": [function(rng, "rs") for _ in range(10_000)]})
+    write(
+        root,
+        {
+            "b.js": ["".join(f"x=f({n});" for n in range(3100)) + "\n"],
+            "c.rs": [function(rng, "rs") for _ in range(10_000)],
+        },
+    )
     write(root, {f"new/d{i // 50}/n{i}.py": [function(rng, "py")] for i in range(2000)})
     return root
 

@@ -85,6 +85,8 @@ class Session:
         def shows(rows: list[str]) -> bool:
             return any(text in row for row in rows)
 
+        if shows(self.screen.display):
+            return (perf_counter() - since) * 1e3
         while perf_counter() - since < 120:
             chunks = self.listen(0.3, 1.5)
             self.sample_memory()

@@ -1,30 +1,28 @@
 //! Loads a change file by file, so that the first screen is painted while git is still writing.
 
-use std::collections::VecDeque;
-use std::io::BufRead;
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
 use super::cut::HunkIds;
+use super::files::Files;
 use super::target::{Resolver, Span};
-use super::{ChangeError, Selection, Target, authors, exclude, patch, untracked};
+use super::{ChangeError, Selection, Target, authors, exclude, patch};
 use crate::config::{ReviewSettings, family_named};
 use crate::contract::{Change, ChangeInfo, FileDiff, Head, count};
-use crate::git::{self, GitError, Repo};
+use crate::git::{self, Repo};
 
 /// How far a load has come.
 pub enum Loading {
     /// Comes first. Title, authors, revision and exclusions are not known yet.
-    Opened(Box<ChangeInfo>),
+    /// With it comes a glimpse of the first files, to look at until they are in. It knows no renames.
+    Opened(Box<ChangeInfo>, Vec<Arc<FileDiff>>),
     File(Arc<FileDiff>),
 }
 
-pub fn load(
-    selection: &Selection,
-    settings: &ReviewSettings,
-    progress: &mut dyn FnMut(Loading),
-) -> Result<Change, ChangeError> {
+type Progress<'a> = &'a mut dyn FnMut(Loading);
+
+pub fn load(selection: &Selection, settings: &ReviewSettings, progress: Progress) -> Result<Change, ChangeError> {
     let (mut change, repo, mut authors) = match &selection.target {
         Target::Patch { name, bytes } => {
             let (change, text) = from_patch(selection, name, bytes, progress)?;
@@ -32,21 +30,8 @@ pub fn load(
         }
         _ => {
             let repo = Repo::discover(&selection.cwd)?;
-            let (span, files) = open(&repo, selection)?;
-            check_paths(selection, |path| {
-                let is_changed =
-                    || Files::start(&repo, &span, std::slice::from_ref(path)).is_ok_and(|mut it| it.next().is_some());
-                repo.output(&["ls-files", "--", path]).is_ok_and(|tracked| !tracked.is_empty()) || is_changed()
-            })?;
-            let info = ChangeInfo {
-                title: span.branch.clone().unwrap_or_default(),
-                scope: span.scope.clone(),
-                base: Some(span.base.clone()),
-                head: span.head.clone(),
-                series: span.series.clone(),
-                ..located(Some(&repo))
-            };
-            let mut change = collect(info, files, progress)?;
+            let (span, files) = open(&repo, selection, progress)?;
+            let mut change = collect(introduce(&repo, &span), files, progress)?;
             let authors = describe(&repo, &span, &mut change.info);
             (change, Some(repo), authors)
         }
@@ -83,7 +68,7 @@ fn from_patch(
     selection: &Selection,
     name: &str,
     bytes: &[u8],
-    progress: &mut dyn FnMut(Loading),
+    progress: Progress,
 ) -> Result<(Change, String), ChangeError> {
     let text = patch::normalise(bytes);
     let mut files = patch::read(&text)?;
@@ -99,36 +84,56 @@ fn from_patch(
         series: format!("patch {:x}", Sha256::digest(&text)),
         ..located(Repo::discover(&selection.cwd).ok().as_ref())
     };
+    progress(Loading::Opened(Box::new(info.clone()), Vec::new()));
     Ok((collect(info, files.into_iter().map(Ok), progress)?, text))
 }
 
-fn open(repo: &Repo, selection: &Selection) -> Result<(Span, std::iter::Peekable<Files>), ChangeError> {
+/// Starts git on the target, and announces the change as soon as it is known which one it is.
+fn open(repo: &Repo, selection: &Selection, progress: Progress) -> Result<(Span, Files), ChangeError> {
     let resolver = Resolver::new(repo);
-    let span = match &selection.target {
+    let mut span = match &selection.target {
         Target::Since(revision) => resolver.since(revision)?,
         Target::Uncommitted => resolver.uncommitted(Head::WorkTree)?,
         Target::Staged => resolver.uncommitted(Head::Index)?,
         Target::Revision(revision) => resolver.revision(revision)?,
         Target::Default | Target::Patch { .. } => resolver.default_span()?,
     };
-    let mut files = Files::start(repo, &span, &selection.paths)?.peekable();
+    let (mut files, mut glimpse) = Files::with_glimpse(repo, &span, &selection.paths)?;
     if matches!(selection.target, Target::Default)
-        && files.peek().is_none()
+        && glimpse.is_empty()
         && (selection.paths.is_empty() || Files::start(repo, &span, &[])?.next().is_none())
         && let Some(last) = resolver.last_commit()?
     {
-        let files = Files::start(repo, &last, &selection.paths)?.peekable();
-        return Ok((last, files));
+        span = last;
+        (files, glimpse) = Files::with_glimpse(repo, &span, &selection.paths)?;
     }
+    check_paths(selection, |path| {
+        let is_changed =
+            || Files::start(repo, &span, std::slice::from_ref(path)).is_ok_and(|mut it| it.next().is_some());
+        repo.output(&["ls-files", "--", path]).is_ok_and(|tracked| !tracked.is_empty()) || is_changed()
+    })?;
+    let mut ids = HunkIds::default();
+    let glimpse = glimpse.into_iter().map(|file| Arc::new(ids.cut_and_name(file))).collect();
+    progress(Loading::Opened(Box::new(introduce(repo, &span)), glimpse));
     Ok((span, files))
+}
+
+fn introduce(repo: &Repo, span: &Span) -> ChangeInfo {
+    ChangeInfo {
+        title: span.branch.clone().unwrap_or_default(),
+        scope: span.scope.clone(),
+        base: Some(span.base.clone()),
+        head: span.head.clone(),
+        series: span.series.clone(),
+        ..located(Some(repo))
+    }
 }
 
 fn collect(
     info: ChangeInfo,
     files: impl Iterator<Item = Result<FileDiff, ChangeError>>,
-    progress: &mut dyn FnMut(Loading),
+    progress: Progress,
 ) -> Result<Change, ChangeError> {
-    progress(Loading::Opened(Box::new(info.clone())));
     let (mut change, mut ids) = (Change { info, files: Vec::new() }, HunkIds::default());
     for file in files {
         let file = Arc::new(ids.cut_and_name(file?));
@@ -166,72 +171,4 @@ fn revision(change: &Change) -> String {
         }
     }
     format!("{:x}", digest.finalize())
-}
-
-/// The files of a span in path order: those that git diffs, with the untracked ones between them.
-struct Files {
-    repo: Repo,
-    git: Option<git::Stream>,
-    /// The first line of the section that is read next.
-    opening: Vec<u8>,
-    tracked: VecDeque<FileDiff>,
-    untracked: VecDeque<std::path::PathBuf>,
-}
-
-impl Files {
-    fn start(repo: &Repo, span: &Span, paths: &[String]) -> Result<Self, GitError> {
-        let mut args = match &span.head {
-            Head::Commit(head) => vec!["diff-tree", "-r", &span.base, head],
-            Head::Index => vec!["diff-index", "--cached", "--ita-invisible-in-index", &span.base],
-            Head::WorkTree | Head::Patch => vec!["diff-index", &span.base],
-        };
-        args.extend(["--patch", "--find-renames", "--full-index", "--no-ext-diff", "--no-textconv", "--no-color"]);
-        args.extend(["--src-prefix=a/", "--dst-prefix=b/", "--"]);
-        let mut paths: Vec<&str> = paths.iter().map(String::as_str).collect();
-        if paths.is_empty() && repo.work_tree.is_some() {
-            paths.push(":/");
-        }
-        args.extend(&paths);
-        let git = Some(repo.stream(&args, Some(&span.base), Vec::new())?);
-        let untracked = if span.head == Head::WorkTree { untracked::list(repo, &paths)? } else { VecDeque::new() };
-        Ok(Self { repo: repo.clone(), git, opening: Vec::new(), tracked: VecDeque::new(), untracked })
-    }
-
-    /// Reads git's output up to the start of the next file.
-    fn read_section(&mut self) -> Result<(), ChangeError> {
-        let Some(git) = &mut self.git else { return Ok(()) };
-        let mut section = std::mem::take(&mut self.opening);
-        loop {
-            let start = section.len();
-            if git.stdout.read_until(b'\n', &mut section).map_err(GitError::Spawn)? == 0 {
-                self.git.take().map_or(Ok(()), |mut git| git.finish())?;
-                break;
-            }
-            if start > 0 && patch::opens_section(&section[start..]) {
-                self.opening = section.split_off(start);
-                break;
-            }
-        }
-        if !section.is_empty() {
-            self.tracked.push_back(patch::read_from_git(&String::from_utf8_lossy(&section))?);
-        }
-        Ok(())
-    }
-}
-
-impl Iterator for Files {
-    type Item = Result<FileDiff, ChangeError>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        if self.tracked.is_empty()
-            && let Err(error) = self.read_section()
-        {
-            return Some(Err(error));
-        }
-        let tracked = self.tracked.front();
-        match self.untracked.pop_front_if(|path| tracked.is_none_or(|file| *path.to_string_lossy() < *file.path)) {
-            Some(path) => Some(Ok(untracked::read(self.repo.root(), &path))),
-            None => self.tracked.pop_front().map(Ok),
-        }
-    }
 }

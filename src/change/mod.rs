@@ -3,6 +3,7 @@
 mod authors;
 mod cut;
 mod exclude;
+mod files;
 mod load;
 mod patch;
 mod snapshot;

@@ -66,18 +66,23 @@ pub fn run(mut handle: RunHandle, setup: Setup) -> Result<Leave, UserError> {
     let chosen = setup.config.theme.as_deref().filter(|name| *name != "auto");
     let theme = themes.load(chosen.unwrap_or_else(|| terminal::fitting_theme()))?;
     // What cannot be opened is refused before the screen is touched.
-    let info = match handle.updates.blocking_recv() {
-        Some(Update::Opened(info)) => info,
+    let (info, glimpse) = match handle.updates.blocking_recv() {
+        Some(Update::Opened(info, glimpse)) => (info, glimpse),
         Some(Update::Failed(error)) => return Err(error),
         _ => return Err(engine_gone()),
     };
     let (inform, background) = unbounded_channel();
     let replies = inform.clone();
     let worker = highlight::spawn((*info).clone(), move |reply| drop(replies.send(Message::Worker(reply))));
-    let mut app =
-        App::new(setup.keymap, theme, themes.names(), setup.filter, crossterm::terminal::size().map_err(broken)?);
-    app.update(Message::Engine(Update::Opened(info)));
-    let mut cockpit = Cockpit { app, handle, themes, worker, background, screen: None };
+    let size = crossterm::terminal::size().map_err(broken)?;
+    let [app, glimpse] = [Vec::new(), glimpse].map(|files| {
+        let mut app = App::new(setup.keymap.clone(), theme.clone(), themes.names(), setup.filter.clone(), size);
+        let updates =
+            std::iter::once(Update::Opened(info.clone(), Vec::new())).chain(files.into_iter().map(Update::File));
+        updates.for_each(|update| app.update(Message::Engine(update)));
+        app
+    });
+    let mut cockpit = Cockpit { app, glimpse: Some(glimpse), handle, themes, worker, background, screen: None };
     let left = block_on(cockpit.run(inform));
     cockpit.screen = None;
     cockpit.app.farewell().into_iter().for_each(|command| cockpit.handle.send(command));
@@ -93,6 +98,8 @@ pub fn run(mut handle: RunHandle, setup: Setup) -> Result<Leave, UserError> {
 
 struct Cockpit {
     app: App,
+    /// Drawn in place of `app` until that has a screenful. It takes no keys, and its effects never happen.
+    glimpse: Option<App>,
     handle: RunHandle,
     themes: Themes,
     worker: std::sync::mpsc::Sender<highlight::Request>,
@@ -110,7 +117,9 @@ impl Cockpit {
         loop {
             if is_stale {
                 self.app.prepare(now());
-                let app = &self.app;
+                self.glimpse.take_if(|_| self.app.is_first_screen_full() || !self.app.overlays.is_empty());
+                self.glimpse.iter_mut().for_each(|glimpse| glimpse.prepare(now()));
+                let app = self.glimpse.as_ref().unwrap_or(&self.app);
                 // A terminal that cannot be drawn on has been closed.
                 if self.screen.as_mut().is_none_or(|screen| screen.draw(|frame| draw::draw(app, frame)).is_err()) {
                     return Ok(Leave::Quit);

@@ -27,7 +27,8 @@ pub enum Command {
 #[derive(Debug)]
 pub enum Update {
     /// Always the first, unless the handle fails at once.
-    Opened(Box<ChangeInfo>),
+    /// The files are a glimpse to paint until the real ones are in. They are no part of the review.
+    Opened(Box<ChangeInfo>, Vec<Arc<FileDiff>>),
     File(Arc<FileDiff>),
     /// All files are in, and all is known of the change.
     Loaded(Box<ChangeInfo>),
@@ -70,7 +71,7 @@ impl Update {
     /// Folds this into `review`, if it is part of one.
     pub fn apply_to(&self, review: &mut Review) {
         match self {
-            Self::Opened(info) | Self::Loaded(info) => review.describe(ChangeInfo::clone(info)),
+            Self::Opened(info, _) | Self::Loaded(info) => review.describe(ChangeInfo::clone(info)),
             Self::File(file) => review.add_file(Arc::clone(file)),
             Self::Event(logged) => review.apply(logged),
             Self::Annotated(signed) => review.annotate(signed),

@@ -64,7 +64,7 @@ impl Session {
         let (change, store, stored) = match &order.subject {
             Subject::Change { selection, .. } => {
                 let change = load(selection, &order.config.review, &mut |loading| match loading {
-                    Loading::Opened(info) if order.on_screen => tell(Update::Opened(info)),
+                    Loading::Opened(info, glimpse) if order.on_screen => tell(Update::Opened(info, glimpse)),
                     Loading::File(file) if order.on_screen => tell(Update::File(file)),
                     _ => {}
                 })?;
@@ -83,7 +83,7 @@ impl Session {
         let redactor = Redactor::new(&change, reviewers::credentials(&order.config));
         let redacted = redactor.change(&change).map_err(crate::store::StoreError::from)?;
         if !is_shown {
-            tell(Update::Opened(Box::new(redacted.info.clone())));
+            tell(Update::Opened(Box::new(redacted.info.clone()), Vec::new()));
             redacted.files.iter().for_each(|file| tell(Update::File(Arc::clone(file))));
             tell(Update::Loaded(Box::new(redacted.info.clone())));
         }

@@ -178,7 +178,7 @@ impl App {
     fn take_update(&mut self, update: Update) {
         update.apply_to(&mut self.model.review);
         match update {
-            Update::Opened(_) | Update::File(_) => self.stale.files = true,
+            Update::Opened(..) | Update::File(_) => self.stale.files = true,
             Update::Loaded(_) => {
                 // What turns out to be excluded does not fold away under a reader.
                 let reading = self.diff.file(&self.model).filter(|_| self.has_acted);
