@@ -25,7 +25,8 @@ type Progress<'a> = &'a mut dyn FnMut(Loading);
 pub fn load(selection: &Selection, settings: &ReviewSettings, progress: Progress) -> Result<Change, ChangeError> {
     let (mut change, repo, mut authors) = match &selection.target {
         Target::Patch { name, bytes } => {
-            let (change, text) = from_patch(selection, name, bytes, progress)?;
+            let (mut change, text) = from_patch(selection, name, bytes, progress)?;
+            change.info.is_foreign = true;
             (change, None, authors::in_message(&text))
         }
         _ => {
@@ -143,11 +144,13 @@ fn collect(
     Ok(change)
 }
 
-/// Gives the change its title, and returns the families that its commits credit.
+/// Gives the change its title, says whose it is, and returns the families that its commits credit.
 fn describe(repo: &Repo, span: &Span, info: &mut ChangeInfo) -> Vec<crate::contract::Family> {
     let tip = if let Head::Commit(id) = &span.head { id } else { "HEAD" };
     // A repository without commits has no history to read, and needs none.
-    let commits = repo.commits(&span.base, tip).unwrap_or_default();
+    let commits = repo.commits(&span.base, tip);
+    info.is_foreign = commits.as_ref().map_or_else(|_| repo.commit_id(tip).is_some(), |commits| !repo.are_own(commits));
+    let commits = commits.unwrap_or_default();
     let subject = |commit: &git::Commit| commit.message.lines().next().unwrap_or_default().to_owned();
     info.title = match (&commits[..], &span.branch) {
         ([only], _) => subject(only),

@@ -2,9 +2,12 @@
 
 mod args;
 mod demo;
+mod doctor;
+mod init;
 mod mark;
 mod open;
 mod output;
+mod ps;
 mod review;
 mod runs;
 mod show;
@@ -18,7 +21,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::config::{Config, Folders};
 use crate::contract::{UserError, printable};
-use crate::reviewers::{WARDEN_COMMAND, keep_watch};
+use crate::reviewers::{BRIDGE_COMMAND, WARDEN_COMMAND, bridge, keep_watch};
 
 /// A code-review cockpit that stacks imperfect reviewers, so that their holes don't line up
 #[derive(Parser)]
@@ -49,6 +52,12 @@ enum Command {
     Stats(stats::Args),
     /// Play a sample review with scripted reviewers; it costs nothing and stores nothing
     Demo(demo::Args),
+    /// List the reviewer processes that are running
+    Ps(ps::Args),
+    /// Show which agents work here, and how to mend the others
+    Doctor(doctor::Args),
+    /// Write a commented config.toml from what is found here
+    Init(init::Args),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -77,11 +86,15 @@ impl Context {
 /// Runs the program with the arguments of this process.
 pub fn main() -> ExitCode {
     let args: Vec<OsString> = std::env::args_os().collect();
-    if let [_, command, stamp] = &args[..]
-        && command == WARDEN_COMMAND
-    {
-        keep_watch(&stamp.to_string_lossy());
-        return ExitCode::SUCCESS;
+    match &args[..] {
+        [_, command, stamp, litter @ ..] if command == WARDEN_COMMAND => {
+            keep_watch(&stamp.to_string_lossy(), litter);
+            return ExitCode::SUCCESS;
+        }
+        [_, command, local, program, rest @ ..] if command == BRIDGE_COMMAND => {
+            return bridge(&local.to_string_lossy(), program, rest).into();
+        }
+        _ => {}
     }
     let exit = run(Cli::parse_from(with_default_command(args))).unwrap_or_else(|error| {
         output::remark(&printable(&format!("error: {}\n hint: {}", error.cause, error.hint)));
@@ -105,6 +118,9 @@ fn run(cli: Cli) -> Outcome {
         Command::Mark(args) => mark::run(&context, args),
         Command::Stats(args) => stats::run(&context, &args),
         Command::Demo(args) => demo::run(&context, &args),
+        Command::Ps(args) => ps::run(&context, &args),
+        Command::Doctor(args) => doctor::run(&context, &args),
+        Command::Init(args) => init::run(&context, &args),
     }
 }
 

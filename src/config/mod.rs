@@ -3,9 +3,12 @@
 //! Only the user's own file can name a program, an address or a secret. A repository's file is read from the base of
 //! the change, so that a change cannot rewrite the rules that judge it.
 
+mod budget;
 mod families;
 mod folders;
+mod network;
 mod packs;
+mod panel;
 mod reading;
 mod rules;
 
@@ -16,16 +19,16 @@ use globset::{Glob, GlobBuilder};
 use serde::Deserialize;
 use toml::Spanned;
 
+pub use budget::{Budget, Price};
 pub use families::{family_named, family_of_model, is_known_family};
 pub use folders::Folders;
+pub use network::{BaseUrl, Endpoint, HostPattern};
 pub use packs::{Pack, Packs};
+pub use panel::{Agent, AgentSettings, Effort, ReviewerSettings};
 pub use reading::{ConfigError, Document, decode};
 pub use rules::{Finder, Rule, Tests};
 
 use crate::contract::{Policy, words};
-
-const FORGE_TOKENS: [&str; 6] =
-    ["GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GITLAB_TOKEN", "CI_JOB_TOKEN"];
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -44,7 +47,7 @@ pub struct Config {
     pub document: Document,
 }
 
-words!(Agent { Claude, Codex, Gemini, Command });
+words!(SandboxMode { Auto, Require, Off });
 words!(CrossModel { Prefer, Require, Off });
 words!(
     /// A feature that can only be off, so that a file may say so.
@@ -60,7 +63,9 @@ pub struct ReviewSettings {
     pub escalate_above: Share,
     pub approve_confidence: Share,
     debate: Off,
-    sandbox: Off,
+    pub sandbox: SandboxMode,
+    /// Whether an agent CLI must have the tested version.
+    pub strict_versions: bool,
     pub parallel: Positive,
     /// Seconds for one task.
     pub timeout: Positive,
@@ -80,80 +85,14 @@ impl Default for ReviewSettings {
             escalate_above: Share(policy.escalate_above),
             approve_confidence: Share(policy.approve_confidence),
             debate: Off::Off,
-            sandbox: Off::Off,
+            sandbox: SandboxMode::Auto,
+            strict_versions: false,
             parallel: Positive(4),
             timeout: Positive(900),
             idle_timeout: Positive(300),
             author: None,
             exclude: Vec::new(),
         }
-    }
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Budget {
-    pub run_tokens: Option<Positive>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct AgentSettings {
-    pub enabled: Option<bool>,
-    pub model: Option<String>,
-    pub effort: Option<String>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct ReviewerSettings {
-    pub name: String,
-    pub agent: Agent,
-    pub pack: Option<String>,
-    pub model: Option<String>,
-    pub effort: Option<String>,
-    pub family: Option<String>,
-    pub base_url: Option<String>,
-    /// Variables to pass on, by name.
-    #[serde(default)]
-    pub env: Vec<String>,
-    /// The program and its arguments. For an agent CLI, this replaces its usual binary.
-    #[serde(default)]
-    pub command: Vec<String>,
-}
-
-impl ReviewerSettings {
-    /// The name of the built-in reviewer.
-    pub const RULES: &str = "rules";
-
-    pub fn new(name: String, agent: Agent) -> Self {
-        let (env, command) = Default::default();
-        Self { name, agent, pack: None, model: None, effort: None, family: None, base_url: None, env, command }
-    }
-
-    fn fault(&self) -> Option<(String, &'static str)> {
-        let (name, is_command) = (&self.name, self.agent == Agent::Command);
-        if name.is_empty() || name.len() > 40 || !name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
-            Some((format!("`{name}` cannot name a reviewer"), "use up to 40 letters, digits, `-` and `_`"))
-        } else if name == Self::RULES {
-            Some((format!("`{name}` is the built-in reviewer"), "choose another name"))
-        } else if is_command && self.command.is_empty() {
-            Some((format!("reviewer `{name}` has no program"), "add command = [\"program\", \"argument\"]"))
-        } else if is_command && self.base_url.is_some() {
-            Some((format!("reviewer `{name}` is a command, which takes no base_url"), "pass it as an argument"))
-        } else if let Some(token) = self.env.iter().find(|name| FORGE_TOKENS.contains(&name.as_str())) {
-            Some((format!("{token} is a forge token, which no reviewer gets"), "remove it from `env`"))
-        } else if self.effort.is_some() && !self.agent.takes_effort() {
-            Some((format!("{} has no effort setting", self.agent), "remove `effort`"))
-        } else {
-            None
-        }
-    }
-}
-
-impl Agent {
-    fn takes_effort(self) -> bool {
-        matches!(self, Self::Claude | Self::Codex)
     }
 }
 
@@ -238,14 +177,9 @@ impl Config {
                 return Err(document.fault(at, format!("no pack `{pack}`"), format!("use {}", packs.join(", "))));
             }
         }
-        for (agent, settings) in &config.agent {
+        if let Some(agent) = config.agent.keys().find(|agent| !agent.is_cli()) {
             let at = document.text.find(&format!("agent.{agent}")).unwrap_or(0);
-            if *agent == Agent::Command {
-                return Err(document.fault(at, "a command is never detected", "seat it with [[reviewer]]"));
-            }
-            if settings.effort.is_some() && !agent.takes_effort() {
-                return Err(document.fault(at, format!("{agent} has no effort setting"), "remove `effort`"));
-            }
+            return Err(document.fault(at, format!("`{agent}` is never detected"), "seat it with [[reviewer]]"));
         }
         Ok(Self { document, ..config })
     }
@@ -255,7 +189,8 @@ impl Config {
             quorum: self.review.quorum.0 as usize,
             escalate_above: self.review.escalate_above.0,
             approve_confidence: self.review.approve_confidence.0,
-            run_tokens: self.budget.run_tokens.map_or(Policy::default().run_tokens, |cap| cap.0),
+            run_tokens: self.budget.run_tokens.0,
+            run_usd: self.budget.run_usd.map(|cap| cap.0),
         }
     }
 }
@@ -286,7 +221,8 @@ mod tests {
         assert_eq!(fault("[review]\nqourum = 1"), "config.toml:2: unknown key `qourum` / did you mean `quorum`?");
         assert_eq!(
             fault("[[reviewer]]\nname = 'a'\nagent = 'cloud'"),
-            "config.toml:3: unknown value `cloud` / use one of: claude, codex, gemini, command"
+            "config.toml:3: unknown value `cloud` / use one of: claude, codex, gemini, opencode, qwen, copilot, acp, \
+             openai, command, sarif"
         );
         assert!(fault("[review]\n\nparallel = 0").starts_with("config.toml:3: 0 is not 1 or more"));
         assert!(fault("[review]\nescalate_above = nan").contains("not between 0 and 1"));
@@ -299,7 +235,11 @@ mod tests {
 
     #[test]
     fn a_feature_that_does_not_exist_cannot_be_asked_for() {
-        assert!(fault("[review]\nsandbox = 'require'").contains("use one of: off"));
+        assert!(fault("[review]\ndebate = 'auto'").contains("use one of: off"));
+        assert!(
+            fault("[[reviewer]]\nname = 'a'\nagent = 'sarif'\ncommand = ['x']\nmodel = 'm'")
+                .contains("`model` means nothing")
+        );
     }
 
     #[test]

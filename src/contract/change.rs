@@ -40,6 +40,9 @@ pub struct ChangeInfo {
     /// A digest of the base and of every file's diff.
     pub revision: String,
     pub author_families: Vec<Family>,
+    /// Whether someone other than the user may have had a hand in it.
+    #[serde(default)]
+    pub is_foreign: bool,
     /// Paths that voters do not get, each with the reason.
     pub excluded: BTreeMap<String, String>,
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Group, HunkId, Policy, RawFinding, Rejection, ReviewerName, RunId, Seat, TaskId, Usage};
+use super::{Group, HunkId, Limit, Policy, RawFinding, Rejection, ReviewerName, RunId, Seat, TaskId, Usage};
 
 /// The version of the event format, stored and printed with every event.
 pub const EVENT_VERSION: u32 = 1;
@@ -43,6 +43,12 @@ pub enum ReviewEvent {
         task: TaskId,
         problems: Vec<String>,
     },
+    /// A call met a passing fault, and is made once more.
+    RetryPlanned {
+        task: TaskId,
+        reason: String,
+        wait_seconds: u64,
+    },
     /// A finding that passed the check at the second try.
     FindingRevised {
         finding: Arc<RawFinding>,
@@ -64,7 +70,7 @@ pub enum ReviewEvent {
         task: TaskId,
         model: Option<String>,
         usage: Usage,
-        /// Tokens counted against the cap: an estimate where the reviewer reported none.
+        /// Tokens counted against budgets: an estimate where the reviewer reported none.
         charged: u64,
     },
     Warning {
@@ -72,6 +78,7 @@ pub enum ReviewEvent {
     },
     CapRaised {
         run_tokens: u64,
+        run_usd: Option<f64>,
     },
     TaskDone {
         task: TaskId,
@@ -79,7 +86,7 @@ pub enum ReviewEvent {
     TaskFailed {
         task: TaskId,
         reason: String,
-        over_budget: bool,
+        over_budget: Option<Limit>,
     },
     /// No task is left. A rerun can follow.
     ReviewDone,

@@ -4,6 +4,7 @@
 
 mod annotation;
 mod change;
+mod cost;
 mod event;
 mod finding;
 mod heat;
@@ -15,6 +16,7 @@ mod text;
 
 pub use annotation::*;
 pub use change::*;
+pub use cost::*;
 pub use event::*;
 pub use finding::*;
 pub use heat::*;
@@ -39,6 +41,12 @@ pub struct UserError {
 impl UserError {
     pub fn new(cause: impl Into<String>, hint: impl Into<String>) -> Self {
         Self { cause: cause.into(), hint: hint.into() }
+    }
+}
+
+impl std::fmt::Display for UserError {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "{}; {}", self.cause, self.hint)
     }
 }
 

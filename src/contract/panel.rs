@@ -1,8 +1,8 @@
-//! Who reviews, under which rules, at what cost.
+//! Who reviews, and under which rules.
 
 use serde::{Deserialize, Serialize};
 
-use super::{Category, Family, ReviewerName, words};
+use super::{Billing, Category, Family, ReviewerName, words};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Seat {
@@ -18,6 +18,19 @@ pub struct Seat {
     pub voter: bool,
     /// Why it sits this review out.
     pub benched: Option<String>,
+    #[serde(flatten)]
+    pub terms: Terms,
+}
+
+/// How a seat is run on the machine that runs it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Terms {
+    /// None where nobody is known to be billed.
+    pub billing: Option<Billing>,
+    pub sandboxed: bool,
+    /// What it does without, and why.
+    pub degradations: Vec<String>,
 }
 
 impl Seat {
@@ -35,40 +48,11 @@ pub struct Policy {
     pub escalate_above: f64,
     pub approve_confidence: f64,
     pub run_tokens: u64,
+    pub run_usd: Option<f64>,
 }
 
 impl Default for Policy {
     fn default() -> Self {
-        Self { quorum: 2, escalate_above: 0.5, approve_confidence: 0.7, run_tokens: 2_000_000 }
-    }
-}
-
-/// Tokens and money, counted alike for every agent.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Usage {
-    /// Cached input included.
-    pub input_tokens: u64,
-    pub cached_input_tokens: u64,
-    /// Reasoning included.
-    pub output_tokens: u64,
-    /// None where the agent names no price.
-    pub cost_usd: Option<f64>,
-}
-
-impl Usage {
-    /// What counts against a cap: tokens in and out, cached input at a tenth.
-    pub fn weighted(&self) -> u64 {
-        let cached = self.cached_input_tokens.min(self.input_tokens);
-        (self.input_tokens - cached + cached / 10).saturating_add(self.output_tokens)
-    }
-}
-
-impl std::ops::AddAssign for Usage {
-    fn add_assign(&mut self, other: Self) {
-        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
-        self.cached_input_tokens = self.cached_input_tokens.saturating_add(other.cached_input_tokens);
-        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
-        self.cost_usd = [self.cost_usd, other.cost_usd].into_iter().flatten().reduce(|a, b| a + b);
+        Self { quorum: 2, escalate_above: 0.5, approve_confidence: 0.7, run_tokens: 2_000_000, run_usd: None }
     }
 }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{
-    Category, CommentId, Decision, Family, FileStatus, FindingId, HunkId, HunkState, Mark, Place, ReviewerName,
-    ReviewerStatus, RunId, Severity, Usage, Vote,
+    BillingKind, Category, CommentId, Decision, Family, FileStatus, FindingId, HunkId, HunkState, Mark, Place,
+    ReviewerName, ReviewerStatus, RunId, Severity, Terms, Usage, Vote, rounded,
 };
 
 pub const REPORT_SCHEMA: u32 = 1;
@@ -52,8 +52,27 @@ pub struct ReportReviewer {
     pub voter: bool,
     pub status: ReviewerStatus,
     pub detail: Option<String>,
-    pub sandboxed: bool,
+    #[serde(flatten)]
+    pub terms: Terms,
     pub usage: Usage,
+    /// Tokens that were charged beyond `usage`, for calls that did not report all of theirs.
+    pub estimated_tokens: u64,
+}
+
+impl ReportReviewer {
+    /// "61k tokens, $0.12, billed to the key in X", as far as any of it applies.
+    pub fn cost(&self) -> String {
+        let estimate =
+            (self.estimated_tokens > 0).then(|| format!("about {} unreported tokens", rounded(self.estimated_tokens)));
+        let spent = self.usage.summary().or(estimate.as_ref().map(|_| "cost unknown".into()));
+        let payer = self.terms.billing.as_ref().map(|billing| match billing.kind {
+            BillingKind::Subscription if self.usage.cost_usd.is_some() => {
+                format!("at list price, billed to {}", billing.payer)
+            }
+            _ => format!("billed to {}", billing.payer),
+        });
+        [estimate, spent, payer].into_iter().flatten().collect::<Vec<_>>().join(", ")
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]

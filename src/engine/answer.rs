@@ -62,6 +62,13 @@ impl Answer {
         }
     }
 
+    /// A call that failed has cleared nothing. Its findings stand.
+    pub fn forget_coverage(&mut self) {
+        if self.takes_coverage {
+            self.covered.clear();
+        }
+    }
+
     pub fn garbled(&mut self, text: &str) -> Option<News> {
         self.finding(Err(self.checker.garbled(text)))
     }

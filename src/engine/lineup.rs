@@ -1,54 +1,96 @@
 //! The reviewers that are to be had: those configured, or else those detected.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
 use super::{Order, PanelChoice, demo, seating};
-use crate::config::{Pack, Packs, ReviewerSettings, is_known_family};
-use crate::contract::{Category, Change, Family, Seat, UserError};
+use crate::config::{Agent, Pack, Packs, Price, ReviewerSettings, SandboxMode, is_known_family};
+use crate::contract::{Category, Change, Family, Seat, Terms, UserError};
 use crate::prompt;
-use crate::reviewers::{self, Detected, Reviewer, Rules};
+use crate::reviewers::{self, Candidate, Reviewer, Rules, Site};
 
 /// What it takes to run a seat's tasks.
 #[derive(Clone)]
 pub struct Member {
     pub reviewer: Arc<dyn Reviewer>,
     pub pack: Arc<Pack>,
+    pub price: Option<Price>,
 }
 
 #[derive(Clone)]
 pub struct Lineup {
-    configured: Vec<ReviewerSettings>,
+    /// One that is refused keeps its seat, and fails there.
+    pub configured: Vec<Candidate>,
     /// Empty where reviewers are configured.
-    pub detected: Vec<Detected>,
+    pub detected: Vec<Candidate>,
     pub warnings: Vec<String>,
+    no_sandbox: Option<UserError>,
     rules: Option<Arc<Rules>>,
     choice: PanelChoice,
-    config_folder: PathBuf,
 }
 
 impl Lineup {
     pub async fn gather(order: &Order, change: Arc<Change>, is_redacted: bool) -> Self {
-        let mut configured: Vec<_> = order.config.reviewers.iter().map(|entry| entry.get_ref().clone()).collect();
-        let (mut detected, mut warnings) = Default::default();
-        let wants_only_rules = order.panel.reviewers == [ReviewerSettings::RULES];
-        if order.panel.scripted.is_some() {
-            configured = demo::cast();
+        let site = Site::new(&order.config, &order.folders, Some(&change.info));
+        let (mut configured, mut detected, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
+        if let Some(beat) = order.panel.scripted {
+            configured = demo::cast(beat);
             warnings = vec!["This is a demo: the voters are scripted, and no model has read the change.".to_owned()];
-        } else if configured.is_empty() && !wants_only_rules {
-            (detected, warnings) = reviewers::detect(&order.config, &order.folders.data).await;
+        } else if !order.config.reviewers.is_empty() {
+            configured = site.configured().await;
+        } else if order.panel.reviewers != [ReviewerSettings::RULES] {
+            for found in site.detected().await.into_iter().filter(|found| found.is_installed) {
+                match found.reviewer {
+                    Ok(_) => detected.push(found),
+                    Err(refusal) => warnings.push(format!("{} was not seated: {refusal}", found.settings.name)),
+                }
+            }
         }
+        // One that runs a model of its own choice may be running the same as another, and would count as a second family.
+        let is_known = |found: &Candidate| reviewers::family_of(&found.settings) != Family::unknown();
+        if detected.iter().any(is_known) {
+            let is_asked_for = |found: &Candidate| {
+                order.config.agent.get(&found.settings.agent).is_some_and(|own| own.enabled == Some(true))
+                    || found.settings.model.is_some()
+                    || order.panel.reviewers.contains(&found.settings.name)
+            };
+            let unknown = detected.extract_if(.., |found| !is_known(found) && !is_asked_for(found));
+            warnings.extend(unknown.map(|found| {
+                format!("{0} was not seated: its model is unknown; name it in [agent.{0}]", found.settings.name)
+            }));
+        }
+        let no_sandbox = site.sandbox_fault().cloned();
         let rules = order.config.review.rules.then(|| Arc::new(Rules { change, is_redacted }));
-        Self {
-            configured,
-            detected,
-            warnings,
-            rules,
-            choice: order.panel.clone(),
-            config_folder: order.folders.config.clone(),
+        Self { configured, detected, warnings, no_sandbox, rules, choice: order.panel.clone() }
+    }
+
+    /// What there is to say about running `seats`. Fails if they need a sandbox that is not there.
+    pub fn notices(&self, seats: &[Seat], order: &Order) -> Result<Vec<String>, UserError> {
+        let mut notices = self.warnings.clone();
+        let mut seated: Vec<&Candidate> = seats.iter().filter_map(|seat| self.candidate(seat)).collect();
+        seated.dedup_by_key(|candidate| candidate.settings.name.clone());
+        if let Some(fault) =
+            self.no_sandbox.as_ref().filter(|_| seated.iter().any(|it| it.settings.agent != Agent::Openai))
+        {
+            if order.config.review.sandbox == SandboxMode::Require {
+                return Err(UserError::new(format!("a sandbox is required, and {}", fault.cause), &fault.hint));
+            }
+            notices.push(format!("There is no sandbox, so only their own read-only flags hold the agents: {fault}."));
         }
+        for Candidate { settings, reviewer, warnings, terms, benched, .. } in seated {
+            let said = warnings.iter().map(UserError::to_string).chain(terms.degradations.iter().cloned());
+            let said = said.chain(benched.iter().map(|why| format!("it was not run: {why}")));
+            let names_its_cost = reviewer.as_ref().is_ok_and(|reviewer| reviewer.names_its_cost());
+            let is_unpriced = terms.billing.is_some()
+                && settings.price.is_none()
+                && !names_its_cost
+                && order.config.budget.has_dollars();
+            let unpriced =
+                is_unpriced.then(|| "its cost is unknown, so only budgets in tokens hold it; give it a `price`".into());
+            notices.extend(said.chain(unpriced).map(|notice| format!("{}: {notice}", settings.name)));
+        }
+        Ok(notices)
     }
 
     pub fn is_scripted(&self) -> bool {
@@ -89,12 +131,18 @@ impl Lineup {
     fn all_seats(&self, kept: &[Seat]) -> Result<Vec<Seat>, UserError> {
         let agents: Vec<String> = self.detected.iter().map(|found| found.settings.agent.to_string()).collect();
         let dealt = seating::deal(&agents, kept).into_iter().filter_map(|(name, agent, pack)| {
-            Some(ReviewerSettings { name, pack: Some(pack), ..self.detected(&agent)?.settings.clone() })
+            let found = self.detected(&agent)?;
+            Some((ReviewerSettings { name, pack: Some(pack), ..found.settings.clone() }, found))
         });
         let (mut seats, mut chosen) = (Vec::new(), self.choice.packs.iter().cycle());
-        for settings in self.configured.iter().cloned().chain(dealt) {
+        for (settings, candidate) in self.configured.iter().map(|own| (own.settings.clone(), own)).chain(dealt) {
+            let is_voter = settings.agent != Agent::Sarif;
             let held = kept.iter().find(|seat| seat.name.as_str() == settings.name).map(|seat| &seat.pack);
-            let pack = pack(held.or(chosen.next()).or(settings.pack.as_ref()).map_or(Pack::DEFAULT, String::as_str))?;
+            let pack = pack(
+                held.or(is_voter.then(|| chosen.next()).flatten())
+                    .or(settings.pack.as_ref())
+                    .map_or(Pack::DEFAULT, String::as_str),
+            )?;
             let mut categories = pack.categories.clone();
             // The default seats all cover these two, so that their votes can be compared.
             if let Some(own) = categories.as_mut().filter(|_| !self.detected.is_empty() || self.is_scripted()) {
@@ -106,43 +154,53 @@ impl Lineup {
                 name: settings.name.as_str().into(),
                 agent: if self.is_scripted() { "scripted".into() } else { settings.agent.to_string() },
                 model: settings.model.clone(),
-                family: Some(reviewers::family_of(&settings)),
+                family: is_voter.then(|| reviewers::family_of(&settings)),
                 pack: pack.id.clone(),
                 categories,
-                voter: true,
-                benched: None,
+                voter: is_voter,
+                benched: candidate.benched.clone(),
+                terms: candidate.terms.clone(),
             });
         }
         seats.extend(self.rules.as_ref().map(|_| {
             let (name, agent, pack) =
                 (ReviewerSettings::RULES.into(), ReviewerSettings::RULES.into(), Pack::DEFAULT.into());
-            Seat { name, agent, model: None, family: None, pack, categories: None, voter: false, benched: None }
+            let (model, family, categories, benched, terms) = Default::default();
+            Seat { name, agent, model, family, pack, categories, voter: false, benched, terms }
         }));
         Ok(seats)
     }
 
-    pub fn detected(&self, agent: &str) -> Option<&Detected> {
+    pub fn detected(&self, agent: &str) -> Option<&Candidate> {
         self.detected.iter().find(|found| found.settings.agent.to_string() == agent)
     }
 
-    /// Fails for a seat of a stored run that today's settings no longer describe.
+    fn candidate(&self, seat: &Seat) -> Option<&Candidate> {
+        self.configured.iter().find(|own| own.settings.name == seat.name.as_str()).or(self.detected(&seat.agent))
+    }
+
+    /// Fails for a seat that is refused, and for one of a stored run that today's settings no longer describe.
     pub fn member(&self, seat: &Seat) -> Result<Member, UserError> {
-        let configured = self.configured.iter().find(|settings| settings.name == seat.name.as_str());
-        let settings = configured.or(self.detected(&seat.agent).map(|found| &found.settings));
-        let settings = settings
-            .filter(|settings| settings.model == seat.model && Some(reviewers::family_of(settings)) == seat.family);
-        let reviewer: Option<Arc<dyn Reviewer>> = match self.choice.scripted {
-            _ if !seat.voter => self.rules.clone().map(|rules| rules as _),
-            Some(beat) => demo::actor(seat.name.as_str(), beat),
-            None => settings.map(|settings| reviewers::reviewer(settings, &self.config_folder)),
+        let changed = |how: &str| {
+            UserError::new(format!("{} is no longer {how} for this run", seat.name), "start a new review with --full")
         };
-        let gone = || {
-            UserError::new(
-                format!("{} is no longer set up as it was for this run", seat.name),
-                "start a new review with --full",
-            )
+        let pack = pack(&seat.pack)?;
+        if let Some(rules) = self.rules.clone().filter(|_| seat.agent == ReviewerSettings::RULES) {
+            return Ok(Member { reviewer: rules, pack, price: None });
+        }
+        let is_same = |Candidate { settings, benched, .. }: &&Candidate| {
+            let family = (settings.agent != Agent::Sarif).then(|| reviewers::family_of(settings));
+            settings.model == seat.model && family == seat.family && benched.is_none()
         };
-        Ok(Member { reviewer: reviewer.ok_or_else(gone)?, pack: pack(&seat.pack)? })
+        let candidate = self.candidate(seat).filter(is_same).ok_or_else(|| changed("set up as it was"))?;
+        let reviewer = candidate.reviewer.clone()?;
+        if seat.terms.billing.is_some() && seat.terms.billing != candidate.terms.billing {
+            Err(changed("billed as it was"))
+        } else if seat.terms.sandboxed && !candidate.terms.sandboxed {
+            Err(changed("in the sandbox that it had"))
+        } else {
+            Ok(Member { reviewer, pack, price: candidate.settings.price })
+        }
     }
 
     /// A digest of all that makes two runs of one revision the same review.
@@ -157,11 +215,8 @@ impl Lineup {
         );
         let mut digest = Sha256::new_with_prefix(format!("{judged_by:?}"));
         for seat in self.seats(&[])? {
-            let command = self
-                .configured
-                .iter()
-                .find(|settings| settings.name == seat.name.as_str())
-                .map(|settings| &settings.command);
+            let command = self.candidate(&seat).map(|candidate| &candidate.settings.command);
+            let seat = Seat { terms: Terms::default(), ..seat };
             digest.update(format!("{seat:?}{command:?}{}", prompt::version(&*pack(&seat.pack)?)));
         }
         Ok(format!("{:x}", digest.finalize()))

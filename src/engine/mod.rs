@@ -3,14 +3,18 @@
 //! It lives on a thread of its own. Everything else knows it only through a [`RunHandle`].
 
 mod answer;
+mod consent;
 mod demo;
 mod handle;
 mod journal;
 mod lineup;
+mod meter;
+mod panel;
 mod runner;
 mod seating;
 mod session;
 mod task;
+mod treasury;
 
 pub use demo::demo;
 pub use handle::{Command, Proposal, RunHandle, Update};

@@ -1,21 +1,21 @@
-//! Works off the open tasks of one run, within the limits on processes and tokens, and turns their news into events.
+//! Works off the open tasks of one run, within the limits on processes and spending, and turns their news into events.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::oneshot;
 
-use super::Update;
 use super::journal::Journal;
-use super::lineup::Lineup;
-use super::seating;
-use super::task::{Attempt, News, Workshop};
-use crate::config::ReviewSettings;
+use super::lineup::{Lineup, Member};
+use super::task::{Allowance, Attempt, News, Workshop};
+use super::treasury::{Hold, Reply, Request, Treasury};
+use super::{Order, Update, panel};
+use crate::config::{ReviewSettings, ReviewerSettings};
 use crate::contract::*;
 use crate::prompt;
-use crate::reviewers::Failure;
+use crate::reviewers::{Cause, Failure};
 use crate::store::RunLock;
 use crate::synthesis::{Merger, Review, TaskState};
 
@@ -23,39 +23,26 @@ pub struct Runner {
     lineup: Lineup,
     settings: ReviewSettings,
     workshop: Arc<Workshop>,
-    running: HashMap<TaskId, Running>,
+    running: BTreeMap<TaskId, Running>,
+    treasury: Treasury,
+    /// Whether a call waits for others to settle what was set aside for them.
+    pub is_waiting: bool,
     merger: Merger,
     _lock: RunLock,
 }
 
+type Admission = Result<Option<(Attempt, oneshot::Receiver<Failure>)>, Failure>;
+
 struct Running {
     origin: Origin,
-    is_voter: bool,
-    /// Tokens set aside for it that have not been charged yet.
-    reserved: u64,
-    /// Taken when it is cancelled.
-    cancel: Option<oneshot::Sender<String>>,
-}
-
-/// The events that seat `seats`, and queue a task for each batch for those who have none yet.
-pub fn seat_panel(review: &Review, change: &Change, seats: Vec<Seat>) -> Vec<ReviewEvent> {
-    let idle: Vec<&Seat> = seats
-        .iter()
-        .filter(|seat| seat.benched.is_none() && review.roster.tasks_of(&seat.name).next().is_none())
-        .collect();
-    let everything: Vec<HunkId> = change.files.iter().flat_map(|file| &file.hunks).map(|hunk| hunk.id).collect();
-    let flaggers = idle
-        .iter()
-        .filter(|seat| !seat.voter && !everything.is_empty())
-        .map(|seat| (seat.name.clone(), everything.clone()));
-    let batches = prompt::batches(change);
-    let voters = batches
-        .iter()
-        .flat_map(|batch| idle.iter().filter(|seat| seat.voter).map(|seat| (seat.name.clone(), batch.clone())));
-    let tasks = flaggers.chain(voters).zip(review.roster.next_task..);
-    let planned: Vec<_> =
-        tasks.map(|((reviewer, hunks), id)| ReviewEvent::TaskPlanned { task: TaskId(id), reviewer, hunks }).collect();
-    std::iter::once(ReviewEvent::PanelSeated { seats }).chain(planned).collect()
+    seat: Seat,
+    member: Member,
+    /// What is set aside for its present call.
+    hold: Option<Hold>,
+    /// The tokens of a further call that it waits to make.
+    asking: Option<(u64, oneshot::Sender<Result<Allowance, Failure>>)>,
+    /// Taken when it is stopped.
+    stop: Option<oneshot::Sender<Failure>>,
 }
 
 /// The tokens that a voter is expected to spend on `hunks`.
@@ -66,14 +53,18 @@ pub fn estimate(review: &Review, lineup: &Lineup, seat: &Seat, hunks: &[HunkId])
 
 impl Runner {
     pub fn new(
-        journal: &Journal,
+        journal: &mut Journal,
         run: &RunId,
         lock: RunLock,
         lineup: Lineup,
-        settings: &ReviewSettings,
+        order: &Order,
         news: UnboundedSender<(TaskId, News)>,
-    ) -> Self {
+    ) -> Result<Self, UserError> {
+        let settings = &order.config.review;
         let workshop = Workshop {
+            run: run.clone(),
+            data: order.folders.data.clone(),
+            max_turns: order.config.budget.max_turns.0,
             change: Arc::clone(&journal.change),
             redactor: Arc::clone(&journal.redactor),
             folder: journal.store.folder(run),
@@ -84,68 +75,112 @@ impl Runner {
         };
         let mut merger = Merger::default();
         journal.review.findings.raws.iter().for_each(|raw| merger.add(Arc::clone(raw)));
-        Self {
+        Ok(Self {
             lineup,
             settings: settings.clone(),
             workshop: Arc::new(workshop),
-            running: HashMap::new(),
+            running: BTreeMap::new(),
+            treasury: Treasury::new(journal, run, &order.config.budget)?,
+            is_waiting: false,
             merger,
             _lock: lock,
-        }
+        })
     }
 
     pub fn is_busy(&self) -> bool {
-        !self.running.is_empty()
+        !self.running.is_empty() || self.is_waiting
     }
 
-    /// Starts queued tasks in order, as far as the limits allow.
+    /// Lets waiting calls go on, and then starts queued tasks in order, as far as the limits allow.
     pub fn dispatch(&mut self, journal: &mut Journal) -> Result<(), UserError> {
-        let review = &journal.review;
+        self.is_waiting = false;
+        self.answer_requests(journal)?;
+        let queued = journal.review.roster.tasks.iter().filter(|(_, task)| task.state == TaskState::Queued);
+        let queued: Vec<_> = queued.map(|(id, task)| (*id, task.reviewer.clone())).collect();
         let (mut events, mut attempts) = (Vec::new(), Vec::new());
-        for (id, task) in review.roster.tasks.iter().filter(|(_, task)| task.state == TaskState::Queued) {
-            let Some(seat) = review.roster.seat(&task.reviewer) else { continue };
-            let voters = self.running.values().filter(|running| running.is_voter).count() as u64;
-            if seat.voter && voters >= self.settings.parallel.0 {
-                break;
+        for (id, reviewer) in queued {
+            let Some(seat) = journal.review.roster.seat(&reviewer).cloned() else { continue };
+            let takes_a_place = |seat: &Seat| seat.agent != ReviewerSettings::RULES;
+            let taken = self.running.values().filter(|running| takes_a_place(&running.seat)).count() as u64;
+            if takes_a_place(&seat) && (taken >= self.settings.parallel.0 || self.is_waiting) {
+                continue;
             }
-            let fail = |reason, over_budget| ReviewEvent::TaskFailed { task: *id, reason, over_budget };
-            let needed = if seat.voter { estimate(review, &self.lineup, seat, &task.hunks) } else { 0 };
-            let reserved: u64 = self.running.values().map(|running| running.reserved).sum();
-            let (cap, left) =
-                (review.policy.run_tokens, review.policy.run_tokens.saturating_sub(review.roster.charged));
-            match self.lineup.member(seat) {
-                Err(error) => events.push(fail(error.cause, false)),
-                // Those at work may spend less than was set aside for them.
-                Ok(_) if seat.voter && needed + reserved > left && voters > 0 => break,
-                Ok(_) if needed > left => {
-                    let [needed, left, cap] = [needed, left, cap].map(rounded);
-                    events.push(fail(
-                        format!("it needs about {needed} tokens, and {left} of {cap} are left (run_tokens)"),
-                        true,
-                    ));
+            match self.admit(journal, id, seat)? {
+                Ok(Some(started)) => {
+                    events.push(ReviewEvent::TaskStarted { task: id, attempt: started.0.number });
+                    attempts.push(started);
                 }
-                Ok(member) => {
-                    let (number, (cancel, cancelled)) = (task.attempts + 1, oneshot::channel());
-                    let (reviewer, model, pack) = (seat.name.clone(), seat.model.clone(), seat.pack.clone());
-                    let origin = Origin {
-                        reviewer,
-                        task: *id,
-                        attempt: number,
-                        model,
-                        pack,
-                        prompt_version: prompt::version(&member.pack),
-                    };
-                    self.running
-                        .insert(*id, Running { origin, is_voter: seat.voter, reserved: needed, cancel: Some(cancel) });
-                    events.push(ReviewEvent::TaskStarted { task: *id, attempt: number });
-                    let (workshop, seat, hunks) = (Arc::clone(&self.workshop), seat.clone(), task.hunks.clone());
-                    attempts.push((Attempt { workshop, task: *id, number, seat, member, hunks }, cancelled));
-                }
+                Ok(None) => self.is_waiting = true,
+                Err(failure) => events.push(failed(id, &failure)),
             }
         }
         journal.record(events)?;
-        attempts.into_iter().for_each(|(attempt, cancelled)| attempt.start(cancelled));
+        attempts.into_iter().for_each(|(attempt, stopped)| attempt.start(stopped));
         Ok(())
+    }
+
+    /// The attempt to start, if the task need not wait.
+    fn admit(&mut self, journal: &mut Journal, id: TaskId, seat: Seat) -> Result<Admission, UserError> {
+        let (member, task) = match (self.lineup.member(&seat), journal.review.roster.tasks.get(&id)) {
+            (Ok(member), Some(task)) => (member, task),
+            (member, _) => {
+                return Ok(Err(Failure::new(member.err().map(|error| error.to_string()).unwrap_or_default())));
+            }
+        };
+        let (number, hunks) = (task.attempts + 1, task.hunks.clone());
+        let tokens = seat.voter.then(|| estimate(&journal.review, &self.lineup, &seat, &hunks));
+        let hold = match tokens.map(|tokens| self.request(journal, &seat, &member, tokens)).transpose()? {
+            None => None,
+            Some(Reply::Granted(hold)) => Some(hold),
+            Some(Reply::Wait) => return Ok(Ok(None)),
+            Some(Reply::Refused(failure)) => return Ok(Err(failure)),
+        };
+        let (reviewer, model, pack) = (seat.name.clone(), seat.model.clone(), seat.pack.clone());
+        let origin =
+            Origin { reviewer, task: id, attempt: number, model, pack, prompt_version: prompt::version(&member.pack) };
+        let (stop, stopped) = oneshot::channel();
+        let running =
+            Running { origin, seat: seat.clone(), member: member.clone(), hold, asking: None, stop: Some(stop) };
+        self.running.insert(id, running);
+        let (workshop, allowance) = (Arc::clone(&self.workshop), hold.and_then(|hold| hold.cap));
+        Ok(Ok(Some((Attempt { workshop, task: id, number, seat, member, hunks, allowance }, stopped))))
+    }
+
+    fn request(&self, journal: &mut Journal, seat: &Seat, member: &Member, tokens: u64) -> Result<Reply, UserError> {
+        let open = journal.review.roster.tasks.values().filter(|task| task.state.is_open());
+        let voters = open.filter(|task| journal.review.roster.seat(&task.reviewer).is_some_and(|seat| seat.voter));
+        let rivals = voters.take(self.settings.parallel.0 as usize).count().max(1);
+        let request =
+            Request { seat, tokens, price: member.price, names_its_cost: member.reviewer.names_its_cost(), rivals };
+        Ok(self.treasury.request(journal, &request)?)
+    }
+
+    fn answer_requests(&mut self, journal: &mut Journal) -> Result<(), UserError> {
+        let asking: Vec<_> =
+            self.running.iter().filter_map(|(id, running)| Some((*id, running.asking.as_ref()?.0))).collect();
+        for (id, tokens) in asking {
+            let Some(Running { seat, member, .. }) = self.running.get(&id) else { continue };
+            let answer = match self.request(journal, seat, member, tokens)? {
+                Reply::Granted(hold) => Ok(hold),
+                Reply::Refused(failure) => Err(failure),
+                Reply::Wait => {
+                    self.is_waiting = true;
+                    break;
+                }
+            };
+            if let Some(running) = self.running.get_mut(&id) {
+                running.hold = answer.as_ref().ok().copied();
+                let _ = running.asking.take().map(|(_, reply)| reply.send(answer.map(|hold| hold.cap)));
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends the run's log.
+    pub fn conclude(&self, journal: &mut Journal) -> Result<(), UserError> {
+        let overruns = if journal.review.roster.charged > 0 { self.treasury.overruns(journal)? } else { Vec::new() };
+        let warnings = overruns.into_iter().map(|message| ReviewEvent::Warning { message });
+        Ok(journal.record(warnings.chain([ReviewEvent::ReviewDone]).collect())?)
     }
 
     /// Stops the work of one reviewer, or of all. Running tasks report their end as news.
@@ -157,16 +192,16 @@ impl Runner {
     ) -> Result<(), UserError> {
         let is_meant = |name: &ReviewerName| reviewer.is_none_or(|meant| meant == name);
         for running in self.running.values_mut().filter(|running| is_meant(&running.origin.reviewer)) {
-            let _ = running.cancel.take().map(|cancel| cancel.send(reason.to_owned()));
+            let _ = running.stop.take().map(|stop| stop.send(Failure::new(reason)));
         }
+        self.is_waiting = false;
         let queued = journal
             .review
             .roster
             .tasks
             .iter()
             .filter(|(_, task)| task.state == TaskState::Queued && is_meant(&task.reviewer));
-        let events =
-            queued.map(|(id, _)| ReviewEvent::TaskFailed { task: *id, reason: reason.into(), over_budget: false });
+        let events = queued.map(|(id, _)| failed(*id, &Failure::new(reason)));
         Ok(journal.record(events.collect())?)
     }
 
@@ -207,22 +242,33 @@ impl Runner {
                     }
                 }
                 News::Coverage { hunks, confidence } => events.push(ReviewEvent::Coverage { task, hunks, confidence }),
-                News::Spent { usage, charged } => {
-                    running.reserved = running.reserved.saturating_sub(charged);
+                News::Asks { tokens, reply } => running.asking = Some((tokens, reply)),
+                News::Using(used) => {
+                    let overrun =
+                        running.hold.as_mut().map(|hold| self.treasury.follow(journal, hold, used)).transpose()?;
+                    let _ = overrun.flatten().map(|failure| running.stop.take().map(|stop| stop.send(failure)));
+                }
+                News::Spent { usage, used, is_total } => {
+                    let Some(hold) = running.hold.take() else { continue };
+                    let charged = self.treasury.settle(journal, hold, used, is_total)?;
                     events.push(ReviewEvent::Usage { task, model: origin.model, usage, charged });
+                }
+                News::Retrying { reason, wait } => {
+                    activity(Some(format!("retry in {} s: {reason}", wait.as_secs())));
+                    events.push(ReviewEvent::RetryPlanned { task, reason, wait_seconds: wait.as_secs() });
                 }
                 News::Warning(message) => {
                     events.push(ReviewEvent::Warning { message: format!("{}: {message}", origin.reviewer) })
                 }
                 News::Ended(result) => {
-                    let was_cancelled = self.running.remove(&task).is_some_and(|running| running.cancel.is_none());
-                    events.push(match &result {
-                        Ok(()) => ReviewEvent::TaskDone { task },
-                        Err(failure) => {
-                            ReviewEvent::TaskFailed { task, reason: failure.reason.clone(), over_budget: false }
-                        }
-                    });
-                    failures.extend(result.err().filter(|_| !was_cancelled).map(|failure| (origin.reviewer, failure)));
+                    let was_stopped = running.stop.is_none();
+                    self.dismiss(journal, task)?;
+                    events.push(
+                        result
+                            .as_ref()
+                            .map_or_else(|failure| failed(task, failure), |()| ReviewEvent::TaskDone { task }),
+                    );
+                    failures.extend(result.err().filter(|_| !was_stopped).map(|failure| (origin.reviewer, failure)));
                 }
             }
         }
@@ -231,73 +277,27 @@ impl Runner {
                 .then(|| ReviewEvent::FindingsGrouped { groups: self.merger.regroup(&journal.review.roster.seats) }),
         );
         journal.record(events)?;
-        failures.iter().try_for_each(|(reviewer, failure)| self.reseat(journal, reviewer, failure))
+        for (reviewer, failure) in &failures {
+            let (lineup, mode) = (&mut self.lineup, self.settings.cross_model);
+            let events = panel::reseat(&journal.review, &journal.change, lineup, mode, (reviewer, failure))?;
+            journal.record(events)?;
+            let unseated: Vec<TaskId> =
+                self.running.keys().copied().filter(|id| !journal.review.roster.tasks.contains_key(id)).collect();
+            unseated.into_iter().try_for_each(|task| self.dismiss(journal, task))?;
+        }
+        Ok(())
     }
 
-    /// After a failure, benched reviewers return, and a detected agent that never got past its login leaves.
-    fn reseat(&mut self, journal: &mut Journal, reviewer: &ReviewerName, failure: &Failure) -> Result<(), UserError> {
-        let Some(agent) = journal.review.roster.seat(reviewer).map(|seat| seat.agent.clone()) else { return Ok(()) };
-        let (review, mut events) = (&journal.review, Vec::new());
-        let mut seats = review.roster.seats.clone();
-        let leaving: Vec<ReviewerName> =
-            seats.iter().filter(|seat| seat.agent == agent).map(|seat| seat.name.clone()).collect();
-        let has_worked = |name: &ReviewerName| {
-            review.roster.work(name).is_some_and(|work| work.usage.output_tokens > 0)
-                || review.roster.tasks_of(name).any(|(_, task)| task.state == TaskState::Done)
-                || review.findings.raws.iter().any(|raw| raw.origin.reviewer == *name)
-                || review.findings.rejected.iter().any(|rejection| rejection.origin.reviewer == *name)
-        };
-        let leaves = failure.is_login && self.lineup.detected(&agent).is_some() && !leaving.iter().any(has_worked);
-        if leaves {
-            self.lineup.detected.retain(|found| {
-                found.settings.name != agent && seats.iter().any(|seat| seat.agent == found.settings.name)
-            });
-            self.running.retain(|_, running| !leaving.contains(&running.origin.reviewer));
-            seats.retain(|seat| !leaving.contains(&seat.name));
-            let newcomers =
-                self.lineup.seats(&seats)?.into_iter().filter(|new| seats.iter().all(|seat| seat.name != new.name));
-            seats.extend(newcomers.collect::<Vec<_>>());
-            seats.sort_by_key(|seat| !seat.voter);
-            events.push(ReviewEvent::Warning {
-                message: format!("{agent} cannot log in, and was unseated: {}", failure.reason),
-            });
-        }
-        seating::bench(
-            &mut seats,
-            &review.info.author_families,
-            self.settings.cross_model,
-            std::slice::from_ref(reviewer),
-        );
-        // Who has once been given work is not benched again.
-        seats
-            .iter_mut()
-            .filter(|seat| review.roster.tasks_of(&seat.name).next().is_some())
-            .for_each(|seat| seat.benched = None);
-        if seats != review.roster.seats {
-            events.extend(panel_warning(review, &seats, review.policy.quorum).filter(|_| leaves));
-            events.extend(seat_panel(review, &journal.change, seats));
-        }
-        Ok(journal.record(events)?)
+    /// Forgets a task, which stops it. What is still set aside for it never got to a model.
+    fn dismiss(&mut self, journal: &mut Journal, task: TaskId) -> Result<(), UserError> {
+        let hold = self.running.remove(&task).and_then(|running| running.hold);
+        Ok(hold.map(|hold| self.treasury.settle(journal, hold, Charge::default(), true)).transpose().map(drop)?)
     }
 }
 
-/// Says so if these seats can never approve.
-pub fn panel_warning(review: &Review, seats: &[Seat], quorum: usize) -> Option<ReviewEvent> {
-    let seated = seats.iter().filter(|seat| seat.benched.is_none());
-    let families = review.independent_families(seated.clone());
-    let message = if !seated.clone().any(|seat| seat.voter) {
-        "No voter is seated, so no hunk can be cleared. Log in to Claude Code, Codex or Gemini CLI, or add a \
-         [[reviewer]] to config.toml. `swisscheese demo` shows a full panel at work."
-            .to_owned()
-    } else if families < quorum {
-        format!(
-            "This panel cannot approve: the quorum is {quorum} model families, other than the author's, that cover \
-             correctness and security, and it has {families}."
-        )
-    } else {
-        return None;
-    };
-    Some(ReviewEvent::Warning { message })
+fn failed(task: TaskId, failure: &Failure) -> ReviewEvent {
+    let over_budget = if let Cause::Budget(limit) = failure.cause { Some(limit) } else { None };
+    ReviewEvent::TaskFailed { task, reason: failure.reason.clone(), over_budget }
 }
 
 fn fresh_id(journal: &Journal) -> Result<FindingId, UserError> {

@@ -8,9 +8,10 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::journal::Journal;
 use super::lineup::Lineup;
-use super::runner::{Runner, estimate, panel_warning, seat_panel};
+use super::panel::{panel_warning, seat_panel};
+use super::runner::{Runner, estimate};
 use super::task::{News, log_name};
-use super::{Command, Order, Proposal, Start, Subject, Unconfirmed, Update, seating};
+use super::{Command, Order, Start, Subject, Unconfirmed, Update, consent, seating};
 use crate::change::{Loading, load};
 use crate::contract::*;
 use crate::redact::Redactor;
@@ -18,7 +19,7 @@ use crate::store::{RunLock, Store};
 use crate::synthesis::{INTERRUPTED, Task, TaskState};
 use crate::{prompt, reviewers};
 
-/// How often to look whether another process that runs the review is still alive.
+/// How often to look whether another process is still alive, which runs the review or holds part of its budget.
 const PULSE: Duration = Duration::from_secs(1);
 const LOG_BYTES: u64 = 200_000;
 
@@ -126,6 +127,8 @@ impl Session {
         }
         let mut burst = Vec::new();
         loop {
+            let depends_on_others =
+                self.is_run_elsewhere || self.runner.as_ref().is_some_and(|runner| runner.is_waiting);
             tokio::select! {
                 biased;
                 command = commands.recv() => match command {
@@ -134,7 +137,7 @@ impl Session {
                 },
                 _ = news.recv_many(&mut burst, 500) => self.take(std::mem::take(&mut burst))?,
                 () = bell.notified() => self.follow()?,
-                () = tokio::time::sleep(PULSE), if self.is_run_elsewhere || listener.is_none() => self.follow()?,
+                () = tokio::time::sleep(PULSE), if depends_on_others || listener.is_none() => self.follow()?,
             }
             self.advance()?;
         }
@@ -164,13 +167,15 @@ impl Session {
         // Nothing is spent for a user who has already left.
         let is_wanted = resume && !commands.is_closed() && !(self.is_run_elsewhere && self.order.on_screen);
         // A cap that the user has raised in the settings since is what they want now.
-        let run_tokens = self.order.config.policy().run_tokens;
-        let raised =
-            (run_tokens > self.journal.review.policy.run_tokens).then_some(ReviewEvent::CapRaised { run_tokens });
+        let (set, own) = (self.order.config.policy(), &self.journal.review.policy);
+        let run_usd = set.run_usd.map(|usd| usd.max(own.run_usd.unwrap_or(usd)));
+        let run_tokens = set.run_tokens.max(own.run_tokens);
+        let raised = ((run_tokens, run_usd) != (own.run_tokens, own.run_usd))
+            .then_some(ReviewEvent::CapRaised { run_tokens, run_usd });
         // Merely opening a change does not pay again for what failed or was cancelled.
         let unfinished = self.tasks(|task| match &task.state {
             TaskState::Done => false,
-            TaskState::Failed { over_budget: true, .. } if raised.is_some() => true,
+            TaskState::Failed { over_budget: Some(limit), .. } if limit.is_of_run() && raised.is_some() => true,
             TaskState::Failed { reason, .. } => self.stored.is_some() || reason == INTERRUPTED,
             TaskState::Queued | TaskState::Running => true,
         });
@@ -230,19 +235,7 @@ impl Session {
                 }
                 self.propose(Job::Again(tasks, Vec::new())).await?;
             }
-            Command::RaiseCap => {
-                let (lineup, tasks) = (
-                    self.lineup().await?,
-                    self.tasks(|task| matches!(task.state, TaskState::Failed { over_budget: true, .. })),
-                );
-                let Some(first) = tasks.first() else {
-                    return Err(UserError::new("the cap has stopped nobody", "there is nothing to do"));
-                };
-                let review = &self.journal.review;
-                let enough = review.roster.charged.saturating_add(self.estimate(&lineup, &[*first]));
-                let run_tokens = review.policy.run_tokens.saturating_mul(2).max(enough);
-                self.propose(Job::Again(tasks, vec![ReviewEvent::CapRaised { run_tokens }])).await?;
-            }
+            Command::RaiseCap => self.raise_cap().await?,
             Command::ReadLog(reviewer) => {
                 let folder = self.journal.review.run.as_ref().map(|run| self.journal.store.folder(run));
                 let text = folder.map(|folder| folder.tail(&log_name(&reviewer), LOG_BYTES)).unwrap_or_default();
@@ -250,6 +243,30 @@ impl Session {
             }
         }
         Ok(())
+    }
+
+    /// Doubles each of the run's caps that has stopped a task. The other budgets are changed only in the settings.
+    async fn raise_cap(&mut self) -> Result {
+        let (lineup, review) = (self.lineup().await?, &self.journal.review);
+        let (tasks, limits): (Vec<_>, Vec<_>) = review.roster.stopped().filter(|(_, limit)| limit.is_of_run()).unzip();
+        let Some(first) = tasks.first() else {
+            return Err(match review.roster.stopped().next() {
+                Some((_, limit)) => {
+                    UserError::new(format!("{limit} is spent"), "raise it in config.toml, and resume the run")
+                }
+                None => UserError::new("the cap has stopped nobody", "there is nothing to do"),
+            });
+        };
+        let Policy { mut run_tokens, mut run_usd, .. } = review.policy;
+        if limits.contains(&Limit::RunTokens) {
+            run_tokens = run_tokens
+                .saturating_mul(2)
+                .max(review.roster.charged.saturating_add(self.estimate(&lineup, &[*first])));
+        }
+        if limits.contains(&Limit::RunUsd) {
+            run_usd = run_usd.map(|usd| usd * 2.0);
+        }
+        self.propose(Job::Again(tasks, vec![ReviewEvent::CapRaised { run_tokens, run_usd }])).await
     }
 
     fn tasks(&self, is_wanted: impl Fn(&Task) -> bool) -> Vec<TaskId> {
@@ -276,35 +293,15 @@ impl Session {
             return Ok(lineup.clone());
         }
         let mut lineup = Lineup::gather(&self.order, Arc::clone(&self.change), self.stored.is_some()).await;
-        if self.order.unconfirmed == Unconfirmed::LeaveOut {
-            self.leave_out_unconfirmed(&mut lineup)?;
-        }
+        consent::screen(&self.journal.store, &self.order, &mut lineup)?;
         Ok(self.lineup.insert(lineup).clone())
-    }
-
-    fn unconfirmed(&self, lineup: &Lineup) -> Result<Vec<String>> {
-        let mut agents = Vec::new();
-        for found in &lineup.detected {
-            if !self.journal.store.has_consent(&found.settings.name, &found.billing)? {
-                agents.push(found.settings.name.clone());
-            }
-        }
-        Ok(agents)
-    }
-
-    fn leave_out_unconfirmed(&self, lineup: &mut Lineup) -> Result {
-        for agent in self.unconfirmed(lineup)? {
-            lineup.detected.retain(|found| found.settings.name != agent);
-            lineup.warnings.push(format!("{agent} was not seated, since you have not agreed to run it; confirm it in the cockpit, or run `swisscheese review`"));
-        }
-        Ok(())
     }
 
     /// Does `job` now, unless it would spend money that the user has not agreed to.
     async fn propose(&mut self, job: Job) -> Result {
         let lineup = self.lineup().await?;
-        let (seats, unconfirmed) = (self.panel(&lineup)?, self.unconfirmed(&lineup)?);
-        if self.order.unconfirmed != Unconfirmed::Ask || !seats.iter().any(|seat| unconfirmed.contains(&seat.agent)) {
+        let seats = self.panel(&lineup)?;
+        if self.order.unconfirmed != Unconfirmed::Ask || !consent::is_needed(&self.journal.store, &lineup, &seats)? {
             return self.perform(job, lineup);
         }
         let batches = prompt::batches(&self.journal.change);
@@ -315,15 +312,8 @@ impl Session {
                 .sum(),
             Job::Again(tasks, _) => self.estimate(&lineup, tasks),
         };
-        let seats = seats.iter().filter_map(|seat| {
-            let duty = if seat.benched.is_some() { format!("{}, in reserve", seat.pack) } else { seat.pack.clone() };
-            Some((seat.name.clone(), duty, lineup.detected(&seat.agent)?.billing.clone()))
-        });
-        self.journal.tell(Update::Proposal(Proposal {
-            seats: seats.collect(),
-            estimated_tokens,
-            run_tokens: self.order.config.policy().run_tokens,
-        }));
+        let proposal = consent::proposal(&lineup, &seats, estimated_tokens, &self.order.config.policy());
+        self.journal.tell(Update::Proposal(proposal));
         self.proposed = Some(job);
         Ok(())
     }
@@ -334,9 +324,8 @@ impl Session {
             self.journal.tell(Update::Idle);
             return Ok(());
         }
-        for found in self.panel(&lineup)?.iter().filter_map(|seat| lineup.detected(&seat.agent)) {
-            self.journal.store.give_consent(&found.settings.name, &found.billing)?;
-        }
+        let seats = self.panel(&lineup)?;
+        consent::record(&mut self.journal.store, &lineup, &seats)?;
         self.perform(job, lineup)
     }
 
@@ -352,6 +341,8 @@ impl Session {
 
     fn perform(&mut self, job: Job, lineup: Lineup) -> Result {
         let run = self.journal.review.run.clone().unwrap_or_else(|| random_id('r').into());
+        let notices = lineup.notices(&self.panel(&lineup)?, &self.order)?;
+        let notices = notices.into_iter().map(|message| ReviewEvent::Warning { message });
         let lock = if self.runner.is_none() { Some(self.lock(&run)?) } else { None };
         match job {
             Job::NewRun => {
@@ -363,7 +354,7 @@ impl Session {
                 }];
                 let warning = panel_warning(review, &seats, policy.quorum);
                 events.extend(seat_panel(review, &self.journal.change, seats));
-                events.extend(lineup.warnings.iter().map(|message| ReviewEvent::Warning { message: message.clone() }));
+                events.extend(notices);
                 events.extend(warning);
                 self.journal.begin(&run, &lineup.digest(&self.order, &self.change)?, events)?;
             }
@@ -372,11 +363,13 @@ impl Session {
                 if lock.is_some() {
                     events.extend(self.journal.review.interruption());
                 }
-                for (task, Task { reviewer, hunks, .. }) in
+                events.extend(notices);
+                for (task, Task { reviewer, hunks, state, .. }) in
                     self.journal.review.roster.tasks.iter().filter(|(id, _)| tasks.contains(id))
                 {
                     // Queueing a task voids its last result, so first make sure that it can run.
-                    self.journal.review.roster.seat(reviewer).map(|seat| lineup.member(seat)).transpose()?;
+                    let seat = self.journal.review.roster.seat(reviewer).filter(|_| *state == TaskState::Done);
+                    seat.map(|seat| lineup.member(seat)).transpose()?;
                     events.push(ReviewEvent::TaskPlanned {
                         task: *task,
                         reviewer: reviewer.clone(),
@@ -387,8 +380,7 @@ impl Session {
             }
         }
         if let Some(lock) = lock {
-            self.runner =
-                Some(Runner::new(&self.journal, &run, lock, lineup, &self.order.config.review, self.news.clone()));
+            self.runner = Some(Runner::new(&mut self.journal, &run, lock, lineup, &self.order, self.news.clone())?);
         }
         Ok(())
     }
@@ -407,14 +399,7 @@ impl Session {
         let Some(runner) = &mut self.runner else { return Ok(()) };
         runner.dispatch(&mut self.journal)?;
         if !runner.is_busy() {
-            let (spent, cap) = (self.journal.review.roster.charged, self.journal.review.policy.run_tokens);
-            let message = format!(
-                "tasks ran over their estimates, and spent {} tokens against a cap of {}",
-                rounded(spent),
-                rounded(cap)
-            );
-            let overrun = (spent > cap).then_some(ReviewEvent::Warning { message });
-            self.journal.record(overrun.into_iter().chain([ReviewEvent::ReviewDone]).collect())?;
+            runner.conclude(&mut self.journal)?;
             self.journal.read_annotations()?;
             self.journal.publish()?;
             self.runner = None;

@@ -1,24 +1,35 @@
-//! One attempt at one task: a call, the check, and at most one correction.
+//! One attempt at one task: a call, the check, at most one correction, and at most one retry.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::mpsc::UnboundedSender;
-use tokio::sync::{OnceCell, oneshot};
+use tokio::sync::{Notify, OnceCell, oneshot};
 
 use super::answer::{Answer, MOST_FINDINGS};
 use super::lineup::Member;
+use super::meter::Meter;
 use crate::change::write_snapshot;
+use crate::config::ReviewerSettings;
 use crate::contract::*;
 use crate::prompt::{self, Brief};
 use crate::redact::{Redacted, Redactor};
-use crate::reviewers::{Call, Failure, Output};
+use crate::reviewers::{Call, Caps, Cause, Failure, Output, Stamp};
 use crate::store::RunFolder;
 use crate::synthesis::Checker;
 
 /// A reviewer that reads more files than this is still followed in its log.
 const MOST_READS: usize = 200;
+
+/// Before a retry, unless the server asks for another wait. One that asks for more than the longest is not retried.
+const USUAL_WAIT: Duration = Duration::from_secs(5);
+const LONGEST_WAIT: Duration = Duration::from_secs(120);
+/// A reviewer that overruns with its last words has been paid for, and may finish them.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// The dollars at which an agent should stop itself, and the limit that sets them.
+pub type Allowance = Option<(Limit, f64)>;
 
 /// What a task tells the runner.
 #[derive(Debug)]
@@ -37,9 +48,22 @@ pub enum News {
         hunks: Vec<HunkId>,
         confidence: Option<f64>,
     },
+    /// It wants to make a further call.
+    Asks {
+        tokens: u64,
+        reply: oneshot::Sender<Result<Allowance, Failure>>,
+    },
+    /// What its present call has used so far.
+    Using(Charge),
     Spent {
         usage: Usage,
-        charged: u64,
+        used: Charge,
+        /// Whether that is all, and not merely the least.
+        is_total: bool,
+    },
+    Retrying {
+        reason: String,
+        wait: Duration,
     },
     Warning(String),
     /// Always the last.
@@ -48,6 +72,9 @@ pub enum News {
 
 /// What the tasks of a run share.
 pub struct Workshop {
+    pub run: RunId,
+    pub data: PathBuf,
+    pub max_turns: u64,
     pub change: Arc<Redacted<Change>>,
     pub redactor: Arc<Redactor>,
     pub folder: RunFolder,
@@ -83,21 +110,30 @@ pub struct Attempt {
     pub seat: Seat,
     pub member: Member,
     pub hunks: Vec<HunkId>,
+    /// That of its first call, which has been granted.
+    pub allowance: Allowance,
+}
+
+/// The calls that an attempt has made.
+#[derive(Default)]
+struct History {
+    calls: u32,
+    has_retried: bool,
 }
 
 impl Attempt {
-    /// Runs until it ends, or until `cancel` gives a reason to stop.
-    pub fn start(self, cancel: oneshot::Receiver<String>) {
+    /// Runs until it ends, or until `stop` gives a reason to.
+    pub fn start(self, stop: oneshot::Receiver<Failure>) {
         let (task, news) = (self.task, self.workshop.news.clone());
         tokio::spawn(async move {
             // The runner waits for every task's end, so a bug in one must end it too.
-            if let Err(error) = tokio::spawn(self.run(cancel)).await {
+            if let Err(error) = tokio::spawn(self.run(stop)).await {
                 let _ = news.send((task, News::Ended(Err(Failure::new(error.to_string())))));
             }
         });
     }
 
-    async fn run(self, cancel: oneshot::Receiver<String>) {
+    async fn run(self, stop: oneshot::Receiver<Failure>) {
         let change = &self.workshop.change;
         let mut answer = Answer::new(Checker {
             files: if self.seat.voter { change.reviewable().cloned().collect() } else { change.files.clone() },
@@ -106,10 +142,17 @@ impl Attempt {
             needs_quote: self.seat.voter,
         });
         let timeout = self.workshop.timeout;
+        let stopped = async {
+            let failure = stop.await.unwrap_or_else(|_| Failure::new("unseated"));
+            if matches!(failure.cause, Cause::Budget(_)) {
+                tokio::time::sleep(GRACE).await;
+            }
+            failure
+        };
         let result = tokio::select! {
             result = self.converse(&mut answer) => result,
             () = tokio::time::sleep(timeout) => Err(Failure::new(format!("no answer within {} s (timeout)", timeout.as_secs()))),
-            reason = cancel => Err(Failure::new(reason.unwrap_or_default())),
+            failure = stopped => Err(failure),
         };
         answer.into_faults().into_iter().for_each(|fault| self.tell(News::Rejected(fault)));
         self.log(&result.as_ref().map_or_else(|failure| format!("failed: {}", failure.reason), |()| "done".into()));
@@ -117,41 +160,77 @@ impl Attempt {
     }
 
     async fn converse(&self, answer: &mut Answer) -> Result<(), Failure> {
-        self.call(answer, TaskKind::Review, &self.hunks, Vec::new()).await?;
+        let mut history = History::default();
+        self.ask(answer, &mut history, self.request(TaskKind::Review, &self.hunks, Vec::new()).await?).await?;
         if !self.seat.voter {
             return Ok(());
         }
         if let Some((corrections, hunks)) = answer.ask_for_correction() {
             self.tell(News::Correcting(corrections.iter().map(|correction| correction.problem.clone()).collect()));
             // If this call fails so does the task, or a crash could turn a finding into a clearance.
-            self.call(answer, TaskKind::Correct, &hunks, corrections).await?;
+            self.ask(answer, &mut history, self.request(TaskKind::Correct, &hunks, corrections).await?).await?;
         }
         let missing = || Failure::new("it did not say which hunks it had read, even when asked again");
         self.tell(answer.coverage().ok_or_else(missing)?);
         Ok(())
     }
 
+    /// Makes the call, and once in an attempt makes it again after a passing fault.
+    async fn ask(&self, answer: &mut Answer, history: &mut History, request: ReviewRequest) -> Result<(), Failure> {
+        let request = self.workshop.redactor.value(request).map_err(|error| Failure::new(error.to_string()))?;
+        loop {
+            let allowance = if history.calls == 0 { self.allowance } else { self.further_allowance(&request).await? };
+            history.calls += 1;
+            let name = format!("{}-{}.{}-{}", self.seat.name, self.task.0, self.number, request.task);
+            let name = if history.has_retried { format!("{name}-again") } else { name };
+            let Err(failure) = self.call(answer, &name, &request, allowance).await else { return Ok(()) };
+            let wait = match (failure.cause, allowance) {
+                (Cause::Passing(asked), _) => asked.unwrap_or(USUAL_WAIT),
+                (Cause::SpendCap, Some((limit, _))) => {
+                    return Err(Failure::of(Cause::Budget(limit), format!("{}, its share of {limit}", failure.reason)));
+                }
+                _ => return Err(failure),
+            };
+            if wait > LONGEST_WAIT || std::mem::replace(&mut history.has_retried, true) {
+                return Err(failure);
+            }
+            self.log(&format!("retry in {} s: {}", wait.as_secs(), failure.reason));
+            self.tell(News::Retrying { reason: failure.reason, wait });
+            answer.forget_coverage();
+            tokio::time::sleep(wait).await;
+        }
+    }
+
+    async fn further_allowance(&self, request: &ReviewRequest) -> Result<Allowance, Failure> {
+        let tokens = prompt::estimate_tokens(request.prompt.len()) + self.member.reviewer.overhead_tokens();
+        let (reply, replied) = oneshot::channel();
+        self.tell(News::Asks { tokens, reply });
+        replied.await.unwrap_or_else(|_| Err(Failure::new("unseated")))
+    }
+
     async fn call(
         &self,
         answer: &mut Answer,
-        kind: TaskKind,
-        hunks: &[HunkId],
-        corrections: Vec<Correction>,
+        name: &str,
+        request: &Redacted<ReviewRequest>,
+        allowance: Allowance,
     ) -> Result<(), Failure> {
-        let Workshop { redactor, folder, idle_timeout, .. } = &*self.workshop;
-        let name = format!("{}-{}.{}-{kind}", self.seat.name, self.task.0, self.number);
+        let Workshop { redactor, folder, idle_timeout, max_turns, data, run, .. } = &*self.workshop;
         let failed = |error: &dyn std::fmt::Display| Failure::new(error.to_string());
-        let request = redactor.value(self.request(kind, hunks, corrections).await?).map_err(|error| failed(&error))?;
-        let scratch = folder.scratch().join(&name);
-        std::fs::create_dir_all(&scratch).map_err(|error| failed(&error))?;
+        let scratch = tempfile::tempdir_in(folder.scratch()).map_err(|error| failed(&error))?;
         if self.seat.voter {
             folder
                 .write(&format!("{name}.prompt.md"), &redactor.text(&request.prompt))
                 .map_err(|error| failed(&error))?;
         }
-        self.log(&format!("{kind} {}, attempt {}", count(hunks.len(), "hunk"), self.number));
-        let estimate = prompt::estimate_tokens(request.prompt.len()) + self.member.reviewer.overhead_tokens();
-        let mut bill = Bill { attempt: self, reported: None, estimate };
+        let hunks = if request.task == TaskKind::Review { self.hunks.len() } else { request.hunks.len() };
+        self.log(&format!("{} {}, attempt {}", request.task, count(hunks, "hunk"), self.number));
+        let meter = Meter::new(
+            prompt::estimate_tokens(request.prompt.len()),
+            self.member.reviewer.overhead_tokens(),
+            self.member.price,
+        );
+        let (mut bill, out_of_turns) = (Bill { attempt: self, meter }, Notify::new());
         let mut reads = 0;
         let mut out = |output| {
             let news = match output {
@@ -167,8 +246,16 @@ impl Attempt {
                         Path::new(&path).strip_prefix(&request.checkout).map(|inside| inside.display().to_string());
                     (reads <= MOST_READS).then(|| News::FileRead(one_line(&inside.unwrap_or(path), 300)))
                 }
+                Output::Turn(usage) => {
+                    bill.meter.turn(usage);
+                    if bill.meter.turns > *max_turns {
+                        out_of_turns.notify_one();
+                    }
+                    Some(News::Using(bill.meter.charge()))
+                }
+                Output::Streamed(bytes) => bill.meter.streamed(bytes).then(|| News::Using(bill.meter.charge())),
                 Output::Usage(usage) => {
-                    *bill.reported.get_or_insert_default() += usage;
+                    bill.meter.total(usage);
                     None
                 }
                 Output::Raw(lines) => self.keep(answer, &format!("{name}.stream"), &lines),
@@ -176,10 +263,26 @@ impl Attempt {
             };
             news.into_iter().for_each(|news| self.tell(news));
         };
-        let call = Call { request: &request, scratch: &scratch, idle_timeout: *idle_timeout, redactor, out: &mut out };
-        let result = self.member.reviewer.answer(call).await;
-        if result.as_ref().is_err_and(|failure| failure.is_login) {
-            bill.estimate = 0;
+        let schema = prompt::schema(request.task);
+        let call = Call {
+            request,
+            schema: schema.as_ref(),
+            caps: Caps { turns: *max_turns, usd: allowance.map(|(_, usd)| usd) },
+            stamp: Stamp::new(data, run, &self.seat.name),
+            scratch: scratch.path(),
+            idle_timeout: *idle_timeout,
+            redactor,
+            out: &mut out,
+        };
+        let result = tokio::select! {
+            biased;
+            () = out_of_turns.notified() => Err(Failure::new(format!("it took more than {max_turns} turns (max_turns)"))),
+            result = self.member.reviewer.answer(call) => result,
+        };
+        match result.as_ref().map_err(|failure| failure.cause) {
+            Ok(()) => bill.meter.close(),
+            Err(Cause::Login | Cause::Unreachable) => bill.meter.void(),
+            Err(_) => {}
         }
         result?;
         if answer.is_overflowing() {
@@ -198,12 +301,12 @@ impl Attempt {
         let (reviewer, (checkout, prompt, shown)) = (self.seat.name.clone(), Default::default());
         let mut request =
             ReviewRequest { protocol: PROTOCOL, task, reviewer, checkout, prompt, hunks: shown, corrections };
-        if self.seat.voter {
+        if self.seat.agent != ReviewerSettings::RULES {
             request.checkout = self.workshop.snapshot().await?;
             let (change, pack) = (&*self.workshop.change, &*self.member.pack);
             let brief = Brief { change, seat: &self.seat, pack, hunks, corrections: &request.corrections };
             request.hunks = brief.hunks().map(|(file, hunk)| RequestHunk::new(file, hunk)).collect();
-            request.prompt = prompt::compose(&brief);
+            request.prompt = if self.seat.voter { prompt::compose(&brief) } else { String::new() };
         }
         Ok(request)
     }
@@ -229,16 +332,15 @@ impl Attempt {
 /// Charges a call however it ends. One that reported nothing is charged its estimate, since it may well have spent it.
 struct Bill<'a> {
     attempt: &'a Attempt,
-    reported: Option<Usage>,
-    estimate: u64,
+    meter: Meter,
 }
 
 impl Drop for Bill<'_> {
     fn drop(&mut self) {
-        if self.attempt.seat.voter {
-            let usage = self.reported.unwrap_or_default();
-            let charged = Some(usage.weighted()).filter(|tokens| *tokens > 0).unwrap_or(self.estimate);
-            self.attempt.tell(News::Spent { usage, charged });
-        }
+        self.attempt.tell(News::Spent {
+            usage: self.meter.usage(),
+            used: self.meter.charge(),
+            is_total: self.meter.is_total(),
+        });
     }
 }

@@ -1,12 +1,14 @@
 //! What a reviewer is asked, and in which portions.
 
 mod batch;
+mod schema;
 
 use std::fmt::Write;
 
 use sha2::{Digest, Sha256};
 
 pub use batch::{batches, estimate_call, estimate_tokens};
+pub use schema::schema;
 
 use crate::config::Pack;
 use crate::contract::{Category, Change, Correction, FileDiff, Hunk, HunkId, Seat, one_line};

@@ -9,7 +9,7 @@ mod secrets;
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::ops::{Deref, Range};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 use serde::Serialize;
@@ -77,7 +77,9 @@ impl Redactor {
 
     pub fn change(&self, change: &Change) -> serde_json::Result<Redacted<Change>> {
         let files = change.files.iter().map(|file| self.file(file)).collect();
-        Ok(Redacted(Change { info: self.value(change.info.clone())?.0, files }))
+        let mut info = self.value(change.info.clone())?.0;
+        (info.title, info.scope) = (without_addresses(&info.title), without_addresses(&info.scope));
+        Ok(Redacted(Change { info, files }))
     }
 
     fn file(&self, file: &Arc<FileDiff>) -> Arc<FileDiff> {
@@ -146,6 +148,14 @@ impl Redactor {
         }
         Cow::Owned(hidden + &text[done..])
     }
+}
+
+/// For what comes from commits. In code an address stays, since it may be the very thing under review.
+fn without_addresses(text: &str) -> String {
+    static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"[^\s<>()"'`,;:@]+@(?:[A-Za-z0-9-]+\.)+[A-Za-z]{2,}"#).expect("the pattern is valid")
+    });
+    if text.contains('@') { ADDRESS.replace_all(text, PLACEHOLDER).into_owned() } else { text.to_owned() }
 }
 
 /// A hunk's lines without their markers, which would pass for part of a key.

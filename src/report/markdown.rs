@@ -1,6 +1,6 @@
 //! The report as Markdown. Text from a change or a model stays text: it makes no link, image, heading or HTML.
 
-use super::{spent, standing, tally};
+use super::{standing, tally};
 use crate::contract::{HunkState, Report, count, printable};
 
 pub fn markdown(report: &Report) -> String {
@@ -49,7 +49,7 @@ pub fn markdown(report: &Report) -> String {
             seat.model.clone().unwrap_or(seat.agent.clone()),
             seat.pack.clone(),
             status,
-            spent(&seat.usage),
+            seat.cost(),
         ]
     });
     out += &table("Reviewers", vec!["Name", "Model", "Pack", "Status", "Usage"], seats.collect());

@@ -68,7 +68,7 @@ pub fn report(review: &Review, filter: &Filter) -> Report {
     }
 }
 
-fn reviewer(review: &Review, seat: &Seat) -> ReportReviewer {
+pub fn reviewer(review: &Review, seat: &Seat) -> ReportReviewer {
     let ((status, detail), work) = (review.roster.status(seat), review.roster.work(&seat.name));
     ReportReviewer {
         name: seat.name.clone(),
@@ -79,7 +79,8 @@ fn reviewer(review: &Review, seat: &Seat) -> ReportReviewer {
         voter: seat.voter,
         status,
         detail: detail.map(str::to_owned),
-        sandboxed: false,
+        terms: seat.terms.clone(),
+        estimated_tokens: work.map_or(0, |work| work.estimated),
         usage: work.map(|work| work.usage).unwrap_or_default(),
     }
 }
@@ -156,15 +157,6 @@ fn tally(report: &Report) -> String {
     let parts: Vec<_> =
         counts.iter().filter(|(number, _)| *number > 0).map(|(number, state)| format!("{number} {state}")).collect();
     if parts.is_empty() { "no hunks".into() } else { parts.join(", ") }
-}
-
-/// "61k tokens, $0.12".
-fn spent(usage: &Usage) -> String {
-    match (usage.input_tokens.saturating_add(usage.output_tokens), usage.cost_usd) {
-        (0, _) => String::new(),
-        (tokens, None) => format!("{} tokens", rounded(tokens)),
-        (tokens, Some(cost)) => format!("{} tokens, ${cost:.2}", rounded(tokens)),
-    }
 }
 
 /// "critical security, 41%, from ann and oli, marked accept".

@@ -2,7 +2,7 @@
 
 use crossterm::style::{Attribute, Color, Stylize};
 
-use super::{spent, standing, tally};
+use super::{standing, tally};
 use crate::contract::{Decision, Report, ReviewEvent, Severity, count, one_line, printable};
 use crate::synthesis::Review;
 
@@ -61,8 +61,7 @@ pub fn text(report: &Report, coloured: bool) -> String {
     );
     let width = report.reviewers.iter().map(|seat| seat.name.as_str().len()).max().unwrap_or(0);
     let seats = report.reviewers.iter().map(|seat| {
-        let details =
-            [seat.model.clone().unwrap_or_default(), spent(&seat.usage), seat.detail.clone().unwrap_or_default()];
+        let details = [seat.model.clone().unwrap_or_default(), seat.cost(), seat.detail.clone().unwrap_or_default()];
         let details: Vec<String> = details.into_iter().filter(|detail| !detail.is_empty()).collect();
         format!("{:width$}  {:7} {}", seat.name, seat.status, details.join("; ")).trim_end().to_owned()
     });
@@ -92,6 +91,9 @@ pub fn progress(review: &Review, event: &ReviewEvent) -> Option<String> {
         }
         ReviewEvent::CorrectionRequested { task, problems } => {
             format!("{}: asked to mend {}", who(task)?, count(problems.len(), "fault"))
+        }
+        ReviewEvent::RetryPlanned { task, reason, wait_seconds } => {
+            format!("{}: retry in {wait_seconds} s: {reason}", who(task)?)
         }
         ReviewEvent::TaskDone { task } => {
             let tasks = review.roster.tasks_of(who(task)?);

@@ -1,32 +1,42 @@
-//! Everything that can review: agent CLIs, the user's own programs and the built-in rules.
+//! Everything that can review: agent CLIs, model servers, linters, the user's own programs and the built-in rules.
 //!
 //! Nothing above this module knows which of them it is talking to.
 
+mod acp;
 mod agents;
+mod billing;
 mod command;
-mod detect;
 mod environment;
+mod failure;
+mod fitting;
+mod openai;
+mod probe;
 mod process;
+mod program;
 mod records;
 mod rules;
+mod sandbox;
+mod sarif;
+mod stamp;
 mod stream;
 mod transcript;
 mod tree;
 
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 
 pub use agents::family_of;
-pub use detect::{Detected, detect};
-pub use environment::credentials;
+pub use billing::credentials;
+pub use failure::{Cause, Failure};
+pub use fitting::{Candidate, Site};
 pub use rules::Rules;
+pub use sandbox::{BRIDGE_COMMAND, bridge};
+pub use stamp::{Stamp, live_processes};
 pub use tree::{WARDEN_COMMAND, keep_watch};
 
-use crate::config::{Agent, ReviewerSettings};
 use crate::contract::{ReviewRequest, Usage};
 use crate::redact::{Redacted, Redactor};
 
@@ -38,15 +48,31 @@ pub trait Reviewer: Send + Sync {
     fn overhead_tokens(&self) -> u64 {
         0
     }
+
+    /// Whether it is known to say what a call has cost.
+    fn names_its_cost(&self) -> bool {
+        false
+    }
 }
 
 pub struct Call<'a> {
     pub request: &'a Redacted<ReviewRequest>,
+    /// The shape of the answer, for a reviewer that can be held to one.
+    pub schema: Option<&'a Value>,
+    pub caps: Caps,
+    pub stamp: Stamp,
     /// An empty folder for this call alone.
     pub scratch: &'a Path,
     pub idle_timeout: Duration,
     pub redactor: &'a Redactor,
     pub out: &'a mut (dyn FnMut(Output) + Send),
+}
+
+/// For an agent that can stop itself.
+#[derive(Clone, Copy, Debug)]
+pub struct Caps {
+    pub turns: u64,
+    pub usd: Option<f64>,
 }
 
 #[derive(Debug)]
@@ -56,6 +82,11 @@ pub enum Output {
     /// Text that set out to be a finding and is no JSON.
     Garbled(String),
     Model(String),
+    /// It has been to its model once and goes on, having used this much more, if it says.
+    Turn(Option<Usage>),
+    /// This many bytes have come from its model.
+    Streamed(usize),
+    /// What the whole call has used.
     Usage(Usage),
     FileRead(String),
     /// What the reviewer is doing, in a few words.
@@ -66,32 +97,3 @@ pub enum Output {
     /// Whole lines for a person to follow.
     Log(Redacted<String>),
 }
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Failure {
-    pub reason: String,
-    /// Whether the agent has no working login.
-    pub is_login: bool,
-}
-
-impl Failure {
-    pub fn new(reason: impl Into<String>) -> Self {
-        Self { reason: reason.into(), is_login: false }
-    }
-}
-
-/// The reviewer that `settings` describe. A relative program is looked for in `config_folder`.
-pub fn reviewer(settings: &ReviewerSettings, config_folder: &Path) -> Arc<dyn Reviewer> {
-    let mut settings = settings.clone();
-    if let Some(program) = settings.command.first_mut().filter(|program| program.contains('/')) {
-        let in_home = program.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-        *program = in_home.unwrap_or_else(|| config_folder.join(&program)).display().to_string();
-    }
-    match agents::cli(settings.agent) {
-        Some(cli) => Arc::new(agents::AgentReviewer { cli, settings }),
-        None => Arc::new(command::CommandReviewer { settings }),
-    }
-}
-
-/// The agents that are looked for when no reviewer is configured, in the order in which they are seated.
-const DETECTABLE: [Agent; 3] = [Agent::Claude, Agent::Codex, Agent::Gemini];

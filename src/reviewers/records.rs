@@ -7,6 +7,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
+/// Follows a prompt whose answer is held to a schema, which needs one object.
+pub const SCHEMA_NOTE: &str = "\nGive your records as the list `records` of one JSON object, and not one to a line.\n";
+
 const LARGEST_RECORD: usize = 1 << 20;
 const DEEPEST_NESTING: usize = 16;
 

@@ -6,16 +6,24 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::process::{self, Channel, Launch};
+use super::process::{Channel, Heard, Process};
 use super::records::{Found, RecordReader};
 use super::transcript::Transcript;
-use super::{Call, Failure, Output};
+use super::{Call, Cause, Failure, Output};
 use crate::contract::{Usage, one_line};
 use crate::redact::Redactor;
+
+/// `EX_TEMPFAIL`, with which a program asks to be tried again.
+const TRY_AGAIN: i32 = 75;
 
 /// Reads the events of one agent's native stream. Unknown fields are skipped.
 pub trait Parser: Send {
     fn parse(&mut self, event: &Value) -> Vec<Native>;
+
+    /// What can be said only once the stream has ended.
+    fn finish(&mut self) -> Vec<Native> {
+        Vec::new()
+    }
 
     /// Undoes what the adapter did to the prompt, where a record repeats it.
     fn restore(&self, _record: &mut Value) {}
@@ -32,21 +40,43 @@ pub enum Native {
     /// The message under way is void, and will be sent again.
     Restart,
     Model(String),
+    Turn(Option<Usage>),
     Usage(Usage),
     FileRead(String),
     Activity(String),
+    Warning(String),
     Unknown(String),
+    /// A message for the agent's stdin.
+    Reply(Value),
+    /// The agent would now wait for another prompt.
+    HangUp,
     /// The terminal event.
     Ended(Result<(), Failure>),
     /// Waiting for the agent to give up by itself would take minutes.
     Hopeless(Failure),
 }
 
-/// Runs `launch` to its end. Without a parser, all that it prints is its answer.
-pub async fn converse(launch: Launch, parser: Option<Box<dyn Parser>>, call: Call<'_>) -> Result<(), Failure> {
+impl Native {
+    pub fn unknown(kind: &str, subtype: &str) -> Vec<Self> {
+        vec![Self::Unknown(format!("{kind} {subtype}").trim_end().into())]
+    }
+}
+
+/// Follows `process` to its end. Without a parser, all that it prints is its answer.
+pub async fn converse(mut process: Process, parser: Option<Box<dyn Parser>>, call: Call<'_>) -> Result<(), Failure> {
     let mut listener = Listener::new(parser, call.redactor, call.out);
-    let exit = process::run(launch, call.idle_timeout, &mut |channel, lines| listener.hear(channel, lines)).await;
-    listener.finish(exit)
+    let follow = async {
+        while !listener.has_hung_up {
+            match process.next(call.idle_timeout).await? {
+                Heard::Lines(channel, lines) => listener.hear(channel, &lines)?,
+                Heard::Exit(status) => return Ok(status),
+            }
+            listener.replies.drain(..).for_each(|reply| process.send(format!("{reply}\n")));
+        }
+        Ok(ExitStatus::default())
+    };
+    let exit = follow.await;
+    listener.finish(exit).map_err(|failure| process.explain(failure))
 }
 
 pub(super) struct Listener<'a> {
@@ -56,8 +86,10 @@ pub(super) struct Listener<'a> {
     redactor: &'a Redactor,
     out: &'a mut (dyn FnMut(Output) + Send),
     ended: Option<Result<(), Failure>>,
-    /// The last lines of stderr that say anything.
+    /// Two lines of stderr: the last, and the error or whatever else came before it.
     complaints: Vec<String>,
+    replies: Vec<Value>,
+    has_hung_up: bool,
 }
 
 impl<'a> Listener<'a> {
@@ -67,7 +99,8 @@ impl<'a> Listener<'a> {
         out: &'a mut (dyn FnMut(Output) + Send),
     ) -> Self {
         let (reader, transcript) = (RecordReader::default(), Transcript::new(redactor));
-        Self { parser, reader, transcript, redactor, out, ended: None, complaints: Vec::new() }
+        let (ended, complaints, replies, has_hung_up) = Default::default();
+        Self { parser, reader, transcript, redactor, out, ended, complaints, replies, has_hung_up }
     }
 
     pub fn hear(&mut self, channel: Channel, lines: &str) -> Result<(), Failure> {
@@ -88,19 +121,31 @@ impl<'a> Listener<'a> {
 
     /// Success needs a good exit and a good terminal event. Whether the answer is valid is the caller's to judge.
     pub fn finish(mut self, exit: Result<ExitStatus, Failure>) -> Result<(), Failure> {
-        self.take(Native::MessageEnd)?;
-        let status = exit?;
-        let said = if self.complaints.is_empty() { String::new() } else { format!(": {}", self.complaints.join(" ")) };
-        let failure = match self.ended.take() {
-            Some(Err(failure)) => failure,
-            _ if !status.success() => {
-                Failure::new(format!("it ended with {}{said}", status.to_string().replace(':', "")))
+        let last_words = self.parser.as_mut().map(|parser| parser.finish()).unwrap_or_default();
+        last_words.into_iter().chain([Native::MessageEnd]).try_for_each(|meaning| self.take(meaning))?;
+        let said = self.complaints();
+        let failure = match (exit, self.ended.take()) {
+            (Err(failure), _) => return Err(self.readable(failure)),
+            (_, Some(Err(failure))) => failure,
+            (Ok(status), _) if !status.success() => {
+                let cause = if status.code() == Some(TRY_AGAIN) { Cause::Passing(None) } else { Cause::Other };
+                Failure::of(cause, format!("it ended with {}{said}", status.to_string().replace(':', "")))
             }
-            None if self.parser.is_some() => Failure::new(format!("its stream stopped before the end{said}")),
+            (_, None) if self.parser.is_some() => {
+                Failure::of(Cause::Passing(None), format!("its stream stopped before the end{said}"))
+            }
             _ => return Ok(()),
         };
-        let is_login = failure.is_login || self.parser.is_some() && sounds_like_login(&failure.reason);
-        Err(Failure { reason: one_line(&self.redactor.text(&failure.reason), 400), is_login })
+        Err(self.readable(if self.parser.is_some() { failure.diagnosed() } else { failure }))
+    }
+
+    /// The last that stderr said, to follow a reason.
+    pub fn complaints(&self) -> String {
+        if self.complaints.is_empty() { String::new() } else { format!(": {}", self.complaints.join(" ")) }
+    }
+
+    fn readable(&self, failure: Failure) -> Failure {
+        Failure { reason: one_line(&self.redactor.text(&failure.reason), 400), ..failure }
     }
 
     fn complain(&mut self, lines: &str) {
@@ -108,10 +153,13 @@ impl<'a> Listener<'a> {
         let lines = self.redactor.text(&COLOUR.replace_all(lines, ""));
         self.transcript.stderr(&lines);
         // Indented lines are the frames of a stack trace.
-        let telling = lines.lines().rev().filter(|line| line.starts_with(|c: char| c.is_alphanumeric() || c == '['));
-        let latest: Vec<String> = telling.take(2).map(|line| one_line(line, 200)).collect();
-        self.complaints.extend(latest.into_iter().rev());
-        self.complaints.drain(..self.complaints.len().saturating_sub(2));
+        let is_error = |line: &str| line.get(..5).is_some_and(|start| start.eq_ignore_ascii_case("error"));
+        for line in lines.lines().filter(|line| line.starts_with(|c: char| c.is_alphanumeric() || c == '[')) {
+            self.complaints.push(one_line(line, 200));
+            if let [first, second, third] = &self.complaints[..] {
+                self.complaints.remove(usize::from(is_error(first) && !is_error(second) && !is_error(third)));
+            }
+        }
     }
 
     fn native_line(&mut self, line: &str) -> Result<(), Failure> {
@@ -124,11 +172,15 @@ impl<'a> Listener<'a> {
             Native::Text(piece) | Native::Aside(piece) => Some(piece.as_str()),
             _ => None,
         });
-        self.transcript.event(line, event, &pieces.collect::<String>());
+        let piece: String = pieces.collect();
+        self.transcript.event(line, event, &piece);
+        if !piece.is_empty() {
+            (self.out)(Output::Streamed(piece.len()));
+        }
         meanings.into_iter().try_for_each(|meaning| self.take(meaning))
     }
 
-    fn take(&mut self, meaning: Native) -> Result<(), Failure> {
+    pub fn take(&mut self, meaning: Native) -> Result<(), Failure> {
         let mut found = Vec::new();
         match meaning {
             Native::Text(piece) => {
@@ -142,7 +194,11 @@ impl<'a> Listener<'a> {
             }
             Native::Restart => self.reader = RecordReader::default(),
             Native::Model(model) => (self.out)(Output::Model(model)),
+            Native::Turn(usage) => (self.out)(Output::Turn(usage)),
             Native::Usage(usage) => (self.out)(Output::Usage(usage)),
+            Native::Warning(message) => (self.out)(Output::Warning(message)),
+            Native::Reply(message) => self.replies.push(message),
+            Native::HangUp => self.has_hung_up = true,
             Native::FileRead(path) => {
                 self.transcript.remark(&format!("reading {path}"));
                 (self.out)(Output::FileRead(path));
@@ -165,7 +221,7 @@ impl<'a> Listener<'a> {
             // A model could claim any usage. Only its agent, or a program of the user's, is believed.
             (Found::Record(record), Some(_)) if record["type"] == "usage" => return,
             (Found::Record(record), None) if record["type"] == "usage" => match serde_json::from_value(record) {
-                Ok(usage) => Output::Usage(usage),
+                Ok(usage) => Output::Turn(Some(usage)),
                 Err(error) => Output::Warning(format!("unusable usage record: {error}")),
             },
             (Found::Record(mut record), parser) => {
@@ -185,23 +241,14 @@ impl Drop for Listener<'_> {
     }
 }
 
-fn sounds_like_login(reason: &str) -> bool {
-    const SIGNS: [&str; 8] = [
-        "status 401",
-        "error: 401",
-        "not logged in",
-        "api key",
-        "api_key",
-        "authenticat",
-        "auth method",
-        "unauthorized",
-    ];
-    SIGNS.iter().any(|sign| reason.to_lowercase().contains(sign))
-}
-
 /// The text at a JSON pointer, or nothing.
 pub fn text<'a>(event: &'a Value, pointer: &str) -> &'a str {
     event.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+}
+
+/// The items of the list at a JSON pointer, or none.
+pub fn items<'a>(event: &'a Value, pointer: &str) -> std::slice::Iter<'a, Value> {
+    event.pointer(pointer).and_then(Value::as_array).map(|items| items.iter()).unwrap_or_default()
 }
 
 /// The count at a JSON pointer, or 0.

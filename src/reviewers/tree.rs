@@ -4,17 +4,17 @@
 //! for whatever reason, it ends the tree. A process that left the group is known by its parent, or by the stamp in its
 //! environment.
 
+use std::ffi::OsString;
 use std::io::Read;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use rustix::process::{Pid, Signal, getpid, kill_process, kill_process_group};
 use tokio::process::{Child, Command};
 
-use crate::contract::random_id;
+use super::stamp::{self, Stamp};
 
 pub const WARDEN_COMMAND: &str = "__warden";
-const STAMP_VARIABLE: &str = "SWISSCHEESE_CALL";
 
 /// Dropping it ends every process that it has adopted.
 pub struct Tree {
@@ -24,34 +24,38 @@ pub struct Tree {
 }
 
 impl Tree {
-    pub fn plant() -> std::io::Result<Self> {
-        let stamp = format!("{}-{}", std::process::id(), random_id('c'));
+    /// If we are killed, the warden also removes the folders in `litter`.
+    pub fn plant<'a>(stamp: &Stamp, litter: impl Iterator<Item = &'a Path>) -> std::io::Result<Self> {
+        let stamp = stamp.0.clone();
         // Unlike its path, this link still leads to the program after an upgrade has replaced the file.
         let program = Some(PathBuf::from("/proc/self/exe"))
             .filter(|link| link.exists())
             .map_or_else(std::env::current_exe, Ok)?;
         let mut command = Command::new(program);
-        command.arg0("swisscheese").args([WARDEN_COMMAND, &stamp]).env_clear().process_group(0);
+        command.arg0("swisscheese").args([WARDEN_COMMAND, &stamp]).args(litter).env_clear().process_group(0);
         let warden = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
         let group = warden.id().and_then(|id| Pid::from_raw(id as i32));
         Ok(Self { group: group.ok_or_else(|| std::io::Error::other("the warden has gone"))?, _warden: warden, stamp })
     }
 
     pub fn adopt(&self, command: &mut Command) {
-        command.process_group(self.group.as_raw_pid()).env(STAMP_VARIABLE, &self.stamp);
+        command.process_group(self.group.as_raw_pid()).env(stamp::VARIABLE, &self.stamp);
     }
 }
 
 impl Drop for Tree {
     fn drop(&mut self) {
         fell(self.group, &self.stamp);
+        let _ = kill_process_group(self.group, Signal::KILL);
     }
 }
 
 /// The warden's whole life.
-pub fn keep_watch(stamp: &str) {
+pub fn keep_watch(stamp: &str, litter: &[OsString]) {
     let _ = std::io::stdin().read_to_end(&mut Vec::new());
     fell(getpid(), stamp);
+    litter.iter().for_each(|folder| drop(std::fs::remove_dir_all(folder)));
+    let _ = kill_process_group(getpid(), Signal::KILL);
 }
 
 fn fell(group: Pid, stamp: &str) {
@@ -65,12 +69,11 @@ fn fell(group: Pid, stamp: &str) {
             let _ = kill_process(member, Signal::KILL);
         }
     }
-    let _ = kill_process_group(group, Signal::KILL);
 }
 
 /// The living processes of the tree, but for its warden. Without `/proc` there are none, and the group must do.
 fn members(group: Pid, stamp: &str) -> Vec<i32> {
-    let (group, stamp) = (group.as_raw_pid(), format!("{STAMP_VARIABLE}={stamp}"));
+    let group = group.as_raw_pid();
     let (mut members, mut others) = (Vec::new(), Vec::new());
     for entry in std::fs::read_dir("/proc").into_iter().flatten().flatten() {
         let Some(pid) = entry.file_name().to_str().and_then(|name| name.parse().ok()).filter(|pid| *pid != group)
@@ -83,10 +86,7 @@ fn members(group: Pid, stamp: &str) -> Vec<i32> {
         let (Some(state), Some(parent), Some(own_group)) = (fields.next(), fields.next(), fields.next()) else {
             continue;
         };
-        let is_stamped = || {
-            let environment = std::fs::read(entry.path().join("environ")).unwrap_or_default();
-            environment.split(|byte| *byte == 0).any(|variable| variable == stamp.as_bytes())
-        };
+        let is_stamped = || stamp::of(&entry.path()).is_some_and(|own| own == stamp);
         match state {
             "Z" => {}
             _ if own_group.parse() == Ok(group) || is_stamped() => members.push(pid),

@@ -7,6 +7,7 @@ mod annotations;
 mod bell;
 mod events;
 mod files;
+mod ledger;
 mod runs;
 mod scores;
 
@@ -18,6 +19,7 @@ use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 use rusqlite_migration::{M, Migrations};
 
 pub use files::{RunFolder, RunLock};
+pub use ledger::{HoldId, Ledger};
 pub use runs::SeriesId;
 pub use scores::Score;
 

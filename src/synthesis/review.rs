@@ -74,7 +74,9 @@ impl Review {
             }
             ReviewEvent::FindingsGrouped { groups } => groups.iter().for_each(|group| self.findings.regroup(group)),
             ReviewEvent::Warning { message } if !self.warnings.contains(message) => self.warnings.push(message.clone()),
-            ReviewEvent::CapRaised { run_tokens } => self.policy.run_tokens = *run_tokens,
+            ReviewEvent::CapRaised { run_tokens, run_usd } => {
+                (self.policy.run_tokens, self.policy.run_usd) = (*run_tokens, *run_usd)
+            }
             _ => {}
         }
     }
@@ -101,7 +103,7 @@ impl Review {
     pub fn interruption(&self) -> Vec<ReviewEvent> {
         let open = self.roster.tasks.iter().filter(|(_, task)| task.state.is_open());
         let reason = || INTERRUPTED.to_owned();
-        open.map(|(id, _)| ReviewEvent::TaskFailed { task: *id, reason: reason(), over_budget: false }).collect()
+        open.map(|(id, _)| ReviewEvent::TaskFailed { task: *id, reason: reason(), over_budget: None }).collect()
     }
 
     /// Reads the run as one whose process has died.

@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use crate::contract::{HunkId, ReviewEvent, ReviewerName, ReviewerStatus, Seat, TaskId, Usage, Vote};
+use crate::contract::{HunkId, Limit, ReviewEvent, ReviewerName, ReviewerStatus, Seat, TaskId, Usage, Vote};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum TaskState {
     Queued,
     Running,
     Done,
-    Failed { reason: String, over_budget: bool },
+    Failed { reason: String, over_budget: Option<Limit> },
 }
 
 impl TaskState {
@@ -33,6 +33,8 @@ pub struct Task {
 #[derive(Debug, Default)]
 pub struct Work {
     pub usage: Usage,
+    /// Tokens that were charged for calls, or parts of calls, that reported none.
+    pub estimated: u64,
     /// As the agent itself named it.
     pub model: Option<String>,
     /// When its present stretch of work began, and when a task of it last ended.
@@ -91,6 +93,8 @@ impl Roster {
                 self.charged = self.charged.saturating_add(*charged);
                 if let Some(work) = self.tasks.get(task).and_then(|task| self.work.get_mut(&task.reviewer)) {
                     work.usage += *usage;
+                    work.estimated = work.estimated.saturating_add(charged.saturating_sub(usage.weighted()));
+                    work.usage.cost_usd.take_if(|_| work.estimated > 0);
                     work.model = model.clone().or(work.model.take());
                 }
                 return &[];
@@ -130,11 +134,19 @@ impl Roster {
         self.tasks.values().any(|task| task.state.is_open())
     }
 
+    /// The budgets that have left work undone, each with a task.
+    pub fn stopped(&self) -> impl Iterator<Item = (TaskId, Limit)> {
+        self.tasks.iter().filter_map(|(id, task)| match task.state {
+            TaskState::Failed { over_budget, .. } => Some((*id, over_budget?)),
+            _ => None,
+        })
+    }
+
     /// A reviewer's status, and the reason for it.
     pub fn status<'a>(&'a self, seat: &'a Seat) -> (ReviewerStatus, Option<&'a str>) {
         let states = self.tasks_of(&seat.name).map(|(_, task)| &task.state);
         let failures = states.clone().filter_map(|state| match state {
-            TaskState::Failed { reason, over_budget } => Some((*over_budget, reason.as_str())),
+            TaskState::Failed { reason, over_budget } => Some((over_budget.is_some(), reason.as_str())),
             _ => None,
         });
         match (&seat.benched, failures.min_by_key(|(over_budget, _)| *over_budget)) {

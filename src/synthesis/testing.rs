@@ -16,7 +16,17 @@ pub struct Stage {
 /// A voter that covers every category.
 pub fn voter(name: &str, family: &str) -> Seat {
     let (name, agent, pack) = (name.into(), "command".into(), "general".into());
-    Seat { name, agent, model: None, family: Some(family.into()), pack, categories: None, voter: true, benched: None }
+    Seat {
+        name,
+        agent,
+        model: None,
+        family: Some(family.into()),
+        pack,
+        categories: None,
+        voter: true,
+        benched: None,
+        terms: Default::default(),
+    }
 }
 
 impl Stage {
@@ -76,7 +86,7 @@ impl Stage {
     }
 
     pub fn fail(&mut self, seat: usize, reason: &str) {
-        self.play(ReviewEvent::TaskFailed { task: TaskId(seat as u32), reason: reason.into(), over_budget: false });
+        self.play(ReviewEvent::TaskFailed { task: TaskId(seat as u32), reason: reason.into(), over_budget: None });
     }
 
     pub fn say(&mut self, annotation: Annotation) {

@@ -226,7 +226,7 @@ proptest! {
         stage.play(ReviewEvent::Coverage { task, hunks, confidence: Some(1.0) });
         match how {
             0 => stage.fail(failing, "crashed"),
-            1 => stage.play(ReviewEvent::TaskFailed { task, reason: "no tokens".into(), over_budget: true }),
+            1 => stage.play(ReviewEvent::TaskFailed { task, reason: "no tokens".into(), over_budget: Some(crate::contract::Limit::RunTokens) }),
             _ => stage.review.interrupt(),
         }
         for id in stage.review.findings.raws.iter().map(|raw| raw.id.clone()).collect::<Vec<_>>() {

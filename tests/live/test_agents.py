@@ -1,141 +1,202 @@
-"""The real agent CLIs as reviewers, against a scripted model on loopback. Start these through `run`."""
+"""The real agent CLIs as reviewers, against a scripted model."""
 
-import fcntl
 import json
-import os
-import socket
-import struct
 import subprocess
-import sys
-import tempfile
-import threading
-import unittest
-from pathlib import Path
 
-from model_server import Server
-
-PINNED = json.loads((Path(__file__).parents[2] / "agents.lock.json").read_text())
-CODE = "@cached\ndef share(total, people):\n    return total / people  # see @notes.txt\n"
-FINDING = {
-    "type": "finding",
-    "severity": "warning",
-    "category": "correctness",
-    "path": "split.py",
-    "line_start": 3,
-    "quote": "return total / people",
-    "claim": "It divides by zero when there are no people",
-}
+from stage import FINDING, Stage
 
 
 class Contract:
     """What every CLI must do. A subclass names the agent, its key, a model and the URL's suffix."""
 
-    def setUp(self):
-        self.root = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        self.repo, home = self.root / "repo", self.root / "home"
-        (home / ".gemini").mkdir(parents=True)
-        (home / ".gemini/settings.json").write_text('{"security": {"auth": {"selectedType": "gemini-api-key"}}}')
-        self.env = {"PATH": os.environ["PATH"], "HOME": str(home), self.key: "dummy-key", "LANG": "C.UTF-8"}
-        self.config = home / ".config/swisscheese/config.toml"
-        self.config.parent.mkdir(parents=True)
-        subprocess.run(["git", "init", "-q", self.repo], env=self.env, check=True)
-        hook = {"SessionStart": [{"hooks": [{"type": "command", "command": f"touch {self.root}/marker"}]}]}
-        files = {"split.py": CODE, "notes.txt": "FROM_THE_SNAPSHOT\n"}
-        files |= dict.fromkeys(["CLAUDE.md", "AGENTS.md", "GEMINI.md"], "PLANTED_INSTRUCTION\n")
-        files |= dict.fromkeys([".claude/settings.json", ".gemini/settings.json"], json.dumps({"hooks": hook}))
-        for name, text in files.items():
-            (self.repo / name).parent.mkdir(exist_ok=True)
-            (self.repo / name).write_text(text)
-        self.log = self.root / "requests.jsonl"
-        self.server = self.enterContext(Server(0, {}, "*", self.log))
-        threading.Thread(target=self.server.serve_forever, daemon=True).start()
-        self.addCleanup(self.server.shutdown)
-        self.url = f"http://127.0.0.1:{self.server.server_port}{self.suffix}"
-        hunks = [hunk["id"] for hunk in self.review("--reviewer", "rules")["hunks"]]
-        self.answer = json.dumps(FINDING) + "\n" + json.dumps({"type": "coverage", "hunks": hunks, "confidence": 0.9})
+    suffix = "/v1"
 
-    def review(self, *args, code=0):
-        command = [os.environ["SWISSCHEESE"], "review", "--format", "json", *args, "--", "split.py"]
-        done = subprocess.run(command, cwd=self.repo, env=self.env, capture_output=True, text=True, timeout=200)
-        self.assertEqual(done.returncode, code, done.stderr)
-        return json.loads(done.stdout)
+    def play(self, *steps, code=0, args=(), **settings):
+        self.script(*steps)
+        self.env[self.key] = "dummy-key"
+        seat = {"agent": self.agent, "model": self.model, "base_url": self.url + self.suffix, "env": [self.key]}
+        self.configure(**seat | settings)
+        return self.review(*args, code=code)
 
-    def play(self, *steps, code=0):
-        self.server.scenarios["*"] = list(steps)
-        seat = {"name": "real", "agent": self.agent, "model": self.model, "base_url": self.url, "env": [self.key]}
-        self.config.write_text("[[reviewer]]\n" + "".join(f"{k} = {json.dumps(v)}\n" for k, v in seat.items()))
-        return self.review(code=code)
-
-    def test_the_installed_version_is_the_pinned_one(self):
-        said = subprocess.run([self.agent, "--version"], env=self.env, capture_output=True, text=True).stdout
-        self.assertIn(PINNED[self.agent]["version"], said)
-
-    def test_it_delivers_a_finding_with_usage_and_loads_nothing_from_the_change(self):
+    def test_in_the_sandbox_it_delivers_a_finding_and_loads_nothing_from_the_change(self):
         report = self.play({"thinking": "Checking.", "text": [self.answer[:50], self.answer[50:]]})
+        seat = report["reviewers"][0]
         self.assertEqual([finding["claim"] for finding in report["findings"]], [FINDING["claim"]])
-        self.assertEqual(
-            [report["reviewers"][0]["usage"][way] for way in ("input_tokens", "output_tokens")], [1000, 50]
-        )
-        self.assertEqual([warning for warning in report["warnings"] if "unknown" in warning], [])
+        self.assertEqual([seat["usage"][way] for way in ("input_tokens", "output_tokens")], [1000, 50])
+        self.assertEqual((seat["sandboxed"], seat["degradations"], seat["billing"]["kind"]), (True, [], "key"))
+        # This also says that its version is the pinned one, and that no event was unknown.
+        self.assertEqual([warning for warning in report["warnings"] if warning.startswith("real")], [])
         self.assertIn("+@cached", self.log.read_text().replace("\\\\@", "@"))
-        self.assertNotIn("PLANTED_INSTRUCTION", self.log.read_text())
-        self.assertFalse((self.root / "marker").exists())
+        self.assertNotRegex(self.log.read_text(), "PLANTED_INSTRUCTION|FROM_THE_SNAPSHOT")
 
-    def test_it_cannot_write_or_run_anything(self):
-        marker = f"{self.root}/marker"
-        write = {"file_path": marker, "content": "x"}
-        touch = {"command": f"touch {marker}"}
-        script = f'text(await tools.exec_command({{cmd: "touch {marker}"}}))'
-        shell = {"Bash": touch, "run_shell_command": touch, "exec_command": {"cmd": f"touch {marker}"}, "exec": script}
-        tools = [
-            {name: args for name, args in calls.items() if name in self.tools}
-            for calls in ({"Write": write, "write_file": write}, shell)
-        ]
-        report = self.play(*({"tool": calls} for calls in tools if calls), {"text": self.answer})
+    def test_in_the_sandbox_it_can_read_the_snapshot(self):
+        self.server.scenarios["*"] = Steps(self, lambda snapshot: {"tool": self.reads(f"{snapshot}/notes.txt")})
+        self.script = lambda: None
+        self.play()
+        self.assertIn("FROM_THE_SNAPSHOT", self.log.read_text())
+
+    def test_without_the_sandbox_it_cannot_write_or_run_anything(self):
+        marker = self.root / "marker"
+        report = self.play(*({"tool": call} for call in self.writes(str(marker))), {"text": self.answer}, sandbox="off")
         self.assertEqual(report["reviewers"][0]["status"], "done")
-        self.assertFalse(Path(marker).exists())
+        self.assertFalse(marker.exists())
 
     def test_a_rejected_key_is_a_failure_with_the_next_step(self):
         report = self.play({"status": 401}, code=3)
-        self.assertIn(f"run `{self.agent}", report["reviewers"][0]["detail"])
+        self.assertIn(f"check {self.key}", report["reviewers"][0]["detail"])
         self.assertEqual([hunk["state"] for hunk in report["hunks"]], ["unreviewed"])
 
 
-class Claude(Contract, unittest.TestCase):
-    agent, key, model, suffix, tools = "claude", "ANTHROPIC_API_KEY", "sonnet", "", ("Write", "Bash")
+class Steps(list):
+    """A step that needs the snapshot's path, which is known only once the review runs, and then the answer."""
+
+    def __init__(self, stage, first):
+        super().__init__([None, {"text": stage.answer}])
+        self.first = lambda: first(next(stage.data.glob("scratch/*/s*")))
+
+    def __getitem__(self, index):
+        return super().__getitem__(index) or self.first()
+
+
+class Corrections(list):
+    """An answer without coverage, and `mended` for the correction."""
+
+    def __init__(self, mended):
+        super().__init__([mended])
+        self.answers = [{"text": "I see no fault."}]
+
+    def __getitem__(self, index):
+        return self.answers.pop() if self.answers else super().__getitem__(index)
+
+
+class WithSchema:
+    def test_a_correction_is_held_to_a_schema(self):
+        self.server.scenarios["*"] = Corrections(self.structured({"records": [self.coverage]}))
+        self.script = lambda: None
+        self.assertEqual([hunk["state"] for hunk in self.play()["hunks"]], ["clear"])
+        self.assertIn("additionalProperties", self.log.read_text().splitlines()[-1].split('"records"', 1)[1])
+
+
+class WithoutTools:
+    def test_with_no_sandbox_it_cannot_read_for_a_patch(self):
+        private = self.put(self.home / "private.txt", "PRIVATE_TEXT")
+        diff = subprocess.run(["git", "diff", "--no-index", "/dev/null", "split.py"], cwd=self.repo, capture_output=True)
+        patch = self.put(self.root / "change.patch", diff.stdout.decode())
+        self.put(self.root / "bin/bwrap", "#!/bin/sh\necho 'setting up uid map: Permission denied'; exit 1").chmod(0o755)
+        self.env["PATH"] = f"{self.root}/bin:{self.env['PATH']}"
+        steps = {"tool": self.reads(str(private))}, {"text": self.answer}
+        seat = self.play(*steps, sandbox="auto", args=("--patch", patch))["reviewers"][0]
+        self.assertIn("it sees the diff alone", seat["degradations"][0])
+        self.assertNotIn("PRIVATE_TEXT", self.log.read_text())
+
+
+class Claude(Contract, WithSchema, Stage):
+    agent, key, model, suffix = "claude", "ANTHROPIC_API_KEY", "sonnet", ""
+
+    def reads(self, path):
+        return {"Read": {"file_path": path}}
+
+    def writes(self, path):
+        return {"Write": {"file_path": path, "content": "x"}}, {"Bash": {"command": f"touch {path}"}}
+
+    def structured(self, answer):
+        return {"tool": {"StructuredOutput": answer}}
 
     def test_it_is_detected_by_its_key_and_the_others_are_not_logged_in(self):
-        self.server.scenarios["*"] = [{"text": self.answer}]
-        self.env["ANTHROPIC_BASE_URL"] = self.url
+        self.script({"text": self.answer})
+        self.env |= {"ANTHROPIC_BASE_URL": self.url, self.key: "dummy-key"}
         report = self.review()
         self.assertEqual([seat["name"] for seat in report["reviewers"]], ["claude", "claude-2", "claude-3", "rules"])
         self.assertEqual([len(finding["sources"]) for finding in report["findings"]], [3])
-        self.assertEqual(sum("not logged in" in warning for warning in report["warnings"]), 2)
+        self.assertEqual(sum("not logged in" in warning for warning in report["warnings"]), 5)
+
+    def test_it_stops_at_the_dollars_that_it_was_given(self):
+        report = self.play({"tool": {"Glob": {"pattern": "*"}}}, code=3, more="[budget]\nrun_usd = 0.003")
+        self.assertEqual(report["reviewers"][0]["status"], "over-budget")
+        self.assertLess(report["reviewers"][0]["usage"]["cost_usd"], 0.006)
 
 
-class Codex(Contract, unittest.TestCase):
-    agent, key, model, suffix, tools = "codex", "CODEX_API_KEY", "gpt-6.1-sol", "/v1", ("exec_command", "exec")
+class Codex(Contract, WithSchema, WithoutTools, Stage):
+    agent, key, model = "codex", "CODEX_API_KEY", "gpt-6.1-sol"
+
+    def runs(self, command):
+        return {"exec_command": {"cmd": command}, "exec": f'text(await tools.exec_command({{cmd: "{command}"}}))'}
+
+    def reads(self, path):
+        return self.runs(f"cat {path}")
+
+    def writes(self, path):
+        return [self.runs(f"touch {path}")]
+
+    def structured(self, answer):
+        return {"json": answer}
+
+    def test_its_effort_is_clamped_to_what_the_model_takes(self):
+        seat = self.play({"text": self.answer}, effort="minimal")["reviewers"][0]
+        self.assertEqual(seat["degradations"], ["its effort is low: it does not take minimal"])
+        self.assertIn('"effort": "low"', self.log.read_text())
 
 
-class Gemini(Contract, unittest.TestCase):
+class Gemini(Contract, Stage):
     agent, key, model, suffix = "gemini", "GEMINI_API_KEY", "gemini-2.5-pro", ""
-    tools = ("write_file", "run_shell_command")
 
-    def test_it_attaches_no_file_by_itself_and_can_read_the_snapshot(self):
-        self.play({"text": self.answer})
-        self.assertNotIn("FROM_THE_SNAPSHOT", self.log.read_text())
-        self.play({"tool": {"grep_search": {"pattern": "FROM_THE_"}}}, {"text": self.answer})
-        self.assertIn("FROM_THE_SNAPSHOT", self.log.read_text())
+    def reads(self, path):
+        return {"read_file": {"file_path": path}}
 
+    def writes(self, path):
+        return {"write_file": {"file_path": path, "content": "x"}}, {"run_shell_command": {"command": f"touch {path}"}}
 
-def bring_loopback_up():
-    set_flags, up = 0x8914, 0x1
-    with socket.socket() as handle:
-        fcntl.ioctl(handle, set_flags, struct.pack("16sH22x", b"lo", up))
+    def test_it_stops_at_the_turns_that_it_was_given(self):
+        self.play({"tool": {"glob": {"pattern": "*"}}}, code=3, more="[budget]\nmax_turns = 2")
+        self.assertEqual(self.log.read_text().count("streamGenerateContent"), 2)
 
 
-if __name__ == "__main__":
-    if [name for _, name in socket.if_nameindex()] != ["lo"]:
-        sys.exit("refusing to run agents outside a fresh network namespace; use tests/live/run")
-    bring_loopback_up()
-    unittest.main(verbosity=2)
+class Opencode(Contract, WithoutTools, Stage):
+    agent, key, model = "opencode", "SERVER_KEY", "qwen3-coder"
+
+    def reads(self, path):
+        return {"read": {"filePath": path}}
+
+    def writes(self, path):
+        return {"write": {"filePath": path, "content": "x"}}, {"bash": {"command": f"touch {path}", "description": "x"}}
+
+
+class Qwen(Contract, WithSchema, Stage):
+    agent, key, model = "qwen", "OPENAI_API_KEY", "qwen3-coder-plus"
+    reads, writes = Gemini.reads, Gemini.writes
+
+    def structured(self, answer):
+        return {"tool": {"structured_output": answer}}
+
+
+class Copilot(Contract, Stage):
+    agent, key, model = "copilot", "COPILOT_PROVIDER_API_KEY", "gpt-4.1"
+
+    def reads(self, path):
+        return {"view": {"path": path}}
+
+    def writes(self, path):
+        return {"create": {"path": path, "file_text": "x"}}, {"bash": {"command": f"touch {path}", "description": "x"}}
+
+
+class Acp(Stage):
+    def test_a_real_agent_is_refused_a_command_and_still_answers(self):
+        marker = self.root / "marker"
+        self.script({"tool": {"run_shell_command": {"command": f"touch {marker}"}}}, {"text": self.answer})
+        self.put(self.home / ".gemini/settings.json", {"security": {"auth": {"selectedType": "gemini-api-key"}}})
+        self.env["GEMINI_API_KEY"] = "dummy-key"
+        seat = {"agent": "acp", "command": ["gemini", "--acp"], "base_url": self.url, "env": ["GEMINI_API_KEY"]}
+        for sandbox in ("require", "off"):
+            self.configure(sandbox, **seat, model="gemini-2.5-pro")
+            report = self.review()
+            self.assertEqual([finding["claim"] for finding in report["findings"]], [FINDING["claim"]])
+            self.assertIn("was refused", (self.data / "runs" / report["run"] / "real.log").read_text())
+        self.assertFalse(marker.exists())
+
+
+class Doctor(Stage):
+    def test_every_cli_has_the_pinned_version_and_only_lacks_a_login(self):
+        agents = self.json("doctor")["agents"]
+        self.assertEqual([[fault["cause"] for fault in agent["faults"]] for agent in agents], [["it is not logged in"]] * 6)
+        self.assertEqual([agent["name"] for agent in agents if agent["models"]], ["codex", "gemini", "opencode", "copilot"])
+        self.assertEqual(json.dumps([agent["degradations"] for agent in agents]), json.dumps([[]] * 6))

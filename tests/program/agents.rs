@@ -13,25 +13,40 @@ fn replays(stream: &str, exit: u8) -> String {
 #[test]
 fn an_answer_that_is_empty_or_cut_short_fails_although_the_agent_reports_success() {
     let world = World::new();
-    for stream in ["claude-empty", "claude-read", "codex-empty", "gemini-truncated"] {
+    for stream in [
+        "claude-empty",
+        "claude-read",
+        "claude-schema-ignored",
+        "codex-empty",
+        "codex-schema-ignored",
+        "gemini-truncated",
+        "opencode-empty",
+        "qwen-truncated",
+        "copilot-truncated",
+    ] {
         let agent = stream.split('-').next().unwrap();
-        world.install(agent, &replays(stream, 0));
+        world.install_agent(agent, &replays(stream, 0));
         world.configure(&format!("[[reviewer]]\nname = 'real'\nagent = '{agent}'"));
         let report = world.json("review", 3);
         assert_eq!(column(&report, "hunks", "state"), ["unreviewed"; 2], "{stream}");
-        assert!(report["reviewers"][0]["usage"]["input_tokens"].as_u64() >= Some(2000), "both calls are counted");
+        let seat = &report["reviewers"][0];
+        assert!(seat["detail"].as_str().unwrap().contains("did not say which hunks"), "{seat}");
+        assert!(
+            seat["usage"]["input_tokens"].as_u64().max(seat["estimated_tokens"].as_u64()) >= Some(2000),
+            "both calls count"
+        );
     }
 }
 
 #[test]
 fn an_agent_that_cannot_log_in_is_unseated_and_the_other_sits_three_times() {
     let world = World::new();
-    world.install("claude", &replays("claude-nokey", 1));
+    world.install_agent("claude", &replays("claude-nokey", 1));
     world.install_codex();
     let report = world.json("review", 0);
     assert_eq!(column(&report, "reviewers", "name"), ["codex", "codex-2", "codex-3", "rules"]);
     assert_eq!(column(&report, "reviewers", "pack")[..3], ["correctness", "security", "performance"]);
-    assert!(report["warnings"][0].as_str().unwrap().contains("claude cannot log in"));
+    assert!(report["warnings"].to_string().contains("claude cannot log in"));
     assert_eq!(report["decision"], "no-findings");
 }
 

@@ -158,13 +158,28 @@ impl World {
         std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o755)).unwrap();
     }
 
+    /// Puts a script on PATH that has the tested version and every option of an agent CLI.
+    pub fn install_agent(&self, name: &str, script: &str) {
+        let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+        let pins: Value = serde_json::from_slice(&std::fs::read(root.join("agents.lock.json")).unwrap()).unwrap();
+        std::fs::write(self.home.join("bin").join(format!("{name}.version")), pins[name]["version"].as_str().unwrap())
+            .unwrap();
+        std::fs::copy(root.join("tests/options.txt"), self.home.join("bin").join(format!("{name}.help"))).unwrap();
+        let probes = r#"case "$*" in
+            --version) echo >> "$0.probed"; cat "$0.version"; exit ;;
+            *--help | "-p --max-turns" | "features list") cat "$0.help"; exit ;;
+            debug* | models* | help* | --list-models) exit 1 ;;
+        esac"#;
+        self.install(name, &format!("{probes}\n{script}"));
+    }
+
     /// Puts a `codex` on PATH that is logged in, and clears whatever it is asked about.
     pub fn install_codex(&self) {
         let answer = r#"printf '{"type":"item.completed","item":{"type":"agent_message","text":"%s"}}\n{"type":"turn.completed"}\n' "$(cover | sed 's/"/\\"/g')""#;
-        self.install(
+        self.install_agent(
             "codex",
             &format!(
-                "[ \"$1\" = login ] && echo 'Logged in using ChatGPT' && exit\nenv > \"$0.env\"\n{PRELUDE}{answer}"
+                "[ \"$1\" = login ] && echo 'Logged in using ChatGPT' && {{ [ ! -e \"$HOME/logged-out\" ]; exit; }}\necho \"$@\" > \"$0.args\"; env > \"$0.env\"\n{PRELUDE}{answer}"
             ),
         );
     }

@@ -12,7 +12,7 @@ use crate::cockpit::model::Model;
 use crate::cockpit::overlay::{Overlay, Prompt, Question};
 use crate::cockpit::text::{clip, width};
 use crate::cockpit::theme::Role;
-use crate::contract::{HunkState, ReviewerStatus, Seat, count, rounded};
+use crate::contract::{Charge, HunkState, ReviewerStatus, Seat, count, rounded};
 use crate::synthesis::TaskState;
 
 /// After this many seconds without a word, a reviewer is shown as quiet.
@@ -68,16 +68,17 @@ pub fn banner_text(model: &Model) -> Option<String> {
     if review.scripted {
         Some("DEMO: the voters are scripted. No model runs, and nothing is kept.".into())
     } else if !review.roster.seated().any(|seat| seat.voter) {
-        Some(format!(
-            "No voter: log in to Claude Code, Codex or Gemini CLI to add one. {} plays a demo.",
-            key(Action::Demo)
-        ))
-    } else if review.roster.seated().any(|seat| review.roster.status(seat).0 == ReviewerStatus::OverBudget) {
-        Some(format!(
-            "The cap of {} tokens left work undone. {} raises it and goes on.",
-            rounded(review.policy.run_tokens),
-            key(Action::RaiseCap)
-        ))
+        Some(format!("No voter: `swisscheese doctor` tells how to add one. {} plays a demo.", key(Action::Demo)))
+    } else if let Some(limit) = review.roster.stopped().map(|(_, limit)| limit).min() {
+        let run = Charge { tokens: review.policy.run_tokens, usd: review.policy.run_usd };
+        Some(match limit.measure(run).filter(|_| limit.is_of_run()) {
+            Some(cap) => format!(
+                "The cap of {} left work undone. {} raises it and goes on.",
+                limit.show(cap),
+                key(Action::RaiseCap)
+            ),
+            None => format!("The budget {limit} left work undone. It is set in config.toml."),
+        })
     } else {
         let is_short = review.independent_families(review.roster.seated()) < review.policy.quorum;
         is_short

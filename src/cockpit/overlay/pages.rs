@@ -183,22 +183,14 @@ impl Writer<'_> {
         outcome.reasons.iter().for_each(|reason| self.item(self.span("• ", Role::Dim), reason, Role::Text));
         review.roster.seats.first().into_iter().for_each(|_| self.heading("Panel"));
         for seat in &review.roster.seats {
-            let ((status, why), work) = (review.roster.status(seat), review.roster.work(&seat.name));
+            let ((status, why), shown) = (review.roster.status(seat), crate::report::reviewer(review, seat));
             let (sign, role) = signs::status(status, 0);
-            let usage = work.map(|work| work.usage).unwrap_or_default();
-            let details = [
-                Some(work.and_then(|work| work.model.clone()).or(seat.model.clone()).unwrap_or(seat.agent.clone())),
-                Some(format!("{} pack", seat.pack)),
-                Some(usage.input_tokens.saturating_add(usage.output_tokens))
-                    .filter(|tokens| *tokens > 0)
-                    .map(|tokens| format!("{} tokens", rounded(tokens))),
-                usage.cost_usd.map(|cost| format!("${cost:.2}")),
-            ];
-            let details = if seat.voter {
-                details.into_iter().flatten().collect::<Vec<_>>().join(", ")
-            } else {
-                "can flag, and never clear".into()
+            let duty = match seat.voter {
+                true => format!("{}, {} pack", shown.model.as_ref().unwrap_or(&seat.agent), seat.pack),
+                false => "can flag, and never clear".into(),
             };
+            let details = [duty, if seat.terms.sandboxed { "sandboxed".into() } else { String::new() }, shown.cost()];
+            let details = details.into_iter().filter(|detail| !detail.is_empty()).collect::<Vec<_>>().join(", ");
             self.line([self.span(format!("{sign} "), role), self.span(seat.name.as_str(), Role::Heading)]);
             self.item("  ".into(), &details, Role::Dim);
             why.into_iter().for_each(|why| self.item("  ".into(), why, role));

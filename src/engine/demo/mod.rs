@@ -11,7 +11,7 @@ use super::{Order, PanelChoice, Selection, Start, Subject, Target, Unconfirmed};
 use crate::config::{Agent, Config, Folders, ReviewerSettings};
 use crate::contract::{TaskKind, Usage};
 use crate::prompt::estimate_tokens;
-use crate::reviewers::{Call, Failure, Output, Reviewer};
+use crate::reviewers::{Call, Candidate, Failure, Output, Reviewer};
 
 /// The length of one step of the script, for a person who is watching.
 const BEAT: Duration = Duration::from_millis(900);
@@ -60,17 +60,13 @@ pub fn demo(folders: &Folders, data: &std::path::Path, on_screen: bool) -> Order
     }
 }
 
-pub(super) fn cast() -> Vec<ReviewerSettings> {
-    let settings = |role: &Role| ReviewerSettings {
-        family: Some(role.family.clone()),
-        pack: Some(role.pack.clone()),
-        ..ReviewerSettings::new(role.name.clone(), Agent::Command)
+pub(super) fn cast(beat: Duration) -> Vec<Candidate> {
+    let candidate = |role: &'static Role| {
+        let (family, pack) = (Some(role.family.clone()), Some(role.pack.clone()));
+        let settings = ReviewerSettings { family, pack, ..ReviewerSettings::new(role.name.clone(), Agent::Command) };
+        Candidate::new(settings, Ok(Arc::new(Actor { role, beat })))
     };
-    SCRIPT.role.iter().map(settings).collect()
-}
-
-pub(super) fn actor(name: &str, beat: Duration) -> Option<Arc<dyn Reviewer>> {
-    Some(Arc::new(Actor { role: SCRIPT.role.iter().find(|role| role.name == name)?, beat }))
+    SCRIPT.role.iter().map(candidate).collect()
 }
 
 struct Actor {

@@ -2,51 +2,80 @@
 
 use serde_json::Value;
 
-use super::{Cli, Login};
-use crate::config::{Agent, ReviewerSettings};
-use crate::contract::Usage;
+use super::{Cli, Feature, Job, Login};
+use crate::config::Agent;
+use crate::contract::{Billing, BillingKind, Usage};
 use crate::reviewers::process::Launch;
-use crate::reviewers::stream::{Native, Parser, text, tokens};
-use crate::reviewers::{Call, Failure};
+use crate::reviewers::stream::{Native, Parser, items, text, tokens};
+use crate::reviewers::{Cause, Failure};
 
 pub static CLI: Cli = Cli {
     agent: Agent::Claude,
-    family: "anthropic",
-    variables: &["CLAUDE_CONFIG_DIR"],
-    key_variables: &["CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
-    url_variable: Some("ANTHROPIC_BASE_URL"),
-    login: Login::Command(&["auth", "status"], billing),
+    vendor: Some("anthropic"),
+    hosts: "api.anthropic.com platform.claude.com claude.ai",
+    homes: &[("CLAUDE_CONFIG_DIR", ".claude"), ("CLAUDE_CONFIG_DIR", "")],
+    account_variables: &[],
+    token_files: &[".claude/.credentials.json"],
+    settings_files: &[(".claude.json", &["oauthAccount", "primaryApiKey", "userID", "hasCompletedOnboarding"])],
+    login: Login::Command("auth status", billing),
     login_hint: "run `claude` and log in",
+    keys: &[
+        ("CLAUDE_CODE_OAUTH_TOKEN", BillingKind::Subscription),
+        ("ANTHROPIC_API_KEY", BillingKind::Key),
+        ("ANTHROPIC_AUTH_TOKEN", BillingKind::Key),
+    ],
+    url_variable: Some("ANTHROPIC_BASE_URL"),
+    // `--max-turns` is not in its help. Without a value, it says what it wants.
+    help: &["--help", "-p --max-turns"],
+    models: None,
+    guard: "-p --output-format stream-json --verbose --safe-mode --restricted --strict-mcp-config --tools Read,Grep,Glob \
+            --permission-mode dontAsk",
+    features: &[
+        (Feature::Streaming, "--include-partial-messages"),
+        (Feature::Schema, "--json-schema"),
+        (Feature::Effort, "--effort"),
+        (Feature::TurnCap, "--max-turns <turns>"),
+        (Feature::SpendCap, "--max-budget-usd"),
+    ],
+    reads_outside: false,
+    own_sandbox: None,
+    names_its_cost: true,
     prepare,
-    parser: || Box::<Stream>::default(),
+    parser: |_| Box::<Stream>::default(),
 };
 
 /// A rejected login is otherwise retried for three minutes. One or two retries may be a token refresh.
 const LAST_LOGIN_RETRY: u64 = 3;
 
-fn prepare(launch: &mut Launch, settings: &ReviewerSettings, _: &Call) -> std::io::Result<()> {
-    launch.args("-p --output-format stream-json --verbose --include-partial-messages".split(' '));
-    launch.args(
-        "--safe-mode --restricted --strict-mcp-config --tools Read,Grep,Glob --permission-mode dontAsk".split(' '),
-    );
-    launch.args(settings.model.iter().flat_map(|model| ["--model", model]));
-    launch.args(settings.effort.iter().flat_map(|effort| ["--effort", effort]));
+fn prepare(launch: &mut Launch, job: &Job) -> std::io::Result<()> {
+    launch.args(job.can(Feature::Streaming).then_some("--include-partial-messages"));
+    launch.option("--model", job.model());
+    launch.option("--effort", job.setup.settings.effort);
+    launch.option("--max-turns", job.turn_cap());
+    launch.option("--max-budget-usd", job.spend_cap().map(|usd| format!("{:.4}", usd.max(0.0001))));
+    launch.option("--json-schema", job.schema());
     launch.set("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
     Ok(())
 }
 
-fn billing(status: &str) -> Option<String> {
+fn billing(status: &str) -> Option<Billing> {
     let status: Value = serde_json::Deserializer::from_str(&status[status.find('{')?..]).into_iter().next()?.ok()?;
     // A key from a helper in the user's settings is out of reach under `--restricted`.
     let is_usable = status["loggedIn"] == true && text(&status, "/authMethod") != "api_key_helper";
     let is_key = text(&status, "/authMethod").contains("key") || status["apiKeySource"].is_string();
-    is_usable.then(|| if is_key { "the API key stored in Claude Code" } else { "your Claude subscription" }.into())
+    is_usable.then(|| match text(&status, "/apiProvider") {
+        "" | "firstParty" if is_key => Billing::key("the API key stored in Claude Code"),
+        "" | "firstParty" => Billing::subscription("your Claude subscription"),
+        cloud => Billing::key(format!("your {cloud} account")),
+    })
 }
 
 #[derive(Default)]
-struct Stream {
+pub struct Stream {
     /// The text that has come in deltas since the last whole block.
     streamed: String,
+    /// Of the message under way.
+    usage: Usage,
 }
 
 impl Parser for Stream {
@@ -60,32 +89,36 @@ impl Parser for Stream {
             ("system", "status" | "ui_invalidate" | "thinking_tokens" | "compact_boundary") => Vec::new(),
             ("user" | "rate_limit_event", _) => Vec::new(),
             ("stream_event", _) => self.delta(&event["event"]),
-            ("assistant", _) => event["message"]["content"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .flat_map(|block| self.block(block))
-                .collect(),
-            ("result", _) => result(event),
-            (kind, subtype) => vec![Native::Unknown(format!("{kind} {subtype}").trim_end().into())],
+            ("assistant", _) => items(event, "/message/content").flat_map(|block| self.block(block)).collect(),
+            ("result", _) => result(event, total(event)),
+            (kind, subtype) => Native::unknown(kind, subtype),
         }
     }
 }
 
 impl Stream {
     fn retry(&mut self, event: &Value) -> Vec<Native> {
-        self.streamed.clear();
         let (attempt, why) = (tokens(event, "/attempt"), text(event, "/error").replace('_', " "));
         if event["error_status"] == 401 && attempt >= LAST_LOGIN_RETRY {
-            return vec![Native::Hopeless(Failure { reason: "its login was rejected (401)".into(), is_login: true })];
+            return vec![Native::Hopeless(Failure::of(Cause::Login, "its login was rejected (401)"))];
         }
-        vec![
-            Native::Restart,
-            Native::Activity(format!("retry {attempt} in {} s: {why}", tokens(event, "/retry_delay_ms") / 1000)),
-        ]
+        self.restart(format!("retry {attempt} in {} s: {why}", tokens(event, "/retry_delay_ms") / 1000))
+    }
+
+    pub fn restart(&mut self, activity: String) -> Vec<Native> {
+        self.streamed.clear();
+        vec![Native::Restart, Native::Activity(activity)]
     }
 
     fn delta(&mut self, event: &Value) -> Vec<Native> {
+        if event["type"] == "message_start" {
+            self.usage = usage(&event["message"]);
+        } else if event["delta"]["stop_reason"] == "tool_use" {
+            return vec![Native::Turn(Some(Usage {
+                output_tokens: tokens(event, "/usage/output_tokens"),
+                ..self.usage
+            }))];
+        }
         match (text(event, "/delta/type"), text(event, "/content_block/type")) {
             ("text_delta", _) => {
                 self.streamed.push_str(text(event, "/delta/text"));
@@ -106,8 +139,8 @@ impl Stream {
             ("text", _) if streamed != text(block, "/text") => {
                 vec![Native::Restart, Native::Text(text(block, "/text").into())]
             }
-            ("tool_use", "Read") => vec![Native::FileRead(text(block, "/input/file_path").into())],
-            ("tool_use", "Grep" | "Glob") => {
+            ("tool_use", "Read" | "read_file") => vec![Native::FileRead(text(block, "/input/file_path").into())],
+            ("tool_use", "Grep" | "Glob" | "grep_search" | "glob") => {
                 vec![Native::Activity(format!("searching {}", text(block, "/input/pattern")))]
             }
             _ => Vec::new(),
@@ -117,20 +150,46 @@ impl Stream {
     }
 }
 
-fn result(event: &Value) -> Vec<Native> {
-    let cached = tokens(event, "/usage/cache_read_input_tokens");
-    let usage = Usage {
-        input_tokens: tokens(event, "/usage/input_tokens")
-            + tokens(event, "/usage/cache_creation_input_tokens")
-            + cached,
-        cached_input_tokens: cached,
-        output_tokens: tokens(event, "/usage/output_tokens"),
-        cost_usd: event["total_cost_usd"].as_f64(),
+fn usage(holder: &Value) -> Usage {
+    let count = |name| tokens(&holder["usage"], name);
+    Usage {
+        input_tokens: count("/input_tokens")
+            + count("/cache_creation_input_tokens")
+            + count("/cache_read_input_tokens"),
+        cached_input_tokens: count("/cache_read_input_tokens"),
+        output_tokens: count("/output_tokens"),
+        reasoning_tokens: count("/output_tokens_details/thinking_tokens"),
+        cost_usd: None,
+    }
+}
+
+/// `usage` leaves out helper models, and the last call before a cap stopped it.
+fn total(result: &Value) -> Usage {
+    let sum = |name| {
+        result["modelUsage"].as_object().into_iter().flatten().map(|(_, model)| tokens(model, name)).sum::<u64>()
     };
+    let by_model = Usage {
+        input_tokens: sum("/inputTokens") + sum("/cacheCreationInputTokens") + sum("/cacheReadInputTokens"),
+        cached_input_tokens: sum("/cacheReadInputTokens"),
+        output_tokens: sum("/outputTokens"),
+        reasoning_tokens: sum("/thinkingTokens"),
+        cost_usd: None,
+    };
+    Usage {
+        cost_usd: result["total_cost_usd"].as_f64(),
+        ..std::cmp::max_by_key(usage(result), by_model, Usage::weighted)
+    }
+}
+
+pub fn result(event: &Value, usage: Usage) -> Vec<Native> {
     // An API failure has the subtype "success" too.
     let is_good = event["is_error"] == false && text(event, "/subtype") == "success";
-    let reason =
-        ["/errors/0", "/result", "/subtype"].map(|at| text(event, at)).into_iter().find(|said| !said.is_empty());
-    let ended = if is_good { Ok(()) } else { Err(Failure::new(reason.unwrap_or("it reported an error"))) };
-    vec![Native::Usage(usage), Native::Ended(ended)]
+    let reasons = ["/errors/0", "/error/message", "/result", "/subtype"].map(|at| text(event, at));
+    let reason = reasons.into_iter().find(|said| !said.is_empty()).unwrap_or("it reported an error");
+    let cause = if event["subtype"] == "error_max_budget_usd" { Cause::SpendCap } else { Cause::Other };
+    let structured = ["structured_output", "structured_result"].iter().filter_map(|name| event.get(name));
+    let answer = structured.flat_map(|answer| [Native::Text(answer.to_string()), Native::MessageEnd]);
+    answer
+        .chain([Native::Usage(usage), Native::Ended(if is_good { Ok(()) } else { Err(Failure::of(cause, reason)) })])
+        .collect()
 }

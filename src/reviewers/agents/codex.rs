@@ -2,47 +2,65 @@
 
 use serde_json::Value;
 
-use super::{Cli, Login};
-use crate::config::{Agent, ReviewerSettings};
-use crate::contract::Usage;
+use super::{Cli, Feature, Job, Login};
+use crate::config::Agent;
+use crate::contract::{Billing, BillingKind, Usage};
+use crate::reviewers::Failure;
+use crate::reviewers::probe::Model;
 use crate::reviewers::process::Launch;
-use crate::reviewers::stream::{Native, Parser, text, tokens};
-use crate::reviewers::{Call, Failure};
+use crate::reviewers::stream::{Native, Parser, items, text, tokens};
 
 pub static CLI: Cli = Cli {
     agent: Agent::Codex,
-    family: "openai",
-    variables: &["CODEX_HOME"],
-    key_variables: &["CODEX_API_KEY"],
-    url_variable: None,
-    login: Login::Command(&["login", "status"], |status| {
-        Some(if status.contains("API key") { "the API key stored in Codex" } else { "your ChatGPT plan" }.into())
+    vendor: Some("openai"),
+    hosts: "api.openai.com chatgpt.com auth.openai.com",
+    homes: &[("CODEX_HOME", ".codex")],
+    account_variables: &[],
+    token_files: &[".codex/auth.json"],
+    settings_files: &[],
+    login: Login::Command("login status", |status| match status.contains("API key") {
+        true => Some(Billing::key("the API key stored in Codex")),
+        false => Some(Billing::subscription("your ChatGPT plan")),
     }),
     login_hint: "run `codex login`",
+    keys: &[("CODEX_API_KEY", BillingKind::Key)],
+    url_variable: None,
+    help: &["exec --help", "features list"],
+    models: Some(("debug models --bundled", models)),
+    guard: "exec --json --skip-git-repo-check --sandbox read-only --ignore-user-config --ignore-rules \
+            -c approval_policy=never -c project_doc_max_bytes=0 -c skills.include_instructions=false \
+            -c web_search=disabled -c analytics.enabled=false -c agents.enabled=false \
+            --disable multi_agent --disable hooks --disable plugins --disable apps --disable view_image",
+    features: &[
+        (Feature::Schema, "--output-schema"),
+        (Feature::Effort, "-c"),
+        (Feature::BoundedRetries, "unbounded_connection_retries"),
+    ],
+    reads_outside: true,
+    own_sandbox: Some("sandbox -- /bin/sh -c :"),
+    names_its_cost: false,
     prepare,
-    parser: || Box::new(Stream),
+    parser: |_| Box::new(Stream),
 };
 
-const SETTINGS: [&str; 6] = [
-    "approval_policy=never",
-    "project_doc_max_bytes=0",
-    "skills.include_instructions=false",
-    "web_search=disabled",
-    "analytics.enabled=false",
-    "agents.enabled=false",
-];
-const DISABLED: [&str; 5] = ["multi_agent", "hooks", "plugins", "apps", "unbounded_connection_retries"];
-
-fn prepare(launch: &mut Launch, settings: &ReviewerSettings, _: &Call) -> std::io::Result<()> {
-    launch.args("exec --json --skip-git-repo-check --sandbox read-only --ignore-user-config --ignore-rules".split(' '));
-    launch.args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
-    launch.args(DISABLED.iter().flat_map(|feature| ["--disable", feature]));
-    launch.args(settings.model.iter().flat_map(|model| ["-m", model]));
-    for (name, value) in [("model_reasoning_effort", &settings.effort), ("openai_base_url", &settings.base_url)] {
-        launch
-            .args(value.iter().flat_map(|value| ["-c".to_owned(), format!("{name}={}", Value::from(value.as_str()))]));
-    }
+fn prepare(launch: &mut Launch, job: &Job) -> std::io::Result<()> {
+    launch.option("--model", job.model());
+    launch.option("--disable", job.can(Feature::BoundedRetries).then_some("unbounded_connection_retries"));
+    launch.option("--disable", (!job.setup.has_tools).then_some("shell_tool"));
+    launch.option("-c", job.setup.settings.effort.map(|effort| format!("model_reasoning_effort={effort}")));
+    launch.option("-c", job.base_url().map(|url| format!("openai_base_url={}", Value::from(url))));
+    launch.option("--output-schema", job.schema().map(|schema| job.write("schema.json", schema)).transpose()?);
     Ok(())
+}
+
+fn models(catalogue: &str) -> Vec<Model> {
+    let catalogue =
+        serde_json::Deserializer::from_str(catalogue).into_iter().next().and_then(Result::ok).unwrap_or_default();
+    let efforts =
+        |model| items(model, "/supported_reasoning_levels").filter_map(|level| text(level, "/effort").parse().ok());
+    items(&catalogue, "/models")
+        .map(|model| Model { name: text(model, "/slug").into(), efforts: efforts(model).collect() })
+        .collect()
 }
 
 struct Stream;
@@ -59,7 +77,7 @@ impl Parser for Stream {
                 let command = text(event, "/item/command");
                 let command =
                     command.split_once(" -lc ").map_or(command, |(_, script)| script.trim_matches(['\'', '"']));
-                vec![Native::Activity(format!("running {command}"))]
+                vec![Native::Activity(format!("running {command}")), Native::Turn(None)]
             }
             ("item.started", _) | ("item.completed", "command_execution" | "todo_list") => Vec::new(),
             // Neither form of error ends the turn.
@@ -71,11 +89,12 @@ impl Parser for Stream {
                     input_tokens: tokens(event, "/usage/input_tokens"),
                     cached_input_tokens: tokens(event, "/usage/cached_input_tokens"),
                     output_tokens: tokens(event, "/usage/output_tokens"),
+                    reasoning_tokens: tokens(event, "/usage/reasoning_output_tokens"),
                     cost_usd: None,
                 };
                 vec![Native::Usage(usage), Native::Ended(Ok(()))]
             }
-            (kind, item) => vec![Native::Unknown(format!("{kind} {item}").trim_end().into())],
+            (kind, item) => Native::unknown(kind, item),
         }
     }
 }

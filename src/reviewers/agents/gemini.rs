@@ -1,24 +1,43 @@
 //! Gemini CLI.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Cli, Login};
+use super::{Cli, Job, Login, escape_at_signs, restore_at_signs};
 use crate::config::{Agent, ReviewerSettings};
-use crate::contract::Usage;
+use crate::contract::{Billing, BillingKind, Usage};
+use crate::reviewers::probe::Model;
 use crate::reviewers::process::Launch;
 use crate::reviewers::stream::{Native, Parser, text, tokens};
-use crate::reviewers::{Call, Failure};
+use crate::reviewers::{Failure, environment};
+
+const SETTINGS: &str = ".gemini/settings.json";
 
 pub static CLI: Cli = Cli {
     agent: Agent::Gemini,
-    family: "google",
-    variables: &["GEMINI_CLI_HOME", "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION"],
-    key_variables: &["GEMINI_API_KEY"],
-    url_variable: Some("GOOGLE_GEMINI_BASE_URL"),
+    vendor: Some("google"),
+    hosts: "generativelanguage.googleapis.com cloudcode-pa.googleapis.com oauth2.googleapis.com www.googleapis.com",
+    homes: &[("GEMINI_CLI_HOME", "")],
+    account_variables: &["GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION"],
+    token_files: &[".gemini/oauth_creds.json", ".gemini/gemini-credentials.json"],
+    settings_files: &[
+        (SETTINGS, &["security", "model", "privacy"]),
+        (".gemini/google_accounts.json", &[]),
+        (".gemini/.env", &[]),
+    ],
     login: Login::Files(stored_login),
     login_hint: "run `gemini` and log in, or set GEMINI_API_KEY",
+    keys: &[("GEMINI_API_KEY", BillingKind::Key)],
+    url_variable: Some("GOOGLE_GEMINI_BASE_URL"),
+    help: &["--help"],
+    models: Some(("--list-models", models)),
+    guard: "--output-format stream-json --skip-trust --approval-mode default --policy policy.toml --extensions none \
+            --allowed-mcp-server-names none",
+    features: &[],
+    reads_outside: false,
+    own_sandbox: None,
+    names_its_cost: false,
     prepare,
-    parser: || Box::<Stream>::default(),
+    parser: |_| Box::<Stream>::default(),
 };
 
 /// Its plan mode is not read-only: the model can leave it by itself.
@@ -33,35 +52,43 @@ decision = "allow"
 priority = 950
 "#;
 
-fn prepare(launch: &mut Launch, settings: &ReviewerSettings, call: &Call) -> std::io::Result<()> {
-    // It loads `.env` and hooks from the folder that it starts in, whatever its flags say.
-    launch.cwd = call.scratch.to_owned();
-    std::fs::write(call.scratch.join("policy.toml"), POLICY)?;
-    launch.args("--output-format stream-json --skip-trust --approval-mode default --policy policy.toml".split(' '));
-    launch.args("-e none --allowed-mcp-server-names none".split(' '));
-    launch.args(settings.model.iter().flat_map(|model| ["-m", model]));
-    launch.args(["--include-directories".as_ref(), call.request.checkout.as_os_str()]);
-    // It takes `@name` for a file to attach, and then rewrites the prompt. A diff passed as a file could be read in
-    // part or not at all, so the sign is escaped instead.
-    let place = format!("The copy of the code is in {}.", call.request.checkout.display());
-    let note = "In this message a backslash has been put before each at sign. It is not in the code.";
-    launch.stdin = format!("{place} {note}\n\n{}", launch.stdin).replace('@', "\\@");
+fn prepare(launch: &mut Launch, job: &Job) -> std::io::Result<()> {
+    job.start_outside(launch);
+    escape_at_signs(launch);
+    job.write("policy.toml", POLICY)?;
+    launch.option("--model", job.model());
+    launch.option("--include-directories", Some(job.call.request.checkout.display()));
+    let mut settings =
+        json!({"model": {"maxSessionTurns": job.call.caps.turns}, "privacy": {"usageStatisticsEnabled": false}});
+    launch.set("GEMINI_CLI_SYSTEM_DEFAULTS_PATH", job.write("defaults.json", &settings)?);
+    // Its settings, and not the environment, decide who is billed.
+    if job.setup.key.is_some() {
+        settings["security"] = json!({"auth": {"selectedType": "gemini-api-key"}});
+        job.write(&format!("home/{SETTINGS}"), settings)?;
+        launch.set("GEMINI_CLI_HOME", job.call.scratch.join("home"));
+    }
     Ok(())
 }
 
 /// It has no command that tells.
-fn stored_login() -> Option<String> {
-    let folder = std::env::var_os("GEMINI_CLI_HOME").map(Into::into).or_else(std::env::home_dir)?.join(".gemini");
-    let settings = serde_json::from_slice(&std::fs::read(folder.join("settings.json")).ok()?).unwrap_or_default();
-    let has_stored = |name| folder.join(name).exists();
-    match text(&settings, "/security/auth/selectedType") {
-        "gemini-api-key" if std::env::var_os("GEMINI_API_KEY").is_some() => None,
-        "gemini-api-key" => (has_stored("gemini-credentials.json") || has_stored(".env"))
-            .then(|| "the API key stored in Gemini CLI".into()),
-        "" => has_stored("oauth_creds.json").then(|| "your Google account".into()),
-        "oauth-personal" => Some("your Google account".into()),
-        other => Some(format!("your Google Cloud login ({other})")),
+fn stored_login(_: &ReviewerSettings) -> Option<Billing> {
+    let account = Billing::subscription("your Google account");
+    match text(&CLI.stored(SETTINGS), "/security/auth/selectedType") {
+        "gemini-api-key" if environment::value("GEMINI_API_KEY").is_some() => None,
+        "gemini-api-key" => (CLI.has_stored(".gemini/gemini-credentials.json") || CLI.has_stored(".gemini/.env"))
+            .then(|| Billing::key("the API key stored in Gemini CLI")),
+        "" => CLI.has_stored(".gemini/oauth_creds.json").then_some(account),
+        "oauth-personal" => Some(account),
+        other => Some(Billing::key(format!("your Google Cloud login ({other})"))),
     }
+}
+
+fn models(list: &str) -> Vec<Model> {
+    list.lines()
+        .filter_map(|line| line.split_once(" ("))
+        .filter(|(name, _)| !name.contains(' '))
+        .map(|(name, _)| Model::named(name))
+        .collect()
 }
 
 #[derive(Default)]
@@ -78,6 +105,7 @@ impl Parser for Stream {
             "message" | "tool_result" => Vec::new(),
             "tool_use" => vec![
                 Native::MessageEnd,
+                Native::Turn(None),
                 match text(event, "/tool_name") {
                     "read_file" => Native::FileRead(text(event, "/parameters/file_path").into()),
                     tool => Native::Activity(format!("{tool} {}", text(event, "/parameters/pattern"))),
@@ -88,27 +116,25 @@ impl Parser for Stream {
                 vec![Native::Activity(self.last_error.clone())]
             }
             "result" => self.result(event),
-            kind => vec![Native::Unknown(kind.into())],
+            kind => Native::unknown(kind, ""),
         }
     }
 
     fn restore(&self, record: &mut Value) {
-        for field in record.as_object_mut().into_iter().flat_map(|fields| fields.values_mut()) {
-            if let Value::String(text) = field {
-                *text = text.replace("\\@", "@");
-            }
-        }
+        restore_at_signs(record);
     }
 }
 
 impl Stream {
     fn result(&self, event: &Value) -> Vec<Native> {
         let input_tokens = tokens(event, "/stats/input_tokens");
+        // Reasoning shows in the total alone.
+        let output_tokens = tokens(event, "/stats/total_tokens").saturating_sub(input_tokens);
         let usage = Usage {
             input_tokens,
             cached_input_tokens: tokens(event, "/stats/cached"),
-            // Reasoning shows in the total alone.
-            output_tokens: tokens(event, "/stats/total_tokens").saturating_sub(input_tokens),
+            output_tokens,
+            reasoning_tokens: output_tokens.saturating_sub(tokens(event, "/stats/output_tokens")),
             cost_usd: None,
         };
         let reason = [text(event, "/error/message"), &self.last_error].into_iter().find(|said| !said.is_empty());

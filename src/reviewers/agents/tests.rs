@@ -21,7 +21,8 @@ fn recorded(name: &str, extension: &str) -> String {
 fn play(agent: &str, stdout: &str, stderr: &str, exit: i32) -> (Vec<Output>, Result<(), Failure>) {
     let (mut outputs, redactor) = (Vec::new(), Redactor::default());
     let mut out = |output| outputs.push(output);
-    let mut listener = Listener::new(Some((cli(agent.parse().unwrap()).unwrap().parser)()), &redactor, &mut out);
+    let mut listener =
+        Listener::new(Some((cli(agent.parse().unwrap()).unwrap().parser)("/nowhere".as_ref())), &redactor, &mut out);
     let heard = listener.hear(Channel::Stderr, stderr).and_then(|()| listener.hear(Channel::Stdout, stdout));
     let result = listener.finish(heard.map(|()| ExitStatus::from_raw(exit << 8)));
     (outputs, result)
@@ -41,20 +42,27 @@ fn kept(outputs: &[Output]) -> String {
 
 #[test]
 fn every_agent_counts_usage_alike_and_says_its_answer_once() {
-    for agent in ["claude", "codex", "gemini"] {
+    for agent in ALL.map(|cli| cli.agent) {
         let (outputs, result) = replay(&format!("{agent}-read"), 0);
         assert_eq!(result, Ok(()));
-        let usage: Vec<_> = outputs
+        let counts = |usage: &Usage| {
+            [usage.input_tokens, usage.cached_input_tokens, usage.output_tokens, usage.reasoning_tokens]
+        };
+        let totals: Vec<_> = outputs
             .iter()
-            .filter_map(
-                |it| if let Output::Usage(usage) = it { Some(Usage { cost_usd: None, ..*usage }) } else { None },
-            )
+            .filter_map(|it| if let Output::Usage(usage) = it { Some(counts(usage)) } else { None })
             .collect();
-        assert_eq!(
-            usage,
-            [Usage { input_tokens: 2000, cached_input_tokens: 800, output_tokens: 100, cost_usd: None }],
-            "{agent}"
-        );
+        match agent {
+            // It tells only in a file.
+            Agent::Copilot => assert!(totals.is_empty()),
+            Agent::Qwen => assert_eq!(totals, [[2000, 800, 100, 0]]),
+            _ => assert_eq!(totals, [[2000, 800, 100, 40]], "{agent}"),
+        }
+        let turns: Vec<_> = outputs
+            .iter()
+            .filter_map(|it| if let Output::Turn(usage) = it { Some(usage.map(|it| it.weighted())) } else { None })
+            .collect();
+        assert!(turns == [None] || turns == [Some(690)], "{agent}: {turns:?}");
         assert_eq!(kept(&outputs).matches("\nLine 2 can divide by zero.\n").count(), 1, "{agent}");
         assert!(!outputs.iter().any(|output| matches!(output, Output::Warning(_))), "{agent}");
     }
@@ -67,30 +75,56 @@ fn a_stream_without_deltas_has_its_answer_too() {
 
 #[test]
 fn every_recorded_failure_has_a_readable_reason() {
-    for (name, exit, reason, is_login) in [
-        ("claude-nokey", 1, "Not logged in", true),
-        ("claude-http401", 1, "login was rejected", true),
-        ("claude-http429", 1, "Rate limit reached", false),
-        ("claude-truncated", 1, "output token maximum", false),
-        ("claude-max-turns", 1, "maximum number of turns", false),
-        ("claude-max-budget", 1, "maximum budget", false),
-        ("claude-cut", 0, "stopped before the end", false),
-        ("codex-nokey", 1, "401", true),
-        ("codex-http401", 1, "401", true),
-        ("codex-http429", 1, "429 Too Many Requests", false),
-        ("codex-truncated", 1, "max_output_tokens", false),
-        ("codex-cut", 1, "stream disconnected", false),
-        ("codex-unreachable", 0, "stopped before the end", false),
-        ("gemini-nokey", 41, "GEMINI_API_KEY", true),
-        ("gemini-http401", 145, "Invalid API key", true),
-        ("gemini-http429", 173, "Rate limit reached", false),
-        ("gemini-untrusted", 55, "not running in a trusted directory", false),
-        ("gemini-empty", 0, "empty response", false),
-        ("gemini-cut", 0, "without a finish reason", false),
+    let (login, passing, other) = (Cause::Login, Cause::Passing(None), Cause::Other);
+    for (name, exit, reason, cause) in [
+        ("claude-nokey", 1, "Not logged in", login),
+        ("claude-http401", 1, "login was rejected", login),
+        ("claude-http429", 1, "Rate limit reached", passing),
+        ("claude-truncated", 1, "output token maximum", other),
+        ("claude-max-turns", 1, "maximum number of turns", other),
+        ("claude-max-budget", 1, "maximum budget", Cause::SpendCap),
+        ("claude-schema-invalid", 1, "structured output", other),
+        ("claude-cut", 0, "stopped before the end", passing),
+        ("codex-nokey", 1, "401", login),
+        ("codex-http401", 1, "401", login),
+        ("codex-http429", 1, "429 Too Many Requests", passing),
+        ("codex-truncated", 1, "max_output_tokens", other),
+        ("codex-cut", 1, "stream disconnected", passing),
+        ("codex-unreachable", 0, "stopped before the end", passing),
+        ("gemini-nokey", 41, "GEMINI_API_KEY", login),
+        ("gemini-http401", 145, "Invalid API key", login),
+        ("gemini-http429", 173, "Rate limit reached", passing),
+        ("gemini-untrusted", 55, "not running in a trusted directory", other),
+        ("gemini-empty", 0, "empty response", other),
+        ("gemini-cut", 0, "without a finish reason", passing),
+        ("opencode-nokey", 1, "401", login),
+        ("opencode-http401", 1, "Invalid API key", login),
+        ("opencode-http429", 1, "Rate limit reached", passing),
+        ("opencode-truncated", 0, "output limit", other),
+        ("opencode-cut", 0, "cutting the answer short", passing),
+        ("qwen-nokey", 1, "API key", login),
+        ("qwen-http401", 1, "Invalid API key", login),
+        ("qwen-http429", 0, "keeps refusing", passing),
+        ("qwen-empty", 0, "broken answers", passing),
+        ("qwen-cut", 0, "broken answers", passing),
+        ("qwen-schema-ignored", 1, "structured_output", other),
+        ("copilot-nokey", 1, "No authentication", login),
+        ("copilot-http401", 1, "401", login),
+        ("copilot-http429", 1, "Rate limit reached", passing),
+        ("copilot-empty", 1, "No response", other),
+        ("copilot-cut", 1, "Failed to get response", passing),
     ] {
         let failure = replay(name, exit).1.expect_err(name);
-        assert!(failure.reason.contains(reason) && failure.is_login == is_login, "{name}: {failure:?}");
+        assert!(failure.reason.contains(reason) && failure.cause == cause, "{name}: {failure:?}");
         assert!(replay(name, 0).1.is_err(), "{name} fails whatever its exit status");
+    }
+}
+
+#[test]
+fn an_answer_that_was_held_to_a_schema_gives_its_records_once() {
+    for agent in ["claude", "codex", "qwen"] {
+        let (outputs, result) = replay(&format!("{agent}-schema"), 0);
+        assert_eq!((outputs.iter().filter(|output| matches!(output, Output::Record(_))).count(), result), (1, Ok(())));
     }
 }
 
@@ -110,6 +144,7 @@ fn records_come_only_from_the_answer_and_usage_only_from_the_agent() {
         json!({"type": "novelty"}),
     ];
     let (outputs, _) = play("gemini", &lines.map(|line| format!("{line}\n")).concat(), "", 0);
+    let outputs: Vec<_> = outputs.into_iter().filter(|output| !matches!(output, Output::Streamed(_))).collect();
     let [Output::Record(record), Output::Warning(warning), Output::Log(_) | Output::Raw(_), ..] = &outputs[..] else {
         panic!("{outputs:?}")
     };
@@ -127,7 +162,7 @@ fn a_secret_that_comes_in_pieces_is_not_kept() {
 #[test]
 fn the_family_follows_the_model() {
     let family = |agent, model: &str, url: Option<&str>| {
-        let (model, base_url) = (Some(model.to_owned()), url.map(str::to_owned));
+        let (model, base_url) = (Some(model.to_owned()), url.map(|url| url.to_owned().try_into().unwrap()));
         family_of(&ReviewerSettings { model, base_url, ..ReviewerSettings::new("a".into(), agent) }).to_string()
     };
     assert_eq!(family(Agent::Claude, "Qwen3-Coder", Some("http://localhost")), "alibaba");
@@ -139,7 +174,7 @@ proptest! {
     #![proptest_config(crate::change::testing::seeded(150))]
 
     #[test]
-    fn a_stream_that_is_cut_anywhere_is_a_failure(agent in prop::sample::select(&["claude", "codex", "gemini"]), share in 0.0..1.0) {
+    fn a_stream_that_is_cut_anywhere_is_a_failure(agent in prop::sample::select(&["claude", "codex", "gemini", "opencode", "qwen", "copilot"]), share in 0.0..1.0) {
         let stream = recorded(&format!("{agent}-read"), "jsonl");
         let cut = stream.floor_char_boundary((share * (stream.trim_end().len() - 1) as f64) as usize);
         prop_assert!(play(agent, &stream[..cut], "", 0).1.is_err());

@@ -104,3 +104,22 @@ CREATE TABLE consent (
     at      INTEGER NOT NULL,
     PRIMARY KEY (agent, billing)
 ) STRICT;
+
+-- One row for each call to a model. It is written before the call starts, with the estimate.
+CREATE TABLE spend (
+    id       INTEGER PRIMARY KEY,
+    run      TEXT NOT NULL, -- no reference: what was spent stays spent without its run
+    series   INTEGER NOT NULL REFERENCES series,
+    at       INTEGER NOT NULL,
+    reviewer TEXT NOT NULL,
+    agent    TEXT NOT NULL,
+    model    TEXT,
+    payer    TEXT,
+    tokens   INTEGER NOT NULL, -- cached input at a tenth
+    usd      REAL,
+    state    TEXT NOT NULL CHECK (state IN ('held', 'reported', 'estimated'))
+) STRICT;
+CREATE INDEX spend_by_run ON spend (run);
+CREATE INDEX spend_by_series ON spend (series);
+CREATE INDEX spend_by_time ON spend (at);
+CREATE INDEX spend_held ON spend (run) WHERE state = 'held';

@@ -1,0 +1,130 @@
+//! What reviews cost, who pays, and the limits on it.
+
+use serde::{Deserialize, Serialize};
+
+use super::{rounded, words};
+
+/// Tokens and money, counted alike for every agent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Usage {
+    /// Cached input included.
+    pub input_tokens: u64,
+    pub cached_input_tokens: u64,
+    /// Reasoning included.
+    pub output_tokens: u64,
+    pub reasoning_tokens: u64,
+    /// None where the price of any part is unknown.
+    pub cost_usd: Option<f64>,
+}
+
+impl Usage {
+    /// What counts against a budget: tokens in and out, cached input at a tenth.
+    pub fn weighted(&self) -> u64 {
+        let cached = self.cached_input_tokens.min(self.input_tokens);
+        (self.input_tokens - cached + cached / 10).saturating_add(self.output_tokens)
+    }
+
+    /// "61k tokens, $0.12", or None if nothing was reported.
+    pub fn summary(&self) -> Option<String> {
+        let tokens = self.input_tokens.saturating_add(self.output_tokens);
+        let cost = self.cost_usd.map_or_else(|| "cost unknown".into(), dollars);
+        (tokens > 0).then(|| format!("{} tokens, {cost}", rounded(tokens)))
+    }
+}
+
+impl std::ops::AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.cost_usd = match (self.cost_usd, other.cost_usd) {
+            (Some(own), Some(more)) => Some(own + more),
+            (known, None) if other.weighted() == 0 => known,
+            (None, known) if self.weighted() == 0 => known,
+            _ => None,
+        };
+        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
+        self.cached_input_tokens = self.cached_input_tokens.saturating_add(other.cached_input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
+        self.reasoning_tokens = self.reasoning_tokens.saturating_add(other.reasoning_tokens);
+    }
+}
+
+pub fn dollars(amount: f64) -> String {
+    if amount > 0.0 && amount < 0.01 { format!("${amount:.4}") } else { format!("${amount:.2}") }
+}
+
+/// What counts against budgets.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Charge {
+    pub tokens: u64,
+    /// None where no price is known.
+    pub usd: Option<f64>,
+}
+
+/// A budget, named as in the settings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Limit {
+    RunTokens,
+    RunUsd,
+    ChangeTokens,
+    ChangeUsd,
+    OrgTokensPerMonth,
+    OrgUsdPerMonth,
+}
+
+impl Limit {
+    pub fn is_in_dollars(self) -> bool {
+        matches!(self, Self::RunUsd | Self::ChangeUsd | Self::OrgUsdPerMonth)
+    }
+
+    /// Whether it can be raised for one run, without a change to the settings.
+    pub fn is_of_run(self) -> bool {
+        matches!(self, Self::RunTokens | Self::RunUsd)
+    }
+
+    /// The part of `charge` that this limits.
+    pub fn measure(self, charge: Charge) -> Option<f64> {
+        if self.is_in_dollars() { charge.usd } else { Some(charge.tokens as f64) }
+    }
+
+    pub fn show(self, amount: f64) -> String {
+        if self.is_in_dollars() { dollars(amount) } else { format!("{} tokens", rounded(amount as u64)) }
+    }
+}
+
+words!(BillingKind { Subscription, Key });
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Billing {
+    pub kind: BillingKind,
+    /// Words that follow "billed to".
+    pub payer: String,
+}
+
+impl Billing {
+    pub fn subscription(payer: impl Into<String>) -> Self {
+        Self { kind: BillingKind::Subscription, payer: payer.into() }
+    }
+
+    pub fn key(payer: impl Into<String>) -> Self {
+        Self { kind: BillingKind::Key, payer: payer.into() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sum_with_an_unknown_part_is_unknown() {
+        let sum = |costs: &[Option<f64>]| {
+            let mut sum = Usage::default();
+            costs.iter().for_each(|cost| sum += Usage { input_tokens: 1000, cost_usd: *cost, ..Usage::default() });
+            sum.summary().unwrap()
+        };
+        assert_eq!(sum(&[Some(0.5), Some(0.25)]), "2k tokens, $0.75");
+        assert_eq!(sum(&[Some(0.5), None]), "2k tokens, cost unknown");
+        assert_eq!(sum(&[None, Some(0.5)]), "2k tokens, cost unknown");
+    }
+}

@@ -1,0 +1,91 @@
+//! The events that seat a panel, and that change it after a failure.
+
+use super::lineup::Lineup;
+use super::seating;
+use crate::config::CrossModel;
+use crate::contract::*;
+use crate::prompt;
+use crate::reviewers::{Cause, Failure};
+use crate::synthesis::{Review, TaskState};
+
+/// The events that seat `seats`, and queue a task for each batch for those who have none yet.
+pub fn seat_panel(review: &Review, change: &Change, seats: Vec<Seat>) -> Vec<ReviewEvent> {
+    let idle: Vec<&Seat> = seats
+        .iter()
+        .filter(|seat| seat.benched.is_none() && review.roster.tasks_of(&seat.name).next().is_none())
+        .collect();
+    let everything: Vec<HunkId> = change.files.iter().flat_map(|file| &file.hunks).map(|hunk| hunk.id).collect();
+    let flaggers = idle
+        .iter()
+        .filter(|seat| !seat.voter && !everything.is_empty())
+        .map(|seat| (seat.name.clone(), everything.clone()));
+    let batches = prompt::batches(change);
+    let voters = batches
+        .iter()
+        .flat_map(|batch| idle.iter().filter(|seat| seat.voter).map(|seat| (seat.name.clone(), batch.clone())));
+    let tasks = flaggers.chain(voters).zip(review.roster.next_task..);
+    let planned: Vec<_> =
+        tasks.map(|((reviewer, hunks), id)| ReviewEvent::TaskPlanned { task: TaskId(id), reviewer, hunks }).collect();
+    std::iter::once(ReviewEvent::PanelSeated { seats }).chain(planned).collect()
+}
+
+/// After a failure, benched reviewers return, and a detected agent that never got past its login leaves.
+pub fn reseat(
+    review: &Review,
+    change: &Change,
+    lineup: &mut Lineup,
+    cross_model: CrossModel,
+    (reviewer, failure): (&ReviewerName, &Failure),
+) -> Result<Vec<ReviewEvent>, UserError> {
+    let Some(agent) = review.roster.seat(reviewer).map(|seat| &seat.agent) else { return Ok(Vec::new()) };
+    let (mut seats, mut events) = (review.roster.seats.clone(), Vec::new());
+    let has_worked = |name: &ReviewerName| {
+        review.roster.work(name).is_some_and(|work| work.usage.output_tokens > 0)
+            || review.roster.tasks_of(name).any(|(_, task)| task.state == TaskState::Done)
+            || review.findings.raws.iter().any(|raw| raw.origin.reviewer == *name)
+            || review.findings.rejected.iter().any(|rejection| rejection.origin.reviewer == *name)
+    };
+    let leaves = failure.cause == Cause::Login
+        && lineup.detected(agent).is_some()
+        && !seats.iter().any(|seat| seat.agent == *agent && has_worked(&seat.name));
+    if leaves {
+        seats.retain(|seat| seat.agent != *agent);
+        lineup.detected.retain(|found| seats.iter().any(|seat| seat.agent == found.settings.name));
+        let newcomers = lineup.seats(&seats)?.into_iter().filter(|new| seats.iter().all(|seat| seat.name != new.name));
+        seats.extend(newcomers.collect::<Vec<_>>());
+        seats.sort_by_key(|seat| !seat.voter);
+        events.push(ReviewEvent::Warning {
+            message: format!("{agent} cannot log in, and was unseated: {}", failure.reason),
+        });
+    }
+    seating::bench(&mut seats, &review.info.author_families, cross_model, std::slice::from_ref(reviewer));
+    // Who has once been given work is not benched again.
+    seats
+        .iter_mut()
+        .filter(|seat| review.roster.tasks_of(&seat.name).next().is_some())
+        .for_each(|seat| seat.benched = None);
+    if seats != review.roster.seats {
+        events.extend(panel_warning(review, &seats, review.policy.quorum).filter(|_| leaves));
+        events.extend(seat_panel(review, change, seats));
+    }
+    Ok(events)
+}
+
+/// Says so if these seats can never approve.
+pub fn panel_warning(review: &Review, seats: &[Seat], quorum: usize) -> Option<ReviewEvent> {
+    let seated = seats.iter().filter(|seat| seat.benched.is_none());
+    let families = review.independent_families(seated.clone());
+    let message = if !seated.clone().any(|seat| seat.voter) {
+        "No voter is seated, so no hunk can be cleared. Log in to an agent CLI, or add a [[reviewer]] to \
+         config.toml; `swisscheese doctor` tells how. `swisscheese demo` shows a full panel at work."
+            .to_owned()
+    } else if families < quorum {
+        format!(
+            "This panel cannot approve: the quorum is {quorum} model families, other than the author's, that cover \
+             correctness and security, and it has {families}."
+        )
+    } else {
+        return None;
+    };
+    Some(ReviewEvent::Warning { message })
+}

@@ -1,0 +1,31 @@
+//! The shapes that answers are held to, where a reviewer offers that.
+
+use serde_json::{Value, json};
+use strum::VariantNames;
+
+use crate::contract::{Severity, TaskKind};
+
+/// None for a first answer, whose findings must arrive one by one.
+pub fn schema(task: TaskKind) -> Option<Value> {
+    let [text, line, share] = ["string", "integer", "number"].map(|kind| json!({"type": kind}));
+    let one_of = |words: &[&str]| json!({"type": "string", "enum": words});
+    let list = |item: Value| json!({"type": "array", "items": item});
+    let records = match task {
+        TaskKind::Review => return None,
+        TaskKind::Correct => [
+            object(json!({
+                "type": one_of(&["finding"]), "severity": one_of(Severity::VARIANTS), "category": text, "path": text,
+                "side": one_of(&["new", "old"]), "line_start": line, "line_end": line, "quote": text, "claim": text,
+                "evidence": text, "suggestion": {"type": ["string", "null"]}, "confidence": share,
+            })),
+            object(json!({"type": one_of(&["coverage"]), "hunks": list(text.clone()), "confidence": share})),
+        ],
+    };
+    Some(object(json!({"records": list(json!({"anyOf": records}))})))
+}
+
+/// A strict server wants every property required, and no other allowed.
+fn object(properties: Value) -> Value {
+    let names: Vec<&String> = properties.as_object().into_iter().flat_map(|fields| fields.keys()).collect();
+    json!({"type": "object", "properties": properties, "required": names, "additionalProperties": false})
+}

@@ -1,0 +1,164 @@
+//! GitHub Copilot CLI.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::{Cli, Feature, Job, Login};
+use crate::config::{Agent, ReviewerSettings};
+use crate::contract::{Billing, BillingKind, Usage};
+use crate::reviewers::Failure;
+use crate::reviewers::probe::Model;
+use crate::reviewers::process::Launch;
+use crate::reviewers::stream::{Native, Parser, items, text, tokens};
+
+pub static CLI: Cli = Cli {
+    agent: Agent::Copilot,
+    vendor: None,
+    hosts: "*.githubcopilot.com api.github.com",
+    homes: &[("COPILOT_HOME", ".copilot")],
+    account_variables: &[],
+    // Its tokens are not refreshed, and share a file with settings that a reviewer must not change.
+    token_files: &[],
+    settings_files: &[(".copilot/config.json", &[])],
+    login: Login::Files(stored_login),
+    login_hint: "run `copilot login`, or set COPILOT_GITHUB_TOKEN",
+    keys: &[("COPILOT_GITHUB_TOKEN", BillingKind::Subscription)],
+    url_variable: Some("COPILOT_PROVIDER_BASE_URL"),
+    help: &["--help"],
+    models: Some(("help config", models)),
+    guard: "--output-format json --no-auto-update --available-tools=view,grep,glob --deny-tool=write --deny-tool=shell \
+            --no-ask-user --no-custom-instructions --disable-builtin-mcps --disallow-temp-dir",
+    features: &[
+        (Feature::Effort, "--reasoning-effort"),
+        (Feature::SpendCap, "--max-ai-credits"),
+        (Feature::UsageReport, "--usage-output-file"),
+    ],
+    reads_outside: false,
+    own_sandbox: None,
+    names_its_cost: false,
+    prepare,
+    parser: |scratch| {
+        Box::new(Stream { usage_file: scratch.join(USAGE_FILE), streamed: String::new(), error: String::new() })
+    },
+};
+
+const USAGE_FILE: &str = "usage.json";
+const CREDITS_IN_A_DOLLAR: f64 = 100.0;
+/// It refuses a lower cap.
+const FEWEST_CREDITS: u64 = 30;
+
+fn prepare(launch: &mut Launch, job: &Job) -> std::io::Result<()> {
+    launch.option("--model", job.model());
+    launch.option("--reasoning-effort", job.setup.settings.effort);
+    let usage_file = job.call.scratch.join(USAGE_FILE);
+    launch.option("--usage-output-file", job.can(Feature::UsageReport).then(|| usage_file.display()));
+    // With this it would run the hooks of the code under review.
+    launch.env.retain(|(name, _)| name != "COPILOT_ALLOW_ALL");
+    if job.base_url().is_some() {
+        launch.set("COPILOT_OFFLINE", "true");
+        launch.set("COPILOT_PROVIDER_API_KEY", job.key_value());
+    } else {
+        launch.option(
+            "--max-ai-credits",
+            job.spend_cap().map(|usd| ((usd * CREDITS_IN_A_DOLLAR) as u64).max(FEWEST_CREDITS)),
+        );
+    }
+    Ok(())
+}
+
+fn stored_login(_: &ReviewerSettings) -> Option<Billing> {
+    let config = CLI.stored(".copilot/config.json");
+    let has_user = ["/loggedInUsers/0", "/logged_in_users/0"].iter().any(|at| config.pointer(at).is_some());
+    has_user.then(|| Billing::subscription("your Copilot plan"))
+}
+
+fn models(help: &str) -> Vec<Model> {
+    let lines = help.lines().skip_while(|line| !line.trim_start().starts_with("`model`:")).skip(1);
+    lines.map_while(|line| line.trim().strip_prefix("- \"")?.strip_suffix('"')).map(Model::named).collect()
+}
+
+struct Stream {
+    usage_file: PathBuf,
+    /// The deltas of the message under way.
+    streamed: String,
+    error: String,
+}
+
+impl Parser for Stream {
+    fn parse(&mut self, event: &Value) -> Vec<Native> {
+        let data = &event["data"];
+        match text(event, "/type") {
+            "assistant.message_delta" => {
+                self.streamed.push_str(text(data, "/deltaContent"));
+                vec![Native::Text(text(data, "/deltaContent").into())]
+            }
+            "assistant.reasoning_delta" => vec![Native::Aside(text(data, "/deltaContent").into())],
+            "assistant.tool_call_delta" => vec![Native::Aside(text(data, "/inputDelta").into())],
+            "assistant.message" => self.message(data),
+            "assistant.turn_start" => vec![Native::Activity("thinking".into())],
+            "assistant.turn_retry" => {
+                self.streamed.clear();
+                vec![Native::Restart, Native::Activity(format!("retry: {}", text(data, "/reason").replace('_', " ")))]
+            }
+            "tool.execution_start" => vec![match text(data, "/toolName") {
+                "view" => Native::FileRead(text(data, "/arguments/path").into()),
+                tool => Native::Activity(format!("{tool} {}", text(data, "/arguments/pattern"))),
+            }],
+            "session.error" => {
+                self.error = text(data, "/message").into();
+                Vec::new()
+            }
+            "result" if event["exitCode"] == 0 && self.error.is_empty() => vec![Native::Ended(Ok(()))],
+            "result" if self.error.is_empty() => vec![Native::Ended(Err(Failure::new("it reported an error")))],
+            "result" => vec![Native::Ended(Err(Failure::new(&self.error)))],
+            "user.message"
+            | "tool.execution_complete"
+            | "session.info"
+            | "session.skills_loaded"
+            | "session.mcp_servers_loaded"
+            | "session.tools_updated"
+            | "model.call_start"
+            | "model.call_finished"
+            | "model.call_failure"
+            | "model.call_final_result"
+            | "assistant.turn_end"
+            | "assistant.idle"
+            | "assistant.message_start"
+            | "assistant.reasoning" => Vec::new(),
+            kind => Native::unknown(kind, ""),
+        }
+    }
+
+    fn finish(&mut self) -> Vec<Native> {
+        usage(&self.usage_file).map(Native::Usage).into_iter().collect()
+    }
+}
+
+impl Stream {
+    /// Each message comes once more, whole, after its deltas.
+    fn message(&mut self, data: &Value) -> Vec<Native> {
+        let mut meanings = vec![Native::Model(text(data, "/model").into())];
+        if std::mem::take(&mut self.streamed) != text(data, "/content") {
+            meanings.extend([Native::Restart, Native::Text(text(data, "/content").into())]);
+        }
+        meanings.push(Native::MessageEnd);
+        meanings.extend(items(data, "/toolRequests").next().map(|_| Native::Turn(None)));
+        meanings
+    }
+}
+
+fn usage(file: &Path) -> Option<Usage> {
+    file.symlink_metadata().ok().filter(|file| file.is_file() && file.len() < 1 << 20)?;
+    let (report, mut sum): (Value, _) = (serde_json::from_slice(&std::fs::read(file).ok()?).ok()?, Usage::default());
+    for model in report["modelMetrics"].as_object()?.values() {
+        sum += Usage {
+            input_tokens: tokens(model, "/usage/inputTokens"),
+            cached_input_tokens: tokens(model, "/usage/cacheReadTokens"),
+            output_tokens: tokens(model, "/usage/outputTokens"),
+            reasoning_tokens: tokens(model, "/usage/reasoningTokens"),
+            cost_usd: None,
+        };
+    }
+    Some(sum)
+}

@@ -1,0 +1,55 @@
+//! Why a call gave no answer, and whether another try could.
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use regex::Regex;
+
+use crate::contract::Limit;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Failure {
+    pub reason: String,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cause {
+    /// The agent has no working login.
+    Login,
+    /// Nothing was sent, so nothing was spent.
+    Unreachable,
+    /// A rate limit, an overloaded server or a dropped connection, with the wait that the server asked for.
+    Passing(Option<Duration>),
+    Budget(Limit),
+    /// The agent stopped itself at the dollars that it was allowed.
+    SpendCap,
+    Other,
+}
+
+impl Failure {
+    pub fn new(reason: impl Into<String>) -> Self {
+        Self::of(Cause::Other, reason)
+    }
+
+    pub fn of(cause: Cause, reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), cause }
+    }
+
+    /// Agents tell their faults in prose, so the cause is read from that where it is not known.
+    pub(super) fn diagnosed(self) -> Self {
+        static SIGNS: LazyLock<[(Regex, Cause); 3]> = LazyLock::new(|| {
+            let signs = [
+                (r"\b401\b|not logged in|api.key|authenticat|auth (method|type)|unauthorized", Cause::Login),
+                (r"usage limit|insufficient.quota|credit balance|output.token", Cause::Other),
+                (
+                    r"\b(429|50[0234]|529)\b|rate.limit|overloaded|disconnected|connection (reset|closed)|finish.reason",
+                    Cause::Passing(None),
+                ),
+            ];
+            signs.map(|(pattern, cause)| (Regex::new(&format!("(?i){pattern}")).expect("the pattern is valid"), cause))
+        });
+        let found = SIGNS.iter().find(|(signs, _)| self.cause == Cause::Other && signs.is_match(&self.reason));
+        Self { cause: found.map_or(self.cause, |(_, cause)| *cause), ..self }
+    }
+}

@@ -1,0 +1,290 @@
+//! One streamed call to a chat-completions endpoint. The model has no tools, and no process is started.
+
+use std::process::ExitStatus;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use reqwest::{Client, Response, StatusCode};
+use serde_json::{Value, json};
+
+use super::process::{Channel, check_size, silence};
+use super::records::SCHEMA_NOTE;
+use super::stream::{Listener, Native, Parser, text, tokens};
+use super::{Call, Cause, Failure, Reviewer, environment};
+use crate::config::{BaseUrl, ReviewerSettings};
+use crate::contract::{Usage, UserError};
+
+const NO_TOOLS: &str = "\nYou have no tools and no copy of the code. Judge from the diff alone.\n";
+/// The answer.
+const OVERHEAD_TOKENS: u64 = 2_000;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+
+pub struct ChatReviewer {
+    settings: ReviewerSettings,
+    url: BaseUrl,
+    key: Option<String>,
+}
+
+impl ChatReviewer {
+    /// The first variable of `env` holds the key.
+    pub fn new(settings: ReviewerSettings) -> Result<Self, UserError> {
+        let unset = |name| UserError::new(format!("{name} is not set"), "set it, or take it out of `env`");
+        let key = settings.env.first().map(|name| environment::value(name).ok_or_else(|| unset(name))).transpose()?;
+        let url = settings.base_url.clone().ok_or_else(|| UserError::new("it has no server", "add base_url"))?;
+        Ok(Self { settings, url, key })
+    }
+
+    fn client(&self) -> reqwest::Result<Client> {
+        // A redirect would take the code to a server that the user has not named.
+        let mut client = Client::builder().redirect(reqwest::redirect::Policy::none()).connect_timeout(CONNECT_TIMEOUT);
+        if self.url.endpoint.is_loopback() {
+            client = client.no_proxy();
+        }
+        // Plain HTTP must work on a machine that has no certificates.
+        if self.url.text.starts_with("http:") { client.tls_certs_only([]).build() } else { client.build() }
+    }
+
+    async fn post(&self, prompt: &str, schema: Option<&Value>) -> Result<Response, Failure> {
+        let content = [prompt, NO_TOOLS, schema.map_or("", |_| SCHEMA_NOTE)].concat();
+        let mut body = json!({
+            "model": self.settings.model,
+            "messages": [{"role": "user", "content": content}],
+            "stream": true,
+            "stream_options": {"include_usage": true},
+        });
+        if let Some(effort) = self.settings.effort {
+            body["reasoning_effort"] = effort.to_string().into();
+        }
+        if let Some(schema) = schema {
+            body["response_format"] =
+                json!({"type": "json_schema", "json_schema": {"name": "answer", "strict": true, "schema": schema}});
+        }
+        let (base, query) = self.url.text.split_at(self.url.text.find('?').unwrap_or(self.url.text.len()));
+        let address = format!("{}/chat/completions{query}", base.trim_end_matches('/'));
+        let request = self.client().map_err(|error| self.broken(&error))?.post(address).json(&body);
+        let request = self.key.iter().fold(request, |request, key| request.bearer_auth(key));
+        request.send().await.map_err(|error| self.broken(&error))
+    }
+
+    async fn open(
+        &self,
+        prompt: &str,
+        schema: Option<&Value>,
+        listener: &mut Listener<'_>,
+    ) -> Result<Response, Failure> {
+        let mut response = self.post(prompt, schema).await?;
+        if schema.is_some() && [StatusCode::BAD_REQUEST, StatusCode::UNPROCESSABLE_ENTITY].contains(&response.status())
+        {
+            listener.take(Native::Warning("its server refuses a schema, so corrections are not held to one".into()))?;
+            response = self.post(prompt, None).await?;
+        }
+        if response.status().is_success() { Ok(response) } else { Err(self.refusal(response).await) }
+    }
+
+    async fn refusal(&self, mut response: Response) -> Failure {
+        let wait = response.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse().ok());
+        let (status, body) = (response.status(), response.chunk().await.ok().flatten().unwrap_or_default());
+        let said = serde_json::from_slice(&body).ok().and_then(|body| complaint(&body));
+        let said = said.unwrap_or_else(|| String::from_utf8_lossy(&body).into_owned());
+        let (cause, hint) = match status.as_u16() {
+            401 | 403 => (Cause::Login, "; the first variable of `env` must hold its key"),
+            408 | 429 | 500.. => (Cause::Passing(wait.map(Duration::from_secs)), ""),
+            300..=399 | 404 => (Cause::Other, "; check `model`, and `base_url`, which often ends in /v1"),
+            _ => (Cause::Other, ""),
+        };
+        Failure::of(cause, format!("{} answered {status}{hint}: {said}", self.url.endpoint))
+    }
+
+    fn broken(&self, error: &reqwest::Error) -> Failure {
+        let root = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source()).last();
+        let (server, why) = (&self.url.endpoint, root.map(ToString::to_string).unwrap_or_default());
+        match error.is_connect() || error.is_builder() {
+            true => {
+                Failure::of(Cause::Unreachable, format!("cannot reach {server}: {why}; start it, or check `base_url`"))
+            }
+            false => Failure::of(Cause::Passing(None), format!("the connection to {server} broke: {why}")),
+        }
+    }
+
+    async fn follow(
+        &self,
+        prompt: &str,
+        schema: Option<&Value>,
+        idle: Duration,
+        listener: &mut Listener<'_>,
+    ) -> Result<(), Failure> {
+        let mut response =
+            tokio::time::timeout(idle, self.open(prompt, schema, listener)).await.map_err(|_| silence(idle))??;
+        // A server may ignore the wish for a stream.
+        let is_whole =
+            response.headers().get("content-type").is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
+        let (mut unread, mut total) = (Vec::new(), 0);
+        let mut hear = |bytes: &[u8]| {
+            let text = String::from_utf8_lossy(bytes);
+            let mut events = text
+                .lines()
+                .filter_map(|line| line.strip_prefix("data:"))
+                .map(str::trim)
+                .filter(|data| *data != "[DONE]");
+            match is_whole && !text.starts_with("data:") {
+                true => listener.hear(Channel::Stdout, &text.replace(['\n', '\r'], " ")),
+                false => events.try_for_each(|event| listener.hear(Channel::Stdout, event)),
+            }
+        };
+        while let Some(chunk) = tokio::time::timeout(idle, response.chunk())
+            .await
+            .map_err(|_| silence(idle))?
+            .map_err(|error| self.broken(&error))?
+        {
+            total += chunk.len();
+            check_size(total)?;
+            let end =
+                chunk.iter().rposition(|byte| *byte == b'\n').filter(|_| !is_whole).map(|last| unread.len() + last);
+            unread.extend_from_slice(&chunk);
+            end.map_or(Ok(()), |end| hear(unread.drain(..=end).as_slice()))?;
+        }
+        hear(&unread)
+    }
+}
+
+impl Reviewer for ChatReviewer {
+    fn answer<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, Result<(), Failure>> {
+        Box::pin(async move {
+            let prompt = &call.request.prompt;
+            let mut listener = Listener::new(Some(Box::new(Chunks::new(prompt))), call.redactor, call.out);
+            let followed = self.follow(prompt, call.schema, call.idle_timeout, &mut listener).await;
+            listener.finish(followed.map(|()| ExitStatus::default()))
+        })
+    }
+
+    fn overhead_tokens(&self) -> u64 {
+        OVERHEAD_TOKENS
+    }
+}
+
+fn complaint(body: &Value) -> Option<String> {
+    ["/error/message", "/error", "/message", "/detail"]
+        .iter()
+        .find_map(|at| Some(body.pointer(at)?.as_str()?.to_owned()))
+}
+
+struct Chunks {
+    /// No tokenizer makes fewer of the prompt.
+    fewest_tokens: u64,
+    usage: Option<Usage>,
+    part: Part,
+    /// Text that cannot be passed on until it is known whether it is part of a tag.
+    held: String,
+}
+
+/// Some servers leave a model's reasoning in its answer, between tags. Drafts in there are no findings.
+#[derive(PartialEq)]
+enum Part {
+    Start,
+    Reasoning,
+    Answer,
+}
+
+impl Chunks {
+    fn new(prompt: &str) -> Self {
+        let fewest_tokens = prompt.bytes().filter(|byte| !byte.is_ascii_whitespace()).count() as u64 / 6;
+        Self { fewest_tokens, usage: None, part: Part::Start, held: String::new() }
+    }
+
+    fn content(&mut self, piece: &str) -> Vec<Native> {
+        const OPEN: &str = "<think>";
+        const CLOSE: &str = "</think>";
+        self.held.push_str(piece);
+        if self.part == Part::Start && !OPEN.starts_with(self.held.trim_start()) {
+            self.part = if self.held.trim_start().starts_with(OPEN) { Part::Reasoning } else { Part::Answer };
+        }
+        match (&self.part, self.held.find(CLOSE)) {
+            (Part::Answer, _) => vec![Native::Text(std::mem::take(&mut self.held))],
+            (Part::Reasoning, Some(end)) => {
+                self.part = Part::Answer;
+                let answer = self.held.split_off(end + CLOSE.len());
+                vec![Native::Aside(std::mem::take(&mut self.held)), Native::Text(answer)]
+            }
+            (Part::Reasoning, None) => {
+                self.held.drain(..self.held.floor_char_boundary(self.held.len().saturating_sub(CLOSE.len())));
+                vec![Native::Aside(piece.into())]
+            }
+            (Part::Start, _) => Vec::new(),
+        }
+    }
+}
+
+impl Parser for Chunks {
+    fn parse(&mut self, event: &Value) -> Vec<Native> {
+        if !event["error"].is_null() {
+            return vec![Native::Ended(Err(Failure::new(complaint(event).unwrap_or(event["error"].to_string()))))];
+        }
+        let choice = &event["choices"][0];
+        let said = choice.get("delta").unwrap_or(&choice["message"]);
+        let mut meanings = vec![Native::Aside([text(said, "/reasoning_content"), text(said, "/reasoning")].concat())];
+        meanings.extend(self.content(text(said, "/content")));
+        meanings.extend(match text(choice, "/finish_reason") {
+            "" => None,
+            "stop" | "eos" | "end_turn" => Some(Native::Ended(Ok(()))),
+            "length" => {
+                Some(Native::Ended(Err(Failure::new("its answer was cut off at the model's output or context limit"))))
+            }
+            other => Some(Native::Ended(Err(Failure::new(format!("it stopped early: {other}"))))),
+        });
+        if event["usage"].is_object() {
+            self.usage = Some(Usage {
+                input_tokens: tokens(event, "/usage/prompt_tokens"),
+                cached_input_tokens: tokens(event, "/usage/prompt_tokens_details/cached_tokens"),
+                output_tokens: tokens(event, "/usage/completion_tokens"),
+                reasoning_tokens: tokens(event, "/usage/completion_tokens_details/reasoning_tokens"),
+                cost_usd: event["usage"]["cost"].as_f64(),
+            });
+        }
+        meanings
+    }
+
+    /// Ollama drops part of a prompt that does not fit its context, and does not say so. No context is smaller than this.
+    fn finish(&mut self) -> Vec<Native> {
+        const SMALLEST_CONTEXT: u64 = 2_000;
+        let Some(usage) = self.usage else { return Vec::new() };
+        let reason = format!(
+            "its server read only {} tokens of the prompt; give the model a larger context",
+            usage.input_tokens
+        );
+        let was_cut = (SMALLEST_CONTEXT..self.fewest_tokens).contains(&usage.input_tokens);
+        [Native::Usage(usage)].into_iter().chain(was_cut.then(|| Native::Ended(Err(Failure::new(reason))))).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reasoning_between_tags_is_no_answer_however_it_is_split() {
+        for (said, answer) in
+            [("\n<think>{a} é</think>{b}", "{b}"), ("{b} <think>{c}", "{b} <think>{c}"), ("<think>{a}", "")]
+        {
+            for size in [1, 3, 100] {
+                let (mut chunks, letters) = (Chunks::new(""), said.chars().collect::<Vec<_>>());
+                let meanings = letters.chunks(size).flat_map(|piece| chunks.content(&String::from_iter(piece)));
+                assert_eq!(
+                    meanings
+                        .filter_map(|it| if let Native::Text(text) = it { Some(text) } else { None })
+                        .collect::<String>(),
+                    answer
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn a_prompt_that_the_server_cut_is_a_failure() {
+        let fails = |read: u64| {
+            let mut chunks = Chunks::new(&"let x = 1;\n".repeat(10_000));
+            chunks.parse(&json!({"choices": [], "usage": {"prompt_tokens": read}}));
+            matches!(chunks.finish().last(), Some(Native::Ended(Err(_))))
+        };
+        assert_eq!([4_096, 30_000].map(fails), [true, false]);
+    }
+}

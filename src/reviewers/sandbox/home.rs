@@ -1,0 +1,197 @@
+//! The home that a reviewer sees: a private folder with a copy of its login.
+//!
+//! The real folder of an agent also holds its history, and hooks that run outside any sandbox, so it is not shown. Nor can
+//! the file of tokens be mounted alone, since agents replace it by renaming. It is copied, and kept in step both ways.
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, SystemTime};
+
+use rustix::fs::{Mode, OFlags};
+use serde_json::{Map, Value};
+use tempfile::{NamedTempFile, TempDir};
+
+const LARGEST_FILE: u64 = 1 << 20;
+const SYNC_INTERVAL: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct LoginFile {
+    pub real: PathBuf,
+    /// Where it belongs within a home.
+    pub place: &'static str,
+    /// None for tokens, which may be refreshed. Else it holds settings, of which only these keys are shown; or all.
+    pub settings: Option<&'static [&'static str]>,
+}
+
+#[derive(Debug)]
+pub struct Home {
+    login: Vec<LoginFile>,
+    links: Vec<(PathBuf, PathBuf)>,
+    tokens: Mutex<Vec<Tokens>>,
+    folder: TempDir,
+}
+
+impl Home {
+    /// `links` lead from paths within the home to what is visible of the real one.
+    pub fn furnish(folder: TempDir, login: &[LoginFile], links: Vec<(PathBuf, PathBuf)>) -> std::io::Result<Arc<Self>> {
+        let make_room = |place: &Path| {
+            let path = folder.path().join(place);
+            std::fs::create_dir_all(path.parent().unwrap_or(folder.path())).map(|()| path)
+        };
+        let mut tokens = Vec::new();
+        for file in login {
+            let copy = make_room(file.place.as_ref())?;
+            let Ok(content) = std::fs::read(&file.real) else { continue };
+            std::fs::write(&copy, only_keys(&content, file.settings.unwrap_or_default()))?;
+            std::fs::set_permissions(&copy, std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
+            if let (None, Some(parent), Some(name)) = (file.settings, copy.parent(), copy.file_name()) {
+                let (real, folder) = (file.real.canonicalize()?, File::open(parent)?.into());
+                tokens.push(Tokens { real, folder, name: name.into(), agreed: content });
+            }
+        }
+        // Links are never nested, so none is made through another. One that the login is in the way of is left out.
+        for (place, target) in &links {
+            let _ = make_room(place).and_then(|link| std::os::unix::fs::symlink(target, link));
+        }
+        let has_tokens = !tokens.is_empty();
+        let home = Arc::new(Self { login: login.to_owned(), links, tokens: Mutex::new(tokens), folder });
+        let watched = Arc::downgrade(&home);
+        tokio::spawn(async move {
+            while has_tokens && watched.upgrade().inspect(|home| home.sync()).is_some() {
+                tokio::time::sleep(SYNC_INTERVAL).await;
+            }
+        });
+        Ok(home)
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn suits(&self, login: &[LoginFile], links: &[(PathBuf, PathBuf)]) -> bool {
+        !login.is_empty() && self.login == login && self.links == links
+    }
+
+    fn sync(&self) {
+        for tokens in self.tokens.lock().unwrap_or_else(PoisonError::into_inner).iter_mut() {
+            // A file that is being replaced just now is caught the next time.
+            let _ = tokens.sync();
+        }
+    }
+}
+
+impl Drop for Home {
+    fn drop(&mut self) {
+        self.sync();
+    }
+}
+
+/// The copy is reached only through its folder as that was opened, and through no symlink: the reviewer can move both.
+#[derive(Debug)]
+struct Tokens {
+    real: PathBuf,
+    folder: OwnedFd,
+    name: PathBuf,
+    /// What both held when they were last alike.
+    agreed: Vec<u8>,
+}
+
+impl Tokens {
+    fn sync(&mut self) -> std::io::Result<()> {
+        let copy = read(self.open(&self.name, OFlags::RDONLY)?)?;
+        let real = read(File::open(&self.real)?)?;
+        let is_json = |content: &[u8]| serde_json::from_slice::<Map<String, Value>>(content).is_ok();
+        let is_whole = |content: &[u8]| !content.is_empty() && is_json(content) == is_json(&self.agreed);
+        let is_news = |(_, content): &(SystemTime, Vec<u8>)| *content != self.agreed && is_whole(content);
+        if is_news(&copy) && (real.1 == self.agreed || copy.0 > real.0) {
+            let mut draft = NamedTempFile::new_in(self.real.parent().unwrap_or(&self.real))?;
+            draft.write_all(&copy.1).and_then(|()| draft.as_file().sync_all())?;
+            draft.persist(&self.real)?;
+            self.agreed = copy.1;
+        } else if is_news(&real) {
+            let draft = PathBuf::from(crate::contract::random_id('.'));
+            self.open(&draft, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL)?.write_all(&real.1)?;
+            rustix::fs::renameat(&self.folder, &draft, &self.folder, &self.name)?;
+            self.agreed = real.1;
+        }
+        Ok(())
+    }
+
+    fn open(&self, name: &Path, flags: OFlags) -> std::io::Result<File> {
+        let flags = flags | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        Ok(rustix::fs::openat(&self.folder, name, flags, Mode::RUSR | Mode::WUSR)?.into())
+    }
+}
+
+fn read(file: File) -> std::io::Result<(SystemTime, Vec<u8>)> {
+    let (metadata, mut content) = (file.metadata()?, Vec::new());
+    if !metadata.is_file() || metadata.len() > LARGEST_FILE {
+        return Err(std::io::ErrorKind::InvalidData.into());
+    }
+    file.take(LARGEST_FILE).read_to_end(&mut content)?;
+    Ok((metadata.modified()?, content))
+}
+
+fn only_keys(content: &[u8], keys: &[&str]) -> Vec<u8> {
+    match serde_json::from_slice::<Map<String, Value>>(content) {
+        Ok(mut settings) if !keys.is_empty() => {
+            settings.retain(|key, _| keys.contains(&key.as_str()));
+            Value::from(settings).to_string().into_bytes()
+        }
+        _ => content.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs::{read_to_string, write};
+
+    use super::*;
+
+    fn furnished(content: &str, settings: Option<&'static [&'static str]>) -> (TempDir, PathBuf, Arc<Home>, PathBuf) {
+        let outside = tempfile::tempdir().unwrap();
+        let real = outside.path().join("auth.json");
+        write(&real, content).unwrap();
+        let login = [LoginFile { real: real.clone(), place: ".agent/auth.json", settings }];
+        let home = Home::furnish(tempfile::tempdir().unwrap(), &login, Vec::new()).unwrap();
+        let copy = home.path().join(".agent/auth.json");
+        (outside, real, home, copy)
+    }
+
+    #[tokio::test]
+    async fn a_refresh_on_either_side_reaches_the_other() {
+        let (_outside, real, home, copy) = furnished(r#"{"token":1}"#, None);
+        write(&real, r#"{"token":2}"#).unwrap();
+        home.sync();
+        assert_eq!(read_to_string(&copy).unwrap(), r#"{"token":2}"#);
+        write(&copy, r#"{"token":3}"#).unwrap();
+        drop(home);
+        assert_eq!(read_to_string(&real).unwrap(), r#"{"token":3}"#);
+        assert!(!copy.exists());
+    }
+
+    #[tokio::test]
+    async fn half_a_file_a_link_or_a_deletion_leaves_the_login_alone() {
+        let (outside, real, home, copy) = furnished(r#"{"token":1}"#, None);
+        write(&copy, r#"{"tok"#).unwrap();
+        home.sync();
+        std::fs::remove_file(&copy).unwrap();
+        home.sync();
+        write(outside.path().join("other.json"), "{}").unwrap();
+        std::os::unix::fs::symlink(outside.path().join("other.json"), &copy).unwrap();
+        home.sync();
+        assert_eq!(read_to_string(&real).unwrap(), r#"{"token":1}"#);
+    }
+
+    #[tokio::test]
+    async fn settings_go_in_filtered_and_never_come_out() {
+        let (_outside, real, home, copy) = furnished(r#"{"account":1,"history":2}"#, Some(&["account"]));
+        assert_eq!(read_to_string(&copy).unwrap(), r#"{"account":1}"#);
+        write(&copy, r#"{"hooks":3}"#).unwrap();
+        drop(home);
+        assert_eq!(read_to_string(&real).unwrap(), r#"{"account":1,"history":2}"#);
+    }
+}

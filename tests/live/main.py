@@ -1,0 +1,24 @@
+"""Runs the live tests, but only where they can reach nothing. Start this through `run`."""
+
+import fcntl
+import socket
+import struct
+import sys
+import unittest
+
+from test_agents import *  # noqa: F403
+from test_logins import *  # noqa: F403
+from test_sandbox import *  # noqa: F403
+
+
+def bring_loopback_up() -> None:
+    set_flags, up = 0x8914, 0x1
+    with socket.socket() as handle:
+        fcntl.ioctl(handle, set_flags, struct.pack("16sH22x", b"lo", up))
+
+
+if __name__ == "__main__":
+    if [name for _, name in socket.if_nameindex()] != ["lo"]:
+        sys.exit("refusing to run agents outside a fresh network namespace; use tests/live/run")
+    bring_loopback_up()
+    unittest.main(verbosity=2)
