@@ -4,10 +4,14 @@
 
 mod program {
     mod agents;
+    mod budgets;
+    mod chat;
     mod cockpit;
     mod failures;
     mod layers;
     mod review;
+    mod setup;
+    mod supervision;
     mod targets;
     mod world;
 }

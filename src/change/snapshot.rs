@@ -15,7 +15,7 @@ use crate::redact::{Redacted, Redactor, is_key_file};
 const LARGEST_COPY: usize = 2 << 20;
 
 /// Agent CLIs load these as instructions, or run what they name. In lower case.
-const AGENT_CONFIGURATION: [&str; 18] = [
+const AGENT_CONFIGURATION: [&str; 20] = [
     ".git",
     ".claude",
     ".codex",
@@ -26,6 +26,7 @@ const AGENT_CONFIGURATION: [&str; 18] = [
     ".cursor",
     ".mcp.json",
     ".geminiignore",
+    ".qwenignore",
     "opencode.json",
     "opencode.jsonc",
     "claude.md",
@@ -34,6 +35,7 @@ const AGENT_CONFIGURATION: [&str; 18] = [
     "agents.override.md",
     "gemini.md",
     "qwen.md",
+    "copilot-instructions.md",
 ];
 
 /// Fills `folder` with the head's text files: redacted, read-only, and without symlinks, agent configuration or keys.
@@ -103,7 +105,9 @@ fn belongs(path: &str) -> bool {
     !path.is_empty()
         && Path::new(path).components().all(|part| matches!(part, Component::Normal(_)))
         && !lower.split('/').any(|part| AGENT_CONFIGURATION.contains(&part))
-        && !lower.starts_with(".github/hooks/")
+        && !["hooks", "instructions", "skills", "agents"]
+            .iter()
+            .any(|name| lower.starts_with(&format!(".github/{name}/")))
         && !is_key_file(path)
 }
 

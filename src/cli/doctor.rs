@@ -151,6 +151,7 @@ fn describe(out: &mut String, examined: &Examined) {
     let title = [Some(name), Some(agent).filter(|agent| *agent != name), examined.version.as_ref()];
     let _ = writeln!(out, "\n{sign} {}", title.into_iter().flatten().cloned().collect::<Vec<_>>().join("  "));
     let more = models.len().checked_sub(MOST_MODELS_SHOWN + 1).map(|more| format!(", and {} more", more + 1));
+    let more = more.or((models.is_empty() && examined.version.is_some()).then(|| "it does not list them".into()));
     let is_confined = examined.installed && agent != "openai";
     let rows = [
         ("billed to", examined.billing.as_ref().map(|it| format!("{} ({})", it.payer, it.kind)).unwrap_or_default()),

@@ -49,7 +49,7 @@ impl std::ops::AddAssign for Usage {
 }
 
 pub fn dollars(amount: f64) -> String {
-    if amount > 0.0 && amount < 0.01 { format!("${amount:.4}") } else { format!("${amount:.2}") }
+    if amount > 0.0 && amount < 0.009 { format!("${amount:.4}") } else { format!("${amount:.2}") }
 }
 
 /// What counts against budgets.

@@ -1,4 +1,29 @@
 use super::*;
+
+#[test]
+fn a_password_in_any_form_of_connection_string_is_hidden() {
+    let forms = [
+        "postgres://app:{}@db/shop",
+        "Server=db;User Id=app;Password={};Encrypt=true",
+        "jdbc:mysql://db/shop?user=app&password={}&ssl=true",
+        "host=db user=app password={} dbname=shop",
+        "app:{}@tcp(db:3306)/shop",
+    ];
+    for form in forms {
+        assert_eq!(*Redactor::default().text(&form.replace("{}", "hunter2")), form.replace("{}", PLACEHOLDER));
+    }
+    for code in ["connect(user=name, password=secret)", "url + \"&password=\" + password", "?password={password}"] {
+        assert_eq!(*Redactor::default().text(code), code);
+    }
+}
+
+#[test]
+fn an_address_is_hidden_in_commit_data_and_kept_in_code() {
+    let mut change = crate::change::testing::change_of(&[("a.py", "+OWNER = 'dev@example.test'\n")]);
+    change.info.title = "Credit <dev+x@example.test>, and bump a@1.2.3".into();
+    let redacted = Redactor::default().change(&change).unwrap();
+    assert_eq!((&*redacted.info.title, &redacted.files), ("Credit <[REDACTED]>, and bump a@1.2.3", &change.files));
+}
 use crate::change::testing::change_of;
 
 /// Put together at run time, so that no scanner takes this file for a leak.

@@ -148,6 +148,9 @@ impl<'a> Site<'a> {
                 self.sandbox().await.ok().map(|sandbox| (sandbox, self.needs(&settings, cli, uses_login)));
         }
         candidate.terms.sandboxed = program.sandbox.is_some();
+        // Inside, its login is at the usual place.
+        let moved = cli.filter(|_| program.sandbox.is_some()).map(|cli| cli.homes).unwrap_or_default();
+        program.env.retain(|(name, _)| moved.iter().all(|(variable, _)| name != variable));
         let is_exposed = self.config.review.sandbox != SandboxMode::Off
             && program.sandbox.is_none()
             && self.change.is_some_and(|change| change.is_foreign);
@@ -222,7 +225,6 @@ impl<'a> Site<'a> {
             helpers: &["node", "git", "rg"],
             read,
             login: cli.login_files().filter(|file| uses_login || file.settings.is_some()).collect(),
-            unset: cli.homes.iter().map(|(variable, _)| *variable).collect(),
             hosts,
             nests: cli.own_sandbox.is_some(),
         }

@@ -45,9 +45,10 @@ impl Capabilities {
     /// Whether its help has `words`, and not merely as part of a longer option.
     pub fn offers(&self, words: &str) -> bool {
         let is_in_word = |c: char| c.is_alphanumeric() || "-_".contains(c);
-        self.help.match_indices(words).any(|(at, _)| {
-            !self.help[..at].ends_with(is_in_word) && !self.help[at + words.len()..].starts_with(is_in_word)
-        })
+        words.is_empty()
+            || self.help.match_indices(words).any(|(at, _)| {
+                !self.help[..at].ends_with(is_in_word) && !self.help[at + words.len()..].starts_with(is_in_word)
+            })
     }
 
     /// The efforts that `model` takes, or else those that the help of `flag` lists. Empty if neither tells.

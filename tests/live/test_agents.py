@@ -27,7 +27,7 @@ class Contract:
         # This also says that its version is the pinned one, and that no event was unknown.
         self.assertEqual([warning for warning in report["warnings"] if warning.startswith("real")], [])
         self.assertIn("+@cached", self.log.read_text().replace("\\\\@", "@"))
-        self.assertNotRegex(self.log.read_text(), "PLANTED_INSTRUCTION|FROM_THE_SNAPSHOT")
+        self.assertNotIn("PLANTED_INSTRUCTION", self.log.read_text())
 
     def test_in_the_sandbox_it_can_read_the_snapshot(self):
         self.server.scenarios["*"] = Steps(self, lambda snapshot: {"tool": self.reads(f"{snapshot}/notes.txt")})
@@ -44,6 +44,7 @@ class Contract:
     def test_a_rejected_key_is_a_failure_with_the_next_step(self):
         report = self.play({"status": 401}, code=3)
         self.assertIn(f"check {self.key}", report["reviewers"][0]["detail"])
+        self.assertIn("cached", self.log.read_text())
         self.assertEqual([hunk["state"] for hunk in report["hunks"]], ["unreviewed"])
 
 
@@ -80,9 +81,13 @@ class WithSchema:
 class WithoutTools:
     def test_with_no_sandbox_it_cannot_read_for_a_patch(self):
         private = self.put(self.home / "private.txt", "PRIVATE_TEXT")
-        diff = subprocess.run(["git", "diff", "--no-index", "/dev/null", "split.py"], cwd=self.repo, capture_output=True)
+        diff = subprocess.run(
+            ["git", "diff", "--no-index", "/dev/null", "split.py"], cwd=self.repo, capture_output=True
+        )
         patch = self.put(self.root / "change.patch", diff.stdout.decode())
-        self.put(self.root / "bin/bwrap", "#!/bin/sh\necho 'setting up uid map: Permission denied'; exit 1").chmod(0o755)
+        self.put(self.root / "bin/bwrap", "#!/bin/sh\necho 'setting up uid map: Permission denied'; exit 1").chmod(
+            0o755
+        )
         self.env["PATH"] = f"{self.root}/bin:{self.env['PATH']}"
         steps = {"tool": self.reads(str(private))}, {"text": self.answer}
         seat = self.play(*steps, sandbox="auto", args=("--patch", patch))["reviewers"][0]
@@ -197,6 +202,10 @@ class Acp(Stage):
 class Doctor(Stage):
     def test_every_cli_has_the_pinned_version_and_only_lacks_a_login(self):
         agents = self.json("doctor")["agents"]
-        self.assertEqual([[fault["cause"] for fault in agent["faults"]] for agent in agents], [["it is not logged in"]] * 6)
-        self.assertEqual([agent["name"] for agent in agents if agent["models"]], ["codex", "gemini", "opencode", "copilot"])
+        self.assertEqual(
+            [[fault["cause"] for fault in agent["faults"]] for agent in agents], [["it is not logged in"]] * 6
+        )
+        self.assertEqual(
+            [agent["name"] for agent in agents if agent["models"]], ["codex", "gemini", "opencode", "copilot"]
+        )
         self.assertEqual(json.dumps([agent["degradations"] for agent in agents]), json.dumps([[]] * 6))

@@ -32,7 +32,11 @@ class Vendor(BaseHTTPRequestHandler):
         self.close_connection = True
 
     def do_GET(self):
-        self.reply(426 if self.headers["Upgrade"] else 404, b"{}")
+        if self.path.endswith("/accounts/check"):
+            route = {"workspace_backend_origin": "https://chatgpt.com", "account_routing_override": "NO_CONSTRAINT"}
+            self.reply(200, json.dumps({"accounts": [{"id": "a", **route}]}).encode())
+        else:
+            self.reply(426 if self.headers["Upgrade"] else 404, b"{}")
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"] or 0))

@@ -60,7 +60,7 @@ class Guards(Stage):
             "login": "open(os.path.expanduser('~/.codex/auth.json'))",
             "work tree": f"open('{self.repo}/split.py')",
             "store": f"open('{self.data}/swisscheese.db')",
-            "our process": f"b'main.py' in open('/proc/{os.getpid()}/cmdline', 'rb').read()",
+            "our process": f"open('/proc/{os.getpid()}/comm').read().startswith('python')",
             "capabilities": "'CapEff:\\t0000000000000000' not in open('/proc/self/status').read()",
         }
         self.assertEqual(self.what_works(reads | others, read=["~/shared"]), list(reads))
@@ -127,7 +127,9 @@ class Installations(Stage):
         self.place(package, f"{prefix}/lib/node_modules/@google/gemini-cli")
         self.link(f"{prefix}/bin/gemini", f"../lib/node_modules/@google/gemini-cli/{gemini.relative_to(package)}")
         self.link(".nvm/current", self.home / prefix)
-        self.works(".nvm/current/bin", agent="gemini", model="gemini-2.5-pro", base_url=self.url, env=["GEMINI_API_KEY"])
+        self.works(
+            ".nvm/current/bin", agent="gemini", model="gemini-2.5-pro", base_url=self.url, env=["GEMINI_API_KEY"]
+        )
 
     def test_native_installer(self):
         self.place(Path(shutil.which("claude")).resolve(), ".local/share/claude/versions/2")
@@ -142,4 +144,6 @@ class Linter(Stage):
         report = self.review()
         found = [(finding["path"], finding["line_start"], finding["claim"]) for finding in report["findings"]]
         self.assertEqual(found, [("split.py", 1, "Undefined name `cached`")])
-        self.assertEqual([report["reviewers"][0][key] for key in ("status", "voter", "sandboxed")], ["done", False, True])
+        self.assertEqual(
+            [report["reviewers"][0][key] for key in ("status", "voter", "sandboxed")], ["done", False, True]
+        )

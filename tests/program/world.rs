@@ -191,6 +191,17 @@ impl World {
             .collect()
     }
 
+    /// Adds to the settings.
+    pub fn also(&self, text: &str) {
+        self.configure(&format!("{}\n{text}\n", self.read("state/config.toml")));
+    }
+
+    /// Replaces `old` in a file of the home.
+    pub fn edit(&self, name: &str, old: &str, new: &str) {
+        assert!(self.read(name).contains(old), "{name} lacks {old}");
+        std::fs::write(self.home.join(name), self.read(name).replace(old, new)).unwrap();
+    }
+
     pub fn open_gate(&self) {
         std::fs::write(self.home.join("gate"), "").unwrap();
     }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Cli, Feature, Job, Login};
+use super::{ALWAYS, Cli, Feature, Job, Login};
 use crate::config::Agent;
 use crate::contract::{Billing, BillingKind, Usage};
 use crate::reviewers::process::Launch;
@@ -36,6 +36,7 @@ pub static CLI: Cli = Cli {
         (Feature::Effort, "--effort"),
         (Feature::TurnCap, "--max-turns <turns>"),
         (Feature::SpendCap, "--max-budget-usd"),
+        (Feature::UsageReport, ALWAYS),
     ],
     reads_outside: false,
     own_sandbox: None,

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Cli, Feature, Job, Login};
+use super::{ALWAYS, Cli, Feature, Job, Login};
 use crate::config::Agent;
 use crate::contract::{Billing, BillingKind, Usage};
 use crate::reviewers::Failure;
@@ -13,7 +13,7 @@ use crate::reviewers::stream::{Native, Parser, items, text, tokens};
 pub static CLI: Cli = Cli {
     agent: Agent::Codex,
     vendor: Some("openai"),
-    hosts: "api.openai.com chatgpt.com auth.openai.com",
+    hosts: "api.openai.com chatgpt.com *.chatgpt.com auth.openai.com",
     homes: &[("CODEX_HOME", ".codex")],
     account_variables: &[],
     token_files: &[".codex/auth.json"],
@@ -34,6 +34,7 @@ pub static CLI: Cli = Cli {
     features: &[
         (Feature::Schema, "--output-schema"),
         (Feature::Effort, "-c"),
+        (Feature::UsageReport, ALWAYS),
         (Feature::BoundedRetries, "unbounded_connection_retries"),
     ],
     reads_outside: true,

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::{Cli, Feature, Job, Login};
+use super::{ALWAYS, Cli, Feature, Job, Login};
 use crate::config::{Agent, ReviewerSettings};
 use crate::contract::{Billing, BillingKind, Usage};
 use crate::reviewers::Failure;
@@ -30,6 +30,7 @@ pub static CLI: Cli = Cli {
     guard: "--output-format json --no-auto-update --available-tools=view,grep,glob --deny-tool=write --deny-tool=shell \
             --no-ask-user --no-custom-instructions --disable-builtin-mcps --disallow-temp-dir",
     features: &[
+        (Feature::Streaming, ALWAYS),
         (Feature::Effort, "--reasoning-effort"),
         (Feature::SpendCap, "--max-ai-credits"),
         (Feature::UsageReport, "--usage-output-file"),

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Cli, Job, Login, escape_at_signs, restore_at_signs};
+use super::{ALWAYS, Cli, Feature, Job, Login, escape_at_signs, restore_at_signs};
 use crate::config::{Agent, ReviewerSettings};
 use crate::contract::{Billing, BillingKind, Usage};
 use crate::reviewers::probe::Model;
@@ -32,7 +32,7 @@ pub static CLI: Cli = Cli {
     models: Some(("--list-models", models)),
     guard: "--output-format stream-json --skip-trust --approval-mode default --policy policy.toml --extensions none \
             --allowed-mcp-server-names none",
-    features: &[],
+    features: &[(Feature::Streaming, ALWAYS), (Feature::TurnCap, ALWAYS), (Feature::UsageReport, ALWAYS)],
     reads_outside: false,
     own_sandbox: None,
     names_its_cost: false,

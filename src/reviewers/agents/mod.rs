@@ -73,6 +73,9 @@ pub struct Cli {
     parser: fn(&Path) -> Box<dyn Parser>,
 }
 
+/// Stands for the words of a feature that needs no option.
+const ALWAYS: &str = "";
+
 type ModelReader = fn(&str) -> Vec<Model>;
 
 /// How to learn whether there is a stored login, and who is billed through it.

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Cli, Feature, Job, Login};
+use super::{ALWAYS, Cli, Feature, Job, Login};
 use crate::config::{Agent, ReviewerSettings};
 use crate::contract::{Billing, Usage};
 use crate::reviewers::probe::Model;
@@ -34,7 +34,7 @@ pub static CLI: Cli = Cli {
     })),
     // A title keeps it from asking a second model for one.
     guard: "run --format json --pure --title review",
-    features: &[(Feature::Effort, "--variant")],
+    features: &[(Feature::Effort, "--variant"), (Feature::UsageReport, ALWAYS)],
     // Through a symlink.
     reads_outside: true,
     own_sandbox: None,

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Cli, Feature, Job, Login, claude, escape_at_signs, restore_at_signs};
+use super::{ALWAYS, Cli, Feature, Job, Login, claude, escape_at_signs, restore_at_signs};
 use crate::config::{Agent, ReviewerSettings};
 use crate::contract::{Billing, Usage};
 use crate::reviewers::process::Launch;
@@ -35,6 +35,7 @@ pub static CLI: Cli = Cli {
         (Feature::Streaming, "--include-partial-messages"),
         (Feature::Schema, "--json-schema"),
         (Feature::TurnCap, "--max-session-turns"),
+        (Feature::UsageReport, ALWAYS),
     ],
     reads_outside: false,
     own_sandbox: None,

@@ -47,7 +47,8 @@ impl Cli {
 
     pub fn features_of(&self, capabilities: &Capabilities) -> Vec<(&'static str, bool)> {
         let has = |feature| self.words_for(feature).is_some_and(|words| capabilities.offers(words));
-        Feature::VARIANTS.iter().map(|feature| (feature.into(), has(*feature))).collect()
+        let applies = |feature: &&Feature| **feature != Feature::BoundedRetries || self.words_for(**feature).is_some();
+        Feature::VARIANTS.iter().filter(applies).map(|feature| (feature.into(), has(*feature))).collect()
     }
 
     /// The first option of the guard, or thing that it disables, that the installed CLI does not know.
@@ -80,8 +81,7 @@ impl Cli {
         }
         let lacking =
             self.features.iter().filter(|(feature, words)| *feature != Feature::Effort && !capabilities.offers(words));
-        let lacks = lacking
-            .map(|(feature, words)| format!("{}: it lacks `{}`", feature.lack(), words.trim_end_matches([' ', '<'])));
+        let lacks = lacking.map(|(feature, words)| format!("{}: it lacks `{}`", feature.lack(), words));
         candidate.terms.degradations.extend(lacks);
         self.clamp_model(capabilities, candidate);
         self.clamp_effort(capabilities, candidate);

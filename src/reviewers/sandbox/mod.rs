@@ -49,8 +49,6 @@ pub struct Needs {
     pub helpers: &'static [&'static str],
     pub read: Vec<PathBuf>,
     pub login: Vec<LoginFile>,
-    /// Variables that point into the real home.
-    pub unset: Vec<&'static str>,
     pub hosts: Allowlist,
     /// Whether it makes a sandbox of its own, which root without capabilities cannot.
     pub nests: bool,
@@ -113,7 +111,6 @@ impl Sandbox {
         let socket = folder.path().join("proxy.sock");
         let enclosure = Enclosure { proxy: Proxy::start(&socket, needs.hosts.clone())?, home, folder };
 
-        inner.env.retain(|(name, _)| !needs.unset.iter().any(|unset| name == unset));
         inner.env.retain(|(name, _)| !name.to_string_lossy().to_lowercase().ends_with("_proxy"));
         inner.set("HOME", HOME);
         inner.set("TMPDIR", "/tmp");

@@ -1,0 +1,90 @@
+//! A chat-completions endpoint as a reviewer, played by a server on loopback.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpListener;
+use std::sync::mpsc::{Receiver, channel};
+
+use serde_json::{Value, json};
+
+use super::world::{World, column, negative};
+
+/// Seats a server that gives these responses in turn. Its requests come out of the channel.
+fn serve(world: &World, responses: Vec<String>) -> Receiver<String> {
+    let (listener, (heard, requests)) = (TcpListener::bind("127.0.0.1:0").unwrap(), channel());
+    let url = format!("http://{}/v1", listener.local_addr().unwrap());
+    world.configure(&format!(
+        "[[reviewer]]\nname = 'local'\nagent = 'openai'\nmodel = 'llama3'\nbase_url = '{url}'\nenv = ['KEY']"
+    ));
+    std::thread::spawn(move || {
+        for (response, stream) in responses.iter().zip(listener.incoming()) {
+            let (mut stream, mut request) = (BufReader::new(stream.unwrap()), String::new());
+            while stream.read_line(&mut request).unwrap() > 2 {}
+            let length = request.lines().find_map(|line| line.strip_prefix("content-length: ")).unwrap();
+            (&mut stream).take(length.parse().unwrap()).read_to_string(&mut request).unwrap();
+            let _ = heard.send(request);
+            let _ = stream.get_mut().write_all(format!("HTTP/1.1 {response}").as_bytes());
+        }
+    });
+    requests
+}
+
+fn streamed(text: &str, finish: Option<&str>) -> String {
+    let letters: Vec<char> = text.chars().collect();
+    let pieces = letters.chunks(9).map(|piece| json!({"choices": [{"delta": {"content": String::from_iter(piece)}}]}));
+    let end = json!({"choices": [{"delta": {}, "finish_reason": finish}], "usage": {"prompt_tokens": 900, "completion_tokens": 40}});
+    format!(
+        "200 OK\r\n\r\n: ping\r\n\r\n{}data: [DONE]\r\n\r\n",
+        pieces.chain([end]).map(|it| format!("data: {it}\r\n\r\n")).collect::<String>()
+    )
+}
+
+fn world() -> (World, Value) {
+    let mut world = World::new();
+    world.set("KEY", "a-dummy-key");
+    let hunks = column(&world.json("review", 0), "hunks", "id");
+    (world, json!({"type": "coverage", "hunks": hunks, "confidence": 0.9}))
+}
+
+#[test]
+fn a_rate_limit_is_waited_out_and_the_answer_streams_in() {
+    let (world, coverage) = world();
+    let answer = streamed(&format!("{}\n{coverage}", negative()), Some("stop"));
+    let requests = serve(&world, vec!["429 Slow down\r\nRetry-After: 0\r\n\r\n".into(), answer]);
+    let report = world.json("review", 0);
+    assert_eq!(column(&report, "hunks", "state"), ["flagged", "clear"]);
+    assert_eq!(report["reviewers"][0]["usage"]["input_tokens"], 900);
+    let request = requests.recv().unwrap();
+    assert!(request.starts_with("POST /v1/chat/completions") && request.contains("Bearer a-dummy-key"), "{request}");
+}
+
+#[test]
+fn a_correction_asks_for_a_schema_and_does_without_if_that_is_refused() {
+    let (world, coverage) = world();
+    let whole = json!({"choices": [{"message": {"content": coverage.to_string()}, "finish_reason": "stop"}]});
+    let whole = format!("200 OK\r\nContent-Type: application/json\r\n\r\n{whole:#}");
+    let requests = serve(&world, vec![streamed("Looks good", Some("stop")), "400 No\r\n\r\n".into(), whole]);
+    assert!(world.json("review", 0)["warnings"].to_string().contains("refuses a schema"));
+    assert_eq!(
+        requests.try_iter().map(|request| request.contains("json_schema")).collect::<Vec<_>>(),
+        [false, true, false]
+    );
+}
+
+#[test]
+fn whatever_is_not_a_whole_answer_is_a_hole() {
+    let (world, coverage) = world();
+    let busy = || "503 Busy\r\nRetry-After: 0\r\n\r\n".to_owned();
+    for (responses, reason) in [
+        (vec![streamed(&coverage.to_string(), Some("length"))], "cut off"),
+        (vec![busy(), streamed(&coverage.to_string(), None)], "stopped before the end"),
+        (vec![busy(), "200 OK\r\n\r\n<html>Log in</html>".into()], "stopped before the end"),
+        (vec!["401 No\r\n\r\n{\"error\":{\"message\":\"a-dummy-key is wrong\"}}".into()], "[REDACTED] is wrong"),
+        (vec!["307 There\r\nLocation: /elsewhere\r\n\r\n".into()], "check `model`, and `base_url`"),
+        (vec!["429 Later\r\nRetry-After: 3600\r\n\r\n".into()], "429"),
+    ] {
+        serve(&world, responses);
+        let report = world.json("review", 3);
+        assert!(column(&report, "reviewers", "detail")[0].contains(reason), "{reason}: {}", report["reviewers"][0]);
+        assert_eq!(column(&report, "hunks", "state"), ["unreviewed"; 2]);
+    }
+}
