@@ -263,7 +263,7 @@ impl Attempt {
             };
             news.into_iter().for_each(|news| self.tell(news));
         };
-        let schema = prompt::schema(request.task);
+        let schema = prompt::schema(request.task, &self.member.pack);
         let call = Call {
             request,
             schema: schema.as_ref(),

@@ -71,10 +71,13 @@ pub fn compose(brief: &Brief) -> String {
     prompt
 }
 
+fn known_categories(pack: &Pack) -> Vec<&str> {
+    let own = pack.categories.iter().flatten().map(Category::as_str).filter(|own| !Category::BUILT_IN.contains(own));
+    Category::BUILT_IN.into_iter().chain(own).collect()
+}
+
 fn categories(brief: &Brief) -> String {
-    let own =
-        brief.pack.categories.iter().flatten().map(Category::as_str).filter(|own| !Category::BUILT_IN.contains(own));
-    let all: Vec<&str> = Category::BUILT_IN.into_iter().chain(own).collect();
+    let all = known_categories(brief.pack);
     let covered: Vec<&str> = all.iter().copied().filter(|category| brief.seat.covers(category)).collect();
     let duty = if covered.len() == all.len() { "all of them".into() } else { covered.join(", ") };
     format!(

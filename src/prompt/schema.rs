@@ -3,10 +3,11 @@
 use serde_json::{Value, json};
 use strum::VariantNames;
 
+use crate::config::Pack;
 use crate::contract::{Severity, TaskKind};
 
 /// None for a first answer, whose findings must arrive one by one.
-pub fn schema(task: TaskKind) -> Option<Value> {
+pub fn schema(task: TaskKind, pack: &Pack) -> Option<Value> {
     let [text, line, share] = ["string", "integer", "number"].map(|kind| json!({"type": kind}));
     let one_of = |words: &[&str]| json!({"type": "string", "enum": words});
     let list = |item: Value| json!({"type": "array", "items": item});
@@ -14,7 +15,7 @@ pub fn schema(task: TaskKind) -> Option<Value> {
         TaskKind::Review => return None,
         TaskKind::Correct => [
             object(json!({
-                "type": one_of(&["finding"]), "severity": one_of(Severity::VARIANTS), "category": text, "path": text,
+                "type": one_of(&["finding"]), "severity": one_of(Severity::VARIANTS), "category": one_of(&super::known_categories(pack)), "path": text,
                 "side": one_of(&["new", "old"]), "line_start": line, "line_end": line, "quote": text, "claim": text,
                 "evidence": text, "suggestion": {"type": ["string", "null"]}, "confidence": share,
             })),

@@ -12,7 +12,7 @@ fn seat(report: &Value, field: &str) -> String {
     column(report, "reviewers", field).swap_remove(0)
 }
 
-/// The estimate for the change of a world is a little over 2,000 tokens.
+/// The estimate for the change of a world is about 1,800 tokens.
 fn with_budget(budget: &str, script: &str) -> World {
     let world = World::new();
     world.panel("rules = false", &[("ann", script)]);
@@ -41,7 +41,7 @@ fn a_change_is_charged_across_revisions_and_an_organisation_across_changes() {
 
 #[test]
 fn concurrent_runs_cannot_overspend_together() {
-    let world = with_budget("org_tokens_per_month = 5_500", &format!("wait_for_gate; {}cover", uses(2_500)));
+    let world = with_budget("org_tokens_per_month = 4_500", &format!("wait_for_gate; {}cover", uses(2_000)));
     let runs: Vec<_> = (0..5).map(|_| world.start("review")).collect();
     let begun = || world.json("runs", 0)["runs"].as_array().unwrap().len();
     eventually(|| world.read("ann.log"), || begun() == 5 && world.requests("ann").len() >= 2);
@@ -56,13 +56,13 @@ fn a_task_waits_for_what_another_does_not_spend() {
     let world = World::new();
     let script = format!("{}cover", uses(100));
     world.panel("", &[("ann", &script), ("oli", &script), ("gus", &script)]);
-    world.also("[budget]\nrun_tokens = 3_500");
+    world.also("[budget]\nrun_tokens = 3_000");
     assert_eq!(world.json("review", 0)["decision"], "approve");
 }
 
 #[test]
 fn a_killed_run_is_charged_what_it_had_set_aside() {
-    let world = with_budget("change_tokens = 3_500", "wait_for_gate");
+    let world = with_budget("change_tokens = 3_000", "wait_for_gate");
     let mut run = world.start("review");
     eventually(String::new, || !world.requests("ann").is_empty());
     run.kill().unwrap();
