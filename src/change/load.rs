@@ -126,6 +126,7 @@ fn introduce(repo: &Repo, span: &Span) -> ChangeInfo {
         base: Some(span.base.clone()),
         head: span.head.clone(),
         series: span.series.clone(),
+        is_on_default_branch: span.is_on_default_branch,
         ..located(Some(repo))
     }
 }

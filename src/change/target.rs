@@ -40,6 +40,7 @@ pub(super) struct Span {
     pub head: Head,
     /// The branch that the work is on.
     pub branch: Option<String>,
+    pub is_on_default_branch: bool,
     pub series: String,
     pub scope: String,
 }
@@ -121,14 +122,18 @@ impl<'a> Resolver<'a> {
 
     fn between(&self, base: String, head: String, branch: Option<String>, scope: String) -> Span {
         let series = branch.as_ref().map_or_else(|| format!("commit {head}"), |branch| format!("branch {branch}"));
-        Span { base, head: Head::Commit(head), branch, series, scope }
+        Span { base, head: Head::Commit(head), is_on_default_branch: self.is_default(&branch), branch, series, scope }
     }
 
     fn local(&self, base: String, head: Head, scope: String) -> Result<Span, ChangeError> {
         self.repo.work_tree.as_ref().ok_or(ChangeError::NoWorkTree)?;
         let branch = self.branches.current.clone();
         let series = branch.as_ref().map_or_else(|| format!("work on {base}"), |branch| format!("branch {branch}"));
-        Ok(Span { base, head, branch, series, scope })
+        Ok(Span { base, head, is_on_default_branch: self.is_default(&branch), branch, series, scope })
+    }
+
+    fn is_default(&self, branch: &Option<String>) -> bool {
+        branch.is_some() && (self.branches.default.is_none() || *branch == self.branches.default)
     }
 
     fn fork_point(&self, one: &str, other: &str) -> Result<String, ChangeError> {

@@ -40,6 +40,8 @@ pub struct ChangeInfo {
     /// A digest of the base and of every file's diff.
     pub revision: String,
     pub author_families: Vec<Family>,
+    #[serde(default)]
+    pub is_on_default_branch: bool,
     /// Whether someone other than the user may have had a hand in it.
     #[serde(default)]
     pub is_foreign: bool,

@@ -78,17 +78,10 @@ impl Lineup {
             }
             notices.push(format!("There is no sandbox, so only their own read-only flags hold the agents: {fault}."));
         }
-        for Candidate { settings, reviewer, warnings, terms, benched, .. } in seated {
+        for Candidate { settings, warnings, terms, benched, .. } in seated {
             let said = warnings.iter().map(UserError::to_string).chain(terms.degradations.iter().cloned());
             let said = said.chain(benched.iter().map(|why| format!("it was not run: {why}")));
-            let names_its_cost = reviewer.as_ref().is_ok_and(|reviewer| reviewer.names_its_cost());
-            let is_unpriced = terms.billing.is_some()
-                && settings.price.is_none()
-                && !names_its_cost
-                && order.config.budget.has_dollars();
-            let unpriced =
-                is_unpriced.then(|| "its cost is unknown, so only budgets in tokens hold it; give it a `price`".into());
-            notices.extend(said.chain(unpriced).map(|notice| format!("{}: {notice}", settings.name)));
+            notices.extend(said.map(|notice| format!("{}: {notice}", settings.name)));
         }
         Ok(notices)
     }

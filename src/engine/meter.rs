@@ -14,6 +14,8 @@ pub struct Meter {
     context: u64,
     pub turns: u64,
     reported: Usage,
+    /// The sum of the costs that were named, also where others were not.
+    named_usd: Option<f64>,
     is_total: bool,
     /// The least that has been used since the last report.
     unreported: u64,
@@ -22,12 +24,13 @@ pub struct Meter {
 
 impl Meter {
     pub fn new(prompt_tokens: u64, overhead_tokens: u64, price: Option<Price>) -> Self {
-        let (turns, reported, is_total, uncounted_bytes) = Default::default();
+        let (turns, reported, named_usd, is_total, uncounted_bytes) = Default::default();
         Self {
             price,
             context: prompt_tokens + overhead_tokens,
             turns,
             reported,
+            named_usd,
             is_total,
             unreported: prompt_tokens,
             uncounted_bytes,
@@ -36,7 +39,8 @@ impl Meter {
 
     pub fn turn(&mut self, usage: Option<Usage>) {
         self.turns += 1;
-        match usage.filter(|usage| usage.weighted() > 0 || usage.cost_usd.is_some()) {
+        self.named_usd = [self.named_usd, usage.as_ref().and_then(cost)].into_iter().flatten().reduce(|a, b| a + b);
+        match usage.filter(|usage| usage.weighted() > 0) {
             Some(usage) => {
                 self.reported += usage;
                 (self.unreported, self.uncounted_bytes) = (0, 0);
@@ -57,6 +61,7 @@ impl Meter {
 
     /// An agent that fails often says 0, whatever it has used.
     pub fn total(&mut self, usage: Usage) {
+        self.named_usd = cost(&usage).filter(|cost| *cost > 0.0).or(self.named_usd);
         if usage.weighted() > 0 && usage.weighted() >= self.reported.weighted() {
             (self.reported, self.unreported, self.is_total) = (usage, 0, true);
         }
@@ -80,14 +85,19 @@ impl Meter {
 
     /// The user's price goes before the agent's, which is the vendor's list price whatever the server.
     pub fn usage(&self) -> Usage {
-        let stated = self.reported.cost_usd.filter(|cost| (0.0..1e9).contains(cost));
+        let stated = if self.reported.weighted() == 0 { self.named_usd } else { cost(&self.reported) };
         Usage { cost_usd: self.price.map(|price| price.of(&self.reported)).or(stated), ..self.reported }
     }
 
     pub fn charge(&self) -> Charge {
+        let priced = self.price.map(|price| (self.unreported == 0).then(|| price.of(&self.reported)));
         Charge {
             tokens: self.reported.weighted().saturating_add(self.unreported),
-            usd: self.usage().cost_usd.filter(|_| self.unreported == 0),
+            usd: priced.unwrap_or(self.named_usd),
         }
     }
+}
+
+fn cost(usage: &Usage) -> Option<f64> {
+    usage.cost_usd.filter(|cost| (0.0..1e9).contains(cost))
 }

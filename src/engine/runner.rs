@@ -9,8 +9,8 @@ use tokio::sync::oneshot;
 
 use super::journal::Journal;
 use super::lineup::{Lineup, Member};
-use super::task::{Allowance, Attempt, News, Workshop};
-use super::treasury::{Hold, Reply, Request, Treasury};
+use super::task::{Attempt, News, Workshop};
+use super::treasury::{Allowance, Hold, Reply, Request, Treasury};
 use super::{Order, Update, panel};
 use crate::config::{ReviewSettings, ReviewerSettings};
 use crate::contract::*;
@@ -142,7 +142,7 @@ impl Runner {
         let running =
             Running { origin, seat: seat.clone(), member: member.clone(), hold, asking: None, stop: Some(stop) };
         self.running.insert(id, running);
-        let (workshop, allowance) = (Arc::clone(&self.workshop), hold.and_then(|hold| hold.cap));
+        let (workshop, allowance) = (Arc::clone(&self.workshop), hold.map(|hold| hold.cap).unwrap_or_default());
         Ok(Ok(Some((Attempt { workshop, task: id, number, seat, member, hunks, allowance }, stopped))))
     }
 
@@ -251,10 +251,17 @@ impl Runner {
                 News::Spent { usage, used, is_total } => {
                     let Some(hold) = running.hold.take() else { continue };
                     let charged = self.treasury.settle(journal, hold, used, is_total)?;
+                    if self.treasury.misses(&hold, used) {
+                        let message = format!(
+                            "{}: its cost is unknown, so only budgets in tokens hold it; give it a `price`",
+                            origin.reviewer
+                        );
+                        events.push(ReviewEvent::Warning { message });
+                    }
                     events.push(ReviewEvent::Usage { task, model: origin.model, usage, charged });
                 }
                 News::Retrying { reason, wait } => {
-                    activity(Some(format!("retry in {} s: {reason}", wait.as_secs())));
+                    activity(Some(format!("waits {} s to retry: {reason}", wait.as_secs())));
                     events.push(ReviewEvent::RetryPlanned { task, reason, wait_seconds: wait.as_secs() });
                 }
                 News::Warning(message) => {

@@ -251,9 +251,10 @@ impl Session {
         let (tasks, limits): (Vec<_>, Vec<_>) = review.roster.stopped().filter(|(_, limit)| limit.is_of_run()).unzip();
         let Some(first) = tasks.first() else {
             return Err(match review.roster.stopped().next() {
-                Some((_, limit)) => {
-                    UserError::new(format!("{limit} is spent"), "raise it in config.toml, and resume the run")
-                }
+                Some((_, limit)) => UserError::new(
+                    format!("{limit} has no room for more"),
+                    "raise it in config.toml, and resume the run",
+                ),
                 None => UserError::new("the cap has stopped nobody", "there is nothing to do"),
             });
         };

@@ -10,6 +10,7 @@ use tokio::sync::{Notify, OnceCell, oneshot};
 use super::answer::{Answer, MOST_FINDINGS};
 use super::lineup::Member;
 use super::meter::Meter;
+use super::treasury::Allowance;
 use crate::change::write_snapshot;
 use crate::config::ReviewerSettings;
 use crate::contract::*;
@@ -27,9 +28,6 @@ const USUAL_WAIT: Duration = Duration::from_secs(5);
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 /// A reviewer that overruns with its last words has been paid for, and may finish them.
 const GRACE: Duration = Duration::from_secs(1);
-
-/// The dollars at which an agent should stop itself, and the limit that sets them.
-pub type Allowance = Option<(Limit, f64)>;
 
 /// What a task tells the runner.
 #[derive(Debug)]
@@ -184,7 +182,7 @@ impl Attempt {
             let name = format!("{}-{}.{}-{}", self.seat.name, self.task.0, self.number, request.task);
             let name = if history.has_retried { format!("{name}-again") } else { name };
             let Err(failure) = self.call(answer, &name, &request, allowance).await else { return Ok(()) };
-            let wait = match (failure.cause, allowance) {
+            let wait = match (failure.cause, allowance.usd) {
                 (Cause::Passing(asked), _) => asked.unwrap_or(USUAL_WAIT),
                 (Cause::SpendCap, Some((limit, _))) => {
                     return Err(Failure::of(Cause::Budget(limit), format!("{}, its share of {limit}", failure.reason)));
@@ -237,6 +235,10 @@ impl Attempt {
                 // A reviewer that saw the change unredacted is checked against the text that is stored.
                 Output::Record(record) => redactor.value(record).ok().and_then(|record| answer.record(&record)),
                 Output::Garbled(text) => answer.garbled(&redactor.text(&text)),
+                Output::Retracted => {
+                    answer.forget_coverage();
+                    None
+                }
                 Output::Warning(message) => answer.warning(redactor.text(&message).into_inner()),
                 Output::Model(model) => Some(News::Model(one_line(&model, 100))),
                 Output::Activity(doing) => Some(News::Activity(Some(one_line(&redactor.text(&doing), 100)))),
@@ -267,7 +269,7 @@ impl Attempt {
         let call = Call {
             request,
             schema: schema.as_ref(),
-            caps: Caps { turns: *max_turns, usd: allowance.map(|(_, usd)| usd) },
+            caps: Caps { turns: *max_turns, tokens: allowance.tokens, usd: allowance.usd.map(|(_, usd)| usd) },
             stamp: Stamp::new(data, run, &self.seat.name),
             scratch: scratch.path(),
             idle_timeout: *idle_timeout,
@@ -279,9 +281,9 @@ impl Attempt {
             () = out_of_turns.notified() => Err(Failure::new(format!("it took more than {max_turns} turns (max_turns)"))),
             result = self.member.reviewer.answer(call) => result,
         };
-        match result.as_ref().map_err(|failure| failure.cause) {
+        match &result {
             Ok(()) => bill.meter.close(),
-            Err(Cause::Login | Cause::Unreachable) => bill.meter.void(),
+            Err(failure) if failure.is_unbilled => bill.meter.void(),
             Err(_) => {}
         }
         result?;

@@ -29,8 +29,15 @@ pub struct Hold {
     pub charge: Charge,
     /// Dollars for a token.
     rate: Option<f64>,
-    /// The dollars at which its agent should stop itself, and the limit that sets them.
-    pub cap: Option<(Limit, f64)>,
+    pub cap: Allowance,
+}
+
+/// Where a reviewer should stop itself, if it can.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Allowance {
+    pub tokens: u64,
+    /// With the limit that sets them.
+    pub usd: Option<(Limit, f64)>,
 }
 
 pub enum Reply {
@@ -71,7 +78,7 @@ impl Treasury {
 
     fn open<'a>(&'a self, journal: &'a mut Journal) -> Result<(Ledger<'a>, Vec<Room>), StoreError> {
         journal.store.settle_abandoned(None)?;
-        let ledger = journal.store.ledger(&self.run, journal.series)?;
+        let ledger = journal.store.ledger(&self.run, journal.series, &journal.change.info)?;
         let room = |(limit, cap): (Limit, f64)| {
             ledger.balance(limit).map(|used| Room {
                 limit,
@@ -107,6 +114,8 @@ impl Treasury {
         // With a rate it is followed turn by turn, and may use whatever is free.
         let cap =
             tightest.zip(usd).map(|(room, usd)| (room.limit, if rate.is_some() { room.free.max(usd) } else { usd }));
+        let tokens = rooms.iter().filter(|room| !room.limit.is_in_dollars()).map(|room| room.free as u64).min();
+        let cap = Allowance { tokens: tokens.unwrap_or(u64::MAX), usd: cap };
         let hold = Hold { id: ledger.hold(request.seat, charge)?, charge, rate, cap };
         ledger.commit()?;
         Ok(Reply::Granted(hold))
@@ -145,17 +154,21 @@ impl Treasury {
         is_reported: bool,
     ) -> Result<u64, StoreError> {
         let mut charge = hold.priced(used);
-        let is_measured = is_reported && used.usd.is_some();
         if !is_reported {
             charge = Charge {
                 tokens: charge.tokens.max(hold.charge.tokens),
                 usd: [charge.usd, hold.charge.usd].into_iter().flatten().reduce(f64::max),
             };
         }
-        let ledger = journal.store.ledger(&self.run, journal.series)?;
-        ledger.settle(hold.id, charge, is_measured || is_reported && charge.usd.is_none())?;
+        let ledger = journal.store.ledger(&self.run, journal.series, &journal.change.info)?;
+        ledger.settle(hold.id, charge, used.usd.is_some() || is_reported && charge.usd.is_none())?;
         ledger.commit()?;
         Ok(charge.tokens)
+    }
+
+    /// Whether a budget in dollars has failed to count this call.
+    pub fn misses(&self, hold: &Hold, used: Charge) -> bool {
+        self.budget.has_dollars() && used.tokens > 0 && hold.priced(used).usd.is_none()
     }
 
     /// A warning for each limit that has been passed all the same.

@@ -52,6 +52,7 @@ struct Client {
     planned: Vec<(&'static str, Value)>,
     /// What was reported before the end, by an agent that does so.
     usage: Usage,
+    cost_usd: Option<f64>,
 }
 
 impl Client {
@@ -64,6 +65,7 @@ impl Client {
             open: (0, ""),
             planned: vec![("session/new", json!({"cwd": checkout.to_string_lossy(), "mcpServers": []}))],
             usage: Usage::default(),
+            cost_usd: None,
         }
     }
 
@@ -139,7 +141,7 @@ impl Client {
             reason => Err(Failure::new(format!("it stopped early: {}", reason.replace('_', " ")))),
         };
         let total = std::cmp::max_by_key(self.usage, usage(&result["usage"]), Usage::weighted);
-        vec![Native::Usage(total), Native::Ended(ended), Native::HangUp]
+        vec![Native::Usage(Usage { cost_usd: self.cost_usd, ..total }), Native::Ended(ended), Native::HangUp]
     }
 
     fn update(&mut self, update: &Value) -> Vec<Native> {
@@ -156,6 +158,10 @@ impl Client {
                     _ => Native::Activity(text(update, "/title").into()),
                 };
                 vec![Native::MessageEnd, Native::Turn(None), doing]
+            }
+            "usage_update" if update["cost"]["currency"] == "USD" => {
+                self.cost_usd = update["cost"]["amount"].as_f64().filter(|cost| *cost > 0.0);
+                Vec::new()
             }
             "tool_call_update"
             | "user_message_chunk"
@@ -274,6 +280,13 @@ mod tests {
         assert_eq!(methods("opencode", "other/model"), ["session/new", "session/set_config_option", "session/prompt"]);
         assert_eq!(methods("gemini", "gemini-3.8-flash"), ["session/new", "session/set_model", "session/prompt"]);
         assert_eq!(methods("qwen", "qwen3-coder-plus"), ["session/new", "session/prompt"]);
+    }
+
+    #[test]
+    fn a_cost_that_it_states_is_kept() {
+        let mut client = client(None);
+        client.update(&json!({"sessionUpdate": "usage_update", "cost": {"amount": 4.2, "currency": "USD"}}));
+        assert_eq!(client.end(&Value::Null)[0], Native::Usage(Usage { cost_usd: Some(4.2), ..Usage::default() }));
     }
 
     #[test]

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::agents::{self, Cli, Login};
 use super::program::Program;
 use super::{environment, process};
-use crate::config::{Config, ReviewerSettings};
+use crate::config::{Agent, Config, ReviewerSettings};
 use crate::contract::{Billing, BillingKind, UserError};
 
 fn is_key(name: &str) -> bool {
@@ -49,15 +49,30 @@ pub async fn stored_login(cli: &Cli, settings: &ReviewerSettings, program: &Prog
 
 /// The keys and tokens that reviewers may hold, so that none is stored if it is echoed back.
 pub fn credentials(config: &Config) -> Vec<String> {
-    let configured = config.reviewers.iter().flat_map(|reviewer| &reviewer.get_ref().env).map(String::as_str);
-    let detected = agents::ALL.iter().flat_map(|cli| cli.keys.iter().map(|(name, _)| *name));
+    let detected = agents::ALL.iter().flat_map(|cli| cli.keys).filter_map(|(name, _)| environment::value(name));
     let mut values: Vec<String> =
-        configured.chain(detected).filter(|name| is_key(name)).filter_map(environment::value).collect();
+        detected.chain(config.reviewers.iter().flat_map(|entry| secrets_of(entry.get_ref()))).collect();
     let files = agents::ALL.iter().flat_map(|cli| cli.login_files()).filter(|file| file.settings.is_none());
     for tokens in files.filter_map(|file| serde_json::from_slice(&std::fs::read(file.real).ok()?).ok()) {
         tokens_in(&tokens, &mut values);
     }
     values
+}
+
+/// A variable may also hold a region or a folder, which must stay readable in the code.
+fn secrets_of(settings: &ReviewerSettings) -> Vec<String> {
+    let is_opaque = |value: &str| {
+        value.len() >= 16
+            && !value.contains([' ', ':'])
+            && !value.starts_with(['/', '~'])
+            && value.contains(|c: char| c.is_ascii_digit())
+    };
+    let in_variables = settings.env.iter().filter_map(|name| {
+        environment::value(name).filter(|value| is_key(name) || settings.agent == Agent::Openai || is_opaque(value))
+    });
+    let url = settings.base_url.as_ref().and_then(|url| url::Url::parse(&url.text).ok());
+    let in_query = url.iter().flat_map(url::Url::query_pairs).filter(|(name, _)| !name.contains("version"));
+    in_variables.chain(in_query.map(|(_, value)| value.into_owned())).collect()
 }
 
 fn tokens_in(login: &Value, found: &mut Vec<String>) {

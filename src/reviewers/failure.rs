@@ -11,14 +11,14 @@ use crate::contract::Limit;
 pub struct Failure {
     pub reason: String,
     pub cause: Cause,
+    /// Whether the request was turned away before it got to a model.
+    pub is_unbilled: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cause {
     /// The agent has no working login.
     Login,
-    /// Nothing was sent, so nothing was spent.
-    Unreachable,
     /// A rate limit, an overloaded server or a dropped connection, with the wait that the server asked for.
     Passing(Option<Duration>),
     Budget(Limit),
@@ -33,7 +33,11 @@ impl Failure {
     }
 
     pub fn of(cause: Cause, reason: impl Into<String>) -> Self {
-        Self { reason: reason.into(), cause }
+        Self { reason: reason.into(), cause, is_unbilled: cause == Cause::Login }
+    }
+
+    pub(super) fn unbilled(self) -> Self {
+        Self { is_unbilled: true, ..self }
     }
 
     /// Agents tell their faults in prose, so the cause is read from that where it is not known.
@@ -50,6 +54,8 @@ impl Failure {
             signs.map(|(pattern, cause)| (Regex::new(&format!("(?i){pattern}")).expect("the pattern is valid"), cause))
         });
         let found = SIGNS.iter().find(|(signs, _)| self.cause == Cause::Other && signs.is_match(&self.reason));
-        Self { cause: found.map_or(self.cause, |(_, cause)| *cause), ..self }
+        let cause = found.map_or(self.cause, |(_, cause)| *cause);
+        let is_limited = matches!(cause, Cause::Passing(_)) && self.reason.to_lowercase().contains("rate limit");
+        Self { cause, is_unbilled: self.is_unbilled || cause == Cause::Login || is_limited, ..self }
     }
 }

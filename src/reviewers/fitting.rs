@@ -127,6 +127,15 @@ impl<'a> Site<'a> {
         if settings.agent == Agent::Openai {
             let key = settings.env.first().map(String::as_str);
             candidate.terms.billing = key.map(|name| billing::through_key(name, None));
+            let local = settings.base_url.as_ref().map(|url| &url.endpoint).filter(|server| server.is_loopback());
+            if let Some(server) = local.filter(|_| self.change.is_none())
+                && tokio::net::TcpStream::connect(server.to_string()).await.is_err()
+            {
+                return Err(UserError::new(
+                    format!("nothing listens at {server}"),
+                    "start the server, or correct `base_url`",
+                ));
+            }
             return Ok(Arc::new(ChatReviewer::new(settings)?));
         }
         let cli = agents::behind(&settings);

@@ -72,6 +72,7 @@ pub struct Call<'a> {
 #[derive(Clone, Copy, Debug)]
 pub struct Caps {
     pub turns: u64,
+    pub tokens: u64,
     pub usd: Option<f64>,
 }
 
@@ -81,6 +82,8 @@ pub enum Output {
     Record(Value),
     /// Text that set out to be a finding and is no JSON.
     Garbled(String),
+    /// What it has said so far was only its reasoning, and clears nothing.
+    Retracted,
     Model(String),
     /// It has been to its model once and goes on, having used this much more, if it says.
     Turn(Option<Usage>),

@@ -19,6 +19,16 @@ const NO_TOOLS: &str = "\nYou have no tools and no copy of the code. Judge from 
 const OVERHEAD_TOKENS: u64 = 2_000;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 
+/// Tokens. No model answers at greater length, so with this much room there is no need to name a limit.
+const LONGEST_ANSWER: u64 = 128_000;
+
+/// What a server may refuse, and is then asked without.
+#[derive(Clone, Copy, Default)]
+struct Extras<'a> {
+    schema: Option<&'a Value>,
+    most_tokens: Option<u64>,
+}
+
 pub struct ChatReviewer {
     settings: ReviewerSettings,
     url: BaseUrl,
@@ -44,7 +54,7 @@ impl ChatReviewer {
         if self.url.text.starts_with("http:") { client.tls_certs_only([]).build() } else { client.build() }
     }
 
-    async fn post(&self, prompt: &str, schema: Option<&Value>) -> Result<Response, Failure> {
+    async fn post(&self, prompt: &str, Extras { schema, most_tokens }: Extras<'_>) -> Result<Response, Failure> {
         let content = [prompt, NO_TOOLS, schema.map_or("", |_| SCHEMA_NOTE)].concat();
         let mut body = json!({
             "model": self.settings.model,
@@ -54,6 +64,9 @@ impl ChatReviewer {
         });
         if let Some(effort) = self.settings.effort {
             body["reasoning_effort"] = effort.to_string().into();
+        }
+        if let Some(tokens) = most_tokens {
+            body["max_completion_tokens"] = tokens.into();
         }
         if let Some(schema) = schema {
             body["response_format"] =
@@ -66,17 +79,15 @@ impl ChatReviewer {
         request.send().await.map_err(|error| self.broken(&error))
     }
 
-    async fn open(
-        &self,
-        prompt: &str,
-        schema: Option<&Value>,
-        listener: &mut Listener<'_>,
-    ) -> Result<Response, Failure> {
-        let mut response = self.post(prompt, schema).await?;
-        if schema.is_some() && [StatusCode::BAD_REQUEST, StatusCode::UNPROCESSABLE_ENTITY].contains(&response.status())
-        {
-            listener.take(Native::Warning("its server refuses a schema, so corrections are not held to one".into()))?;
-            response = self.post(prompt, None).await?;
+    async fn open(&self, prompt: &str, extras: Extras<'_>, listener: &mut Listener<'_>) -> Result<Response, Failure> {
+        let mut response = self.post(prompt, extras).await?;
+        let is_invalid = [StatusCode::BAD_REQUEST, StatusCode::UNPROCESSABLE_ENTITY].contains(&response.status());
+        if is_invalid && (extras.schema.is_some() || extras.most_tokens.is_some()) {
+            response = self.post(prompt, Extras::default()).await?;
+            if extras.schema.is_some() && response.status().is_success() {
+                listener
+                    .take(Native::Warning("its server refuses a schema, so corrections are not held to one".into()))?;
+            }
         }
         if response.status().is_success() { Ok(response) } else { Err(self.refusal(response).await) }
     }
@@ -88,20 +99,20 @@ impl ChatReviewer {
         let said = said.unwrap_or_else(|| String::from_utf8_lossy(&body).into_owned());
         let (cause, hint) = match status.as_u16() {
             401 | 403 => (Cause::Login, "; the first variable of `env` must hold its key"),
+            429 if String::from_utf8_lossy(&body).contains("insufficient_quota") => (Cause::Other, ""),
             408 | 429 | 500.. => (Cause::Passing(wait.map(Duration::from_secs)), ""),
             300..=399 | 404 => (Cause::Other, "; check `model`, and `base_url`, which often ends in /v1"),
             _ => (Cause::Other, ""),
         };
-        Failure::of(cause, format!("{} answered {status}{hint}: {said}", self.url.endpoint))
+        let failure = Failure::of(cause, format!("{} answered {status}{hint}: {said}", self.url.endpoint));
+        Failure { is_unbilled: !status.is_server_error() || status == StatusCode::SERVICE_UNAVAILABLE, ..failure }
     }
 
     fn broken(&self, error: &reqwest::Error) -> Failure {
         let root = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source()).last();
         let (server, why) = (&self.url.endpoint, root.map(ToString::to_string).unwrap_or_default());
         match error.is_connect() || error.is_builder() {
-            true => {
-                Failure::of(Cause::Unreachable, format!("cannot reach {server}: {why}; start it, or check `base_url`"))
-            }
+            true => Failure::new(format!("cannot reach {server}: {why}; start it, or check `base_url`")).unbilled(),
             false => Failure::of(Cause::Passing(None), format!("the connection to {server} broke: {why}")),
         }
     }
@@ -109,12 +120,12 @@ impl ChatReviewer {
     async fn follow(
         &self,
         prompt: &str,
-        schema: Option<&Value>,
+        extras: Extras<'_>,
         idle: Duration,
         listener: &mut Listener<'_>,
     ) -> Result<(), Failure> {
         let mut response =
-            tokio::time::timeout(idle, self.open(prompt, schema, listener)).await.map_err(|_| silence(idle))??;
+            tokio::time::timeout(idle, self.open(prompt, extras, listener)).await.map_err(|_| silence(idle))??;
         // A server may ignore the wish for a stream.
         let is_whole =
             response.headers().get("content-type").is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
@@ -141,7 +152,14 @@ impl ChatReviewer {
             let end =
                 chunk.iter().rposition(|byte| *byte == b'\n').filter(|_| !is_whole).map(|last| unread.len() + last);
             unread.extend_from_slice(&chunk);
-            end.map_or(Ok(()), |end| hear(unread.drain(..=end).as_slice()))?;
+            let lines: Vec<u8> = end.map(|end| unread.drain(..=end).collect()).unwrap_or_default();
+            if !lines.is_empty() {
+                hear(&lines)?;
+            }
+            // A proxy may keep the connection open after this.
+            if lines.trim_ascii_end().ends_with(b"[DONE]") {
+                break;
+            }
         }
         hear(&unread)
     }
@@ -151,8 +169,10 @@ impl Reviewer for ChatReviewer {
     fn answer<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, Result<(), Failure>> {
         Box::pin(async move {
             let prompt = &call.request.prompt;
+            let room = call.caps.tokens.saturating_sub(prompt.len() as u64 / 3).max(OVERHEAD_TOKENS);
+            let extras = Extras { schema: call.schema, most_tokens: (room < LONGEST_ANSWER).then_some(room) };
             let mut listener = Listener::new(Some(Box::new(Chunks::new(prompt))), call.redactor, call.out);
-            let followed = self.follow(prompt, call.schema, call.idle_timeout, &mut listener).await;
+            let followed = self.follow(prompt, extras, call.idle_timeout, &mut listener).await;
             listener.finish(followed.map(|()| ExitStatus::default()))
         })
     }
@@ -169,8 +189,8 @@ fn complaint(body: &Value) -> Option<String> {
 }
 
 struct Chunks {
-    /// No tokenizer makes fewer of the prompt.
-    fewest_tokens: u64,
+    /// The prompt's bytes, but for white space.
+    letters: u64,
     usage: Option<Usage>,
     part: Part,
     /// Text that cannot be passed on until it is known whether it is part of a tag.
@@ -187,19 +207,31 @@ enum Part {
 
 impl Chunks {
     fn new(prompt: &str) -> Self {
-        let fewest_tokens = prompt.bytes().filter(|byte| !byte.is_ascii_whitespace()).count() as u64 / 6;
-        Self { fewest_tokens, usage: None, part: Part::Start, held: String::new() }
+        let letters = prompt.bytes().filter(|byte| !byte.is_ascii_whitespace()).count() as u64;
+        Self { letters, usage: None, part: Part::Start, held: String::new() }
     }
 
     fn content(&mut self, piece: &str) -> Vec<Native> {
         const OPEN: &str = "<think>";
         const CLOSE: &str = "</think>";
+        let was_answering = self.part == Part::Answer;
         self.held.push_str(piece);
         if self.part == Part::Start && !OPEN.starts_with(self.held.trim_start()) {
             self.part = if self.held.trim_start().starts_with(OPEN) { Part::Reasoning } else { Part::Answer };
         }
         match (&self.part, self.held.find(CLOSE)) {
-            (Part::Answer, _) => vec![Native::Text(std::mem::take(&mut self.held))],
+            // A chat template may have written the opening tag, so the closing one is all that tells.
+            (Part::Answer, end) => {
+                let new = if was_answering { self.held.len() - piece.len() } else { 0 };
+                let (before, after) = self.held[new..].split_at(end.map_or(0, |end| end + CLOSE.len() - new));
+                let meanings = [
+                    Some(Native::Text(before.into())),
+                    end.map(|_| Native::Retracted),
+                    Some(Native::Text(after.into())),
+                ];
+                self.held.drain(..self.held.ceil_char_boundary(self.held.len().saturating_sub(CLOSE.len() - 1)));
+                meanings.into_iter().flatten().collect()
+            }
             (Part::Reasoning, Some(end)) => {
                 self.part = Part::Answer;
                 let answer = self.held.split_off(end + CLOSE.len());
@@ -243,15 +275,17 @@ impl Parser for Chunks {
         meanings
     }
 
-    /// Ollama drops part of a prompt that does not fit its context, and does not say so. No context is smaller than this.
+    /// Ollama drops part of a prompt that does not fit its context, and does not say so. A count that is merely low may
+    /// leave out what was cached, so it must be far too low and still a context's worth, or else just a context's size.
     fn finish(&mut self) -> Vec<Native> {
-        const SMALLEST_CONTEXT: u64 = 2_000;
         let Some(usage) = self.usage else { return Vec::new() };
         let reason = format!(
             "its server read only {} tokens of the prompt; give the model a larger context",
             usage.input_tokens
         );
-        let was_cut = (SMALLEST_CONTEXT..self.fewest_tokens).contains(&usage.input_tokens);
+        let is_a_size = (10..20).any(|power| usage.input_tokens.abs_diff(1 << power) <= 4);
+        let was_cut = (2_000..self.letters / 6).contains(&usage.input_tokens)
+            || is_a_size && usage.input_tokens < self.letters / 4;
         [Native::Usage(usage)].into_iter().chain(was_cut.then(|| Native::Ended(Err(Failure::new(reason))))).collect()
     }
 }
@@ -285,6 +319,6 @@ mod tests {
             chunks.parse(&json!({"choices": [], "usage": {"prompt_tokens": read}}));
             matches!(chunks.finish().last(), Some(Native::Ended(Err(_))))
         };
-        assert_eq!([4_096, 30_000].map(fails), [true, false]);
+        assert_eq!([1_024, 5_000, 16_384, 16_000, 32_768].map(fails), [true, true, true, false, false]);
     }
 }

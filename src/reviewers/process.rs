@@ -28,18 +28,14 @@ pub struct Launch {
     pub stdin: String,
     /// Whether more may be written to it after `stdin`.
     pub is_dialogue: bool,
+    /// Folders to remove if we are killed.
+    pub litter: Vec<PathBuf>,
 }
 
 impl Launch {
     pub fn new(program: impl Into<OsString>, cwd: &Path, env: Environment) -> Self {
-        Self {
-            program: program.into(),
-            args: Vec::new(),
-            cwd: cwd.into(),
-            env,
-            stdin: String::new(),
-            is_dialogue: false,
-        }
+        let (args, stdin, is_dialogue, litter) = Default::default();
+        Self { program: program.into(), args, cwd: cwd.into(), env, stdin, is_dialogue, litter }
     }
 
     pub fn args<T: Into<OsString>>(&mut self, args: impl IntoIterator<Item = T>) {
@@ -84,7 +80,7 @@ pub struct Process {
 impl Process {
     pub fn start(launch: Launch, stamp: &Stamp, enclosure: Option<Enclosure>) -> Result<Self, Failure> {
         let broken = |error| Failure::new(format!("cannot run {}: {error}", launch.program.display()));
-        let tree = Tree::plant(stamp, enclosure.iter().flat_map(Enclosure::litter)).map_err(broken)?;
+        let tree = Tree::plant(stamp, &launch.litter).map_err(broken)?;
         let mut command = tokio::process::Command::new(&launch.program);
         command.args(&launch.args).current_dir(&launch.cwd).env_clear().envs(launch.env);
         tree.adopt(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()));

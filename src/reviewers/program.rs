@@ -30,7 +30,8 @@ impl Program {
         launch
     }
 
-    pub fn start(&self, launch: Launch, call: &Call) -> Result<Process, Failure> {
+    pub fn start(&self, mut launch: Launch, call: &Call) -> Result<Process, Failure> {
+        launch.litter.extend([call.request.checkout.clone(), call.scratch.to_owned()]);
         let Some((sandbox, needs)) = &self.sandbox else { return Process::start(launch, &call.stamp, None) };
         let (launch, enclosure) = sandbox
             .enclose(launch, needs, &[&call.request.checkout], Some(call.scratch))

@@ -118,6 +118,17 @@ impl Scan {
     }
 }
 
+/// A line such as "CRITICAL: a.py line 3 leaks", which must not pass for having found nothing.
+pub fn finding_in_prose(message: &str) -> Option<Found> {
+    static LINE: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern =
+            r"(?im)^[ \t\d.)#*_\[-]*(critical|warning|blocker|bug|high|major)[*_]*[ \t]*[:\]–—-].*\w\.[a-z]{1,5}\b.*";
+        Regex::new(pattern).expect("the pattern is valid")
+    });
+    LINE.captures(message)
+        .map(|found| Found::Garbled(format!("severity {}: {}", found[1].to_lowercase(), found[0].trim())))
+}
+
 fn is_meant_as_finding(text: &str) -> bool {
     static SIGNS: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"(?i)type["']?\s*:\s*["']?finding|["'](?:claim|severity)["']\s*:"#).expect("the pattern is valid")

@@ -10,7 +10,11 @@ use super::process::{Channel, Heard};
 use super::program::Program;
 use super::stream::{Listener, items, text, tokens};
 use super::{Call, Failure, Output, Reviewer};
-use crate::contract::{RequestHunk, ReviewRequest};
+use crate::contract::{RequestHunk, ReviewRequest, count};
+
+/// Rules by which linters say that they could not open a file, and that they could not parse one.
+const UNREADABLE: [&str; 2] = ["E902", "io-error"];
+const UNPARSABLE: [&str; 4] = ["E999", "syntax", "parse-error", "parseError"];
 
 pub struct SarifReviewer(pub Program);
 
@@ -37,6 +41,20 @@ impl Reviewer for SarifReviewer {
             (call.out)(Output::Raw(call.redactor.text(&printed)));
             let failure = |fault| process.explain(Failure::new(format!("{fault} ({status}){complaints}")));
             read.map_err(failure)?.into_iter().for_each(|record| (call.out)(Output::Record(record)));
+            let changed = added_lines(&call.request.hunks);
+            let missing: BTreeSet<&str> =
+                changed.keys().copied().filter(|path| !call.request.checkout.join(path).exists()).collect();
+            if let Some(first) = missing.first() {
+                let gap = format!(
+                    "it could not check {}, such as {first}, which the snapshot lacks",
+                    count(missing.len(), "changed file")
+                );
+                // What is kept from agents on purpose is no program's source.
+                if missing.iter().any(|path| !path.ends_with(".md") && !path.starts_with('.') && !path.contains("/.")) {
+                    return Err(Failure::new(gap));
+                }
+                (call.out)(Output::Warning(gap));
+            }
             Ok(())
         })
     }
@@ -51,7 +69,7 @@ fn findings(printed: &str, request: &ReviewRequest) -> Result<Vec<Value>, String
     let mut values = starts
         .take(20)
         .filter_map(|at| serde_json::Deserializer::from_str(&printed[at..]).into_iter::<Value>().next()?.ok());
-    let log = values.find(|value| value["runs"].is_array()).ok_or("it printed no SARIF")?;
+    let log = values.find(|value| value["runs"][0].is_object()).ok_or("it printed no SARIF with a run in it")?;
     let (added, mut records) = (added_lines(&request.hunks), Vec::new());
     for run in items(&log, "/runs") {
         if let Some(failed) = items(run, "/invocations").find(|invocation| invocation["executionSuccessful"] == false) {
@@ -63,6 +81,20 @@ fn findings(printed: &str, request: &ReviewRequest) -> Result<Vec<Value>, String
             .into());
         }
         let results = run["results"].as_array().ok_or("its SARIF has no results, not even none")?;
+        let files = |result| {
+            items(result, "/locations")
+                .map(|at| path_of(run, &at["physicalLocation"]["artifactLocation"], &request.checkout))
+        };
+        let mut all_files = results.iter().flat_map(files).peekable();
+        if all_files.peek().is_some() && all_files.all(|path| path.is_none()) {
+            return Err("none of its results is in the snapshot, which it must check as its working folder".into());
+        }
+        let is_changed = |path: Option<String>| path.is_some_and(|path| added.contains_key(&*path));
+        if let Some(unread) =
+            results.iter().find(|result| UNREADABLE.contains(&text(result, "/ruleId")) && files(result).any(is_changed))
+        {
+            return Err(format!("it could not check a changed file: {}", text(unread, "/message/text")));
+        }
         records.extend(
             results
                 .iter()
@@ -80,6 +112,7 @@ fn added_lines(hunks: &[RequestHunk]) -> HashMap<&str, BTreeSet<u64>> {
         let numbers = new_side.zip(u64::from(hunk.new_start)..).filter(|(line, _)| line.starts_with('+'));
         added.entry(hunk.path.as_str()).or_default().extend(numbers.map(|(_, number)| number));
     }
+    added.retain(|_, lines| !lines.is_empty());
     added
 }
 
@@ -96,7 +129,10 @@ fn record(run: &Value, result: &Value, checkout: &Path, added: &HashMap<&str, BT
         let (path, lines) = added.get_key_value(path_of(run, &place["artifactLocation"], checkout)?.as_str())?;
         // A result without a line is about the whole file, which matters if its first line is new.
         let start = tokens(place, "/region/startLine").max(1);
-        let first = *lines.range(start..=tokens(place, "/region/endLine").max(start)).next()?;
+        // A parser notices a fault only after it, and then checks nothing else in the file.
+        let is_fatal = UNPARSABLE.iter().any(|rule| text(result, "/ruleId").contains(rule));
+        let nearest = || lines.iter().min_by_key(|line| line.abs_diff(start)).filter(|_| is_fatal);
+        let first = *lines.range(start..=tokens(place, "/region/endLine").max(start)).next().or_else(nearest)?;
         let last = (first..=tokens(place, "/region/endLine")).take_while(|line| lines.contains(line)).last();
         Some((path, first, last))
     })?;
@@ -191,6 +227,14 @@ mod tests {
             [json!({"suppressions": [{"kind": "inSource"}]}), json!({"kind": "pass"})].map(|more| count(2, more)),
             [0, 0]
         );
+    }
+
+    #[test]
+    fn a_changed_file_that_it_could_not_read_or_parse_is_never_passed_over() {
+        let at_line_9 = |uri, rule| read(&log(json!({"uri": uri}), 9, 9, json!({"ruleId": rule})));
+        assert_eq!(at_line_9("src/a b.py", "invalid-syntax").unwrap()[0]["line_start"], 3);
+        assert!(at_line_9("src/a b.py", "E902").is_err() && at_line_9("/elsewhere/a.py", "R1").is_err());
+        assert!(read(r#"{"runs": []}"#).is_err());
     }
 
     #[test]

@@ -7,7 +7,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::process::{Channel, Heard, Process};
-use super::records::{Found, RecordReader};
+use super::records::{Found, RecordReader, finding_in_prose};
 use super::transcript::Transcript;
 use super::{Call, Cause, Failure, Output};
 use crate::contract::{Usage, one_line};
@@ -39,6 +39,7 @@ pub enum Native {
     MessageEnd,
     /// The message under way is void, and will be sent again.
     Restart,
+    Retracted,
     Model(String),
     Turn(Option<Usage>),
     Usage(Usage),
@@ -88,6 +89,10 @@ pub(super) struct Listener<'a> {
     ended: Option<Result<(), Failure>>,
     /// Two lines of stderr: the last, and the error or whatever else came before it.
     complaints: Vec<String>,
+    /// A model's message under way, and what its last one said in prose that should have been a record.
+    message: String,
+    in_prose: Option<Found>,
+    has_findings: bool,
     replies: Vec<Value>,
     has_hung_up: bool,
 }
@@ -99,8 +104,21 @@ impl<'a> Listener<'a> {
         out: &'a mut (dyn FnMut(Output) + Send),
     ) -> Self {
         let (reader, transcript) = (RecordReader::default(), Transcript::new(redactor));
-        let (ended, complaints, replies, has_hung_up) = Default::default();
-        Self { parser, reader, transcript, redactor, out, ended, complaints, replies, has_hung_up }
+        let (ended, complaints, message, in_prose, has_findings, replies, has_hung_up) = Default::default();
+        Self {
+            parser,
+            reader,
+            transcript,
+            redactor,
+            out,
+            ended,
+            complaints,
+            message,
+            in_prose,
+            has_findings,
+            replies,
+            has_hung_up,
+        }
     }
 
     pub fn hear(&mut self, channel: Channel, lines: &str) -> Result<(), Failure> {
@@ -123,6 +141,7 @@ impl<'a> Listener<'a> {
     pub fn finish(mut self, exit: Result<ExitStatus, Failure>) -> Result<(), Failure> {
         let last_words = self.parser.as_mut().map(|parser| parser.finish()).unwrap_or_default();
         last_words.into_iter().chain([Native::MessageEnd]).try_for_each(|meaning| self.take(meaning))?;
+        self.in_prose.take().filter(|_| !self.has_findings).into_iter().for_each(|found| self.pass_on(found));
         let said = self.complaints();
         let failure = match (exit, self.ended.take()) {
             (Err(failure), _) => return Err(self.readable(failure)),
@@ -154,7 +173,7 @@ impl<'a> Listener<'a> {
         self.transcript.stderr(&lines);
         // Indented lines are the frames of a stack trace.
         let is_error = |line: &str| line.get(..5).is_some_and(|start| start.eq_ignore_ascii_case("error"));
-        for line in lines.lines().filter(|line| line.starts_with(|c: char| c.is_alphanumeric() || c == '[')) {
+        for line in lines.lines().filter(|line| line.starts_with(|c: char| c.is_alphanumeric() || "[/".contains(c))) {
             self.complaints.push(one_line(line, 200));
             if let [first, second, third] = &self.complaints[..] {
                 self.complaints.remove(usize::from(is_error(first) && !is_error(second) && !is_error(third)));
@@ -185,14 +204,19 @@ impl<'a> Listener<'a> {
         match meaning {
             Native::Text(piece) => {
                 self.transcript.answer(&piece);
+                self.message.push_str(if self.parser.is_some() { &piece } else { "" });
                 found = self.reader.push(&piece);
             }
             Native::Aside(_) => {}
             Native::MessageEnd => {
                 self.transcript.end_message();
                 found = self.reader.finish();
+                if !self.message.trim().is_empty() {
+                    self.in_prose = finding_in_prose(&std::mem::take(&mut self.message));
+                }
             }
-            Native::Restart => self.reader = RecordReader::default(),
+            Native::Restart => (self.reader, self.message) = Default::default(),
+            Native::Retracted => (self.out)(Output::Retracted),
             Native::Model(model) => (self.out)(Output::Model(model)),
             Native::Turn(usage) => (self.out)(Output::Turn(usage)),
             Native::Usage(usage) => (self.out)(Output::Usage(usage)),
@@ -216,6 +240,7 @@ impl<'a> Listener<'a> {
     }
 
     fn pass_on(&mut self, found: Found) {
+        self.has_findings |= !matches!(&found, Found::Record(record) if record["type"] != "finding");
         let output = match (found, &self.parser) {
             (Found::Garbled(text), _) => Output::Garbled(text),
             // A model could claim any usage. Only its agent, or a program of the user's, is believed.

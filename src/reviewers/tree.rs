@@ -6,7 +6,7 @@
 
 use std::ffi::OsString;
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Stdio;
 
 use rustix::process::{Pid, Signal, getpid, kill_process, kill_process_group};
@@ -25,7 +25,7 @@ pub struct Tree {
 
 impl Tree {
     /// If we are killed, the warden also removes the folders in `litter`.
-    pub fn plant<'a>(stamp: &Stamp, litter: impl Iterator<Item = &'a Path>) -> std::io::Result<Self> {
+    pub fn plant(stamp: &Stamp, litter: &[PathBuf]) -> std::io::Result<Self> {
         let stamp = stamp.0.clone();
         // Unlike its path, this link still leads to the program after an upgrade has replaced the file.
         let program = Some(PathBuf::from("/proc/self/exe"))

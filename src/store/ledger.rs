@@ -3,7 +3,7 @@
 use rusqlite::{OptionalExtension, Transaction, TransactionBehavior, params};
 
 use super::{Result, SeriesId, Store};
-use crate::contract::{Charge, Limit, RunId, Seat, now};
+use crate::contract::{ChangeInfo, Charge, Limit, RunId, Seat, now};
 
 /// What is set aside for one call.
 #[derive(Clone, Copy, Debug)]
@@ -14,6 +14,8 @@ pub struct Ledger<'a> {
     db: Transaction<'a>,
     run: &'a RunId,
     series: SeriesId,
+    /// The default branch never ends, so there each base begins another change.
+    part: &'a str,
 }
 
 /// How much of a limit is used, in its unit.
@@ -24,8 +26,9 @@ pub struct Balance {
 }
 
 impl Store {
-    pub fn ledger<'a>(&'a mut self, run: &'a RunId, series: SeriesId) -> Result<Ledger<'a>> {
-        Ok(Ledger { db: self.db.transaction_with_behavior(TransactionBehavior::Immediate)?, run, series })
+    pub fn ledger<'a>(&'a mut self, run: &'a RunId, series: SeriesId, change: &'a ChangeInfo) -> Result<Ledger<'a>> {
+        let part = change.base.as_deref().filter(|_| change.is_on_default_branch).unwrap_or_default();
+        Ok(Ledger { db: self.db.transaction_with_behavior(TransactionBehavior::Immediate)?, run, series, part })
     }
 
     /// What a run that has died had set aside counts as spent, since it may well have been. So does that of `taken_over`,
@@ -52,11 +55,11 @@ impl Store {
 impl Ledger<'_> {
     pub fn balance(&self, limit: Limit) -> Result<Balance> {
         let unit = if limit.is_in_dollars() { "usd" } else { "tokens" };
-        let (scope, value): (_, &dyn rusqlite::ToSql) = match limit {
-            Limit::RunTokens | Limit::RunUsd => ("run = ?", &self.run.as_str()),
-            Limit::ChangeTokens | Limit::ChangeUsd => ("series = ?", &self.series.0),
+        let (scope, values): (_, &[&dyn rusqlite::ToSql]) = match limit {
+            Limit::RunTokens | Limit::RunUsd => ("run = ?", &[&self.run.as_str()]),
+            Limit::ChangeTokens | Limit::ChangeUsd => ("series = ? AND part = ?", &[&self.series.0, &self.part]),
             Limit::OrgTokensPerMonth | Limit::OrgUsdPerMonth => {
-                ("at >= unixepoch(? / 1000, 'unixepoch', 'start of month') * 1000", &now())
+                ("at >= unixepoch(? / 1000, 'unixepoch', 'start of month') * 1000", &[&now()])
             }
         };
         let sql = format!(
@@ -66,7 +69,7 @@ impl Ledger<'_> {
         Ok(self
             .db
             .prepare_cached(&sql)?
-            .query_row([value], |row| Ok(Balance { spent: row.get(0)?, held: row.get(1)? }))?)
+            .query_row(values, |row| Ok(Balance { spent: row.get(0)?, held: row.get(1)? }))?)
     }
 
     /// Dollars for a token, as the last calls to this seat's agent and model have reported them.
@@ -80,8 +83,19 @@ impl Ledger<'_> {
         let payer = seat.terms.billing.as_ref().map(|billing| &billing.payer);
         let (run, reviewer) = (self.run.as_str(), seat.name.as_str());
         self.db.execute(
-            "INSERT INTO spend VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'held')",
-            params![run, self.series.0, now(), reviewer, seat.agent, seat.model, payer, tokens(charge), charge.usd],
+            "INSERT INTO spend VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'held')",
+            params![
+                run,
+                self.series.0,
+                self.part,
+                now(),
+                reviewer,
+                seat.agent,
+                seat.model,
+                payer,
+                tokens(charge),
+                charge.usd
+            ],
         )?;
         Ok(HoldId(self.db.last_insert_rowid()))
     }

@@ -94,10 +94,33 @@ fn too_many_turns_end_a_call() {
 fn dollars_count_where_a_price_is_known() {
     let world = with_budget("change_usd = 0.11", &format!("{}cover", uses(10_000)));
     assert_eq!(world.json("review", 0)["reviewers"][0]["usage"]["cost_usd"], Value::Null);
-    assert!(world.run("show").stdout.contains("10k tokens, cost unknown"));
+    let shown = world.run("show").stdout;
+    assert!(shown.contains("10k tokens, cost unknown") && shown.contains("only budgets in tokens hold it"));
     world.edit("state/config.toml", "family =", "price = { input = 10, output = 50 }\nfamily =");
     assert_eq!(world.json("review", 0)["reviewers"][0]["usage"]["cost_usd"], 0.1);
     assert!(seat(&world.json("review", 3), "detail").ends_with("change_usd has $0.01 of $0.11 left"));
+}
+
+#[test]
+fn dollars_that_are_named_count_even_without_tokens_or_beside_unknown_ones() {
+    let cost = says(&json!({"type": "usage", "cost_usd": 3}));
+    for script in [format!("{cost}cover"), format!("{cost}{}cover", uses(10))] {
+        let world = with_budget("org_usd_per_month = 2", &script);
+        assert!(world.run("review").stdout.contains("$3.00 spent"));
+        world.json("review", 3);
+        assert_eq!(world.requests("ann").len(), 1);
+    }
+}
+
+#[test]
+fn on_the_default_branch_each_base_begins_another_change() {
+    let world = with_budget("change_tokens = 10_000", &format!("{}cover", uses(9_000)));
+    world.git("checkout -q main");
+    for greeting in ["A = 1\n", "A = 2\n"] {
+        world.write(&[("shop/text.py", greeting)]);
+        assert_eq!([0, 1].map(|_| world.run("review").code), [0, 3]);
+        world.commit(&[]);
+    }
 }
 
 #[test]

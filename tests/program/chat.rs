@@ -71,6 +71,26 @@ fn a_correction_asks_for_a_schema_and_does_without_if_that_is_refused() {
 }
 
 #[test]
+fn neither_reasoning_nor_a_finding_in_prose_passes_for_a_clean_review() {
+    let (world, coverage) = world();
+    for answer in
+        [format!("{coverage}</think>I cannot."), format!("**CRITICAL**: shop/cart.py goes negative\n{coverage}")]
+    {
+        serve(&world, vec![streamed(&answer, Some("stop")), streamed("No.", Some("stop"))]);
+        assert_ne!(world.run("review --check").code, 0, "{answer}");
+    }
+}
+
+#[test]
+fn a_tight_budget_limits_the_answer_and_a_refusal_costs_nothing() {
+    let (world, _) = world();
+    let requests = serve(&world, vec!["404 No\r\n\r\n".into()]);
+    world.also("[budget]\nrun_tokens = 9_000");
+    assert_eq!(world.json("review", 3)["reviewers"][0]["estimated_tokens"], 0);
+    assert!(requests.recv().unwrap().contains(r#""max_completion_tokens":7"#));
+}
+
+#[test]
 fn whatever_is_not_a_whole_answer_is_a_hole() {
     let (world, coverage) = world();
     let busy = || "503 Busy\r\nRetry-After: 0\r\n\r\n".to_owned();

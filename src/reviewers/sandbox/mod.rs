@@ -57,16 +57,11 @@ pub struct Needs {
 /// What a confined process depends on outside. It must live as long as the process.
 pub struct Enclosure {
     proxy: Proxy,
-    home: Arc<Home>,
-    folder: TempDir,
+    _home: Arc<Home>,
+    _folder: TempDir,
 }
 
 impl Enclosure {
-    /// The folders to remove if we are killed.
-    pub fn litter(&self) -> [&Path; 2] {
-        [self.home.path(), self.folder.path()]
-    }
-
     /// The hosts that it asked for and did not get.
     pub fn refused(&self) -> Vec<String> {
         self.proxy.refused()
@@ -109,7 +104,7 @@ impl Sandbox {
         let view = self.view(&program, &inner, needs);
         let (home, folder) = (self.home(needs, view.in_home())?, private_folder()?);
         let socket = folder.path().join("proxy.sock");
-        let enclosure = Enclosure { proxy: Proxy::start(&socket, needs.hosts.clone())?, home, folder };
+        inner.litter.extend([home.path().to_owned(), folder.path().to_owned()]);
 
         inner.env.retain(|(name, _)| !name.to_string_lossy().to_lowercase().ends_with("_proxy"));
         inner.set("HOME", HOME);
@@ -125,14 +120,14 @@ impl Sandbox {
         outer.args(["--proc", "/proc", "--dev", "/dev"]);
         outer.args(shown.iter().flat_map(|path| mount("--ro-bind", path, path)));
         outer.args(scratch.iter().flat_map(|path| mount("--bind", path, path)));
-        outer.args(mount("--bind", enclosure.home.path(), HOME.as_ref()));
+        outer.args(mount("--bind", home.path(), HOME.as_ref()));
         outer.args(mount("--ro-bind", &std::env::current_exe()?, OWN_PROGRAM.as_ref()));
         outer.args(mount("--ro-bind", &socket, PROXY_SOCKET.as_ref()));
         outer.args(["--chdir".as_ref(), inner.cwd.as_os_str()]);
         let local: Vec<String> = needs.hosts.on_loopback().map(ToString::to_string).collect();
         outer.args(["--", OWN_PROGRAM, BRIDGE_COMMAND, &local.join(",")]);
         outer.args(std::iter::once(program.into()).chain(inner.args));
-        Ok((outer, enclosure))
+        Ok((outer, Enclosure { proxy: Proxy::start(&socket, needs.hosts.clone())?, _home: home, _folder: folder }))
     }
 
     fn view(&self, program: &Path, launch: &Launch, needs: &Needs) -> View {

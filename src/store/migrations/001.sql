@@ -110,6 +110,7 @@ CREATE TABLE spend (
     id       INTEGER PRIMARY KEY,
     run      TEXT NOT NULL, -- no reference: what was spent stays spent without its run
     series   INTEGER NOT NULL REFERENCES series,
+    part     TEXT NOT NULL, -- on the default branch, the base; else empty
     at       INTEGER NOT NULL,
     reviewer TEXT NOT NULL,
     agent    TEXT NOT NULL,
