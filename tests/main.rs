@@ -8,10 +8,15 @@ mod program {
     mod chat;
     mod cockpit;
     mod failures;
+    mod forge;
     mod layers;
+    mod posting;
+    mod pulls;
     mod review;
     mod setup;
     mod supervision;
     mod targets;
+    mod terminal;
+    mod watching;
     mod world;
 }

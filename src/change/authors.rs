@@ -1,6 +1,6 @@
 //! Which model families wrote a change, as far as it says. Anyone can add or remove these marks.
 
-use crate::contract::Family;
+use crate::contract::{Family, Pull};
 use crate::git::Commit;
 
 /// Parts of addresses and footers, in lower case. Agents that run any vendor's model are left out.
@@ -20,6 +20,10 @@ pub fn of(commits: &[Commit], branch: Option<&str>) -> Vec<Family> {
     let by_commit = commits.iter().flat_map(|commit| [signed(&commit.author_email), in_message(&commit.message)]);
     let by_branch = BRANCH_PREFIXES.iter().filter(|(prefix, _)| branch.is_some_and(|name| name.starts_with(prefix)));
     by_commit.flatten().chain(by_branch.map(|(_, family)| Family::from(*family))).collect()
+}
+
+pub fn of_pull(pull: &Pull) -> Vec<Family> {
+    [signed(&pull.heading.author), in_message(&pull.description)].concat()
 }
 
 /// The families that the trailers of a commit message, or of a mailed patch, credit.

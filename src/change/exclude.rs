@@ -41,7 +41,8 @@ pub fn excluded(
 ) -> Result<BTreeMap<String, String>, ChangeError> {
     let paths: Vec<&str> = change.files.iter().map(|file| file.path.as_str()).collect();
     let (mut patterns, mut excluded) = (own.to_vec(), BTreeMap::new());
-    if let Some((repo, base)) = repo.zip(change.info.base.as_deref()) {
+    let base = change.info.pull.as_ref().map(|pull| &pull.target).or(change.info.base.as_ref());
+    if let Some((repo, base)) = repo.zip(base) {
         if let Some(bytes) = repo.file_at(base, RepositorySettings::FILE)? {
             let document = Document::new(format!("{} (as of the base)", RepositorySettings::FILE), &bytes);
             patterns.extend(document.toml::<RepositorySettings>()?.exclude);

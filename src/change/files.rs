@@ -96,7 +96,7 @@ fn diff(repo: &Repo, span: &Span, paths: &[String], renames: &str) -> Result<git
     args.extend(["--patch", renames, "--full-index", "--no-ext-diff", "--no-textconv", "--no-color"]);
     args.extend(["--src-prefix=a/", "--dst-prefix=b/", "--"]);
     args.extend(pathspecs(repo, paths));
-    repo.stream(&args, Some(&span.base), Vec::new())
+    repo.stream(&args, Some(span.judge()), Vec::new())
 }
 
 /// Without paths, the whole work tree is meant, whichever folder the user is in.

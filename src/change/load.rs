@@ -97,6 +97,7 @@ fn open(repo: &Repo, selection: &Selection, progress: Progress) -> Result<(Span,
         Target::Uncommitted => resolver.uncommitted(Head::WorkTree)?,
         Target::Staged => resolver.uncommitted(Head::Index)?,
         Target::Revision(revision) => resolver.revision(revision)?,
+        Target::Pull { pull, merge_base } => Span::of_pull(pull, merge_base),
         Target::Default | Target::Patch { .. } => resolver.default_span()?,
     };
     let (mut files, mut glimpse) = Files::with_glimpse(repo, &span, &selection.paths)?;
@@ -120,14 +121,17 @@ fn open(repo: &Repo, selection: &Selection, progress: Progress) -> Result<(Span,
 }
 
 fn introduce(repo: &Repo, span: &Span) -> ChangeInfo {
+    let (located, heading) = (located(Some(repo)), span.pull.as_ref().map(|pull| &pull.heading));
     ChangeInfo {
-        title: span.branch.clone().unwrap_or_default(),
+        title: heading.map(|heading| &heading.title).or(span.branch.as_ref()).cloned().unwrap_or_default(),
+        repository: heading.map_or(located.repository.clone(), |heading| heading.id.project.key()),
+        pull: span.pull.clone(),
         scope: span.scope.clone(),
         base: Some(span.base.clone()),
         head: span.head.clone(),
         series: span.series.clone(),
         is_on_default_branch: span.is_on_default_branch,
-        ..located(Some(repo))
+        ..located
     }
 }
 
@@ -152,6 +156,11 @@ fn describe(repo: &Repo, span: &Span, info: &mut ChangeInfo) -> Vec<crate::contr
     let commits = repo.commits(&span.base, tip);
     info.is_foreign = commits.as_ref().map_or_else(|_| repo.commit_id(tip).is_some(), |commits| !repo.are_own(commits));
     let commits = commits.unwrap_or_default();
+    if let Some(pull) = &span.pull {
+        // Addresses can be forged, and an account cannot.
+        info.is_foreign |= !pull.is_mine;
+        return [authors::of(&commits, span.branch.as_deref()), authors::of_pull(pull)].concat();
+    }
     let subject = |commit: &git::Commit| commit.message.lines().next().unwrap_or_default().to_owned();
     info.title = match (&commits[..], &span.branch) {
         ([only], _) => subject(only),

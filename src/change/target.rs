@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::ChangeError;
-use crate::contract::{Family, Head};
+use crate::contract::{Family, Head, Pull};
 use crate::git::{Branches, Repo};
 
 #[derive(Clone, Debug, Default)]
@@ -17,6 +17,11 @@ pub enum Target {
     Staged,
     /// A branch, a commit or a range.
     Revision(String),
+    /// One whose commits have been fetched.
+    Pull {
+        pull: Box<Pull>,
+        merge_base: String,
+    },
     Patch {
         name: String,
         bytes: Vec<u8>,
@@ -38,11 +43,31 @@ pub struct Selection {
 pub(super) struct Span {
     pub base: String,
     pub head: Head,
+    pub pull: Option<Box<Pull>>,
     /// The branch that the work is on.
     pub branch: Option<String>,
     pub is_on_default_branch: bool,
     pub series: String,
     pub scope: String,
+}
+
+impl Span {
+    pub fn of_pull(pull: &Pull, merge_base: &str) -> Self {
+        Self {
+            base: merge_base.into(),
+            head: Head::Commit(pull.heading.head.clone()),
+            pull: Some(Box::new(pull.clone())),
+            branch: Some(pull.source_branch.clone()),
+            is_on_default_branch: false,
+            series: pull.heading.id.series(),
+            scope: pull.heading.id.to_string(),
+        }
+    }
+
+    /// The commit whose attributes hold. The author of a pull request chooses its base, and not its target.
+    pub fn judge(&self) -> &str {
+        self.pull.as_ref().map_or(&self.base, |pull| &pull.target)
+    }
 }
 
 pub(super) struct Resolver<'a> {
@@ -122,14 +147,22 @@ impl<'a> Resolver<'a> {
 
     fn between(&self, base: String, head: String, branch: Option<String>, scope: String) -> Span {
         let series = branch.as_ref().map_or_else(|| format!("commit {head}"), |branch| format!("branch {branch}"));
-        Span { base, head: Head::Commit(head), is_on_default_branch: self.is_default(&branch), branch, series, scope }
+        Span {
+            base,
+            head: Head::Commit(head),
+            pull: None,
+            is_on_default_branch: self.is_default(&branch),
+            branch,
+            series,
+            scope,
+        }
     }
 
     fn local(&self, base: String, head: Head, scope: String) -> Result<Span, ChangeError> {
         self.repo.work_tree.as_ref().ok_or(ChangeError::NoWorkTree)?;
         let branch = self.branches.current.clone();
         let series = branch.as_ref().map_or_else(|| format!("work on {base}"), |branch| format!("branch {branch}"));
-        Ok(Span { base, head, is_on_default_branch: self.is_default(&branch), branch, series, scope })
+        Ok(Span { base, head, pull: None, is_on_default_branch: self.is_default(&branch), branch, series, scope })
     }
 
     fn is_default(&self, branch: &Option<String>) -> bool {

@@ -7,9 +7,10 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use strum::VariantNames;
 
 use super::Context;
-use crate::config::{Packs, family_named};
-use crate::contract::{Category, Severity, UserError};
-use crate::engine::{PanelChoice, Selection, Target};
+use crate::config::{Config, Packs, family_named};
+use crate::contract::{Category, Project, Severity, UserError};
+use crate::engine::{PanelChoice, Selection, Target, selection_of};
+use crate::forge::{ForgeError, Forges};
 use crate::report::Filter;
 
 const LARGEST_PATCH: u64 = 256 << 20;
@@ -18,7 +19,7 @@ const LARGEST_PATCH: u64 = 256 << 20;
 #[group(id = "change")]
 #[command(next_help_heading = "What to review")]
 pub struct ChangeArgs {
-    /// A branch (against the default branch), a commit (against its first parent), A..B or A...B
+    /// A pull request (482, owner/repo#482 or a URL), a branch (against the default branch), a commit, A..B or A...B
     ///
     /// Without one: everything since this branch left the default branch, with uncommitted and untracked work. If that
     /// is nothing, the last commit.
@@ -45,7 +46,7 @@ pub struct ChangeArgs {
 }
 
 impl ChangeArgs {
-    pub fn resolve(self, context: &Context) -> Result<Selection, UserError> {
+    pub fn resolve(self, context: &Context, config: &Config) -> Result<Selection, UserError> {
         let target = match (self.target, self.base, self.patch) {
             (Some(revision), ..) => Target::Revision(revision),
             (_, Some(revision), _) => Target::Since(revision),
@@ -55,7 +56,31 @@ impl ChangeArgs {
             _ => Target::Default,
         };
         let authors = self.author.iter().map(|word| family_named(word)).collect();
-        Ok(Selection { cwd: context.cwd.clone(), target, paths: self.paths, authors })
+        let (selection, forges) =
+            (Selection { cwd: context.cwd.clone(), target, paths: self.paths, authors }, context.forges(config));
+        let Target::Revision(text) = &selection.target else { return Ok(selection) };
+        let Some(reference) = forges.reference(text, &context.cwd) else { return Ok(selection) };
+        Ok(selection_of(forges.open(&forges.find(&reference, &context.cwd)?.id, &context.cwd)?, selection))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct RepositoryArgs {
+    /// owner/repo or a URL, in place of this clone's repository (repeatable)
+    #[arg(long)]
+    repo: Vec<String>,
+}
+
+impl RepositoryArgs {
+    pub fn is_empty(&self) -> bool {
+        self.repo.is_empty()
+    }
+
+    pub fn resolve(&self, context: &Context, forges: &Forges) -> Result<Vec<Project>, ForgeError> {
+        match self.is_empty() {
+            true => Ok(vec![forges.project_here(&context.cwd)?]),
+            false => self.repo.iter().map(|name| forges.project_named(name, &context.cwd)).collect(),
+        }
     }
 }
 
@@ -144,6 +169,9 @@ pub enum Format {
     Markdown,
     Json,
     Jsonl,
+    Sarif,
+    Rdjson,
+    Codequality,
 }
 
 /// The format of a command that prints no report.

@@ -3,15 +3,18 @@
 mod args;
 mod demo;
 mod doctor;
+mod inbox;
 mod init;
 mod mark;
 mod open;
 mod output;
+mod post;
 mod ps;
 mod review;
 mod runs;
 mod show;
 mod stats;
+mod watch;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -21,6 +24,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::config::{Config, Folders};
 use crate::contract::{UserError, printable};
+use crate::forge::Forges;
 use crate::reviewers::{BRIDGE_COMMAND, WARDEN_COMMAND, bridge, keep_watch};
 
 /// A code-review cockpit that stacks imperfect reviewers, so that their holes don't line up
@@ -48,6 +52,12 @@ enum Command {
     Runs(runs::Args),
     /// Record your verdict on a finding
     Mark(mark::Args),
+    /// Post a run to its pull request
+    Post(post::Args),
+    /// Pick among open pull requests
+    Inbox(inbox::Args),
+    /// Review each new revision of a repository's pull requests
+    Watch(watch::Args),
     /// Show how each reviewer's findings have fared
     Stats(stats::Args),
     /// Play a sample review with scripted reviewers; it costs nothing and stores nothing
@@ -78,6 +88,14 @@ struct Context {
 }
 
 impl Context {
+    fn forges(&self, config: &Config) -> Forges {
+        Forges::new(config, &self.folders, output::remark)
+    }
+
+    fn has_remotes(&self) -> bool {
+        crate::git::Repo::discover(&self.cwd).is_ok_and(|repo| !repo.remotes().is_empty())
+    }
+
     fn config(&self) -> Result<Config, UserError> {
         Ok(Config::load(&self.folders.config_file())?)
     }
@@ -116,6 +134,9 @@ fn run(cli: Cli) -> Outcome {
         Command::Show(args) => show::run(&context, args),
         Command::Runs(args) => runs::run(&context, &args),
         Command::Mark(args) => mark::run(&context, args),
+        Command::Post(args) => post::run(&context, &args),
+        Command::Inbox(args) => inbox::run(&context, &args),
+        Command::Watch(args) => watch::run(&context, &args),
         Command::Stats(args) => stats::run(&context, &args),
         Command::Demo(args) => demo::run(&context, &args),
         Command::Ps(args) => ps::run(&context, &args),

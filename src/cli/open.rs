@@ -4,7 +4,7 @@ use super::args::{ChangeArgs, PanelArgs, ReportArgs};
 use super::{Context, Exit, Outcome, demo, review};
 use crate::cockpit::{self, Leave};
 use crate::contract::UserError;
-use crate::engine::{Order, RunHandle, Start, Subject, Unconfirmed};
+use crate::engine::{Order, RunHandle, Start, Subject, Target, Unconfirmed, selection_of};
 use crate::report::Filter;
 
 #[derive(clap::Args)]
@@ -28,9 +28,10 @@ pub fn run(context: &Context, args: Args) -> Outcome {
         (true, false) if !args.panel.full => Start::OrResume,
         _ => Start::Afresh,
     };
+    let config = context.config()?;
     let order = Order {
-        config: context.config()?,
-        subject: Subject::Change { selection: args.change.resolve(context)?, start },
+        subject: Subject::Change { selection: args.change.resolve(context, &config)?, start },
+        config,
         folders: context.folders.clone(),
         panel: args.panel.resolve(),
         unconfirmed: if on_screen { Unconfirmed::Ask } else { Unconfirmed::LeaveOut },
@@ -45,10 +46,17 @@ pub fn in_cockpit(context: &Context, mut order: Order, filter: &Filter) -> Outco
         let keymap = cockpit::Keymap::new(&order.config)?;
         let setup =
             cockpit::Setup { config: order.config.clone(), folders: &context.folders, keymap, filter: filter.clone() };
-        if cockpit::run(RunHandle::open(order.clone()), setup)? == Leave::Quit {
-            return Ok(Exit::Success);
+        match (cockpit::run(RunHandle::open(order.clone()), setup)?, &mut order.subject) {
+            (Leave::Quit, _) => return Ok(Exit::Success),
+            (Leave::ForDemo, _) => drop(demo::play(context, &ReportArgs::default())?),
+            (Leave::Reload, Subject::Run { .. }) => {}
+            (Leave::Reload, Subject::Change { selection, .. }) => {
+                if let Target::Pull { pull, .. } = &selection.target {
+                    let opened = context.forges(&order.config).open(&pull.heading.id, &context.cwd)?;
+                    *selection = selection_of(opened, selection.clone());
+                }
+            }
         }
-        demo::play(context, &ReportArgs::default())?;
         if let Subject::Change { start: start @ Start::Afresh, .. } = &mut order.subject {
             *start = Start::OrResume;
         }

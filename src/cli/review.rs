@@ -25,7 +25,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     let config = context.config()?;
     let subject = match args.resume {
         Some(id) => Subject::Run { id: Some(id), resume: true },
-        None => Subject::Change { selection: args.change.resolve(context)?, start: Start::Afresh },
+        None => Subject::Change { selection: args.change.resolve(context, &config)?, start: Start::Afresh },
     };
     let (folders, panel) = (context.folders.clone(), args.panel.resolve());
     print(Order { subject, config, folders, panel, unconfirmed: Unconfirmed::Seat, on_screen: false }, &args.report)
@@ -55,6 +55,9 @@ pub fn print(order: Order, args: &ReportArgs) -> Outcome {
         Format::Markdown => report::markdown(&shown),
         Format::Json => report::json(&shown, true),
         Format::Jsonl => String::new(),
+        Format::Sarif => report::json(&report::sarif(&shown), true),
+        Format::Rdjson => report::json(&report::rdjson(&shown), true),
+        Format::Codequality => report::json(&report::codequality(&shown), true),
     })?;
     Ok(exit(&review, args.gate(), is_reviewing))
 }

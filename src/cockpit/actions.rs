@@ -73,7 +73,10 @@ actions! {
         Log "L" "a reviewer's live log";
         Rerun "" "run a reviewer again";
         Cancel "" "stop a reviewer";
-        RaiseCap "+" "raise the token cap and go on";
+        RaiseCap "+" "raise the run's cap and go on";
+        Pull "p" "about the pull request";
+        Reload "P" "open the latest revision";
+        Submit "" "post the review";
         Demo "M" "see the demo";
     }
     "Program" {
@@ -92,6 +95,21 @@ impl Action {
 
     pub fn default_keys(self) -> impl Iterator<Item = &'static str> {
         self.entry().1.split_whitespace()
+    }
+
+    /// How far it moves through a list with pages of this many rows, if it does.
+    pub fn rows(self, page: isize) -> Option<isize> {
+        Some(match self {
+            Self::Down => 1,
+            Self::Up => -1,
+            Self::HalfPageDown => page / 2,
+            Self::HalfPageUp => -page / 2,
+            Self::PageDown => page,
+            Self::PageUp => -page,
+            Self::Bottom => isize::MAX,
+            Self::Top => isize::MIN,
+            _ => return None,
+        })
     }
 
     pub fn help(self) -> &'static str {

@@ -9,6 +9,7 @@ mod desktop;
 mod diff;
 mod draw;
 mod highlight;
+mod inbox;
 mod keymap;
 mod model;
 mod overlay;
@@ -27,6 +28,7 @@ use futures_util::StreamExt;
 use notify::Watcher;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
+pub use inbox::{Errand, InboxPlace, inbox};
 pub use keymap::Keymap;
 pub use terminal::Signals;
 
@@ -55,16 +57,23 @@ pub struct Setup<'a> {
 pub enum Leave {
     Quit,
     ForDemo,
+    /// To open the change again as it is now.
+    Reload,
 }
 
 pub fn block_on<T>(work: impl Future<Output = Result<T, UserError>>) -> Result<T, UserError> {
     tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(broken)?.block_on(work)
 }
 
-pub fn run(mut handle: RunHandle, setup: Setup) -> Result<Leave, UserError> {
-    let themes = Themes { folder: setup.folders.themes(), true_colour: terminal::has_true_colour() };
-    let chosen = setup.config.theme.as_deref().filter(|name| *name != "auto");
+fn starting_theme(config: &Config, folders: &Folders) -> Result<(Themes, theme::Theme), UserError> {
+    let themes = Themes { folder: folders.themes(), true_colour: terminal::has_true_colour() };
+    let chosen = config.theme.as_deref().filter(|name| *name != "auto");
     let theme = themes.load(chosen.unwrap_or_else(|| terminal::fitting_theme()))?;
+    Ok((themes, theme))
+}
+
+pub fn run(mut handle: RunHandle, setup: Setup) -> Result<Leave, UserError> {
+    let (themes, theme) = starting_theme(&setup.config, setup.folders)?;
     // What cannot be opened is refused before the screen is touched.
     let (info, glimpse) = match handle.updates.blocking_recv() {
         Some(Update::Opened(info, glimpse)) => (info, glimpse),
@@ -89,7 +98,7 @@ pub fn run(mut handle: RunHandle, setup: Setup) -> Result<Leave, UserError> {
     cockpit.handle.close();
     // A verdict given with the last key must not be lost in silence.
     while let Some(update) = cockpit.handle.updates.blocking_recv() {
-        if let Update::Stored(Err(error)) | Update::Failed(error) = update {
+        if let Update::Stored(Err(error)) | Update::Posted(Err(error)) | Update::Failed(error) = update {
             return Err(error);
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::keymap::Keymap;
 use super::theme::Theme;
-use crate::contract::{Finding, FindingId, HunkState, Mark, Rejection, Severity, Vote};
+use crate::contract::{Attachment, Finding, FindingId, HunkState, Mark, Rejection, Seat, Severity, Thread, Vote};
 use crate::engine::FileText;
 use crate::report::Filter;
 use crate::synthesis::{Outcome, Review};
@@ -21,6 +21,8 @@ pub struct Model {
     pub texts: HashMap<usize, Option<Arc<FileText>>>,
     /// None until there is a run.
     pub outcome: Option<Outcome>,
+    /// Whether the pull request has a newer head.
+    pub is_superseded: bool,
     /// The findings pane: worst first, and rejected ones last.
     pub listed: Vec<FindingId>,
 }
@@ -35,7 +37,7 @@ pub enum Entry<'a> {
 impl Model {
     pub fn new(keymap: Keymap, theme: Theme, filter: Filter) -> Self {
         let (review, texts, listed) = Default::default();
-        Self { review, theme, keymap, filter, shows_all: false, texts, outcome: None, listed }
+        Self { review, theme, keymap, filter, shows_all: false, texts, outcome: None, is_superseded: false, listed }
     }
 
     pub fn refresh(&mut self) {
@@ -86,6 +88,26 @@ impl Model {
             findings.filter(|finding| self.shows(finding) && self.home(finding) == Some(hunk)).collect();
         cards.sort_by(|a, b| a.rank(b));
         cards
+    }
+
+    /// The threads on a file, each with its number and the hunk that has its line. A bot's is its finding's card, unless
+    /// it has been answered.
+    pub fn threads(&self, file: usize) -> impl Iterator<Item = (usize, &Thread, Option<usize>)> {
+        let index = &self.review.index;
+        let threads = self.review.info.pull.iter().flat_map(|pull| pull.threads.iter().enumerate());
+        threads.filter(move |(_, thread)| thread.place.path == index.files()[file].path).filter_map(
+            move |(number, thread)| {
+                let has_line =
+                    |hunk: &usize| index.hunk(*hunk).range(thread.place.side).contains(&thread.place.line_end);
+                let hunk = index.of_file(file).find(has_line).filter(|_| thread.attachment == Attachment::Lines);
+                let has_joined = thread.joins && hunk.is_some() && self.review.roster.seats.iter().any(Seat::is_bot);
+                (!has_joined || thread.posts.len() > 1).then_some((number, thread, hunk))
+            },
+        )
+    }
+
+    pub fn thread(&self, number: usize) -> Option<&Thread> {
+        self.review.info.pull.as_ref()?.threads.get(number)
     }
 
     /// The hunk that holds a finding's card.

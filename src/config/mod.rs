@@ -6,6 +6,7 @@
 mod budget;
 mod families;
 mod folders;
+mod forges;
 mod network;
 mod packs;
 mod panel;
@@ -22,6 +23,7 @@ use toml::Spanned;
 pub use budget::{Budget, Price};
 pub use families::{family_named, family_of_model, is_known_family};
 pub use folders::Folders;
+pub use forges::{ForgeSettings, TOKEN_VARIABLES};
 pub use network::{BaseUrl, Endpoint, HostPattern};
 pub use packs::{Pack, Packs};
 pub use panel::{Agent, AgentSettings, Effort, ReviewerSettings};
@@ -41,6 +43,8 @@ pub struct Config {
     /// Any of these replaces the detected panel.
     #[serde(rename = "reviewer")]
     pub reviewers: Vec<Spanned<ReviewerSettings>>,
+    #[serde(rename = "forge")]
+    pub forges: Vec<ForgeSettings>,
     /// The cockpit checks these, since it owns the actions.
     pub keys: BTreeMap<String, Spanned<Keys>>,
     #[serde(skip)]
@@ -73,6 +77,10 @@ pub struct ReviewSettings {
     pub idle_timeout: Positive,
     pub author: Option<String>,
     pub exclude: Vec<PathPattern>,
+    /// Accounts on a forge whose line comments join the panel, beside those that it calls bots.
+    pub bots: Vec<String>,
+    /// Seconds between looks at a forge.
+    pub poll: Positive,
 }
 
 impl Default for ReviewSettings {
@@ -92,6 +100,8 @@ impl Default for ReviewSettings {
             idle_timeout: Positive(300),
             author: None,
             exclude: Vec::new(),
+            bots: Vec::new(),
+            poll: Positive(60),
         }
     }
 }
@@ -167,7 +177,7 @@ impl Config {
         let (mut names, packs) = (HashSet::new(), Packs::ids());
         for entry in &config.reviewers {
             let (reviewer, at) = (entry.get_ref(), entry.span().start);
-            if let Some((fault, hint)) = reviewer.fault() {
+            if let Some((fault, hint)) = reviewer.fault(&config.forges) {
                 return Err(document.fault(at, fault, hint));
             }
             if !names.insert(&reviewer.name) {

@@ -4,11 +4,8 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use super::{BaseUrl, HostPattern, Price};
-use crate::contract::words;
-
-const FORGE_TOKENS: [&str; 6] =
-    ["GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GITLAB_TOKEN", "CI_JOB_TOKEN"];
+use super::{BaseUrl, ForgeSettings, HostPattern, Price, TOKEN_VARIABLES};
+use crate::contract::{Seat, words};
 
 words!(Agent { Claude, Codex, Gemini, Opencode, Qwen, Copilot, Acp, Openai, Command, Sarif });
 words!(
@@ -68,7 +65,7 @@ pub struct ReviewerSettings {
 
 impl ReviewerSettings {
     /// The name of the built-in reviewer.
-    pub const RULES: &str = "rules";
+    pub const RULES: &str = Seat::RULES;
 
     pub fn new(name: String, agent: Agent) -> Self {
         let (pack, model, effort, family, base_url, price, env, command, read, hosts) = Default::default();
@@ -76,7 +73,7 @@ impl ReviewerSettings {
     }
 
     /// What is wrong with them, and the next step.
-    pub(super) fn fault(&self) -> Option<(String, &'static str)> {
+    pub(super) fn fault(&self, forges: &[ForgeSettings]) -> Option<(String, &'static str)> {
         let Self { name, agent, .. } = self;
         let needs_program = matches!(agent, Agent::Acp | Agent::Command | Agent::Sarif);
         if name.is_empty() || name.len() > 40 || !name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
@@ -92,7 +89,8 @@ impl ReviewerSettings {
         } else if let Some(key) = self.unused_key() {
             Some((format!("`{key}` means nothing to reviewer `{name}`, which is of the kind {agent}"), "remove it"))
         } else {
-            let token = self.env.iter().find(|name| FORGE_TOKENS.contains(&name.as_str()))?;
+            let is_own = |name| forges.iter().any(|forge| forge.token_env.as_ref() == Some(name));
+            let token = self.env.iter().find(|name| TOKEN_VARIABLES.contains(&name.as_str()) || is_own(name))?;
             Some((format!("{token} is a forge token, which no reviewer gets"), "remove it from `env`"))
         }
     }

@@ -34,6 +34,21 @@ pub enum Annotation {
         source: FindingId,
         text: String,
     },
+    /// Replaces the words in which that is posted. Empty text restores them.
+    Wording {
+        passage: Passage,
+        text: String,
+    },
+}
+
+/// A part of a review that can be posted.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Passage {
+    /// The user's own words above the summary of this revision.
+    Message(String),
+    Comment(CommentId),
+    Finding(FindingId),
 }
 
 impl Annotation {
@@ -42,6 +57,7 @@ impl Annotation {
         match self {
             Self::Comment(comment) => Some(format!("comment {}", comment.id.as_str())),
             Self::Note { source, .. } => Some(format!("note {source}")),
+            Self::Wording { passage, .. } => serde_json::to_string(passage).ok(),
             _ => None,
         }
     }

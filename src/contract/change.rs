@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Family, HunkId, words};
+use super::{Family, HunkId, Pull, words};
 
 /// A change, fixed when its run starts. Files are in path order.
 #[derive(Clone, Debug, Default)]
@@ -45,6 +45,8 @@ pub struct ChangeInfo {
     /// Whether someone other than the user may have had a hand in it.
     #[serde(default)]
     pub is_foreign: bool,
+    #[serde(default)]
+    pub pull: Option<Box<Pull>>,
     /// Paths that voters do not get, each with the reason.
     pub excluded: BTreeMap<String, String>,
 }

@@ -34,6 +34,35 @@ pub struct Terms {
 }
 
 impl Seat {
+    /// The `agent` of another bot on the forge, and of the built-in rules.
+    pub const BOT: &str = "bot";
+    pub const RULES: &str = "rules";
+
+    /// A seat that can only flag.
+    pub fn flagger(name: &str, agent: &str, pack: &str) -> Self {
+        let (model, family, categories, benched, terms) = Default::default();
+        Self {
+            name: name.into(),
+            agent: agent.into(),
+            model,
+            family,
+            pack: pack.into(),
+            categories,
+            voter: false,
+            benched,
+            terms,
+        }
+    }
+
+    pub fn is_bot(&self) -> bool {
+        self.agent == Self::BOT
+    }
+
+    /// Whether it needs neither a process, a server nor a snapshot.
+    pub fn is_built_in(&self) -> bool {
+        self.is_bot() || self.agent == Self::RULES
+    }
+
     pub fn covers(&self, category: &str) -> bool {
         self.categories.as_ref().is_none_or(|covered| covered.iter().any(|own| own.as_str() == category))
     }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{
     BillingKind, Category, CommentId, Decision, Family, FileStatus, FindingId, HunkId, HunkState, Mark, Place,
-    ReviewerName, ReviewerStatus, RunId, Severity, Terms, Usage, Vote, rounded,
+    PullHeading, ReviewerName, ReviewerStatus, RunId, Severity, Terms, Usage, Vote, rounded,
 };
 
 pub const REPORT_SCHEMA: u32 = 1;
@@ -40,6 +40,7 @@ pub struct ReportChange {
     /// None for uncommitted work and for a patch.
     pub head: Option<String>,
     pub author_families: Vec<Family>,
+    pub pull: Option<PullHeading>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -104,6 +105,8 @@ pub struct ReportHunk {
 #[derive(Clone, Debug, Serialize)]
 pub struct ReportFinding {
     pub id: FindingId,
+    /// The same in every run that makes this claim about lines with this text.
+    pub fingerprint: String,
     pub severity: Severity,
     pub category: Category,
     #[serde(flatten)]

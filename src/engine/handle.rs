@@ -7,6 +7,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::Order;
 use crate::contract::{Annotation, Bookmark, ChangeInfo, FileDiff, Logged, ReviewerName, Signed, UserError};
+use crate::forge::{Receipt, Submission};
 use crate::synthesis::Review;
 
 #[derive(Debug, PartialEq)]
@@ -21,6 +22,8 @@ pub enum Command {
     /// A reviewer's unfinished tasks, or all of them if it finished. Without a name, everyone's unfinished tasks.
     Rerun(Option<ReviewerName>),
     RaiseCap,
+    /// Answered by [`Update::Posted`].
+    Post(Submission),
     ReadLog(ReviewerName),
 }
 
@@ -50,6 +53,11 @@ pub enum Update {
         reviewer: ReviewerName,
         text: String,
     },
+    Posted(Result<Box<Receipt>, UserError>),
+    /// Why something takes long.
+    Notice(String),
+    /// The pull request has a new head.
+    Pushed,
     /// A command could not be carried out.
     Refused(UserError),
     /// Everything stored has been sent, and this process has no task left to run.

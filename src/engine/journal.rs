@@ -17,7 +17,7 @@ pub struct Journal {
     pub change: Arc<Redacted<Change>>,
     pub redactor: Arc<Redactor>,
     pub review: Review,
-    updates: UnboundedSender<Update>,
+    pub updates: UnboundedSender<Update>,
 }
 
 impl Journal {
@@ -71,6 +71,16 @@ impl Journal {
             self.pass_on(Update::Interrupted);
         }
         Ok(is_alive)
+    }
+
+    pub fn take_team_marks(&mut self) -> Result<(), StoreError> {
+        self.read_annotations()?;
+        self.review.settle();
+        if super::pull::take_team_marks(&mut self.store, self.series, &self.review)? {
+            self.read_annotations()?;
+            self.publish()?;
+        }
+        Ok(())
     }
 
     pub fn publish(&mut self) -> Result<(), StoreError> {

@@ -1,5 +1,6 @@
 //! The reviewers that are to be had: those configured, or else those detected.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
@@ -8,7 +9,7 @@ use super::{Order, PanelChoice, demo, seating};
 use crate::config::{Agent, Pack, Packs, Price, ReviewerSettings, SandboxMode, is_known_family};
 use crate::contract::{Category, Change, Family, Seat, Terms, UserError};
 use crate::prompt;
-use crate::reviewers::{self, Candidate, Reviewer, Rules, Site};
+use crate::reviewers::{self, Candidate, Recorded, Reviewer, Rules, Site};
 
 /// What it takes to run a seat's tasks.
 #[derive(Clone)]
@@ -25,6 +26,8 @@ pub struct Lineup {
     /// Empty where reviewers are configured.
     pub detected: Vec<Candidate>,
     pub warnings: Vec<String>,
+    /// The forge's other review bots, by name.
+    pub bots: BTreeMap<String, Arc<Recorded>>,
     no_sandbox: Option<UserError>,
     rules: Option<Arc<Rules>>,
     choice: PanelChoice,
@@ -60,9 +63,19 @@ impl Lineup {
                 format!("{0} was not seated: its model is unknown; name it in [agent.{0}]", found.settings.name)
             }));
         }
+        let is_taken = |name: &str| {
+            name == Seat::RULES
+                || configured.iter().chain(&detected).any(|own: &Candidate| name.starts_with(&own.settings.name))
+        };
+        let bots = crate::forge::findings_of_bots(&change).into_iter();
+        let bots = bots
+            .map(|(name, records)| {
+                (if is_taken(&name) { format!("bot-{name}") } else { name }, Arc::new(Recorded(records)))
+            })
+            .collect();
         let no_sandbox = site.sandbox_fault().cloned();
         let rules = order.config.review.rules.then(|| Arc::new(Rules { change, is_redacted }));
-        Self { configured, detected, warnings, no_sandbox, rules, choice: order.panel.clone() }
+        Self { configured, detected, warnings, bots, no_sandbox, rules, choice: order.panel.clone() }
     }
 
     /// What there is to say about running `seats`. Fails if they need a sandbox that is not there.
@@ -155,12 +168,8 @@ impl Lineup {
                 terms: candidate.terms.clone(),
             });
         }
-        seats.extend(self.rules.as_ref().map(|_| {
-            let (name, agent, pack) =
-                (ReviewerSettings::RULES.into(), ReviewerSettings::RULES.into(), Pack::DEFAULT.into());
-            let (model, family, categories, benched, terms) = Default::default();
-            Seat { name, agent, model, family, pack, categories, voter: false, benched, terms }
-        }));
+        seats.extend(self.rules.as_ref().map(|_| Seat::flagger(Seat::RULES, Seat::RULES, Pack::DEFAULT)));
+        seats.extend(self.bots.keys().map(|name| Seat::flagger(name, Seat::BOT, Pack::DEFAULT)));
         Ok(seats)
     }
 
@@ -180,6 +189,10 @@ impl Lineup {
         let pack = pack(&seat.pack)?;
         if let Some(rules) = self.rules.clone().filter(|_| seat.agent == ReviewerSettings::RULES) {
             return Ok(Member { reviewer: rules, pack, price: None });
+        }
+        if seat.is_bot() {
+            let recorded = self.bots.get(seat.name.as_str()).cloned().unwrap_or_else(|| Arc::new(Recorded(Vec::new())));
+            return Ok(Member { reviewer: recorded, pack, price: None });
         }
         let is_same = |Candidate { settings, benched, .. }: &&Candidate| {
             let family = (settings.agent != Agent::Sarif).then(|| reviewers::family_of(settings));
@@ -207,7 +220,7 @@ impl Lineup {
             &change.info.author_families,
         );
         let mut digest = Sha256::new_with_prefix(format!("{judged_by:?}"));
-        for seat in self.seats(&[])? {
+        for seat in self.seats(&[])?.into_iter().filter(|seat| !seat.is_bot()) {
             let command = self.candidate(&seat).map(|candidate| &candidate.settings.command);
             let seat = Seat { terms: Terms::default(), ..seat };
             digest.update(format!("{seat:?}{command:?}{}", prompt::version(&*pack(&seat.pack)?)));

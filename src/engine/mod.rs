@@ -10,6 +10,7 @@ mod journal;
 mod lineup;
 mod meter;
 mod panel;
+mod pull;
 mod runner;
 mod seating;
 mod session;
@@ -19,9 +20,19 @@ mod treasury;
 pub use demo::demo;
 pub use handle::{Command, Proposal, RunHandle, Update};
 pub use journal::publish;
+pub use pull::post;
 
 pub use crate::change::{FileText, Selection, Target, Texts};
 use crate::config::{Config, Folders};
+
+/// `rest` gives the paths and authors.
+pub fn selection_of(opened: crate::forge::Opened, rest: Selection) -> Selection {
+    Selection {
+        cwd: opened.folder,
+        target: Target::Pull { pull: Box::new(opened.pull), merge_base: opened.merge_base },
+        ..rest
+    }
+}
 
 /// What a handle is opened on.
 #[derive(Clone)]

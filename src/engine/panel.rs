@@ -29,6 +29,39 @@ pub fn seat_panel(review: &Review, change: &Change, seats: Vec<Seat>) -> Vec<Rev
     std::iter::once(ReviewEvent::PanelSeated { seats }).chain(planned).collect()
 }
 
+/// The events that seat the bots which have commented since the run began, and the tasks of those that have said more.
+pub fn late_bots(
+    review: &Review,
+    change: &Change,
+    lineup: &Lineup,
+) -> Result<(Vec<TaskId>, Vec<ReviewEvent>), UserError> {
+    let bots: Vec<Seat> = lineup.seats(&[])?.into_iter().filter(Seat::is_bot).collect();
+    let (seated, new): (Vec<Seat>, Vec<Seat>) =
+        bots.into_iter().partition(|bot| review.roster.seat(&bot.name).is_some());
+    let has_more = |bot: &&Seat| {
+        let known: Vec<_> = review.findings.raws.iter().filter(|raw| raw.origin.reviewer == bot.name).collect();
+        let is_known = |record: &serde_json::Value| {
+            known.iter().any(|raw| {
+                record["path"] == raw.said.place.path
+                    && record["claim"]
+                        .as_str()
+                        .is_some_and(|claim| one_line(claim, 60) == one_line(&raw.said.claim, 60))
+            })
+        };
+        !lineup.bots.get(bot.name.as_str()).is_none_or(|recorded| recorded.0.iter().all(is_known))
+    };
+    let tasks =
+        seated.iter().filter(has_more).flat_map(|bot| review.roster.tasks_of(&bot.name).map(|(id, _)| id)).collect();
+    Ok((
+        tasks,
+        if new.is_empty() {
+            Vec::new()
+        } else {
+            seat_panel(review, change, [review.roster.seats.clone(), new].concat())
+        },
+    ))
+}
+
 /// After a failure, benched reviewers return, and a detected agent that never got past its login leaves.
 pub fn reseat(
     review: &Review,

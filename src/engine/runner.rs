@@ -12,7 +12,7 @@ use super::lineup::{Lineup, Member};
 use super::task::{Attempt, News, Workshop};
 use super::treasury::{Allowance, Hold, Reply, Request, Treasury};
 use super::{Order, Update, panel};
-use crate::config::{ReviewSettings, ReviewerSettings};
+use crate::config::ReviewSettings;
 use crate::contract::*;
 use crate::prompt;
 use crate::reviewers::{Cause, Failure};
@@ -48,7 +48,9 @@ struct Running {
 /// The tokens that a voter is expected to spend on `hunks`.
 pub fn estimate(review: &Review, lineup: &Lineup, seat: &Seat, hunks: &[HunkId]) -> u64 {
     let hunks = hunks.iter().filter_map(|id| review.index.number(*id)).map(|number| review.index.hunk(number));
-    prompt::estimate_call(hunks) + lineup.member(seat).map_or(0, |member| member.reviewer.overhead_tokens())
+    prompt::estimate_call(hunks)
+        + prompt::estimate_intent(&review.info)
+        + lineup.member(seat).map_or(0, |member| member.reviewer.overhead_tokens())
 }
 
 impl Runner {
@@ -100,7 +102,7 @@ impl Runner {
         let (mut events, mut attempts) = (Vec::new(), Vec::new());
         for (id, reviewer) in queued {
             let Some(seat) = journal.review.roster.seat(&reviewer).cloned() else { continue };
-            let takes_a_place = |seat: &Seat| seat.agent != ReviewerSettings::RULES;
+            let takes_a_place = |seat: &Seat| !seat.is_built_in();
             let taken = self.running.values().filter(|running| takes_a_place(&running.seat)).count() as u64;
             if takes_a_place(&seat) && (taken >= self.settings.parallel.0 || self.is_waiting) {
                 continue;

@@ -8,16 +8,16 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::journal::Journal;
 use super::lineup::Lineup;
-use super::panel::{panel_warning, seat_panel};
+use super::panel::{late_bots, panel_warning, seat_panel};
 use super::runner::{Runner, estimate};
 use super::task::{News, log_name};
-use super::{Command, Order, Start, Subject, Unconfirmed, Update, consent, seating};
+use super::{Command, Order, Start, Subject, Unconfirmed, Update, consent, pull, seating};
 use crate::change::{Loading, load};
 use crate::contract::*;
 use crate::redact::Redactor;
 use crate::store::{RunLock, Store};
 use crate::synthesis::{INTERRUPTED, Task, TaskState};
-use crate::{prompt, reviewers};
+use crate::{forge, prompt, reviewers};
 
 /// How often to look whether another process is still alive, which runs the review or holds part of its budget.
 const PULSE: Duration = Duration::from_secs(1);
@@ -34,6 +34,7 @@ pub fn serve(order: Order, commands: UnboundedReceiver<Command>, updates: Unboun
     let served = runtime.block_on(session.serve(commands, news));
     // This drops what is left of the tasks, and so ends their processes, before the run's lock goes.
     runtime.shutdown_timeout(Duration::from_millis(500));
+    let _ = session.posting.take().map(std::thread::JoinHandle::join);
     served
 }
 
@@ -56,6 +57,8 @@ struct Session {
     /// Present while this process runs the review.
     runner: Option<Runner>,
     is_run_elsewhere: bool,
+    /// A post that is on its way is waited for at the end.
+    posting: Option<std::thread::JoinHandle<()>>,
     news: UnboundedSender<(TaskId, News)>,
 }
 
@@ -81,7 +84,8 @@ impl Session {
         if is_shown {
             tell(Update::Loaded(Box::new(change.info.clone())));
         }
-        let redactor = Redactor::new(&change, reviewers::credentials(&order.config));
+        let redactor =
+            Redactor::new(&change, [reviewers::credentials(&order.config), forge::tokens(&order.config)].concat());
         let redacted = redactor.change(&change).map_err(crate::store::StoreError::from)?;
         if !is_shown {
             tell(Update::Opened(Box::new(redacted.info.clone()), Vec::new()));
@@ -100,6 +104,7 @@ impl Session {
                 proposed: None,
                 runner: None,
                 is_run_elsewhere: false,
+                posting: None,
                 news,
             },
             inbox,
@@ -120,6 +125,8 @@ impl Session {
             .bookmark(self.journal.series)?
             .into_iter()
             .for_each(|place| self.journal.tell(Update::Bookmark(place)));
+        let is_followed = self.order.on_screen && self.stored.is_none();
+        let _lookout = is_followed.then(|| pull::watch_for_push(&self.order, &self.change.info, &self.journal.updates));
         self.begin(&commands).await?;
         self.advance()?;
         if self.runner.is_none() && self.proposed.is_none() {
@@ -161,8 +168,16 @@ impl Session {
                 (self.earlier_run(&lineup)?, true)
             }
         };
+        let (mut unfinished, mut events) = (Vec::new(), Vec::new());
         if let Some(run) = &run {
             self.is_run_elsewhere = self.journal.read_events(run)?;
+        }
+        if let Some(run) = run.as_ref().filter(|_| self.stored.is_none() && self.change.info.pull.is_some()) {
+            let info = self.journal.redactor.info(&self.change.info).map_err(crate::store::StoreError::from)?;
+            self.journal.store.describe(run, &info)?;
+            self.journal.take_team_marks()?;
+            let lineup = self.lineup().await?;
+            (unfinished, events) = late_bots(&self.journal.review, &self.journal.change, &lineup)?;
         }
         // Nothing is spent for a user who has already left.
         let is_wanted = resume && !commands.is_closed() && !(self.is_run_elsewhere && self.order.on_screen);
@@ -173,16 +188,16 @@ impl Session {
         let raised = ((run_tokens, run_usd) != (own.run_tokens, own.run_usd))
             .then_some(ReviewEvent::CapRaised { run_tokens, run_usd });
         // Merely opening a change does not pay again for what failed or was cancelled.
-        let unfinished = self.tasks(|task| match &task.state {
+        unfinished.extend(self.tasks(|task| match &task.state {
             TaskState::Done => false,
             TaskState::Failed { over_budget: Some(limit), .. } if limit.is_of_run() && raised.is_some() => true,
             TaskState::Failed { reason, .. } => self.stored.is_some() || reason == INTERRUPTED,
             TaskState::Queued | TaskState::Running => true,
-        });
+        }));
         match (is_wanted, run) {
             (true, None) => self.propose(Job::NewRun).await,
-            (true, Some(_)) if !unfinished.is_empty() => {
-                self.propose(Job::Again(unfinished, raised.into_iter().collect())).await
+            (true, Some(_)) if !unfinished.is_empty() || !events.is_empty() => {
+                self.propose(Job::Again(unfinished, raised.into_iter().chain(events).collect())).await
             }
             _ => Ok(()),
         }
@@ -236,6 +251,15 @@ impl Session {
                 self.propose(Job::Again(tasks, Vec::new())).await?;
             }
             Command::RaiseCap => self.raise_cap().await?,
+            Command::Post(submission) => {
+                let run = self
+                    .journal
+                    .review
+                    .run
+                    .clone()
+                    .ok_or_else(|| UserError::new("there is no run to post", "start one"))?;
+                self.posting = Some(pull::post_aside(&self.order, run, submission, self.journal.updates.clone()));
+            }
             Command::ReadLog(reviewer) => {
                 let folder = self.journal.review.run.as_ref().map(|run| self.journal.store.folder(run));
                 let text = folder.map(|folder| folder.tail(&log_name(&reviewer), LOG_BYTES)).unwrap_or_default();
@@ -401,7 +425,7 @@ impl Session {
         runner.dispatch(&mut self.journal)?;
         if !runner.is_busy() {
             runner.conclude(&mut self.journal)?;
-            self.journal.read_annotations()?;
+            self.journal.take_team_marks()?;
             self.journal.publish()?;
             self.runner = None;
             self.journal.tell(Update::Idle);

@@ -12,7 +12,6 @@ use super::lineup::Member;
 use super::meter::Meter;
 use super::treasury::Allowance;
 use crate::change::write_snapshot;
-use crate::config::ReviewerSettings;
 use crate::contract::*;
 use crate::prompt::{self, Brief};
 use crate::redact::{Redacted, Redactor};
@@ -303,7 +302,7 @@ impl Attempt {
         let (reviewer, (checkout, prompt, shown)) = (self.seat.name.clone(), Default::default());
         let mut request =
             ReviewRequest { protocol: PROTOCOL, task, reviewer, checkout, prompt, hunks: shown, corrections };
-        if self.seat.agent != ReviewerSettings::RULES {
+        if !self.seat.is_built_in() {
             request.checkout = self.workshop.snapshot().await?;
             let (change, pack) = (&*self.workshop.change, &*self.member.pack);
             let brief = Brief { change, seat: &self.seat, pack, hunks, corrections: &request.corrections };

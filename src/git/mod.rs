@@ -1,9 +1,10 @@
-//! Reads repositories, and never writes to one.
+//! Reads repositories. Only `fetch` writes to one.
 //!
 //! The git executable supplies refs and diffs, because libgit2 fails on reftable and is silently wrong on sparse
 //! checkouts and LFS. Only plumbing is run: it ignores the user's diff settings and never refreshes the index.
 //! libgit2 reads objects, which saves a process for each file.
 
+mod fetch;
 mod objects;
 mod refs;
 
@@ -12,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::thread::JoinHandle;
 
+pub use fetch::Source;
 pub use objects::Objects;
 pub use refs::{Branches, Commit};
 
@@ -65,6 +67,11 @@ impl Repo {
             _ if message.contains("not a git repository") => Err(GitError::NoRepository(cwd.to_owned())),
             _ => Err(GitError::Failed { command: "rev-parse".into(), message: one_line(&message, 400) }),
         }
+    }
+
+    /// Where it was found from.
+    pub fn folder(&self) -> &Path {
+        &self.cwd
     }
 
     pub fn root(&self) -> &Path {

@@ -11,13 +11,16 @@ pub use batch::{batches, estimate_call, estimate_tokens};
 pub use schema::schema;
 
 use crate::config::Pack;
-use crate::contract::{Category, Change, Correction, FileDiff, Hunk, HunkId, Seat, one_line};
+use crate::contract::{Category, Change, ChangeInfo, Correction, FileDiff, Hunk, HunkId, Pull, Seat, one_line};
 use crate::redact::Redacted;
 
 const CHARTER: &str = include_str!("charter.md");
 /// Raise this with any change to how `compose` words things. The charter and the pack are hashed.
 const LAYOUT_VERSION: u32 = 1;
 const MOST_LISTED_FILES: usize = 60;
+/// Bytes.
+const LONGEST_DESCRIPTION: usize = 6_000;
+const LONGEST_ISSUE: usize = 2_000;
 
 pub struct Brief<'a> {
     pub change: &'a Redacted<Change>,
@@ -86,9 +89,26 @@ fn categories(brief: &Brief) -> String {
     )
 }
 
-/// The title, and the files that this task does not show.
+/// What the change says of itself, and the files that this task does not show.
 fn overview(brief: &Brief) -> String {
     let mut text = format!("Title: {}\n", one_line(&brief.change.info.title, 200));
+    if let Some(pull) = &brief.change.info.pull {
+        let _ = writeln!(
+            text,
+            "CI: {}\nDescription:\n{}\n",
+            one_line(&pull.check_summary(), 400),
+            shortened(&pull.description, LONGEST_DESCRIPTION)
+        );
+        for issue in &pull.issues {
+            let _ = writeln!(
+                text,
+                "It closes #{}, {}:\n{}\n",
+                issue.number,
+                one_line(&issue.title, 200),
+                shortened(&issue.description, LONGEST_ISSUE)
+            );
+        }
+    }
     let shown: std::collections::HashSet<&str> = brief.hunks().map(|(file, _)| file.path.as_str()).collect();
     let others: Vec<_> = brief.change.files.iter().filter(|file| !shown.contains(file.path.as_str())).collect();
     if !others.is_empty() {
@@ -101,6 +121,24 @@ fn overview(brief: &Brief) -> String {
         let _ = writeln!(text, "  and {} more", others.len() - MOST_LISTED_FILES);
     }
     text.trim_end().to_owned()
+}
+
+fn shortened(text: &str, bytes: usize) -> String {
+    let text = text.trim();
+    if text.len() > bytes {
+        format!("{}… (the rest is left out)", &text[..text.floor_char_boundary(bytes)])
+    } else {
+        text.into()
+    }
+}
+
+/// The tokens that a pull request's own words add to each prompt.
+pub fn estimate_intent(info: &ChangeInfo) -> u64 {
+    let bytes = |pull: &Pull| {
+        pull.description.len().min(LONGEST_DESCRIPTION)
+            + pull.issues.iter().map(|issue| issue.description.len().min(LONGEST_ISSUE)).sum::<usize>()
+    };
+    estimate_tokens(info.pull.as_deref().map_or(0, bytes))
 }
 
 fn heading(file: &FileDiff) -> String {

@@ -19,7 +19,7 @@ use serde_json::Value;
 pub use key_files::is_key_file;
 pub use secrets::find_secrets;
 
-use crate::contract::{Change, FileDiff, Hunk};
+use crate::contract::{Change, ChangeInfo, FileDiff, Hunk};
 
 pub const PLACEHOLDER: &str = "[REDACTED]";
 
@@ -77,9 +77,18 @@ impl Redactor {
 
     pub fn change(&self, change: &Change) -> serde_json::Result<Redacted<Change>> {
         let files = change.files.iter().map(|file| self.file(file)).collect();
-        let mut info = self.value(change.info.clone())?.0;
-        (info.title, info.scope) = (without_addresses(&info.title), without_addresses(&info.scope));
-        Ok(Redacted(Change { info, files }))
+        Ok(Redacted(Change { info: self.info(&change.info)?.0, files }))
+    }
+
+    pub fn info(&self, info: &ChangeInfo) -> serde_json::Result<Redacted<ChangeInfo>> {
+        let mut info = self.value(info.clone())?.0;
+        let mut prose = vec![&mut info.title, &mut info.scope];
+        if let Some(pull) = &mut info.pull {
+            prose.extend([&mut pull.heading.title, &mut pull.description]);
+            prose.extend(pull.issues.iter_mut().flat_map(|issue| [&mut issue.title, &mut issue.description]));
+        }
+        prose.into_iter().for_each(|text| *text = without_addresses(text));
+        Ok(Redacted(info))
     }
 
     fn file(&self, file: &Arc<FileDiff>) -> Arc<FileDiff> {

@@ -3,6 +3,7 @@
 mod filter;
 mod markdown;
 mod text;
+mod tools;
 
 use std::fmt::Write;
 
@@ -11,6 +12,7 @@ use serde::Serialize;
 pub use filter::{Filter, Status};
 pub use markdown::markdown;
 pub use text::{progress, text};
+pub use tools::{codequality, rdjson, sarif};
 
 use crate::contract::*;
 use crate::synthesis::Review;
@@ -57,6 +59,7 @@ pub fn report(review: &Review, filter: &Filter) -> Report {
             base: info.base.clone(),
             head: if let Head::Commit(id) = &info.head { Some(id.clone()) } else { None },
             author_families: info.author_families.clone(),
+            pull: info.pull.as_ref().map(|pull| pull.heading.clone()),
         },
         reviewers: review.roster.seats.iter().map(|seat| reviewer(review, seat)).collect(),
         files: review.index.files().iter().map(file).collect(),
@@ -116,6 +119,7 @@ fn finding(review: &Review, finding: &Finding) -> ReportFinding {
     };
     ReportFinding {
         id: finding.id.clone(),
+        fingerprint: review.fingerprint(finding.said()),
         severity: finding.severity,
         category,
         place,

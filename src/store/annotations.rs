@@ -9,11 +9,20 @@ impl Store {
     pub fn annotate(&mut self, series: SeriesId, annotations: &Redacted<Vec<Annotation>>) -> Result<()> {
         let author =
             ["USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok()).unwrap_or_else(|| "me".into());
+        self.annotate_as(&author, series, annotations)
+    }
+
+    pub fn annotate_as(
+        &mut self,
+        author: &str,
+        series: SeriesId,
+        annotations: &Redacted<Vec<Annotation>>,
+    ) -> Result<()> {
         self.write(|db| {
             for annotation in annotations.iter() {
                 db.execute(
                     "INSERT OR REPLACE INTO annotation (series, key, at, author, body) VALUES (?, ?, ?, ?, ?)",
-                    (series.0, annotation.key(), now(), &author, serde_json::to_string(annotation)?),
+                    (series.0, annotation.key(), now(), author, serde_json::to_string(annotation)?),
                 )?;
                 if let Annotation::Mark { sources, mark, .. } = annotation {
                     let (mark, seq) = mark.map(|mark| (mark.to_string(), db.last_insert_rowid())).unzip();

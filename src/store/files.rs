@@ -5,7 +5,7 @@ use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::{Result, Store, at, private_folder};
+use super::{Result, SeriesId, Store, at, private_folder};
 use crate::contract::RunId;
 use crate::redact::Redacted;
 
@@ -33,6 +33,12 @@ impl Store {
     pub fn folder(&self, run: &RunId) -> RunFolder {
         let [path, scratch] = ["runs", "scratch"].map(|name| self.folder.join(name).join(run.as_str()));
         RunFolder { path, scratch }
+    }
+
+    /// Waits until nobody else is posting a run of this series. Two at once would each find nothing posted yet.
+    pub fn lock_posting(&self, series: SeriesId) -> Result<File> {
+        private_folder(&self.folder.join("jobs"))?;
+        exclusive(&self.folder.join("jobs").join(format!("post-{}.lock", series.0)))
     }
 
     /// Removes the snapshots that killed runs left behind.

@@ -8,6 +8,7 @@ mod bell;
 mod events;
 mod files;
 mod ledger;
+mod queue;
 mod runs;
 mod scores;
 
@@ -20,6 +21,7 @@ use rusqlite_migration::{M, Migrations};
 
 pub use files::{RunFolder, RunLock};
 pub use ledger::{HoldId, Ledger};
+pub use queue::{Ending, Job, JobState};
 pub use runs::SeriesId;
 pub use scores::Score;
 

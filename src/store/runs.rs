@@ -6,7 +6,7 @@ use rusqlite::OptionalExtension;
 
 use super::events::insert_events;
 use super::{Result, Store, StoreError};
-use crate::contract::{Bookmark, Change, ChangeInfo, Decision, FindingId, Logged, ReviewEvent, RunId, now};
+use crate::contract::{Bookmark, Change, ChangeInfo, Decision, FindingId, Logged, PullId, ReviewEvent, RunId, now};
 use crate::redact::Redacted;
 use crate::synthesis::Review;
 
@@ -82,6 +82,21 @@ impl Store {
     pub fn run_of(&self, series: SeriesId, revision: &str, panel: &str) -> Result<Option<RunEntry>> {
         let clause = "WHERE series = ? AND revision = ? AND panel = ? ORDER BY number DESC LIMIT 1";
         Ok(self.entries(clause, (series.0, revision, panel))?.pop())
+    }
+
+    pub fn latest_run_of(&self, pull: &PullId) -> Result<Option<RunEntry>> {
+        let clause = "WHERE series = (SELECT series.id FROM series JOIN repository ON repository.id = repository \
+                      WHERE repository.key = ? AND series.key = ?) ORDER BY number DESC LIMIT 1";
+        Ok(self.entries(clause, (pull.project.key(), pull.series()))?.pop())
+    }
+
+    /// Replaces what is known of a run's pull request. The revision stays the same.
+    pub fn describe(&mut self, run: &RunId, info: &Redacted<ChangeInfo>) -> Result<()> {
+        let sql = "UPDATE run SET change = ?, title = ? WHERE id = ? AND revision = ?";
+        Ok(self
+            .db
+            .execute(sql, (serde_json::to_string(&**info)?, &info.title, run.as_str(), &info.revision))
+            .map(drop)?)
     }
 
     pub fn run_with(&self, finding: &FindingId) -> Result<Option<RunEntry>> {

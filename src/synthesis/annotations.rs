@@ -3,12 +3,17 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::hunks::HunkIndex;
-use crate::contract::{Annotation, ChangeInfo, Comment, CommentId, FindingId, HunkId, Mark, Place, Severity, Signed};
+use crate::contract::{
+    Annotation, ChangeInfo, Comment, CommentId, FindingId, HunkId, Mark, Passage, Place, Severity, Signed,
+};
 
 #[derive(Default)]
 pub struct Annotations {
     /// By source, each with its reason.
     pub marks: HashMap<FindingId, (Mark, Option<String>)>,
+    /// Who last gave or took back each source's mark, and when. A name from a forge begins with `@`.
+    pub marked_by: HashMap<FindingId, (String, i64)>,
+    pub wordings: BTreeMap<Passage, String>,
     pub grades: HashMap<FindingId, Severity>,
     pub apart: HashSet<FindingId>,
     pub notes: HashMap<FindingId, String>,
@@ -38,7 +43,11 @@ impl Annotations {
         }
         self.seq = signed.seq;
         match &signed.annotation {
+            Annotation::Wording { passage, text } if text.is_empty() => drop(self.wordings.remove(passage)),
+            Annotation::Wording { passage, text } => drop(self.wordings.insert(passage.clone(), text.clone())),
             Annotation::Mark { sources, mark, reason } => {
+                self.marked_by
+                    .extend(sources.iter().map(|source| (source.clone(), (signed.author.clone(), signed.at))));
                 sources.iter().for_each(|source| set(&mut self.marks, source, mark.map(|mark| (mark, reason.clone()))));
             }
             Annotation::Regrade { sources, severity } => {

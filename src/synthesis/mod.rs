@@ -23,3 +23,4 @@ pub use decision::Outcome;
 pub use merge::Merger;
 pub use review::{INTERRUPTED, Review};
 pub use roster::{Task, TaskState};
+pub use terms::is_rewording;

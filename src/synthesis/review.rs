@@ -3,13 +3,15 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
+use sha2::{Digest, Sha256};
+
 use super::annotations::Annotations;
 use super::findings::Findings;
 use super::hunks::HunkIndex;
 use super::roster::Roster;
 use crate::contract::{
-    Annotation, Change, ChangeInfo, FileDiff, Finding, FindingId, Heat, HunkId, Logged, Policy, ReviewEvent, RunId,
-    Signed,
+    Annotation, Change, ChangeInfo, FileDiff, Finding, FindingId, Heat, HunkId, Logged, Observation, Place, Policy,
+    ReviewEvent, RunId, Signed,
 };
 
 /// The reason of a task that did not fail by itself.
@@ -96,7 +98,20 @@ impl Review {
                 self.reannotated.extend(hunks.iter().filter_map(|id| self.index.number(*id)))
             }
             Annotation::Comment(comment) => self.reannotated.extend(hunk_of(&self.said, &comment.id)),
+            Annotation::Wording { .. } => {}
         }
+    }
+
+    /// A hash of a claim and the text that it is about, which lasts through other runs and shifted lines.
+    pub fn fingerprint(&self, said: &Observation) -> String {
+        let Place { path, side, line_start, line_end } = &said.place;
+        let lines =
+            said.hunks.iter().filter_map(|id| self.index.number(*id)).flat_map(|hunk| self.index.hunk(hunk).lines());
+        let cited =
+            lines.filter(|line| line.number(*side).is_some_and(|number| (*line_start..=*line_end).contains(&number)));
+        let mut digest = Sha256::new_with_prefix(format!("{path}\0{side}\0{}", said.claim));
+        cited.for_each(|line| digest.update(format!("\0{}", line.text.trim())));
+        format!("{:x}", digest.finalize())[..16].to_owned()
     }
 
     /// The events that close the open tasks of a run that has stopped.

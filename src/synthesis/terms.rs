@@ -26,6 +26,13 @@ pub fn terms(text: &str) -> Terms {
     terms
 }
 
+/// Whether two claims share half their terms. That is stricter than merging, for where a mistake would hide a defect.
+pub fn is_rewording(one: &str, other: &str) -> bool {
+    let (one, other) = (terms(one), terms(other));
+    let shared = one.keys().filter(|term| other.contains_key(*term)).count();
+    shared > 0 && 2 * shared >= one.len() + other.len() - shared
+}
+
 /// The words of a `camelCase` or `snake_case` name.
 fn parts(identifier: &str) -> Vec<&str> {
     let mut parts = Vec::new();

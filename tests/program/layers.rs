@@ -2,10 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-const ROWS: [&[&str]; 10] = [
+const ROWS: [&[&str]; 12] = [
     &["cli"],
     &["cockpit"],
+    &["service"],
     &["engine"],
+    &["forge"],
     &["prompt", "reviewers", "report"],
     &["store"],
     &["synthesis"],

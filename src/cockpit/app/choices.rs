@@ -167,6 +167,7 @@ impl App {
 
     fn take_pick(&mut self, pick: Pick) {
         match pick {
+            Pick::Verdict(verdict) => self.submit(verdict),
             Pick::Action(action) => self.perform(action),
             Pick::File(file) => {
                 self.focus = Pane::Diff;

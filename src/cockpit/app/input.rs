@@ -8,7 +8,7 @@ use crate::cockpit::Leave;
 use crate::cockpit::actions::Action;
 use crate::cockpit::diff::Block;
 use crate::cockpit::keymap::Key;
-use crate::cockpit::overlay::{Overlay, Topic};
+use crate::cockpit::overlay::{Overlay, Page, Topic};
 use crate::contract::{Mark, printable};
 use crate::engine::Command;
 
@@ -37,6 +37,11 @@ impl App {
         let is_enter = key.0 == KeyCode::Enter;
         match self.overlays.last_mut() {
             None => self.model.keymap.action(key).into_iter().for_each(|action| self.perform(action)),
+            Some(Overlay::Page(Page { topic: Topic::Preview(_), .. })) => {
+                if !self.key_on_preview(self.model.keymap.action(key), is_enter, key.0 == KeyCode::Char(' ')) {
+                    self.key_on_page(self.model.keymap.action(key), false, key.0 == KeyCode::Esc);
+                }
+            }
             Some(Overlay::Page(_)) => self.key_on_page(self.model.keymap.action(key), is_enter, key.0 == KeyCode::Esc),
             Some(_) if key.0 == KeyCode::Esc || key == CANCEL => self.close_top(),
             Some(Overlay::Editor(_)) if key == SAVE => self.close_top(),
@@ -70,6 +75,7 @@ impl App {
             _ if is_back || is_enter => self.close_top(),
             (Topic::Help, Some(Action::Help))
             | (Topic::Summary, Some(Action::Summary))
+            | (Topic::Pull, Some(Action::Pull))
             | (Topic::Log(..), Some(Action::Log)) => self.close_top(),
             (Topic::Log(..), Some(action @ (Action::Commands | Action::Cancel | Action::Rerun))) => {
                 self.perform(action)
@@ -130,6 +136,10 @@ impl App {
             Action::Copy => self.copy(),
             Action::Summary => self.show(Topic::Summary),
             Action::Help => self.show(Topic::Help),
+            Action::Pull if self.model.review.info.pull.is_none() => self.say("This is no pull request"),
+            Action::Pull => self.show(Topic::Pull),
+            Action::Reload => self.leave(Leave::Reload),
+            Action::Submit => self.preview_submission(),
             Action::RaiseCap => self.command(Command::RaiseCap),
             Action::Back => self.back(),
             Action::Suspend => self.effects.push(Effect::StepAside(Errand::Suspend)),

@@ -5,6 +5,7 @@ mod colours;
 mod input;
 mod mouse;
 mod reading;
+mod submitting;
 mod triage;
 mod writing;
 
@@ -93,6 +94,7 @@ pub struct App {
     pub now: i64,
     /// Whether the engine has yet to say what it will do.
     pub is_starting: bool,
+    is_posting: bool,
     size: Rect,
     shows_side_panes: bool,
     theme_names: Vec<String>,
@@ -138,6 +140,7 @@ impl App {
             areas: Areas::default(),
             now: 0,
             is_starting: true,
+            is_posting: false,
             size: Rect::new(0, 0, width, height),
             shows_side_panes: true,
             theme_names,
@@ -205,6 +208,9 @@ impl App {
                     *log = text;
                 }
             }
+            Update::Posted(posted) => self.take_receipt(posted),
+            Update::Notice(text) => self.say(text),
+            Update::Pushed => self.model.is_superseded = true,
             Update::Refused(error) | Update::Failed(error) => self.refuse(&error),
             Update::Idle => {
                 self.is_starting = false;
@@ -275,7 +281,12 @@ impl App {
         self.list_top = self.place_in_list().map_or(self.list_top.min(listed.saturating_sub(entries)), |at| {
             scrolled(self.list_top, at, entries, listed)
         });
-        if let Some(Overlay::Page(page)) = self.overlays.last_mut() {
+        let is_page = |overlay: &&mut Overlay| matches!(overlay, Overlay::Page(_));
+        // Under an editor, a page shows what is being written. A question is not read until it is on top.
+        let is_on_top = self.overlays.last_mut().is_some_and(|overlay| is_page(&overlay));
+        if let Some(Overlay::Page(page)) = self.overlays.iter_mut().rfind(is_page)
+            && (is_on_top || !matches!(page.topic, Topic::Proposal(_)))
+        {
             page.compose(&self.model, self.size, self.now);
         }
     }

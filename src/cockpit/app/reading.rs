@@ -119,6 +119,7 @@ impl App {
         match (here.and_then(|here| here.item()), self.selected.clone()) {
             _ if self.focus == Pane::Hunks => self.focus = Pane::Diff,
             (Some(Item::Comment(_)), _) => self.write(),
+            (Some(Item::Thread(number)), _) => self.show(Topic::Thread(*number)),
             (Some(Item::Finding(id)), _) => {
                 let id = id.clone();
                 self.selected = Some(id.clone());

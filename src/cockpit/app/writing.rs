@@ -6,19 +6,21 @@ use super::App;
 use super::triage::{Pending, Undo};
 use crate::cockpit::diff::{Block, Item, Search};
 use crate::cockpit::overlay::{Editor, Overlay, Prompt, Question};
-use crate::contract::{Annotation, Comment, FindingId, Place, Side, random_id};
+use crate::contract::{Annotation, Comment, FindingId, Passage, Place, Side, random_id};
 
 /// What a text in the editor is.
 #[derive(Clone, Debug)]
 pub enum Draft {
     Comment(Comment),
     Note(FindingId),
+    Wording(Passage),
 }
 
 impl Draft {
     fn with(&self, text: &str) -> Annotation {
         match self {
             Self::Comment(comment) => Annotation::Comment(Comment { text: text.to_owned(), ..comment.clone() }),
+            Self::Wording(passage) => Annotation::Wording { passage: passage.clone(), text: text.to_owned() },
             Self::Note(source) => Annotation::Note { source: source.clone(), text: text.to_owned() },
         }
     }
@@ -27,6 +29,8 @@ impl Draft {
         match self {
             Self::Comment(comment) => format!("Comment on {}", comment.place),
             Self::Note(_) => "Note on this finding".into(),
+            Self::Wording(Passage::Message(_)) => "Your words above the summary".into(),
+            Self::Wording(_) => "The text to post; an empty one restores it".into(),
         }
     }
 }

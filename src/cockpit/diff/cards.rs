@@ -4,9 +4,10 @@ use ratatui::text::{Line, Span};
 
 use crate::cockpit::draw::signs;
 use crate::cockpit::model::Model;
+use crate::cockpit::overlay::about;
 use crate::cockpit::text::{clip, paragraphs};
 use crate::cockpit::theme::Role;
-use crate::contract::{CommentId, Finding, FindingId, Place};
+use crate::contract::{Attachment, CommentId, Finding, FindingId, Place, Thread, one_line};
 use crate::synthesis::PlacedComment;
 
 const WIDEST: usize = 96;
@@ -17,6 +18,8 @@ const MOST_ROWS: usize = 6;
 pub enum Item {
     Finding(FindingId),
     Comment(CommentId),
+    /// By its number in the pull request.
+    Thread(usize),
 }
 
 /// One row of a box.
@@ -34,7 +37,36 @@ pub fn of_hunk(model: &Model, hunk: usize, width: usize, indent: usize) -> Vec<(
     let findings =
         model.cards(hunk).into_iter().map(|own| (own.said().place.clone(), finding(model, own, width, indent)));
     let comments = model.review.said.comments.values().filter(|placed| placed.hunk == Some(hunk));
-    findings.chain(comments.map(|placed| (placed.place.clone(), comment(model, placed, width, indent)))).collect()
+    let comments = comments.map(|placed| (placed.place.clone(), comment(model, placed, width, indent)));
+    let threads = model.threads(model.review.index.file_number(hunk)).filter(|(.., home)| *home == Some(hunk));
+    let threads = threads.map(|(number, own, _)| (own.place.clone(), thread(model, number, own, width, indent)));
+    findings.chain(threads).chain(comments).collect()
+}
+
+/// One that is settled takes a line, and any other shows its first post and its last.
+pub fn thread(model: &Model, number: usize, thread: &Thread, width: usize, indent: usize) -> Vec<Card> {
+    let (Some(first), Some(last)) = (thread.posts.first(), thread.posts.last()) else { return Vec::new() };
+    let is_settled = thread.is_resolved || thread.attachment == Attachment::Outdated;
+    let title = vec![
+        Span::styled(
+            format!("» {}", first.author.name),
+            model.theme.style(if is_settled { Role::Dim } else { Role::Heading }),
+        ),
+        Span::styled(about(thread), model.theme.style(Role::Dim)),
+    ];
+    // One of ours repeats the card above it.
+    let is_brief = is_settled || thread.ours.is_some() || thread.joins;
+    let opening = if is_brief {
+        one_line(first.text.lines().next().unwrap_or_default(), width.min(WIDEST).saturating_sub(8).max(8))
+    } else {
+        first.text.clone()
+    };
+    let reply = (thread.posts.len() > 1 && !is_settled).then(|| format!("{}: {}", last.author.name, last.text));
+    let texts: Vec<_> = [(&*opening, if is_brief { Role::Dim } else { Role::Text })]
+        .into_iter()
+        .chain(reply.as_deref().map(|reply| (reply, Role::Comment)))
+        .collect();
+    boxed(model, &Item::Thread(number), Role::Border, title.into(), &texts, (width, indent))
 }
 
 fn finding(model: &Model, finding: &Finding, width: usize, indent: usize) -> Vec<Card> {

@@ -135,13 +135,16 @@ impl Layout {
         Self { rows: rows.into_iter().collect(), ..Self::default() }
     }
 
-    /// A comment whose line has left the diff hangs under its file's header.
+    /// A comment or a thread whose line is not in the diff hangs under its file's header.
     pub fn of_file(model: &Model, file: usize, geometry: Geometry) -> Self {
         let path = &model.review.index.files()[file].path;
         let outdated =
             model.review.said.comments.values().filter(|placed| placed.hunk.is_none() && placed.place.path == *path);
         let cards = outdated.flat_map(|placed| cards::comment(model, placed, geometry.width.saturating_sub(2), 2));
-        Self::of_rows(std::iter::once(Row::FileHeader).chain(cards.map(Row::Card)))
+        let threads = model.threads(file).filter(|(.., hunk)| hunk.is_none());
+        let threads = threads
+            .flat_map(|(number, thread, _)| cards::thread(model, number, thread, geometry.width.saturating_sub(2), 2));
+        Self::of_rows(std::iter::once(Row::FileHeader).chain(threads.chain(cards).map(Row::Card)))
     }
 
     pub fn of_hunk(model: &Model, hunk: usize, geometry: Geometry, around: Surroundings) -> Self {

@@ -25,6 +25,14 @@ pub fn header(app: &App, buffer: &mut Buffer) {
     pen.wash(theme.style(Role::Bar));
     pen.skip(1);
     let mut right = vec![Span::raw(" ")];
+    right.extend(
+        review
+            .info
+            .pull
+            .as_ref()
+            .and_then(|pull| pull.check_state())
+            .map(|state| span(format!("CI {state} "), signs::check(state))),
+    );
     if let Some(outcome) = &model.outcome {
         let mut tally =
             [HunkState::Flagged, HunkState::Contested, HunkState::Unreviewed, HunkState::Clear].map(|state| (state, 0));
@@ -64,6 +72,12 @@ pub fn header(app: &App, buffer: &mut Buffer) {
 /// What the user must know about the panel, whatever else they do.
 pub fn banner_text(model: &Model) -> Option<String> {
     let (review, key) = (&model.review, |action| model.keymap.label(action));
+    if model.is_superseded {
+        return Some(format!(
+            "There is a new push, and this is the revision before it. {} opens the new one.",
+            key(Action::Reload)
+        ));
+    }
     review.run.as_ref()?;
     if review.scripted {
         Some("DEMO: the voters are scripted. No model runs, and nothing is kept.".into())

@@ -15,8 +15,8 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
 pub use areas::Areas;
+pub use pen::Pen;
 
-use self::pen::Pen;
 use super::app::{App, Pane};
 use super::theme::Role;
 

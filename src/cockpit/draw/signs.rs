@@ -3,7 +3,7 @@
 use ratatui::text::Span;
 
 use crate::cockpit::theme::{Role, Theme};
-use crate::contract::{Decision, FileStatus, HunkState, Mark, ReviewerStatus, Severity, Vote};
+use crate::contract::{CheckState, Decision, FileStatus, HunkState, Mark, ReviewerStatus, Severity, Vote};
 
 pub fn state(state: HunkState) -> &'static str {
     match state {
@@ -64,6 +64,14 @@ pub fn decision(decision: Decision, is_working: bool) -> (String, Role) {
         Decision::Skipped | Decision::NoFindings => Role::Minor,
     };
     (decision.to_string().to_uppercase().replace('-', " "), role)
+}
+
+pub fn check(state: CheckState) -> Role {
+    match state {
+        CheckState::Failing => HunkState::Flagged.into(),
+        CheckState::Running => Role::Dim,
+        CheckState::Passing => HunkState::Clear.into(),
+    }
 }
 
 pub fn severity(severity: Severity) -> &'static str {

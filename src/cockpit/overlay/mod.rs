@@ -3,6 +3,7 @@
 mod finding;
 mod pages;
 mod picker;
+mod pull;
 mod writer;
 
 use ratatui::layout::Rect;
@@ -11,6 +12,7 @@ use ratatui::text::Line;
 use tui_textarea::{CursorMove, TextArea, WrapMode};
 
 pub use picker::{Choice, Pick, Picker};
+pub use pull::{Preview, about};
 pub use writer::Writer;
 
 use super::Leave;
@@ -31,7 +33,20 @@ pub enum Overlay {
     Prompt(Prompt),
 }
 
+impl Overlay {
+    /// Has a page scroll to what is selected on it, the next time that it is written.
+    pub fn follow_selection(&mut self) {
+        if let Self::Page(page) = self {
+            page.follows_selection = true;
+        }
+    }
+}
+
 pub enum Topic {
+    Pull,
+    Thread(usize),
+    Preview(Preview),
+    Receipt(String),
     Help,
     Summary,
     Finding(FindingId),
@@ -51,29 +66,44 @@ pub struct Page {
     pub top: usize,
     /// A log stays at its end as it grows, until the user scrolls up.
     follows_end: bool,
+    follows_selection: bool,
     shown_at: Option<i64>,
 }
 
 impl Page {
     pub fn new(topic: Topic) -> Self {
         let (title, lines, hints, area) = Default::default();
-        Self { follows_end: matches!(topic, Topic::Log(..)), topic, title, lines, hints, area, top: 0, shown_at: None }
+        Self {
+            follows_end: matches!(topic, Topic::Log(..)),
+            topic,
+            title,
+            lines,
+            hints,
+            area,
+            top: 0,
+            follows_selection: false,
+            shown_at: None,
+        }
     }
 
     /// Writes the page anew, for the present state and screen.
     pub fn compose(&mut self, model: &Model, screen: Rect, now: i64) {
         let widest = match self.topic {
             Topic::Help | Topic::Log(..) => 140,
-            Topic::Summary | Topic::Finding(_) => 104,
-            Topic::Proposal(_) | Topic::Leave(_) => 76,
+            Topic::Summary | Topic::Finding(_) | Topic::Pull | Topic::Thread(_) | Topic::Preview(_) => 104,
+            Topic::Proposal(_) | Topic::Leave(_) | Topic::Receipt(_) => 76,
         };
         let width = screen.width.saturating_sub(2).min(widest);
         let mut writer = Writer::new(&model.theme, usize::from(width.saturating_sub(4)));
         (self.title, self.hints) = pages::write(&self.topic, model, &mut writer);
         self.lines = writer.lines;
-        let wanted = if matches!(self.topic, Topic::Log(..)) { usize::MAX } else { self.lines.len() + 2 };
+        let wanted =
+            if matches!(self.topic, Topic::Log(..) | Topic::Preview(_)) { usize::MAX } else { self.lines.len() + 2 };
         let height = wanted.min(usize::from(screen.height.saturating_sub(3))) as u16;
         self.area = Rect::new((screen.width - width) / 2, (screen.height - height) / 2, width, height);
+        if std::mem::take(&mut self.follows_selection) {
+            self.top = self.top.max(writer.selection.end.saturating_sub(self.rows())).min(writer.selection.start);
+        }
         self.top = if self.follows_end { self.last_top() } else { self.top.min(self.last_top()) };
         self.shown_at.get_or_insert(now);
     }
@@ -92,18 +122,7 @@ impl Page {
 
     /// Returns whether `action` is a motion.
     pub fn scroll(&mut self, action: Action) -> bool {
-        let page = self.rows() as isize;
-        let rows = match action {
-            Action::Down => 1,
-            Action::Up => -1,
-            Action::HalfPageDown => page / 2,
-            Action::HalfPageUp => -page / 2,
-            Action::PageDown => page,
-            Action::PageUp => -page,
-            Action::Bottom => isize::MAX,
-            Action::Top => isize::MIN,
-            _ => return false,
-        };
+        let Some(rows) = action.rows(self.rows() as isize) else { return false };
         self.top = self.top.saturating_add_signed(rows).min(self.last_top());
         self.follows_end = matches!(self.topic, Topic::Log(..)) && self.top == self.last_top();
         true

@@ -25,6 +25,28 @@ pub fn write(topic: &Topic, model: &Model, writer: &mut Writer) -> (String, Vec<
             help(model, writer);
             ("Keys".into(), keys(&closing))
         }
+        Topic::Pull => {
+            model.review.info.pull.iter().for_each(|pull| writer.pull(pull));
+            (model.review.info.scope.clone(), keys(&closing))
+        }
+        Topic::Thread(number) => {
+            let thread = model.thread(*number).inspect(|thread| writer.thread(thread));
+            (
+                thread.map(|thread| format!("{}{}", thread.place, super::about(thread))).unwrap_or_default(),
+                keys(&closing),
+            )
+        }
+        Topic::Preview(preview) => {
+            writer.preview(model, preview);
+            let fixed = vec![("Space".into(), "in or out"), ("Enter".into(), "choose a verdict and post")];
+            let hints =
+                [keys(&[(Action::Down, "select"), (Action::Edit, "edit")]), fixed, keys(&[(Action::Back, "not now")])];
+            (format!("Post to {}", model.review.info.scope), hints.concat())
+        }
+        Topic::Receipt(text) => {
+            writer.text(text, Role::Text);
+            ("Posting".into(), keys(&[(Action::Back, "close")]))
+        }
         Topic::Summary => {
             writer.summary(model);
             ("This review".into(), keys(&closing))

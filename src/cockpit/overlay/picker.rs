@@ -9,7 +9,7 @@ use nucleo_matcher::{Config, Matcher, Utf32Str};
 use super::Field;
 use crate::cockpit::actions::Action;
 use crate::cockpit::keymap::Key;
-use crate::contract::{FindingId, ReviewerName, Severity};
+use crate::contract::{FindingId, ReviewerName, Severity, Verdict};
 
 #[derive(Clone, Debug)]
 pub enum Pick {
@@ -22,6 +22,7 @@ pub enum Pick {
     Log(ReviewerName),
     Cancel(ReviewerName),
     Rerun(ReviewerName),
+    Verdict(Verdict),
 }
 
 pub struct Choice {

@@ -9,11 +9,13 @@ pub struct Writer<'a> {
     pub theme: &'a Theme,
     pub width: usize,
     pub lines: Vec<Line<'static>>,
+    /// The lines of what is selected, on a page that has such a thing.
+    pub selection: std::ops::Range<usize>,
 }
 
 impl<'a> Writer<'a> {
     pub fn new(theme: &'a Theme, width: usize) -> Self {
-        Self { theme, width, lines: Vec::new() }
+        Self { theme, width, lines: Vec::new(), selection: 0..0 }
     }
 
     pub fn span(&self, text: impl Into<String>, role: impl Into<Role>) -> Span<'static> {

@@ -124,3 +124,29 @@ CREATE INDEX spend_by_run ON spend (run);
 CREATE INDEX spend_by_series ON spend (series);
 CREATE INDEX spend_by_time ON spend (at);
 CREATE INDEX spend_held ON spend (run) WHERE state = 'held';
+
+-- The queue of `watch`: one row for each pull request, with its latest head.
+CREATE TABLE job (
+    id       INTEGER PRIMARY KEY AUTOINCREMENT, -- also names its lock file
+    project  TEXT NOT NULL,
+    number   INTEGER NOT NULL,
+    pull     TEXT NOT NULL,
+    head     TEXT NOT NULL,
+    state    TEXT NOT NULL,
+    ignored  INTEGER NOT NULL DEFAULT 0,
+    attempts INTEGER NOT NULL DEFAULT 0,
+    due_at   INTEGER NOT NULL,
+    detail   TEXT,
+    run      TEXT,
+    UNIQUE (project, number)
+) STRICT;
+
+CREATE TABLE watched (
+    project TEXT PRIMARY KEY,
+    since   INTEGER NOT NULL
+) STRICT;
+
+-- It has a row while the queue is paused.
+CREATE TABLE queue_pause (
+    id INTEGER PRIMARY KEY
+) STRICT;

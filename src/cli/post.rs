@@ -1,0 +1,67 @@
+//! `swisscheese post`
+
+use std::fmt::Write;
+
+use super::args::DataFormat;
+use super::{Context, Exit, Outcome, output};
+use crate::contract::{Passage, Verdict, count, printable};
+use crate::forge::{self, Receipt, Submission};
+use crate::store::Store;
+use crate::synthesis::Review;
+use crate::{engine, report};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The latest by default
+    run: Option<String>,
+    /// Every standing finding, and not only the accepted ones once there is a mark
+    #[arg(long)]
+    all: bool,
+    /// Print what would be sent, and send nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[arg(long, default_value = "text")]
+    format: DataFormat,
+}
+
+pub fn run(context: &Context, args: &Args) -> Outcome {
+    let (forges, mut store, mut unmarked) =
+        (context.forges(&context.config()?), Store::open(&context.folders.data)?, 0);
+    let choose = |review: &Review| {
+        let takes_all = args.all || review.said.marks.is_empty();
+        let (chosen, left): (Vec<_>, Vec<_>) =
+            forge::remarks(review).into_iter().partition(|remark| takes_all || remark.is_endorsed);
+        unmarked = left.len();
+        let message = Passage::Message(review.info.revision.clone());
+        Submission {
+            verdict: Verdict::Comment,
+            passages: chosen.into_iter().map(|remark| remark.passage).chain([message]).collect(),
+        }
+    };
+    let mut receipt = engine::post(&forges, &mut store, args.run.as_deref(), choose, args.dry_run)?;
+    receipt
+        .notices
+        .extend((unmarked > 0).then(|| {
+            format!("{} without a mark left out; --all sends those too", count(unmarked, "standing finding"))
+        }));
+    output::print(&match args.format {
+        DataFormat::Json => report::json(&receipt, true),
+        DataFormat::Text => printable(&text(&receipt, args.dry_run)).into_owned(),
+    })?;
+    Ok(Exit::Success)
+}
+
+fn text(receipt: &Receipt, is_dry_run: bool) -> String {
+    let mut out = String::new();
+    let comments = receipt.comments.iter().map(|comment| (comment.place.to_string(), &comment.body));
+    for (title, body) in
+        receipt.summary.iter().map(|body| ("Summary".into(), body)).chain(comments).filter(|_| is_dry_run)
+    {
+        let _ = writeln!(out, "── {title}\n{body}\n");
+    }
+    let _ =
+        writeln!(out, "{} {} to {}", if is_dry_run { "Would post" } else { "Posted" }, receipt.contents(), receipt.url);
+    let moved = (receipt.in_summary > 0)
+        .then(|| format!("the summary holds {} that could not go on a line", count(receipt.in_summary, "remark")));
+    out + &moved.iter().chain(&receipt.notices).map(|notice| format!("  {notice}\n")).collect::<String>()
+}

@@ -1,0 +1,193 @@
+//! A pull or merge request, alike for every forge.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Mark, Place, Severity, words};
+
+words!(ForgeKind { Github, Gitlab });
+words!(PullState { Open, Closed, Merged });
+words!(CheckState { Failing, Running, Passing });
+words!(
+    /// What a posted review says of the change.
+    Verdict { Comment, Approve, RequestChanges }
+);
+
+/// A repository on a forge.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Project {
+    pub forge: ForgeKind,
+    /// In lower case, with its port unless that is the usual one.
+    pub host: String,
+    /// `owner/name`, with every group on GitLab.
+    pub repository: String,
+}
+
+impl Project {
+    /// What the store knows it by, in whichever clone it is reviewed.
+    pub fn key(&self) -> String {
+        format!("{}/{}", self.host, self.repository.to_lowercase())
+    }
+
+    pub fn pull(&self, number: u32) -> PullId {
+        PullId { project: self.clone(), number }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct PullId {
+    #[serde(flatten)]
+    pub project: Project,
+    pub number: u32,
+}
+
+impl PullId {
+    pub fn series(&self) -> String {
+        format!("pull {}", self.number)
+    }
+}
+
+impl std::fmt::Display for PullId {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let sign = if self.project.forge == ForgeKind::Github { '#' } else { '!' };
+        write!(out, "{}{sign}{}", self.project.repository, self.number)
+    }
+}
+
+/// As much as a list of them tells.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PullHeading {
+    #[serde(flatten)]
+    pub id: PullId,
+    pub url: String,
+    pub title: String,
+    pub author: String,
+    pub state: PullState,
+    pub draft: bool,
+    /// Empty where a search has found it.
+    pub head: String,
+    /// Those whose review is asked for.
+    pub reviewers: Vec<String>,
+    /// Milliseconds since the Unix epoch.
+    pub updated_at: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pull {
+    #[serde(flatten)]
+    pub heading: PullHeading,
+    pub description: String,
+    pub is_mine: bool,
+    pub source_branch: String,
+    pub target_branch: String,
+    /// The commit that it is to be merged into, whose settings judge it.
+    pub target: String,
+    pub issues: Vec<LinkedIssue>,
+    /// None if they could not be read.
+    pub checks: Option<Vec<Check>>,
+    pub threads: Vec<Thread>,
+}
+
+impl Pull {
+    /// Without what takes further requests to learn.
+    pub fn bare(
+        heading: PullHeading,
+        description: String,
+        [source_branch, target_branch]: [String; 2],
+        target: String,
+    ) -> Self {
+        let (is_mine, issues, checks, threads) = Default::default();
+        Self { heading, description, is_mine, source_branch, target_branch, target, issues, checks, threads }
+    }
+
+    /// The worst state of any check.
+    pub fn check_state(&self) -> Option<CheckState> {
+        self.checks.iter().flatten().map(|check| check.state).min()
+    }
+
+    /// "failing: lint, test".
+    pub fn check_summary(&self) -> String {
+        let failing = self.checks.iter().flatten().filter(|check| check.state == CheckState::Failing);
+        match self.check_state() {
+            None if self.checks.is_none() => "unknown".into(),
+            None => "none".into(),
+            Some(CheckState::Failing) => {
+                format!("failing: {}", failing.map(|check| &*check.name).collect::<Vec<_>>().join(", "))
+            }
+            Some(state) => state.to_string(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LinkedIssue {
+    pub number: u32,
+    pub title: String,
+    pub description: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Check {
+    pub name: String,
+    pub state: CheckState,
+}
+
+words!(
+    /// What a thread is attached to in the present revision.
+    Attachment { Lines, File, Outdated }
+);
+
+/// A conversation on the diff.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Thread {
+    pub place: Place,
+    pub attachment: Attachment,
+    pub is_resolved: bool,
+    /// Oldest first. Never empty.
+    pub posts: Vec<Post>,
+    /// Present if this program began it, under the user's own account.
+    pub ours: Option<Posted>,
+    /// Whether it is another bot's finding, which joins the panel.
+    pub joins: bool,
+}
+
+impl Thread {
+    pub fn new(place: Place, attachment: Attachment, is_resolved: bool) -> Self {
+        Self { place, attachment, is_resolved, posts: Vec::new(), ours: None, joins: false }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Post {
+    pub id: u64,
+    pub author: Account,
+    pub text: String,
+    pub at: i64,
+    /// False if it is known to have none.
+    pub may_have_reactions: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Account {
+    pub id: u64,
+    pub name: String,
+    pub is_bot: bool,
+}
+
+/// What a comment of ours stands for, and how the team has answered it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Posted {
+    pub keys: Vec<String>,
+    /// None for a person's comment.
+    pub severity: Option<Severity>,
+    /// The latest from someone with write access.
+    pub answer: Option<TeamMark>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TeamMark {
+    pub mark: Mark,
+    pub by: String,
+    pub at: i64,
+    /// The reply, if it was no reaction.
+    pub words: Option<String>,
+}

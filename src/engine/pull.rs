@@ -1,0 +1,87 @@
+//! What the engine does with a forge: it takes the team's marks, notices pushes, and posts.
+
+use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use tokio::sync::mpsc::UnboundedSender;
+
+use super::{Order, Update, publish};
+use crate::contract::{ChangeInfo, PullHeading, RunId, UserError};
+use crate::forge::{self, Forges, Receipt, Submission};
+use crate::redact::Redactor;
+use crate::store::{SeriesId, Store, StoreError};
+use crate::synthesis::Review;
+
+/// Stores what people with write access have said of our comments. Returns whether there was any news.
+pub fn take_team_marks(store: &mut Store, series: SeriesId, review: &Review) -> Result<bool, StoreError> {
+    let marks = review.info.pull.as_ref().map(|pull| forge::team_marks(review, &pull.threads)).unwrap_or_default();
+    for (author, mark) in &marks {
+        store.annotate_as(author, series, &Redactor::default().value(vec![mark.clone()])?)?;
+    }
+    Ok(!marks.is_empty())
+}
+
+/// Posts what `choose` picks of a run, or of the latest.
+pub fn post(
+    forges: &Forges,
+    store: &mut Store,
+    run: Option<&str>,
+    choose: impl FnOnce(&Review) -> Submission,
+    is_dry_run: bool,
+) -> Result<Receipt, UserError> {
+    let entry = store.run(run)?;
+    let _alone = store.lock_posting(entry.series)?;
+    let mut review = store.review(&entry)?;
+    let not_a_pull = || {
+        UserError::new(
+            format!("run {} is not of a pull request", entry.run),
+            "review one, as in `swisscheese 482`, or name its run",
+        )
+    };
+    let reviewed = review.info.pull.clone().ok_or_else(not_a_pull)?;
+    let pull = forges.refresh(&reviewed.heading.id)?;
+    // The lines of threads are those of the present head.
+    if pull.heading.head == reviewed.heading.head && !is_dry_run {
+        review.info.pull.iter_mut().for_each(|own| own.threads.clone_from(&pull.threads));
+        store.describe(&entry.run, &Redactor::default().info(&review.info).map_err(StoreError::from)?)?;
+        if take_team_marks(store, entry.series, &review)? {
+            review = store.review(&entry)?;
+            publish(store, &review)?;
+        }
+    }
+    Ok(forge::post(forges, &pull, &review, &choose(&review), is_dry_run)?)
+}
+
+/// Posts on a thread of its own, and answers with [`Update::Posted`].
+pub fn post_aside(
+    order: &Order,
+    run: RunId,
+    submission: Submission,
+    updates: UnboundedSender<Update>,
+) -> JoinHandle<()> {
+    let (config, folders, notices) = (order.config.clone(), order.folders.clone(), updates.clone());
+    std::thread::spawn(move || {
+        let forges = Forges::new(&config, &folders, move |notice| drop(notices.send(Update::Notice(notice.into()))));
+        let store = Store::open(&folders.data).map_err(UserError::from);
+        let posted = store.and_then(|mut store| post(&forges, &mut store, Some(run.as_str()), |_| submission, false));
+        let _ = updates.send(Update::Posted(posted.map(Box::new)));
+    })
+}
+
+/// Looks out for a new head until the result is dropped. A forge that cannot be reached is simply asked again.
+pub fn watch_for_push(order: &Order, info: &ChangeInfo, updates: &UnboundedSender<Update>) -> Option<Sender<()>> {
+    let PullHeading { id, head, .. } = info.pull.as_ref()?.heading.clone();
+    let (forges, interval) =
+        (Forges::new(&order.config, &order.folders, |_| ()), Duration::from_secs(order.config.review.poll.0));
+    // A request under way must not keep the handle from closing.
+    let ((keep, kept), updates) = (channel(), updates.downgrade());
+    std::thread::spawn(move || {
+        while kept.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
+            if forges.heading(&id).is_ok_and(|now| now.head != head) {
+                return updates.upgrade().into_iter().for_each(|updates| drop(updates.send(Update::Pushed)));
+            }
+        }
+    });
+    Some(keep)
+}

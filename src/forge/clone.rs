@@ -1,0 +1,129 @@
+//! Gets the commits of a pull request, into the user's clone or else into one of our own.
+
+use std::fs::File;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
+
+use url::Url;
+
+use super::hosts::Connection;
+use super::{ForgeError, Forges, Result};
+use crate::contract::{Pull, PullState};
+use crate::git::{GitError, Repo, Source};
+
+/// History is fetched in these steps, until the merge base is certain.
+const FIRST_DEPTH: &str = "--depth=64";
+const FURTHER_DEPTHS: [&str; 3] = ["--deepen=256", "--deepen=4096", "--unshallow"];
+
+pub struct Fetched {
+    pub repo: Repo,
+    /// The commit that it is to be merged into.
+    pub target: String,
+    pub merge_base: String,
+}
+
+struct Fetcher<'a> {
+    connection: &'a Connection,
+    pull: &'a Pull,
+    repo: Repo,
+    /// The user's remote for it, until that fails.
+    remote: Option<String>,
+    refspecs: Vec<String>,
+}
+
+impl Forges {
+    pub(super) fn fetch(&self, connection: &Connection, pull: &Pull, cwd: &Path) -> Result<Fetched> {
+        let project = &pull.heading.id.project;
+        let own = Repo::discover(cwd).ok().and_then(|repo| {
+            Some((self.remotes(&repo), repo))
+                .filter(|(remotes, _)| remotes.iter().any(|(_, it)| it.key() == project.key()))
+        });
+        let folder = self.clones.join(project.key().replace(':', "_") + ".git");
+        let _alone = lock(&folder).map_err(GitError::from)?;
+        let (repo, remote) = match own {
+            Some((remotes, repo)) => (
+                repo,
+                remotes
+                    .into_iter()
+                    .find(|(name, it)| !name.is_empty() && it.key() == project.key())
+                    .map(|(name, _)| name),
+            ),
+            None => (Repo::bare(&folder)?, None),
+        };
+        let is_new = !repo.has_refs();
+        Fetcher { connection, pull, repo, remote, refspecs: Vec::new() }
+            .run(is_new.then_some(FIRST_DEPTH), &*self.notify)
+    }
+}
+
+/// Two fetches into one repository can fail each other.
+fn lock(folder: &Path) -> std::io::Result<File> {
+    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder.parent().unwrap_or(folder))?;
+    File::create(folder.with_extension("lock")).and_then(|file| file.lock().map(|()| file))
+}
+
+impl Fetcher<'_> {
+    fn run(mut self, depth: Option<&str>, notify: &dyn Fn(&str)) -> Result<Fetched> {
+        let (pull, id) = (self.pull, &self.pull.heading.id);
+        notify(&format!("Fetching {id} from {}", id.project.host));
+        // These refs also keep the commits from being collected, for as long as a run may be reopened.
+        let [head, target] = ["head", "target"].map(|end| format!("refs/swisscheese/{}/{end}", id.number));
+        let head_ref = self.connection.forge.head_ref(id);
+        let branch = format!("refs/heads/{}", pull.target_branch);
+        // Once it is merged, the branch holds the head, and may be gone. So may GitLab's ref, after two weeks.
+        let (heads, targets) = match pull.heading.state {
+            PullState::Open => (vec![&head_ref], vec![&branch]),
+            _ => (vec![&head_ref, &pull.heading.head], vec![&pull.target, &branch]),
+        };
+        let mut failure = None;
+        for (from_head, from_target) in heads.iter().flat_map(|head| targets.iter().map(move |target| (head, target))) {
+            self.refspecs = vec![format!("+{from_head}:{head}"), format!("+{from_target}:{target}")];
+            failure = self.fetch(depth.or(self.repo.is_shallow().then_some("--update-shallow"))).err();
+            if failure.is_none() {
+                break;
+            }
+        }
+        failure.map_or(Ok(()), Err)?;
+        if self.repo.commit_id(&head).as_ref() != Some(&pull.heading.head) {
+            return Err(ForgeError::WrongHead { pull: id.clone(), head: pull.heading.head.clone() });
+        }
+        let target = if pull.heading.state == PullState::Open { &target } else { &pull.target };
+        let mut depths = FURTHER_DEPTHS.into_iter();
+        loop {
+            let found = self
+                .repo
+                .commit_id(target)
+                .and_then(|target| Some((self.repo.sure_merge_base(&pull.heading.head, &target)?, target)));
+            match (found, depths.next().filter(|_| self.repo.is_shallow())) {
+                // An empty diff would pass any check.
+                (Some((merge_base, target)), _) if merge_base != pull.heading.head => {
+                    return Ok(Fetched { repo: self.repo, target, merge_base });
+                }
+                (None, Some(depth)) => self.fetch(Some(depth))?,
+                _ => return Err(ForgeError::NoMergeBase(id.clone())),
+            }
+        }
+    }
+
+    /// The user's remote works as they have set it up. If it does not, the token may.
+    fn fetch(&mut self, depth: Option<&str>) -> Result<()> {
+        let (host, id) = (&self.connection.host, &self.pull.heading.id);
+        if let Some(remote) = &self.remote
+            && self.repo.fetch(Source { remote, login: None }, &self.refspecs, depth).is_ok()
+        {
+            return Ok(());
+        }
+        self.remote = None;
+        let url = Url::parse(&self.connection.forge.about(&id.project)?.clone_url)
+            .ok()
+            .filter(|url| url.scheme().starts_with("http"));
+        let url = url.ok_or_else(|| ForgeError::Unexpected {
+            host: host.name.clone(),
+            what: "no address to clone from".into(),
+        })?;
+        let origin = url.origin().ascii_serialization();
+        let login = host.token.as_ref().filter(|_| host.owns(&url)).map(|token| (&*origin, &*token.value));
+        let fetched = self.repo.fetch(Source { remote: url.as_str(), login }, &self.refspecs, depth);
+        fetched.map_err(|source| ForgeError::Fetch { pull: id.clone(), source })
+    }
+}

@@ -1,0 +1,66 @@
+//! What can go wrong with a forge, each with its fix.
+
+use crate::contract::{Hint, PullId};
+use crate::git::GitError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ForgeError {
+    #[error("cannot reach {host}: {cause}")]
+    Unreachable { host: String, cause: String },
+    #[error("{host} rejected {token}")]
+    Unauthorized { host: String, token: String, fix: String },
+    #[error("there is no token for {host}")]
+    NoToken { host: String, fix: String },
+    #[error("{host} has no {what}")]
+    NotFound { host: String, what: String, fix: String },
+    #[error("{host} limits the rate of requests for another {seconds} s")]
+    RateLimited { host: String, seconds: u64 },
+    #[error("{host} answered {status}: {message}")]
+    Refused { host: String, status: u16, message: String },
+    /// A write that may or may not have been carried out.
+    #[error("{host} did not confirm a post: {cause}")]
+    Unconfirmed { host: String, cause: String },
+    #[error("{host} sent {what}")]
+    Unexpected { host: String, what: String },
+    #[error("you have a pending review of {0}, begun in the browser; nothing was posted")]
+    PendingReview(PullId),
+    #[error("cannot tell which forge is meant: {0}")]
+    NoRemote(String),
+    #[error("cannot fetch {pull} from {}: {source}", pull.project.host)]
+    Fetch { pull: PullId, source: GitError },
+    #[error("git on {} has another head for {pull} than its API, which says {head:.8}", pull.project.host)]
+    WrongHead { pull: PullId, head: String },
+    #[error("cannot find where {0} left its target branch")]
+    NoMergeBase(PullId),
+    #[error(transparent)]
+    Git(#[from] GitError),
+}
+
+impl ForgeError {
+    /// Whether a request was turned down for what it said, so that another could succeed.
+    pub(super) fn is_invalid(&self) -> bool {
+        matches!(self, Self::Refused { status: 400 | 422, .. })
+    }
+}
+
+impl Hint for ForgeError {
+    fn hint(&self) -> String {
+        match self {
+            Self::Unauthorized { fix, .. } | Self::NoToken { fix, .. } | Self::NotFound { fix, .. } => fix,
+            Self::Git(error) => return error.hint(),
+            Self::Unreachable { .. } => "check the network and any proxy, and `api` if the host has a [[forge]] entry",
+            Self::RateLimited { .. } => "wait, and try again; with a token the limit is higher",
+            Self::Refused { status: 500.., .. } | Self::WrongHead { .. } => "try again in a moment",
+            Self::Refused { .. } => "check that the token may read this repository, and write to its pull requests",
+            Self::Unconfirmed { .. } => "post again; what has arrived is not sent twice",
+            Self::Unexpected { .. } => "check `kind` and `api` of its [[forge]] entry",
+            Self::PendingReview(_) => "submit or discard it there, and post again",
+            Self::NoRemote(_) => {
+                "pass a URL or owner/repo#N; a self-hosted forge needs a [[forge]] entry in config.toml"
+            }
+            Self::Fetch { .. } => "check that git can fetch from there, or that the token may read the code",
+            Self::NoMergeBase(_) => "fetch its commits yourself, and review them as A..B",
+        }
+        .into()
+    }
+}

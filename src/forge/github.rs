@@ -1,0 +1,285 @@
+//! GitHub and its Enterprise forms.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::{Value, json};
+
+use super::anchor::{Anchor, ForgeFile, Line};
+use super::client::Client;
+use super::json::{Fields, encoded};
+use super::posting::Outgoing;
+use super::reference::repository_in;
+use super::{About, Forge, ForgeError, Reaction, Result, is_same_account};
+use crate::contract::*;
+
+const MOST_ISSUES: usize = 5;
+const THREADS_QUERY: &str = "query($owner: String!, $name: String!, $number: Int!, $after: String) {
+  repository(owner: $owner, name: $name) { pullRequest(number: $number) { reviewThreads(first: 100, after: $after) {
+    pageInfo { hasNextPage endCursor }
+    nodes { isResolved comments(first: 1) { nodes { fullDatabaseId } } }
+  } } }
+}";
+
+pub struct GitHub(pub Client);
+
+fn repository(project: &Project) -> String {
+    format!("repos/{}", project.repository)
+}
+
+fn path(id: &PullId) -> String {
+    format!("{}/pulls/{}", repository(&id.project), id.number)
+}
+
+fn account(user: &Value) -> Account {
+    Account {
+        id: user.id("/id"),
+        name: user["login"].as_str().unwrap_or("ghost").into(),
+        is_bot: user["type"] == "Bot",
+    }
+}
+
+impl GitHub {
+    /// `said` is a pull request, or the issue that a search gives for one. A repository that has moved says its new name.
+    fn heading(&self, said: &Value, asked: Option<&Project>) -> Option<PullHeading> {
+        let searched = || repository_in(said["repository_url"].as_str()?.split_once("/repos/")?.1);
+        let repository = repository_in(&said.text("/base/repo/full_name"))
+            .or_else(searched)
+            .or(asked.map(|it| it.repository.clone()))?;
+        let project = Project { forge: ForgeKind::Github, host: self.0.host.name.clone(), repository };
+        Some(PullHeading {
+            id: project.pull(said.number("/number")?),
+            url: said.text("/html_url"),
+            title: said.text("/title"),
+            author: account(&said["user"]).name,
+            state: match (said["state"] == "open", said["merged_at"].is_string()) {
+                (true, _) => PullState::Open,
+                (_, true) => PullState::Merged,
+                _ => PullState::Closed,
+            },
+            draft: said["draft"] == true,
+            head: said.text("/head/sha"),
+            reviewers: said.items("/requested_reviewers").map(|user| account(user).name).collect(),
+            updated_at: said.time("/updated_at"),
+        })
+    }
+
+    fn graphql(&self, query: &str, variables: Value) -> Result<Value> {
+        let path = if self.0.host.api.text.trim_end_matches('/').ends_with("/v3") { "../graphql" } else { "graphql" };
+        Ok(self.0.query(path, &json!({"query": query, "variables": variables}))?["data"].take())
+    }
+
+    /// The first comments of the threads that are resolved, which only GraphQL knows.
+    fn resolved(&self, id: &PullId) -> Result<HashSet<u64>> {
+        let (owner, name) = id.project.repository.split_once('/').unwrap_or_default();
+        let (mut resolved, mut after) = (HashSet::new(), Value::Null);
+        for _ in 0..100 {
+            let data = self
+                .graphql(THREADS_QUERY, json!({"owner": owner, "name": name, "number": id.number, "after": after}))?;
+            let page = &data["repository"]["pullRequest"]["reviewThreads"];
+            let threads = page.items("/nodes").filter(|thread| thread["isResolved"] == true);
+            resolved.extend(threads.map(|thread| thread.id("/comments/nodes/0/fullDatabaseId")));
+            if page["pageInfo"]["hasNextPage"] != true {
+                break;
+            }
+            after = page["pageInfo"]["endCursor"].clone();
+        }
+        Ok(resolved)
+    }
+
+    fn reviews_by(&self, pull: &Pull, viewer: &str) -> Result<Vec<Value>> {
+        let mut reviews = self.0.list(&format!("{}/reviews", path(&pull.heading.id)), "")?;
+        reviews.retain(|review| is_same_account(&review.text("/user/login"), viewer));
+        Ok(reviews)
+    }
+}
+
+impl Forge for GitHub {
+    /// The token of an app or an Actions job is no user's, and is known only to GraphQL.
+    fn viewer(&self) -> Result<String> {
+        let name = match self.0.get("user") {
+            Err(ForgeError::Refused { status: 403, .. }) => {
+                self.graphql("{ viewer { login } }", json!({}))?.text("/viewer/login")
+            }
+            user => user?.text("/login"),
+        };
+        Some(name).filter(|name| !name.is_empty()).ok_or_else(|| self.0.unexpected("no name for the token's account"))
+    }
+
+    fn pull(&self, id: &PullId) -> Result<Pull> {
+        let said = self.0.get(&path(id))?;
+        let heading = self.heading(&said, Some(&id.project)).ok_or_else(|| self.0.unexpected("no pull request"))?;
+        Ok(Pull::bare(
+            heading,
+            said.text("/body"),
+            [said.text("/head/ref"), said.text("/base/ref")],
+            said.text("/base/sha"),
+        ))
+    }
+
+    /// Only this repository's: a description must not make us read, and pass on, what its author cannot.
+    fn issues(&self, pull: &Pull) -> Result<Vec<LinkedIssue>> {
+        static CLOSES: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):? +(?:([\w./-]*)#|https?://[^/\s]+/(\S+)/issues/)(\d+)").expect("the pattern is valid")
+        });
+        let project = &pull.heading.id.project;
+        let is_here = |name: &str| name.is_empty() || name.eq_ignore_ascii_case(&project.repository);
+        let named = CLOSES
+            .captures_iter(&pull.description)
+            .filter(|found| found.get(1).or(found.get(2)).is_some_and(|name| is_here(name.as_str())));
+        let numbers: BTreeSet<u32> = named.filter_map(|found| found[3].parse().ok()).collect();
+        let issue = |number| {
+            let said = self.0.get(&format!("{}/issues/{number}", repository(project))).ok()?;
+            Some(LinkedIssue { number, title: said.text("/title"), description: said.text("/body") })
+        };
+        Ok(numbers.into_iter().take(MOST_ISSUES).filter_map(issue).collect())
+    }
+
+    fn checks(&self, pull: &Pull) -> Result<Vec<Check>> {
+        let commit = format!("{}/commits/{}", repository(&pull.heading.id.project), pull.heading.head);
+        let (runs, statuses) = (
+            self.0.list(&format!("{commit}/check-runs"), "/check_runs")?,
+            self.0.list(&format!("{commit}/status"), "/statuses")?,
+        );
+        let named = runs.iter().map(|run| (run.text("/name"), run.text("/conclusion")));
+        let named = named.chain(statuses.iter().map(|status| (status.text("/context"), status.text("/state"))));
+        let state = |word: &str| match word {
+            "" | "pending" => CheckState::Running,
+            "success" | "neutral" | "skipped" => CheckState::Passing,
+            _ => CheckState::Failing,
+        };
+        Ok(named.map(|(name, word)| Check { name, state: state(&word) }).collect())
+    }
+
+    fn threads(&self, pull: &Pull) -> Result<Vec<Thread>> {
+        let mut comments = self.0.list(&format!("{}/comments", path(&pull.heading.id)), "")?;
+        comments.sort_by_key(|comment| comment.id("/id"));
+        let can_ask = !comments.is_empty() && self.0.host.token.is_some();
+        let resolved = can_ask.then(|| self.resolved(&pull.heading.id).ok()).flatten().unwrap_or_default();
+        let mut threads = std::collections::BTreeMap::new();
+        for comment in &comments {
+            let first = comment["in_reply_to_id"].as_u64().unwrap_or(comment.id("/id"));
+            let thread = threads.entry(first).or_insert_with(|| {
+                let (place, attachment) = place(comment);
+                Thread::new(place, attachment, resolved.contains(&first))
+            });
+            thread.posts.push(Post {
+                id: comment.id("/id"),
+                author: account(&comment["user"]),
+                text: comment.text("/body"),
+                at: comment.time("/created_at"),
+                may_have_reactions: comment.id("/reactions/total_count") > 0,
+            });
+        }
+        Ok(threads.into_values().collect())
+    }
+
+    fn reactions(&self, pull: &Pull, post: &Post) -> Result<Vec<Reaction>> {
+        let all = self
+            .0
+            .list(&format!("{}/pulls/comments/{}/reactions", repository(&pull.heading.id.project), post.id), "")?;
+        Ok(all
+            .iter()
+            .filter_map(|it| Reaction::new(&it.text("/content"), account(&it["user"]), it.time("/created_at")))
+            .collect())
+    }
+
+    fn can_write(&self, pull: &Pull, account: &Account) -> Result<bool> {
+        let said = self.0.get(&format!(
+            "{}/collaborators/{}/permission",
+            repository(&pull.heading.id.project),
+            encoded(&account.name)
+        ))?;
+        Ok(["admin", "maintain", "write"].contains(&&*said.text("/permission")))
+    }
+
+    fn about(&self, project: &Project) -> Result<About> {
+        let said = self.0.get(&repository(project))?;
+        Ok(About { clone_url: said.text("/clone_url"), parent: repository_in(&said.text("/parent/full_name")) })
+    }
+
+    fn head_ref(&self, id: &PullId) -> String {
+        format!("refs/pull/{}/head", id.number)
+    }
+
+    fn open_pulls(&self, project: &Project) -> Result<Vec<PullHeading>> {
+        let pulls = self.0.list(&format!("{}/pulls?state=open", repository(project)), "")?;
+        Ok(pulls.iter().filter_map(|pull| self.heading(pull, Some(project))).collect())
+    }
+
+    fn waiting_for(&self, _: &str) -> Result<Vec<PullHeading>> {
+        let found =
+            self.0.list(&format!("search/issues?q={}", encoded("is:pr is:open review-requested:@me")), "/items")?;
+        Ok(found.iter().filter_map(|issue| self.heading(issue, None)).collect())
+    }
+
+    fn files(&self, pull: &Pull) -> Result<Vec<ForgeFile>> {
+        let files = self.0.list(&format!("{}/files", path(&pull.heading.id)), "")?;
+        Ok(files
+            .iter()
+            .map(|file| ForgeFile::new(file.text("/filename"), file.text("/previous_filename"), &file.text("/patch")))
+            .collect())
+    }
+
+    fn summaries(&self, pull: &Pull, viewer: &str) -> Result<Vec<String>> {
+        Ok(self.reviews_by(pull, viewer)?.iter().map(|review| review.text("/body")).collect())
+    }
+
+    fn submit(&self, pull: &Pull, viewer: &str, review: &mut Outgoing) -> Result<()> {
+        // There can be only one, and it is a person's draft, so it is neither sent nor deleted.
+        if self.reviews_by(pull, viewer)?.iter().any(|review| review["state"] == "PENDING") {
+            return Err(ForgeError::PendingReview(pull.heading.id.clone()));
+        }
+        let mut names_commit = true;
+        loop {
+            let comments: Vec<Value> = review.on_lines().map(|(_, anchor, body)| comment(anchor, body)).collect();
+            let Some(body) = review.summary(!comments.is_empty()) else { return Ok(()) };
+            let event = review.verdict.to_string().to_uppercase().replace('-', "_");
+            let mut request = json!({"event": event, "body": body, "comments": comments});
+            if names_commit {
+                request["commit_id"] = review.head.clone().into();
+            }
+            // A refusal rejects the whole review, and does not say which part it minds.
+            match self.0.post(&format!("{}/reviews", path(&pull.heading.id)), &request) {
+                Err(error) if !error.is_invalid() => return Err(error),
+                Err(error)
+                    if review.verdict != Verdict::Comment && error.to_string().to_lowercase().contains("approve") =>
+                {
+                    review.only_comment(&error.to_string())
+                }
+                Err(error) if !comments.is_empty() => review.move_to_summary(None, &error),
+                // A force-push has taken the commit out of the pull request.
+                Err(_) if names_commit && review.head != pull.heading.head => names_commit = false,
+                Err(error) => return Err(error),
+                Ok(_) => break,
+            }
+        }
+        review.confirm_summary();
+        Ok(())
+    }
+}
+
+fn place(comment: &Value) -> (Place, Attachment) {
+    let (attachment, prefix) = match comment.number("/line") {
+        _ if comment["subject_type"] == "file" => (Attachment::File, ""),
+        Some(_) => (Attachment::Lines, ""),
+        None => (Attachment::Outdated, "original_"),
+    };
+    let line_end = comment.number(&format!("/{prefix}line")).unwrap_or(1);
+    let start = comment
+        .number(&format!("/{prefix}start_line"))
+        .filter(|start| *start < line_end && comment["start_side"] == comment["side"]);
+    let side = if comment["side"] == "LEFT" { Side::Old } else { Side::New };
+    (Place { path: comment.text("/path"), side, line_start: start.unwrap_or(line_end), line_end }, attachment)
+}
+
+fn comment(anchor: &Anchor, body: String) -> Value {
+    let address = |line: &Line| line.new.map_or(("LEFT", line.old), |new| ("RIGHT", Some(new)));
+    let (side, line) = address(&anchor.last);
+    let mut comment = json!({"path": anchor.path, "body": body, "side": side, "line": line});
+    if let Some((side, line)) = anchor.first.as_ref().map(address).filter(|(first, _)| *first == side) {
+        (comment["start_side"], comment["start_line"]) = (side.into(), line.into());
+    }
+    comment
+}

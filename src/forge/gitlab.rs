@@ -1,0 +1,270 @@
+//! GitLab, hosted or not.
+//!
+//! Each line comment is a discussion of its own. Drafts would be one request, but publishing them also sends the user's
+//! hand-written ones, and drops a badly placed one in silence.
+
+use serde_json::{Value, json};
+
+use super::anchor::{Anchor, ForgeFile};
+use super::client::Client;
+use super::json::{Fields, encoded};
+use super::posting::Outgoing;
+use super::reference::repository_in;
+use super::{About, Forge, ForgeError, Reaction, Result, is_same_account};
+use crate::contract::*;
+
+const MOST_ISSUES: usize = 5;
+const DEVELOPER: u64 = 30;
+
+pub struct GitLab(pub Client);
+
+fn project_path(project: &Project) -> String {
+    format!("projects/{}", encoded(&project.repository))
+}
+
+fn path(id: &PullId) -> String {
+    format!("{}/merge_requests/{}", project_path(&id.project), id.number)
+}
+
+/// Accounts that GitLab makes for tokens are known by their names.
+fn account(user: &Value) -> Account {
+    let name = user.text("/username");
+    let is_token = ["project_", "group_"].iter().any(|kind| name.starts_with(kind)) && name.contains("_bot");
+    Account { id: user.id("/id"), is_bot: user["bot"] == true || is_token || name == "GitLabDuo", name }
+}
+
+impl GitLab {
+    fn heading(&self, said: &Value, asked: Option<&Project>) -> Option<PullHeading> {
+        let repository = said.text("/references/full").split_once('!').and_then(|(name, _)| repository_in(name));
+        let repository = repository.or(asked.map(|project| project.repository.clone()))?;
+        Some(PullHeading {
+            id: Project { forge: ForgeKind::Gitlab, host: self.0.host.name.clone(), repository }
+                .pull(said.number("/iid")?),
+            url: said.text("/web_url"),
+            title: said.text("/title"),
+            author: account(&said["author"]).name,
+            state: said.text("/state").parse().unwrap_or(PullState::Open),
+            draft: said["draft"] == true,
+            head: said.text("/sha"),
+            reviewers: said.items("/reviewers").map(|user| account(user).name).collect(),
+            updated_at: said.time("/updated_at"),
+        })
+    }
+
+    fn discussions(&self, pull: &Pull) -> Result<Vec<Value>> {
+        self.0.list(&format!("{}/discussions", path(&pull.heading.id)), "")
+    }
+
+    /// The three commits by which GitLab knows the diff whose head is `head`.
+    fn position(&self, request: &Value, path: &str, head: &str) -> Result<Option<Value>> {
+        let position = |said: &Value, suffix: &str| {
+            let [base, start, own] = ["base", "start", "head"].map(|name| said.text(&format!("/{name}{suffix}")));
+            (own == head)
+                .then(|| json!({"position_type": "text", "base_sha": base, "start_sha": start, "head_sha": own}))
+        };
+        match position(&request["diff_refs"], "_sha") {
+            None => Ok(self
+                .0
+                .list(&format!("{path}/versions"), "")?
+                .iter()
+                .find_map(|version| position(version, "_commit_sha"))),
+            latest => Ok(latest),
+        }
+    }
+
+    fn give_verdict(&self, path: &str, viewer: &str, review: &mut Outgoing) -> Result<()> {
+        if review.verdict == Verdict::Comment {
+            return Ok(());
+        }
+        let approvals = self.0.get(&format!("{path}/approvals"))?;
+        let has_approved =
+            approvals.items("/approved_by").any(|it| is_same_account(&it.text("/user/username"), viewer));
+        let sent = match (review.verdict, has_approved) {
+            (Verdict::Approve, false) => self.0.post(&format!("{path}/approve"), &json!({"sha": review.head})),
+            (Verdict::RequestChanges, true) => self.0.post(&format!("{path}/unapprove"), &json!({})),
+            _ => return Ok(()),
+        };
+        match sent {
+            // It says 401 to someone who may not approve.
+            Err(ForgeError::Unauthorized { .. }) => review.only_comment("GitLab does not let you approve this"),
+            Err(error @ ForgeError::Refused { .. }) => review.only_comment(&error.to_string()),
+            sent => drop(sent?),
+        }
+        Ok(())
+    }
+}
+
+impl Forge for GitLab {
+    fn viewer(&self) -> Result<String> {
+        Some(self.0.get("user")?.text("/username"))
+            .filter(|name| !name.is_empty())
+            .ok_or_else(|| self.0.unexpected("no user"))
+    }
+
+    fn pull(&self, id: &PullId) -> Result<Pull> {
+        let said = self.0.get(&path(id))?;
+        let heading = self.heading(&said, Some(&id.project)).ok_or_else(|| self.0.unexpected("no merge request"))?;
+        let branches = [said.text("/source_branch"), said.text("/target_branch")];
+        Ok(Pull::bare(heading, said.text("/description"), branches, said.text("/diff_refs/start_sha")))
+    }
+
+    /// A description must not make us read, and pass on, what its author cannot.
+    fn issues(&self, pull: &Pull) -> Result<Vec<LinkedIssue>> {
+        let project = self.0.get(&path(&pull.heading.id))?.id("/project_id");
+        let issues = self.0.list(&format!("{}/closes_issues", path(&pull.heading.id)), "")?;
+        let issues = issues.iter().filter(|issue| issue.id("/project_id") == project && issue["confidential"] != true);
+        let linked = |issue: &Value| {
+            Some(LinkedIssue {
+                number: issue.number("/iid")?,
+                title: issue.text("/title"),
+                description: issue.text("/description"),
+            })
+        };
+        Ok(issues.filter_map(linked).take(MOST_ISSUES).collect())
+    }
+
+    fn checks(&self, pull: &Pull) -> Result<Vec<Check>> {
+        let state = match &*self.0.get(&path(&pull.heading.id))?.text("/head_pipeline/status") {
+            "" | "skipped" => return Ok(Vec::new()),
+            "success" => CheckState::Passing,
+            "failed" | "canceled" => CheckState::Failing,
+            _ => CheckState::Running,
+        };
+        Ok(vec![Check { name: "pipeline".into(), state }])
+    }
+
+    fn threads(&self, pull: &Pull) -> Result<Vec<Thread>> {
+        let thread = |discussion: &Value| {
+            let first = discussion.pointer("/notes/0").filter(|note| note["position"].is_object())?;
+            let (place, attachment) = place(&first["position"], &pull.heading.head);
+            let post = |note: &Value| Post {
+                id: note.id("/id"),
+                author: account(&note["author"]),
+                text: note.text("/body"),
+                at: note.time("/created_at"),
+                may_have_reactions: true,
+            };
+            let posts: Vec<Post> = discussion.items("/notes").filter(|note| note["system"] != true).map(post).collect();
+            (!posts.is_empty()).then(|| Thread { posts, ..Thread::new(place, attachment, first["resolved"] == true) })
+        };
+        Ok(self.discussions(pull)?.iter().filter_map(thread).collect())
+    }
+
+    fn reactions(&self, pull: &Pull, post: &Post) -> Result<Vec<Reaction>> {
+        let all = self.0.list(&format!("{}/notes/{}/award_emoji", path(&pull.heading.id), post.id), "")?;
+        Ok(all
+            .iter()
+            .filter_map(|it| Reaction::new(&it.text("/name"), account(&it["user"]), it.time("/created_at")))
+            .collect())
+    }
+
+    fn can_write(&self, pull: &Pull, account: &Account) -> Result<bool> {
+        Ok(self
+            .0
+            .get(&format!("{}/members/all/{}", project_path(&pull.heading.id.project), account.id))?
+            .id("/access_level")
+            >= DEVELOPER)
+    }
+
+    fn about(&self, project: &Project) -> Result<About> {
+        let said = self.0.get(&project_path(project))?;
+        Ok(About {
+            clone_url: said.text("/http_url_to_repo"),
+            parent: repository_in(&said.text("/forked_from_project/path_with_namespace")),
+        })
+    }
+
+    fn head_ref(&self, id: &PullId) -> String {
+        format!("refs/merge-requests/{}/head", id.number)
+    }
+
+    fn open_pulls(&self, project: &Project) -> Result<Vec<PullHeading>> {
+        let requests = self.0.list(&format!("{}/merge_requests?state=opened", project_path(project)), "")?;
+        Ok(requests.iter().filter_map(|request| self.heading(request, Some(project))).collect())
+    }
+
+    fn waiting_for(&self, viewer: &str) -> Result<Vec<PullHeading>> {
+        let requests =
+            self.0.list(&format!("merge_requests?scope=all&state=opened&reviewer_username={}", encoded(viewer)), "")?;
+        Ok(requests.iter().filter_map(|request| self.heading(request, None)).collect())
+    }
+
+    fn files(&self, pull: &Pull) -> Result<Vec<ForgeFile>> {
+        let files = self.0.list(&format!("{}/diffs", path(&pull.heading.id)), "")?;
+        // One that is merely collapsed comes empty, and can still be commented on.
+        let file = |file: &Value| ForgeFile {
+            trusts_ours: file["too_large"] != true,
+            ..ForgeFile::new(file.text("/new_path"), file.text("/old_path"), &file.text("/diff"))
+        };
+        Ok(files.iter().map(file).collect())
+    }
+
+    fn summaries(&self, pull: &Pull, viewer: &str) -> Result<Vec<String>> {
+        let discussions = self.discussions(pull)?;
+        let first_notes =
+            discussions.iter().map(|discussion| &discussion["notes"][0]).filter(|note| !note["position"].is_object());
+        Ok(first_notes
+            .filter(|note| is_same_account(&note.text("/author/username"), viewer))
+            .map(|note| note.text("/body"))
+            .collect())
+    }
+
+    fn submit(&self, pull: &Pull, viewer: &str, review: &mut Outgoing) -> Result<()> {
+        let request = self.0.get(&path(&pull.heading.id))?;
+        // A project that has moved answers reads by its old name, and writes only by its number.
+        let path = format!("projects/{}/merge_requests/{}", request.id("/project_id"), pull.heading.id.number);
+        let lines: Vec<_> = review.on_lines().map(|(number, anchor, body)| (number, anchor.clone(), body)).collect();
+        let diff = if lines.is_empty() { None } else { self.position(&request, &path, &review.head)? };
+        for (number, anchor, body) in lines {
+            let Some(diff) = &diff else {
+                review.move_to_summary(Some(number), &self.0.unexpected("no diff of the reviewed commit"));
+                continue;
+            };
+            match self
+                .0
+                .post(&format!("{path}/discussions"), &json!({"body": body, "position": position(diff, &anchor)}))
+            {
+                Err(error) if error.is_invalid() => review.move_to_summary(Some(number), &error),
+                sent => drop(sent?),
+            }
+        }
+        self.give_verdict(&path, viewer, review)?;
+        if let Some(body) = review.summary(false) {
+            self.0.post(&format!("{path}/notes"), &json!({"body": body}))?;
+            review.confirm_summary();
+        }
+        Ok(())
+    }
+}
+
+/// GitLab moves a position on to each new head for as long as its line is still there.
+fn place(position: &Value, head: &str) -> (Place, Attachment) {
+    let (side, field) =
+        if position.number("/new_line").is_some() { (Side::New, "new_line") } else { (Side::Old, "old_line") };
+    let line_end = position.number(&format!("/{field}"));
+    let start = position.number(&format!("/line_range/start/{field}")).filter(|start| Some(*start) < line_end);
+    let attachment = match line_end {
+        None => Attachment::File,
+        Some(_) if position.text("/head_sha") == head => Attachment::Lines,
+        Some(_) => Attachment::Outdated,
+    };
+    (
+        Place {
+            path: position.text("/new_path"),
+            side,
+            line_start: start.or(line_end).unwrap_or(1),
+            line_end: line_end.unwrap_or(1),
+        },
+        attachment,
+    )
+}
+
+/// A line of context needs both its numbers.
+fn position(diff: &Value, anchor: &Anchor) -> Value {
+    let mut position = diff.clone();
+    (position["old_path"], position["new_path"]) = (anchor.old_path.clone().into(), anchor.path.clone().into());
+    for (name, number) in [("old_line", anchor.last.old), ("new_line", anchor.last.new)] {
+        number.into_iter().for_each(|number| position[name] = number.into());
+    }
+    position
+}

@@ -1,0 +1,274 @@
+//! Which hosts are forges, and which token belongs to each. A token never goes to a host that the user has not named.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use serde_json::Value;
+
+use super::client::Client;
+use super::github::GitHub;
+use super::gitlab::GitLab;
+use super::{Forge, ForgeError, Result};
+use crate::config::{BaseUrl, Config, Endpoint, Folders, ForgeSettings, TOKEN_VARIABLES};
+use crate::contract::ForgeKind::{self, Github, Gitlab};
+use crate::contract::Project;
+use crate::redact::PLACEHOLDER;
+
+/// Tells the user of a wait.
+pub type Notify = Arc<dyn Fn(&str) + Send + Sync>;
+
+#[derive(Clone)]
+pub struct Host {
+    pub name: String,
+    pub kind: ForgeKind,
+    pub api: BaseUrl,
+    pub token: Option<Token>,
+    /// How to give it a token.
+    login_hint: String,
+}
+
+#[derive(Clone)]
+pub struct Token {
+    pub value: String,
+    /// Words such as "the token in GH_TOKEN".
+    source: String,
+}
+
+/// One forge, ready to be asked.
+pub(super) struct Connection {
+    pub host: Host,
+    pub forge: Box<dyn Forge>,
+    viewer: OnceLock<String>,
+}
+
+impl Connection {
+    pub fn viewer(&self) -> Result<&str> {
+        if self.host.token.is_none() {
+            return Err(self.host.unauthorized());
+        }
+        match self.viewer.get() {
+            Some(known) => Ok(known),
+            None => self.forge.viewer().map(|name| self.viewer.get_or_init(|| name).as_str()),
+        }
+    }
+}
+
+/// The forges that this user has.
+pub struct Forges {
+    settings: Vec<ForgeSettings>,
+    pub(super) bots: Vec<String>,
+    pub(super) clones: PathBuf,
+    pub(super) notify: Notify,
+    connections: Mutex<BTreeMap<String, Arc<Connection>>>,
+}
+
+impl Forges {
+    pub fn new(config: &Config, folders: &Folders, notify: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        let (settings, bots) = (config.forges.clone(), config.review.bots.clone());
+        Self {
+            settings,
+            bots,
+            clones: folders.data.join("clones"),
+            notify: Arc::new(notify),
+            connections: Mutex::default(),
+        }
+    }
+
+    /// The hosts that the user has named anywhere, the likeliest first, and then the public ones.
+    pub(super) fn known(&self) -> Vec<(String, ForgeKind)> {
+        let variables =
+            [("GH_HOST", Github), ("GITHUB_SERVER_URL", Github), ("GITLAB_HOST", Gitlab), ("CI_SERVER_URL", Gitlab)];
+        let mut hosts: Vec<_> = variables.iter().filter_map(|(name, kind)| Some((host_in(name)?, *kind))).collect();
+        hosts.extend(self.settings.iter().map(|forge| (forge.host.0.clone(), forge.kind)));
+        hosts.extend([("github.com".into(), Github), ("gitlab.com".into(), Gitlab)]);
+        for kind in [Github, Gitlab] {
+            hosts.extend(logins(kind).as_object().into_iter().flatten().map(|(host, _)| (host.to_lowercase(), kind)));
+        }
+        let mut seen = std::collections::BTreeSet::new();
+        hosts.retain(|(host, _)| seen.insert(host.clone()));
+        hosts
+    }
+
+    pub(super) fn kind_of(&self, host: &str) -> Option<ForgeKind> {
+        let configured = self.settings.iter().find(|forge| forge.host.0 == host).map(|forge| forge.kind);
+        let named = || self.known().into_iter().find(|(known, _)| known == host).map(|(_, kind)| kind);
+        configured.or_else(named).or(host.ends_with(".ghe.com").then_some(Github))
+    }
+
+    /// The folder that a forge is served from, with a slash after it, or nothing.
+    pub(super) fn folder_of(&self, host: &str) -> String {
+        let api = self
+            .settings
+            .iter()
+            .find(|forge| forge.host.0 == host)
+            .and_then(|forge| url::Url::parse(&forge.api.as_ref()?.text).ok());
+        api.and_then(|api| Some(api.path()[1..].rsplit_once("api/v")?.0.to_owned())).unwrap_or_default()
+    }
+
+    pub(super) fn connect(&self, project: &Project) -> Result<Arc<Connection>> {
+        self.connect_to(&project.host, project.forge)
+    }
+
+    pub(super) fn connect_to(&self, name: &str, kind: ForgeKind) -> Result<Arc<Connection>> {
+        let mut connections = self.connections.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(connection) = connections.get(name) {
+            return Ok(Arc::clone(connection));
+        }
+        let host = self.host(name, kind)?;
+        let client = Client::new(host.clone(), Arc::clone(&self.notify))?;
+        let forge: Box<dyn Forge> = if kind == Github { Box::new(GitHub(client)) } else { Box::new(GitLab(client)) };
+        Ok(Arc::clone(connections.entry(name.into()).or_insert(Arc::new(Connection {
+            host,
+            forge,
+            viewer: OnceLock::new(),
+        }))))
+    }
+
+    fn host(&self, name: &str, kind: ForgeKind) -> Result<Host> {
+        let own = self.settings.iter().find(|forge| forge.host.0 == name);
+        let usual = match kind {
+            Github if is_run_by_github(name) => format!("https://api.{name}"),
+            Github => format!("https://{name}/api/v3"),
+            Gitlab => format!("https://{name}/api/v4"),
+        };
+        let api = own.and_then(|own| own.api.clone()).or(usual.try_into().ok());
+        let api = api.ok_or_else(|| ForgeError::NoRemote(format!("`{name}` is no host")))?;
+        let is_known = self.kind_of(name) == Some(kind);
+        let chosen = own.and_then(|own| own.token_env.as_deref());
+        let variables =
+            chosen.map_or_else(|| if is_known { self.variables(name, kind) } else { Vec::new() }, |name| vec![name]);
+        let set = |name: &&str| Some(Token { value: variable(name)?, source: format!("the token in {name}") });
+        let token = variables
+            .iter()
+            .find_map(set)
+            .or_else(|| (is_known && chosen.is_none()).then(|| stored_token(name, kind))?);
+        let login = format!("run `{} auth login --hostname {name}`", cli(kind));
+        let login_hint = match (chosen, variables.first()) {
+            (Some(variable), _) => format!("set {variable} to a token for {name}"),
+            (None, Some(variable)) => format!("{login}, or set {variable}"),
+            (None, None) => format!("{login}, or give it a [[forge]] entry with token_env"),
+        };
+        Ok(Host { name: name.into(), kind, api, token, login_hint })
+    }
+
+    /// Those of the usual variables that are meant for this host.
+    fn variables(&self, host: &str, kind: ForgeKind) -> Vec<&'static str> {
+        let in_actions = host_in("GITHUB_SERVER_URL");
+        let mut plain = self.settings.iter().filter(|forge| forge.kind == Gitlab && forge.token_env.is_none());
+        let only_entry = plain.next().filter(|_| plain.next().is_none()).map(|forge| forge.host.0.clone());
+        let own_gitlab = host_in("GITLAB_HOST").or(host_in("CI_SERVER_URL")).or(only_entry);
+        let mut variables = Vec::new();
+        if kind == Github && !is_run_by_github(host) {
+            variables.extend(["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"]);
+        }
+        if kind == Github && in_actions.map_or(is_run_by_github(host), |own| own == host) {
+            variables.extend(["GH_TOKEN", "GITHUB_TOKEN"]);
+        }
+        if kind == Gitlab && own_gitlab.as_deref().unwrap_or("gitlab.com") == host {
+            variables.extend(["GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN"]);
+        }
+        variables
+    }
+}
+
+impl Host {
+    pub fn unauthorized(&self) -> ForgeError {
+        let (host, fix) = (self.name.clone(), self.login_hint.clone());
+        match &self.token {
+            Some(token) => ForgeError::Unauthorized { host, token: token.source.clone(), fix },
+            None => ForgeError::NoToken { host, fix },
+        }
+    }
+
+    /// Forges say the same of what is private.
+    pub fn not_found(&self, what: &str) -> ForgeError {
+        let fix = match &self.token {
+            Some(token) => format!("check the number and the repository, and that {} may read it", token.source),
+            None => format!("check the number and the repository; if it is private, {}", self.login_hint),
+        };
+        ForgeError::NotFound { host: self.name.clone(), what: what.into(), fix }
+    }
+
+    pub fn without_token(&self, text: &str) -> String {
+        self.token.as_ref().map_or(text.into(), |token| text.replace(&token.value, PLACEHOLDER))
+    }
+
+    /// Whether the token may go to this address for git.
+    pub fn owns(&self, url: &url::Url) -> bool {
+        let is_as_safe = url.scheme() == "https" || self.api.text.starts_with("http:");
+        let endpoints = [Some(self.api.endpoint.clone()), Endpoint::parse(&self.name)];
+        is_as_safe && Endpoint::of(url).is_some_and(|endpoint| endpoints.contains(&Some(endpoint)))
+    }
+}
+
+/// The tokens in this environment, so that none is stored if it turns up in a text.
+pub fn tokens(config: &Config) -> Vec<String> {
+    let own = config.forges.iter().filter_map(|forge| forge.token_env.as_deref());
+    own.chain(TOKEN_VARIABLES).filter_map(variable).collect()
+}
+
+fn is_run_by_github(host: &str) -> bool {
+    host == "github.com" || host.ends_with(".ghe.com")
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+/// The host that a variable names, alone or in a URL.
+fn host_in(name: &str) -> Option<String> {
+    Some(variable(name)?.rsplit("://").next()?.split('/').next()?.to_lowercase())
+}
+
+fn cli(kind: ForgeKind) -> &'static str {
+    if kind == Github { "gh" } else { "glab" }
+}
+
+/// What the forge's CLI has stored, by host.
+fn logins(kind: ForgeKind) -> Value {
+    let (moved, folder, file, at) = match kind {
+        Github => ("GH_CONFIG_DIR", "gh", "hosts.yml", ""),
+        Gitlab => ("GLAB_CONFIG_DIR", "glab-cli", "config.yml", "/hosts"),
+    };
+    let roots = [
+        variable("XDG_CONFIG_HOME").map(PathBuf::from),
+        std::env::home_dir().map(|home| home.join(".config")),
+        std::env::home_dir().map(|home| home.join("Library/Application Support")),
+    ];
+    let mut folders =
+        variable(moved).map(PathBuf::from).into_iter().chain(roots.into_iter().flatten().map(|root| root.join(folder)));
+    // glab tags a token as null, whatever it is.
+    let text = folders
+        .find_map(|folder| std::fs::read_to_string(folder.join(file)).ok())
+        .unwrap_or_default()
+        .replace("!!null ", "");
+    serde_saphyr::from_str::<Value>(&text).ok().and_then(|stored| stored.pointer(at).cloned()).unwrap_or_default()
+}
+
+/// The CLI is asked first, since it can reach the keyring. It would repeat a variable for any host, so it gets none.
+fn stored_token(host: &str, kind: ForgeKind) -> Option<Token> {
+    let words: &[&str] = if kind == Github {
+        &["auth", "token", "--hostname", host]
+    } else {
+        &["config", "get", "token", "--host", host]
+    };
+    let mut command = Command::new(cli(kind));
+    TOKEN_VARIABLES.iter().chain(&["OAUTH_TOKEN"]).fold(&mut command, |command, name| command.env_remove(name));
+    let output = command
+        .args(words)
+        .current_dir("/")
+        .stdin(Stdio::null())
+        .output()
+        .ok()
+        .filter(|output| output.status.success());
+    let said = output.and_then(|output| String::from_utf8(output.stdout).ok()).map(|said| said.trim().to_owned());
+    let is_token = |text: &String| !text.is_empty() && !text.contains(char::is_whitespace);
+    let in_file =
+        || logins(kind)[host][if kind == Github { "oauth_token" } else { "token" }].as_str().map(str::to_owned);
+    Some(Token {
+        value: said.filter(is_token).or_else(in_file).filter(is_token)?,
+        source: format!("the login of {}", cli(kind)),
+    })
+}

@@ -1,0 +1,81 @@
+//! GitHub and GitLab: finding a pull request, fetching it, reading what was said on it, and posting a review.
+//!
+//! All of it blocks, so none of it may run on an async runtime's thread.
+
+mod anchor;
+mod bots;
+mod client;
+mod clone;
+mod draft;
+mod error;
+mod github;
+mod gitlab;
+mod hosts;
+mod json;
+mod markup;
+mod open;
+mod posting;
+mod reference;
+mod summary;
+mod team;
+
+pub use bots::findings_of_bots;
+pub use draft::{Remark, Submission, remarks};
+pub use error::ForgeError;
+pub use hosts::{Forges, tokens};
+pub use open::Opened;
+pub use posting::{Receipt, post};
+pub use reference::Reference;
+pub use summary::summary;
+pub use team::team_marks;
+
+use self::anchor::ForgeFile;
+use self::posting::Outgoing;
+use crate::contract::{Account, Check, LinkedIssue, Mark, Post, Project, Pull, PullHeading, PullId, Thread};
+
+type Result<T> = std::result::Result<T, ForgeError>;
+
+/// What differs between forges.
+trait Forge: Send + Sync {
+    /// The name of the account that the token belongs to.
+    fn viewer(&self) -> Result<String>;
+
+    /// Without issues, checks and threads.
+    fn pull(&self, id: &PullId) -> Result<Pull>;
+    fn issues(&self, pull: &Pull) -> Result<Vec<LinkedIssue>>;
+    fn checks(&self, pull: &Pull) -> Result<Vec<Check>>;
+    fn threads(&self, pull: &Pull) -> Result<Vec<Thread>>;
+    fn reactions(&self, pull: &Pull, post: &Post) -> Result<Vec<Reaction>>;
+    fn can_write(&self, pull: &Pull, account: &Account) -> Result<bool>;
+
+    fn about(&self, project: &Project) -> Result<About>;
+    /// The ref in the target repository that holds the head.
+    fn head_ref(&self, id: &PullId) -> String;
+    fn open_pulls(&self, project: &Project) -> Result<Vec<PullHeading>>;
+    /// Those on the whole host that ask for a review by `viewer`.
+    fn waiting_for(&self, viewer: &str) -> Result<Vec<PullHeading>>;
+
+    /// The diff as the forge shows it, which decides where a comment can go.
+    fn files(&self, pull: &Pull) -> Result<Vec<ForgeFile>>;
+    /// The texts that `viewer` has posted on the whole change.
+    fn summaries(&self, pull: &Pull, viewer: &str) -> Result<Vec<String>>;
+    /// Sends the line comments, the verdict and the summary. What the forge refuses is moved to the summary.
+    fn submit(&self, pull: &Pull, viewer: &str, review: &mut Outgoing) -> Result<()>;
+}
+
+struct About {
+    clone_url: String,
+    /// The repository that it is a fork of.
+    parent: Option<String>,
+}
+
+struct Reaction {
+    by: Account,
+    mark: Mark,
+    at: i64,
+}
+
+/// The REST API names an app's account with a suffix that GraphQL leaves out.
+fn is_same_account(one: &str, other: &str) -> bool {
+    !one.is_empty() && one.trim_end_matches("[bot]").eq_ignore_ascii_case(other.trim_end_matches("[bot]"))
+}

@@ -1,0 +1,56 @@
+//! The text that heads a posted review.
+
+use super::markup::{code, inert_line};
+use crate::contract::{HunkState, ReviewerStatus, Usage, count, one_line};
+use crate::report::{self, Filter};
+use crate::synthesis::Review;
+
+const MOST_LISTED: usize = 20;
+
+/// The decision, the hunks that need eyes, the holes, who reviewed, and what it cost.
+pub fn summary(review: &Review) -> String {
+    let report = report::report(review, &Filter::default());
+    let commit = report.change.head.as_deref().map(|head| format!(" on {head:.10}")).unwrap_or_default();
+    let mut text = format!("**Swisscheese: {}**{commit}\n", report.decision.to_string().replace('-', " "));
+    let line = |said: &String| inert_line(&one_line(said, 300));
+    text += &list("", report.reasons.iter().filter(|reason| !report.holes.contains(reason)).map(line).collect());
+    let needy = report.hunks.iter().filter(|hunk| hunk.escalated).map(|hunk| {
+        let votes = if hunk.state == HunkState::Contested {
+            format!(", {} of {}", hunk.flagging, hunk.looked)
+        } else {
+            String::new()
+        };
+        format!("{} {}{votes}", code(&format!("{}:{}", hunk.path, hunk.new_start)), hunk.state)
+    });
+    text += &list("**Hunks that need eyes**\n\n", needy.collect());
+    text += &list("**Holes**\n\n", report.holes.iter().map(line).collect());
+    let seated = report.reviewers.iter().filter(|seat| seat.status != ReviewerStatus::Benched);
+    let names = seated.clone().map(|seat| {
+        let details = [
+            seat.model.clone(),
+            Some(seat.status).filter(|status| *status != ReviewerStatus::Done).map(|status| status.to_string()),
+        ];
+        let details: Vec<String> = details.into_iter().flatten().collect();
+        inert_line(&if details.is_empty() {
+            seat.name.to_string()
+        } else {
+            format!("{} ({})", seat.name, details.join(", "))
+        })
+    });
+    let mut usage = Usage::default();
+    seated.clone().for_each(|seat| usage += seat.usage);
+    usage.cost_usd.take_if(|_| seated.clone().any(|seat| seat.estimated_tokens > 0));
+    let unknown = if review.roster.charged > 0 { "cost unknown" } else { "no cost" };
+    let cost = inert_line(&usage.summary().unwrap_or(unknown.into()));
+    text + &format!(
+        "\n{} reviewed by {}; {cost}.",
+        count(report.hunks.len(), "hunk"),
+        names.collect::<Vec<_>>().join(", ")
+    )
+}
+
+fn list(title: &str, items: Vec<String>) -> String {
+    let more = items.len().checked_sub(MOST_LISTED + 1).map(|more| format!("and {} more", more + 1));
+    let lines: String = items.into_iter().take(MOST_LISTED).chain(more).map(|item| format!("- {item}\n")).collect();
+    if lines.is_empty() { lines } else { format!("\n{title}{lines}") }
+}

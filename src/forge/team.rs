@@ -1,0 +1,160 @@
+//! Whose each thread is, and what the team has said of ours.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::hosts::Connection;
+use super::markup::{Marker, visible};
+use super::{ForgeError, Reaction, Result, is_same_account};
+use crate::contract::*;
+use crate::synthesis::{Review, is_rewording};
+
+impl Reaction {
+    /// Takes the names of both forges.
+    pub fn new(emoji: &str, by: Account, at: i64) -> Option<Self> {
+        let mark = match emoji.split("_tone").next()? {
+            "+1" | "thumbsup" => Mark::Accept,
+            "-1" | "thumbsdown" => Mark::FalsePositive,
+            "confused" => Mark::Dismiss,
+            _ => return None,
+        };
+        Some(Self { by, mark, at })
+    }
+}
+
+/// A reply is a verdict only if it begins with one, as a statement of its own.
+fn mark_in(reply: &str) -> Option<Mark> {
+    static OPENING: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r"(?i)^[\s*_]*(?:(false[ -]positive)|(dismiss(?:ed)?|won['’]?t ?fix)|accept(?:ed)?|agreed|good catch)[*_]*[ \t]*(?:$|[\n.,:;!—–]|- )";
+        Regex::new(pattern).expect("the pattern is valid")
+    });
+    let found = OPENING.captures(reply)?;
+    Some(found.get(1).map(|_| Mark::FalsePositive).or(found.get(2).map(|_| Mark::Dismiss)).unwrap_or(Mark::Accept))
+}
+
+/// Anyone can paste a marker, so a thread is ours only if it is also by the user.
+pub fn sort_out(connection: &Connection, pull: &Pull, bots: &[String], threads: &mut [Thread]) -> Result<()> {
+    let mut writers = HashMap::new();
+    for thread in threads {
+        let Some(first) = thread.posts.first().cloned() else { continue };
+        let Some(marker) = Marker::of(&first.text) else {
+            let is_bot = first.author.is_bot || bots.iter().any(|name| is_same_account(name, &first.author.name));
+            thread.joins = is_bot && thread.attachment == Attachment::Lines && !thread.is_resolved;
+            continue;
+        };
+        thread.posts[0].text = visible(&first.text).into();
+        if connection.host.token.is_some() && is_same_account(connection.viewer()?, &first.author.name) {
+            let answer =
+                marker.severity.map(|_| answer(connection, pull, &thread.posts, &mut writers)).transpose()?.flatten();
+            thread.ours = Some(Posted { keys: marker.keys, severity: marker.severity, answer });
+        }
+    }
+    Ok(())
+}
+
+fn answer(
+    connection: &Connection,
+    pull: &Pull,
+    posts: &[Post],
+    writers: &mut HashMap<u64, bool>,
+) -> Result<Option<TeamMark>> {
+    let Some((first, replies)) = posts.split_first() else { return Ok(None) };
+    let reactions = if first.may_have_reactions { connection.forge.reactions(pull, first)? } else { Vec::new() };
+    let replies = replies.iter().filter_map(|post| {
+        Some((
+            Reaction { by: post.author.clone(), mark: mark_in(&post.text)?, at: post.at },
+            Some(one_line(&post.text, 300)),
+        ))
+    });
+    let mut answers: Vec<_> =
+        reactions.into_iter().map(|reaction| (reaction, None)).chain(replies).filter(|(it, _)| !it.by.is_bot).collect();
+    answers.sort_by_key(|(answer, _)| answer.at);
+    for (Reaction { by, mark, at }, words) in answers.into_iter().rev() {
+        let can_write =
+            match writers.get(&by.id).map_or_else(|| connection.forge.can_write(pull, &by), |known| Ok(*known)) {
+                Err(ForgeError::NotFound { .. } | ForgeError::Refused { status: 403, .. }) => false,
+                known => known?,
+            };
+        writers.insert(by.id, can_write);
+        if can_write {
+            return Ok(Some(TeamMark { mark, by: by.name, at, words }));
+        }
+    }
+    Ok(None)
+}
+
+/// Our thread on this defect, from this run or an earlier one. One that called it less severe does not stand for it.
+pub fn thread_of<'a>(review: &Review, finding: &Finding, threads: &'a [Thread]) -> Option<&'a Posted> {
+    let keys: Vec<String> = finding.sources.iter().map(|source| review.fingerprint(&source.said)).collect();
+    let ours = || {
+        threads
+            .iter()
+            .filter_map(|thread| Some((thread, thread.ours.as_ref()?)))
+            .filter(|(_, ours)| ours.severity >= Some(finding.severity))
+    };
+    // A comment on an unchanged line is posted by its new number, whichever side it was meant for.
+    let overlaps = |place: &Place| {
+        finding.sources.iter().any(|source| {
+            place
+                .distance(&source.said.place)
+                .map_or(source.said.place.side == Side::Old && place.path == source.said.place.path, |lines| lines == 0)
+        })
+    };
+    let is_here = |thread: &Thread| thread.attachment == Attachment::Lines && overlaps(&thread.place);
+    let is_alike = |thread: &Thread| {
+        let claim = thread
+            .posts
+            .first()
+            .and_then(|post| post.text.lines().find_map(|line| line.split_once("**: ")))
+            .map(|(_, claim)| claim);
+        claim.is_some_and(|claim| finding.sources.iter().any(|source| is_rewording(&source.said.claim, claim)))
+    };
+    // Like lines of one file have one fingerprint, so a thread that is still attached must also be at this place.
+    let same = ours().find(|(thread, ours)| {
+        (is_here(thread) || thread.attachment != Attachment::Lines) && ours.keys.iter().any(|key| keys.contains(key))
+    });
+    same.or_else(|| ours().find(|(thread, _)| is_here(thread) && is_alike(thread))).map(|(_, ours)| ours)
+}
+
+/// The marks that bring `review` in line with the team's answers, each with its author. A later mark of the user's own
+/// holds, and one whose answer has been taken back goes.
+pub fn team_marks(review: &Review, threads: &[Thread]) -> Vec<(String, Annotation)> {
+    let mark = |finding: &Finding| {
+        let answer = thread_of(review, finding, threads).and_then(|ours| ours.answer.as_ref());
+        let last =
+            finding.sources.iter().filter_map(|source| review.said.marked_by.get(&source.id)).max_by_key(|(_, at)| *at);
+        let from_team = last.filter(|(author, _)| author.starts_with('@'));
+        let (author, mark, reason) = match answer {
+            Some(answer)
+                if finding.mark != Some(answer.mark)
+                    && (from_team.is_some() || last.is_none_or(|(_, at)| *at < answer.at)) =>
+            {
+                let how = answer.words.as_ref().map_or(" reacted".into(), |words| format!(": {words}"));
+                (format!("@{}", answer.by), Some(answer.mark), Some(format!("{}{how}", answer.by)))
+            }
+            None if finding.mark.is_some() => (from_team?.0.clone(), None, None),
+            _ => return None,
+        };
+        Some((author, Annotation::Mark { sources: finding.source_ids(), mark, reason }))
+    };
+    review.findings.all().filter_map(mark).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reply_is_a_verdict_only_if_it_opens_with_one() {
+        assert_eq!(
+            ["False positive: it is checked", "**won't fix**", "Good catch!"].map(mark_in),
+            [Mark::FalsePositive, Mark::Dismiss, Mark::Accept].map(Some)
+        );
+        assert_eq!(
+            ["False positive? No", "Not a false positive", "> dismiss", "Dismiss button is hidden"].map(mark_in),
+            [None; 4]
+        );
+    }
+}

@@ -1,0 +1,94 @@
+//! Open pull requests, each with what the store knows of it.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::contract::{Decision, HunkState, Project, PullHeading, RunId, UserError};
+use crate::forge::Forges;
+use crate::store::{Job, JobState, Store, StoreError};
+
+#[derive(Debug, Serialize)]
+pub struct Inbox {
+    /// Those that wait for the user first, and then the latest.
+    pub pulls: Vec<Entry>,
+    pub paused: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Entry {
+    #[serde(flatten)]
+    pub pull: PullHeading,
+    pub waits_for_me: bool,
+    /// Of its latest run.
+    pub run: Option<RunId>,
+    pub decision: Option<Decision>,
+    /// Whether there has been a push since.
+    pub stale: bool,
+    /// How many hunks are in each state.
+    pub heat: BTreeMap<HunkState, usize>,
+    pub job: Option<Job>,
+}
+
+impl Inbox {
+    /// Without projects, it has those that wait for the user anywhere.
+    pub fn fetch(forges: &Forges, store: &Store, projects: &[Project]) -> Result<Self, UserError> {
+        let mut pulls =
+            projects.iter().map(|project| forges.open_pulls(project)).collect::<Result<Vec<_>, _>>()?.concat();
+        if projects.is_empty() {
+            pulls.extend(forges.waiting_anywhere()?.into_iter().map(|pull| (true, pull)));
+        }
+        pulls.sort_by_key(|(waits, pull)| std::cmp::Reverse((*waits, pull.updated_at)));
+        let entry = |(waits_for_me, pull)| Entry {
+            pull,
+            waits_for_me,
+            run: None,
+            decision: None,
+            stale: false,
+            heat: BTreeMap::new(),
+            job: None,
+        };
+        let mut inbox = Self { pulls: pulls.into_iter().map(entry).collect(), paused: false };
+        inbox.read_runs(store)?;
+        inbox.read_queue(store)?;
+        Ok(inbox)
+    }
+
+    fn read_runs(&mut self, store: &Store) -> Result<(), StoreError> {
+        for entry in &mut self.pulls {
+            let Some(run) = store.latest_run_of(&entry.pull.id)? else { continue };
+            let review = store.review(&run)?;
+            review.reviewable().for_each(|hunk| *entry.heat.entry(review.heat(hunk).state()).or_default() += 1);
+            entry.stale = review.info.pull.as_ref().is_some_and(|own| own.heading.head != entry.pull.head);
+            (entry.run, entry.decision) = (Some(run.run), Some(review.outcome().decision));
+        }
+        Ok(())
+    }
+
+    pub fn read_queue(&mut self, store: &Store) -> Result<(), StoreError> {
+        let jobs = store.jobs()?;
+        self.pulls.iter_mut().for_each(|entry| entry.job = jobs.iter().find(|job| job.pull == entry.pull.id).cloned());
+        self.paused = store.is_paused()?;
+        Ok(())
+    }
+}
+
+impl Entry {
+    /// A decision on an older head is never shown as if it were on this one.
+    pub fn outcome(&self) -> String {
+        match self.decision {
+            Some(decision) if self.stale => format!("new push (was {decision})"),
+            Some(decision) => decision.to_string(),
+            None => "not reviewed".into(),
+        }
+    }
+
+    /// Its place in the queue of `watch`, if that is worth a word.
+    pub fn queued(&self) -> String {
+        match &self.job {
+            Some(job) if job.ignored => "ignored".into(),
+            Some(job) if job.state != JobState::Done => job.state.to_string(),
+            _ => String::new(),
+        }
+    }
+}

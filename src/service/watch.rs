@@ -1,0 +1,149 @@
+//! Queues each new head of some repositories' pull requests, and works the queue off.
+
+use std::path::Path;
+
+use crate::config::{Config, Folders};
+use crate::contract::{Passage, Project, PullState, ReviewerStatus, UserError, Verdict};
+use crate::engine::{self, Order, PanelChoice, RunHandle, Selection, Start, Subject, Unconfirmed, Update};
+use crate::forge::{self, Forges, Submission};
+use crate::redact::Redactor;
+use crate::store::{Ending, Job, JobState, Store};
+use crate::synthesis::Review;
+
+/// Minutes before each further attempt. After the last, a job waits for a person.
+const BACKOFF: [i64; 3] = [1, 5, 30];
+
+pub struct Watcher<'a> {
+    pub forges: &'a Forges,
+    pub config: &'a Config,
+    pub folders: &'a Folders,
+    pub cwd: &'a Path,
+    pub projects: Vec<Project>,
+    pub takes_drafts: bool,
+    /// How many of those that are open already are reviewed when a repository is first watched.
+    pub backlog: usize,
+    pub posts: bool,
+    pub say: &'a dyn Fn(&str),
+}
+
+impl Watcher<'_> {
+    pub fn poll(&self, store: &mut Store, project: &Project) -> Result<(), UserError> {
+        let mut pulls = self.forges.open_pulls(project)?;
+        store.keep_only(project, &pulls.iter().map(|(_, pull)| pull.id.number).collect::<Vec<_>>())?;
+        pulls.retain(|(_, pull)| self.takes_drafts || !pull.draft);
+        pulls.sort_by_key(|(waits, pull)| std::cmp::Reverse((*waits, pull.updated_at)));
+        let is_new = !store.is_watched(project)?;
+        let (due, left) = pulls.split_at(if is_new { self.backlog.min(pulls.len()) } else { pulls.len() });
+        for (_, pull) in left {
+            store.enqueue(
+                &project.pull(pull.id.number),
+                &pull.head,
+                JobState::Skipped,
+                Some("it was open before watching began"),
+            )?;
+        }
+        store.set_watched(project)?;
+        for (_, pull) in due {
+            store.enqueue(&project.pull(pull.id.number), &pull.head, JobState::Waiting, None)?;
+        }
+        if !left.is_empty() {
+            (self.say)(&format!(
+                "{}: {} more were open already, and wait for a push or `watch retry`",
+                project.repository,
+                left.len()
+            ));
+        }
+        Ok(())
+    }
+
+    /// Works on one job, if one is due. Returns how that ended.
+    pub fn work(&self, store: &mut Store) -> Result<Option<JobState>, UserError> {
+        let Some(claim) = store.claim(&self.projects)? else { return Ok(None) };
+        let (job, delay) = (&claim.job, BACKOFF.get(claim.job.attempts as usize - 1).map(|minutes| minutes * 60_000));
+        // It has brought down its worker each time.
+        let is_hopeless = job.attempts as usize > BACKOFF.len() + 2;
+        let worked = if is_hopeless {
+            Err(UserError::new("it was interrupted again and again", "retry it"))
+        } else {
+            self.review(store, job)
+        };
+        let mut ending = worked.unwrap_or_else(|error| {
+            let state = if delay.is_some() { JobState::Waiting } else { JobState::Failed };
+            Ending { state, detail: Some(error.to_string()), run: None, delay: delay.unwrap_or(0) }
+        });
+        ending.detail = ending.detail.map(|detail| Redactor::default().text(&detail).into_inner());
+        let state = if ending.state == JobState::Waiting { JobState::Failed } else { ending.state };
+        let again = Some(ending.delay / 60_000)
+            .filter(|minutes| *minutes > 0)
+            .map(|minutes| format!(" (again in {minutes} min)"));
+        (self.say)(&format!(
+            "{} {state}{}: {}",
+            job.pull,
+            again.unwrap_or_default(),
+            ending.detail.as_deref().unwrap_or_default()
+        ));
+        store.finish(claim, ending)?;
+        Ok(Some(state))
+    }
+
+    fn review(&self, store: &mut Store, job: &Job) -> Result<Ending, UserError> {
+        let subject = match &job.run {
+            Some(run) => Subject::Run { id: Some(run.to_string()), resume: true },
+            None => {
+                let opened = self.forges.open(&job.pull, self.cwd)?;
+                if opened.pull.heading.state != PullState::Open {
+                    return Ok(Ending {
+                        state: JobState::Skipped,
+                        detail: Some("it is no longer open".into()),
+                        run: None,
+                        delay: 0,
+                    });
+                }
+                Subject::Change {
+                    selection: engine::selection_of(opened, Selection::default()),
+                    start: Start::OrResume,
+                }
+            }
+        };
+        let (config, folders, panel) = (self.config.clone(), self.folders.clone(), PanelChoice::default());
+        let review =
+            follow(Order { subject, config, folders, panel, unconfirmed: Unconfirmed::Seat, on_screen: false })?;
+        let run = review.run.clone().ok_or_else(|| UserError::new("the review did not begin", "retry it"))?;
+        let mut detail = format!("{}, in run {run}", review.outcome().decision);
+        if self.posts {
+            detail += &format!(
+                "; posted {}",
+                engine::post(self.forges, store, Some(run.as_str()), findings_alone, false)?.contents()
+            );
+        }
+        // To run a reviewer again costs money, so that is left to a person.
+        let failure = review.roster.seated().find_map(|seat| match review.roster.status(seat) {
+            (ReviewerStatus::Failed | ReviewerStatus::OverBudget, why) => Some(format!("; {}: {}", seat.name, why?)),
+            _ => None,
+        });
+        let state = if failure.is_some() { JobState::Failed } else { JobState::Done };
+        Ok(Ending { state, detail: Some(detail + &failure.unwrap_or_default()), run: Some(run), delay: 0 })
+    }
+}
+
+/// The user may still be writing their own comments.
+fn findings_alone(review: &Review) -> Submission {
+    let passages = forge::remarks(review).into_iter().map(|remark| remark.passage);
+    Submission {
+        verdict: Verdict::Comment,
+        passages: passages.filter(|passage| matches!(passage, Passage::Finding(_))).collect(),
+    }
+}
+
+fn follow(order: Order) -> Result<Review, UserError> {
+    let (mut handle, mut review) = (RunHandle::open(order), Review::default());
+    loop {
+        match handle.updates.blocking_recv() {
+            Some(Update::Failed(error)) => return Err(error),
+            Some(Update::Idle) | None => break,
+            Some(update) => update.apply_to(&mut review),
+        }
+    }
+    review.settle();
+    Ok(review)
+}

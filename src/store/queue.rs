@@ -1,0 +1,163 @@
+//! The pull requests that are watched, each with the head that is to be reviewed.
+//!
+//! Whoever works on one holds its lock file, so it is never worked twice at once, and is free again if they die.
+
+use std::fs::File;
+
+use rusqlite::{OptionalExtension, params};
+use serde::Serialize;
+
+use super::{Result, Store, at, private_folder};
+use crate::contract::{Project, PullId, RunId, now, words};
+
+words!(JobState { Waiting, Running, Done, Failed, Skipped });
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Job {
+    #[serde(skip)]
+    row: i64,
+    #[serde(flatten)]
+    pub pull: PullId,
+    pub head: String,
+    pub state: JobState,
+    pub ignored: bool,
+    /// How often work on this head has begun.
+    pub attempts: u32,
+    #[serde(skip)]
+    due_at: i64,
+    /// How the last work on it ended.
+    pub detail: Option<String>,
+    pub run: Option<RunId>,
+}
+
+/// A job that this process alone may work on.
+pub struct Claim {
+    pub job: Job,
+    _lock: File,
+}
+
+/// How a piece of work on a job has ended.
+pub struct Ending {
+    pub state: JobState,
+    pub detail: Option<String>,
+    pub run: Option<RunId>,
+    /// Milliseconds until a job that waits again is due.
+    pub delay: i64,
+}
+
+const THIS_PULL: &str = "project = ?1 AND number = ?2";
+
+impl Store {
+    /// A job whose worker has died reads as waiting.
+    pub fn jobs(&self) -> Result<Vec<Job>> {
+        let mut select = self.db.prepare_cached(
+            "SELECT id, pull, head, state, ignored, attempts, due_at, detail, run FROM job ORDER BY due_at, id",
+        )?;
+        let jobs = select.query_and_then([], |row| {
+            let (id, state) = (row.get(0)?, row.get::<_, String>(3)?.parse().unwrap_or(JobState::Failed));
+            let is_abandoned = || File::open(self.job_lock(id)).is_ok_and(|file| file.try_lock_shared().is_ok());
+            Ok(Job {
+                row: id,
+                pull: serde_json::from_str(&row.get::<_, String>(1)?)?,
+                head: row.get(2)?,
+                state: if state == JobState::Running && is_abandoned() { JobState::Waiting } else { state },
+                ignored: row.get(4)?,
+                attempts: row.get(5)?,
+                due_at: row.get(6)?,
+                detail: row.get(7)?,
+                run: row.get::<_, Option<String>>(8)?.map(RunId::from),
+            })
+        })?;
+        jobs.collect()
+    }
+
+    /// Takes note of a head. One that is known already changes nothing; another replaces what was waiting.
+    pub fn enqueue(&mut self, pull: &PullId, head: &str, state: JobState, detail: Option<&str>) -> Result<()> {
+        let sql = "INSERT INTO job (project, number, pull, head, state, detail, due_at) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) \
+                   ON CONFLICT DO UPDATE SET head = ?4, state = ?5, detail = ?6, due_at = ?7, attempts = 0, run = NULL WHERE head != ?4";
+        self.db.execute(
+            sql,
+            params![
+                pull.project.key(),
+                pull.number,
+                serde_json::to_string(pull)?,
+                head,
+                state.to_string(),
+                detail,
+                now()
+            ],
+        )?;
+        Ok(())
+    }
+
+    /// The job of these projects that has been due the longest.
+    pub fn claim(&mut self, projects: &[Project]) -> Result<Option<Claim>> {
+        private_folder(&self.folder.join("jobs"))?;
+        let is_due = |job: &Job| job.state == JobState::Waiting && !job.ignored && job.due_at <= now();
+        let is_meant = |job: &Job| projects.iter().any(|project| project.key() == job.pull.project.key());
+        for mut job in self.jobs()?.into_iter().filter(|job| is_due(job) && is_meant(job)) {
+            let path = self.job_lock(job.row);
+            let lock = File::create(&path).map_err(at(&path))?;
+            // Another process may have finished it since it was read.
+            let sql = "UPDATE job SET state = 'running', attempts = attempts + 1 WHERE id = ? AND head = ? AND attempts = ? \
+                       AND state IN ('waiting', 'running') AND NOT ignored AND NOT EXISTS (SELECT 1 FROM queue_pause)";
+            if lock.try_lock().is_ok() && self.db.execute(sql, params![job.row, job.head, job.attempts])? > 0 {
+                job.attempts += 1;
+                return Ok(Some(Claim { job, _lock: lock }));
+            }
+        }
+        Ok(None)
+    }
+
+    /// A newer head that has come meanwhile keeps waiting.
+    pub fn finish(&mut self, claim: Claim, Ending { state, detail, run, delay }: Ending) -> Result<()> {
+        let sql = "UPDATE job SET state = ?, detail = ?, run = coalesce(?, run), due_at = ? WHERE id = ? AND head = ?";
+        let run = run.as_ref().map(RunId::as_str);
+        self.db.execute(sql, params![state.to_string(), detail, run, now() + delay, claim.job.row, claim.job.head])?;
+        Ok(())
+    }
+
+    /// Forgets the pull requests of `project` that are no longer open.
+    pub fn keep_only(&mut self, project: &Project, open: &[u32]) -> Result<()> {
+        let sql = "DELETE FROM job WHERE project = ? AND state != 'running' AND NOT ignored AND number NOT IN (SELECT value FROM json_each(?))";
+        Ok(self.db.execute(sql, params![project.key(), serde_json::to_string(open)?]).map(drop)?)
+    }
+
+    pub fn is_watched(&self, project: &Project) -> Result<bool> {
+        Ok(self.db.prepare_cached("SELECT 1 FROM watched WHERE project = ?")?.exists([project.key()])?)
+    }
+
+    pub fn set_watched(&mut self, project: &Project) -> Result<()> {
+        Ok(self.db.execute("INSERT OR IGNORE INTO watched VALUES (?, ?)", params![project.key(), now()]).map(drop)?)
+    }
+
+    pub fn ignore(&mut self, pull: &PullId, head: &str) -> Result<()> {
+        self.enqueue(pull, head, JobState::Waiting, None)?;
+        Ok(self
+            .db
+            .execute(&format!("UPDATE job SET ignored = 1 WHERE {THIS_PULL}"), params![pull.project.key(), pull.number])
+            .map(drop)?)
+    }
+
+    /// Queues it, whatever has become of it.
+    pub fn retry(&mut self, pull: &PullId, head: &str) -> Result<()> {
+        self.enqueue(pull, head, JobState::Waiting, None)?;
+        let sql = format!(
+            "UPDATE job SET ignored = 0, state = iif(state = 'running', state, 'waiting'), attempts = 0, detail = NULL, due_at = 0 WHERE {THIS_PULL}"
+        );
+        Ok(self.db.execute(&sql, params![pull.project.key(), pull.number]).map(drop)?)
+    }
+
+    pub fn is_paused(&self) -> Result<bool> {
+        Ok(self.db.query_row("SELECT 1 FROM queue_pause", [], |_| Ok(())).optional()?.is_some())
+    }
+
+    pub fn set_paused(&mut self, is_paused: bool) -> Result<()> {
+        let sql = if is_paused { "INSERT OR IGNORE INTO queue_pause VALUES (1)" } else { "DELETE FROM queue_pause" };
+        Ok(self.db.execute(sql, []).map(drop)?)
+    }
+
+    fn job_lock(&self, row: i64) -> std::path::PathBuf {
+        self.folder.join("jobs").join(format!("{row}.lock"))
+    }
+}

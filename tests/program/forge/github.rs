@@ -1,0 +1,163 @@
+//! GitHub's side of the fake forge.
+
+use serde_json::{Value, json};
+
+use super::http::{Request, Response};
+use super::{Kind, Note, State, TIME, account_id};
+
+/// Ids do not fit 32 bits.
+const FIRST_ID: usize = 1 << 33;
+
+fn user(name: &str) -> Value {
+    json!({"login": name, "id": account_id(name), "type": if name.ends_with("[bot]") { "Bot" } else { "User" }})
+}
+
+pub fn answer(state: &mut State, request: &Request) -> Response {
+    let ok = |body| Response::json(200, body);
+    let list = |items: Vec<Value>, field: &str| {
+        let (page, next) = request.page(items);
+        let response = ok(if field.is_empty() { page } else { json!({field: page}) });
+        let link = |next| format!("<{}{}?{}&page={next}>; rel=\"next\"", state.url, request.path, request.query);
+        next.into_iter().fold(response, |response, next| response.with("Link", link(next)))
+    };
+    let notes = || state.notes.iter().zip(FIRST_ID..);
+    let open = || state.pulls.iter().filter(|(_, pull)| pull.merged_onto.is_none());
+    let path = request.path.trim_start_matches("/api/").replacen("v3/repos/acme/shop", "R", 1);
+    match (&*request.method, &path.split('/').collect::<Vec<_>>()[..]) {
+        ("GET", ["v3", "user"]) => ok(user("me")),
+        ("GET", ["v3", "search", "issues"]) => {
+            let issue = |number| json!({"number": number, "state": "open", "title": "Simplify", "user": user("author"), "repository_url": format!("{}/api/v3/repos/acme/shop", state.url)});
+            list(
+                open().filter(|(_, pull)| pull.reviewers.contains(&"me")).map(|(number, _)| issue(number)).collect(),
+                "items",
+            )
+        }
+        ("GET", ["v3", "repos", "me", "shop"]) => {
+            ok(json!({"full_name": "me/shop", "parent": {"full_name": "acme/shop"}}))
+        }
+        ("GET", ["R"]) => ok(json!({"full_name": "acme/shop", "clone_url": format!("{}/acme/shop.git", state.url)})),
+        ("GET", ["R", "pulls"]) => list(open().map(|(number, _)| pull(state, *number)).collect(), ""),
+        ("GET", ["R", "pulls", "comments", id, "reactions"]) => {
+            let thumbs = &state.notes[id.parse::<usize>().unwrap() - FIRST_ID].thumbs;
+            list(thumbs.iter().map(|(name, is_up)| json!({"user": user(name), "content": if *is_up { "+1" } else { "-1" }, "created_at": TIME})).collect(), "")
+        }
+        (_, ["R", "pulls", number, ..]) if !state.pulls.contains_key(&number.parse().unwrap()) => {
+            Response::error(404, "Not Found")
+        }
+        ("GET", ["R", "pulls", number]) => ok(pull(state, number.parse().unwrap())),
+        ("GET", ["R", "pulls", "7", "files"]) => list(
+            state
+                .diff(&state.head(Kind::GitHub, 7))
+                .into_iter()
+                .map(|[_, path, patch]| json!({"filename": path, "patch": patch}))
+                .collect(),
+            "",
+        ),
+        ("GET", ["R", "pulls", "7", "comments"]) => list(
+            notes().filter(|(note, _)| !note.path.is_empty()).map(|(note, id)| comment(state, note, id)).collect(),
+            "",
+        ),
+        ("GET", ["R", "pulls", "7", "reviews"]) => {
+            let review = |(note, id): (&Note, usize)| json!({"id": id, "user": user(&note.author), "body": note.body, "state": note.state});
+            list(notes().filter(|(note, _)| note.path.is_empty()).map(review).collect(), "")
+        }
+        ("GET", ["R", "pulls", _, _]) => ok(json!([])),
+        ("POST", ["R", "pulls", "7", "reviews"]) => match review(state, &request.json()) {
+            Ok(notes) => {
+                state.notes.extend(notes);
+                ok(json!({"id": 1}))
+            }
+            Err(why) => Response::json(422, json!({"message": "Unprocessable Entity", "errors": [why]})),
+        },
+        ("GET", ["R", "issues", "3"]) => ok(json!({"number": 3, "title": "Totals are wrong", "body": "ISSUE_TEXT"})),
+        ("GET", ["R", "commits", _, "check-runs"]) => {
+            list(vec![json!({"name": "pipeline", "conclusion": "failure"})], "check_runs")
+        }
+        ("GET", ["R", "commits", _, "status"]) => {
+            list(vec![json!({"context": "lint", "state": "success"})], "statuses")
+        }
+        ("GET", ["R", "collaborators", name, "permission"]) => {
+            ok(json!({"permission": if account_id(name) < 100 { "write" } else { "read" }}))
+        }
+        ("POST", ["graphql"]) => {
+            let thread = |(note, id): (&Note, usize)| json!({"isResolved": note.is_resolved, "comments": {"nodes": [{"fullDatabaseId": id.to_string()}]}});
+            let threads = json!({"nodes": notes().map(thread).collect::<Vec<_>>(), "pageInfo": {"hasNextPage": false}});
+            ok(json!({"data": {"viewer": {"login": "me"}, "repository": {"pullRequest": {"reviewThreads": threads}}}}))
+        }
+        _ => Response::error(404, "Not Found"),
+    }
+}
+
+fn pull(state: &State, number: u64) -> Value {
+    let pull = &state.pulls[&number];
+    json!({
+        "number": number, "title": format!("Simplify {number}"), "body": pull.description, "user": user(pull.author),
+        "state": if pull.merged_onto.is_some() { "closed" } else { "open" }, "merged_at": pull.merged_onto.as_ref().map(|_| TIME),
+        "draft": pull.is_draft, "html_url": format!("{}/acme/shop/pull/{number}", state.url), "updated_at": TIME,
+        "requested_reviewers": pull.reviewers.iter().map(|name| user(name)).collect::<Vec<_>>(),
+        "head": {"ref": "feature", "sha": state.head(Kind::GitHub, number)},
+        "base": {"ref": "main", "sha": state.target(number), "repo": {"full_name": "acme/shop"}},
+    })
+}
+
+fn comment(state: &State, note: &Note, id: usize) -> Value {
+    let (side, line) = note.new.map_or(("LEFT", note.old), |line| ("RIGHT", Some(line)));
+    let mut comment = json!({
+        "id": id, "user": user(&note.author), "body": note.body, "path": note.path, "created_at": TIME, "side": side,
+        "original_line": line, "start_line": note.start, "start_side": note.start.map(|_| side),
+        "reactions": {"total_count": note.thumbs.len()},
+    });
+    line.filter(|_| note.head == state.head(Kind::GitHub, 7))
+        .into_iter()
+        .for_each(|line| comment["line"] = line.into());
+    note.answers.into_iter().for_each(|first| comment["in_reply_to_id"] = (first + FIRST_ID).into());
+    comment
+}
+
+/// One fault rejects all of it.
+fn review(state: &State, sent: &Value) -> Result<Vec<Note>, &'static str> {
+    let latest = state.head(Kind::GitHub, 7);
+    let (head, event, body) = (
+        sent["commit_id"].as_str().unwrap_or(&latest),
+        sent["event"].as_str().unwrap(),
+        sent["body"].as_str().unwrap(),
+    );
+    let check = |holds: bool, why| holds.then_some(()).ok_or(why);
+    check(
+        state.notes.iter().all(|note| note.state != "PENDING"),
+        "User can only have one pending review per pull request",
+    )?;
+    check(["COMMENT", "APPROVE", "REQUEST_CHANGES"].contains(&event), "Invalid event")?;
+    check(event == "COMMENT" || state.pulls[&7].author != "me", "Can not approve your own pull request")?;
+    check((1..=65_536).contains(&body.chars().count()), "Body is empty or too long")?;
+    check(state.git(&format!("rev-list main..{latest}")).contains(head), "The commit is not part of the pull request")?;
+    let note = Note { author: "me".into(), head: head.into(), ..Note::default() };
+    let mut notes = vec![Note { body: body.into(), state: event.into(), ..note.clone() }];
+    for comment in sent["comments"].as_array().unwrap() {
+        let (path, lines) = (comment["path"].as_str().unwrap(), state.lines(head, comment["path"].as_str().unwrap()));
+        let find = |side: &Value, line: &Value| {
+            lines.iter().find(|(_, old, new)| {
+                if side == "LEFT" {
+                    new.is_none() && *old == line.as_u64()
+                } else {
+                    side == "RIGHT" && *new == line.as_u64()
+                }
+            })
+        };
+        let (hunk, old, new) = *find(&comment["side"], &comment["line"]).ok_or("Line could not be resolved")?;
+        let start = comment.get("start_line").map(|line| {
+            find(&comment["start_side"], line)
+                .filter(|first| first.0 == hunk && line.as_u64() < comment["line"].as_u64())
+        });
+        check(start != Some(None), "Start line could not be resolved")?;
+        notes.push(Note {
+            body: comment["body"].as_str().unwrap().into(),
+            path: path.into(),
+            old,
+            new,
+            start: comment["start_line"].as_u64(),
+            ..note.clone()
+        });
+    }
+    Ok(notes)
+}

@@ -1,0 +1,139 @@
+//! GitLab's side of the fake forge.
+
+use serde_json::{Value, json};
+
+use super::http::{Request, Response};
+use super::{Kind, Note, State, TIME, account_id};
+
+fn user(name: &str) -> Value {
+    json!({"username": name.trim_end_matches("[bot]"), "id": account_id(name), "bot": name.ends_with("[bot]")})
+}
+
+pub fn answer(state: &mut State, request: &Request) -> Response {
+    let ok = |body| Response::json(200, body);
+    let list = |items: Vec<Value>| {
+        let (page, next) = request.page(items);
+        ok(page).with("X-Next-Page", next.map(|page| page.to_string()).unwrap_or_default())
+    };
+    let open = || state.pulls.iter().filter(|(_, pull)| pull.merged_onto.is_none());
+    let path = request.path.trim_start_matches("/api/v4/");
+    let (is_by_name, path) =
+        (path.contains("%2F"), path.replacen("projects/acme%2Fweb%2Fshop", "P", 1).replacen("projects/5", "P", 1));
+    match (&*request.method, &path.replacen("P/merge_requests", "M", 1).split('/').collect::<Vec<_>>()[..]) {
+        // As for a project that has moved.
+        ("POST", _) if is_by_name => Response::error(405, "Non GET methods are not allowed for moved projects"),
+        ("GET", ["user"]) => ok(user("me")),
+        ("GET", ["merge_requests"]) if request.query.contains("scope=all") => list(
+            open()
+                .filter(|(_, pull)| pull.reviewers.contains(&"me"))
+                .map(|(number, _)| merge_request(state, *number))
+                .collect(),
+        ),
+        ("GET", ["projects", "me%2Fshop"]) => {
+            ok(json!({"forked_from_project": {"path_with_namespace": state.repository}}))
+        }
+        ("GET", ["P"]) => ok(json!({"id": 5, "http_url_to_repo": format!("{}/{}.git", state.url, state.repository)})),
+        ("GET", ["P", "members", "all", "1" | "2"]) => ok(json!({"access_level": 30})),
+        ("GET", ["M"]) => list(open().map(|(number, _)| merge_request(state, *number)).collect()),
+        (_, ["M", number, ..]) if !state.pulls.contains_key(&number.parse().unwrap()) => {
+            Response::error(404, "404 Not found")
+        }
+        ("GET", ["M", number]) => ok(merge_request(state, number.parse().unwrap())),
+        ("GET", ["M", "7", "closes_issues"]) => {
+            let issue = |project, text| json!({"iid": 3, "project_id": project, "title": "Totals are wrong", "description": text});
+            list(vec![issue(5, "ISSUE_TEXT"), issue(6, "ANOTHER_PROJECTS_TEXT")])
+        }
+        ("GET", ["M", "7", "diffs"]) => list(
+            state
+                .diff(&state.head(Kind::GitLab, 7))
+                .into_iter()
+                .map(|[old, new, diff]| json!({"old_path": old, "new_path": new, "diff": diff}))
+                .collect(),
+        ),
+        ("GET", ["M", "7", "versions"]) => {
+            let heads = state.git(&format!("rev-list main..{}", state.head(Kind::GitLab, 7)));
+            let version = |head| json!({"head_commit_sha": head, "base_commit_sha": base(state, head), "start_commit_sha": state.target(7)});
+            list(heads.lines().map(version).collect())
+        }
+        ("GET", ["M", "7", "discussions"]) => {
+            let thread = |first| {
+                state
+                    .notes
+                    .iter()
+                    .enumerate()
+                    .filter(move |(id, note)| note.answers.unwrap_or(*id) == first)
+                    .map(note)
+                    .collect::<Vec<_>>()
+            };
+            list(
+                (0..state.notes.len())
+                    .map(thread)
+                    .filter(|notes| !notes.is_empty())
+                    .map(|notes| json!({"notes": notes}))
+                    .collect(),
+            )
+        }
+        ("GET", ["M", "7", "notes", id, "award_emoji"]) => {
+            let thumbs = &state.notes[id.parse::<usize>().unwrap() - 1].thumbs;
+            list(thumbs.iter().map(|(name, is_up)| json!({"user": user(name), "name": if *is_up { "thumbsup" } else { "thumbsdown" }, "created_at": TIME})).collect())
+        }
+        ("GET", ["M", "7", "approvals"]) => ok(
+            json!({"approved_by": state.is_approved.then(|| json!({"user": user("me")})).into_iter().collect::<Vec<_>>()}),
+        ),
+        ("GET", ["M", _, _]) => list(Vec::new()),
+        ("POST", ["M", "7", "approve"]) if request.json()["sha"] != state.head(Kind::GitLab, 7) => {
+            Response::error(409, "SHA does not match HEAD of source branch")
+        }
+        ("POST", ["M", "7", "approve"]) if state.is_approved || state.pulls[&7].author == "me" => {
+            Response::error(401, "401 Unauthorized")
+        }
+        ("POST", ["M", "7", action @ ("approve" | "unapprove")]) => {
+            state.is_approved = *action == "approve";
+            Response::json(201, json!({}))
+        }
+        ("POST", ["M", "7", "discussions" | "notes"]) => add(state, &request.json()),
+        _ => Response::error(404, "404 Not found"),
+    }
+}
+
+fn base(state: &State, head: &str) -> String {
+    state.git(&format!("merge-base {} {head}", state.target(7)))
+}
+
+fn merge_request(state: &State, number: u64) -> Value {
+    let (pull, head) = (&state.pulls[&number], state.head(Kind::GitLab, number));
+    json!({
+        "id": 900 + number, "iid": number, "project_id": 5, "title": format!("Simplify {number}"), "description": pull.description,
+        "author": user(pull.author), "state": if pull.merged_onto.is_some() { "merged" } else { "opened" }, "draft": pull.is_draft,
+        "web_url": format!("{}/{}/-/merge_requests/{number}", state.url, state.repository), "updated_at": TIME,
+        "references": {"full": format!("{}!{number}", state.repository)}, "source_branch": "feature", "target_branch": "main",
+        "reviewers": pull.reviewers.iter().map(|name| user(name)).collect::<Vec<_>>(), "head_pipeline": {"status": "failed"},
+        "sha": head, "diff_refs": {"base_sha": base(state, &head), "start_sha": state.target(number), "head_sha": head},
+    })
+}
+
+fn note((id, note): (usize, &Note)) -> Value {
+    let position = json!({"head_sha": note.head, "new_path": note.path, "old_line": note.old, "new_line": note.new});
+    json!({
+        "id": id + 1, "author": user(&note.author), "body": note.body, "created_at": TIME, "system": false,
+        "resolved": note.is_resolved, "position": (!note.path.is_empty()).then_some(position),
+    })
+}
+
+fn add(state: &mut State, sent: &Value) -> Response {
+    let (at, body) = (&sent["position"], sent["body"].as_str().unwrap().replace('\r', ""));
+    let [head, path] = ["head_sha", "new_path"].map(|name| at[name].as_str().unwrap_or_default().to_owned());
+    let (old, new) = (at["old_line"].as_u64(), at["new_line"].as_u64());
+    let is_placed = || {
+        at["position_type"] == "text"
+            && (&at["base_sha"], &at["start_sha"]) == (&json!(base(state, &head)), &json!(state.target(7)))
+            && state.diff(&head).iter().any(|[old_path, new_path, _]| at["old_path"] == *old_path && *new_path == path)
+            && state.lines(&head, &path).iter().any(|line| (line.1, line.2) == (old, new))
+    };
+    if at.is_object() && !is_placed() {
+        return Response::error(400, "400 Bad request - Note {:line_code=>[\"must be a valid line code\"]}");
+    }
+    state.is_approved |= body.lines().any(|line| line.to_lowercase().starts_with("/approve"));
+    state.notes.push(Note { author: "me".into(), body, path, old, new, head, ..Note::default() });
+    Response::json(201, json!({"id": state.notes.len()}))
+}
