@@ -7,6 +7,7 @@ mod program {
     mod budgets;
     mod chat;
     mod cockpit;
+    mod debate;
     mod failures;
     mod forge;
     mod layers;

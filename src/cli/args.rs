@@ -7,7 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use strum::VariantNames;
 
 use super::Context;
-use crate::config::{Config, Packs, family_named};
+use crate::config::{Config, family_named};
 use crate::contract::{Category, Project, Severity, UserError};
 use crate::engine::{PanelChoice, Selection, Target, selection_of};
 use crate::forge::{ForgeError, Forges};
@@ -112,8 +112,11 @@ pub struct PanelArgs {
     #[arg(long, value_name = "NAME")]
     reviewer: Vec<String>,
     /// Give the voters these packs, in turn, in place of their own (repeatable)
-    #[arg(long, value_name = "ID", value_parser = PossibleValuesParser::new(Packs::ids()))]
+    #[arg(long, value_name = "ID")]
     pack: Vec<String>,
+    /// Seat the five personas of the council, with the voters taking them in turn
+    #[arg(long, conflicts_with = "pack")]
+    council: bool,
     /// Review every hunk afresh, even if this revision has a run
     #[arg(long)]
     pub full: bool,
@@ -121,7 +124,7 @@ pub struct PanelArgs {
 
 impl PanelArgs {
     pub fn resolve(self) -> PanelChoice {
-        PanelChoice { reviewers: self.reviewer, packs: self.pack, scripted: None }
+        PanelChoice { reviewers: self.reviewer, packs: self.pack, council: self.council, scripted: None }
     }
 }
 

@@ -96,7 +96,7 @@ fn exit(review: &Review, gate: Option<Severity>, is_reviewing: bool) -> Exit {
             Exit::Objection
         }
         Some(_) if !review.outcome().holes.is_empty() => Exit::Incomplete,
-        None if is_reviewing && review.roster.seated().any(has_failed) => Exit::Incomplete,
+        None if is_reviewing && review.roster.seats.iter().any(has_failed) => Exit::Incomplete,
         _ => Exit::Success,
     }
 }

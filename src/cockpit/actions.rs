@@ -27,6 +27,8 @@ actions! {
         Open "enter" "the finding in full";
         Triage "E" "only hunks that need me";
         Comment "c" "comment, or note on a finding";
+        Debate "D" "debate it, with a question";
+        TradeOffs "T" "what the debates settled";
         Select "v" "select lines";
         FileSeen "r" "file seen";
         HunkSeen "R" "hunk seen";

@@ -7,7 +7,7 @@ use super::keymap::Keymap;
 use super::theme::Theme;
 use crate::contract::{Attachment, Finding, FindingId, HunkState, Mark, Rejection, Seat, Severity, Thread, Vote};
 use crate::engine::FileText;
-use crate::report::Filter;
+use crate::report::{Filter, Status};
 use crate::synthesis::{Outcome, Review};
 
 pub struct Model {
@@ -51,13 +51,17 @@ impl Model {
     }
 
     pub fn shows(&self, finding: &Finding) -> bool {
-        self.shows_all || self.filter.admits(finding)
+        // A refuted critical holds up the decision until it is marked, so it is never out of sight.
+        let is_put_away =
+            finding.is_refuted && !finding.is_weakened_critical && !self.filter.statuses.contains(&Status::Refuted);
+        self.shows_all || self.filter.admits(finding) && !is_put_away
     }
 
     /// The positions in the list of the findings that wait for a verdict. Of the rejected, only a critical does.
     pub fn open(&self) -> Vec<usize> {
         let waits = |id| match self.entry(id) {
             Some(Entry::Rejected(rejection)) if rejection.fault.severity < Severity::Critical => false,
+            Some(Entry::Finding(finding)) if finding.is_refuted && !finding.is_weakened_critical => false,
             _ => self.mark(id).is_none(),
         };
         self.listed.iter().enumerate().filter(|(_, id)| waits(id)).map(|(at, _)| at).collect()
@@ -129,6 +133,7 @@ impl Model {
     /// Whether a hunk belongs in the triage queue.
     pub fn needs_me(&self, hunk: usize) -> bool {
         self.review.heat(hunk).escalated
+            || self.review.findings.on(self.review.index.hunk(hunk).id).any(|finding| finding.is_weakened_critical)
             || self.settled_state(hunk) == Some(HunkState::Unreviewed) && !self.review.is_seen(hunk)
     }
 

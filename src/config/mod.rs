@@ -30,7 +30,7 @@ pub use panel::{Agent, AgentSettings, Effort, ReviewerSettings};
 pub use reading::{ConfigError, Document, decode};
 pub use rules::{Finder, Rule, Tests};
 
-use crate::contract::{Policy, words};
+use crate::contract::{DebateMode, Policy, words};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -49,14 +49,12 @@ pub struct Config {
     pub keys: BTreeMap<String, Spanned<Keys>>,
     #[serde(skip)]
     pub document: Document,
+    #[serde(skip)]
+    pub packs: Packs,
 }
 
 words!(SandboxMode { Auto, Require, Off });
 words!(CrossModel { Prefer, Require, Off });
-words!(
-    /// A feature that can only be off, so that a file may say so.
-    Off { Off }
-);
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -66,7 +64,11 @@ pub struct ReviewSettings {
     pub quorum: Positive,
     pub escalate_above: Share,
     pub approve_confidence: Share,
-    debate: Off,
+    pub debate: DebateMode,
+    pub rounds: Positive,
+    pub judge: Option<String>,
+    /// Whether the five personas of the council sit in place of the usual seats.
+    pub council: bool,
     pub sandbox: SandboxMode,
     /// Whether an agent CLI must have the tested version.
     pub strict_versions: bool,
@@ -92,7 +94,10 @@ impl Default for ReviewSettings {
             quorum: Positive(policy.quorum as u64),
             escalate_above: Share(policy.escalate_above),
             approve_confidence: Share(policy.approve_confidence),
-            debate: Off::Off,
+            debate: policy.debate,
+            rounds: Positive(policy.rounds as u64),
+            judge: None,
+            council: false,
             sandbox: SandboxMode::Auto,
             strict_versions: false,
             parallel: Positive(4),
@@ -169,12 +174,20 @@ impl TryFrom<String> for PathPattern {
 impl Config {
     /// The settings in the file at `path`, or the defaults if there is none.
     pub fn load(path: &Path) -> Result<Self, ConfigError> {
-        Document::read(path)?.map_or_else(|| Ok(Self::default()), Self::parse)
+        Self::parse_with(
+            Document::read(path)?.unwrap_or_default(),
+            Packs { folder: Some(path.with_file_name("packs")) },
+        )
     }
 
+    #[cfg(test)]
     pub fn parse(document: Document) -> Result<Self, ConfigError> {
-        let config: Self = document.toml()?;
-        let (mut names, packs) = (HashSet::new(), Packs::ids());
+        Self::parse_with(document, Packs::default())
+    }
+
+    fn parse_with(document: Document, packs: Packs) -> Result<Self, ConfigError> {
+        let config = Self { packs, ..document.toml()? };
+        let mut names = HashSet::new();
         for entry in &config.reviewers {
             let (reviewer, at) = (entry.get_ref(), entry.span().start);
             if let Some((fault, hint)) = reviewer.fault(&config.forges) {
@@ -183,8 +196,13 @@ impl Config {
             if !names.insert(&reviewer.name) {
                 return Err(document.fault(at, format!("two reviewers are named `{}`", reviewer.name), "rename one"));
             }
-            if let Some(pack) = reviewer.pack.as_deref().filter(|pack| !packs.contains(pack)) {
-                return Err(document.fault(at, format!("no pack `{pack}`"), format!("use {}", packs.join(", "))));
+            if let Some(pack) = reviewer.pack.as_deref().filter(|pack| !config.packs.ids().iter().any(|id| id == pack))
+            {
+                return Err(document.fault(
+                    at,
+                    format!("no pack `{pack}`"),
+                    format!("use {}", config.packs.ids().join(", ")),
+                ));
             }
         }
         if let Some(agent) = config.agent.keys().find(|agent| !agent.is_cli()) {
@@ -200,6 +218,9 @@ impl Config {
             escalate_above: self.review.escalate_above.0,
             approve_confidence: self.review.approve_confidence.0,
             run_tokens: self.budget.run_tokens.0,
+            debate: self.review.debate,
+            rounds: self.review.rounds.0 as usize,
+            judge: self.review.judge.as_deref().map(Into::into),
             run_usd: self.budget.run_usd.map(|cap| cap.0),
         }
     }
@@ -244,8 +265,7 @@ mod tests {
     }
 
     #[test]
-    fn a_feature_that_does_not_exist_cannot_be_asked_for() {
-        assert!(fault("[review]\ndebate = 'auto'").contains("use one of: off"));
+    fn a_setting_that_would_be_ignored_is_refused() {
         assert!(
             fault("[[reviewer]]\nname = 'a'\nagent = 'sarif'\ncommand = ['x']\nmodel = 'm'")
                 .contains("`model` means nothing")

@@ -1,6 +1,7 @@
 //! Packs: a persona, a severity ladder and checks for a model, and patterns for the `rules` reviewer.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use include_dir::{Dir, include_dir};
@@ -27,32 +28,58 @@ pub struct Pack {
 
 impl Pack {
     pub const DEFAULT: &str = "general";
+    pub const COUNCIL: [&str; 5] = ["security", "performance", "compatibility", "quality", "product"];
 
     fn parse(id: &str, document: &Document) -> Result<Self, ConfigError> {
-        let parts = document.text.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---\n"));
-        let (front_matter, body) = parts.unwrap_or(("{}", &document.text));
+        let text = document.text.replace("\r\n", "\n");
+        let parts = text.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---\n"));
+        let (front_matter, body) = parts.unwrap_or(("{}", &text));
         let pack: Self = serde_saphyr::from_str(front_matter)
             .map_err(|error| document.fault(0, error.to_string(), "mend the front matter"))?;
-        Ok(Self { id: id.to_owned(), body: body.trim().to_owned(), ..pack })
+        if body.trim().is_empty() {
+            return Err(document.fault(0, "the pack has no persona", "write it after the front matter"));
+        }
+        let name = if pack.name.is_empty() { id.to_owned() } else { pack.name };
+        Ok(Self { id: id.to_owned(), name, body: body.trim().to_owned(), ..pack })
     }
 }
 
-/// The shipped packs. Each is parsed when it is asked for, which keeps start-up free of it.
-pub struct Packs;
+/// The shipped packs and the user's, which go first. Each is parsed when it is asked for, which keeps start-up free of it.
+#[derive(Clone, Debug, Default)]
+pub struct Packs {
+    pub(super) folder: Option<PathBuf>,
+}
 
 impl Packs {
-    pub fn ids() -> Vec<&'static str> {
-        SHIPPED.dirs().filter_map(|folder| folder.path().to_str()).collect()
+    fn shipped() -> impl Iterator<Item = &'static str> {
+        SHIPPED.dirs().filter_map(|folder| folder.path().to_str())
     }
 
-    pub fn get(id: &str) -> Result<Option<Arc<Pack>>, ConfigError> {
-        Self::document(id, "PACK.md").map(|document| Pack::parse(id, &document).map(Arc::new)).transpose()
+    pub fn ids(&self) -> Vec<String> {
+        let own = self.folder.iter().flat_map(|folder| folder.read_dir()).flatten().flatten();
+        let own = own
+            .filter(|entry| entry.path().join("PACK.md").is_file())
+            .filter_map(|entry| entry.file_name().into_string().ok());
+        own.chain(Self::shipped().map(String::from)).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
     }
 
-    /// The rules of every pack.
+    /// Where one of the user's says nothing of a severity, the default pack's words hold.
+    pub fn get(&self, id: &str) -> Result<Option<Arc<Pack>>, ConfigError> {
+        let shipped = |id| Self::document(id, "PACK.md").map(|document| Pack::parse(id, &document)).transpose();
+        let path = self.folder.as_ref().filter(|_| !id.contains('/')).map(|folder| folder.join(id).join("PACK.md"));
+        let Some(document) = path.map(|path| Document::read(&path)).transpose()?.flatten() else {
+            return Ok(shipped(id)?.map(Arc::new));
+        };
+        let (mut pack, mut ladder) =
+            (Pack::parse(id, &document)?, shipped(Pack::DEFAULT)?.unwrap_or_default().severity_ladder);
+        ladder.append(&mut pack.severity_ladder);
+        Ok(Some(Arc::new(Pack { severity_ladder: ladder, ..pack })))
+    }
+
+    /// The rules of every shipped pack.
     pub fn rules() -> Result<Vec<Rule>, ConfigError> {
         let mut rules = Vec::new();
-        for document in Self::ids().into_iter().filter_map(|id| Self::document(id, "rules.toml")) {
+        for document in Self::shipped().filter_map(|id| Self::document(id, "rules.toml")) {
             rules.extend(document.toml::<RuleFile>()?.rule);
         }
         Ok(rules)
@@ -70,9 +97,8 @@ mod tests {
 
     #[test]
     fn every_shipped_pack_has_a_persona_and_a_whole_ladder() {
-        assert_eq!(Packs::ids(), ["correctness", "general", "performance", "security"]);
-        for id in Packs::ids() {
-            let pack = Packs::get(id).unwrap().unwrap();
+        for id in Packs::shipped().chain(Pack::COUNCIL) {
+            let pack = Packs::default().get(id).unwrap().unwrap();
             assert!(pack.body.starts_with("You are"), "{id}");
             assert_eq!(pack.severity_ladder.len(), 4, "{id}");
         }

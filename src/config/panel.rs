@@ -50,6 +50,8 @@ pub struct ReviewerSettings {
     pub family: Option<String>,
     pub base_url: Option<BaseUrl>,
     pub price: Option<Price>,
+    #[serde(default)]
+    pub judge_only: bool,
     /// Variables to pass on, by name.
     #[serde(default)]
     pub env: Vec<String>,
@@ -69,7 +71,7 @@ impl ReviewerSettings {
 
     pub fn new(name: String, agent: Agent) -> Self {
         let (pack, model, effort, family, base_url, price, env, command, read, hosts) = Default::default();
-        Self { name, agent, pack, model, effort, family, base_url, price, env, command, read, hosts }
+        Self { name, agent, pack, model, effort, family, base_url, price, judge_only: false, env, command, read, hosts }
     }
 
     /// What is wrong with them, and the next step.
@@ -107,6 +109,7 @@ impl ReviewerSettings {
             ("model", self.model.is_some() && is(&[Agent::Sarif])),
             ("family", self.family.is_some() && is(&[Agent::Sarif])),
             ("pack", self.pack.is_some() && is(&[Agent::Sarif])),
+            ("judge_only", self.judge_only && is(&[Agent::Sarif])),
             ("price", self.price.is_some() && is(&[Agent::Sarif])),
             ("command", !self.command.is_empty() && is(&[Agent::Openai])),
             ("read", !self.read.is_empty() && is(&[Agent::Openai])),

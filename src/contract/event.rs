@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Group, HunkId, Limit, Policy, RawFinding, Rejection, ReviewerName, RunId, Seat, TaskId, Usage};
+use super::{
+    FindingId, Group, Hearing, HunkId, Limit, Policy, RawFinding, Rejection, ReviewerName, Ruling, RunId, Seat, Stance,
+    TaskId, Usage,
+};
 
 /// The version of the event format, stored and printed with every event.
 pub const EVENT_VERSION: u32 = 1;
@@ -27,6 +30,9 @@ pub enum ReviewEvent {
         task: TaskId,
         reviewer: ReviewerName,
         hunks: Vec<HunkId>,
+        /// None for a review.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        hearing: Option<Hearing>,
     },
     TaskStarted {
         task: TaskId,
@@ -65,6 +71,30 @@ pub enum ReviewEvent {
         task: TaskId,
         hunks: Vec<HunkId>,
         confidence: Option<f64>,
+    },
+    /// Opens a debate, or opens it again. Its ruling then no longer holds.
+    DebateOpened {
+        finding: FindingId,
+        /// The source whose words are debated.
+        lead: FindingId,
+        sources: Vec<FindingId>,
+        debaters: Vec<ReviewerName>,
+        is_check: bool,
+        /// Whether a person asked for it.
+        is_asked: bool,
+        question: Option<String>,
+    },
+    /// Replaces what that task has said of that finding.
+    Stance {
+        task: TaskId,
+        finding: FindingId,
+        stance: Stance,
+    },
+    /// Likewise. None says that there is no valid one.
+    Ruling {
+        task: TaskId,
+        finding: FindingId,
+        ruling: Option<Ruling>,
     },
     Usage {
         task: TaskId,

@@ -1,5 +1,6 @@
 //! What reviewers report, and what it is merged into.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -113,7 +114,7 @@ pub struct Finding {
     pub id: FindingId,
     pub lead: Arc<RawFinding>,
     pub sources: Vec<Arc<RawFinding>>,
-    /// The highest among the sources, after any regrading by a person.
+    /// The highest among the sources, unless a person or a debate has changed it.
     pub severity: Severity,
     pub hunks: Vec<HunkId>,
     pub confidence: f64,
@@ -121,6 +122,17 @@ pub struct Finding {
     pub mark_reason: Option<String>,
     /// Why an earlier mark no longer holds.
     pub reopened: Option<String>,
+    /// Who is behind it, each at a severity: its sources, and after a debate those who then agree.
+    pub backers: BTreeMap<ReviewerName, Severity>,
+    /// By the judge, or because all have withdrawn. Never once a person has accepted it.
+    pub is_refuted: bool,
+    pub is_upheld: bool,
+    /// The judge could not settle it.
+    pub is_undecided: bool,
+    /// It was raised as a critical, a debate has refuted or lowered it, and no person has marked it.
+    pub is_weakened_critical: bool,
+    /// The judge's.
+    pub fix: Option<String>,
 }
 
 impl Finding {
@@ -129,7 +141,11 @@ impl Finding {
     }
 
     pub fn is_standing(&self) -> bool {
-        self.severity.is_serious() && self.mark.is_none_or(Mark::upholds)
+        self.severity.is_serious() && self.mark.is_none_or(Mark::upholds) && !self.is_refuted
+    }
+
+    pub fn suggestion(&self) -> Option<&String> {
+        self.fix.as_ref().or(self.said().suggestion.as_ref())
     }
 
     pub fn is_about(&self, category: &str) -> bool {

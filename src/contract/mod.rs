@@ -5,6 +5,7 @@
 mod annotation;
 mod change;
 mod cost;
+mod debate;
 mod event;
 mod finding;
 mod heat;
@@ -18,6 +19,7 @@ mod text;
 pub use annotation::*;
 pub use change::*;
 pub use cost::*;
+pub use debate::*;
 pub use event::*;
 pub use finding::*;
 pub use heat::*;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Billing, Category, Family, ReviewerName, words};
+use super::{Billing, Category, DebateMode, Family, ReviewerName, words};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Seat {
@@ -16,6 +16,9 @@ pub struct Seat {
     pub categories: Option<Vec<Category>>,
     /// Whether it can clear a hunk.
     pub voter: bool,
+    /// Whether it is a model that only rules on debates. It is then no voter.
+    #[serde(default)]
+    pub judge_only: bool,
     /// Why it sits this review out.
     pub benched: Option<String>,
     #[serde(flatten)]
@@ -49,9 +52,15 @@ impl Seat {
             pack: pack.into(),
             categories,
             voter: false,
+            judge_only: false,
             benched,
             terms,
         }
+    }
+
+    /// Whether it takes a prompt, and costs tokens.
+    pub fn is_model(&self) -> bool {
+        self.voter || self.judge_only
     }
 
     pub fn is_bot(&self) -> bool {
@@ -78,10 +87,22 @@ pub struct Policy {
     pub approve_confidence: f64,
     pub run_tokens: u64,
     pub run_usd: Option<f64>,
+    pub debate: DebateMode,
+    pub rounds: usize,
+    pub judge: Option<ReviewerName>,
 }
 
 impl Default for Policy {
     fn default() -> Self {
-        Self { quorum: 2, escalate_above: 0.5, approve_confidence: 0.7, run_tokens: 2_000_000, run_usd: None }
+        Self {
+            quorum: 2,
+            escalate_above: 0.5,
+            approve_confidence: 0.7,
+            run_tokens: 2_000_000,
+            run_usd: None,
+            debate: DebateMode::Auto,
+            rounds: 2,
+            judge: None,
+        }
     }
 }

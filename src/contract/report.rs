@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{
-    BillingKind, Category, CommentId, Decision, Family, FileStatus, FindingId, HunkId, HunkState, Mark, Place,
-    PullHeading, ReviewerName, ReviewerStatus, RunId, Severity, Terms, Usage, Vote, rounded,
+    BillingKind, Category, CommentId, Decision, Family, FileStatus, FindingId, HunkId, HunkState, Mark, Message, Place,
+    PullHeading, ReviewerName, ReviewerStatus, Ruling, RunId, Severity, Terms, TradeOff, Usage, Vote, rounded,
 };
 
 pub const REPORT_SCHEMA: u32 = 1;
@@ -28,6 +28,7 @@ pub struct Report {
     pub findings: Vec<ReportFinding>,
     /// How many findings a filter left out. They still count in heat and decision.
     pub filtered: usize,
+    pub trade_offs: Vec<TradeOff>,
     pub rejected: Vec<ReportRejection>,
     pub comments: Vec<ReportComment>,
 }
@@ -51,6 +52,7 @@ pub struct ReportReviewer {
     pub family: Option<Family>,
     pub pack: String,
     pub voter: bool,
+    pub judge_only: bool,
     pub status: ReviewerStatus,
     pub detail: Option<String>,
     #[serde(flatten)]
@@ -125,6 +127,8 @@ pub struct ReportFinding {
     pub note: Option<String>,
     pub history: &'static str,
     pub sources: Vec<ReportSource>,
+    pub debate: Vec<Message>,
+    pub ruling: Option<Ruling>,
 }
 
 #[derive(Clone, Debug, Serialize)]

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{FileDiff, Hunk, HunkId, ReviewerName, words};
+use super::{Case, FileDiff, Hunk, HunkId, ReviewerName, words};
 
 pub const PROTOCOL: u32 = 1;
 
-words!(TaskKind { Review, Correct });
+words!(TaskKind { Review, Correct, Debate, Judge });
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ReviewRequest {
@@ -20,6 +20,8 @@ pub struct ReviewRequest {
     pub prompt: String,
     pub hunks: Vec<RequestHunk>,
     pub corrections: Vec<Correction>,
+    /// Of a debate or a judge.
+    pub findings: Vec<Case>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
+use super::minutes::Minutes;
 use super::task::News;
 use crate::contract::{Correction, Fault, HunkId, Observation, Severity, one_line};
 use crate::synthesis::Checker;
@@ -19,6 +20,8 @@ const NO_COVERAGE: &str = "the answer had no coverage record that names a hunk o
 
 pub struct Answer {
     checker: Checker,
+    /// Present in a debate or a judge's task, which takes no findings.
+    pub minutes: Option<Minutes>,
     /// Those of the first call, as long as no corrected finding has taken their place.
     faults: Vec<Fault>,
     /// Those of the correction.
@@ -36,6 +39,7 @@ impl Answer {
         let (faults, covered, warnings) = Default::default();
         Self {
             checker,
+            minutes: None,
             faults,
             late_faults: None,
             covered,
@@ -47,7 +51,20 @@ impl Answer {
     }
 
     pub fn record(&mut self, record: &Value) -> Option<News> {
-        match record["type"].as_str().unwrap_or_default() {
+        let kind = record["type"].as_str().unwrap_or_default();
+        if let Some(minutes) = &mut self.minutes {
+            self.findings += 1;
+            return match kind {
+                _ if self.findings > MOST_FINDINGS => None,
+                _ if kind == minutes.expects() => minutes.record(record, &self.checker),
+                "finding" => self.warning(format!(
+                    "in a debate it also raised: {}",
+                    record["claim"].as_str().unwrap_or("something")
+                )),
+                _ => None,
+            };
+        }
+        match kind {
             "finding" => self.finding(self.checker.check(record)),
             "coverage" => {
                 let (hunks, confidence) = self.checker.coverage(record);
@@ -64,13 +81,14 @@ impl Answer {
 
     /// A call that failed has cleared nothing. Its findings stand.
     pub fn forget_coverage(&mut self) {
+        self.minutes.iter_mut().for_each(Minutes::forget);
         if self.takes_coverage {
             self.covered.clear();
         }
     }
 
     pub fn garbled(&mut self, text: &str) -> Option<News> {
-        self.finding(Err(self.checker.garbled(text)))
+        self.minutes.is_none().then(|| self.finding(Err(self.checker.garbled(text))))?
     }
 
     pub fn warning(&mut self, message: String) -> Option<News> {

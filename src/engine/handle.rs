@@ -6,7 +6,7 @@ use std::thread::JoinHandle;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::Order;
-use crate::contract::{Annotation, Bookmark, ChangeInfo, FileDiff, Logged, ReviewerName, Signed, UserError};
+use crate::contract::{Annotation, Bookmark, ChangeInfo, FileDiff, FindingId, Logged, ReviewerName, Signed, UserError};
 use crate::forge::{Receipt, Submission};
 use crate::synthesis::Review;
 
@@ -22,6 +22,8 @@ pub enum Command {
     /// A reviewer's unfinished tasks, or all of them if it finished. Without a name, everyone's unfinished tasks.
     Rerun(Option<ReviewerName>),
     RaiseCap,
+    /// Has this finding debated, with a question if there is one.
+    Debate(FindingId, Option<String>),
     /// Answered by [`Update::Posted`].
     Post(Submission),
     ReadLog(ReviewerName),

@@ -31,6 +31,8 @@ pub struct Lineup {
     no_sandbox: Option<UserError>,
     rules: Option<Arc<Rules>>,
     choice: PanelChoice,
+    packs: Packs,
+    judge: Option<String>,
 }
 
 impl Lineup {
@@ -73,9 +75,14 @@ impl Lineup {
                 (if is_taken(&name) { format!("bot-{name}") } else { name }, Arc::new(Recorded(records)))
             })
             .collect();
+        let choice = PanelChoice {
+            council: order.panel.council || order.config.review.council && order.panel.packs.is_empty(),
+            ..order.panel.clone()
+        };
+        let (packs, judge) = (order.config.packs.clone(), order.config.review.judge.clone());
         let no_sandbox = site.sandbox_fault().cloned();
         let rules = order.config.review.rules.then(|| Arc::new(Rules { change, is_redacted }));
-        Self { configured, detected, warnings, bots, no_sandbox, rules, choice: order.panel.clone() }
+        Self { configured, detected, warnings, bots, no_sandbox, rules, choice, packs, judge }
     }
 
     /// What there is to say about running `seats`. Fails if they need a sandbox that is not there.
@@ -113,6 +120,16 @@ impl Lineup {
             return Err(UserError::new(format!("there is no model family `{author}`"), hint));
         }
         let names: Vec<&str> = seats.iter().map(|seat| seat.name.as_str()).collect();
+        self.choice.packs.iter().try_for_each(|id| self.pack(id).map(drop))?;
+        let judge = self.judge.as_ref().filter(|_| seats.iter().any(Seat::is_model));
+        if let Some(judge) =
+            judge.filter(|name| !seats.iter().any(|seat| seat.is_model() && seat.name.as_str() == *name))
+        {
+            return Err(UserError::new(
+                format!("the judge `{judge}` is no model on the panel"),
+                format!("choose from: {}", names.join(", ")),
+            ));
+        }
         match self.choice.reviewers.iter().find(|name| !names.contains(&name.as_str())) {
             None => Ok(()),
             Some(name) => {
@@ -136,22 +153,30 @@ impl Lineup {
 
     fn all_seats(&self, kept: &[Seat]) -> Result<Vec<Seat>, UserError> {
         let agents: Vec<String> = self.detected.iter().map(|found| found.settings.agent.to_string()).collect();
-        let dealt = seating::deal(&agents, kept).into_iter().filter_map(|(name, agent, pack)| {
-            let found = self.detected(&agent)?;
+        let candidates = || self.configured.iter().chain(&self.detected);
+        let is_voter = |own: &Candidate| own.settings.agent != Agent::Sarif && !own.settings.judge_only;
+        let voters: Vec<String> =
+            candidates().filter(|own| is_voter(own)).map(|own| own.settings.name.clone()).collect();
+        let dealt = if self.choice.council { seating::council(&voters, kept) } else { seating::deal(&agents, kept) };
+        let dealt = dealt.into_iter().filter_map(|(name, voter, pack)| {
+            let found = candidates().find(|own| own.settings.name == voter)?;
             Some((ReviewerSettings { name, pack: Some(pack), ..found.settings.clone() }, found))
         });
+        let as_configured = self.configured.iter().filter(|own| !self.choice.council || !is_voter(own));
         let (mut seats, mut chosen) = (Vec::new(), self.choice.packs.iter().cycle());
-        for (settings, candidate) in self.configured.iter().map(|own| (own.settings.clone(), own)).chain(dealt) {
-            let is_voter = settings.agent != Agent::Sarif;
+        for (settings, candidate) in dealt.chain(as_configured.map(|own| (own.settings.clone(), own))) {
+            let is_voter = is_voter(candidate);
             let held = kept.iter().find(|seat| seat.name.as_str() == settings.name).map(|seat| &seat.pack);
-            let pack = pack(
+            let pack = self.pack(
                 held.or(is_voter.then(|| chosen.next()).flatten())
                     .or(settings.pack.as_ref())
                     .map_or(Pack::DEFAULT, String::as_str),
             )?;
             let mut categories = pack.categories.clone();
             // The default seats all cover these two, so that their votes can be compared.
-            if let Some(own) = categories.as_mut().filter(|_| !self.detected.is_empty() || self.is_scripted()) {
+            if let Some(own) =
+                categories.as_mut().filter(|_| !self.detected.is_empty() || self.is_scripted() || self.choice.council)
+            {
                 own.extend([Category::CORRECTNESS, Category::SECURITY].map(Category::from));
                 own.sort();
                 own.dedup();
@@ -160,10 +185,11 @@ impl Lineup {
                 name: settings.name.as_str().into(),
                 agent: if self.is_scripted() { "scripted".into() } else { settings.agent.to_string() },
                 model: settings.model.clone(),
-                family: is_voter.then(|| reviewers::family_of(&settings)),
+                family: (settings.agent != Agent::Sarif).then(|| reviewers::family_of(&settings)),
                 pack: pack.id.clone(),
                 categories,
                 voter: is_voter,
+                judge_only: settings.judge_only,
                 benched: candidate.benched.clone(),
                 terms: candidate.terms.clone(),
             });
@@ -178,7 +204,16 @@ impl Lineup {
     }
 
     fn candidate(&self, seat: &Seat) -> Option<&Candidate> {
-        self.configured.iter().find(|own| own.settings.name == seat.name.as_str()).or(self.detected(&seat.agent))
+        let named = |name: &str| self.configured.iter().find(|own| own.settings.name == name);
+        let in_council = || named(seat.name.as_str().strip_suffix(&seat.pack)?.strip_suffix('-')?);
+        named(seat.name.as_str()).or_else(in_council).or(self.detected(&seat.agent))
+    }
+
+    fn pack(&self, id: &str) -> Result<Arc<Pack>, UserError> {
+        let unknown = || {
+            UserError::new(format!("there is no pack `{id}`"), format!("choose from: {}", self.packs.ids().join(", ")))
+        };
+        self.packs.get(id)?.ok_or_else(unknown)
     }
 
     /// Fails for a seat that is refused, and for one of a stored run that today's settings no longer describe.
@@ -186,7 +221,7 @@ impl Lineup {
         let changed = |how: &str| {
             UserError::new(format!("{} is no longer {how} for this run", seat.name), "start a new review with --full")
         };
-        let pack = pack(&seat.pack)?;
+        let pack = self.pack(&seat.pack)?;
         if let Some(rules) = self.rules.clone().filter(|_| seat.agent == ReviewerSettings::RULES) {
             return Ok(Member { reviewer: rules, pack, price: None });
         }
@@ -223,14 +258,8 @@ impl Lineup {
         for seat in self.seats(&[])?.into_iter().filter(|seat| !seat.is_bot()) {
             let command = self.candidate(&seat).map(|candidate| &candidate.settings.command);
             let seat = Seat { terms: Terms::default(), ..seat };
-            digest.update(format!("{seat:?}{command:?}{}", prompt::version(&*pack(&seat.pack)?)));
+            digest.update(format!("{seat:?}{command:?}{}", prompt::version(&*self.pack(&seat.pack)?)));
         }
         Ok(format!("{:x}", digest.finalize()))
     }
-}
-
-fn pack(id: &str) -> Result<Arc<Pack>, UserError> {
-    Packs::get(id)?.ok_or_else(|| {
-        UserError::new(format!("there is no pack `{id}`"), format!("choose from: {}", Packs::ids().join(", ")))
-    })
 }

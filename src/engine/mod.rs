@@ -9,6 +9,7 @@ mod handle;
 mod journal;
 mod lineup;
 mod meter;
+mod minutes;
 mod panel;
 mod pull;
 mod runner;
@@ -78,6 +79,7 @@ pub struct PanelChoice {
     pub reviewers: Vec<String>,
     /// Dealt to the voters in turn, in place of their own.
     pub packs: Vec<String>,
+    pub council: bool,
     /// The demo's reviewers, with the length of one beat of their script.
     pub scripted: Option<std::time::Duration>,
 }

@@ -12,7 +12,11 @@ use crate::synthesis::{Review, TaskState};
 pub fn seat_panel(review: &Review, change: &Change, seats: Vec<Seat>) -> Vec<ReviewEvent> {
     let idle: Vec<&Seat> = seats
         .iter()
-        .filter(|seat| seat.benched.is_none() && review.roster.tasks_of(&seat.name).next().is_none())
+        .filter(|seat| {
+            seat.benched.is_none()
+                && !seat.judge_only
+                && review.roster.tasks_of(&seat.name).all(|(_, task)| task.hearing.is_some())
+        })
         .collect();
     let everything: Vec<HunkId> = change.files.iter().flat_map(|file| &file.hunks).map(|hunk| hunk.id).collect();
     let flaggers = idle
@@ -24,8 +28,9 @@ pub fn seat_panel(review: &Review, change: &Change, seats: Vec<Seat>) -> Vec<Rev
         .iter()
         .flat_map(|batch| idle.iter().filter(|seat| seat.voter).map(|seat| (seat.name.clone(), batch.clone())));
     let tasks = flaggers.chain(voters).zip(review.roster.next_task..);
-    let planned: Vec<_> =
-        tasks.map(|((reviewer, hunks), id)| ReviewEvent::TaskPlanned { task: TaskId(id), reviewer, hunks }).collect();
+    let planned: Vec<_> = tasks
+        .map(|((reviewer, hunks), id)| ReviewEvent::TaskPlanned { task: TaskId(id), reviewer, hunks, hearing: None })
+        .collect();
     std::iter::once(ReviewEvent::PanelSeated { seats }).chain(planned).collect()
 }
 

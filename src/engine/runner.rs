@@ -9,6 +9,7 @@ use tokio::sync::oneshot;
 
 use super::journal::Journal;
 use super::lineup::{Lineup, Member};
+use super::minutes::Docket;
 use super::task::{Attempt, News, Workshop};
 use super::treasury::{Allowance, Hold, Reply, Request, Treasury};
 use super::{Order, Update, panel};
@@ -27,6 +28,8 @@ pub struct Runner {
     treasury: Treasury,
     /// Whether a call waits for others to settle what was set aside for them.
     pub is_waiting: bool,
+    /// Once everything has been cancelled, no debate goes on.
+    is_halted: bool,
     merger: Merger,
     _lock: RunLock,
 }
@@ -84,6 +87,7 @@ impl Runner {
             running: BTreeMap::new(),
             treasury: Treasury::new(journal, run, &order.config.budget)?,
             is_waiting: false,
+            is_halted: false,
             merger,
             _lock: lock,
         })
@@ -93,8 +97,26 @@ impl Runner {
         !self.running.is_empty() || self.is_waiting
     }
 
-    /// Lets waiting calls go on, and then starts queued tasks in order, as far as the limits allow.
+    /// Starts what can start. Once all tasks have ended, the debates take their next step together.
     pub fn dispatch(&mut self, journal: &mut Journal) -> Result<(), UserError> {
+        self.start_queued(journal)?;
+        while !self.is_busy() && !self.is_halted {
+            // What a person has marked meanwhile needs no debate.
+            journal.take_team_marks()?;
+            journal.record(journal.review.openings())?;
+            journal.review.settle();
+            let hearings = journal.review.next_hearings();
+            if hearings.is_empty() {
+                break;
+            }
+            journal.record(hearings)?;
+            self.start_queued(journal)?;
+        }
+        Ok(())
+    }
+
+    /// Lets waiting calls go on, and then starts queued tasks in order, as far as the limits allow.
+    fn start_queued(&mut self, journal: &mut Journal) -> Result<(), UserError> {
         self.is_waiting = false;
         self.answer_requests(journal)?;
         let queued = journal.review.roster.tasks.iter().filter(|(_, task)| task.state == TaskState::Queued);
@@ -130,7 +152,12 @@ impl Runner {
             }
         };
         let (number, hunks) = (task.attempts + 1, task.hunks.clone());
-        let tokens = seat.voter.then(|| estimate(&journal.review, &self.lineup, &seat, &hunks));
+        let docket = task.hearing.as_ref().map(|Hearing { kind, rounds }| {
+            let case =
+                |(id, round): (&FindingId, &u32)| Some(journal.review.debates.get(id)?.case(&seat.name, *kind, *round));
+            Docket { kind: *kind, cases: rounds.iter().filter_map(case).collect() }
+        });
+        let tokens = seat.is_model().then(|| estimate(&journal.review, &self.lineup, &seat, &hunks));
         let hold = match tokens.map(|tokens| self.request(journal, &seat, &member, tokens)).transpose()? {
             None => None,
             Some(Reply::Granted(hold)) => Some(hold),
@@ -145,12 +172,12 @@ impl Runner {
             Running { origin, seat: seat.clone(), member: member.clone(), hold, asking: None, stop: Some(stop) };
         self.running.insert(id, running);
         let (workshop, allowance) = (Arc::clone(&self.workshop), hold.map(|hold| hold.cap).unwrap_or_default());
-        Ok(Ok(Some((Attempt { workshop, task: id, number, seat, member, hunks, allowance }, stopped))))
+        Ok(Ok(Some((Attempt { workshop, task: id, number, seat, member, hunks, docket, allowance }, stopped))))
     }
 
     fn request(&self, journal: &mut Journal, seat: &Seat, member: &Member, tokens: u64) -> Result<Reply, UserError> {
         let open = journal.review.roster.tasks.values().filter(|task| task.state.is_open());
-        let voters = open.filter(|task| journal.review.roster.seat(&task.reviewer).is_some_and(|seat| seat.voter));
+        let voters = open.filter(|task| journal.review.roster.seat(&task.reviewer).is_some_and(Seat::is_model));
         let rivals = voters.take(self.settings.parallel.0 as usize).count().max(1);
         let request =
             Request { seat, tokens, price: member.price, names_its_cost: member.reviewer.names_its_cost(), rivals };
@@ -196,7 +223,7 @@ impl Runner {
         for running in self.running.values_mut().filter(|running| is_meant(&running.origin.reviewer)) {
             let _ = running.stop.take().map(|stop| stop.send(Failure::new(reason)));
         }
-        self.is_waiting = false;
+        (self.is_waiting, self.is_halted) = (false, self.is_halted || reviewer.is_none());
         let queued = journal
             .review
             .roster
@@ -244,6 +271,8 @@ impl Runner {
                     }
                 }
                 News::Coverage { hunks, confidence } => events.push(ReviewEvent::Coverage { task, hunks, confidence }),
+                News::Stance(finding, stance) => events.push(ReviewEvent::Stance { task, finding, stance }),
+                News::Ruling(finding, ruling) => events.push(ReviewEvent::Ruling { task, finding, ruling }),
                 News::Asks { tokens, reply } => running.asking = Some((tokens, reply)),
                 News::Using(used) => {
                     let overrun =
@@ -270,7 +299,9 @@ impl Runner {
                     events.push(ReviewEvent::Warning { message: format!("{}: {message}", origin.reviewer) })
                 }
                 News::Ended(result) => {
-                    let was_stopped = running.stop.is_none();
+                    // The panel changes only for what a review has left unread.
+                    let was_stopped = running.stop.is_none()
+                        || journal.review.roster.tasks.get(&task).is_some_and(|task| task.hearing.is_some());
                     self.dismiss(journal, task)?;
                     events.push(
                         result

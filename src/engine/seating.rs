@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::config::CrossModel;
+use crate::config::{CrossModel, Pack};
 use crate::contract::{Family, ReviewerName, Seat};
 
 /// The packs that lead the seats of a detected panel.
@@ -23,6 +23,17 @@ pub fn deal(agents: &[String], kept: &[Seat]) -> Vec<(String, String, String)> {
         Some((name.clone(), (*agent).clone(), pack_of(name).or_else(|| free.next())?.to_owned()))
     };
     places.iter().filter_map(seat).collect()
+}
+
+/// The seats of the council, as (name, voter, pack). The voters take the packs in turn, but for those that are `kept`.
+pub fn council(voters: &[String], kept: &[Seat]) -> Vec<(String, String, String)> {
+    let seat = |(pack, voter): (&str, &String)| {
+        let name = |voter: &str| format!("{voter}-{pack}");
+        let voter =
+            voters.iter().find(|voter| kept.iter().any(|seat| seat.name.as_str() == name(voter))).unwrap_or(voter);
+        (name(voter), voter.clone(), pack.to_owned())
+    };
+    Pack::COUNCIL.into_iter().zip(voters.iter().cycle()).map(seat).collect()
 }
 
 /// Benches the voters of the author's families, as far as `mode` and the reviewers that have `failed` allow.

@@ -196,7 +196,7 @@ impl Session {
         }));
         match (is_wanted, run) {
             (true, None) => self.propose(Job::NewRun).await,
-            (true, Some(_)) if !unfinished.is_empty() || !events.is_empty() => {
+            (true, Some(_)) if !unfinished.is_empty() || !events.is_empty() || !self.journal.review.is_concluded => {
                 self.propose(Job::Again(unfinished, raised.into_iter().chain(events).collect())).await
             }
             _ => Ok(()),
@@ -240,7 +240,7 @@ impl Session {
                     && reviewer.is_some()
                     && self.tasks(|task| is_meant(task) && task.state.is_open()).is_empty()
                 {
-                    tasks = self.tasks(is_meant);
+                    tasks = self.tasks(|task| is_meant(task) && task.hearing.is_none());
                 }
                 if tasks.is_empty() {
                     return Err(UserError::new(
@@ -251,6 +251,7 @@ impl Session {
                 self.propose(Job::Again(tasks, Vec::new())).await?;
             }
             Command::RaiseCap => self.raise_cap().await?,
+            Command::Debate(finding, question) => self.debate(&finding, question).await?,
             Command::Post(submission) => {
                 let run = self
                     .journal
@@ -267,6 +268,23 @@ impl Session {
             }
         }
         Ok(())
+    }
+
+    async fn debate(&mut self, finding: &FindingId, question: Option<String>) -> Result {
+        if self.order.config.review.debate == DebateMode::Off {
+            return Err(UserError::new("debates are off", "set debate = \"on-demand\" in config.toml"));
+        }
+        self.journal.review.settle();
+        let review = &self.journal.review;
+        let opening = review
+            .findings
+            .get(finding)
+            .ok_or("it failed the check")
+            .and_then(|finding| review.opening(finding, true, question));
+        let opening = opening.map_err(|why| {
+            UserError::new(format!("it cannot be debated now: {why}"), "wait for the panel, or mark it yourself")
+        })?;
+        self.propose(Job::Again(Vec::new(), vec![opening])).await
     }
 
     /// Doubles each of the run's caps that has stopped a task. The other budgets are changed only in the settings.
@@ -306,7 +324,7 @@ impl Session {
                 Some(estimate(
                     review,
                     lineup,
-                    review.roster.seat(&task.reviewer).filter(|seat| seat.voter)?,
+                    review.roster.seat(&task.reviewer).filter(|seat| seat.is_model())?,
                     &task.hunks,
                 ))
             })
@@ -389,7 +407,7 @@ impl Session {
                     events.extend(self.journal.review.interruption());
                 }
                 events.extend(notices);
-                for (task, Task { reviewer, hunks, state, .. }) in
+                for (task, Task { reviewer, hunks, hearing, state, .. }) in
                     self.journal.review.roster.tasks.iter().filter(|(id, _)| tasks.contains(id))
                 {
                     // Queueing a task voids its last result, so first make sure that it can run.
@@ -399,6 +417,7 @@ impl Session {
                         task: *task,
                         reviewer: reviewer.clone(),
                         hunks: hunks.clone(),
+                        hearing: hearing.clone(),
                     });
                 }
                 self.journal.record(events)?;

@@ -10,6 +10,7 @@ use tokio::sync::{Notify, OnceCell, oneshot};
 use super::answer::{Answer, MOST_FINDINGS};
 use super::lineup::Member;
 use super::meter::Meter;
+use super::minutes::{Docket, Minutes};
 use super::treasury::Allowance;
 use crate::change::write_snapshot;
 use crate::contract::*;
@@ -45,6 +46,8 @@ pub enum News {
         hunks: Vec<HunkId>,
         confidence: Option<f64>,
     },
+    Stance(FindingId, Stance),
+    Ruling(FindingId, Option<Ruling>),
     /// It wants to make a further call.
     Asks {
         tokens: u64,
@@ -107,6 +110,8 @@ pub struct Attempt {
     pub seat: Seat,
     pub member: Member,
     pub hunks: Vec<HunkId>,
+    /// None for a review.
+    pub docket: Option<Docket>,
     /// That of its first call, which has been granted.
     pub allowance: Allowance,
 }
@@ -133,11 +138,12 @@ impl Attempt {
     async fn run(self, stop: oneshot::Receiver<Failure>) {
         let change = &self.workshop.change;
         let mut answer = Answer::new(Checker {
-            files: if self.seat.voter { change.reviewable().cloned().collect() } else { change.files.clone() },
+            files: if self.seat.is_model() { change.reviewable().cloned().collect() } else { change.files.clone() },
             assigned: self.hunks.clone(),
             categories: self.member.pack.categories.clone().unwrap_or_default(),
-            needs_quote: self.seat.voter,
+            needs_quote: self.seat.voter && self.docket.is_none(),
         });
+        answer.minutes = self.docket.clone().map(|docket| Minutes::new(docket, self.seat.name.clone()));
         let timeout = self.workshop.timeout;
         let stopped = async {
             let failure = stop.await.unwrap_or_else(|_| Failure::new("unseated"));
@@ -158,6 +164,9 @@ impl Attempt {
 
     async fn converse(&self, answer: &mut Answer) -> Result<(), Failure> {
         let mut history = History::default();
+        if let Some(docket) = &self.docket {
+            return self.hear(answer, &mut history, docket).await;
+        }
         self.ask(answer, &mut history, self.request(TaskKind::Review, &self.hunks, Vec::new()).await?).await?;
         if !self.seat.voter {
             return Ok(());
@@ -172,6 +181,30 @@ impl Attempt {
         Ok(())
     }
 
+    async fn hear(&self, answer: &mut Answer, history: &mut History, docket: &Docket) -> Result<(), Failure> {
+        self.ask(answer, history, self.hearing(docket.kind, docket.cases.clone(), Vec::new()).await?).await?;
+        let (cases, corrections) = answer.minutes.as_mut().map(Minutes::ask_for_correction).unwrap_or_default();
+        if !cases.is_empty() {
+            self.tell(News::Correcting(corrections.iter().map(|correction| correction.problem.clone()).collect()));
+            self.ask(answer, history, self.hearing(docket.kind, cases, corrections).await?).await?;
+        }
+        answer.minutes.iter().flat_map(Minutes::close).for_each(|news| self.tell(news));
+        Ok(())
+    }
+
+    async fn hearing(
+        &self,
+        kind: HearingKind,
+        findings: Vec<Case>,
+        corrections: Vec<Correction>,
+    ) -> Result<ReviewRequest, Failure> {
+        let task = if kind == HearingKind::Judge { TaskKind::Judge } else { TaskKind::Debate };
+        let request = self.request(task, &self.hunks, corrections).await?;
+        let (change, pack) = (&*self.workshop.change, &*self.member.pack);
+        let brief = Brief { change, seat: &self.seat, pack, hunks: &self.hunks, corrections: &request.corrections };
+        Ok(ReviewRequest { prompt: prompt::compose_hearing(&brief, kind, &findings), findings, ..request })
+    }
+
     /// Makes the call, and once in an attempt makes it again after a passing fault.
     async fn ask(&self, answer: &mut Answer, history: &mut History, request: ReviewRequest) -> Result<(), Failure> {
         let request = self.workshop.redactor.value(request).map_err(|error| Failure::new(error.to_string()))?;
@@ -179,7 +212,11 @@ impl Attempt {
             let allowance = if history.calls == 0 { self.allowance } else { self.further_allowance(&request).await? };
             history.calls += 1;
             let name = format!("{}-{}.{}-{}", self.seat.name, self.task.0, self.number, request.task);
-            let name = if history.has_retried { format!("{name}-again") } else { name };
+            let name = if history.calls > 1 && (history.has_retried || self.docket.is_some()) {
+                format!("{name}-{}", history.calls)
+            } else {
+                name
+            };
             let Err(failure) = self.call(answer, &name, &request, allowance).await else { return Ok(()) };
             let wait = match (failure.cause, allowance.usd) {
                 (Cause::Passing(asked), _) => asked.unwrap_or(USUAL_WAIT),
@@ -215,7 +252,7 @@ impl Attempt {
         let Workshop { redactor, folder, idle_timeout, max_turns, data, run, .. } = &*self.workshop;
         let failed = |error: &dyn std::fmt::Display| Failure::new(error.to_string());
         let scratch = tempfile::tempdir_in(folder.scratch()).map_err(|error| failed(&error))?;
-        if self.seat.voter {
+        if self.seat.is_model() {
             folder
                 .write(&format!("{name}.prompt.md"), &redactor.text(&request.prompt))
                 .map_err(|error| failed(&error))?;
@@ -300,14 +337,23 @@ impl Attempt {
         corrections: Vec<Correction>,
     ) -> Result<ReviewRequest, Failure> {
         let (reviewer, (checkout, prompt, shown)) = (self.seat.name.clone(), Default::default());
-        let mut request =
-            ReviewRequest { protocol: PROTOCOL, task, reviewer, checkout, prompt, hunks: shown, corrections };
+        let mut request = ReviewRequest {
+            protocol: PROTOCOL,
+            task,
+            reviewer,
+            checkout,
+            prompt,
+            hunks: shown,
+            corrections,
+            findings: Vec::new(),
+        };
         if !self.seat.is_built_in() {
             request.checkout = self.workshop.snapshot().await?;
             let (change, pack) = (&*self.workshop.change, &*self.member.pack);
             let brief = Brief { change, seat: &self.seat, pack, hunks, corrections: &request.corrections };
             request.hunks = brief.hunks().map(|(file, hunk)| RequestHunk::new(file, hunk)).collect();
-            request.prompt = if self.seat.voter { prompt::compose(&brief) } else { String::new() };
+            request.prompt =
+                if self.seat.voter && self.docket.is_none() { prompt::compose(&brief) } else { String::new() };
         }
         Ok(request)
     }

@@ -67,7 +67,7 @@ pub fn remarks(review: &Review) -> Vec<Remark> {
             is_on_diff: true,
             severity: Some(finding.severity),
             text: edited.next().cloned().unwrap_or_else(|| wording(finding)),
-            suggestion: finding.said().suggestion.clone(),
+            suggestion: finding.suggestion().cloned(),
             is_endorsed: is_accepted(finding),
             keys: finding.sources.iter().map(|source| review.fingerprint(&source.said)).collect(),
         }

@@ -1,6 +1,7 @@
 //! What a reviewer is asked, and in which portions.
 
 mod batch;
+mod hearing;
 mod schema;
 
 use std::fmt::Write;
@@ -8,6 +9,7 @@ use std::fmt::Write;
 use sha2::{Digest, Sha256};
 
 pub use batch::{batches, estimate_call, estimate_tokens};
+pub use hearing::compose_hearing;
 pub use schema::schema;
 
 use crate::config::Pack;
@@ -182,7 +184,7 @@ mod tests {
         let change = Redactor::default().change(&change).unwrap();
         let seat = Seat { categories: Some(vec!["security".into()]), ..voter("sec", "openai") };
         let corrections = [Correction { finding: serde_json::json!({"claim": "Leak"}), problem: "no quote".into() }];
-        let (pack, hunks) = (Packs::get("security").unwrap().unwrap(), [change.files[0].hunks[0].id]);
+        let (pack, hunks) = (Packs::default().get("security").unwrap().unwrap(), [change.files[0].hunks[0].id]);
         insta::assert_snapshot!(compose(&Brief {
             change: &change,
             seat: &seat,

@@ -18,10 +18,18 @@ pub fn markdown(report: &Report) -> String {
         out.extend((!finding.evidence.is_empty()).then(|| format!("> {}\n\n", inert(&finding.evidence))));
         out.extend(finding.suggestion.as_deref().map(fenced));
         out.extend(finding.note.as_deref().map(|note| format!("Note: {}\n\n", inert(note))));
+        out.extend(super::transcript(finding).iter().map(|line| format!("- {}\n\n", inert(line))));
         out += &format!("`{}`: {}\n", finding.id, inert(&standing(finding)));
     }
     if report.filtered > 0 {
         out += &format!("\n{} not shown, by the filter.\n", count(report.filtered, "finding"));
+    }
+    for group in report.trade_offs.chunk_by(|a, b| a.state == b.state) {
+        out += &format!("\n## {}\n\n", group[0].state.title());
+        for entry in group {
+            out += &format!("- {}\n", inert(&format!("{}, `{}`: {}", entry.place, entry.finding, entry.summary())));
+            out.extend(entry.paths().map(|(name, path)| format!("  - {}\n", inert(&format!("{name}, round {path}")))));
+        }
     }
     out += &list("Comments", report.comments.iter().map(|it| format!("{}, {}: {}", it.place, it.author, it.text)));
     out += &list(

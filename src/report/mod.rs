@@ -66,6 +66,7 @@ pub fn report(review: &Review, filter: &Filter) -> Report {
         hunks: review.reviewable().map(|number| hunk(review, number)).collect(),
         findings: shown.into_iter().map(|shown| finding(review, shown)).collect(),
         filtered: filtered.len(),
+        trade_offs: review.trade_offs(),
         rejected: review.findings.rejected.iter().map(rejection).collect(),
         comments,
     }
@@ -80,6 +81,7 @@ pub fn reviewer(review: &Review, seat: &Seat) -> ReportReviewer {
         family: seat.family.clone(),
         pack: seat.pack.clone(),
         voter: seat.voter,
+        judge_only: seat.judge_only,
         status,
         detail: detail.map(str::to_owned),
         terms: seat.terms.clone(),
@@ -108,7 +110,8 @@ fn hunk(review: &Review, number: usize) -> ReportHunk {
 }
 
 fn finding(review: &Review, finding: &Finding) -> ReportFinding {
-    let Observation { category, place, quote, claim, evidence, suggestion, .. } = finding.said().clone();
+    let Observation { category, place, quote, claim, evidence, .. } = finding.said().clone();
+    let debate = review.debate_of(finding);
     let source = |raw: &std::sync::Arc<RawFinding>| ReportSource {
         id: raw.id.clone(),
         reviewer: raw.origin.reviewer.clone(),
@@ -127,9 +130,11 @@ fn finding(review: &Review, finding: &Finding) -> ReportFinding {
         quote,
         claim,
         evidence,
-        suggestion,
+        suggestion: finding.suggestion().cloned(),
         confidence: finding.confidence,
-        status: "open",
+        status: if finding.is_refuted { "refuted" } else { "open" },
+        debate: debate.iter().flat_map(|debate| debate.messages()).cloned().collect(),
+        ruling: debate.and_then(|debate| debate.ruling()).cloned(),
         standing: finding.is_standing(),
         mark: finding.mark,
         mark_reason: finding.mark_reason.clone(),
@@ -163,6 +168,15 @@ fn tally(report: &Report) -> String {
     if parts.is_empty() { "no hunks".into() } else { parts.join(", ") }
 }
 
+/// What was said of a finding after it was raised, a line each.
+fn transcript(finding: &ReportFinding) -> Vec<String> {
+    let messages = finding.debate.iter().filter(|message| message.round > 0);
+    let said =
+        messages.map(|it| format!("round {}, {} {}: {}", it.round, it.reviewer, it.stance.verb(), it.stance.argument));
+    said.chain(finding.ruling.iter().map(|it| format!("judge {}: {}: {}", it.judge, it.outcome, it.root_cause)))
+        .collect()
+}
+
 /// "critical security, 41%, from ann and oli, marked accept".
 fn standing(finding: &ReportFinding) -> String {
     let mut names: Vec<&str> = finding.sources.iter().map(|source| source.reviewer.as_str()).collect();
@@ -170,6 +184,7 @@ fn standing(finding: &ReportFinding) -> String {
     names.dedup();
     let mut text =
         format!("{}, confidence {:.0}%, from {}", finding.category, finding.confidence * 100.0, names.join(" and "));
+    text.extend((finding.status != "open").then(|| format!(", {}", finding.status)));
     text.extend(finding.mark.map(|mark| format!(", marked {mark}")));
     text.extend(finding.mark_reason.as_ref().map(|reason| format!(" ({})", one_line(reason, 200))));
     text.extend(finding.reopened.as_ref().map(|why| format!(", reopened: {why}")));

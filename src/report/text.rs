@@ -2,8 +2,8 @@
 
 use crossterm::style::{Attribute, Color, Stylize};
 
-use super::{standing, tally};
-use crate::contract::{Decision, Report, ReviewEvent, Severity, count, one_line, printable};
+use super::{standing, tally, transcript};
+use crate::contract::{Decision, HearingKind, Report, ReviewEvent, Severity, count, one_line, printable};
 use crate::synthesis::Review;
 
 pub fn text(report: &Report, coloured: bool) -> String {
@@ -34,6 +34,7 @@ pub fn text(report: &Report, coloured: bool) -> String {
         out += &(plain(2, &finding.claim) + &plain(4, &finding.evidence));
         out.extend(finding.suggestion.iter().flat_map(|code| code.lines()).map(|line| plain(4, &format!("+ {line}"))));
         out.extend(finding.note.iter().map(|note| plain(2, &format!("Note: {note}"))));
+        out.extend(transcript(finding).iter().map(|line| plain(4, line)));
         out += &plain(2, &standing(finding));
     }
     if report.filtered > 0 {
@@ -43,6 +44,13 @@ pub fn text(report: &Report, coloured: bool) -> String {
         out.extend(lines.first().map(|_| heading(title)));
         out.extend(lines.iter().map(|line| plain(2, &line.replace('\n', " "))));
     };
+    for group in report.trade_offs.chunk_by(|a, b| a.state == b.state) {
+        let lines = group.iter().flat_map(|entry| {
+            let paths = entry.paths().map(|(name, path)| format!("  {name}  {path}"));
+            std::iter::once(format!("{} [{}]: {}", entry.place, entry.finding, entry.summary())).chain(paths)
+        });
+        section(group[0].state.title(), lines.collect());
+    }
     section("Comments", report.comments.iter().map(|it| format!("{} {}: {}", it.place, it.author, it.text)).collect());
     section(
         "Rejected by the check",
@@ -95,6 +103,11 @@ pub fn progress(review: &Review, event: &ReviewEvent) -> Option<String> {
         ReviewEvent::RetryPlanned { task, reason, wait_seconds } => {
             format!("{}: retry in {wait_seconds} s: {reason}", who(task)?)
         }
+        ReviewEvent::TaskPlanned { reviewer, hearing: Some(hearing), .. } => {
+            let duty = if hearing.kind == HearingKind::Judge { "judges" } else { "cross-examines" };
+            format!("{reviewer}: {duty} {}", count(hearing.rounds.len(), "finding"))
+        }
+        ReviewEvent::TaskDone { task } if review.roster.tasks.get(task)?.hearing.is_some() => return None,
         ReviewEvent::TaskDone { task } => {
             let tasks = review.roster.tasks_of(who(task)?);
             let (ended, all) = (tasks.clone().filter(|(_, task)| !task.state.is_open()).count(), tasks.count());

@@ -24,28 +24,32 @@ struct Entry<'a> {
 }
 
 fn entries(report: &Report) -> Vec<Entry<'_>> {
-    let findings = report.findings.iter().filter(|finding| finding.mark.is_none_or(Mark::upholds)).map(|finding| {
-        let hunk = report.hunks.iter().find(|hunk| finding.hunks.contains(&hunk.id));
-        let nearby = hunk
-            .map_or(1, |hunk| {
-                hunk.new_start
-                    + finding.place.line_start.saturating_sub(hunk.old_start).min(hunk.new_lines.saturating_sub(1))
-            })
-            .max(1);
-        Entry {
-            rule: finding.category.as_str(),
-            severity: finding.severity,
-            message: format!("{}\n\n{}", finding.claim, finding.evidence).trim_end().into(),
-            path: &finding.place.path,
-            lines: if finding.place.side == Side::New {
-                (finding.place.line_start, finding.place.line_end)
-            } else {
-                (nearby, nearby)
-            },
-            suggestion: finding.suggestion.as_deref().filter(|code| !code.contains(PLACEHOLDER)),
-            fingerprint: finding.fingerprint.clone(),
-        }
-    });
+    let findings = report
+        .findings
+        .iter()
+        .filter(|finding| finding.mark.is_none_or(Mark::upholds) && finding.status == "open")
+        .map(|finding| {
+            let hunk = report.hunks.iter().find(|hunk| finding.hunks.contains(&hunk.id));
+            let nearby = hunk
+                .map_or(1, |hunk| {
+                    hunk.new_start
+                        + finding.place.line_start.saturating_sub(hunk.old_start).min(hunk.new_lines.saturating_sub(1))
+                })
+                .max(1);
+            Entry {
+                rule: finding.category.as_str(),
+                severity: finding.severity,
+                message: format!("{}\n\n{}", finding.claim, finding.evidence).trim_end().into(),
+                path: &finding.place.path,
+                lines: if finding.place.side == Side::New {
+                    (finding.place.line_start, finding.place.line_end)
+                } else {
+                    (nearby, nearby)
+                },
+                suggestion: finding.suggestion.as_deref().filter(|code| !code.contains(PLACEHOLDER)),
+                fingerprint: finding.fingerprint.clone(),
+            }
+        });
     let hole = report.files.first().filter(|_| !report.holes.is_empty()).map(|file| Entry {
         rule: HOLE,
         severity: Severity::Warning,

@@ -147,7 +147,8 @@ fn collect(value: Value, found: &mut Vec<Found>) {
             let has = |names: &[&str]| names.iter().any(|name| fields.contains_key(*name));
             let is_finding = has(&["claim", "severity", "level", "priority"])
                 || has(&["path", "file"]) && has(&["line", "line_start"]);
-            let kind = if is_finding { Some("finding".into()) } else { kind };
+            let is_in_debate = matches!(kind.as_deref(), Some("stance" | "ruling"));
+            let kind = if is_finding && !is_in_debate { Some("finding".into()) } else { kind };
             let inner = |field: &Value| field.as_array().is_some_and(|items| items.iter().any(Value::is_object));
             match kind.filter(|kind| kind == "finding" || !fields.values().any(inner)) {
                 Some(kind) => {

@@ -191,7 +191,16 @@ mod tests {
         let (prompt, corrections) = Default::default();
         findings(
             printed,
-            &ReviewRequest { protocol: 1, task: TaskKind::Review, reviewer, checkout, prompt, hunks, corrections },
+            &ReviewRequest {
+                protocol: 1,
+                task: TaskKind::Review,
+                reviewer,
+                checkout,
+                prompt,
+                hunks,
+                corrections,
+                findings: Vec::new(),
+            },
         )
     }
 

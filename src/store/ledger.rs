@@ -44,10 +44,9 @@ impl Store {
         Ok(())
     }
 
-    /// Who paid for the last call of the reviewer of this name.
+    /// Who paid for the last call of the reviewer of this name, in any of its seats.
     pub fn last_payer(&self, reviewer: &str, agent: &str) -> Result<Option<String>> {
-        let sql =
-            "SELECT payer FROM spend WHERE reviewer = ? AND agent = ? AND payer NOT NULL ORDER BY id DESC LIMIT 1";
+        let sql = "SELECT payer FROM spend WHERE (reviewer = ?1 OR reviewer GLOB ?1 || '-*') AND agent = ?2 AND payer NOT NULL ORDER BY id DESC LIMIT 1";
         Ok(self.db.query_row(sql, [reviewer, agent], |row| row.get(0)).optional()?)
     }
 }

@@ -39,9 +39,10 @@ impl Review {
     fn objection(&self) -> Option<(Decision, String)> {
         let standing: Vec<&Finding> = self.findings.all().filter(|finding| finding.is_standing()).collect();
         let blocking = standing.iter().filter(|finding| {
-            let seats = finding.sources.iter().filter_map(|source| self.roster.seat(&source.origin.reviewer));
+            let backers = finding.backers.iter().filter(|(_, severity)| **severity == Severity::Critical);
+            let seats = backers.filter_map(|(name, _)| self.roster.seat(name));
             finding.severity == Severity::Critical
-                && (finding.mark.is_some_and(Mark::upholds) || families(seats).len() >= 2)
+                && (finding.mark.is_some_and(Mark::upholds) || finding.is_upheld || families(seats).len() >= 2)
         });
         let mut blocking: Vec<String> = blocking.map(|finding| finding.said().place.to_string()).collect();
         blocking.sort();
@@ -50,7 +51,10 @@ impl Review {
             let what = count(blocking.len(), "critical finding");
             Some((
                 Decision::Block,
-                format!("{what} that two families raised or a person accepted: {}", some_of(blocking)),
+                format!(
+                    "{what} that two families are behind, the judge upheld or a person accepted: {}",
+                    some_of(blocking)
+                ),
             ))
         } else if escalated > 0 {
             Some((Decision::Escalate, format!("a person must decide on {}", count(escalated, "hunk"))))
@@ -64,7 +68,8 @@ impl Review {
     fn holes(&self) -> Vec<String> {
         let mut holes = Vec::new();
         for seat in self.roster.seated() {
-            match self.roster.status(seat) {
+            // A debate that does not finish leaves its finding standing, which says all there is to say.
+            match self.roster.status_in(seat, |task| task.hearing.is_none()) {
                 (ReviewerStatus::Running, _) => holes.push(format!("{} is still working", seat.name)),
                 (ReviewerStatus::Failed | ReviewerStatus::OverBudget, why) => {
                     holes.push(format!("{} did not finish: {}", seat.name, one_line(why.unwrap_or_default(), 200)));
@@ -86,6 +91,15 @@ impl Review {
             files.filter_map(|file| Some(format!("{} ({})", file.path, self.info.skipped(file)?))).collect();
         if !unreadable.is_empty() {
             holes.push(format!("no reviewer can read {}", some_of(unreadable)));
+        }
+        let mut weakened: Vec<_> =
+            self.findings.all().filter(|it| it.is_weakened_critical).map(|it| it.id.to_string()).collect();
+        weakened.sort();
+        if !weakened.is_empty() {
+            holes.push(format!(
+                "a critical finding was refuted or lowered in debate, and nobody has marked it: {}",
+                some_of(weakened)
+            ));
         }
         let criticals =
             self.findings.rejected.iter().filter(|rejection| rejection.fault.severity == Severity::Critical);

@@ -8,6 +8,8 @@ use std::sync::Arc;
 
 use super::annotations::Annotations;
 use super::confidence::confidence;
+use super::debates::Debates;
+use super::effects;
 use crate::contract::{Finding, FindingId, Group, HunkId, RawFinding, Rejection, Seat};
 
 #[derive(Default)]
@@ -38,6 +40,10 @@ impl Findings {
     /// The finding that holds the source `id`. So every id that was ever shown still resolves.
     pub fn get(&self, id: &FindingId) -> Option<&Finding> {
         self.shown.get(&self.sources.get(id)?.finding)
+    }
+
+    pub fn raw(&self, id: &FindingId) -> Option<&Arc<RawFinding>> {
+        Some(&self.sources.get(id)?.raw)
     }
 
     /// In no particular order.
@@ -84,7 +90,7 @@ impl Findings {
     }
 
     /// Brings the findings up to date, and returns the hunks on which one came, went or changed.
-    pub(super) fn settle(&mut self, said: &Annotations, seats: &[Seat]) -> HashSet<HunkId> {
+    pub(super) fn settle(&mut self, said: &Annotations, debates: &Debates, seats: &[Seat]) -> HashSet<HunkId> {
         let (stale, mut touched) = (std::mem::take(&mut self.stale), HashSet::new());
         for slot in &stale {
             for gone in self.groups[*slot].shown.drain(..).filter_map(|id| self.shown.remove(&id)) {
@@ -100,7 +106,11 @@ impl Findings {
             let parts = parts(raws.collect(), said);
             let findings: Vec<Finding> =
                 parts.into_iter().filter_map(|part| finding(part, group, said, seats)).collect();
-            for finding in findings {
+            for mut finding in findings {
+                if let Some(debate) = debates.of(&finding.sources) {
+                    let is_regraded = finding.sources.iter().any(|source| said.grades.contains_key(&source.id));
+                    effects::apply(&mut finding, debate, seats, is_regraded);
+                }
                 for hunk in &finding.hunks {
                     self.by_hunk.entry(*hunk).or_default().insert(finding.id.clone());
                     touched.insert(*hunk);
@@ -153,6 +163,12 @@ fn finding(sources: Vec<Arc<RawFinding>>, group: &Group, said: &Annotations, sea
         mark: held.map(|(mark, _)| *mark),
         mark_reason: held.and_then(|(_, reason)| reason.clone()),
         reopened,
+        backers: sources.iter().map(|source| (source.origin.reviewer.clone(), grade(worst))).collect(),
+        is_refuted: false,
+        is_upheld: false,
+        is_undecided: false,
+        is_weakened_critical: false,
+        fix: None,
         sources,
     })
 }

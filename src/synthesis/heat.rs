@@ -1,6 +1,7 @@
 //! Each reviewer's vote on a hunk, and whether the hunk needs a person.
 
 use super::Review;
+use super::effects::is_critical_security;
 use crate::contract::{Category, Finding, Heat, HunkId, Seat, Severity, Vote};
 
 impl Review {
@@ -13,8 +14,12 @@ impl Review {
             finding.severity == Severity::Critical
                 && (finding.is_about(Category::SECURITY) || self.is_disputed(finding))
         };
+        let is_settled =
+            |finding: &Finding| finding.mark.is_some() || finding.is_upheld && !is_critical_security(finding);
         Heat {
-            escalated: standing.iter().any(|finding| finding.mark.is_none() && (is_split || is_grave(finding))),
+            escalated: standing
+                .iter()
+                .any(|finding| !is_settled(finding) && (is_split || is_grave(finding) || finding.is_undecided)),
             ..heat
         }
     }
@@ -25,7 +30,7 @@ impl Review {
             let mut own = self.findings.rejected.iter().filter(|rejection| rejection.origin.reviewer == seat.name);
             own.any(|rejection| rejection.fault.severity.is_serious() && rejection.fault.hunks.contains(&hunk))
         };
-        if standing.iter().any(|finding| finding.is_from(&seat.name)) {
+        if standing.iter().any(|finding| finding.backers.contains_key(&seat.name)) {
             Vote::Flagged
         } else if !seat.voter || is_out_of_its_field || was_rejected_here() {
             Vote::Abstained
@@ -38,11 +43,11 @@ impl Review {
     pub fn is_disputed(&self, finding: &Finding) -> bool {
         self.roster
             .seated()
-            .filter(|seat| seat.voter && covers(seat, finding) && !finding.is_from(&seat.name))
+            .filter(|seat| seat.voter && covers(seat, finding) && !finding.backers.contains_key(&seat.name))
             .any(|seat| finding.hunks.iter().any(|hunk| self.roster.reading(&seat.name, *hunk) == Vote::Cleared))
     }
 }
 
-fn covers(seat: &Seat, finding: &Finding) -> bool {
+pub(super) fn covers(seat: &Seat, finding: &Finding) -> bool {
     finding.sources.iter().any(|source| seat.covers(source.said.category.as_str()))
 }

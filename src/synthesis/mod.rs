@@ -3,7 +3,10 @@
 mod annotations;
 mod check;
 mod confidence;
+mod convergence;
+mod debates;
 mod decision;
+mod effects;
 mod findings;
 mod heat;
 mod hunks;
@@ -16,6 +19,7 @@ mod terms;
 pub mod testing;
 #[cfg(test)]
 mod tests;
+mod trade_offs;
 
 pub use annotations::PlacedComment;
 pub use check::Checker;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use sha2::{Digest, Sha256};
 
 use super::annotations::Annotations;
+use super::debates::Debates;
 use super::findings::Findings;
 use super::hunks::HunkIndex;
 use super::roster::Roster;
@@ -28,6 +29,9 @@ pub struct Review {
     pub scripted: bool,
     pub roster: Roster,
     pub findings: Findings,
+    pub debates: Debates,
+    /// Whether all that was planned has been seen to its end, well or not.
+    pub is_concluded: bool,
     pub said: Annotations,
     pub warnings: Vec<String>,
     /// The last event that was folded.
@@ -62,6 +66,8 @@ impl Review {
     pub fn apply(&mut self, logged: &Logged) {
         self.seq = logged.seq;
         self.stale_heat.extend(self.roster.apply(&logged.event, logged.at));
+        self.debates.apply(&logged.event, logged.at, &mut self.findings);
+        self.is_concluded = logged.event == ReviewEvent::ReviewDone;
         match &logged.event {
             ReviewEvent::ReviewStarted { run, policy, scripted } => {
                 (self.run, self.policy, self.scripted) = (Some(run.clone()), policy.clone(), *scripted);
@@ -125,12 +131,13 @@ impl Review {
     pub fn interrupt(&mut self) {
         for event in self.interruption() {
             self.stale_heat.extend(self.roster.apply(&event, 0));
+            self.debates.apply(&event, 0, &mut self.findings);
         }
     }
 
     /// Brings findings and heat up to date. Returns the hunks whose findings, comments or seen marks changed.
     pub fn settle(&mut self) -> BTreeSet<usize> {
-        let with_new_findings = self.findings.settle(&self.said, &self.roster.seats);
+        let with_new_findings = self.findings.settle(&self.said, &self.debates, &self.roster.seats);
         let mut stale = std::mem::take(&mut self.stale_heat);
         // Whether a finding is disputed depends on all its hunks, so they heat and cool together.
         let linked = stale.iter().flat_map(|hunk| self.findings.on(*hunk)).flat_map(|finding| finding.hunks.clone());

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use crate::contract::{HunkId, Limit, ReviewEvent, ReviewerName, ReviewerStatus, Seat, TaskId, Usage, Vote};
+use crate::contract::{Hearing, HunkId, Limit, ReviewEvent, ReviewerName, ReviewerStatus, Seat, TaskId, Usage, Vote};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum TaskState {
@@ -22,6 +22,8 @@ impl TaskState {
 pub struct Task {
     pub reviewer: ReviewerName,
     pub hunks: Vec<HunkId>,
+    /// None for a review.
+    pub hearing: Option<Hearing>,
     pub state: TaskState,
     /// How often it was started.
     pub attempts: u32,
@@ -63,16 +65,24 @@ impl Roster {
                 self.tasks.retain(|_, task| seats.iter().any(|seat| seat.name == task.reviewer));
                 return &[];
             }
-            ReviewEvent::TaskPlanned { task, reviewer, hunks } => {
+            ReviewEvent::TaskPlanned { task, reviewer, hunks, hearing } => {
                 let is_fresh_start = self.tasks_of(reviewer).all(|(_, task)| !task.state.is_open());
                 let work = self.work.entry(reviewer.clone()).or_default();
-                work.task_of.extend(hunks.iter().map(|hunk| (*hunk, *task)));
+                work.task_of.extend(hunks.iter().filter(|_| hearing.is_none()).map(|hunk| (*hunk, *task)));
                 work.started.take_if(|_| is_fresh_start);
                 let attempts = self.tasks.get(task).map_or(0, |task| task.attempts);
                 let (reviewer, hunks, covered) = (reviewer.clone(), hunks.clone(), HashSet::new());
                 self.tasks.insert(
                     *task,
-                    Task { reviewer, hunks, state: TaskState::Queued, attempts, covered, confidence: None },
+                    Task {
+                        reviewer,
+                        hunks,
+                        hearing: hearing.clone(),
+                        state: TaskState::Queued,
+                        attempts,
+                        covered,
+                        confidence: None,
+                    },
                 );
                 self.next_task = self.next_task.max(task.0 + 1);
                 (task, TaskState::Queued)
@@ -115,7 +125,7 @@ impl Roster {
 
     /// The seats that have a vote on each hunk.
     pub fn seated(&self) -> impl Iterator<Item = &Seat> + Clone {
-        self.seats.iter().filter(|seat| seat.benched.is_none())
+        self.seats.iter().filter(|seat| seat.benched.is_none() && !seat.judge_only)
     }
 
     pub fn seat(&self, name: &ReviewerName) -> Option<&Seat> {
@@ -144,7 +154,12 @@ impl Roster {
 
     /// A reviewer's status, and the reason for it.
     pub fn status<'a>(&'a self, seat: &'a Seat) -> (ReviewerStatus, Option<&'a str>) {
-        let states = self.tasks_of(&seat.name).map(|(_, task)| &task.state);
+        self.status_in(seat, |_| true)
+    }
+
+    /// The same, going by some of its tasks.
+    pub fn status_in<'a>(&'a self, seat: &'a Seat, counts: fn(&Task) -> bool) -> (ReviewerStatus, Option<&'a str>) {
+        let states = self.tasks_of(&seat.name).filter(move |(_, task)| counts(task)).map(|(_, task)| &task.state);
         let failures = states.clone().filter_map(|state| match state {
             TaskState::Failed { reason, over_budget } => Some((over_budget.is_some(), reason.as_str())),
             _ => None,

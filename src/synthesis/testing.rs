@@ -24,6 +24,7 @@ pub fn voter(name: &str, family: &str) -> Seat {
         pack,
         categories: None,
         voter: true,
+        judge_only: false,
         benched: None,
         terms: Default::default(),
     }
@@ -40,6 +41,7 @@ impl Stage {
                 task: TaskId(number as u32),
                 reviewer: seat.name,
                 hunks: stage.hunks(),
+                hearing: None,
             });
         }
         stage

@@ -13,7 +13,7 @@ fn serve(world: &World, responses: Vec<String>) -> Receiver<String> {
     let (listener, (heard, requests)) = (TcpListener::bind("127.0.0.1:0").unwrap(), channel());
     let url = format!("http://{}/v1", listener.local_addr().unwrap());
     world.configure(&format!(
-        "[[reviewer]]\nname = 'local'\nagent = 'openai'\nmodel = 'llama3'\nbase_url = '{url}'\nenv = ['KEY']"
+        "[review]\ndebate = 'off'\n[[reviewer]]\nname = 'local'\nagent = 'openai'\nmodel = 'llama3'\nbase_url = '{url}'\nenv = ['KEY']"
     ));
     std::thread::spawn(move || {
         for (response, stream) in responses.iter().zip(listener.incoming()) {

@@ -138,7 +138,8 @@ impl World {
 
     /// Seats a shell script under each name, which is also its family. `review` are lines for that table.
     pub fn panel(&self, review: &str, scripts: &[(&str, &str)]) {
-        let mut config = format!("[review]\n{review}\n");
+        let debate = if review.contains("debate") { "" } else { "debate = 'off'\n" };
+        let mut config = format!("[review]\n{debate}{review}\n");
         for (name, script) in scripts {
             std::fs::write(self.home.join(name), format!("{PRELUDE}{script}\n")).unwrap();
             config += &format!(

@@ -76,6 +76,7 @@ impl App {
             (Topic::Help, Some(Action::Help))
             | (Topic::Summary, Some(Action::Summary))
             | (Topic::Pull, Some(Action::Pull))
+            | (Topic::TradeOffs, Some(Action::TradeOffs))
             | (Topic::Log(..), Some(Action::Log)) => self.close_top(),
             (Topic::Log(..), Some(action @ (Action::Commands | Action::Cancel | Action::Rerun))) => {
                 self.perform(action)
@@ -100,6 +101,8 @@ impl App {
             Action::Open => self.open(),
             Action::Triage => self.toggle_triage(),
             Action::Comment => self.write(),
+            Action::Debate => self.ask_for_debate(),
+            Action::TradeOffs => self.show(Topic::TradeOffs),
             Action::Select => self.diff.selection = self.diff.selection.xor(Some(self.diff.cursor)),
             Action::FileSeen | Action::HunkSeen => self.toggle_seen(action == Action::FileSeen),
             Action::ShowAll => {
@@ -171,7 +174,7 @@ impl App {
     /// Asks first only if leaving would waste work that was paid for.
     fn leave(&mut self, leave: Leave) {
         let (roster, is_real) = (&self.model.review.roster, !self.model.review.scripted);
-        let is_paid = |name| roster.seat(name).is_some_and(|seat| seat.voter);
+        let is_paid = |name| roster.seat(name).is_some_and(|seat| seat.is_model());
         match is_real && roster.tasks.values().any(|task| task.state.is_open() && is_paid(&task.reviewer)) {
             true => self.show(Topic::Leave(leave)),
             false => self.effects.push(Effect::Leave(leave)),
@@ -181,27 +184,8 @@ impl App {
 
 impl Action {
     fn acts_on_a_finding(self) -> bool {
-        use Action::{
-            Accept, CausedBug, Commands, Comment, Copy, Dismiss, Edit, FalsePositive, Next, Previous, Reason, Severity,
-            Split, Undo, Unmark,
-        };
-        [
-            Accept,
-            CausedBug,
-            Commands,
-            Comment,
-            Copy,
-            Dismiss,
-            Edit,
-            FalsePositive,
-            Next,
-            Previous,
-            Reason,
-            Severity,
-            Split,
-            Undo,
-            Unmark,
-        ]
-        .contains(&self)
+        use Action::*;
+        let verdicts = matches!(self, Accept | Dismiss | FalsePositive | CausedBug | Unmark | Undo | Reason);
+        verdicts || matches!(self, Commands | Comment | Copy | Debate | Edit | Next | Previous | Severity | Split)
     }
 }

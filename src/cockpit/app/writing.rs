@@ -180,8 +180,17 @@ impl App {
         }
     }
 
+    pub(super) fn ask_for_debate(&mut self) {
+        let question = self.seen_finding().map(Question::Debate);
+        self.overlays.extend(question.map(|question| Overlay::Prompt(Prompt { field: Default::default(), question })));
+    }
+
     pub(super) fn submit_prompt(&mut self) {
         match self.overlays.pop() {
+            Some(Overlay::Prompt(Prompt { field, question: Question::Debate(finding) })) => {
+                let question = Some(field.text().trim().to_owned()).filter(|question| !question.is_empty());
+                self.command(crate::engine::Command::Debate(finding, question));
+            }
             Some(Overlay::Prompt(Prompt { field, question: Question::Reason(sources, mark) })) => {
                 let reason = Some(field.text().trim().to_owned()).filter(|reason| !reason.is_empty());
                 self.store(

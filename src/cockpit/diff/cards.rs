@@ -4,10 +4,10 @@ use ratatui::text::{Line, Span};
 
 use crate::cockpit::draw::signs;
 use crate::cockpit::model::Model;
-use crate::cockpit::overlay::about;
+use crate::cockpit::overlay::{self, about};
 use crate::cockpit::text::{clip, paragraphs};
 use crate::cockpit::theme::Role;
-use crate::contract::{Attachment, CommentId, Finding, FindingId, Place, Thread, one_line};
+use crate::contract::{Attachment, CommentId, Finding, FindingId, Message, Place, Thread, one_line};
 use crate::synthesis::PlacedComment;
 
 const WIDEST: usize = 96;
@@ -71,7 +71,7 @@ pub fn thread(model: &Model, number: usize, thread: &Thread, width: usize, inden
 
 fn finding(model: &Model, finding: &Finding, width: usize, indent: usize) -> Vec<Card> {
     let theme = &model.theme;
-    let is_set_aside = finding.mark.is_some_and(|mark| !mark.upholds());
+    let is_set_aside = finding.mark.is_some_and(|mark| !mark.upholds()) || finding.is_refuted;
     let (frame, body) = if is_set_aside { (Role::Border, Role::Dim) } else { (finding.severity.into(), Role::Text) };
     let mut title = signs::verdict(theme, finding.severity, finding.mark);
     title.push(Span::styled(
@@ -82,8 +82,30 @@ fn finding(model: &Model, finding: &Finding, width: usize, indent: usize) -> Vec
     let reopened = finding.reopened.as_ref().map(|why| format!("Reopened: {why}"));
     let texts =
         [(Some(&finding.said().claim), body), (reopened.as_ref(), Role::Warning), (note.as_ref(), Role::Comment)];
+    let thread = debate(model, finding, width.saturating_sub(1).min(WIDEST).saturating_sub(4).max(8));
+    let texts = texts.into_iter().chain(thread.iter().map(|(line, role)| (Some(line), *role)));
     let texts: Vec<(&str, Role)> = texts.into_iter().filter_map(|(text, role)| Some((text?.as_str(), role))).collect();
     boxed(model, &Item::Finding(finding.id.clone()), frame, title.into(), &texts, (width, indent))
+}
+
+/// Each debater's last word on a line, and where that leaves it. Enter shows every round.
+fn debate(model: &Model, finding: &Finding, width: usize) -> Vec<(String, Role)> {
+    let Some((debate, entry)) = model.review.debate_of(finding).zip(model.review.trade_off(finding)) else {
+        return Vec::new();
+    };
+    let last_words =
+        debate.debaters.iter().filter_map(|name| debate.messages().rfind(|it| it.reviewer == *name && it.round > 0));
+    let line = |message: &Message| {
+        let text = format!(
+            "{} {} {}: {}",
+            overlay::sign(message).0,
+            message.reviewer,
+            message.stance.verb(),
+            message.stance.argument
+        );
+        (clip(&text, width).into_owned(), Role::Dim)
+    };
+    last_words.map(line).chain([(format!("§ {}", entry.outcome), overlay::role(entry.state))]).collect()
 }
 
 pub fn comment(model: &Model, placed: &PlacedComment, width: usize, indent: usize) -> Vec<Card> {

@@ -188,7 +188,11 @@ pub fn bottom(app: &App, buffer: &mut Buffer) {
     let (theme, area) = (&app.model.theme, app.areas.bottom.intersection(buffer.area));
     let mut pen = Pen::new(buffer, area);
     if let Some(Overlay::Prompt(Prompt { field, question })) = app.overlays.last() {
-        let label = if matches!(question, Question::Search(_)) { " /" } else { " Reason: " };
+        let label = match question {
+            Question::Search(_) => " /",
+            Question::Reason(..) => " Reason: ",
+            Question::Debate(_) => " Enter starts the debate. Your question, if any: ",
+        };
         pen.put(label, theme.style(Role::Accent));
         pen.spans_at_end(
             &[Span::styled(if app.notice.is_some() { "no match " } else { "" }, theme.style(Role::Warning))],
@@ -242,6 +246,7 @@ fn hints(app: &App) -> Vec<(String, &'static str)> {
             (Undo, "undo"),
             (Triage, if in_triage { "all hunks" } else { "triage" }),
             (Comment, if app.is_on_a_finding() { "note" } else { "comment" }),
+            (Debate, "debate"),
             (Severity, "severity"),
             (Filter, "filter"),
         ],

@@ -18,7 +18,7 @@ pub fn counts(model: &Model) -> String {
     let counts = [
         (open, "open"),
         (marked, "marked"),
-        (model.listed.len() - open - marked, "rejected"),
+        (model.listed.len() - open - marked, "set aside"),
         (model.hidden(), "hidden"),
     ];
     counts
@@ -69,7 +69,8 @@ fn entry(app: &App, pen: &mut Pen, id: &FindingId, line: usize) {
         Some(Entry::Finding(finding)) => {
             let (place, name) =
                 (&finding.said().place, finding.said().place.path.rsplit('/').next().unwrap_or_default());
-            let support = format!(" {} ", "●".repeat(finding.reviewers().len().min(6)));
+            let support = format!(" {} ", "●".repeat(finding.backers.len().min(6)));
+            let support = if finding.is_refuted { " refuted ".into() } else { support };
             (finding.severity, finding.said().claim.as_str(), format!("{name}:{}", place.line_start), support)
         }
         Some(Entry::Rejected(it)) => {

@@ -28,6 +28,11 @@ impl Writer<'_> {
         self.text(&finding.said().claim, Role::Text);
         self.lines[first..].iter_mut().flat_map(|line| &mut line.spans).for_each(|span| span.style = span.style.bold());
         finding.reopened.iter().for_each(|why| self.text(&format!("Reopened: {why}"), Role::Warning));
+        model
+            .review
+            .trade_off(finding)
+            .iter()
+            .for_each(|entry| self.item(self.span("§ ", Role::Dim), &entry.summary(), super::role(entry.state)));
         finding.mark_reason.iter().for_each(|reason| self.item(self.span("Reason: ", Role::Dim), reason, Role::Text));
         model
             .review
@@ -40,10 +45,19 @@ impl Writer<'_> {
         let mut sources: Vec<&RawFinding> = finding.sources.iter().map(|source| &**source).collect();
         sources.sort_by_key(|source| source.id != finding.lead.id);
         sources.into_iter().for_each(|source| self.source(model, finding, source));
+        self.debate(model, finding);
+        if finding.fix.is_some() {
+            self.code(model, &Observation { suggestion: finding.fix.clone(), ..finding.said().clone() }, true);
+        }
         self.space();
+        let debaters = model.review.debate_of(finding).map_or(&[][..], |debate| &debate.debaters);
         let votes = model.home(finding).map_or(&[][..], |hunk| &model.review.heat(hunk).votes);
-        for (seat, vote) in
-            model.review.roster.seated().zip(votes).filter(|(seat, _)| seat.voter && !finding.is_from(&seat.name))
+        for (seat, vote) in model
+            .review
+            .roster
+            .seated()
+            .zip(votes)
+            .filter(|(seat, _)| seat.voter && !finding.is_from(&seat.name) && !debaters.contains(&seat.name))
         {
             let what = match vote {
                 Vote::Cleared => "read it and raised nothing",

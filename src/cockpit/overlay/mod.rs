@@ -1,5 +1,6 @@
 //! What can lie on top of the panes. Overlays are a stack, and the top one has the keys.
 
+mod debate;
 mod finding;
 mod pages;
 mod picker;
@@ -11,6 +12,7 @@ use ratatui::style::Style;
 use ratatui::text::Line;
 use tui_textarea::{CursorMove, TextArea, WrapMode};
 
+pub use debate::{role, sign};
 pub use picker::{Choice, Pick, Picker};
 pub use pull::{Preview, about};
 pub use writer::Writer;
@@ -43,6 +45,7 @@ impl Overlay {
 }
 
 pub enum Topic {
+    TradeOffs,
     Pull,
     Thread(usize),
     Preview(Preview),
@@ -90,7 +93,12 @@ impl Page {
     pub fn compose(&mut self, model: &Model, screen: Rect, now: i64) {
         let widest = match self.topic {
             Topic::Help | Topic::Log(..) => 140,
-            Topic::Summary | Topic::Finding(_) | Topic::Pull | Topic::Thread(_) | Topic::Preview(_) => 104,
+            Topic::Summary
+            | Topic::TradeOffs
+            | Topic::Finding(_)
+            | Topic::Pull
+            | Topic::Thread(_)
+            | Topic::Preview(_) => 104,
             Topic::Proposal(_) | Topic::Leave(_) | Topic::Receipt(_) => 76,
         };
         let width = screen.width.saturating_sub(2).min(widest);
@@ -179,4 +187,5 @@ pub enum Question {
     /// With the view to return to.
     Search(Option<Anchor>),
     Reason(Vec<FindingId>, Mark),
+    Debate(FindingId),
 }

@@ -25,6 +25,10 @@ pub fn write(topic: &Topic, model: &Model, writer: &mut Writer) -> (String, Vec<
             help(model, writer);
             ("Keys".into(), keys(&closing))
         }
+        Topic::TradeOffs => {
+            writer.trade_offs(model);
+            ("Trade-offs".into(), keys(&closing))
+        }
         Topic::Pull => {
             model.review.info.pull.iter().for_each(|pull| writer.pull(pull));
             (model.review.info.scope.clone(), keys(&closing))
@@ -68,6 +72,7 @@ pub fn write(topic: &Topic, model: &Model, writer: &mut Writer) -> (String, Vec<
                         &[
                             (Action::Next, "next"),
                             (Action::Comment, "note"),
+                            (Action::Debate, "debate"),
                             (Action::Severity, "severity"),
                             (Action::Back, "close"),
                         ],
@@ -209,6 +214,7 @@ impl Writer<'_> {
             let (sign, role) = signs::status(status, 0);
             let duty = match seat.voter {
                 true => format!("{}, {} pack", shown.model.as_ref().unwrap_or(&seat.agent), seat.pack),
+                false if seat.judge_only => "only judges".into(),
                 false => "can flag, and never clear".into(),
             };
             let details = [duty, if seat.terms.sandboxed { "sandboxed".into() } else { String::new() }, shown.cost()];

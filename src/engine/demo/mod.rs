@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{Order, PanelChoice, Selection, Start, Subject, Target, Unconfirmed};
 use crate::config::{Agent, Config, Folders, ReviewerSettings};
-use crate::contract::{TaskKind, Usage};
+use crate::contract::{Case, TaskKind, Usage};
 use crate::prompt::estimate_tokens;
 use crate::reviewers::{Call, Candidate, Failure, Output, Reviewer};
 
@@ -22,6 +22,16 @@ static SCRIPT: LazyLock<Script> =
 #[derive(Deserialize)]
 struct Script {
     role: Vec<Role>,
+    stance: Vec<Line>,
+    ruling: Vec<Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Line {
+    role: String,
+    about: String,
+    rounds: Vec<(String, String)>,
 }
 
 #[derive(Deserialize)]
@@ -74,10 +84,45 @@ struct Actor {
     beat: Duration,
 }
 
+impl Actor {
+    fn stance(&self, case: &Case) -> Value {
+        let line =
+            SCRIPT.stance.iter().find(|line| line.role == self.role.name && case.said.claim.contains(&line.about));
+        let round = case.debate.last().map_or(0, |message| message.round as usize);
+        match line.and_then(|line| line.rounds.get(round).or(line.rounds.last())) {
+            Some((position, argument)) => {
+                json!({"type": "stance", "position": position, "argument": argument, "confidence": 0.8})
+            }
+            None => json!({"type": "stance", "position": "pass", "argument": "The script has no line for this."}),
+        }
+    }
+}
+
+fn ruling(case: &Case) -> Value {
+    let scripted = SCRIPT
+        .ruling
+        .iter()
+        .find(|ruling| ruling["about"].as_str().is_some_and(|about| case.said.claim.contains(about)));
+    let mut ruling = scripted.cloned().unwrap_or_else(|| json!({"outcome": "uncertain"}));
+    ruling["type"] = "ruling".into();
+    ruling
+}
+
 impl Reviewer for Actor {
     fn answer<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, Result<(), Failure>> {
         Box::pin(async move {
-            let steps = if call.request.task == TaskKind::Review { &self.role.review } else { &self.role.correct };
+            let steps = match call.request.task {
+                TaskKind::Review => &self.role.review[..],
+                TaskKind::Correct => &self.role.correct,
+                TaskKind::Debate | TaskKind::Judge => &[],
+            };
+            for case in &call.request.findings {
+                tokio::time::sleep(self.beat.mul_f64(0.3 + fastrand::f64() / 2.0)).await;
+                let mut record = if call.request.task == TaskKind::Judge { ruling(case) } else { self.stance(case) };
+                record["finding"] = case.id.as_str().into();
+                (call.out)(Output::Log(call.redactor.text(&format!("{record}\n"))));
+                (call.out)(Output::Record(record));
+            }
             for step in steps {
                 tokio::time::sleep(self.beat.mul_f64(0.6 + fastrand::f64())).await;
                 let (line, output) = match step {
@@ -99,7 +144,7 @@ impl Reviewer for Actor {
             let input_tokens = estimate_tokens(call.request.prompt.len());
             (call.out)(Output::Usage(Usage {
                 input_tokens,
-                output_tokens: 120 * steps.len() as u64,
+                output_tokens: 120 * (steps.len() + call.request.findings.len()) as u64,
                 ..Usage::default()
             }));
             Ok(())

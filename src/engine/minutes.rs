@@ -1,0 +1,147 @@
+//! Takes in a debater's stances or a judge's rulings: checks each, and keeps what must go back for correction.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::{Value, json};
+
+use super::task::News;
+use crate::contract::*;
+use crate::synthesis::Checker;
+
+const LONGEST_ARGUMENT: usize = 1_500;
+
+/// What a task that is no review has before it.
+#[derive(Clone)]
+pub struct Docket {
+    pub kind: HearingKind,
+    pub cases: Vec<Case>,
+}
+
+pub struct Minutes {
+    docket: Docket,
+    speaker: ReviewerName,
+    answered: HashSet<FindingId>,
+    /// The last record on each finding that was not valid.
+    faults: HashMap<FindingId, Correction>,
+    is_correction: bool,
+}
+
+impl Minutes {
+    pub fn new(docket: Docket, speaker: ReviewerName) -> Self {
+        Self { docket, speaker, answered: HashSet::new(), faults: HashMap::new(), is_correction: false }
+    }
+
+    /// The type of record that is due.
+    pub fn expects(&self) -> &'static str {
+        if self.docket.kind == HearingKind::Judge { "ruling" } else { "stance" }
+    }
+
+    /// A record on no finding of the docket leaves the one that it meant without an answer, which is asked for again.
+    pub fn record(&mut self, record: &Value, checker: &Checker) -> Option<News> {
+        let case = self
+            .docket
+            .cases
+            .iter()
+            .find(|case| record["finding"].as_str().map(str::trim) == Some(case.id.as_str()))?;
+        let finding = case.id.clone();
+        let news = match self.docket.kind {
+            HearingKind::Judge => {
+                self.ruling(record, case, checker).map(|ruling| News::Ruling(finding.clone(), Some(ruling)))
+            }
+            _ => stance(record, case).map(|stance| News::Stance(finding.clone(), stance)),
+        };
+        match news {
+            Ok(news) => {
+                self.answered.insert(finding);
+                Some(news)
+            }
+            // What it said before this was not its last word.
+            Err(problem) => {
+                self.answered.remove(&finding);
+                self.faults.insert(finding, Correction { finding: record.clone(), problem });
+                None
+            }
+        }
+    }
+
+    fn ruling(&self, record: &Value, case: &Case, checker: &Checker) -> Result<Ruling, String> {
+        let outcome = word(record, "outcome").ok_or("`outcome` must be upheld, rejected or uncertain")?;
+        let root_cause = prose(record, "root_cause");
+        if root_cause.is_empty() && outcome != Judgement::Uncertain {
+            return Err("`root_cause` must give the reason".into());
+        }
+        let offered = record["suggestion"].as_str().filter(|code| !code.is_empty() && outcome == Judgement::Upheld);
+        let mended = offered.map(|code| json!(Observation { suggestion: Some(code.into()), ..case.said.clone() }));
+        let suggestion = mended.and_then(|finding| checker.check(&finding).ok()?.suggestion);
+        if offered.is_some() && suggestion.is_none() && !self.is_correction {
+            return Err("`suggestion` cannot replace the cited lines; shorten it, or leave it out".into());
+        }
+        Ok(Ruling { judge: self.speaker.clone(), outcome, root_cause, suggestion })
+    }
+
+    /// What a call that failed has said does not count.
+    pub fn forget(&mut self) {
+        if !self.is_correction {
+            self.answered.clear();
+        }
+    }
+
+    fn unanswered(&self) -> impl Iterator<Item = (&Case, Correction)> {
+        let missing = |case: &Case| Correction {
+            finding: json!({"finding": case.id}),
+            problem: format!("it gave no {}", self.expects()),
+        };
+        let cases = self.docket.cases.iter().filter(|case| !self.answered.contains(&case.id));
+        cases.map(move |case| (case, self.faults.get(&case.id).cloned().unwrap_or_else(|| missing(case))))
+    }
+
+    /// The cases to ask about again, and what was wrong.
+    pub fn ask_for_correction(&mut self) -> (Vec<Case>, Vec<Correction>) {
+        self.is_correction = true;
+        self.unanswered().map(|(case, correction)| (case.clone(), correction)).unzip()
+    }
+
+    /// Puts on record what is still without an answer.
+    pub fn close(&self) -> Vec<News> {
+        let news = |(case, correction): (&Case, Correction)| match self.docket.kind {
+            HearingKind::Judge => News::Ruling(case.id.clone(), None),
+            _ => News::Stance(case.id.clone(), Stance::none(correction.problem)),
+        };
+        self.unanswered().map(news).collect()
+    }
+}
+
+fn stance(record: &Value, case: &Case) -> Result<Stance, String> {
+    let position = word(record, "position").ok_or("`position` must be agree, challenge, compromise or pass")?;
+    let (argument, severity) =
+        (prose(record, "argument"), word(record, "severity").filter(|_| position == Position::Compromise));
+    let replies_to = Some(&record["replies_to"]).filter(|id| !id.is_null() && *id != "");
+    match replies_to.map(|id| case.debate.iter().find(|message| *id == message.id).ok_or(id)).transpose() {
+        Err(id) => Err(format!(
+            "`replies_to` names {}, which is no message of an earlier round",
+            one_line(&id.to_string(), 40)
+        )),
+        _ if position == Position::Compromise && severity.is_none() => Err("a compromise needs a `severity`".into()),
+        _ if argument.is_empty() && matches!(position, Position::Challenge | Position::Compromise) => {
+            Err("`argument` must give the evidence".into())
+        }
+        Ok(message) => {
+            let confidence = record["confidence"].as_f64().filter(|share| (0.0..=1.0).contains(share));
+            Ok(Stance {
+                position: Some(position),
+                severity,
+                replies_to: message.map(|message| message.id.clone()),
+                argument,
+                confidence,
+            })
+        }
+    }
+}
+
+fn word<T: std::str::FromStr>(record: &Value, field: &str) -> Option<T> {
+    record[field].as_str()?.trim().parse().ok()
+}
+
+fn prose(record: &Value, field: &str) -> String {
+    one_line(record[field].as_str().unwrap_or_default(), LONGEST_ARGUMENT)
+}

@@ -1,0 +1,240 @@
+//! The transcript of each debate, folded from events.
+//!
+//! What a task has said is shown at once, but counts only when the task has ended well.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use super::findings::Findings;
+use super::roster::TaskState;
+use crate::contract::*;
+
+#[derive(Default)]
+pub struct Debates {
+    all: HashMap<FindingId, Debate>,
+    /// By the source whose words were debated.
+    by_lead: HashMap<FindingId, FindingId>,
+    hearings: HashMap<TaskId, Vec<FindingId>>,
+}
+
+pub struct Debate {
+    pub id: FindingId,
+    pub lead: Arc<RawFinding>,
+    /// As they were when it was opened. What came later has not been debated.
+    pub sources: Vec<FindingId>,
+    pub debaters: Vec<ReviewerName>,
+    pub is_check: bool,
+    /// Whether a person asked for it.
+    pub is_asked: bool,
+    /// Each with the round that it was asked before.
+    pub questions: Vec<(u32, String)>,
+    /// Those since it was last opened.
+    pub steps: Vec<Step>,
+    /// The last round that was planned.
+    pub round: u32,
+    messages: Vec<(Option<TaskId>, Message)>,
+    numbered: usize,
+}
+
+/// One round, or one call to the judge.
+pub struct Step {
+    pub kind: HearingKind,
+    pub round: u32,
+    pub tasks: BTreeMap<TaskId, (ReviewerName, TaskState)>,
+    ruling: Option<Ruling>,
+}
+
+impl Step {
+    pub fn is_whole(&self) -> bool {
+        self.tasks.values().all(|(_, state)| *state == TaskState::Done)
+    }
+
+    pub fn ruling(&self) -> Option<&Ruling> {
+        self.ruling.as_ref().filter(|_| self.is_whole())
+    }
+}
+
+impl Debates {
+    pub fn get(&self, id: &FindingId) -> Option<&Debate> {
+        self.all.get(id)
+    }
+
+    /// A part that was split off from the words that were debated has no share in their fate.
+    pub fn of(&self, sources: &[Arc<RawFinding>]) -> Option<&Debate> {
+        let debates = sources.iter().filter_map(|source| self.all.get(self.by_lead.get(&source.id)?));
+        debates.max_by_key(|debate| (debate.messages.last().map(|(_, message)| message.at), &debate.id))
+    }
+
+    pub(super) fn apply(&mut self, event: &ReviewEvent, at: i64, findings: &mut Findings) {
+        let (task, touched) = match event {
+            ReviewEvent::DebateOpened { finding, lead, .. } => {
+                self.open(event, at, findings);
+                self.by_lead.insert(lead.clone(), finding.clone());
+                return findings.touch(lead);
+            }
+            ReviewEvent::TaskPlanned { task, hearing: Some(hearing), .. } => {
+                self.hearings.insert(*task, hearing.rounds.keys().cloned().collect());
+                (task, None)
+            }
+            ReviewEvent::Stance { task, finding, .. } | ReviewEvent::Ruling { task, finding, .. } => {
+                (task, Some(finding))
+            }
+            ReviewEvent::TaskDone { task } | ReviewEvent::TaskFailed { task, .. } => (task, None),
+            _ => return,
+        };
+        for id in self.hearings.get(task).into_iter().flatten().filter(|id| touched.is_none_or(|own| own == *id)) {
+            if let Some(debate) = self.all.get_mut(id) {
+                debate.apply(event, *task, at);
+                findings.touch(&debate.lead.id);
+            }
+        }
+    }
+
+    fn open(&mut self, event: &ReviewEvent, at: i64, findings: &Findings) {
+        let ReviewEvent::DebateOpened { finding, lead, sources, debaters, is_check, is_asked, question } = event else {
+            return;
+        };
+        let Some(lead) = findings.raw(lead) else { return };
+        let debate = self.all.entry(finding.clone()).or_insert_with(|| {
+            let (sources, debaters, is_check, is_asked, questions, steps, round, messages, numbered) =
+                Default::default();
+            Debate {
+                id: finding.clone(),
+                lead: Arc::clone(lead),
+                sources,
+                debaters,
+                is_check,
+                is_asked,
+                questions,
+                steps,
+                round,
+                messages,
+                numbered,
+            }
+        });
+        let new: Vec<_> =
+            sources.iter().filter(|id| !debate.sources.contains(id)).filter_map(|id| findings.raw(id)).collect();
+        for RawFinding { origin, said, .. } in new.into_iter().map(|raw| &**raw) {
+            let argument = format!("{}\n{}", said.claim, said.evidence).trim_end().into();
+            let stance = Stance {
+                position: Some(Position::Agree),
+                severity: Some(said.severity),
+                replies_to: None,
+                argument,
+                confidence: said.confidence,
+            };
+            debate.say(None, 0, &origin.reviewer, stance, at);
+        }
+        debate.questions.extend(question.clone().map(|question| (debate.round + 1, question)));
+        (debate.lead, debate.sources, debate.debaters) = (Arc::clone(lead), sources.clone(), debaters.clone());
+        (debate.is_check, debate.is_asked, debate.steps) = (*is_check, *is_asked, Vec::new());
+    }
+}
+
+impl Debate {
+    fn apply(&mut self, event: &ReviewEvent, task: TaskId, at: i64) {
+        if let ReviewEvent::TaskPlanned { reviewer, hearing: Some(Hearing { kind, rounds }), .. } = event {
+            let round = rounds.get(&self.id).copied().unwrap_or_default();
+            let is_own = |step: &Step| (step.kind, step.round) == (*kind, round);
+            // A task from before the debate was opened again is no part of it.
+            if !self.steps.iter().any(is_own)
+                && (round > self.round || *kind == HearingKind::Judge && !self.steps.is_empty() && round == self.round)
+            {
+                self.steps.push(Step { kind: *kind, round, tasks: BTreeMap::new(), ruling: None });
+                self.round = round;
+            }
+            if let Some(step) = self.steps.iter_mut().find(|step| is_own(step)) {
+                step.tasks.insert(task, (reviewer.clone(), TaskState::Queued));
+                step.ruling = None;
+                self.messages.retain(|(own, _)| *own != Some(task));
+            }
+            return;
+        }
+        let Some(step) = self.steps.iter_mut().find(|step| step.tasks.contains_key(&task)) else { return };
+        let Some((reviewer, state)) = step.tasks.get_mut(&task) else { return };
+        let stance = match event {
+            ReviewEvent::Stance { stance, .. } => stance.clone(),
+            ReviewEvent::Ruling { ruling, .. } => return step.ruling = ruling.clone(),
+            ReviewEvent::TaskFailed { reason, over_budget, .. } => {
+                *state = TaskState::Failed { reason: reason.clone(), over_budget: *over_budget };
+                Stance::none(format!("it failed: {reason}"))
+            }
+            _ => return *state = TaskState::Done,
+        };
+        let (reviewer, round) = (reviewer.clone(), step.round);
+        if step.kind != HearingKind::Judge {
+            self.messages.retain(|(own, _)| *own != Some(task));
+            self.say(Some(task), round, &reviewer, stance, at);
+        }
+    }
+
+    fn say(&mut self, task: Option<TaskId>, round: u32, reviewer: &ReviewerName, stance: Stance, at: i64) {
+        self.numbered += 1;
+        let place = self.messages.partition_point(|(_, message)| message.round <= round);
+        self.messages.insert(
+            place,
+            (task, Message { id: format!("m{}", self.numbered), round, reviewer: reviewer.clone(), at, stance }),
+        );
+    }
+
+    /// Round by round.
+    pub fn messages(&self) -> impl DoubleEndedIterator<Item = &Message> + Clone {
+        self.messages.iter().map(|(_, message)| message)
+    }
+
+    /// The last message in which each reviewer took a side, up to and with `round`. A pass leaves it where it was.
+    pub fn sides(&self, round: u32) -> BTreeMap<&ReviewerName, &Message> {
+        let is_under_way = |task: &TaskId| {
+            self.steps.iter().any(|step| step.tasks.get(task).is_some_and(|(_, state)| state.is_open()))
+        };
+        let counted = self
+            .messages
+            .iter()
+            .filter(|(task, message)| message.round <= round && !task.as_ref().is_some_and(is_under_way));
+        let sided =
+            counted.filter(|(_, message)| message.stance.position.is_some_and(|position| position != Position::Pass));
+        sided.map(|(_, message)| (&message.reviewer, message)).collect()
+    }
+
+    /// Those that count, oldest first, each with the round that it follows.
+    pub fn rulings(&self) -> impl Iterator<Item = (u32, &Ruling)> {
+        self.steps.iter().filter_map(|step| Some((step.round, step.ruling()?)))
+    }
+
+    /// The ruling, if it is the last word.
+    pub fn ruling(&self) -> Option<&Ruling> {
+        self.steps.last()?.ruling()
+    }
+
+    /// What `reviewer` is shown in `round`. Everyone gets the same transcript, which names nobody.
+    pub fn case(&self, reviewer: &ReviewerName, kind: HearingKind, round: u32) -> Case {
+        let mut peers: Vec<&ReviewerName> =
+            self.messages().filter(|message| message.round == 0).map(|message| &message.reviewer).collect();
+        peers.extend(&self.debaters);
+        let letter = |name: &ReviewerName| {
+            let earlier: std::collections::BTreeSet<_> = peers.iter().take_while(|peer| **peer != name).collect();
+            char::from(b'A' + (earlier.len() % 26) as u8).to_string()
+        };
+        let is_shown = |message: &&Message| {
+            message.stance.position.is_some() && (message.round < round || kind == HearingKind::Judge)
+        };
+        let shown = |message: &Message| CaseMessage {
+            id: message.id.clone(),
+            round: message.round,
+            peer: letter(&message.reviewer),
+            stance: message.stance.clone(),
+        };
+        let asked = self.questions.iter().map(|(_, question)| format!("A person asks: {question}"));
+        let doubts = self
+            .rulings()
+            .filter(|(_, ruling)| !ruling.root_cause.is_empty())
+            .map(|(_, ruling)| format!("The judge is uncertain: {}", ruling.root_cause));
+        Case {
+            id: self.id.clone(),
+            said: self.lead.said.clone(),
+            you: (kind == HearingKind::Debate).then(|| letter(reviewer)),
+            questions: asked.chain(doubts).collect(),
+            debate: self.messages().filter(is_shown).map(shown).collect(),
+        }
+    }
+}
