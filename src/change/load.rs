@@ -32,7 +32,7 @@ pub fn load(selection: &Selection, settings: &ReviewSettings, progress: Progress
         _ => {
             let repo = Repo::discover(&selection.cwd)?;
             let (span, files) = open(&repo, selection, progress)?;
-            let mut change = collect(introduce(&repo, &span), files, progress)?;
+            let mut change = collect(introduce(&repo, &span, selection), files, progress)?;
             let authors = describe(&repo, &span, &mut change.info);
             (change, Some(repo), authors)
         }
@@ -82,6 +82,7 @@ fn from_patch(
     let info = ChangeInfo {
         title: subject.unwrap_or(name).to_owned(),
         scope: "a patch".into(),
+        only: selection.paths.clone(),
         series: format!("patch {:x}", Sha256::digest(&text)),
         ..located(Repo::discover(&selection.cwd).ok().as_ref())
     };
@@ -116,17 +117,18 @@ fn open(repo: &Repo, selection: &Selection, progress: Progress) -> Result<(Span,
     })?;
     let mut ids = HunkIds::default();
     let glimpse = glimpse.into_iter().map(|file| Arc::new(ids.cut_and_name(file))).collect();
-    progress(Loading::Opened(Box::new(introduce(repo, &span)), glimpse));
+    progress(Loading::Opened(Box::new(introduce(repo, &span, selection)), glimpse));
     Ok((span, files))
 }
 
-fn introduce(repo: &Repo, span: &Span) -> ChangeInfo {
+fn introduce(repo: &Repo, span: &Span, selection: &Selection) -> ChangeInfo {
     let (located, heading) = (located(Some(repo)), span.pull.as_ref().map(|pull| &pull.heading));
     ChangeInfo {
         title: heading.map(|heading| &heading.title).or(span.branch.as_ref()).cloned().unwrap_or_default(),
         repository: heading.map_or(located.repository.clone(), |heading| heading.id.project.key()),
         pull: span.pull.clone(),
         scope: span.scope.clone(),
+        only: selection.paths.clone(),
         base: Some(span.base.clone()),
         head: span.head.clone(),
         series: span.series.clone(),

@@ -4,15 +4,15 @@ use std::fmt::Write;
 
 use super::args::DataFormat;
 use super::{Context, Exit, Outcome, output};
-use crate::contract::{Passage, Verdict, count, printable};
-use crate::forge::{self, Receipt, Submission};
+use crate::contract::{Passage, RunId, UserError, Verdict, count, printable};
+use crate::forge::{self, Forges, Receipt, Reference, Submission};
 use crate::store::Store;
 use crate::synthesis::Review;
 use crate::{engine, report};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The latest by default
+    /// A run, or a pull request for its latest run. The latest of all by default
     run: Option<String>,
     /// Every standing finding, and not only the accepted ones once there is a mark
     #[arg(long)]
@@ -38,7 +38,8 @@ pub fn run(context: &Context, args: &Args) -> Outcome {
             passages: chosen.into_iter().map(|remark| remark.passage).chain([message]).collect(),
         }
     };
-    let mut receipt = engine::post(&forges, &mut store, args.run.as_deref(), choose, args.dry_run)?;
+    let run = args.run.as_deref().map(|name| run_named(name, context, &forges, &store)).transpose()?;
+    let mut receipt = engine::post(&forges, &mut store, run.as_ref().map(RunId::as_str), choose, args.dry_run)?;
     receipt
         .notices
         .extend((unmarked > 0).then(|| {
@@ -49,6 +50,15 @@ pub fn run(context: &Context, args: &Args) -> Outcome {
         DataFormat::Text => printable(&text(&receipt, args.dry_run)).into_owned(),
     })?;
     Ok(Exit::Success)
+}
+
+fn run_named(name: &str, context: &Context, forges: &Forges, store: &Store) -> Result<RunId, UserError> {
+    let run = store.run(Some(name));
+    let Some(reference) = Reference::parse(name).filter(|_| run.is_err()) else { return Ok(run?.run) };
+    let pull = forges.find(&reference, &context.cwd)?.id;
+    let unreviewed =
+        || UserError::new(format!("{pull} has not been reviewed"), format!("run `swisscheese review {name}`"));
+    Ok(store.latest_run_of(&pull)?.ok_or_else(unreviewed)?.run)
 }
 
 fn text(receipt: &Receipt, is_dry_run: bool) -> String {

@@ -60,11 +60,11 @@ pub fn run(context: &Context, args: &Args) -> Outcome {
         Some(Control::Resume) => store.set_paused(false).map(|()| "Resumed.\n".into())?,
         Some(Control::Ignore { pull }) => {
             let pull = find(context, pull)?;
-            store.ignore(&pull.id, &pull.head).map(|()| format!("{} is ignored until `watch retry`.\n", pull.id))?
+            store.ignore(&pull).map(|()| format!("{} is ignored until `watch retry`.\n", pull.id))?
         }
         Some(Control::Retry { pull }) => {
             let pull = find(context, pull)?;
-            store.retry(&pull.id, &pull.head).map(|()| format!("{} is queued for `watch`.\n", pull.id))?
+            store.retry(&pull).map(|()| format!("{} is queued for `watch`.\n", pull.id))?
         }
     };
     output::print(&said).map(|()| Exit::Success)
@@ -80,6 +80,7 @@ fn watch(context: &Context, args: &Args, store: &mut Store) -> Outcome {
     let config = context.config()?;
     let (forges, say) = (context.forges(&config), &|line: &str| output::remark(&printable(line)));
     let projects = args.repositories.resolve(context, &forges)?;
+    projects.iter().filter(|_| args.post).try_for_each(|project| forges.check_login(project))?;
     let (folders, cwd, takes_drafts, backlog, posts) =
         (&context.folders, &*context.cwd, args.drafts, args.backlog, args.post);
     let watcher =

@@ -101,8 +101,8 @@ impl View<'_> {
         match (code, action) {
             (Some(KeyCode::Enter), _) => return Ok(Some(Errand::Review(meant.map(|pull| pull.id.clone()).collect()))),
             (Some(KeyCode::Char('R')), _) => return Ok(Some(Errand::Refresh)),
-            (Some(KeyCode::Char('i')), _) => meant.try_for_each(|pull| store.ignore(&pull.id, &pull.head))?,
-            (Some(KeyCode::Char('r')), _) => meant.try_for_each(|pull| store.retry(&pull.id, &pull.head))?,
+            (Some(KeyCode::Char('i')), _) => meant.try_for_each(|pull| store.ignore(pull))?,
+            (Some(KeyCode::Char('r')), _) => meant.try_for_each(|pull| store.retry(pull))?,
             (Some(KeyCode::Char('p')), _) => store.set_paused(!self.inbox.paused)?,
             (Some(KeyCode::Char(' ')), _) => {
                 self.picked = &self.picked ^ &BTreeSet::from([self.selected]);
@@ -159,7 +159,10 @@ impl View<'_> {
 }
 
 fn headline(pen: &mut Pen, entry: &Entry, theme: &Theme) {
-    let role = entry.decision.filter(|_| !entry.stale).map_or(Role::Dim, |decision| signs::decision(decision, false).1);
+    let role = entry
+        .decision
+        .filter(|_| !entry.stale && !entry.partial)
+        .map_or(Role::Dim, |decision| signs::decision(decision, false).1);
     pen.spans_at_end(&[Span::styled(format!(" {} ", entry.outcome()), theme.style(role))], 20);
     let title = theme.style(if entry.pull.draft { Role::Dim } else { Role::Text });
     pen.put_clipped(&entry.pull.title, if entry.waits_for_me { title.bold() } else { title });

@@ -47,6 +47,9 @@ pub struct ChangeInfo {
     pub is_foreign: bool,
     #[serde(default)]
     pub pull: Option<Box<Pull>>,
+    /// The paths that the user has narrowed it to, if any.
+    #[serde(default)]
+    pub only: Vec<String>,
     /// Paths that voters do not get, each with the reason.
     pub excluded: BTreeMap<String, String>,
 }

@@ -63,12 +63,20 @@ pub struct PullHeading {
     pub author: String,
     pub state: PullState,
     pub draft: bool,
-    /// Empty where a search has found it.
+    /// Empty in the answer to a search.
     pub head: String,
+    pub target_branch: String,
     /// Those whose review is asked for.
     pub reviewers: Vec<String>,
     /// Milliseconds since the Unix epoch.
     pub updated_at: i64,
+}
+
+impl PullHeading {
+    /// Another target makes another diff of the same head.
+    pub fn is_same_change(&self, other: &Self) -> bool {
+        (&self.head, &self.target_branch) == (&other.head, &other.target_branch)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -78,7 +86,6 @@ pub struct Pull {
     pub description: String,
     pub is_mine: bool,
     pub source_branch: String,
-    pub target_branch: String,
     /// The commit that it is to be merged into, whose settings judge it.
     pub target: String,
     pub issues: Vec<LinkedIssue>,
@@ -89,14 +96,9 @@ pub struct Pull {
 
 impl Pull {
     /// Without what takes further requests to learn.
-    pub fn bare(
-        heading: PullHeading,
-        description: String,
-        [source_branch, target_branch]: [String; 2],
-        target: String,
-    ) -> Self {
+    pub fn bare(heading: PullHeading, description: String, source_branch: String, target: String) -> Self {
         let (is_mine, issues, checks, threads) = Default::default();
-        Self { heading, description, is_mine, source_branch, target_branch, target, issues, checks, threads }
+        Self { heading, description, is_mine, source_branch, target, issues, checks, threads }
     }
 
     /// The worst state of any check.

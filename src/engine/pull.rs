@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::{Order, Update, publish};
-use crate::contract::{ChangeInfo, PullHeading, RunId, UserError};
+use crate::contract::{ChangeInfo, RunId, UserError};
 use crate::forge::{self, Forges, Receipt, Submission};
 use crate::redact::Redactor;
 use crate::store::{SeriesId, Store, StoreError};
@@ -42,7 +42,7 @@ pub fn post(
     let reviewed = review.info.pull.clone().ok_or_else(not_a_pull)?;
     let pull = forges.refresh(&reviewed.heading.id)?;
     // The lines of threads are those of the present head.
-    if pull.heading.head == reviewed.heading.head && !is_dry_run {
+    if pull.heading.is_same_change(&reviewed.heading) && !is_dry_run {
         review.info.pull.iter_mut().for_each(|own| own.threads.clone_from(&pull.threads));
         store.describe(&entry.run, &Redactor::default().info(&review.info).map_err(StoreError::from)?)?;
         if take_team_marks(store, entry.series, &review)? {
@@ -71,14 +71,14 @@ pub fn post_aside(
 
 /// Looks out for a new head until the result is dropped. A forge that cannot be reached is simply asked again.
 pub fn watch_for_push(order: &Order, info: &ChangeInfo, updates: &UnboundedSender<Update>) -> Option<Sender<()>> {
-    let PullHeading { id, head, .. } = info.pull.as_ref()?.heading.clone();
+    let reviewed = info.pull.as_ref()?.heading.clone();
     let (forges, interval) =
         (Forges::new(&order.config, &order.folders, |_| ()), Duration::from_secs(order.config.review.poll.0));
     // A request under way must not keep the handle from closing.
     let ((keep, kept), updates) = (channel(), updates.downgrade());
     std::thread::spawn(move || {
         while kept.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
-            if forges.heading(&id).is_ok_and(|now| now.head != head) {
+            if forges.heading(&reviewed.id).is_ok_and(|now| !now.is_same_change(&reviewed)) {
                 return updates.upgrade().into_iter().for_each(|updates| drop(updates.send(Update::Pushed)));
             }
         }

@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use crate::contract::{Change, Thread};
+use crate::contract::{Change, Seat, Thread};
+use crate::synthesis::Review;
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
@@ -34,6 +35,17 @@ pub fn findings_of_bots(change: &Change) -> BTreeMap<String, Vec<Value>> {
         findings.entry(name.chars().take(40).collect::<String>().to_lowercase()).or_default().push(record);
     }
     findings
+}
+
+/// How many of the bots' comments among `threads` are no finding of `review`, mostly because they came after it.
+pub fn uncounted(review: &Review, threads: &[Thread]) -> usize {
+    let is_of_bot = |name| review.roster.seat(name).is_some_and(Seat::is_bot);
+    let sources = || review.findings.all().flat_map(|finding| &finding.sources);
+    let is_counted = |thread: &Thread| {
+        sources()
+            .any(|source| is_of_bot(&source.origin.reviewer) && source.said.place.distance(&thread.place) == Some(0))
+    };
+    threads.iter().filter(|thread| thread.joins && !is_counted(thread)).count()
 }
 
 fn record(text: &str) -> Value {

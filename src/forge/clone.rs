@@ -69,7 +69,7 @@ impl Fetcher<'_> {
         // These refs also keep the commits from being collected, for as long as a run may be reopened.
         let [head, target] = ["head", "target"].map(|end| format!("refs/swisscheese/{}/{end}", id.number));
         let head_ref = self.connection.forge.head_ref(id);
-        let branch = format!("refs/heads/{}", pull.target_branch);
+        let branch = format!("refs/heads/{}", pull.heading.target_branch);
         // Once it is merged, the branch holds the head, and may be gone. So may GitLab's ref, after two weeks.
         let (heads, targets) = match pull.heading.state {
             PullState::Open => (vec![&head_ref], vec![&branch]),

@@ -20,6 +20,8 @@ pub struct Remark {
     pub suggestion: Option<String>,
     /// Whether it is the user's own, or accepted.
     pub is_endorsed: bool,
+    /// Whether it is a finding in the user's own wording.
+    pub(super) is_edited: bool,
     /// By any of these it is known again on the forge.
     pub(super) keys: Vec<String>,
 }
@@ -41,6 +43,7 @@ pub fn remarks(review: &Review) -> Vec<Remark> {
         text: placed.comment.text.clone(),
         suggestion: None,
         is_endorsed: true,
+        is_edited: false,
         keys: vec![key(&(&placed.comment.id, &placed.comment.text))],
     });
     let mut remarks: Vec<Remark> = comments.collect();
@@ -59,16 +62,17 @@ pub fn remarks(review: &Review) -> Vec<Remark> {
         .into_iter()
         .filter(|finding| is_ours(finding) && (finding.is_standing() || is_accepted(finding)));
     remarks.extend(findings.map(|finding| {
-        let mut edited =
-            finding.sources.iter().filter_map(|source| review.said.wordings.get(&Passage::Finding(source.id.clone())));
+        let edited =
+            finding.sources.iter().find_map(|source| review.said.wordings.get(&Passage::Finding(source.id.clone())));
         Remark {
             passage: Passage::Finding(finding.id.clone()),
             place: finding.said().place.clone(),
             is_on_diff: true,
             severity: Some(finding.severity),
-            text: edited.next().cloned().unwrap_or_else(|| wording(finding)),
+            text: edited.cloned().unwrap_or_else(|| wording(finding)),
             suggestion: finding.suggestion().cloned(),
             is_endorsed: is_accepted(finding),
+            is_edited: edited.is_some(),
             keys: finding.sources.iter().map(|source| review.fingerprint(&source.said)).collect(),
         }
     }));

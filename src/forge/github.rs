@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::anchor::{Anchor, ForgeFile, Line};
 use super::client::Client;
 use super::json::{Fields, encoded};
+use super::posted::PostedSummary;
 use super::posting::Outgoing;
 use super::reference::repository_in;
 use super::{About, Forge, ForgeError, Reaction, Result, is_same_account};
@@ -60,6 +61,7 @@ impl GitHub {
             },
             draft: said["draft"] == true,
             head: said.text("/head/sha"),
+            target_branch: said.text("/base/ref"),
             reviewers: said.items("/requested_reviewers").map(|user| account(user).name).collect(),
             updated_at: said.time("/updated_at"),
         })
@@ -110,12 +112,7 @@ impl Forge for GitHub {
     fn pull(&self, id: &PullId) -> Result<Pull> {
         let said = self.0.get(&path(id))?;
         let heading = self.heading(&said, Some(&id.project)).ok_or_else(|| self.0.unexpected("no pull request"))?;
-        Ok(Pull::bare(
-            heading,
-            said.text("/body"),
-            [said.text("/head/ref"), said.text("/base/ref")],
-            said.text("/base/sha"),
-        ))
+        Ok(Pull::bare(heading, said.text("/body"), said.text("/head/ref"), said.text("/base/sha")))
     }
 
     /// Only this repository's: a description must not make us read, and pass on, what its author cannot.
@@ -222,8 +219,10 @@ impl Forge for GitHub {
             .collect())
     }
 
-    fn summaries(&self, pull: &Pull, viewer: &str) -> Result<Vec<String>> {
-        Ok(self.reviews_by(pull, viewer)?.iter().map(|review| review.text("/body")).collect())
+    fn summaries(&self, pull: &Pull, viewer: &str) -> Result<Vec<PostedSummary>> {
+        let summary =
+            |review: &Value| PostedSummary { text: review.text("/body"), is_dismissed: review["state"] == "DISMISSED" };
+        Ok(self.reviews_by(pull, viewer)?.iter().map(summary).collect())
     }
 
     fn submit(&self, pull: &Pull, viewer: &str, review: &mut Outgoing) -> Result<()> {

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::anchor::{Anchor, ForgeFile};
 use super::client::Client;
 use super::json::{Fields, encoded};
+use super::posted::PostedSummary;
 use super::posting::Outgoing;
 use super::reference::repository_in;
 use super::{About, Forge, ForgeError, Reaction, Result, is_same_account};
@@ -46,6 +47,7 @@ impl GitLab {
             state: said.text("/state").parse().unwrap_or(PullState::Open),
             draft: said["draft"] == true,
             head: said.text("/sha"),
+            target_branch: said.text("/target_branch"),
             reviewers: said.items("/reviewers").map(|user| account(user).name).collect(),
             updated_at: said.time("/updated_at"),
         })
@@ -104,8 +106,12 @@ impl Forge for GitLab {
     fn pull(&self, id: &PullId) -> Result<Pull> {
         let said = self.0.get(&path(id))?;
         let heading = self.heading(&said, Some(&id.project)).ok_or_else(|| self.0.unexpected("no merge request"))?;
-        let branches = [said.text("/source_branch"), said.text("/target_branch")];
-        Ok(Pull::bare(heading, said.text("/description"), branches, said.text("/diff_refs/start_sha")))
+        Ok(Pull::bare(
+            heading,
+            said.text("/description"),
+            said.text("/source_branch"),
+            said.text("/diff_refs/start_sha"),
+        ))
     }
 
     /// A description must not make us read, and pass on, what its author cannot.
@@ -199,13 +205,13 @@ impl Forge for GitLab {
         Ok(files.iter().map(file).collect())
     }
 
-    fn summaries(&self, pull: &Pull, viewer: &str) -> Result<Vec<String>> {
+    fn summaries(&self, pull: &Pull, viewer: &str) -> Result<Vec<PostedSummary>> {
         let discussions = self.discussions(pull)?;
         let first_notes =
             discussions.iter().map(|discussion| &discussion["notes"][0]).filter(|note| !note["position"].is_object());
         Ok(first_notes
             .filter(|note| is_same_account(&note.text("/author/username"), viewer))
-            .map(|note| note.text("/body"))
+            .map(|note| PostedSummary { text: note.text("/body"), is_dismissed: false })
             .collect())
     }
 

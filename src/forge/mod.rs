@@ -14,6 +14,7 @@ mod hosts;
 mod json;
 mod markup;
 mod open;
+mod posted;
 mod posting;
 mod reference;
 mod summary;
@@ -30,6 +31,7 @@ pub use summary::summary;
 pub use team::team_marks;
 
 use self::anchor::ForgeFile;
+use self::posted::PostedSummary;
 use self::posting::Outgoing;
 use crate::contract::{Account, Check, LinkedIssue, Mark, Post, Project, Pull, PullHeading, PullId, Thread};
 
@@ -58,7 +60,7 @@ trait Forge: Send + Sync {
     /// The diff as the forge shows it, which decides where a comment can go.
     fn files(&self, pull: &Pull) -> Result<Vec<ForgeFile>>;
     /// The texts that `viewer` has posted on the whole change.
-    fn summaries(&self, pull: &Pull, viewer: &str) -> Result<Vec<String>>;
+    fn summaries(&self, pull: &Pull, viewer: &str) -> Result<Vec<PostedSummary>>;
     /// Sends the line comments, the verdict and the summary. What the forge refuses is moved to the summary.
     fn submit(&self, pull: &Pull, viewer: &str, review: &mut Outgoing) -> Result<()>;
 }

@@ -118,10 +118,14 @@ impl Forges {
         if let (None, Some(first)) = (logged_in.peek(), connections.first()) {
             return Err(first.host.unauthorized());
         }
-        Ok(logged_in
-            .map(|connection| connection.forge.waiting_for(connection.viewer()?))
-            .collect::<Result<Vec<_>>>()?
-            .concat())
+        let found = logged_in.map(|connection| connection.forge.waiting_for(connection.viewer()?));
+        let whole = |pull: PullHeading| if pull.head.is_empty() { self.heading(&pull.id) } else { Ok(pull) };
+        found.collect::<Result<Vec<_>>>()?.concat().into_iter().map(whole).collect()
+    }
+
+    /// Fails unless there is a token for `project` that the forge accepts.
+    pub fn check_login(&self, project: &Project) -> Result<()> {
+        self.connect(project)?.viewer().map(drop)
     }
 }
 

@@ -7,10 +7,11 @@ use super::anchor::{Anchor, ForgeFile};
 use super::draft::{Remark, Submission, key, remarks};
 use super::hosts::Connection;
 use super::markup::{Marker, code, fenced, is_quick_action};
-use super::{ForgeError, Forges, Result, is_same_account, summary, team};
+use super::posted::{SEQUEL, Summaries, verdict_key};
+use super::{ForgeError, Forges, Result, bots, is_same_account, summary, team};
 use crate::contract::*;
 use crate::redact::PLACEHOLDER;
-use crate::synthesis::Review;
+use crate::synthesis::{Outcome, Review};
 
 /// About a hundred in one review are known to fail.
 const MOST_ON_LINES: usize = 50;
@@ -63,35 +64,33 @@ pub struct Outgoing {
     /// The user's own words, and the program's.
     message: String,
     summary: String,
-    decision: Decision,
+    /// What the summary stands for. Its cost and its reviewers are no news.
+    result_key: String,
     /// Those without an anchor go into the summary.
     remarks: Vec<(Remark, Option<Anchor>)>,
-    /// The keys in the summaries that the forge has.
-    posted: Vec<String>,
+    posted: Summaries,
     receipt: Receipt,
 }
 
 impl Outgoing {
     fn plan(connection: &Connection, pull: &Pull, review: &Review, submission: &Submission) -> Result<Self> {
         let (forge, viewer, id) = (&connection.forge, connection.viewer()?, &pull.heading.id);
-        let head = review.info.pull.as_ref().map_or(&pull.heading.head, |reviewed| &reviewed.heading.head).clone();
-        let summaries = forge.summaries(pull, viewer)?;
-        let posted: Vec<String> =
-            summaries.iter().filter_map(|text| Marker::of(text)).flat_map(|marker| marker.keys).collect();
+        let reviewed = &review.info.pull.as_deref().unwrap_or(pull).heading;
+        let (head, has_moved) = (reviewed.head.clone(), !reviewed.is_same_change(&pull.heading));
+        let posted = Summaries::read(forge.summaries(pull, viewer)?);
         let is_posted = |remark: &Remark| {
             let finding = if let Passage::Finding(id) = &remark.passage { review.findings.get(id) } else { None };
             // A finding whose thread is attached elsewhere is its twin, and not itself.
             let on_lines =
                 |key| pull.threads.iter().flat_map(|thread| &thread.ours).any(|ours| ours.keys.contains(key));
-            match finding.filter(|_| head == pull.heading.head) {
+            match finding.filter(|_| !has_moved) {
                 Some(finding) if team::thread_of(review, finding, &pull.threads).is_some() => true,
-                Some(_) => remark.keys.iter().any(|key| posted.contains(key)),
-                None => remark.keys.iter().any(|key| posted.contains(key) || on_lines(key)),
+                Some(_) => remark.keys.iter().any(|key| posted.have(key)),
+                None => remark.keys.iter().any(|key| posted.have(key) || on_lines(key)),
             }
         };
         let chosen = remarks(review).into_iter().filter(|remark| submission.passages.contains(&remark.passage));
         let (old, new): (Vec<Remark>, Vec<Remark>) = chosen.partition(is_posted);
-        let has_moved = head != pull.heading.head;
         let files = match new.is_empty() || has_moved {
             true => review.index.files().iter().map(|file| ForgeFile::like(file)).collect(),
             false => forge.files(pull)?,
@@ -107,7 +106,11 @@ impl Outgoing {
             .filter(|(_, anchor)| anchor.is_some())
             .skip(MOST_ON_LINES)
             .for_each(|(_, anchor)| *anchor = None);
-        let (summary, comments, in_summary, notices) = (summary(review), Vec::new(), 0, Vec::new());
+        let threads = if has_moved { &[][..] } else { &pull.threads };
+        let edited = old.iter().filter(|remark| remark.is_edited).count();
+        let unsent = format!("{} posted before, which your edits here do not change", count(edited, "finding"));
+        let notices = (edited > 0).then_some(unsent).into_iter().collect();
+        let (summary, comments, in_summary) = (summary(review, threads), Vec::new(), 0);
         let (verdict, url) = (submission.verdict, pull.heading.url.clone());
         let receipt = Receipt {
             pull: id.to_string(),
@@ -121,11 +124,15 @@ impl Outgoing {
         };
         let message = submission.passages.iter().find(|passage| matches!(passage, Passage::Message(_)));
         let message = message.and_then(|passage| review.said.wordings.get(passage)).cloned().unwrap_or_default();
-        let decision = review.outcome().decision;
+        let Outcome { decision, reasons, .. } = review.outcome();
+        let result_key = key(&(&head, &reviewed.target_branch, decision, reasons, bots::uncounted(review, threads)));
         let mut outgoing =
-            Self { verdict, head, forge: id.project.forge, message, summary, decision, remarks, posted, receipt };
+            Self { verdict, head, forge: id.project.forge, message, summary, result_key, remarks, posted, receipt };
         if has_moved {
-            let moved = format!("the head has moved on to {:.10}, which was not reviewed", pull.heading.head);
+            let moved = match reviewed.head == pull.heading.head {
+                true => "the target branch has changed, and the new diff was not reviewed".to_owned(),
+                false => format!("the head has moved on to {:.10}, which was not reviewed", pull.heading.head),
+            };
             outgoing.summary += &format!(" Since then {moved}.");
             outgoing.only_comment(&moved);
         } else if pull.heading.state != PullState::Open {
@@ -182,16 +189,20 @@ impl Outgoing {
 
     /// Also returns how many remarks it has room for.
     fn compose(&self) -> (String, Marker, usize) {
-        let own = key(&(&self.head, self.verdict, self.decision, &self.message));
+        let message_key = Some(&self.message).filter(|text| !text.is_empty()).map(|text| key(&(&self.head, text)));
+        let is_news = !self.posted.end_with(&self.result_key)
+            || !self.posted.give(&self.head, self.verdict)
+            || message_key.as_ref().is_some_and(|key| !self.posted.have(key));
         let (mut marker, mut moved) = (Marker::default(), 0);
-        let mut text = "More on the review above.".to_owned();
-        if !self.posted.contains(&own) {
+        let mut text = SEQUEL.to_owned();
+        if is_news {
             // GitLab's API has no way to say this.
             let asks = (self.forge == ForgeKind::Gitlab && self.verdict == Verdict::RequestChanges)
                 .then_some("**Changes requested.**");
             let parts = [asks.unwrap_or_default(), &self.message, &self.summary];
             text = parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n");
-            marker.keys.push(own);
+            let keys = [Some(self.result_key.clone()), verdict_key(&self.head, self.verdict), message_key];
+            marker.keys.extend(keys.into_iter().flatten());
         }
         for (remark, _) in self.remarks.iter().filter(|(_, anchor)| anchor.is_none()) {
             let part = format!("\n\n---\n\n{}", self.text(remark, None));

@@ -1,19 +1,26 @@
 //! The text that heads a posted review.
 
 use super::markup::{code, inert_line};
-use crate::contract::{HunkState, ReviewerStatus, Usage, count, one_line};
+use crate::contract::{HunkState, ReviewerStatus, Thread, Usage, count, one_line};
 use crate::report::{self, Filter};
 use crate::synthesis::Review;
 
 const MOST_LISTED: usize = 20;
 
-/// The decision, the hunks that need eyes, the holes, who reviewed, and what it cost.
-pub fn summary(review: &Review) -> String {
+/// The decision, the hunks that need eyes, the holes, who reviewed, and what it cost. `threads` are those on the
+/// reviewed change now.
+pub fn summary(review: &Review, threads: &[Thread]) -> String {
     let report = report::report(review, &Filter::default());
-    let commit = report.change.head.as_deref().map(|head| format!(" on {head:.10}")).unwrap_or_default();
+    let part = if review.info.only.is_empty() { "" } else { "part of " };
+    let commit = report.change.head.as_deref().map(|head| format!(" on {part}{head:.10}")).unwrap_or_default();
     let mut text = format!("**Swisscheese: {}**{commit}\n", report.decision.to_string().replace('-', " "));
     let line = |said: &String| inert_line(&one_line(said, 300));
-    text += &list("", report.reasons.iter().filter(|reason| !report.holes.contains(reason)).map(line).collect());
+    let uncounted = super::bots::uncounted(review, threads);
+    let late = (uncounted > 0).then(|| format!("not counted here: {} by other bots", count(uncounted, "comment")));
+    text += &list(
+        "",
+        report.reasons.iter().filter(|reason| !report.holes.contains(reason)).map(line).chain(late).collect(),
+    );
     let needy = report.hunks.iter().filter(|hunk| hunk.escalated).map(|hunk| {
         let votes = if hunk.state == HunkState::Contested {
             format!(", {} of {}", hunk.flagging, hunk.looked)

@@ -23,8 +23,10 @@ pub struct Entry {
     /// Of its latest run.
     pub run: Option<RunId>,
     pub decision: Option<Decision>,
-    /// Whether there has been a push since.
+    /// Whether it has got another head or target since.
     pub stale: bool,
+    /// Whether that run was of some paths only.
+    pub partial: bool,
     /// How many hunks are in each state.
     pub heat: BTreeMap<HunkState, usize>,
     pub job: Option<Job>,
@@ -45,6 +47,7 @@ impl Inbox {
             run: None,
             decision: None,
             stale: false,
+            partial: false,
             heat: BTreeMap::new(),
             job: None,
         };
@@ -59,7 +62,8 @@ impl Inbox {
             let Some(run) = store.latest_run_of(&entry.pull.id)? else { continue };
             let review = store.review(&run)?;
             review.reviewable().for_each(|hunk| *entry.heat.entry(review.heat(hunk).state()).or_default() += 1);
-            entry.stale = review.info.pull.as_ref().is_some_and(|own| own.heading.head != entry.pull.head);
+            entry.stale = review.info.pull.as_ref().is_some_and(|own| !own.heading.is_same_change(&entry.pull));
+            entry.partial = !review.info.only.is_empty();
             (entry.run, entry.decision) = (Some(run.run), Some(review.outcome().decision));
         }
         Ok(())
@@ -78,6 +82,7 @@ impl Entry {
     pub fn outcome(&self) -> String {
         match self.decision {
             Some(decision) if self.stale => format!("new push (was {decision})"),
+            Some(decision) if self.partial => format!("in part: {decision}"),
             Some(decision) => decision.to_string(),
             None => "not reviewed".into(),
         }

@@ -32,19 +32,16 @@ impl Watcher<'_> {
         store.keep_only(project, &pulls.iter().map(|(_, pull)| pull.id.number).collect::<Vec<_>>())?;
         pulls.retain(|(_, pull)| self.takes_drafts || !pull.draft);
         pulls.sort_by_key(|(waits, pull)| std::cmp::Reverse((*waits, pull.updated_at)));
+        // A repository that has moved answers under its new name, and is watched under the old one.
+        pulls.iter_mut().for_each(|(_, pull)| pull.id = project.pull(pull.id.number));
         let is_new = !store.is_watched(project)?;
         let (due, left) = pulls.split_at(if is_new { self.backlog.min(pulls.len()) } else { pulls.len() });
         for (_, pull) in left {
-            store.enqueue(
-                &project.pull(pull.id.number),
-                &pull.head,
-                JobState::Skipped,
-                Some("it was open before watching began"),
-            )?;
+            store.enqueue(pull, JobState::Skipped, Some("it was open before watching began"))?;
         }
         store.set_watched(project)?;
         for (_, pull) in due {
-            store.enqueue(&project.pull(pull.id.number), &pull.head, JobState::Waiting, None)?;
+            store.enqueue(pull, JobState::Waiting, None)?;
         }
         if !left.is_empty() {
             (self.say)(&format!(

@@ -8,7 +8,7 @@ use rusqlite::{OptionalExtension, params};
 use serde::Serialize;
 
 use super::{Result, Store, at, private_folder};
-use crate::contract::{Project, PullId, RunId, now, words};
+use crate::contract::{Project, PullHeading, PullId, RunId, now, words};
 
 words!(JobState { Waiting, Running, Done, Failed, Skipped });
 
@@ -19,6 +19,8 @@ pub struct Job {
     #[serde(flatten)]
     pub pull: PullId,
     pub head: String,
+    #[serde(skip)]
+    target: String,
     pub state: JobState,
     pub ignored: bool,
     /// How often work on this head has begun.
@@ -51,7 +53,7 @@ impl Store {
     /// A job whose worker has died reads as waiting.
     pub fn jobs(&self) -> Result<Vec<Job>> {
         let mut select = self.db.prepare_cached(
-            "SELECT id, pull, head, state, ignored, attempts, due_at, detail, run FROM job ORDER BY due_at, id",
+            "SELECT id, pull, head, state, ignored, attempts, due_at, detail, run, target FROM job ORDER BY due_at, id",
         )?;
         let jobs = select.query_and_then([], |row| {
             let (id, state) = (row.get(0)?, row.get::<_, String>(3)?.parse().unwrap_or(JobState::Failed));
@@ -60,6 +62,7 @@ impl Store {
                 row: id,
                 pull: serde_json::from_str(&row.get::<_, String>(1)?)?,
                 head: row.get(2)?,
+                target: row.get(9)?,
                 state: if state == JobState::Running && is_abandoned() { JobState::Waiting } else { state },
                 ignored: row.get(4)?,
                 attempts: row.get(5)?,
@@ -71,22 +74,15 @@ impl Store {
         jobs.collect()
     }
 
-    /// Takes note of a head. One that is known already changes nothing; another replaces what was waiting.
-    pub fn enqueue(&mut self, pull: &PullId, head: &str, state: JobState, detail: Option<&str>) -> Result<()> {
-        let sql = "INSERT INTO job (project, number, pull, head, state, detail, due_at) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) \
-                   ON CONFLICT DO UPDATE SET head = ?4, state = ?5, detail = ?6, due_at = ?7, attempts = 0, run = NULL WHERE head != ?4";
-        self.db.execute(
-            sql,
-            params![
-                pull.project.key(),
-                pull.number,
-                serde_json::to_string(pull)?,
-                head,
-                state.to_string(),
-                detail,
-                now()
-            ],
-        )?;
+    /// Takes note of a head and its target. A known pair changes nothing; another replaces what was waiting.
+    pub fn enqueue(&mut self, pull: &PullHeading, state: JobState, detail: Option<&str>) -> Result<()> {
+        let sql = "INSERT INTO job (project, number, pull, head, target, state, detail, due_at) \
+                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT DO UPDATE \
+                   SET head = ?4, target = ?5, state = ?6, detail = ?7, due_at = ?8, attempts = 0, run = NULL \
+                   WHERE (head, target) != (?4, ?5)";
+        let (PullHeading { id, head, target_branch, .. }, state) = (pull, state.to_string());
+        let json = serde_json::to_string(id)?;
+        self.db.execute(sql, params![id.project.key(), id.number, json, head, target_branch, state, detail, now()])?;
         Ok(())
     }
 
@@ -111,9 +107,11 @@ impl Store {
 
     /// A newer head that has come meanwhile keeps waiting.
     pub fn finish(&mut self, claim: Claim, Ending { state, detail, run, delay }: Ending) -> Result<()> {
-        let sql = "UPDATE job SET state = ?, detail = ?, run = coalesce(?, run), due_at = ? WHERE id = ? AND head = ?";
+        let sql = "UPDATE job SET state = ?, detail = ?, run = coalesce(?, run), due_at = ? \
+                   WHERE id = ? AND head = ? AND target = ?";
         let run = run.as_ref().map(RunId::as_str);
-        self.db.execute(sql, params![state.to_string(), detail, run, now() + delay, claim.job.row, claim.job.head])?;
+        let Job { row, head, target, .. } = &claim.job;
+        self.db.execute(sql, params![state.to_string(), detail, run, now() + delay, row, head, target])?;
         Ok(())
     }
 
@@ -131,8 +129,8 @@ impl Store {
         Ok(self.db.execute("INSERT OR IGNORE INTO watched VALUES (?, ?)", params![project.key(), now()]).map(drop)?)
     }
 
-    pub fn ignore(&mut self, pull: &PullId, head: &str) -> Result<()> {
-        self.enqueue(pull, head, JobState::Waiting, None)?;
+    pub fn ignore(&mut self, heading @ PullHeading { id: pull, .. }: &PullHeading) -> Result<()> {
+        self.enqueue(heading, JobState::Waiting, None)?;
         Ok(self
             .db
             .execute(&format!("UPDATE job SET ignored = 1 WHERE {THIS_PULL}"), params![pull.project.key(), pull.number])
@@ -140,8 +138,8 @@ impl Store {
     }
 
     /// Queues it, whatever has become of it.
-    pub fn retry(&mut self, pull: &PullId, head: &str) -> Result<()> {
-        self.enqueue(pull, head, JobState::Waiting, None)?;
+    pub fn retry(&mut self, heading @ PullHeading { id: pull, .. }: &PullHeading) -> Result<()> {
+        self.enqueue(heading, JobState::Waiting, None)?;
         let sql = format!(
             "UPDATE job SET ignored = 0, state = iif(state = 'running', state, 'waiting'), attempts = 0, detail = NULL, due_at = 0 WHERE {THIS_PULL}"
         );

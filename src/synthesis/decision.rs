@@ -27,9 +27,15 @@ impl Review {
             None if self.reviewable().next().is_none() => {
                 (Decision::Skipped, vec!["there is no hunk to review".into()])
             }
+            None if self.info.pull.is_some() && !self.info.only.is_empty() => {
+                (Decision::NoFindings, vec!["nothing is standing, but approval needs the whole pull request".into()])
+            }
             None => self.clearance(),
         };
         reasons.extend(holes.iter().cloned());
+        if !self.info.only.is_empty() {
+            reasons.push(format!("only these paths were reviewed: {}", some_of(self.info.only.clone())));
+        }
         if !self.info.excluded.is_empty() {
             reasons.push(format!("excluded from review: {}", some_of(self.info.excluded.keys().cloned().collect())));
         }

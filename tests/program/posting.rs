@@ -214,3 +214,56 @@ fn an_approval_of_my_own_pull_request_becomes_a_comment() {
         eventually(String::new, || counts(forge) == (0, 1) && !forge.state().is_approved);
     });
 }
+
+#[test]
+fn the_last_summary_on_the_forge_is_always_the_present_result() {
+    on_both(&(says(&negative()) + "cover"), |forge| {
+        let id = column(&forge.world.json("review 7", 0), "findings", "id").remove(0);
+        for (mark, result) in [("accept", "request changes"), ("dismiss", "no findings"), ("accept", "request changes")]
+        {
+            forge.world.run(&format!("mark {id} {mark}"));
+            forge.world.json("post", 0);
+            assert!(forge.posted().1.last().unwrap().body.starts_with(&format!("**Swisscheese: {result}**")));
+        }
+        let late = Note { path: "shop/text.py".into(), new: Some(1), ..forge.note("helper", "This breaks the tests") };
+        forge.state().notes.push(late);
+        assert!(forge.world.json("post", 0)["summary"].as_str().unwrap().contains("not counted here: 1 comment by"));
+        assert!(forge.world.json("post", 0)["summary"].is_null());
+    });
+}
+
+#[test]
+fn a_review_of_some_paths_never_passes_for_one_of_the_whole() {
+    on_both("cover", |forge| {
+        forge.world.edit("state/config.toml", "rules = false", "rules = false\nquorum = 1");
+        assert_eq!(forge.world.json("review 7", 0)["decision"], "approve");
+        forge.world.run("review --format json 7 -- shop/cart.py");
+        let summary = forge.world.json("post", 0)["summary"].to_string();
+        assert!(summary.contains("no findings** on part of") && summary.contains("only these paths"), "{summary}");
+        assert!(forge.world.run("inbox").stdout.contains("in part: no-findings"));
+    });
+}
+
+#[test]
+fn another_target_branch_makes_it_another_change() {
+    on_both("cover", |forge| {
+        forge.world.run("watch --once");
+        forge.publish("main", "refs/heads/stable");
+        forge.state().pulls.get_mut(&7).unwrap().target = Some("stable");
+        assert_eq!(forge.world.json("inbox", 0)["pulls"][0]["stale"], true);
+        assert!(forge.world.run("post").stdout.contains("the target branch has changed"));
+        assert!(forge.world.run("watch --once").stderr.contains("7 done"));
+        assert_eq!(forge.world.json("inbox", 0)["pulls"][0]["stale"], false);
+    });
+}
+
+#[test]
+fn a_pull_request_names_its_latest_run() {
+    reviewed(|forge| {
+        forge.open(8, super::forge::Pull { author: "author", ..Default::default() });
+        assert!(forge.world.run("post 8").stderr.contains("has not been reviewed"));
+        forge.world.json("review 8", 0);
+        assert!(forge.world.json("post 7", 0)["pull"].as_str().unwrap().ends_with('7'));
+        assert_eq!(counts(forge), (2, 1));
+    });
+}

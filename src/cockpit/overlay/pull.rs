@@ -33,7 +33,7 @@ impl Writer<'_> {
         self.text(
             &format!(
                 "{state} · {} · {} into {}\n{}",
-                heading.author, pull.source_branch, pull.target_branch, heading.url
+                heading.author, pull.source_branch, heading.target_branch, heading.url
             ),
             Role::Dim,
         );
@@ -71,7 +71,7 @@ impl Writer<'_> {
         if preview.selected == 0 {
             let message = review.said.wordings.get(&Passage::Message(review.info.revision.clone()));
             message.into_iter().for_each(|message| self.item("    ".into(), &format!("{message}\n"), Role::Comment));
-            self.item("    ".into(), &forge::summary(review), Role::Text);
+            self.item("    ".into(), &forge::summary(review, &[]), Role::Text);
             self.space();
         }
         self.selection = 0..self.lines.len();

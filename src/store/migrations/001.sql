@@ -132,6 +132,7 @@ CREATE TABLE job (
     number   INTEGER NOT NULL,
     pull     TEXT NOT NULL,
     head     TEXT NOT NULL,
+    target   TEXT NOT NULL,
     state    TEXT NOT NULL,
     ignored  INTEGER NOT NULL DEFAULT 0,
     attempts INTEGER NOT NULL DEFAULT 0,

@@ -96,7 +96,7 @@ fn pull(state: &State, number: u64) -> Value {
         "draft": pull.is_draft, "html_url": format!("{}/acme/shop/pull/{number}", state.url), "updated_at": TIME,
         "requested_reviewers": pull.reviewers.iter().map(|name| user(name)).collect::<Vec<_>>(),
         "head": {"ref": "feature", "sha": state.head(Kind::GitHub, number)},
-        "base": {"ref": "main", "sha": state.target(number), "repo": {"full_name": "acme/shop"}},
+        "base": {"ref": state.pulls[&number].target.unwrap_or("main"), "sha": state.target(number), "repo": {"full_name": "acme/shop"}},
     })
 }
 

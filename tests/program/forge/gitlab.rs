@@ -106,7 +106,7 @@ fn merge_request(state: &State, number: u64) -> Value {
         "id": 900 + number, "iid": number, "project_id": 5, "title": format!("Simplify {number}"), "description": pull.description,
         "author": user(pull.author), "state": if pull.merged_onto.is_some() { "merged" } else { "opened" }, "draft": pull.is_draft,
         "web_url": format!("{}/{}/-/merge_requests/{number}", state.url, state.repository), "updated_at": TIME,
-        "references": {"full": format!("{}!{number}", state.repository)}, "source_branch": "feature", "target_branch": "main",
+        "references": {"full": format!("{}!{number}", state.repository)}, "source_branch": "feature", "target_branch": state.pulls[&number].target.unwrap_or("main"),
         "reviewers": pull.reviewers.iter().map(|name| user(name)).collect::<Vec<_>>(), "head_pipeline": {"status": "failed"},
         "sha": head, "diff_refs": {"base_sha": base(state, &head), "start_sha": state.target(number), "head_sha": head},
     })

@@ -31,6 +31,8 @@ pub struct Pull {
     pub description: String,
     pub reviewers: Vec<&'static str>,
     pub is_draft: bool,
+    /// A branch other than `main`, at the same commit.
+    pub target: Option<&'static str>,
     /// The target's commit at the time.
     pub merged_onto: Option<String>,
     /// What the API claims, if that is not what git has.
