@@ -58,7 +58,9 @@ class Stage(unittest.TestCase):
 
     def configure(self, sandbox="require", more="", debate="off", **seat):
         lines = "".join(f"{key} = {json.dumps(value)}\n" for key, value in {"name": "real", **seat}.items())
-        text = f'[review]\nsandbox = "{sandbox}"\ndebate = "{debate}"\n{more}\n' + (f"[[reviewer]]\n{lines}" if seat else "")
+        text = f'[review]\nsandbox = "{sandbox}"\ndebate = "{debate}"\n{more}\n' + (
+            f"[[reviewer]]\n{lines}" if seat else ""
+        )
         self.put(self.home / ".config/swisscheese/config.toml", text)
 
     def command(self, *args):

@@ -70,7 +70,29 @@ class Corrections(list):
         return self.answers.pop() if self.answers else super().__getitem__(index)
 
 
+class Stances(list):
+    """An answer with a finding, and then a challenge of that finding."""
+
+    def __init__(self, stage):
+        super().__init__([None])
+        self.stage = stage
+
+    def __getitem__(self, index):
+        if '"stance' not in self.stage.log.read_text().replace("\\", ""):
+            return {"text": self.stage.answer}
+        stance = {"type": "stance", "finding": self.stage.json("show")["findings"][0]["id"], "position": "challenge"}
+        stance |= {"severity": None, "replies_to": None, "argument": "People is never zero", "confidence": 0.8}
+        return self.stage.structured({"records": [stance]})
+
+
 class WithSchema:
+    def test_a_stance_is_held_to_a_schema(self):
+        self.server.scenarios["*"] = Stances(self)
+        self.script = lambda: None
+        debate = self.play(debate="auto")["findings"][0]["debate"]
+        self.assertEqual([message["position"] for message in debate], ["agree", "challenge"])
+        self.assertIn("additionalProperties", self.log.read_text().splitlines()[-1].split('"records"', 1)[1])
+
     def test_a_correction_is_held_to_a_schema(self):
         self.server.scenarios["*"] = Corrections(self.structured({"records": [self.coverage]}))
         self.script = lambda: None
