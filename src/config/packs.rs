@@ -31,9 +31,11 @@ impl Pack {
     pub const COUNCIL: [&str; 5] = ["security", "performance", "compatibility", "quality", "product"];
 
     fn parse(id: &str, document: &Document) -> Result<Self, ConfigError> {
-        let text = document.text.replace("\r\n", "\n");
-        let parts = text.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---\n"));
-        let (front_matter, body) = parts.unwrap_or(("{}", &text));
+        let text: String = document.text.trim_start().lines().flat_map(|line| [line.trim_end(), "\n"]).collect();
+        // Read as a persona, front matter would let the pack vote on categories that it does not look at.
+        let unclosed = || document.fault(0, "the front matter has no end", "close it with a line of ---");
+        let parts = text.strip_prefix("---").map(|rest| rest.split_once("\n---\n").ok_or_else(unclosed));
+        let (front_matter, body) = parts.transpose()?.unwrap_or(("{}", &text));
         let pack: Self = serde_saphyr::from_str(front_matter)
             .map_err(|error| document.fault(0, error.to_string(), "mend the front matter"))?;
         if body.trim().is_empty() {
@@ -94,6 +96,14 @@ impl Packs {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn front_matter_is_never_taken_for_the_persona() {
+        let read = |text: &str| Pack::parse("own", &Document::new("PACK.md", text.as_bytes()));
+        let pack = read("\n--- \r\ncategories: [security] \r\n---\t\r\nYou are careful.").unwrap();
+        assert_eq!((pack.categories.unwrap().len(), &*pack.body), (1, "You are careful."));
+        assert!(read("---\ncategories: [security]\nYou are careful.").is_err());
+    }
 
     #[test]
     fn every_shipped_pack_has_a_persona_and_a_whole_ladder() {

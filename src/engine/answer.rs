@@ -57,10 +57,13 @@ impl Answer {
             return match kind {
                 _ if self.findings > MOST_FINDINGS => None,
                 _ if kind == minutes.expects() => minutes.record(record, &self.checker),
-                "finding" => self.warning(format!(
-                    "in a debate it also raised: {}",
-                    record["claim"].as_str().unwrap_or("something")
-                )),
+                // It is listed, and a critical holds up the decision. To debate it in turn could go on for ever.
+                "finding" => {
+                    let why = "it was raised in a debate, which takes no new finding";
+                    let fault = self.checker.fault(record.clone(), why.into());
+                    self.faults.extend(Some(fault).filter(|fault| !self.faults.contains(fault)));
+                    None
+                }
                 _ => None,
             };
         }
@@ -88,7 +91,11 @@ impl Answer {
     }
 
     pub fn garbled(&mut self, text: &str) -> Option<News> {
-        self.minutes.is_none().then(|| self.finding(Err(self.checker.garbled(text))))?
+        let Some(minutes) = &mut self.minutes else { return self.finding(Err(self.checker.garbled(text))) };
+        if text.starts_with('{') {
+            minutes.garbled(text);
+        }
+        None
     }
 
     pub fn warning(&mut self, message: String) -> Option<News> {

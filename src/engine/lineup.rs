@@ -251,6 +251,7 @@ impl Lineup {
             policy.quorum,
             policy.escalate_above,
             policy.approve_confidence,
+            (policy.debate, policy.rounds, &policy.judge),
             review.cross_model,
             &change.info.author_families,
         );

@@ -23,12 +23,13 @@ pub struct Minutes {
     answered: HashSet<FindingId>,
     /// The last record on each finding that was not valid.
     faults: HashMap<FindingId, Correction>,
-    is_correction: bool,
+    /// Once a correction is asked for: those that the first call has answered.
+    kept: Option<HashSet<FindingId>>,
 }
 
 impl Minutes {
     pub fn new(docket: Docket, speaker: ReviewerName) -> Self {
-        Self { docket, speaker, answered: HashSet::new(), faults: HashMap::new(), is_correction: false }
+        Self { docket, speaker, answered: HashSet::new(), faults: HashMap::new(), kept: None }
     }
 
     /// The type of record that is due.
@@ -73,7 +74,7 @@ impl Minutes {
         let offered = record["suggestion"].as_str().filter(|code| !code.is_empty() && outcome == Judgement::Upheld);
         let mended = offered.map(|code| json!(Observation { suggestion: Some(code.into()), ..case.said.clone() }));
         let suggestion = mended.and_then(|finding| checker.check(&finding).ok()?.suggestion);
-        if offered.is_some() && suggestion.is_none() && !self.is_correction {
+        if offered.is_some() && suggestion.is_none() && self.kept.is_none() {
             return Err("`suggestion` cannot replace the cited lines; shorten it, or leave it out".into());
         }
         Ok(Ruling { judge: self.speaker.clone(), outcome, root_cause, suggestion })
@@ -81,9 +82,14 @@ impl Minutes {
 
     /// What a call that failed has said does not count.
     pub fn forget(&mut self) {
-        if !self.is_correction {
-            self.answered.clear();
-        }
+        self.answered.retain(|id| self.kept.as_ref().is_some_and(|kept| kept.contains(id)));
+    }
+
+    /// A record that cannot be read may have taken back an earlier one: on the finding that it names, or else on any.
+    pub fn garbled(&mut self, text: &str) {
+        let is_named = |id: &FindingId| text.contains(id.as_str());
+        let names_one = self.docket.cases.iter().any(|case| is_named(&case.id));
+        self.answered.retain(|id| names_one && !is_named(id));
     }
 
     fn unanswered(&self) -> impl Iterator<Item = (&Case, Correction)> {
@@ -97,7 +103,7 @@ impl Minutes {
 
     /// The cases to ask about again, and what was wrong.
     pub fn ask_for_correction(&mut self) -> (Vec<Case>, Vec<Correction>) {
-        self.is_correction = true;
+        self.kept = Some(self.answered.clone());
         self.unanswered().map(|(case, correction)| (case.clone(), correction)).unzip()
     }
 

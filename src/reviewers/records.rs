@@ -1,6 +1,7 @@
 //! Finds JSON records in an answer as it streams in: among prose, in code fences, pretty-printed or in an array.
 //!
-//! What set out to be a finding and cannot be parsed is reported, never skipped: it may be the one that matters.
+//! What set out to be a finding, a stance or a ruling and cannot be parsed is reported, never skipped: it may be the one
+//! that matters.
 
 use std::sync::LazyLock;
 
@@ -81,7 +82,7 @@ impl RecordReader {
                         return found;
                     }
                 };
-                if self.from >= self.blamed && is_meant_as_finding(&rest[..end]) {
+                if self.from >= self.blamed && is_meant_as_record(&rest[..end]) {
                     found.push(Found::Garbled(rest[..end].to_owned()));
                     self.blamed = self.from + object.len().max(1);
                 }
@@ -129,9 +130,10 @@ pub fn finding_in_prose(message: &str) -> Option<Found> {
         .map(|found| Found::Garbled(format!("severity {}: {}", found[1].to_lowercase(), found[0].trim())))
 }
 
-fn is_meant_as_finding(text: &str) -> bool {
+fn is_meant_as_record(text: &str) -> bool {
     static SIGNS: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?i)type["']?\s*:\s*["']?finding|["'](?:claim|severity)["']\s*:"#).expect("the pattern is valid")
+        Regex::new(r#"(?i)type["']?\s*:\s*["']?(?:finding|stance|ruling)|["'](?:claim|severity)["']\s*:"#)
+            .expect("the pattern is valid")
     });
     SIGNS.is_match(text)
 }

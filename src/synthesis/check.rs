@@ -93,7 +93,7 @@ impl Checker {
             .or_else(|| only(&|file| ends_with(&file.path, &typed) || file.path.eq_ignore_ascii_case(&typed)))
     }
 
-    fn fault(&self, record: Value, reason: String) -> Fault {
+    pub fn fault(&self, record: Value, reason: String) -> Fault {
         let hunks = match text(&record, "path").and_then(|typed| self.path(typed)) {
             None => self.assigned.clone(),
             Some(path) => {

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::debates::Debate;
-use super::effects::{accepted, is_critical_security};
+use super::debates::{Consent, Debate};
+use super::effects::is_critical_security;
 use super::{Review, TaskState};
 use crate::contract::*;
 
@@ -104,16 +104,9 @@ impl Review {
             }
         }
         let sides = |round| -> BTreeMap<_, _> {
-            debate
-                .sides(round)
-                .into_iter()
-                .map(|(name, message)| (name, accepted(message, debate.lead.said.severity)))
-                .collect()
+            debate.sides(round).into_iter().map(|(name, message)| (name, debate.accepted(message))).collect()
         };
-        let now = sides(last.round);
-        let is_stable = now == sides(last.round.saturating_sub(1));
-        let is_unanimous =
-            debate.debaters.iter().all(|name| now.contains_key(name)) && now.values().min() == now.values().max();
+        let is_stable = sides(last.round) == sides(last.round.saturating_sub(1));
         let calls_to_judge = debate.steps.iter().filter(|step| step.kind == HearingKind::Judge).count();
         match (last.kind, last.ruling()) {
             (HearingKind::Check, _) => resolved("its one reviewer has had a second look"),
@@ -126,8 +119,10 @@ impl Review {
             (_, Some(Ruling { judge, outcome: Judgement::Rejected, .. })) => {
                 unresolved(&format!("{judge} rejected it, but cannot refute it alone"))
             }
-            (_, None) if now.values().all(Option::is_none) => resolved("it was withdrawn"),
-            (_, None) if is_unanimous => resolved(&format!("all agree that it is a {}", finding.severity)),
+            (_, None) if debate.consent() == Some(Consent::Withdrawn) => resolved("it was withdrawn"),
+            (_, None) if debate.consent().is_some() => {
+                resolved(&format!("all agree that it is a {}", finding.severity))
+            }
             _ if finding.mark.is_some() && !debate.is_asked => resolved("a person has marked it"),
             (_, Some(_)) if calls_to_judge > MOST_EXTRA_ROUNDS || calls_to_judge > 1 && is_stable => {
                 unresolved("the judge is uncertain")
@@ -147,11 +142,11 @@ impl Review {
         let is_kin =
             |seat: &Seat| seat.family.as_ref().is_some_and(|family| self.info.author_families.contains(family));
         let is_fit = |seat: &&Seat| !is_kin(seat) && self.roster.status(seat).0 == ReviewerStatus::Done;
-        let (sides, raiser) = (debate.sides(u32::MAX), self.roster.seat(&debate.lead.origin.reviewer));
+        let (sides, raiser) = (debate.sides(u32::MAX), &debate.lead.origin.reviewer);
         // Of those that took a side, one that is for it errs on the safe side.
         let rank = |seat: &&Seat| {
-            let side = sides.get(&seat.name).map(|message| message.stance.position == Some(Position::Challenge));
-            (side.is_some(), !seat.judge_only, raiser.is_some_and(|raiser| raiser.family == seat.family), side)
+            let is_against = debate.leaning(&seat.name, &self.roster.seats).map(|is_for| !is_for);
+            (sides.contains_key(&seat.name), is_against, !seat.judge_only, seat.name == *raiser)
         };
         named.or_else(|| models().filter(is_fit).min_by_key(rank))
     }

@@ -1,8 +1,8 @@
 //! The transcript of each debate, folded from events.
 //!
-//! What a task has said is shown at once, but counts only when the task has ended well.
+//! What a task has said is shown at once, but counts only when every task of its round has ended well.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::findings::Findings;
@@ -34,6 +34,8 @@ pub struct Debate {
     pub round: u32,
     messages: Vec<(Option<TaskId>, Message)>,
     numbered: usize,
+    /// The tasks of rounds that were never finished, from before it was opened again.
+    void: Vec<TaskId>,
 }
 
 /// One round, or one call to the judge.
@@ -42,6 +44,14 @@ pub struct Step {
     pub round: u32,
     pub tasks: BTreeMap<TaskId, (ReviewerName, TaskState)>,
     ruling: Option<Ruling>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Consent {
+    /// Nobody is behind the finding any more.
+    Withdrawn,
+    /// All are, at this severity.
+    At(Severity),
 }
 
 impl Step {
@@ -96,7 +106,7 @@ impl Debates {
         };
         let Some(lead) = findings.raw(lead) else { return };
         let debate = self.all.entry(finding.clone()).or_insert_with(|| {
-            let (sources, debaters, is_check, is_asked, questions, steps, round, messages, numbered) =
+            let (sources, debaters, is_check, is_asked, questions, steps, round, messages, numbered, void) =
                 Default::default();
             Debate {
                 id: finding.clone(),
@@ -110,6 +120,7 @@ impl Debates {
                 round,
                 messages,
                 numbered,
+                void,
             }
         });
         let new: Vec<_> =
@@ -125,6 +136,7 @@ impl Debates {
             };
             debate.say(None, 0, &origin.reviewer, stance, at);
         }
+        debate.void.extend(debate.steps.iter().filter(|step| !step.is_whole()).flat_map(|step| step.tasks.keys()));
         debate.questions.extend(question.clone().map(|question| (debate.round + 1, question)));
         (debate.lead, debate.sources, debate.debaters) = (Arc::clone(lead), sources.clone(), debaters.clone());
         (debate.is_check, debate.is_asked, debate.steps) = (*is_check, *is_asked, Vec::new());
@@ -184,16 +196,52 @@ impl Debate {
 
     /// The last message in which each reviewer took a side, up to and with `round`. A pass leaves it where it was.
     pub fn sides(&self, round: u32) -> BTreeMap<&ReviewerName, &Message> {
-        let is_under_way = |task: &TaskId| {
-            self.steps.iter().any(|step| step.tasks.get(task).is_some_and(|(_, state)| state.is_open()))
+        let takes_side = |message: &&Message| {
+            message.round <= round && message.stance.position.is_some_and(|position| position != Position::Pass)
         };
-        let counted = self
-            .messages
-            .iter()
-            .filter(|(task, message)| message.round <= round && !task.as_ref().is_some_and(is_under_way));
-        let sided =
-            counted.filter(|(_, message)| message.stance.position.is_some_and(|position| position != Position::Pass));
-        sided.map(|(_, message)| (&message.reviewer, message)).collect()
+        self.counted().filter(takes_side).map(|message| (&message.reviewer, message)).collect()
+    }
+
+    /// The messages of the rounds that have been finished.
+    pub fn counted(&self) -> impl Iterator<Item = &Message> {
+        let is_void = |task: &TaskId| {
+            self.void.contains(task) || self.steps.iter().any(|step| step.tasks.contains_key(task) && !step.is_whole())
+        };
+        self.messages.iter().filter(move |(task, _)| !task.as_ref().is_some_and(is_void)).map(|(_, message)| message)
+    }
+
+    /// What the debaters have settled among themselves, if the last word is a round in which each gave a valid stance.
+    pub fn consent(&self) -> Option<Consent> {
+        let last = self.steps.last().filter(|step| step.kind == HearingKind::Debate && step.is_whole())?;
+        if self.messages().any(|message| message.round == last.round && message.stance.position.is_none()) {
+            return None;
+        }
+        let sides = self.sides(last.round);
+        let severities: BTreeSet<_> = sides.values().map(|message| self.accepted(message)).collect();
+        match Vec::from_iter(severities)[..] {
+            [None] => Some(Consent::Withdrawn),
+            [Some(severity)] if self.debaters.iter().all(|name| sides.contains_key(name)) => {
+                Some(Consent::At(severity))
+            }
+            _ => None,
+        }
+    }
+
+    /// The severity at which the author of `message` is behind the finding.
+    pub fn accepted(&self, message: &Message) -> Option<Severity> {
+        match message.stance.position? {
+            Position::Agree => Some(self.lead.said.severity),
+            Position::Compromise => message.stance.severity,
+            Position::Challenge | Position::Pass => None,
+        }
+    }
+
+    /// Whether `judge` is for the finding, by its own stance or else by that of a reviewer of its family.
+    pub fn leaning(&self, judge: &ReviewerName, seats: &[Seat]) -> Option<bool> {
+        let family = |name: &ReviewerName| seats.iter().find(|seat| seat.name == *name)?.family.as_ref();
+        let sides = self.sides(u32::MAX);
+        let of_kin = || sides.values().find(|it| family(judge).is_some() && family(&it.reviewer) == family(judge));
+        sides.get(judge).or_else(of_kin).map(|message| self.accepted(message).is_some())
     }
 
     /// Those that count, oldest first, each with the round that it follows.
@@ -212,7 +260,7 @@ impl Debate {
             self.messages().filter(|message| message.round == 0).map(|message| &message.reviewer).collect();
         peers.extend(&self.debaters);
         let letter = |name: &ReviewerName| {
-            let earlier: std::collections::BTreeSet<_> = peers.iter().take_while(|peer| **peer != name).collect();
+            let earlier: BTreeSet<_> = peers.iter().take_while(|peer| **peer != name).collect();
             char::from(b'A' + (earlier.len() % 26) as u8).to_string()
         };
         let is_shown = |message: &&Message| {

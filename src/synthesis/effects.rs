@@ -1,10 +1,10 @@
 //! What a debate does to its finding: who is behind it, how severe and how likely it is, and whether it is refuted.
 //!
-//! Whatever weakens a finding needs a round or a ruling that everyone has finished.
+//! Only the consent of all debaters lowers a finding, and only that or a ruling refutes it.
 
 use std::collections::BTreeMap;
 
-use super::debates::Debate;
+use super::debates::{Consent, Debate};
 use crate::contract::{Category, Finding, Judgement, Mark, Message, Position, ReviewerName, Seat, Severity};
 
 /// Log-odds. A stance is given with the finding in sight, and so counts for about half of raising it alone.
@@ -13,15 +13,6 @@ const WITHDRAWAL: f64 = 1.3;
 const RULING: f64 = 1.5;
 /// What a second persona of one family adds, as a share of the first.
 const KIN: f64 = 0.35;
-
-/// The severity at which the author of `message` is behind a finding that was raised as `raised`.
-pub fn accepted(message: &Message, raised: Severity) -> Option<Severity> {
-    match message.stance.position? {
-        Position::Agree => Some(raised),
-        Position::Compromise => message.stance.severity,
-        Position::Challenge | Position::Pass => None,
-    }
-}
 
 pub fn is_critical_security(finding: &Finding) -> bool {
     finding.severity == Severity::Critical && finding.is_about(Category::SECURITY)
@@ -34,32 +25,33 @@ pub fn apply(finding: &mut Finding, debate: &Debate, seats: &[Seat], is_regraded
     if debate.is_check {
         return;
     }
-    let is_whole = debate.steps.last().is_some_and(super::debates::Step::is_whole);
     let is_shielded = is_critical_security(finding);
     let mut backers: BTreeMap<ReviewerName, Severity> =
-        sides.iter().filter_map(|(name, message)| Some(((*name).clone(), accepted(message, raised)?))).collect();
+        sides.iter().filter_map(|(name, message)| Some(((*name).clone(), debate.accepted(message)?))).collect();
     let mut undebated =
         finding.sources.iter().filter(|source| is_shielded || !debate.sources.contains(&source.id)).peekable();
-    let can_weaken = is_whole && undebated.peek().is_none();
+    let can_weaken = undebated.peek().is_none() && !finding.mark.is_some_and(Mark::upholds);
     backers.extend(undebated.map(|source| (source.origin.reviewer.clone(), raised)));
-
     let (least, most) = (backers.values().min().copied(), backers.values().max().copied());
-    finding.severity = match least.zip(most) {
+    finding.severity = match (least, most, debate.consent()) {
         _ if is_regraded => raised,
-        Some((_, Severity::Critical)) if finding.is_about(Category::SECURITY) => Severity::Critical,
-        Some((least, _)) if least > raised => least,
-        Some((_, most)) if can_weaken => most.min(raised),
+        (_, Some(Severity::Critical), _) if finding.is_about(Category::SECURITY) => Severity::Critical,
+        (Some(least), ..) if least > raised => least,
+        (.., Some(Consent::At(agreed))) if can_weaken => agreed,
         _ => raised,
     };
+
+    let was_critical = raised == Severity::Critical
+        || !is_regraded && debate.counted().any(|message| debate.accepted(message) == Some(Severity::Critical));
     let ruling = debate.ruling();
-    let is_partial = |judge| raised.max(finding.severity) == Severity::Critical && sides.contains_key(judge);
+    let is_partial = |judge| was_critical && debate.leaning(judge, seats).is_some();
     let is_rejected = ruling.is_some_and(|ruling| ruling.outcome == Judgement::Rejected && !is_partial(&ruling.judge));
-    let is_refuted = can_weaken && !is_critical_security(finding) && (is_rejected || backers.is_empty());
+    let is_withdrawn = debate.consent() == Some(Consent::Withdrawn);
+    finding.is_refuted = can_weaken && !is_critical_security(finding) && (is_rejected || is_withdrawn);
     finding.is_upheld = ruling.is_some_and(|ruling| ruling.outcome == Judgement::Upheld);
-    finding.is_undecided = ruling.is_some() && !finding.is_upheld && !is_refuted;
-    finding.is_refuted = is_refuted && !finding.mark.is_some_and(Mark::upholds);
-    finding.is_weakened_critical =
-        raised == Severity::Critical && (is_refuted || finding.severity < raised) && finding.mark.is_none();
+    finding.is_undecided = ruling.is_some() && !finding.is_upheld && !finding.is_refuted;
+    let is_weakened = finding.is_refuted || finding.severity < raised;
+    finding.is_weakened_critical = was_critical && is_weakened && finding.mark.is_none();
     finding.fix = ruling
         .filter(|_| finding.is_upheld && finding.lead.id == debate.lead.id)
         .and_then(|ruling| ruling.suggestion.clone());

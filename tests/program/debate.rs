@@ -64,6 +64,11 @@ const SPLIT: [&str; 3] = ["stance agree", "stance challenge", "stance challenge"
 fn each_way_that_a_debate_can_end() {
     let lower = r#"stance compromise ',"severity":"nit"'"#;
     let (warning, critical) = (graded("warning", "correctness"), graded("critical", "correctness"));
+    let (higher, astray) = (r#"stance compromise ',"severity":"critical"'"#, r#"stance agree ',"replies_to":"m99"'"#);
+    let garbled = r#"rule rejected; rule upheld | cut -c-55"#;
+    let retried =
+        r#"if [ -z "$(field problem)" ]; then rule perhaps; elif mkdir "$0.once"; then rule rejected; exit 75; fi"#;
+    let aside = format!("{critical}\nstance challenge");
     for (finding, stances, judge, code, outcome) in [
         (&warning, ["stance agree"; 3], ":", 0, "request-changes open warning flagged resolved"),
         (&critical, ["stance agree"; 3], ":", 0, "block open critical flagged resolved"),
@@ -88,6 +93,44 @@ fn each_way_that_a_debate_can_end() {
             "rule rejected",
             0,
             "escalate open critical contested for-a-person",
+        ),
+        (
+            &warning,
+            ["stance agree", higher, "stance challenge"],
+            "rule rejected",
+            0,
+            "incomplete refuted warning clear for-a-person",
+        ),
+        // Without the consent of all, only a ruling takes anything away.
+        (
+            &warning,
+            [lower, "stance challenge", "stance challenge"],
+            "rule uncertain",
+            0,
+            "escalate open warning contested for-a-person",
+        ),
+        (
+            &warning,
+            [lower, "stance challenge", "stance challenge"],
+            "rule perhaps",
+            0,
+            "escalate open warning contested for-a-person",
+        ),
+        (
+            &warning,
+            ["stance challenge", astray, astray],
+            "rule uncertain",
+            0,
+            "escalate open warning contested for-a-person",
+        ),
+        (&warning, SPLIT, garbled, 0, "escalate open warning contested for-a-person"),
+        (&warning, SPLIT, retried, 0, "escalate open warning contested for-a-person"),
+        (
+            &warning,
+            ["stance challenge", &aside, "stance challenge"],
+            ":",
+            0,
+            "incomplete refuted warning clear resolved",
         ),
         // Nothing is cleared by a call that fails, nor beside one.
         (&warning, SPLIT, "rule rejected; exit 1", 3, "escalate open warning contested for-a-person"),
@@ -151,14 +194,38 @@ fn an_invalid_stance_gets_one_correction_and_is_then_shown_as_none() {
 
 #[test]
 fn the_judge_is_not_of_the_authors_family_and_with_a_side_cannot_refute_a_critical() {
-    let world = court(&graded("critical", "correctness"), SPLIT, "rule rejected");
+    let stances = ["stance agree", "stance challenge", "stance agree"];
+    let world = court(&graded("critical", "correctness"), stances, "rule rejected");
     let report = world.json("review --author jay", 0);
     assert_eq!(
         (&report["findings"][0]["ruling"]["judge"], gist(&report)),
-        (&json!("oli"), "escalate open critical contested for-a-person".into())
+        (&json!("gus"), "block open critical contested for-a-person".into())
     );
     world.edit("state/config.toml", "rules = false", "rules = false\njudge = 'jay'");
     assert_eq!(world.json("review --author jay", 0)["findings"][0]["status"], "refuted");
+    // Another seat of a family that took a side has that side.
+    world.edit("state/config.toml", "family = 'jay'", "family = 'oli'");
+    assert_eq!(world.json("review", 0)["findings"][0]["status"], "open");
+}
+
+#[test]
+fn a_round_that_fails_takes_no_vote_away() {
+    let (world, critical) = (World::new(), graded("critical", "correctness"));
+    let scripts = [
+        script(&critical, "stance agree", ":"),
+        script(&critical, "stance challenge", ":"),
+        script(":", "exit 1", ":"),
+    ];
+    world.panel("debate = 'auto'\nrules = false", &[("ann", &scripts[0]), ("oli", &scripts[1]), ("gus", &scripts[2])]);
+    let report = world.json("review", 3);
+    assert_eq!((&report["decision"], &report["hunks"][0]["votes"]["oli"]), (&json!("block"), &json!("flagged")));
+}
+
+#[test]
+fn to_accept_a_finding_undoes_its_lowering() {
+    let world = court(&graded("critical", "correctness"), [r#"stance compromise ',"severity":"nit"'"#; 3], ":");
+    let id = column(&world.json("review", 0), "findings", "id").remove(0);
+    assert_eq!(world.json(&format!("mark {id} accept"), 0)["decision"], "block");
 }
 
 #[test]
