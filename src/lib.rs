@@ -7,6 +7,7 @@ mod change;
 mod cli;
 mod cockpit;
 mod config;
+mod context;
 mod contract;
 mod engine;
 mod forge;

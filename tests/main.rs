@@ -7,10 +7,12 @@ mod program {
     mod budgets;
     mod chat;
     mod cockpit;
+    mod context;
     mod debate;
     mod failures;
     mod forge;
     mod layers;
+    mod packs;
     mod posting;
     mod pulls;
     mod review;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use globset::GlobSetBuilder;
 
 use super::ChangeError;
-use crate::config::{Document, PathPattern, RepositorySettings};
+use crate::config::{PathPattern, RepositorySettings};
 use crate::contract::Change;
 use crate::git::Repo;
 
@@ -41,12 +41,8 @@ pub fn excluded(
 ) -> Result<BTreeMap<String, String>, ChangeError> {
     let paths: Vec<&str> = change.files.iter().map(|file| file.path.as_str()).collect();
     let (mut patterns, mut excluded) = (own.to_vec(), BTreeMap::new());
-    let base = change.info.pull.as_ref().map(|pull| &pull.target).or(change.info.base.as_ref());
-    if let Some((repo, base)) = repo.zip(base) {
-        if let Some(bytes) = repo.file_at(base, RepositorySettings::FILE)? {
-            let document = Document::new(format!("{} (as of the base)", RepositorySettings::FILE), &bytes);
-            patterns.extend(document.toml::<RepositorySettings>()?.exclude);
-        }
+    if let Some((repo, base)) = repo.zip(change.info.judge()) {
+        patterns.extend(RepositorySettings::at(repo, base)?.exclude);
         // A git too old to read attributes from a commit excludes less, which is safe.
         let generated = repo.generated(base, &paths).unwrap_or_default();
         excluded.extend(generated.into_iter().map(|path| (path, "generated".to_owned())));

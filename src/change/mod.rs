@@ -16,7 +16,7 @@ mod untracked;
 use std::path::PathBuf;
 
 pub use load::{Loading, load};
-pub use snapshot::write_snapshot;
+pub use snapshot::{from_work_tree, listing, write_snapshot};
 pub use target::{Selection, Target};
 pub use texts::{FileText, Texts};
 

@@ -1,6 +1,6 @@
 //! The disposable copy of the head that reviewers may read.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Component, Path};
@@ -8,7 +8,7 @@ use std::path::{Component, Path};
 use super::untracked::is_binary;
 use super::{ChangeError, Texts};
 use crate::contract::{Change, FileStatus, Head, Side};
-use crate::git::{Objects, Repo, fields};
+use crate::git::{GitError, Objects, Repo, fields};
 use crate::redact::{Redacted, Redactor, is_key_file};
 
 /// An unchanged file with more bytes is data, and is left out.
@@ -76,7 +76,7 @@ pub fn write_snapshot(change: &Change, redactor: &Redactor, folder: &Path) -> Re
 }
 
 /// The head's regular files, each with its blob unless it is in the work tree.
-fn listing(repo: &Repo, head: &Head) -> Result<HashMap<String, Option<String>>, ChangeError> {
+pub fn listing(repo: &Repo, head: &Head) -> Result<BTreeMap<String, Option<String>>, GitError> {
     let (output, id_column) = match head {
         Head::Commit(id) => (repo.output(&["ls-tree", "-r", "-z", "--full-tree", id])?, 2),
         Head::Index => (repo.output(&["ls-files", "--stage", "-z"])?, 1),
@@ -92,7 +92,7 @@ fn listing(repo: &Repo, head: &Head) -> Result<HashMap<String, Option<String>>, 
     Ok(entries.collect())
 }
 
-fn from_work_tree(root: &Path, path: &str) -> Option<Vec<u8>> {
+pub fn from_work_tree(root: &Path, path: &str) -> Option<Vec<u8>> {
     let path = root.join(path);
     // A folder on the way may have become a symlink since git saw it.
     let is_direct = path.canonicalize().ok()? == path;

@@ -40,6 +40,14 @@ impl FileText {
     pub fn line(&self, number: u32) -> Option<&str> {
         self.span(number).map(|span| &self.text[span])
     }
+
+    /// The text with `code` in place of the lines from `first` to `last`.
+    pub fn replacing(&self, first: u32, last: u32, code: &str) -> Option<String> {
+        let (start, end) = (self.span(first)?.start, self.span(last)?.end);
+        let line_end = if self.text[..end].ends_with('\r') { "\r\n" } else { "\n" };
+        let rest = &self.text[end + 1 - line_end.len()..];
+        Some([&self.text[..start], &code.lines().collect::<Vec<_>>().join(line_end), rest].concat())
+    }
 }
 
 /// Reads the files of one change.
@@ -49,8 +57,13 @@ pub struct Texts {
 
 impl Texts {
     pub fn open(info: &ChangeInfo) -> Self {
+        Self::opener(info)()
+    }
+
+    /// Opens one for each thread that needs it, with one look for the repository.
+    pub fn opener(info: &ChangeInfo) -> impl Fn() -> Self + Send + Sync + use<> {
         let repo = info.root.as_deref().and_then(|root| Repo::discover(root).ok());
-        Self { objects: repo.as_ref().map(Objects::open) }
+        move || Self { objects: repo.as_ref().map(Objects::open) }
     }
 
     /// None if the old version is not to be had, as for a patch from elsewhere.

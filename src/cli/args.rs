@@ -8,8 +8,8 @@ use strum::VariantNames;
 
 use super::Context;
 use crate::config::{Config, family_named};
-use crate::contract::{Category, Project, Severity, UserError};
-use crate::engine::{PanelChoice, Selection, Target, selection_of};
+use crate::contract::{Project, Severity, UserError};
+use crate::engine::{PanelChoice, Selection, Sources, Target, selection_of};
 use crate::forge::{ForgeError, Forges};
 use crate::report::Filter;
 
@@ -117,14 +117,26 @@ pub struct PanelArgs {
     /// Seat the five personas of the council, with the voters taking them in turn
     #[arg(long, conflicts_with = "pack")]
     council: bool,
+    /// What the change is meant to do, in your words
+    #[arg(long, value_name = "TEXT")]
+    intent: Option<String>,
+    /// A text file that says what the change must do
+    #[arg(long, value_name = "FILE")]
+    spec: Option<PathBuf>,
+    /// lcov or Cobertura data, measured on the change (repeatable)
+    #[arg(long, value_name = "FILE")]
+    coverage: Vec<PathBuf>,
     /// Review every hunk afresh, even if this revision has a run
     #[arg(long)]
     pub full: bool,
 }
 
 impl PanelArgs {
-    pub fn resolve(self) -> PanelChoice {
-        PanelChoice { reviewers: self.reviewer, packs: self.pack, council: self.council, scripted: None }
+    pub fn resolve(self, context: &Context) -> PanelChoice {
+        let (spec, coverage) =
+            (self.spec.map(|path| context.cwd.join(path)), self.coverage.iter().map(|path| context.cwd.join(path)));
+        let sources = Sources { intent: self.intent, spec, coverage: coverage.collect() };
+        PanelChoice { reviewers: self.reviewer, packs: self.pack, council: self.council, sources, scripted: None }
     }
 }
 
@@ -138,7 +150,7 @@ pub struct ReportArgs {
     #[arg(long, value_name = "SEVERITY", value_parser = word::<Severity>(Severity::VARIANTS))]
     min_severity: Option<Severity>,
     /// Show only findings of this category (repeatable)
-    #[arg(long, value_parser = PossibleValuesParser::new(Category::BUILT_IN))]
+    #[arg(long)]
     category: Vec<String>,
     /// Exit with 1 if changes are needed, and with 3 if the review is incomplete
     #[arg(long)]

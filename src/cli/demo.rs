@@ -24,7 +24,13 @@ pub fn play(context: &Context, report: &ReportArgs) -> Outcome {
     let order = engine::demo(&context.folders, data.path(), report.wants_cockpit());
     if order.on_screen {
         let config = context.config()?;
-        let setup = Setup { keymap: Keymap::new(&config)?, config, folders: &context.folders, filter: report.filter() };
+        let setup = Setup {
+            is_stored: true,
+            keymap: Keymap::new(&config)?,
+            config,
+            folders: &context.folders,
+            filter: report.filter(),
+        };
         return cockpit::run(RunHandle::open(order), setup).map(|_| Exit::Success);
     }
     // The reviewer that fails is part of the show.

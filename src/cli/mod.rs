@@ -8,6 +8,8 @@ mod init;
 mod mark;
 mod open;
 mod output;
+mod packs;
+mod plan;
 mod post;
 mod ps;
 mod review;
@@ -46,6 +48,8 @@ enum Command {
     Open(open::Args),
     /// Review a change without the cockpit: the report on stdout, progress on stderr
     Review(review::Args),
+    /// Show who would review what, and at what cost; it spends nothing
+    Plan(plan::Args),
     /// Reopen a run, or print it with --format
     Show(show::Args),
     /// List runs, newest first
@@ -60,6 +64,8 @@ enum Command {
     Watch(watch::Args),
     /// Show how each reviewer's findings have fared
     Stats(stats::Args),
+    /// List, show, check and scaffold packs
+    Packs(packs::Args),
     /// Play a sample review with scripted reviewers; it costs nothing and stores nothing
     Demo(demo::Args),
     /// List the reviewer processes that are running
@@ -131,6 +137,8 @@ fn run(cli: Cli) -> Outcome {
     match cli.command {
         Command::Open(args) => open::run(&context, args),
         Command::Review(args) => review::run(&context, args),
+        Command::Plan(args) => plan::run(&context, args),
+        Command::Packs(args) => packs::run(&context, &args),
         Command::Show(args) => show::run(&context, args),
         Command::Runs(args) => runs::run(&context, &args),
         Command::Mark(args) => mark::run(&context, args),

@@ -33,7 +33,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
         subject: Subject::Change { selection: args.change.resolve(context, &config)?, start },
         config,
         folders: context.folders.clone(),
-        panel: args.panel.resolve(),
+        panel: args.panel.resolve(context),
         unconfirmed: if on_screen { Unconfirmed::Ask } else { Unconfirmed::LeaveOut },
         on_screen,
     };
@@ -44,12 +44,21 @@ pub fn run(context: &Context, args: Args) -> Outcome {
 pub fn in_cockpit(context: &Context, mut order: Order, filter: &Filter) -> Outcome {
     loop {
         let keymap = cockpit::Keymap::new(&order.config)?;
-        let setup =
-            cockpit::Setup { config: order.config.clone(), folders: &context.folders, keymap, filter: filter.clone() };
+        let is_stored = matches!(order.subject, Subject::Run { .. });
+        let setup = cockpit::Setup {
+            is_stored,
+            config: order.config.clone(),
+            folders: &context.folders,
+            keymap,
+            filter: filter.clone(),
+        };
         match (cockpit::run(RunHandle::open(order.clone()), setup)?, &mut order.subject) {
             (Leave::Quit, _) => return Ok(Exit::Success),
             (Leave::ForDemo, _) => drop(demo::play(context, &ReportArgs::default())?),
-            (Leave::Reload, Subject::Run { .. }) => {}
+            (Leave::WithPack(_), Subject::Run { .. }) | (Leave::Reload, Subject::Run { .. }) => {}
+            (Leave::WithPack(pack), Subject::Change { start, .. }) => {
+                (order.panel.packs, order.panel.council, *start) = (pack.into_iter().collect(), false, Start::OrResume);
+            }
             (Leave::Reload, Subject::Change { selection, .. }) => {
                 if let Target::Pull { pull, .. } = &selection.target {
                     let opened = context.forges(&order.config).open(&pull.heading.id, &context.cwd)?;

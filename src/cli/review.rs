@@ -3,7 +3,7 @@
 use super::args::{ChangeArgs, Format, PanelArgs, ReportArgs};
 use super::{Context, Exit, Outcome, output};
 use crate::cockpit::Signals;
-use crate::contract::{ReviewerStatus, Severity, UserError};
+use crate::contract::{Category, ReviewerStatus, Severity, UserError};
 use crate::engine::{Order, RunHandle, Start, Subject, Unconfirmed, Update};
 use crate::report::{self, Filter};
 use crate::synthesis::Review;
@@ -27,7 +27,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
         Some(id) => Subject::Run { id: Some(id), resume: true },
         None => Subject::Change { selection: args.change.resolve(context, &config)?, start: Start::Afresh },
     };
-    let (folders, panel) = (context.folders.clone(), args.panel.resolve());
+    let (folders, panel) = (context.folders.clone(), args.panel.resolve(context));
     print(Order { subject, config, folders, panel, unconfirmed: Unconfirmed::Seat, on_screen: false }, &args.report)
 }
 
@@ -48,6 +48,18 @@ pub fn print(order: Order, args: &ReportArgs) -> Outcome {
     })?;
     if review.run.is_none() {
         return Err(UserError::new("stopped before the review began", "run it again"));
+    }
+    let is_declared = |category: &&Category| {
+        let mut declared = review.roster.seats.iter().flat_map(|seat| seat.categories.iter().flatten());
+        Category::BUILT_IN.contains(&category.as_str())
+            || declared.any(|own| own == *category)
+            || review.findings.all().any(|finding| finding.is_about(category.as_str()))
+    };
+    for category in filter.categories.iter().filter(|category| !is_declared(category)) {
+        output::remark(&format!(
+            "warning: no reviewer has the category `{category}`; the built-in ones are {}",
+            Category::BUILT_IN.join(", ")
+        ));
     }
     let shown = report::report(&review, &filter);
     output::print(&match format {

@@ -62,7 +62,8 @@ actions! {
     "Read" {
         SideBySide "s" "side by side";
         Wrap "w" "wrap long lines";
-        Context "z" "more context";
+        Widen "z" "more lines around the hunk";
+        Context "K" "its callers, history, owners";
         WholeFile "Z" "the whole file, or less again";
         Fold "o" "fold or unfold";
         Panes "b" "hide or show the side panes";
@@ -75,6 +76,7 @@ actions! {
         Log "L" "a reviewer's live log";
         Rerun "" "run a reviewer again";
         Cancel "" "stop a reviewer";
+        Packs "" "review with another pack";
         RaiseCap "+" "raise the run's cap and go on";
         Pull "p" "about the pull request";
         Reload "P" "open the latest revision";

@@ -51,10 +51,14 @@ pub struct Setup<'a> {
     pub folders: &'a Folders,
     pub keymap: Keymap,
     pub filter: Filter,
+    /// Whether the run is reopened or played, so that no other can be started in its place.
+    pub is_stored: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Leave {
+    /// To have every voter review with this pack, or with its own.
+    WithPack(Option<String>),
     Quit,
     ForDemo,
     /// To open the change again as it is now.
@@ -86,6 +90,7 @@ pub fn run(mut handle: RunHandle, setup: Setup) -> Result<Leave, UserError> {
     let size = crossterm::terminal::size().map_err(broken)?;
     let [app, glimpse] = [Vec::new(), glimpse].map(|files| {
         let mut app = App::new(setup.keymap.clone(), theme.clone(), themes.names(), setup.filter.clone(), size);
+        app.model.is_stored = setup.is_stored;
         let updates =
             std::iter::once(Update::Opened(info.clone(), Vec::new())).chain(files.into_iter().map(Update::File));
         updates.for_each(|update| app.update(Message::Engine(update)));

@@ -5,8 +5,12 @@ use std::sync::Arc;
 
 use super::keymap::Keymap;
 use super::theme::Theme;
-use crate::contract::{Attachment, Finding, FindingId, HunkState, Mark, Rejection, Seat, Severity, Thread, Vote};
+use crate::config::Pack;
+use crate::contract::{
+    Attachment, Context, Finding, FindingId, FindingState, HunkState, Mark, Rejection, Seat, Severity, Thread, Vote,
+};
 use crate::engine::FileText;
+use crate::redact::Redacted;
 use crate::report::{Filter, Status};
 use crate::synthesis::{Outcome, Review};
 
@@ -19,6 +23,10 @@ pub struct Model {
     pub shows_all: bool,
     /// The new version of each file that was asked for, or none where it is not to be had.
     pub texts: HashMap<usize, Option<Arc<FileText>>>,
+    /// None until it has been gathered.
+    pub context: Option<Arc<Redacted<Context>>>,
+    pub packs: Vec<Arc<Pack>>,
+    pub is_stored: bool,
     /// None until there is a run.
     pub outcome: Option<Outcome>,
     /// Whether the pull request has a newer head.
@@ -34,10 +42,28 @@ pub enum Entry<'a> {
     Rejected(&'a Rejection),
 }
 
+/// A refuted critical holds up the decision until it is marked, so it is never out of sight.
+fn is_set_aside(finding: &Finding) -> bool {
+    finding.state() != FindingState::Open && !finding.is_weakened_critical
+}
+
 impl Model {
     pub fn new(keymap: Keymap, theme: Theme, filter: Filter) -> Self {
-        let (review, texts, listed) = Default::default();
-        Self { review, theme, keymap, filter, shows_all: false, texts, outcome: None, is_superseded: false, listed }
+        let (review, texts, listed, context, packs, is_stored) = Default::default();
+        Self {
+            context,
+            packs,
+            is_stored,
+            review,
+            theme,
+            keymap,
+            filter,
+            shows_all: false,
+            texts,
+            outcome: None,
+            is_superseded: false,
+            listed,
+        }
     }
 
     pub fn refresh(&mut self) {
@@ -51,9 +77,7 @@ impl Model {
     }
 
     pub fn shows(&self, finding: &Finding) -> bool {
-        // A refuted critical holds up the decision until it is marked, so it is never out of sight.
-        let is_put_away =
-            finding.is_refuted && !finding.is_weakened_critical && !self.filter.statuses.contains(&Status::Refuted);
+        let is_put_away = is_set_aside(finding) && !self.filter.statuses.contains(&Status::of(finding));
         self.shows_all || self.filter.admits(finding) && !is_put_away
     }
 
@@ -61,7 +85,7 @@ impl Model {
     pub fn open(&self) -> Vec<usize> {
         let waits = |id| match self.entry(id) {
             Some(Entry::Rejected(rejection)) if rejection.fault.severity < Severity::Critical => false,
-            Some(Entry::Finding(finding)) if finding.is_refuted && !finding.is_weakened_critical => false,
+            Some(Entry::Finding(finding)) if is_set_aside(finding) => false,
             _ => self.mark(id).is_none(),
         };
         self.listed.iter().enumerate().filter(|(_, id)| waits(id)).map(|(at, _)| at).collect()

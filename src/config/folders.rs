@@ -30,6 +30,10 @@ impl Folders {
         self.config.join("config.toml")
     }
 
+    pub fn packs(&self) -> PathBuf {
+        self.config.join("packs")
+    }
+
     pub fn themes(&self) -> PathBuf {
         self.config.join("themes")
     }

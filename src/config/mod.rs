@@ -11,7 +11,7 @@ mod network;
 mod packs;
 mod panel;
 mod reading;
-mod rules;
+mod repository;
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
@@ -25,10 +25,10 @@ pub use families::{family_named, family_of_model, is_known_family};
 pub use folders::Folders;
 pub use forges::{ForgeSettings, TOKEN_VARIABLES};
 pub use network::{BaseUrl, Endpoint, HostPattern};
-pub use packs::{Pack, Packs};
+pub use packs::{Finder, Pack, PackFolder, Packs, Provenance, Reach, Rule, Tests, Tool};
 pub use panel::{Agent, AgentSettings, Effort, ReviewerSettings};
 pub use reading::{ConfigError, Document, decode};
-pub use rules::{Finder, Rule, Tests};
+pub use repository::RepositorySettings;
 
 use crate::contract::{DebateMode, Policy, words};
 
@@ -49,8 +49,6 @@ pub struct Config {
     pub keys: BTreeMap<String, Spanned<Keys>>,
     #[serde(skip)]
     pub document: Document,
-    #[serde(skip)]
-    pub packs: Packs,
 }
 
 words!(SandboxMode { Auto, Require, Off });
@@ -83,6 +81,8 @@ pub struct ReviewSettings {
     pub bots: Vec<String>,
     /// Seconds between looks at a forge.
     pub poll: Positive,
+    /// The most that the layers of context add to one call.
+    pub context_tokens: u64,
 }
 
 impl Default for ReviewSettings {
@@ -107,6 +107,7 @@ impl Default for ReviewSettings {
             exclude: Vec::new(),
             bots: Vec::new(),
             poll: Positive(60),
+            context_tokens: 16_000,
         }
     }
 }
@@ -174,19 +175,11 @@ impl TryFrom<String> for PathPattern {
 impl Config {
     /// The settings in the file at `path`, or the defaults if there is none.
     pub fn load(path: &Path) -> Result<Self, ConfigError> {
-        Self::parse_with(
-            Document::read(path)?.unwrap_or_default(),
-            Packs { folder: Some(path.with_file_name("packs")) },
-        )
+        Self::parse(Document::read(path)?.unwrap_or_default())
     }
 
-    #[cfg(test)]
     pub fn parse(document: Document) -> Result<Self, ConfigError> {
-        Self::parse_with(document, Packs::default())
-    }
-
-    fn parse_with(document: Document, packs: Packs) -> Result<Self, ConfigError> {
-        let config = Self { packs, ..document.toml()? };
+        let config: Self = document.toml()?;
         let mut names = HashSet::new();
         for entry in &config.reviewers {
             let (reviewer, at) = (entry.get_ref(), entry.span().start);
@@ -195,14 +188,6 @@ impl Config {
             }
             if !names.insert(&reviewer.name) {
                 return Err(document.fault(at, format!("two reviewers are named `{}`", reviewer.name), "rename one"));
-            }
-            if let Some(pack) = reviewer.pack.as_deref().filter(|pack| !config.packs.ids().iter().any(|id| id == pack))
-            {
-                return Err(document.fault(
-                    at,
-                    format!("no pack `{pack}`"),
-                    format!("use {}", config.packs.ids().join(", ")),
-                ));
             }
         }
         if let Some(agent) = config.agent.keys().find(|agent| !agent.is_cli()) {
@@ -224,17 +209,6 @@ impl Config {
             run_usd: self.budget.run_usd.map(|cap| cap.0),
         }
     }
-}
-
-/// What a repository may say about its own review.
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct RepositorySettings {
-    pub exclude: Vec<PathPattern>,
-}
-
-impl RepositorySettings {
-    pub const FILE: &str = ".swisscheese.toml";
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Family, HunkId, Pull, words};
+use super::{Family, HunkId, Layer, Pull, words};
 
 /// A change, fixed when its run starts. Files are in path order.
 #[derive(Clone, Debug, Default)]
@@ -52,9 +52,33 @@ pub struct ChangeInfo {
     pub only: Vec<String>,
     /// Paths that voters do not get, each with the reason.
     pub excluded: BTreeMap<String, String>,
+    #[serde(default)]
+    pub supplied: Supplied,
+}
+
+/// What is known of a change from outside its repository. It is kept with the run, which may be resumed without it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Supplied {
+    /// What the change is meant to do, each text with where it is from.
+    pub intent: Vec<(String, String)>,
+    /// For each file that coverage data knows, its added lines that no test runs, in order.
+    pub untested: BTreeMap<String, Vec<u32>>,
+    /// Why a source could not be used.
+    pub gaps: Vec<(Layer, String)>,
 }
 
 impl ChangeInfo {
+    /// The commit whose settings, packs and conventions hold. The author of a pull request chooses its base, and not
+    /// its target.
+    pub fn judge(&self) -> Option<&str> {
+        self.pull.as_ref().map(|pull| pull.target.as_str()).or(self.base.as_deref())
+    }
+
+    pub fn is_untested(&self, path: &str, line: u32) -> bool {
+        self.supplied.untested.get(path).is_some_and(|lines| lines.binary_search(&line).is_ok())
+    }
+
     /// Why voters do not get this file.
     pub fn skipped(&self, file: &FileDiff) -> Option<String> {
         match self.excluded.get(&file.path) {

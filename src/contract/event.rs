@@ -25,6 +25,11 @@ pub enum ReviewEvent {
     PanelSeated {
         seats: Vec<Seat>,
     },
+    /// A reviewer's pack does not apply to these hunks.
+    Abstained {
+        reviewer: ReviewerName,
+        hunks: Vec<HunkId>,
+    },
     /// Queues a task, or queues it again.
     TaskPlanned {
         task: TaskId,

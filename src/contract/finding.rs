@@ -45,6 +45,9 @@ pub struct Observation {
     pub evidence: String,
     /// Replaces the lines of `place`.
     pub suggestion: Option<String>,
+    /// Whether it came with one that the file would not parse with.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lost_suggestion: bool,
     /// The reviewer's own.
     pub confidence: Option<f64>,
 }
@@ -68,6 +71,9 @@ pub struct RawFinding {
     pub origin: Origin,
     #[serde(flatten)]
     pub said: Observation,
+    /// The known false positive that it matches.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mute: Option<String>,
 }
 
 /// Why a finding record did not pass the check.
@@ -108,6 +114,8 @@ pub struct Group {
     pub confidence: f64,
 }
 
+words!(FindingState { Open, Refuted, Muted });
+
 /// One defect: a group, with what people have said about it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Finding {
@@ -126,6 +134,8 @@ pub struct Finding {
     pub backers: BTreeMap<ReviewerName, Severity>,
     /// By the judge, or because all have withdrawn. Never once a person has accepted it.
     pub is_refuted: bool,
+    /// Why it is taken for a false positive. Never a critical, nor once a person has marked it.
+    pub muted: Option<String>,
     pub is_upheld: bool,
     /// The judge could not settle it.
     pub is_undecided: bool,
@@ -141,7 +151,15 @@ impl Finding {
     }
 
     pub fn is_standing(&self) -> bool {
-        self.severity.is_serious() && self.mark.is_none_or(Mark::upholds) && !self.is_refuted
+        self.severity.is_serious() && self.mark.is_none_or(Mark::upholds) && self.state() == FindingState::Open
+    }
+
+    pub fn state(&self) -> FindingState {
+        match self {
+            Self { is_refuted: true, .. } => FindingState::Refuted,
+            Self { muted: Some(_), .. } => FindingState::Muted,
+            _ => FindingState::Open,
+        }
     }
 
     pub fn suggestion(&self) -> Option<&String> {

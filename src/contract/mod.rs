@@ -4,6 +4,7 @@
 
 mod annotation;
 mod change;
+mod context;
 mod cost;
 mod debate;
 mod event;
@@ -18,6 +19,7 @@ mod text;
 
 pub use annotation::*;
 pub use change::*;
+pub use context::*;
 pub use cost::*;
 pub use debate::*;
 pub use event::*;

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{
-    BillingKind, Category, CommentId, Decision, Family, FileStatus, FindingId, HunkId, HunkState, Mark, Message, Place,
-    PullHeading, ReviewerName, ReviewerStatus, Ruling, RunId, Severity, Terms, TradeOff, Usage, Vote, rounded,
+    BillingKind, Category, CommentId, Decision, Family, FileStatus, FindingId, FindingState, HunkId, HunkState, Mark,
+    Message, Place, PullHeading, ReviewerName, ReviewerStatus, Ruling, RunId, Severity, Terms, TradeOff, Usage, Vote,
+    rounded,
 };
 
 pub const REPORT_SCHEMA: u32 = 1;
@@ -119,7 +120,9 @@ pub struct ReportFinding {
     pub evidence: String,
     pub suggestion: Option<String>,
     pub confidence: f64,
-    pub status: &'static str,
+    pub status: FindingState,
+    /// The known false positive that it is taken for.
+    pub muted: Option<String>,
     pub standing: bool,
     pub mark: Option<Mark>,
     pub mark_reason: Option<String>,

@@ -197,8 +197,13 @@ mod tests {
     fn sent_back() -> (Answer, Vec<HunkId>) {
         let files = change_of(&[("a.py", "+leak()\n"), ("b.py", "+fine()\n")]).files;
         let assigned: Vec<HunkId> = files.iter().map(|file| file.hunks[0].id).collect();
-        let mut answer =
-            Answer::new(Checker { files, assigned: assigned.clone(), categories: Vec::new(), needs_quote: true });
+        let mut answer = Answer::new(Checker {
+            files,
+            assigned: assigned.clone(),
+            categories: Vec::new(),
+            needs_quote: true,
+            head_text: std::sync::Arc::new(|_| None),
+        });
         answer.record(&finding("critical", "nothing"));
         answer.record(&json!({"type": "coverage", "hunks": [assigned[0]]}));
         let (corrections, hunks) = answer.ask_for_correction().unwrap();

@@ -6,8 +6,12 @@ use std::thread::JoinHandle;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::Order;
-use crate::contract::{Annotation, Bookmark, ChangeInfo, FileDiff, FindingId, Logged, ReviewerName, Signed, UserError};
+use crate::config::Pack;
+use crate::contract::{
+    Annotation, Bookmark, ChangeInfo, Context, FileDiff, FindingId, Logged, ReviewerName, Signed, UserError,
+};
 use crate::forge::{Receipt, Submission};
+use crate::redact::Redacted;
 use crate::synthesis::Review;
 
 #[derive(Debug, PartialEq)]
@@ -27,6 +31,10 @@ pub enum Command {
     /// Answered by [`Update::Posted`].
     Post(Submission),
     ReadLog(ReviewerName),
+    /// Answered by [`Update::Context`].
+    ReadContext,
+    /// Answered by [`Update::Packs`].
+    ListPacks,
 }
 
 #[derive(Debug)]
@@ -56,6 +64,8 @@ pub enum Update {
         text: String,
     },
     Posted(Result<Box<Receipt>, UserError>),
+    Context(Arc<Redacted<Context>>),
+    Packs(Vec<Arc<Pack>>),
     /// Why something takes long.
     Notice(String),
     /// The pull request has a new head.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::Update;
-use crate::contract::{Annotation, Change, Logged, ReviewEvent, RunId};
+use crate::contract::{Annotation, Change, Context, Logged, ReviewEvent, RunId};
 use crate::redact::{Redacted, Redactor};
 use crate::report::{Filter, markdown, report};
 use crate::store::{SeriesId, Store, StoreError};
@@ -16,6 +16,8 @@ pub struct Journal {
     pub series: SeriesId,
     pub change: Arc<Redacted<Change>>,
     pub redactor: Arc<Redactor>,
+    /// None until a model or the user needs it.
+    pub context: Option<Arc<Redacted<Context>>>,
     pub review: Review,
     pub updates: UnboundedSender<Update>,
 }
@@ -28,7 +30,19 @@ impl Journal {
         updates: UnboundedSender<Update>,
     ) -> Result<Self, StoreError> {
         let (series, review) = (store.series(&change)?, Review::of(&change));
-        Ok(Self { store, series, change: Arc::new(change), redactor: Arc::new(redactor), review, updates })
+        Ok(Self {
+            store,
+            series,
+            change: Arc::new(change),
+            redactor: Arc::new(redactor),
+            context: None,
+            review,
+            updates,
+        })
+    }
+
+    pub fn context(&self) -> Arc<Redacted<Context>> {
+        self.context.clone().unwrap_or_default()
     }
 
     pub fn tell(&self, update: Update) {

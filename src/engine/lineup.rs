@@ -5,11 +5,15 @@ use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
-use super::{Order, PanelChoice, demo, seating};
+use super::journal::Journal;
+use super::{Order, PanelChoice, briefing, demo, seating};
 use crate::config::{Agent, Pack, Packs, Price, ReviewerSettings, SandboxMode, is_known_family};
-use crate::contract::{Category, Change, Family, Seat, Terms, UserError};
-use crate::prompt;
+use crate::contract::{Category, Change, ChangeInfo, Family, HunkId, Layer, Seat, Terms, UserError};
+use crate::prompt::{self, Brief};
 use crate::reviewers::{self, Candidate, Recorded, Reviewer, Rules, Site};
+
+/// The instructions and the findings of a hearing.
+const HEARING_TOKENS: u64 = 1_700;
 
 /// What it takes to run a seat's tasks.
 #[derive(Clone)]
@@ -17,6 +21,8 @@ pub struct Member {
     pub reviewer: Arc<dyn Reviewer>,
     pub pack: Arc<Pack>,
     pub price: Option<Price>,
+    /// Those that its findings may have beyond the built-in ones.
+    pub categories: Vec<Category>,
 }
 
 #[derive(Clone)]
@@ -31,8 +37,9 @@ pub struct Lineup {
     no_sandbox: Option<UserError>,
     rules: Option<Arc<Rules>>,
     choice: PanelChoice,
-    packs: Packs,
+    pub packs: Packs,
     judge: Option<String>,
+    context_tokens: u64,
 }
 
 impl Lineup {
@@ -79,10 +86,17 @@ impl Lineup {
             council: order.panel.council || order.config.review.council && order.panel.packs.is_empty(),
             ..order.panel.clone()
         };
-        let (packs, judge) = (order.config.packs.clone(), order.config.review.judge.clone());
+        let (packs, faults) = if order.panel.scripted.is_some() {
+            (Packs::shipped(), Vec::new())
+        } else {
+            briefing::packs(&order.folders, &change.info)
+        };
+        let gap = |(layer, why): &(Layer, String)| format!("The {layer} layer of context lacks a source: {why}");
+        warnings.extend(faults.into_iter().chain(change.info.supplied.gaps.iter().map(gap)));
+        let (judge, context_tokens) = (order.config.review.judge.clone(), order.config.review.context_tokens);
         let no_sandbox = site.sandbox_fault().cloned();
-        let rules = order.config.review.rules.then(|| Arc::new(Rules { change, is_redacted }));
-        Self { configured, detected, warnings, bots, no_sandbox, rules, choice, packs, judge }
+        let rules = order.config.review.rules.then(|| Arc::new(Rules { change, packs: packs.clone(), is_redacted }));
+        Self { configured, detected, warnings, bots, no_sandbox, rules, choice, packs, judge, context_tokens }
     }
 
     /// What there is to say about running `seats`. Fails if they need a sandbox that is not there.
@@ -111,7 +125,13 @@ impl Lineup {
     }
 
     /// Says so if the user named a reviewer or an author that does not exist.
-    pub fn check_choice(&self, authors: &[Family]) -> Result<(), UserError> {
+    pub fn check_choice(&self, order: &Order, authors: &[Family]) -> Result<(), UserError> {
+        for entry in &order.config.reviewers {
+            let unknown = entry.get_ref().pack.as_ref().filter(|id| !self.packs.knows(id));
+            if let Some(Err(UserError { cause, hint })) = unknown.map(|id| self.packs.get(id)) {
+                return Err(order.config.document.fault(entry.span().start, cause, hint).into());
+            }
+        }
         let seats = self.all_seats(&[])?;
         // A slip here would let the author's own family approve.
         let is_seated = |family: &Family| seats.iter().any(|seat| seat.family.as_ref() == Some(family));
@@ -120,7 +140,7 @@ impl Lineup {
             return Err(UserError::new(format!("there is no model family `{author}`"), hint));
         }
         let names: Vec<&str> = seats.iter().map(|seat| seat.name.as_str()).collect();
-        self.choice.packs.iter().try_for_each(|id| self.pack(id).map(drop))?;
+        self.choice.packs.iter().try_for_each(|id| self.packs.get(id).map(drop))?;
         let judge = self.judge.as_ref().filter(|_| seats.iter().any(Seat::is_model));
         if let Some(judge) =
             judge.filter(|name| !seats.iter().any(|seat| seat.is_model() && seat.name.as_str() == *name))
@@ -142,6 +162,13 @@ impl Lineup {
                 Err(UserError::new(format!("there is no reviewer `{name}`"), hints.join("; ")))
             }
         }
+    }
+
+    /// The seats of a new run.
+    pub fn panel(&self, order: &Order, info: &ChangeInfo) -> Result<Vec<Seat>, UserError> {
+        let mut seats = self.seats(&[])?;
+        seating::bench(&mut seats, &info.author_families, order.config.review.cross_model, &[]);
+        Ok(seats)
     }
 
     /// The panel, with nobody benched. A detected seat that is among `kept` stays as it is.
@@ -167,16 +194,12 @@ impl Lineup {
         for (settings, candidate) in dealt.chain(as_configured.map(|own| (own.settings.clone(), own))) {
             let is_voter = is_voter(candidate);
             let held = kept.iter().find(|seat| seat.name.as_str() == settings.name).map(|seat| &seat.pack);
-            let pack = self.pack(
-                held.or(is_voter.then(|| chosen.next()).flatten())
-                    .or(settings.pack.as_ref())
-                    .map_or(Pack::DEFAULT, String::as_str),
-            )?;
-            let mut categories = pack.categories.clone();
-            // The default seats all cover these two, so that their votes can be compared.
-            if let Some(own) =
-                categories.as_mut().filter(|_| !self.detected.is_empty() || self.is_scripted() || self.choice.council)
-            {
+            let pack = held.or(is_voter.then(|| chosen.next()).flatten()).or(settings.pack.as_ref());
+            let pack = pack.map_or(Pack::DEFAULT, String::as_str);
+            // A seat whose pack is broken is taken all the same, and fails there.
+            let mut categories = self.packs.get(pack).ok().and_then(|pack| pack.categories.clone());
+
+            if let Some(own) = categories.as_mut().filter(|_| self.compares_votes()) {
                 own.extend([Category::CORRECTNESS, Category::SECURITY].map(Category::from));
                 own.sort();
                 own.dedup();
@@ -186,7 +209,7 @@ impl Lineup {
                 agent: if self.is_scripted() { "scripted".into() } else { settings.agent.to_string() },
                 model: settings.model.clone(),
                 family: (settings.agent != Agent::Sarif).then(|| reviewers::family_of(&settings)),
-                pack: pack.id.clone(),
+                pack: pack.into(),
                 categories,
                 voter: is_voter,
                 judge_only: settings.judge_only,
@@ -199,6 +222,11 @@ impl Lineup {
         Ok(seats)
     }
 
+    /// The default seats all cover correctness and security, so that their votes can be compared.
+    fn compares_votes(&self) -> bool {
+        !self.detected.is_empty() || self.is_scripted() || self.choice.council
+    }
+
     pub fn detected(&self, agent: &str) -> Option<&Candidate> {
         self.detected.iter().find(|found| found.settings.agent.to_string() == agent)
     }
@@ -209,11 +237,31 @@ impl Lineup {
         named(seat.name.as_str()).or_else(in_council).or(self.detected(&seat.agent))
     }
 
-    fn pack(&self, id: &str) -> Result<Arc<Pack>, UserError> {
-        let unknown = || {
-            UserError::new(format!("there is no pack `{id}`"), format!("choose from: {}", self.packs.ids().join(", ")))
+    /// What `seat` would be asked about `hunks`. None if its pack is not to be had.
+    pub fn prompt(&self, journal: &Journal, seat: &Seat, hunks: &[HunkId]) -> Option<String> {
+        let (change, context, pack) = (&*journal.change, &*journal.context(), &*self.packs.get(&seat.pack).ok()?);
+        Some(prompt::compose(&Brief {
+            change,
+            context,
+            context_tokens: self.context_tokens,
+            seat,
+            pack,
+            hunks,
+            corrections: &[],
+        }))
+    }
+
+    /// The tokens that a model is expected to spend on a review of `hunks`, or on a hearing about them.
+    pub fn estimate(&self, journal: &Journal, seat: &Seat, hunks: &[HunkId], is_hearing: bool) -> u64 {
+        let index = &journal.review.index;
+        let own = match is_hearing {
+            true => {
+                HEARING_TOKENS
+                    + prompt::estimate_diff(hunks.iter().filter_map(|id| Some(index.hunk(index.number(*id)?))))
+            }
+            false => prompt::estimate_tokens(self.prompt(journal, seat, hunks).unwrap_or_default().len()),
         };
-        self.packs.get(id)?.ok_or_else(unknown)
+        own + self.member(seat).map_or(0, |member| member.reviewer.overhead_tokens())
     }
 
     /// Fails for a seat that is refused, and for one of a stored run that today's settings no longer describe.
@@ -221,13 +269,14 @@ impl Lineup {
         let changed = |how: &str| {
             UserError::new(format!("{} is no longer {how} for this run", seat.name), "start a new review with --full")
         };
-        let pack = self.pack(&seat.pack)?;
+        let pack = self.packs.get(&seat.pack)?;
         if let Some(rules) = self.rules.clone().filter(|_| seat.agent == ReviewerSettings::RULES) {
-            return Ok(Member { reviewer: rules, pack, price: None });
+            let categories = self.packs.rules().iter().map(|(rule, _)| rule.category.clone()).collect();
+            return Ok(Member { reviewer: rules, pack, price: None, categories });
         }
         if seat.is_bot() {
             let recorded = self.bots.get(seat.name.as_str()).cloned().unwrap_or_else(|| Arc::new(Recorded(Vec::new())));
-            return Ok(Member { reviewer: recorded, pack, price: None });
+            return Ok(Member { reviewer: recorded, pack, price: None, categories: Vec::new() });
         }
         let is_same = |Candidate { settings, benched, .. }: &&Candidate| {
             let family = (settings.agent != Agent::Sarif).then(|| reviewers::family_of(settings));
@@ -235,12 +284,21 @@ impl Lineup {
         };
         let candidate = self.candidate(seat).filter(is_same).ok_or_else(|| changed("set up as it was"))?;
         let reviewer = candidate.reviewer.clone()?;
+        // Its votes would count for categories that its pack has since dropped.
+        let is_kept = |category: &Category| {
+            [Category::CORRECTNESS, Category::SECURITY].contains(&category.as_str())
+                && (self.compares_votes() || seat.name.as_str() != candidate.settings.name)
+                || pack.categories.as_ref().is_none_or(|now| now.contains(category))
+        };
+        if !seat.categories.as_ref().map_or(pack.categories.is_none(), |had| had.iter().all(is_kept)) {
+            return Err(changed("covering the categories that it had"));
+        }
         if seat.terms.billing.is_some() && seat.terms.billing != candidate.terms.billing {
             Err(changed("billed as it was"))
         } else if seat.terms.sandboxed && !candidate.terms.sandboxed {
             Err(changed("in the sandbox that it had"))
         } else {
-            Ok(Member { reviewer, pack, price: candidate.settings.price })
+            Ok(Member { reviewer, categories: pack.own_categories(), pack, price: candidate.settings.price })
         }
     }
 
@@ -254,13 +312,24 @@ impl Lineup {
             (policy.debate, policy.rounds, &policy.judge),
             review.cross_model,
             &change.info.author_families,
+            &change.info.supplied.intent,
         );
         let mut digest = Sha256::new_with_prefix(format!("{judged_by:?}"));
         for seat in self.seats(&[])?.into_iter().filter(|seat| !seat.is_bot()) {
             let command = self.candidate(&seat).map(|candidate| &candidate.settings.command);
             let seat = Seat { terms: Terms::default(), ..seat };
-            digest.update(format!("{seat:?}{command:?}{}", prompt::version(&*self.pack(&seat.pack)?)));
+            digest.update(format!(
+                "{seat:?}{command:?}{:?}",
+                self.packs.get(&seat.pack).map(|pack| prompt::version(&pack))
+            ));
         }
+        digest.update(
+            self.packs
+                .rules()
+                .iter()
+                .map(|(rule, reach)| format!("{}{:?}", rule.signature(), reach.words))
+                .collect::<String>(),
+        );
         Ok(format!("{:x}", digest.finalize()))
     }
 }

@@ -3,14 +3,18 @@
 //! It lives on a thread of its own. Everything else knows it only through a [`RunHandle`].
 
 mod answer;
+mod briefing;
 mod consent;
 mod demo;
 mod handle;
 mod journal;
 mod lineup;
+mod lookout;
 mod meter;
 mod minutes;
+mod opening;
 mod panel;
+mod plan;
 mod pull;
 mod runner;
 mod seating;
@@ -21,10 +25,12 @@ mod treasury;
 pub use demo::demo;
 pub use handle::{Command, Proposal, RunHandle, Update};
 pub use journal::publish;
+pub use plan::{Plan, PlannedSeat, plan};
 pub use pull::post;
 
 pub use crate::change::{FileText, Selection, Target, Texts};
 use crate::config::{Config, Folders};
+pub use crate::context::Sources;
 
 /// `rest` gives the paths and authors.
 pub fn selection_of(opened: crate::forge::Opened, rest: Selection) -> Selection {
@@ -80,6 +86,8 @@ pub struct PanelChoice {
     /// Dealt to the voters in turn, in place of their own.
     pub packs: Vec<String>,
     pub council: bool,
+    /// What they are told beside what is found by itself.
+    pub sources: Sources,
     /// The demo's reviewers, with the length of one beat of their script.
     pub scripted: Option<std::time::Duration>,
 }

@@ -1,5 +1,6 @@
 //! The events that seat a panel, and that change it after a failure.
 
+use super::journal::Journal;
 use super::lineup::Lineup;
 use super::seating;
 use crate::config::CrossModel;
@@ -9,7 +10,8 @@ use crate::reviewers::{Cause, Failure};
 use crate::synthesis::{Review, TaskState};
 
 /// The events that seat `seats`, and queue a task for each batch for those who have none yet.
-pub fn seat_panel(review: &Review, change: &Change, seats: Vec<Seat>) -> Vec<ReviewEvent> {
+pub fn seat_panel(journal: &Journal, lineup: &Lineup, seats: Vec<Seat>) -> Vec<ReviewEvent> {
+    let (review, change) = (&journal.review, &journal.change);
     let idle: Vec<&Seat> = seats
         .iter()
         .filter(|seat| {
@@ -23,23 +25,35 @@ pub fn seat_panel(review: &Review, change: &Change, seats: Vec<Seat>) -> Vec<Rev
         .iter()
         .filter(|seat| !seat.voter && !everything.is_empty())
         .map(|seat| (seat.name.clone(), everything.clone()));
-    let batches = prompt::batches(change);
-    let voters = batches
-        .iter()
-        .flat_map(|batch| idle.iter().filter(|seat| seat.voter).map(|seat| (seat.name.clone(), batch.clone())));
-    let tasks = flaggers.chain(voters).zip(review.roster.next_task..);
+    let (mut events, mut voters) = (Vec::new(), Vec::new());
+    for seat in idle.iter().filter(|seat| seat.voter) {
+        let reach = lineup.packs.get(&seat.pack).map(|pack| pack.applies_to.clone()).unwrap_or_default();
+        let applies =
+            |file: &FileDiff| reach.holds(&file.path) || file.old_path.as_ref().is_some_and(|old| reach.holds(old));
+        let outside: Vec<HunkId> = change
+            .reviewable()
+            .filter(|file| !applies(file))
+            .flat_map(|file| &file.hunks)
+            .map(|hunk| hunk.id)
+            .collect();
+        events.extend(
+            (!outside.is_empty()).then(|| ReviewEvent::Abstained { reviewer: seat.name.clone(), hunks: outside }),
+        );
+        let batches = prompt::batches(change, |file, _| applies(file)).into_iter().enumerate();
+        voters.extend(batches.map(|(turn, batch)| (turn, (seat.name.clone(), batch))));
+    }
+    // Every seat reads its riskiest batch before any reads its second.
+    voters.sort_by_key(|(turn, _)| *turn);
+    let tasks = flaggers.chain(voters.into_iter().map(|(_, task)| task)).zip(review.roster.next_task..);
     let planned: Vec<_> = tasks
         .map(|((reviewer, hunks), id)| ReviewEvent::TaskPlanned { task: TaskId(id), reviewer, hunks, hearing: None })
         .collect();
-    std::iter::once(ReviewEvent::PanelSeated { seats }).chain(planned).collect()
+    std::iter::once(ReviewEvent::PanelSeated { seats }).chain(events).chain(planned).collect()
 }
 
 /// The events that seat the bots which have commented since the run began, and the tasks of those that have said more.
-pub fn late_bots(
-    review: &Review,
-    change: &Change,
-    lineup: &Lineup,
-) -> Result<(Vec<TaskId>, Vec<ReviewEvent>), UserError> {
+pub fn late_bots(journal: &Journal, lineup: &Lineup) -> Result<(Vec<TaskId>, Vec<ReviewEvent>), UserError> {
+    let review = &journal.review;
     let bots: Vec<Seat> = lineup.seats(&[])?.into_iter().filter(Seat::is_bot).collect();
     let (seated, new): (Vec<Seat>, Vec<Seat>) =
         bots.into_iter().partition(|bot| review.roster.seat(&bot.name).is_some());
@@ -62,19 +76,19 @@ pub fn late_bots(
         if new.is_empty() {
             Vec::new()
         } else {
-            seat_panel(review, change, [review.roster.seats.clone(), new].concat())
+            seat_panel(journal, lineup, [review.roster.seats.clone(), new].concat())
         },
     ))
 }
 
 /// After a failure, benched reviewers return, and a detected agent that never got past its login leaves.
 pub fn reseat(
-    review: &Review,
-    change: &Change,
+    journal: &Journal,
     lineup: &mut Lineup,
     cross_model: CrossModel,
     (reviewer, failure): (&ReviewerName, &Failure),
 ) -> Result<Vec<ReviewEvent>, UserError> {
+    let review = &journal.review;
     let Some(agent) = review.roster.seat(reviewer).map(|seat| &seat.agent) else { return Ok(Vec::new()) };
     let (mut seats, mut events) = (review.roster.seats.clone(), Vec::new());
     let has_worked = |name: &ReviewerName| {
@@ -104,7 +118,7 @@ pub fn reseat(
         .for_each(|seat| seat.benched = None);
     if seats != review.roster.seats {
         events.extend(panel_warning(review, &seats, review.policy.quorum).filter(|_| leaves));
-        events.extend(seat_panel(review, change, seats));
+        events.extend(seat_panel(journal, lineup, seats));
     }
     Ok(events)
 }

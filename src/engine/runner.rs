@@ -13,12 +13,13 @@ use super::minutes::Docket;
 use super::task::{Attempt, News, Workshop};
 use super::treasury::{Allowance, Hold, Reply, Request, Treasury};
 use super::{Order, Update, panel};
+use crate::change::Texts;
 use crate::config::ReviewSettings;
 use crate::contract::*;
 use crate::prompt;
 use crate::reviewers::{Cause, Failure};
 use crate::store::RunLock;
-use crate::synthesis::{Merger, Review, TaskState};
+use crate::synthesis::{Merger, TaskState};
 
 pub struct Runner {
     lineup: Lineup,
@@ -48,14 +49,6 @@ struct Running {
     stop: Option<oneshot::Sender<Failure>>,
 }
 
-/// The tokens that a voter is expected to spend on `hunks`.
-pub fn estimate(review: &Review, lineup: &Lineup, seat: &Seat, hunks: &[HunkId]) -> u64 {
-    let hunks = hunks.iter().filter_map(|id| review.index.number(*id)).map(|number| review.index.hunk(number));
-    prompt::estimate_call(hunks)
-        + prompt::estimate_intent(&review.info)
-        + lineup.member(seat).map_or(0, |member| member.reviewer.overhead_tokens())
-}
-
 impl Runner {
     pub fn new(
         journal: &mut Journal,
@@ -72,6 +65,12 @@ impl Runner {
             max_turns: order.config.budget.max_turns.0,
             change: Arc::clone(&journal.change),
             redactor: Arc::clone(&journal.redactor),
+            context: journal.context(),
+            context_tokens: settings.context_tokens,
+            head_text: {
+                let (texts, info) = (std::sync::OnceLock::new(), journal.change.info.clone());
+                Arc::new(move |file| texts.get_or_init(|| Texts::opener(&info))().read(file, Side::New))
+            },
             folder: journal.store.folder(run),
             timeout: Duration::from_secs(settings.timeout.0),
             idle_timeout: Duration::from_secs(settings.idle_timeout.0),
@@ -91,6 +90,11 @@ impl Runner {
             merger,
             _lock: lock,
         })
+    }
+
+    /// Tasks that have yet to start are run with these.
+    pub fn take_lineup(&mut self, lineup: Lineup) {
+        self.lineup = lineup;
     }
 
     pub fn is_busy(&self) -> bool {
@@ -157,7 +161,7 @@ impl Runner {
                 |(id, round): (&FindingId, &u32)| Some(journal.review.debates.get(id)?.case(&seat.name, *kind, *round));
             Docket { kind: *kind, cases: rounds.iter().filter_map(case).collect() }
         });
-        let tokens = seat.is_model().then(|| estimate(&journal.review, &self.lineup, &seat, &hunks));
+        let tokens = seat.is_model().then(|| self.lineup.estimate(journal, &seat, &hunks, docket.is_some()));
         let hold = match tokens.map(|tokens| self.request(journal, &seat, &member, tokens)).transpose()? {
             None => None,
             Some(Reply::Granted(hold)) => Some(hold),
@@ -250,7 +254,8 @@ impl Runner {
                 }
                 News::Finding { said, .. } if self.merger.has(&origin.reviewer, &said) => {}
                 News::Finding { said, mends } => {
-                    let finding = Arc::new(RawFinding { id: fresh_id(journal)?, origin, said });
+                    let mute = running.member.pack.known_as_wrong(&said, &journal.review.cited(&said).join("\n"));
+                    let finding = Arc::new(RawFinding { id: fresh_id(journal)?, origin, said, mute });
                     self.merger.add(Arc::clone(&finding));
                     has_findings = true;
                     events.push(match mends {
@@ -319,7 +324,7 @@ impl Runner {
         journal.record(events)?;
         for (reviewer, failure) in &failures {
             let (lineup, mode) = (&mut self.lineup, self.settings.cross_model);
-            let events = panel::reseat(&journal.review, &journal.change, lineup, mode, (reviewer, failure))?;
+            let events = panel::reseat(journal, lineup, mode, (reviewer, failure))?;
             journal.record(events)?;
             let unseated: Vec<TaskId> =
                 self.running.keys().copied().filter(|id| !journal.review.roster.tasks.contains_key(id)).collect();

@@ -3,24 +3,25 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::Notify;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::sync::{Notify, oneshot};
 
 use super::journal::Journal;
 use super::lineup::Lineup;
 use super::panel::{late_bots, panel_warning, seat_panel};
-use super::runner::{Runner, estimate};
+use super::runner::Runner;
 use super::task::{News, log_name};
-use super::{Command, Order, Start, Subject, Unconfirmed, Update, consent, pull, seating};
-use crate::change::{Loading, load};
+use super::{Command, Order, Start, Subject, Unconfirmed, Update, briefing, consent, lookout, opening, pull};
 use crate::contract::*;
-use crate::redact::Redactor;
-use crate::store::{RunLock, Store};
+use crate::prompt;
+use crate::redact::Redacted;
+use crate::store::RunLock;
 use crate::synthesis::{INTERRUPTED, Task, TaskState};
-use crate::{forge, prompt, reviewers};
 
 /// How often to look whether another process is still alive, which runs the review or holds part of its budget.
 const PULSE: Duration = Duration::from_secs(1);
+/// An editor saves a file in several steps.
+const SETTLING: Duration = Duration::from_millis(150);
 const LOG_BYTES: u64 = 200_000;
 
 type Result<T = ()> = std::result::Result<T, UserError>;
@@ -54,6 +55,9 @@ struct Session {
     stored: Option<RunId>,
     lineup: Option<Lineup>,
     proposed: Option<Job>,
+    /// The context while it is being gathered, and the jobs that wait for it.
+    gathering: Option<oneshot::Receiver<Redacted<Context>>>,
+    waiting: Vec<Job>,
     /// Present while this process runs the review.
     runner: Option<Runner>,
     is_run_elsewhere: bool,
@@ -64,36 +68,8 @@ struct Session {
 
 impl Session {
     fn open(order: Order, updates: UnboundedSender<Update>) -> Result<(Self, UnboundedReceiver<(TaskId, News)>)> {
-        let tell = |update| drop(updates.send(update));
-        let (change, store, stored) = match &order.subject {
-            Subject::Change { selection, .. } => {
-                let change = load(selection, &order.config.review, &mut |loading| match loading {
-                    Loading::Opened(info, glimpse) if order.on_screen => tell(Update::Opened(info, glimpse)),
-                    Loading::File(file) if order.on_screen => tell(Update::File(file)),
-                    _ => {}
-                })?;
-                (change, Store::open(&order.folders.data)?, None)
-            }
-            Subject::Run { id, .. } => {
-                let store = Store::open(&order.folders.data)?;
-                let run = store.run(id.as_deref())?.run;
-                (store.change(&run)?, store, Some(run))
-            }
-        };
-        let is_shown = order.on_screen && stored.is_none();
-        if is_shown {
-            tell(Update::Loaded(Box::new(change.info.clone())));
-        }
-        let redactor =
-            Redactor::new(&change, [reviewers::credentials(&order.config), forge::tokens(&order.config)].concat());
-        let redacted = redactor.change(&change).map_err(crate::store::StoreError::from)?;
-        if !is_shown {
-            tell(Update::Opened(Box::new(redacted.info.clone()), Vec::new()));
-            redacted.files.iter().for_each(|file| tell(Update::File(Arc::clone(file))));
-            tell(Update::Loaded(Box::new(redacted.info.clone())));
-        }
-        let (journal, change, (news, inbox)) =
-            (Journal::new(store, redacted, redactor, updates)?, Arc::new(change), unbounded_channel());
+        let (opening::Opened { journal, change, stored }, (news, inbox)) =
+            (opening::open(&order, updates)?, unbounded_channel());
         Ok((
             Self {
                 order,
@@ -102,6 +78,8 @@ impl Session {
                 stored,
                 lineup: None,
                 proposed: None,
+                gathering: None,
+                waiting: Vec::new(),
                 runner: None,
                 is_run_elsewhere: false,
                 posting: None,
@@ -127,9 +105,13 @@ impl Session {
             .for_each(|place| self.journal.tell(Update::Bookmark(place)));
         let is_followed = self.order.on_screen && self.stored.is_none();
         let _lookout = is_followed.then(|| pull::watch_for_push(&self.order, &self.change.info, &self.journal.updates));
+        let edited = Arc::new(Notify::new());
+        let wake = Arc::clone(&edited);
+        let is_at_work = self.order.on_screen && self.order.panel.scripted.is_none();
+        let _packs = is_at_work.then(|| lookout::watch_packs(&self.order.folders, move || wake.notify_one()));
         self.begin(&commands).await?;
         self.advance()?;
-        if self.runner.is_none() && self.proposed.is_none() {
+        if self.runner.is_none() && self.proposed.is_none() && self.waiting.is_empty() {
             self.journal.tell(Update::Idle);
         }
         let mut burst = Vec::new();
@@ -143,6 +125,8 @@ impl Session {
                     None => break,
                 },
                 _ = news.recv_many(&mut burst, 500) => self.take(std::mem::take(&mut burst))?,
+                context = async { self.gathering.as_mut()?.await.ok() }, if self.gathering.is_some() => self.take_context(context).await?,
+                () = edited.notified() => self.reload_packs().await?,
                 () = bell.notified() => self.follow()?,
                 () = tokio::time::sleep(PULSE), if depends_on_others || listener.is_none() => self.follow()?,
             }
@@ -164,7 +148,7 @@ impl Session {
             Subject::Change { start: Start::Never, .. } => return Ok(()),
             Subject::Change { .. } => {
                 let lineup = self.lineup().await?;
-                lineup.check_choice(&self.change.info.author_families)?;
+                lineup.check_choice(&self.order, &self.change.info.author_families)?;
                 (self.earlier_run(&lineup)?, true)
             }
         };
@@ -177,7 +161,7 @@ impl Session {
             self.journal.store.describe(run, &info)?;
             self.journal.take_team_marks()?;
             let lineup = self.lineup().await?;
-            (unfinished, events) = late_bots(&self.journal.review, &self.journal.change, &lineup)?;
+            (unfinished, events) = late_bots(&self.journal, &lineup)?;
         }
         // Nothing is spent for a user who has already left.
         let is_wanted = resume && !commands.is_closed() && !(self.is_run_elsewhere && self.order.on_screen);
@@ -261,12 +245,65 @@ impl Session {
                     .ok_or_else(|| UserError::new("there is no run to post", "start one"))?;
                 self.posting = Some(pull::post_aside(&self.order, run, submission, self.journal.updates.clone()));
             }
+            Command::ReadContext => match &self.journal.context {
+                Some(context) => self.journal.tell(Update::Context(Arc::clone(context))),
+                None => self.gather(),
+            },
+            Command::ListPacks => {
+                let (packs, _) = briefing::packs(&self.order.folders, &self.change.info);
+                self.journal.tell(Update::Packs(packs.all().cloned().collect()));
+            }
             Command::ReadLog(reviewer) => {
                 let folder = self.journal.review.run.as_ref().map(|run| self.journal.store.folder(run));
                 let text = folder.map(|folder| folder.tail(&log_name(&reviewer), LOG_BYTES)).unwrap_or_default();
                 self.journal.tell(Update::Log { reviewer, text });
             }
         }
+        Ok(())
+    }
+
+    /// Has the context gathered on a thread of its own, so that commands are still served.
+    fn gather(&mut self) {
+        if self.gathering.is_none() {
+            let ((tell, told), gather) = (oneshot::channel(), briefing::gatherer(&self.order, &self.journal));
+            std::thread::spawn(move || drop(tell.send(gather())));
+            self.gathering = Some(told);
+        }
+    }
+
+    async fn take_context(&mut self, context: Option<Redacted<Context>>) -> Result {
+        let context = Arc::new(context.unwrap_or_else(|| briefing::without("this is a bug")));
+        self.journal.tell(Update::Context(Arc::clone(&context)));
+        (self.journal.context, self.gathering) = (Some(context), None);
+        for job in std::mem::take(&mut self.waiting) {
+            match (matches!(job, Job::NewRun) || !self.order.on_screen, self.propose(job).await) {
+                (false, Err(error)) => self.journal.tell(Update::Refused(error)),
+                (_, proposed) => proposed?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Says what has changed. From here on, a task that starts is run with the packs as they are now.
+    async fn reload_packs(&mut self) -> Result {
+        tokio::time::sleep(SETTLING).await;
+        let Some(before) = self.lineup.take() else { return Ok(()) };
+        let lineup = self.lineup().await?;
+        let versions = |lineup: &Lineup| -> Vec<_> {
+            lineup.packs.all().map(|pack| (pack.id.clone(), prompt::version(pack), pack.rule_ids.clone())).collect()
+        };
+        let known = versions(&before);
+        let changed: Vec<String> =
+            versions(&lineup).into_iter().filter(|pack| !known.contains(pack)).map(|(id, ..)| id).collect();
+        if let Some(broken) = lineup.packs.broken.iter().find(|broken| !before.packs.broken.contains(broken)) {
+            self.journal.tell(Update::Refused(broken.error.clone()));
+        } else if !changed.is_empty() {
+            self.journal.tell(Update::Notice(format!(
+                "Loaded the pack {}; :packs picks one, and :rerun uses an edited one",
+                changed.join(", ")
+            )));
+        }
+        self.runner.iter_mut().for_each(|runner| runner.take_lineup(lineup.clone()));
         Ok(())
     }
 
@@ -319,16 +356,11 @@ impl Session {
     fn estimate(&self, lineup: &Lineup, tasks: &[TaskId]) -> u64 {
         let review = &self.journal.review;
         let tasks = tasks.iter().filter_map(|id| review.roster.tasks.get(id));
-        tasks
-            .filter_map(|task| {
-                Some(estimate(
-                    review,
-                    lineup,
-                    review.roster.seat(&task.reviewer).filter(|seat| seat.is_model())?,
-                    &task.hunks,
-                ))
-            })
-            .sum()
+        let estimate = |task: &Task| {
+            let seat = review.roster.seat(&task.reviewer).filter(|seat| seat.is_model())?;
+            Some(lineup.estimate(&self.journal, seat, &task.hunks, task.hearing.is_some()))
+        };
+        tasks.filter_map(estimate).sum()
     }
 
     async fn lineup(&mut self) -> Result<Lineup> {
@@ -344,15 +376,26 @@ impl Session {
     async fn propose(&mut self, job: Job) -> Result {
         let lineup = self.lineup().await?;
         let seats = self.panel(&lineup)?;
+        if self.journal.context.is_none() && seats.iter().any(Seat::is_model) {
+            self.gather();
+            self.waiting.retain(|known| !matches!((known, &job), (Job::NewRun, Job::NewRun)));
+            self.waiting.push(job);
+            return Ok(());
+        }
         if self.order.unconfirmed != Unconfirmed::Ask || !consent::is_needed(&self.journal.store, &lineup, &seats)? {
             return self.perform(job, lineup);
         }
-        let batches = prompt::batches(&self.journal.change);
-        let voters = seats.iter().filter(|seat| seat.voter && seat.benched.is_none());
+        let estimate = |event: ReviewEvent| {
+            let ReviewEvent::TaskPlanned { reviewer, hunks, .. } = event else { return None };
+            Some(lineup.estimate(
+                &self.journal,
+                seats.iter().find(|seat| seat.voter && seat.name == reviewer)?,
+                &hunks,
+                false,
+            ))
+        };
         let estimated_tokens = match &job {
-            Job::NewRun => voters
-                .flat_map(|seat| batches.iter().map(|batch| estimate(&self.journal.review, &lineup, seat, batch)))
-                .sum(),
+            Job::NewRun => seat_panel(&self.journal, &lineup, seats.clone()).into_iter().filter_map(estimate).sum(),
             Job::Again(tasks, _) => self.estimate(&lineup, tasks),
         };
         let proposal = consent::proposal(&lineup, &seats, estimated_tokens, &self.order.config.policy());
@@ -377,9 +420,7 @@ impl Session {
         if self.journal.review.run.is_some() {
             return Ok(self.journal.review.roster.seats.clone());
         }
-        let mut seats = lineup.seats(&[])?;
-        seating::bench(&mut seats, &self.change.info.author_families, self.order.config.review.cross_model, &[]);
-        Ok(seats)
+        lineup.panel(&self.order, &self.change.info)
     }
 
     fn perform(&mut self, job: Job, lineup: Lineup) -> Result {
@@ -396,7 +437,7 @@ impl Session {
                     scripted: lineup.is_scripted(),
                 }];
                 let warning = panel_warning(review, &seats, policy.quorum);
-                events.extend(seat_panel(review, &self.journal.change, seats));
+                events.extend(seat_panel(&self.journal, &lineup, seats));
                 events.extend(notices);
                 events.extend(warning);
                 self.journal.begin(&run, &lineup.digest(&self.order, &self.change)?, events)?;

@@ -18,7 +18,7 @@ use crate::prompt::{self, Brief};
 use crate::redact::{Redacted, Redactor};
 use crate::reviewers::{Call, Caps, Cause, Failure, Output, Stamp};
 use crate::store::RunFolder;
-use crate::synthesis::Checker;
+use crate::synthesis::{Checker, HeadText};
 
 /// A reviewer that reads more files than this is still followed in its log.
 const MOST_READS: usize = 200;
@@ -76,6 +76,9 @@ pub struct Workshop {
     pub data: PathBuf,
     pub max_turns: u64,
     pub change: Arc<Redacted<Change>>,
+    pub context: Arc<Redacted<Context>>,
+    pub context_tokens: u64,
+    pub head_text: HeadText,
     pub redactor: Arc<Redactor>,
     pub folder: RunFolder,
     pub timeout: Duration,
@@ -140,7 +143,8 @@ impl Attempt {
         let mut answer = Answer::new(Checker {
             files: if self.seat.is_model() { change.reviewable().cloned().collect() } else { change.files.clone() },
             assigned: self.hunks.clone(),
-            categories: self.member.pack.categories.clone().unwrap_or_default(),
+            categories: self.member.categories.clone(),
+            head_text: Arc::clone(&self.workshop.head_text),
             needs_quote: self.seat.voter && self.docket.is_none(),
         });
         answer.minutes = self.docket.clone().map(|docket| Minutes::new(docket, self.seat.name.clone()));
@@ -200,8 +204,7 @@ impl Attempt {
     ) -> Result<ReviewRequest, Failure> {
         let task = if kind == HearingKind::Judge { TaskKind::Judge } else { TaskKind::Debate };
         let request = self.request(task, &self.hunks, corrections).await?;
-        let (change, pack) = (&*self.workshop.change, &*self.member.pack);
-        let brief = Brief { change, seat: &self.seat, pack, hunks: &self.hunks, corrections: &request.corrections };
+        let brief = self.brief(&self.hunks, &request.corrections);
         Ok(ReviewRequest { prompt: prompt::compose_hearing(&brief, kind, &findings), findings, ..request })
     }
 
@@ -306,6 +309,7 @@ impl Attempt {
             request,
             schema: schema.as_ref(),
             caps: Caps { turns: *max_turns, tokens: allowance.tokens, usd: allowance.usd.map(|(_, usd)| usd) },
+            withheld_tools: &self.member.pack.withheld_tools,
             stamp: Stamp::new(data, run, &self.seat.name),
             scratch: scratch.path(),
             idle_timeout: *idle_timeout,
@@ -348,14 +352,30 @@ impl Attempt {
             findings: Vec::new(),
         };
         if !self.seat.is_built_in() {
-            request.checkout = self.workshop.snapshot().await?;
-            let (change, pack) = (&*self.workshop.change, &*self.member.pack);
-            let brief = Brief { change, seat: &self.seat, pack, hunks, corrections: &request.corrections };
+            request.checkout = self.checkout().await?;
+            let brief = self.brief(hunks, &request.corrections);
             request.hunks = brief.hunks().map(|(file, hunk)| RequestHunk::new(file, hunk)).collect();
             request.prompt =
                 if self.seat.voter && self.docket.is_none() { prompt::compose(&brief) } else { String::new() };
         }
         Ok(request)
+    }
+
+    fn brief<'a>(&'a self, hunks: &'a [HunkId], corrections: &'a [Correction]) -> Brief<'a> {
+        let Workshop { change, context, context_tokens, .. } = &*self.workshop;
+        // To mend a citation takes no context. A first answer that has read nothing is made anew.
+        let is_mending = !corrections.is_empty() && corrections.iter().all(|it| it.finding != serde_json::json!({}));
+        let context_tokens = if is_mending { 0 } else { *context_tokens };
+        Brief { change, context, context_tokens, seat: &self.seat, pack: &self.member.pack, hunks, corrections }
+    }
+
+    /// Where its pack takes tools from a reviewer that would keep them all the same, there is nothing to use them on.
+    async fn checkout(&self) -> Result<PathBuf, Failure> {
+        if self.member.pack.withheld_tools.is_empty() || self.member.reviewer.can_narrow_tools() {
+            return self.workshop.snapshot().await;
+        }
+        let empty = self.workshop.folder.scratch().join("empty");
+        std::fs::create_dir_all(&empty).map(|()| empty).map_err(|error| Failure::new(error.to_string()))
     }
 
     fn keep(&self, answer: &mut Answer, file: &str, lines: &Redacted<String>) -> Option<News> {

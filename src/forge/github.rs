@@ -161,15 +161,17 @@ impl Forge for GitHub {
                 let (place, attachment) = place(comment);
                 Thread::new(place, attachment, resolved.contains(&first))
             });
-            thread.posts.push(Post {
-                id: comment.id("/id"),
-                author: account(&comment["user"]),
-                text: comment.text("/body"),
-                at: comment.time("/created_at"),
-                may_have_reactions: comment.id("/reactions/total_count") > 0,
-            });
+            thread.posts.push(post(comment));
         }
         Ok(threads.into_values().collect())
+    }
+
+    fn recent_comments(&self, project: &Project, but: Option<u32>) -> Result<Vec<(String, Post)>> {
+        let page =
+            self.0.get(&format!("{}/pulls/comments?sort=created&direction=desc&per_page=100", repository(project)))?;
+        let is_elsewhere =
+            |comment: &&Value| but.is_none_or(|own| !comment.text("/pull_request_url").ends_with(&format!("/{own}")));
+        Ok(page.items("").filter(is_elsewhere).map(|comment| (comment.text("/path"), post(comment))).collect())
     }
 
     fn reactions(&self, pull: &Pull, post: &Post) -> Result<Vec<Reaction>> {
@@ -256,6 +258,16 @@ impl Forge for GitHub {
         }
         review.confirm_summary();
         Ok(())
+    }
+}
+
+fn post(comment: &Value) -> Post {
+    Post {
+        id: comment.id("/id"),
+        author: account(&comment["user"]),
+        text: comment.text("/body"),
+        at: comment.time("/created_at"),
+        may_have_reactions: comment.id("/reactions/total_count") > 0,
     }
 }
 

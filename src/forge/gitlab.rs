@@ -15,6 +15,7 @@ use super::{About, Forge, ForgeError, Reaction, Result, is_same_account};
 use crate::contract::*;
 
 const MOST_ISSUES: usize = 5;
+const MOST_RECALLED: usize = 6;
 const DEVELOPER: u64 = 30;
 
 pub struct GitLab(pub Client);
@@ -143,17 +144,30 @@ impl Forge for GitLab {
         let thread = |discussion: &Value| {
             let first = discussion.pointer("/notes/0").filter(|note| note["position"].is_object())?;
             let (place, attachment) = place(&first["position"], &pull.heading.head);
-            let post = |note: &Value| Post {
-                id: note.id("/id"),
-                author: account(&note["author"]),
-                text: note.text("/body"),
-                at: note.time("/created_at"),
-                may_have_reactions: true,
-            };
+
             let posts: Vec<Post> = discussion.items("/notes").filter(|note| note["system"] != true).map(post).collect();
             (!posts.is_empty()).then(|| Thread { posts, ..Thread::new(place, attachment, first["resolved"] == true) })
         };
         Ok(self.discussions(pull)?.iter().filter_map(thread).collect())
+    }
+
+    /// There is no list of a project's comments, so the last few merge requests that have any are read.
+    fn recent_comments(&self, project: &Project, but: Option<u32>) -> Result<Vec<(String, Post)>> {
+        let merged = self.0.get(&format!("{}/merge_requests?state=merged&per_page=50", project_path(project)))?;
+        let numbers = merged
+            .items("")
+            .filter(|request| request["user_notes_count"] != 0)
+            .filter_map(|request| request.number("/iid"));
+        let mut comments = Vec::new();
+        for number in numbers.filter(|number| Some(*number) != but).take(MOST_RECALLED) {
+            let discussions = self.0.get(&format!("{}/discussions?per_page=100", path(&project.pull(number))))?;
+            let notes = discussions
+                .items("")
+                .flat_map(|discussion| discussion.items("/notes"))
+                .filter(|note| note["system"] != true);
+            comments.extend(notes.map(|note| (note.text("/position/new_path"), post(note))));
+        }
+        Ok(comments)
     }
 
     fn reactions(&self, pull: &Pull, post: &Post) -> Result<Vec<Reaction>> {
@@ -240,6 +254,16 @@ impl Forge for GitLab {
             review.confirm_summary();
         }
         Ok(())
+    }
+}
+
+fn post(note: &Value) -> Post {
+    Post {
+        id: note.id("/id"),
+        author: account(&note["author"]),
+        text: note.text("/body"),
+        at: note.time("/created_at"),
+        may_have_reactions: true,
     }
 }
 

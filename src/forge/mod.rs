@@ -13,6 +13,7 @@ mod gitlab;
 mod hosts;
 mod json;
 mod markup;
+mod memory;
 mod open;
 mod posted;
 mod posting;
@@ -47,6 +48,8 @@ trait Forge: Send + Sync {
     fn issues(&self, pull: &Pull) -> Result<Vec<LinkedIssue>>;
     fn checks(&self, pull: &Pull) -> Result<Vec<Check>>;
     fn threads(&self, pull: &Pull) -> Result<Vec<Thread>>;
+    /// The latest line comments on pull requests other than `but`, each after its path.
+    fn recent_comments(&self, project: &Project, but: Option<u32>) -> Result<Vec<(String, Post)>>;
     fn reactions(&self, pull: &Pull, post: &Post) -> Result<Vec<Reaction>>;
     fn can_write(&self, pull: &Pull, account: &Account) -> Result<bool>;
 

@@ -5,6 +5,7 @@
 //! libgit2 reads objects, which saves a process for each file.
 
 mod fetch;
+mod history;
 mod objects;
 mod refs;
 
@@ -14,7 +15,8 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use std::thread::JoinHandle;
 
 pub use fetch::Source;
-pub use objects::Objects;
+pub use history::PastCommit;
+pub use objects::{Objects, TreeEntry};
 pub use refs::{Branches, Commit};
 
 use crate::contract::{Hint, one_line};
@@ -110,7 +112,7 @@ impl Repo {
             String::from_utf8_lossy(&bytes).into_owned()
         });
         Ok(Stream {
-            command: args.first().copied().unwrap_or_default().to_owned(),
+            command: args.iter().copied().find(|word| !word.starts_with('-')).unwrap_or_default().to_owned(),
             stdout: BufReader::with_capacity(1 << 16, stdout),
             complaints: Some(complaints),
             child,

@@ -38,7 +38,26 @@ impl Objects {
     }
 }
 
+/// A file of a commit.
+pub struct TreeEntry {
+    pub path: String,
+    pub blob: String,
+    pub is_link: bool,
+}
+
 impl Repo {
+    /// The files of `tree` at and under `paths`, or all of them.
+    pub fn tree(&self, tree: &str, paths: &[&str]) -> Result<Vec<TreeEntry>, GitError> {
+        let output =
+            self.output(&[&["--literal-pathspecs", "ls-tree", "-r", "-z", "--full-tree", tree, "--"], paths].concat())?;
+        let entry = |line: &str| {
+            let (details, path) = line.split_once('\t')?;
+            let (mode, blob) = details.split_once(" blob ")?;
+            Some(TreeEntry { path: path.into(), blob: blob.into(), is_link: mode == "120000" })
+        };
+        Ok(super::fields(&output).filter_map(|line| entry(&line)).collect())
+    }
+
     /// The file at `path` in `tree`, if there is one.
     pub fn file_at(&self, tree: &str, path: &str) -> Result<Option<Vec<u8>>, GitError> {
         if self.output(&["ls-tree", "--full-tree", tree, "--", path])?.is_empty() {

@@ -5,8 +5,7 @@ use crate::syntax::{Language, is_test_path};
 
 /// About 30,000 tokens. Models accept more, and read it less closely.
 const BATCH_BYTES: usize = 100_000;
-/// The charter and a pack.
-const INSTRUCTION_BYTES: usize = 5_000;
+pub const BYTES_IN_A_TOKEN: usize = 3;
 const RISKY_WORDS: [&str; 16] = [
     "auth",
     "login",
@@ -26,19 +25,20 @@ const RISKY_WORDS: [&str; 16] = [
     "workflows",
 ];
 
-/// Every reviewable hunk exactly once, the riskiest batch first.
+/// Every reviewable hunk that `is_wanted` exactly once, the riskiest batch first.
 ///
 /// A folder stays together if it fits a batch, and otherwise a file does.
-pub fn batches(change: &Change) -> Vec<Vec<HunkId>> {
+pub fn batches(change: &Change, is_wanted: impl Fn(&FileDiff, &Hunk) -> bool) -> Vec<Vec<HunkId>> {
     let folder = |file: &FileDiff| file.path.rsplit_once('/').map_or(0, |(folder, _)| folder.len());
     let mut files: Vec<&FileDiff> = change.reviewable().map(|file| &**file).collect();
     files.sort_by_key(|file| &file.path[..folder(file)]);
     let mut packer = Packer::default();
     for neighbours in files.chunk_by(|a, b| a.path[..folder(a)] == b.path[..folder(b)]) {
-        packer.keep_together(neighbours.iter().flat_map(|file| &file.hunks).map(size).sum());
+        let wanted = |file: &&FileDiff| file.hunks.iter().filter(|hunk| is_wanted(file, hunk)).map(size).sum::<usize>();
+        packer.keep_together(neighbours.iter().map(wanted).sum());
         for file in neighbours {
-            packer.keep_together(file.hunks.iter().map(size).sum());
-            for hunk in &file.hunks {
+            packer.keep_together(wanted(file));
+            for hunk in file.hunks.iter().filter(|hunk| is_wanted(file, hunk)) {
                 packer.add(hunk, risk(&file.path));
             }
         }
@@ -50,12 +50,12 @@ pub fn batches(change: &Change) -> Vec<Vec<HunkId>> {
 
 /// Code runs to about one token in three bytes. It errs high, since a cap relies on it.
 pub fn estimate_tokens(bytes: usize) -> u64 {
-    bytes.div_ceil(3) as u64
+    bytes.div_ceil(BYTES_IN_A_TOKEN) as u64
 }
 
-/// The tokens of a prompt with these hunks.
-pub fn estimate_call<'a>(hunks: impl Iterator<Item = &'a Hunk>) -> u64 {
-    estimate_tokens(INSTRUCTION_BYTES + hunks.map(size).sum::<usize>())
+/// The tokens that these hunks take in a prompt.
+pub fn estimate_diff<'a>(hunks: impl Iterator<Item = &'a Hunk>) -> u64 {
+    estimate_tokens(hunks.map(size).sum::<usize>())
 }
 
 #[derive(Default)]
@@ -128,7 +128,7 @@ mod tests {
                 .flat_map(|file: &std::sync::Arc<FileDiff>| file.hunks.iter().map(|hunk| hunk.id))
                 .collect::<Vec<_>>()
         };
-        let batches = batches(&change);
+        let batches = batches(&change, |_, _| true);
         assert!(batches[0].starts_with(&ids(&change.files[2..4])));
         assert_eq!(batches.last(), Some(&ids(&change.files[..2])));
         let (mut batched, mut all) = (batches.concat(), ids(&change.files));

@@ -24,7 +24,7 @@ pub fn schema(task: TaskKind, pack: &Pack) -> Option<Value> {
         TaskKind::Review => return None,
         TaskKind::Correct => vec![
             object(json!({
-                "type": one_of(&["finding"]), "severity": one_of(Severity::VARIANTS), "category": one_of(&super::known_categories(pack)), "path": text,
+                "type": one_of(&["finding"]), "severity": one_of(Severity::VARIANTS), "category": json!({"type": "string", "enum": super::seat::known_categories(pack)}), "path": text,
                 "side": one_of(&["new", "old"]), "line_start": line, "line_end": line, "quote": text, "claim": text,
                 "evidence": text, "suggestion": or_null, "confidence": share,
             })),

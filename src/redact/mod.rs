@@ -27,7 +27,7 @@ pub const PLACEHOLDER: &str = "[REDACTED]";
 const SHORTEST_KNOWN: usize = 9;
 
 /// A value in which every known kind of secret has been replaced.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Redacted<T>(T);
 
 impl<T> Deref for Redacted<T> {
@@ -160,7 +160,7 @@ impl Redactor {
 }
 
 /// For what comes from commits. In code an address stays, since it may be the very thing under review.
-fn without_addresses(text: &str) -> String {
+pub fn without_addresses(text: &str) -> String {
     static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"[^\s<>()"'`,;:@]+@(?:[A-Za-z0-9-]+\.)+[A-Za-z]{2,}"#).expect("the pattern is valid")
     });

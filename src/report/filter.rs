@@ -4,13 +4,14 @@ use crate::contract::{Category, Finding, Mark, ReviewerName, Severity, words};
 
 words!(
     /// Where a finding stands with the person. Findings that caused a bug count as accepted.
-    Status { Open, Accepted, Dismissed, FalsePositive, Refuted }
+    Status { Open, Accepted, Dismissed, FalsePositive, Refuted, Muted }
 );
 
 impl Status {
     pub fn of(finding: &Finding) -> Self {
         match finding.mark {
             None if finding.is_refuted => Self::Refuted,
+            None if finding.muted.is_some() => Self::Muted,
             None => Self::Open,
             Some(Mark::Accept | Mark::CausedBug) => Self::Accepted,
             Some(Mark::Dismiss) => Self::Dismissed,

@@ -132,7 +132,8 @@ fn finding(review: &Review, finding: &Finding) -> ReportFinding {
         evidence,
         suggestion: finding.suggestion().cloned(),
         confidence: finding.confidence,
-        status: if finding.is_refuted { "refuted" } else { "open" },
+        status: finding.state(),
+        muted: finding.muted.clone(),
         debate: debate.iter().flat_map(|debate| debate.messages()).cloned().collect(),
         ruling: debate.and_then(|debate| debate.ruling()).cloned(),
         standing: finding.is_standing(),
@@ -184,7 +185,8 @@ fn standing(finding: &ReportFinding) -> String {
     names.dedup();
     let mut text =
         format!("{}, confidence {:.0}%, from {}", finding.category, finding.confidence * 100.0, names.join(" and "));
-    text.extend((finding.status != "open").then(|| format!(", {}", finding.status)));
+    text.extend((finding.status != FindingState::Open).then(|| format!(", {}", finding.status)));
+    text.extend(finding.muted.as_ref().map(|why| format!(" ({why})")));
     text.extend(finding.mark.map(|mark| format!(", marked {mark}")));
     text.extend(finding.mark_reason.as_ref().map(|reason| format!(" ({})", one_line(reason, 200))));
     text.extend(finding.reopened.as_ref().map(|why| format!(", reopened: {why}")));

@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde_json::{Value, json};
 
-use crate::contract::{Mark, Report, Severity, Side};
+use crate::contract::{FindingState, Mark, Report, Severity, Side};
 use crate::redact::PLACEHOLDER;
 
 const HOLE: &str = "incomplete-review";
@@ -27,7 +27,7 @@ fn entries(report: &Report) -> Vec<Entry<'_>> {
     let findings = report
         .findings
         .iter()
-        .filter(|finding| finding.mark.is_none_or(Mark::upholds) && finding.status == "open")
+        .filter(|finding| finding.mark.is_none_or(Mark::upholds) && finding.status == FindingState::Open)
         .map(|finding| {
             let hunk = report.hunks.iter().find(|hunk| finding.hunks.contains(&hunk.id));
             let nearby = hunk

@@ -39,6 +39,7 @@ pub use sandbox::{BRIDGE_COMMAND, bridge};
 pub use stamp::{Stamp, live_processes};
 pub use tree::{WARDEN_COMMAND, keep_watch};
 
+use crate::config::Tool;
 use crate::contract::{ReviewRequest, Usage};
 use crate::redact::{Redacted, Redactor};
 
@@ -49,6 +50,11 @@ pub trait Reviewer: Send + Sync {
     /// The tokens that a call spends beyond its prompt, as an estimate.
     fn overhead_tokens(&self) -> u64 {
         0
+    }
+
+    /// Whether single tools can be taken from it. If not, it does without its copy of the code.
+    fn can_narrow_tools(&self) -> bool {
+        false
     }
 
     /// Whether it is known to say what a call has cost.
@@ -62,6 +68,8 @@ pub struct Call<'a> {
     /// The shape of the answer, for a reviewer that can be held to one.
     pub schema: Option<&'a Value>,
     pub caps: Caps,
+    /// What its pack takes from it.
+    pub withheld_tools: &'a [Tool],
     pub stamp: Stamp,
     /// An empty folder for this call alone.
     pub scratch: &'a Path,

@@ -53,7 +53,7 @@ fn project(db: &Transaction, run: &str, at: i64, event: &ReviewEvent) -> rusqlit
         let (category, path) = said.map(|said| (said.category.as_str(), &said.place.path)).unzip();
         let (id, reviewer, severity) = (id.as_str(), reviewer.as_str(), severity.to_string());
         execute(
-            "INSERT INTO raw_finding VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL)",
+            "INSERT INTO raw_finding VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, ?)",
             params![
                 id,
                 run,
@@ -66,7 +66,8 @@ fn project(db: &Transaction, run: &str, at: i64, event: &ReviewEvent) -> rusqlit
                 severity,
                 category,
                 path,
-                said.map(|_| id)
+                said.map(|_| id),
+                said.map_or("", |said| &said.claim)
             ],
         )
     };

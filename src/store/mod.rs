@@ -8,6 +8,7 @@ mod bell;
 mod events;
 mod files;
 mod ledger;
+mod memory;
 mod queue;
 mod runs;
 mod scores;
@@ -21,6 +22,7 @@ use rusqlite_migration::{M, Migrations};
 
 pub use files::{RunFolder, RunLock};
 pub use ledger::{HoldId, Ledger};
+pub use memory::PastFinding;
 pub use queue::{Ending, Job, JobState};
 pub use runs::SeriesId;
 pub use scores::Score;
@@ -29,7 +31,7 @@ use crate::contract::{Hint, now};
 
 const DATABASE: &str = "swisscheese.db";
 /// Released migrations are never edited. A change to the schema is a new file.
-const MIGRATIONS: [&str; 1] = [include_str!("migrations/001.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("migrations/001.sql"), include_str!("migrations/002.sql")];
 const PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(Debug, thiserror::Error)]
@@ -96,7 +98,9 @@ impl Store {
             // Neither the switch to WAL nor a migration waits for another process that is doing the same.
             let _alone = files::exclusive(&folder.join("migration.lock"))?;
             enter_wal(&db)?;
-            Migrations::from_iter(MIGRATIONS.map(M::up)).to_latest(&mut db).map_err(|error| unopenable(&error))?;
+            Migrations::from_iter(MIGRATIONS.iter().copied().map(M::up))
+                .to_latest(&mut db)
+                .map_err(|error| unopenable(&error))?;
         }
         db.execute_batch("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON")?;
         Ok(Self { db, folder: folder.to_owned() })

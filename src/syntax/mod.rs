@@ -1,6 +1,11 @@
 //! What can be told about source code from its name and text.
 
+mod grammar;
 pub mod highlight;
+mod tree;
+
+pub use grammar::Grammar;
+pub use tree::{Definition, LARGEST_PARSED, Tree, UseKind};
 
 use crate::contract::words;
 
@@ -13,6 +18,32 @@ words!(
     /// The part of a line that a position falls in.
     Region { Code, Comment, String }
 );
+
+/// The languages that a pack can apply to, each with its extensions.
+pub const LANGUAGE_NAMES: [(&str, &str); 22] = [
+    ("rust", "rs"),
+    ("python", "py pyi"),
+    ("javascript", "js jsx mjs cjs vue svelte"),
+    ("typescript", "ts tsx mts cts"),
+    ("go", "go"),
+    ("java", "java"),
+    ("kotlin", "kt kts"),
+    ("c", "c h"),
+    ("cpp", "cc cpp cxx h hh hpp hxx"),
+    ("c++", "cc cpp cxx h hh hpp hxx"),
+    ("csharp", "cs"),
+    ("ruby", "rb rake"),
+    ("php", "php"),
+    ("swift", "swift"),
+    ("scala", "scala"),
+    ("shell", "sh bash zsh"),
+    ("sql", "sql"),
+    ("html", "html htm"),
+    ("css", "css scss sass less"),
+    ("markdown", "md mdx"),
+    ("yaml", "yml yaml"),
+    ("terraform", "tf tfvars"),
+];
 
 impl Language {
     pub fn of(path: &str) -> Self {

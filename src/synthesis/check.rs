@@ -8,7 +8,9 @@ use serde_json::Value;
 use strum::VariantNames;
 
 use super::locate::{Lines, locate};
+use crate::change::FileText;
 use crate::contract::{Category, Fault, FileDiff, HunkId, Observation, Place, Severity, Side, one_line};
+use crate::syntax::{Grammar, Tree};
 
 const LONGEST_CLAIM: usize = 600;
 const LONGEST_TEXT: usize = 8_000;
@@ -22,7 +24,11 @@ pub struct Checker {
     pub categories: Vec<Category>,
     /// False for a reviewer that is a program reading the lines itself.
     pub needs_quote: bool,
+    pub head_text: HeadText,
 }
+
+/// The whole new version of a file, if that is to be had.
+pub type HeadText = Arc<dyn Fn(&FileDiff) -> Option<FileText> + Send + Sync>;
 
 impl Checker {
     pub fn check(&self, record: &Value) -> Result<Observation, Fault> {
@@ -65,7 +71,9 @@ impl Checker {
         // A suggestion replaces the cited lines, so it is void once nobody can tell which lines were meant.
         let suggestion = record["suggestion"].as_str().filter(|text| !text.is_empty() && text.len() <= LONGEST_TEXT);
         let suggestion = suggestion.filter(|_| found.is_what_was_cited && found.place.side == Side::New);
+        let lost_suggestion = suggestion.is_some_and(|code| self.breaks(&found.place, code) == Some(true));
         Ok(Observation {
+            lost_suggestion,
             severity,
             category: category.into(),
             place: found.place,
@@ -73,9 +81,18 @@ impl Checker {
             quote: shortened(quote.unwrap_or_default()),
             claim: one_line(claim, LONGEST_CLAIM),
             evidence: shortened(text(record, "evidence").unwrap_or_default().trim()),
-            suggestion: suggestion.map(str::to_owned),
+            suggestion: suggestion.filter(|_| !lost_suggestion).map(str::to_owned),
             confidence: confidence(record),
         })
+    }
+
+    /// Whether the file has more syntax errors with `code` at `place` than without. None where that cannot be told.
+    fn breaks(&self, place: &Place, code: &str) -> Option<bool> {
+        let file = self.files.iter().rfind(|file| file.path == place.path && Grammar::of(&file.path).is_some())?;
+        let (text, errors) =
+            ((self.head_text)(file)?, |text: &str| Some(Tree::parse(&place.path, text)?.errors().len()));
+        let after = errors(&text.replacing(place.line_start, place.line_end, code)?)?;
+        Some(after > 0 && after > errors(&text.text)?)
     }
 
     /// The one changed file that `typed` can mean, give or take a prefix and letter case.
@@ -151,7 +168,13 @@ mod tests {
     fn checker() -> Checker {
         let body = " def f(x):\n-    guard(x)\n+    y = g(x)\n+    save(y)\n+    y += 1\n+    save(y)\n";
         let files = change_of(&[("shop/db.py", body)]).files;
-        Checker { assigned: vec![files[0].hunks[0].id], files, categories: Vec::new(), needs_quote: true }
+        Checker {
+            assigned: vec![files[0].hunks[0].id],
+            files,
+            categories: Vec::new(),
+            needs_quote: true,
+            head_text: std::sync::Arc::new(|_| None),
+        }
     }
 
     fn check(changes: Value) -> Result<Observation, Fault> {

@@ -10,7 +10,7 @@ use super::annotations::Annotations;
 use super::confidence::confidence;
 use super::debates::Debates;
 use super::effects;
-use crate::contract::{Finding, FindingId, Group, HunkId, RawFinding, Rejection, Seat};
+use crate::contract::{Finding, FindingId, Group, HunkId, RawFinding, Rejection, Seat, Severity};
 
 #[derive(Default)]
 pub struct Findings {
@@ -111,6 +111,7 @@ impl Findings {
                     let is_regraded = finding.sources.iter().any(|source| said.grades.contains_key(&source.id));
                     effects::apply(&mut finding, debate, seats, is_regraded);
                 }
+                finding.muted = muted(&finding, said);
                 for hunk in &finding.hunks {
                     self.by_hunk.entry(*hunk).or_default().insert(finding.id.clone());
                     touched.insert(*hunk);
@@ -124,6 +125,13 @@ impl Findings {
         }
         touched
     }
+}
+
+/// One source that matches no known false positive keeps a finding open, and so does any word of a person or a judge.
+fn muted(finding: &Finding, said: &Annotations) -> Option<String> {
+    let is_graded = finding.sources.iter().any(|source| said.grades.contains_key(&source.id));
+    let is_spared = finding.severity == Severity::Critical || finding.mark.is_some() || finding.is_upheld || is_graded;
+    finding.lead.mute.clone().filter(|_| !is_spared && finding.sources.iter().all(|source| source.mute.is_some()))
 }
 
 /// Sources that a person split off, or marked differently, never share a finding.
@@ -165,6 +173,7 @@ fn finding(sources: Vec<Arc<RawFinding>>, group: &Group, said: &Annotations, sea
         reopened,
         backers: sources.iter().map(|source| (source.origin.reviewer.clone(), grade(worst))).collect(),
         is_refuted: false,
+        muted: None,
         is_upheld: false,
         is_undecided: false,
         is_weakened_critical: false,

@@ -30,9 +30,13 @@ impl Review {
             let mut own = self.findings.rejected.iter().filter(|rejection| rejection.origin.reviewer == seat.name);
             own.any(|rejection| rejection.fault.severity.is_serious() && rejection.fault.hunks.contains(&hunk))
         };
+        let was_muted_here = || {
+            let mut muted = self.findings.on(hunk).filter(|finding| finding.muted.is_some());
+            muted.any(|finding| finding.severity.is_serious() && finding.is_from(&seat.name))
+        };
         if standing.iter().any(|finding| finding.backers.contains_key(&seat.name)) {
             Vote::Flagged
-        } else if !seat.voter || is_out_of_its_field || was_rejected_here() {
+        } else if !seat.voter || is_out_of_its_field || was_rejected_here() || was_muted_here() {
             Vote::Abstained
         } else {
             self.roster.reading(&seat.name, hunk)

@@ -22,7 +22,7 @@ mod tests;
 mod trade_offs;
 
 pub use annotations::PlacedComment;
-pub use check::Checker;
+pub use check::{Checker, HeadText};
 pub use decision::Outcome;
 pub use merge::Merger;
 pub use review::{INTERRUPTED, Review};

@@ -72,7 +72,7 @@ impl Review {
             ReviewEvent::ReviewStarted { run, policy, scripted } => {
                 (self.run, self.policy, self.scripted) = (Some(run.clone()), policy.clone(), *scripted);
             }
-            ReviewEvent::PanelSeated { .. } => self.all_heat_is_stale = true,
+            ReviewEvent::PanelSeated { .. } | ReviewEvent::Abstained { .. } => self.all_heat_is_stale = true,
             ReviewEvent::FindingEmitted { finding } | ReviewEvent::FindingRevised { finding, .. } => {
                 self.findings.add(finding)
             }
@@ -108,15 +108,21 @@ impl Review {
         }
     }
 
-    /// A hash of a claim and the text that it is about, which lasts through other runs and shifted lines.
-    pub fn fingerprint(&self, said: &Observation) -> String {
-        let Place { path, side, line_start, line_end } = &said.place;
+    /// The text of the lines that `said` is about.
+    pub fn cited(&self, said: &Observation) -> Vec<&str> {
+        let Place { side, line_start, line_end, .. } = said.place;
         let lines =
             said.hunks.iter().filter_map(|id| self.index.number(*id)).flat_map(|hunk| self.index.hunk(hunk).lines());
         let cited =
-            lines.filter(|line| line.number(*side).is_some_and(|number| (*line_start..=*line_end).contains(&number)));
+            lines.filter(|line| line.number(side).is_some_and(|number| (line_start..=line_end).contains(&number)));
+        cited.map(|line| line.text.trim_end_matches('\r')).collect()
+    }
+
+    /// A hash of a claim and the text that it is about, which lasts through other runs and shifted lines.
+    pub fn fingerprint(&self, said: &Observation) -> String {
+        let Place { path, side, .. } = &said.place;
         let mut digest = Sha256::new_with_prefix(format!("{path}\0{side}\0{}", said.claim));
-        cited.for_each(|line| digest.update(format!("\0{}", line.text.trim())));
+        self.cited(said).iter().for_each(|line| digest.update(format!("\0{}", line.trim())));
         format!("{:x}", digest.finalize())[..16].to_owned()
     }
 

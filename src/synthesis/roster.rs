@@ -43,6 +43,8 @@ pub struct Work {
     pub started: Option<i64>,
     pub ended: Option<i64>,
     task_of: HashMap<HunkId, TaskId>,
+    /// The hunks that its pack does not apply to.
+    outside: HashSet<HunkId>,
 }
 
 #[derive(Default)]
@@ -86,6 +88,10 @@ impl Roster {
                 );
                 self.next_task = self.next_task.max(task.0 + 1);
                 (task, TaskState::Queued)
+            }
+            ReviewEvent::Abstained { reviewer, hunks } => {
+                self.work.entry(reviewer.clone()).or_default().outside.extend(hunks);
+                return &[];
             }
             ReviewEvent::TaskStarted { task, .. } => (task, TaskState::Running),
             ReviewEvent::TaskDone { task } => (task, TaskState::Done),
@@ -180,6 +186,7 @@ impl Roster {
         match self.task_for(name, hunk) {
             Some(task) if task.state.is_open() => Vote::Pending,
             Some(task) if task.state == TaskState::Done && task.covered.contains(&hunk) => Vote::Cleared,
+            None if self.work.get(name).is_some_and(|work| work.outside.contains(&hunk)) => Vote::Abstained,
             _ => Vote::Unseen,
         }
     }

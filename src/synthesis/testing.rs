@@ -61,14 +61,20 @@ impl Stage {
     /// The reviewer at position `seat` reports `record`. Returns the id that it gets.
     pub fn raise(&mut self, seat: usize, record: serde_json::Value) -> FindingId {
         let files = self.review.index.files().to_vec();
-        let checker = Checker { files, assigned: self.hunks(), categories: Vec::new(), needs_quote: false };
+        let checker = Checker {
+            files,
+            assigned: self.hunks(),
+            categories: Vec::new(),
+            needs_quote: false,
+            head_text: Arc::new(|_| None),
+        };
         let id = FindingId::from(format!("f{:06}", self.log.len()));
         let (reviewer, task) = (self.review.roster.seats[seat].name.clone(), TaskId(seat as u32));
         let origin =
             Origin { reviewer, task, attempt: 1, model: None, pack: "general".into(), prompt_version: "1".into() };
         match checker.check(&record) {
             Ok(said) => {
-                let finding = Arc::new(RawFinding { id: id.clone(), origin, said });
+                let finding = Arc::new(RawFinding { id: id.clone(), origin, said, mute: None });
                 self.merger.add(Arc::clone(&finding));
                 self.play(ReviewEvent::FindingEmitted { finding });
                 let groups = self.merger.regroup(&self.review.roster.seats);

@@ -41,6 +41,18 @@ class Contract:
         self.assertEqual(report["reviewers"][0]["status"], "done")
         self.assertFalse(marker.exists())
 
+    def test_a_pack_can_take_its_tools_away(self):
+        self.put(
+            self.home / ".config/swisscheese/packs/blind/PACK.md",
+            "---\ntool_allowlist: [Bash]\n---\nYou only read diffs.",
+        )
+
+        self.server.scenarios["*"] = Steps(self, lambda snapshot: {"tool": self.reads(f"{snapshot}/notes.txt")})
+        self.script = lambda: None
+        report = self.play(pack="blind")
+        self.assertEqual(report["reviewers"][0]["status"], "done")
+        self.assertNotIn("FROM_THE_SNAPSHOT", self.log.read_text())
+
     def test_a_rejected_key_is_a_failure_with_the_next_step(self):
         report = self.play({"status": 401}, code=3)
         self.assertIn(f"check {self.key}", report["reviewers"][0]["detail"])
@@ -53,7 +65,7 @@ class Steps(list):
 
     def __init__(self, stage, first):
         super().__init__([None, {"text": stage.answer}])
-        self.first = lambda: first(next(stage.data.glob("scratch/*/s*")))
+        self.first = lambda: first(next(stage.data.glob("scratch/*/s*"), stage.repo))
 
     def __getitem__(self, index):
         return super().__getitem__(index) or self.first()

@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-const ROWS: [&[&str]; 12] = [
+const ROWS: [&[&str]; 13] = [
     &["cli"],
     &["cockpit"],
     &["service"],
     &["engine"],
     &["forge"],
     &["prompt", "reviewers", "report"],
+    &["context"],
     &["store"],
     &["synthesis"],
     &["change"],

@@ -30,7 +30,7 @@ fn one_opens_by_number_name_or_link_and_its_words_reach_the_reviewers() {
         }
         let prompt = world.requests("ann")[0]["prompt"].to_string();
         assert!(
-            ["Simplify 7", "Fixes #3, for [REDACTED]", "ISSUE_TEXT", "CI: failing: pipeline"]
+            ["Simplify 7", "Fixes #3, for [REDACTED]", "ISSUE_TEXT", "CI:\\nfailing: pipeline"]
                 .iter()
                 .all(|text| prompt.contains(text)),
             "{prompt}"

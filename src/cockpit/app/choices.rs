@@ -5,8 +5,10 @@ use std::collections::BTreeSet;
 use strum::VariantArray;
 
 use super::{App, Effect, Pane};
+use crate::cockpit::Leave;
 use crate::cockpit::actions::Action;
 use crate::cockpit::overlay::{Choice, Overlay, Pick, Picker, Topic};
+use crate::config::Pack;
 use crate::contract::{ReviewerStatus, Severity, count};
 use crate::engine::Command;
 use crate::report::{Filter, Status};
@@ -14,6 +16,12 @@ use crate::report::{Filter, Status};
 impl App {
     /// Opens the picker for `action`, or makes the choices that `words` name.
     pub(super) fn offer(&mut self, action: Action, words: &[&str]) {
+        if action == Action::Packs && self.model.is_stored {
+            return self.say("This run is reopened; open the change itself to review it with another pack");
+        } else if action == Action::Packs && self.model.packs.is_empty() {
+            self.asked_pack = words.iter().map(|word| (*word).to_owned()).collect();
+            return self.command(Command::ListPacks);
+        }
         let Some(choices) = self.choices(action) else { return };
         if words.is_empty() {
             let mut picker = Picker::new(action, choices);
@@ -68,6 +76,19 @@ impl App {
                 (self.theme_names.iter().map(|name| Choice::new(name, "", Pick::Theme(name.clone()))).collect(), "")
             }
             Action::Filter => (self.facets(), ""),
+            Action::Packs => {
+                let choice = |pack: &Pack| {
+                    let seats = review.roster.seated().filter(|seat| seat.voter && seat.pack == pack.id);
+                    let seats: String = seats.map(|seat| format!("✓ {}  ", seat.name)).collect();
+                    Choice::new(
+                        &pack.id,
+                        format!("{seats}{} · {}", pack.provenance, pack.field()),
+                        Pick::Pack(Some(pack.id.clone())),
+                    )
+                };
+                let own = Choice::new("default", "each voter with its own pack", Pick::Pack(None));
+                (model.packs.iter().map(|pack| choice(pack)).chain([own]).collect(), "")
+            }
             Action::Severity => {
                 let grades = finding
                     .into_iter()
@@ -181,6 +202,7 @@ impl App {
             }
             Pick::Facet(facet) => self.complain(format!("`{facet}` is no filter; :filter lists them")),
             Pick::Severity(sources, severity) => self.regrade(sources, severity),
+            Pick::Pack(pack) => self.leave(Leave::WithPack(pack)),
             Pick::Split(source) => self.split(source),
             Pick::Log(reviewer) => {
                 self.show(Topic::Log(reviewer, String::new()));
@@ -204,6 +226,7 @@ impl Action {
                 | Self::Log
                 | Self::Rerun
                 | Self::Cancel
+                | Self::Packs
         )
     }
 }

@@ -70,12 +70,13 @@ impl App {
             }
             (Topic::Proposal(_), _) => {}
             (Topic::Leave(leave), _) if is_enter || action == Some(Action::Quit) => {
-                self.effects.push(Effect::Leave(*leave))
+                self.effects.push(Effect::Leave(leave.clone()))
             }
             _ if is_back || is_enter => self.close_top(),
             (Topic::Help, Some(Action::Help))
             | (Topic::Summary, Some(Action::Summary))
             | (Topic::Pull, Some(Action::Pull))
+            | (Topic::Context(_), Some(Action::Context))
             | (Topic::TradeOffs, Some(Action::TradeOffs))
             | (Topic::Log(..), Some(Action::Log)) => self.close_top(),
             (Topic::Log(..), Some(action @ (Action::Commands | Action::Cancel | Action::Rerun))) => {
@@ -132,7 +133,18 @@ impl App {
             Action::Wrap => {
                 self.diff.rearrange(&self.model, |pane| (pane.geometry.wraps, pane.left) = (!pane.geometry.wraps, 0))
             }
-            Action::Context | Action::WholeFile => self.widen(action == Action::WholeFile),
+            Action::Context => {
+                match self.diff.hunk().or_else(|| {
+                    self.diff.file(&self.model).and_then(|file| self.model.review.index.of_file(file).next())
+                }) {
+                    Some(hunk) => {
+                        self.show(Topic::Context(hunk));
+                        self.command(Command::ReadContext);
+                    }
+                    None => self.say("There is no hunk here"),
+                }
+            }
+            Action::Widen | Action::WholeFile => self.widen(action == Action::WholeFile),
             Action::Fold => self.fold(),
             Action::Panes => (self.shows_side_panes, self.focus) = (!self.shows_side_panes, Pane::Diff),
             Action::Edit => self.edit(),
@@ -157,6 +169,7 @@ impl App {
             | Action::Split
             | Action::Log
             | Action::Rerun
+            | Action::Packs
             | Action::Cancel => self.offer(action, &[]),
         }
     }
@@ -172,7 +185,7 @@ impl App {
     }
 
     /// Asks first only if leaving would waste work that was paid for.
-    fn leave(&mut self, leave: Leave) {
+    pub(super) fn leave(&mut self, leave: Leave) {
         let (roster, is_real) = (&self.model.review.roster, !self.model.review.scripted);
         let is_paid = |name| roster.seat(name).is_some_and(|seat| seat.is_model());
         match is_real && roster.tasks.values().any(|task| task.state.is_open() && is_paid(&task.reviewer)) {

@@ -20,6 +20,7 @@ pub use writing::Draft;
 
 use self::triage::{Journey, Pending, Undo};
 use super::Leave;
+use super::actions::Action;
 use super::diff::{Block, DiffPane, Geometry, Position, Search};
 use super::draw::Areas;
 use super::highlight::{Reply, Request};
@@ -98,6 +99,8 @@ pub struct App {
     size: Rect,
     shows_side_panes: bool,
     theme_names: Vec<String>,
+    /// What was typed after `:packs`, while the list is on its way.
+    asked_pack: Vec<String>,
     journey: Journey,
     /// What to do as each write is confirmed, oldest first.
     pending: VecDeque<(Pending, Option<Undo>)>,
@@ -144,6 +147,7 @@ impl App {
             size: Rect::new(0, 0, width, height),
             shows_side_panes: true,
             theme_names,
+            asked_pack: Vec::new(),
             journey: Journey::default(),
             pending: VecDeque::new(),
             has_acted: false,
@@ -209,6 +213,13 @@ impl App {
                 }
             }
             Update::Posted(posted) => self.take_receipt(posted),
+            Update::Context(context) => self.model.context = Some(context),
+            Update::Packs(packs) => {
+                self.model.packs = packs;
+                let words = std::mem::take(&mut self.asked_pack);
+                self.offer(Action::Packs, &words.iter().map(String::as_str).collect::<Vec<_>>());
+                self.model.packs.clear();
+            }
             Update::Notice(text) => self.say(text),
             Update::Pushed => self.model.is_superseded = true,
             Update::Refused(error) | Update::Failed(error) => self.refuse(&error),

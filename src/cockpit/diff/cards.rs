@@ -7,7 +7,7 @@ use crate::cockpit::model::Model;
 use crate::cockpit::overlay::{self, about};
 use crate::cockpit::text::{clip, paragraphs};
 use crate::cockpit::theme::Role;
-use crate::contract::{Attachment, CommentId, Finding, FindingId, Message, Place, Thread, one_line};
+use crate::contract::{Attachment, CommentId, Finding, FindingId, FindingState, Message, Place, Thread, one_line};
 use crate::synthesis::PlacedComment;
 
 const WIDEST: usize = 96;
@@ -71,7 +71,7 @@ pub fn thread(model: &Model, number: usize, thread: &Thread, width: usize, inden
 
 fn finding(model: &Model, finding: &Finding, width: usize, indent: usize) -> Vec<Card> {
     let theme = &model.theme;
-    let is_set_aside = finding.mark.is_some_and(|mark| !mark.upholds()) || finding.is_refuted;
+    let is_set_aside = finding.mark.is_some_and(|mark| !mark.upholds()) || finding.state() != FindingState::Open;
     let (frame, body) = if is_set_aside { (Role::Border, Role::Dim) } else { (finding.severity.into(), Role::Text) };
     let mut title = signs::verdict(theme, finding.severity, finding.mark);
     title.push(Span::styled(
@@ -80,8 +80,13 @@ fn finding(model: &Model, finding: &Finding, width: usize, indent: usize) -> Vec
     ));
     let note = model.review.note(finding).map(|note| format!("✎ {note}"));
     let reopened = finding.reopened.as_ref().map(|why| format!("Reopened: {why}"));
-    let texts =
-        [(Some(&finding.said().claim), body), (reopened.as_ref(), Role::Warning), (note.as_ref(), Role::Comment)];
+    let muted = finding.muted.as_ref().map(|why| format!("Muted as {why}"));
+    let texts = [
+        (Some(&finding.said().claim), body),
+        (muted.as_ref(), Role::Dim),
+        (reopened.as_ref(), Role::Warning),
+        (note.as_ref(), Role::Comment),
+    ];
     let thread = debate(model, finding, width.saturating_sub(1).min(WIDEST).saturating_sub(4).max(8));
     let texts = texts.into_iter().chain(thread.iter().map(|(line, role)| (Some(line), *role)));
     let texts: Vec<(&str, Role)> = texts.into_iter().filter_map(|(text, role)| Some((text?.as_str(), role))).collect();

@@ -53,7 +53,14 @@ fn line(app: &App, pen: &mut Pen, visible: &Visible, piece: &Piece, side: Side, 
     }
     pen.wash(theme.style(tint));
     match is_first {
-        true => pen.put(&format!("{} ", code.kind.marker()), theme.style(sign)),
+        true => {
+            let info = &app.model.review.info;
+            let path = visible.block.file(&app.model).map(|file| &app.model.review.index.files()[file].path);
+            let is_untested = code.kind == LineKind::Added
+                && path.zip(code.new).is_some_and(|(path, line)| info.is_untested(path, line));
+            pen.put(code.kind.marker().encode_utf8(&mut [0; 4]), theme.style(sign));
+            pen.put(if is_untested { super::signs::UNTESTED } else { " " }, theme.style(Role::Warning));
+        }
         false => {
             pen.put("↪ ", theme.style(Role::LineNumber));
             pen.skip(code.hang(geometry.columns(digits).1));

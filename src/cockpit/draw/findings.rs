@@ -10,16 +10,18 @@ use crate::cockpit::model::{Entry, Model};
 use crate::cockpit::overlay::Writer;
 use crate::cockpit::text::clip_start;
 use crate::cockpit::theme::Role;
-use crate::contract::FindingId;
+use crate::contract::{FindingId, FindingState};
 
 /// "3 open · 2 marked · 1 hidden".
 pub fn counts(model: &Model) -> String {
     let (open, marked) = (model.open().len(), model.listed.iter().filter(|id| model.mark(id).is_some()).count());
+    let muted = model.review.findings.all().filter(|finding| finding.muted.is_some() && !model.shows(finding)).count();
     let counts = [
         (open, "open"),
         (marked, "marked"),
         (model.listed.len() - open - marked, "set aside"),
-        (model.hidden(), "hidden"),
+        (muted, "muted"),
+        (model.hidden() - muted, "hidden"),
     ];
     counts
         .iter()
@@ -70,7 +72,8 @@ fn entry(app: &App, pen: &mut Pen, id: &FindingId, line: usize) {
             let (place, name) =
                 (&finding.said().place, finding.said().place.path.rsplit('/').next().unwrap_or_default());
             let support = format!(" {} ", "●".repeat(finding.backers.len().min(6)));
-            let support = if finding.is_refuted { " refuted ".into() } else { support };
+            let support =
+                if finding.state() == FindingState::Open { support } else { format!(" {} ", finding.state()) };
             (finding.severity, finding.said().claim.as_str(), format!("{name}:{}", place.line_start), support)
         }
         Some(Entry::Rejected(it)) => {

@@ -5,6 +5,8 @@ use ratatui::text::Span;
 use crate::cockpit::theme::{Role, Theme};
 use crate::contract::{CheckState, Decision, FileStatus, HunkState, Mark, ReviewerStatus, Severity, Vote};
 
+pub const UNTESTED: &str = "∅";
+
 pub fn state(state: HunkState) -> &'static str {
     match state {
         HunkState::Flagged => "■",

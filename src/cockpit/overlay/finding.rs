@@ -28,6 +28,7 @@ impl Writer<'_> {
         self.text(&finding.said().claim, Role::Text);
         self.lines[first..].iter_mut().flat_map(|line| &mut line.spans).for_each(|span| span.style = span.style.bold());
         finding.reopened.iter().for_each(|why| self.text(&format!("Reopened: {why}"), Role::Warning));
+        finding.muted.iter().for_each(|why| self.text(&format!("Muted as {why}"), Role::Dim));
         model
             .review
             .trade_off(finding)
@@ -88,17 +89,14 @@ impl Writer<'_> {
         self.item("  ".into(), &said.evidence, if said.claim == finding.said().claim { Role::Text } else { Role::Dim });
         if said.suggestion.is_some() {
             self.code(model, said, true);
+        } else if said.lost_suggestion {
+            self.item("  ".into(), "Its suggestion was dropped: the file would not parse with it.", Role::Dim);
         }
     }
 
     /// The cited lines, or the suggestion as a diff against them, without the indentation that all share.
     fn code(&mut self, model: &Model, said: &Observation, as_diff: bool) {
-        let (index, place) = (&model.review.index, &said.place);
-        let lines = said.hunks.iter().filter_map(|id| index.number(*id)).flat_map(|hunk| index.hunk(hunk).lines());
-        let cited = lines.filter(|line| {
-            line.number(place.side).is_some_and(|number| (place.line_start..=place.line_end).contains(&number))
-        });
-        let old: Vec<&str> = cited.map(|line| line.text.trim_end_matches('\r')).collect();
+        let old = model.review.cited(said);
         let new: Vec<&str> = said.suggestion.iter().filter(|_| as_diff).flat_map(|code| code.lines()).collect();
         let indents = old
             .iter()

@@ -1,5 +1,6 @@
 //! What can lie on top of the panes. Overlays are a stack, and the top one has the keys.
 
+mod context;
 mod debate;
 mod finding;
 mod pages;
@@ -48,6 +49,8 @@ pub enum Topic {
     TradeOffs,
     Pull,
     Thread(usize),
+    /// Of this hunk.
+    Context(usize),
     Preview(Preview),
     Receipt(String),
     Help,
@@ -92,7 +95,7 @@ impl Page {
     /// Writes the page anew, for the present state and screen.
     pub fn compose(&mut self, model: &Model, screen: Rect, now: i64) {
         let widest = match self.topic {
-            Topic::Help | Topic::Log(..) => 140,
+            Topic::Help | Topic::Log(..) | Topic::Context(_) => 140,
             Topic::Summary
             | Topic::TradeOffs
             | Topic::Finding(_)

@@ -29,6 +29,11 @@ pub fn write(topic: &Topic, model: &Model, writer: &mut Writer) -> (String, Vec<
             writer.trade_offs(model);
             ("Trade-offs".into(), keys(&closing))
         }
+        Topic::Context(hunk) => {
+            writer.context(model, *hunk);
+            let index = &model.review.index;
+            (format!("Around {}:{}", index.file(*hunk).path, index.hunk(*hunk).new_start), keys(&closing))
+        }
         Topic::Pull => {
             model.review.info.pull.iter().for_each(|pull| writer.pull(pull));
             (model.review.info.scope.clone(), keys(&closing))
@@ -167,7 +172,10 @@ fn help(model: &Model, writer: &mut Writer) {
     let states = states.map(|(state, what)| ((signs::state(state), state.into()), what));
     let signs = states
         .into_iter()
-        .chain([(("!", Role::Accent), "it needs a person")])
+        .chain([
+            (("!", Role::Accent), "it needs a person"),
+            ((signs::UNTESTED, Role::Warning), "no test runs this line"),
+        ])
         .chain(votes.map(|(vote, what)| (signs::vote(vote), what)));
     let legend = signs.map(|((sign, role), what)| {
         Line::from(vec![writer.span(format!("{sign:>11}  "), role), writer.span(what, Role::Text)])

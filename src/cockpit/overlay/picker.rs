@@ -17,6 +17,7 @@ pub enum Pick {
     File(usize),
     Theme(String),
     Facet(String),
+    Pack(Option<String>),
     Severity(Vec<FindingId>, Severity),
     Split(FindingId),
     Log(ReviewerName),

@@ -50,6 +50,8 @@ const LAST_LOGIN_RETRY: u64 = 3;
 
 fn prepare(launch: &mut Launch, job: &Job) -> std::io::Result<()> {
     launch.args(job.can(Feature::Streaming).then_some("--include-partial-messages"));
+    let withheld = job.withheld(["Read", "Grep", "Glob"]);
+    launch.option("--disallowedTools", withheld.first().map(|_| withheld.join(",")));
     launch.option("--model", job.model());
     launch.option("--effort", job.setup.settings.effort);
     launch.option("--max-turns", job.turn_cap());

@@ -47,7 +47,7 @@ pub static CLI: Cli = Cli {
 fn prepare(launch: &mut Launch, job: &Job) -> std::io::Result<()> {
     launch.option("--model", job.model());
     launch.option("--disable", job.can(Feature::BoundedRetries).then_some("unbounded_connection_retries"));
-    launch.option("--disable", (!job.setup.has_tools).then_some("shell_tool"));
+    launch.option("--disable", (!job.setup.has_tools || !job.call.withheld_tools.is_empty()).then_some("shell_tool"));
     launch.option("-c", job.setup.settings.effort.map(|effort| format!("model_reasoning_effort={effort}")));
     launch.option("-c", job.base_url().map(|url| format!("openai_base_url={}", Value::from(url))));
     launch.option("--output-schema", job.schema().map(|schema| job.write("schema.json", schema)).transpose()?);

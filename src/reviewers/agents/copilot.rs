@@ -50,6 +50,12 @@ const CREDITS_IN_A_DOLLAR: f64 = 100.0;
 const FEWEST_CREDITS: u64 = 30;
 
 fn prepare(launch: &mut Launch, job: &Job) -> std::io::Result<()> {
+    // Its list of available tools outranks that of excluded ones, and an empty one would mean all.
+    let withheld = job.withheld(["view", "grep", "glob"]);
+    let tools: Vec<&str> = ["view", "grep", "glob"].into_iter().filter(|tool| !withheld.contains(tool)).collect();
+    for guard in launch.args.iter_mut().filter(|arg| arg.to_string_lossy().starts_with("--available-tools=")) {
+        *guard = format!("--available-tools={}", if tools.is_empty() { "none".into() } else { tools.join(",") }).into();
+    }
     launch.option("--model", job.model());
     launch.option("--reasoning-effort", job.setup.settings.effort);
     let usage_file = job.call.scratch.join(USAGE_FILE);

@@ -55,7 +55,9 @@ priority = 950
 fn prepare(launch: &mut Launch, job: &Job) -> std::io::Result<()> {
     job.start_outside(launch);
     escape_at_signs(launch);
-    job.write("policy.toml", POLICY)?;
+    let withheld = job.withheld(["read_file", "grep_search", "glob list_directory"]);
+    let denial = |tool: &&str| format!("\n[[rule]]\ntoolName = \"{tool}\"\ndecision = \"deny\"\npriority = 990\n");
+    job.write("policy.toml", POLICY.to_owned() + &withheld.iter().map(denial).collect::<String>())?;
     launch.option("--model", job.model());
     launch.option("--include-directories", Some(job.call.request.checkout.display()));
     let mut settings =

@@ -172,6 +172,11 @@ impl Job<'_, '_> {
         self.cli.words_for(feature).is_some_and(|words| self.setup.capabilities.offers(words))
     }
 
+    /// Takes its own names for reading, searching and listing files, and returns those that its pack takes from it.
+    fn withheld(&self, names: [&'static str; 3]) -> Vec<&'static str> {
+        self.call.withheld_tools.iter().flat_map(|tool| names[*tool as usize].split(' ')).collect()
+    }
+
     fn model(&self) -> Option<&str> {
         self.setup.settings.model.as_deref()
     }
@@ -269,6 +274,11 @@ impl Reviewer for AgentReviewer {
 
     fn overhead_tokens(&self) -> u64 {
         OVERHEAD_TOKENS
+    }
+
+    /// Codex has a shell, or nothing.
+    fn can_narrow_tools(&self) -> bool {
+        self.cli.agent != Agent::Codex
     }
 
     fn names_its_cost(&self) -> bool {

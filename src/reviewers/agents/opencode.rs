@@ -53,8 +53,10 @@ fn prepare(launch: &mut Launch, job: &Job) -> std::io::Result<()> {
     }
     // The last rule that matches wins, so the order matters.
     let checkout = Value::from(format!("{}/*", job.call.request.checkout.display()));
-    let reading =
-        format!(r#","read":"allow","grep":"allow","glob":"allow","external_directory":{{{checkout}:"allow"}}"#);
+    let withheld = job.withheld(["read", "grep", "glob"]);
+    let tools = ["read", "grep", "glob"].into_iter().filter(|tool| !withheld.contains(tool));
+    let allowed: String = tools.map(|tool| format!(r#","{tool}":"allow""#)).collect();
+    let reading = format!(r#"{allowed},"external_directory":{{{checkout}:"allow"}}"#);
     launch.set("OPENCODE_PERMISSION", format!(r#"{{"*":"deny"{}}}"#, if job.setup.has_tools { &reading } else { "" }));
     // An agent of the user's could allow itself more, so one of our own is run.
     let mut config = json!({"share": "disabled", "snapshot": false, "agent": {"swisscheese": {"mode": "primary"}}});

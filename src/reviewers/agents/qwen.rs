@@ -50,6 +50,8 @@ const MOST_RETRIES: u32 = 3;
 fn prepare(launch: &mut Launch, job: &Job) -> std::io::Result<()> {
     job.start_outside(launch);
     escape_at_signs(launch);
+    let withheld = job.withheld(["read_file", "grep_search", "glob list_directory"]);
+    launch.option("--exclude-tools", withheld.first().map(|_| withheld.join(",")));
     launch.option("--model", job.model());
     launch.option("--include-directories", Some(job.call.request.checkout.display()));
     launch.args(job.can(Feature::Streaming).then_some("--include-partial-messages"));

@@ -1,10 +1,11 @@
-//! The four ways in which a rule reads a change.
+//! The ways in which a rule reads a change.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::view::View;
-use crate::config::{Finder, Rule, Tests};
+use crate::config::{Finder, Reach, Rule, Tests};
 use crate::contract::{Change, FileStatus, Hunk, LineKind, Place, Severity, Side, count};
 use crate::redact::{PLACEHOLDER, find_secrets};
 use crate::syntax::Language;
@@ -31,14 +32,14 @@ struct Match {
 
 pub struct Search<'a> {
     change: &'a Change,
-    rules: &'a [Rule],
+    rules: &'a [(Arc<Rule>, Reach)],
     is_redacted: bool,
     /// By their text without indentation, how many more lines the change adds than it removes.
     surplus: HashMap<&'a str, i32>,
 }
 
 impl<'a> Search<'a> {
-    pub fn new(change: &'a Change, rules: &'a [Rule], is_redacted: bool) -> Self {
+    pub fn new(change: &'a Change, rules: &'a [(Arc<Rule>, Reach)], is_redacted: bool) -> Self {
         let lines = || change.files.iter().flat_map(|file| &file.hunks).flat_map(Hunk::lines);
         let mut surplus: HashMap<&str, i32> = HashMap::new();
         for line in lines().filter(|line| line.kind == LineKind::Removed) {
@@ -55,6 +56,7 @@ impl<'a> Search<'a> {
             Finder::Added => self.added(rule),
             Finder::Removed => self.removed(rule),
             Finder::Fewer => self.fewer(rule),
+            Finder::Syntax => Ok(super::soundness::broken_files(self.change)),
             Finder::Secret => Ok(self.views(rule, Side::New).flat_map(|view| self.secrets(&view)).collect()),
         }
     }
@@ -113,7 +115,7 @@ impl<'a> Search<'a> {
 
     fn fewer(&self, rule: &Rule) -> Result<Vec<Hit>> {
         let mut explained = HashSet::new();
-        if let Some(other) = self.rules.iter().find(|other| Some(&other.id) == rule.apart_from.as_ref()) {
+        if let Some((other, _)) = self.rules.iter().find(|(other, _)| Some(&other.id) == rule.apart_from.as_ref()) {
             let balance = self.balance(other, &HashSet::new())?;
             explained.extend(balance.by_hunk.into_iter().filter(|(_, change)| *change < 0).map(|(hunk, _)| hunk));
         }

@@ -3,6 +3,7 @@
 //! It is the one reviewer that sees secrets and excluded files. It can flag a hunk, and never clear one.
 
 mod finders;
+mod soundness;
 #[cfg(test)]
 mod tests;
 mod view;
@@ -23,15 +24,16 @@ const MOST_IN_A_FILE: usize = 5;
 
 pub struct Rules {
     pub change: Arc<Change>,
+    pub packs: Packs,
     /// Whether the change comes from the store, where a placeholder is all that is left of a secret.
     pub is_redacted: bool,
 }
 
 impl Reviewer for Rules {
     fn answer<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, Result<(), Failure>> {
-        let (change, is_redacted) = (Arc::clone(&self.change), self.is_redacted);
+        let (change, packs, is_redacted) = (Arc::clone(&self.change), self.packs.clone(), self.is_redacted);
         Box::pin(async move {
-            let records = tokio::task::spawn_blocking(move || review(&change, is_redacted)).await;
+            let records = tokio::task::spawn_blocking(move || review(&change, &packs, is_redacted)).await;
             records
                 .map_err(|error| Failure::new(error.to_string()))??
                 .into_iter()
@@ -42,13 +44,14 @@ impl Reviewer for Rules {
     }
 }
 
-fn review(change: &Change, is_redacted: bool) -> Result<Vec<Value>, Failure> {
-    let rules = Packs::rules().map_err(|error| Failure::new(error.to_string()))?;
-    let (search, mut records) = (Search::new(change, &rules, is_redacted), Vec::new());
-    for rule in &rules {
+fn review(change: &Change, packs: &Packs, is_redacted: bool) -> Result<Vec<Value>, Failure> {
+    let (search, mut records) = (Search::new(change, packs.rules(), is_redacted), Vec::new());
+    for (rule, reach) in packs.rules() {
         let mut hits = search.hits(rule).map_err(|error| Failure::new(format!("rule {}: {error}", rule.id)))?;
         let mut places = HashSet::new();
-        hits.retain(|hit| places.insert((hit.place.path.clone(), hit.place.line_start)));
+        hits.retain(|hit| {
+            reach.holds(&hit.place.path) && places.insert((hit.place.path.clone(), hit.place.line_start))
+        });
         for in_file in hits.chunk_by(|a, b| a.place.path == b.place.path) {
             let more = in_file.len().saturating_sub(MOST_IN_A_FILE);
             records.extend(in_file.iter().take(MOST_IN_A_FILE).map(|hit| record(rule, hit, more)));
@@ -70,7 +73,7 @@ fn record(rule: &Rule, hit: &Hit, more: usize) -> Value {
         "line_end": hit.place.line_end,
         "quote": hit.quote,
         "claim": rule.claim.replace("{}", &hit.subject),
-        "evidence": format!("{}{rest} (rule {})", rule.evidence, rule.id),
+        "evidence": format!("{}{rest} (rule {})", rule.evidence.replace("{}", &hit.subject), rule.id),
         "confidence": 0.8,
     })
 }

@@ -13,6 +13,21 @@ use crate::syntax::Language;
 
 const LANGUAGES: [Language; 5] = [Language::Rust, Language::Python, Language::Javascript, Language::Go, Language::Java];
 
+/// The rule on syntax reads whole files.
+fn of_hunks(packs: &Packs) -> impl Iterator<Item = &Rule> {
+    packs.rules().iter().map(|(rule, _)| &**rule).filter(|rule| rule.finds != crate::config::Finder::Syntax)
+}
+
+#[test]
+fn a_new_file_must_parse_unless_it_is_test_data_or_has_a_preprocessor() {
+    let fires = |path: &str, line: &str| {
+        let change = crate::change::testing::change_from(&format!("--- /dev/null\n+++ b/{path}\n@@ -0,0 +1 @@\n+{line}\n"));
+        !soundness::broken_files(&change).is_empty()
+    };
+    assert!(["a.rs", "a.py", "a.js", "a.ts", "a.go", "a.java", "a.rb"].iter().all(|path| fires(path, "(") && !fires(path, "")));
+    assert!(["testdata/a.go", "a.c", "a.txt"].iter().all(|path| !fires(path, "(")));
+}
+
 fn cases(rule: &Rule) -> Vec<(bool, String, String)> {
     let path = format!("{}/tests/rules/{}.txt", env!("CARGO_MANIFEST_DIR"), rule.id);
     let text = std::fs::read_to_string(&path).expect(&path).replace('·', "");
@@ -27,11 +42,11 @@ fn cases(rule: &Rule) -> Vec<(bool, String, String)> {
 
 #[test]
 fn every_rule_fires_on_its_fixtures_and_not_on_its_near_misses() {
-    let (rules, mut wrong) = (Packs::rules().unwrap(), Vec::new());
-    for rule in &rules {
+    let (packs, mut wrong) = (Packs::shipped(), Vec::new());
+    for rule in of_hunks(&packs) {
         for (should_fire, path, body) in cases(rule) {
             let change = change_of(&[(&path, &body)]);
-            if Search::new(&change, &rules, false).hits(rule).unwrap().is_empty() == should_fire {
+            if Search::new(&change, packs.rules(), false).hits(rule).unwrap().is_empty() == should_fire {
                 wrong.push(format!(
                     "{} should {} in {path}:\n{body}",
                     rule.id,
@@ -45,8 +60,8 @@ fn every_rule_fires_on_its_fixtures_and_not_on_its_near_misses() {
 
 #[test]
 fn every_rule_has_both_kinds_of_fixture_in_every_language() {
-    for rule in Packs::rules().unwrap() {
-        let have: HashSet<_> = cases(&rule).into_iter().map(|(fires, path, _)| (fires, Language::of(&path))).collect();
+    for rule in of_hunks(&Packs::shipped()) {
+        let have: HashSet<_> = cases(rule).into_iter().map(|(fires, path, _)| (fires, Language::of(&path))).collect();
         for wanted in LANGUAGES.into_iter().flat_map(|language| [(true, language), (false, language)]) {
             assert!(have.contains(&wanted), "{} lacks {wanted:?}", rule.id);
         }
@@ -57,13 +72,16 @@ fn every_rule_has_both_kinds_of_fixture_in_every_language() {
 fn code_that_only_moves_between_files_is_no_finding() {
     let (gone, come) =
         ("-def test_a():\n-    assert f(verify=False)\n", "+def test_a():\n+        assert f(verify=False)\n");
-    assert_eq!(review(&change_of(&[("test_a.py", gone), ("test_b.py", come)]), false).unwrap(), [Value::Null; 0]);
+    assert_eq!(
+        review(&change_of(&[("test_a.py", gone), ("test_b.py", come)]), &Packs::shipped(), false).unwrap(),
+        [Value::Null; 0]
+    );
 }
 
 #[test]
 fn a_repeated_fault_is_reported_a_few_times_and_counted() {
     let body: String = (0..9).map(|n| format!("+get(url{n}, verify=False)\n")).collect();
-    let records = review(&change_of(&[("a.py", &body)]), false).unwrap();
+    let records = review(&change_of(&[("a.py", &body)]), &Packs::shipped(), false).unwrap();
     assert_eq!(records.len(), MOST_IN_A_FILE);
     assert!(records[0]["evidence"].as_str().unwrap().contains("4 more places"));
 }
@@ -71,5 +89,5 @@ fn a_repeated_fault_is_reported_a_few_times_and_counted() {
 #[test]
 fn in_a_stored_change_a_placeholder_is_still_a_secret() {
     let change = change_of(&[("a.py", "+TOKEN = '[REDACTED]'\n")]);
-    assert_eq!([false, true].map(|is_redacted| review(&change, is_redacted).unwrap().len()), [0, 1]);
+    assert_eq!([false, true].map(|is_redacted| review(&change, &Packs::shipped(), is_redacted).unwrap().len()), [0, 1]);
 }

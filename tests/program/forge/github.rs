@@ -37,6 +37,10 @@ pub fn answer(state: &mut State, request: &Request) -> Response {
         }
         ("GET", ["R"]) => ok(json!({"full_name": "acme/shop", "clone_url": format!("{}/acme/shop.git", state.url)})),
         ("GET", ["R", "pulls"]) => list(open().map(|(number, _)| pull(state, *number)).collect(), ""),
+        ("GET", ["R", "pulls", "comments"]) => {
+            let said = |(number, author, body)| json!({"pull_request_url": format!("pulls/{number}"), "user": user(author), "body": body, "path": "shop/cart.py"});
+            ok(super::PAST.map(said).into())
+        }
         ("GET", ["R", "pulls", "comments", id, "reactions"]) => {
             let thumbs = &state.notes[id.parse::<usize>().unwrap() - FIRST_ID].thumbs;
             list(thumbs.iter().map(|(name, is_up)| json!({"user": user(name), "content": if *is_up { "+1" } else { "-1" }, "created_at": TIME})).collect(), "")

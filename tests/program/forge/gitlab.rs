@@ -34,6 +34,13 @@ pub fn answer(state: &mut State, request: &Request) -> Response {
         }
         ("GET", ["P"]) => ok(json!({"id": 5, "http_url_to_repo": format!("{}/{}.git", state.url, state.repository)})),
         ("GET", ["P", "members", "all", "1" | "2"]) => ok(json!({"access_level": 30})),
+        ("GET", ["M"]) if request.query.contains("state=merged") => {
+            ok(json!([{"iid": 1, "user_notes_count": 2}, {"iid": 7}]))
+        }
+        ("GET", ["M", "1", "discussions"]) => {
+            let said = |(_, author, body)| json!({"notes": [{"author": user(author), "body": body, "position": {"new_path": "shop/cart.py"}}]});
+            ok(super::PAST.into_iter().filter(|(number, ..)| *number == 1).map(said).collect())
+        }
         ("GET", ["M"]) => list(open().map(|(number, _)| merge_request(state, *number)).collect()),
         (_, ["M", number, ..]) if !state.pulls.contains_key(&number.parse().unwrap()) => {
             Response::error(404, "404 Not found")

@@ -17,6 +17,12 @@ use self::http::Request;
 use super::world::World;
 
 pub const TOKEN: &str = "dummy-forge-token";
+/// Line comments on `shop/cart.py`, each with its pull request and its author.
+const PAST: [(u32, &str, &str); 3] = [
+    (1, "owner", "Totals must never be negative"),
+    (1, "lint[bot]", "A bot has said this"),
+    (7, "owner", "Said on this very request"),
+];
 const TIME: &str = "2026-01-01T00:00:00Z";
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -5,13 +5,28 @@ use std::sync::OnceLock;
 use regex::{Regex, RegexBuilder};
 use serde::Deserialize;
 
+use super::{PackFolder, Provenance};
+use crate::config::ConfigError;
 use crate::contract::{Category, Severity, words};
 use crate::syntax::{Language, Region};
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct RuleFile {
-    pub rule: Vec<Rule>,
+pub fn read(folder: &PackFolder) -> Result<Vec<Rule>, ConfigError> {
+    #[derive(Default, Deserialize)]
+    #[serde(default, deny_unknown_fields)]
+    struct File {
+        rule: Vec<toml::Spanned<Rule>>,
+    }
+    let Some(document) = folder.read("rules.toml")? else { return Ok(Vec::new()) };
+    let checked = |rule: toml::Spanned<Rule>| {
+        let checks = rule.get_ref().checks.iter().filter(|_| folder.provenance != Provenance::Shipped);
+        let patterns =
+            checks.flat_map(|check| std::iter::once(&check.pattern).chain(&check.unless).chain(&check.unless_near));
+        match patterns.filter_map(Pattern::fault).next() {
+            Some(fault) => Err(document.fault(rule.span().start, fault, "mend that pattern")),
+            None => Ok(rule.into_inner()),
+        }
+    };
+    document.toml::<File>()?.rule.into_iter().map(checked).collect()
 }
 
 #[derive(Debug, Deserialize)]
@@ -33,6 +48,18 @@ pub struct Rule {
     pub checks: Vec<Check>,
 }
 
+impl Rule {
+    /// All that decides what it reports.
+    pub fn signature(&self) -> String {
+        let Self { id, severity, category, claim, finds, tests, .. } = self;
+        let checks = self.checks.iter().map(|check| {
+            let excuses = [&check.unless, &check.unless_near].map(|pattern| pattern.as_ref().map(Pattern::source));
+            format!("{}{excuses:?}{:?}{:?}", check.pattern.source(), check.languages, check.within)
+        });
+        format!("{id}{severity}{category}{claim}{finds}{tests}{}", checks.collect::<String>())
+    }
+}
+
 words!(
     /// How a rule reads the change.
     #[derive(Default)]
@@ -46,6 +73,8 @@ words!(
         Fewer,
         /// What redaction would hide.
         Secret,
+        /// A file that parsed, or is new, and does not parse now.
+        Syntax,
     }
 );
 
@@ -76,23 +105,42 @@ fn in_code() -> Vec<Region> {
 }
 
 /// A regular expression over lines. It is compiled at first use, since most are for languages that a change lacks.
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(from = "String")]
-pub struct Pattern {
+pub struct Pattern<const ANY_CASE: bool = false> {
     source: String,
     compiled: OnceLock<Result<Regex, regex::Error>>,
 }
 
-impl From<String> for Pattern {
+impl<const ANY_CASE: bool> From<String> for Pattern<ANY_CASE> {
     fn from(source: String) -> Self {
         Self { source, compiled: OnceLock::new() }
     }
 }
 
-impl Pattern {
+impl<const ANY_CASE: bool> Pattern<ANY_CASE> {
+    pub(super) fn source(&self) -> &str {
+        &self.source
+    }
+
+    pub(super) fn is_in(&self, text: &str) -> bool {
+        self.regex().is_ok_and(|regex| regex.is_match(text))
+    }
+
+    pub(super) fn fault(&self) -> Option<String> {
+        let error = self.regex().err()?.to_string();
+        let why = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
+        Some(format!("`{}` is no regular expression: {why}", crate::contract::one_line(&self.source, 60)))
+    }
+
     pub fn regex(&self) -> Result<&Regex, regex::Error> {
         // Unicode word boundaries would take the slow engine on any text that is not ASCII.
-        let compile = || RegexBuilder::new(&self.source.replace(r"\b", r"(?-u:\b)")).multi_line(true).build();
+        let compile = || {
+            RegexBuilder::new(&self.source.replace(r"\b", r"(?-u:\b)"))
+                .multi_line(true)
+                .case_insensitive(ANY_CASE)
+                .build()
+        };
         self.compiled.get_or_init(compile).as_ref().map_err(Clone::clone)
     }
 }

@@ -1,0 +1,50 @@
+//! The files of the head, changed or not.
+
+use std::collections::BTreeMap;
+
+use crate::change::{from_work_tree, listing};
+use crate::contract::Change;
+use crate::git::{GitError, Objects, Repo};
+use crate::redact::is_key_file;
+use crate::syntax::LARGEST_PARSED;
+
+pub struct Checkout {
+    pub repo: Repo,
+    /// Each with its blob, unless it is in the work tree.
+    pub files: BTreeMap<String, Option<String>>,
+}
+
+impl Checkout {
+    pub fn open(change: &Change, repo: &Repo) -> Result<Self, GitError> {
+        let mut files = listing(repo, &change.info.head)?;
+        files.retain(|path, _| !is_key_file(path));
+        Ok(Self { repo: repo.clone(), files })
+    }
+
+    pub fn read(&self, objects: &Objects, path: &str) -> Option<String> {
+        let bytes = match self.files.get(path)? {
+            Some(blob) => objects.blob(blob, LARGEST_PARSED).ok()??,
+            None => from_work_tree(self.repo.root(), path)?,
+        };
+        Some(String::from_utf8_lossy(&bytes).into_owned())
+    }
+}
+
+pub fn folder_of(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+/// The word by which other files name this one: its own, or its folder's where it stands for that.
+pub fn module_of(path: &str) -> &str {
+    let mut names = path.rsplit('/');
+    let stem = names.next().and_then(|name| name.split('.').next()).unwrap_or_default();
+    let is_the_folder = ["mod", "lib", "index", "__init__"].contains(&stem) || path.ends_with(".go");
+    names.find(|folder| is_the_folder && *folder != "src").unwrap_or(stem)
+}
+
+/// How many folders lie between two files.
+pub fn distance(one: &str, other: &str) -> usize {
+    let [one, other] = [one, other].map(|path| folder_of(path).split_terminator('/'));
+    let shared = one.clone().zip(other.clone()).take_while(|(a, b)| a == b).count();
+    one.count() + other.count() - 2 * shared
+}

@@ -1,0 +1,54 @@
+//! Loads what an order is about, and tells the handle as it goes.
+
+use std::sync::Arc;
+
+use tokio::sync::mpsc::UnboundedSender;
+
+use super::journal::Journal;
+use super::{Order, Subject, Update};
+use crate::change::{Loading, load};
+use crate::contract::{Change, RunId, UserError};
+use crate::redact::Redactor;
+use crate::store::{Store, StoreError};
+use crate::{context, forge, reviewers};
+
+pub struct Opened {
+    pub journal: Journal,
+    /// As it was loaded, for the `rules` reviewer.
+    pub change: Arc<Change>,
+    /// The stored run that the order names.
+    pub stored: Option<RunId>,
+}
+
+pub fn open(order: &Order, updates: UnboundedSender<Update>) -> Result<Opened, UserError> {
+    let tell = |update| drop(updates.send(update));
+    let (change, store, stored) = match &order.subject {
+        Subject::Change { selection, .. } => {
+            let mut change = load(selection, &order.config.review, &mut |loading| match loading {
+                Loading::Opened(info, glimpse) if order.on_screen => tell(Update::Opened(info, glimpse)),
+                Loading::File(file) if order.on_screen => tell(Update::File(file)),
+                _ => {}
+            })?;
+            change.info.supplied = context::supply(&change, &order.panel.sources);
+            (change, Store::open(&order.folders.data)?, None)
+        }
+        Subject::Run { id, .. } => {
+            let store = Store::open(&order.folders.data)?;
+            let run = store.run(id.as_deref())?.run;
+            (store.change(&run)?, store, Some(run))
+        }
+    };
+    let is_shown = order.on_screen && stored.is_none();
+    if is_shown {
+        tell(Update::Loaded(Box::new(change.info.clone())));
+    }
+    let redactor =
+        Redactor::new(&change, [reviewers::credentials(&order.config), forge::tokens(&order.config)].concat());
+    let redacted = redactor.change(&change).map_err(StoreError::from)?;
+    if !is_shown {
+        tell(Update::Opened(Box::new(redacted.info.clone()), Vec::new()));
+        redacted.files.iter().for_each(|file| tell(Update::File(Arc::clone(file))));
+        tell(Update::Loaded(Box::new(redacted.info.clone())));
+    }
+    Ok(Opened { journal: Journal::new(store, redacted, redactor, updates)?, change: Arc::new(change), stored })
+}
