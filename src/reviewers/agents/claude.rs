@@ -58,6 +58,8 @@ fn prepare(launch: &mut Launch, job: &Job) -> std::io::Result<()> {
     launch.option("--max-budget-usd", job.spend_cap().map(|usd| format!("{:.4}", usd.max(0.0001))));
     launch.option("--json-schema", job.schema());
     launch.set("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
+    // It would read each `@path` in the prompt, with or without tools.
+    launch.set("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1");
     Ok(())
 }
 
