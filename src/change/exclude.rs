@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use globset::GlobSetBuilder;
-
 use super::ChangeError;
 use crate::config::{PathPattern, RepositorySettings};
 use crate::contract::Change;
@@ -47,11 +45,7 @@ pub fn excluded(
         let generated = repo.generated(base, &paths).unwrap_or_default();
         excluded.extend(generated.into_iter().map(|path| (path, "generated".to_owned())));
     }
-    let mut globs = GlobSetBuilder::new();
-    for glob in patterns.iter().flat_map(|pattern| pattern.globs.clone()) {
-        globs.add(glob);
-    }
-    let globs = globs.build().unwrap_or_default();
+    let globs = PathPattern::set_of(&patterns);
     for file in &change.files {
         let name = file.path.rsplit('/').next().unwrap_or_default();
         // Text under the name of an image is still text that a program may run.

@@ -164,11 +164,19 @@ impl TryFrom<String> for PathPattern {
     type Error = globset::Error;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        let trimmed = text.trim_end_matches('/');
+        let anchored = text.strip_prefix('.').filter(|rest| rest.starts_with('/')).unwrap_or(&text);
+        let trimmed = anchored.trim_end_matches('/');
         let whole =
             if trimmed.contains('/') { trimmed.trim_start_matches('/').into() } else { format!("**/{trimmed}") };
         let glob = |pattern: &str| GlobBuilder::new(pattern).literal_separator(true).build();
         Ok(Self { globs: [glob(&whole)?, glob(&format!("{whole}/**"))?], text })
+    }
+}
+
+impl PathPattern {
+    /// The pattern at position `n` has the globs `2n` and `2n + 1`.
+    pub fn set_of(patterns: &[Self]) -> globset::GlobSet {
+        globset::GlobSet::new(patterns.iter().flat_map(|pattern| &pattern.globs)).unwrap_or_default()
     }
 }
 

@@ -39,7 +39,7 @@ pub fn gather(change: &Change, checkout: &Checkout, survey: &Survey) -> Result<G
     let is_sought = |symbol: &&Symbol| {
         symbol.alteration != Alteration::Added
             && symbol.name.len() > 1
-            && symbol.name.starts_with(|c: char| c.is_alphabetic() || c == '_')
+            && symbol.name.starts_with(|c: char| c.is_alphabetic() || "_$".contains(c))
             && (symbol.alteration != Alteration::Body || !is_test_path(&symbol.path))
     };
     let mut symbols: Vec<&Symbol> = survey.symbols.iter().filter(is_sought).collect();
@@ -136,8 +136,7 @@ fn choose<'a>(
 
 /// What has gone may also be named in a template or a setting.
 fn can_use(symbol: &Symbol, path: &str) -> bool {
-    let (language, extension) =
-        (Language::of(path), |path: &'_ str| path.rsplit_once('.').map(|(_, it)| it.to_owned()));
+    let language = Language::of(path);
     match Grammar::of(&symbol.path).zip(Grammar::of(path)) {
         Some((own, other)) => own.kin == other.kin,
         None if language == Language::Prose || symbol.owner.as_deref() == Some(MODULE) => false,
@@ -147,6 +146,14 @@ fn can_use(symbol: &Symbol, path: &str) -> bool {
                 || symbol.alteration == Alteration::Removed && is_distinctive(&symbol.name)
         }
     }
+}
+
+fn is_source_beside(symbol: &Symbol, path: &str) -> bool {
+    Grammar::of(path).is_some() || Language::of(path) != Language::Other || extension(path) == extension(&symbol.path)
+}
+
+fn extension(path: &str) -> Option<&str> {
+    path.rsplit_once('.').map(|(_, it)| it)
 }
 
 /// Whether it is more than one word, and so no part of ordinary text.
@@ -192,7 +199,9 @@ fn clues(symbol: &Symbol, uses: &[(Tie, &str, usize, Use)], more: usize) -> Vec<
         let within = found.within.as_ref().map(|function| format!(" in {function}")).unwrap_or_default();
         let doubt = if *tie == Tie::NameOnly { ", by name only" } else { "" };
         // Cutting a line could leave part of a secret that no pattern knows, so a long one is only pointed to.
-        let text = if found.text.len() > 240 { "…".into() } else { one_line(&found.text, 240) };
+        // So is a line of a file of settings, where a value of any shape may be one.
+        let is_quoted = found.text.len() <= 240 && is_source_beside(symbol, path);
+        let text = if is_quoted { one_line(&found.text, 240) } else { "…".into() };
         let rank = (nth + 1) * (symbol.alteration as usize + 1) * if *tie == Tie::NameOnly { 4 } else { 1 };
         let text = format!("{path}:{} {}{within}{doubt}: {text}", found.line, found.kind);
         Clue::new(Layer::BlastRadius, &topic, text, rank).about(symbol.hunks.iter().copied())

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::change::{from_work_tree, listing};
+use crate::config::{PathPattern, RepositorySettings};
 use crate::contract::Change;
 use crate::git::{GitError, Objects, Repo};
 use crate::redact::is_key_file;
@@ -15,9 +16,13 @@ pub struct Checkout {
 }
 
 impl Checkout {
-    pub fn open(change: &Change, repo: &Repo) -> Result<Self, GitError> {
+    /// Without those that the user or the repository excludes from review.
+    pub fn open(change: &Change, repo: &Repo, exclude: &[PathPattern]) -> Result<Self, GitError> {
         let mut files = listing(repo, &change.info.head)?;
-        files.retain(|path, _| !is_key_file(path));
+        let settings =
+            change.info.judge().and_then(|judge| RepositorySettings::at(repo, judge).ok()).unwrap_or_default();
+        let excluded = PathPattern::set_of(&[exclude, &settings.exclude].concat());
+        files.retain(|path, _| !is_key_file(path) && !excluded.is_match(path));
         Ok(Self { repo: repo.clone(), files })
     }
 

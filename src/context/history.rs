@@ -7,7 +7,7 @@ use regex::Regex;
 use super::{Gathered, hunks_of};
 use crate::contract::{Change, Clue, FileDiff, FileStatus, Layer, Mark, count, one_line};
 use crate::git::{GitError, PastCommit, Repo};
-use crate::redact::without_addresses;
+use crate::redact::{Redactor, without_addresses};
 use crate::store::PastFinding;
 
 /// How many commits are looked through. Git would otherwise walk the whole history for a file that seldom changes.
@@ -33,7 +33,7 @@ fn former_path(file: &FileDiff) -> &str {
     file.old_path.as_ref().unwrap_or(&file.path)
 }
 
-pub fn commits(change: &Change, repo: &Repo) -> Result<Gathered, GitError> {
+pub fn commits(change: &Change, repo: &Repo, redactor: &Redactor) -> Result<Gathered, GitError> {
     let files: Vec<_> =
         change.reviewable().filter(|file| file.status != FileStatus::Added && !file.hunks.is_empty()).collect();
     let Some(base) = change.info.base.as_ref().filter(|_| !files.is_empty()) else { return Ok(Gathered::default()) };
@@ -54,11 +54,12 @@ pub fn commits(change: &Change, repo: &Repo) -> Result<Gathered, GitError> {
             let nth = &mut taken[usize::from(is_repair(&commit.subject))];
             *nth += 1;
             let rank = if is_repair(&commit.subject) { 2 * *nth } else { 3 * *nth };
-            let text =
-                format!("{:.8} {} {}", commit.id, commit.date, one_line(&without_addresses(&commit.subject), 200));
+            // Half a secret matches no pattern, so it is hidden before the text is cut.
+            let subject = || one_line(&without_addresses(&redactor.text(&commit.subject)), 200);
+            let text = || format!("{:.8} {} {}", commit.id, commit.date, subject());
             gathered
                 .clues
-                .extend((*nth <= MOST).then(|| Clue::new(Layer::History, &topic, text, rank).about(hunks_of(file))));
+                .extend((*nth <= MOST).then(|| Clue::new(Layer::History, &topic, text(), rank).about(hunks_of(file))));
         }
     }
     Ok(gathered)

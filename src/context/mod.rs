@@ -19,6 +19,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 pub use history::{PastComment, Recollection};
 
 use self::checkout::Checkout;
+use crate::config::PathPattern;
 use crate::contract::{Change, Clue, Context, FileDiff, HunkId, Layer, Supplied};
 use crate::git::{GitError, Repo};
 use crate::redact::Redactor;
@@ -40,16 +41,21 @@ pub fn supply(change: &Change, sources: &Sources) -> Supplied {
 }
 
 /// `recall` is called while the repository is being read, and may take its time.
-pub fn gather(change: &Change, redactor: &Redactor, recall: impl FnOnce() -> Recollection + Send) -> Context {
+pub fn gather(
+    change: &Change,
+    redactor: &Redactor,
+    exclude: &[PathPattern],
+    recall: impl FnOnce() -> Recollection + Send,
+) -> Context {
     let info = &change.info;
     let repo = info.root.as_deref().filter(|_| info.base.is_some()).and_then(|root| Repo::discover(root).ok());
     let mut context = Context { gaps: info.supplied.gaps.clone(), ..Context::default() };
     let layers = std::thread::scope(|scope| {
         let recalled = scope.spawn(|| Ok(history::recalled(change, recall())));
         let repo = repo.as_ref();
-        let past = repo.map(|repo| scope.spawn(|| history::commits(change, repo)));
+        let past = repo.map(|repo| scope.spawn(|| history::commits(change, repo, redactor)));
         let rules = repo.map(|repo| scope.spawn(|| conventions::gather(change, repo)));
-        let listed = repo.map(|repo| scope.spawn(|| Checkout::open(change, repo)));
+        let listed = repo.map(|repo| scope.spawn(|| Checkout::open(change, repo, exclude)));
         let survey = symbols::survey(change, redactor);
         let checkout = listed.map(joined).transpose();
         let blast = match &checkout {

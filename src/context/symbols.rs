@@ -8,6 +8,7 @@ use std::sync::{Arc, LazyLock};
 use regex::Regex;
 use sha2::{Digest, Sha256};
 
+use super::checkout::{folder_of, module_of};
 use super::{Gathered, hunks_of, in_parallel};
 use crate::change::{FileText, Texts};
 use crate::contract::*;
@@ -219,11 +220,12 @@ fn collect<'a>(
     symbols.into_iter().map(symbol).collect()
 }
 
-/// A source file that is deleted or gets another name is itself something that others import.
+/// A source file that is deleted, moved or renamed is itself something that others import.
 fn lost_module(file: &FileDiff) -> Option<Symbol> {
     let path = file.old_path.as_ref().or((file.status == FileStatus::Deleted).then_some(&file.path))?;
-    let name = super::checkout::module_of(path);
-    let is_lost = file.status == FileStatus::Deleted || name != super::checkout::module_of(&file.path);
+    let name = module_of(path);
+    let is_lost =
+        file.status == FileStatus::Deleted || name != module_of(&file.path) || folder_of(path) != folder_of(&file.path);
     (is_lost && Grammar::of(path).is_some() && !path.ends_with(".go")).then(|| Symbol {
         name: name.into(),
         owner: Some(MODULE.into()),

@@ -111,6 +111,10 @@ pub enum ReviewEvent {
     Warning {
         message: String,
     },
+    /// Something that should have been reviewed for was not.
+    Hole {
+        reason: String,
+    },
     CapRaised {
         run_tokens: u64,
         run_usd: Option<f64>,

@@ -16,16 +16,13 @@ use crate::redact::{Redacted, Redactor};
 /// A forge that takes longer costs its comments.
 const PATIENCE: Duration = Duration::from_secs(5);
 
-/// Also returns what is wrong with them.
-pub fn packs(folders: &Folders, info: &ChangeInfo) -> (Packs, Vec<String>) {
+pub fn packs(folders: &Folders, info: &ChangeInfo) -> Packs {
     let judged = info.root.as_deref().and_then(|root| Repo::discover(root).ok()).zip(info.judge());
     let own = judged.as_ref().map(|(repo, commit)| PackFolder::all_at(repo, commit)).unwrap_or_default();
     let mut packs = Packs::load(&folders.packs(), own);
     let settings = judged.and_then(|(repo, commit)| RepositorySettings::at(&repo, commit).ok()).unwrap_or_default();
-    let missing = packs.add_to_all(&settings.packs);
-    let missing = missing.iter().map(|error| format!("A pack that .swisscheese.toml names is not used: {error}"));
-    let warnings = packs.warnings().chain(missing).collect();
-    (packs, warnings)
+    packs.add_to_all(&settings.packs);
+    packs
 }
 
 /// The work of gathering the context, for any thread to do.
@@ -41,7 +38,7 @@ pub fn gatherer(order: &Order, journal: &Journal) -> impl FnOnce() -> Redacted<C
     let paths: HashSet<String> = paths.into_iter().map(String::from).collect();
     let (config, folders, info) = (order.config.clone(), order.folders.clone(), change.info.clone());
     move || {
-        let (tell, told) = channel();
+        let ((tell, told), exclude) = (channel(), config.review.exclude.clone());
         std::thread::spawn(move || tell.send(Forges::new(&config, &folders, |_| ()).past_comments(&info, &paths)));
         let hiding = &redactor;
         let recall = move || {
@@ -53,7 +50,9 @@ pub fn gatherer(order: &Order, journal: &Journal) -> impl FnOnce() -> Redacted<C
             }
             recollection
         };
-        redactor.value(context::gather(&change, &redactor, recall)).unwrap_or_else(|error| without(&error.to_string()))
+        redactor
+            .value(context::gather(&change, &redactor, &exclude, recall))
+            .unwrap_or_else(|error| without(&error.to_string()))
     }
 }
 

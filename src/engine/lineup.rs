@@ -86,13 +86,13 @@ impl Lineup {
             council: order.panel.council || order.config.review.council && order.panel.packs.is_empty(),
             ..order.panel.clone()
         };
-        let (packs, faults) = if order.panel.scripted.is_some() {
-            (Packs::shipped(), Vec::new())
+        let packs = if order.panel.scripted.is_some() {
+            Packs::shipped()
         } else {
             briefing::packs(&order.folders, &change.info)
         };
         let gap = |(layer, why): &(Layer, String)| format!("The {layer} layer of context lacks a source: {why}");
-        warnings.extend(faults.into_iter().chain(change.info.supplied.gaps.iter().map(gap)));
+        warnings.extend(packs.warnings().chain(change.info.supplied.gaps.iter().map(gap)));
         let (judge, context_tokens) = (order.config.review.judge.clone(), order.config.review.context_tokens);
         let no_sandbox = site.sandbox_fault().cloned();
         let rules = order.config.review.rules.then(|| Arc::new(Rules { change, packs: packs.clone(), is_redacted }));
@@ -312,7 +312,7 @@ impl Lineup {
             (policy.debate, policy.rounds, &policy.judge),
             review.cross_model,
             &change.info.author_families,
-            &change.info.supplied.intent,
+            (&change.info.supplied, &self.packs.lacking),
         );
         let mut digest = Sha256::new_with_prefix(format!("{judged_by:?}"));
         for seat in self.seats(&[])?.into_iter().filter(|seat| !seat.is_bot()) {
@@ -323,13 +323,11 @@ impl Lineup {
                 self.packs.get(&seat.pack).map(|pack| prompt::version(&pack))
             ));
         }
-        digest.update(
-            self.packs
-                .rules()
-                .iter()
-                .map(|(rule, reach)| format!("{}{:?}", rule.signature(), reach.words))
-                .collect::<String>(),
-        );
+        for (rule, reach) in self.packs.rules() {
+            if change.files.iter().any(|file| reach.holds(&file.path)) {
+                digest.update(format!("{}{:?}", rule.signature(), reach.words));
+            }
+        }
         Ok(format!("{:x}", digest.finalize()))
     }
 }

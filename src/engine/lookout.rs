@@ -1,26 +1,24 @@
 //! Notices when the user's packs are edited, or one is dropped in.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
+use tokio::sync::Notify;
 
-use crate::config::Folders;
-
-/// Calls `wake` while the result lives. None if the system has no watch to spare.
-pub fn watch_packs(folders: &Folders, wake: impl Fn() + Send + 'static) -> Option<RecommendedWatcher> {
-    let packs = folders.packs();
-    // A folder that is not there cannot be watched.
-    std::fs::create_dir_all(&packs).ok()?;
-    watch(&packs, wake)
-}
-
-fn watch(folder: &Path, wake: impl Fn() + Send + 'static) -> Option<RecommendedWatcher> {
+/// Notifies `edited` while the result lives. None if the system has no watch to spare.
+pub fn watch_packs(packs: &Path, edited: &Arc<Notify>) -> Option<RecommendedWatcher> {
+    // Only the folder above can tell when this one comes or goes.
+    let parent = packs.parent()?;
+    std::fs::create_dir_all(parent).ok()?;
+    let (own, edited) = (packs.to_owned(), Arc::clone(edited));
     let on_event = move |event: notify::Result<notify::Event>| {
-        if event.is_ok_and(|event| !event.kind.is_access()) {
-            wake();
+        if event.is_ok_and(|event| !event.kind.is_access() && event.paths.iter().any(|path| path.starts_with(&own))) {
+            edited.notify_one();
         }
     };
     let mut watcher = notify::recommended_watcher(on_event).ok()?;
-    watcher.watch(folder, RecursiveMode::Recursive).ok()?;
+    watcher.watch(parent, RecursiveMode::NonRecursive).ok()?;
+    let _ = watcher.watch(packs, RecursiveMode::Recursive);
     Some(watcher)
 }

@@ -106,9 +106,10 @@ impl Session {
         let is_followed = self.order.on_screen && self.stored.is_none();
         let _lookout = is_followed.then(|| pull::watch_for_push(&self.order, &self.change.info, &self.journal.updates));
         let edited = Arc::new(Notify::new());
-        let wake = Arc::clone(&edited);
+
         let is_at_work = self.order.on_screen && self.order.panel.scripted.is_none();
-        let _packs = is_at_work.then(|| lookout::watch_packs(&self.order.folders, move || wake.notify_one()));
+        let packs = self.order.folders.packs();
+        let mut _packs = is_at_work.then(|| lookout::watch_packs(&packs, &edited));
         self.begin(&commands).await?;
         self.advance()?;
         if self.runner.is_none() && self.proposed.is_none() && self.waiting.is_empty() {
@@ -126,7 +127,12 @@ impl Session {
                 },
                 _ = news.recv_many(&mut burst, 500) => self.take(std::mem::take(&mut burst))?,
                 context = async { self.gathering.as_mut()?.await.ok() }, if self.gathering.is_some() => self.take_context(context).await?,
-                () = edited.notified() => self.reload_packs().await?,
+                () = edited.notified() => {
+                    tokio::time::sleep(SETTLING).await;
+                    // The folder may be another one by now.
+                    _packs = Some(lookout::watch_packs(&packs, &edited));
+                    self.reload_packs().await?;
+                }
                 () = bell.notified() => self.follow()?,
                 () = tokio::time::sleep(PULSE), if depends_on_others || listener.is_none() => self.follow()?,
             }
@@ -250,7 +256,7 @@ impl Session {
                 None => self.gather(),
             },
             Command::ListPacks => {
-                let (packs, _) = briefing::packs(&self.order.folders, &self.change.info);
+                let packs = briefing::packs(&self.order.folders, &self.change.info);
                 self.journal.tell(Update::Packs(packs.all().cloned().collect()));
             }
             Command::ReadLog(reviewer) => {
@@ -286,7 +292,6 @@ impl Session {
 
     /// Says what has changed. From here on, a task that starts is run with the packs as they are now.
     async fn reload_packs(&mut self) -> Result {
-        tokio::time::sleep(SETTLING).await;
         let Some(before) = self.lineup.take() else { return Ok(()) };
         let lineup = self.lineup().await?;
         let versions = |lineup: &Lineup| -> Vec<_> {
@@ -440,6 +445,9 @@ impl Session {
                 events.extend(seat_panel(&self.journal, &lineup, seats));
                 events.extend(notices);
                 events.extend(warning);
+                events.extend(lineup.packs.lacking.iter().map(|error| ReviewEvent::Hole {
+                    reason: format!("nobody has checked a pack that .swisscheese.toml asks for: {error}"),
+                }));
                 self.journal.begin(&run, &lineup.digest(&self.order, &self.change)?, events)?;
             }
             Job::Again(tasks, mut events) => {

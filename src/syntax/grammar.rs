@@ -11,6 +11,8 @@ pub struct Grammar {
     /// What else has a name that others use.
     pub(super) declarations: &'static str,
     pub(super) imports: &'static str,
+    /// A pattern for sound code that the grammar does not know.
+    pub(super) beyond: Option<&'static str>,
 }
 
 const JAVASCRIPT: Grammar = Grammar {
@@ -22,6 +24,7 @@ const JAVASCRIPT: Grammar = Grammar {
                    enum_declaration variable_declarator function_signature method_signature abstract_method_signature \
                    field_definition public_field_definition pair assignment_expression",
     imports: "import_statement export_clause",
+    beyond: Some(r#"@flow|export type \*|[<,]\s*(?:in|out) [A-Z]|>[^<>{}();]*&[^<>{}]*[<{]|\w="[^"\n]*&"#),
 };
 
 const C: Grammar = Grammar {
@@ -32,6 +35,7 @@ const C: Grammar = Grammar {
     declarations: "struct_specifier class_specifier enum_specifier union_specifier type_definition alias_declaration \
                    preproc_def preproc_function_def declaration field_declaration",
     imports: "preproc_include using_declaration",
+    beyond: None,
 };
 
 static GRAMMARS: [Grammar; 10] = [
@@ -43,6 +47,7 @@ static GRAMMARS: [Grammar; 10] = [
         declarations: "function_signature_item struct_item enum_item union_item trait_item type_item const_item \
                        static_item macro_definition impl_item",
         imports: "use_declaration",
+        beyond: None,
     },
     Grammar {
         extensions: "py pyi",
@@ -51,6 +56,7 @@ static GRAMMARS: [Grammar; 10] = [
         functions: "function_definition",
         declarations: "class_definition assignment",
         imports: "import_statement import_from_statement",
+        beyond: Some(r"(?:def|class|type) \w+\[[^\]]*="),
     },
     JAVASCRIPT,
     Grammar { extensions: "ts mts cts", language: || tree_sitter_typescript::LANGUAGE_TYPESCRIPT.into(), ..JAVASCRIPT },
@@ -62,6 +68,7 @@ static GRAMMARS: [Grammar; 10] = [
         functions: "function_declaration method_declaration",
         declarations: "type_spec type_alias const_spec var_spec method_elem",
         imports: "import_declaration",
+        beyond: None,
     },
     Grammar {
         extensions: "java",
@@ -70,6 +77,7 @@ static GRAMMARS: [Grammar; 10] = [
         functions: "method_declaration constructor_declaration",
         declarations: "class_declaration interface_declaration enum_declaration record_declaration variable_declarator",
         imports: "import_declaration",
+        beyond: None,
     },
     C,
     Grammar { extensions: "h cc cpp cxx hh hpp hxx", language: || tree_sitter_cpp::LANGUAGE.into(), ..C },
@@ -80,6 +88,7 @@ static GRAMMARS: [Grammar; 10] = [
         functions: "method singleton_method",
         declarations: "class module assignment",
         imports: "",
+        beyond: None,
     },
 ];
 

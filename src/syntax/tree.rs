@@ -51,14 +51,35 @@ impl<'a> Tree<'a> {
         Some(Self { grammar, tree, text })
     }
 
-    /// The lines of each place that does not parse.
-    pub fn errors(&self) -> Vec<RangeInclusive<u32>> {
-        let mut errors = Vec::new();
+    /// The lines of each place that does not parse. None if that may be the grammar's fault.
+    pub fn errors(&self) -> Option<Vec<RangeInclusive<u32>>> {
+        let (mut errors, is_indented) = (Vec::new(), self.grammar.kin == "python");
         self.walk(|node| {
             errors.extend((node.is_error() || node.is_missing()).then(|| lines(node)));
-            node.has_error()
+            errors.extend(is_indented.then(|| self.misindented(node)).flatten().map(lines));
+            node.has_error() || is_indented
         });
-        errors
+        let is_beyond = |pattern| regex::Regex::new(pattern).is_ok_and(|regex| regex.is_match(self.text));
+        (errors.is_empty() || !self.grammar.beyond.is_some_and(is_beyond)).then_some(errors)
+    }
+
+    /// Python's grammar takes an empty block, a stray indent and a `return` outside any function.
+    fn misindented<'t>(&self, node: Node<'t>) -> Option<Node<'t>> {
+        let is_module = node.parent().is_none();
+        if node.kind() != "block" && !is_module {
+            return None;
+        }
+        let indent = |statement: &Node| {
+            let before =
+                self.text.get(statement.start_byte() - statement.start_position().column..statement.start_byte())?;
+            before.trim().is_empty().then(|| before.trim_start_matches('\x0c').len())
+        };
+        let statements: Vec<Node> = node.named_children(&mut node.walk()).filter(|child| !child.is_extra()).collect();
+        let Some(first) = statements.first() else { return Some(node).filter(|_| !is_module) };
+        let due = if is_module { 0 } else { indent(first)? };
+        let is_stray =
+            |it: &Node| indent(it).is_some_and(|own| own != due) || is_module && it.kind() == "return_statement";
+        statements.into_iter().find(is_stray)
     }
 
     /// Outer ones first. What is inside a function is its own affair, and is left out.
@@ -116,7 +137,9 @@ impl<'a> Tree<'a> {
             let callee = ["function", "method", "name", "constructor", "type", "macro"]
                 .iter()
                 .find_map(|field| outer.child_by_field_name(field));
-            ["call", "invocation", "new_expression", "object_creation", "generic_function"].iter().any(|kind| outer.kind().contains(kind))
+            ["call", "invocation", "new_expression", "object_creation", "generic_function"]
+                .iter()
+                .any(|kind| outer.kind().contains(kind))
                 && callee.is_some_and(|callee| callee.end_byte() == node.end_byte())
         };
         // The arguments of a Rust macro are only tokens.
@@ -251,7 +274,14 @@ mod tests {
 
     #[test]
     fn errors_have_their_lines_and_no_depth_overflows_the_stack() {
-        assert_eq!(Tree::parse("a.rs", "fn a() {}\nfn b() { let x = 1 }\n").unwrap().errors(), [2..=2]);
+        assert_eq!(Tree::parse("a.rs", "fn a() {}\nfn b() { let x = 1 }\n").unwrap().errors().unwrap(), [2..=2]);
+        let count = |path, text| Tree::parse(path, text).unwrap().errors().map(|errors| errors.len());
+        for text in ["def f():\nreturn 1\n", "def f():\n    a\nreturn b\n", "def f():\n    a\nb\n    c\n"] {
+            assert!(count("a.py", text) > Some(0), "{text}");
+        }
+        assert_eq!(count("a.py", "def f(): a; b\nclass A:\n  # c\n    x = 1; y = 2\n"), Some(0));
+        assert_eq!(count("a.ts", "export type * from 'a';").unwrap_or(0), 0);
+        assert!(count("a.ts", "let x = (1;") > Some(0));
         let deep = format!("x = {}1{}", "[".repeat(50_000), "]".repeat(50_000));
         assert_eq!(Tree::parse("a.py", &deep).unwrap().definitions().len(), 1);
     }

@@ -90,7 +90,7 @@ impl Checker {
     fn breaks(&self, place: &Place, code: &str) -> Option<bool> {
         let file = self.files.iter().rfind(|file| file.path == place.path && Grammar::of(&file.path).is_some())?;
         let (text, errors) =
-            ((self.head_text)(file)?, |text: &str| Some(Tree::parse(&place.path, text)?.errors().len()));
+            ((self.head_text)(file)?, |text: &str| Some(Tree::parse(&place.path, text)?.errors()?.len()));
         let after = errors(&text.replacing(place.line_start, place.line_end, code)?)?;
         Some(after > 0 && after > errors(&text.text)?)
     }

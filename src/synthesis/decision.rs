@@ -72,7 +72,7 @@ impl Review {
     }
 
     fn holes(&self) -> Vec<String> {
-        let mut holes = Vec::new();
+        let mut holes = self.declared_holes.clone();
         for seat in self.roster.seated() {
             // A debate that does not finish leaves its finding standing, which says all there is to say.
             match self.roster.status_in(seat, |task| task.hearing.is_none()) {

@@ -34,6 +34,7 @@ pub struct Review {
     pub is_concluded: bool,
     pub said: Annotations,
     pub warnings: Vec<String>,
+    pub(super) declared_holes: Vec<String>,
     /// The last event that was folded.
     pub seq: u32,
     heat: Vec<Heat>,
@@ -82,6 +83,7 @@ impl Review {
             }
             ReviewEvent::FindingsGrouped { groups } => groups.iter().for_each(|group| self.findings.regroup(group)),
             ReviewEvent::Warning { message } if !self.warnings.contains(message) => self.warnings.push(message.clone()),
+            ReviewEvent::Hole { reason } => self.declared_holes.push(reason.clone()),
             ReviewEvent::CapRaised { run_tokens, run_usd } => {
                 (self.policy.run_tokens, self.policy.run_usd) = (*run_tokens, *run_usd)
             }

@@ -54,6 +54,17 @@ fn the_whole_prompt_has_six_layers_and_plan_prints_what_is_sent() {
 }
 
 #[test]
+fn settings_and_excluded_files_are_not_quoted() {
+    let world = shop();
+    world.git("checkout -q main");
+    world.commit(&[("deploy.yml", "old_tax: hunter2\n"), ("private/a.py", "old_tax('OF_PRIVATE')\n")]);
+    world.git("rebase -q main feature");
+    world.edit("state/config.toml", "[review]", "[review]\nexclude = ['./private']");
+    let prompt = prompt(&world, "");
+    assert!(prompt.contains("deploy.yml:1") && !prompt.contains("hunter2") && !prompt.contains("private/"), "{prompt}");
+}
+
+#[test]
 fn a_missing_huge_or_unparsable_source_costs_its_own_layer_alone() {
     let world = shop();
     world.git("checkout -q main");

@@ -34,6 +34,16 @@ fn the_base_s_pack_outranks_the_user_s_and_the_change_cannot_rewrite_it() {
 }
 
 #[test]
+fn a_pack_that_the_repository_asks_for_in_vain_is_a_hole() {
+    let world = World::new();
+    world.git("checkout -q main");
+    world.commit(&[(".swisscheese.toml", "packs = ['ledger']")]);
+    world.git("rebase -q main feature");
+    world.panel("", &[("ann", "cover"), ("oli", "cover")]);
+    assert!(world.json("review --check", 3)["holes"].to_string().contains("there is no pack `ledger`"));
+}
+
+#[test]
 fn a_hunk_that_no_pack_applies_to_is_a_hole() {
     let world = World::new();
     put(&world, "cart/PACK.md", "---\napplies_to: ['cart.py']\ntool_allowlist: []\n---\nCarts only.");

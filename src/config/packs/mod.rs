@@ -28,6 +28,8 @@ pub struct Packs {
     pub broken: Vec<Broken>,
     /// What the repository wants checked by every reviewer.
     added: Vec<Arc<Pack>>,
+    /// Why some of that is not to be had.
+    pub lacking: Vec<UserError>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -63,17 +65,17 @@ impl Packs {
         for (severity, meaning) in self.packs.get(Pack::DEFAULT).iter().flat_map(|usual| &usual.severity_ladder) {
             pack.severity_ladder.entry(*severity).or_insert_with(|| meaning.clone());
         }
-        self.rules.retain(|(known, _)| rules.iter().all(|rule| rule.id != known.id));
+        self.rules.retain(|(known, _)| known.pack != pack.id || rules.iter().all(|rule| rule.id != known.id));
         pack.rule_ids = rules.iter().map(|rule| rule.id.clone()).collect();
         self.rules.extend(rules.into_iter().map(|rule| (Arc::new(rule), pack.applies_to.clone())));
         self.packs.insert(pack.id.clone(), Arc::new(pack));
         Ok(())
     }
 
-    /// Has every pack carry these too. Returns why any of them is not to be had.
-    pub fn add_to_all(&mut self, ids: &[String]) -> Vec<UserError> {
+    /// Has every pack carry these too.
+    pub fn add_to_all(&mut self, ids: &[String]) {
         self.added = ids.iter().filter_map(|id| self.packs.get(id).cloned()).collect();
-        ids.iter().filter_map(|id| self.get(id).err()).collect()
+        self.lacking = ids.iter().filter_map(|id| self.get(id).err()).collect();
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Arc<Pack>> {
@@ -88,7 +90,7 @@ impl Packs {
     pub fn get(&self, id: &str) -> Result<Arc<Pack>, UserError> {
         let Some(pack) = self.packs.get(id) else {
             let near = nearest(id, self.packs.keys().map(String::as_str)).unwrap_or_default();
-            let hint = format!("did you mean `{near}`? `swisscheese packs` lists them");
+            let hint = format!("did you mean `{near}`? A repository's pack counts once the base of the change has it");
             let broken = self.broken.iter().rfind(|broken| broken.id == id);
             return Err(broken.map_or(UserError::new(format!("there is no pack `{id}`"), hint), |it| it.error.clone()));
         };

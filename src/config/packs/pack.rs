@@ -134,7 +134,15 @@ fn front_matter(document: &Document) -> Result<(FrontMatter, usize), ConfigError
     static FENCE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)^---[ \t]*$").expect("the pattern is valid"));
     let text = &document.text;
     let first = text.len() - text.trim_start().len();
+    static STRAY: LazyLock<Regex> = LazyLock::new(|| {
+        let key = "(?:categories|applies_to|severity_ladder|tool_allowlist)";
+        Regex::new(&format!(r"(?m)^(?:---|\+\+\+)[ \t]*\n(?:\w.*\n)*?{key}\s*[:=]")).expect("the pattern is valid")
+    });
     if !text[first..].starts_with("---") {
+        if let Some(stray) = STRAY.find(text) {
+            let hint = "begin the file with it, as YAML between two lines of ---";
+            return Err(document.fault(stray.start(), "this front matter would be read as the persona", hint));
+        }
         return Ok((FrontMatter::default(), 0));
     }
     // Read as a persona, front matter would let the pack vote on categories that it does not look at.
@@ -211,7 +219,10 @@ impl TryFrom<Vec<String>> for Reach {
             let patterns = match LANGUAGE_NAMES.iter().find(|(name, _)| name.eq_ignore_ascii_case(word)) {
                 Some((_, extensions)) => extensions.split(' ').map(|extension| format!("*.{extension}")).collect(),
                 // A slip in a language would otherwise be a folder that is nowhere.
-                None if word.chars().all(|c| c.is_ascii_lowercase()) => {
+                None if word.starts_with('!') => {
+                    return Err(format!("`{word}` cannot take files away; list those that count"));
+                }
+                None if word.chars().all(|c| c.is_ascii_lowercase()) || is_nearly_a_language(word) => {
                     let near = nearest(word, LANGUAGE_NAMES.map(|(name, _)| name)).unwrap_or_default();
                     return Err(format!("`{word}` is no language, as `{near}` is, and no glob, as `{word}/` is"));
                 }
@@ -225,6 +236,11 @@ impl TryFrom<Vec<String>> for Reach {
         }
         Ok(Self { words, globs: globs.build().map_err(|error| error.to_string())? })
     }
+}
+
+fn is_nearly_a_language(word: &str) -> bool {
+    let is_near = |(name, _): &(&str, &str)| strsim::osa_distance(name, &word.to_lowercase()) == 1;
+    word.len() > 3 && word.chars().all(|c| c.is_ascii_alphabetic()) && LANGUAGE_NAMES.iter().any(is_near)
 }
 
 impl Reach {

@@ -23,7 +23,7 @@ pub fn read(folder: &PackFolder) -> Result<Vec<Rule>, ConfigError> {
             checks.flat_map(|check| std::iter::once(&check.pattern).chain(&check.unless).chain(&check.unless_near));
         match patterns.filter_map(Pattern::fault).next() {
             Some(fault) => Err(document.fault(rule.span().start, fault, "mend that pattern")),
-            None => Ok(rule.into_inner()),
+            None => Ok(Rule { pack: folder.id.clone(), ..rule.into_inner() }),
         }
     };
     document.toml::<File>()?.rule.into_iter().map(checked).collect()
@@ -33,6 +33,8 @@ pub fn read(folder: &PackFolder) -> Result<Vec<Rule>, ConfigError> {
 #[serde(deny_unknown_fields)]
 pub struct Rule {
     pub id: String,
+    #[serde(skip)]
+    pub pack: String,
     pub severity: Severity,
     pub category: Category,
     /// `{}` stands for what was found, where the finder names it.

@@ -54,6 +54,10 @@ fn a_broken_pack_is_named_with_file_and_line_and_stops_no_other() {
     let cases = [
         ("PACK.md", "\n---\nname: A\ncatgories: [a]\n---\nBody", "PACK.md:4: unknown key `catgories`"),
         ("PACK.md", "---\nname: A\napplies_to: [pyhton]\n---\nBody", "PACK.md:3: `pyhton` is no language"),
+        ("PACK.md", "---\napplies_to: [Pyhton]\n---\nBody", "`Pyhton` is no language"),
+        ("PACK.md", "---\napplies_to: ['!docs/']\n---\nBody", "cannot take files away"),
+        ("PACK.md", "# A\n---\nname: A\ncategories: [a]\n---\nBody", "PACK.md:2: this front matter"),
+        ("PACK.md", "+++\ncategories = ['a']\n+++\nBody", "PACK.md:1: this front matter"),
         ("PACK.md", "---\nname: A\nBody", "PACK.md:1: the front matter has no end"),
         ("PACK.md", "---\ncategories: []\n---\nBody", "PACK.md:2: `categories` must"),
         ("PACK.md", "---\nname: A\n---\n", "PACK.md:3: the pack has no persona"),
@@ -87,8 +91,21 @@ fn a_pack_in_place_of_a_shipped_one_keeps_its_rules_and_a_broken_one_gives_way()
 }
 
 #[test]
+fn a_rule_takes_the_place_of_one_in_its_own_pack_only() {
+    let shipped = Packs::shipped();
+    let (rule, _) = &shipped.rules()[0];
+    let text =
+        format!("[[rule]]\nid = '{}'\nseverity = 'nit'\ncategory = 'style'\nclaim = 'c'\nevidence = 'e'", rule.id);
+    let gained = |id: &str| {
+        let packs = load(&[(&format!("{id}/PACK.md"), "Body"), (&format!("{id}/rules.toml"), &text)]);
+        packs.rules().len() - shipped.rules().len()
+    };
+    assert_eq!([gained(&rule.pack), gained("other")], [0, 1]);
+}
+
+#[test]
 fn front_matter_narrows_files_and_tools_and_the_body_brings_its_reading() {
-    let text = "---\napplies_to: [Python, 'db/**']\ntool_allowlist: [Read, Bash]\n---\nSee `money.md`, `main.py` and @../a/PACK.md.";
+    let text = "---\napplies_to: [Python, './db/']\ntool_allowlist: [Read, Bash]\n---\nSee `money.md`, `main.py` and @../a/PACK.md.";
     let pack = load(&[("a/PACK.md", text), ("a/money.md", "Cents.\n")]).get("a").unwrap();
     assert_eq!(["x/a.py", "db/a.sql", "a.rs"].map(|path| pack.applies_to.holds(path)), [true, true, false]);
     assert_eq!((&pack.withheld_tools[..], pack.notes.len()), (&[Tool::Grep, Tool::Glob][..], 1));

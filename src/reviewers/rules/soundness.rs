@@ -22,7 +22,7 @@ pub fn broken_files(change: &Change) -> Vec<Hit> {
 
 /// A file that had errors before is beyond the parser, and says nothing of the change.
 fn breakage(file: &FileDiff, texts: &Texts) -> Option<Hit> {
-    let errors = |side| Some(Tree::parse(&file.path, &texts.read(file, side)?.text)?.errors());
+    let errors = |side| Tree::parse(&file.path, &texts.read(file, side)?.text)?.errors();
     let new = errors(Side::New)?;
     // One error can enclose the rest of the file, and then the smallest inside it is the better guess.
     let first =

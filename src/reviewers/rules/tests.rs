@@ -21,10 +21,15 @@ fn of_hunks(packs: &Packs) -> impl Iterator<Item = &Rule> {
 #[test]
 fn a_new_file_must_parse_unless_it_is_test_data_or_has_a_preprocessor() {
     let fires = |path: &str, line: &str| {
-        let change = crate::change::testing::change_from(&format!("--- /dev/null\n+++ b/{path}\n@@ -0,0 +1 @@\n+{line}\n"));
+        let change =
+            crate::change::testing::change_from(&format!("--- /dev/null\n+++ b/{path}\n@@ -0,0 +1 @@\n+{line}\n"));
         !soundness::broken_files(&change).is_empty()
     };
-    assert!(["a.rs", "a.py", "a.js", "a.ts", "a.go", "a.java", "a.rb"].iter().all(|path| fires(path, "(") && !fires(path, "")));
+    assert!(
+        ["a.rs", "a.py", "a.js", "a.ts", "a.go", "a.java", "a.rb"]
+            .iter()
+            .all(|path| fires(path, "(") && !fires(path, ""))
+    );
     assert!(["testdata/a.go", "a.c", "a.txt"].iter().all(|path| !fires(path, "(")));
 }
 
