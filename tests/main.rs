@@ -15,6 +15,7 @@ mod program {
     mod packs;
     mod posting;
     mod pulls;
+    mod rereview;
     mod review;
     mod setup;
     mod supervision;

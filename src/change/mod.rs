@@ -4,8 +4,10 @@ mod authors;
 mod cut;
 mod exclude;
 mod files;
+mod lines;
 mod load;
 mod patch;
+mod rewrite;
 mod snapshot;
 mod target;
 #[cfg(test)]
@@ -15,7 +17,9 @@ mod untracked;
 
 use std::path::PathBuf;
 
+pub use lines::{LineEdit, LineMap};
 pub use load::{Loading, load};
+pub use rewrite::Rewrite;
 pub use snapshot::{from_work_tree, listing, write_snapshot};
 pub use target::{Selection, Target};
 pub use texts::{FileText, Texts};

@@ -41,6 +41,10 @@ impl FileText {
         self.span(number).map(|span| &self.text[span])
     }
 
+    pub fn lines(&self, numbers: &std::ops::Range<u32>) -> impl Iterator<Item = &str> + use<'_> {
+        numbers.clone().map_while(|number| self.line(number))
+    }
+
     /// The text with `code` in place of the lines from `first` to `last`.
     pub fn replacing(&self, first: u32, last: u32, code: &str) -> Option<String> {
         let (start, end) = (self.span(first)?.start, self.span(last)?.end);

@@ -126,7 +126,7 @@ pub struct PanelArgs {
     /// lcov or Cobertura data, measured on the change (repeatable)
     #[arg(long, value_name = "FILE")]
     coverage: Vec<PathBuf>,
-    /// Review every hunk afresh, even if this revision has a run
+    /// Have every hunk read afresh; earlier findings and marks still hold
     #[arg(long)]
     pub full: bool,
 }
@@ -136,7 +136,14 @@ impl PanelArgs {
         let (spec, coverage) =
             (self.spec.map(|path| context.cwd.join(path)), self.coverage.iter().map(|path| context.cwd.join(path)));
         let sources = Sources { intent: self.intent, spec, coverage: coverage.collect() };
-        PanelChoice { reviewers: self.reviewer, packs: self.pack, council: self.council, sources, scripted: None }
+        PanelChoice {
+            reviewers: self.reviewer,
+            packs: self.pack,
+            council: self.council,
+            full: self.full,
+            sources,
+            scripted: None,
+        }
     }
 }
 
@@ -152,6 +159,9 @@ pub struct ReportArgs {
     /// Show only findings of this category (repeatable)
     #[arg(long)]
     category: Vec<String>,
+    /// Show only findings that are new, unaddressed or newly fixed
+    #[arg(long)]
+    only_changes: bool,
     /// Exit with 1 if changes are needed, and with 3 if the review is incomplete
     #[arg(long)]
     check: bool,
@@ -163,7 +173,7 @@ pub struct ReportArgs {
 impl ReportArgs {
     pub fn filter(&self) -> Filter {
         let categories = self.category.iter().map(|category| category.as_str().into()).collect();
-        Filter { min_severity: self.min_severity, categories, ..Filter::default() }
+        Filter { min_severity: self.min_severity, categories, only_changes: self.only_changes, ..Filter::default() }
     }
 
     /// The least severity that fails the check, if one was asked for.
@@ -187,6 +197,7 @@ pub enum Format {
     Sarif,
     Rdjson,
     Codequality,
+    Task,
 }
 
 /// The format of a command that prints no report.

@@ -57,7 +57,7 @@ pub fn in_cockpit(context: &Context, mut order: Order, filter: &Filter) -> Outco
             (Leave::ForDemo, _) => drop(demo::play(context, &ReportArgs::default())?),
             (Leave::WithPack(_), Subject::Run { .. }) | (Leave::Reload, Subject::Run { .. }) => {}
             (Leave::WithPack(pack), Subject::Change { start, .. }) => {
-                (order.panel.packs, order.panel.council, *start) = (pack.into_iter().collect(), false, Start::OrResume);
+                (order.panel.packs, order.panel.council, *start) = (pack.into_iter().collect(), false, Start::Afresh);
             }
             (Leave::Reload, Subject::Change { selection, .. }) => {
                 if let Target::Pull { pull, .. } = &selection.target {
@@ -67,7 +67,7 @@ pub fn in_cockpit(context: &Context, mut order: Order, filter: &Filter) -> Outco
             }
         }
         if let Subject::Change { start: start @ Start::Afresh, .. } = &mut order.subject {
-            *start = Start::OrResume;
+            (*start, order.panel.full) = (Start::OrResume, false);
         }
     }
 }

@@ -67,6 +67,9 @@ pub fn print(order: Order, args: &ReportArgs) -> Outcome {
         Format::Markdown => report::markdown(&shown),
         Format::Json => report::json(&shown, true),
         Format::Jsonl => String::new(),
+        Format::Task => {
+            report::task(&shown).unwrap_or_else(|| "Nothing is accepted, and there is no comment.\n".into())
+        }
         Format::Sarif => report::json(&report::sarif(&shown), true),
         Format::Rdjson => report::json(&report::rdjson(&shown), true),
         Format::Codequality => report::json(&report::codequality(&shown), true),

@@ -26,6 +26,7 @@ actions! {
         Reason "C" "give the last mark a reason";
         Open "enter" "the finding in full";
         Triage "E" "only hunks that need me";
+        Changes "d" "only what has changed since";
         Comment "c" "comment, or note on a finding";
         Debate "D" "debate it, with a question";
         TradeOffs "T" "what the debates settled";
@@ -38,6 +39,8 @@ actions! {
         Split "" "split a wrong merge";
         Unmark "" "take a mark back";
         CausedBug "" "mark as having caused a bug";
+        Apply "" "put its suggestion in the file";
+        Fix "" "copy a task for the author";
     }
     "Move" {
         Down "j down" "down";

@@ -7,7 +7,8 @@ use super::keymap::Keymap;
 use super::theme::Theme;
 use crate::config::Pack;
 use crate::contract::{
-    Attachment, Context, Finding, FindingId, FindingState, HunkState, Mark, Rejection, Seat, Severity, Thread, Vote,
+    Attachment, Context, Finding, FindingId, FindingState, History, HunkState, Mark, Rejection, Seat, Severity, Thread,
+    Vote,
 };
 use crate::engine::FileText;
 use crate::redact::Redacted;
@@ -29,7 +30,7 @@ pub struct Model {
     pub is_stored: bool,
     /// None until there is a run.
     pub outcome: Option<Outcome>,
-    /// Whether the pull request has a newer head.
+    /// Whether the change has a newer revision.
     pub is_superseded: bool,
     /// The findings pane: worst first, and rejected ones last.
     pub listed: Vec<FindingId>,
@@ -77,7 +78,9 @@ impl Model {
     }
 
     pub fn shows(&self, finding: &Finding) -> bool {
-        let is_put_away = is_set_aside(finding) && !self.filter.statuses.contains(&Status::of(finding));
+        let is_asked_for = self.filter.only_changes && finding.fixed.is_some();
+        let is_put_away =
+            is_set_aside(finding) && !is_asked_for && !self.filter.statuses.contains(&Status::of(finding));
         self.shows_all || self.filter.admits(finding) && !is_put_away
     }
 
@@ -86,9 +89,18 @@ impl Model {
         let waits = |id| match self.entry(id) {
             Some(Entry::Rejected(rejection)) if rejection.fault.severity < Severity::Critical => false,
             Some(Entry::Finding(finding)) if is_set_aside(finding) => false,
+            Some(Entry::Finding(finding)) if self.is_overdue(finding) => true,
             _ => self.mark(id).is_none(),
         };
         self.listed.iter().enumerate().filter(|(_, id)| waits(id)).map(|(at, _)| at).collect()
+    }
+
+    /// Whether it was accepted on an earlier revision, and an edit has missed it.
+    fn is_overdue(&self, finding: &Finding) -> bool {
+        let mut marked = finding.sources.iter().filter_map(|source| self.review.said.marked_by.get(&source.id));
+        finding.history == History::Unaddressed
+            && finding.mark == Some(Mark::Accept)
+            && marked.all(|(_, at)| *at < self.review.started_at)
     }
 
     /// How many findings the pane leaves out.

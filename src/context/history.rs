@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{Gathered, hunks_of};
-use crate::contract::{Change, Clue, FileDiff, FileStatus, Layer, Mark, count, one_line};
+use crate::contract::{Change, Clue, FileStatus, Layer, Mark, count, one_line};
 use crate::git::{GitError, PastCommit, Repo};
 use crate::redact::{Redactor, without_addresses};
 use crate::store::PastFinding;
@@ -29,22 +29,18 @@ pub struct PastComment {
     pub text: String,
 }
 
-fn former_path(file: &FileDiff) -> &str {
-    file.old_path.as_ref().unwrap_or(&file.path)
-}
-
 pub fn commits(change: &Change, repo: &Repo, redactor: &Redactor) -> Result<Gathered, GitError> {
     let files: Vec<_> =
         change.reviewable().filter(|file| file.status != FileStatus::Added && !file.hunks.is_empty()).collect();
     let Some(base) = change.info.base.as_ref().filter(|_| !files.is_empty()) else { return Ok(Gathered::default()) };
-    let commits = repo.commits_to(base, &files.iter().map(|file| former_path(file)).collect::<Vec<_>>(), DEPTH)?;
+    let commits = repo.commits_to(base, &files.iter().map(|file| file.former_path()).collect::<Vec<_>>(), DEPTH)?;
     let mut by_path = std::collections::HashMap::<&str, Vec<&PastCommit>>::new();
     for commit in &commits {
         commit.paths.iter().for_each(|path| by_path.entry(path).or_default().push(commit));
     }
     let mut gathered = Gathered::default();
     gathered.gaps.extend(repo.is_shallow().then(|| "the clone is shallow, so older commits are unknown".into()));
-    for (file, commits) in files.iter().filter_map(|file| Some((file, by_path.get(former_path(file))?))) {
+    for (file, commits) in files.iter().filter_map(|file| Some((file, by_path.get(file.former_path())?))) {
         let repairs = commits.iter().filter(|commit| is_repair(&commit.subject)).count();
         let warning = if repairs >= 2 && repairs * 4 >= commits.len() { "; it is fragile" } else { "" };
         let mended = if repairs > 0 { format!(", {repairs} of them fixes or reverts{warning}") } else { String::new() };
@@ -79,7 +75,7 @@ fn is_repair(subject: &str) -> bool {
 pub fn recalled(change: &Change, Recollection { findings, comments, gaps }: Recollection) -> Gathered {
     let mut gathered = Gathered { gaps, ..Gathered::default() };
     for file in change.reviewable() {
-        let is_here = |path: &str| path == file.path || path == former_path(file);
+        let is_here = |path: &str| path == file.path || path == file.former_path();
         let mut own: Vec<_> = findings.iter().filter(|finding| is_here(&finding.path)).collect();
         own.sort_by_key(|finding| (finding.mark != Some(Mark::CausedBug), finding.mark.is_none()));
         let mut seen = std::collections::HashSet::new();

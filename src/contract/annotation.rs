@@ -72,6 +72,9 @@ pub struct Comment {
     pub revision: String,
     /// The last line commented on, by which the comment is placed in other revisions.
     pub quote: String,
+    /// The names that its file has had since.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub later_paths: Vec<String>,
     pub text: String,
 }
 
@@ -93,4 +96,7 @@ pub struct Bookmark {
     pub line: usize,
     /// The cursor's row on screen.
     pub row: usize,
+    /// The hunk's file and first new line, for when it has changed.
+    #[serde(default)]
+    pub near: Option<(String, u32)>,
 }

@@ -129,6 +129,11 @@ pub struct FileDiff {
 }
 
 impl FileDiff {
+    /// Its name in the base.
+    pub fn former_path(&self) -> &str {
+        self.old_path.as_ref().unwrap_or(&self.path)
+    }
+
     /// A file without hunks.
     pub fn bare(path: String, status: FileStatus, unreadable: Option<Unreadable>) -> Self {
         let hunks = Vec::new();
@@ -243,6 +248,10 @@ pub struct Place {
 }
 
 impl Place {
+    pub fn lines(&self) -> std::ops::Range<u32> {
+        self.line_start..self.line_end.saturating_add(1)
+    }
+
     /// How many lines apart two places are: 0 if they overlap, none across files or sides.
     pub fn distance(&self, other: &Self) -> Option<u32> {
         (self.side == other.side && self.path == other.path)

@@ -11,7 +11,7 @@ words!(Position { Agree, Challenge, Compromise, Pass });
 words!(Judgement { Upheld, Rejected, Uncertain });
 words!(
     /// A `Check` is a lone voter's second look, which moves only confidence.
-    HearingKind { Debate, Check, Judge }
+    HearingKind { Debate, Check, Judge, Recheck }
 );
 
 /// What a task that is no review is about.
@@ -51,7 +51,7 @@ impl Stance {
 }
 
 /// A stance, with all that the runtime knows of it.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Message {
     pub id: String,
     /// The raw findings are round 0.
@@ -87,6 +87,9 @@ pub struct Case {
     pub id: FindingId,
     #[serde(flatten)]
     pub said: Observation,
+    /// In a recheck, the lines that it was raised on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub was: Option<String>,
     /// The letter of the reviewer that is asked.
     pub you: Option<String>,
     /// From a person, or from the judge.

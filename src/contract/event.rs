@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    FindingId, Group, Hearing, HunkId, Limit, Policy, RawFinding, Rejection, ReviewerName, Ruling, RunId, Seat, Stance,
-    TaskId, Usage,
+    FindingId, Group, Hearing, HunkId, Limit, Past, Policy, RawFinding, Recheck, Rejection, ReviewerName, Ruling,
+    RunId, Seat, Since, Stance, TaskId, Transcript, Usage,
 };
 
 /// The version of the event format, stored and printed with every event.
@@ -29,6 +29,39 @@ pub enum ReviewEvent {
     Abstained {
         reviewer: ReviewerName,
         hunks: Vec<HunkId>,
+    },
+    /// The series has earlier runs.
+    Continued {
+        since: Since,
+    },
+    /// A reviewer has read these hunks in an earlier run, and been this sure.
+    Reused {
+        reviewer: ReviewerName,
+        hunks: Vec<HunkId>,
+        confidence: Option<f64>,
+        /// What it would have taken to send them again, by estimate.
+        tokens: u64,
+    },
+    /// A source of an earlier run, at its present place.
+    FindingCarried {
+        finding: Arc<RawFinding>,
+        past: Past,
+    },
+    RejectionCarried {
+        rejection: Arc<Rejection>,
+    },
+    DebateCarried {
+        debate: Box<Transcript>,
+    },
+    /// A carried source's reviewer has said the same again.
+    FindingRepeated {
+        finding: FindingId,
+    },
+    /// Without a task, it is the silence of the program that had raised it.
+    Rechecked {
+        task: Option<TaskId>,
+        finding: FindingId,
+        outcome: Recheck,
     },
     /// Queues a task, or queues it again.
     TaskPlanned {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Category, FindingId, HunkId, Place, ReviewerName, TaskId, words};
+use super::{Category, FindingId, History, HunkId, Place, Remedy, ReviewerName, TaskId, words};
 
 words!(
     /// Ordered from the least severe to the most.
@@ -38,7 +38,7 @@ pub struct Observation {
     pub category: Category,
     #[serde(flatten)]
     pub place: Place,
-    /// The hunks that `place` falls in. Never empty.
+    /// The hunks that `place` falls in. Empty only for a finding that is fixed.
     pub hunks: Vec<HunkId>,
     pub quote: String,
     pub claim: String,
@@ -114,7 +114,7 @@ pub struct Group {
     pub confidence: f64,
 }
 
-words!(FindingState { Open, Refuted, Muted });
+words!(FindingState { Open, Refuted, Muted, Fixed });
 
 /// One defect: a group, with what people have said about it.
 #[derive(Clone, Debug, PartialEq)]
@@ -143,6 +143,12 @@ pub struct Finding {
     pub is_weakened_critical: bool,
     /// The judge's.
     pub fix: Option<String>,
+    pub fixed: Option<Remedy>,
+    pub history: History,
+    /// Its region has changed since it was raised, and nobody has said yet what that did.
+    pub is_in_doubt: bool,
+    /// Whether it has come, gone or been missed by an edit since the revision that this one is compared with.
+    pub is_news: bool,
 }
 
 impl Finding {
@@ -156,6 +162,7 @@ impl Finding {
 
     pub fn state(&self) -> FindingState {
         match self {
+            Self { fixed: Some(_), .. } => FindingState::Fixed,
             Self { is_refuted: true, .. } => FindingState::Refuted,
             Self { muted: Some(_), .. } => FindingState::Muted,
             _ => FindingState::Open,
@@ -164,6 +171,12 @@ impl Finding {
 
     pub fn suggestion(&self) -> Option<&String> {
         self.fix.as_ref().or(self.said().suggestion.as_ref())
+    }
+
+    /// That one, or else any source's, with the lines that it replaces.
+    pub fn best_suggestion(&self) -> Option<(&Place, &String)> {
+        let of_sources = || self.sources.iter().find_map(|it| Some((&it.said.place, it.said.suggestion.as_ref()?)));
+        self.suggestion().map(|code| (&self.said().place, code)).or_else(of_sources)
     }
 
     pub fn is_about(&self, category: &str) -> bool {

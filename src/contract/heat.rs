@@ -15,6 +15,8 @@ words!(Decision { Block, Escalate, RequestChanges, Incomplete, Skipped, Approve,
 pub struct Heat {
     /// One for each seated reviewer, in the panel's order.
     pub votes: Vec<Vote>,
+    /// How many reviewers that are no longer seated have a finding standing there.
+    pub absent: usize,
     /// Whether the hunk waits for a person.
     pub escalated: bool,
 }
@@ -25,7 +27,7 @@ impl Heat {
     }
 
     pub fn flagging(&self) -> usize {
-        self.count(Vote::Flagged)
+        self.count(Vote::Flagged) + self.absent
     }
 
     pub fn looked(&self) -> usize {

@@ -15,6 +15,7 @@ mod panel;
 mod pull;
 mod report;
 mod request;
+mod revision;
 mod text;
 
 pub use annotation::*;
@@ -30,6 +31,7 @@ pub use panel::*;
 pub use pull::*;
 pub use report::*;
 pub use request::*;
+pub use revision::*;
 pub use text::*;
 
 /// An error that can tell the user what to do next.

@@ -141,6 +141,9 @@ words!(
 /// A conversation on the diff.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Thread {
+    /// What the forge resolves it by. Empty if that is unknown.
+    #[serde(default)]
+    pub id: String,
     pub place: Place,
     pub attachment: Attachment,
     pub is_resolved: bool,
@@ -154,7 +157,7 @@ pub struct Thread {
 
 impl Thread {
     pub fn new(place: Place, attachment: Attachment, is_resolved: bool) -> Self {
-        Self { place, attachment, is_resolved, posts: Vec::new(), ours: None, joins: false }
+        Self { id: String::new(), place, attachment, is_resolved, posts: Vec::new(), ours: None, joins: false }
     }
 }
 

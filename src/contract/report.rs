@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{
-    BillingKind, Category, CommentId, Decision, Family, FileStatus, FindingId, FindingState, HunkId, HunkState, Mark,
-    Message, Place, PullHeading, ReviewerName, ReviewerStatus, Ruling, RunId, Severity, Terms, TradeOff, Usage, Vote,
-    rounded,
+    BillingKind, Category, CommentId, Decision, Family, FileStatus, FindingId, FindingState, History, HunkId,
+    HunkState, Mark, Message, Place, PullHeading, Remedy, ReviewerName, ReviewerStatus, Ruling, RunId, Severity, Terms,
+    TradeOff, Usage, Vote, count, rounded,
 };
 
 pub const REPORT_SCHEMA: u32 = 1;
@@ -22,6 +22,8 @@ pub struct Report {
     pub holes: Vec<String>,
     pub warnings: Vec<String>,
     pub change: ReportChange,
+    /// None for the first run of a series.
+    pub since: Option<ReportSince>,
     pub reviewers: Vec<ReportReviewer>,
     pub files: Vec<ReportFile>,
     pub hunks: Vec<ReportHunk>,
@@ -32,6 +34,40 @@ pub struct Report {
     pub trade_offs: Vec<TradeOff>,
     pub rejected: Vec<ReportRejection>,
     pub comments: Vec<ReportComment>,
+}
+
+/// How the findings have fared since an earlier run, and what reuse has saved.
+#[derive(Clone, Debug, Serialize)]
+pub struct ReportSince {
+    pub run: RunId,
+    pub new: usize,
+    pub fixed: usize,
+    pub carried: usize,
+    pub unaddressed: usize,
+    pub changed_hunks: usize,
+    /// A reading is one voter's of one hunk.
+    pub readings: usize,
+    pub reused_readings: usize,
+    /// An estimate.
+    pub saved_tokens: u64,
+}
+
+impl std::fmt::Display for ReportSince {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let counts =
+            [(self.new, "new"), (self.fixed, "fixed"), (self.unaddressed, "unaddressed"), (self.carried, "carried")];
+        let counts: String = counts
+            .iter()
+            .filter(|(number, _)| *number > 0)
+            .map(|(number, what)| format!(", {number} {what}"))
+            .collect();
+        write!(out, "Since run {}: {} changed{counts}.", self.run, count(self.changed_hunks, "hunk"))?;
+        if self.reused_readings > 0 {
+            let (all, saved) = (count(self.readings, "reading"), rounded(self.saved_tokens));
+            write!(out, " Reused {} of {all}, about {saved} tokens.", self.reused_readings)?;
+        }
+        Ok(())
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -102,6 +138,8 @@ pub struct ReportHunk {
     pub looked: usize,
     pub disagreement: f64,
     pub escalated: bool,
+    /// Whether the run in `since` lacked it.
+    pub changed: bool,
     pub votes: BTreeMap<ReviewerName, Vote>,
 }
 
@@ -128,7 +166,10 @@ pub struct ReportFinding {
     pub mark_reason: Option<String>,
     pub reopened: Option<String>,
     pub note: Option<String>,
-    pub history: &'static str,
+    pub history: History,
+    pub fixed_by: Option<Remedy>,
+    /// Whether it is new, unaddressed or newly fixed.
+    pub changed: bool,
     pub sources: Vec<ReportSource>,
     pub debate: Vec<Message>,
     pub ruling: Option<Ruling>,

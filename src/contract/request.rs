@@ -8,7 +8,7 @@ use super::{Case, FileDiff, Hunk, HunkId, ReviewerName, words};
 
 pub const PROTOCOL: u32 = 1;
 
-words!(TaskKind { Review, Correct, Debate, Judge });
+words!(TaskKind { Review, Correct, Debate, Judge, Recheck });
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ReviewRequest {
@@ -20,7 +20,7 @@ pub struct ReviewRequest {
     pub prompt: String,
     pub hunks: Vec<RequestHunk>,
     pub corrections: Vec<Correction>,
-    /// Of a debate or a judge.
+    /// Of a debate, a judge or a recheck.
     pub findings: Vec<Case>,
 }
 

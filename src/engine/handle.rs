@@ -5,10 +5,10 @@ use std::thread::JoinHandle;
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use super::Order;
+use super::{Order, Rewrite};
 use crate::config::Pack;
 use crate::contract::{
-    Annotation, Bookmark, ChangeInfo, Context, FileDiff, FindingId, Logged, ReviewerName, Signed, UserError,
+    Annotation, Bookmark, ChangeInfo, Context, FileDiff, FindingId, Logged, Place, ReviewerName, Signed, UserError,
 };
 use crate::forge::{Receipt, Submission};
 use crate::redact::Redacted;
@@ -33,6 +33,9 @@ pub enum Command {
     ReadLog(ReviewerName),
     /// Answered by [`Update::Context`].
     ReadContext,
+    /// Puts this code in the work tree, in place of those lines. Answered by [`Update::Rewritten`], as is the next.
+    Apply(Place, String),
+    Undo(Rewrite),
     /// Answered by [`Update::Packs`].
     ListPacks,
 }
@@ -68,8 +71,10 @@ pub enum Update {
     Packs(Vec<Arc<Pack>>),
     /// Why something takes long.
     Notice(String),
-    /// The pull request has a new head.
-    Pushed,
+    /// Whether the change has another revision by now.
+    Superseded(bool),
+    /// With what undoes it, unless it was an undo.
+    Rewritten(Result<Option<Rewrite>, UserError>),
     /// A command could not be carried out.
     Refused(UserError),
     /// Everything stored has been sent, and this process has no task left to run.

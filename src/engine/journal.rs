@@ -5,6 +5,7 @@ use std::sync::Arc;
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::Update;
+use super::reuse::Readings;
 use crate::contract::{Annotation, Change, Context, Logged, ReviewEvent, RunId};
 use crate::redact::{Redacted, Redactor};
 use crate::report::{Filter, markdown, report};
@@ -18,6 +19,8 @@ pub struct Journal {
     pub redactor: Arc<Redactor>,
     /// None until a model or the user needs it.
     pub context: Option<Arc<Redacted<Context>>>,
+    /// Those of earlier runs that a new run may take over.
+    pub readings: Readings,
     pub review: Review,
     pub updates: UnboundedSender<Update>,
 }
@@ -36,6 +39,7 @@ impl Journal {
             change: Arc::new(change),
             redactor: Arc::new(redactor),
             context: None,
+            readings: Readings::new(),
             review,
             updates,
         })

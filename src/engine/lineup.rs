@@ -11,6 +11,7 @@ use crate::config::{Agent, Pack, Packs, Price, ReviewerSettings, SandboxMode, is
 use crate::contract::{Category, Change, ChangeInfo, Family, HunkId, Layer, Seat, Terms, UserError};
 use crate::prompt::{self, Brief};
 use crate::reviewers::{self, Candidate, Recorded, Reviewer, Rules, Site};
+use crate::store::Leads;
 
 /// The instructions and the findings of a hearing.
 const HEARING_TOKENS: u64 = 1_700;
@@ -38,6 +39,8 @@ pub struct Lineup {
     rules: Option<Arc<Rules>>,
     choice: PanelChoice,
     pub packs: Packs,
+    /// The packs that detected seats keep for the life of the series.
+    pub leads: Leads,
     judge: Option<String>,
     context_tokens: u64,
 }
@@ -96,7 +99,19 @@ impl Lineup {
         let (judge, context_tokens) = (order.config.review.judge.clone(), order.config.review.context_tokens);
         let no_sandbox = site.sandbox_fault().cloned();
         let rules = order.config.review.rules.then(|| Arc::new(Rules { change, packs: packs.clone(), is_redacted }));
-        Self { configured, detected, warnings, bots, no_sandbox, rules, choice, packs, judge, context_tokens }
+        Self {
+            configured,
+            detected,
+            warnings,
+            bots,
+            no_sandbox,
+            rules,
+            choice,
+            packs,
+            leads: Leads::new(),
+            judge,
+            context_tokens,
+        }
     }
 
     /// What there is to say about running `seats`. Fails if they need a sandbox that is not there.
@@ -118,6 +133,27 @@ impl Lineup {
             notices.extend(said.map(|notice| format!("{}: {notice}", settings.name)));
         }
         Ok(notices)
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.choice.full
+    }
+
+    /// Whether the packs are dealt, and not chosen by the user.
+    pub fn deals_packs(&self) -> bool {
+        !self.detected.is_empty() && !self.choice.council && self.choice.packs.is_empty()
+    }
+
+    /// All about a seat that its answer on a hunk depends on.
+    pub fn reader(&self, seat: &Seat) -> Option<String> {
+        let ReviewerSettings { effort, command, base_url, .. } = &self.candidate(seat)?.settings;
+        let (Seat { name, agent, model, family, pack, categories, .. }, address) =
+            (seat, base_url.as_ref().map(|url| &url.text));
+        let version = prompt::version(&*self.packs.get(pack).ok()?);
+        Some(
+            serde_json::json!([name, agent, model, family, pack, categories, effort, command, address, version])
+                .to_string(),
+        )
     }
 
     pub fn is_scripted(&self) -> bool {
@@ -184,7 +220,11 @@ impl Lineup {
         let is_voter = |own: &Candidate| own.settings.agent != Agent::Sarif && !own.settings.judge_only;
         let voters: Vec<String> =
             candidates().filter(|own| is_voter(own)).map(|own| own.settings.name.clone()).collect();
-        let dealt = if self.choice.council { seating::council(&voters, kept) } else { seating::deal(&agents, kept) };
+        let dealt = if self.choice.council {
+            seating::council(&voters, kept)
+        } else {
+            seating::deal(&agents, kept, &self.leads)
+        };
         let dealt = dealt.into_iter().filter_map(|(name, voter, pack)| {
             let found = candidates().find(|own| own.settings.name == voter)?;
             Some((ReviewerSettings { name, pack: Some(pack), ..found.settings.clone() }, found))
@@ -316,12 +356,8 @@ impl Lineup {
         );
         let mut digest = Sha256::new_with_prefix(format!("{judged_by:?}"));
         for seat in self.seats(&[])?.into_iter().filter(|seat| !seat.is_bot()) {
-            let command = self.candidate(&seat).map(|candidate| &candidate.settings.command);
-            let seat = Seat { terms: Terms::default(), ..seat };
-            digest.update(format!(
-                "{seat:?}{command:?}{:?}",
-                self.packs.get(&seat.pack).map(|pack| prompt::version(&pack))
-            ));
+            let reader = self.reader(&seat);
+            digest.update(format!("{:?}{reader:?}", Seat { terms: Terms::default(), ..seat }));
         }
         for (rule, reach) in self.packs.rules() {
             if change.files.iter().any(|file| reach.holds(&file.path)) {

@@ -1,4 +1,4 @@
-//! Takes in a debater's stances or a judge's rulings: checks each, and keeps what must go back for correction.
+//! Takes in stances, rulings or rechecks: checks each, and keeps what must go back for correction.
 
 use std::collections::{HashMap, HashSet};
 
@@ -21,6 +21,8 @@ pub struct Minutes {
     docket: Docket,
     speaker: ReviewerName,
     answered: HashSet<FindingId>,
+    /// They count only once the task has ended well.
+    rechecks: HashMap<FindingId, Recheck>,
     /// The last record on each finding that was not valid.
     faults: HashMap<FindingId, Correction>,
     /// Once a correction is asked for: those that the first call has answered.
@@ -29,12 +31,16 @@ pub struct Minutes {
 
 impl Minutes {
     pub fn new(docket: Docket, speaker: ReviewerName) -> Self {
-        Self { docket, speaker, answered: HashSet::new(), faults: HashMap::new(), kept: None }
+        Self { docket, speaker, answered: HashSet::new(), rechecks: HashMap::new(), faults: HashMap::new(), kept: None }
     }
 
     /// The type of record that is due.
     pub fn expects(&self) -> &'static str {
-        if self.docket.kind == HearingKind::Judge { "ruling" } else { "stance" }
+        match self.docket.kind {
+            HearingKind::Debate | HearingKind::Check => "stance",
+            HearingKind::Judge => "ruling",
+            HearingKind::Recheck => "recheck",
+        }
     }
 
     /// A record on no finding of the docket leaves the one that it meant without an answer, which is asked for again.
@@ -49,9 +55,17 @@ impl Minutes {
             HearingKind::Judge => {
                 self.ruling(record, case, checker).map(|ruling| News::Ruling(finding.clone(), Some(ruling)))
             }
+            HearingKind::Recheck => word(record, "outcome")
+                .map(|outcome| News::Recheck(finding.clone(), outcome))
+                .ok_or_else(|| "`outcome` must be fixed or still-present".into()),
             _ => stance(record, case).map(|stance| News::Stance(finding.clone(), stance)),
         };
         match news {
+            Ok(News::Recheck(_, outcome)) => {
+                self.answered.insert(finding.clone());
+                self.rechecks.insert(finding, outcome);
+                None
+            }
             Ok(news) => {
                 self.answered.insert(finding);
                 Some(news)
@@ -107,13 +121,18 @@ impl Minutes {
         self.unanswered().map(|(case, correction)| (case.clone(), correction)).unzip()
     }
 
-    /// Puts on record what is still without an answer.
+    /// Puts on record the rechecks, and what is still without an answer.
     pub fn close(&self) -> Vec<News> {
         let news = |(case, correction): (&Case, Correction)| match self.docket.kind {
             HearingKind::Judge => News::Ruling(case.id.clone(), None),
+            HearingKind::Recheck => {
+                News::Warning(format!("{} stays open without a recheck: {}", case.id, correction.problem))
+            }
             _ => News::Stance(case.id.clone(), Stance::none(correction.problem)),
         };
-        self.unanswered().map(news).collect()
+        let answered = self.docket.cases.iter().filter(|case| self.answered.contains(&case.id));
+        let rechecks = answered.filter_map(|case| Some(News::Recheck(case.id.clone(), *self.rechecks.get(&case.id)?)));
+        rechecks.chain(self.unanswered().map(news)).collect()
     }
 }
 

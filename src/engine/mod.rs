@@ -7,6 +7,7 @@ mod briefing;
 mod consent;
 mod demo;
 mod handle;
+mod inheritance;
 mod journal;
 mod lineup;
 mod lookout;
@@ -16,6 +17,7 @@ mod opening;
 mod panel;
 mod plan;
 mod pull;
+mod reuse;
 mod runner;
 mod seating;
 mod session;
@@ -28,7 +30,7 @@ pub use journal::publish;
 pub use plan::{Plan, PlannedSeat, plan};
 pub use pull::post;
 
-pub use crate::change::{FileText, Selection, Target, Texts};
+pub use crate::change::{FileText, Rewrite, Selection, Target, Texts};
 use crate::config::{Config, Folders};
 pub use crate::context::Sources;
 
@@ -54,7 +56,7 @@ pub enum Subject {
 pub enum Start {
     /// Only on [`Command::Rerun`].
     Never,
-    /// Goes on with this panel's run of this revision, if there is one.
+    /// Goes on with this panel's run of this revision, if it is the latest of its series.
     OrResume,
     Afresh,
 }
@@ -86,6 +88,8 @@ pub struct PanelChoice {
     /// Dealt to the voters in turn, in place of their own.
     pub packs: Vec<String>,
     pub council: bool,
+    /// Whether every hunk is read afresh.
+    pub full: bool,
     /// What they are told beside what is found by itself.
     pub sources: Sources,
     /// The demo's reviewers, with the length of one beat of their script.

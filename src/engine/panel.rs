@@ -14,11 +14,7 @@ pub fn seat_panel(journal: &Journal, lineup: &Lineup, seats: Vec<Seat>) -> Vec<R
     let (review, change) = (&journal.review, &journal.change);
     let idle: Vec<&Seat> = seats
         .iter()
-        .filter(|seat| {
-            seat.benched.is_none()
-                && !seat.judge_only
-                && review.roster.tasks_of(&seat.name).all(|(_, task)| task.hearing.is_some())
-        })
+        .filter(|seat| seat.benched.is_none() && !seat.judge_only && !review.roster.has_duty(&seat.name))
         .collect();
     let everything: Vec<HunkId> = change.files.iter().flat_map(|file| &file.hunks).map(|hunk| hunk.id).collect();
     let flaggers = idle
@@ -27,9 +23,7 @@ pub fn seat_panel(journal: &Journal, lineup: &Lineup, seats: Vec<Seat>) -> Vec<R
         .map(|seat| (seat.name.clone(), everything.clone()));
     let (mut events, mut voters) = (Vec::new(), Vec::new());
     for seat in idle.iter().filter(|seat| seat.voter) {
-        let reach = lineup.packs.get(&seat.pack).map(|pack| pack.applies_to.clone()).unwrap_or_default();
-        let applies =
-            |file: &FileDiff| reach.holds(&file.path) || file.old_path.as_ref().is_some_and(|old| reach.holds(old));
+        let applies = reach(lineup, seat);
         let outside: Vec<HunkId> = change
             .reviewable()
             .filter(|file| !applies(file))
@@ -39,7 +33,19 @@ pub fn seat_panel(journal: &Journal, lineup: &Lineup, seats: Vec<Seat>) -> Vec<R
         events.extend(
             (!outside.is_empty()).then(|| ReviewEvent::Abstained { reviewer: seat.name.clone(), hunks: outside }),
         );
-        let batches = prompt::batches(change, |file, _| applies(file)).into_iter().enumerate();
+        let reading = |hunk: &Hunk| journal.readings.get(&(seat.name.clone(), hunk.id));
+        let batches = prompt::batches(change, |file, hunk| applies(file) && reading(hunk).is_none());
+        let own = change.reviewable().filter(|file| applies(file)).flat_map(|file| &file.hunks);
+        let reused: Vec<_> = own.filter_map(|hunk| Some((hunk, reading(hunk)?.confidence))).collect();
+        // A call that is not made at all saves its instructions too.
+        let mut spared = (batches.is_empty() && !reused.is_empty()).then(|| lineup.estimate(journal, seat, &[], false));
+        events.extend(reused.chunk_by(|a, b| a.1 == b.1).map(|alike| ReviewEvent::Reused {
+            reviewer: seat.name.clone(),
+            hunks: alike.iter().map(|(hunk, _)| hunk.id).collect(),
+            confidence: alike[0].1,
+            tokens: prompt::estimate_diff(alike.iter().map(|(hunk, _)| *hunk)) + spared.take().unwrap_or(0),
+        }));
+        let batches = batches.into_iter().enumerate();
         voters.extend(batches.map(|(turn, batch)| (turn, (seat.name.clone(), batch))));
     }
     // Every seat reads its riskiest batch before any reads its second.
@@ -49,6 +55,26 @@ pub fn seat_panel(journal: &Journal, lineup: &Lineup, seats: Vec<Seat>) -> Vec<R
         .map(|((reviewer, hunks), id)| ReviewEvent::TaskPlanned { task: TaskId(id), reviewer, hunks, hearing: None })
         .collect();
     std::iter::once(ReviewEvent::PanelSeated { seats }).chain(events).chain(planned).collect()
+}
+
+/// Whether a seat's pack applies to a file.
+fn reach(lineup: &Lineup, seat: &Seat) -> impl Fn(&FileDiff) -> bool + use<> {
+    let reach = lineup.packs.get(&seat.pack).map(|pack| pack.applies_to.clone()).unwrap_or_default();
+    move |file| reach.holds(&file.path) || reach.holds(file.former_path())
+}
+
+/// Tasks for the hunks that a voter has none for: those that it has reused, or that its pack has come to apply to.
+pub fn further_tasks(journal: &Journal, lineup: &Lineup, name: &ReviewerName) -> Result<Vec<ReviewEvent>, UserError> {
+    let roster = &journal.review.roster;
+    let Some(seat) = roster.seated().find(|seat| seat.name == *name && seat.voter) else { return Ok(Vec::new()) };
+    // Queueing a task voids what was reused, so first make sure that it can run.
+    lineup.member(seat)?;
+    let applies = reach(lineup, seat);
+    let batches =
+        prompt::batches(&journal.change, |file, hunk| applies(file) && roster.task_for(name, hunk.id).is_none());
+    let planned =
+        |(hunks, id)| ReviewEvent::TaskPlanned { task: TaskId(id), reviewer: name.clone(), hunks, hearing: None };
+    Ok(batches.into_iter().zip(roster.next_task..).map(planned).collect())
 }
 
 /// The events that seat the bots which have commented since the run began, and the tasks of those that have said more.
@@ -94,7 +120,11 @@ pub fn reseat(
     let has_worked = |name: &ReviewerName| {
         review.roster.work(name).is_some_and(|work| work.usage.output_tokens > 0)
             || review.roster.tasks_of(name).any(|(_, task)| task.state == TaskState::Done)
-            || review.findings.raws.iter().any(|raw| raw.origin.reviewer == *name)
+            || review
+                .findings
+                .raws
+                .iter()
+                .any(|raw| raw.origin.reviewer == *name && review.findings.past(&raw.id).is_none())
             || review.findings.rejected.iter().any(|rejection| rejection.origin.reviewer == *name)
     };
     let leaves = failure.cause == Cause::Login
@@ -114,7 +144,7 @@ pub fn reseat(
     // Who has once been given work is not benched again.
     seats
         .iter_mut()
-        .filter(|seat| review.roster.tasks_of(&seat.name).next().is_some())
+        .filter(|seat| review.roster.tasks_of(&seat.name).next().is_some() || review.roster.has_duty(&seat.name))
         .for_each(|seat| seat.benched = None);
     if seats != review.roster.seats {
         events.extend(panel_warning(review, &seats, review.policy.quorum).filter(|_| leaves));

@@ -6,7 +6,7 @@ use serde::Serialize;
 use tokio::sync::mpsc::unbounded_channel;
 
 use super::lineup::Lineup;
-use super::{Order, briefing, consent, opening, panel};
+use super::{Order, briefing, consent, inheritance, opening, panel};
 use crate::contract::*;
 use crate::prompt::{self, Fitted};
 
@@ -32,6 +32,8 @@ pub struct PlannedSeat {
     pub seat: Seat,
     pub calls: usize,
     pub hunks: usize,
+    /// Hunks that it has read in an earlier run.
+    pub reused: usize,
     pub estimated_tokens: u64,
     /// None without a price in the settings.
     pub estimated_usd: Option<f64>,
@@ -59,10 +61,12 @@ pub async fn plan(order: &Order) -> Result<Plan, UserError> {
     let opening::Opened { mut journal, change, .. } = opening::open(order, unbounded_channel().0)?;
     let mut lineup = Lineup::gather(order, Arc::clone(&change), false).await;
     consent::screen(&journal.store, order, &mut lineup)?;
+    lineup.leads = journal.store.leads(journal.series)?;
     lineup.check_choice(order, &change.info.author_families)?;
     let seats = lineup.panel(order, &change.info)?;
     journal.context = Some(Arc::new(briefing::gatherer(order, &journal)()));
 
+    inheritance::take_readings(&mut journal, &lineup, &seats)?;
     let mut warnings = lineup.notices(&seats, order)?;
     if let Some(ReviewEvent::Warning { message }) =
         panel::panel_warning(&journal.review, &seats, order.config.policy().quorum)
@@ -82,6 +86,7 @@ pub async fn plan(order: &Order) -> Result<Plan, UserError> {
         PlannedSeat {
             calls: prompts.len(),
             hunks: tasks.map(Vec::len).sum(),
+            reused: journal.readings.keys().filter(|(name, _)| *name == seat.name).count(),
             estimated_tokens,
             estimated_usd: member.as_ref().ok().and_then(|member| Some(member.price?.rate() * estimated_tokens as f64)),
             fault: member.err().filter(|_| seat.benched.is_none()).map(|error| error.to_string()),
@@ -112,6 +117,9 @@ pub async fn plan(order: &Order) -> Result<Plan, UserError> {
         }
     };
     let info = &journal.change.info;
+    let voters = || reviewers.iter().map(|planned| &planned.seat).filter(|seat| seat.voter && seat.benched.is_none());
+    let is_reused = |hunk: &Hunk, seat: &Seat| journal.readings.contains_key(&(seat.name.clone(), hunk.id));
+    let is_read = |hunk: &Hunk| voters().next().is_none() || !voters().all(|seat| is_reused(hunk, seat));
     let skipped = journal
         .change
         .files
@@ -120,7 +128,7 @@ pub async fn plan(order: &Order) -> Result<Plan, UserError> {
     Ok(Plan {
         title: info.title.clone(),
         scope: info.scope.clone(),
-        batches: prompt::batches(&journal.change, |_, _| true).into_iter().map(batch).collect(),
+        batches: prompt::batches(&journal.change, |_, hunk| is_read(hunk)).into_iter().map(batch).collect(),
         skipped: skipped.collect(),
         estimated_tokens: reviewers.iter().map(|seat| seat.estimated_tokens).sum(),
         run_tokens: order.config.policy().run_tokens,

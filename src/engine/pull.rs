@@ -79,7 +79,7 @@ pub fn watch_for_push(order: &Order, info: &ChangeInfo, updates: &UnboundedSende
     std::thread::spawn(move || {
         while kept.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
             if forges.heading(&reviewed.id).is_ok_and(|now| !now.is_same_change(&reviewed)) {
-                return updates.upgrade().into_iter().for_each(|updates| drop(updates.send(Update::Pushed)));
+                return updates.upgrade().into_iter().for_each(|updates| drop(updates.send(Update::Superseded(true))));
             }
         }
     });

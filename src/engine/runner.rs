@@ -10,6 +10,7 @@ use tokio::sync::oneshot;
 use super::journal::Journal;
 use super::lineup::{Lineup, Member};
 use super::minutes::Docket;
+use super::reuse::Keys;
 use super::task::{Attempt, News, Workshop};
 use super::treasury::{Allowance, Hold, Reply, Request, Treasury};
 use super::{Order, Update, panel};
@@ -18,7 +19,7 @@ use crate::config::ReviewSettings;
 use crate::contract::*;
 use crate::prompt;
 use crate::reviewers::{Cause, Failure};
-use crate::store::RunLock;
+use crate::store::{Receipt, RunLock};
 use crate::synthesis::{Merger, TaskState};
 
 pub struct Runner {
@@ -32,6 +33,8 @@ pub struct Runner {
     /// Once everything has been cancelled, no debate goes on.
     is_halted: bool,
     merger: Merger,
+    /// Made when the first review has finished.
+    keys: Option<Keys>,
     _lock: RunLock,
 }
 
@@ -41,6 +44,8 @@ struct Running {
     origin: Origin,
     seat: Seat,
     member: Member,
+    /// The seat's part of its receipts, with the pack as it was when the task began.
+    reader: Option<String>,
     /// What is set aside for its present call.
     hold: Option<Hold>,
     /// The tokens of a further call that it waits to make.
@@ -77,8 +82,7 @@ impl Runner {
             snapshot: Default::default(),
             news,
         };
-        let mut merger = Merger::default();
-        journal.review.findings.raws.iter().for_each(|raw| merger.add(Arc::clone(raw)));
+        journal.review.settle();
         Ok(Self {
             lineup,
             settings: settings.clone(),
@@ -87,7 +91,8 @@ impl Runner {
             treasury: Treasury::new(journal, run, &order.config.budget)?,
             is_waiting: false,
             is_halted: false,
-            merger,
+            merger: Merger::of(&journal.review),
+            keys: None,
             _lock: lock,
         })
     }
@@ -107,9 +112,14 @@ impl Runner {
         while !self.is_busy() && !self.is_halted {
             // What a person has marked meanwhile needs no debate.
             journal.take_team_marks()?;
-            journal.record(journal.review.openings())?;
             journal.review.settle();
-            let hearings = journal.review.next_hearings();
+            // Nor does what turns out to be fixed.
+            let mut hearings = journal.review.rechecks();
+            if hearings.is_empty() {
+                journal.record(journal.review.openings())?;
+                journal.review.settle();
+                hearings = journal.review.next_hearings();
+            }
             if hearings.is_empty() {
                 break;
             }
@@ -157,8 +167,10 @@ impl Runner {
         };
         let (number, hunks) = (task.attempts + 1, task.hunks.clone());
         let docket = task.hearing.as_ref().map(|Hearing { kind, rounds }| {
-            let case =
-                |(id, round): (&FindingId, &u32)| Some(journal.review.debates.get(id)?.case(&seat.name, *kind, *round));
+            let case = |(id, round): (&FindingId, &u32)| match kind {
+                HearingKind::Recheck => journal.review.recheck_case(id),
+                _ => Some(journal.review.debates.get(id)?.case(&seat.name, *kind, *round)),
+            };
             Docket { kind: *kind, cases: rounds.iter().filter_map(case).collect() }
         });
         let tokens = seat.is_model().then(|| self.lineup.estimate(journal, &seat, &hunks, docket.is_some()));
@@ -172,8 +184,16 @@ impl Runner {
         let origin =
             Origin { reviewer, task: id, attempt: number, model, pack, prompt_version: prompt::version(&member.pack) };
         let (stop, stopped) = oneshot::channel();
-        let running =
-            Running { origin, seat: seat.clone(), member: member.clone(), hold, asking: None, stop: Some(stop) };
+        let reader = self.lineup.reader(&seat).filter(|_| seat.voter && docket.is_none());
+        let running = Running {
+            origin,
+            reader,
+            seat: seat.clone(),
+            member: member.clone(),
+            hold,
+            asking: None,
+            stop: Some(stop),
+        };
         self.running.insert(id, running);
         let (workshop, allowance) = (Arc::clone(&self.workshop), hold.map(|hold| hold.cap).unwrap_or_default());
         Ok(Ok(Some((Attempt { workshop, task: id, number, seat, member, hunks, docket, allowance }, stopped))))
@@ -241,6 +261,7 @@ impl Runner {
     /// Stores a burst of news in one transaction.
     pub fn take(&mut self, journal: &mut Journal, burst: Vec<(TaskId, News)>) -> Result<(), UserError> {
         let (mut events, mut failures, mut has_findings) = (Vec::new(), Vec::new(), false);
+        let mut finished = Vec::new();
         for (task, news) in burst {
             let Some(running) = self.running.get_mut(&task) else { continue };
             let origin = running.origin.clone();
@@ -252,8 +273,12 @@ impl Runner {
                     activity(Some(format!("reading {path}")));
                     events.push(ReviewEvent::FileRead { task, path });
                 }
-                News::Finding { said, .. } if self.merger.has(&origin.reviewer, &said) => {}
                 News::Finding { said, mends } => {
+                    if let Some(known) = self.merger.known_as(&origin.reviewer, &said).cloned() {
+                        let is_carried = journal.review.findings.past(&known).is_some();
+                        events.extend(is_carried.then_some(ReviewEvent::FindingRepeated { finding: known }));
+                        continue;
+                    }
                     let mute = running.member.pack.known_as_wrong(&said, &journal.review.cited(&said).join("\n"));
                     let finding = Arc::new(RawFinding { id: fresh_id(journal)?, origin, said, mute });
                     self.merger.add(Arc::clone(&finding));
@@ -278,6 +303,9 @@ impl Runner {
                 News::Coverage { hunks, confidence } => events.push(ReviewEvent::Coverage { task, hunks, confidence }),
                 News::Stance(finding, stance) => events.push(ReviewEvent::Stance { task, finding, stance }),
                 News::Ruling(finding, ruling) => events.push(ReviewEvent::Ruling { task, finding, ruling }),
+                News::Recheck(finding, outcome) => {
+                    events.push(ReviewEvent::Rechecked { task: Some(task), finding, outcome })
+                }
                 News::Asks { tokens, reply } => running.asking = Some((tokens, reply)),
                 News::Using(used) => {
                     let overrun =
@@ -304,6 +332,7 @@ impl Runner {
                     events.push(ReviewEvent::Warning { message: format!("{}: {message}", origin.reviewer) })
                 }
                 News::Ended(result) => {
+                    finished.extend(running.reader.take().filter(|_| result.is_ok()).map(|reader| (task, reader)));
                     // The panel changes only for what a review has left unread.
                     let was_stopped = running.stop.is_none()
                         || journal.review.roster.tasks.get(&task).is_some_and(|task| task.hearing.is_some());
@@ -318,10 +347,12 @@ impl Runner {
             }
         }
         events.extend(
-            has_findings
-                .then(|| ReviewEvent::FindingsGrouped { groups: self.merger.regroup(&journal.review.roster.seats) }),
+            has_findings.then(|| ReviewEvent::FindingsGrouped {
+                groups: self.merger.regroup(&journal.review.roster.all_known()),
+            }),
         );
         journal.record(events)?;
+        finished.iter().try_for_each(|(task, reader)| self.keep_receipts(journal, *task, reader))?;
         for (reviewer, failure) in &failures {
             let (lineup, mode) = (&mut self.lineup, self.settings.cross_model);
             let events = panel::reseat(journal, lineup, mode, (reviewer, failure))?;
@@ -331,6 +362,18 @@ impl Runner {
             unseated.into_iter().try_for_each(|task| self.dismiss(journal, task))?;
         }
         Ok(())
+    }
+
+    /// Only once the task's findings are stored.
+    fn keep_receipts(&mut self, journal: &mut Journal, task: TaskId, reader: &str) -> Result<(), UserError> {
+        let keys = self.keys.get_or_insert_with(|| Keys::new(&journal.change, &journal.context()));
+        let (review, run) = (&journal.review, &self.workshop.run);
+        let Some(task) = review.roster.tasks.get(&task) else { return Ok(()) };
+        let receipt = |hunk: &HunkId| {
+            let path = review.index.file(review.index.number(*hunk)?).path.clone();
+            Some((keys.of(reader, *hunk)?, Receipt { run: run.clone(), path, confidence: task.confidence }))
+        };
+        Ok(journal.store.keep_receipts(journal.series, &task.covered.iter().filter_map(receipt).collect::<Vec<_>>())?)
     }
 
     /// Forgets a task, which stops it. What is still set aside for it never got to a model.

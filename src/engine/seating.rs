@@ -4,19 +4,23 @@ use std::collections::BTreeSet;
 
 use crate::config::{CrossModel, Pack};
 use crate::contract::{Family, ReviewerName, Seat};
+use crate::store::Leads;
 
 /// The packs that lead the seats of a detected panel.
 const LEADS: [&str; 3] = ["security", "correctness", "performance"];
 
-/// The seats of a detected panel, as (name, agent, pack). Seats in `kept` keep their packs.
+/// The seats of a detected panel, as (name, agent, pack). Seats in `kept` or in `leads` keep their packs.
 ///
 /// Each agent sits once, led by a different pack. One alone sits three times.
-pub fn deal(agents: &[String], kept: &[Seat]) -> Vec<(String, String, String)> {
+pub fn deal(agents: &[String], kept: &[Seat], leads: &Leads) -> Vec<(String, String, String)> {
     let places: Vec<(String, &String)> = match agents {
         [only] => ["", "-2", "-3"].iter().map(|suffix| (format!("{only}{suffix}"), only)).collect(),
         _ => agents.iter().map(|agent| (agent.clone(), agent)).collect(),
     };
-    let pack_of = |name: &str| kept.iter().find(|seat| seat.name.as_str() == name).map(|seat| seat.pack.as_str());
+    let pack_of = |name: &str| {
+        let seated = kept.iter().find(|seat| seat.name.as_str() == name).map(|seat| &seat.pack);
+        seated.or(leads.get(name).map(|(pack, _)| pack)).map(String::as_str)
+    };
     let taken: Vec<&str> = places.iter().filter_map(|(name, _)| pack_of(name)).collect();
     let mut free = LEADS.into_iter().filter(|pack| !taken.contains(pack)).chain(LEADS.into_iter().cycle());
     let seat = |(name, agent): &(String, &String)| {
@@ -62,7 +66,7 @@ mod tests {
 
     fn dealt(agents: &[&str], kept: &[Seat]) -> Vec<String> {
         let agents: Vec<String> = agents.iter().map(|agent| agent.to_string()).collect();
-        deal(&agents, kept).into_iter().map(|(name, _, pack)| format!("{name} {pack}")).collect()
+        deal(&agents, kept, &Leads::new()).into_iter().map(|(name, _, pack)| format!("{name} {pack}")).collect()
     }
 
     #[test]

@@ -8,10 +8,13 @@ use tokio::sync::{Notify, oneshot};
 
 use super::journal::Journal;
 use super::lineup::Lineup;
-use super::panel::{late_bots, panel_warning, seat_panel};
+use super::panel::{further_tasks, late_bots, panel_warning, seat_panel};
 use super::runner::Runner;
 use super::task::{News, log_name};
-use super::{Command, Order, Start, Subject, Unconfirmed, Update, briefing, consent, lookout, opening, pull};
+use super::{
+    Command, Order, Rewrite, Start, Subject, Unconfirmed, Update, briefing, consent, inheritance, lookout, opening,
+    pull,
+};
 use crate::contract::*;
 use crate::prompt;
 use crate::redact::Redacted;
@@ -106,6 +109,7 @@ impl Session {
         let is_followed = self.order.on_screen && self.stored.is_none();
         let _lookout = is_followed.then(|| pull::watch_for_push(&self.order, &self.change.info, &self.journal.updates));
         let edited = Arc::new(Notify::new());
+        let _edits = is_followed.then(|| lookout::watch_change(&self.order, &self.change, &self.journal.updates));
 
         let is_at_work = self.order.on_screen && self.order.panel.scripted.is_none();
         let packs = self.order.folders.packs();
@@ -160,7 +164,7 @@ impl Session {
         };
         let (mut unfinished, mut events) = (Vec::new(), Vec::new());
         if let Some(run) = &run {
-            self.is_run_elsewhere = self.journal.read_events(run)?;
+            self.take_up(run)?;
         }
         if let Some(run) = run.as_ref().filter(|_| self.stored.is_none() && self.change.info.pull.is_some()) {
             let info = self.journal.redactor.info(&self.change.info).map_err(crate::store::StoreError::from)?;
@@ -193,13 +197,24 @@ impl Session {
         }
     }
 
-    /// The run to go on with, in place of a new one.
+    fn take_up(&mut self, run: &RunId) -> Result {
+        self.is_run_elsewhere = self.journal.read_events(run)?;
+        self.note_opened(run)
+    }
+
+    fn note_opened(&mut self, run: &RunId) -> Result {
+        Ok(if self.order.on_screen { self.journal.store.set_opened(run) } else { Ok(()) }?)
+    }
+
+    /// The run to go on with, in place of a new one. One that others have followed lacks what they found.
     fn earlier_run(&self, lineup: &Lineup) -> Result<Option<RunId>> {
         if matches!(self.order.subject, Subject::Change { start: Start::Afresh, .. }) {
             return Ok(None);
         }
         let (panel, revision) = (lineup.digest(&self.order, &self.change)?, &self.journal.change.info.revision);
-        Ok(self.journal.store.run_of(self.journal.series, revision, &panel)?.map(|entry| entry.run))
+        let store = &self.journal.store;
+        let Some(entry) = store.run_of(self.journal.series, revision, &panel)? else { return Ok(None) };
+        Ok((store.is_latest(&entry.run)? || store.folder(&entry.run).is_alive()).then_some(entry.run))
     }
 
     async fn obey(&mut self, command: Command) -> Result {
@@ -219,26 +234,28 @@ impl Session {
             Command::Rerun(_) if self.journal.review.run.is_none() => {
                 let lineup = self.lineup().await?;
                 match self.earlier_run(&lineup)? {
-                    Some(run) => self.is_run_elsewhere = self.journal.read_events(&run)?,
+                    Some(run) => self.take_up(&run)?,
                     None => self.propose(Job::NewRun).await?,
                 }
             }
             Command::Rerun(reviewer) => {
                 let is_meant = |task: &Task| reviewer.as_ref().is_none_or(|name| *name == task.reviewer);
                 let mut tasks = self.tasks(|task| is_meant(task) && matches!(task.state, TaskState::Failed { .. }));
-                if tasks.is_empty()
-                    && reviewer.is_some()
-                    && self.tasks(|task| is_meant(task) && task.state.is_open()).is_empty()
+                let (lineup, mut further) = (self.lineup().await?, Vec::new());
+                if let Some(name) = reviewer
+                    .as_ref()
+                    .filter(|_| self.tasks(|task| is_meant(task) && task.state != TaskState::Done).is_empty())
                 {
                     tasks = self.tasks(|task| is_meant(task) && task.hearing.is_none());
+                    further = further_tasks(&self.journal, &lineup, name)?;
                 }
-                if tasks.is_empty() {
+                if tasks.is_empty() && further.is_empty() {
                     return Err(UserError::new(
                         "there is nothing to run again",
                         "name a reviewer that has finished or failed",
                     ));
                 }
-                self.propose(Job::Again(tasks, Vec::new())).await?;
+                self.propose(Job::Again(tasks, further)).await?;
             }
             Command::RaiseCap => self.raise_cap().await?,
             Command::Debate(finding, question) => self.debate(&finding, question).await?,
@@ -255,6 +272,11 @@ impl Session {
                 Some(context) => self.journal.tell(Update::Context(Arc::clone(context))),
                 None => self.gather(),
             },
+            Command::Apply(place, code) => {
+                let undo = Rewrite::of(&self.change, &place, &code).and_then(|rewrite| rewrite.perform());
+                self.journal.tell(Update::Rewritten(undo.map(Some)));
+            }
+            Command::Undo(rewrite) => self.journal.tell(Update::Rewritten(rewrite.perform().map(|_| None))),
             Command::ListPacks => {
                 let packs = briefing::packs(&self.order.folders, &self.change.info);
                 self.journal.tell(Update::Packs(packs.all().cloned().collect()));
@@ -374,6 +396,7 @@ impl Session {
         }
         let mut lineup = Lineup::gather(&self.order, Arc::clone(&self.change), self.stored.is_some()).await;
         consent::screen(&self.journal.store, &self.order, &mut lineup)?;
+        lineup.leads = self.journal.store.leads(self.journal.series)?;
         Ok(self.lineup.insert(lineup).clone())
     }
 
@@ -386,6 +409,9 @@ impl Session {
             self.waiting.retain(|known| !matches!((known, &job), (Job::NewRun, Job::NewRun)));
             self.waiting.push(job);
             return Ok(());
+        }
+        if matches!(job, Job::NewRun) {
+            inheritance::take_readings(&mut self.journal, &lineup, &seats)?;
         }
         if self.order.unconfirmed != Unconfirmed::Ask || !consent::is_needed(&self.journal.store, &lineup, &seats)? {
             return self.perform(job, lineup);
@@ -435,7 +461,15 @@ impl Session {
         let lock = if self.runner.is_none() { Some(self.lock(&run)?) } else { None };
         match job {
             Job::NewRun => {
+                let carried = inheritance::carry(&mut self.journal, &lineup)?;
                 let (seats, policy, review) = (self.panel(&lineup)?, self.order.config.policy(), &self.journal.review);
+                if lineup.deals_packs() {
+                    let dealt = seats
+                        .iter()
+                        .filter(|seat| seat.voter)
+                        .map(|seat| (seat.name.to_string(), (seat.pack.clone(), None)));
+                    self.journal.store.set_leads(self.journal.series, &dealt.chain(lineup.leads.clone()).collect())?;
+                }
                 let mut events = vec![ReviewEvent::ReviewStarted {
                     run: run.clone(),
                     policy: policy.clone(),
@@ -444,11 +478,12 @@ impl Session {
                 let warning = panel_warning(review, &seats, policy.quorum);
                 events.extend(seat_panel(&self.journal, &lineup, seats));
                 events.extend(notices);
-                events.extend(warning);
+                events.extend(warning.into_iter().chain(carried));
                 events.extend(lineup.packs.lacking.iter().map(|error| ReviewEvent::Hole {
                     reason: format!("nobody has checked a pack that .swisscheese.toml asks for: {error}"),
                 }));
                 self.journal.begin(&run, &lineup.digest(&self.order, &self.change)?, events)?;
+                self.note_opened(&run)?;
             }
             Job::Again(tasks, mut events) => {
                 self.journal.read_events(&run)?;

@@ -48,6 +48,7 @@ pub enum News {
     },
     Stance(FindingId, Stance),
     Ruling(FindingId, Option<Ruling>),
+    Recheck(FindingId, Recheck),
     /// It wants to make a further call.
     Asks {
         tokens: u64,
@@ -202,7 +203,11 @@ impl Attempt {
         findings: Vec<Case>,
         corrections: Vec<Correction>,
     ) -> Result<ReviewRequest, Failure> {
-        let task = if kind == HearingKind::Judge { TaskKind::Judge } else { TaskKind::Debate };
+        let task = match kind {
+            HearingKind::Debate | HearingKind::Check => TaskKind::Debate,
+            HearingKind::Judge => TaskKind::Judge,
+            HearingKind::Recheck => TaskKind::Recheck,
+        };
         let request = self.request(task, &self.hunks, corrections).await?;
         let brief = self.brief(&self.hunks, &request.corrections);
         Ok(ReviewRequest { prompt: prompt::compose_hearing(&brief, kind, &findings), findings, ..request })

@@ -90,9 +90,17 @@ impl Client {
 
     /// It is sent again only after a rate limit, which says that it was not carried out.
     pub fn post(&self, path: &str, body: &Value) -> Result<Value> {
+        self.write(Method::POST, path, body)
+    }
+
+    pub fn put(&self, path: &str, body: &Value) -> Result<Value> {
+        self.write(Method::PUT, path, body)
+    }
+
+    fn write(&self, method: Method, path: &str, body: &Value) -> Result<Value> {
         let mut last = lock(&self.last_write);
         std::thread::sleep(last.map_or(Duration::ZERO, |then| WRITE_INTERVAL.saturating_sub(then.elapsed())));
-        let answer = self.send(Method::POST, self.url(path)?, Some(body), true);
+        let answer = self.send(method, self.url(path)?, Some(body), true);
         *last = Some(Instant::now());
         Ok(answer?.body)
     }

@@ -56,11 +56,9 @@ pub fn remarks(review: &Review) -> Vec<Remark> {
             .iter()
             .any(|source| review.roster.seat(&source.origin.reviewer).is_none_or(|seat| !seat.is_bot()))
     };
-    let findings = review
-        .findings
-        .ranked()
-        .into_iter()
-        .filter(|finding| is_ours(finding) && (finding.is_standing() || is_accepted(finding)));
+    let findings = review.findings.ranked().into_iter().filter(|finding| {
+        is_ours(finding) && finding.fixed.is_none() && (finding.is_standing() || is_accepted(finding))
+    });
     remarks.extend(findings.map(|finding| {
         let edited =
             finding.sources.iter().find_map(|source| review.said.wordings.get(&Passage::Finding(source.id.clone())));
@@ -73,7 +71,7 @@ pub fn remarks(review: &Review) -> Vec<Remark> {
             suggestion: finding.suggestion().cloned(),
             is_endorsed: is_accepted(finding),
             is_edited: edited.is_some(),
-            keys: finding.sources.iter().map(|source| review.fingerprint(&source.said)).collect(),
+            keys: review.fingerprints(finding),
         }
     }));
     remarks

@@ -1,6 +1,6 @@
 //! GitHub and its Enterprise forms.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -19,7 +19,7 @@ const MOST_ISSUES: usize = 5;
 const THREADS_QUERY: &str = "query($owner: String!, $name: String!, $number: Int!, $after: String) {
   repository(owner: $owner, name: $name) { pullRequest(number: $number) { reviewThreads(first: 100, after: $after) {
     pageInfo { hasNextPage endCursor }
-    nodes { isResolved comments(first: 1) { nodes { fullDatabaseId } } }
+    nodes { id isResolved comments(first: 1) { nodes { fullDatabaseId } } }
   } } }
 }";
 
@@ -68,20 +68,25 @@ impl GitHub {
     }
 
     fn graphql(&self, query: &str, variables: Value) -> Result<Value> {
-        let path = if self.0.host.api.text.trim_end_matches('/').ends_with("/v3") { "../graphql" } else { "graphql" };
-        Ok(self.0.query(path, &json!({"query": query, "variables": variables}))?["data"].take())
+        Ok(self.0.query(self.graphql_path(), &json!({"query": query, "variables": variables}))?["data"].take())
     }
 
-    /// The first comments of the threads that are resolved, which only GraphQL knows.
-    fn resolved(&self, id: &PullId) -> Result<HashSet<u64>> {
+    fn graphql_path(&self) -> &'static str {
+        if self.0.host.api.text.trim_end_matches('/').ends_with("/v3") { "../graphql" } else { "graphql" }
+    }
+
+    /// By its first comment, each thread's id and whether it is resolved, which only GraphQL knows.
+    fn resolved(&self, id: &PullId) -> Result<HashMap<u64, (String, bool)>> {
         let (owner, name) = id.project.repository.split_once('/').unwrap_or_default();
-        let (mut resolved, mut after) = (HashSet::new(), Value::Null);
+        let (mut resolved, mut after) = (HashMap::new(), Value::Null);
         for _ in 0..100 {
             let data = self
                 .graphql(THREADS_QUERY, json!({"owner": owner, "name": name, "number": id.number, "after": after}))?;
             let page = &data["repository"]["pullRequest"]["reviewThreads"];
-            let threads = page.items("/nodes").filter(|thread| thread["isResolved"] == true);
-            resolved.extend(threads.map(|thread| thread.id("/comments/nodes/0/fullDatabaseId")));
+            let state = |thread: &Value| (thread.text("/id"), thread["isResolved"] == true);
+            resolved.extend(
+                page.items("/nodes").map(|thread| (thread.id("/comments/nodes/0/fullDatabaseId"), state(thread))),
+            );
             if page["pageInfo"]["hasNextPage"] != true {
                 break;
             }
@@ -159,7 +164,8 @@ impl Forge for GitHub {
             let first = comment["in_reply_to_id"].as_u64().unwrap_or(comment.id("/id"));
             let thread = threads.entry(first).or_insert_with(|| {
                 let (place, attachment) = place(comment);
-                Thread::new(place, attachment, resolved.contains(&first))
+                let (id, is_resolved) = resolved.get(&first).cloned().unwrap_or_default();
+                Thread { id, ..Thread::new(place, attachment, is_resolved) }
             });
             thread.posts.push(post(comment));
         }
@@ -222,9 +228,27 @@ impl Forge for GitHub {
     }
 
     fn summaries(&self, pull: &Pull, viewer: &str) -> Result<Vec<PostedSummary>> {
-        let summary =
-            |review: &Value| PostedSummary { text: review.text("/body"), is_dismissed: review["state"] == "DISMISSED" };
+        let summary = |review: &Value| PostedSummary {
+            id: review.id("/id"),
+            text: review.text("/body"),
+            is_dismissed: review["state"] == "DISMISSED",
+        };
         Ok(self.reviews_by(pull, viewer)?.iter().map(summary).collect())
+    }
+
+    fn rewrite_summary(&self, pull: &Pull, id: u64, text: &str) -> Result<()> {
+        self.0.put(&format!("{}/reviews/{id}", path(&pull.heading.id)), &json!({"body": text})).map(drop)
+    }
+
+    fn set_resolved(&self, _: &Pull, thread: &Thread, is_resolved: bool) -> Result<()> {
+        let verb = if is_resolved { "resolve" } else { "unresolve" };
+        let query =
+            format!("mutation($id: ID!) {{ {verb}ReviewThread(input: {{threadId: $id}}) {{ thread {{ id }} }} }}");
+        let said = self.0.post(self.graphql_path(), &json!({"query": query, "variables": {"id": thread.id}}))?;
+        // GraphQL refuses with a success.
+        let refusal = said.items("/errors").next().map(|error| one_line(&error.text("/message"), 200));
+        refusal
+            .map_or(Ok(()), |message| Err(ForgeError::Refused { host: self.0.host.name.clone(), status: 403, message }))
     }
 
     fn submit(&self, pull: &Pull, viewer: &str, review: &mut Outgoing) -> Result<()> {

@@ -54,6 +54,13 @@ impl GitLab {
         })
     }
 
+    /// The merge request, and the path to write to. A project that has moved answers writes only by its number.
+    fn for_writing(&self, pull: &Pull) -> Result<(Value, String)> {
+        let request = self.0.get(&path(&pull.heading.id))?;
+        let path = format!("projects/{}/merge_requests/{}", request.id("/project_id"), pull.heading.id.number);
+        Ok((request, path))
+    }
+
     fn discussions(&self, pull: &Pull) -> Result<Vec<Value>> {
         self.0.list(&format!("{}/discussions", path(&pull.heading.id)), "")
     }
@@ -146,7 +153,11 @@ impl Forge for GitLab {
             let (place, attachment) = place(&first["position"], &pull.heading.head);
 
             let posts: Vec<Post> = discussion.items("/notes").filter(|note| note["system"] != true).map(post).collect();
-            (!posts.is_empty()).then(|| Thread { posts, ..Thread::new(place, attachment, first["resolved"] == true) })
+            (!posts.is_empty()).then(|| Thread {
+                id: discussion.text("/id"),
+                posts,
+                ..Thread::new(place, attachment, first["resolved"] == true)
+            })
         };
         Ok(self.discussions(pull)?.iter().filter_map(thread).collect())
     }
@@ -225,14 +236,21 @@ impl Forge for GitLab {
             discussions.iter().map(|discussion| &discussion["notes"][0]).filter(|note| !note["position"].is_object());
         Ok(first_notes
             .filter(|note| is_same_account(&note.text("/author/username"), viewer))
-            .map(|note| PostedSummary { text: note.text("/body"), is_dismissed: false })
+            .map(|note| PostedSummary { id: note.id("/id"), text: note.text("/body"), is_dismissed: false })
             .collect())
     }
 
+    fn rewrite_summary(&self, pull: &Pull, id: u64, text: &str) -> Result<()> {
+        self.0.put(&format!("{}/notes/{id}", self.for_writing(pull)?.1), &json!({"body": text})).map(drop)
+    }
+
+    fn set_resolved(&self, pull: &Pull, thread: &Thread, is_resolved: bool) -> Result<()> {
+        let path = format!("{}/discussions/{}", self.for_writing(pull)?.1, encoded(&thread.id));
+        self.0.put(&path, &json!({"resolved": is_resolved})).map(drop)
+    }
+
     fn submit(&self, pull: &Pull, viewer: &str, review: &mut Outgoing) -> Result<()> {
-        let request = self.0.get(&path(&pull.heading.id))?;
-        // A project that has moved answers reads by its old name, and writes only by its number.
-        let path = format!("projects/{}/merge_requests/{}", request.id("/project_id"), pull.heading.id.number);
+        let (request, path) = self.for_writing(pull)?;
         let lines: Vec<_> = review.on_lines().map(|(number, anchor, body)| (number, anchor.clone(), body)).collect();
         let diff = if lines.is_empty() { None } else { self.position(&request, &path, &review.head)? };
         for (number, anchor, body) in lines {

@@ -64,6 +64,8 @@ trait Forge: Send + Sync {
     fn files(&self, pull: &Pull) -> Result<Vec<ForgeFile>>;
     /// The texts that `viewer` has posted on the whole change.
     fn summaries(&self, pull: &Pull, viewer: &str) -> Result<Vec<PostedSummary>>;
+    fn rewrite_summary(&self, pull: &Pull, id: u64, text: &str) -> Result<()>;
+    fn set_resolved(&self, pull: &Pull, thread: &Thread, is_resolved: bool) -> Result<()>;
     /// Sends the line comments, the verdict and the summary. What the forge refuses is moved to the summary.
     fn submit(&self, pull: &Pull, viewer: &str, review: &mut Outgoing) -> Result<()>;
 }

@@ -10,6 +10,7 @@ pub const SEQUEL: &str = "More on the review above.";
 
 /// A comment by the user on the whole pull request.
 pub struct PostedSummary {
+    pub id: u64,
     pub text: String,
     /// Whether the forge has taken its verdict back.
     pub is_dismissed: bool,
@@ -35,6 +36,12 @@ impl Summaries {
             .is_some_and(|(_, keys)| keys.contains(result))
     }
 
+    /// The last summary, if it holds a result and nothing else: no verdict, no remark and no word of the user's.
+    pub fn last_if_plain(&mut self) -> Option<(u64, &mut String)> {
+        let (summary, keys) = self.0.iter_mut().find(|(summary, _)| !summary.text.starts_with(SEQUEL))?;
+        if let [result] = &mut keys[..] { Some((summary.id, result)) } else { None }
+    }
+
     /// Whether giving `verdict` on `head` would change nothing.
     pub fn give(&self, head: &str, verdict: Verdict) -> bool {
         let all = [Verdict::Approve, Verdict::RequestChanges].map(|verdict| verdict_key(head, verdict));
@@ -58,7 +65,7 @@ mod tests {
         let given = |history: &[(Verdict, bool)]| {
             let summary = |(verdict, is_dismissed): &(Verdict, bool)| {
                 let marker = Marker { keys: verdict_key("a", *verdict).into_iter().collect(), severity: None };
-                PostedSummary { text: marker.seal("Text", false), is_dismissed: *is_dismissed }
+                PostedSummary { id: 0, text: marker.seal("Text", false), is_dismissed: *is_dismissed }
             };
             Summaries::read(history.iter().map(summary).collect()).give("a", Verdict::Approve)
         };

@@ -31,6 +31,11 @@ pub struct Receipt {
     /// How many remarks are in the summary, and how many the forge had already.
     pub in_summary: usize,
     pub already_posted: usize,
+    /// Whether the summary took the place of the last one.
+    pub updates_summary: bool,
+    /// How many threads of ours were resolved, since their findings are fixed, and how many opened again.
+    pub resolved: usize,
+    pub reopened: usize,
     pub notices: Vec<String>,
 }
 
@@ -43,15 +48,21 @@ pub struct SentComment {
 
 impl Receipt {
     pub fn is_empty(&self) -> bool {
-        self.summary.is_none() && self.comments.is_empty()
+        self.summary.is_none() && self.comments.is_empty() && self.resolved + self.reopened == 0
     }
 
     /// "2 line comments and the summary (approve)".
     pub fn contents(&self) -> String {
         let verdict = if self.verdict == Verdict::Comment { String::new() } else { format!(" ({})", self.verdict) };
         let lines = Some(self.comments.len()).filter(|lines| *lines > 0).map(|lines| count(lines, "line comment"));
-        let summary = self.summary.as_ref().map(|_| format!("the summary{verdict}"));
-        [lines, summary].into_iter().flatten().reduce(|a, b| format!("{a} and {b}")).unwrap_or("nothing new".into())
+        let article = if self.updates_summary { "an update of the" } else { "the" };
+        let summary = self.summary.as_ref().map(|_| format!("{article} summary{verdict}"));
+        let threads = |number, what| (number > 0).then(|| count(number, what));
+        [lines, summary, threads(self.resolved, "resolved thread"), threads(self.reopened, "reopened thread")]
+            .into_iter()
+            .flatten()
+            .reduce(|a, b| format!("{a} and {b}"))
+            .unwrap_or("nothing new".into())
     }
 }
 
@@ -120,6 +131,9 @@ impl Outgoing {
             comments,
             in_summary,
             already_posted: old.len(),
+            updates_summary: false,
+            resolved: 0,
+            reopened: 0,
             notices,
         };
         let message = submission.passages.iter().find(|passage| matches!(passage, Passage::Message(_)));
@@ -233,7 +247,36 @@ impl Outgoing {
     }
 
     pub fn confirm_summary(&mut self) {
-        self.receipt.summary = self.summary(true);
+        self.receipt.summary = self.receipt.summary.take().or_else(|| self.summary(true));
+    }
+
+    /// A new result that comes with nothing else takes the place of the last, so that five pushes leave one summary.
+    fn update_summary(&mut self, send: impl FnOnce(u64, &str) -> Result<()>) -> Result<()> {
+        let (is_plain, text) = (self.compose().1.keys == [self.result_key.clone()], self.summary(false));
+        let Some(((id, result), text)) = self.posted.last_if_plain().zip(text.filter(|_| is_plain)) else {
+            return Ok(());
+        };
+        match send(id, &text) {
+            // It is then posted anew.
+            Err(ForgeError::Refused { .. } | ForgeError::NotFound { .. }) => return Ok(()),
+            sent => sent?,
+        }
+        result.clone_from(&self.result_key);
+        (self.receipt.summary, self.receipt.updates_summary) = (Some(text), true);
+        Ok(())
+    }
+
+    /// A token that may comment need not be one that may resolve, so a refusal costs only this.
+    fn resolve(&mut self, due: Vec<(&Thread, bool)>, send: impl Fn(&Thread, bool) -> Result<()>) {
+        for (thread, is_resolved) in due {
+            match send(thread, is_resolved) {
+                Ok(()) if is_resolved => self.receipt.resolved += 1,
+                Ok(()) => self.receipt.reopened += 1,
+                Err(error) => {
+                    return self.receipt.notices.push(format!("threads were left as they are, since {error}"));
+                }
+            }
+        }
     }
 
     fn into_receipt(self) -> Receipt {
@@ -271,13 +314,21 @@ pub fn post(
 ) -> Result<Receipt> {
     let connection = forges.connect(&pull.heading.id.project)?;
     let mut outgoing = Outgoing::plan(&connection, pull, review, submission)?;
+    let (forge, or_not) = (&connection.forge, |send: &dyn Fn() -> Result<()>| if is_dry_run { Ok(()) } else { send() });
+    // Only the review of the present head can say what is fixed.
+    if review.info.pull.as_ref().is_some_and(|own| own.heading.is_same_change(&pull.heading)) {
+        outgoing.resolve(team::resolutions(review, &pull.threads), |thread, is_resolved| {
+            or_not(&|| forge.set_resolved(pull, thread, is_resolved))
+        });
+    }
+    outgoing.update_summary(|id, text| or_not(&|| forge.rewrite_summary(pull, id, text)))?;
     let needs_summary = outgoing.forge == ForgeKind::Github && outgoing.on_lines().next().is_some();
     let is_idle = outgoing.summary(false).is_none() && outgoing.on_lines().next().is_none();
     if is_dry_run || is_idle {
-        outgoing.receipt.summary = outgoing.summary(needs_summary);
+        outgoing.receipt.summary = outgoing.receipt.summary.take().or_else(|| outgoing.summary(needs_summary));
         return Ok(outgoing.into_receipt());
     }
-    match connection.forge.submit(pull, connection.viewer()?, &mut outgoing) {
+    match forge.submit(pull, connection.viewer()?, &mut outgoing) {
         // It may have arrived all the same. It is never sent again unseen.
         Err(error @ ForgeError::Unconfirmed { .. }) => {
             let again = Submission { verdict: outgoing.verdict, ..submission.clone() };

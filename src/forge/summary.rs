@@ -21,6 +21,11 @@ pub fn summary(review: &Review, threads: &[Thread]) -> String {
         "",
         report.reasons.iter().filter(|reason| !report.holes.contains(reason)).map(line).chain(late).collect(),
     );
+    let course =
+        report.since.iter().flat_map(|it| [(it.new, "new"), (it.fixed, "fixed"), (it.unaddressed, "unaddressed")]);
+    let course: Vec<String> =
+        course.filter(|(number, _)| *number > 0).map(|(number, what)| format!("{number} {what}")).collect();
+    text.extend(course.first().map(|_| format!("\nFindings since an earlier revision: {}.\n", course.join(", "))));
     let needy = report.hunks.iter().filter(|hunk| hunk.escalated).map(|hunk| {
         let votes = if hunk.state == HunkState::Contested {
             format!(", {} of {}", hunk.flagging, hunk.looked)

@@ -87,7 +87,7 @@ fn answer(
 
 /// Our thread on this defect, from this run or an earlier one. One that called it less severe does not stand for it.
 pub fn thread_of<'a>(review: &Review, finding: &Finding, threads: &'a [Thread]) -> Option<&'a Posted> {
-    let keys: Vec<String> = finding.sources.iter().map(|source| review.fingerprint(&source.said)).collect();
+    let keys = review.fingerprints(finding);
     let ours = || {
         threads
             .iter()
@@ -118,6 +118,25 @@ pub fn thread_of<'a>(review: &Review, finding: &Finding, threads: &'a [Thread]) 
     same.or_else(|| ours().find(|(thread, _)| is_here(thread) && is_alike(thread))).map(|(_, ours)| ours)
 }
 
+/// Our threads whose finding is fixed, or had been and is back, each with whether it is to be resolved.
+pub fn resolutions<'a>(review: &Review, threads: &'a [Thread]) -> Vec<(&'a Thread, bool)> {
+    let (fixed, open): (Vec<&Finding>, Vec<&Finding>) =
+        review.findings.all().partition(|finding| finding.fixed.is_some());
+    let fixed: Vec<String> = fixed.into_iter().flat_map(|finding| review.fingerprints(finding)).collect();
+    let open: Vec<_> =
+        open.into_iter().filter_map(|finding| Some((finding, thread_of(review, finding, threads)?))).collect();
+    let is_back =
+        |it: &Finding| it.is_standing() && review.findings.past(&it.id).is_some_and(|past| past.was_fixed_last);
+    let due = |thread: &'a Thread| {
+        let ours = thread.ours.as_ref().filter(|_| !thread.id.is_empty())?;
+        match open.iter().find(|(_, own)| std::ptr::eq(*own, ours)) {
+            Some((finding, _)) => (thread.is_resolved && is_back(finding)).then_some((thread, false)),
+            None => (!thread.is_resolved && ours.keys.iter().any(|key| fixed.contains(key))).then_some((thread, true)),
+        }
+    };
+    threads.iter().filter_map(due).collect()
+}
+
 /// The marks that bring `review` in line with the team's answers, each with its author. A later mark of the user's own
 /// holds, and one whose answer has been taken back goes.
 pub fn team_marks(review: &Review, threads: &[Thread]) -> Vec<(String, Annotation)> {
@@ -139,7 +158,7 @@ pub fn team_marks(review: &Review, threads: &[Thread]) -> Vec<(String, Annotatio
         };
         Some((author, Annotation::Mark { sources: finding.source_ids(), mark, reason }))
     };
-    review.findings.all().filter_map(mark).collect()
+    review.findings.all().filter(|finding| finding.fixed.is_none()).filter_map(mark).collect()
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! What a debater or a judge is asked. It is short, since it is sent in every round.
+//! What is asked in a debate, of a judge and in a recheck. It is short, since it is sent in every round.
 
 use std::fmt::Write;
 
@@ -7,6 +7,7 @@ use crate::contract::{Case, HearingKind};
 
 const DEBATE: &str = include_str!("debate.md");
 const JUDGE: &str = include_str!("judge.md");
+const RECHECK: &str = include_str!("recheck.md");
 const CHECK: &str = "These findings have had no second opinion. Try to break each one.";
 
 pub fn compose_hearing(brief: &Brief, kind: HearingKind, cases: &[Case]) -> String {
@@ -15,6 +16,7 @@ pub fn compose_hearing(brief: &Brief, kind: HearingKind, cases: &[Case]) -> Stri
         HearingKind::Debate => format!("{DEBATE}\n{persona}\n"),
         HearingKind::Check => format!("{DEBATE}\n{CHECK}\n"),
         HearingKind::Judge => JUDGE.into(),
+        HearingKind::Recheck => RECHECK.into(),
     };
     if !brief.corrections.is_empty() {
         let list: String =
@@ -42,6 +44,9 @@ pub fn compose_hearing(brief: &Brief, kind: HearingKind, cases: &[Case]) -> Stri
 /// The judge's doubts are a model's words too, and so are in here.
 fn transcript(case: &Case) -> String {
     let mut text = format!("{} {} at {}", case.said.severity, case.said.category, case.said.place);
+    if let Some(lines) = &case.was {
+        let _ = write!(text, "\n{}\n{}\nThe lines were:\n{lines}", case.said.claim, case.said.evidence);
+    }
     for message in &case.debate {
         let reply = message.stance.replies_to.as_ref().map(|id| format!(" in reply to {id}")).unwrap_or_default();
         let verb = if message.round == 0 { "raises it".into() } else { message.stance.verb() };

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use strum::VariantNames;
 
 use crate::config::Pack;
-use crate::contract::{Judgement, Position, Severity, TaskKind};
+use crate::contract::{Judgement, Position, Recheck, Severity, TaskKind};
 
 /// None for a first answer, whose findings must arrive one by one.
 pub fn schema(task: TaskKind, pack: &Pack) -> Option<Value> {
@@ -21,6 +21,9 @@ pub fn schema(task: TaskKind, pack: &Pack) -> Option<Value> {
             "type": one_of(&["ruling"]), "finding": text, "outcome": one_of(Judgement::VARIANTS), "root_cause": text,
             "suggestion": or_null,
         }))],
+        TaskKind::Recheck => {
+            vec![object(json!({"type": one_of(&["recheck"]), "finding": text, "outcome": one_of(Recheck::VARIANTS)}))]
+        }
         TaskKind::Review => return None,
         TaskKind::Correct => vec![
             object(json!({

@@ -4,12 +4,13 @@ use crate::contract::{Category, Finding, Mark, ReviewerName, Severity, words};
 
 words!(
     /// Where a finding stands with the person. Findings that caused a bug count as accepted.
-    Status { Open, Accepted, Dismissed, FalsePositive, Refuted, Muted }
+    Status { Open, Accepted, Dismissed, FalsePositive, Refuted, Muted, Fixed }
 );
 
 impl Status {
     pub fn of(finding: &Finding) -> Self {
         match finding.mark {
+            _ if finding.fixed.is_some() => Self::Fixed,
             None if finding.is_refuted => Self::Refuted,
             None if finding.muted.is_some() => Self::Muted,
             None => Self::Open,
@@ -29,6 +30,8 @@ pub struct Filter {
     /// In percent.
     pub min_confidence: Option<u8>,
     pub statuses: Vec<Status>,
+    /// Only what is new, unaddressed or newly fixed.
+    pub only_changes: bool,
 }
 
 impl Filter {
@@ -64,6 +67,7 @@ impl Filter {
     /// The facets that are on.
     pub fn facets(&self) -> Vec<String> {
         (self.min_severity.iter().map(|least| format!("severity:{least}")))
+            .chain(self.only_changes.then(|| "changes".into()))
             .chain(self.statuses.iter().map(|status| format!("status:{status}")))
             .chain(self.categories.iter().map(|category| format!("category:{category}")))
             .chain(self.reviewers.iter().map(|reviewer| format!("reviewer:{reviewer}")))
@@ -77,6 +81,7 @@ impl Filter {
             && (self.categories.is_empty()
                 || self.categories.iter().any(|category| finding.is_about(category.as_str())))
             && (self.reviewers.is_empty() || self.reviewers.iter().any(|reviewer| finding.is_from(reviewer)))
+            && (!self.only_changes || finding.is_news)
             && (self.statuses.is_empty() || self.statuses.contains(&Status::of(finding)))
     }
 }

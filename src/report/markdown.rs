@@ -7,8 +7,10 @@ pub fn markdown(report: &Report) -> String {
     let mut out = format!("# {}\n\n", inert(&report.change.title));
     out += &format!("**{}** for {}: {}.\n\n", report.decision, inert(&report.change.scope), tally(report));
     out.extend(report.reasons.iter().map(|reason| format!("- {}\n", inert(reason))));
-    out.extend(report.findings.first().map(|_| "\n## Findings\n"));
-    for finding in &report.findings {
+    out.extend(report.since.iter().map(|since| format!("\n{since}\n")));
+    let (open, fixed) = super::open_and_fixed(report);
+    out.extend(open.first().map(|_| "\n## Findings\n"));
+    for finding in open {
         out += &format!(
             "\n### {} at {}\n\n{}\n\n",
             finding.severity,
@@ -24,6 +26,7 @@ pub fn markdown(report: &Report) -> String {
     if report.filtered > 0 {
         out += &format!("\n{} not shown, by the filter.\n", count(report.filtered, "finding"));
     }
+    out += &list("Fixed", fixed.into_iter());
     for group in report.trade_offs.chunk_by(|a, b| a.state == b.state) {
         out += &format!("\n## {}\n\n", group[0].state.title());
         for entry in group {
@@ -83,7 +86,7 @@ fn table(title: &str, header: Vec<&str>, rows: Vec<Vec<String>>) -> String {
     )
 }
 
-fn fenced(code: &str) -> String {
+pub(super) fn fenced(code: &str) -> String {
     let longest = code.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
     format!("{fence}\n{}\n{fence}\n\n", printable(code.trim_end_matches('\n')))

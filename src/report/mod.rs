@@ -2,6 +2,7 @@
 
 mod filter;
 mod markdown;
+mod task;
 mod text;
 mod tools;
 
@@ -11,6 +12,7 @@ use serde::Serialize;
 
 pub use filter::{Filter, Status};
 pub use markdown::markdown;
+pub use task::task;
 pub use text::{progress, text};
 pub use tools::{codequality, rdjson, sarif};
 
@@ -44,6 +46,7 @@ pub fn report(review: &Review, filter: &Filter) -> Report {
         author: placed.author.clone(),
         text: placed.comment.text.clone(),
     });
+    let changed = review.since.as_ref().map(|since| since.changed.iter().collect());
     let mut comments: Vec<_> = comments.collect();
     comments.sort_by(|a, b| a.place.cmp(&b.place));
     Report {
@@ -61,15 +64,32 @@ pub fn report(review: &Review, filter: &Filter) -> Report {
             author_families: info.author_families.clone(),
             pull: info.pull.as_ref().map(|pull| pull.heading.clone()),
         },
+        since: since(review),
         reviewers: review.roster.seats.iter().map(|seat| reviewer(review, seat)).collect(),
         files: review.index.files().iter().map(file).collect(),
-        hunks: review.reviewable().map(|number| hunk(review, number)).collect(),
+        hunks: review.reviewable().map(|number| hunk(review, number, changed.as_ref())).collect(),
         findings: shown.into_iter().map(|shown| finding(review, shown)).collect(),
         filtered: filtered.len(),
         trade_offs: review.trade_offs(),
         rejected: review.findings.rejected.iter().map(rejection).collect(),
         comments,
     }
+}
+
+pub fn since(review: &Review) -> Option<ReportSince> {
+    let (since, (readings, reused_readings)) = (review.since.as_ref()?, review.roster.readings());
+    let with = |history| review.findings.all().filter(|it| it.fixed.is_none() && it.history == history).count();
+    Some(ReportSince {
+        run: since.run.clone(),
+        new: with(History::New),
+        fixed: review.findings.all().filter(|finding| finding.fixed.is_some() && finding.is_news).count(),
+        carried: with(History::Carried),
+        unaddressed: with(History::Unaddressed),
+        changed_hunks: since.changed.len(),
+        readings,
+        reused_readings,
+        saved_tokens: review.roster.saved_tokens,
+    })
 }
 
 pub fn reviewer(review: &Review, seat: &Seat) -> ReportReviewer {
@@ -90,7 +110,7 @@ pub fn reviewer(review: &Review, seat: &Seat) -> ReportReviewer {
     }
 }
 
-fn hunk(review: &Review, number: usize) -> ReportHunk {
+fn hunk(review: &Review, number: usize, changed: Option<&std::collections::HashSet<&HunkId>>) -> ReportHunk {
     let (&Hunk { id, old_start, old_lines, new_start, new_lines, .. }, heat) =
         (review.index.hunk(number), review.heat(number));
     ReportHunk {
@@ -105,6 +125,7 @@ fn hunk(review: &Review, number: usize) -> ReportHunk {
         looked: heat.looked(),
         disagreement: (heat.disagreement() * 100.0).round() / 100.0,
         escalated: heat.escalated,
+        changed: changed.is_none_or(|changed| changed.contains(&id)),
         votes: review.roster.seated().map(|seat| seat.name.clone()).zip(heat.votes.iter().copied()).collect(),
     }
 }
@@ -122,7 +143,10 @@ fn finding(review: &Review, finding: &Finding) -> ReportFinding {
     };
     ReportFinding {
         id: finding.id.clone(),
-        fingerprint: review.fingerprint(finding.said()),
+        fingerprint: match review.findings.past(&finding.lead.id).filter(|_| finding.fixed.is_some()) {
+            Some(past) => past.fingerprint.clone(),
+            None => review.fingerprint(finding.said()),
+        },
         severity: finding.severity,
         category,
         place,
@@ -141,7 +165,9 @@ fn finding(review: &Review, finding: &Finding) -> ReportFinding {
         mark_reason: finding.mark_reason.clone(),
         reopened: finding.reopened.clone(),
         note: review.note(finding),
-        history: "new",
+        history: finding.history,
+        fixed_by: finding.fixed,
+        changed: finding.is_news,
         sources: finding.sources.iter().map(source).collect(),
     }
 }
@@ -169,6 +195,14 @@ fn tally(report: &Report) -> String {
     if parts.is_empty() { "no hunks".into() } else { parts.join(", ") }
 }
 
+/// The findings that are told in full, and a line for each that is newly fixed.
+fn open_and_fixed(report: &Report) -> (Vec<&ReportFinding>, Vec<String>) {
+    let fixed = report.findings.iter().filter(|finding| finding.changed).filter_map(|finding| {
+        Some(format!("{} [{}]: {} ({})", finding.place, finding.id, finding.claim, finding.fixed_by?.phrase()))
+    });
+    (report.findings.iter().filter(|finding| finding.fixed_by.is_none()).collect(), fixed.collect())
+}
+
 /// What was said of a finding after it was raised, a line each.
 fn transcript(finding: &ReportFinding) -> Vec<String> {
     let messages = finding.debate.iter().filter(|message| message.round > 0);
@@ -186,6 +220,7 @@ fn standing(finding: &ReportFinding) -> String {
     let mut text =
         format!("{}, confidence {:.0}%, from {}", finding.category, finding.confidence * 100.0, names.join(" and "));
     text.extend((finding.status != FindingState::Open).then(|| format!(", {}", finding.status)));
+    text.extend((finding.history != History::New).then(|| format!(", {}", finding.history)));
     text.extend(finding.muted.as_ref().map(|why| format!(" ({why})")));
     text.extend(finding.mark.map(|mark| format!(", marked {mark}")));
     text.extend(finding.mark_reason.as_ref().map(|reason| format!(" ({})", one_line(reason, 200))));

@@ -23,7 +23,9 @@ pub fn text(report: &Report, coloured: bool) -> String {
         tally(report),
         report.run.as_ref().map(|run| format!("; run {run}")).unwrap_or_default()
     );
-    for finding in &report.findings {
+    out.extend(report.since.iter().map(|since| format!("{since}\n")));
+    let (open, fixed) = super::open_and_fixed(report);
+    for finding in open {
         let colour = match finding.severity {
             Severity::Critical if finding.standing => Color::Red,
             Severity::Warning if finding.standing => Color::Yellow,
@@ -44,6 +46,7 @@ pub fn text(report: &Report, coloured: bool) -> String {
         out.extend(lines.first().map(|_| heading(title)));
         out.extend(lines.iter().map(|line| plain(2, &line.replace('\n', " "))));
     };
+    section("Fixed", fixed);
     for group in report.trade_offs.chunk_by(|a, b| a.state == b.state) {
         let lines = group.iter().flat_map(|entry| {
             let paths = entry.paths().map(|(name, path)| format!("  {name}  {path}"));
@@ -104,7 +107,11 @@ pub fn progress(review: &Review, event: &ReviewEvent) -> Option<String> {
             format!("{}: retry in {wait_seconds} s: {reason}", who(task)?)
         }
         ReviewEvent::TaskPlanned { reviewer, hearing: Some(hearing), .. } => {
-            let duty = if hearing.kind == HearingKind::Judge { "judges" } else { "cross-examines" };
+            let duty = match hearing.kind {
+                HearingKind::Debate | HearingKind::Check => "cross-examines",
+                HearingKind::Judge => "judges",
+                HearingKind::Recheck => "rechecks",
+            };
             format!("{reviewer}: {duty} {}", count(hearing.rounds.len(), "finding"))
         }
         ReviewEvent::TaskDone { task } if review.roster.tasks.get(task)?.hearing.is_some() => return None,

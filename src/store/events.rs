@@ -3,7 +3,9 @@
 use rusqlite::{Transaction, params};
 
 use super::{Result, Store};
-use crate::contract::{EVENT_VERSION, FindingId, Logged, Observation, Origin, ReviewEvent, RunId, Severity, now};
+use crate::contract::{
+    EVENT_VERSION, Fate, FindingId, Logged, Observation, Origin, Recheck, ReviewEvent, RunId, Severity, now,
+};
 use crate::redact::Redacted;
 
 impl Store {
@@ -40,6 +42,7 @@ pub(super) fn insert_events(db: &Transaction, run: &RunId, events: Redacted<Vec<
 
 fn project(db: &Transaction, run: &str, at: i64, event: &ReviewEvent) -> rusqlite::Result<()> {
     const OPEN_ATTEMPT: &str = "WHERE run = ?1 AND task = ?2 AND ended_at IS NULL";
+    const GROUP: &str = "WHERE ?1 NOT NULL AND finding = (SELECT finding FROM raw_finding WHERE id = ?2)";
     let execute =
         |sql: &str, parameters: &[&dyn rusqlite::ToSql]| db.prepare_cached(sql)?.execute(parameters).map(drop);
     let end = |task: u32, failure: Option<&str>| {
@@ -53,7 +56,8 @@ fn project(db: &Transaction, run: &str, at: i64, event: &ReviewEvent) -> rusqlit
         let (category, path) = said.map(|said| (said.category.as_str(), &said.place.path)).unzip();
         let (id, reviewer, severity) = (id.as_str(), reviewer.as_str(), severity.to_string());
         execute(
-            "INSERT INTO raw_finding VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, ?)",
+            "INSERT INTO raw_finding (id, run, task, attempt, reviewer, model, pack, prompt_version, severity, category, \
+             path, finding, claim, last_run) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?2)",
             params![
                 id,
                 run,
@@ -101,6 +105,23 @@ fn project(db: &Transaction, run: &str, at: i64, event: &ReviewEvent) -> rusqlit
         ReviewEvent::FindingRejected { rejection } => {
             raw(&rejection.id, &rejection.origin, rejection.fault.severity, None)
         }
+        ReviewEvent::FindingCarried { finding, past } => {
+            let fixed = if let Fate::Fixed(remedy) = past.fate { Some(remedy.to_string()) } else { None };
+            // One that stays fixed is left with the run that fixed it, and so in time drops out of the series.
+            let sql =
+                "UPDATE raw_finding SET last_run = ?1, fixed = ?2 WHERE id = ?3 AND (fixed IS NULL OR fixed IS NOT ?2)";
+            execute(sql, params![run, fixed, finding.id.as_str()])
+        }
+        ReviewEvent::RejectionCarried { rejection } => {
+            execute("UPDATE raw_finding SET last_run = ? WHERE id = ?", params![run, rejection.id.as_str()])
+        }
+        ReviewEvent::Rechecked { finding, outcome: Recheck::Fixed, .. } => {
+            execute(&format!("UPDATE raw_finding SET fixed = 'rechecked' {GROUP}"), params![run, finding.as_str()])
+        }
+        ReviewEvent::FindingRepeated { finding } => execute(
+            &format!("UPDATE raw_finding SET fixed = NULL, last_run = ?1 {GROUP}"),
+            params![run, finding.as_str()],
+        ),
         ReviewEvent::FindingsGrouped { groups } => {
             let mut members =
                 groups.iter().flat_map(|group| group.sources.iter().map(|source| (source, &group.sources[0])));

@@ -12,6 +12,7 @@ mod memory;
 mod queue;
 mod runs;
 mod scores;
+mod series;
 
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -26,6 +27,7 @@ pub use memory::PastFinding;
 pub use queue::{Ending, Job, JobState};
 pub use runs::SeriesId;
 pub use scores::Score;
+pub use series::{Leads, Receipt};
 
 use crate::contract::{Hint, now};
 

@@ -99,11 +99,12 @@ impl Store {
             .map(drop)?)
     }
 
+    /// The latest run that has this finding.
     pub fn run_with(&self, finding: &FindingId) -> Result<Option<RunEntry>> {
-        Ok(self.entries("WHERE id = (SELECT run FROM raw_finding WHERE id = ?)", [finding.as_str()])?.pop())
+        Ok(self.entries("WHERE id = (SELECT last_run FROM raw_finding WHERE id = ?)", [finding.as_str()])?.pop())
     }
 
-    fn entries(&self, clause: &str, parameters: impl rusqlite::Params) -> Result<Vec<RunEntry>> {
+    pub(super) fn entries(&self, clause: &str, parameters: impl rusqlite::Params) -> Result<Vec<RunEntry>> {
         let mut select =
             self.db.prepare_cached(&format!("SELECT id, series, title, started_at, decision FROM run {clause}"))?;
         let entries = select.query_map(parameters, |row| {

@@ -74,7 +74,10 @@ impl Annotations {
 /// In another revision, a comment goes to the nearest line with the text that it was written on.
 fn relocate(comment: &Comment, info: &ChangeInfo, index: &HunkIndex) -> Option<(usize, Place)> {
     let Place { path, side, line_start, line_end } = &comment.place;
-    let hunks = index.all().filter(|hunk| index.file(*hunk).path == *path);
+    let hunks = index.all().filter(|hunk| {
+        let file = index.file(*hunk);
+        file.path == *path || file.former_path() == path || comment.later_paths.contains(&file.path)
+    });
     let lines = hunks
         .flat_map(|hunk| index.hunk(hunk).lines().filter_map(move |line| Some((hunk, line.number(*side)?, line.text))));
     let fits = |number, text: &str| {
@@ -84,5 +87,5 @@ fn relocate(comment: &Comment, info: &ChangeInfo, index: &HunkIndex) -> Option<(
         .filter(|(_, number, text)| fits(*number, text))
         .min_by_key(|(_, number, _)| number.abs_diff(*line_end))?;
     let line_start = end.saturating_sub(line_end.saturating_sub(*line_start)).max(1);
-    Some((hunk, Place { line_start, line_end: end, ..comment.place.clone() }))
+    Some((hunk, Place { path: index.file(hunk).path.clone(), side: *side, line_start, line_end: end }))
 }

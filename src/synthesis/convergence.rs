@@ -42,6 +42,7 @@ impl Review {
         let debaters = if experts.len() < 2 && is_asked { readers.collect() } else { experts };
         let known = self.debate_of(finding);
         match &debaters[..] {
+            _ if finding.fixed.is_some() => Err("it is fixed"),
             [] => Err("no voter has read its hunk"),
             _ if known.is_some_and(|debate| {
                 matches!(self.progress(finding, debate), Progress::UnderWay | Progress::Needs(..))
@@ -67,6 +68,7 @@ impl Review {
         let is_due = |finding: &&Finding| {
             let is_in_doubt = voters().count() == 1 || self.is_disputed(finding) && !is_critical_security(finding);
             is_in_doubt
+                && !finding.is_in_doubt
                 && finding.is_standing()
                 && finding.mark.is_none()
                 && voters().any(|seat| finding.is_from(&seat.name))
@@ -82,12 +84,16 @@ impl Review {
     pub fn progress(&self, finding: &Finding, debate: &Debate) -> Progress {
         let (resolved, unresolved) =
             (|how: &str| Progress::Resolved(how.into()), |why: &str| Progress::Unresolved(why.into()));
-        let round = || {
-            Progress::Needs(
+        let round = || match debate.debaters.iter().any(|name| self.roster.seated().any(|seat| seat.name == *name)) {
+            true => Progress::Needs(
                 if debate.is_check { HearingKind::Check } else { HearingKind::Debate },
                 debate.debaters.clone(),
-            )
+            ),
+            false => unresolved("its debaters have left the panel"),
         };
+        if finding.fixed.is_some() {
+            return resolved("it is fixed");
+        }
         let Some(last) = debate.steps.last() else { return round() };
         if last.tasks.values().any(|(_, state)| state.is_open()) {
             return Progress::UnderWay;
@@ -164,10 +170,13 @@ impl Review {
         for (finding, debate) in
             self.findings.ranked().into_iter().filter_map(|finding| Some((finding, self.debate_of(finding)?)))
         {
-            let Progress::Needs(kind, names) = self.progress(finding, debate) else { continue };
+            let may_go_on = self.policy.debate != DebateMode::Off || debate.is_asked;
+            let (true, Progress::Needs(kind, names)) = (may_go_on, self.progress(finding, debate)) else { continue };
             let reviewable = |id: &&HunkId| self.index.number(**id).is_some_and(|hunk| self.is_reviewable(hunk));
             let own: Vec<HunkId> = finding.hunks.iter().filter(reviewable).copied().collect();
-            for name in names.into_iter().filter(|name| self.roster.seat(name).is_some()) {
+            for name in names.into_iter().filter(|name| {
+                self.roster.seat(name).is_some_and(|seat| seat.benched.is_none() || kind == HearingKind::Judge)
+            }) {
                 let has_room = |(reviewer, hearing, hunks): &(ReviewerName, Hearing, Vec<HunkId>)| {
                     (reviewer, hearing.kind) == (&name, kind)
                         && hearing.rounds.len() < MOST_IN_ONE_CALL

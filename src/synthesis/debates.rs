@@ -82,7 +82,13 @@ impl Debates {
                 self.by_lead.insert(lead.clone(), finding.clone());
                 return findings.touch(lead);
             }
-            ReviewEvent::TaskPlanned { task, hearing: Some(hearing), .. } => {
+            ReviewEvent::DebateCarried { debate } => {
+                let Some(lead) = findings.raw(&debate.lead) else { return };
+                self.by_lead.insert(debate.lead.clone(), debate.id.clone());
+                self.all.insert(debate.id.clone(), Debate::resumed(Transcript::clone(debate), Arc::clone(lead)));
+                return findings.touch(&debate.lead);
+            }
+            ReviewEvent::TaskPlanned { task, hearing: Some(hearing), .. } if hearing.kind != HearingKind::Recheck => {
                 self.hearings.insert(*task, hearing.rounds.keys().cloned().collect());
                 (task, None)
             }
@@ -144,6 +150,41 @@ impl Debates {
 }
 
 impl Debate {
+    /// A round that was not finished is left out, and so is held again.
+    pub(super) fn transcript(&self) -> Transcript {
+        let steps = self.steps.iter().filter(|step| step.is_whole());
+        Transcript {
+            id: self.id.clone(),
+            lead: self.lead.id.clone(),
+            sources: self.sources.clone(),
+            debaters: self.debaters.clone(),
+            is_check: self.is_check,
+            is_asked: self.is_asked,
+            questions: self.questions.clone(),
+            messages: self.counted().cloned().collect(),
+            steps: steps.map(|step| (step.kind, step.round, step.ruling.clone())).collect(),
+        }
+    }
+
+    fn resumed(transcript: Transcript, lead: Arc<RawFinding>) -> Self {
+        let Transcript { id, sources, debaters, is_check, is_asked, questions, messages, steps, .. } = transcript;
+        let step = |(kind, round, ruling)| Step { kind, round, tasks: BTreeMap::new(), ruling };
+        Self {
+            id,
+            lead,
+            sources,
+            debaters,
+            is_check,
+            is_asked,
+            questions,
+            round: messages.iter().map(|message| message.round).max().unwrap_or(0),
+            numbered: messages.iter().filter_map(|message| message.id.get(1..)?.parse().ok()).max().unwrap_or(0),
+            steps: steps.into_iter().map(step).collect(),
+            messages: messages.into_iter().map(|message| (None, message)).collect(),
+            void: Vec::new(),
+        }
+    }
+
     fn apply(&mut self, event: &ReviewEvent, task: TaskId, at: i64) {
         if let ReviewEvent::TaskPlanned { reviewer, hearing: Some(Hearing { kind, rounds }), .. } = event {
             let round = rounds.get(&self.id).copied().unwrap_or_default();
@@ -280,6 +321,7 @@ impl Debate {
         Case {
             id: self.id.clone(),
             said: self.lead.said.clone(),
+            was: None,
             you: (kind == HearingKind::Debate).then(|| letter(reviewer)),
             questions: asked.chain(doubts).collect(),
             debate: self.messages().filter(is_shown).map(shown).collect(),

@@ -36,6 +36,10 @@ impl Review {
         if !self.info.only.is_empty() {
             reasons.push(format!("only these paths were reviewed: {}", some_of(self.info.only.clone())));
         }
+        if let Some(outside) = self.since.as_ref().map(|since| &since.outside).filter(|outside| !outside.is_empty()) {
+            let ids = outside.iter().map(ToString::to_string).collect();
+            reasons.push(format!("still open, in lines that this target leaves out: {}", some_of(ids)));
+        }
         if !self.info.excluded.is_empty() {
             reasons.push(format!("excluded from review: {}", some_of(self.info.excluded.keys().cloned().collect())));
         }
@@ -46,7 +50,7 @@ impl Review {
         let standing: Vec<&Finding> = self.findings.all().filter(|finding| finding.is_standing()).collect();
         let blocking = standing.iter().filter(|finding| {
             let backers = finding.backers.iter().filter(|(_, severity)| **severity == Severity::Critical);
-            let seats = backers.filter_map(|(name, _)| self.roster.seat(name));
+            let seats = backers.filter_map(|(name, _)| self.roster.known().find(|seat| seat.name == *name));
             finding.severity == Severity::Critical
                 && (finding.mark.is_some_and(Mark::upholds) || finding.is_upheld || families(seats).len() >= 2)
         });

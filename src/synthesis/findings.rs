@@ -10,7 +10,9 @@ use super::annotations::Annotations;
 use super::confidence::confidence;
 use super::debates::Debates;
 use super::effects;
-use crate::contract::{Finding, FindingId, Group, HunkId, RawFinding, Rejection, Seat, Severity};
+use crate::contract::{
+    Fate, Finding, FindingId, Group, History, HunkId, Past, RawFinding, Recheck, Rejection, Remedy, Seat, Severity,
+};
 
 #[derive(Default)]
 pub struct Findings {
@@ -18,6 +20,9 @@ pub struct Findings {
     pub raws: Vec<Arc<RawFinding>>,
     pub rejected: Vec<Arc<Rejection>>,
     sources: HashMap<FindingId, Source>,
+    /// Of the sources that earlier runs raised.
+    pasts: HashMap<FindingId, Past>,
+    repeated: HashSet<FindingId>,
     /// A group that has lost all its sources stays behind, empty, so that positions hold.
     groups: Vec<Slot>,
     stale: BTreeSet<usize>,
@@ -69,6 +74,32 @@ impl Findings {
         self.push(Group { sources: vec![id.clone()], lead: id, confidence: 0.0 });
     }
 
+    pub fn past(&self, source: &FindingId) -> Option<&Past> {
+        self.pasts.get(source)
+    }
+
+    pub(super) fn is_repeated(&self, source: &FindingId) -> bool {
+        self.repeated.contains(source)
+    }
+
+    pub(super) fn carry(&mut self, raw: &Arc<RawFinding>, past: &Past) {
+        self.add(raw);
+        self.pasts.insert(raw.id.clone(), past.clone());
+    }
+
+    pub(super) fn repeat(&mut self, source: &FindingId) {
+        self.repeated.insert(source.clone());
+        self.recheck(source, Recheck::StillPresent);
+    }
+
+    pub(super) fn recheck(&mut self, id: &FindingId, outcome: Recheck) {
+        let fate = if outcome == Recheck::Fixed { Fate::Fixed(Remedy::Rechecked) } else { Fate::Stands };
+        for source in self.sources.get(id).iter().flat_map(|source| &self.groups[source.group].group.sources) {
+            self.pasts.entry(source.clone()).and_modify(|past| past.fate = fate);
+        }
+        self.touch(id);
+    }
+
     pub(super) fn regroup(&mut self, group: &Group) {
         for id in &group.sources {
             if let Some(source) = self.sources.get_mut(id) {
@@ -112,6 +143,7 @@ impl Findings {
                     effects::apply(&mut finding, debate, seats, is_regraded);
                 }
                 finding.muted = muted(&finding, said);
+                date(&mut finding, &self.pasts);
                 for hunk in &finding.hunks {
                     self.by_hunk.entry(*hunk).or_default().insert(finding.id.clone());
                     touched.insert(*hunk);
@@ -124,6 +156,23 @@ impl Findings {
             }
         }
         touched
+    }
+}
+
+/// A source that this run has raised says that the defect is there, whatever has become of the others.
+fn date(finding: &mut Finding, pasts: &HashMap<FindingId, Past>) {
+    let own: Vec<&Past> = finding.sources.iter().filter_map(|source| pasts.get(&source.id)).collect();
+    let Some(past) = own.first() else { return };
+    let is_shared = own.len() == finding.sources.len() && own.iter().all(|other| other.fate == past.fate);
+    match past.fate {
+        Fate::Fixed(remedy) if is_shared => (finding.fixed, finding.is_weakened_critical) = (Some(remedy), false),
+        Fate::InDoubt if is_shared => finding.is_in_doubt = true,
+        _ => {}
+    }
+    finding.history = if finding.fixed.is_some() { past.history.min(History::Carried) } else { past.history };
+    finding.is_news = finding.history != History::Carried || finding.fixed.is_some() != past.was_fixed_since;
+    if past.was_fixed_last && finding.fixed.is_none() && !finding.is_in_doubt {
+        finding.reopened.get_or_insert_with(|| "it had been fixed, and is back".into());
     }
 }
 
@@ -178,6 +227,10 @@ fn finding(sources: Vec<Arc<RawFinding>>, group: &Group, said: &Annotations, sea
         is_undecided: false,
         is_weakened_critical: false,
         fix: None,
+        fixed: None,
+        history: History::New,
+        is_in_doubt: false,
+        is_news: true,
         sources,
     })
 }

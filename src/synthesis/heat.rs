@@ -2,13 +2,15 @@
 
 use super::Review;
 use super::effects::is_critical_security;
-use crate::contract::{Category, Finding, Heat, HunkId, Seat, Severity, Vote};
+use crate::contract::{Category, Finding, FindingState, Heat, HunkId, Seat, Severity, Vote};
 
 impl Review {
     pub(super) fn heat_of(&self, hunk: HunkId) -> Heat {
         let standing: Vec<&Finding> = self.findings.on(hunk).filter(|finding| finding.is_standing()).collect();
         let votes = self.roster.seated().map(|seat| self.vote(seat, hunk, &standing)).collect();
-        let heat = Heat { votes, escalated: false };
+        let backers = standing.iter().flat_map(|finding| finding.backers.keys());
+        let absent = backers.filter(|name| self.roster.seated().all(|seat| seat.name != **name));
+        let heat = Heat { votes, absent: absent.collect::<std::collections::BTreeSet<_>>().len(), escalated: false };
         let is_split = heat.disagreement() > self.policy.escalate_above;
         let is_grave = |finding: &Finding| {
             finding.severity == Severity::Critical
@@ -31,7 +33,7 @@ impl Review {
             own.any(|rejection| rejection.fault.severity.is_serious() && rejection.fault.hunks.contains(&hunk))
         };
         let was_muted_here = || {
-            let mut muted = self.findings.on(hunk).filter(|finding| finding.muted.is_some());
+            let mut muted = self.findings.on(hunk).filter(|finding| finding.state() == FindingState::Muted);
             muted.any(|finding| finding.severity.is_serious() && finding.is_from(&seat.name))
         };
         if standing.iter().any(|finding| finding.backers.contains_key(&seat.name)) {

@@ -3,12 +3,13 @@
 //! Place gates and meaning decides: every two members of a group must be near each other, and groups join by the
 //! average likeness of their words. Findings are put in an order of their content first, so arrival changes nothing.
 
-use std::collections::{BTreeMap, BinaryHeap, HashSet};
+use std::collections::{BTreeMap, BinaryHeap, HashMap, HashSet};
 use std::sync::Arc;
 
+use super::Review;
 use super::confidence::confidence;
 use super::terms::{Corpus, Terms, Vector, terms};
-use crate::contract::{FindingId, Group, Observation, RawFinding, ReviewerName, Seat};
+use crate::contract::{Fate, FindingId, Group, Observation, RawFinding, Remedy, ReviewerName, Seat};
 
 /// The cosine from which findings on overlapping lines are one defect.
 const ALIKE: f64 = 0.25;
@@ -16,8 +17,14 @@ const ALIKE: f64 = 0.25;
 const NEAR_LINES: u32 = 10;
 const NEARNESS_COST: f64 = 0.1;
 
+/// A reviewer words a defect differently each time. On the lines of an earlier finding, and in its category, it takes
+/// this much less to be that finding.
+const REWORDING: f64 = 0.1;
+
 #[derive(Default)]
 pub struct Merger {
+    /// For each source of an earlier run, the finding that it came in. Those are neither split nor joined.
+    carried: HashMap<FindingId, FindingId>,
     /// In order of arrival.
     raws: Vec<(Arc<RawFinding>, Terms)>,
     corpus: Corpus,
@@ -26,17 +33,33 @@ pub struct Merger {
 }
 
 impl Merger {
+    /// What the content has shown to be fixed takes no further source: the same words again are another finding.
+    pub fn of(review: &Review) -> Self {
+        let mut merger = Self::default();
+        for raw in &review.findings.raws {
+            match review.findings.past(&raw.id).map(|past| past.fate) {
+                Some(Fate::Fixed(Remedy::Applied | Remedy::Reverted)) => continue,
+                Some(_) => {
+                    merger.carried.extend(review.findings.get(&raw.id).map(|it| (raw.id.clone(), it.id.clone())))
+                }
+                None => {}
+            }
+            merger.add(Arc::clone(raw));
+        }
+        merger
+    }
+
     pub fn add(&mut self, raw: Arc<RawFinding>) {
         let terms = terms(&format!("{} {}", raw.said.claim, raw.said.evidence));
         self.corpus.add(&terms);
         self.raws.push((raw, terms));
     }
 
-    /// Whether a reviewer has said this before, as an agent does when it retries.
-    pub fn has(&self, reviewer: &ReviewerName, said: &Observation) -> bool {
+    /// The source in which a reviewer has said this before, in an earlier run or before a retry.
+    pub fn known_as(&self, reviewer: &ReviewerName, said: &Observation) -> Option<&FindingId> {
         let is_same =
             |own: &Observation| own.place == said.place && own.severity == said.severity && own.claim == said.claim;
-        self.raws.iter().any(|(raw, _)| is_same(&raw.said) && raw.origin.reviewer == *reviewer)
+        self.raws.iter().find(|(raw, _)| is_same(&raw.said) && raw.origin.reviewer == *reviewer).map(|(raw, _)| &raw.id)
     }
 
     /// The groups that differ from those of the last call.
@@ -64,11 +87,18 @@ impl Merger {
         let mut links = vec![BTreeMap::new(); members.len()];
         for (a, one) in members.iter().map(|index| self.raw(*index)).enumerate() {
             for (b, other) in members.iter().map(|index| self.raw(*index)).enumerate().skip(a + 1) {
+                let carried = [one, other].map(|raw| self.carried.get(&raw.id));
+                let may_reword =
+                    carried[0].is_some() != carried[1].is_some() && one.said.category == other.said.category;
                 let cost = match one.said.place.distance(&other.said.place) {
+                    _ if carried[0].is_some() && carried[0] == carried[1] => -1_000.0,
+                    _ if carried[0].is_some() && carried[1].is_some() => continue,
+                    Some(0) if may_reword => -REWORDING,
                     Some(0) => 0.0,
                     // A reviewer that cites two places means two defects.
-                    Some(1..=NEAR_LINES) if one.origin.reviewer == other.origin.reviewer => continue,
+                    Some(1..=NEAR_LINES) if one.origin.reviewer == other.origin.reviewer && !may_reword => continue,
                     Some(1..=NEAR_LINES) => NEARNESS_COST,
+                    _ if carried[0].is_some() => continue,
                     _ => break,
                 };
                 let surplus = whole(vectors[a].cosine(&vectors[b]) - cost - ALIKE);

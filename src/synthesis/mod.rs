@@ -1,6 +1,7 @@
 //! Check, merge, heat and decision. Everything here is pure: the same events give the same review.
 
 mod annotations;
+mod carry;
 mod check;
 mod confidence;
 mod convergence;
@@ -12,6 +13,7 @@ mod heat;
 mod hunks;
 mod locate;
 mod merge;
+mod rechecks;
 mod review;
 mod roster;
 mod terms;
@@ -19,12 +21,15 @@ mod terms;
 pub mod testing;
 #[cfg(test)]
 mod tests;
+mod trace;
 mod trade_offs;
 
 pub use annotations::PlacedComment;
+pub use carry::{Ancestry, Carrier};
 pub use check::{Checker, HeadText};
 pub use decision::Outcome;
 pub use merge::Merger;
 pub use review::{INTERRUPTED, Review};
 pub use roster::{Task, TaskState};
 pub use terms::is_rewording;
+pub use trace::Contents;

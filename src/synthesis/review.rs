@@ -12,7 +12,7 @@ use super::hunks::HunkIndex;
 use super::roster::Roster;
 use crate::contract::{
     Annotation, Change, ChangeInfo, FileDiff, Finding, FindingId, Heat, HunkId, Logged, Observation, Place, Policy,
-    ReviewEvent, RunId, Signed,
+    ReviewEvent, RunId, Signed, Since,
 };
 
 /// The reason of a task that did not fail by itself.
@@ -27,6 +27,10 @@ pub struct Review {
     pub run: Option<RunId>,
     pub policy: Policy,
     pub scripted: bool,
+    /// Milliseconds since the Unix epoch.
+    pub started_at: i64,
+    /// None for the first run of a series.
+    pub since: Option<Since>,
     pub roster: Roster,
     pub findings: Findings,
     pub debates: Debates,
@@ -72,12 +76,19 @@ impl Review {
         match &logged.event {
             ReviewEvent::ReviewStarted { run, policy, scripted } => {
                 (self.run, self.policy, self.scripted) = (Some(run.clone()), policy.clone(), *scripted);
+                self.started_at = logged.at;
             }
-            ReviewEvent::PanelSeated { .. } | ReviewEvent::Abstained { .. } => self.all_heat_is_stale = true,
+            ReviewEvent::PanelSeated { .. } | ReviewEvent::Abstained { .. } | ReviewEvent::Reused { .. } => {
+                self.all_heat_is_stale = true
+            }
+            ReviewEvent::Continued { since } => self.since = Some(since.clone()),
+            ReviewEvent::FindingCarried { finding, past } => self.findings.carry(finding, past),
+            ReviewEvent::FindingRepeated { finding } => self.findings.repeat(finding),
+            ReviewEvent::Rechecked { finding, outcome, .. } => self.findings.recheck(finding, *outcome),
             ReviewEvent::FindingEmitted { finding } | ReviewEvent::FindingRevised { finding, .. } => {
                 self.findings.add(finding)
             }
-            ReviewEvent::FindingRejected { rejection } => {
+            ReviewEvent::FindingRejected { rejection } | ReviewEvent::RejectionCarried { rejection } => {
                 self.stale_heat.extend(&rejection.fault.hunks);
                 self.findings.rejected.push(Arc::clone(rejection));
             }
@@ -128,6 +139,25 @@ impl Review {
         format!("{:x}", digest.finalize())[..16].to_owned()
     }
 
+    /// Each source's fingerprint, and the one that it was raised with.
+    pub fn fingerprints(&self, finding: &Finding) -> Vec<String> {
+        let placed = finding.sources.iter().filter(|source| !source.said.hunks.is_empty());
+        let first =
+            finding.sources.iter().filter_map(|source| Some(self.findings.past(&source.id)?.fingerprint.clone()));
+        let mut known = HashSet::new();
+        placed
+            .map(|source| self.fingerprint(&source.said))
+            .chain(first)
+            .filter(|key| known.insert(key.clone()))
+            .collect()
+    }
+
+    /// The hunks that have changed since the run that this one is compared with, and those with news of a finding.
+    pub fn revised_hunks(&self) -> Option<BTreeSet<usize>> {
+        let news = self.findings.all().filter(|finding| finding.is_news).flat_map(|finding| &finding.hunks);
+        Some(self.since.as_ref()?.changed.iter().chain(news).filter_map(|id| self.index.number(*id)).collect())
+    }
+
     /// The events that close the open tasks of a run that has stopped.
     pub fn interruption(&self) -> Vec<ReviewEvent> {
         let open = self.roster.tasks.iter().filter(|(_, task)| task.state.is_open());
@@ -145,7 +175,7 @@ impl Review {
 
     /// Brings findings and heat up to date. Returns the hunks whose findings, comments or seen marks changed.
     pub fn settle(&mut self) -> BTreeSet<usize> {
-        let with_new_findings = self.findings.settle(&self.said, &self.debates, &self.roster.seats);
+        let with_new_findings = self.findings.settle(&self.said, &self.debates, &self.roster.all_known());
         let mut stale = std::mem::take(&mut self.stale_heat);
         // Whether a finding is disputed depends on all its hunks, so they heat and cool together.
         let linked = stale.iter().flat_map(|hunk| self.findings.on(*hunk)).flat_map(|finding| finding.hunks.clone());

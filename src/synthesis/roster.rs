@@ -27,8 +27,8 @@ pub struct Task {
     pub state: TaskState,
     /// How often it was started.
     pub attempts: u32,
-    covered: HashSet<HunkId>,
-    confidence: Option<f64>,
+    pub covered: HashSet<HunkId>,
+    pub confidence: Option<f64>,
 }
 
 /// What one reviewer has done in a run.
@@ -45,6 +45,8 @@ pub struct Work {
     task_of: HashMap<HunkId, TaskId>,
     /// The hunks that its pack does not apply to.
     outside: HashSet<HunkId>,
+    /// The hunks that it has read in earlier runs, each with how sure it was.
+    reused: HashMap<HunkId, Option<f64>>,
 }
 
 #[derive(Default)]
@@ -55,7 +57,11 @@ pub struct Roster {
     pub charged: u64,
     /// No id is given out twice, even after its task has gone.
     pub next_task: u32,
+    /// What the readings of earlier runs would have taken again.
+    pub saved_tokens: u64,
     work: HashMap<ReviewerName, Work>,
+    /// The seats behind carried findings.
+    raisers: Vec<Seat>,
 }
 
 impl Roster {
@@ -91,6 +97,19 @@ impl Roster {
             }
             ReviewEvent::Abstained { reviewer, hunks } => {
                 self.work.entry(reviewer.clone()).or_default().outside.extend(hunks);
+                return &[];
+            }
+            ReviewEvent::Reused { reviewer, hunks, confidence, tokens } => {
+                self.saved_tokens += tokens;
+                self.work
+                    .entry(reviewer.clone())
+                    .or_default()
+                    .reused
+                    .extend(hunks.iter().map(|hunk| (*hunk, *confidence)));
+                return &[];
+            }
+            ReviewEvent::Continued { since } => {
+                self.raisers.clone_from(&since.raisers);
                 return &[];
             }
             ReviewEvent::TaskStarted { task, .. } => (task, TaskState::Running),
@@ -132,6 +151,30 @@ impl Roster {
     /// The seats that have a vote on each hunk.
     pub fn seated(&self) -> impl Iterator<Item = &Seat> + Clone {
         self.seats.iter().filter(|seat| seat.benched.is_none() && !seat.judge_only)
+    }
+
+    /// The panel, and those behind a finding that have left it.
+    pub fn known(&self) -> impl Iterator<Item = &Seat> + Clone {
+        self.seats.iter().chain(self.raisers.iter().filter(|former| self.seat(&former.name).is_none()))
+    }
+
+    pub fn all_known(&self) -> Vec<Seat> {
+        self.known().cloned().collect()
+    }
+
+    /// Whether a reviewer has been given hunks to read, in this run or one that it reuses.
+    pub fn has_duty(&self, name: &ReviewerName) -> bool {
+        self.tasks_of(name).any(|(_, task)| task.hearing.is_none())
+            || self.work.get(name).is_some_and(|work| !work.reused.is_empty())
+    }
+
+    /// How many readings the voters owe, and how many of them are from earlier runs.
+    pub fn readings(&self) -> (usize, usize) {
+        let voters = self.seated().filter(|seat| seat.voter).filter_map(|seat| self.work.get(&seat.name));
+        voters.fold((0, 0), |(all, reused), work| {
+            let own = work.reused.keys().filter(|hunk| !work.task_of.contains_key(hunk)).count();
+            (all + own + work.task_of.len(), reused + own)
+        })
     }
 
     pub fn seat(&self, name: &ReviewerName) -> Option<&Seat> {
@@ -186,6 +229,7 @@ impl Roster {
         match self.task_for(name, hunk) {
             Some(task) if task.state.is_open() => Vote::Pending,
             Some(task) if task.state == TaskState::Done && task.covered.contains(&hunk) => Vote::Cleared,
+            None if self.work.get(name).is_some_and(|work| work.reused.contains_key(&hunk)) => Vote::Cleared,
             None if self.work.get(name).is_some_and(|work| work.outside.contains(&hunk)) => Vote::Abstained,
             _ => Vote::Unseen,
         }
@@ -193,10 +237,11 @@ impl Roster {
 
     /// How sure a voter was of the task that holds `hunk`.
     pub(super) fn sureness(&self, name: &ReviewerName, hunk: HunkId) -> f64 {
-        self.task_for(name, hunk).and_then(|task| task.confidence).unwrap_or(0.0)
+        let reused = || *self.work.get(name)?.reused.get(&hunk)?;
+        self.task_for(name, hunk).map_or_else(reused, |task| task.confidence).unwrap_or(0.0)
     }
 
-    fn task_for(&self, name: &ReviewerName, hunk: HunkId) -> Option<&Task> {
+    pub fn task_for(&self, name: &ReviewerName, hunk: HunkId) -> Option<&Task> {
         self.tasks.get(self.work.get(name)?.task_of.get(&hunk)?)
     }
 }

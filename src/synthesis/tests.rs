@@ -163,6 +163,7 @@ fn a_comment_follows_its_line_into_another_revision() {
     for (id, quote) in [("moved", "second"), ("gone", "third")] {
         let place = Place { path: "a.py".into(), side: Side::New, line_start: 1, line_end: 2 };
         stage.say(Annotation::Comment(Comment {
+            later_paths: Vec::new(),
             id: id.into(),
             place,
             revision: "older".into(),

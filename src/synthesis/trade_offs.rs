@@ -23,6 +23,7 @@ impl Review {
         let is_escalated =
             finding.hunks.iter().filter_map(|id| self.index.number(*id)).any(|hunk| self.heat(hunk).escalated);
         let (state, outcome) = match debate.map(|debate| (debate, self.progress(finding, debate))) {
+            _ if finding.fixed.is_some() => return None,
             None if !is_shielded => return None,
             None => (Standing::ForAPerson, "a critical security finding is never voted away".into()),
             Some((debate, Progress::UnderWay | Progress::Needs(..))) => match debate.steps.last() {

@@ -198,6 +198,7 @@ impl App {
             Pick::Theme(name) => self.effects.push(Effect::LoadTheme(name)),
             Pick::Facet(facet) if self.model.filter.toggle(&facet) => {
                 self.model.shows_all = false;
+                self.narrow_to_changes();
                 self.refilter();
             }
             Pick::Facet(facet) => self.complain(format!("`{facet}` is no filter; :filter lists them")),

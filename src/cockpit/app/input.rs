@@ -72,6 +72,14 @@ impl App {
             (Topic::Leave(leave), _) if is_enter || action == Some(Action::Quit) => {
                 self.effects.push(Effect::Leave(leave.clone()))
             }
+            (Topic::Apply(id), _) if is_enter => {
+                let id = id.clone();
+                self.apply(&id);
+            }
+            (Topic::Task(task), Some(Action::Copy)) => {
+                self.effects.push(Effect::Copy(task.clone()));
+                self.say("Copied the task");
+            }
             _ if is_back || is_enter => self.close_top(),
             (Topic::Help, Some(Action::Help))
             | (Topic::Summary, Some(Action::Summary))
@@ -102,6 +110,9 @@ impl App {
             Action::Open => self.open(),
             Action::Triage => self.toggle_triage(),
             Action::Comment => self.write(),
+            Action::Changes => self.toggle_changes(),
+            Action::Apply => self.preview_suggestion(),
+            Action::Fix => self.export_task(),
             Action::Debate => self.ask_for_debate(),
             Action::TradeOffs => self.show(Topic::TradeOffs),
             Action::Select => self.diff.selection = self.diff.selection.xor(Some(self.diff.cursor)),
@@ -180,6 +191,7 @@ impl App {
         }
         match self.focus {
             Pane::Diff if self.diff.outline.queue.is_some() => self.toggle_triage(),
+            Pane::Diff if self.diff.outline.only.is_some() => self.toggle_changes(),
             _ => self.focus = Pane::Diff,
         }
     }
@@ -199,6 +211,7 @@ impl Action {
     fn acts_on_a_finding(self) -> bool {
         use Action::*;
         let verdicts = matches!(self, Accept | Dismiss | FalsePositive | CausedBug | Unmark | Undo | Reason);
-        verdicts || matches!(self, Commands | Comment | Copy | Debate | Edit | Next | Previous | Severity | Split)
+        verdicts
+            || matches!(self, Apply | Commands | Comment | Copy | Debate | Edit | Next | Previous | Severity | Split)
     }
 }

@@ -2,6 +2,7 @@
 
 mod choices;
 mod colours;
+mod fixing;
 mod input;
 mod mouse;
 mod reading;
@@ -96,6 +97,7 @@ pub struct App {
     /// Whether the engine has yet to say what it will do.
     pub is_starting: bool,
     is_posting: bool,
+    has_since: bool,
     size: Rect,
     shows_side_panes: bool,
     theme_names: Vec<String>,
@@ -144,6 +146,7 @@ impl App {
             now: 0,
             is_starting: true,
             is_posting: false,
+            has_since: false,
             size: Rect::new(0, 0, width, height),
             shows_side_panes: true,
             theme_names,
@@ -221,7 +224,8 @@ impl App {
                 self.model.packs.clear();
             }
             Update::Notice(text) => self.say(text),
-            Update::Pushed => self.model.is_superseded = true,
+            Update::Superseded(is_superseded) => self.model.is_superseded = is_superseded,
+            Update::Rewritten(result) => self.take_rewrite(result),
             Update::Refused(error) | Update::Failed(error) => self.refuse(&error),
             Update::Idle => {
                 self.is_starting = false;
@@ -244,6 +248,7 @@ impl App {
         let stale = std::mem::take(&mut self.stale);
         if stale.review {
             let place = self.place_in_list().filter(|_| self.list_top > 0);
+            let had_since = std::mem::replace(&mut self.has_since, self.model.review.since.is_some());
             let touched = self.model.review.settle();
             self.model.refresh();
             self.selected = self
@@ -258,6 +263,10 @@ impl App {
                 |block| if let Block::Hunk(hunk) = block { touched.contains(&hunk) } else { true },
             );
             self.extend_queue();
+            // What is on show is chosen once, so that nothing moves.
+            if !had_since && self.model.review.since.is_some() {
+                self.narrow_to_changes();
+            }
         }
         if stale.files {
             self.diff.outline.extend(&self.model);
@@ -308,12 +317,16 @@ impl App {
 
     fn resume_at(&mut self, bookmark: &Bookmark) {
         self.arrange();
-        let block = self
-            .model
-            .review
-            .index
-            .number(bookmark.hunk)
-            .and_then(|hunk| self.diff.outline.position(Block::Hunk(hunk)));
+        let index = &self.model.review.index;
+        let nearest = || {
+            let (path, line) = bookmark.near.as_ref()?;
+            index
+                .all()
+                .filter(|hunk| index.file(*hunk).path == *path)
+                .min_by_key(|hunk| index.hunk(*hunk).new_start.abs_diff(*line))
+        };
+        let block =
+            index.number(bookmark.hunk).or_else(nearest).and_then(|hunk| self.diff.outline.position(Block::Hunk(hunk)));
         if let Some(block) = block.filter(|_| !self.has_acted) {
             let layout = self.diff.layout(&self.model, block);
             let row = layout.lines.get(bookmark.line).and_then(|code| {
@@ -332,10 +345,12 @@ impl App {
             let own = here.layout.lines.iter().filter(|line| line.is_in_hunk);
             let line =
                 code.and_then(|code| own.into_iter().position(|line| std::ptr::eq(line, code))).unwrap_or(usize::MAX);
-            Command::Bookmark(Bookmark { hunk: self.model.review.index.hunk(hunk).id, line, row: self.diff.y })
+            let index = &self.model.review.index;
+            let near = Some((index.file(hunk).path.clone(), index.hunk(hunk).new_start));
+            Command::Bookmark(Bookmark { hunk: index.hunk(hunk).id, line, row: self.diff.y, near })
         });
         let writes = self.take_effects().into_iter().filter_map(|effect| match effect {
-            Effect::Engine(command @ Command::Annotate(_)) => Some(command),
+            Effect::Engine(command @ (Command::Annotate(_) | Command::Apply(..) | Command::Undo(_))) => Some(command),
             _ => None,
         });
         writes.chain(bookmark).collect()

@@ -6,7 +6,7 @@ use crate::cockpit::actions::Action;
 use crate::cockpit::diff::{Block, Item, Position, Spot};
 use crate::cockpit::overlay::{Overlay, Page, Topic};
 use crate::contract::{Annotation, Finding, FindingId, Mark, Severity, UserError, count};
-use crate::engine::Command;
+use crate::engine::{Command, Rewrite};
 
 /// Where the user has been, and what they have done.
 #[derive(Default)]
@@ -17,8 +17,10 @@ pub struct Journey {
     pub last_mark: Option<(Vec<FindingId>, Mark)>,
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Undo {
+    /// In place of all else, for a suggestion that was applied.
+    pub rewrite: Option<Rewrite>,
     pub what: String,
     pub annotations: Vec<Annotation>,
     pub finding: Option<FindingId>,
@@ -131,6 +133,7 @@ impl App {
         };
         let place = finding.map_or("a rejected finding".into(), |finding| finding.said().place.to_string());
         let undo = Undo {
+            rewrite: None,
             what: format!("the mark on {place}"),
             annotations: before.into_iter().map(restore).collect(),
             finding: Some(id.clone()),
@@ -149,6 +152,7 @@ impl App {
             .iter()
             .map(|source| Annotation::Regrade { sources: vec![source.clone()], severity: grades.get(source).copied() });
         let undo = Undo {
+            rewrite: None,
             what: "the change of severity".into(),
             annotations: annotations.collect(),
             finding: sources.first().cloned(),
@@ -162,7 +166,7 @@ impl App {
 
     pub(super) fn split(&mut self, source: FindingId) {
         let annotations = vec![Annotation::Split { source: source.clone(), apart: false }];
-        let undo = Undo { what: "the split".into(), annotations, finding: Some(source.clone()) };
+        let undo = Undo { rewrite: None, what: "the split".into(), annotations, finding: Some(source.clone()) };
         self.store(
             vec![Annotation::Split { source, apart: true }],
             Some(undo),
@@ -184,8 +188,12 @@ impl App {
             return self.say("This file has no lines to see");
         }
         let what = format!("the seen mark on {}", count(changed.len(), "hunk"));
-        let undo =
-            Undo { what, annotations: vec![Annotation::Seen { hunks: changed.clone(), seen: !seen }], finding: None };
+        let undo = Undo {
+            rewrite: None,
+            what,
+            annotations: vec![Annotation::Seen { hunks: changed.clone(), seen: !seen }],
+            finding: None,
+        };
         let folds_file = self.diff.outline.queue.is_none()
             && review.index.of_file(file).all(|hunk| hunks.contains(&hunk) || review.is_seen(hunk));
         let from = if folds_file { Some(Block::File(file)) } else { self.diff.block() };
@@ -195,8 +203,10 @@ impl App {
     }
 
     pub(super) fn undo(&mut self) {
-        let Some(Undo { what, annotations, finding }) = self.journey.undo.pop() else {
-            return self.say("There is nothing to undo");
+        let (what, annotations, finding) = match self.journey.undo.pop() {
+            None => return self.say("There is nothing to undo"),
+            Some(Undo { rewrite: Some(rewrite), .. }) => return self.command(Command::Undo(rewrite)),
+            Some(Undo { what, annotations, finding, .. }) => (what, annotations, finding),
         };
         self.journey.last_mark = None;
         self.store(annotations, None, Pending::Undone(what, finding));

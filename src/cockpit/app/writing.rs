@@ -83,6 +83,7 @@ impl App {
             cited.clone().next().zip(cited.next_back()).ok_or("A comment goes on a line of a hunk")?;
         let place = Place { path: review.index.files()[first].path.clone(), side, line_start, line_end };
         Ok(Comment {
+            later_paths: Vec::new(),
             id: random_id('c').into(),
             place,
             revision: review.info.revision.clone(),
@@ -144,6 +145,7 @@ impl App {
                 let text = editor.text();
                 if text != editor.original {
                     self.remember(Undo {
+                        rewrite: None,
                         what: "the edit".into(),
                         annotations: vec![editor.draft.with(&editor.original)],
                         finding: None,

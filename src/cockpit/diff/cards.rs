@@ -78,6 +78,7 @@ fn finding(model: &Model, finding: &Finding, width: usize, indent: usize) -> Vec
         format!(" · {} · {}", finding.said().category, finding.reviewers().join(", ")),
         theme.style(Role::Dim),
     ));
+    title.extend(signs::course(model, finding));
     let note = model.review.note(finding).map(|note| format!("✎ {note}"));
     let reopened = finding.reopened.as_ref().map(|why| format!("Reopened: {why}"));
     let muted = finding.muted.as_ref().map(|why| format!("Muted as {why}"));

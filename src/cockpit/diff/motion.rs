@@ -104,6 +104,7 @@ impl DiffPane {
         if self.outline.position(Block::Hunk(hunk)).is_none() || self.outline.is_hunk_folded(model, hunk) {
             self.rearrange(model, |pane| {
                 pane.outline.queue.take_if(|queue| !queue.contains(&hunk));
+                pane.outline.only.iter_mut().for_each(|only| only.extend([hunk]));
                 pane.outline.file_folds.insert(model.review.index.file_number(hunk), false);
                 pane.outline.hunk_folds.insert(hunk, false);
             });
@@ -117,7 +118,10 @@ impl DiffPane {
     /// Goes to a file's header, leaving triage if need be.
     pub fn go_to_file(&mut self, model: &Model, file: usize) {
         if self.outline.position(Block::File(file)).is_none() {
-            self.rearrange(model, |pane| pane.outline.queue = None);
+            self.rearrange(model, |pane| {
+                pane.outline.queue = None;
+                pane.outline.only.iter_mut().for_each(|only| only.extend(model.review.index.of_file(file)));
+            });
         }
         self.outline.position(Block::File(file)).into_iter().for_each(|block| self.go_to_block(model, block));
     }

@@ -15,6 +15,8 @@ pub struct Outline {
     files: usize,
     /// In triage, the hunks on show. Those that are dealt with stay, so that nothing moves.
     pub queue: Option<Vec<usize>>,
+    /// Otherwise, the only hunks on show.
+    pub only: Option<std::collections::BTreeSet<usize>>,
     /// The user's own choices, which outrank seen marks and exclusions.
     pub file_folds: HashMap<usize, bool>,
     pub hunk_folds: HashMap<usize, bool>,
@@ -53,17 +55,23 @@ impl Outline {
             return;
         }
         for file in std::mem::replace(&mut self.files, loaded)..loaded {
-            let is_open = !self.is_file_folded(model, file);
-            self.push(
-                model,
-                std::iter::once(Block::File(file))
-                    .chain(model.review.index.of_file(file).filter(|_| is_open).map(Block::Hunk)),
-            );
+            let (is_open, all) = (!self.is_file_folded(model, file), model.review.index.of_file(file));
+            let hunks: Vec<usize> = all.filter(|hunk| self.shows(*hunk)).collect();
+            if self.only.is_none() || !hunks.is_empty() {
+                self.push(
+                    model,
+                    std::iter::once(Block::File(file)).chain(hunks.into_iter().filter(|_| is_open).map(Block::Hunk)),
+                );
+            }
         }
         // A change has its revision once it is whole.
         if self.blocks.is_empty() && !model.review.info.revision.is_empty() {
             self.push(model, [Block::End]);
         }
+    }
+
+    pub fn shows(&self, hunk: usize) -> bool {
+        self.only.as_ref().is_none_or(|only| only.contains(&hunk))
     }
 
     fn push(&mut self, model: &Model, section: impl IntoIterator<Item = Block>) {
@@ -101,7 +109,7 @@ impl Outline {
             let next = if hunk + 1 < siblings.end { lines(hunk + 1).start } else { length.unwrap_or(0) + 1 };
             wanted(hunk).min(next.saturating_sub(lines(hunk).end))
         };
-        let follows = hunk > siblings.start && self.queue.is_none();
+        let follows = hunk > siblings.start && self.queue.is_none() && self.shows(hunk - 1);
         let gap = lines(hunk).start.saturating_sub(if follows { lines(hunk - 1).end + after(hunk - 1) } else { 1 });
         let own_gap = if hunk > siblings.start { lines(hunk).start.saturating_sub(lines(hunk - 1).end) } else { gap };
         let before = wanted(hunk).min(gap).min(own_gap);

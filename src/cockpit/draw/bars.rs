@@ -73,10 +73,9 @@ pub fn header(app: &App, buffer: &mut Buffer) {
 pub fn banner_text(model: &Model) -> Option<String> {
     let (review, key) = (&model.review, |action| model.keymap.label(action));
     if model.is_superseded {
-        return Some(format!(
-            "There is a new push, and this is the revision before it. {} opens the new one.",
-            key(Action::Reload)
-        ));
+        let news = if review.info.pull.is_some() { "There is a new push" } else { "The code has changed" };
+        let verb = if review.run.is_some() { "reviews what is new" } else { "opens the new one" };
+        return Some(format!("{news}, and this is the revision before it. {} {verb}.", key(Action::Reload)));
     }
     review.run.as_ref()?;
     if review.scripted {
@@ -93,6 +92,9 @@ pub fn banner_text(model: &Model) -> Option<String> {
             ),
             None => format!("The budget {limit} left work undone. It is set in config.toml."),
         })
+    } else if let Some(since) = crate::report::since(review) {
+        let view = if model.filter.only_changes { "shows all" } else { "shows only the changes" };
+        Some(format!("{since} {} {view}.", key(Action::Changes)))
     } else {
         let is_short = review.independent_families(review.roster.seated()) < review.policy.quorum;
         is_short

@@ -11,7 +11,7 @@ use crate::cockpit::app::{App, Pane};
 use crate::cockpit::diff::{Block, Card, Item, Row, Visible};
 use crate::cockpit::text::{clip_start, width};
 use crate::cockpit::theme::Role;
-use crate::contract::{HunkState, count};
+use crate::contract::{HunkState, Since, count};
 
 pub fn draw(app: &App, buffer: &mut Buffer) {
     let (area, model, theme) = (app.areas.diff, &app.model, &app.model.theme);
@@ -73,6 +73,7 @@ fn heading(app: &App, buffer: &mut Buffer) {
             ];
             std::iter::once((" TRIAGE ".into(), Role::Accent)).chain(bar).collect()
         }
+        None if app.diff.outline.only.is_some() => vec![(" ONLY CHANGES ".into(), Role::Accent)],
         None => vec![(file.map(|file| format!(" {}/{} ", file + 1, files.len())).unwrap_or_default(), Role::Dim)],
     };
     pen.spans_at_end(
@@ -126,6 +127,9 @@ fn hunk_header(app: &App, pen: &mut Pen, hunk: usize, skipped: u32, is_folded: b
     let span = |text: String, role: Role| Span::styled(text, theme.style(role));
     let mut verdict: Vec<Span> =
         model.review.is_seen(hunk).then(|| span(" ✓ seen".into(), Role::Clear)).into_iter().collect();
+    let is_changed = |since: &Since| since.changed.contains(&model.review.index.hunk(hunk).id);
+    verdict
+        .extend(model.review.since.as_ref().is_some_and(is_changed).then(|| span(" changed ·".into(), Role::Heading)));
     verdict.extend(heat.escalated.then(|| span(" needs you ·".into(), Role::Accent)));
     verdict.extend(model.state(hunk).map(|state| match state {
         _ if model.settled_state(hunk).is_none() => span(" waiting ".into(), Role::Dim),

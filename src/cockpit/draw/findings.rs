@@ -14,12 +14,20 @@ use crate::contract::{FindingId, FindingState};
 
 /// "3 open · 2 marked · 1 hidden".
 pub fn counts(model: &Model) -> String {
-    let (open, marked) = (model.open().len(), model.listed.iter().filter(|id| model.mark(id).is_some()).count());
+    let open = model.open();
+    let rest = model.listed.iter().enumerate().filter(|(at, _)| open.binary_search(at).is_err());
+    let is_fixed = |id| model.review.findings.get(id).is_some_and(|finding| finding.fixed.is_some());
+    let (fixed, marked) = (
+        rest.clone().filter(|(_, id)| is_fixed(id)).count(),
+        rest.filter(|(_, id)| !is_fixed(id) && model.mark(id).is_some()).count(),
+    );
+    let open = open.len();
     let muted = model.review.findings.all().filter(|finding| finding.muted.is_some() && !model.shows(finding)).count();
     let counts = [
         (open, "open"),
         (marked, "marked"),
-        (model.listed.len() - open - marked, "set aside"),
+        (fixed, "fixed"),
+        (model.listed.len() - open - marked - fixed, "set aside"),
         (muted, "muted"),
         (model.hidden() - muted, "hidden"),
     ];
@@ -95,6 +103,8 @@ fn entry(app: &App, pen: &mut Pen, id: &FindingId, line: usize) {
         pen.spans(&signs::verdict(theme, severity, mark)[..1]);
         pen.skip(1);
         pen.put(&clip_start(&place, pen.room()), theme.style(Role::Dim));
+        let finding = model.review.findings.get(id).filter(|finding| finding.fixed.is_none() && finding.is_news);
+        pen.spans(&Vec::from_iter(finding.and_then(|finding| signs::course(model, finding))));
     } else {
         pen.skip(2);
         pen.take_end(1);

@@ -2,8 +2,11 @@
 
 use ratatui::text::Span;
 
+use crate::cockpit::model::Model;
 use crate::cockpit::theme::{Role, Theme};
-use crate::contract::{CheckState, Decision, FileStatus, HunkState, Mark, ReviewerStatus, Severity, Vote};
+use crate::contract::{
+    CheckState, Decision, FileStatus, Finding, History, HunkState, Mark, ReviewerStatus, Severity, Vote,
+};
 
 pub const UNTESTED: &str = "∅";
 
@@ -92,6 +95,18 @@ pub fn mark(mark: Mark) -> (&'static str, &'static str, Role) {
         Mark::FalsePositive => ("✗", "false positive", Role::Dim),
         Mark::CausedBug => ("!", "caused a bug", Role::Critical),
     }
+}
+
+/// What has become of a finding since the last revision, if there was one.
+pub fn course(model: &Model, finding: &Finding) -> Option<Span<'static>> {
+    model.review.since.as_ref()?;
+    let (word, role) = match finding.history {
+        _ if finding.fixed.is_some() => ("fixed", Role::Clear),
+        History::New => ("new", Role::Accent),
+        History::Unaddressed => ("unaddressed", Role::Warning),
+        History::Carried => ("carried", Role::Dim),
+    };
+    Some(Span::styled(format!(" · {word}"), model.theme.style(role)))
 }
 
 /// "◆ critical", or "✓ accepted critical".

@@ -23,11 +23,16 @@ impl Writer<'_> {
         let mut title = signs::verdict(self.theme, finding.severity, finding.mark);
         title
             .push(self.span(format!(" · {} · {:.0}%", finding.said().category, finding.confidence * 100.0), Role::Dim));
+        title.extend(signs::course(model, finding));
         self.line(title);
         let first = self.lines.len();
         self.text(&finding.said().claim, Role::Text);
         self.lines[first..].iter_mut().flat_map(|line| &mut line.spans).for_each(|span| span.style = span.style.bold());
         finding.reopened.iter().for_each(|why| self.text(&format!("Reopened: {why}"), Role::Warning));
+        finding.fixed.iter().for_each(|remedy| self.text(&format!("Fixed: {}", remedy.phrase()), Role::Clear));
+        if finding.is_in_doubt {
+            self.text("Its lines have changed, and nobody has rechecked it.", Role::Dim);
+        }
         finding.muted.iter().for_each(|why| self.text(&format!("Muted as {why}"), Role::Dim));
         model
             .review
@@ -70,6 +75,21 @@ impl Writer<'_> {
             let (sign, role) = signs::vote(*vote);
             self.item(self.span(format!("{sign} "), role), &format!("{} {what}", seat.name), Role::Dim);
         }
+    }
+
+    /// Returns the place that it is for.
+    pub fn suggestion(&mut self, model: &Model, finding: &Finding) -> Option<String> {
+        let (place, code) = finding.best_suggestion()?;
+        self.text(&finding.said().claim, Role::Text);
+        self.space();
+        let said = Observation {
+            place: place.clone(),
+            hunks: finding.hunks.clone(),
+            suggestion: Some(code.clone()),
+            ..finding.said().clone()
+        };
+        self.code(model, &said, true);
+        Some(place.to_string())
     }
 
     fn source(&mut self, model: &Model, finding: &Finding, source: &RawFinding) {

@@ -53,6 +53,9 @@ pub enum Topic {
     Context(usize),
     Preview(Preview),
     Receipt(String),
+    /// The suggestion of this finding, before it is written.
+    Apply(FindingId),
+    Task(String),
     Help,
     Summary,
     Finding(FindingId),
@@ -97,6 +100,8 @@ impl Page {
         let widest = match self.topic {
             Topic::Help | Topic::Log(..) | Topic::Context(_) => 140,
             Topic::Summary
+            | Topic::Apply(_)
+            | Topic::Task(_)
             | Topic::TradeOffs
             | Topic::Finding(_)
             | Topic::Pull

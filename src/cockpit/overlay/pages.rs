@@ -56,6 +56,18 @@ pub fn write(topic: &Topic, model: &Model, writer: &mut Writer) -> (String, Vec<
             writer.text(text, Role::Text);
             ("Posting".into(), keys(&[(Action::Back, "close")]))
         }
+        Topic::Apply(id) => {
+            let place = model.review.findings.get(id).and_then(|finding| writer.suggestion(model, finding));
+            (
+                format!("Write this to {}?", place.unwrap_or_default()),
+                vec![("Enter".into(), "apply"), ("Esc".into(), "leave it")],
+            )
+        }
+        Topic::Task(task) => {
+            task.lines()
+                .for_each(|line| writer.text(line, if line.starts_with('#') { Role::Heading } else { Role::Text }));
+            ("A task for the author".into(), keys(&[&[(Action::Copy, "copy")], &closing[..]].concat()))
+        }
         Topic::Summary => {
             writer.summary(model);
             ("This review".into(), keys(&closing))
@@ -216,6 +228,9 @@ impl Writer<'_> {
             self.span(review.run.as_ref().map(|run| format!(" · run {run}")).unwrap_or_default(), Role::Dim),
         ]);
         outcome.reasons.iter().for_each(|reason| self.item(self.span("• ", Role::Dim), reason, Role::Text));
+        crate::report::since(review)
+            .iter()
+            .for_each(|since| self.item(self.span("• ", Role::Dim), &since.to_string(), Role::Text));
         review.roster.seats.first().into_iter().for_each(|_| self.heading("Panel"));
         for seat in &review.roster.seats {
             let ((status, why), shown) = (review.roster.status(seat), crate::report::reviewer(review, seat));

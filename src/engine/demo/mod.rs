@@ -114,7 +114,7 @@ impl Reviewer for Actor {
             let steps = match call.request.task {
                 TaskKind::Review => &self.role.review[..],
                 TaskKind::Correct => &self.role.correct,
-                TaskKind::Debate | TaskKind::Judge => &[],
+                TaskKind::Debate | TaskKind::Judge | TaskKind::Recheck => &[],
             };
             for case in &call.request.findings {
                 tokio::time::sleep(self.beat.mul_f64(0.3 + fastrand::f64() / 2.0)).await;

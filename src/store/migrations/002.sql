@@ -10,3 +10,23 @@ FROM (
 WHERE said.id = raw_finding.id;
 
 CREATE INDEX raw_finding_by_path ON raw_finding (path);
+
+-- A finding is carried from run to run of its series.
+ALTER TABLE raw_finding ADD COLUMN last_run TEXT REFERENCES run (id);
+ALTER TABLE raw_finding ADD COLUMN fixed TEXT; -- how, as of that run
+UPDATE raw_finding SET last_run = run;
+CREATE INDEX raw_finding_by_last_run ON raw_finding (last_run);
+CREATE INDEX raw_finding_by_finding ON raw_finding (finding);
+
+ALTER TABLE run ADD COLUMN is_opened INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE series ADD COLUMN leads TEXT NOT NULL DEFAULT '{}';
+
+-- That a reviewer has read a hunk. The key is a digest of all that its answer depends on.
+CREATE TABLE receipt (
+    series     INTEGER NOT NULL REFERENCES series,
+    key        TEXT NOT NULL,
+    run        TEXT NOT NULL REFERENCES run (id),
+    path       TEXT NOT NULL,
+    confidence REAL,
+    PRIMARY KEY (series, key)
+) STRICT, WITHOUT ROWID;

@@ -83,8 +83,18 @@ pub fn answer(state: &mut State, request: &Request) -> Response {
         ("GET", ["R", "collaborators", name, "permission"]) => {
             ok(json!({"permission": if account_id(name) < 100 { "write" } else { "read" }}))
         }
+        ("PUT", ["R", "pulls", "7", "reviews", id]) => {
+            state.notes[id.parse::<usize>().unwrap() - FIRST_ID].body = request.json()["body"].as_str().unwrap().into();
+            ok(json!({}))
+        }
+        ("POST", ["graphql"]) if request.json()["variables"]["id"].is_string() => {
+            let sent = request.json();
+            let id: usize = sent["variables"]["id"].as_str().unwrap().strip_prefix("thread ").unwrap().parse().unwrap();
+            state.notes[id - FIRST_ID].is_resolved = sent["query"].as_str().unwrap().contains(" resolveReviewThread(");
+            ok(json!({"data": {}}))
+        }
         ("POST", ["graphql"]) => {
-            let thread = |(note, id): (&Note, usize)| json!({"isResolved": note.is_resolved, "comments": {"nodes": [{"fullDatabaseId": id.to_string()}]}});
+            let thread = |(note, id): (&Note, usize)| json!({"id": format!("thread {id}"), "isResolved": note.is_resolved, "comments": {"nodes": [{"fullDatabaseId": id.to_string()}]}});
             let threads = json!({"nodes": notes().map(thread).collect::<Vec<_>>(), "pageInfo": {"hasNextPage": false}});
             ok(json!({"data": {"viewer": {"login": "me"}, "repository": {"pullRequest": {"reviewThreads": threads}}}}))
         }

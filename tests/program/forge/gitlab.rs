@@ -21,7 +21,7 @@ pub fn answer(state: &mut State, request: &Request) -> Response {
         (path.contains("%2F"), path.replacen("projects/acme%2Fweb%2Fshop", "P", 1).replacen("projects/5", "P", 1));
     match (&*request.method, &path.replacen("P/merge_requests", "M", 1).split('/').collect::<Vec<_>>()[..]) {
         // As for a project that has moved.
-        ("POST", _) if is_by_name => Response::error(405, "Non GET methods are not allowed for moved projects"),
+        ("POST" | "PUT", _) if is_by_name => Response::error(405, "Non GET methods are not allowed for moved projects"),
         ("GET", ["user"]) => ok(user("me")),
         ("GET", ["merge_requests"]) if request.query.contains("scope=all") => list(
             open()
@@ -76,7 +76,7 @@ pub fn answer(state: &mut State, request: &Request) -> Response {
                 (0..state.notes.len())
                     .map(thread)
                     .filter(|notes| !notes.is_empty())
-                    .map(|notes| json!({"notes": notes}))
+                    .map(|notes| json!({"id": notes[0]["id"].to_string(), "notes": notes}))
                     .collect(),
             )
         }
@@ -97,6 +97,14 @@ pub fn answer(state: &mut State, request: &Request) -> Response {
         ("POST", ["M", "7", action @ ("approve" | "unapprove")]) => {
             state.is_approved = *action == "approve";
             Response::json(201, json!({}))
+        }
+        ("PUT", ["M", "7", kind, id]) => {
+            let (note, sent) = (&mut state.notes[id.parse::<usize>().unwrap() - 1], request.json());
+            match *kind {
+                "notes" => note.body = sent["body"].as_str().unwrap().into(),
+                _ => note.is_resolved = sent["resolved"].as_bool().unwrap(),
+            }
+            ok(json!({}))
         }
         ("POST", ["M", "7", "discussions" | "notes"]) => add(state, &request.json()),
         _ => Response::error(404, "404 Not found"),

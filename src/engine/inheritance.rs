@@ -1,0 +1,65 @@
+//! Reads what a new run takes over from its series.
+
+use super::journal::Journal;
+use super::lineup::Lineup;
+use super::reuse;
+use crate::change::{FileText, Texts};
+use crate::contract::{ChangeInfo, FileDiff, RawFinding, ReviewEvent, Seat, Side};
+use crate::git::Repo;
+use crate::redact::Redactor;
+use crate::store::StoreError;
+use crate::synthesis::{Carrier, Contents};
+
+/// Finds the readings that still hold, unless the user wants none.
+pub fn take_readings(journal: &mut Journal, lineup: &Lineup, seats: &[Seat]) -> Result<(), StoreError> {
+    journal.readings = if lineup.is_full() { Default::default() } else { reuse::readings(journal, lineup, seats)? };
+    Ok(())
+}
+
+/// The events that carry the series' findings. It must follow [`take_readings`], so that no reading comes without them.
+pub fn carry(journal: &mut Journal, lineup: &Lineup) -> Result<Vec<ReviewEvent>, StoreError> {
+    let Some(ancestry) = journal.store.ancestry(journal.series, &journal.change.info)? else { return Ok(Vec::new()) };
+    let (info, readings) = (&journal.change.info, &journal.readings);
+    let carrier = Carrier {
+        ancestry: &ancestry,
+        now: &journal.review,
+        contents: &Files { info, texts: Texts::open(info), redactor: &journal.redactor },
+        reuses: &|reviewer, hunk, run| {
+            readings.get(&(reviewer.clone(), hunk)).is_some_and(|receipt| receipt.run == *run)
+        },
+        mute: &|raw: &RawFinding, code| lineup.packs.get(&raw.origin.pack).ok()?.known_as_wrong(&raw.said, code),
+    };
+    for (author, annotation) in carrier.annotations() {
+        let annotations = journal.redactor.value(vec![annotation])?;
+        match author {
+            Some(author) => journal.store.annotate_as(author, journal.series, &annotations)?,
+            None => journal.store.annotate(journal.series, &annotations)?,
+        }
+    }
+    let events = carrier.events();
+    journal.read_annotations()?;
+    Ok(events)
+}
+
+struct Files<'a> {
+    info: &'a ChangeInfo,
+    texts: Texts,
+    redactor: &'a Redactor,
+}
+
+impl Files<'_> {
+    fn redacted(&self, text: &str) -> FileText {
+        FileText::new(self.redactor.text(text).into_inner())
+    }
+}
+
+impl Contents for Files<'_> {
+    fn version(&self, file: &FileDiff, side: Side) -> Option<FileText> {
+        Some(self.redacted(&self.texts.read(file, side)?.text))
+    }
+
+    fn untouched(&self, path: &str) -> Option<FileText> {
+        let bytes = Repo::discover(self.info.root.as_ref()?).ok()?.file_at(self.info.base.as_ref()?, path).ok()?;
+        Some(self.redacted(&String::from_utf8_lossy(&bytes.unwrap_or_default())))
+    }
+}

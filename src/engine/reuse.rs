@@ -1,0 +1,98 @@
+//! Which readings of earlier runs still hold. A reading is one reviewer's of one hunk, and is known by a digest of all
+//! that it depends on.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use sha2::{Digest, Sha256};
+
+use super::journal::Journal;
+use super::lineup::Lineup;
+use crate::contract::{Change, Context, FileDiff, FileStatus, Hunk, HunkId, ReviewerName, Seat, Symbol};
+use crate::redact::PLACEHOLDER;
+use crate::store::{Receipt, StoreError};
+use crate::syntax::Grammar;
+
+pub type Readings = HashMap<(ReviewerName, HunkId), Receipt>;
+
+/// The part of each hunk's key that is the same for all reviewers.
+pub struct Keys(HashMap<HunkId, Sha256>);
+
+impl Keys {
+    pub fn new(change: &Change, context: &Context) -> Self {
+        let mut symbols = HashMap::<&str, Vec<&Symbol>>::new();
+        context
+            .symbols
+            .iter()
+            .for_each(|symbol| symbols.entry(symbol.name.trim_end_matches(['?', '!', '='])).or_default().push(symbol));
+        let conventions = context.clues.iter().filter(|clue| clue.is_convention);
+        let conventions: Vec<_> = conventions
+            .map(|clue| (clue.hunks.as_ref().map(HashSet::<_>::from_iter), Sha256::digest(&clue.text)))
+            .collect();
+        let mut twins = HashMap::<_, Vec<(HunkId, Sha256)>>::new();
+        for (file, hunk) in change.reviewable().flat_map(|file| file.hunks.iter().map(move |hunk| (file, hunk))) {
+            let own = content(file, hunk);
+            let mut digest = own.clone();
+            let bearing =
+                conventions.iter().filter(|(hunks, _)| hunks.as_ref().is_none_or(|hunks| hunks.contains(&hunk.id)));
+            bearing.for_each(|(_, text)| digest.update(text));
+            let words = hunk.body.split(|c: char| !c.is_alphanumeric() && !"_$".contains(c));
+            let used = words.filter_map(|word| symbols.get(word)).flatten();
+            let used = used.filter(|symbol| !symbol.hunks.contains(&hunk.id) && kin(&symbol.path) == kin(&file.path));
+            digest.update(format!("{:?}", used.map(|symbol| (&symbol.name, &symbol.digest)).collect::<BTreeSet<_>>()));
+            twins.entry(own.finalize()).or_default().push((hunk.id, digest));
+        }
+        // Nothing tells which of two equal hunks has come or gone, so either ends the reuse of both.
+        let numbered = |all: Vec<(HunkId, Sha256)>| {
+            let count = all.len();
+            all.into_iter()
+                .enumerate()
+                .map(move |(nth, (id, digest))| (id, digest.chain_update(format!("{nth} of {count}"))))
+        };
+        Self(twins.into_values().flat_map(numbered).collect())
+    }
+
+    /// `reader` is from [`Lineup::reader`].
+    pub fn of(&self, reader: &str, hunk: HunkId) -> Option<String> {
+        Some(format!("{:x}", self.0.get(&hunk)?.clone().chain_update(reader).finalize()))
+    }
+}
+
+/// A file is known by its name in the base, which no rename changes. One that the base lacks has no name here.
+fn content(file: &FileDiff, hunk: &Hunk) -> Sha256 {
+    let name = (file.status != FileStatus::Added).then(|| file.former_path());
+    // Only the id has seen what was hidden.
+    let secret = hunk.body.contains(PLACEHOLDER).then_some(hunk.id);
+    let around =
+        (name, extension(&file.path), crate::syntax::is_test_path(&file.path), &file.mode, &hunk.heading, secret);
+    Sha256::new_with_prefix(format!("{around:?}")).chain_update(&*hunk.body)
+}
+
+fn extension(path: &str) -> &str {
+    path.rsplit(['.', '/']).next().unwrap_or_default()
+}
+
+fn kin(path: &str) -> &str {
+    Grammar::of(path).map_or(extension(path), |grammar| grammar.kin)
+}
+
+/// What these seats need not read again.
+pub fn readings(journal: &Journal, lineup: &Lineup, seats: &[Seat]) -> Result<Readings, StoreError> {
+    let (change, receipts) = (&journal.change, journal.store.receipts(journal.series, &journal.change.info)?);
+    if receipts.is_empty() {
+        return Ok(Readings::new());
+    }
+    let (keys, mut readings) = (Keys::new(change, &journal.context()), Readings::new());
+    let paths: HashSet<&str> = change.files.iter().map(|file| file.path.as_str()).collect();
+    // A copy of a new file is no rename of it, and what was found stays with the original.
+    let is_of = |receipt: &&Receipt, file: &FileDiff| {
+        receipt.path == file.path || change.info.only.is_empty() && !paths.contains(receipt.path.as_str())
+    };
+    for (seat, reader) in seats.iter().filter(|seat| seat.voter).filter_map(|seat| Some((seat, lineup.reader(seat)?))) {
+        for (file, hunk) in change.reviewable().flat_map(|file| file.hunks.iter().map(move |hunk| (file, hunk.id))) {
+            let receipt =
+                keys.of(&reader, hunk).and_then(|key| receipts.get(&key)).filter(|receipt| is_of(receipt, file));
+            readings.extend(receipt.map(|receipt| ((seat.name.clone(), hunk), receipt.clone())));
+        }
+    }
+    Ok(readings)
+}
