@@ -129,6 +129,7 @@ fn introduce(repo: &Repo, span: &Span, selection: &Selection) -> ChangeInfo {
         pull: span.pull.clone(),
         scope: span.scope.clone(),
         only: selection.paths.clone(),
+        is_whole: selection.paths.is_empty() && matches!(selection.target, Target::Default | Target::Pull { .. }),
         base: Some(span.base.clone()),
         head: span.head.clone(),
         series: span.series.clone(),

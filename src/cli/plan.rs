@@ -60,7 +60,7 @@ fn duty(planned: &PlannedSeat) -> String {
         (_, Some(fault)) => format!("would fail: {fault}"),
         _ if seat.judge_only => "only judges".into(),
         _ if !seat.voter => format!("checks {} without a model", count(*hunks, "hunk")),
-        _ if *calls == 0 && planned.reused > 0 => format!("has read all {} before", count(planned.reused, "hunk")),
+        _ if *calls == 0 && planned.reused > 0 => format!("reuses {}", count(planned.reused, "hunk")),
         _ if *calls == 0 => "has no hunk to read".into(),
         _ if planned.reused > 0 => {
             format!("{} in {}, {} reused", count(*hunks, "hunk"), count(*calls, "call"), planned.reused)

@@ -50,6 +50,9 @@ pub struct ChangeInfo {
     /// The paths that the user has narrowed it to, if any.
     #[serde(default)]
     pub only: Vec<String>,
+    /// Whether it is all that its series has: a pull request, or a branch with its uncommitted work.
+    #[serde(default)]
+    pub is_whole: bool,
     /// Paths that voters do not get, each with the reason.
     pub excluded: BTreeMap<String, String>,
     #[serde(default)]

@@ -64,7 +64,7 @@ impl std::fmt::Display for ReportSince {
         write!(out, "Since run {}: {} changed{counts}.", self.run, count(self.changed_hunks, "hunk"))?;
         if self.reused_readings > 0 {
             let (all, saved) = (count(self.readings, "reading"), rounded(self.saved_tokens));
-            write!(out, " Reused {} of {all}, about {saved} tokens.", self.reused_readings)?;
+            write!(out, " Reused {} of {all}, saving about {saved} tokens.", self.reused_readings)?;
         }
         Ok(())
     }

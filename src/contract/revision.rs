@@ -45,7 +45,7 @@ pub struct Past {
     /// Its fingerprint and its lines when it was raised.
     pub fingerprint: String,
     pub lines: String,
-    /// Whether it was raised on another revision of the same target.
+    /// Whether it was raised on another revision, of this target or of a part of it.
     pub is_revised: bool,
 }
 

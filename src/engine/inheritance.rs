@@ -16,7 +16,8 @@ pub fn take_readings(journal: &mut Journal, lineup: &Lineup, seats: &[Seat]) -> 
     Ok(())
 }
 
-/// The events that carry the series' findings. It must follow [`take_readings`], so that no reading comes without them.
+/// The events that carry the series' findings. A reading whose findings have not all arrived on its hunk is given up, so
+/// that no slip in following them can turn into a clearance.
 pub fn carry(journal: &mut Journal, lineup: &Lineup) -> Result<Vec<ReviewEvent>, StoreError> {
     let Some(ancestry) = journal.store.ancestry(journal.series, &journal.change.info)? else { return Ok(Vec::new()) };
     let (info, readings) = (&journal.change.info, &journal.readings);
@@ -24,9 +25,7 @@ pub fn carry(journal: &mut Journal, lineup: &Lineup) -> Result<Vec<ReviewEvent>,
         ancestry: &ancestry,
         now: &journal.review,
         contents: &Files { info, texts: Texts::open(info), redactor: &journal.redactor },
-        reuses: &|reviewer, hunk, run| {
-            readings.get(&(reviewer.clone(), hunk)).is_some_and(|receipt| receipt.run == *run)
-        },
+        is_needed: &|id| readings.values().any(|receipt| receipt.findings.contains(id)),
         mute: &|raw: &RawFinding, code| lineup.packs.get(&raw.origin.pack).ok()?.known_as_wrong(&raw.said, code),
     };
     for (author, annotation) in carrier.annotations() {
@@ -37,6 +36,15 @@ pub fn carry(journal: &mut Journal, lineup: &Lineup) -> Result<Vec<ReviewEvent>,
         }
     }
     let events = carrier.events();
+    let arrived = events.iter().filter_map(|event| match event {
+        ReviewEvent::FindingCarried { finding, .. } => Some((&finding.id, &finding.said.hunks)),
+        ReviewEvent::RejectionCarried { rejection } => Some((&rejection.id, &rejection.fault.hunks)),
+        _ => None,
+    });
+    let arrived: std::collections::HashMap<_, _> = arrived.collect();
+    journal.readings.retain(|(_, hunk), receipt| {
+        receipt.findings.iter().all(|id| arrived.get(id).is_some_and(|hunks| hunks.contains(hunk)))
+    });
     journal.read_annotations()?;
     Ok(events)
 }

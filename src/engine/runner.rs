@@ -367,11 +367,26 @@ impl Runner {
     /// Only once the task's findings are stored.
     fn keep_receipts(&mut self, journal: &mut Journal, task: TaskId, reader: &str) -> Result<(), UserError> {
         let keys = self.keys.get_or_insert_with(|| Keys::new(&journal.change, &journal.context()));
+        journal.review.settle();
         let (review, run) = (&journal.review, &self.workshop.run);
         let Some(task) = review.roster.tasks.get(&task) else { return Ok(()) };
         let receipt = |hunk: &HunkId| {
             let path = review.index.file(review.index.number(*hunk)?).path.clone();
-            Some((keys.of(reader, *hunk)?, Receipt { run: run.clone(), path, confidence: task.confidence }))
+            let sources = review
+                .findings
+                .on(*hunk)
+                .filter(|finding| finding.fixed.is_none())
+                .flat_map(|finding| &finding.sources);
+            let sources = sources.filter(|raw| raw.said.hunks.contains(hunk)).map(|raw| (&raw.id, &raw.origin));
+            let rejected = review
+                .findings
+                .rejected
+                .iter()
+                .filter(|it| it.fault.hunks.contains(hunk))
+                .map(|it| (&it.id, &it.origin));
+            let own = sources.chain(rejected).filter(|(_, origin)| origin.reviewer == task.reviewer);
+            let findings = own.map(|(id, _)| id.clone()).collect();
+            Some((keys.of(reader, *hunk)?, Receipt { run: run.clone(), path, confidence: task.confidence, findings }))
         };
         Ok(journal.store.keep_receipts(journal.series, &task.covered.iter().filter_map(receipt).collect::<Vec<_>>())?)
     }

@@ -1,7 +1,4 @@
 //! What the runs of one series hand on to the next: findings, and receipts for the hunks that were read.
-//!
-//! A receipt says only that a hunk was read, so it must never outlive what was found there. Both are therefore taken
-//! from the same stretch of runs, and receipts are read first.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -21,6 +18,8 @@ pub struct Receipt {
     pub run: RunId,
     pub path: String,
     pub confidence: Option<f64>,
+    /// What that reviewer had found there, rejected or not. The reading holds only together with these.
+    pub findings: Vec<FindingId>,
 }
 
 fn part(info: &ChangeInfo) -> Option<&str> {
@@ -31,23 +30,28 @@ impl Store {
     /// By their keys.
     pub fn receipts(&self, series: SeriesId, info: &ChangeInfo) -> Result<HashMap<String, Receipt>> {
         let sql = format!(
-            "{STRETCH} SELECT key, run, path, confidence FROM receipt WHERE series = ?1 AND run IN (SELECT id FROM stretch)"
+            "{STRETCH} SELECT key, run, path, confidence, findings FROM receipt WHERE series = ?1 AND run IN (SELECT id FROM stretch)"
         );
         let mut select = self.db.prepare(&sql)?;
-        let receipts = select.query_map((series.0, part(info)), |row| {
-            Ok((
-                row.get(0)?,
-                Receipt { run: row.get::<_, String>(1)?.into(), path: row.get(2)?, confidence: row.get(3)? },
-            ))
+        let receipts = select.query_and_then((series.0, part(info)), |row| {
+            let (run, findings) = (row.get::<_, String>(1)?.into(), serde_json::from_str(&row.get::<_, String>(4)?)?);
+            Ok((row.get(0)?, Receipt { run, path: row.get(2)?, confidence: row.get(3)?, findings }))
         })?;
-        Ok(receipts.collect::<rusqlite::Result<_>>()?)
+        receipts.collect()
     }
 
     pub fn keep_receipts(&mut self, series: SeriesId, receipts: &[(String, Receipt)]) -> Result<()> {
         self.write(|db| {
-            let mut insert = db.prepare_cached("INSERT OR REPLACE INTO receipt VALUES (?, ?, ?, ?, ?)")?;
-            for (key, Receipt { run, path, confidence }) in receipts {
-                insert.execute(params![series.0, key, run.as_str(), path, confidence])?;
+            let mut insert = db.prepare_cached("INSERT OR REPLACE INTO receipt VALUES (?, ?, ?, ?, ?, ?)")?;
+            for (key, Receipt { run, path, confidence, findings }) in receipts {
+                insert.execute(params![
+                    series.0,
+                    key,
+                    run.as_str(),
+                    path,
+                    confidence,
+                    serde_json::to_string(findings)?
+                ])?;
             }
             Ok(())
         })

@@ -22,8 +22,8 @@ pub struct Carrier<'a> {
     pub ancestry: &'a Ancestry,
     pub now: &'a Review,
     pub contents: &'a dyn Contents,
-    /// Whether this run takes over what that reviewer did on this hunk in that run.
-    pub reuses: &'a dyn Fn(&ReviewerName, HunkId, &RunId) -> bool,
+    /// Whether a rejected finding is part of a reading that this run reuses.
+    pub is_needed: &'a dyn Fn(&FindingId) -> bool,
     /// Why a source that cites these lines is taken for a false positive today.
     pub mute: &'a dyn Fn(&RawFinding, &str) -> Option<String>,
 }
@@ -99,7 +99,7 @@ impl Carrier<'_> {
 
     /// Otherwise what this run lacks has landed in its base.
     fn is_narrower(&self, position: usize) -> bool {
-        !self.tracer(position).is_same_target() || self.ancestry.runs[position].info.base == self.now.info.base
+        !self.tracer(position).has_whole_view() || self.ancestry.runs[position].info.base == self.now.info.base
     }
 
     fn changed(&self) -> Vec<HunkId> {
@@ -180,7 +180,7 @@ impl Carrier<'_> {
                 fingerprint: then.fingerprint(&raw.said),
                 lines: then.cited(&raw.said).join("\n"),
                 is_revised: then.info.revision != self.now.info.revision
-                    && self.tracer(source.position).is_same_target(),
+                    && self.tracer(source.position).has_whole_view(),
             };
             let site =
                 site_of(source).unwrap_or(Site { place: raw.said.place.clone(), hunks: Vec::new(), is_intact: false });
@@ -213,10 +213,8 @@ impl Carrier<'_> {
         let (then, tracer) = (&self.ancestry.runs[position], self.tracer(position));
         let mut rejection = Rejection::clone(then.findings.rejected.iter().find(|own| own.id == rejection.id)?);
         rejection.fault.hunks = rejection.fault.hunks.iter().flat_map(|hunk| tracer.equals(*hunk)).collect();
-        let is_reused =
-            |hunk: &HunkId| then.run.as_ref().is_some_and(|run| (self.reuses)(&rejection.origin.reviewer, *hunk, run));
-        let holds =
-            rejection.fault.hunks.iter().any(|hunk| rejection.fault.severity == Severity::Critical || is_reused(hunk));
+        let holds = !rejection.fault.hunks.is_empty()
+            && (rejection.fault.severity == Severity::Critical || (self.is_needed)(&rejection.id));
         holds.then(|| ReviewEvent::RejectionCarried { rejection: Arc::new(rejection) })
     }
 }

@@ -48,10 +48,10 @@ struct Versions {
 }
 
 impl Tracer<'_> {
-    /// Whether both runs were asked for in the same way, so that what one shows and the other lacks has really gone.
-    pub fn is_same_target(&self) -> bool {
+    /// Whether the present target takes in the earlier one, so that what it lacks has really gone.
+    pub fn has_whole_view(&self) -> bool {
         let (then, now) = (&self.then.info, &self.now.info);
-        (&then.scope, &then.only) == (&now.scope, &now.only)
+        now.is_whole || (&then.scope, &then.only) == (&now.scope, &now.only)
     }
 
     /// What `file` is called in the present change.
@@ -74,7 +74,7 @@ impl Tracer<'_> {
         match kept {
             Some(kept) if !is_gone(&kept) => Some(kept),
             Some(kept) => alike().or(Some(kept)),
-            None => renamed().or_else(|| alike().filter(|_| self.is_same_target())),
+            None => renamed().or_else(|| alike().filter(|_| self.has_whole_view())),
         }
     }
 
@@ -93,7 +93,7 @@ impl Tracer<'_> {
         let successor = self.successor(file);
         if let Some(site) = successor.and_then(|now| in_same_file(file, now, &said.place, hunks[0])) {
             return Trace::Same(site);
-        } else if successor.is_none() && !self.is_same_target() {
+        } else if successor.is_none() && !self.has_whole_view() {
             return Trace::Outside;
         }
         let Some(versions) = self.versions(file, successor) else {
@@ -102,7 +102,7 @@ impl Tracer<'_> {
             return site.map_or(Trace::Outside, |site| self.judged(site, &hunks));
         };
         match self.by_content(said, fixes, &hunks, successor, &versions) {
-            Trace::Fixed(Remedy::Reverted, _) if !self.is_same_target() => Trace::Outside,
+            Trace::Fixed(Remedy::Reverted, _) if !self.has_whole_view() => Trace::Outside,
             trace => trace,
         }
     }
@@ -129,7 +129,7 @@ impl Tracer<'_> {
         let is_undone = hunks.iter().all(|hunk| since_base.around(&hunk.range(Side::Old)).next().is_none());
         let fallback = || match file.and_then(|file| nearest(file, &said.place)) {
             _ if is_undone => Trace::Fixed(Remedy::Reverted, None),
-            Some(site) if self.is_same_target() => Trace::Altered(site),
+            Some(site) if self.has_whole_view() => Trace::Altered(site),
             _ => Trace::Outside,
         };
         if said.place.side == Side::Old {

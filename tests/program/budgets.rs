@@ -27,7 +27,7 @@ fn a_change_is_charged_across_revisions_and_an_organisation_across_changes() {
     world.commit(&[("shop/text.py", "GREETING = 'Hi'\n")]);
     let report = world.json("review --check", 3);
     assert!(seat(&report, "detail").ends_with("change_tokens has 1k tokens of 10k tokens left"), "{report}");
-    assert_eq!(column(&report, "hunks", "state"), ["unreviewed"; 2]);
+    assert_eq!(column(&report, "hunks", "state"), ["clear", "unreviewed"]);
     world.git("checkout -qb second");
     world.json("review", 0);
     world.git("checkout -qb third");
@@ -97,8 +97,8 @@ fn dollars_count_where_a_price_is_known() {
     let shown = world.run("show").stdout;
     assert!(shown.contains("10k tokens, cost unknown") && shown.contains("only budgets in tokens hold it"));
     world.edit("state/config.toml", "family =", "price = { input = 10, output = 50 }\nfamily =");
-    assert_eq!(world.json("review", 0)["reviewers"][0]["usage"]["cost_usd"], 0.1);
-    assert!(seat(&world.json("review", 3), "detail").ends_with("change_usd has $0.01 of $0.11 left"));
+    assert_eq!(world.json("review --full", 0)["reviewers"][0]["usage"]["cost_usd"], 0.1);
+    assert!(seat(&world.json("review --full", 3), "detail").ends_with("change_usd has $0.01 of $0.11 left"));
 }
 
 #[test]
@@ -107,7 +107,7 @@ fn dollars_that_are_named_count_even_without_tokens_or_beside_unknown_ones() {
     for script in [format!("{cost}cover"), format!("{cost}{}cover", uses(10))] {
         let world = with_budget("org_usd_per_month = 2", &script);
         assert!(world.run("review").stdout.contains("$3.00 spent"));
-        world.json("review", 3);
+        world.json("review --full", 3);
         assert_eq!(world.requests("ann").len(), 1);
     }
 }
@@ -118,7 +118,7 @@ fn on_the_default_branch_each_base_begins_another_change() {
     world.git("checkout -q main");
     for greeting in ["A = 1\n", "A = 2\n"] {
         world.write(&[("shop/text.py", greeting)]);
-        assert_eq!([0, 1].map(|_| world.run("review").code), [0, 3]);
+        assert_eq!([0, 1].map(|_| world.run("review --full").code), [0, 3]);
         world.commit(&[]);
     }
 }
@@ -128,7 +128,7 @@ fn a_reported_cost_prices_the_next_estimate() {
     let usage = says(&json!({"type": "usage", "input_tokens": 2_000, "cost_usd": 0.8}));
     let world = with_budget("org_usd_per_month = 1", &format!("{usage}cover"));
     world.json("review", 0);
-    assert_eq!(seat(&world.json("review", 3), "status"), "over-budget");
+    assert_eq!(seat(&world.json("review --full", 3), "status"), "over-budget");
 }
 
 #[test]

@@ -50,7 +50,8 @@ fn the_whole_prompt_has_six_layers_and_plan_prints_what_is_sent() {
     world.json(&format!("review {args} -- shop"), 0);
     assert_eq!(world.requests("ann")[0]["prompt"], planned);
     insta::assert_snapshot!(planned);
-    insta::assert_snapshot!(world.run(&format!("plan {args} -- shop")).stdout);
+    insta::assert_snapshot!(world.run(&format!("plan --full {args} -- shop")).stdout);
+    assert!(world.run("plan -- shop").stdout.contains("reuses 1 hunk"));
 }
 
 #[test]

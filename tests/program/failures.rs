@@ -78,7 +78,7 @@ fn the_authors_family_returns_when_another_fails() {
     for (last, code, statuses) in [("cover", 0, ["benched", "done", "done"]), ("exit 1", 3, ["done", "done", "failed"])]
     {
         world.panel("rules = false", &[("ann", "cover"), ("oli", "cover"), ("gus", last)]);
-        assert_eq!(column(&world.json("review --author ann", code), "reviewers", "status"), statuses);
+        assert_eq!(column(&world.json("review --full --author ann", code), "reviewers", "status"), statuses);
     }
 }
 

@@ -237,6 +237,7 @@ fn the_cockpit_applies_undoes_notices_the_edit_and_shows_what_changed() {
     terminal.press("d");
     terminal.see("ONLY CHANGES");
     assert!(terminal.text().contains("· fixed") && !terminal.text().contains("Welcome"), "{}", terminal.text());
+    terminal.see("NO FINDINGS");
     terminal.press(":rerun ann\r");
     eventually(|| terminal.text(), || world.latest()["since"]["reused_readings"] == 0);
 }
@@ -290,7 +291,7 @@ done; cover"#;
 
 #[test]
 fn over_random_edits_no_changed_hunk_is_cleared_by_an_older_review_and_no_bug_is_lost() {
-    for seed in 0..6 {
+    for seed in 0..std::env::var("SWISSCHEESE_SEEDS").map_or(6, |seeds| seeds.parse().unwrap()) {
         let (world, mut random) = (World::new(), fastrand::Rng::with_seed(seed));
         // Few different lines make for twins.
         let plain = |random: &mut fastrand::Rng| format!("step_{}()", random.u8(..3));
@@ -351,7 +352,7 @@ fn over_random_edits_no_changed_hunk_is_cleared_by_an_older_review_and_no_bug_is
             let findings = report["findings"].as_array().unwrap();
             for bug in files.iter().flat_map(|(_, lines)| lines).filter(|line| line.starts_with("bug")) {
                 let stands = |it: &Value| it["standing"] == true && column(it, "sources", "claim").contains(bug);
-                assert!(findings.iter().any(stands), "seed {seed}, step {step}: {bug}");
+                assert!(findings.iter().any(stands), "seed {seed}, step {step}: {bug} in\n{diff}");
             }
         }
     }

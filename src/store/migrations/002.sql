@@ -28,5 +28,6 @@ CREATE TABLE receipt (
     run        TEXT NOT NULL REFERENCES run (id),
     path       TEXT NOT NULL,
     confidence REAL,
+    findings   TEXT NOT NULL,
     PRIMARY KEY (series, key)
 ) STRICT, WITHOUT ROWID;
