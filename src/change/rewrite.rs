@@ -42,6 +42,10 @@ impl Rewrite {
             UserError::new(format!("{path} is no plain UTF-8 file in the work tree"), "edit it by hand")
         })?;
         let (map, text) = (LineMap::new(known, &text), FileText::new(text));
+        let is_suggested = |line: &str| !line.trim().is_empty() && code.lines().any(|own| own.trim() == line.trim());
+        if map.around(lines).any(|edit| text.lines(&edit.after).any(is_suggested)) {
+            return Err(UserError::new(format!("{path} has that already"), "review the new revision first"));
+        }
         let lines = Some(map.follow(lines)).filter(|_| map.leaves(lines));
         let (lines, new) = lines
             .and_then(|lines| Some((lines.clone(), text.replacing(lines.start, lines.end - 1, code)?)))

@@ -48,8 +48,15 @@ impl FileText {
     /// The text with `code` in place of the lines from `first` to `last`.
     pub fn replacing(&self, first: u32, last: u32, code: &str) -> Option<String> {
         let (start, end) = (self.span(first)?.start, self.span(last)?.end);
-        let line_end = if self.text[..end].ends_with('\r') { "\r\n" } else { "\n" };
-        let rest = &self.text[end + 1 - line_end.len()..];
+        let start = if start == 0 && self.text.starts_with('\u{feff}') && !code.starts_with('\u{feff}') {
+            '\u{feff}'.len_utf8()
+        } else {
+            start
+        };
+        let end = self.text[..end].strip_suffix('\r').map_or(end, str::len);
+        let rest = &self.text[end..];
+        let line_end =
+            if rest.starts_with('\r') || rest.is_empty() && self.text.contains("\r\n") { "\r\n" } else { "\n" };
         Some([&self.text[..start], &code.lines().collect::<Vec<_>>().join(line_end), rest].concat())
     }
 }

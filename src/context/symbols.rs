@@ -207,7 +207,7 @@ fn collect<'a>(
         let (worst, hunks, digest) = symbols.entry((name, owner)).or_insert((alteration, Vec::new(), Sha256::new()));
         *worst = alteration.min(*worst);
         hunks.extend(Some(edit.hunk).filter(|hunk| hunks.last() != Some(hunk)));
-        digest.update(format!("{}{}\n", edit.line.kind.marker(), edit.line.text));
+        digest.update(format!("{} {}{}\n", edit.line.offset, edit.line.kind.marker(), edit.line.text));
     }
     let symbol = |((name, owner), (alteration, hunks, digest)): (_, (_, _, Sha256))| Symbol {
         name,

@@ -74,6 +74,9 @@ pub struct RawFinding {
     /// The known false positive that it matches.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mute: Option<String>,
+    /// A digest of what the rest of the change does to the symbols that its hunks use.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub surroundings: Option<String>,
 }
 
 /// Why a finding record did not pass the check.

@@ -4,7 +4,7 @@ use super::journal::Journal;
 use super::lineup::Lineup;
 use super::reuse;
 use crate::change::{FileText, Texts};
-use crate::contract::{ChangeInfo, FileDiff, RawFinding, ReviewEvent, Seat, Side};
+use crate::contract::{ChangeInfo, FileDiff, Head, RawFinding, ReviewEvent, Seat, Side};
 use crate::git::Repo;
 use crate::redact::Redactor;
 use crate::store::StoreError;
@@ -25,17 +25,20 @@ pub fn carry(journal: &mut Journal, lineup: &Lineup) -> Result<Vec<ReviewEvent>,
         ancestry: &ancestry,
         now: &journal.review,
         contents: &Files { info, texts: Texts::open(info), redactor: &journal.redactor },
+        surroundings: &|hunks| journal.surroundings_of(hunks),
         is_needed: &|id| readings.values().any(|receipt| receipt.findings.contains(id)),
         mute: &|raw: &RawFinding, code| lineup.packs.get(&raw.origin.pack).ok()?.known_as_wrong(&raw.said, code),
     };
-    for (author, annotation) in carrier.annotations() {
+    let events = carrier.events();
+    let annotations: Vec<_> =
+        carrier.annotations().into_iter().map(|(author, it)| (author.map(str::to_owned), it)).collect();
+    for (author, annotation) in annotations {
         let annotations = journal.redactor.value(vec![annotation])?;
         match author {
-            Some(author) => journal.store.annotate_as(author, journal.series, &annotations)?,
+            Some(author) => journal.store.annotate_as(&author, journal.series, &annotations)?,
             None => journal.store.annotate(journal.series, &annotations)?,
         }
     }
-    let events = carrier.events();
     let arrived = events.iter().filter_map(|event| match event {
         ReviewEvent::FindingCarried { finding, .. } => Some((&finding.id, &finding.said.hunks)),
         ReviewEvent::RejectionCarried { rejection } => Some((&rejection.id, &rejection.fault.hunks)),
@@ -67,7 +70,12 @@ impl Contents for Files<'_> {
     }
 
     fn untouched(&self, path: &str) -> Option<FileText> {
-        let bytes = Repo::discover(self.info.root.as_ref()?).ok()?.file_at(self.info.base.as_ref()?, path).ok()?;
+        let root = self.info.root.as_ref()?;
+        let bytes = Repo::discover(root).ok()?.file_at(self.info.base.as_ref()?, path).ok()?;
+        // A file that git has been told to ignore is still there.
+        if bytes.is_none() && self.info.head == Head::WorkTree && root.join(path).exists() {
+            return None;
+        }
         Some(self.redacted(&String::from_utf8_lossy(&bytes.unwrap_or_default())))
     }
 }

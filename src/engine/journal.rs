@@ -6,7 +6,8 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use super::Update;
 use super::reuse::Readings;
-use crate::contract::{Annotation, Change, Context, Logged, ReviewEvent, RunId};
+use super::surroundings::Surroundings;
+use crate::contract::{Annotation, Change, Context, HunkId, Logged, ReviewEvent, RunId};
 use crate::redact::{Redacted, Redactor};
 use crate::report::{Filter, markdown, report};
 use crate::store::{SeriesId, Store, StoreError};
@@ -19,6 +20,8 @@ pub struct Journal {
     pub redactor: Arc<Redactor>,
     /// None until a model or the user needs it.
     pub context: Option<Arc<Redacted<Context>>>,
+    /// Empty until there is a context.
+    pub surroundings: Surroundings,
     /// Those of earlier runs that a new run may take over.
     pub readings: Readings,
     pub review: Review,
@@ -39,6 +42,7 @@ impl Journal {
             change: Arc::new(change),
             redactor: Arc::new(redactor),
             context: None,
+            surroundings: Surroundings::default(),
             readings: Readings::new(),
             review,
             updates,
@@ -47,6 +51,15 @@ impl Journal {
 
     pub fn context(&self) -> Arc<Redacted<Context>> {
         self.context.clone().unwrap_or_default()
+    }
+
+    pub fn take_context(&mut self, context: Arc<Redacted<Context>>) {
+        (self.surroundings, self.context) = (Surroundings::new(&self.change, &context), Some(context));
+    }
+
+    /// As a finding records them. A part of a change does not show all of them.
+    pub fn surroundings_of(&self, hunks: &[HunkId]) -> Option<String> {
+        self.surroundings.of(hunks).filter(|_| self.change.info.only.is_empty())
     }
 
     pub fn tell(&self, update: Update) {

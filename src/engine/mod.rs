@@ -21,6 +21,7 @@ mod reuse;
 mod runner;
 mod seating;
 mod session;
+mod surroundings;
 mod task;
 mod treasury;
 

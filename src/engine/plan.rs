@@ -64,7 +64,7 @@ pub async fn plan(order: &Order) -> Result<Plan, UserError> {
     lineup.leads = journal.store.leads(journal.series)?;
     lineup.check_choice(order, &change.info.author_families)?;
     let seats = lineup.panel(order, &change.info)?;
-    journal.context = Some(Arc::new(briefing::gatherer(order, &journal)()));
+    journal.take_context(Arc::new(briefing::gatherer(order, &journal)()));
 
     inheritance::take_readings(&mut journal, &lineup, &seats)?;
     let mut warnings = lineup.notices(&seats, order)?;

@@ -1,16 +1,16 @@
 //! Which readings of earlier runs still hold. A reading is one reviewer's of one hunk, and is known by a digest of all
 //! that it depends on.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use sha2::{Digest, Sha256};
 
 use super::journal::Journal;
 use super::lineup::Lineup;
-use crate::contract::{Change, Context, FileDiff, FileStatus, Hunk, HunkId, ReviewerName, Seat, Symbol};
+use super::surroundings::{Surroundings, extension};
+use crate::contract::{Change, Context, FileDiff, FileStatus, Hunk, HunkId, ReviewerName, Seat};
 use crate::redact::PLACEHOLDER;
 use crate::store::{Receipt, StoreError};
-use crate::syntax::Grammar;
 
 pub type Readings = HashMap<(ReviewerName, HunkId), Receipt>;
 
@@ -18,27 +18,22 @@ pub type Readings = HashMap<(ReviewerName, HunkId), Receipt>;
 pub struct Keys(HashMap<HunkId, Sha256>);
 
 impl Keys {
-    pub fn new(change: &Change, context: &Context) -> Self {
-        let mut symbols = HashMap::<&str, Vec<&Symbol>>::new();
-        context
-            .symbols
-            .iter()
-            .for_each(|symbol| symbols.entry(symbol.name.trim_end_matches(['?', '!', '='])).or_default().push(symbol));
+    pub fn new(change: &Change, context: &Context, surroundings: &Surroundings) -> Self {
         let conventions = context.clues.iter().filter(|clue| clue.is_convention);
         let conventions: Vec<_> = conventions
             .map(|clue| (clue.hunks.as_ref().map(HashSet::<_>::from_iter), Sha256::digest(&clue.text)))
             .collect();
         let mut twins = HashMap::<_, Vec<(HunkId, Sha256)>>::new();
         for (file, hunk) in change.reviewable().flat_map(|file| file.hunks.iter().map(move |hunk| (file, hunk))) {
-            let own = content(file, hunk);
+            // The heading is git's guess, and a rebase can change it.
+            let home = surroundings.homes.get(&hunk.id).filter(|names| !names.is_empty());
+            let own = content(file, hunk)
+                .chain_update(home.map_or_else(|| hunk.heading.clone(), |names| format!("{names:?}")));
             let mut digest = own.clone();
             let bearing =
                 conventions.iter().filter(|(hunks, _)| hunks.as_ref().is_none_or(|hunks| hunks.contains(&hunk.id)));
             bearing.for_each(|(_, text)| digest.update(text));
-            let words = hunk.body.split(|c: char| !c.is_alphanumeric() && !"_$".contains(c));
-            let used = words.filter_map(|word| symbols.get(word)).flatten();
-            let used = used.filter(|symbol| !symbol.hunks.contains(&hunk.id) && kin(&symbol.path) == kin(&file.path));
-            digest.update(format!("{:?}", used.map(|symbol| (&symbol.name, &symbol.digest)).collect::<BTreeSet<_>>()));
+            digest.update(surroundings.of(&[hunk.id]).unwrap_or_default());
             twins.entry(own.finalize()).or_default().push((hunk.id, digest));
         }
         // Nothing tells which of two equal hunks has come or gone, so either ends the reuse of both.
@@ -62,17 +57,8 @@ fn content(file: &FileDiff, hunk: &Hunk) -> Sha256 {
     let name = (file.status != FileStatus::Added).then(|| file.former_path());
     // Only the id has seen what was hidden.
     let secret = hunk.body.contains(PLACEHOLDER).then_some(hunk.id);
-    let around =
-        (name, extension(&file.path), crate::syntax::is_test_path(&file.path), &file.mode, &hunk.heading, secret);
+    let around = (name, extension(&file.path), crate::syntax::is_test_path(&file.path), &file.mode, secret);
     Sha256::new_with_prefix(format!("{around:?}")).chain_update(&*hunk.body)
-}
-
-fn extension(path: &str) -> &str {
-    path.rsplit(['.', '/']).next().unwrap_or_default()
-}
-
-fn kin(path: &str) -> &str {
-    Grammar::of(path).map_or(extension(path), |grammar| grammar.kin)
 }
 
 /// What these seats need not read again.
@@ -81,7 +67,7 @@ pub fn readings(journal: &Journal, lineup: &Lineup, seats: &[Seat]) -> Result<Re
     if receipts.is_empty() {
         return Ok(Readings::new());
     }
-    let (keys, mut readings) = (Keys::new(change, &journal.context()), Readings::new());
+    let (keys, mut readings) = (Keys::new(change, &journal.context(), &journal.surroundings), Readings::new());
     let paths: HashSet<&str> = change.files.iter().map(|file| file.path.as_str()).collect();
     // A copy of a new file is no rename of it, and what was found stays with the original.
     let is_of = |receipt: &&Receipt, file: &FileDiff| {

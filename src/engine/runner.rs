@@ -280,7 +280,8 @@ impl Runner {
                         continue;
                     }
                     let mute = running.member.pack.known_as_wrong(&said, &journal.review.cited(&said).join("\n"));
-                    let finding = Arc::new(RawFinding { id: fresh_id(journal)?, origin, said, mute });
+                    let surroundings = journal.surroundings_of(&said.hunks);
+                    let finding = Arc::new(RawFinding { id: fresh_id(journal)?, origin, said, mute, surroundings });
                     self.merger.add(Arc::clone(&finding));
                     has_findings = true;
                     events.push(match mends {
@@ -366,7 +367,8 @@ impl Runner {
 
     /// Only once the task's findings are stored.
     fn keep_receipts(&mut self, journal: &mut Journal, task: TaskId, reader: &str) -> Result<(), UserError> {
-        let keys = self.keys.get_or_insert_with(|| Keys::new(&journal.change, &journal.context()));
+        let keys =
+            self.keys.get_or_insert_with(|| Keys::new(&journal.change, &journal.context(), &journal.surroundings));
         journal.review.settle();
         let (review, run) = (&journal.review, &self.workshop.run);
         let Some(task) = review.roster.tasks.get(&task) else { return Ok(()) };

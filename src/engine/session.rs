@@ -302,7 +302,8 @@ impl Session {
     async fn take_context(&mut self, context: Option<Redacted<Context>>) -> Result {
         let context = Arc::new(context.unwrap_or_else(|| briefing::without("this is a bug")));
         self.journal.tell(Update::Context(Arc::clone(&context)));
-        (self.journal.context, self.gathering) = (Some(context), None);
+        self.journal.take_context(context);
+        self.gathering = None;
         for job in std::mem::take(&mut self.waiting) {
             match (matches!(job, Job::NewRun) || !self.order.on_screen, self.propose(job).await) {
                 (false, Err(error)) => self.journal.tell(Update::Refused(error)),

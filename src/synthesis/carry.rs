@@ -22,6 +22,7 @@ pub struct Carrier<'a> {
     pub ancestry: &'a Ancestry,
     pub now: &'a Review,
     pub contents: &'a dyn Contents,
+    pub surroundings: &'a dyn Fn(&[HunkId]) -> Option<String>,
     /// Whether a rejected finding is part of a reading that this run reuses.
     pub is_needed: &'a dyn Fn(&FindingId) -> bool,
     /// Why a source that cites these lines is taken for a false positive today.
@@ -148,14 +149,20 @@ impl Carrier<'_> {
         };
         let hunks: Vec<HunkId> = sources.iter().filter_map(site_of).flat_map(|site| site.hunks).collect();
         let is_same = sources.iter().all(|source| matches!(source.trace, Trace::Same(_)));
+        let is_stirred = |raw: &RawFinding| {
+            let site = sources.iter().find(|source| source.raw.id == raw.id).and_then(site_of);
+            let now = site.and_then(|site| (self.surroundings)(&site.hunks));
+            raw.surroundings.as_ref().zip(now).is_some_and(|(then, now)| *then != now)
+        };
+        let is_as_last = bodies(last, &finding.hunks) == bodies(self.now, &hunks)
+            && !finding.sources.iter().any(|raw| is_stirred(raw));
         let fate = match (applied, anchor) {
             (Some(_), _) => Fate::Fixed(Remedy::Applied),
             (_, None) if sources.iter().any(|source| source.trace == Trace::Outside) => return None,
             (_, None) => Fate::Fixed(Remedy::Reverted),
-            _ if is_same => Fate::Stands,
-            _ if !finding.is_in_doubt && bodies(last, &finding.hunks) == bodies(self.now, &hunks) => {
-                finding.fixed.map_or(Fate::Stands, Fate::Fixed)
-            }
+            _ if is_as_last && finding.fixed == Some(Remedy::Rechecked) => Fate::Fixed(Remedy::Rechecked),
+            _ if is_as_last && finding.fixed.is_none() && !finding.is_in_doubt => Fate::Stands,
+            _ if is_same && !sources.iter().any(|source| is_stirred(source.raw)) => Fate::Stands,
             // What refuted it was said of other code, and the review of the new code is free to raise it again.
             _ if finding.is_refuted && !finding.is_weakened_critical => return None,
             _ => Fate::InDoubt,
@@ -186,6 +193,8 @@ impl Carrier<'_> {
                 site_of(source).unwrap_or(Site { place: raw.said.place.clone(), hunks: Vec::new(), is_intact: false });
             raw.said.suggestion.take_if(|_| !site.is_intact || applied.is_some());
             (raw.said.place, raw.said.hunks) = (site.place, site.hunks);
+            raw.surroundings = (self.surroundings)(&raw.said.hunks)
+                .or(last.findings.raw(&raw.id).and_then(|it| it.surroundings.clone()));
             raw.mute = (self.mute)(&raw, &self.now.cited(&raw.said).join("\n"));
             events.push(ReviewEvent::FindingCarried { finding: Arc::new(raw), past });
         }

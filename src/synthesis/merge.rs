@@ -17,7 +17,7 @@ const ALIKE: f64 = 0.25;
 const NEAR_LINES: u32 = 10;
 const NEARNESS_COST: f64 = 0.1;
 
-/// A reviewer words a defect differently each time. On the lines of an earlier finding, and in its category, it takes
+/// A reviewer words a defect differently each time. On the unchanged lines of an earlier finding, and in its category, it takes
 /// this much less to be that finding.
 const REWORDING: f64 = 0.1;
 
@@ -25,6 +25,8 @@ const REWORDING: f64 = 0.1;
 pub struct Merger {
     /// For each source of an earlier run, the finding that it came in. Those are neither split nor joined.
     carried: HashMap<FindingId, FindingId>,
+    /// Those of them whose lines have not changed.
+    intact: HashSet<FindingId>,
     /// In order of arrival.
     raws: Vec<(Arc<RawFinding>, Terms)>,
     corpus: Corpus,
@@ -44,6 +46,9 @@ impl Merger {
                 }
                 None => {}
             }
+            let is_intact =
+                review.findings.past(&raw.id).is_some_and(|past| past.lines == review.cited(&raw.said).join("\n"));
+            merger.intact.extend(is_intact.then(|| raw.id.clone()));
             merger.add(Arc::clone(raw));
         }
         merger
@@ -88,8 +93,8 @@ impl Merger {
         for (a, one) in members.iter().map(|index| self.raw(*index)).enumerate() {
             for (b, other) in members.iter().map(|index| self.raw(*index)).enumerate().skip(a + 1) {
                 let carried = [one, other].map(|raw| self.carried.get(&raw.id));
-                let may_reword =
-                    carried[0].is_some() != carried[1].is_some() && one.said.category == other.said.category;
+                let may_reword = self.intact.contains(&one.id) != self.intact.contains(&other.id)
+                    && one.said.category == other.said.category;
                 let cost = match one.said.place.distance(&other.said.place) {
                     _ if carried[0].is_some() && carried[0] == carried[1] => -1_000.0,
                     _ if carried[0].is_some() && carried[1].is_some() => continue,

@@ -93,7 +93,7 @@ impl Tracer<'_> {
         let successor = self.successor(file);
         if let Some(site) = successor.and_then(|now| in_same_file(file, now, &said.place, hunks[0])) {
             return Trace::Same(site);
-        } else if successor.is_none() && !self.has_whole_view() {
+        } else if successor.map_or(!self.has_whole_view(), |now| now.unreadable.is_some() && now.hunks.is_empty()) {
             return Trace::Outside;
         }
         let Some(versions) = self.versions(file, successor) else {
@@ -103,6 +103,7 @@ impl Tracer<'_> {
         };
         match self.by_content(said, fixes, &hunks, successor, &versions) {
             Trace::Fixed(Remedy::Reverted, _) if !self.has_whole_view() => Trace::Outside,
+            reverted @ Trace::Fixed(Remedy::Reverted, _) => self.reworked(said).map_or(reverted, Trace::Altered),
             trace => trace,
         }
     }
@@ -156,6 +157,19 @@ impl Tracer<'_> {
         } else {
             site.map_or_else(fallback, Trace::Altered)
         }
+    }
+
+    /// A line that the change has newly added, with most words of the longest cited one. It may be that line, moved and edited.
+    fn reworked(&self, said: &Observation) -> Option<Site> {
+        let longest = self.then.cited(said).into_iter().max_by_key(|line| line.trim().len())?;
+        let wanted = Some(words(longest)).filter(|words| words.len() > 1 && said.place.side == Side::New)?;
+        let known: HashSet<&str> = self.then.index.files().iter().flat_map(|file| added(file)).collect();
+        self.now.index.files().iter().find_map(|file| {
+            let lines = file.hunks.iter().flat_map(Hunk::lines);
+            let mut new = lines.filter(|line| line.kind == LineKind::Added && !known.contains(line.text.trim()));
+            let number = new.find(|line| 3 * words(line.text).intersection(&wanted).count() >= 2 * wanted.len())?.new?;
+            site(file, Side::New, number..number + 1, false)
+        })
     }
 
     fn cites_an_edit(&self, said: &Observation) -> bool {
@@ -223,6 +237,10 @@ impl Versions {
         };
         self.now.text.is_empty() || !own.is_empty() && is_all_old && own.iter().all(is_as_before)
     }
+}
+
+fn words(line: &str) -> HashSet<&str> {
+    line.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty()).collect()
 }
 
 fn added(file: &FileDiff) -> impl Iterator<Item = &str> {

@@ -115,7 +115,7 @@ fn a_fix_is_judged_from_the_content_and_can_be_taken_back() {
     // Neither a copy of the fix beside the fault nor a move elsewhere is a fix.
     for files in [
         [("shop/cart.py", &*format!("{CART}    return max(0, amount - discount)\n")); 2],
-        [("shop/cart.py", &base), ("shop/sum.py", CART)],
+        [("shop/cart.py", &base), ("shop/sum.py", &CART.replace("- discount", "- discount  # moved"))],
     ] {
         world.write(&files);
         std::fs::write(world.home.join("outcome"), "still-present").unwrap();
@@ -138,6 +138,35 @@ fn a_recheck_decides_once_and_one_that_fails_leaves_the_finding_open() {
         let (report, sent) = again(&world, "");
         assert_eq!((course(&report), &report["decision"]), (vec!["fixed carried rechecked".into()], &json!("approve")));
         assert_eq!(sent, due);
+    }
+}
+
+#[test]
+fn an_edit_elsewhere_in_the_function_or_to_an_import_has_the_hunk_read_and_rechecked_again() {
+    let world = World::new();
+    let cart = |import: &str, first: &str, last: &str| {
+        let steps: String = (0..10).map(|number| format!("    step_{number}()\n")).collect();
+        format!(
+            "from {import} import discount\n{}def total(amount):\n{steps}    {first}\n{steps}    return {last}\n",
+            "\n".repeat(10)
+        )
+    };
+    world.git("checkout -q main");
+    world.commit(&[("shop/cart.py", &cart("shop", "pass", "amount"))]);
+    world.git("checkout -qB feature");
+    world.commit(&[("shop/cart.py", &cart("shop", "pass", "amount - discount"))]);
+    world.panel("", &[("ann", &script())]);
+    world.json("review", 0);
+    world.edit("ann", "'+    return", "'never");
+    for (import, first, outcome, status) in [
+        ("shop", "check(amount)", "fixed", "fixed"),
+        ("shop", "log(amount)", "still-present", "open"),
+        ("safe", "log(amount)", "fixed", "fixed"),
+    ] {
+        std::fs::write(world.home.join("outcome"), outcome).unwrap();
+        world.write(&[("shop/cart.py", &cart(import, first, "amount - discount"))]);
+        let (report, sent) = again(&world, "");
+        assert_eq!((column(&report, "findings", "status"), sent.len()), (vec![status.into()], 2), "{sent:?}");
     }
 }
 
