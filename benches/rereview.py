@@ -50,7 +50,11 @@ def measure(repo: Path, commit: str, root: Path) -> str:
 
 
 def main() -> None:
-    print("| Commit | Hunks | First run, bytes | Rebase | One-hunk fix, median | Worst | Fixes over 15% |\n" + "|---" * 7 + "|")
+    print(
+        "| Commit | Hunks | First run, bytes | Rebase | One-hunk fix, median | Worst | Fixes over 15% |\n"
+        + "|---" * 7
+        + "|"
+    )
     for commit in sys.argv[2:]:
         with tempfile.TemporaryDirectory() as root:
             print(measure(Path(sys.argv[1]).resolve(), commit, Path(root)))

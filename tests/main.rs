@@ -12,6 +12,7 @@ mod program {
     mod failures;
     mod forge;
     mod layers;
+    mod learning;
     mod packs;
     mod posting;
     mod pulls;

@@ -142,7 +142,7 @@ impl PanelArgs {
             council: self.council,
             full: self.full,
             sources,
-            scripted: None,
+            ..PanelChoice::default()
         }
     }
 }
@@ -207,7 +207,7 @@ pub enum DataFormat {
     Json,
 }
 
-fn word<T>(names: &'static [&'static str]) -> impl TypedValueParser<Value = T>
+pub fn word<T>(names: &'static [&'static str]) -> impl TypedValueParser<Value = T>
 where
     T: std::str::FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
 {

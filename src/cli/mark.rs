@@ -2,14 +2,14 @@
 
 use super::args::DataFormat;
 use super::{Context, Exit, Outcome, output};
-use crate::contract::{Annotation, Finding, FindingId, Mark};
+use crate::contract::{Annotation, Finding, FindingId, Mark, UserError};
 use crate::redact::Redactor;
 use crate::store::{Store, StoreError};
 use crate::{engine, report};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The id that a report shows
+    /// The id that a report shows. A comment of yours takes caused-bug, which counts as a miss, or none
     finding: String,
     /// dismiss: true or not, I won't act; false-positive: it is wrong; none: take the mark back
     #[arg(value_parser = ["accept", "dismiss", "false-positive", "caused-bug", "none"])]
@@ -23,11 +23,23 @@ pub struct Args {
 
 pub fn run(context: &Context, args: Args) -> Outcome {
     let (mut store, id) = (Store::open(&context.folders.data)?, FindingId::from(args.finding));
-    let entry = store.run_with(&id)?.ok_or_else(|| StoreError::UnknownFinding(id.to_string()))?;
-    // A rejected finding is in no group, and is marked alone.
-    let sources = store.review(&entry)?.findings.get(&id).map_or_else(|| vec![id.clone()], Finding::source_ids);
-    let mark: Option<Mark> = args.verdict.parse().ok();
-    let annotations = vec![Annotation::Mark { sources, mark, reason: args.reason }];
+    let entry = store.run_with(&id)?.or(store.run_with_comment(id.as_str())?);
+    let entry = entry.ok_or_else(|| StoreError::UnknownFinding(id.to_string()))?;
+    let (review, mark) = (store.review(&entry)?, args.verdict.parse::<Mark>().ok());
+    let annotations = vec![match (review.said.comments.contains_key(&id.as_str().into()), mark) {
+        (true, None) => Annotation::Miss { id: id.to_string(), miss: None },
+        (true, mark) => {
+            let miss = review.miss(&id.as_str().into()).filter(|_| mark == Some(Mark::CausedBug));
+            let refusal =
+                || UserError::new(format!("{id} is a comment"), "one that is on the diff can be marked caused-bug");
+            Annotation::Miss { id: id.to_string(), miss: Some(miss.ok_or_else(refusal)?) }
+        }
+        // A rejected finding is in no group, and is marked alone.
+        (false, mark) => {
+            let sources = review.findings.get(&id).map_or_else(|| vec![id.clone()], Finding::source_ids);
+            Annotation::Mark { sources, mark, reason: args.reason }
+        }
+    }];
     store.annotate(entry.series, &Redactor::default().value(annotations).map_err(StoreError::from)?)?;
     let review = store.review(&entry)?;
     engine::publish(&mut store, &review)?;

@@ -3,9 +3,12 @@
 mod args;
 mod demo;
 mod doctor;
+mod escaped;
+mod eval;
 mod inbox;
 mod init;
 mod mark;
+mod mutes;
 mod open;
 mod output;
 mod packs;
@@ -64,6 +67,12 @@ enum Command {
     Watch(watch::Args),
     /// Show how each reviewer's findings have fared
     Stats(stats::Args),
+    /// List and lift what false-positive marks have muted
+    Mutes(mutes::Args),
+    /// Trace a bug fix back to the review that let the bug through
+    Escaped(escaped::Args),
+    /// Score the merge on recorded comments, or the live panel on commits with known bugs
+    Eval(eval::Args),
     /// List, show, check and scaffold packs
     Packs(packs::Args),
     /// Play a sample review with scripted reviewers; it costs nothing and stores nothing
@@ -145,7 +154,10 @@ fn run(cli: Cli) -> Outcome {
         Command::Post(args) => post::run(&context, &args),
         Command::Inbox(args) => inbox::run(&context, &args),
         Command::Watch(args) => watch::run(&context, &args),
-        Command::Stats(args) => stats::run(&context, &args),
+        Command::Stats(args) => stats::run(&context, args),
+        Command::Mutes(args) => mutes::run(&context, &args),
+        Command::Escaped(args) => escaped::run(&context, &args),
+        Command::Eval(args) => eval::run(&context, &args),
         Command::Demo(args) => demo::run(&context, &args),
         Command::Ps(args) => ps::run(&context, &args),
         Command::Doctor(args) => doctor::run(&context, &args),

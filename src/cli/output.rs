@@ -29,11 +29,12 @@ pub fn remark(line: &str) {
 }
 
 /// Rows in columns, the first row being their names.
-pub fn table<const COLUMNS: usize>(rows: &[[String; COLUMNS]]) -> String {
-    let widths: [usize; COLUMNS] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
-    let line = |row: &[String; COLUMNS]| {
-        let cells: String = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+pub fn table<Row: AsRef<[String]>>(rows: &[Row]) -> String {
+    let width =
+        |column| rows.iter().filter_map(|row| row.as_ref().get(column)).map(|cell: &String| cell.chars().count()).max();
+    let widths: Vec<usize> = (0..).map_while(width).collect();
+    let line = |row: &Row| {
+        let cells: String = row.as_ref().iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
         format!("{}\n", printable(cells.trim_end()))
     };
     rows.iter().map(line).collect()

@@ -86,6 +86,9 @@ fn text(plan: &Plan) -> String {
     };
     let header = ["SEAT", "MODEL", "FAMILY", "PACK", "TOKENS", "BILLED TO", "DUTY"].map(String::from);
     out += &output::table(&std::iter::once(header).chain(plan.reviewers.iter().map(row)).collect::<Vec<_>>());
+    for PlannedSeat { seat, routed, .. } in &plan.reviewers {
+        out.extend(routed.iter().map(|why| format!("{} leads with {} in this series: {why}.\n", seat.name, seat.pack)));
+    }
     for (number, batch) in plan.batches.iter().enumerate() {
         let size = format!("{} in {}", count(batch.hunks.len(), "hunk"), count(batch.files.len(), "file"));
         let _ = writeln!(

@@ -38,7 +38,7 @@ actions! {
         Severity "S" "change the severity";
         Split "" "split a wrong merge";
         Unmark "" "take a mark back";
-        CausedBug "" "mark as having caused a bug";
+        CausedBug "B" "it, or my comment, is a bug";
         Apply "" "put its suggestion in the file";
         Fix "" "copy a task for the author";
     }
@@ -76,6 +76,7 @@ actions! {
     }
     "Panel" {
         Summary "i" "decision, reasons, warnings";
+        Stats "" "how the reviewers have fared";
         Log "L" "a reviewer's live log";
         Rerun "" "run a reviewer again";
         Cancel "" "stop a reviewer";

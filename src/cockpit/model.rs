@@ -7,8 +7,8 @@ use super::keymap::Keymap;
 use super::theme::Theme;
 use crate::config::Pack;
 use crate::contract::{
-    Attachment, Context, Finding, FindingId, FindingState, History, HunkState, Mark, Rejection, Seat, Severity, Thread,
-    Vote,
+    Attachment, Context, Finding, FindingId, FindingState, History, HunkState, Mark, Rejection, Seat, Severity, Stats,
+    Thread, Vote,
 };
 use crate::engine::FileText;
 use crate::redact::Redacted;
@@ -27,6 +27,7 @@ pub struct Model {
     /// None until it has been gathered.
     pub context: Option<Arc<Redacted<Context>>>,
     pub packs: Vec<Arc<Pack>>,
+    pub stats: Option<Box<Stats>>,
     pub is_stored: bool,
     /// None until there is a run.
     pub outcome: Option<Outcome>,
@@ -61,6 +62,7 @@ impl Model {
             filter,
             shows_all: false,
             texts,
+            stats: None,
             outcome: None,
             is_superseded: false,
             listed,

@@ -42,7 +42,7 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, [u8]> {
 #[derive(Clone, Debug, Default)]
 pub struct Document {
     name: String,
-    pub(super) text: String,
+    pub text: String,
 }
 
 impl Document {

@@ -20,6 +20,8 @@ const MOST: usize = 3;
 pub struct Recollection {
     pub findings: Vec<PastFinding>,
     pub comments: Vec<PastComment>,
+    /// The claim of each learned mute.
+    pub muted: Vec<String>,
     pub gaps: Vec<String>,
 }
 
@@ -61,7 +63,7 @@ pub fn commits(change: &Change, repo: &Repo, redactor: &Redactor) -> Result<Gath
     Ok(gathered)
 }
 
-fn is_repair(subject: &str) -> bool {
+pub fn is_repair(subject: &str) -> bool {
     static WORDS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
         [
             r"\b(?:(?:hot|bug)?fix(?:e[sd])?|revert(?:s|ed)?|regression|roll ?back|bug|crash)\b",
@@ -72,8 +74,10 @@ fn is_repair(subject: &str) -> bool {
     WORDS[0].is_match(subject) && !WORDS[1].is_match(subject)
 }
 
-pub fn recalled(change: &Change, Recollection { findings, comments, gaps }: Recollection) -> Gathered {
-    let mut gathered = Gathered { gaps, ..Gathered::default() };
+pub fn recalled(change: &Change, Recollection { findings, comments, muted, gaps }: Recollection) -> Gathered {
+    let topic = "People here have found such findings wrong at least three times. Report one only if it is critical:";
+    let clues = muted.iter().map(|claim| Clue::new(Layer::History, topic, one_line(claim, 240), 0)).collect();
+    let mut gathered = Gathered { clues, gaps, ..Gathered::default() };
     for file in change.reviewable() {
         let is_here = |path: &str| path == file.path || path == file.former_path();
         let mut own: Vec<_> = findings.iter().filter(|finding| is_here(&finding.path)).collect();

@@ -16,7 +16,7 @@ mod symbols;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-pub use history::{PastComment, Recollection};
+pub use history::{PastComment, Recollection, is_repair};
 
 use self::checkout::Checkout;
 use crate::config::PathPattern;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{CommentId, FindingId, HunkId, Mark, Place, Severity};
+use super::{CommentId, FindingId, HunkId, Mark, Place, ReviewerName, RunId, Severity};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "kebab-case")]
@@ -34,6 +34,11 @@ pub enum Annotation {
         source: FindingId,
         text: String,
     },
+    /// A bug that nobody raised, by the id of the comment or the commit that tells of it. None takes it back.
+    Miss {
+        id: String,
+        miss: Option<Miss>,
+    },
     /// Replaces the words in which that is posted. Empty text restores them.
     Wording {
         passage: Passage,
@@ -57,6 +62,7 @@ impl Annotation {
         match self {
             Self::Comment(comment) => Some(format!("comment {}", comment.id.as_str())),
             Self::Note { source, .. } => Some(format!("note {source}")),
+            Self::Miss { id, .. } => Some(format!("miss {id}")),
             Self::Wording { passage, .. } => serde_json::to_string(passage).ok(),
             _ => None,
         }
@@ -76,6 +82,15 @@ pub struct Comment {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub later_paths: Vec<String>,
     pub text: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Miss {
+    pub run: RunId,
+    #[serde(flatten)]
+    pub place: Place,
+    pub text: String,
+    pub cleared_by: Vec<ReviewerName>,
 }
 
 /// An annotation as it was stored.

@@ -52,6 +52,13 @@ pub struct Observation {
     pub confidence: Option<f64>,
 }
 
+impl Observation {
+    /// What it is merged by.
+    pub fn words(&self) -> String {
+        format!("{} {}", self.claim, self.evidence)
+    }
+}
+
 /// Who said something, and under which conditions.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Origin {
@@ -71,12 +78,24 @@ pub struct RawFinding {
     pub origin: Origin,
     #[serde(flatten)]
     pub said: Observation,
+    /// How many findings its reviewer had given before it, in that answer.
+    #[serde(default)]
+    pub rank: u32,
+    /// The mute that marks have taught for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub learned_mute: Option<String>,
     /// The known false positive that it matches.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mute: Option<String>,
     /// A digest of what the rest of the change does to the symbols that its hunks use.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub surroundings: Option<String>,
+}
+
+impl RawFinding {
+    pub fn new(id: FindingId, origin: Origin, said: Observation) -> Self {
+        Self { id, origin, said, rank: 0, learned_mute: None, mute: None, surroundings: None }
+    }
 }
 
 /// Why a finding record did not pass the check.
@@ -115,6 +134,12 @@ pub struct Group {
     /// The source whose words stand for the group.
     pub lead: FindingId,
     pub confidence: f64,
+    /// What it would be without any mark.
+    #[serde(default)]
+    pub prior: f64,
+    /// How it comes about, in a line.
+    #[serde(default)]
+    pub why: String,
 }
 
 words!(FindingState { Open, Refuted, Muted, Fixed });
@@ -129,6 +154,7 @@ pub struct Finding {
     pub severity: Severity,
     pub hunks: Vec<HunkId>,
     pub confidence: f64,
+    pub confidence_reason: String,
     pub mark: Option<Mark>,
     pub mark_reason: Option<String>,
     /// Why an earlier mark no longer holds.

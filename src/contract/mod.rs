@@ -16,6 +16,7 @@ mod pull;
 mod report;
 mod request;
 mod revision;
+mod stats;
 mod text;
 
 pub use annotation::*;
@@ -32,6 +33,7 @@ pub use pull::*;
 pub use report::*;
 pub use request::*;
 pub use revision::*;
+pub use stats::*;
 pub use text::*;
 
 /// An error that can tell the user what to do next.

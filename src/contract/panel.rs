@@ -34,6 +34,8 @@ pub struct Terms {
     pub sandboxed: bool,
     /// What it does without, and why.
     pub degradations: Vec<String>,
+    /// Of a voter.
+    pub prompt_version: Option<String>,
 }
 
 impl Seat {

@@ -158,6 +158,7 @@ pub struct ReportFinding {
     pub evidence: String,
     pub suggestion: Option<String>,
     pub confidence: f64,
+    pub confidence_reason: String,
     pub status: FindingState,
     /// The known false positive that it is taken for.
     pub muted: Option<String>,
@@ -202,6 +203,8 @@ pub struct ReportComment {
     pub place: Place,
     /// Whether the line that it was written on has left the diff.
     pub outdated: bool,
+    /// Whether it is marked as a bug.
+    pub bug: bool,
     pub author: String,
     pub text: String,
 }

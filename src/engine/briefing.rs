@@ -31,15 +31,27 @@ pub fn gatherer(order: &Order, journal: &Journal) -> impl FnOnce() -> Redacted<C
     let paths: Vec<&str> =
         change.reviewable().flat_map(|file| [Some(&*file.path), file.old_path.as_deref()]).flatten().collect();
     let mut recollection = Recollection::default();
-    match journal.store.past_findings(journal.series, &paths) {
-        Ok(findings) => recollection.findings = findings,
+    let is_blind = order.panel.is_blind;
+    match journal
+        .store
+        .past_findings(journal.series, &paths)
+        .and_then(|findings| Ok((findings, journal.store.mutes(journal.series)?)))
+    {
+        Ok(_) if is_blind => {}
+        Ok((findings, mutes)) => {
+            (recollection.findings, recollection.muted) =
+                (findings, mutes.all.into_iter().map(|mute| mute.claim).collect())
+        }
         Err(error) => recollection.gaps.push(format!("earlier findings are unknown: {error}")),
     }
     let paths: HashSet<String> = paths.into_iter().map(String::from).collect();
     let (config, folders, info) = (order.config.clone(), order.folders.clone(), change.info.clone());
     move || {
         let ((tell, told), exclude) = (channel(), config.review.exclude.clone());
-        std::thread::spawn(move || tell.send(Forges::new(&config, &folders, |_| ()).past_comments(&info, &paths)));
+        let comments = move || {
+            if is_blind { Ok(Vec::new()) } else { Forges::new(&config, &folders, |_| ()).past_comments(&info, &paths) }
+        };
+        std::thread::spawn(move || tell.send(comments()));
         let hiding = &redactor;
         let recall = move || {
             let comment = |(path, text): (String, String)| PastComment { path, text: hiding.text(&text).into_inner() };

@@ -8,7 +8,8 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use super::{Order, Rewrite};
 use crate::config::Pack;
 use crate::contract::{
-    Annotation, Bookmark, ChangeInfo, Context, FileDiff, FindingId, Logged, Place, ReviewerName, Signed, UserError,
+    Annotation, Bookmark, ChangeInfo, Context, FileDiff, FindingId, Logged, Place, ReviewerName, Signed, Stats,
+    UserError,
 };
 use crate::forge::{Receipt, Submission};
 use crate::redact::Redacted;
@@ -36,6 +37,8 @@ pub enum Command {
     /// Puts this code in the work tree, in place of those lines. Answered by [`Update::Rewritten`], as is the next.
     Apply(Place, String),
     Undo(Rewrite),
+    /// Answered by [`Update::Stats`].
+    ReadStats,
     /// Answered by [`Update::Packs`].
     ListPacks,
 }
@@ -69,6 +72,7 @@ pub enum Update {
     Posted(Result<Box<Receipt>, UserError>),
     Context(Arc<Redacted<Context>>),
     Packs(Vec<Arc<Pack>>),
+    Stats(Box<Stats>),
     /// Why something takes long.
     Notice(String),
     /// Whether the change has another revision by now.
@@ -133,6 +137,20 @@ impl RunHandle {
     pub fn close(&mut self) {
         self.commands = None;
     }
+}
+
+/// Carries out `order`, and waits for its end.
+pub fn review(order: Order) -> Result<Review, UserError> {
+    let (mut handle, mut review) = (RunHandle::open(order), Review::default());
+    loop {
+        match handle.updates.blocking_recv() {
+            Some(Update::Failed(error)) => return Err(error),
+            Some(Update::Idle) | None => break,
+            Some(update) => update.apply_to(&mut review),
+        }
+    }
+    review.settle();
+    Ok(review)
 }
 
 impl Drop for RunHandle {

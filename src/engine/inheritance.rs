@@ -20,14 +20,18 @@ pub fn take_readings(journal: &mut Journal, lineup: &Lineup, seats: &[Seat]) -> 
 /// that no slip in following them can turn into a clearance.
 pub fn carry(journal: &mut Journal, lineup: &Lineup) -> Result<Vec<ReviewEvent>, StoreError> {
     let Some(ancestry) = journal.store.ancestry(journal.series, &journal.change.info)? else { return Ok(Vec::new()) };
-    let (info, readings) = (&journal.change.info, &journal.readings);
+    let (info, readings, mutes) = (&journal.change.info, &journal.readings, journal.store.mutes(journal.series)?);
     let carrier = Carrier {
         ancestry: &ancestry,
         now: &journal.review,
         contents: &Files { info, texts: Texts::open(info), redactor: &journal.redactor },
         surroundings: &|hunks| journal.surroundings_of(hunks),
         is_needed: &|id| readings.values().any(|receipt| receipt.findings.contains(id)),
-        mute: &|raw: &RawFinding, code| lineup.packs.get(&raw.origin.pack).ok()?.known_as_wrong(&raw.said, code),
+        mute: &|raw: &mut RawFinding, code| {
+            raw.mute = lineup.packs.get(&raw.origin.pack).ok().and_then(|pack| pack.known_as_wrong(&raw.said, code));
+            raw.learned_mute = mutes.of(&raw.said.claim);
+        },
+        experience: &journal.store.experience()?,
     };
     let events = carrier.events();
     let annotations: Vec<_> =

@@ -11,7 +11,7 @@ use crate::config::{Agent, Pack, Packs, Price, ReviewerSettings, SandboxMode, is
 use crate::contract::{Category, Change, ChangeInfo, Family, HunkId, Layer, Seat, Terms, UserError};
 use crate::prompt::{self, Brief};
 use crate::reviewers::{self, Candidate, Recorded, Reviewer, Rules, Site};
-use crate::store::Leads;
+use crate::store::{Leads, StoreError};
 
 /// The instructions and the findings of a hearing.
 const HEARING_TOKENS: u64 = 1_700;
@@ -135,6 +135,17 @@ impl Lineup {
         Ok(notices)
     }
 
+    /// Takes the packs that the series has begun with, or else gives each to the agent that marks show to be best at it.
+    pub fn route(&mut self, journal: &Journal) -> Result<(), StoreError> {
+        self.leads = journal.store.leads(journal.series)?;
+        if self.leads.is_empty() && self.deals_packs() && self.detected.len() > 1 {
+            let names: Vec<&str> = self.detected.iter().map(|found| &*found.settings.name).collect();
+            let leaders = journal.store.experience()?.leaders(&names, &seating::LEADS);
+            self.leads = leaders.into_iter().map(|(name, pack, why)| (name, (pack, Some(why)))).collect();
+        }
+        Ok(())
+    }
+
     pub fn is_full(&self) -> bool {
         self.choice.full
     }
@@ -254,7 +265,10 @@ impl Lineup {
                 voter: is_voter,
                 judge_only: settings.judge_only,
                 benched: candidate.benched.clone(),
-                terms: candidate.terms.clone(),
+                terms: Terms {
+                    prompt_version: self.packs.get(pack).ok().filter(|_| is_voter).map(|pack| prompt::version(&pack)),
+                    ..candidate.terms.clone()
+                },
             });
         }
         seats.extend(self.rules.as_ref().map(|_| Seat::flagger(Seat::RULES, Seat::RULES, Pack::DEFAULT)));

@@ -26,7 +26,7 @@ mod task;
 mod treasury;
 
 pub use demo::demo;
-pub use handle::{Command, Proposal, RunHandle, Update};
+pub use handle::{Command, Proposal, RunHandle, Update, review};
 pub use journal::publish;
 pub use plan::{Plan, PlannedSeat, plan};
 pub use pull::post;
@@ -89,6 +89,8 @@ pub struct PanelChoice {
     /// Dealt to the voters in turn, in place of their own.
     pub packs: Vec<String>,
     pub council: bool,
+    /// Whether they are told nothing of other reviews, which could give away what they are tested on.
+    pub is_blind: bool,
     /// Whether every hunk is read afresh.
     pub full: bool,
     /// What they are told beside what is found by itself.

@@ -37,6 +37,8 @@ pub struct PlannedSeat {
     pub estimated_tokens: u64,
     /// None without a price in the settings.
     pub estimated_usd: Option<f64>,
+    /// Why it leads with its pack, if marks have decided that.
+    pub routed: Option<String>,
     /// Why it would fail.
     pub fault: Option<String>,
     #[serde(skip)]
@@ -61,7 +63,7 @@ pub async fn plan(order: &Order) -> Result<Plan, UserError> {
     let opening::Opened { mut journal, change, .. } = opening::open(order, unbounded_channel().0)?;
     let mut lineup = Lineup::gather(order, Arc::clone(&change), false).await;
     consent::screen(&journal.store, order, &mut lineup)?;
-    lineup.leads = journal.store.leads(journal.series)?;
+    lineup.route(&journal)?;
     lineup.check_choice(order, &change.info.author_families)?;
     let seats = lineup.panel(order, &change.info)?;
     journal.take_context(Arc::new(briefing::gatherer(order, &journal)()));
@@ -85,6 +87,11 @@ pub async fn plan(order: &Order) -> Result<Plan, UserError> {
         let estimated_tokens = calls.map(|hunks| lineup.estimate(&journal, &seat, hunks, false)).sum();
         PlannedSeat {
             calls: prompts.len(),
+            routed: lineup
+                .leads
+                .get(seat.name.as_str())
+                .filter(|(pack, _)| *pack == seat.pack && lineup.deals_packs())
+                .and_then(|(_, why)| why.clone()),
             hunks: tasks.map(Vec::len).sum(),
             reused: journal.readings.keys().filter(|(name, _)| *name == seat.name).count(),
             estimated_tokens,

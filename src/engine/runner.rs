@@ -20,7 +20,7 @@ use crate::contract::*;
 use crate::prompt;
 use crate::reviewers::{Cause, Failure};
 use crate::store::{Receipt, RunLock};
-use crate::synthesis::{Merger, TaskState};
+use crate::synthesis::{Merger, Mutes, TaskState};
 
 pub struct Runner {
     lineup: Lineup,
@@ -33,6 +33,7 @@ pub struct Runner {
     /// Once everything has been cancelled, no debate goes on.
     is_halted: bool,
     merger: Merger,
+    mutes: Mutes,
     /// Made when the first review has finished.
     keys: Option<Keys>,
     _lock: RunLock,
@@ -44,6 +45,8 @@ struct Running {
     origin: Origin,
     seat: Seat,
     member: Member,
+    /// How many findings it has given.
+    given: u32,
     /// The seat's part of its receipts, with the pack as it was when the task began.
     reader: Option<String>,
     /// What is set aside for its present call.
@@ -91,7 +94,8 @@ impl Runner {
             treasury: Treasury::new(journal, run, &order.config.budget)?,
             is_waiting: false,
             is_halted: false,
-            merger: Merger::of(&journal.review),
+            merger: Merger::of(&journal.review, journal.store.experience()?),
+            mutes: journal.store.mutes(journal.series)?,
             keys: None,
             _lock: lock,
         })
@@ -186,6 +190,7 @@ impl Runner {
         let (stop, stopped) = oneshot::channel();
         let reader = self.lineup.reader(&seat).filter(|_| seat.voter && docket.is_none());
         let running = Running {
+            given: 0,
             origin,
             reader,
             seat: seat.clone(),
@@ -280,8 +285,20 @@ impl Runner {
                         continue;
                     }
                     let mute = running.member.pack.known_as_wrong(&said, &journal.review.cited(&said).join("\n"));
-                    let surroundings = journal.surroundings_of(&said.hunks);
-                    let finding = Arc::new(RawFinding { id: fresh_id(journal)?, origin, said, mute, surroundings });
+                    let (surroundings, learned_mute) =
+                        (journal.surroundings_of(&said.hunks), self.mutes.of(&said.claim));
+                    // The order of a program's findings says nothing of them.
+                    let rank = if running.seat.is_model() { running.given } else { 0 };
+                    running.given += 1;
+                    let finding = Arc::new(RawFinding {
+                        id: fresh_id(journal)?,
+                        origin,
+                        said,
+                        rank,
+                        learned_mute,
+                        mute,
+                        surroundings,
+                    });
                     self.merger.add(Arc::clone(&finding));
                     has_findings = true;
                     events.push(match mends {

@@ -7,7 +7,7 @@ use crate::contract::{Family, ReviewerName, Seat};
 use crate::store::Leads;
 
 /// The packs that lead the seats of a detected panel.
-const LEADS: [&str; 3] = ["security", "correctness", "performance"];
+pub const LEADS: [&str; 3] = ["security", "correctness", "performance"];
 
 /// The seats of a detected panel, as (name, agent, pack). Seats in `kept` or in `leads` keep their packs.
 ///

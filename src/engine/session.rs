@@ -18,7 +18,7 @@ use super::{
 use crate::contract::*;
 use crate::prompt;
 use crate::redact::Redacted;
-use crate::store::RunLock;
+use crate::store::{RunLock, Scope, Store};
 use crate::synthesis::{INTERRUPTED, Task, TaskState};
 
 /// How often to look whether another process is still alive, which runs the review or holds part of its budget.
@@ -277,6 +277,19 @@ impl Session {
                 self.journal.tell(Update::Rewritten(undo.map(Some)));
             }
             Command::Undo(rewrite) => self.journal.tell(Update::Rewritten(rewrite.perform().map(|_| None))),
+            Command::ReadStats => {
+                let (data, updates) = (self.order.folders.data.clone(), self.journal.updates.clone());
+                // A verdict must not wait behind this.
+                std::thread::spawn(move || {
+                    let stats = Store::open(&data).and_then(|store| store.stats(&Scope::default()));
+                    drop(
+                        updates.send(stats.map_or_else(
+                            |error| Update::Refused(error.into()),
+                            |stats| Update::Stats(Box::new(stats)),
+                        )),
+                    );
+                });
+            }
             Command::ListPacks => {
                 let packs = briefing::packs(&self.order.folders, &self.change.info);
                 self.journal.tell(Update::Packs(packs.all().cloned().collect()));
@@ -397,7 +410,7 @@ impl Session {
         }
         let mut lineup = Lineup::gather(&self.order, Arc::clone(&self.change), self.stored.is_some()).await;
         consent::screen(&self.journal.store, &self.order, &mut lineup)?;
-        lineup.leads = self.journal.store.leads(self.journal.series)?;
+        lineup.route(&self.journal)?;
         Ok(self.lineup.insert(lineup).clone())
     }
 

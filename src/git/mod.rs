@@ -4,6 +4,7 @@
 //! checkouts and LFS. Only plumbing is run: it ignores the user's diff settings and never refreshes the index.
 //! libgit2 reads objects, which saves a process for each file.
 
+mod blame;
 mod fetch;
 mod history;
 mod objects;
@@ -14,6 +15,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::thread::JoinHandle;
 
+pub use blame::Blamed;
 pub use fetch::Source;
 pub use history::PastCommit;
 pub use objects::{Objects, TreeEntry};

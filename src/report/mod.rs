@@ -2,6 +2,7 @@
 
 mod filter;
 mod markdown;
+pub mod stats;
 mod task;
 mod text;
 mod tools;
@@ -43,6 +44,7 @@ pub fn report(review: &Review, filter: &Filter) -> Report {
         id: placed.comment.id.clone(),
         place: placed.place.clone(),
         outdated: placed.hunk.is_none(),
+        bug: review.is_bug(&placed.comment),
         author: placed.author.clone(),
         text: placed.comment.text.clone(),
     });
@@ -156,6 +158,7 @@ fn finding(review: &Review, finding: &Finding) -> ReportFinding {
         evidence,
         suggestion: finding.suggestion().cloned(),
         confidence: finding.confidence,
+        confidence_reason: finding.confidence_reason.clone(),
         status: finding.state(),
         muted: finding.muted.clone(),
         debate: debate.iter().flat_map(|debate| debate.messages()).cloned().collect(),

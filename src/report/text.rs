@@ -38,6 +38,7 @@ pub fn text(report: &Report, coloured: bool) -> String {
         out.extend(finding.note.iter().map(|note| plain(2, &format!("Note: {note}"))));
         out.extend(transcript(finding).iter().map(|line| plain(4, line)));
         out += &plain(2, &standing(finding));
+        out += &plain(4, &finding.confidence_reason);
     }
     if report.filtered > 0 {
         out += &format!("\n{} not shown, by the filter.\n", count(report.filtered, "finding"));

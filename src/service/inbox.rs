@@ -35,8 +35,12 @@ pub struct Entry {
 impl Inbox {
     /// Without projects, it has those that wait for the user anywhere.
     pub fn fetch(forges: &Forges, store: &Store, projects: &[Project]) -> Result<Self, UserError> {
-        let mut pulls =
-            projects.iter().map(|project| forges.open_pulls(project)).collect::<Result<Vec<_>, _>>()?.concat();
+        let mut pulls = Vec::new();
+        for project in projects {
+            let open = forges.open_pulls(project)?;
+            note_ends(forges, store, project, &open)?;
+            pulls.extend(open);
+        }
         if projects.is_empty() {
             pulls.extend(forges.waiting_anywhere()?.into_iter().map(|pull| (true, pull)));
         }
@@ -75,6 +79,22 @@ impl Inbox {
         self.paused = store.is_paused()?;
         Ok(())
     }
+}
+
+/// Asks what has become of a few of the reviewed pull requests that are no longer `open`, to know which were merged.
+pub(super) fn note_ends(
+    forges: &Forges,
+    store: &Store,
+    project: &Project,
+    open: &[(bool, PullHeading)],
+) -> Result<(), StoreError> {
+    const MOST_ASKED: usize = 10;
+    let mut gone = store.last_seen_open(project)?;
+    gone.retain(|number| open.iter().all(|(_, pull)| pull.id.number != *number));
+    // One that cannot be read must not keep the others waiting for ever.
+    fastrand::shuffle(&mut gone);
+    let mut ended = gone.into_iter().take(MOST_ASKED).filter_map(|number| forges.heading(&project.pull(number)).ok());
+    ended.try_for_each(|pull| store.note_state(&pull))
 }
 
 impl Entry {

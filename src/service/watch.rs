@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::config::{Config, Folders};
 use crate::contract::{Passage, Project, PullState, ReviewerStatus, UserError, Verdict};
-use crate::engine::{self, Order, PanelChoice, RunHandle, Selection, Start, Subject, Unconfirmed, Update};
+use crate::engine::{self, Order, PanelChoice, Selection, Start, Subject, Unconfirmed};
 use crate::forge::{self, Forges, Submission};
 use crate::redact::Redactor;
 use crate::store::{Ending, Job, JobState, Store};
@@ -30,6 +30,7 @@ impl Watcher<'_> {
     pub fn poll(&self, store: &mut Store, project: &Project) -> Result<(), UserError> {
         let mut pulls = self.forges.open_pulls(project)?;
         store.keep_only(project, &pulls.iter().map(|(_, pull)| pull.id.number).collect::<Vec<_>>())?;
+        super::inbox::note_ends(self.forges, store, project, &pulls)?;
         pulls.retain(|(_, pull)| self.takes_drafts || !pull.draft);
         pulls.sort_by_key(|(waits, pull)| std::cmp::Reverse((*waits, pull.updated_at)));
         // A repository that has moved answers under its new name, and is watched under the old one.
@@ -103,8 +104,14 @@ impl Watcher<'_> {
             }
         };
         let (config, folders, panel) = (self.config.clone(), self.folders.clone(), PanelChoice::default());
-        let review =
-            follow(Order { subject, config, folders, panel, unconfirmed: Unconfirmed::Seat, on_screen: false })?;
+        let review = engine::review(Order {
+            subject,
+            config,
+            folders,
+            panel,
+            unconfirmed: Unconfirmed::Seat,
+            on_screen: false,
+        })?;
         let run = review.run.clone().ok_or_else(|| UserError::new("the review did not begin", "retry it"))?;
         let mut detail = format!("{}, in run {run}", review.outcome().decision);
         if self.posts {
@@ -130,17 +137,4 @@ fn findings_alone(review: &Review) -> Submission {
         verdict: Verdict::Comment,
         passages: passages.filter(|passage| matches!(passage, Passage::Finding(_))).collect(),
     }
-}
-
-fn follow(order: Order) -> Result<Review, UserError> {
-    let (mut handle, mut review) = (RunHandle::open(order), Review::default());
-    loop {
-        match handle.updates.blocking_recv() {
-            Some(Update::Failed(error)) => return Err(error),
-            Some(Update::Idle) | None => break,
-            Some(update) => update.apply_to(&mut review),
-        }
-    }
-    review.settle();
-    Ok(review)
 }

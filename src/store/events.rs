@@ -79,6 +79,16 @@ fn project(db: &Transaction, run: &str, at: i64, event: &ReviewEvent) -> rusqlit
         ReviewEvent::TaskPlanned { task, reviewer, .. } => {
             execute("INSERT OR IGNORE INTO task VALUES (?, ?, ?)", params![run, task.0, reviewer.as_str()])
         }
+        ReviewEvent::PanelSeated { seats } => {
+            execute("DELETE FROM seat WHERE run = ?", params![run])?;
+            seats.iter().filter(|seat| seat.benched.is_none()).try_for_each(|seat| {
+                let version = seat.terms.prompt_version.as_deref().unwrap_or_default();
+                execute(
+                    "INSERT INTO seat VALUES (?, ?, ?, ?, ?, ?)",
+                    params![run, seat.name.as_str(), seat.model, seat.pack, version, seat.voter],
+                )
+            })
+        }
         ReviewEvent::TaskStarted { task, attempt } => execute(
             "INSERT INTO attempt (run, task, number, started_at) VALUES (?, ?, ?, ?)",
             params![run, task.0, attempt, at],
@@ -100,7 +110,14 @@ fn project(db: &Transaction, run: &str, at: i64, event: &ReviewEvent) -> rusqlit
             )
         }
         ReviewEvent::FindingEmitted { finding } | ReviewEvent::FindingRevised { finding, .. } => {
-            raw(&finding.id, &finding.origin, finding.said.severity, Some(&finding.said))
+            raw(&finding.id, &finding.origin, finding.said.severity, Some(&finding.said))?;
+            let is_muted = finding.said.severity < Severity::Critical
+                && (finding.mute.is_some() || finding.learned_mute.is_some());
+            if is_muted {
+                execute("UPDATE raw_finding SET is_muted = 1 WHERE id = ?", params![finding.id.as_str()])
+            } else {
+                Ok(())
+            }
         }
         ReviewEvent::FindingRejected { rejection } => {
             raw(&rejection.id, &rejection.origin, rejection.fault.severity, None)
@@ -123,10 +140,11 @@ fn project(db: &Transaction, run: &str, at: i64, event: &ReviewEvent) -> rusqlit
             params![run, finding.as_str()],
         ),
         ReviewEvent::FindingsGrouped { groups } => {
-            let mut members =
-                groups.iter().flat_map(|group| group.sources.iter().map(|source| (source, &group.sources[0])));
-            members.try_for_each(|(source, first)| {
-                execute("UPDATE raw_finding SET finding = ? WHERE id = ?", params![first.as_str(), source.as_str()])
+            // A score that has seen a finding's own mark predicts nothing.
+            let sql = "UPDATE raw_finding SET finding = ?, confidence = iif(mark IS NULL, ?, confidence), prior = ? WHERE id = ?";
+            let mut members = groups.iter().flat_map(|group| group.sources.iter().map(move |source| (source, group)));
+            members.try_for_each(|(source, group)| {
+                execute(sql, params![group.sources[0].as_str(), group.confidence, group.prior, source.as_str()])
             })
         }
         _ => Ok(()),

@@ -1,7 +1,7 @@
 //! What earlier reviews of a repository have found.
 
 use super::{Result, SeriesId, Store};
-use crate::contract::{Mark, Severity};
+use crate::contract::{ChangeInfo, FileDiff, Mark, RunId, Severity};
 
 /// The latest that are looked at.
 const MOST: u32 = 2_000;
@@ -16,6 +16,43 @@ pub struct PastFinding {
 }
 
 impl Store {
+    /// The keys of the repositories whose runs were made in the clone with this git directory and this root.
+    pub fn names_of(&self, git_directory: &str, root: &std::path::Path) -> Result<Vec<String>> {
+        let mut select = self.db.prepare(
+            "SELECT key FROM repository WHERE key = ? OR id IN \
+         (SELECT repository FROM series JOIN run ON series = series.id WHERE change ->> 'root' = ?)",
+        )?;
+        Ok(select.query_map((git_directory, root.to_str()), |row| row.get(0))?.collect::<rusqlite::Result<_>>()?)
+    }
+
+    /// The latest diffs of these files that runs in those repositories have had, newest first.
+    pub fn files_reviewed(
+        &self,
+        repositories: &[String],
+        paths: &[&str],
+    ) -> Result<Vec<(RunId, ChangeInfo, FileDiff)>> {
+        let mut select = self.db.prepare_cached(
+            "SELECT run.id, change, body FROM run_file JOIN run ON run.id = run JOIN series ON series.id = series \
+         JOIN repository ON repository.id = repository WHERE body ->> 'path' IN (SELECT value FROM json_each(?)) \
+         AND repository.key IN (SELECT value FROM json_each(?)) ORDER BY number DESC LIMIT ?",
+        )?;
+        let files = select.query_and_then(
+            (serde_json::to_string(paths)?, serde_json::to_string(repositories)?, MOST),
+            |row| {
+                let [run, info, file] = [0, 1, 2].map(|column| row.get::<_, String>(column));
+                Ok((run?.into(), serde_json::from_str(&info?)?, serde_json::from_str(&file?)?))
+            },
+        )?;
+        files.collect()
+    }
+
+    /// Whether the series of `run` has gone on to this commit.
+    pub fn has_reviewed(&self, run: &RunId, commit: &str) -> Result<bool> {
+        let sql =
+            "SELECT 1 FROM run WHERE series = (SELECT series FROM run WHERE id = ?) AND change ->> '$.head.commit' = ?";
+        Ok(self.db.prepare_cached(sql)?.exists((run.as_str(), commit))?)
+    }
+
     /// Newest first. Of `series` itself, only those with a mark: the others would steer a second opinion.
     pub fn past_findings(&self, series: SeriesId, paths: &[&str]) -> Result<Vec<PastFinding>> {
         let mut select = self.db.prepare_cached(

@@ -26,7 +26,7 @@ pub use ledger::{HoldId, Ledger};
 pub use memory::PastFinding;
 pub use queue::{Ending, Job, JobState};
 pub use runs::SeriesId;
-pub use scores::Score;
+pub use scores::Scope;
 pub use series::{Leads, Receipt};
 
 use crate::contract::{Hint, now};

@@ -51,6 +51,7 @@ impl Store {
         events: Redacted<Vec<ReviewEvent>>,
     ) -> Result<Vec<Logged>> {
         let info = &change.info;
+        info.pull.iter().try_for_each(|pull| self.note_state(&pull.heading))?;
         self.write(|db| {
             db.execute(
                 "INSERT INTO run (id, series, revision, panel, title, started_at, change) VALUES (?, ?, ?, ?, ?, ?, ?)",
@@ -92,6 +93,7 @@ impl Store {
 
     /// Replaces what is known of a run's pull request. The revision stays the same.
     pub fn describe(&mut self, run: &RunId, info: &Redacted<ChangeInfo>) -> Result<()> {
+        info.pull.iter().try_for_each(|pull| self.note_state(&pull.heading))?;
         let sql = "UPDATE run SET change = ?, title = ? WHERE id = ? AND revision = ?";
         Ok(self
             .db
@@ -102,6 +104,13 @@ impl Store {
     /// The latest run that has this finding.
     pub fn run_with(&self, finding: &FindingId) -> Result<Option<RunEntry>> {
         Ok(self.entries("WHERE id = (SELECT last_run FROM raw_finding WHERE id = ?)", [finding.as_str()])?.pop())
+    }
+
+    /// The latest run of the series that has this comment.
+    pub fn run_with_comment(&self, id: &str) -> Result<Option<RunEntry>> {
+        let clause =
+            "WHERE series = (SELECT series FROM annotation WHERE key = 'comment ' || ?) ORDER BY number DESC LIMIT 1";
+        Ok(self.entries(clause, [id])?.pop())
     }
 
     pub(super) fn entries(&self, clause: &str, parameters: impl rusqlite::Params) -> Result<Vec<RunEntry>> {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::hunks::HunkIndex;
 use crate::contract::{
-    Annotation, ChangeInfo, Comment, CommentId, FindingId, HunkId, Mark, Passage, Place, Severity, Signed,
+    Annotation, ChangeInfo, Comment, CommentId, FindingId, HunkId, Mark, Miss, Passage, Place, Severity, Signed,
 };
 
 #[derive(Default)]
@@ -19,6 +19,8 @@ pub struct Annotations {
     pub notes: HashMap<FindingId, String>,
     pub seen: HashSet<HunkId>,
     pub comments: BTreeMap<CommentId, PlacedComment>,
+    /// By the id of a comment or a commit.
+    pub misses: BTreeMap<String, Miss>,
     /// The last annotation that was folded.
     pub seq: i64,
 }
@@ -58,6 +60,8 @@ impl Annotations {
             }
             Annotation::Split { source, apart: true } => self.apart.extend([source.clone()]),
             Annotation::Split { source, apart: false } => self.apart.retain(|own| own != source),
+            Annotation::Miss { id, miss: Some(miss) } => drop(self.misses.insert(id.clone(), miss.clone())),
+            Annotation::Miss { id, miss: None } => drop(self.misses.remove(id)),
             Annotation::Seen { hunks, seen: true } => self.seen.extend(hunks),
             Annotation::Seen { hunks, seen: false } => self.seen.retain(|hunk| !hunks.contains(hunk)),
             Annotation::Comment(comment) if comment.text.is_empty() => drop(self.comments.remove(&comment.id)),

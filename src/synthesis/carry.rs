@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::Review;
-use super::confidence::confidence;
+use super::confidence::group;
+use super::experience::Experience;
 use super::trace::{Contents, Site, Trace, Tracer};
 use crate::contract::*;
 
@@ -25,8 +26,9 @@ pub struct Carrier<'a> {
     pub surroundings: &'a dyn Fn(&[HunkId]) -> Option<String>,
     /// Whether a rejected finding is part of a reading that this run reuses.
     pub is_needed: &'a dyn Fn(&FindingId) -> bool,
-    /// Why a source that cites these lines is taken for a false positive today.
-    pub mute: &'a dyn Fn(&RawFinding, &str) -> Option<String>,
+    /// Gives a source that cites these lines the mutes that hold today.
+    pub mute: &'a dyn Fn(&mut RawFinding, &str),
+    pub experience: &'a Experience,
 }
 
 /// A source, with the run that raised it and what it said there.
@@ -195,15 +197,12 @@ impl Carrier<'_> {
             (raw.said.place, raw.said.hunks) = (site.place, site.hunks);
             raw.surroundings = (self.surroundings)(&raw.said.hunks)
                 .or(last.findings.raw(&raw.id).and_then(|it| it.surroundings.clone()));
-            raw.mute = (self.mute)(&raw, &self.now.cited(&raw.said).join("\n"));
+            let code = self.now.cited(&raw.said).join("\n");
+            (self.mute)(&mut raw, &code);
             events.push(ReviewEvent::FindingCarried { finding: Arc::new(raw), past });
         }
-        let group = Group {
-            sources: sources.iter().map(|source| source.raw.id.clone()).collect(),
-            lead: lead.raw.id.clone(),
-            confidence: confidence(sources.iter().map(|source| source.raw), seats),
-        };
-        events.push(ReviewEvent::FindingsGrouped { groups: vec![group] });
+        let raws: Vec<&RawFinding> = sources.iter().map(|source| source.raw).collect();
+        events.push(ReviewEvent::FindingsGrouped { groups: vec![group(lead.raw, &raws, seats, self.experience)] });
         if let Some(mut debate) = last.debate_of(finding).map(super::debates::Debate::transcript) {
             let fits = applied.is_none() && lead.site().is_some_and(|site| site.is_intact);
             debate

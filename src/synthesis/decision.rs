@@ -71,7 +71,10 @@ impl Review {
         } else if !standing.is_empty() {
             Some((Decision::RequestChanges, format!("{} standing", count(standing.len(), "finding"))))
         } else {
-            None
+            let comments = self.said.comments.values().map(|placed| &placed.comment);
+            let bugs =
+                comments.filter(|comment| comment.revision == self.info.revision && self.is_bug(comment)).count();
+            (bugs > 0).then(|| (Decision::RequestChanges, format!("{} marked as a bug", count(bugs, "comment"))))
         }
     }
 

@@ -21,7 +21,11 @@ pub fn is_critical_security(finding: &Finding) -> bool {
 /// `is_regraded` says that a person has set its severity.
 pub fn apply(finding: &mut Finding, debate: &Debate, seats: &[Seat], is_regraded: bool) {
     let (sides, raised) = (debate.sides(u32::MAX), finding.severity);
-    finding.confidence = confidence(finding, debate, &sides, seats);
+    let (before, after) = (finding.confidence, confidence(finding, debate, &sides, seats));
+    if after != before {
+        finding.confidence_reason += &format!("; the debate moves it from {:.0}%", 100.0 * before);
+    }
+    finding.confidence = after;
     if debate.is_check {
         return;
     }

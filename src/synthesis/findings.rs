@@ -7,9 +7,10 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::annotations::Annotations;
-use super::confidence::confidence;
+use super::confidence::score;
 use super::debates::Debates;
 use super::effects;
+use super::experience::Experience;
 use crate::contract::{
     Fate, Finding, FindingId, Group, History, HunkId, Past, RawFinding, Recheck, Rejection, Remedy, Seat, Severity,
 };
@@ -71,7 +72,7 @@ impl Findings {
         let id = raw.id.clone();
         self.raws.push(Arc::clone(raw));
         self.sources.insert(id.clone(), Source { raw: Arc::clone(raw), group: self.groups.len(), finding: id.clone() });
-        self.push(Group { sources: vec![id.clone()], lead: id, confidence: 0.0 });
+        self.push(Group { sources: vec![id.clone()], lead: id, confidence: 0.0, prior: 0.0, why: String::new() });
     }
 
     pub fn past(&self, source: &FindingId) -> Option<&Past> {
@@ -142,7 +143,7 @@ impl Findings {
                     let is_regraded = finding.sources.iter().any(|source| said.grades.contains_key(&source.id));
                     effects::apply(&mut finding, debate, seats, is_regraded);
                 }
-                finding.muted = muted(&finding, said);
+                finding.muted = muted(&finding, said, seats);
                 date(&mut finding, &self.pasts);
                 for hunk in &finding.hunks {
                     self.by_hunk.entry(*hunk).or_default().insert(finding.id.clone());
@@ -177,10 +178,14 @@ fn date(finding: &mut Finding, pasts: &HashMap<FindingId, Past>) {
 }
 
 /// One source that matches no known false positive keeps a finding open, and so does any word of a person or a judge.
-fn muted(finding: &Finding, said: &Annotations) -> Option<String> {
+/// No learned mute holds against two families.
+fn muted(finding: &Finding, said: &Annotations, seats: &[Seat]) -> Option<String> {
     let is_graded = finding.sources.iter().any(|source| said.grades.contains_key(&source.id));
     let is_spared = finding.severity == Severity::Critical || finding.mark.is_some() || finding.is_upheld || is_graded;
-    finding.lead.mute.clone().filter(|_| !is_spared && finding.sources.iter().all(|source| source.mute.is_some()))
+    let families: HashSet<_> =
+        seats.iter().filter(|seat| finding.is_from(&seat.name)).filter_map(|seat| seat.family.as_ref()).collect();
+    let mute = |raw: &RawFinding| raw.mute.clone().or(raw.learned_mute.clone().filter(|_| families.len() < 2));
+    mute(&finding.lead).filter(|_| !is_spared && finding.sources.iter().all(|source| mute(source).is_some()))
 }
 
 /// Sources that a person split off, or marked differently, never share a finding.
@@ -210,13 +215,21 @@ fn finding(sources: Vec<Arc<RawFinding>>, group: &Group, said: &Annotations, sea
     let mut hunks: Vec<HunkId> = sources.iter().flat_map(|raw| raw.said.hunks.iter().copied()).collect();
     hunks.sort_unstable();
     hunks.dedup();
-    let is_whole = sources.len() == group.sources.len();
+    let (confidence, confidence_reason) = match sources.len() == group.sources.len() {
+        true => (group.confidence, group.why.clone()),
+        false => {
+            let part =
+                score(lead, &sources.iter().map(|raw| &**raw).collect::<Vec<_>>(), seats, &Experience::default());
+            (part.confidence, part.why)
+        }
+    };
     Some(Finding {
         id: sources.first()?.id.clone(),
         lead: Arc::clone(lead),
         severity: grade(worst),
         hunks,
-        confidence: if is_whole { group.confidence } else { confidence(sources.iter().map(|raw| &**raw), seats) },
+        confidence,
+        confidence_reason,
         mark: held.map(|(mark, _)| *mark),
         mark_reason: held.and_then(|(_, reason)| reason.clone()),
         reopened,

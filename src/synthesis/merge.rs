@@ -7,12 +7,13 @@ use std::collections::{BTreeMap, BinaryHeap, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::Review;
-use super::confidence::confidence;
+use super::confidence::group;
+use super::experience::Experience;
 use super::terms::{Corpus, Terms, Vector, terms};
 use crate::contract::{Fate, FindingId, Group, Observation, RawFinding, Remedy, ReviewerName, Seat};
 
 /// The cosine from which findings on overlapping lines are one defect.
-const ALIKE: f64 = 0.25;
+const ALIKE: f64 = 0.238;
 /// Findings this many lines apart can still be one defect, if they are this much more alike.
 const NEAR_LINES: u32 = 10;
 const NEARNESS_COST: f64 = 0.1;
@@ -21,8 +22,14 @@ const NEARNESS_COST: f64 = 0.1;
 /// this much less to be that finding.
 const REWORDING: f64 = 0.1;
 
+/// In the choice of a lead, beside its likeness to what the other reviewers say: for the logarithms of its number of
+/// terms, and of its place in its reviewer's answer.
+const FOR_DETAIL: f64 = 0.3;
+const FOR_LATENESS: f64 = -0.15;
+
 #[derive(Default)]
 pub struct Merger {
+    experience: Experience,
     /// For each source of an earlier run, the finding that it came in. Those are neither split nor joined.
     carried: HashMap<FindingId, FindingId>,
     /// Those of them whose lines have not changed.
@@ -35,9 +42,13 @@ pub struct Merger {
 }
 
 impl Merger {
+    pub fn new(experience: Experience) -> Self {
+        Self { experience, ..Self::default() }
+    }
+
     /// What the content has shown to be fixed takes no further source: the same words again are another finding.
-    pub fn of(review: &Review) -> Self {
-        let mut merger = Self::default();
+    pub fn of(review: &Review, experience: Experience) -> Self {
+        let mut merger = Self::new(experience);
         for raw in &review.findings.raws {
             match review.findings.past(&raw.id).map(|past| past.fate) {
                 Some(Fate::Fixed(Remedy::Applied | Remedy::Reverted)) => continue,
@@ -55,7 +66,7 @@ impl Merger {
     }
 
     pub fn add(&mut self, raw: Arc<RawFinding>) {
-        let terms = terms(&format!("{} {}", raw.said.claim, raw.said.evidence));
+        let terms = terms(&raw.said.words());
         self.corpus.add(&terms);
         self.raws.push((raw, terms));
     }
@@ -111,21 +122,23 @@ impl Merger {
                 links[b].insert(a, surplus);
             }
         }
-        let group = |cluster: Vec<usize>| {
-            // The card shows the most severe reading, and among equals the one that says most of what all say.
-            let centrality = |a: usize| cluster.iter().map(|b| whole(vectors[a].cosine(&vectors[*b]))).sum::<i64>();
-            let lead = cluster
-                .iter()
-                .min_by_key(|a| (std::cmp::Reverse((self.raw(members[**a]).said.severity, centrality(**a))), **a));
-            let mut arrived: Vec<usize> = cluster.iter().map(|a| members[*a]).collect();
-            arrived.sort_unstable();
-            Some(Group {
-                lead: self.raw(members[*lead?]).id.clone(),
-                confidence: confidence(arrived.iter().map(|index| self.raw(*index)), seats),
-                sources: arrived.iter().map(|index| self.raw(*index).id.clone()).collect(),
-            })
+        let merit = |a: usize, cluster: &[usize]| {
+            let ((own, terms), mut closest) = (&self.raws[members[a]], BTreeMap::new());
+            for b in cluster.iter().filter(|b| self.raw(members[**b]).origin.reviewer != own.origin.reviewer) {
+                let best = closest.entry(&self.raw(members[*b]).origin.reviewer).or_default();
+                *best = whole(vectors[a].cosine(&vectors[*b])).max(*best);
+            }
+            let form = FOR_DETAIL * (terms.len() as f64).ln_1p() + FOR_LATENESS * f64::from(own.rank).ln_1p();
+            (own.said.severity, closest.values().sum::<i64>() + whole(form))
         };
-        cluster(links).into_iter().filter_map(group).collect()
+        let card = |mut cluster: Vec<usize>| {
+            // The card shows the most severe reading, and among equals the one that says most of what the others say.
+            let lead = *cluster.iter().min_by_key(|a| (std::cmp::Reverse(merit(**a, &cluster)), **a))?;
+            cluster.sort_unstable_by_key(|a| members[*a]);
+            let sources: Vec<&RawFinding> = cluster.iter().map(|a| self.raw(members[*a])).collect();
+            Some(group(self.raw(members[lead]), &sources, seats, &self.experience))
+        };
+        cluster(links).into_iter().filter_map(card).collect()
     }
 }
 

@@ -11,8 +11,8 @@ use super::findings::Findings;
 use super::hunks::HunkIndex;
 use super::roster::Roster;
 use crate::contract::{
-    Annotation, Change, ChangeInfo, FileDiff, Finding, FindingId, Heat, HunkId, Logged, Observation, Place, Policy,
-    ReviewEvent, RunId, Signed, Since,
+    Annotation, Change, ChangeInfo, Comment, CommentId, FileDiff, Finding, FindingId, Heat, HunkId, Logged, Miss,
+    Observation, Place, Policy, ReviewEvent, ReviewerName, RunId, Signed, Since, Vote,
 };
 
 /// The reason of a task that did not fail by itself.
@@ -117,6 +117,9 @@ impl Review {
                 self.reannotated.extend(hunks.iter().filter_map(|id| self.index.number(*id)))
             }
             Annotation::Comment(comment) => self.reannotated.extend(hunk_of(&self.said, &comment.id)),
+            Annotation::Miss { id, .. } => {
+                self.reannotated.extend(self.said.comments.get(&id.as_str().into()).and_then(|placed| placed.hunk))
+            }
             Annotation::Wording { .. } => {}
         }
     }
@@ -204,6 +207,22 @@ impl Review {
 
     pub fn reviewable(&self) -> impl Iterator<Item = usize> + Clone {
         self.index.all().filter(|hunk| self.is_reviewable(*hunk))
+    }
+
+    pub fn cleared_by(&self, hunk: usize) -> Vec<ReviewerName> {
+        let votes = self.roster.seated().zip(&self.heat(hunk).votes);
+        votes.filter(|(_, vote)| **vote == Vote::Cleared).map(|(seat, _)| seat.name.clone()).collect()
+    }
+
+    pub fn is_bug(&self, comment: &Comment) -> bool {
+        self.said.misses.contains_key(comment.id.as_str())
+    }
+
+    /// What marks a comment as a bug, against those who have cleared its hunk. None unless it is on this run's diff.
+    pub fn miss(&self, comment: &CommentId) -> Option<Miss> {
+        let placed = self.said.comments.get(comment)?;
+        let (place, text) = (placed.place.clone(), placed.comment.text.clone());
+        Some(Miss { run: self.run.clone()?, place, text, cleared_by: self.cleared_by(placed.hunk?) })
     }
 
     pub fn is_seen(&self, hunk: usize) -> bool {

@@ -28,9 +28,20 @@ pub fn terms(text: &str) -> Terms {
 
 /// Whether two claims share half their terms. That is stricter than merging, for where a mistake would hide a defect.
 pub fn is_rewording(one: &str, other: &str) -> bool {
-    let (one, other) = (terms(one), terms(other));
+    are_alike(&terms(one), &terms(other))
+}
+
+pub fn are_alike(one: &Terms, other: &Terms) -> bool {
     let shared = one.keys().filter(|term| other.contains_key(*term)).count();
     shared > 0 && 2 * shared >= one.len() + other.len() - shared
+}
+
+/// Whether a claim has a word that reviewers use of tidiness and speed, and seldom of a failure.
+pub fn is_about_upkeep(claim: &str) -> bool {
+    const WORDS: &str = "clarity comment comments consistency coverage documentation duplicate duplicated duplication extract \
+        hardcoded inefficient javadoc logging magic maintainability naming performance readability redundant refactor style \
+        unnecessary unused";
+    claim.split(|c: char| !c.is_alphabetic()).any(|word| WORDS.split(' ').any(|own| own.eq_ignore_ascii_case(word)))
 }
 
 /// The words of a `camelCase` or `snake_case` name.

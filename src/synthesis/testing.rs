@@ -74,7 +74,7 @@ impl Stage {
             Origin { reviewer, task, attempt: 1, model: None, pack: "general".into(), prompt_version: "1".into() };
         match checker.check(&record) {
             Ok(said) => {
-                let finding = Arc::new(RawFinding { id: id.clone(), origin, said, mute: None, surroundings: None });
+                let finding = Arc::new(RawFinding::new(id.clone(), origin, said));
                 self.merger.add(Arc::clone(&finding));
                 self.play(ReviewEvent::FindingEmitted { finding });
                 let groups = self.merger.regroup(&self.review.roster.seats);

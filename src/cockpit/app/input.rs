@@ -6,10 +6,10 @@ use ratatui::layout::Rect;
 use super::{App, Effect, Errand, Pane};
 use crate::cockpit::Leave;
 use crate::cockpit::actions::Action;
-use crate::cockpit::diff::Block;
+use crate::cockpit::diff::{Block, Item};
 use crate::cockpit::keymap::Key;
 use crate::cockpit::overlay::{Overlay, Page, Topic};
-use crate::contract::{Mark, printable};
+use crate::contract::{Dimension, Mark, printable};
 use crate::engine::Command;
 
 const CANCEL: Key = Key(KeyCode::Char('c'), KeyModifiers::CONTROL);
@@ -76,6 +76,11 @@ impl App {
                 let id = id.clone();
                 self.apply(&id);
             }
+            (Topic::Stats(shown), Some(action @ (Action::Left | Action::Right))) => {
+                let all = <Dimension as strum::VariantArray>::VARIANTS;
+                let step = if action == Action::Right { 1 } else { all.len() - 1 };
+                page.topic = Topic::Stats(all[(*shown as usize + step) % all.len()]);
+            }
             (Topic::Task(task), Some(Action::Copy)) => {
                 self.effects.push(Effect::Copy(task.clone()));
                 self.say("Copied the task");
@@ -103,7 +108,16 @@ impl App {
             Action::Accept => self.mark(Some(Mark::Accept)),
             Action::Dismiss => self.mark(Some(Mark::Dismiss)),
             Action::FalsePositive => self.mark(Some(Mark::FalsePositive)),
-            Action::CausedBug => self.mark(Some(Mark::CausedBug)),
+            Action::CausedBug => {
+                match self.diff.here().and_then(|here| here.item()).filter(|_| self.overlays.is_empty()) {
+                    Some(Item::Comment(id)) => self.toggle_bug(&id.clone()),
+                    _ => self.mark(Some(Mark::CausedBug)),
+                }
+            }
+            Action::Stats => {
+                self.show(Topic::Stats(Dimension::Reviewer));
+                self.command(Command::ReadStats);
+            }
             Action::Unmark => self.mark(None),
             Action::Undo => self.undo(),
             Action::Reason => self.ask_for_reason(),

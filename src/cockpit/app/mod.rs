@@ -223,6 +223,7 @@ impl App {
                 self.offer(Action::Packs, &words.iter().map(String::as_str).collect::<Vec<_>>());
                 self.model.packs.clear();
             }
+            Update::Stats(stats) => self.model.stats = Some(stats),
             Update::Notice(text) => self.say(text),
             Update::Superseded(is_superseded) => self.model.is_superseded = is_superseded,
             Update::Rewritten(result) => self.take_rewrite(result),

@@ -5,7 +5,7 @@ use super::{App, Pane};
 use crate::cockpit::actions::Action;
 use crate::cockpit::diff::{Block, Item, Position, Spot};
 use crate::cockpit::overlay::{Overlay, Page, Topic};
-use crate::contract::{Annotation, Finding, FindingId, Mark, Severity, UserError, count};
+use crate::contract::{Annotation, CommentId, Finding, FindingId, Mark, Severity, UserError, count};
 use crate::engine::{Command, Rewrite};
 
 /// Where the user has been, and what they have done.
@@ -144,6 +144,22 @@ impl App {
         };
         (self.journey.reached, self.journey.last_mark) = (Some(id), mark.map(|mark| (sources.clone(), mark)));
         self.store(vec![Annotation::Mark { sources, mark, reason: None }], Some(undo), then);
+    }
+
+    pub(super) fn toggle_bug(&mut self, comment: &CommentId) {
+        let (review, id) = (&self.model.review, comment.to_string());
+        let before = review.said.misses.get(&id).cloned();
+        let miss = review.miss(comment).filter(|_| before.is_none());
+        let said = match miss.as_ref().map(|miss| miss.cleared_by.iter().map(|name| name.as_str()).collect::<Vec<_>>())
+        {
+            None if before.is_none() => return self.say("Only a comment on a reviewed hunk can be marked as a bug"),
+            None => "It is no longer marked as a bug".into(),
+            Some(names) if names.is_empty() => "Marked as a bug; nobody had cleared this hunk".into(),
+            Some(names) => format!("Marked as a bug, missed by {}", names.join(", ")),
+        };
+        let annotations = vec![Annotation::Miss { id: id.clone(), miss: before }];
+        let undo = Undo { what: "the mark on the comment".into(), annotations, ..Undo::default() };
+        self.store(vec![Annotation::Miss { id, miss }], Some(undo), Pending::Say(said));
     }
 
     pub(super) fn regrade(&mut self, sources: Vec<FindingId>, severity: Severity) {

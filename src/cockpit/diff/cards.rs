@@ -125,6 +125,7 @@ pub fn comment(model: &Model, placed: &PlacedComment, width: usize, indent: usiz
     let title = vec![
         Span::styled(format!("✎ {}", placed.author), theme.style(Role::Comment)),
         Span::styled(about, theme.style(Role::Dim)),
+        Span::styled(if model.review.is_bug(&placed.comment) { " · a bug" } else { "" }, theme.style(Role::Critical)),
     ];
     boxed(
         model,

@@ -56,6 +56,13 @@ impl Writer<'_> {
             self.code(model, &Observation { suggestion: finding.fix.clone(), ..finding.said().clone() }, true);
         }
         self.space();
+        if with_code {
+            self.item(
+                self.span(format!("{:.0}%: ", finding.confidence * 100.0), Role::Dim),
+                &finding.confidence_reason,
+                Role::Dim,
+            );
+        }
         let debaters = model.review.debate_of(finding).map_or(&[][..], |debate| &debate.debaters);
         let votes = model.home(finding).map_or(&[][..], |hunk| &model.review.heat(hunk).votes);
         for (seat, vote) in model

@@ -6,6 +6,7 @@ mod finding;
 mod pages;
 mod picker;
 mod pull;
+mod stats;
 mod writer;
 
 use ratatui::layout::Rect;
@@ -23,7 +24,7 @@ use super::actions::Action;
 use super::app::Draft;
 use super::diff::Anchor;
 use super::model::Model;
-use crate::contract::{FindingId, Mark, ReviewerName, printable};
+use crate::contract::{Dimension, FindingId, Mark, ReviewerName, printable};
 use crate::engine::Proposal;
 
 /// A key within this many milliseconds of a question appearing was not an answer to it.
@@ -56,6 +57,7 @@ pub enum Topic {
     /// The suggestion of this finding, before it is written.
     Apply(FindingId),
     Task(String),
+    Stats(Dimension),
     Help,
     Summary,
     Finding(FindingId),
@@ -98,7 +100,7 @@ impl Page {
     /// Writes the page anew, for the present state and screen.
     pub fn compose(&mut self, model: &Model, screen: Rect, now: i64) {
         let widest = match self.topic {
-            Topic::Help | Topic::Log(..) | Topic::Context(_) => 140,
+            Topic::Help | Topic::Stats(_) | Topic::Log(..) | Topic::Context(_) => 140,
             Topic::Summary
             | Topic::Apply(_)
             | Topic::Task(_)

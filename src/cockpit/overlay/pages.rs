@@ -63,6 +63,10 @@ pub fn write(topic: &Topic, model: &Model, writer: &mut Writer) -> (String, Vec<
                 vec![("Enter".into(), "apply"), ("Esc".into(), "leave it")],
             )
         }
+        Topic::Stats(dimension) => {
+            writer.stats(model.stats.as_deref(), *dimension);
+            ("Statistics".into(), keys(&[&[(Action::Right, "by something else")], &closing[..]].concat()))
+        }
         Topic::Task(task) => {
             task.lines()
                 .for_each(|line| writer.text(line, if line.starts_with('#') { Role::Heading } else { Role::Text }));

@@ -31,3 +31,29 @@ CREATE TABLE receipt (
     findings   TEXT NOT NULL,
     PRIMARY KEY (series, key)
 ) STRICT, WITHOUT ROWID;
+
+-- What the statistics and the learning read.
+ALTER TABLE raw_finding ADD COLUMN confidence REAL; -- its finding's, before any debate or mark
+ALTER TABLE raw_finding ADD COLUMN prior REAL;      -- the same, had nothing been learned
+ALTER TABLE raw_finding ADD COLUMN is_muted INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE raw_finding ADD COLUMN is_lifted INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX raw_finding_judged ON raw_finding (mark) WHERE mark NOT NULL OR fixed = 'applied';
+
+ALTER TABLE series ADD COLUMN state TEXT; -- of its pull request, when that was last seen
+
+CREATE TABLE seat (
+    run            TEXT NOT NULL REFERENCES run (id),
+    reviewer       TEXT NOT NULL,
+    model          TEXT,
+    pack           TEXT NOT NULL,
+    prompt_version TEXT NOT NULL,
+    is_voter       INTEGER NOT NULL,
+    PRIMARY KEY (run, reviewer)
+) STRICT, WITHOUT ROWID;
+
+INSERT OR REPLACE INTO seat
+SELECT run, value ->> 'name', value ->> 'model', value ->> 'pack', '', value ->> 'voter'
+FROM event, json_each(body, '$.seats')
+WHERE body ->> 'type' = 'panel-seated' AND value ->> 'benched' IS NULL;
+
+CREATE INDEX run_file_by_path ON run_file (body ->> 'path');

@@ -1,0 +1,125 @@
+//! How reviewers have fared, as `stats --format json` prints it. Shares run from 0 to 1, and are null where nothing is known.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::{FindingId, Severity, words};
+
+words!(Dimension { Reviewer, Model, Pack, PromptVersion, Category, Severity, Repository, Period });
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Stats {
+    pub reviewers: Vec<Figures>,
+    /// The other dimensions.
+    pub by: BTreeMap<Dimension, Vec<Figures>>,
+    pub panel: Figures,
+    pub pairs: Vec<Pair>,
+    pub calibration: Calibration,
+    /// Whether each reviewer earns its seat, and who should lead where.
+    pub advice: Vec<String>,
+    pub caught: Catch,
+}
+
+impl Stats {
+    pub fn rows(&self, dimension: Dimension) -> &[Figures] {
+        self.by.get(&dimension).unwrap_or(&self.reviewers)
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Figures {
+    pub name: String,
+    pub raised: u32,
+    /// Those that caused a bug included.
+    pub accepted: u32,
+    pub dismissed: u32,
+    pub false_positive: u32,
+    /// Unmarked, and fixed by its own suggestion: an automatic accept.
+    pub applied: u32,
+    /// Unmarked and unfixed when its pull request was merged.
+    pub ignored: u32,
+    pub accepted_share: Option<f64>,
+    pub dismissed_share: Option<f64>,
+    pub ignored_share: Option<f64>,
+    /// Accepted over accepted plus false positives, with Wilson's 95% interval and the size of that sample.
+    pub precision: Option<f64>,
+    pub precision_low: Option<f64>,
+    pub precision_high: Option<f64>,
+    pub sample: u32,
+    pub too_few: bool,
+    /// The bugs that are known in what it reviewed, how many it raised, and how many nobody else did.
+    pub known_bugs: u32,
+    pub caught: u32,
+    pub caught_share: Option<f64>,
+    pub caught_alone: u32,
+    pub tokens: u64,
+    /// None if the price of any call is unknown.
+    pub cost_usd: Option<f64>,
+    pub tokens_per_accepted: Option<f64>,
+    pub usd_per_accepted: Option<f64>,
+    /// By month.
+    pub trend: BTreeMap<String, Month>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Month {
+    pub raised: u32,
+    pub accepted: u32,
+    pub false_positive: u32,
+}
+
+/// The known bugs in what two voters both reviewed.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Pair {
+    pub reviewers: [String; 2],
+    pub known_bugs: u32,
+    pub missed: [u32; 2],
+    pub both_missed: u32,
+    /// What `both_missed` would be if they were independent.
+    pub by_chance: f64,
+    /// Both missed over either missed.
+    pub overlap: Option<f64>,
+    pub too_few: bool,
+}
+
+/// How well confidence has told accepted findings from false positives.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Calibration {
+    pub sample: u32,
+    pub too_few: bool,
+    /// The chance that an accepted finding had more confidence than a false positive.
+    pub auc: Option<f64>,
+    /// The mean squared error.
+    pub brier: Option<f64>,
+    pub bands: Vec<Band>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Band {
+    pub from: f64,
+    pub to: f64,
+    pub sample: u32,
+    pub accepted_share: f64,
+}
+
+/// The real defects that were raised since a day.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Catch {
+    pub since: String,
+    pub count: u32,
+    /// Known bugs that nobody raised.
+    pub missed: u32,
+    /// The worst of them, and then the latest.
+    pub findings: Vec<CaughtBug>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct CaughtBug {
+    pub id: FindingId,
+    pub severity: Severity,
+    pub repository: String,
+    pub path: String,
+    pub claim: String,
+    pub reviewers: Vec<String>,
+}

@@ -1,0 +1,283 @@
+//! Traces the lines that a fix changes back to the run that reviewed them.
+//!
+//! Blame names the commit that wrote each line. A run that had that commit reviewed it. After a squash or a rebase no run
+//! had it, and the line is looked for by its text among those that runs have added to the same file.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::Path;
+
+use serde::Serialize;
+
+use crate::change::{Selection, Target, load};
+use crate::config::ReviewSettings;
+use crate::context::is_repair;
+use crate::contract::*;
+use crate::git::{Blamed, Repo};
+use crate::redact::Redactor;
+use crate::store::{Store, StoreError};
+use crate::syntax::{Language, is_test_path};
+use crate::synthesis::Review;
+
+const SCANNED: usize = 500;
+/// A finding this many lines from a traced one is about it.
+pub const NEAR_LINES: u32 = 2;
+
+words!(TracedBy { Content, Blame });
+
+/// A bug that got past one run.
+#[derive(Serialize)]
+pub struct Escape {
+    pub commit: String,
+    pub subject: String,
+    pub run: RunId,
+    /// In the run's revision.
+    #[serde(flatten)]
+    pub place: Place,
+    pub traced_by: TracedBy,
+    /// None for a miss.
+    pub finding: Option<FindingId>,
+    pub cleared_by: Vec<ReviewerName>,
+}
+
+pub struct Escapes<'a> {
+    repo: Repo,
+    store: &'a mut Store,
+    /// The store's names for this repository: its folder, and its projects on forges.
+    names: Vec<String>,
+}
+
+/// A line of a run that the fix is about.
+struct Hit {
+    traced_by: TracedBy,
+    place: Place,
+    hunk: HunkId,
+}
+
+pub fn load_commit(cwd: &Path, commit: &str) -> Result<Change, UserError> {
+    let selection =
+        Selection { cwd: cwd.into(), target: Target::Revision(format!("{commit}^{{commit}}")), ..Selection::default() };
+    Ok(load(&selection, &ReviewSettings::default(), &mut |_| ())?)
+}
+
+/// The lines that a fix takes out of a file. Where it only adds, those above and below.
+pub fn suspects(repo: &Repo, fix: &Change, file: &FileDiff) -> Result<Vec<Blamed>, UserError> {
+    let mut numbers = BTreeSet::new();
+    for hunk in &file.hunks {
+        let lines: Vec<DiffLine> = hunk.lines().collect();
+        let removed = lines.iter().filter(|line| line.kind == LineKind::Removed);
+        let beside = lines.windows(2).filter(|pair| pair[0].kind != pair[1].kind).flatten();
+        match removed.clone().next() {
+            Some(_) => numbers.extend(removed.filter_map(|line| line.old)),
+            None => numbers.extend(beside.filter_map(|line| line.old)),
+        }
+    }
+    let Some(base) = fix.info.base.as_ref().filter(|_| !numbers.is_empty()) else { return Ok(Vec::new()) };
+    let blamed = repo.blame(base, file.former_path(), &Vec::from_iter(numbers))?.into_values();
+    Ok(blamed.filter(|line| !line.text.trim().is_empty()).collect())
+}
+
+/// A fix also touches its tests and its documents, which did not have the bug.
+pub fn culprits(fix: &Change) -> Vec<&FileDiff> {
+    let files = fix.reviewable().map(|file| &**file);
+    let (code, rest): (Vec<_>, Vec<_>) =
+        files.partition(|file| !is_test_path(&file.path) && Language::of(&file.path) != Language::Prose);
+    if code.is_empty() { rest } else { code }
+}
+
+impl<'a> Escapes<'a> {
+    pub fn open(cwd: &Path, store: &'a mut Store) -> Result<Self, UserError> {
+        let repo = Repo::discover(cwd)?;
+        let names = store.names_of(&repo.common_dir.display().to_string(), repo.root())?;
+        Ok(Self { repo, store, names })
+    }
+
+    /// The fixes and reverts in the log that lead to a run, and are not recorded yet.
+    pub fn scan(&self, tip: &str) -> Result<Vec<Escape>, UserError> {
+        let tip = self
+            .repo
+            .commit_id(tip)
+            .ok_or_else(|| UserError::new(format!("unknown revision `{tip}`"), "name a branch or a commit"))?;
+        let mut found = Vec::new();
+        for (commit, _) in self
+            .repo
+            .subjects(&tip, SCANNED)?
+            .iter()
+            .filter(|(_, subject)| is_repair(subject) && !self.names.is_empty())
+        {
+            // The edge of a shallow clone has no diff.
+            for escape in self.trace(commit).unwrap_or_default() {
+                let review = self.review(&escape.run)?;
+                let is_marked = escape
+                    .finding
+                    .iter()
+                    .filter_map(|id| review.findings.get(id))
+                    .any(|it| it.mark == Some(Mark::CausedBug));
+                // A fix on the same branch is the review doing its work.
+                let is_own = self.store.has_reviewed(&escape.run, commit)?;
+                found.extend((!is_marked && !is_own && !review.said.misses.contains_key(commit)).then_some(escape));
+            }
+        }
+        Ok(found)
+    }
+
+    /// One escape for each series that it leads to.
+    pub fn trace(&self, commit: &str) -> Result<Vec<Escape>, UserError> {
+        let fix = load_commit(self.repo.folder(), commit)?;
+        let Head::Commit(commit) = &fix.info.head else { return Ok(Vec::new()) };
+        let mut hits = BTreeMap::<RunId, Vec<Hit>>::new();
+        for file in culprits(&fix) {
+            let (suspects, mut claimed) = (suspects(&self.repo, &fix, file)?, HashSet::new());
+            let paths: BTreeSet<&str> = suspects.iter().map(|line| &*line.path).chain([file.former_path()]).collect();
+            let mut reviewed = self.store.files_reviewed(&self.names, &Vec::from_iter(paths))?;
+            reviewed.retain(|(_, info, _)| info.revision != fix.info.revision);
+            let mut all: Vec<_> =
+                reviewed.iter().map(|(run, info, own)| (run, self.hits(info, own, &suspects, file))).collect();
+            // A line goes to the run that had its commit, and else to the latest that had its text.
+            all.sort_by_key(|(_, hits)| std::cmp::Reverse(hits.iter().map(|(_, hit)| hit.traced_by).max()));
+            for (run, own) in all {
+                for (_, hit) in own.into_iter().filter(|(suspect, _)| claimed.insert(*suspect)) {
+                    hits.entry(run.clone()).or_default().push(hit);
+                }
+            }
+        }
+        let (mut escapes, mut series) = (Vec::new(), Vec::new());
+        for (run, hits) in hits {
+            let entry = self.store.run(Some(run.as_str()))?;
+            escapes.extend(
+                escape(&self.store.review(&entry)?, &hits, commit, &fix.info.title)
+                    .map(|escape| (entry.series, escape)),
+            );
+        }
+        escapes.sort_by_key(|(_, escape)| escape.finding.is_none());
+        escapes.retain(|(own, _)| !series.contains(own) && (series.push(*own), true).1);
+        Ok(escapes.into_iter().map(|(_, escape)| escape).collect())
+    }
+
+    /// Each with the position of its suspect. None stands for lines that the run removed and the fix puts back.
+    fn hits(
+        &self,
+        info: &ChangeInfo,
+        reviewed: &FileDiff,
+        suspects: &[Blamed],
+        fix: &FileDiff,
+    ) -> Vec<(Option<usize>, Hit)> {
+        let lines = |kind| {
+            reviewed
+                .hunks
+                .iter()
+                .flat_map(|hunk| hunk.lines().map(|line| (hunk.id, line)))
+                .filter(move |(_, line)| line.kind == kind)
+        };
+        let hit = |traced_by, side, (hunk, line): (HunkId, DiffLine)| {
+            let number = line.number(side)?;
+            Some(Hit {
+                traced_by,
+                hunk,
+                place: Place { path: reviewed.path.clone(), side, line_start: number, line_end: number },
+            })
+        };
+        let mut relations = BTreeMap::new();
+        let mut relation = |commit: &str| {
+            *relations.entry(commit.to_owned()).or_insert_with(|| match &info.head {
+                _ if info.base.as_ref().is_some_and(|base| self.repo.is_ancestor(commit, base)) => None,
+                Head::Commit(head) if self.repo.is_ancestor(commit, head) => Some(TracedBy::Blame),
+                _ => Some(TracedBy::Content),
+            })
+        };
+        let found = suspects.iter().enumerate().filter_map(|(nth, suspect)| {
+            let same = lines(LineKind::Added).filter(|(_, line)| line.text.trim() == suspect.text.trim());
+            let nearest = same.min_by_key(|(_, line)| line.new.map(|number| number.abs_diff(suspect.line)))?;
+            let traced_by =
+                relation(&suspect.commit).filter(|how| *how == TracedBy::Blame || is_telling(&suspect.text))?;
+            Some((Some(nth), hit(traced_by, Side::New, nearest)?))
+        });
+        let found: Vec<_> = found.collect();
+        let restored: HashSet<&str> = fix
+            .hunks
+            .iter()
+            .flat_map(Hunk::lines)
+            .filter(|line| line.kind == LineKind::Added)
+            .map(|line| line.text.trim())
+            .collect();
+        let put_back =
+            || lines(LineKind::Removed).find(|(_, line)| is_telling(line.text) && restored.contains(line.text.trim()));
+        if found.is_empty() {
+            Vec::from_iter(put_back().and_then(|line| Some((None, hit(TracedBy::Content, Side::Old, line)?))))
+        } else {
+            found
+        }
+    }
+
+    /// With `holds` false, it takes back what it had recorded.
+    pub fn record(&mut self, escape: &Escape, holds: bool) -> Result<(), StoreError> {
+        let (entry, text) = (
+            self.store.run(Some(escape.run.as_str()))?,
+            format!("mended by {:.10}: {}", escape.commit, escape.subject),
+        );
+        let review = self.store.review(&entry)?;
+        let annotation = match escape.finding.as_ref().and_then(|id| review.findings.get(id)) {
+            Some(finding) if (finding.mark == Some(Mark::CausedBug)) == holds => return Ok(()),
+            Some(finding) if holds => {
+                Annotation::Mark { sources: finding.source_ids(), mark: Some(Mark::CausedBug), reason: Some(text) }
+            }
+            Some(finding) => {
+                let earlier =
+                    self.store.annotations(entry.series, 0)?.into_iter().rev().find_map(|signed| {
+                        match signed.annotation {
+                            Annotation::Mark { sources, mark, reason }
+                                if sources.contains(&finding.id) && mark != Some(Mark::CausedBug) =>
+                            {
+                                Some((mark, reason))
+                            }
+                            _ => None,
+                        }
+                    });
+                let (mark, reason) = earlier.unwrap_or_default();
+                Annotation::Mark { sources: finding.source_ids(), mark, reason }
+            }
+            None => {
+                let miss = Miss {
+                    run: escape.run.clone(),
+                    place: escape.place.clone(),
+                    text,
+                    cleared_by: escape.cleared_by.clone(),
+                };
+                Annotation::Miss { id: escape.commit.clone(), miss: holds.then_some(miss) }
+            }
+        };
+        self.store.annotate(entry.series, &Redactor::default().value(vec![annotation])?)?;
+        let review = self.store.review(&entry)?;
+        crate::engine::publish(self.store, &review)
+    }
+
+    fn review(&self, run: &RunId) -> Result<Review, StoreError> {
+        self.store.review(&self.store.run(Some(run.as_str()))?)
+    }
+}
+
+/// A brace or an `else` is in every change.
+fn is_telling(line: &str) -> bool {
+    line.chars().filter(|c| c.is_alphanumeric()).count() >= 8
+}
+
+fn escape(review: &Review, hits: &[Hit], commit: &str, subject: &str) -> Option<Escape> {
+    let near = |finding: &Finding| {
+        let distances = hits.iter().filter_map(|hit| {
+            Some((finding.sources.iter().filter_map(|it| it.said.place.distance(&hit.place)).min()?, hit))
+        });
+        distances.filter(|(lines, _)| *lines <= NEAR_LINES).min_by_key(|(lines, _)| *lines)
+    };
+    let candidates =
+        review.findings.ranked().into_iter().filter(|finding| finding.severity.is_serious() && finding.fixed.is_none());
+    let best = candidates.filter_map(|finding| Some((finding, near(finding)?))).min_by_key(|(_, (lines, _))| *lines);
+    let hit = best.map_or(hits.first(), |(_, (_, hit))| Some(hit))?;
+    Some(Escape {
+        commit: commit.into(),
+        subject: Redactor::default().text(subject).into_inner(),
+        run: review.run.clone()?,
+        place: hit.place.clone(),
+        traced_by: hit.traced_by,
+        finding: best.map(|(finding, _)| finding.id.clone()),
+        cleared_by: review.cleared_by(review.index.number(hit.hunk)?),
+    })
+}

@@ -1,0 +1,63 @@
+//! The kinds of finding that people in one repository keep calling false.
+
+use serde::Serialize;
+
+use super::terms::{Terms, are_alike, terms};
+use crate::contract::{FindingId, count};
+
+const MARKS_TO_MUTE: usize = 3;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Mute {
+    /// That of its first finding.
+    pub id: FindingId,
+    pub claim: String,
+    pub findings: Vec<FindingId>,
+    #[serde(skip)]
+    wordings: Vec<Terms>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Mutes {
+    pub all: Vec<Mute>,
+    accepted: Vec<Terms>,
+}
+
+impl Mutes {
+    /// From the claims that were marked false, oldest first, and those that were accepted.
+    pub fn learn(wrong: Vec<(FindingId, String)>, accepted: &[String]) -> Self {
+        let mut kinds: Vec<Mute> = Vec::new();
+        for (id, claim) in wrong {
+            let wording = terms(&claim);
+            match kinds
+                .iter_mut()
+                .find(|kind| kind.wordings.iter().take(MARKS_TO_MUTE).any(|own| are_alike(own, &wording)))
+            {
+                Some(kind) => {
+                    kind.findings.push(id);
+                    kind.wordings.push(wording);
+                }
+                None => kinds.push(Mute { id: id.clone(), claim, findings: vec![id], wordings: vec![wording] }),
+            }
+        }
+        kinds.retain(|kind| kind.findings.len() >= MARKS_TO_MUTE);
+        let accepted: Vec<Terms> = accepted.iter().filter(|_| !kinds.is_empty()).map(|claim| terms(claim)).collect();
+        kinds.retain(|kind| !kind.wordings.iter().any(|own| accepted.iter().any(|right| are_alike(own, right))));
+        Self { all: kinds, accepted }
+    }
+
+    /// Why `claim` is taken for a false positive.
+    pub fn of(&self, claim: &str) -> Option<String> {
+        let wording = terms(claim);
+        let mute =
+            self.all.iter().find(|mute| mute.wordings.iter().filter(|own| are_alike(own, &wording)).count() >= 2)?;
+        let is_spared = self.accepted.iter().any(|right| are_alike(right, &wording));
+        (!is_spared).then(|| {
+            format!(
+                "like {} marked false here; `swisscheese mutes lift {}` ends that",
+                count(mute.findings.len(), "finding"),
+                mute.id
+            )
+        })
+    }
+}
