@@ -100,7 +100,7 @@ fn the_editor_gets_the_line_and_context_comes_from_the_repository() {
     world.install("edit", "echo \"$@\" > \"$HOME/edited\"");
     world.set("EDITOR", "edit");
     let mut terminal = Terminal::open(&world, "--uncommitted --no-review");
-    terminal.see("row twenty.");
+    terminal.see("Work on feature");
     terminal.press("/twenty\rz");
     terminal.see("row 30.");
     terminal.press("e");
