@@ -31,6 +31,10 @@ const LOCK_FILES: [&str; 18] = [
 const IMAGES: [&str; 9] = ["png", "jpg", "jpeg", "gif", "webp", "avif", "ico", "bmp", "tiff"];
 const FONTS: [&str; 5] = ["woff", "woff2", "ttf", "otf", "eot"];
 
+pub fn is_lock_file(path: &str) -> bool {
+    LOCK_FILES.contains(&path.rsplit('/').next().unwrap_or_default())
+}
+
 /// Each excluded path with its reason. Only the user and the base of the change have a say.
 pub fn excluded(
     change: &Change,
@@ -51,7 +55,7 @@ pub fn excluded(
         // Text under the name of an image is still text that a program may run.
         let extension = name.rsplit_once('.').filter(|_| file.hunks.is_empty()).map(|(_, it)| it.to_lowercase());
         let reason = match extension.as_deref() {
-            _ if LOCK_FILES.contains(&name) => Some("lock file".into()),
+            _ if is_lock_file(name) => Some("lock file".into()),
             Some(extension) if IMAGES.contains(&extension) => Some("image".into()),
             Some(extension) if FONTS.contains(&extension) => Some("font".into()),
             _ => globs.matches(&file.path).first().map(|glob| format!("matches {}", patterns[glob / 2].text)),

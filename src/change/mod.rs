@@ -17,6 +17,7 @@ mod untracked;
 
 use std::path::PathBuf;
 
+pub use exclude::is_lock_file;
 pub use lines::{LineEdit, LineMap};
 pub use load::{Loading, load};
 pub use rewrite::Rewrite;

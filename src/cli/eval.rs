@@ -144,7 +144,7 @@ fn live(context: &Context, args: &Args, cases: Vec<TrialCase>, folder: &Path) ->
     let trials = cases.into_iter().map(|case| case.prepare(&context.cwd, folder)).collect::<Result<Vec<_>, _>>()?;
     let config = context.config()?;
     let order = |trial: &Trial| Order {
-        subject: Subject::Change { selection: trial.selection.clone(), start: Start::Afresh },
+        subject: Subject::Change { selection: trial.selection.clone(), start: Start::AsTrial },
         config: config.clone(),
         folders: context.folders.clone(),
         panel: PanelChoice { reviewers: args.reviewer.clone(), is_blind: true, ..PanelChoice::default() },

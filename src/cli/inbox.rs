@@ -3,17 +3,20 @@
 use super::args::{DataFormat, RepositoryArgs};
 use super::{Context, Exit, Outcome, open, output};
 use crate::cockpit::{self, Errand};
-use crate::contract::{PullId, one_line};
-use crate::engine::{self, Order, PanelChoice, Selection, Start, Subject, Unconfirmed};
+use crate::contract::{UserError, one_line};
+use crate::engine::{self, Order, PanelChoice, Remote, Selection, Start, Subject, Unconfirmed};
 use crate::forge::ForgeError;
 use crate::report::{self, Filter};
-use crate::service::{Entry, Inbox};
+use crate::service::{Desk, Entry, Inbox};
 use crate::store::Store;
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     repositories: RepositoryArgs,
+    /// List the runs of this server, with the token in SWISSCHEESE_SERVER_TOKEN
+    #[arg(long, value_name = "URL", conflicts_with = "repo")]
+    server: Option<String>,
     /// Print the list, also in a terminal
     #[arg(long)]
     format: Option<DataFormat>,
@@ -21,15 +24,31 @@ pub struct Args {
 
 pub fn run(context: &Context, args: &Args) -> Outcome {
     let config = context.config()?;
-    let (forges, mut store) = (context.forges(&config), Store::open(&context.folders.data)?);
-    let projects = match args.repositories.resolve(context, &forges) {
-        Err(ForgeError::NoRemote(_)) if args.repositories.is_empty() && !context.has_remotes() => Vec::new(),
-        projects => projects?,
+    let (forges, remote) = (context.forges(&config), args.server.as_deref().map(Remote::new).transpose()?);
+    let mut desk = remote
+        .clone()
+        .map_or_else(|| Store::open(&context.folders.data).map(Desk::Here), |remote| Ok(Desk::Server(remote)))?;
+    let projects = match remote.is_none().then(|| args.repositories.resolve(context, &forges)) {
+        Some(Err(ForgeError::NoRemote(_))) if args.repositories.is_empty() && !context.has_remotes() => Vec::new(),
+        projects => projects.transpose()?.unwrap_or_default(),
     };
-    let review = |id: &PullId| {
-        let selection = engine::selection_of(forges.open(id, &context.cwd)?, Selection::default());
+    let review = |entry: &Entry| {
+        let subject = match (remote.clone(), &entry.run) {
+            (None, _) => {
+                let selection = engine::selection_of(forges.open(&entry.pull.id, &context.cwd)?, Selection::default());
+                Subject::Change { selection, start: Start::OrResume }
+            }
+            (Some(remote), Some(run)) => {
+                Subject::Remote { remote, id: Some(run.to_string()), cwd: context.cwd.clone() }
+            }
+            (Some(_), None) => {
+                return Err(UserError::new(
+                    format!("the server has not reviewed {}", entry.pull.id),
+                    "queue it with r",
+                ));
+            }
+        };
         let (config, folders, panel) = (config.clone(), context.folders.clone(), PanelChoice::default());
-        let subject = Subject::Change { selection, start: Start::OrResume };
         open::in_cockpit(
             context,
             Order { subject, config, folders, panel, unconfirmed: Unconfirmed::Ask, on_screen: true },
@@ -38,16 +57,22 @@ pub fn run(context: &Context, args: &Args) -> Outcome {
     };
     let mut place = cockpit::InboxPlace::default();
     loop {
-        let mut inbox = Inbox::fetch(&forges, &store, &projects)?;
+        let mut inbox = match &desk {
+            Desk::Here(store) => Inbox::fetch(&forges, store, &projects)?,
+            Desk::Server(remote) => remote.get("/inbox")?,
+        };
         match args.format {
             Some(DataFormat::Json) => return output::print(&report::json(&inbox, true)).map(|()| Exit::Success),
             None if output::is_terminal() => {}
             _ => return output::print(&text(&inbox)).map(|()| Exit::Success),
         }
-        match cockpit::inbox(&mut inbox, &mut store, &mut place, &config, &context.folders)? {
+        match cockpit::inbox(&mut inbox, &mut desk, &mut place, &config, &context.folders)? {
             Errand::Quit => return Ok(Exit::Success),
             Errand::Refresh => {}
-            Errand::Review(pulls) => place.trouble = pulls.iter().try_for_each(|id| review(id).map(drop)).err(),
+            Errand::Review(pulls) => {
+                let mut chosen = inbox.pulls.iter().filter(|entry| pulls.contains(&entry.pull.id));
+                place.trouble = chosen.try_for_each(|entry| review(entry).map(drop)).err();
+            }
         }
     }
 }

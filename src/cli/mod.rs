@@ -17,9 +17,11 @@ mod post;
 mod ps;
 mod review;
 mod runs;
+mod serve;
 mod show;
 mod stats;
 mod watch;
+mod worker;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -65,6 +67,10 @@ enum Command {
     Inbox(inbox::Args),
     /// Review each new revision of a repository's pull requests
     Watch(watch::Args),
+    /// Review pull requests for a team, as webhooks announce them
+    Serve(serve::Args),
+    /// Run a server's reviewers on this host
+    Worker(worker::Args),
     /// Show how each reviewer's findings have fared
     Stats(stats::Args),
     /// List and lift what false-positive marks have muted
@@ -155,6 +161,8 @@ fn run(cli: Cli) -> Outcome {
         Command::Inbox(args) => inbox::run(&context, &args),
         Command::Watch(args) => watch::run(&context, &args),
         Command::Stats(args) => stats::run(&context, args),
+        Command::Serve(args) => serve::run(&context, args),
+        Command::Worker(args) => worker::run(&context, args),
         Command::Mutes(args) => mutes::run(&context, &args),
         Command::Escaped(args) => escaped::run(&context, &args),
         Command::Eval(args) => eval::run(&context, &args),

@@ -44,7 +44,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
 pub fn in_cockpit(context: &Context, mut order: Order, filter: &Filter) -> Outcome {
     loop {
         let keymap = cockpit::Keymap::new(&order.config)?;
-        let is_stored = matches!(order.subject, Subject::Run { .. });
+        let is_stored = !matches!(order.subject, Subject::Change { .. });
         let setup = cockpit::Setup {
             is_stored,
             config: order.config.clone(),
@@ -55,7 +55,7 @@ pub fn in_cockpit(context: &Context, mut order: Order, filter: &Filter) -> Outco
         match (cockpit::run(RunHandle::open(order.clone()), setup)?, &mut order.subject) {
             (Leave::Quit, _) => return Ok(Exit::Success),
             (Leave::ForDemo, _) => drop(demo::play(context, &ReportArgs::default())?),
-            (Leave::WithPack(_), Subject::Run { .. }) | (Leave::Reload, Subject::Run { .. }) => {}
+            (Leave::WithPack(_) | Leave::Reload, Subject::Run { .. } | Subject::Remote { .. }) => {}
             (Leave::WithPack(pack), Subject::Change { start, .. }) => {
                 (order.panel.packs, order.panel.council, *start) = (pack.into_iter().collect(), false, Start::Afresh);
             }

@@ -37,7 +37,7 @@ pub fn print(order: Order, args: &ReportArgs) -> Outcome {
     if format == Format::Jsonl && filter != Filter::default() {
         return Err(UserError::new("jsonl is the whole log of a run, and cannot be filtered", "use --format json"));
     }
-    let is_reviewing = !matches!(order.subject, Subject::Run { resume: false, .. });
+    let is_reviewing = !matches!(order.subject, Subject::Run { resume: false, .. } | Subject::Remote { .. });
     let review = follow(order, |review, update| match update {
         Update::Event(logged) if format == Format::Jsonl => output::print(&report::json(logged, false)),
         Update::Event(logged) if is_reviewing => {

@@ -3,12 +3,15 @@
 use super::args::ReportArgs;
 use super::{Context, Outcome, open, review};
 use crate::config::Config;
-use crate::engine::{Order, PanelChoice, Subject, Unconfirmed};
+use crate::engine::{Order, PanelChoice, Remote, Subject, Unconfirmed};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The latest by default
     run: Option<String>,
+    /// A run of this server, with the token in SWISSCHEESE_SERVER_TOKEN
+    #[arg(long, value_name = "URL")]
+    server: Option<String>,
     #[command(flatten)]
     report: ReportArgs,
 }
@@ -16,7 +19,10 @@ pub struct Args {
 pub fn run(context: &Context, args: Args) -> Outcome {
     let on_screen = args.report.wants_cockpit();
     let order = Order {
-        subject: Subject::Run { id: args.run, resume: false },
+        subject: match args.server {
+            Some(url) => Subject::Remote { remote: Remote::new(&url)?, id: args.run, cwd: context.cwd.clone() },
+            None => Subject::Run { id: args.run, resume: false },
+        },
         // A stored run prints whatever state the settings are in.
         config: if on_screen { context.config()? } else { Config::default() },
         folders: context.folders.clone(),

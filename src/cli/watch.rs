@@ -7,7 +7,7 @@ use super::{Context, Exit, Outcome, output};
 use crate::contract::{PullHeading, UserError, one_line, printable};
 use crate::forge::Reference;
 use crate::report;
-use crate::service::Watcher;
+use crate::service::{Queue, Watcher};
 use crate::store::{Job, JobState, Store};
 
 /// How often an idle watcher looks at the queue, which others can change.
@@ -83,8 +83,19 @@ fn watch(context: &Context, args: &Args, store: &mut Store) -> Outcome {
     projects.iter().filter(|_| args.post).try_for_each(|project| forges.check_login(project))?;
     let (folders, cwd, takes_drafts, backlog, posts) =
         (&context.folders, &*context.cwd, args.drafts, args.backlog, args.post);
-    let watcher =
-        Watcher { forges: &forges, config: &config, folders, cwd, projects, takes_drafts, backlog, posts, say };
+    let watcher = Watcher {
+        forges: &forges,
+        config: &config,
+        folders,
+        cwd,
+        projects,
+        takes_drafts,
+        backlog,
+        posts,
+        is_gate: false,
+        panel: Default::default(),
+        say,
+    };
     watcher.projects.iter().try_for_each(|project| watcher.poll(store, project))?;
     let names: Vec<&str> = watcher.projects.iter().map(|project| &*project.repository).collect();
     say(&format!(
@@ -109,7 +120,7 @@ fn watch(context: &Context, args: &Args, store: &mut Store) -> Outcome {
 }
 
 fn status(store: &Store, format: DataFormat) -> Result<String, UserError> {
-    let (jobs, paused) = (store.jobs()?, store.is_paused()?);
+    let queue @ Queue { jobs, paused } = &Queue::read(store)?;
     let row = |job: &Job| {
         let state = if job.ignored { "ignored".into() } else { job.state.to_string() };
         [
@@ -123,7 +134,7 @@ fn status(store: &Store, format: DataFormat) -> Result<String, UserError> {
         std::iter::once(["PULL", "HEAD", "STATE", "DETAIL"].map(String::from)).chain(jobs.iter().map(row)).collect();
     let table = if jobs.is_empty() { "The queue is empty.\n".into() } else { output::table(&rows) };
     Ok(match format {
-        DataFormat::Json => report::json(&serde_json::json!({"paused": paused, "jobs": jobs}), true),
-        DataFormat::Text => table + if paused { "Paused until `watch resume`.\n" } else { "" },
+        DataFormat::Json => report::json(queue, true),
+        DataFormat::Text => table + if *paused { "Paused until `watch resume`.\n" } else { "" },
     })
 }

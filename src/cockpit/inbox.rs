@@ -18,8 +18,8 @@ use super::tree::scrolled;
 use super::{Keymap, Signals, block_on, broken, starting_theme};
 use crate::config::{Config, Folders};
 use crate::contract::{PullId, UserError, count};
-use crate::service::{Entry, Inbox};
-use crate::store::{JobState, Store};
+use crate::service::{Desk, Entry, Inbox, Steering};
+use crate::store::JobState;
 
 const HINTS: [(&str, &str); 7] = [
     ("Enter", "review"),
@@ -56,7 +56,7 @@ struct View<'a> {
 
 pub fn inbox(
     inbox: &mut Inbox,
-    store: &mut Store,
+    desk: &mut Desk,
     place: &mut InboxPlace,
     config: &Config,
     folders: &Folders,
@@ -72,7 +72,7 @@ pub fn inbox(
                 () = signals.next() => None,
                 event = input.next() => event.and_then(Result::ok),
             };
-            match event.map_or(Ok(Some(Errand::Quit)), |event| view.take(&event, &keymap, store)) {
+            match event.map_or(Ok(Some(Errand::Quit)), |event| view.take(&event, &keymap, desk)) {
                 Ok(Some(errand)) => return Ok(errand),
                 Ok(None) => {}
                 Err(error) => view.trouble = Some(error),
@@ -85,7 +85,7 @@ pub fn inbox(
 }
 
 impl View<'_> {
-    fn take(&mut self, event: &Event, keymap: &Keymap, store: &mut Store) -> Result<Option<Errand>, UserError> {
+    fn take(&mut self, event: &Event, keymap: &Keymap, desk: &mut Desk) -> Result<Option<Errand>, UserError> {
         let (code, action) = match event {
             Event::Key(key) if key.kind != KeyEventKind::Release => (
                 key.modifiers.difference(crossterm::event::KeyModifiers::SHIFT).is_empty().then_some(key.code),
@@ -97,13 +97,14 @@ impl View<'_> {
         };
         self.trouble = None;
         let numbers = if self.picked.is_empty() { BTreeSet::from([self.selected]) } else { self.picked.clone() };
-        let mut meant = numbers.iter().filter_map(|number| Some(&self.inbox.pulls.get(*number)?.pull));
+        let mut orders = Vec::new();
+        let meant = numbers.iter().filter_map(|number| Some(&self.inbox.pulls.get(*number)?.pull));
         match (code, action) {
             (Some(KeyCode::Enter), _) => return Ok(Some(Errand::Review(meant.map(|pull| pull.id.clone()).collect()))),
             (Some(KeyCode::Char('R')), _) => return Ok(Some(Errand::Refresh)),
-            (Some(KeyCode::Char('i')), _) => meant.try_for_each(|pull| store.ignore(pull))?,
-            (Some(KeyCode::Char('r')), _) => meant.try_for_each(|pull| store.retry(pull))?,
-            (Some(KeyCode::Char('p')), _) => store.set_paused(!self.inbox.paused)?,
+            (Some(KeyCode::Char('i')), _) => orders.extend(meant.cloned().map(Steering::Ignore)),
+            (Some(KeyCode::Char('r')), _) => orders.extend(meant.cloned().map(Steering::Retry)),
+            (Some(KeyCode::Char('p')), _) => orders.push(Steering::Paused(!self.inbox.paused)),
             (Some(KeyCode::Char(' ')), _) => {
                 self.picked = &self.picked ^ &BTreeSet::from([self.selected]);
                 self.selected += 1;
@@ -114,7 +115,11 @@ impl View<'_> {
             _ => {}
         }
         self.selected = self.selected.min(self.inbox.pulls.len().saturating_sub(1));
-        self.inbox.read_queue(store)?;
+        for order in &orders {
+            // A request to a server blocks, which the screen's runtime does not allow on its own thread.
+            let queue = std::thread::scope(|scope| scope.spawn(|| desk.steer(order)).join());
+            self.inbox.take_queue(&queue.map_err(|_| super::engine_gone())??);
+        }
         Ok(None)
     }
 

@@ -12,6 +12,7 @@ mod packs;
 mod panel;
 mod reading;
 mod repository;
+mod serve;
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
@@ -23,14 +24,15 @@ use toml::Spanned;
 pub use budget::{Budget, Price};
 pub use families::{family_named, family_of_model, is_known_family};
 pub use folders::Folders;
-pub use forges::{ForgeSettings, TOKEN_VARIABLES};
+pub use forges::{ForgeSettings, POSTGRES_URL, SERVER_TOKEN, TEAM_TOKENS, TOKEN_VARIABLES, WEBHOOK_SECRET, variable};
 pub use network::{BaseUrl, Endpoint, HostPattern};
 pub use packs::{Finder, Pack, PackFolder, Packs, Provenance, Reach, Rule, Tests, Tool};
 pub use panel::{Agent, AgentSettings, Effort, ReviewerSettings};
 pub use reading::{ConfigError, Document, decode};
 pub use repository::RepositorySettings;
+pub use serve::{ServeSettings, names_project};
 
-use crate::contract::{DebateMode, Policy, words};
+use crate::contract::{DebateMode, ForgeKind, Policy, words};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -38,6 +40,7 @@ pub struct Config {
     pub theme: Option<String>,
     pub review: ReviewSettings,
     pub budget: Budget,
+    pub serve: ServeSettings,
     /// Adjusts the detected panel.
     pub agent: BTreeMap<Agent, AgentSettings>,
     /// Any of these replaces the detected panel.
@@ -201,6 +204,17 @@ impl Config {
         if let Some(agent) = config.agent.keys().find(|agent| !agent.is_cli()) {
             let at = document.text.find(&format!("agent.{agent}")).unwrap_or(0);
             return Err(document.fault(at, format!("`{agent}` is never detected"), "seat it with [[reviewer]]"));
+        }
+        if config.forges.iter().any(|forge| {
+            forge.app_id.is_some() != forge.app_key.is_some()
+                || forge.app_id.is_some() && forge.kind != ForgeKind::Github
+        }) {
+            let at = document.text.find("app_").unwrap_or(0);
+            return Err(document.fault(
+                at,
+                "a GitHub App needs both `app_id` and `app_key`",
+                "give both to a forge of the kind github",
+            ));
         }
         Ok(Self { document, ..config })
     }

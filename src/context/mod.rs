@@ -17,6 +17,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 pub use history::{PastComment, Recollection, is_repair};
+pub use owners::Owners;
 
 use self::checkout::Checkout;
 use crate::config::PathPattern;

@@ -94,7 +94,7 @@ pub struct Miss {
 }
 
 /// An annotation as it was stored.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Signed {
     /// Rises with time.
     pub seq: i64,

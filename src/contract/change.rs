@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Family, HunkId, Layer, Pull, words};
 
 /// A change, fixed when its run starts. Files are in path order.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Change {
     pub info: ChangeInfo,
     pub files: Vec<Arc<FileDiff>>,

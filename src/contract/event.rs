@@ -165,7 +165,7 @@ pub enum ReviewEvent {
 }
 
 /// An event as it was stored.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Logged {
     pub version: u32,
     /// From 1, without gaps.

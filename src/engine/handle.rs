@@ -5,7 +5,7 @@ use std::thread::JoinHandle;
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use super::{Order, Rewrite};
+use super::{Order, Rewrite, Subject};
 use crate::config::Pack;
 use crate::contract::{
     Annotation, Bookmark, ChangeInfo, Context, FileDiff, FindingId, Logged, Place, ReviewerName, Signed, Stats,
@@ -121,7 +121,13 @@ impl RunHandle {
     pub fn open(order: Order) -> Self {
         let ((commands, inbox), (outbox, updates)) = (unbounded_channel(), unbounded_channel());
         let engine = std::thread::spawn(move || {
-            if let Err(error) = super::session::serve(order, inbox, outbox.clone()) {
+            let served = match &order.subject {
+                Subject::Remote { remote, id, cwd } => {
+                    super::remote::serve(remote, id.as_deref(), cwd, inbox, outbox.clone())
+                }
+                _ => super::session::serve(order, inbox, outbox.clone()),
+            };
+            if let Err(error) = served {
                 let _ = outbox.send(Update::Failed(error));
             }
         });

@@ -29,7 +29,7 @@ pub fn carry(journal: &mut Journal, lineup: &Lineup) -> Result<Vec<ReviewEvent>,
         is_needed: &|id| readings.values().any(|receipt| receipt.findings.contains(id)),
         mute: &|raw: &mut RawFinding, code| {
             raw.mute = lineup.packs.get(&raw.origin.pack).ok().and_then(|pack| pack.known_as_wrong(&raw.said, code));
-            raw.learned_mute = mutes.of(&raw.said.claim);
+            raw.learned_mute = mutes.of(&raw.said);
         },
         experience: &journal.store.experience()?,
     };

@@ -7,7 +7,7 @@ use tokio::sync::mpsc::UnboundedSender;
 use super::Update;
 use super::reuse::Readings;
 use super::surroundings::Surroundings;
-use crate::contract::{Annotation, Change, Context, HunkId, Logged, ReviewEvent, RunId};
+use crate::contract::{Annotation, Change, Context, Finding, HunkId, Logged, ReviewEvent, RunId, Vote};
 use crate::redact::{Redacted, Redactor};
 use crate::report::{Filter, markdown, report};
 use crate::store::{SeriesId, Store, StoreError};
@@ -132,5 +132,16 @@ impl Journal {
 /// Brings a run's stored decision and `report.md` up to date with its fold.
 pub fn publish(store: &mut Store, review: &Review) -> Result<(), StoreError> {
     let Some(run) = &review.run else { return Ok(()) };
+    let absent = |finding: &Finding| {
+        let heats: Vec<_> =
+            finding.hunks.iter().filter_map(|hunk| Some(review.heat(review.index.number(*hunk)?))).collect();
+        let is_absent = |nth: usize| {
+            !heats.is_empty()
+                && heats.iter().all(|heat| !matches!(heat.votes.get(nth), Some(Vote::Flagged | Vote::Cleared)))
+        };
+        review.roster.seated().enumerate().filter(|(nth, _)| is_absent(*nth)).map(|(_, seat)| &seat.name).collect()
+    };
+    store
+        .note_absences(run, &review.findings.all().map(|finding| (&finding.id, absent(finding))).collect::<Vec<_>>())?;
     store.publish(run, review, &Redactor::default().text(&markdown(&report(review, &Filter::default()))))
 }

@@ -52,6 +52,15 @@ impl Lineup {
         if let Some(beat) = order.panel.scripted {
             configured = demo::cast(beat);
             warnings = vec!["This is a demo: the voters are scripted, and no model has read the change.".to_owned()];
+        } else if let Some(dispatch) = &order.panel.dispatch {
+            let distant = |settings: &ReviewerSettings| {
+                let sandboxed = order.config.review.sandbox != SandboxMode::Off && settings.agent != Agent::Openai;
+                Candidate {
+                    terms: Terms { sandboxed, ..Terms::default() },
+                    ..Candidate::new(settings.clone(), Ok(dispatch.reviewer(settings, &change.info)))
+                }
+            };
+            configured = order.config.reviewers.iter().map(|entry| distant(entry.get_ref())).collect();
         } else if !order.config.reviewers.is_empty() {
             configured = site.configured().await;
         } else if order.panel.reviewers != [ReviewerSettings::RULES] {

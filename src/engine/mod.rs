@@ -17,6 +17,7 @@ mod opening;
 mod panel;
 mod plan;
 mod pull;
+mod remote;
 mod reuse;
 mod runner;
 mod seating;
@@ -30,10 +31,14 @@ pub use handle::{Command, Proposal, RunHandle, Update, review};
 pub use journal::publish;
 pub use plan::{Plan, PlannedSeat, plan};
 pub use pull::post;
+pub use remote::{Cursor, Remote, RunNews};
 
 pub use crate::change::{FileText, Rewrite, Selection, Target, Texts};
-use crate::config::{Config, Folders};
+use crate::config::{Config, Folders, ReviewerSettings};
 pub use crate::context::Sources;
+use crate::contract::ChangeInfo;
+use crate::reviewers::Reviewer;
+use std::sync::Arc;
 
 /// `rest` gives the paths and authors.
 pub fn selection_of(opened: crate::forge::Opened, rest: Selection) -> Selection {
@@ -51,6 +56,8 @@ pub enum Subject {
     Change { selection: Selection, start: Start },
     /// A stored run, or the latest. With `resume`, what is unfinished is run.
     Run { id: Option<String>, resume: bool },
+    /// A run on a server, or its latest. `cwd` may be in a clone of its repository.
+    Remote { remote: Remote, id: Option<String>, cwd: std::path::PathBuf },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -60,6 +67,8 @@ pub enum Start {
     /// Goes on with this panel's run of this revision, if it is the latest of its series.
     OrResume,
     Afresh,
+    /// In a series of its own, which inherits nothing and hands nothing on.
+    AsTrial,
 }
 
 /// What to do about a detected agent that the user has not agreed to pay for.
@@ -82,6 +91,10 @@ pub struct Order {
     pub on_screen: bool,
 }
 
+pub trait Dispatch: std::fmt::Debug + Send + Sync {
+    fn reviewer(&self, settings: &ReviewerSettings, info: &ChangeInfo) -> Arc<dyn Reviewer>;
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct PanelChoice {
     /// Seat only these, by name.
@@ -95,6 +108,8 @@ pub struct PanelChoice {
     pub full: bool,
     /// What they are told beside what is found by itself.
     pub sources: Sources,
+    /// Present if the configured reviewers run on other hosts.
+    pub dispatch: Option<Arc<dyn Dispatch>>,
     /// The demo's reviewers, with the length of one beat of their script.
     pub scripted: Option<std::time::Duration>,
 }

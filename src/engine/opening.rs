@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::journal::Journal;
-use super::{Order, Subject, Update};
+use super::{Order, Start, Subject, Update};
 use crate::change::{Loading, load};
 use crate::contract::{Change, RunId, UserError};
 use crate::redact::Redactor;
@@ -23,16 +23,19 @@ pub struct Opened {
 pub fn open(order: &Order, updates: UnboundedSender<Update>) -> Result<Opened, UserError> {
     let tell = |update| drop(updates.send(update));
     let (change, store, stored) = match &order.subject {
-        Subject::Change { selection, .. } => {
+        Subject::Change { selection, start } => {
             let mut change = load(selection, &order.config.review, &mut |loading| match loading {
                 Loading::Opened(info, glimpse) if order.on_screen => tell(Update::Opened(info, glimpse)),
                 Loading::File(file) if order.on_screen => tell(Update::File(file)),
                 _ => {}
             })?;
             change.info.supplied = context::supply(&change, &order.panel.sources);
+            if *start == Start::AsTrial {
+                change.info.series = format!("trial {}", fastrand::u64(..));
+            }
             (change, Store::open(&order.folders.data)?, None)
         }
-        Subject::Run { id, .. } => {
+        Subject::Run { id, .. } | Subject::Remote { id, .. } => {
             let store = Store::open(&order.folders.data)?;
             let run = store.run(id.as_deref())?.run;
             (store.change(&run)?, store, Some(run))

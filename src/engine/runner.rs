@@ -285,8 +285,7 @@ impl Runner {
                         continue;
                     }
                     let mute = running.member.pack.known_as_wrong(&said, &journal.review.cited(&said).join("\n"));
-                    let (surroundings, learned_mute) =
-                        (journal.surroundings_of(&said.hunks), self.mutes.of(&said.claim));
+                    let (surroundings, learned_mute) = (journal.surroundings_of(&said.hunks), self.mutes.of(&said));
                     // The order of a program's findings says nothing of them.
                     let rank = if running.seat.is_model() { running.given } else { 0 };
                     running.given += 1;

@@ -155,7 +155,7 @@ impl Session {
     async fn begin(&mut self, commands: &UnboundedReceiver<Command>) -> Result {
         let (run, resume) = match self.order.subject {
             Subject::Run { resume, .. } => (self.stored.clone(), resume),
-            Subject::Change { start: Start::Never, .. } => return Ok(()),
+            Subject::Change { start: Start::Never, .. } | Subject::Remote { .. } => return Ok(()),
             Subject::Change { .. } => {
                 let lineup = self.lineup().await?;
                 lineup.check_choice(&self.order, &self.change.info.author_families)?;
@@ -208,7 +208,7 @@ impl Session {
 
     /// The run to go on with, in place of a new one. One that others have followed lacks what they found.
     fn earlier_run(&self, lineup: &Lineup) -> Result<Option<RunId>> {
-        if matches!(self.order.subject, Subject::Change { start: Start::Afresh, .. }) {
+        if matches!(self.order.subject, Subject::Change { start: Start::Afresh | Start::AsTrial, .. }) {
             return Ok(None);
         }
         let (panel, revision) = (lineup.digest(&self.order, &self.change)?, &self.journal.change.info.revision);

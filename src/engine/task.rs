@@ -376,7 +376,9 @@ impl Attempt {
 
     /// Where its pack takes tools from a reviewer that would keep them all the same, there is nothing to use them on.
     async fn checkout(&self) -> Result<PathBuf, Failure> {
-        if self.member.pack.withheld_tools.is_empty() || self.member.reviewer.can_narrow_tools() {
+        if self.member.reviewer.brings_its_own_copy() {
+            return Ok(PathBuf::new());
+        } else if self.member.pack.withheld_tools.is_empty() || self.member.reviewer.can_narrow_tools() {
             return self.workshop.snapshot().await;
         }
         let empty = self.workshop.folder.scratch().join("empty");

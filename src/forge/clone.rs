@@ -2,13 +2,13 @@
 
 use std::fs::File;
 use std::os::unix::fs::DirBuilderExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use url::Url;
 
 use super::hosts::Connection;
 use super::{ForgeError, Forges, Result};
-use crate::contract::{Pull, PullState};
+use crate::contract::{Project, Pull, PullState};
 use crate::git::{GitError, Repo, Source};
 
 /// History is fetched in these steps, until the merge base is certain.
@@ -32,13 +32,31 @@ struct Fetcher<'a> {
 }
 
 impl Forges {
+    fn clone_of(&self, project: &Project) -> PathBuf {
+        self.clones.join(project.key().replace(':', "_") + ".git")
+    }
+
+    /// The folder of our own clone, once it has these commits of a pull request.
+    #[cfg(feature = "workers")]
+    pub fn clone_with(&self, id: &crate::contract::PullId, commits: [&str; 2]) -> Result<PathBuf> {
+        let folder = self.clone_of(&id.project);
+        let is_there =
+            || Repo::discover(&folder).is_ok_and(|repo| commits.iter().all(|commit| repo.commit_id(commit).is_some()));
+        // While a fetch is under way, a commit can be there before its files are.
+        if !lock(&folder).map(|_alone| is_there()).map_err(GitError::from)? {
+            let connection = self.connect(&id.project)?;
+            self.fetch(&connection, &connection.pull(id)?, Path::new("/"))?;
+        }
+        Ok(folder)
+    }
+
     pub(super) fn fetch(&self, connection: &Connection, pull: &Pull, cwd: &Path) -> Result<Fetched> {
         let project = &pull.heading.id.project;
         let own = Repo::discover(cwd).ok().and_then(|repo| {
             Some((self.remotes(&repo), repo))
                 .filter(|(remotes, _)| remotes.iter().any(|(_, it)| it.key() == project.key()))
         });
-        let folder = self.clones.join(project.key().replace(':', "_") + ".git");
+        let folder = self.clone_of(project);
         let _alone = lock(&folder).map_err(GitError::from)?;
         let (repo, remote) = match own {
             Some((remotes, repo)) => (

@@ -11,6 +11,8 @@ pub enum ForgeError {
     Unauthorized { host: String, token: String, fix: String },
     #[error("there is no token for {host}")]
     NoToken { host: String, fix: String },
+    #[error("cannot use the app's key {}: {cause}", path.display())]
+    AppKey { path: std::path::PathBuf, cause: String },
     #[error("{host} has no {what}")]
     NotFound { host: String, what: String, fix: String },
     #[error("{host} limits the rate of requests for another {seconds} s")]
@@ -37,6 +39,11 @@ pub enum ForgeError {
 }
 
 impl ForgeError {
+    /// Whether the same may work in a while.
+    pub fn may_pass(&self) -> bool {
+        matches!(self, Self::Unreachable { .. } | Self::RateLimited { .. } | Self::Refused { status: 500.., .. })
+    }
+
     /// Whether a request was turned down for what it said, so that another could succeed.
     pub(super) fn is_invalid(&self) -> bool {
         matches!(self, Self::Refused { status: 400 | 422, .. })
@@ -54,6 +61,7 @@ impl Hint for ForgeError {
             Self::Refused { .. } => "check that the token may read this repository, and write to its pull requests",
             Self::Unconfirmed { .. } => "post again; what has arrived is not sent twice",
             Self::Unexpected { .. } => "check `kind` and `api` of its [[forge]] entry",
+            Self::AppKey { .. } => "set `app_key` to the PEM file that GitHub gave you",
             Self::PendingReview(_) => "submit or discard it there, and post again",
             Self::NoRemote(_) => {
                 "pass a URL or owner/repo#N; a self-hosted forge needs a [[forge]] entry in config.toml"

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::anchor::{Anchor, ForgeFile, Line};
 use super::client::Client;
+use super::gate::{STATUS_NAME, Status};
 use super::json::{Fields, encoded};
 use super::posted::PostedSummary;
 use super::posting::Outgoing;
@@ -234,6 +235,19 @@ impl Forge for GitHub {
             is_dismissed: review["state"] == "DISMISSED",
         };
         Ok(self.reviews_by(pull, viewer)?.iter().map(summary).collect())
+    }
+
+    fn set_status(&self, pull: &PullHeading, status: Status, description: &str) -> Result<()> {
+        let body =
+            json!({"state": format!("{status:?}").to_lowercase(), "context": STATUS_NAME, "description": description});
+        self.0.post(&format!("{}/statuses/{}", repository(&pull.id.project), encoded(&pull.head)), &body).map(drop)
+    }
+
+    fn request_review(&self, id: &PullId, name: &str) -> Result<()> {
+        let body = name
+            .split_once('/')
+            .map_or_else(|| json!({"reviewers": [name]}), |(_, team)| json!({"team_reviewers": [team]}));
+        self.0.post(&format!("{}/requested_reviewers", path(id)), &body).map(drop)
     }
 
     fn rewrite_summary(&self, pull: &Pull, id: u64, text: &str) -> Result<()> {

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::anchor::{Anchor, ForgeFile};
 use super::client::Client;
+use super::gate::{STATUS_NAME, Status};
 use super::json::{Fields, encoded};
 use super::posted::PostedSummary;
 use super::posting::Outgoing;
@@ -16,6 +17,8 @@ use crate::contract::*;
 
 const MOST_ISSUES: usize = 5;
 const MOST_RECALLED: usize = 6;
+/// Of one group.
+const MOST_ASKED: usize = 10;
 const DEVELOPER: u64 = 30;
 
 pub struct GitLab(pub Client);
@@ -55,9 +58,9 @@ impl GitLab {
     }
 
     /// The merge request, and the path to write to. A project that has moved answers writes only by its number.
-    fn for_writing(&self, pull: &Pull) -> Result<(Value, String)> {
-        let request = self.0.get(&path(&pull.heading.id))?;
-        let path = format!("projects/{}/merge_requests/{}", request.id("/project_id"), pull.heading.id.number);
+    fn for_writing(&self, id: &PullId) -> Result<(Value, String)> {
+        let request = self.0.get(&path(id))?;
+        let path = format!("projects/{}/merge_requests/{}", request.id("/project_id"), id.number);
         Ok((request, path))
     }
 
@@ -240,17 +243,48 @@ impl Forge for GitLab {
             .collect())
     }
 
+    fn set_status(&self, pull: &PullHeading, status: Status, description: &str) -> Result<()> {
+        let state = match status {
+            Status::Pending => "running",
+            Status::Success => "success",
+            Status::Failure | Status::Error => "failed",
+        };
+        let path =
+            format!("projects/{}/statuses/{}", self.for_writing(&pull.id)?.0.id("/project_id"), encoded(&pull.head));
+        match self.0.post(&path, &json!({"state": state, "name": STATUS_NAME, "description": description})) {
+            // It is running already.
+            Err(error) if error.is_invalid() && status == Status::Pending => Ok(()),
+            sent => sent.map(drop),
+        }
+    }
+
+    /// Only users can be reviewers, so a group stands for its direct members.
+    fn request_review(&self, id: &PullId, name: &str) -> Result<()> {
+        let mut people = self.0.list(&format!("users?username={}", encoded(name)), "")?;
+        if people.is_empty() {
+            people = self.0.list(&format!("groups/{}/members", encoded(name)), "")?;
+        }
+        let (request, path) = self.for_writing(id)?;
+        let mut ids: Vec<u64> = request.items("/reviewers").map(|user| user.id("/id")).collect();
+        let new = people
+            .iter()
+            .map(|user| user.id("/id"))
+            .filter(|own| !ids.contains(own) && *own != request.id("/author/id"));
+        ids.extend(new.take(MOST_ASKED).collect::<Vec<_>>());
+        self.0.put(&path, &json!({"reviewer_ids": ids})).map(drop)
+    }
+
     fn rewrite_summary(&self, pull: &Pull, id: u64, text: &str) -> Result<()> {
-        self.0.put(&format!("{}/notes/{id}", self.for_writing(pull)?.1), &json!({"body": text})).map(drop)
+        self.0.put(&format!("{}/notes/{id}", self.for_writing(&pull.heading.id)?.1), &json!({"body": text})).map(drop)
     }
 
     fn set_resolved(&self, pull: &Pull, thread: &Thread, is_resolved: bool) -> Result<()> {
-        let path = format!("{}/discussions/{}", self.for_writing(pull)?.1, encoded(&thread.id));
+        let path = format!("{}/discussions/{}", self.for_writing(&pull.heading.id)?.1, encoded(&thread.id));
         self.0.put(&path, &json!({"resolved": is_resolved})).map(drop)
     }
 
     fn submit(&self, pull: &Pull, viewer: &str, review: &mut Outgoing) -> Result<()> {
-        let (request, path) = self.for_writing(pull)?;
+        let (request, path) = self.for_writing(&pull.heading.id)?;
         let lines: Vec<_> = review.on_lines().map(|(number, anchor, body)| (number, anchor.clone(), body)).collect();
         let diff = if lines.is_empty() { None } else { self.position(&request, &path, &review.head)? };
         for (number, anchor, body) in lines {

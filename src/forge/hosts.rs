@@ -5,16 +5,21 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use std::time::{Duration, Instant};
+
 use serde_json::Value;
 
 use super::client::Client;
 use super::github::GitHub;
 use super::gitlab::GitLab;
 use super::{Forge, ForgeError, Result};
-use crate::config::{BaseUrl, Config, Endpoint, Folders, ForgeSettings, TOKEN_VARIABLES};
+use crate::config::{BaseUrl, Config, Endpoint, Folders, ForgeSettings, TOKEN_VARIABLES, variable};
 use crate::contract::ForgeKind::{self, Github, Gitlab};
 use crate::contract::Project;
 use crate::redact::PLACEHOLDER;
+
+/// An app's token lasts an hour, and work that has begun with it must be able to end.
+const APP_TOKEN_USE: Duration = Duration::from_secs(40 * 60);
 
 /// Tells the user of a wait.
 pub type Notify = Arc<dyn Fn(&str) + Send + Sync>;
@@ -26,14 +31,14 @@ pub struct Host {
     pub api: BaseUrl,
     pub token: Option<Token>,
     /// How to give it a token.
-    login_hint: String,
+    pub(super) login_hint: String,
 }
 
 #[derive(Clone)]
 pub struct Token {
     pub value: String,
     /// Words such as "the token in GH_TOKEN".
-    source: String,
+    pub(super) source: String,
 }
 
 /// One forge, ready to be asked.
@@ -41,6 +46,8 @@ pub(super) struct Connection {
     pub host: Host,
     pub forge: Box<dyn Forge>,
     viewer: OnceLock<String>,
+    /// When its token has to be made anew.
+    expires: Option<Instant>,
 }
 
 impl Connection {
@@ -67,6 +74,11 @@ pub struct Forges {
 impl Forges {
     pub fn new(config: &Config, folders: &Folders, notify: impl Fn(&str) + Send + Sync + 'static) -> Self {
         let (settings, bots) = (config.forges.clone(), config.review.bots.clone());
+        let located = |forge: ForgeSettings| ForgeSettings {
+            app_key: forge.app_key.map(|key| folders.config.join(key)),
+            ..forge
+        };
+        let settings = settings.into_iter().map(located).collect();
         Self {
             settings,
             bots,
@@ -108,22 +120,41 @@ impl Forges {
     }
 
     pub(super) fn connect(&self, project: &Project) -> Result<Arc<Connection>> {
-        self.connect_to(&project.host, project.forge)
+        let own = self.settings.iter().find(|forge| forge.host.0 == project.host);
+        let Some(app) = own.and_then(|own| own.app_id.zip(own.app_key.as_deref())) else {
+            return self.connect_to(&project.host, project.forge);
+        };
+        self.connection(&project.key(), Instant::now().checked_add(APP_TOKEN_USE), || {
+            let host = self.host(&project.host, project.forge)?;
+            let host =
+                Host { login_hint: "check `app_id` and `app_key`, and that the app is installed there".into(), ..host };
+            Ok(Host { token: Some(super::app::installation_token(&host, app, project, &self.notify)?), ..host })
+        })
     }
 
     pub(super) fn connect_to(&self, name: &str, kind: ForgeKind) -> Result<Arc<Connection>> {
+        self.connection(name, None, || self.host(name, kind))
+    }
+
+    fn connection(
+        &self,
+        key: &str,
+        expires: Option<Instant>,
+        host: impl FnOnce() -> Result<Host>,
+    ) -> Result<Arc<Connection>> {
         let mut connections = self.connections.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(connection) = connections.get(name) {
+        if let Some(connection) =
+            connections.get(key).filter(|known| known.expires.is_none_or(|then| Instant::now() < then))
+        {
             return Ok(Arc::clone(connection));
         }
-        let host = self.host(name, kind)?;
+        let host = host()?;
         let client = Client::new(host.clone(), Arc::clone(&self.notify))?;
-        let forge: Box<dyn Forge> = if kind == Github { Box::new(GitHub(client)) } else { Box::new(GitLab(client)) };
-        Ok(Arc::clone(connections.entry(name.into()).or_insert(Arc::new(Connection {
-            host,
-            forge,
-            viewer: OnceLock::new(),
-        }))))
+        let forge: Box<dyn Forge> =
+            if host.kind == Github { Box::new(GitHub(client)) } else { Box::new(GitLab(client)) };
+        let connection = Arc::new(Connection { host, forge, viewer: OnceLock::new(), expires });
+        connections.insert(key.into(), Arc::clone(&connection));
+        Ok(connection)
     }
 
     fn host(&self, name: &str, kind: ForgeKind) -> Result<Host> {
@@ -211,10 +242,6 @@ pub fn tokens(config: &Config) -> Vec<String> {
 
 fn is_run_by_github(host: &str) -> bool {
     host == "github.com" || host.ends_with(".ghe.com")
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
 /// The host that a variable names, alone or in a URL.

@@ -3,11 +3,13 @@
 //! All of it blocks, so none of it may run on an async runtime's thread.
 
 mod anchor;
+mod app;
 mod bots;
 mod client;
 mod clone;
 mod draft;
 mod error;
+mod gate;
 mod github;
 mod gitlab;
 mod hosts;
@@ -20,10 +22,12 @@ mod posting;
 mod reference;
 mod summary;
 mod team;
+pub mod webhook;
 
 pub use bots::findings_of_bots;
 pub use draft::{Remark, Submission, remarks};
 pub use error::ForgeError;
+pub use gate::Status;
 pub use hosts::{Forges, tokens};
 pub use open::Opened;
 pub use posting::{Receipt, post};
@@ -64,6 +68,9 @@ trait Forge: Send + Sync {
     fn files(&self, pull: &Pull) -> Result<Vec<ForgeFile>>;
     /// The texts that `viewer` has posted on the whole change.
     fn summaries(&self, pull: &Pull, viewer: &str) -> Result<Vec<PostedSummary>>;
+    fn set_status(&self, pull: &PullHeading, status: Status, description: &str) -> Result<()>;
+    /// Of a user, or of a team as `organisation/team`.
+    fn request_review(&self, id: &PullId, name: &str) -> Result<()>;
     fn rewrite_summary(&self, pull: &Pull, id: u64, text: &str) -> Result<()>;
     fn set_resolved(&self, pull: &Pull, thread: &Thread, is_resolved: bool) -> Result<()>;
     /// Sends the line comments, the verdict and the summary. What the forge refuses is moved to the summary.

@@ -44,6 +44,16 @@ impl Repo {
         Ok(headers.find_map(|line| line.strip_prefix("parent ")).map(str::to_owned))
     }
 
+    /// In milliseconds.
+    pub fn committed_at(&self, commit: &str) -> Option<i64> {
+        self.answer(&["rev-list", "--timestamp", "-1", commit])?
+            .split(' ')
+            .next()?
+            .parse::<i64>()
+            .ok()?
+            .checked_mul(1000)
+    }
+
     /// The latest commit that `commit` shares with any of `others`.
     pub fn merge_base(&self, commit: &str, others: &[String]) -> Option<String> {
         let mut args = vec!["merge-base", commit];

@@ -18,7 +18,7 @@ pub struct Section {
 
 pub fn sections(stats: &Stats, dimension: Dimension) -> Vec<Section> {
     if stats.reviewers.is_empty() {
-        let notes = vec!["No reviews yet. The figures come from the marks that you give findings.".into()];
+        let notes = vec!["There is no such review. The figures come from the marks that you give findings.".into()];
         return vec![Section { title: "Nothing to count".into(), table: Vec::new(), notes }];
     }
     let (rows, name) = (stats.rows(dimension), dimension.to_string().replace('-', " "));

@@ -116,7 +116,7 @@ impl<'a> Site<'a> {
         self.fit(settings).await
     }
 
-    async fn fit(&self, settings: ReviewerSettings) -> Candidate {
+    pub async fn fit(&self, settings: ReviewerSettings) -> Candidate {
         let mut candidate = Candidate::new(settings, Err(UserError::new("", "")));
         candidate.reviewer = self.reviewer(&mut candidate).await;
         candidate

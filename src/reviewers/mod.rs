@@ -27,9 +27,12 @@ use std::path::Path;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use agents::family_of;
+#[cfg(feature = "workers")]
+pub use agents::{names_its_cost, overhead_of};
 pub use billing::credentials;
 pub use failure::{Cause, Failure};
 pub use fitting::{Candidate, Site};
@@ -57,6 +60,11 @@ pub trait Reviewer: Send + Sync {
         false
     }
 
+    /// Whether it runs elsewhere, and makes its own copy of the code there.
+    fn brings_its_own_copy(&self) -> bool {
+        false
+    }
+
     /// Whether it is known to say what a call has cost.
     fn names_its_cost(&self) -> bool {
         false
@@ -79,15 +87,16 @@ pub struct Call<'a> {
 }
 
 /// For an agent that can stop itself.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Caps {
     pub turns: u64,
     pub tokens: u64,
     pub usd: Option<f64>,
 }
 
-#[derive(Debug)]
-pub enum Output {
+/// Text that has come from another host is plain until it is redacted here.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Output<Text = Redacted<String>> {
     /// A record of the reviewer's own answer, not yet checked.
     Record(Value),
     /// Text that set out to be a finding and is no JSON.
@@ -106,7 +115,27 @@ pub enum Output {
     Activity(String),
     Warning(String),
     /// Whole lines of the native stream.
-    Raw(Redacted<String>),
+    Raw(Text),
     /// Whole lines for a person to follow.
-    Log(Redacted<String>),
+    Log(Text),
+}
+
+#[cfg(feature = "workers")]
+impl<Text> Output<Text> {
+    pub fn map_text<Other>(self, map: impl FnOnce(Text) -> Other) -> Output<Other> {
+        match self {
+            Self::Record(record) => Output::Record(record),
+            Self::Garbled(text) => Output::Garbled(text),
+            Self::Retracted => Output::Retracted,
+            Self::Model(name) => Output::Model(name),
+            Self::Turn(usage) => Output::Turn(usage),
+            Self::Streamed(bytes) => Output::Streamed(bytes),
+            Self::Usage(usage) => Output::Usage(usage),
+            Self::FileRead(path) => Output::FileRead(path),
+            Self::Activity(doing) => Output::Activity(doing),
+            Self::Warning(message) => Output::Warning(message),
+            Self::Raw(lines) => Output::Raw(map(lines)),
+            Self::Log(lines) => Output::Log(map(lines)),
+        }
+    }
 }

@@ -19,6 +19,11 @@ impl Stamp {
         Self(format!("{}:{run}:{reviewer}:{}", namespace(data), call()))
     }
 
+    #[cfg(feature = "workers")]
+    pub fn run(&self) -> RunId {
+        self.0.split(':').nth(1).unwrap_or_default().into()
+    }
+
     /// For a process that belongs to no run.
     pub(super) fn of_probe() -> Self {
         Self(format!("probe:::{}", call()))

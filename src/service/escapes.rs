@@ -8,13 +8,13 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use crate::change::{Selection, Target, load};
+use crate::change::{Selection, Target, Texts, load};
 use crate::config::ReviewSettings;
 use crate::context::is_repair;
 use crate::contract::*;
 use crate::git::{Blamed, Repo};
 use crate::redact::Redactor;
-use crate::store::{Store, StoreError};
+use crate::store::{ReviewedFile, Store, StoreError};
 use crate::syntax::{Language, is_test_path};
 use crate::synthesis::Review;
 
@@ -36,6 +36,8 @@ pub struct Escape {
     pub traced_by: TracedBy,
     /// None for a miss.
     pub finding: Option<FindingId>,
+    /// The mark that the finding has until this is recorded.
+    pub marked: Option<Mark>,
     pub cleared_by: Vec<ReviewerName>,
 }
 
@@ -107,13 +109,10 @@ impl<'a> Escapes<'a> {
             // The edge of a shallow clone has no diff.
             for escape in self.trace(commit).unwrap_or_default() {
                 let review = self.review(&escape.run)?;
-                let is_marked = escape
-                    .finding
-                    .iter()
-                    .filter_map(|id| review.findings.get(id))
-                    .any(|it| it.mark == Some(Mark::CausedBug));
+                let is_marked = escape.marked == Some(Mark::CausedBug);
                 // A fix on the same branch is the review doing its work.
-                let is_own = self.store.has_reviewed(&escape.run, commit)?;
+                let is_own = self.store.has_reviewed(&escape.run, commit)?
+                    || escape.finding.as_ref().map_or(Ok(false), |id| self.store.is_fixed(id))?;
                 found.extend((!is_marked && !is_own && !review.said.misses.contains_key(commit)).then_some(escape));
             }
         }
@@ -125,16 +124,31 @@ impl<'a> Escapes<'a> {
         let fix = load_commit(self.repo.folder(), commit)?;
         let Head::Commit(commit) = &fix.info.head else { return Ok(Vec::new()) };
         let mut hits = BTreeMap::<RunId, Vec<Hit>>::new();
+        let (blamed, texts) = (self.store.runs_blamed(commit, &mended_by(commit))?, Texts::open(&fix.info));
+        let fixed_at = self.repo.committed_at(commit).unwrap_or(i64::MAX);
         for file in culprits(&fix) {
             let (suspects, mut claimed) = (suspects(&self.repo, &fix, file)?, HashSet::new());
             let paths: BTreeSet<&str> = suspects.iter().map(|line| &*line.path).chain([file.former_path()]).collect();
             let mut reviewed = self.store.files_reviewed(&self.names, &Vec::from_iter(paths))?;
-            reviewed.retain(|(_, info, _)| info.revision != fix.info.revision);
+            reviewed.retain(|it| it.info.revision != fix.info.revision);
+            let text = texts.read(file, Side::Old);
+            let lines: Vec<&str> =
+                text.iter().flat_map(|text| text.lines(&(1..text.line_count() + 1))).map(str::trim).collect();
+            let seams: HashSet<Seam> = lines.windows(2).map(|pair| (pair[0], pair[1])).collect();
             let mut all: Vec<_> =
-                reviewed.iter().map(|(run, info, own)| (run, self.hits(info, own, &suspects, file))).collect();
-            // A line goes to the run that had its commit, and else to the latest that had its text.
-            all.sort_by_key(|(_, hits)| std::cmp::Reverse(hits.iter().map(|(_, hit)| hit.traced_by).max()));
-            for (run, own) in all {
+                reviewed.iter().map(|it| (it, self.hits(&it.info, &it.file, &suspects, file, &seams))).collect();
+            // A line stays with the run that it is recorded against. Else it goes to one from before the fix: that which had
+            // its commit, or the latest of those whose code is most like what has landed.
+            all.sort_by_cached_key(|(it, hits)| {
+                let traced_by = hits.iter().map(|(_, hit)| hit.traced_by).max();
+                std::cmp::Reverse((
+                    blamed.contains(&it.run),
+                    it.started_at <= fixed_at,
+                    traced_by,
+                    landed(&it.file.hunks, &seams),
+                ))
+            });
+            for (ReviewedFile { run, .. }, own) in all {
                 for (_, hit) in own.into_iter().filter(|(suspect, _)| claimed.insert(*suspect)) {
                     hits.entry(run.clone()).or_default().push(hit);
                 }
@@ -160,6 +174,7 @@ impl<'a> Escapes<'a> {
         reviewed: &FileDiff,
         suspects: &[Blamed],
         fix: &FileDiff,
+        seams: &HashSet<Seam>,
     ) -> Vec<(Option<usize>, Hit)> {
         let lines = |kind| {
             reviewed
@@ -199,8 +214,11 @@ impl<'a> Escapes<'a> {
             .filter(|line| line.kind == LineKind::Added)
             .map(|line| line.text.trim())
             .collect();
-        let put_back =
-            || lines(LineKind::Removed).find(|(_, line)| is_telling(line.text) && restored.contains(line.text.trim()));
+        let has_landed = |id: HunkId| landed(reviewed.hunks.iter().filter(|hunk| hunk.id == id), seams) > 0;
+        let put_back = || {
+            lines(LineKind::Removed)
+                .find(|(hunk, line)| is_telling(line.text) && restored.contains(line.text.trim()) && has_landed(*hunk))
+        };
         if found.is_empty() {
             Vec::from_iter(put_back().and_then(|line| Some((None, hit(TracedBy::Content, Side::Old, line)?))))
         } else {
@@ -208,12 +226,20 @@ impl<'a> Escapes<'a> {
         }
     }
 
+    /// Whether this commit is what its miss or its mark comes from.
+    pub fn is_recorded(&self, escape: &Escape) -> Result<bool, StoreError> {
+        let review = self.review(&escape.run)?;
+        Ok(match escape.finding.as_ref().and_then(|id| review.findings.get(id)) {
+            Some(finding) => {
+                finding.mark_reason.as_ref().is_some_and(|why| why.starts_with(&mended_by(&escape.commit)))
+            }
+            None => review.said.misses.contains_key(&escape.commit),
+        })
+    }
+
     /// With `holds` false, it takes back what it had recorded.
     pub fn record(&mut self, escape: &Escape, holds: bool) -> Result<(), StoreError> {
-        let (entry, text) = (
-            self.store.run(Some(escape.run.as_str()))?,
-            format!("mended by {:.10}: {}", escape.commit, escape.subject),
-        );
+        let (entry, text) = (self.store.run(Some(escape.run.as_str()))?, mended_by(&escape.commit) + &escape.subject);
         let review = self.store.review(&entry)?;
         let annotation = match escape.finding.as_ref().and_then(|id| review.findings.get(id)) {
             Some(finding) if (finding.mark == Some(Mark::CausedBug)) == holds => return Ok(()),
@@ -255,6 +281,27 @@ impl<'a> Escapes<'a> {
     }
 }
 
+fn mended_by(commit: &str) -> String {
+    format!("mended by {commit:.10}: ")
+}
+
+/// Two lines that follow each other.
+type Seam<'a> = (&'a str, &'a str);
+
+/// Of the seams that `hunks` make, the percentage that is among `seams`.
+fn landed<'a>(hunks: impl IntoIterator<Item = &'a Hunk>, seams: &HashSet<Seam>) -> usize {
+    let without = |hunk: &'a Hunk, kind| {
+        let lines: Vec<&str> = hunk.lines().filter(|line| line.kind != kind).map(|line| line.text.trim()).collect();
+        lines.windows(2).map(|pair| (pair[0], pair[1])).collect::<HashSet<Seam>>()
+    };
+    let made: Vec<Seam> = hunks
+        .into_iter()
+        .flat_map(|hunk| &without(hunk, LineKind::Removed) - &without(hunk, LineKind::Added))
+        .collect();
+    // Lines taken from either end of a file leave no seam.
+    (100 * made.iter().filter(|seam| seams.contains(*seam)).count()).checked_div(made.len()).unwrap_or(1)
+}
+
 /// A brace or an `else` is in every change.
 fn is_telling(line: &str) -> bool {
     line.chars().filter(|c| c.is_alphanumeric()).count() >= 8
@@ -267,10 +314,18 @@ fn escape(review: &Review, hits: &[Hit], commit: &str, subject: &str) -> Option<
         });
         distances.filter(|(lines, _)| *lines <= NEAR_LINES).min_by_key(|(lines, _)| *lines)
     };
+    // A fix that reaches further, such as a revert, may be for something else. It does not overrule who called one false.
+    let is_in_question = |finding: &Finding| {
+        finding.mark != Some(Mark::FalsePositive) || hits.iter().all(|hit| finding.hunks.contains(&hit.hunk))
+    };
     let candidates =
         review.findings.ranked().into_iter().filter(|finding| finding.severity.is_serious() && finding.fixed.is_none());
-    let best = candidates.filter_map(|finding| Some((finding, near(finding)?))).min_by_key(|(_, (lines, _))| *lines);
-    let hit = best.map_or(hits.first(), |(_, (_, hit))| Some(hit))?;
+    let best = candidates
+        .filter(|finding| is_in_question(finding))
+        .filter_map(|finding| Some((finding, near(finding)?)))
+        .min_by_key(|(_, (lines, _))| *lines);
+    let is_unraised = |hit: &&Hit| !review.findings.all().any(|finding| finding.hunks.contains(&hit.hunk));
+    let hit = best.map_or(hits.iter().find(is_unraised).or(hits.first()), |(_, (_, hit))| Some(hit))?;
     Some(Escape {
         commit: commit.into(),
         subject: Redactor::default().text(subject).into_inner(),
@@ -278,6 +333,7 @@ fn escape(review: &Review, hits: &[Hit], commit: &str, subject: &str) -> Option<
         place: hit.place.clone(),
         traced_by: hit.traced_by,
         finding: best.map(|(finding, _)| finding.id.clone()),
+        marked: best.and_then(|(finding, _)| finding.mark),
         cleared_by: review.cleared_by(review.index.number(hit.hunk)?),
     })
 }

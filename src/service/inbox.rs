@@ -2,20 +2,72 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::contract::{Decision, HunkState, Project, PullHeading, RunId, UserError};
+use crate::engine::Remote;
 use crate::forge::Forges;
 use crate::store::{Job, JobState, Store, StoreError};
 
-#[derive(Debug, Serialize)]
+#[derive(Serialize, Deserialize)]
+pub struct Queue {
+    pub paused: bool,
+    pub jobs: Vec<Job>,
+}
+
+/// What a person can tell the queue.
+#[derive(Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "kebab-case")]
+pub enum Steering {
+    Ignore(PullHeading),
+    Retry(PullHeading),
+    Paused(bool),
+}
+
+/// Where a queue is kept.
+pub enum Desk {
+    Here(Store),
+    Server(Remote),
+}
+
+impl Queue {
+    pub fn read(store: &Store) -> Result<Self, StoreError> {
+        Ok(Self { paused: store.is_paused()?, jobs: store.jobs()? })
+    }
+}
+
+impl Steering {
+    pub fn pull(&self) -> Option<&PullHeading> {
+        if let Self::Ignore(pull) | Self::Retry(pull) = self { Some(pull) } else { None }
+    }
+
+    pub fn apply(&self, store: &mut Store) -> Result<(), StoreError> {
+        match self {
+            Self::Ignore(pull) => store.ignore(pull),
+            Self::Retry(pull) => store.retry(pull),
+            Self::Paused(is_paused) => store.set_paused(*is_paused),
+        }
+    }
+}
+
+impl Desk {
+    /// Returns the queue as it is then.
+    pub fn steer(&mut self, steering: &Steering) -> Result<Queue, UserError> {
+        match self {
+            Self::Here(store) => Ok(steering.apply(store).and_then(|()| Queue::read(store))?),
+            Self::Server(remote) => remote.post("/queue", steering),
+        }
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Inbox {
     /// Those that wait for the user first, and then the latest.
     pub pulls: Vec<Entry>,
     pub paused: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Entry {
     #[serde(flatten)]
     pub pull: PullHeading,
@@ -45,6 +97,20 @@ impl Inbox {
             pulls.extend(forges.waiting_anywhere()?.into_iter().map(|pull| (true, pull)));
         }
         pulls.sort_by_key(|(waits, pull)| std::cmp::Reverse((*waits, pull.updated_at)));
+        Ok(Self::of(store, pulls)?)
+    }
+
+    /// Those in the queue, without a word to any forge. What waits for `login` comes first, and then what is escalated.
+    pub fn of_queue(store: &Store, login: &str) -> Result<Self, StoreError> {
+        let waits = |pull: PullHeading| (pull.reviewers.iter().any(|name| name.eq_ignore_ascii_case(login)), pull);
+        let mut inbox = Self::of(store, store.jobs()?.into_iter().filter_map(|job| job.heading).map(waits).collect())?;
+        inbox.pulls.sort_by_key(|it| {
+            std::cmp::Reverse((it.waits_for_me, it.decision == Some(Decision::Escalate), it.pull.updated_at))
+        });
+        Ok(inbox)
+    }
+
+    fn of(store: &Store, pulls: Vec<(bool, PullHeading)>) -> Result<Self, StoreError> {
         let entry = |(waits_for_me, pull)| Entry {
             pull,
             waits_for_me,
@@ -57,7 +123,7 @@ impl Inbox {
         };
         let mut inbox = Self { pulls: pulls.into_iter().map(entry).collect(), paused: false };
         inbox.read_runs(store)?;
-        inbox.read_queue(store)?;
+        inbox.take_queue(&Queue::read(store)?);
         Ok(inbox)
     }
 
@@ -67,17 +133,21 @@ impl Inbox {
             let review = store.review(&run)?;
             review.reviewable().for_each(|hunk| *entry.heat.entry(review.heat(hunk).state()).or_default() += 1);
             entry.stale = review.info.pull.as_ref().is_some_and(|own| !own.heading.is_same_change(&entry.pull));
+            // GitLab's deliveries do not name the author.
+            if let Some(own) = review.info.pull.as_ref().filter(|_| entry.pull.author.is_empty()) {
+                entry.pull.author.clone_from(&own.heading.author);
+            }
             entry.partial = !review.info.only.is_empty();
             (entry.run, entry.decision) = (Some(run.run), Some(review.outcome().decision));
         }
         Ok(())
     }
 
-    pub fn read_queue(&mut self, store: &Store) -> Result<(), StoreError> {
-        let jobs = store.jobs()?;
-        self.pulls.iter_mut().for_each(|entry| entry.job = jobs.iter().find(|job| job.pull == entry.pull.id).cloned());
-        self.paused = store.is_paused()?;
-        Ok(())
+    pub fn take_queue(&mut self, queue: &Queue) {
+        self.pulls
+            .iter_mut()
+            .for_each(|entry| entry.job = queue.jobs.iter().find(|job| job.pull == entry.pull.id).cloned());
+        self.paused = queue.paused;
     }
 }
 

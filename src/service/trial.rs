@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::escapes::{NEAR_LINES, culprits, load_commit, suspects};
-use crate::contract::{Finding, Observation, Place, RunId, Side, UserError};
+use crate::contract::{Finding, Hunk, Observation, Place, RunId, Side, UserError};
 use crate::engine::{Selection, Target};
 use crate::git::Repo;
 use crate::synthesis::stats::f1;
@@ -83,8 +83,19 @@ impl TrialCase {
             line_start,
             line_end: end.max(line_start),
         };
-        let mut bugs: Vec<_> =
-            self.bugs.into_iter().map(|bug| vec![place(bug.path, bug.line, bug.end_line.unwrap_or(0))]).collect();
+        let (change, mut bugs) = (load_commit(&cwd, &commit)?, Vec::new());
+        for bug in self.bugs {
+            let bug = place(bug.path.trim_start_matches("./").into(), bug.line, bug.end_line.unwrap_or(0));
+            let file = change.files.iter().find(|file| file.path == bug.path);
+            let mut shown = file.iter().flat_map(|file| &file.hunks).flat_map(Hunk::lines).filter_map(|line| line.new);
+            if !shown.any(|line| (bug.line_start..=bug.line_end).contains(&line)) {
+                return Err(UserError::new(
+                    format!("{bug} is not in the diff of {}", self.commit),
+                    "give its path from the root, and its line after that commit",
+                ));
+            }
+            bugs.push(vec![bug]);
+        }
         if let Some(fix) = self.fix.filter(|_| bugs.is_empty()) {
             let fix = load_commit(&cwd, &fix)?;
             let lines = culprits(&fix)

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
+use super::gate::Gate;
 use crate::config::{Config, Folders};
-use crate::contract::{Passage, Project, PullState, ReviewerStatus, UserError, Verdict};
+use crate::contract::{Passage, Project, PullState, ReviewerStatus, RunId, UserError, Verdict};
 use crate::engine::{self, Order, PanelChoice, Selection, Start, Subject, Unconfirmed};
-use crate::forge::{self, Forges, Submission};
+use crate::forge::{self, Forges, Status, Submission};
 use crate::redact::Redactor;
 use crate::store::{Ending, Job, JobState, Store};
 use crate::synthesis::Review;
@@ -23,7 +24,10 @@ pub struct Watcher<'a> {
     /// How many of those that are open already are reviewed when a repository is first watched.
     pub backlog: usize,
     pub posts: bool,
-    pub say: &'a dyn Fn(&str),
+    /// Whether it also sets a status, calls the owners and may approve.
+    pub is_gate: bool,
+    pub panel: PanelChoice,
+    pub say: &'a (dyn Fn(&str) + Sync),
 }
 
 impl Watcher<'_> {
@@ -65,6 +69,14 @@ impl Watcher<'_> {
         } else {
             self.review(store, job)
         };
+        if let Some(pull) = job.heading.as_ref().filter(|_| self.is_gate && worked.is_err() && delay.is_none()) {
+            // The forge may well be why it has failed.
+            let _ = self.forges.set_status(
+                pull,
+                Status::Error,
+                "the review has failed again and again; an operator must look",
+            );
+        }
         let mut ending = worked.unwrap_or_else(|error| {
             let state = if delay.is_some() { JobState::Waiting } else { JobState::Failed };
             Ending { state, detail: Some(error.to_string()), run: None, delay: delay.unwrap_or(0) }
@@ -80,6 +92,15 @@ impl Watcher<'_> {
             again.unwrap_or_default(),
             ending.detail.as_deref().unwrap_or_default()
         ));
+        let (pull, Job { head, attempts, .. }, run, detail) =
+            (job.pull.to_string(), job, ending.run.as_ref().map(RunId::as_str), &ending.detail);
+        match ending.state {
+            JobState::Failed => tracing::error!(pull, head, attempts, run, detail, "parked"),
+            JobState::Waiting => {
+                tracing::warn!(pull, head, attempts, detail, retry_in_seconds = ending.delay / 1000, "failed")
+            }
+            state => tracing::info!(pull, head, attempts, run, detail, "{state}"),
+        }
         store.finish(claim, ending)?;
         Ok(Some(state))
     }
@@ -97,13 +118,23 @@ impl Watcher<'_> {
                         delay: 0,
                     });
                 }
+                let (pull, is_new) = (
+                    &opened.pull.heading,
+                    job.told.as_ref().is_none_or(|told| !told.starts_with(&opened.pull.heading.head)),
+                );
+                if self.is_gate
+                    && is_new
+                    && self.forges.set_status(pull, Status::Pending, "the panel is at work").is_ok()
+                {
+                    store.set_told(job, &pull.head)?;
+                }
                 Subject::Change {
                     selection: engine::selection_of(opened, Selection::default()),
                     start: Start::OrResume,
                 }
             }
         };
-        let (config, folders, panel) = (self.config.clone(), self.folders.clone(), PanelChoice::default());
+        let (config, folders, panel) = (self.config.clone(), self.folders.clone(), self.panel.clone());
         let review = engine::review(Order {
             subject,
             config,
@@ -115,10 +146,7 @@ impl Watcher<'_> {
         let run = review.run.clone().ok_or_else(|| UserError::new("the review did not begin", "retry it"))?;
         let mut detail = format!("{}, in run {run}", review.outcome().decision);
         if self.posts {
-            detail += &format!(
-                "; posted {}",
-                engine::post(self.forges, store, Some(run.as_str()), findings_alone, false)?.contents()
-            );
+            detail += &self.post(store, job, &run)?;
         }
         // To run a reviewer again costs money, so that is left to a person.
         let failure = review.roster.seated().find_map(|seat| match review.roster.status(seat) {
@@ -130,11 +158,28 @@ impl Watcher<'_> {
     }
 }
 
-/// The user may still be writing their own comments.
-fn findings_alone(review: &Review) -> Submission {
-    let passages = forge::remarks(review).into_iter().map(|remark| remark.passage);
-    Submission {
-        verdict: Verdict::Comment,
-        passages: passages.filter(|passage| matches!(passage, Passage::Finding(_))).collect(),
+impl Watcher<'_> {
+    /// Returns what was done, in words.
+    fn post(&self, store: &mut Store, job: &Job, run: &RunId) -> Result<String, UserError> {
+        let (mut gate, data) = (Ok(None), Store::open(&self.folders.data)?);
+        // By now the team's latest marks are in, and one of them may stand in the way of an approval.
+        let choose = |review: &Review| {
+            gate = self.is_gate.then(|| Gate::of(&data, run, &self.config.serve)).transpose();
+            let approves = matches!(&gate, Ok(Some(gate)) if gate.approves);
+            findings_alone(review, if approves { Verdict::Approve } else { Verdict::Comment })
+        };
+        let mut said =
+            vec![format!("posted {}", engine::post(self.forges, store, Some(run.as_str()), choose, false)?.contents())];
+        if let Some(gate) = gate?.filter(|gate| job.told.as_ref() != Some(&gate.key())) {
+            said.extend(gate.tell(self.forges)?);
+            store.set_told(job, &gate.key())?;
+        }
+        Ok(said.iter().map(|words| format!("; {words}")).collect())
     }
+}
+
+/// The user may still be writing their own comments.
+fn findings_alone(review: &Review, verdict: Verdict) -> Submission {
+    let passages = forge::remarks(review).into_iter().map(|remark| remark.passage);
+    Submission { verdict, passages: passages.filter(|passage| matches!(passage, Passage::Finding(_))).collect() }
 }

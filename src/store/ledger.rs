@@ -44,6 +44,12 @@ impl Store {
         Ok(())
     }
 
+    /// The calls that have ever ended, their tokens and their dollars.
+    pub fn totals(&self) -> Result<(f64, f64, f64)> {
+        let sql = "SELECT count(*), total(tokens), total(usd) FROM spend WHERE state != 'held'";
+        Ok(self.db.query_row(sql, [], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))?)
+    }
+
     /// Who paid for the last call of the reviewer of this name, in any of its seats.
     pub fn last_payer(&self, reviewer: &str, agent: &str) -> Result<Option<String>> {
         let sql = "SELECT payer FROM spend WHERE (reviewer = ?1 OR reviewer GLOB ?1 || '-*') AND agent = ?2 AND payer NOT NULL ORDER BY id DESC LIMIT 1";

@@ -23,9 +23,9 @@ use rusqlite_migration::{M, Migrations};
 
 pub use files::{RunFolder, RunLock};
 pub use ledger::{HoldId, Ledger};
-pub use memory::PastFinding;
+pub use memory::{PastFinding, ReviewedFile};
 pub use queue::{Ending, Job, JobState};
-pub use runs::SeriesId;
+pub use runs::{RunEntry, SeriesId};
 pub use scores::Scope;
 pub use series::{Leads, Receipt};
 

@@ -5,14 +5,14 @@
 use std::fs::File;
 
 use rusqlite::{OptionalExtension, params};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Result, Store, at, private_folder};
 use crate::contract::{Project, PullHeading, PullId, RunId, now, words};
 
 words!(JobState { Waiting, Running, Done, Failed, Skipped });
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Job {
     #[serde(skip)]
     row: i64,
@@ -26,10 +26,27 @@ pub struct Job {
     /// How often work on this head has begun.
     pub attempts: u32,
     #[serde(skip)]
-    due_at: i64,
+    pub due_at: i64,
     /// How the last work on it ended.
     pub detail: Option<String>,
     pub run: Option<RunId>,
+    /// What makes two deliveries one job.
+    pub key: String,
+    /// The last thing that has happened in its pull request's latest run.
+    pub last_event: Option<LastEvent>,
+    #[serde(skip)]
+    pub heading: Option<PullHeading>,
+    /// What a gate has last told the forge of it.
+    #[serde(skip)]
+    pub told: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LastEvent {
+    pub run: RunId,
+    pub seq: u32,
+    pub at: i64,
+    pub r#type: String,
 }
 
 /// A job that this process alone may work on.
@@ -47,14 +64,26 @@ pub struct Ending {
     pub delay: i64,
 }
 
+/// Milliseconds. One verdict is seldom the last.
+const SETTLING: i64 = 3_000;
 const THIS_PULL: &str = "project = ?1 AND number = ?2";
 
 impl Store {
     /// A job whose worker has died reads as waiting.
     pub fn jobs(&self) -> Result<Vec<Job>> {
-        let mut select = self.db.prepare_cached(
-            "SELECT id, pull, head, state, ignored, attempts, due_at, detail, run, target FROM job ORDER BY due_at, id",
-        )?;
+        self.jobs_where("true")
+    }
+
+    fn jobs_where(&self, condition: &str) -> Result<Vec<Job>> {
+        let mut select = self.db.prepare_cached(&format!(
+    "SELECT id, pull, head, state, ignored, attempts, due_at, detail, run, target, heading, told, \
+             project || '#' || number || '@' || head || '>' || target, \
+             (SELECT json_object('run', event.run, 'seq', seq, 'at', at, 'type', body ->> 'type') FROM event WHERE event.run = \
+                 (SELECT run.id FROM repository JOIN series ON repository = repository.id JOIN run ON series = series.id \
+                  WHERE repository.key = project AND series.key = 'pull ' || job.number ORDER BY run.number DESC LIMIT 1) \
+              ORDER BY seq DESC LIMIT 1) \
+             FROM job WHERE {condition} ORDER BY due_at, id"
+))?;
         let jobs = select.query_and_then([], |row| {
             let (id, state) = (row.get(0)?, row.get::<_, String>(3)?.parse().unwrap_or(JobState::Failed));
             let is_abandoned = || File::open(self.job_lock(id)).is_ok_and(|file| file.try_lock_shared().is_ok());
@@ -69,6 +98,10 @@ impl Store {
                 due_at: row.get(6)?,
                 detail: row.get(7)?,
                 run: row.get::<_, Option<String>>(8)?.map(RunId::from),
+                heading: row.get::<_, Option<String>>(10)?.and_then(|json| serde_json::from_str(&json).ok()),
+                told: row.get(11)?,
+                key: row.get(12)?,
+                last_event: row.get::<_, Option<String>>(13)?.and_then(|json| serde_json::from_str(&json).ok()),
             })
         })?;
         jobs.collect()
@@ -82,8 +115,31 @@ impl Store {
                    WHERE (head, target) != (?4, ?5)";
         let (PullHeading { id, head, target_branch, .. }, state) = (pull, state.to_string());
         let json = serde_json::to_string(id)?;
-        self.db.execute(sql, params![id.project.key(), id.number, json, head, target_branch, state, detail, now()])?;
-        Ok(())
+        let heading = serde_json::to_string(&*crate::redact::Redactor::default().value(pull.clone())?)?;
+        self.write(|db| {
+            db.execute(sql, params![id.project.key(), id.number, json, head, target_branch, state, detail, now()])?;
+            let describe = format!("UPDATE job SET heading = ?3 WHERE {THIS_PULL} AND heading IS NOT ?3");
+            Ok(db.execute(&describe, params![id.project.key(), id.number, heading]).map(drop)?)
+        })
+    }
+
+    /// Has a finished job looked at again in a moment, since people have had their say. No reviewer is run again for that.
+    pub fn revisit(&mut self, pull: &PullId) -> Result<()> {
+        let sql = format!(
+            "UPDATE job SET state = 'waiting', attempts = 0, run = NULL, due_at = ?3 WHERE {THIS_PULL} AND state IN ('running', 'done', 'failed')"
+        );
+        Ok(self.db.execute(&sql, params![pull.project.key(), pull.number, now() + SETTLING]).map(drop)?)
+    }
+
+    /// It is no longer open.
+    pub fn retire(&mut self, pull: &PullHeading) -> Result<()> {
+        self.note_state(pull)?;
+        let sql = format!("DELETE FROM job WHERE {THIS_PULL} AND state != 'running' AND NOT ignored");
+        Ok(self.db.execute(&sql, params![pull.id.project.key(), pull.id.number]).map(drop)?)
+    }
+
+    pub fn set_told(&mut self, job: &Job, told: &str) -> Result<()> {
+        Ok(self.db.execute("UPDATE job SET told = ? WHERE id = ?", params![told, job.row]).map(drop)?)
     }
 
     /// The job of these projects that has been due the longest.
@@ -91,7 +147,9 @@ impl Store {
         private_folder(&self.folder.join("jobs"))?;
         let is_due = |job: &Job| job.state == JobState::Waiting && !job.ignored && job.due_at <= now();
         let is_meant = |job: &Job| projects.iter().any(|project| project.key() == job.pull.project.key());
-        for mut job in self.jobs()?.into_iter().filter(|job| is_due(job) && is_meant(job)) {
+        for mut job in
+            self.jobs_where("state IN ('waiting', 'running')")?.into_iter().filter(|job| is_due(job) && is_meant(job))
+        {
             let path = self.job_lock(job.row);
             let lock = File::create(&path).map_err(at(&path))?;
             // Another process may have finished it since it was read.
@@ -99,6 +157,8 @@ impl Store {
                        AND state IN ('waiting', 'running') AND NOT ignored AND NOT EXISTS (SELECT 1 FROM queue_pause)";
             if lock.try_lock().is_ok() && self.db.execute(sql, params![job.row, job.head, job.attempts])? > 0 {
                 job.attempts += 1;
+                // Whoever held the lock before may have told the forge since it was read.
+                job.told = self.db.query_row("SELECT told FROM job WHERE id = ?", [job.row], |row| row.get(0))?;
                 return Ok(Some(Claim { job, _lock: lock }));
             }
         }
@@ -108,16 +168,17 @@ impl Store {
     /// A newer head that has come meanwhile keeps waiting.
     pub fn finish(&mut self, claim: Claim, Ending { state, detail, run, delay }: Ending) -> Result<()> {
         let sql = "UPDATE job SET state = ?, detail = ?, run = coalesce(?, run), due_at = ? \
-                   WHERE id = ? AND head = ? AND target = ?";
+                   WHERE id = ? AND head = ? AND target = ? AND state = 'running'";
         let run = run.as_ref().map(RunId::as_str);
         let Job { row, head, target, .. } = &claim.job;
         self.db.execute(sql, params![state.to_string(), detail, run, now() + delay, row, head, target])?;
         Ok(())
     }
 
-    /// Forgets the pull requests of `project` that are no longer open.
+    /// Forgets the pull requests of `project` that are no longer open. One that waits may have been opened since the
+    /// list was made.
     pub fn keep_only(&mut self, project: &Project, open: &[u32]) -> Result<()> {
-        let sql = "DELETE FROM job WHERE project = ? AND state != 'running' AND NOT ignored AND number NOT IN (SELECT value FROM json_each(?))";
+        let sql = "DELETE FROM job WHERE project = ? AND state NOT IN ('running', 'waiting') AND NOT ignored AND number NOT IN (SELECT value FROM json_each(?))";
         Ok(self.db.execute(sql, params![project.key(), serde_json::to_string(open)?]).map(drop)?)
     }
 

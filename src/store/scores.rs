@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use rusqlite::Row;
 
 use super::{Result, SeriesId, Store};
-use crate::contract::{Annotation, FindingId, Mark, Project, PullHeading, RunId, Severity, Stats};
+use crate::contract::{Annotation, FindingId, Mark, Project, PullHeading, ReviewerName, RunId, Severity, Stats};
 use crate::synthesis::stats::{Counter, Member, Sitting, Source};
-use crate::synthesis::{Experience, Lesson, Mutes};
+use crate::synthesis::{Claim, Experience, Lesson, Mutes};
 
 /// Only the latest are learned from, so that a better model outgrows its seat's old record.
 const MOST_LESSONS: u32 = 3_000;
@@ -42,7 +42,7 @@ impl Store {
         let mut counter = Counter::new(&sittings, scope.since.as_ref().unwrap_or(&this_month));
         let mut select = self.db.prepare(
             "SELECT run, reviewer, model, pack, prompt_version, severity, category, path, claim, mark, marked_in, fixed, \
-             is_muted, confidence, finding FROM raw_finding WHERE finding NOT NULL ORDER BY finding, rowid",
+             is_muted, confidence, finding, absent FROM raw_finding WHERE finding NOT NULL ORDER BY finding, rowid",
         )?;
         let (mut rows, mut finding, mut sources) = (select.query([])?, FindingId::from(""), Vec::new());
         while let Some(row) = rows.next()? {
@@ -61,6 +61,7 @@ impl Store {
                 fixed: word(row, 11)?,
                 is_muted: row.get(12)?,
                 confidence: row.get(13)?,
+                absent: row.get_ref(15)?.as_str().map_or(Ok(Vec::new()), serde_json::from_str)?,
             });
         }
         counter.finding(&finding, &sources);
@@ -149,21 +150,34 @@ impl Store {
             .collect())
     }
 
-    /// The author of a pull request cannot mute, on the forge, what is said of their own code.
+    /// The author of a pull request cannot mute, from the forge or through a server, what is said of their own code.
     fn mutes_of(&self, repository: i64) -> Result<Mutes> {
         let mut select = self.db.prepare_cached(
-            "SELECT min(finding), claim, mark FROM raw_finding CROSS JOIN run ON run.id = run CROSS JOIN series ON series.id = run.series \
+            "SELECT min(finding), claim, mark, category, severity FROM raw_finding CROSS JOIN run ON run.id = run CROSS JOIN series ON series.id = run.series \
              CROSS JOIN annotation ON seq = marked_in WHERE (mark NOT NULL OR fixed = 'applied') AND finding NOT NULL AND repository = ? \
              AND (mark IN ('accept', 'caused-bug') OR mark = 'false-positive' AND NOT is_lifted \
-                  AND (author NOT GLOB '@*' OR author IS NOT '@' || (change ->> '$.pull.author'))) \
+                  AND (author NOT GLOB '[@~]*' OR lower(substr(author, 2)) NOT IN ('', lower(coalesce(change ->> '$.pull.author', ''))))) \
              GROUP BY marked_in ORDER BY marked_in DESC LIMIT 1000",
         )?;
-        let rows = select
-            .query_map([repository], |row| Ok((row.get::<_, String>(0)?, row.get::<_, String>(1)?, word(row, 2)?)))?;
+        let rows = select.query_map([repository], |row| {
+            let (id, severity) = (row.get::<_, String>(0)?.into(), word(row, 4)?.unwrap_or(Severity::Warning));
+            Ok((Claim { id, claim: row.get(1)?, category: row.get(3)?, severity }, word(row, 2)?))
+        })?;
         let rows = rows.collect::<rusqlite::Result<Vec<_>>>()?.into_iter().rev();
-        let (wrong, right): (Vec<_>, Vec<_>) = rows.partition(|(.., mark)| *mark == Some(Mark::FalsePositive));
-        let right: Vec<String> = right.into_iter().map(|(_, claim, _)| claim).collect();
-        Ok(Mutes::learn(wrong.into_iter().map(|(id, claim, _)| (id.into(), claim)).collect(), &right))
+        let (wrong, right): (Vec<_>, Vec<_>) = rows.partition(|(_, mark)| *mark == Some(Mark::FalsePositive));
+        let right: Vec<String> = right.into_iter().map(|(it, _)| it.claim).collect();
+        Ok(Mutes::learn(wrong.into_iter().map(|(claim, _)| claim).collect(), &right))
+    }
+
+    /// Notes, for each finding that `run` has raised, the reviewers who never read its hunks.
+    pub fn note_absences(&mut self, run: &RunId, absences: &[(&FindingId, Vec<&ReviewerName>)]) -> Result<()> {
+        self.write(|db| {
+        let mut update = db.prepare_cached("UPDATE raw_finding SET absent = nullif(?1, '[]') WHERE id = ?2 AND run = ?3 AND coalesce(absent, '[]') != ?1")?;
+        for (finding, absent) in absences {
+            update.execute((serde_json::to_string(absent)?, finding.as_str(), run.as_str()))?;
+        }
+        Ok(())
+    })
     }
 
     /// The marks on these findings stay, and no longer count towards a mute.

@@ -34,7 +34,7 @@ pub use check::{Checker, HeadText};
 pub use decision::Outcome;
 pub use experience::{Experience, Lesson};
 pub use merge::Merger;
-pub use mutes::Mutes;
+pub use mutes::{Claim, Mutes};
 pub use recorded::{RecordedCase, SHOWN_AT, metrics};
 pub use review::{INTERRUPTED, Review};
 pub use roster::{Task, TaskState};

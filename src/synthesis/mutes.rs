@@ -3,9 +3,16 @@
 use serde::Serialize;
 
 use super::terms::{Terms, are_alike, terms};
-use crate::contract::{FindingId, count};
+use crate::contract::{FindingId, Observation, Severity, count};
 
 const MARKS_TO_MUTE: usize = 3;
+
+pub struct Claim {
+    pub id: FindingId,
+    pub claim: String,
+    pub category: String,
+    pub severity: Severity,
+}
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Mute {
@@ -15,6 +22,8 @@ pub struct Mute {
     pub findings: Vec<FindingId>,
     #[serde(skip)]
     wordings: Vec<Terms>,
+    #[serde(skip)]
+    ratings: Vec<(String, Severity)>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -25,9 +34,9 @@ pub struct Mutes {
 
 impl Mutes {
     /// From the claims that were marked false, oldest first, and those that were accepted.
-    pub fn learn(wrong: Vec<(FindingId, String)>, accepted: &[String]) -> Self {
+    pub fn learn(wrong: Vec<Claim>, accepted: &[String]) -> Self {
         let mut kinds: Vec<Mute> = Vec::new();
-        for (id, claim) in wrong {
+        for Claim { id, claim, category, severity } in wrong {
             let wording = terms(&claim);
             match kinds
                 .iter_mut()
@@ -36,8 +45,15 @@ impl Mutes {
                 Some(kind) => {
                     kind.findings.push(id);
                     kind.wordings.push(wording);
+                    kind.ratings.push((category, severity));
                 }
-                None => kinds.push(Mute { id: id.clone(), claim, findings: vec![id], wordings: vec![wording] }),
+                None => kinds.push(Mute {
+                    id: id.clone(),
+                    claim,
+                    findings: vec![id],
+                    wordings: vec![wording],
+                    ratings: vec![(category, severity)],
+                }),
             }
         }
         kinds.retain(|kind| kind.findings.len() >= MARKS_TO_MUTE);
@@ -46,11 +62,15 @@ impl Mutes {
         Self { all: kinds, accepted }
     }
 
-    /// Why `claim` is taken for a false positive.
-    pub fn of(&self, claim: &str) -> Option<String> {
-        let wording = terms(claim);
-        let mute =
-            self.all.iter().find(|mute| mute.wordings.iter().filter(|own| are_alike(own, &wording)).count() >= 2)?;
+    /// Why `said` is taken for a false positive. Marks on nits of style say nothing of a warning on security.
+    pub fn of(&self, said: &Observation) -> Option<String> {
+        let wording = terms(&said.claim);
+        let covers = |(category, severity): &(String, Severity)| {
+            *category == said.category.to_string() && *severity >= said.severity
+        };
+        let mute = self.all.iter().find(|mute| {
+            mute.ratings.iter().any(covers) && mute.wordings.iter().filter(|own| are_alike(own, &wording)).count() >= 2
+        })?;
         let is_spared = self.accepted.iter().any(|right| are_alike(right, &wording));
         (!is_spared).then(|| {
             format!(

@@ -45,6 +45,8 @@ pub struct Source {
     pub fixed: Option<Remedy>,
     pub is_muted: bool,
     pub confidence: Option<f64>,
+    /// Who sat on the run, and never read its hunks.
+    pub absent: Vec<String>,
 }
 
 pub struct Counter<'a> {
@@ -54,6 +56,7 @@ pub struct Counter<'a> {
     judged: Vec<(f64, bool)>,
     caught: Catch,
     days: Vec<String>,
+    missed: HashMap<RunId, Vec<Place>>,
 }
 
 /// No dimension stands for the whole panel.
@@ -89,9 +92,16 @@ impl Sitting {
 impl<'a> Counter<'a> {
     /// What was caught is listed from the day `since`.
     pub fn new(sittings: &'a HashMap<RunId, Sitting>, since: &str) -> Self {
-        let (rows, pairs, judged, days) = Default::default();
-        let mut counter =
-            Self { sittings, rows, pairs, judged, days, caught: Catch { since: since.into(), ..Catch::default() } };
+        let (rows, pairs, judged, days, missed) = Default::default();
+        let mut counter = Self {
+            sittings,
+            rows,
+            pairs,
+            judged,
+            days,
+            missed,
+            caught: Catch { since: since.into(), ..Catch::default() },
+        };
         for (sitting, member) in
             sittings.values().flat_map(|sitting| sitting.members.iter().map(move |member| (sitting, member)))
         {
@@ -154,7 +164,9 @@ impl<'a> Counter<'a> {
         let severity = sources.iter().map(|source| source.severity).max().unwrap_or(first.severity);
         if (is_accepted || is_applied) && severity.is_serious() || marks().any(|mark| mark == Mark::CausedBug) {
             let raisers: BTreeSet<&str> = sources.iter().map(|source| &*source.by.reviewer).collect();
-            self.bug(sitting, sitting.members.iter().collect(), &raisers, rows.into_keys().collect());
+            let present =
+                sitting.members.iter().filter(|member| !sources.iter().any(|it| it.absent.contains(&member.reviewer)));
+            self.bug(sitting, present.collect(), &raisers, rows.into_keys().collect());
             if sitting.day >= self.caught.since {
                 let (repository, reviewers) =
                     (sitting.repository.clone(), raisers.into_iter().map(String::from).collect());
@@ -173,6 +185,12 @@ impl<'a> Counter<'a> {
 
     pub fn miss(&mut self, miss: &Miss) {
         let Some(sitting) = self.sittings.get(&miss.run) else { return };
+        // A comment and a fix may both tell of one bug.
+        let places = self.missed.entry(miss.run.clone()).or_default();
+        if places.iter().any(|place| place.distance(&miss.place) == Some(0)) {
+            return;
+        }
+        places.push(miss.place.clone());
         let cleared =
             sitting.members.iter().filter(|member| miss.cleared_by.iter().any(|name| name.as_str() == member.reviewer));
         self.bug(sitting, cleared.collect(), &BTreeSet::new(), BTreeSet::new());

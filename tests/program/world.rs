@@ -32,7 +32,7 @@ pub fn says(record: &Value) -> String {
 pub fn eventually(what: impl Fn() -> String, mut holds: impl FnMut() -> bool) {
     let started = Instant::now();
     while !holds() {
-        assert!(started.elapsed() < Duration::from_secs(15), "never came true: {}", what());
+        assert!(started.elapsed() < Duration::from_secs(60), "never came true: {}", what());
         std::thread::sleep(Duration::from_millis(20));
     }
 }

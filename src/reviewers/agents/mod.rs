@@ -132,6 +132,17 @@ impl Cli {
     }
 }
 
+/// What [`Reviewer::overhead_tokens`] would say on a host that has this agent.
+#[cfg(feature = "workers")]
+pub fn overhead_of(settings: &ReviewerSettings) -> u64 {
+    if settings.agent.is_cli() || settings.agent == Agent::Acp { OVERHEAD_TOKENS } else { 0 }
+}
+
+#[cfg(feature = "workers")]
+pub fn names_its_cost(settings: &ReviewerSettings) -> bool {
+    cli(settings.agent).is_some_and(|cli| cli.names_its_cost)
+}
+
 pub fn cli(agent: Agent) -> Option<&'static Cli> {
     ALL.into_iter().find(|cli| cli.agent == agent)
 }

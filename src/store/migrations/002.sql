@@ -35,6 +35,7 @@ CREATE TABLE receipt (
 -- What the statistics and the learning read.
 ALTER TABLE raw_finding ADD COLUMN confidence REAL; -- its finding's, before any debate or mark
 ALTER TABLE raw_finding ADD COLUMN prior REAL;      -- the same, had nothing been learned
+ALTER TABLE raw_finding ADD COLUMN absent TEXT;     -- the reviewers who never read its hunks
 ALTER TABLE raw_finding ADD COLUMN is_muted INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE raw_finding ADD COLUMN is_lifted INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX raw_finding_judged ON raw_finding (mark) WHERE mark NOT NULL OR fixed = 'applied';
@@ -57,3 +58,7 @@ FROM event, json_each(body, '$.seats')
 WHERE body ->> 'type' = 'panel-seated' AND value ->> 'benched' IS NULL;
 
 CREATE INDEX run_file_by_path ON run_file (body ->> 'path');
+
+-- A server lists its queue without asking the forge, and tells it nothing twice.
+ALTER TABLE job ADD COLUMN heading TEXT;
+ALTER TABLE job ADD COLUMN told TEXT;
