@@ -18,10 +18,14 @@ mod program {
     mod pulls;
     mod rereview;
     mod review;
-    mod setup;
+    mod server;
+mod serving;
+mod setup;
     mod supervision;
     mod targets;
     mod terminal;
     mod watching;
-    mod world;
+    #[cfg(feature = "workers")]
+mod workers;
+mod world;
 }

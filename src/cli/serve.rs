@@ -2,6 +2,9 @@
 
 use std::net::{SocketAddr, TcpListener};
 
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
 use super::args::RepositoryArgs;
 use super::{Context, Exit, Outcome};
 use crate::cockpit::Signals;
@@ -101,7 +104,9 @@ pub fn unattended(context: &Context) -> Result<Config, UserError> {
         .flatten_event(true)
         .with_current_span(false)
         .with_span_list(false)
-        .with_writer(std::io::stderr)
+        .with_writer(std::io::stderr).finish()
+// The queue's own lines would show its tickets, which are secrets.
+.with(Targets::new().with_target(env!("CARGO_CRATE_NAME"), tracing::Level::INFO))
         .init();
     Ok(config)
 }

@@ -214,7 +214,10 @@ impl<'a> Escapes<'a> {
             .filter(|line| line.kind == LineKind::Added)
             .map(|line| line.text.trim())
             .collect();
-        let has_landed = |id: HunkId| landed(reviewed.hunks.iter().filter(|hunk| hunk.id == id), seams) > 0;
+        let has_landed = |id: HunkId| match fix.status {
+    FileStatus::Added => reviewed.status == FileStatus::Deleted,
+    _ => landed(reviewed.hunks.iter().filter(|hunk| hunk.id == id), seams) > 0,
+};
         let put_back = || {
             lines(LineKind::Removed)
                 .find(|(hunk, line)| is_telling(line.text) && restored.contains(line.text.trim()) && has_landed(*hunk))

@@ -44,7 +44,9 @@ fn three_false_positives_mute_the_next_until_that_is_lifted_and_never_against_tw
             .unwrap()
             .contains("only if it is critical:\nThe total can go negative")
     );
-    world.panel("", &[("ann", &script), ("oli", &script)]);
+    world.panel("", &[("ann", &(raises(json!({"category": "security"})) + "cover"))]);
+assert_eq!(round(&world, "none")["status"], "open");
+world.panel("", &[("ann", &script), ("oli", &script)]);
     assert_eq!(round(&world, "none")["status"], "open");
     world.panel("", &[("ann", &script)]);
     assert_eq!(round(&world, "none")["status"], "muted");
@@ -248,4 +250,34 @@ fn eval_compares_the_live_panel_with_its_members_and_spends_nothing_unasked() {
     let tallies = [&scored["panel"], &scored["members"]["ann"], &scored["members"]["oli"]]
         .map(|it| fields(it, "caught findings f1"));
     assert_eq!(json!(tallies), json!([[1, 2, 66.7], [1, 1, 100.0], [0, 1, 0.0]]));
+world.panel("rules = false", &[("ann", "cover")]);
+assert_eq!(world.json("eval list --live", 0)["panel"]["findings"], 0);
+world.write(&[("list", r#"{"commit": "HEAD^", "bugs": [{"path": "nope.py", "line": 2}]}"#)]);
+assert!(world.run("eval list --live").stderr.contains("nope.py:2 is not in the diff"));
+}
+
+#[test]
+fn an_escape_goes_to_what_had_landed_stays_there_and_overrules_no_one_lightly() {
+    let world = World::new();
+    world.panel("rules = false", &[("ann", &(raises(json!({})) + "cover")), ("oli", "exit 1")]);
+    let landed = world.json("review feature", 3);
+    let id = column(&landed, "findings", "id").remove(0);
+    world.git("checkout -qb abandoned main");
+    world.commit(&[("shop/cart.py", "def total(amount, discount):\n    log()\n    return amount - discount\n")]);
+    world.run("review abandoned");
+    for step in ["checkout -q main", "merge -q --squash feature", "commit -qm Land", "revert --no-edit HEAD"] {
+        world.git(step);
+    }
+    assert_eq!(world.json("escaped HEAD~2", 0)["escapes"], json!([]));
+    world.run(&format!("mark {id} caused-bug"));
+    assert!(world.run("escaped HEAD --undo").stdout.contains("Nothing is recorded"));
+    let known = || column(&world.json("stats", 0), "reviewers", "known_bugs");
+    assert_eq!(known(), ["1", "0"], "oli has read nothing");
+    world.run(&format!("mark {id} false-positive"));
+    let escapes = world.json("escaped HEAD", 0);
+    assert_eq!(fields(&escapes["escapes"][0], "run finding path"), json!([landed["run"], null, "shop/text.py"]));
+    world.run("review HEAD^");
+    assert_eq!(known(), ["1", "0"]);
+    world.run("escaped HEAD --undo");
+    assert_eq!(known(), ["0", "0"]);
 }

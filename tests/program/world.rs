@@ -98,7 +98,7 @@ impl World {
         self.env.push((name.into(), value.into()));
     }
 
-    fn command(&self, program: impl AsRef<Path>, args: &str) -> Command {
+    pub fn command(&self, program: impl AsRef<Path>, args: &str) -> Command {
         let mut command = Command::new(program.as_ref());
         command
             .args(args.split_whitespace())

@@ -1,0 +1,198 @@
+//! `serve`: deliveries, the gate, restarts, and the team's routes.
+
+use std::io::{BufRead, BufReader, Write};
+
+use aws_lc_rs::encoding::AsDer;
+use base64::prelude::*;
+use serde_json::Value;
+
+use super::forge::{Fault, Forge, Kind, Response, on_both};
+use super::server::{AUTHOR, MATE, SECRET, Server, pushed};
+use super::terminal::Terminal;
+use super::world::{World, eventually, negative, says};
+
+/// Adds a second family, which an approval needs, and lets the gate approve.
+fn may_approve(forge: &Forge, script: &str) {
+    let (world, repository) = (&forge.world, forge.state().repository);
+    let ann = world.read("ann");
+    std::fs::write(world.home.join("oli"), format!("{}\n{script}\n", ann.trim_end().rsplit_once("done; }").unwrap().0.to_owned() + "done; }")).unwrap();
+    world.also(&format!(
+        "[[reviewer]]\nname = 'oli'\nfamily = 'oli'\nagent = 'command'\ncommand = ['sh', {:?}]\n[serve]\napprove = ['{repository}']",
+        world.home.join("oli")
+    ));
+}
+
+fn is_approved(forge: &Forge) -> bool {
+    let state = forge.state();
+    state.is_approved || state.notes.iter().any(|note| note.state == "APPROVE")
+}
+
+fn status_says(forge: &Forge, words: &str) {
+    let statuses = || forge.state().statuses.clone();
+    eventually(|| format!("{words} in {:?}", statuses()), || statuses().last().is_some_and(|last| last.contains(words)));
+}
+
+fn wait_for_calls(world: &World, name: &str, calls: usize) {
+    eventually(|| format!("{calls} calls to {name}"), || world.requests(name).len() == calls);
+}
+
+/// A teammate's machine, which has no clone.
+fn teammate(token: &str) -> World {
+    let mut world = World::new();
+    world.set("SWISSCHEESE_SERVER_TOKEN", token);
+    world
+}
+
+#[test]
+fn it_does_not_start_without_a_secret_or_a_sandbox() {
+    let mut forge = Forge::new(Kind::GitHub, "cover");
+    let refusal = |world: &World| Some(world.run("serve")).filter(|ran| ran.code == 2).unwrap().stderr;
+    assert!(refusal(&forge.world).contains("SWISSCHEESE_WEBHOOK_SECRET"));
+    forge.world.set("SWISSCHEESE_WEBHOOK_SECRET", SECRET);
+    forge.world.edit("state/config.toml", "sandbox = 'off'", "");
+    assert!(refusal(&forge.world).contains("there is no sandbox"));
+}
+
+#[test]
+fn a_revision_is_reviewed_once_a_newer_replaces_a_waiting_one_and_the_rest_is_refused() {
+    on_both("wait_for_gate; cover", |forge| {
+        forge.world.edit("state/config.toml", "poll = 1\n", "");
+        let (server, first) = (Server::start(forge, ""), pushed(forge));
+        let deliver = |secret, body: &str| server.deliver(forge.kind, secret, body);
+        wait_for_calls(&forge.world, "ann", 1);
+        assert_eq!(
+            [deliver("wrong", &first), deliver(SECRET, "{"), deliver(SECRET, &first.replace("acme", "other")), deliver(SECRET, "{}"), deliver(SECRET, &first)],
+            [401, 400, 403, 204, 202]
+        );
+        for text in ["x = 1\n", "x = 2\n"] {
+            forge.push("new.py", text);
+            assert_eq!([0; 3].map(|_| deliver(SECRET, &pushed(forge))), [202; 3]);
+        }
+        forge.world.open_gate();
+        server.job(forge, "done");
+        assert_eq!((deliver(SECRET, &pushed(forge)), &server.job(forge, "done")["attempts"]), (202, &1.into()));
+        let prompts: Vec<String> = forge.world.requests("ann").iter().map(|it| it["prompt"].to_string()).collect();
+        assert!(prompts.len() == 2 && prompts[1].contains("x = 2") && forge.posted().1.is_empty(), "{}", prompts.len());
+        let mut huge = std::net::TcpStream::connect(server.url.trim_start_matches("http://")).unwrap();
+        huge.write_all(b"POST /webhooks/github HTTP/1.1\r\nHost: x\r\nContent-Length: 999999999\r\n\r\n").unwrap();
+        assert!(BufReader::new(huge).lines().next().unwrap().unwrap().contains("413"));
+        let metrics = server.get("/metrics").send().unwrap().text().unwrap();
+        assert!(metrics.contains("jobs{state=\"done\"} 1\n") && metrics.contains("total{status=\"401\"} 1\n"), "{metrics}");
+        assert!(!server.daemon.log().contains(SECRET));
+    });
+}
+
+#[test]
+fn the_gate_approves_only_where_it_may_and_never_past_a_lock_file() {
+    on_both("cover", |forge| {
+        may_approve(forge, "cover");
+        forge.push("Cargo.lock", "version = 4\n");
+        let server = Server::start(forge, "--post");
+        status_says(forge, "a person must look at Cargo.lock");
+        drop(server);
+        forge.author("rm -q Cargo.lock");
+        forge.push("new.py", "x = 1\n");
+        forge.world.edit("state/config.toml", "approve = [", "# approve = [");
+        Server::start(forge, "--post").job(forge, "done");
+        assert!(!is_approved(forge));
+        forge.world.edit("state/config.toml", "# approve", "approve");
+        forge.push("new.py", "x = 2\n");
+        Server::start(forge, "--post").job(forge, "done");
+        assert!(is_approved(forge) && forge.state().statuses.last().unwrap().starts_with("success approve"));
+    });
+}
+
+#[test]
+fn a_head_that_moves_during_its_review_is_not_approved() {
+    on_both("wait_for_gate; cover", |forge| {
+        may_approve(forge, "cover");
+        let server = Server::start(forge, "--post");
+        wait_for_calls(&forge.world, "ann", 1);
+        server.daemon.terminate();
+        forge.push("new.py", "x = 1\n");
+        assert_eq!(server.get("/healthz").send().unwrap().status(), 503);
+        forge.world.open_gate();
+        server.daemon.ends_well();
+        assert!(forge.world.latest()["decision"] == "approve" && !is_approved(forge));
+    });
+}
+
+#[test]
+fn owners_are_called_to_what_is_escalated_and_only_a_teammates_mark_opens_the_gate() {
+    let mut critical = negative();
+    critical["severity"] = "critical".into();
+    on_both(&(says(&critical) + "cover"), |forge| {
+        may_approve(forge, "cover");
+        forge.author("checkout -q main");
+        forge.commit("CODEOWNERS", "cart.py @owner @nobody\ntext.py @other\n");
+        forge.publish("main", "refs/heads/main");
+        forge.author("checkout -q feature");
+        let server = Server::start(forge, "--post");
+        server.job(forge, "done");
+        assert!(forge.state().statuses.last().unwrap().starts_with("fail"));
+        assert_eq!((forge.posted().0.len(), forge.state().asked.clone()), (1, vec!["owner".into()]));
+        for (token, status) in [(AUTHOR, "the author's own marks do not count"), (MATE, "success approve")] {
+            assert!(!is_approved(forge));
+            let world = teammate(token);
+            let mut terminal = Terminal::open(&world, &format!("inbox --server {}", server.url));
+            terminal.see("Simplify 7");
+            terminal.press("\r");
+            terminal.see("The total can go negative");
+            terminal.press(if token == AUTHOR { "nx" } else { "]jjjF" });
+            status_says(forge, status);
+        }
+        assert!(is_approved(forge) && forge.posted().0.len() == 1 && forge.world.requests("ann").len() == 1);
+        assert_eq!(teammate(MATE).json(&format!("show --server {}", server.url), 0)["findings"][0]["mark"], "false-positive");
+    });
+}
+
+#[test]
+fn after_a_kill_only_what_is_unfinished_runs_and_a_late_subscriber_gets_every_event_once() {
+    let forge = Forge::new(Kind::GitHub, &(says(&negative()) + "cover"));
+    may_approve(&forge, "wait_for_gate; cover");
+    let server = Server::start(&forge, "--post");
+    wait_for_calls(&forge.world, "oli", 1);
+    eventually(|| "ann is done".into(), || forge.world.latest()["reviewers"][0]["status"] == "done");
+    drop(server);
+    let server = Server::start(&forge, "--post");
+    wait_for_calls(&forge.world, "oli", 2);
+    for route in ["/inbox", "/queue", "/runs/latest", "/runs/latest/events", "/runs/latest/change", "/runs/latest/news"] {
+        assert_eq!(server.get(route).bearer_auth(SECRET).send().unwrap().status(), 401, "{route}");
+    }
+    let events = |request: reqwest::blocking::RequestBuilder| {
+        let lines = BufReader::new(request.bearer_auth(MATE).send().unwrap()).lines();
+        lines.filter_map(|line| serde_json::from_str::<Value>(line.unwrap().strip_prefix("data: ")?).ok())
+    };
+    let stream = events(server.get("/runs/latest/events"));
+    forge.world.open_gate();
+    let live: Vec<Value> = stream.collect();
+    let job = server.job(&forge, "done");
+    let stored: Vec<Value> = forge.world.run("show --format jsonl").stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert_eq!(live, stored);
+    assert_eq!(Vec::from_iter(events(server.get("/runs/latest/events").header("Last-Event-ID", live[2]["seq"].to_string()))), stored[3..]);
+    assert_eq!((forge.world.requests("ann").len(), forge.posted().0.len(), &job["attempts"]), (1, 1, &2.into()));
+}
+
+#[test]
+fn a_fault_of_the_forge_is_tried_again_later_and_a_failed_reviewer_is_parked() {
+    let forge = Forge::new(Kind::GitHub, "exit 1");
+    forge.stage("GET /api/v3/repos/acme/shop/pulls/7", Fault::Instead(Response::error(404, "Not Found")));
+    let server = Server::start(&forge, "--post");
+    assert_eq!(server.daemon.logs("failed")["retry_in_seconds"], 60);
+    forge.world.run("watch retry 7");
+    assert!(server.job(&forge, "failed")["detail"].as_str().unwrap().contains("ann"));
+    status_says(&forge, "error incomplete");
+    server.daemon.logs("parked");
+}
+
+#[test]
+fn a_github_app_logs_in_with_its_key() {
+    let forge = Forge::new(Kind::GitHub, "cover");
+    forge.world.edit("state/config.toml", "token_env = 'FORGE_TOKEN'", "app_id = 11\napp_key = 'app.pem'");
+    assert!(forge.world.run("review 7").stderr.contains("app.pem"));
+    let key = aws_lc_rs::rsa::KeyPair::generate(aws_lc_rs::rsa::KeySize::Rsa2048).unwrap().as_der().unwrap();
+    let pem = format!("-----BEGIN {0}-----\n{1}\n-----END {0}-----\n", "PRIVATE KEY", BASE64_STANDARD.encode(key.as_ref()));
+    std::fs::write(forge.world.home.join("state/app.pem"), pem).unwrap();
+    Server::start(&forge, "--post").job(&forge, "done");
+    assert!(forge.count("access_tokens 201") > 0 && forge.posted().1.len() == 1);
+}
