@@ -31,6 +31,8 @@ request=$(/bin/cat); echo >> "$2"; /bin/sleep "$1"
 name=$(printf %s "$request" | /bin/grep -oE 'marker f[0-9]+' | /usr/bin/head -1); name=${name#marker }
 printf '{"type":"finding","severity":"warning","category":"correctness","path":"%s.txt",' "$name"
 echo '"line_start":1,"quote":"marker","claim":"The marker is wrong"}'
+hunk=$(printf %s "$request" | /bin/grep -oE 'hunk [0-9a-f]{8}' | /usr/bin/head -1)
+printf '{"type":"coverage","hunks":["%s"]}\n' "${hunk#hunk }"
 """
 
 

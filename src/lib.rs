@@ -22,3 +22,13 @@ mod syntax;
 mod synthesis;
 
 pub use cli::main;
+
+/// Hands `bytes` to the reader called `name`, and panics if it breaks one of its rules.
+#[cfg(fuzzing)]
+pub fn fuzz(name: &str, bytes: &[u8]) {
+    if name == "patch" {
+        change::check_patch(bytes)
+    } else {
+        reviewers::check_stream(name, &String::from_utf8_lossy(bytes))
+    }
+}

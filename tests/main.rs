@@ -9,8 +9,10 @@ mod program {
     mod cockpit;
     mod context;
     mod debate;
+    mod durability;
     mod failures;
     mod forge;
+    mod formats;
     mod layers;
     mod learning;
     mod packs;
@@ -19,13 +21,13 @@ mod program {
     mod rereview;
     mod review;
     mod server;
-mod serving;
-mod setup;
+    mod serving;
+    mod setup;
     mod supervision;
     mod targets;
     mod terminal;
     mod watching;
     #[cfg(feature = "workers")]
-mod workers;
-mod world;
+    mod workers;
+    mod world;
 }

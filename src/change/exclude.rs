@@ -1,10 +1,10 @@
 //! The files that voters are not asked to read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use super::ChangeError;
 use crate::config::{PathPattern, RepositorySettings};
-use crate::contract::Change;
+use crate::contract::{Change, FileDiff};
 use crate::git::Repo;
 
 const LOCK_FILES: [&str; 18] = [
@@ -41,26 +41,28 @@ pub fn excluded(
     repo: Option<&Repo>,
     own: &[PathPattern],
 ) -> Result<BTreeMap<String, String>, ChangeError> {
-    let paths: Vec<&str> = change.files.iter().map(|file| file.path.as_str()).collect();
-    let (mut patterns, mut excluded) = (own.to_vec(), BTreeMap::new());
+    let paths: Vec<&str> =
+        change.files.iter().flat_map(|file| [Some(file.path.as_str()), file.old_path.as_deref()]).flatten().collect();
+    let (mut patterns, mut generated) = (own.to_vec(), HashSet::new());
     if let Some((repo, base)) = repo.zip(change.info.judge()) {
         patterns.extend(RepositorySettings::at(repo, base)?.exclude);
         // A git too old to read attributes from a commit excludes less, which is safe.
-        let generated = repo.generated(base, &paths).unwrap_or_default();
-        excluded.extend(generated.into_iter().map(|path| (path, "generated".to_owned())));
+        generated.extend(repo.generated(base, &paths).unwrap_or_default());
     }
     let globs = PathPattern::set_of(&patterns);
-    for file in &change.files {
-        let name = file.path.rsplit('/').next().unwrap_or_default();
+    let reason = |file: &FileDiff, path: &str| {
+        let name = path.rsplit('/').next().unwrap_or_default();
         // Text under the name of an image is still text that a program may run.
         let extension = name.rsplit_once('.').filter(|_| file.hunks.is_empty()).map(|(_, it)| it.to_lowercase());
-        let reason = match extension.as_deref() {
+        let by_name = match extension.as_deref() {
             _ if is_lock_file(name) => Some("lock file".into()),
             Some(extension) if IMAGES.contains(&extension) => Some("image".into()),
             Some(extension) if FONTS.contains(&extension) => Some("font".into()),
-            _ => globs.matches(&file.path).first().map(|glob| format!("matches {}", patterns[glob / 2].text)),
+            _ => globs.matches(path).first().map(|glob| format!("matches {}", patterns[glob / 2].text)),
         };
-        excluded.extend(reason.map(|reason| (file.path.clone(), reason)));
-    }
-    Ok(excluded)
+        by_name.or_else(|| generated.contains(path).then(|| "generated".into()))
+    };
+    // Code does not escape review by being moved among what is excluded.
+    let files = change.files.iter().filter(|file| reason(file, file.former_path()).is_some());
+    Ok(files.filter_map(|file| Some((file.path.clone(), reason(file, &file.path)?))).collect())
 }

@@ -1,11 +1,11 @@
 //! Reads git's diff of a span as git writes it.
 
 use std::collections::VecDeque;
-use std::io::BufRead;
+use std::io::{BufRead, Read};
 use std::path::PathBuf;
 
 use super::target::Span;
-use super::{ChangeError, patch, untracked};
+use super::{ChangeError, LARGEST_DIFF, MOST_LINES, patch, untracked};
 use crate::contract::{FileDiff, Head};
 use crate::git::{self, GitError, Repo};
 
@@ -51,12 +51,17 @@ impl Files {
     /// Reads git's output up to the start of the next file.
     fn read_section(&mut self) -> Result<(), ChangeError> {
         let Some(git) = &mut self.git else { return Ok(()) };
-        let mut section = std::mem::take(&mut self.opening);
+        let (mut section, mut lines) = (std::mem::take(&mut self.opening), 0);
         loop {
             let start = section.len();
-            if git.stdout.read_until(b'\n', &mut section).map_err(GitError::Spawn)? == 0 {
+            let room = LARGEST_DIFF.checked_sub(start).ok_or(ChangeError::TooLarge(LARGEST_DIFF >> 20, "MB"))?;
+            if (&mut git.stdout).take(room as u64 + 1).read_until(b'\n', &mut section).map_err(GitError::Spawn)? == 0 {
                 self.git.take().map_or(Ok(()), |mut git| git.finish())?;
                 break;
+            }
+            lines += 1;
+            if lines > 2 * MOST_LINES {
+                return Err(ChangeError::TooLarge(MOST_LINES, "lines"));
             }
             if start > 0 && patch::opens_section(&section[start..]) {
                 self.opening = section.split_off(start);
@@ -96,7 +101,10 @@ fn diff(repo: &Repo, span: &Span, paths: &[String], renames: &str) -> Result<git
     args.extend(["--patch", renames, "--full-index", "--no-ext-diff", "--no-textconv", "--no-color"]);
     args.extend(["--src-prefix=a/", "--dst-prefix=b/", "--"]);
     args.extend(pathspecs(repo, paths));
-    repo.stream(&args, Some(span.judge()), Vec::new())
+    // A change that calls its files binary only makes holes of them. But files on disk can be read only with the filters that
+    // they were written with.
+    let is_on_disk = span.head == Head::WorkTree;
+    repo.stream(&args, Some(span.judge()).filter(|_| !is_on_disk), Vec::new())
 }
 
 /// Without paths, the whole work tree is meant, whichever folder the user is in.

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use super::cut::HunkIds;
 use super::files::Files;
 use super::target::{Resolver, Span};
-use super::{ChangeError, Selection, Target, authors, exclude, patch};
+use super::{ChangeError, LARGEST_DIFF, MOST_FILES, MOST_LINES, Selection, Target, authors, exclude, patch};
 use crate::config::{ReviewSettings, family_named};
 use crate::contract::{Change, ChangeInfo, FileDiff, Head, count};
 use crate::git::{self, Repo};
@@ -144,8 +144,20 @@ fn collect(
     progress: Progress,
 ) -> Result<Change, ChangeError> {
     let (mut change, mut ids) = (Change { info, files: Vec::new() }, HunkIds::default());
+    let (mut bytes, mut lines) = (0, 0);
     for file in files {
-        let file = Arc::new(ids.cut_and_name(file?));
+        let file = file?;
+        bytes += file.hunks.iter().map(|hunk| hunk.body.len()).sum::<usize>();
+        lines += (file.added + file.removed) as usize;
+        let sizes = [
+            (change.files.len() + 1, MOST_FILES, "files"),
+            (lines, MOST_LINES, "lines"),
+            (bytes.div_ceil(1 << 20), LARGEST_DIFF >> 20, "MB"),
+        ];
+        if let Some((_, most, unit)) = sizes.into_iter().find(|(size, most, _)| size > most) {
+            return Err(ChangeError::TooLarge(most, unit));
+        }
+        let file = Arc::new(ids.cut_and_name(file));
         progress(Loading::File(Arc::clone(&file)));
         change.files.push(file);
     }

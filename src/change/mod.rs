@@ -20,6 +20,8 @@ use std::path::PathBuf;
 pub use exclude::is_lock_file;
 pub use lines::{LineEdit, LineMap};
 pub use load::{Loading, load};
+#[cfg(fuzzing)]
+pub use patch::check as check_patch;
 pub use rewrite::Rewrite;
 pub use snapshot::{from_work_tree, listing, write_snapshot};
 pub use target::{Selection, Target};
@@ -31,6 +33,11 @@ use crate::git::GitError;
 
 /// A file with more bytes is neither read from the work tree nor put in a snapshot.
 const LARGEST_FILE: usize = 32 << 20;
+
+/// A change with more is refused.
+pub const LARGEST_DIFF: usize = 128 << 20;
+const MOST_FILES: usize = 50_000;
+const MOST_LINES: usize = 2_000_000;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ChangeError {
@@ -46,10 +53,14 @@ pub enum ChangeError {
     MissingParent(String),
     #[error("cannot tell which branch is the default, to compare `{0}` with")]
     NoDefaultBranch(String),
+    #[error("cannot tell where this work began: no default branch is known here")]
+    NoStart,
     #[error("this repository has no work tree")]
     NoWorkTree,
     #[error("`{0}` is neither changed nor here")]
     UnknownPath(String),
+    #[error("the change has over {0} {1}")]
+    TooLarge(usize, &'static str),
     #[error("cannot read the patch: {0}")]
     BrokenPatch(String),
     #[error("cannot {action} {}: {source}", path.display())]
@@ -61,12 +72,16 @@ impl Hint for ChangeError {
         match self {
             Self::Git(error) => error.hint(),
             Self::Config(error) => error.hint(),
-            Self::UnknownRevision(_) => "name a branch, a commit or A..B; paths go after `--`".into(),
+            Self::UnknownRevision(_) => {
+                "name a branch, a commit or A..B that this clone has fetched; paths go after `--`".into()
+            }
             Self::NoMergeBase(..) => "in a shallow clone run `git fetch --unshallow`; otherwise use A..B".into(),
             Self::MissingParent(_) => "run `git fetch --deepen=1`".into(),
             Self::NoDefaultBranch(branch) => format!("name the base yourself, as in BASE...{branch}"),
+            Self::NoStart => "fetch it, name it with --base, or pass --uncommitted or a commit".into(),
             Self::NoWorkTree => "name a branch, a commit or A..B".into(),
             Self::UnknownPath(_) => "check the paths after `--`".into(),
+            Self::TooLarge(..) => "review it in parts, with paths after `--`; have git ignore what is not yours".into(),
             Self::BrokenPatch(_) => "pass the whole output of `git diff`, `git format-patch` or `diff -u`".into(),
             Self::File { .. } => "check the path, its permissions and the free space".into(),
         }

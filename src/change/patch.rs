@@ -3,9 +3,9 @@
 use std::sync::LazyLock;
 
 use diffy::patch_set::{FileMode, FileOperation, FilePatch, ParseOptions, PatchSet};
-use regex::Regex;
+use regex::{Regex, RegexSet};
 
-use super::ChangeError;
+use super::{ChangeError, MOST_LINES};
 use crate::config::{PathPattern, decode};
 use crate::contract::{FileDiff, FileStatus, Hunk, HunkId, Unreadable};
 
@@ -43,18 +43,42 @@ pub fn read_from_git(section: &str) -> Result<FileDiff, ChangeError> {
     git_section(section, true)
 }
 
+/// What it is, if it is a diff that would be misread.
+fn other_format(text: &str) -> Option<&'static str> {
+    const FORMATS: [(&str, &str); 5] = [
+        (r"^diff --(cc|combined) ", "it is the combined diff of a merge, which compares no two versions"),
+        (
+            r"^(?i)content-transfer-encoding: *(quoted-printable|base64)",
+            "it is an encoded mail, which `git mailinfo` can decode",
+        ),
+        (r"^\*{15}\n\*\*\* [0-9]", "it is a context diff"),
+        (r"^(\| )+diff --git ", "it has the graph of a log down its side"),
+        (r"\A\x1f", "it is compressed"),
+    ];
+    static SIGNS: LazyLock<RegexSet> = LazyLock::new(|| {
+        RegexSet::new(FORMATS.map(|(sign, _)| format!("(?m){sign}"))).expect("the patterns are valid")
+    });
+    SIGNS.matches(text).iter().next().map(|nth| FORMATS[nth].1)
+}
+
 /// Every file of a patch from anywhere.
 pub fn read(text: &str) -> Result<Vec<FileDiff>, ChangeError> {
+    static SUBMODULE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"^Submodule (.+) [0-9a-f]{4,}\.{2,3}[0-9a-f]{4,}").expect("the pattern is valid"));
     let broken = |why: &str| Err(ChangeError::BrokenPatch(why.into()));
     if text.trim().is_empty() {
         return broken("it is empty");
     }
-    if text.lines().any(|line| line.starts_with("diff --cc ") || line.starts_with("diff --combined ")) {
-        return broken("it is the combined diff of a merge, which compares no two versions");
+    // Parsed, a line takes many times its size.
+    if text.lines().nth(2 * MOST_LINES).is_some() {
+        return Err(ChangeError::TooLarge(MOST_LINES, "lines"));
+    }
+    if let Some(why) = other_format(text) {
+        return broken(why);
     }
     let starts = text.match_indices(GIT_HEADER).map(|(at, _)| at).filter(|at| *at == 0 || text[..*at].ends_with('\n'));
     let starts: Vec<usize> = starts.collect();
-    let files = if starts.is_empty() {
+    let mut files = if starts.is_empty() {
         plain(text)?
     } else {
         let ends = starts.iter().skip(1).copied().chain([text.len()]);
@@ -62,6 +86,8 @@ pub fn read(text: &str) -> Result<Vec<FileDiff>, ChangeError> {
         let prefixed = sections.iter().all(|section| has_prefixes(section));
         sections.iter().map(|section| foreign_section(section, prefixed)).collect::<Result<_, _>>()?
     };
+    let submodules = text.lines().filter_map(|line| Some(SUBMODULE.captures(line)?.get(1)?.as_str()));
+    files.extend(submodules.map(|path| FileDiff::bare(path.into(), FileStatus::Modified, Some(Unreadable::Submodule))));
     let written = text.lines().filter(|line| line.starts_with("@@ -")).count();
     if files.is_empty() {
         broken("it holds no diff")
@@ -158,6 +184,15 @@ fn plain(text: &str) -> Result<Vec<FileDiff>, ChangeError> {
         if let Some(file) = files.iter().find(|file: &&FileDiff| file.hunks.is_empty()) {
             return Err(ChangeError::BrokenPatch(format!("the hunks of {} are missing", file.path)));
         }
+        // With -N, a file that is not there reads as an empty one.
+        let has_absent = text.contains("\t1970-01-01") || text.contains("\t1969-12-31");
+        for file in files.iter_mut().filter(|file| has_absent && file.status == FileStatus::Modified) {
+            match &file.hunks[..] {
+                [Hunk { old_start: 0, old_lines: 0, .. }] => file.status = FileStatus::Added,
+                [Hunk { new_start: 0, new_lines: 0, .. }] => file.status = FileStatus::Deleted,
+                _ => {}
+            }
+        }
         // Each file after the first has a header that starts with a plus too.
         let pluses = text.lines().skip_while(|line| !line.starts_with("@@")).filter(|line| line.starts_with('+'));
         if pluses.count() >= files.iter().map(|file| file.added as usize + 1).sum() {
@@ -237,6 +272,17 @@ fn convert(patch: &FilePatch<'_, [u8]>, prefixed: bool) -> Result<FileDiff, Chan
     Ok(file)
 }
 
+/// Whatever is read as a patch has the lines that it counts.
+#[cfg(any(test, fuzzing))]
+pub fn check(bytes: &[u8]) {
+    for file in read(&normalise(bytes)).unwrap_or_default() {
+        let file = super::cut::HunkIds::default().cut_and_name(file);
+        let lines = || file.hunks.iter().flat_map(Hunk::lines);
+        assert_eq!(lines().filter(|line| line.old.is_none()).count(), file.added as usize);
+        assert_eq!(lines().filter(|line| line.new.is_none()).count(), file.removed as usize);
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -262,6 +308,7 @@ mod tests {
             PATCH.split_inclusive('\n').skip(2).collect::<String>().into(),
             format!("\u{feff}{crlf}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
             PATCH.trim_end().into(),
+            PATCH.encode_utf16().flat_map(u16::to_be_bytes).collect(),
             crlf.into(),
         ];
         for form in forms {
@@ -283,6 +330,14 @@ mod tests {
     }
 
     #[test]
+    fn an_encoded_mail_is_refused_and_a_submodules_log_is_a_hole() {
+        let mail = format!("Content-Transfer-Encoding: quoted-printable\n\n{PATCH}");
+        assert!(summary(mail.as_bytes()).unwrap_err().contains("encoded mail"));
+        let files = read(&format!("Submodule lib 1a2b3c4..5d6e7f8:\n  > More\n{PATCH}")).unwrap();
+        assert_eq!((files[1].path.as_str(), files[1].unreadable), ("lib", Some(Unreadable::Submodule)));
+    }
+
+    #[test]
     fn a_binary_file_of_a_plain_diff_is_unreadable() {
         let files = read("Binary files old/a.bin and new/a.bin differ\n").unwrap();
         assert_eq!((files[0].path.as_str(), files[0].unreadable), ("a.bin", Some(Unreadable::Binary)));
@@ -294,10 +349,7 @@ mod tests {
         #[test]
         fn a_damaged_patch_is_refused_or_adds_up(at in 0..PATCH.len(), cut in 0..20usize, noise in "[-+@ \n\\\\\"é0-9,]{0,22}") {
             let text = format!("{}{noise}{}", &PATCH[..at], &PATCH[(at + cut).min(PATCH.len())..]);
-            for file in read(&normalise(text.as_bytes())).unwrap_or_default() {
-                let added = file.hunks.iter().flat_map(Hunk::lines).filter(|line| line.old.is_none()).count();
-                prop_assert_eq!(added as u32, file.added);
-            }
+            check(text.as_bytes());
         }
     }
 }

@@ -81,11 +81,15 @@ impl<'a> Resolver<'a> {
     }
 
     pub fn default_span(&self) -> Result<Span, ChangeError> {
-        let Branches { current, default, default_refs } = &self.branches;
+        let Branches { current, default, default_refs, are_several } = &self.branches;
         if self.repo.work_tree.is_none() {
             return self.revision("HEAD");
         }
-        let Some(default) = default else { return self.uncommitted(Head::WorkTree) };
+        let Some(default) = default else {
+            // Only a lone branch can be taken for the default. On another, its commits would go unread.
+            let has_start = *are_several && self.repo.commit_id("HEAD").is_some();
+            return if has_start { Err(ChangeError::NoStart) } else { self.uncommitted(Head::WorkTree) };
+        };
         match self.repo.merge_base("HEAD", default_refs) {
             Some(base) if current.as_ref() == Some(default) => {
                 self.local(base, Head::WorkTree, "uncommitted work".into())

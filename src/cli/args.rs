@@ -13,7 +13,7 @@ use crate::engine::{PanelChoice, Selection, Sources, Target, selection_of};
 use crate::forge::{ForgeError, Forges};
 use crate::report::Filter;
 
-const LARGEST_PATCH: u64 = 256 << 20;
+const LARGEST_PATCH: u64 = crate::change::LARGEST_DIFF as u64;
 
 #[derive(clap::Args)]
 #[group(id = "change")]

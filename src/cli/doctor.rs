@@ -116,7 +116,10 @@ impl Checkup {
 }
 
 pub fn run(context: &Context, args: &Args) -> Outcome {
-    let checkup = Checkup::make(context, context.config())?;
+    let mut checkup = Checkup::make(context, context.config())?;
+    let refusal =
+        context.config().ok().and_then(|config| crate::cockpit::check_settings(&config, &context.folders).err());
+    checkup.faults.extend(refusal.map(Fault::from));
     output::print(&match args.format {
         DataFormat::Json => report::json(&checkup, true),
         DataFormat::Text => printable(&text(&checkup)).into_owned(),

@@ -57,7 +57,7 @@ pub fn run(context: &Context, args: &Args) -> Outcome {
         () if found.is_empty() => "No stored run reviewed the lines that it changes. Nothing was recorded.\n",
         () if args.scan => "Record one with `swisscheese escaped COMMIT`.\n",
         () if args.undo => "Taken back.\n",
-        () if is_recorded => "Recorded: a finding as caused-bug, a miss against those who cleared it.\n",
+        () if is_recorded => "Recorded. --undo takes it back.\n",
         () => "Nothing was recorded.\n",
     };
     output::print(&match args.format {

@@ -1,6 +1,7 @@
 //! The command line: a file for each command.
 
 mod args;
+mod completions;
 mod demo;
 mod doctor;
 mod escaped;
@@ -14,9 +15,11 @@ mod output;
 mod packs;
 mod plan;
 mod post;
+mod prune;
 mod ps;
 mod review;
 mod runs;
+mod schema;
 mod serve;
 mod show;
 mod stats;
@@ -89,6 +92,12 @@ enum Command {
     Doctor(doctor::Args),
     /// Write a commented config.toml from what is found here
     Init(init::Args),
+    /// Delete the diffs, prompts and logs of old runs, and keep their scores
+    Prune(prune::Args),
+    /// Print the JSON Schema of a format
+    Schema(schema::Args),
+    /// Print completions for a shell, or the man page
+    Completions(completions::Args),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -170,6 +179,9 @@ fn run(cli: Cli) -> Outcome {
         Command::Ps(args) => ps::run(&context, &args),
         Command::Doctor(args) => doctor::run(&context, &args),
         Command::Init(args) => init::run(&context, &args),
+        Command::Prune(args) => prune::run(&context, &args),
+        Command::Schema(args) => schema::run(&args),
+        Command::Completions(args) => completions::run(&args),
     }
 }
 

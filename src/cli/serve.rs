@@ -104,9 +104,10 @@ pub fn unattended(context: &Context) -> Result<Config, UserError> {
         .flatten_event(true)
         .with_current_span(false)
         .with_span_list(false)
-        .with_writer(std::io::stderr).finish()
-// The queue's own lines would show its tickets, which are secrets.
-.with(Targets::new().with_target(env!("CARGO_CRATE_NAME"), tracing::Level::INFO))
+        .with_writer(std::io::stderr)
+        .finish()
+        // The queue's own lines would show its tickets, which are secrets.
+        .with(Targets::new().with_target(env!("CARGO_CRATE_NAME"), tracing::Level::INFO))
         .init();
     Ok(config)
 }

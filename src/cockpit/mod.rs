@@ -69,6 +69,12 @@ pub fn block_on<T>(work: impl Future<Output = Result<T, UserError>>) -> Result<T
     tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(broken)?.block_on(work)
 }
 
+/// Whether the cockpit would start with these keys and this theme.
+pub fn check_settings(config: &Config, folders: &Folders) -> Result<(), UserError> {
+    Keymap::new(config)?;
+    config.theme.iter().filter(|name| *name != "auto").try_for_each(|_| starting_theme(config, folders).map(drop))
+}
+
 fn starting_theme(config: &Config, folders: &Folders) -> Result<(Themes, theme::Theme), UserError> {
     let themes = Themes { folder: folders.themes(), true_colour: terminal::has_true_colour() };
     let chosen = config.theme.as_deref().filter(|name| *name != "auto");

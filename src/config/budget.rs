@@ -1,11 +1,12 @@
 //! The settings on spending.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Positive;
 use crate::contract::{Limit, Policy, Usage};
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Budget {
     pub run_tokens: Positive,
@@ -54,7 +55,7 @@ impl Budget {
 }
 
 /// Dollars for a million tokens.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Price {
     input: Dollars,
@@ -80,7 +81,7 @@ impl Price {
     }
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "f64")]
 pub struct Dollars(pub f64);
 

@@ -1,5 +1,6 @@
 //! The settings of forges.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{BaseUrl, Endpoint};
@@ -25,7 +26,7 @@ pub const TOKEN_VARIABLES: [&str; 11] = [
     "CI_JOB_TOKEN",
 ];
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ForgeSettings {
     pub host: HostName,
@@ -42,7 +43,7 @@ pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 pub struct HostName(pub String);
 

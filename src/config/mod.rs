@@ -18,6 +18,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use globset::{Glob, GlobBuilder};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -34,7 +35,7 @@ pub use serve::{ServeSettings, names_project};
 
 use crate::contract::{DebateMode, ForgeKind, Policy, words};
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub theme: Option<String>,
@@ -45,10 +46,12 @@ pub struct Config {
     pub agent: BTreeMap<Agent, AgentSettings>,
     /// Any of these replaces the detected panel.
     #[serde(rename = "reviewer")]
+    #[schemars(with = "Vec<ReviewerSettings>")]
     pub reviewers: Vec<Spanned<ReviewerSettings>>,
     #[serde(rename = "forge")]
     pub forges: Vec<ForgeSettings>,
     /// The cockpit checks these, since it owns the actions.
+    #[schemars(with = "BTreeMap<String, Keys>")]
     pub keys: BTreeMap<String, Spanned<Keys>>,
     #[serde(skip)]
     pub document: Document,
@@ -57,7 +60,7 @@ pub struct Config {
 words!(SandboxMode { Auto, Require, Off });
 words!(CrossModel { Prefer, Require, Off });
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ReviewSettings {
     pub rules: bool,
@@ -115,7 +118,7 @@ impl Default for ReviewSettings {
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "a key such as \"a\", or a list of keys")]
 pub enum Keys {
     One(String),
@@ -131,7 +134,7 @@ impl Keys {
     }
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "i64")]
 pub struct Positive(pub u64);
 
@@ -143,7 +146,7 @@ impl TryFrom<i64> for Positive {
     }
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "f64")]
 pub struct Share(pub f64);
 
@@ -156,8 +159,9 @@ impl TryFrom<f64> for Share {
 }
 
 /// A glob as in `.gitignore`: one without a slash matches at any depth, and a folder matches all that is in it.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct PathPattern {
     pub text: String,
     pub globs: [Glob; 2],

@@ -1,11 +1,13 @@
 //! Addresses that the settings name.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Url;
 
 /// The address of a model server. It goes to an agent as it was typed.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct BaseUrl {
     pub text: String,
     pub endpoint: Endpoint,
@@ -52,8 +54,9 @@ impl std::fmt::Display for Endpoint {
 }
 
 /// An endpoint, or with `*.` before it, those of all its subdomains.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct HostPattern {
     pub endpoint: Endpoint,
     is_wildcard: bool,

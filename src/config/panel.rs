@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{BaseUrl, ForgeSettings, HostPattern, Price, TOKEN_VARIABLES};
@@ -21,7 +22,7 @@ impl Agent {
 }
 
 /// Adjusts a detected agent.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct AgentSettings {
     pub enabled: Option<bool>,
@@ -39,7 +40,7 @@ impl AgentSettings {
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ReviewerSettings {
     pub name: String,

@@ -24,7 +24,7 @@ impl Hint for ConfigError {
     }
 }
 
-/// Text without its byte order mark, from UTF-16 where the mark says so. Other bytes pass as they are.
+/// Text without its byte order mark, from UTF-16 where the mark or the first letters say so. Other bytes pass as they are.
 pub fn decode(bytes: &[u8]) -> Cow<'_, [u8]> {
     let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
         let units: Vec<u16> = rest.as_chunks::<2>().0.iter().copied().map(unit).collect();
@@ -34,6 +34,8 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, [u8]> {
         [0xef, 0xbb, 0xbf, rest @ ..] => Cow::Borrowed(rest),
         [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
         [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [1..=255, 0, 1..=255, 0, ..] => utf16(bytes, u16::from_le_bytes),
+        [0, 1..=255, 0, 1..=255, ..] => utf16(bytes, u16::from_be_bytes),
         _ => Cow::Borrowed(bytes),
     }
 }

@@ -1,11 +1,12 @@
 //! What a repository says about its own review. It is read from the base, so a change cannot rewrite its own rules.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{ConfigError, Document, PathPattern};
 use crate::git::Repo;
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RepositorySettings {
     pub exclude: Vec<PathPattern>,

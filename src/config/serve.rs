@@ -1,11 +1,12 @@
 //! The settings of `serve`.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Positive;
 use crate::contract::Project;
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ServeSettings {
     /// How many pull requests are reviewed at once.

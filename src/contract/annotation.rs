@@ -93,6 +93,13 @@ pub struct Miss {
     pub cleared_by: Vec<ReviewerName>,
 }
 
+/// Whether `signer` may be the `author` of a pull request. A name from a forge begins with `@`, and one from a server's
+/// token with `~`. The shared token has no name, and could be anyone's.
+pub fn may_be_author(signer: &str, author: &str) -> bool {
+    let name = signer.trim_start_matches(['@', '~']);
+    name.is_empty() || name.eq_ignore_ascii_case(author)
+}
+
 /// An annotation as it was stored.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Signed {

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Family, HunkId, Layer, Pull, words};
 
 /// A change, fixed when its run starts. Files are in path order.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Change {
     pub info: ChangeInfo,
     pub files: Vec<Arc<FileDiff>>,
@@ -23,7 +24,7 @@ impl Change {
 }
 
 /// Everything about a change but its files.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ChangeInfo {
     pub title: String,
     /// Which changes these are, in words.
@@ -60,7 +61,7 @@ pub struct ChangeInfo {
 }
 
 /// What is known of a change from outside its repository. It is kept with the run, which may be resumed without it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Supplied {
     /// What the change is meant to do, each text with where it is from.
@@ -92,7 +93,7 @@ impl ChangeInfo {
 }
 
 /// Where the new side of a change comes from.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Head {
     Commit(String),
@@ -115,7 +116,7 @@ words!(
     Side { Old, #[default] New }
 );
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct FileDiff {
     /// A deleted file's path is its old one.
     pub path: String,
@@ -144,7 +145,7 @@ impl FileDiff {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Hunk {
     pub id: HunkId,
     /// As in git, a side without lines starts at the line before the hunk.
@@ -242,7 +243,7 @@ impl DiffLine<'_> {
 }
 
 /// A run of lines in one version of one file.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Place {
     pub path: String,
     pub side: Side,

@@ -1,5 +1,6 @@
 //! What a good reviewer knows beside the diff.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{HunkId, words};
@@ -19,7 +20,7 @@ impl Layer {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Context {
     /// In the order in which they read best.
     pub clues: Vec<Clue>,
@@ -29,7 +30,7 @@ pub struct Context {
 }
 
 /// The least part of a layer that is given or left out.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Clue {
     pub layer: Layer,
     /// A heading that its neighbours may share.
@@ -63,7 +64,7 @@ words!(
 );
 
 /// A function, type or constant that the change touches.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Symbol {
     pub name: String,
     pub owner: Option<String>,

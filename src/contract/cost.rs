@@ -1,11 +1,12 @@
 //! What reviews cost, who pays, and the limits on it.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{rounded, words};
 
 /// Tokens and money, counted alike for every agent.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Usage {
     /// Cached input included.
@@ -61,7 +62,7 @@ pub struct Charge {
 }
 
 /// A budget, named as in the settings.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Limit {
@@ -95,7 +96,7 @@ impl Limit {
 
 words!(BillingKind { Subscription, Key });
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Billing {
     pub kind: BillingKind,
     /// Words that follow "billed to".

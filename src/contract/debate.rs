@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{FindingId, Observation, Place, ReviewerName, Severity, words};
@@ -15,14 +16,14 @@ words!(
 );
 
 /// What a task that is no review is about.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Hearing {
     pub kind: HearingKind,
     /// Each finding with its round. A judge rules after that round.
     pub rounds: BTreeMap<FindingId, u32>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Stance {
     /// None where the reviewer gave no valid one. `argument` then says why.
     pub position: Option<Position>,
@@ -51,7 +52,7 @@ impl Stance {
 }
 
 /// A stance, with all that the runtime knows of it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Message {
     pub id: String,
     /// The raw findings are round 0.
@@ -71,7 +72,7 @@ impl Message {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Ruling {
     pub judge: ReviewerName,
     pub outcome: Judgement,
@@ -82,7 +83,7 @@ pub struct Ruling {
 }
 
 /// A finding as it is put to a debater or a judge. Peers go by letters.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Case {
     pub id: FindingId,
     #[serde(flatten)]
@@ -97,7 +98,7 @@ pub struct Case {
     pub debate: Vec<CaseMessage>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct CaseMessage {
     pub id: String,
     pub round: u32,
@@ -112,7 +113,7 @@ words!(
 );
 
 /// One entry of the trade-off map.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct TradeOff {
     pub finding: FindingId,
     #[serde(flatten)]
@@ -127,7 +128,7 @@ pub struct TradeOff {
     pub positions: BTreeMap<ReviewerName, Vec<RoundPosition>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct RoundPosition {
     pub round: u32,
     pub position: Option<Position>,

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Category, FindingId, History, HunkId, Place, Remedy, ReviewerName, TaskId, words};
@@ -32,7 +33,7 @@ impl Mark {
 }
 
 /// The content of a finding record that has passed the check.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Observation {
     pub severity: Severity,
     pub category: Category,
@@ -60,7 +61,7 @@ impl Observation {
 }
 
 /// Who said something, and under which conditions.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Origin {
     pub reviewer: ReviewerName,
     pub task: TaskId,
@@ -71,7 +72,7 @@ pub struct Origin {
 }
 
 /// What one reviewer reported.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RawFinding {
     pub id: FindingId,
     #[serde(flatten)]
@@ -99,7 +100,7 @@ impl RawFinding {
 }
 
 /// Why a finding record did not pass the check.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Fault {
     pub reason: String,
     /// The record as it came.
@@ -117,7 +118,7 @@ impl Fault {
 }
 
 /// A finding that was still faulty after its correction.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Rejection {
     pub id: FindingId,
     #[serde(flatten)]
@@ -127,7 +128,7 @@ pub struct Rejection {
 }
 
 /// Raw findings that describe one defect.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Group {
     /// In order of arrival. Never empty.
     pub sources: Vec<FindingId>,

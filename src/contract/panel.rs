@@ -1,10 +1,11 @@
 //! Who reviews, and under which rules.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Billing, Category, DebateMode, Family, ReviewerName, words};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Seat {
     pub name: ReviewerName,
     pub agent: String,
@@ -26,7 +27,7 @@ pub struct Seat {
 }
 
 /// How a seat is run on the machine that runs it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Terms {
     /// None where nobody is known to be billed.
@@ -82,7 +83,7 @@ impl Seat {
 words!(ReviewerStatus { Running, Done, Failed, Benched, OverBudget });
 
 /// The settings that heat and decision depend on. A run records them, so that it reopens as it was.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Policy {
     pub quorum: usize,
     pub escalate_above: f64,

@@ -1,5 +1,6 @@
 //! A pull or merge request, alike for every forge.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Mark, Place, Severity, words};
@@ -13,7 +14,7 @@ words!(
 );
 
 /// A repository on a forge.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct Project {
     pub forge: ForgeKind,
     /// In lower case, with its port unless that is the usual one.
@@ -33,7 +34,7 @@ impl Project {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct PullId {
     #[serde(flatten)]
     pub project: Project,
@@ -54,7 +55,7 @@ impl std::fmt::Display for PullId {
 }
 
 /// As much as a list of them tells.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PullHeading {
     #[serde(flatten)]
     pub id: PullId,
@@ -79,7 +80,7 @@ impl PullHeading {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Pull {
     #[serde(flatten)]
     pub heading: PullHeading,
@@ -120,14 +121,14 @@ impl Pull {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct LinkedIssue {
     pub number: u32,
     pub title: String,
     pub description: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Check {
     pub name: String,
     pub state: CheckState,
@@ -139,7 +140,7 @@ words!(
 );
 
 /// A conversation on the diff.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Thread {
     /// What the forge resolves it by. Empty if that is unknown.
     #[serde(default)]
@@ -161,7 +162,7 @@ impl Thread {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Post {
     pub id: u64,
     pub author: Account,
@@ -171,7 +172,7 @@ pub struct Post {
     pub may_have_reactions: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Account {
     pub id: u64,
     pub name: String,
@@ -179,7 +180,7 @@ pub struct Account {
 }
 
 /// What a comment of ours stands for, and how the team has answered it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Posted {
     pub keys: Vec<String>,
     /// None for a person's comment.
@@ -188,7 +189,7 @@ pub struct Posted {
     pub answer: Option<TeamMark>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TeamMark {
     pub mark: Mark,
     pub by: String,

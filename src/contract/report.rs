@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
@@ -12,7 +13,7 @@ use super::{
 
 pub const REPORT_SCHEMA: u32 = 1;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Report {
     pub schema: u32,
     pub run: Option<RunId>,
@@ -37,7 +38,7 @@ pub struct Report {
 }
 
 /// How the findings have fared since an earlier run, and what reuse has saved.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct ReportSince {
     pub run: RunId,
     pub new: usize,
@@ -70,7 +71,7 @@ impl std::fmt::Display for ReportSince {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct ReportChange {
     pub title: String,
     pub scope: String,
@@ -81,7 +82,7 @@ pub struct ReportChange {
     pub pull: Option<PullHeading>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct ReportReviewer {
     pub name: ReviewerName,
     pub agent: String,
@@ -115,7 +116,7 @@ impl ReportReviewer {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct ReportFile {
     pub path: String,
     pub old_path: Option<String>,
@@ -125,7 +126,7 @@ pub struct ReportFile {
     pub skipped: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct ReportHunk {
     pub id: HunkId,
     pub path: String,
@@ -143,7 +144,7 @@ pub struct ReportHunk {
     pub votes: BTreeMap<ReviewerName, Vote>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct ReportFinding {
     pub id: FindingId,
     /// The same in every run that makes this claim about lines with this text.
@@ -176,7 +177,7 @@ pub struct ReportFinding {
     pub ruling: Option<Ruling>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct ReportSource {
     pub id: FindingId,
     pub reviewer: ReviewerName,
@@ -186,7 +187,7 @@ pub struct ReportSource {
     pub evidence: String,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct ReportRejection {
     pub id: FindingId,
     pub reviewer: ReviewerName,
@@ -196,7 +197,7 @@ pub struct ReportRejection {
     pub mark: Option<Mark>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct ReportComment {
     pub id: CommentId,
     #[serde(flatten)]

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Case, FileDiff, Hunk, HunkId, ReviewerName, words};
@@ -10,7 +11,7 @@ pub const PROTOCOL: u32 = 1;
 
 words!(TaskKind { Review, Correct, Debate, Judge, Recheck });
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ReviewRequest {
     pub protocol: u32,
     pub task: TaskKind,
@@ -24,7 +25,7 @@ pub struct ReviewRequest {
     pub findings: Vec<Case>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct RequestHunk {
     pub id: HunkId,
     pub path: String,
@@ -42,7 +43,7 @@ impl RequestHunk {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Correction {
     /// Empty when what is missing is the coverage record.
     pub finding: serde_json::Value,

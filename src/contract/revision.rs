@@ -1,5 +1,6 @@
 //! What one run of a series takes over from those before it.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{FindingId, HearingKind, HunkId, Message, ReviewerName, Ruling, RunId, Seat, words};
@@ -25,7 +26,7 @@ impl Remedy {
 }
 
 /// What this revision has done about a finding of an earlier one.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Fate {
     Stands,
@@ -35,7 +36,7 @@ pub enum Fate {
 }
 
 /// What a source of an earlier run brings along.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Past {
     pub fate: Fate,
     pub history: History,
@@ -50,7 +51,7 @@ pub struct Past {
 }
 
 /// The run that this one is compared with: the last that was opened in the cockpit, or else the one before.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Since {
     pub run: RunId,
     /// The hunks that it did not have.
@@ -62,7 +63,7 @@ pub struct Since {
 }
 
 /// The finished part of a debate.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Transcript {
     pub id: FindingId,
     pub lead: FindingId,

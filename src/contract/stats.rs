@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{FindingId, Severity, words};
 
 words!(Dimension { Reviewer, Model, Pack, PromptVersion, Category, Severity, Repository, Period });
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Stats {
     pub reviewers: Vec<Figures>,
     /// The other dimensions.
@@ -27,7 +28,7 @@ impl Stats {
     }
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Figures {
     pub name: String,
     pub raised: u32,
@@ -62,7 +63,7 @@ pub struct Figures {
     pub trend: BTreeMap<String, Month>,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
 pub struct Month {
     pub raised: u32,
     pub accepted: u32,
@@ -70,7 +71,7 @@ pub struct Month {
 }
 
 /// The known bugs in what two voters both reviewed.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Pair {
     pub reviewers: [String; 2],
     pub known_bugs: u32,
@@ -84,7 +85,7 @@ pub struct Pair {
 }
 
 /// How well confidence has told accepted findings from false positives.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Calibration {
     pub sample: u32,
     pub too_few: bool,
@@ -95,7 +96,7 @@ pub struct Calibration {
     pub bands: Vec<Band>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Band {
     pub from: f64,
     pub to: f64,
@@ -104,7 +105,7 @@ pub struct Band {
 }
 
 /// The real defects that were raised since a day.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Catch {
     pub since: String,
     pub count: u32,
@@ -114,7 +115,7 @@ pub struct Catch {
     pub findings: Vec<CaughtBug>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct CaughtBug {
     pub id: FindingId,
     pub severity: Severity,

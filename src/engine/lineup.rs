@@ -201,6 +201,7 @@ impl Lineup {
         if let Some(judge) =
             judge.filter(|name| !seats.iter().any(|seat| seat.is_model() && seat.name.as_str() == *name))
         {
+            let names: Vec<&str> = seats.iter().filter(|seat| seat.is_model()).map(|seat| seat.name.as_str()).collect();
             return Err(UserError::new(
                 format!("the judge `{judge}` is no model on the panel"),
                 format!("choose from: {}", names.join(", ")),

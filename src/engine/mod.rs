@@ -104,6 +104,8 @@ pub struct PanelChoice {
     pub council: bool,
     /// Whether they are told nothing of other reviews, which could give away what they are tested on.
     pub is_blind: bool,
+    /// Whether what the author of a pull request says in its favour is passed over.
+    pub is_gate: bool,
     /// Whether every hunk is read afresh.
     pub full: bool,
     /// What they are told beside what is found by itself.

@@ -41,6 +41,7 @@ pub fn open(order: &Order, updates: UnboundedSender<Update>) -> Result<Opened, U
             (store.change(&run)?, store, Some(run))
         }
     };
+    let store = store.for_gate(order.panel.is_gate);
     let is_shown = order.on_screen && stored.is_none();
     if is_shown {
         tell(Update::Loaded(Box::new(change.info.clone())));

@@ -114,7 +114,12 @@ impl Repo {
             String::from_utf8_lossy(&bytes).into_owned()
         });
         Ok(Stream {
-            command: args.iter().copied().find(|word| !word.starts_with('-')).unwrap_or_default().to_owned(),
+            command: args
+                .iter()
+                .copied()
+                .find(|word| !word.starts_with('-') && !word.contains('='))
+                .unwrap_or_default()
+                .to_owned(),
             stdout: BufReader::with_capacity(1 << 16, stdout),
             complaints: Some(complaints),
             child,
@@ -151,6 +156,7 @@ pub fn fields(output: &[u8]) -> impl Iterator<Item = std::borrow::Cow<'_, str>> 
 fn git(cwd: &Path) -> Command {
     let mut command = Command::new("git");
     command.current_dir(cwd).stdin(Stdio::null()).env("GIT_OPTIONAL_LOCKS", "0").env("GIT_TERMINAL_PROMPT", "0");
+    command.args(["-c", "i18n.logOutputEncoding=UTF-8"]);
     for changes_the_output in ["GIT_DIFF_OPTS", "GIT_EXTERNAL_DIFF", "GIT_LITERAL_PATHSPECS", "GIT_ATTR_SOURCE"] {
         command.env_remove(changes_the_output);
     }

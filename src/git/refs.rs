@@ -1,5 +1,7 @@
 //! Branches, commits and how they relate.
 
+use std::collections::BTreeSet;
+
 use super::{GitError, Repo, fields};
 
 /// The names that a default branch goes by, where no remote says which it is.
@@ -14,6 +16,8 @@ pub struct Branches {
     pub default: Option<String>,
     /// The default branch's refs: the local one and those of the remotes.
     pub default_refs: Vec<String>,
+    /// Whether there is any but the current one, here or on a remote.
+    pub are_several: bool,
 }
 
 #[derive(Debug)]
@@ -62,17 +66,21 @@ impl Repo {
     }
 
     pub fn branches(&self) -> Branches {
-        let patterns = ["refs/heads", "refs/remotes/origin", "refs/remotes/upstream"];
+        let patterns = ["refs/heads", "refs/remotes"];
         let listing =
             self.answer(&[&["for-each-ref", "--format=%(refname)\t%(HEAD)\t%(symref)\t."], &patterns[..]].concat());
         let listing = listing.unwrap_or_default();
         let refs: Vec<Vec<&str>> = listing.lines().map(|line| line.split('\t').collect()).collect();
         let find = |name: &str| refs.iter().find(|entry| entry.len() == 4 && entry[0] == name);
+        let all: BTreeSet<&str> =
+            refs.iter().filter_map(|entry| entry[0].strip_prefix("refs/remotes/")?.split('/').next()).collect();
+        // A lone remote counts whatever its name. Of several, the others may be strangers' forks.
+        let remotes = if all.len() == 1 { Vec::from_iter(all) } else { REMOTES.into() };
         let refs_of = |branch: &str| -> Vec<String> {
-            let remote = REMOTES.map(|remote| format!("refs/remotes/{remote}/{branch}"));
-            remote.into_iter().chain([format!("refs/heads/{branch}")]).filter(|name| find(name).is_some()).collect()
+            let remote = remotes.iter().map(|remote| format!("refs/remotes/{remote}/{branch}"));
+            remote.chain([format!("refs/heads/{branch}")]).filter(|name| find(name).is_some()).collect()
         };
-        let declared = REMOTES.iter().filter_map(|remote| {
+        let declared = remotes.iter().filter_map(|remote| {
             let folder = format!("refs/remotes/{remote}/");
             find(&format!("{folder}HEAD"))?[2].strip_prefix(&folder)
         });
@@ -82,6 +90,7 @@ impl Repo {
             current: current.and_then(|entry| entry[0].strip_prefix("refs/heads/")).map(str::to_owned),
             default_refs: default.map(refs_of).unwrap_or_default(),
             default: default.map(str::to_owned),
+            are_several: refs.len() > 1,
         }
     }
 

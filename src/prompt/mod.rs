@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 pub use batch::{batches, estimate_diff, estimate_tokens};
 pub use fit::{Fitted, fit};
 pub use hearing::compose_hearing;
-pub use schema::schema;
+pub use schema::{record_schema, schema};
 
 use self::batch::BYTES_IN_A_TOKEN;
 use crate::config::Pack;

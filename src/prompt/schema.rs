@@ -42,3 +42,51 @@ fn object(properties: Value) -> Value {
     let names: Vec<&String> = properties.as_object().into_iter().flat_map(|fields| fields.keys()).collect();
     json!({"type": "object", "properties": properties, "required": names, "additionalProperties": false})
 }
+
+/// What the author of a reviewer can rely on. The reader also takes some looser forms.
+pub fn record_schema() -> schemars::Schema {
+    let [text, whole, number] = ["string", "integer", "number"].map(|kind| json!({"type": kind}));
+    let (share, or_null) = (json!({"type": "number", "minimum": 0, "maximum": 1}), json!({"type": ["string", "null"]}));
+    let record = |kind: &str, required: &str, mut properties: Value| {
+        properties["type"] = json!({"const": kind});
+        let required: Vec<&str> = std::iter::once("type").chain(required.split_whitespace()).collect();
+        json!({"type": "object", "properties": properties, "required": required})
+    };
+    let records = [
+        record(
+            "finding",
+            "severity category path line_start quote claim",
+            json!({
+                "severity": {"enum": Severity::VARIANTS}, "category": text, "path": text, "side": {"enum": ["new", "old"]},
+                "line_start": whole, "line_end": whole, "quote": text, "claim": text, "evidence": text,
+                "suggestion": or_null, "confidence": share,
+            }),
+        ),
+        record("coverage", "hunks", json!({"hunks": {"type": "array", "items": text}, "confidence": share})),
+        record(
+            "stance",
+            "finding position",
+            json!({
+                "finding": text, "position": {"enum": Position::VARIANTS}, "severity": or_null, "replies_to": or_null,
+                "argument": text, "confidence": share,
+            }),
+        ),
+        record(
+            "ruling",
+            "finding outcome",
+            json!({
+                "finding": text, "outcome": {"enum": Judgement::VARIANTS}, "root_cause": text, "suggestion": or_null,
+            }),
+        ),
+        record("recheck", "finding outcome", json!({"finding": text, "outcome": {"enum": Recheck::VARIANTS}})),
+        record(
+            "usage",
+            "",
+            json!({
+                "input_tokens": whole, "cached_input_tokens": whole, "output_tokens": whole, "reasoning_tokens": whole,
+                "cost_usd": number,
+            }),
+        ),
+    ];
+    schemars::json_schema!({"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "Record", "oneOf": records})
+}

@@ -29,6 +29,11 @@ pub fn task(report: &Report) -> Option<String> {
     for (number, point) in points.iter().enumerate() {
         let _ = write!(text, "## {}. {point}", number + 1);
     }
-    text.push_str("Then run the tests, and `swisscheese review --format json` to see what is left.\n");
+    let _ = writeln!(
+        text,
+        "Then run the tests. To see what is left, run `swisscheese review --format json` with the target and options \
+         of this review, which was of {}.",
+        report.change.scope
+    );
     points.first().map(|_| printable(&text).into_owned())
 }

@@ -216,6 +216,15 @@ impl Parser for Client {
 }
 
 /// Agents differ on whether cached and reasoning tokens are part of input and output. Their totals tell.
+/// One that has sent its greeting.
+#[cfg(any(test, fuzzing))]
+pub(super) fn parser() -> Box<dyn Parser> {
+    let settings = ReviewerSettings::new("acp".into(), crate::config::Agent::Acp);
+    let mut client = Client::new(&settings, "/checkout".as_ref(), "Review this");
+    client.greeting();
+    Box::new(client)
+}
+
 fn usage(said: &Value) -> Usage {
     let [input, output, total, read, written, reasoning] =
         ["/inputTokens", "/outputTokens", "/totalTokens", "/cachedReadTokens", "/cachedWriteTokens", "/thoughtTokens"]

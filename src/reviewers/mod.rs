@@ -5,6 +5,8 @@
 mod acp;
 mod agents;
 mod billing;
+#[cfg(any(test, fuzzing))]
+mod checks;
 mod command;
 mod environment;
 mod failure;
@@ -34,6 +36,8 @@ pub use agents::family_of;
 #[cfg(feature = "workers")]
 pub use agents::{names_its_cost, overhead_of};
 pub use billing::credentials;
+#[cfg(fuzzing)]
+pub use checks::check as check_stream;
 pub use failure::{Cause, Failure};
 pub use fitting::{Candidate, Site};
 pub use recorded::Recorded;

@@ -188,7 +188,7 @@ fn complaint(body: &Value) -> Option<String> {
         .find_map(|at| Some(body.pointer(at)?.as_str()?.to_owned()))
 }
 
-struct Chunks {
+pub(super) struct Chunks {
     /// The prompt's bytes, but for white space.
     letters: u64,
     usage: Option<Usage>,
@@ -206,7 +206,7 @@ enum Part {
 }
 
 impl Chunks {
-    fn new(prompt: &str) -> Self {
+    pub(super) fn new(prompt: &str) -> Self {
         let letters = prompt.bytes().filter(|byte| !byte.is_ascii_whitespace()).count() as u64;
         Self { letters, usage: None, part: Part::Start, held: String::new() }
     }

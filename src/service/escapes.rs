@@ -215,9 +215,9 @@ impl<'a> Escapes<'a> {
             .map(|line| line.text.trim())
             .collect();
         let has_landed = |id: HunkId| match fix.status {
-    FileStatus::Added => reviewed.status == FileStatus::Deleted,
-    _ => landed(reviewed.hunks.iter().filter(|hunk| hunk.id == id), seams) > 0,
-};
+            FileStatus::Added => reviewed.status == FileStatus::Deleted,
+            _ => landed(reviewed.hunks.iter().filter(|hunk| hunk.id == id), seams) > 0,
+        };
         let put_back = || {
             lines(LineKind::Removed)
                 .find(|(hunk, line)| is_telling(line.text) && restored.contains(line.text.trim()) && has_landed(*hunk))

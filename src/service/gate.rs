@@ -5,67 +5,66 @@ use std::collections::BTreeSet;
 use crate::change::is_lock_file;
 use crate::config::{ServeSettings, names_project};
 use crate::context::Owners;
-use crate::contract::{Annotation, Decision, FileDiff, Mark, RunId, Signed, UserError};
+use crate::contract::{ChangeInfo, Decision, FileDiff, PullHeading, UserError};
 use crate::forge::{Forges, Status};
 use crate::git::Repo;
-use crate::store::{Store, StoreError};
+
 use crate::synthesis::Review;
 
 pub struct Gate {
-    /// The run, without what the author has said in favour of their own change.
-    review: Review,
+    info: ChangeInfo,
+    /// The paths of the files with escalated hunks, before and after any rename.
+    escalated: BTreeSet<String>,
     pub approves: bool,
     status: Status,
     description: String,
 }
 
 impl Gate {
-    pub fn of(store: &Store, run: &RunId, settings: &ServeSettings) -> Result<Self, StoreError> {
-        let entry = store.run(Some(run.as_str()))?;
-        let plain = store.review(&entry)?;
-        let pull = plain.info.pull.as_ref().map(|pull| &pull.heading);
-        let review =
-            store.review_heeding(&entry, |signed| !speaks_for_itself(signed, pull.map_or("", |pull| &pull.author)))?;
-        let (outcome, unread) = (review.outcome(), review.index.files().iter().find_map(|file| unread(&review, file)));
+    /// `review` lacks what the author has said in favour of their own change, and `plain` is the decision with that.
+    pub fn of(review: &Review, plain: Decision, settings: &ServeSettings) -> Self {
+        let pull = review.info.pull.as_ref().map(|pull| &pull.heading);
+        let (outcome, unread) = (review.outcome(), review.index.files().iter().find_map(|file| unread(review, file)));
         let status = match outcome.decision {
             Decision::Block | Decision::Escalate | Decision::RequestChanges => Status::Failure,
             Decision::Incomplete => Status::Error,
             Decision::Approve | Decision::NoFindings | Decision::Skipped => Status::Success,
         };
         let why = match unread.clone().filter(|_| status == Status::Success) {
-            _ if outcome.decision != plain.outcome().decision => "the author's own marks do not count".into(),
+            _ if outcome.decision != plain => "the author's own marks do not count".into(),
             Some(unread) => format!("a person must look at {unread}"),
             None => outcome.reasons.first().cloned().unwrap_or_default(),
         };
         let may_approve =
             pull.is_some_and(|pull| settings.approve.iter().any(|name| names_project(name, &pull.id.project)));
         let approves = may_approve && outcome.decision == Decision::Approve && unread.is_none();
-        Ok(Self { review, approves, status, description: format!("{}: {why}", outcome.decision) })
+        let hunks = review.reviewable().filter(|hunk| review.heat(*hunk).escalated);
+        let files = hunks.map(|hunk| &review.index.files()[review.index.file_number(hunk)]);
+        let escalated = files.flat_map(|file| [file.path.clone(), file.former_path().into()]).collect();
+        Self {
+            info: review.info.clone(),
+            escalated,
+            approves,
+            status,
+            description: format!("{}: {why}", outcome.decision),
+        }
     }
 
-    /// By this, the same is not told twice. It begins with the head.
+    /// By this, the same is not told twice. It begins with its [`subject`].
     pub fn key(&self) -> String {
-        let head = self.review.info.pull.as_ref().map_or("", |pull| &pull.heading.head);
-        format!("{head} {} {}", self.review.info.revision, self.description)
+        let subject = self.info.pull.as_ref().map(|pull| subject(&pull.heading)).unwrap_or_default();
+        format!("{subject}{} {}", self.info.revision, self.description)
     }
 
     /// Returns what could not be done, in words.
     pub fn tell(&self, forges: &Forges) -> Result<Vec<String>, UserError> {
-        let (info, index) = (&self.review.info, &self.review.index);
+        let Self { info, escalated, .. } = self;
         let Some(pull) = &info.pull else { return Ok(Vec::new()) };
-        let escalated: BTreeSet<usize> = self
-            .review
-            .reviewable()
-            .filter(|hunk| self.review.heat(*hunk).escalated)
-            .map(|hunk| index.file_number(hunk))
-            .collect();
         let mut notes = Vec::new();
         if let Some(root) = info.root.as_ref().filter(|_| !escalated.is_empty()) {
             let owners =
                 Owners::at(&Repo::discover(root)?, &pull.target).map_err(|why| notes.push(why)).unwrap_or_default();
-            let files = escalated.into_iter().map(|file| &index.files()[file]);
-            let names: BTreeSet<String> =
-                files.flat_map(|file| [owners.of(&file.path), owners.of(file.former_path())].concat()).collect();
+            let names: BTreeSet<String> = escalated.iter().flat_map(|path| owners.of(path)).collect();
             let refused = forges.ask_for_review(&pull.heading, &Vec::from_iter(names))?;
             notes.extend(refused.first().map(|_| format!("could not ask {} for a review", refused.join(", "))));
         }
@@ -74,15 +73,9 @@ impl Gate {
     }
 }
 
-/// A name from a forge begins with `@`, and one from a server's token with `~`. The shared token could be anyone's.
-fn speaks_for_itself(signed: &Signed, author: &str) -> bool {
-    let name = signed.author.trim_start_matches(['@', '~']);
-    let can_weaken = match &signed.annotation {
-        Annotation::Mark { mark, .. } => !mark.is_some_and(Mark::upholds),
-        Annotation::Regrade { .. } | Annotation::Split { .. } => true,
-        _ => false,
-    };
-    can_weaken && (name.is_empty() || name.eq_ignore_ascii_case(author))
+/// What a status speaks of. The same head is another change against another branch.
+pub fn subject(pull: &PullHeading) -> String {
+    format!("{} {} ", pull.head, pull.target_branch)
 }
 
 /// A change that can do harm, and that no reviewer judges.

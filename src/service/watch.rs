@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::gate::Gate;
+use super::gate::{self, Gate};
 use crate::config::{Config, Folders};
 use crate::contract::{Passage, Project, PullState, ReviewerStatus, RunId, UserError, Verdict};
 use crate::engine::{self, Order, PanelChoice, Selection, Start, Subject, Unconfirmed};
@@ -120,13 +120,13 @@ impl Watcher<'_> {
                 }
                 let (pull, is_new) = (
                     &opened.pull.heading,
-                    job.told.as_ref().is_none_or(|told| !told.starts_with(&opened.pull.heading.head)),
+                    job.told.as_ref().is_none_or(|told| !told.starts_with(&gate::subject(&opened.pull.heading))),
                 );
                 if self.is_gate
                     && is_new
                     && self.forges.set_status(pull, Status::Pending, "the panel is at work").is_ok()
                 {
-                    store.set_told(job, &pull.head)?;
+                    store.set_told(job, &gate::subject(pull))?;
                 }
                 Subject::Change {
                     selection: engine::selection_of(opened, Selection::default()),
@@ -134,7 +134,8 @@ impl Watcher<'_> {
                 }
             }
         };
-        let (config, folders, panel) = (self.config.clone(), self.folders.clone(), self.panel.clone());
+        let (config, folders, panel) =
+            (self.config.clone(), self.folders.clone(), PanelChoice { is_gate: self.is_gate, ..self.panel.clone() });
         let review = engine::review(Order {
             subject,
             config,
@@ -156,20 +157,31 @@ impl Watcher<'_> {
         let state = if failure.is_some() { JobState::Failed } else { JobState::Done };
         Ok(Ending { state, detail: Some(detail + &failure.unwrap_or_default()), run: Some(run), delay: 0 })
     }
-}
-
-impl Watcher<'_> {
     /// Returns what was done, in words.
     fn post(&self, store: &mut Store, job: &Job, run: &RunId) -> Result<String, UserError> {
-        let (mut gate, data) = (Ok(None), Store::open(&self.folders.data)?);
+        let (mut heeded, entry) =
+            (Store::open(&self.folders.data)?.for_gate(self.is_gate), store.run(Some(run.as_str()))?);
+        let (mut gate, was_approved) = (Ok(None), store.is_approved(entry.series)?);
         // By now the team's latest marks are in, and one of them may stand in the way of an approval.
         let choose = |review: &Review| {
-            gate = self.is_gate.then(|| Gate::of(&data, run, &self.config.serve)).transpose();
-            let approves = matches!(&gate, Ok(Some(gate)) if gate.approves);
-            findings_alone(review, if approves { Verdict::Approve } else { Verdict::Comment })
+            let judge = || {
+                let gate = Gate::of(review, store.review(&entry)?.outcome().decision, &self.config.serve);
+                store.set_approved(entry.series, was_approved || gate.approves).map(|()| gate)
+            };
+            gate = self.is_gate.then(judge).transpose();
+            let verdict = match &gate {
+                Ok(Some(gate)) if gate.approves => Verdict::Approve,
+                // A comment would leave the approval standing.
+                Ok(Some(_)) if was_approved => Verdict::RequestChanges,
+                _ => Verdict::Comment,
+            };
+            findings_alone(review, verdict)
         };
-        let mut said =
-            vec![format!("posted {}", engine::post(self.forges, store, Some(run.as_str()), choose, false)?.contents())];
+        let receipt = engine::post(self.forges, &mut heeded, Some(run.as_str()), choose, false)?;
+        if receipt.verdict == Verdict::RequestChanges {
+            store.set_approved(entry.series, false)?;
+        }
+        let mut said = vec![format!("posted {}", receipt.contents())];
         if let Some(gate) = gate?.filter(|gate| job.told.as_ref() != Some(&gate.key())) {
             said.extend(gate.tell(self.forges)?);
             store.set_told(job, &gate.key())?;

@@ -1,7 +1,7 @@
 //! The log of what people say about each series.
 
 use super::{Result, SeriesId, Store};
-use crate::contract::{Annotation, Signed, now};
+use crate::contract::{Annotation, Mark, Signed, may_be_author, now};
 use crate::redact::Redacted;
 
 impl Store {
@@ -47,6 +47,39 @@ impl Store {
             let annotation = serde_json::from_str(&row.get::<_, String>(3)?)?;
             Ok(Signed { seq: row.get(0)?, at: row.get(1)?, author: row.get(2)?, annotation })
         })?;
-        rows.collect()
+        let mut all = rows.collect::<Result<Vec<_>>>()?;
+        if self.is_gate && !all.is_empty() {
+            let author = self.author_of(series)?;
+            all.retain(|signed| !can_weaken(&signed.annotation) || !may_be_author(&signed.author, &author));
+        }
+        Ok(all)
+    }
+
+    /// With `is_gate`, it reads as if the author of a pull request had said nothing in its favour.
+    pub fn for_gate(self, is_gate: bool) -> Self {
+        Self { is_gate, ..self }
+    }
+
+    /// Whether `signer` may be the author, and would take back a comment or a miss of someone else's.
+    pub fn is_overreach(&self, signer: &str, series: SeriesId, annotations: &[Annotation]) -> Result<bool> {
+        let held = annotations.iter().filter(|it| matches!(it, Annotation::Comment(_) | Annotation::Miss { .. }));
+        let keys = serde_json::to_string(&held.filter_map(Annotation::key).collect::<Vec<_>>())?;
+        let sql =
+            "SELECT 1 FROM annotation WHERE series = ? AND author != ? AND key IN (SELECT value FROM json_each(?))";
+        Ok(may_be_author(signer, &self.author_of(series)?)
+            && self.db.prepare_cached(sql)?.exists((series.0, signer, keys))?)
+    }
+
+    fn author_of(&self, series: SeriesId) -> Result<String> {
+        let sql = "SELECT coalesce(max(change ->> '$.pull.author'), '') FROM run WHERE series = ?";
+        Ok(self.db.query_row(sql, [series.0], |row| row.get(0))?)
+    }
+}
+
+fn can_weaken(annotation: &Annotation) -> bool {
+    match annotation {
+        Annotation::Mark { mark, .. } => !mark.is_some_and(Mark::upholds),
+        Annotation::Regrade { .. } | Annotation::Split { .. } | Annotation::Wording { .. } => true,
+        _ => false,
     }
 }

@@ -73,6 +73,10 @@ impl RunFolder {
         Ok(None)
     }
 
+    pub(super) fn remove(&self) -> Result<()> {
+        if self.path.exists() { std::fs::remove_dir_all(&self.path).map_err(at(&self.path)) } else { Ok(()) }
+    }
+
     pub fn is_alive(&self) -> bool {
         File::open(self.path.join(LOCK))
             .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))

@@ -75,7 +75,8 @@ impl Store {
         Ok(self.db.prepare_cached(sql)?.exists((run.as_str(), commit))?)
     }
 
-    /// Newest first. Of `series` itself, only those with a mark: the others would steer a second opinion.
+    /// Newest first. Of `series` itself, only those with a mark: the others would steer a second opinion. So would
+    /// the marks of a pull request's author.
     pub fn past_findings(&self, series: SeriesId, paths: &[&str]) -> Result<Vec<PastFinding>> {
         let mut select = self.db.prepare_cached(
             "SELECT path, severity, claim, mark, annotation.body ->> 'reason' FROM raw_finding \
@@ -83,6 +84,8 @@ impl Store {
              WHERE path IN (SELECT value FROM json_each(?2)) AND finding = raw_finding.id \
              AND repository = (SELECT repository FROM series WHERE id = ?1 AND key NOT GLOB 'trial *') \
              AND series.key NOT GLOB 'trial *' \
+             AND (author IS NULL OR author NOT GLOB '[@~]*' \
+                  OR lower(substr(author, 2)) NOT IN ('', lower(coalesce(change ->> '$.pull.author', '')))) \
              AND (mark NOT NULL OR run.series != ?1 AND severity IN ('critical', 'warning')) \
              ORDER BY raw_finding.rowid DESC LIMIT ?3",
         )?;

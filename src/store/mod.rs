@@ -9,6 +9,7 @@ mod events;
 mod files;
 mod ledger;
 mod memory;
+mod pruning;
 mod queue;
 mod runs;
 mod scores;
@@ -16,6 +17,7 @@ mod series;
 
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
@@ -62,6 +64,11 @@ impl Hint for StoreError {
             Self::Database(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => {
                 "close the program that holds the database, and try again"
             }
+            Self::Database(error)
+                if matches!(error.sqlite_error_code(), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)) =>
+            {
+                "restore swisscheese.db in the data folder, or move it aside"
+            }
             Self::Database(_) | Self::File { .. } => "check the free space and the permissions of the data folder",
             Self::Unopenable { .. } => "check its permissions; if it is damaged, restore it or move it aside",
             Self::Newer(_) | Self::Entry(_) => "upgrade swisscheese, or set SWISSCHEESE_HOME to another folder",
@@ -78,6 +85,7 @@ type Result<T> = std::result::Result<T, StoreError>;
 pub struct Store {
     db: Connection,
     folder: PathBuf,
+    is_gate: bool,
 }
 
 impl Store {
@@ -105,11 +113,14 @@ impl Store {
                 .map_err(|error| unopenable(&error))?;
         }
         db.execute_batch("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON")?;
-        Ok(Self { db, folder: folder.to_owned() })
+        Ok(Self { db, folder: folder.to_owned(), is_gate: false })
     }
 
     /// Runs `change` as one transaction, and tells other processes.
     fn write<T>(&mut self, change: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
+        // SQLite has its writers sleep and try again, which lets one of a busy server's threads wait for seconds.
+        static TURN: Mutex<()> = Mutex::new(());
+        let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
         let transaction = self.db.transaction_with_behavior(TransactionBehavior::Immediate)?;
         let result = change(&transaction)?;
         transaction.commit()?;

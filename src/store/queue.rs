@@ -69,6 +69,11 @@ const SETTLING: i64 = 3_000;
 const THIS_PULL: &str = "project = ?1 AND number = ?2";
 
 impl Store {
+    /// Whether the queue knows of a later state of `pull`. Deliveries come in any order.
+    pub fn is_outdated(&self, pull: &PullHeading) -> Result<bool> {
+        let sql = format!("SELECT 1 FROM job WHERE {THIS_PULL} AND heading ->> 'updated_at' > ?3");
+        Ok(self.db.prepare_cached(&sql)?.exists(params![pull.id.project.key(), pull.id.number, pull.updated_at])?)
+    }
     /// A job whose worker has died reads as waiting.
     pub fn jobs(&self) -> Result<Vec<Job>> {
         self.jobs_where("true")

@@ -6,9 +6,7 @@ use rusqlite::OptionalExtension;
 
 use super::events::insert_events;
 use super::{Result, Store, StoreError};
-use crate::contract::{
-    Bookmark, Change, ChangeInfo, Decision, FindingId, Logged, PullId, ReviewEvent, RunId, Signed, now,
-};
+use crate::contract::{Bookmark, Change, ChangeInfo, Decision, FindingId, Logged, PullId, ReviewEvent, RunId, now};
 use crate::redact::Redacted;
 use crate::synthesis::Review;
 
@@ -116,8 +114,9 @@ impl Store {
     }
 
     pub(super) fn entries(&self, clause: &str, parameters: impl rusqlite::Params) -> Result<Vec<RunEntry>> {
-        let mut select =
-            self.db.prepare_cached(&format!("SELECT id, series, title, started_at, decision FROM run {clause}"))?;
+        let mut select = self
+            .db
+            .prepare_cached(&format!("SELECT id, series, title, started_at, decision FROM whole_run {clause}"))?;
         let entries = select.query_map(parameters, |row| {
             Ok(RunEntry {
                 run: row.get::<_, String>(0)?.into(),
@@ -141,19 +140,11 @@ impl Store {
 
     /// A run as it stands now. One whose process has died reads as interrupted.
     pub fn review(&self, entry: &RunEntry) -> Result<Review> {
-        self.review_heeding(entry, |_| true)
-    }
-
-    /// The same, as if only some annotations had been made.
-    pub fn review_heeding(&self, entry: &RunEntry, heeds: impl Fn(&Signed) -> bool) -> Result<Review> {
         // Asked first: a run that ends after its events were read has not been interrupted.
         let is_alive = self.folder(&entry.run).is_alive();
         let mut review = Review::of(&self.change(&entry.run)?);
         self.events(&entry.run, 0)?.iter().for_each(|logged| review.apply(logged));
-        self.annotations(entry.series, 0)?
-            .iter()
-            .filter(|signed| heeds(signed))
-            .for_each(|signed| review.annotate(signed));
+        self.annotations(entry.series, 0)?.iter().for_each(|signed| review.annotate(signed));
         if !is_alive {
             review.interrupt();
         }

@@ -9,7 +9,7 @@ use crate::contract::{ChangeInfo, FindingId, RunId};
 use crate::synthesis::Ancestry;
 
 /// The runs that count: the last hundred. The default branch never ends, so there only those of the same base do.
-const STRETCH: &str = "WITH stretch AS (SELECT * FROM run WHERE series = ?1 AND (?2 IS NULL OR change ->> 'base' = ?2) \
+const STRETCH: &str = "WITH stretch AS (SELECT * FROM whole_run WHERE series = ?1 AND (?2 IS NULL OR change ->> 'base' = ?2) \
                        ORDER BY number DESC LIMIT 100)";
 
 /// That a reviewer has read a hunk, in a task that finished well.
@@ -99,6 +99,15 @@ impl Store {
     /// Notes that a person has had this run on screen.
     pub fn set_opened(&mut self, run: &RunId) -> Result<()> {
         Ok(self.db.execute("UPDATE run SET is_opened = 1 WHERE id = ?", [run.as_str()]).map(drop)?)
+    }
+
+    /// Whether the gate's approval of this series may be standing.
+    pub fn is_approved(&self, series: SeriesId) -> Result<bool> {
+        Ok(self.db.query_row("SELECT is_approved FROM series WHERE id = ?", [series.0], |row| row.get(0))?)
+    }
+
+    pub fn set_approved(&self, series: SeriesId, is_approved: bool) -> Result<()> {
+        Ok(self.db.execute("UPDATE series SET is_approved = ? WHERE id = ?", (is_approved, series.0)).map(drop)?)
     }
 
     /// The pack that each detected seat has led with in this series, and why.

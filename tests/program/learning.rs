@@ -45,8 +45,8 @@ fn three_false_positives_mute_the_next_until_that_is_lifted_and_never_against_tw
             .contains("only if it is critical:\nThe total can go negative")
     );
     world.panel("", &[("ann", &(raises(json!({"category": "security"})) + "cover"))]);
-assert_eq!(round(&world, "none")["status"], "open");
-world.panel("", &[("ann", &script), ("oli", &script)]);
+    assert_eq!(round(&world, "none")["status"], "open");
+    world.panel("", &[("ann", &script), ("oli", &script)]);
     assert_eq!(round(&world, "none")["status"], "open");
     world.panel("", &[("ann", &script)]);
     assert_eq!(round(&world, "none")["status"], "muted");
@@ -250,10 +250,10 @@ fn eval_compares_the_live_panel_with_its_members_and_spends_nothing_unasked() {
     let tallies = [&scored["panel"], &scored["members"]["ann"], &scored["members"]["oli"]]
         .map(|it| fields(it, "caught findings f1"));
     assert_eq!(json!(tallies), json!([[1, 2, 66.7], [1, 1, 100.0], [0, 1, 0.0]]));
-world.panel("rules = false", &[("ann", "cover")]);
-assert_eq!(world.json("eval list --live", 0)["panel"]["findings"], 0);
-world.write(&[("list", r#"{"commit": "HEAD^", "bugs": [{"path": "nope.py", "line": 2}]}"#)]);
-assert!(world.run("eval list --live").stderr.contains("nope.py:2 is not in the diff"));
+    world.panel("rules = false", &[("ann", "cover")]);
+    assert_eq!(world.json("eval list --live", 0)["panel"]["findings"], 0);
+    world.write(&[("list", r#"{"commit": "HEAD^", "bugs": [{"path": "nope.py", "line": 2}]}"#)]);
+    assert!(world.run("eval list --live").stderr.contains("nope.py:2 is not in the diff"));
 }
 
 #[test]

@@ -26,7 +26,8 @@ impl Daemon {
     /// Returns once it has logged `ready`.
     pub fn start(world: &World, args: &str, env: &[(&str, &str)], ready: &str) -> Self {
         let log = world.home.join(format!("log{}", fastrand::u64(..)));
-        let child = world.command(PROGRAM, args).envs(env.iter().copied()).stderr(File::create(&log).unwrap()).spawn().unwrap();
+        let child =
+            world.command(PROGRAM, args).envs(env.iter().copied()).stderr(File::create(&log).unwrap()).spawn().unwrap();
         let daemon = Self { child, log };
         daemon.logs(ready);
         daemon
@@ -38,7 +39,12 @@ impl Daemon {
 
     /// Waits for the first line with this message.
     pub fn logs(&self, message: &str) -> Value {
-        let find = || self.log().lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()).find(|line| line["message"] == message);
+        let find = || {
+            self.log()
+                .lines()
+                .filter_map(|line| serde_json::from_str::<Value>(line).ok())
+                .find(|line| line["message"] == message)
+        };
         eventually(|| format!("{message} in {}", self.log()), || find().is_some());
         find().unwrap()
     }
@@ -67,15 +73,30 @@ pub struct Server {
 
 impl Server {
     pub fn start(forge: &Forge, args: &str) -> Self {
-        let repository = { let state = forge.state(); format!("{}/{}", state.url, state.repository) };
-        let env = [("SWISSCHEESE_WEBHOOK_SECRET", SECRET), ("SWISSCHEESE_TEAM_TOKENS", &format!("author:{AUTHOR},mate:{MATE}"))];
-        let daemon = Daemon::start(&forge.world, &format!("serve --listen 127.0.0.1:0 --repo {repository} {args}"), &env, "listening");
+        let repository = {
+            let state = forge.state();
+            format!("{}/{}", state.url, state.repository)
+        };
+        let env = [
+            ("SWISSCHEESE_WEBHOOK_SECRET", SECRET),
+            ("SWISSCHEESE_TEAM_TOKENS", &format!("author:{AUTHOR},mate:{MATE}")),
+        ];
+        let daemon = Daemon::start(
+            &forge.world,
+            &format!("serve --listen 127.0.0.1:0 --repo {repository} {args}"),
+            &env,
+            "listening",
+        );
         let url = format!("http://{}", daemon.logs("listening")["address"].as_str().unwrap());
         Self { daemon, url, http: Client::builder().no_proxy().build().unwrap() }
     }
 
     pub fn get(&self, path: &str) -> RequestBuilder {
         self.http.get(format!("{}{path}", self.url))
+    }
+
+    pub fn post(&self, path: &str) -> RequestBuilder {
+        self.http.post(format!("{}{path}", self.url))
     }
 
     pub fn json(&self, path: &str) -> Value {
@@ -86,17 +107,25 @@ impl Server {
     pub fn deliver(&self, kind: Kind, secret: &str, body: &str) -> u16 {
         let signature = Hmac::<sha2::Sha256>::new_from_slice(secret.as_bytes()).unwrap().chain_update(body).finalize();
         let (route, header, proof) = match kind {
-            Kind::GitHub => ("github", "X-Hub-Signature-256", format!("sha256={}", hex::encode(signature.into_bytes()))),
+            Kind::GitHub => {
+                ("github", "X-Hub-Signature-256", format!("sha256={}", hex::encode(signature.into_bytes())))
+            }
             Kind::GitLab => ("gitlab", "X-Gitlab-Token", secret.into()),
         };
-        let request = self.http.post(format!("{}/webhooks/{route}", self.url)).header(header, proof);
+        let request = self.post(&format!("/webhooks/{route}")).header(header, proof);
         request.body(body.to_owned()).send().unwrap().status().as_u16()
     }
 
     /// Waits until the job of the author's present head is in `state`.
     pub fn job(&self, forge: &Forge, state: &str) -> Value {
         let (head, job) = (forge.author("rev-parse HEAD"), || self.json("/queue")["jobs"][0].clone());
-        eventually(|| format!("{state}: {}\n{}", job(), self.daemon.log()), || { let job = job(); job["state"] == state && job["head"] == head });
+        eventually(
+            || format!("{state}: {}\n{}", job(), self.daemon.log()),
+            || {
+                let job = job();
+                job["state"] == state && job["head"] == head
+            },
+        );
         job()
     }
 }

@@ -15,7 +15,11 @@ use super::world::{World, eventually, negative, says};
 fn may_approve(forge: &Forge, script: &str) {
     let (world, repository) = (&forge.world, forge.state().repository);
     let ann = world.read("ann");
-    std::fs::write(world.home.join("oli"), format!("{}\n{script}\n", ann.trim_end().rsplit_once("done; }").unwrap().0.to_owned() + "done; }")).unwrap();
+    std::fs::write(
+        world.home.join("oli"),
+        format!("{}\n{script}\n", ann.trim_end().rsplit_once("done; }").unwrap().0.to_owned() + "done; }"),
+    )
+    .unwrap();
     world.also(&format!(
         "[[reviewer]]\nname = 'oli'\nfamily = 'oli'\nagent = 'command'\ncommand = ['sh', {:?}]\n[serve]\napprove = ['{repository}']",
         world.home.join("oli")
@@ -24,12 +28,20 @@ fn may_approve(forge: &Forge, script: &str) {
 
 fn is_approved(forge: &Forge) -> bool {
     let state = forge.state();
-    state.is_approved || state.notes.iter().any(|note| note.state == "APPROVE")
+    state.is_approved
+        || state
+            .notes
+            .iter()
+            .rfind(|note| !["", "COMMENT"].contains(&&*note.state))
+            .is_some_and(|note| note.state == "APPROVE")
 }
 
 fn status_says(forge: &Forge, words: &str) {
     let statuses = || forge.state().statuses.clone();
-    eventually(|| format!("{words} in {:?}", statuses()), || statuses().last().is_some_and(|last| last.contains(words)));
+    eventually(
+        || format!("{words} in {:?}", statuses()),
+        || statuses().last().is_some_and(|last| last.contains(words)),
+    );
 }
 
 fn wait_for_calls(world: &World, name: &str, calls: usize) {
@@ -61,13 +73,21 @@ fn a_revision_is_reviewed_once_a_newer_replaces_a_waiting_one_and_the_rest_is_re
         let deliver = |secret, body: &str| server.deliver(forge.kind, secret, body);
         wait_for_calls(&forge.world, "ann", 1);
         assert_eq!(
-            [deliver("wrong", &first), deliver(SECRET, "{"), deliver(SECRET, &first.replace("acme", "other")), deliver(SECRET, "{}"), deliver(SECRET, &first)],
+            [
+                deliver("wrong", &first),
+                deliver(SECRET, "{"),
+                deliver(SECRET, &first.replace("acme", "other")),
+                deliver(SECRET, "{}"),
+                deliver(SECRET, &first)
+            ],
             [401, 400, 403, 204, 202]
         );
         for text in ["x = 1\n", "x = 2\n"] {
             forge.push("new.py", text);
             assert_eq!([0; 3].map(|_| deliver(SECRET, &pushed(forge))), [202; 3]);
         }
+        let late = first.replace("\"state\"", "\"updated_at\":\"2020-01-01T00:00:00Z\",\"state\"");
+        assert_eq!(deliver(SECRET, &late), 202);
         forge.world.open_gate();
         server.job(forge, "done");
         assert_eq!((deliver(SECRET, &pushed(forge)), &server.job(forge, "done")["attempts"]), (202, &1.into()));
@@ -77,7 +97,10 @@ fn a_revision_is_reviewed_once_a_newer_replaces_a_waiting_one_and_the_rest_is_re
         huge.write_all(b"POST /webhooks/github HTTP/1.1\r\nHost: x\r\nContent-Length: 999999999\r\n\r\n").unwrap();
         assert!(BufReader::new(huge).lines().next().unwrap().unwrap().contains("413"));
         let metrics = server.get("/metrics").send().unwrap().text().unwrap();
-        assert!(metrics.contains("jobs{state=\"done\"} 1\n") && metrics.contains("total{status=\"401\"} 1\n"), "{metrics}");
+        assert!(
+            metrics.contains("jobs{state=\"done\"} 1\n") && metrics.contains("total{status=\"401\"} 1\n"),
+            "{metrics}"
+        );
         assert!(!server.daemon.log().contains(SECRET));
     });
 }
@@ -99,6 +122,9 @@ fn the_gate_approves_only_where_it_may_and_never_past_a_lock_file() {
         forge.push("new.py", "x = 2\n");
         Server::start(forge, "--post").job(forge, "done");
         assert!(is_approved(forge) && forge.state().statuses.last().unwrap().starts_with("success approve"));
+        forge.push("Cargo.lock", "version = 4\n");
+        Server::start(forge, "--post").job(forge, "done");
+        assert!(!is_approved(forge));
     });
 }
 
@@ -140,9 +166,25 @@ fn owners_are_called_to_what_is_escalated_and_only_a_teammates_mark_opens_the_ga
             terminal.see("The total can go negative");
             terminal.press(if token == AUTHOR { "nx" } else { "]jjjF" });
             status_says(forge, status);
+            assert!(
+                token == MATE || forge.posted().1.iter().all(|summary| !summary.body.contains("Swisscheese: approve"))
+            );
         }
+        let miss = |token| {
+            server
+                .post("/runs/latest/annotations")
+                .bearer_auth(token)
+                .json(&serde_json::json!([{"type": "miss", "id": "c1"}]))
+                .send()
+                .unwrap()
+                .status()
+        };
+        assert_eq!([miss(MATE), miss(AUTHOR)], [204, 403]);
         assert!(is_approved(forge) && forge.posted().0.len() == 1 && forge.world.requests("ann").len() == 1);
-        assert_eq!(teammate(MATE).json(&format!("show --server {}", server.url), 0)["findings"][0]["mark"], "false-positive");
+        assert_eq!(
+            teammate(MATE).json(&format!("show --server {}", server.url), 0)["findings"][0]["mark"],
+            "false-positive"
+        );
     });
 }
 
@@ -156,7 +198,8 @@ fn after_a_kill_only_what_is_unfinished_runs_and_a_late_subscriber_gets_every_ev
     drop(server);
     let server = Server::start(&forge, "--post");
     wait_for_calls(&forge.world, "oli", 2);
-    for route in ["/inbox", "/queue", "/runs/latest", "/runs/latest/events", "/runs/latest/change", "/runs/latest/news"] {
+    for route in ["/inbox", "/queue", "/runs/latest", "/runs/latest/events", "/runs/latest/change", "/runs/latest/news"]
+    {
         assert_eq!(server.get(route).bearer_auth(SECRET).send().unwrap().status(), 401, "{route}");
     }
     let events = |request: reqwest::blocking::RequestBuilder| {
@@ -167,9 +210,13 @@ fn after_a_kill_only_what_is_unfinished_runs_and_a_late_subscriber_gets_every_ev
     forge.world.open_gate();
     let live: Vec<Value> = stream.collect();
     let job = server.job(&forge, "done");
-    let stored: Vec<Value> = forge.world.run("show --format jsonl").stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let stored: Vec<Value> =
+        forge.world.run("show --format jsonl").stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert_eq!(live, stored);
-    assert_eq!(Vec::from_iter(events(server.get("/runs/latest/events").header("Last-Event-ID", live[2]["seq"].to_string()))), stored[3..]);
+    assert_eq!(
+        Vec::from_iter(events(server.get("/runs/latest/events").header("Last-Event-ID", live[2]["seq"].to_string()))),
+        stored[3..]
+    );
     assert_eq!((forge.world.requests("ann").len(), forge.posted().0.len(), &job["attempts"]), (1, 1, &2.into()));
 }
 
@@ -191,7 +238,8 @@ fn a_github_app_logs_in_with_its_key() {
     forge.world.edit("state/config.toml", "token_env = 'FORGE_TOKEN'", "app_id = 11\napp_key = 'app.pem'");
     assert!(forge.world.run("review 7").stderr.contains("app.pem"));
     let key = aws_lc_rs::rsa::KeyPair::generate(aws_lc_rs::rsa::KeySize::Rsa2048).unwrap().as_der().unwrap();
-    let pem = format!("-----BEGIN {0}-----\n{1}\n-----END {0}-----\n", "PRIVATE KEY", BASE64_STANDARD.encode(key.as_ref()));
+    let pem =
+        format!("-----BEGIN {0}-----\n{1}\n-----END {0}-----\n", "PRIVATE KEY", BASE64_STANDARD.encode(key.as_ref()));
     std::fs::write(forge.world.home.join("state/app.pem"), pem).unwrap();
     Server::start(&forge, "--post").job(&forge, "done");
     assert!(forge.count("access_tokens 201") > 0 && forge.posted().1.len() == 1);

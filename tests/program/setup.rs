@@ -116,3 +116,12 @@ fn init_writes_settings_that_load_also_with_every_example_switched_on() {
     let checkup = world.json("doctor", 0);
     assert_eq!((checkup["faults"].to_string(), column(&checkup, "reviewers", "name").len()), ("[]".into(), 2));
 }
+
+#[test]
+fn doctor_names_settings_that_would_stop_the_cockpit() {
+    let world = World::new();
+    for (settings, word) in [("theme = 'drak'", "drak"), ("[keys]\nacept = 'A'", "acept")] {
+        world.configure(settings);
+        assert!(world.json("doctor", 0)["faults"][0]["cause"].as_str().unwrap().contains(word));
+    }
+}

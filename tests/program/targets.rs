@@ -89,3 +89,30 @@ fn bad_input_gets_its_cause_and_a_next_step() {
         assert!(ran.code == 2 && ran.stderr.contains(cause) && ran.stderr.contains("hint: "), "{args}: {}", ran.stderr);
     }
 }
+
+#[test]
+fn code_that_is_moved_among_what_is_excluded_is_still_read() {
+    let (world, code) = (World::new(), "one = 1\ntwo = 2\nthree = 3\nfour = 4\n");
+    world.commit(&[(".gitattributes", "gen/** linguist-generated\n"), ("db.py", code), ("gen/old.py", "x = 1\n")]);
+    world.git("mv db.py gen/db.py");
+    world.commit(&[("gen/db.py", &format!("{code}five = 5\n")), ("gen/old.py", "x = 2\n")]);
+    assert_eq!(column(&world.json("review HEAD", 0), "files", "skipped"), ["null", "excluded: generated"]);
+}
+
+#[test]
+fn a_clone_without_the_default_branch_says_so_and_a_logs_encoding_changes_nothing() {
+    let world = World::new();
+    world.git("clone -q --single-branch . ../lone");
+    world.git("-C ../lone update-ref -d --no-deref refs/remotes/origin/HEAD");
+    assert!(world.run("-C ../lone review --check").stderr.contains("no default branch is known"));
+    world.git("config i18n.logOutputEncoding UTF-16");
+    assert_eq!(world.json("review HEAD", 0)["change"]["title"], "Simplify");
+}
+
+#[test]
+fn the_work_tree_is_read_with_the_attributes_that_the_branch_adds() {
+    let world = World::new();
+    world.commit(&[(".gitattributes", "*.py text eol=crlf\n")]);
+    world.write(&[("shop/cart.py", "def total(amount, discount):\r\n    return amount - discount\r\n")]);
+    assert_eq!(column(&world.json("review", 0), "files", "added"), ["1", "1", "1"]);
+}

@@ -22,22 +22,34 @@ fn worker(forge: &Forge, args: &str) -> Daemon {
     let folder = forge.world.home.join(format!("worker{}", fastrand::u64(..)));
     std::fs::create_dir(&folder).unwrap();
     std::fs::write(folder.join("config.toml"), forge.world.read("state/config.toml")).unwrap();
-    Daemon::start(&forge.world, &format!("worker {args}"), &[("SWISSCHEESE_HOME", folder.to_str().unwrap())], "taking calls")
+    Daemon::start(
+        &forge.world,
+        &format!("worker {args}"),
+        &[("SWISSCHEESE_HOME", folder.to_str().unwrap())],
+        "taking calls",
+    )
 }
 
 fn with_oli(script: &str) -> Forge {
     let forge = Forge::new(Kind::GitHub, script);
     std::fs::copy(forge.world.home.join("ann"), forge.world.home.join("oli")).unwrap();
-    forge.world.also(&format!("[[reviewer]]\nname = 'oli'\nagent = 'command'\ncommand = ['sh', {:?}]", forge.world.home.join("oli")));
+    forge.world.also(&format!(
+        "[[reviewer]]\nname = 'oli'\nagent = 'command'\ncommand = ['sh', {:?}]",
+        forge.world.home.join("oli")
+    ));
     forge
 }
 
 #[test]
 fn a_worker_fetches_the_commit_and_takes_only_calls_for_what_it_has() {
-    let forge = with_oli(&format!("grep -q Welcome \"$(field checkout)/shop/text.py\" || exit 1\n{}cover", says(&negative())));
+    let forge =
+        with_oli(&format!("grep -q Welcome \"$(field checkout)/shop/text.py\" || exit 1\n{}cover", says(&negative())));
     let postgres = database();
     let (server, first) = (Server::start(&forge, &postgres), worker(&forge, &format!("{postgres} --reviewer ann")));
-    eventually(|| forge.world.latest()["reviewers"].to_string(), || column(&forge.world.latest(), "reviewers", "status") == ["done", "running"]);
+    eventually(
+        || forge.world.latest()["reviewers"].to_string(),
+        || column(&forge.world.latest(), "reviewers", "status") == ["done", "running"],
+    );
     first.terminate();
     first.ends_well();
     assert!(forge.world.requests("oli").is_empty());
@@ -67,9 +79,10 @@ fn what_one_worker_has_spent_stops_the_call_of_another() {
     let (forge, postgres) = (with_oli(&format!("{usage}wait_for_gate; cover")), database());
     forge.world.also("[budget]\nrun_tokens = 100_000");
     let _workers = ["ann", "oli"].map(|name| worker(&forge, &format!("{postgres} --reviewer {name}")));
-    let (server, statuses) = (Server::start(&forge, &postgres), || column(&forge.world.latest(), "reviewers", "status"));
-let alive = || ["ann.pid", "oli.pid"].iter().filter(|file| is_alive(&forge.world.read(file))).count();
-eventually(|| format!("{:?}", statuses()), || statuses().contains(&"over-budget".into()) && alive() == 1);
-forge.world.open_gate();
-assert!(server.job(&forge, "failed")["detail"].as_str().unwrap().contains("run_tokens"));
+    let (server, statuses) =
+        (Server::start(&forge, &postgres), || column(&forge.world.latest(), "reviewers", "status"));
+    let alive = || ["ann.pid", "oli.pid"].iter().filter(|file| is_alive(&forge.world.read(file))).count();
+    eventually(|| format!("{:?}", statuses()), || statuses().contains(&"over-budget".into()) && alive() == 1);
+    forge.world.open_gate();
+    assert!(server.job(&forge, "failed")["detail"].as_str().unwrap().contains("run_tokens"));
 }

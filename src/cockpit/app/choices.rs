@@ -17,7 +17,7 @@ impl App {
     /// Opens the picker for `action`, or makes the choices that `words` name.
     pub(super) fn offer(&mut self, action: Action, words: &[&str]) {
         if action == Action::Packs && self.model.is_stored {
-            return self.say("This run is reopened; open the change itself to review it with another pack");
+            return self.say("This run keeps its packs; open a change to review it with another");
         } else if action == Action::Packs && self.model.packs.is_empty() {
             self.asked_pack = words.iter().map(|word| (*word).to_owned()).collect();
             return self.command(Command::ListPacks);
@@ -28,6 +28,9 @@ impl App {
             picker.theme_before = (action == Action::Theme).then(|| self.model.theme.name.clone());
             picker.select(&self.model.theme.name);
             return self.overlays.push(Overlay::Picker(Box::new(picker)));
+        }
+        if action == Action::Packs && words.len() > 1 {
+            return self.complain(":packs takes one; --pack deals several");
         }
         for word in words {
             let mut begun = choices.iter().filter(|choice| choice.label.starts_with(word));

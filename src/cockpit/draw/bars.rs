@@ -75,7 +75,7 @@ pub fn banner_text(model: &Model) -> Option<String> {
     if model.is_superseded {
         let news = if review.info.pull.is_some() { "There is a new push" } else { "The code has changed" };
         let verb = if review.run.is_some() { "reviews what is new" } else { "opens the new one" };
-        return Some(format!("{news}, and this is the revision before it. {} {verb}.", key(Action::Reload)));
+        return Some(format!("{news}: {} {verb}. This is the revision before it.", key(Action::Reload)));
     }
     review.run.as_ref()?;
     if review.scripted {
@@ -94,7 +94,7 @@ pub fn banner_text(model: &Model) -> Option<String> {
         })
     } else if let Some(since) = crate::report::since(review) {
         let view = if model.filter.only_changes { "shows all" } else { "shows only the changes" };
-        Some(format!("{since} {} {view}.", key(Action::Changes)))
+        Some(format!("{} {view}. {since}", key(Action::Changes)))
     } else {
         let is_short = review.independent_families(review.roster.seated()) < review.policy.quorum;
         is_short

@@ -31,8 +31,7 @@ pub fn write(topic: &Topic, model: &Model, writer: &mut Writer) -> (String, Vec<
         }
         Topic::Context(hunk) => {
             writer.context(model, *hunk);
-            let index = &model.review.index;
-            (format!("Around {}:{}", index.file(*hunk).path, index.hunk(*hunk).new_start), keys(&closing))
+            (format!("Around this hunk of {}", model.review.index.file(*hunk).path), keys(&closing))
         }
         Topic::Pull => {
             model.review.info.pull.iter().for_each(|pull| writer.pull(pull));

@@ -70,7 +70,7 @@ pub struct Cli {
     /// Adds all that depends on the seat or the call.
     prepare: fn(&mut Launch, &Job) -> std::io::Result<()>,
     /// Takes the call's scratch folder.
-    parser: fn(&Path) -> Box<dyn Parser>,
+    pub(super) parser: fn(&Path) -> Box<dyn Parser>,
 }
 
 /// Stands for the words of a feature that needs no option.

@@ -110,17 +110,20 @@ pub(super) async fn annotate(
     Path(id): Path<String>,
     Json(annotations): Json<Vec<Annotation>>,
 ) -> Result<StatusCode, Refused> {
-    server
-        .with_store(move |store| {
-            let entry = entry(store, &id)?;
-            let has_say = annotations
-                .iter()
-                .any(|it| matches!(it, Annotation::Mark { .. } | Annotation::Regrade { .. } | Annotation::Miss { .. }));
-            store.annotate_as(&format!("~{login}"), entry.series, &Redactor::default().value(annotations)?)?;
-            let review = store.review(&entry)?;
-            engine::publish(store, &review)?;
-            review.info.pull.iter().filter(|_| has_say).try_for_each(|pull| store.revisit(&pull.heading.id))?;
-            Ok(StatusCode::NO_CONTENT)
-        })
-        .await
+    let signer = format!("~{login}");
+    let stored = server.with_store(move |store| {
+        let entry = entry(store, &id)?;
+        if store.is_overreach(&signer, entry.series, &annotations)? {
+            return Ok(Err(Refused(StatusCode::FORBIDDEN, "that is someone else's to change".into())));
+        }
+        let has_say = annotations
+            .iter()
+            .any(|it| matches!(it, Annotation::Mark { .. } | Annotation::Regrade { .. } | Annotation::Miss { .. }));
+        store.annotate_as(&signer, entry.series, &Redactor::default().value(annotations)?)?;
+        let review = store.review(&entry)?;
+        engine::publish(store, &review)?;
+        review.info.pull.iter().filter(|_| has_say).try_for_each(|pull| store.revisit(&pull.heading.id))?;
+        Ok(Ok(StatusCode::NO_CONTENT))
+    });
+    stored.await?
 }

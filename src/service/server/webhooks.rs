@@ -54,6 +54,12 @@ async fn take(
         Refusal::Malformed => refuse(StatusCode::BAD_REQUEST, "this is no JSON delivery of that forge"),
         Refusal::OtherRepository => refuse(StatusCode::FORBIDDEN, "that repository is not served here"),
     })?;
+    if let Delivery::Pull(pull) = &delivery
+        && let pull = pull.clone()
+        && server.with_store(move |store| store.is_outdated(&pull)).await?
+    {
+        return Ok(StatusCode::ACCEPTED);
+    }
     match delivery {
         Delivery::Pull(pull) if pull.state != PullState::Open => {
             server.with_store(move |store| store.retire(&pull)).await?

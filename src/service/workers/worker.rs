@@ -14,7 +14,7 @@ use crate::config::{Config, Folders, ReviewerSettings, SandboxMode};
 use crate::contract::{ChangeInfo, ReviewRequest, UserError};
 use crate::forge::{self, Forges};
 use crate::redact::Redactor;
-use crate::reviewers::{self, Call, Failure, Output, Site, Stamp};
+use crate::reviewers::{self, Call, Cause, Failure, Output, Site, Stamp};
 
 /// A worker that has not told PostgreSQL of itself for this long is taken for dead, and its tickets go to others.
 const DEAD_AFTER: Duration = Duration::from_secs(15);
@@ -151,9 +151,14 @@ impl Worker {
         [&empty, &scratch].into_iter().try_for_each(std::fs::create_dir).map_err(|error| failed(&error))?;
         let (worker, own, target) = (Arc::clone(self), assignment.clone(), copy.clone());
         let prepared = tokio::task::spawn_blocking(move || worker.prepare(&own, &target)).await;
-        let (info, redactor) = prepared
-            .map_err(|error| failed(&error))?
-            .map_err(|error| Failure { is_unbilled: true, ..failed(&error) })?;
+        let (info, redactor) = match prepared.map_err(|error| failed(&error))? {
+            Ok(prepared) => prepared,
+            Err(error) => {
+                // The call is tried again, and a worker that fails at once would take more than its share.
+                tokio::time::sleep(SILENCE / 2).await;
+                return Err(Failure { cause: Cause::Passing(None), is_unbilled: true, ..failed(&error) });
+            }
+        };
         let reviewer = Site::new(&self.config, &self.folders, Some(&info)).fit(settings.clone()).await;
         if self.config.review.sandbox != SandboxMode::Off
             && !reviewer.terms.sandboxed

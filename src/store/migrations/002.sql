@@ -62,3 +62,8 @@ CREATE INDEX run_file_by_path ON run_file (body ->> 'path');
 -- A server lists its queue without asking the forge, and tells it nothing twice.
 ALTER TABLE job ADD COLUMN heading TEXT;
 ALTER TABLE job ADD COLUMN told TEXT;
+ALTER TABLE series ADD COLUMN is_approved INTEGER NOT NULL DEFAULT 0;
+
+-- A pruned run has lost its diff and its events. What is counted of it stays.
+ALTER TABLE run ADD COLUMN is_pruned INTEGER NOT NULL DEFAULT 0;
+CREATE VIEW whole_run AS SELECT * FROM run WHERE NOT is_pruned;

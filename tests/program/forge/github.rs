@@ -75,14 +75,14 @@ pub fn answer(state: &mut State, request: &Request) -> Response {
             Err(why) => Response::json(422, json!({"message": "Unprocessable Entity", "errors": [why]})),
         },
         ("POST", ["R", "statuses", _]) => state.set_status(&request.json()),
-("POST", ["R", "pulls", "7", "requested_reviewers"]) => match request.json()["reviewers"][0].as_str() {
-    Some(name) if account_id(name) < 100 => {
-        state.asked.push(name.into());
-        ok(json!({}))
-    }
-    _ => Response::error(422, "Reviews may only be requested from collaborators"),
-},
-("GET", ["R", "issues", "3"]) => ok(json!({"number": 3, "title": "Totals are wrong", "body": "ISSUE_TEXT"})),
+        ("POST", ["R", "pulls", "7", "requested_reviewers"]) => match request.json()["reviewers"][0].as_str() {
+            Some(name) if account_id(name) < 100 => {
+                state.asked.push(name.into());
+                ok(json!({}))
+            }
+            _ => Response::error(422, "Reviews may only be requested from collaborators"),
+        },
+        ("GET", ["R", "issues", "3"]) => ok(json!({"number": 3, "title": "Totals are wrong", "body": "ISSUE_TEXT"})),
         ("GET", ["R", "commits", _, "check-runs"]) => {
             list(vec![json!({"name": "pipeline", "conclusion": "failure"})], "check_runs")
         }
@@ -113,10 +113,13 @@ pub fn answer(state: &mut State, request: &Request) -> Response {
 
 /// App 11 is installed as number 22. Its signature is not checked.
 pub fn app(request: &Request) -> Response {
-    let claims = request.headers["authorization"].split('.').nth(1).and_then(|part| BASE64_URL_SAFE_NO_PAD.decode(part).ok());
+    let claims =
+        request.headers["authorization"].split('.').nth(1).and_then(|part| BASE64_URL_SAFE_NO_PAD.decode(part).ok());
     let claims: Value = serde_json::from_slice(&claims.unwrap_or_default()).unwrap_or_default();
     match &*request.path {
-        _ if claims["iss"] != "11" || claims["exp"].as_u64() > claims["iat"].as_u64().map(|then| then + 600) => Response::error(401, "A JSON web token could not be decoded"),
+        _ if claims["iss"] != "11" || claims["exp"].as_u64() > claims["iat"].as_u64().map(|then| then + 600) => {
+            Response::error(401, "A JSON web token could not be decoded")
+        }
         "/api/v3/repos/acme/shop/installation" => Response::json(200, json!({"id": 22})),
         "/api/v3/app/installations/22/access_tokens" => Response::json(201, json!({"token": super::TOKEN})),
         _ => Response::error(404, "Not Found"),

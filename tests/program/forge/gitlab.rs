@@ -87,13 +87,17 @@ pub fn answer(state: &mut State, request: &Request) -> Response {
         ("GET", ["M", "7", "approvals"]) => ok(
             json!({"approved_by": state.is_approved.then(|| json!({"user": user("me")})).into_iter().collect::<Vec<_>>()}),
         ),
-        ("GET", ["users"]) => list(request.query.contains("username=owner").then(|| user("owner")).into_iter().collect()),
-("POST", ["P", "statuses", _]) => state.set_status(&request.json()),
-("PUT", ["M", "7"]) => {
-    state.asked.extend((request.json()["reviewer_ids"] == json!([account_id("owner")])).then(|| "owner".into()));
-    ok(json!({}))
-}
-("GET", ["M", _, _]) => list(Vec::new()),
+        ("GET", ["users"]) => {
+            list(request.query.contains("username=owner").then(|| user("owner")).into_iter().collect())
+        }
+        ("POST", ["P", "statuses", _]) => state.set_status(&request.json()),
+        ("PUT", ["M", "7"]) => {
+            state
+                .asked
+                .extend((request.json()["reviewer_ids"] == json!([account_id("owner")])).then(|| "owner".into()));
+            ok(json!({}))
+        }
+        ("GET", ["M", _, _]) => list(Vec::new()),
         ("POST", ["M", "7", "approve"]) if request.json()["sha"] != state.head(Kind::GitLab, 7) => {
             Response::error(409, "SHA does not match HEAD of source branch")
         }

@@ -78,10 +78,10 @@ pub struct State {
     /// All on number 7.
     pub notes: Vec<Note>,
     pub is_approved: bool,
-/// "state description", in the order they were set.
-pub statuses: Vec<String>,
-/// Who has been asked for a review.
-pub asked: Vec<String>,
+    /// "state description", in the order they were set.
+    pub statuses: Vec<String>,
+    /// Who has been asked for a review.
+    pub asked: Vec<String>,
     /// Each happens once, to the first request whose line contains its text.
     pub faults: Vec<(&'static str, Fault)>,
     /// "METHOD path status".
@@ -206,7 +206,7 @@ impl State {
         let mut serve = || match (request.path.split_once(".git/"), kind) {
             (Some((_, rest)), _) => http::git(self.command(), &self.bare, rest, request),
             (_, Kind::GitHub) if request.path.contains("/installation") => github::app(request),
-_ if !request.headers.values().any(|value| value.trim_start_matches("Bearer ") == TOKEN) => {
+            _ if !request.headers.values().any(|value| value.trim_start_matches("Bearer ") == TOKEN) => {
                 Response::error(401, "Bad credentials")
             }
             (_, Kind::GitHub) => github::answer(self, request),
@@ -222,11 +222,11 @@ _ if !request.headers.values().any(|value| value.trim_start_matches("Bearer ") =
     }
 
     fn set_status(&mut self, sent: &serde_json::Value) -> Response {
-    self.statuses.push(["state", "description"].map(|field| sent[field].as_str().unwrap()).join(" "));
-    Response::json(201, sent.clone())
-}
+        self.statuses.push(["state", "description"].map(|field| sent[field].as_str().unwrap()).join(" "));
+        Response::json(201, sent.clone())
+    }
 
-fn command(&self) -> Command {
+    fn command(&self) -> Command {
         let mut command = Command::new("git");
         command.env_clear().envs(self.env.clone()).current_dir(&self.bare);
         command

@@ -1,0 +1,32 @@
+//! `swisscheese prune`
+
+use super::args::DataFormat;
+use super::{Context, Exit, Outcome, output};
+use crate::contract::count;
+use crate::report;
+use crate::store::Store;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Runs from before this day or month, as 2026-01-31 or 2026-01, or older than some days, as 90d
+    #[arg(long, value_name = "WHEN", value_parser = super::stats::day)]
+    before: String,
+    /// Only say what would go
+    #[arg(long)]
+    dry_run: bool,
+    #[arg(long, default_value = "text")]
+    format: DataFormat,
+}
+
+pub fn run(context: &Context, args: &Args) -> Outcome {
+    let mut store = Store::open(&context.folders.data)?;
+    let runs = if args.dry_run { store.prunable(&args.before)? } else { store.prune(&args.before)? };
+    output::print(&match args.format {
+        DataFormat::Json => report::json(&serde_json::json!({"runs": runs, "pruned": !args.dry_run}), true),
+        DataFormat::Text => {
+            let verb = if args.dry_run { "Would prune" } else { "Pruned" };
+            format!("{verb} {} from before {}. Marks and scores stay.\n", count(runs.len(), "run"), args.before)
+        }
+    })?;
+    Ok(Exit::Success)
+}

@@ -1,0 +1,46 @@
+//! Frees the space of old runs. Marks, findings' scores and what was spent all stay.
+
+use rusqlite::Connection;
+
+use super::{Result, Store};
+use crate::contract::RunId;
+
+impl Store {
+    /// The runs from before `day`, but for those that are alive and those whose findings a kept run carries.
+    pub fn prunable(&self, day: &str) -> Result<Vec<RunId>> {
+        let mut old = self.db.prepare("SELECT id FROM whole_run WHERE date(started_at / 1000, 'unixepoch') < ?")?;
+        let mut old = ids(&mut old, day)?;
+        old.retain(|run| !self.folder(run).is_alive());
+        let mut unneeded = self.db.prepare(
+            "WITH RECURSIVE old (id) AS (SELECT value FROM json_each(?)), kept (id) AS (\
+                 SELECT id FROM whole_run WHERE id NOT IN old \
+                 UNION SELECT run FROM raw_finding JOIN kept ON last_run = kept.id\
+             ) SELECT id FROM old WHERE id NOT IN kept",
+        )?;
+        ids(&mut unneeded, &serde_json::to_string(&old)?)
+    }
+
+    /// Returns the runs that it has pruned.
+    pub fn prune(&mut self, day: &str) -> Result<Vec<RunId>> {
+        let runs = self.prunable(day)?;
+        self.write(|db| runs.iter().try_for_each(|run| forget(db, run)))?;
+        runs.iter().try_for_each(|run| self.folder(run).remove())?;
+        self.db.execute_batch("VACUUM")?;
+        Ok(runs)
+    }
+}
+
+fn ids(select: &mut rusqlite::Statement, parameter: &str) -> Result<Vec<RunId>> {
+    Ok(select.query_map([parameter], |row| row.get(0).map(String::into))?.collect::<rusqlite::Result<_>>()?)
+}
+
+fn forget(db: &Connection, run: &RunId) -> Result<()> {
+    let steps = [
+        "DELETE FROM event WHERE run = ?",
+        "DELETE FROM run_file WHERE run = ?",
+        "DELETE FROM receipt WHERE run = ?1 AND series = (SELECT series FROM run WHERE id = ?1)",
+        "UPDATE job SET run = NULL WHERE run = ?",
+        "UPDATE run SET is_pruned = 1 WHERE id = ?",
+    ];
+    steps.into_iter().try_for_each(|sql| Ok(db.prepare_cached(sql)?.execute([run.as_str()]).map(drop)?))
+}
