@@ -9,7 +9,7 @@ use std::ops::Range;
 use sha2::{Digest, Sha256};
 
 use crate::contract::{DiffLine, FileDiff, Hunk, HunkId, LineKind, Side, Unreadable, one_line};
-use crate::redact::is_key_file;
+use crate::redact::holds_keys;
 
 const MOST_CHANGED_LINES: usize = 60;
 /// A cut in the midst of a block leaves at least this many changed lines on either side.
@@ -26,7 +26,7 @@ pub struct HunkIds {
 impl HunkIds {
     pub fn cut_and_name(&mut self, mut file: FileDiff) -> FileDiff {
         file.hunks = std::mem::take(&mut file.hunks).into_iter().flat_map(cut).collect();
-        let mut twins = std::collections::HashMap::new();
+        let (mut twins, has_keys) = (std::collections::HashMap::new(), holds_keys(&file));
         for hunk in &mut file.hunks {
             let digest = Sha256::new().chain_update(&file.path).chain_update([0]).chain_update(&*hunk.body).finalize();
             let first = u32::from_be_bytes([digest[0], digest[1], digest[2], digest[3]]);
@@ -37,7 +37,7 @@ impl HunkIds {
             hunk.id = HunkId(*next);
             if hunk.body.len() > LARGEST_HUNK {
                 file.unreadable.get_or_insert(Unreadable::TooLarge);
-            } else if is_key_file(&file.path) {
+            } else if has_keys {
                 file.unreadable.get_or_insert(Unreadable::KeyFile);
             }
         }

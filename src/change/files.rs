@@ -99,6 +99,8 @@ fn diff(repo: &Repo, span: &Span, paths: &[String], renames: &str) -> Result<git
         Head::WorkTree | Head::Patch => vec!["diff-index", &span.base],
     };
     args.extend(["--patch", renames, "--full-index", "--no-ext-diff", "--no-textconv", "--no-color"]);
+    // Git's default, which a change could otherwise switch off in its own `.gitmodules`.
+    args.push("--ignore-submodules=untracked");
     args.extend(["--src-prefix=a/", "--dst-prefix=b/", "--"]);
     args.extend(pathspecs(repo, paths));
     // A change that calls its files binary only makes holes of them. But files on disk can be read only with the filters that

@@ -23,7 +23,7 @@ pub use load::{Loading, load};
 #[cfg(fuzzing)]
 pub use patch::check as check_patch;
 pub use rewrite::Rewrite;
-pub use snapshot::{from_work_tree, listing, write_snapshot};
+pub use snapshot::{from_work_tree, hidden_in, listing, write_snapshot};
 pub use target::{Selection, Target};
 pub use texts::{FileText, Texts};
 
@@ -31,7 +31,7 @@ use crate::config::ConfigError;
 use crate::contract::Hint;
 use crate::git::GitError;
 
-/// A file with more bytes is neither read from the work tree nor put in a snapshot.
+/// A file with more bytes is not read whole.
 const LARGEST_FILE: usize = 32 << 20;
 
 /// A change with more is refused.

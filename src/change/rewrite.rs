@@ -39,7 +39,7 @@ impl Rewrite {
         let is_inside = Path::new(path).components().all(|part| matches!(part, Component::Normal(_)));
         let text = from_work_tree(root, path).filter(|_| is_inside).and_then(|bytes| String::from_utf8(bytes).ok());
         let text = text.ok_or_else(|| {
-            UserError::new(format!("{path} is no plain UTF-8 file in the work tree"), "edit it by hand")
+            UserError::new(format!("{path} is no plain UTF-8 file of up to 2 MB in the work tree"), "edit it by hand")
         })?;
         let (map, text) = (LineMap::new(known, &text), FileText::new(text));
         let is_suggested = |line: &str| !line.trim().is_empty() && code.lines().any(|own| own.trim() == line.trim());

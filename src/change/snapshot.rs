@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Component, Path};
+use std::sync::Arc;
 
 use super::untracked::is_binary;
-use super::{ChangeError, Texts};
-use crate::contract::{Change, FileStatus, Head, Side};
+use super::{ChangeError, LARGEST_FILE, Texts};
+use crate::contract::{Change, ChangeInfo, FileDiff, FileStatus, Head, Side};
 use crate::git::{GitError, Objects, Repo, fields};
-use crate::redact::{Redacted, Redactor, is_key_file};
+use crate::redact::{PLACEHOLDER, Redacted, Redactor, is_key_file, secrets_in};
 
 /// An unchanged file with more bytes is data, and is left out.
 const LARGEST_COPY: usize = 2 << 20;
@@ -73,6 +74,25 @@ pub fn write_snapshot(change: &Change, redactor: &Redactor, folder: &Path) -> Re
         }
     }
     Ok(())
+}
+
+/// The secrets behind the placeholders of a stored change, as far as its repository still has them.
+pub fn hidden_in(info: &ChangeInfo, files: &[Arc<FileDiff>]) -> Vec<String> {
+    let redacted: Vec<_> =
+        files.iter().filter(|file| file.hunks.iter().any(|hunk| hunk.body.contains(PLACEHOLDER))).collect();
+    let Some(repo) = info.root.as_deref().filter(|_| !redacted.is_empty()).and_then(|root| Repo::discover(root).ok())
+    else {
+        return Vec::new();
+    };
+    let (objects, head) = (Objects::open(&repo), listing(&repo, &info.head).unwrap_or_default());
+    let blob = |id: &String| objects.blob(id, LARGEST_FILE).ok()?;
+    let sides = redacted.into_iter().flat_map(|file| {
+        let new = head
+            .get(&file.path)
+            .and_then(|id| id.as_ref().map_or_else(|| from_work_tree(repo.root(), &file.path), blob));
+        [file.old_blob.as_ref().and_then(blob), new]
+    });
+    sides.flatten().flat_map(|content| secrets_in(&String::from_utf8_lossy(&content))).collect()
 }
 
 /// The head's regular files, each with its blob unless it is in the work tree.

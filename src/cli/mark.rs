@@ -3,7 +3,7 @@
 use super::args::DataFormat;
 use super::{Context, Exit, Outcome, output};
 use crate::contract::{Annotation, Finding, FindingId, Mark, UserError};
-use crate::redact::Redactor;
+
 use crate::store::{Store, StoreError};
 use crate::{engine, report};
 
@@ -40,9 +40,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
             Annotation::Mark { sources, mark, reason: args.reason }
         }
     }];
-    store.annotate(entry.series, &Redactor::default().value(annotations).map_err(StoreError::from)?)?;
-    let review = store.review(&entry)?;
-    engine::publish(&mut store, &review)?;
+    let review = engine::annotate(&mut store, &entry, None, annotations)?;
     let (run, decision) = (entry.run, review.outcome().decision);
     output::print(&match args.format {
         DataFormat::Json => {

@@ -57,7 +57,8 @@ pub fn in_cockpit(context: &Context, mut order: Order, filter: &Filter) -> Outco
             (Leave::ForDemo, _) => drop(demo::play(context, &ReportArgs::default())?),
             (Leave::WithPack(_) | Leave::Reload, Subject::Run { .. } | Subject::Remote { .. }) => {}
             (Leave::WithPack(pack), Subject::Change { start, .. }) => {
-                (order.panel.packs, order.panel.council, *start) = (pack.into_iter().collect(), false, Start::Afresh);
+                (order.panel.packs, order.panel.council, *start) = (pack.into_iter().collect(), false, Start::OrResume);
+                order.panel.full = false;
             }
             (Leave::Reload, Subject::Change { selection, .. }) => {
                 if let Target::Pull { pull, .. } = &selection.target {

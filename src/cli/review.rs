@@ -3,7 +3,7 @@
 use super::args::{ChangeArgs, Format, PanelArgs, ReportArgs};
 use super::{Context, Exit, Outcome, output};
 use crate::cockpit::Signals;
-use crate::contract::{Category, ReviewerStatus, Severity, UserError};
+use crate::contract::{Category, Decision, ReviewerStatus, Severity, UserError};
 use crate::engine::{Order, RunHandle, Start, Subject, Unconfirmed, Update};
 use crate::report::{self, Filter};
 use crate::synthesis::Review;
@@ -110,6 +110,8 @@ fn exit(review: &Review, gate: Option<Severity>, is_reviewing: bool) -> Exit {
         Some(least) if review.findings.all().any(|finding| finding.is_standing() && finding.severity >= least) => {
             Exit::Objection
         }
+        // A comment that is marked as a bug has no severity.
+        Some(Severity::Warning) if review.outcome().decision == Decision::RequestChanges => Exit::Objection,
         Some(_) if !review.outcome().holes.is_empty() => Exit::Incomplete,
         None if is_reviewing && review.roster.seats.iter().any(has_failed) => Exit::Incomplete,
         _ => Exit::Success,

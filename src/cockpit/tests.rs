@@ -311,3 +311,27 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_verdict_on_a_page_is_for_that_page_whatever_is_searched() {
+    let mut desk = Desk::reviewed(WIDE);
+    let screen = desk.press("n / coupon enter tab enter n").screen();
+    desk.press("a");
+    let marked = desk.stage.review.findings.all().find(|finding| finding.mark.is_some()).unwrap();
+    assert!(screen.contains(&marked.said().claim), "{screen}");
+}
+
+#[test]
+fn a_filter_does_not_pass_for_the_end_of_the_work() {
+    let screen = Desk::reviewed(WIDE).press(": filter_severity:critical enter n a").screen();
+    assert!(screen.contains("The filter hides 1 open finding"), "{screen}");
+}
+
+#[test]
+fn an_undo_that_cannot_be_stored_can_be_tried_again() {
+    let mut desk = Desk::reviewed(WIDE);
+    desk.press("n a a").type_keys("U");
+    desk.app.take_effects();
+    desk.app.update(Message::Engine(Update::Stored(Err(UserError::new("the disk is full", "make room")))));
+    assert_eq!(desk.press("U").marks(), [Some(Mark::Accept), None, None]);
+}

@@ -19,6 +19,16 @@ impl Agent {
     pub fn is_cli(self) -> bool {
         !matches!(self, Self::Acp | Self::Openai | Self::Command | Self::Sarif)
     }
+
+    /// Otherwise there is nothing to put in a sandbox.
+    pub fn starts_a_process(self) -> bool {
+        self != Self::Openai
+    }
+
+    /// A linter can only flag.
+    pub fn can_vote(self) -> bool {
+        self != Self::Sarif
+    }
 }
 
 /// Adjusts a detected agent.

@@ -17,6 +17,7 @@ const MOST_SYMBOLS: usize = 400;
 const USES: usize = 200;
 const FEWEST_USES: usize = 5;
 const MOST_USES: usize = 60;
+const MOST_IN_A_LINE: usize = 8;
 
 /// How sure it is that a name in a file means the symbol.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -167,7 +168,11 @@ fn uses(symbol: &Symbol, tie: Tie, path: &str, text: &str, tree: Option<&Tree>) 
         return Vec::new();
     }
     let mut lines = HashSet::new();
-    let found = text.lines().zip(1..).flat_map(|(line, number)| places(line, name).map(move |at| (line, number, at)));
+    // A minified line has thousands of them, and says nothing.
+    let found = text
+        .lines()
+        .zip(1..)
+        .flat_map(|(line, number)| places(line, name).take(MOST_IN_A_LINE).map(move |at| (line, number, at)));
     let found = found.filter_map(|(line, number, at)| {
         let kind = match tree {
             Some(tree) => tree.use_at(number, at..at + name.len())?,

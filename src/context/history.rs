@@ -75,7 +75,8 @@ pub fn is_repair(subject: &str) -> bool {
 }
 
 pub fn recalled(change: &Change, Recollection { findings, comments, muted, gaps }: Recollection) -> Gathered {
-    let topic = "People here have found such findings wrong at least three times. Report one only if it is critical:";
+    let topic = "People here have found such findings wrong at least three times. Report one only if it is critical, more \
+                 severe than these, or of another category:";
     let clues = muted.iter().map(|claim| Clue::new(Layer::History, topic, one_line(claim, 240), 0)).collect();
     let mut gathered = Gathered { clues, gaps, ..Gathered::default() };
     for file in change.reviewable() {

@@ -1,6 +1,6 @@
 //! Reads the changed files: the function around each hunk, and the symbols that change or go.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::Write;
 
 use std::sync::{Arc, LazyLock};
@@ -127,8 +127,10 @@ fn parsed_symbols(file: &FileDiff, edits: &[Edit], text: &FileText, tree: &Tree,
     let needs_old = edits.iter().any(|edit| edit.line.kind == LineKind::Removed && inside(edit).is_none());
     let old_text = needs_old.then(|| texts.read(file, Side::Old)).flatten();
     let old = old_text.and_then(|old| Some(Tree::parse(&file.path, &old.text)?.definitions()));
-    let has =
-        |all: &[Definition], one: &Definition| all.iter().any(|it| (&it.name, &it.owner) == (&one.name, &one.owner));
+    let key = |it: &Definition| (it.name.clone(), it.owner.clone());
+    let [in_new, in_old] =
+        [&new[..], old.as_deref().unwrap_or_default()].map(|all| all.iter().map(key).collect::<HashSet<_>>());
+    let added: HashSet<u32> = edits.iter().filter_map(|edit| edit.line.new).collect();
     let touch = |edit: &Edit| {
         let definition = match (edit.line.old, &old) {
             (None, _) => innermost(&new, edit.at)?,
@@ -137,9 +139,9 @@ fn parsed_symbols(file: &FileDiff, edits: &[Edit], text: &FileText, tree: &Tree,
         };
         let is_head = edit.line.new.or(edit.line.old.filter(|_| old.is_some())) == Some(*definition.lines.start());
         let alteration = match &old {
-            _ if !has(&new, definition) => Alteration::Removed,
-            Some(old) if !has(old, definition) => Alteration::Added,
-            None if edits.iter().any(|edit| edit.line.new == Some(*definition.lines.start())) => Alteration::Added,
+            _ if !in_new.contains(&key(definition)) => Alteration::Removed,
+            Some(_) if !in_old.contains(&key(definition)) => Alteration::Added,
+            None if added.contains(definition.lines.start()) => Alteration::Added,
             _ if is_head => Alteration::Head,
             _ => Alteration::Body,
         };
@@ -175,15 +177,15 @@ fn guessed_symbols(file: &FileDiff, edits: &[Edit]) -> Vec<Symbol> {
     }
     let named =
         |kind| edits.iter().filter(move |edit| edit.line.kind == kind).filter_map(|edit| declared(edit.line.text));
-    let [added, removed] =
-        [LineKind::Added, LineKind::Removed].map(|kind| named(kind).collect::<std::collections::HashSet<_>>());
-    let mut touches = Vec::new();
+    let [added, removed] = [LineKind::Added, LineKind::Removed].map(|kind| named(kind).collect::<HashSet<_>>());
+    let (mut touches, mut rest) = (Vec::new(), edits.iter().peekable());
     for hunk in &file.hunks {
-        let (mut name, mut own) =
-            (declared(&hunk.heading), edits.iter().filter(|edit| edit.hunk == hunk.id).peekable());
+        let mut name = declared(&hunk.heading);
         for line in hunk.lines() {
             name = declared(line.text).or(name);
-            let Some((edit, name)) = own.next_if(|edit| edit.line.offset == line.offset).zip(name.clone()) else {
+            let Some((edit, name)) =
+                rest.next_if(|edit| (edit.hunk, edit.line.offset) == (hunk.id, line.offset)).zip(name.clone())
+            else {
                 continue;
             };
             let alteration = match (removed.contains(&name), added.contains(&name)) {

@@ -91,6 +91,9 @@ pub struct Miss {
     pub place: Place,
     pub text: String,
     pub cleared_by: Vec<ReviewerName>,
+    /// That of a comment. As long as it is unchanged, the bug is still there.
+    #[serde(default)]
+    pub hunk: Option<HunkId>,
 }
 
 /// Whether `signer` may be the `author` of a pull request. A name from a forge begins with `@`, and one from a server's

@@ -40,6 +40,9 @@ pub struct Terms {
 }
 
 impl Seat {
+    pub fn is_of(&self, families: &[Family]) -> bool {
+        self.family.as_ref().is_some_and(|family| families.contains(family))
+    }
     /// The `agent` of another bot on the forge, and of the built-in rules.
     pub const BOT: &str = "bot";
     pub const RULES: &str = "rules";

@@ -187,6 +187,9 @@ pub struct Posted {
     pub severity: Option<Severity>,
     /// The latest from someone with write access.
     pub answer: Option<TeamMark>,
+    /// When the answers were read. None if it could not be told whose count.
+    #[serde(default)]
+    pub read_at: Option<i64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

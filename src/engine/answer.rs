@@ -30,14 +30,17 @@ pub struct Answer {
     confidence: Option<f64>,
     /// A correction is not asked to review, so its coverage counts only where the first answer had none.
     takes_coverage: bool,
+    /// The claims that have passed the check. To repeat one mends nothing else.
+    passed: HashSet<String>,
     findings: usize,
     warnings: HashSet<String>,
 }
 
 impl Answer {
     pub fn new(checker: Checker) -> Self {
-        let (faults, covered, warnings) = Default::default();
+        let (faults, covered, passed, warnings) = Default::default();
         Self {
+            passed,
             checker,
             minutes: None,
             faults,
@@ -109,6 +112,7 @@ impl Answer {
             _ if self.is_overflowing() => None,
             Ok(said) => {
                 let mended = self.late_faults.as_ref().and_then(|_| self.mended_by(&said));
+                self.passed.insert(said.claim.clone());
                 Some(News::Finding { said, mends: mended.map(|at| self.faults.remove(at).reason) })
             }
             Err(fault) => {
@@ -126,8 +130,14 @@ impl Answer {
             let is_lowered = |fault: &Fault| stated(fault) > Some(said.severity);
             self.faults.iter().position(|fault| !is_lowered(fault) && fits(fault))
         };
-        answers(&|fault| fault.claim().is_some_and(|claim| one_line(claim, 100) == one_line(&said.claim, 100)))
-            .or_else(|| answers(&|fault| fault.hunks.iter().any(|hunk| said.hunks.contains(hunk))))
+        answers(&|fault| fault.claim().is_some_and(|claim| one_line(claim, 100) == one_line(&said.claim, 100))).or_else(
+            || {
+                let is_here = |fault: &Fault| fault.hunks.iter().any(|hunk| said.hunks.contains(hunk));
+                answers(&|fault| {
+                    is_here(fault) && said.severity >= fault.severity && !self.passed.contains(&said.claim)
+                })
+            },
+        )
     }
 
     pub fn is_overflowing(&self) -> bool {
@@ -221,6 +231,16 @@ mod tests {
             assert_eq!(answer.into_faults().len(), left, "{correction}");
         }
         assert_eq!(sent_back().0.into_faults().len(), 1);
+    }
+
+    #[test]
+    fn a_lesser_finding_of_another_wording_mends_nothing() {
+        let (mut answer, _) = sent_back();
+        answer.faults[0].record["severity"] = "high".into();
+        let mut other = finding("nit", "leak()");
+        other["claim"] = "The name is short".into();
+        answer.record(&other);
+        assert_eq!(answer.into_faults().len(), 1);
     }
 
     #[test]

@@ -40,7 +40,7 @@ pub fn gatherer(order: &Order, journal: &Journal) -> impl FnOnce() -> Redacted<C
         Ok(_) if is_blind => {}
         Ok((findings, mutes)) => {
             (recollection.findings, recollection.muted) =
-                (findings, mutes.all.into_iter().map(|mute| mute.claim).collect())
+                (findings, mutes.all.iter().map(|mute| mute.rated()).collect())
         }
         Err(error) => recollection.gaps.push(format!("earlier findings are unknown: {error}")),
     }

@@ -121,13 +121,15 @@ impl RunHandle {
     pub fn open(order: Order) -> Self {
         let ((commands, inbox), (outbox, updates)) = (unbounded_channel(), unbounded_channel());
         let engine = std::thread::spawn(move || {
-            let served = match &order.subject {
+            let serve = || match &order.subject {
                 Subject::Remote { remote, id, cwd } => {
                     super::remote::serve(remote, id.as_deref(), cwd, inbox, outbox.clone())
                 }
                 _ => super::session::serve(order, inbox, outbox.clone()),
             };
-            if let Err(error) = served {
+            // A channel that merely closed would read as a review that has ended.
+            let crashed = |_| Err(UserError::new("the engine has crashed", "this is a bug; what was stored is safe"));
+            if let Err(error) = std::panic::catch_unwind(std::panic::AssertUnwindSafe(serve)).unwrap_or_else(crashed) {
                 let _ = outbox.send(Update::Failed(error));
             }
         });

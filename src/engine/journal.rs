@@ -7,10 +7,11 @@ use tokio::sync::mpsc::UnboundedSender;
 use super::Update;
 use super::reuse::Readings;
 use super::surroundings::Surroundings;
+use crate::change::hidden_in;
 use crate::contract::{Annotation, Change, Context, Finding, HunkId, Logged, ReviewEvent, RunId, Vote};
 use crate::redact::{Redacted, Redactor};
 use crate::report::{Filter, markdown, report};
-use crate::store::{SeriesId, Store, StoreError};
+use crate::store::{RunEntry, SeriesId, Store, StoreError};
 use crate::synthesis::Review;
 
 pub struct Journal {
@@ -127,6 +128,27 @@ impl Journal {
         update.apply_to(&mut self.review);
         self.tell(update);
     }
+}
+
+/// For what is said of a stored run, which may quote a secret that the run has hidden.
+pub(super) fn redactor_of(review: &Review) -> Redactor {
+    Redactor::new(&[], hidden_in(&review.info, review.index.files()))
+}
+
+/// Stores what `signer`, or else this system's user, says of a stored run, and returns the run as it is then.
+pub fn annotate(
+    store: &mut Store,
+    entry: &RunEntry,
+    signer: Option<&str>,
+    annotations: Vec<Annotation>,
+) -> Result<Review, StoreError> {
+    let annotations = redactor_of(&store.review(entry)?).value(annotations)?;
+    match signer {
+        Some(signer) => store.annotate_as(signer, entry.series, &annotations)?,
+        None => store.annotate(entry.series, &annotations)?,
+    }
+    let review = store.review(entry)?;
+    publish(store, &review).map(|()| review)
 }
 
 /// Brings a run's stored decision and `report.md` up to date with its fold.

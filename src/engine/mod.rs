@@ -28,7 +28,9 @@ mod treasury;
 
 pub use demo::demo;
 pub use handle::{Command, Proposal, RunHandle, Update, review};
-pub use journal::publish;
+pub use journal::{annotate, publish};
+#[cfg(feature = "workers")]
+pub use opening::redactor;
 pub use plan::{Plan, PlannedSeat, plan};
 pub use pull::post;
 pub use remote::{Cursor, Remote, RunNews};
@@ -66,6 +68,8 @@ pub enum Start {
     Never,
     /// Goes on with this panel's run of this revision, if it is the latest of its series.
     OrResume,
+    /// The same, whichever panel that run has had.
+    OrResumeAny,
     Afresh,
     /// In a series of its own, which inherits nothing and hands nothing on.
     AsTrial,

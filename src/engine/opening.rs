@@ -6,8 +6,9 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use super::journal::Journal;
 use super::{Order, Start, Subject, Update};
-use crate::change::{Loading, load};
-use crate::contract::{Change, RunId, UserError};
+use crate::change::{Loading, hidden_in, load};
+use crate::config::Config;
+use crate::contract::{Change, ChangeInfo, FileDiff, RunId, UserError};
 use crate::redact::Redactor;
 use crate::store::{Store, StoreError};
 use crate::{context, forge, reviewers};
@@ -18,6 +19,11 @@ pub struct Opened {
     pub change: Arc<Change>,
     /// The stored run that the order names.
     pub stored: Option<RunId>,
+}
+
+/// Knows the secrets of a change, also of one that was stored without them, and this machine's own.
+pub fn redactor(config: &Config, info: &ChangeInfo, files: &[Arc<FileDiff>]) -> Redactor {
+    Redactor::new(files, [hidden_in(info, files), reviewers::credentials(config), forge::tokens(config)].concat())
 }
 
 pub fn open(order: &Order, updates: UnboundedSender<Update>) -> Result<Opened, UserError> {
@@ -46,8 +52,7 @@ pub fn open(order: &Order, updates: UnboundedSender<Update>) -> Result<Opened, U
     if is_shown {
         tell(Update::Loaded(Box::new(change.info.clone())));
     }
-    let redactor =
-        Redactor::new(&change, [reviewers::credentials(&order.config), forge::tokens(&order.config)].concat());
+    let redactor = redactor(&order.config, &change.info, &change.files);
     let redacted = redactor.change(&change).map_err(StoreError::from)?;
     if !is_shown {
         tell(Update::Opened(Box::new(redacted.info.clone()), Vec::new()));

@@ -44,7 +44,9 @@ pub fn post(
     // The lines of threads are those of the present head.
     if pull.heading.is_same_change(&reviewed.heading) && !is_dry_run {
         review.info.pull.iter_mut().for_each(|own| own.threads.clone_from(&pull.threads));
-        store.describe(&entry.run, &Redactor::default().info(&review.info).map_err(StoreError::from)?)?;
+        let info = super::journal::redactor_of(&review).info(&review.info).map_err(StoreError::from)?;
+        store.describe(&entry.run, &info)?;
+        review.info = info.into_inner();
         if take_team_marks(store, entry.series, &review)? {
             review = store.review(&entry)?;
             publish(store, &review)?;

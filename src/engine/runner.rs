@@ -139,7 +139,7 @@ impl Runner {
         self.answer_requests(journal)?;
         let queued = journal.review.roster.tasks.iter().filter(|(_, task)| task.state == TaskState::Queued);
         let queued: Vec<_> = queued.map(|(id, task)| (*id, task.reviewer.clone())).collect();
-        let (mut events, mut attempts) = (Vec::new(), Vec::new());
+        let (mut events, mut attempts, mut refused) = (Vec::new(), Vec::new(), Vec::new());
         for (id, reviewer) in queued {
             let Some(seat) = journal.review.roster.seat(&reviewer).cloned() else { continue };
             let takes_a_place = |seat: &Seat| !seat.is_built_in();
@@ -153,12 +153,19 @@ impl Runner {
                     attempts.push(started);
                 }
                 Ok(None) => self.is_waiting = true,
-                Err(failure) => events.push(failed(id, &failure)),
+                Err(failure) => {
+                    events.push(failed(id, &failure));
+                    let is_review = journal.review.roster.tasks.get(&id).is_some_and(|task| task.hearing.is_none());
+                    refused.extend(
+                        (is_review && !matches!(failure.cause, Cause::Budget(_))).then_some((reviewer, failure)),
+                    );
+                }
             }
         }
         journal.record(events)?;
         attempts.into_iter().for_each(|(attempt, stopped)| attempt.start(stopped));
-        Ok(())
+        self.reseat(journal, &refused)?;
+        if refused.is_empty() { Ok(()) } else { self.start_queued(journal) }
     }
 
     /// The attempt to start, if the task need not wait.
@@ -370,7 +377,11 @@ impl Runner {
         );
         journal.record(events)?;
         finished.iter().try_for_each(|(task, reader)| self.keep_receipts(journal, *task, reader))?;
-        for (reviewer, failure) in &failures {
+        self.reseat(journal, &failures)
+    }
+
+    fn reseat(&mut self, journal: &mut Journal, failures: &[(ReviewerName, Failure)]) -> Result<(), UserError> {
+        for (reviewer, failure) in failures {
             let (lineup, mode) = (&mut self.lineup, self.settings.cross_model);
             let events = panel::reseat(journal, lineup, mode, (reviewer, failure))?;
             journal.record(events)?;
@@ -424,7 +435,7 @@ fn failed(task: TaskId, failure: &Failure) -> ReviewEvent {
 fn fresh_id(journal: &Journal) -> Result<FindingId, UserError> {
     loop {
         let id = random_id('f').into();
-        if journal.store.run_with(&id)?.is_none() {
+        if !journal.store.has_finding(&id)? {
             return Ok(id);
         }
     }

@@ -42,7 +42,7 @@ pub fn council(voters: &[String], kept: &[Seat]) -> Vec<(String, String, String)
 
 /// Benches the voters of the author's families, as far as `mode` and the reviewers that have `failed` allow.
 pub fn bench(seats: &mut [Seat], authors: &[Family], mode: CrossModel, failed: &[ReviewerName]) {
-    let is_kin = |seat: &Seat| seat.voter && seat.family.as_ref().is_some_and(|family| authors.contains(family));
+    let is_kin = |seat: &Seat| seat.voter && seat.is_of(authors);
     let others = || seats.iter().filter(|seat| seat.voter && !is_kin(seat));
     let families: BTreeSet<_> = others().map(|seat| &seat.family).collect();
     let sits_out = match mode {

@@ -64,10 +64,11 @@ fn record(text: &str) -> Value {
     let text = text.replace('\r', "");
     let plain = IMAGE.replace_all(&EXTRAS.replace_all(&text, ""), "[$1]").into_owned();
     let (labels, words) = plain.split_at(LABELS.find(&plain).map_or(0, |found| found.end()));
-    let has = |names: &[&str]| names.iter().any(|name| labels.to_lowercase().contains(name));
+    let has =
+        |names: &[&str]| labels.to_lowercase().split(|c: char| !c.is_alphanumeric()).any(|word| names.contains(&word));
     let severity = match () {
         () if has(&["critical", "p0"]) => "critical",
-        () if has(&["nit", "trivial", "minor", "low", "p3"]) => "nit",
+        () if has(&["nit", "nitpick", "trivial", "minor", "low", "p3"]) => "nit",
         () if has(&["question"]) => "question",
         () => "warning",
     };
@@ -98,6 +99,7 @@ mod tests {
             read("![high](https://example.test/a.svg)\n\nA minor slip leaks the file"),
             "warning|correctness|A minor slip leaks the file||-"
         );
+        assert_eq!(read("_Buffer overflow_ It is cut"), "warning|correctness|It is cut||-");
         assert_eq!(read("```suggestion\ny\n```"), "warning|correctness|It suggests a change to these lines||y");
     }
 }

@@ -106,7 +106,7 @@ impl Forges {
     pub(super) fn kind_of(&self, host: &str) -> Option<ForgeKind> {
         let configured = self.settings.iter().find(|forge| forge.host.0 == host).map(|forge| forge.kind);
         let named = || self.known().into_iter().find(|(known, _)| known == host).map(|(_, kind)| kind);
-        configured.or_else(named).or(host.ends_with(".ghe.com").then_some(Github))
+        configured.or_else(named).or(is_run_by_github(host).then_some(Github))
     }
 
     /// The folder that a forge is served from, with a slash after it, or nothing.
@@ -164,7 +164,7 @@ impl Forges {
             Github => format!("https://{name}/api/v3"),
             Gitlab => format!("https://{name}/api/v4"),
         };
-        let api = own.and_then(|own| own.api.clone()).or(usual.try_into().ok());
+        let api = own.and_then(|own| own.api.clone()).or(Endpoint::parse(name).and(usual.try_into().ok()));
         let api = api.ok_or_else(|| ForgeError::NoRemote(format!("`{name}` is no host")))?;
         let is_known = self.kind_of(name) == Some(kind);
         let chosen = own.and_then(|own| own.token_env.as_deref());
@@ -240,8 +240,9 @@ pub fn tokens(config: &Config) -> Vec<String> {
     own.chain(TOKEN_VARIABLES).filter_map(variable).collect()
 }
 
+/// A remote can name anything, such as `example.test?.ghe.com`.
 fn is_run_by_github(host: &str) -> bool {
-    host == "github.com" || host.ends_with(".ghe.com")
+    host == "github.com" || host.ends_with(".ghe.com") && Endpoint::parse(host).is_some_and(|own| own.host == host)
 }
 
 /// The host that a variable names, alone or in a URL.
@@ -298,4 +299,15 @@ fn stored_token(host: &str, kind: ForgeKind) -> Option<Token> {
         value: said.filter(is_token).or_else(in_file).filter(is_token)?,
         source: format!("the login of {}", cli(kind)),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_real_subdomain_gets_the_token_for_github() {
+        let hosts = ["acme.ghe.com", "example.test?.ghe.com", "example.test#.ghe.com", "example.test/.ghe.com"];
+        assert_eq!(hosts.map(is_run_by_github), [true, false, false, false]);
+    }
 }

@@ -46,19 +46,22 @@ pub fn sort_out(connection: &Connection, pull: &Pull, bots: &[String], threads: 
         };
         thread.posts[0].text = visible(&first.text).into();
         if connection.host.token.is_some() && is_same_account(connection.viewer()?, &first.author.name) {
+            let began = now();
             let answer =
                 marker.severity.map(|_| answer(connection, pull, &thread.posts, &mut writers)).transpose()?.flatten();
-            thread.ours = Some(Posted { keys: marker.keys, severity: marker.severity, answer });
+            let read_at = writers.values().all(Option::is_some).then_some(began);
+            thread.ours = Some(Posted { keys: marker.keys, severity: marker.severity, answer, read_at });
         }
     }
     Ok(())
 }
 
+/// `writers` remembers who has write access, or that the forge would not say.
 fn answer(
     connection: &Connection,
     pull: &Pull,
     posts: &[Post],
-    writers: &mut HashMap<u64, bool>,
+    writers: &mut HashMap<u64, Option<bool>>,
 ) -> Result<Option<TeamMark>> {
     let Some((first, replies)) = posts.split_first() else { return Ok(None) };
     let reactions = if first.may_have_reactions { connection.forge.reactions(pull, first)? } else { Vec::new() };
@@ -72,13 +75,14 @@ fn answer(
         reactions.into_iter().map(|reaction| (reaction, None)).chain(replies).filter(|(it, _)| !it.by.is_bot).collect();
     answers.sort_by_key(|(answer, _)| answer.at);
     for (Reaction { by, mark, at }, words) in answers.into_iter().rev() {
-        let can_write =
-            match writers.get(&by.id).map_or_else(|| connection.forge.can_write(pull, &by), |known| Ok(*known)) {
-                Err(ForgeError::NotFound { .. } | ForgeError::Refused { status: 403, .. }) => false,
-                known => known?,
-            };
+        let ask = || connection.forge.can_write(pull, &by).map(Some);
+        let can_write = match writers.get(&by.id).map_or_else(ask, |known| Ok(*known)) {
+            Err(ForgeError::NotFound { .. }) => Some(false),
+            Err(ForgeError::Refused { status: 403, .. }) => None,
+            known => known?,
+        };
         writers.insert(by.id, can_write);
-        if can_write {
+        if can_write == Some(true) {
             return Ok(Some(TeamMark { mark, by: by.name, at, words }));
         }
     }
@@ -138,13 +142,13 @@ pub fn resolutions<'a>(review: &Review, threads: &'a [Thread]) -> Vec<(&'a Threa
 }
 
 /// The marks that bring `review` in line with the team's answers, each with its author. A later mark of the user's own
-/// holds, and one whose answer has been taken back goes.
+/// holds. One of the team's yields only to answers that were all read after it, and goes if it has been taken back.
 pub fn team_marks(review: &Review, threads: &[Thread]) -> Vec<(String, Annotation)> {
     let mark = |finding: &Finding| {
-        let answer = thread_of(review, finding, threads).and_then(|ours| ours.answer.as_ref());
+        let Posted { answer, read_at, .. } = thread_of(review, finding, threads)?;
         let last =
             finding.sources.iter().filter_map(|source| review.said.marked_by.get(&source.id)).max_by_key(|(_, at)| *at);
-        let from_team = last.filter(|(author, _)| author.starts_with('@'));
+        let from_team = last.filter(|(author, at)| author.starts_with('@') && Some(*at) < *read_at);
         let (author, mark, reason) = match answer {
             Some(answer)
                 if finding.mark != Some(answer.mark)

@@ -47,21 +47,4 @@ impl Repo {
         }
         Ok(all)
     }
-
-    pub fn is_ancestor(&self, commit: &str, of: &str) -> bool {
-        self.answer(&["merge-base", "--is-ancestor", commit, of]).is_some()
-    }
-
-    /// The ids and subjects of the last commits, merges aside.
-    pub fn subjects(&self, tip: &str, most: usize) -> Result<Vec<(String, String)>, GitError> {
-        let limit = format!("--max-count={most}");
-        let output =
-            self.output(&["rev-list", "--no-merges", "--no-commit-header", "--format=%H %s", &limit, tip, "--"])?;
-        let lines = String::from_utf8_lossy(&output);
-        Ok(lines
-            .lines()
-            .filter_map(|line| line.split_once(' '))
-            .map(|(id, subject)| (id.into(), subject.into()))
-            .collect())
-    }
 }

@@ -1,7 +1,7 @@
 //! Reads repositories. Only `fetch` writes to one.
 //!
 //! The git executable supplies refs and diffs, because libgit2 fails on reftable and is silently wrong on sparse
-//! checkouts and LFS. Only plumbing is run: it ignores the user's diff settings and never refreshes the index.
+//! checkouts and LFS. Diffs come from plumbing, which ignores the user's diff settings and never refreshes the index.
 //! libgit2 reads objects, which saves a process for each file.
 
 mod blame;

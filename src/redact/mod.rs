@@ -11,6 +11,7 @@ use std::collections::BTreeSet;
 use std::ops::{Deref, Range};
 use std::sync::{Arc, LazyLock};
 
+use aho_corasick::AhoCorasick;
 use regex::Regex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -47,22 +48,16 @@ impl<T> Redacted<T> {
 /// Hides what the patterns find, and also given values wherever they turn up.
 #[derive(Clone, Debug, Default)]
 pub struct Redactor {
-    known: Vec<Regex>,
+    known: Option<AhoCorasick>,
 }
 
 impl Redactor {
-    /// A redactor that also knows `credentials` and each secret of `change`.
-    pub fn new(change: &Change, credentials: impl IntoIterator<Item = String>) -> Self {
-        let mut values: BTreeSet<String> = credentials.into_iter().collect();
-        for hunk in change.files.iter().flat_map(|file| &file.hunks) {
-            let text = unmarked(hunk);
-            let found = find_secrets(&text).into_iter().filter(|secret| secret.is_plausible);
-            values.extend(found.flat_map(|secret| text[secret.range].lines()).map(|line| line.trim().to_owned()));
-        }
-        let mut values: Vec<_> = values.into_iter().filter(|value| value.len() >= SHORTEST_KNOWN).collect();
-        values.sort_by_key(|value| std::cmp::Reverse(value.len()));
-        let either = |values: &[String]| values.iter().map(|value| regex::escape(value)).collect::<Vec<_>>().join("|");
-        Self { known: values.chunks(200).filter_map(|some| Regex::new(&either(some)).ok()).collect() }
+    /// A redactor that also knows `values` and each secret of `files`.
+    pub fn new(files: &[Arc<FileDiff>], values: impl IntoIterator<Item = String>) -> Self {
+        let found = files.iter().flat_map(|file| &file.hunks).flat_map(|hunk| secrets_in(&unmarked(hunk)));
+        let values: BTreeSet<String> = found.chain(values).filter(|value| value.len() >= SHORTEST_KNOWN).collect();
+        let known = || AhoCorasick::new(&values).expect("a change within its limits has fewer than 2^31 states");
+        Self { known: (!values.is_empty()).then(known) }
     }
 
     pub fn text(&self, text: &str) -> Redacted<String> {
@@ -97,10 +92,11 @@ impl Redactor {
         redacted.old_path = file.old_path.as_ref().map(|path| self.hide(path).into_owned());
         for hunk in &mut redacted.hunks {
             // Headings are cut short, and half a secret matches no pattern.
-            let quote = hunk.heading.find(['"', '\'', '=']).filter(|_| hunk.heading.len() > 70);
+            let openings = [hunk.heading.find(['"', '\'', '=']), hunk.heading.find("://")];
+            let quote = openings.into_iter().flatten().min().filter(|_| hunk.heading.len() > 70);
             hunk.heading = self.hide(&hunk.heading[..quote.unwrap_or(hunk.heading.len())]).into_owned();
             let text = unmarked(hunk);
-            let hidden = if is_key_file(&file.path) {
+            let hidden = if holds_keys(file) {
                 hunk.heading.clear();
                 text.lines().map(key_files::hide_line).collect()
             } else {
@@ -141,7 +137,8 @@ impl Redactor {
     fn hide<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let mut ranges: Vec<Range<usize>> = find_secrets(text).into_iter().map(|secret| secret.range).collect();
         ranges.extend(secrets::key_material(text));
-        ranges.extend(self.known.iter().flat_map(|values| values.find_iter(text)).map(|found| found.range()));
+        ranges
+            .extend(self.known.iter().flat_map(|values| values.find_overlapping_iter(text)).map(|found| found.range()));
         if ranges.is_empty() {
             return Cow::Borrowed(text);
         }
@@ -157,6 +154,17 @@ impl Redactor {
         }
         Cow::Owned(hidden + &text[done..])
     }
+}
+
+/// The values in `text` that are worth hiding wherever else they turn up.
+pub fn secrets_in(text: &str) -> Vec<String> {
+    let found = find_secrets(text).into_iter().filter(|secret| secret.is_plausible);
+    found.flat_map(|secret| text[secret.range].lines()).map(|line| line.trim().to_owned()).collect()
+}
+
+/// Whether either side of `file` is a key file.
+pub fn holds_keys(file: &FileDiff) -> bool {
+    is_key_file(&file.path) || is_key_file(file.former_path())
 }
 
 /// For what comes from commits. In code an address stays, since it may be the very thing under review.

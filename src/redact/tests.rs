@@ -81,7 +81,7 @@ fn a_private_key_is_hidden_line_by_line() {
 #[test]
 fn a_secret_of_the_change_is_hidden_wherever_else_it_stands() {
     let change = change_of(&[("a.py", "-old\n+password = 'q8Zr2LmW5xT1'\n+connect('q8Zr2LmW5xT1')\n")]);
-    let redacted = Redactor::new(&change, []).change(&change).unwrap();
+    let redacted = Redactor::new(&change.files, []).change(&change).unwrap();
     let hunk = &redacted.files[0].hunks[0];
     assert_eq!(&*hunk.body, "-old\n+password = '[REDACTED]'\n+connect('[REDACTED]')\n");
     assert_eq!(hunk.id, change.files[0].hunks[0].id);

@@ -1,4 +1,4 @@
-//! The report as Markdown. Text from a change or a model stays text: it makes no link, image, heading or HTML.
+//! The report as Markdown. Text from a change or a model stays text: it makes no titled link, image, heading or HTML.
 
 use super::{standing, tally};
 use crate::contract::{HunkState, Report, count, printable};

@@ -16,9 +16,8 @@ pub fn task(report: &Report) -> Option<String> {
     let findings = findings.map(|finding| {
         let mut text = format!("{} ({}, {})\n\n{}\n\n", finding.place, finding.severity, finding.id, finding.claim);
         text.extend((!finding.evidence.is_empty()).then(|| format!("Evidence: {}\n\n", finding.evidence)));
-        text.extend(
-            finding.suggestion.iter().map(|code| format!("Suggested in place of those lines:\n\n{}", fenced(code))),
-        );
+        let whole = finding.suggestion.iter().filter(|code| !code.contains(crate::redact::PLACEHOLDER));
+        text.extend(whole.map(|code| format!("Suggested in place of those lines:\n\n{}", fenced(code))));
         text.extend(finding.note.iter().chain(&finding.mark_reason).map(|note| format!("My note: {note}\n\n")));
         text
     });

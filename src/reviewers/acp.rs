@@ -161,7 +161,8 @@ impl Client {
             }
             "usage_update" if update["cost"]["currency"] == "USD" => {
                 self.cost_usd = update["cost"]["amount"].as_f64().filter(|cost| *cost > 0.0);
-                Vec::new()
+                // At once, since a call that fails or is stopped never gets to its end.
+                vec![Native::Usage(Usage { cost_usd: self.cost_usd, ..Usage::default() })]
             }
             "tool_call_update"
             | "user_message_chunk"
@@ -215,7 +216,6 @@ impl Parser for Client {
     }
 }
 
-/// Agents differ on whether cached and reasoning tokens are part of input and output. Their totals tell.
 /// One that has sent its greeting.
 #[cfg(any(test, fuzzing))]
 pub(super) fn parser() -> Box<dyn Parser> {
@@ -225,6 +225,7 @@ pub(super) fn parser() -> Box<dyn Parser> {
     Box::new(client)
 }
 
+/// Agents differ on whether cached and reasoning tokens are part of input and output. Their totals tell.
 fn usage(said: &Value) -> Usage {
     let [input, output, total, read, written, reasoning] =
         ["/inputTokens", "/outputTokens", "/totalTokens", "/cachedReadTokens", "/cachedWriteTokens", "/thoughtTokens"]

@@ -52,9 +52,13 @@ pub fn credentials(config: &Config) -> Vec<String> {
     let detected = agents::ALL.iter().flat_map(|cli| cli.keys).filter_map(|(name, _)| environment::value(name));
     let mut values: Vec<String> =
         detected.chain(config.reviewers.iter().flat_map(|entry| secrets_of(entry.get_ref()))).collect();
-    let files = agents::ALL.iter().flat_map(|cli| cli.login_files()).filter(|file| file.settings.is_none());
-    for tokens in files.filter_map(|file| serde_json::from_slice(&std::fs::read(file.real).ok()?).ok()) {
-        tokens_in(&tokens, &mut values);
+    for file in agents::ALL.iter().flat_map(|cli| cli.login_files()) {
+        let text = std::fs::read_to_string(file.real).unwrap_or_default();
+        let variables = || {
+            let pairs = text.lines().filter_map(|line| line.split_once('='));
+            pairs.map(|(name, value)| (name, value.trim().trim_matches(['"', '\'']))).collect()
+        };
+        tokens_in(&agents::read_json(&text).unwrap_or_else(variables), false, &mut values);
     }
     values
 }
@@ -75,10 +79,11 @@ fn secrets_of(settings: &ReviewerSettings) -> Vec<String> {
     in_variables.chain(in_query.map(|(_, value)| value.into_owned())).collect()
 }
 
-fn tokens_in(login: &Value, found: &mut Vec<String>) {
+/// `are_tokens` says that the fields of `login` are tokens, whatever their names.
+fn tokens_in(login: &Value, are_tokens: bool, found: &mut Vec<String>) {
     for (name, value) in login.as_object().into_iter().flatten() {
-        let is_token = is_key(name) || ["access", "refresh"].contains(&name.as_str());
+        let is_token = are_tokens || is_key(name) || ["access", "refresh"].contains(&name.as_str());
         found.extend(value.as_str().filter(|value| is_token && value.len() >= 16).map(str::to_owned));
-        tokens_in(value, found);
+        tokens_in(value, name.ends_with("Tokens") || name.ends_with("_tokens"), found);
     }
 }

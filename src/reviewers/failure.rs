@@ -43,14 +43,16 @@ impl Failure {
 
     /// Agents tell their faults in prose, so the cause is read from that where it is not known.
     pub(super) fn diagnosed(self) -> Self {
-        static SIGNS: LazyLock<[(Regex, Cause); 3]> = LazyLock::new(|| {
+        static SIGNS: LazyLock<[(Regex, Cause); 4]> = LazyLock::new(|| {
             let signs = [
-                (r"\b401\b|not logged in|api.key|authenticat|auth (method|type)|unauthorized", Cause::Login),
+                (r"\b401\b|not logged in", Cause::Login),
                 (r"usage limit|insufficient.quota|credit balance|output.token", Cause::Other),
                 (
                     r"\b(429|50[0234]|529)\b|rate.limit|overloaded|disconnected|connection (reset|closed)|finish.reason",
                     Cause::Passing(None),
                 ),
+                // Last, since a rate limit often names the key that has reached it.
+                (r"api.key|authenticat|auth (method|type)|unauthorized", Cause::Login),
             ];
             signs.map(|(pattern, cause)| (Regex::new(&format!("(?i){pattern}")).expect("the pattern is valid"), cause))
         });
@@ -58,5 +60,16 @@ impl Failure {
         let cause = found.map_or(self.cause, |(_, cause)| *cause);
         let is_limited = matches!(cause, Cause::Passing(_)) && self.reason.to_lowercase().contains("rate limit");
         Self { cause, is_unbilled: self.is_unbilled || cause == Cause::Login || is_limited, ..self }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rate_limit_that_names_a_key_is_no_failed_login() {
+        let causes = ["429 rate limit for api_key", "invalid API key"].map(|said| Failure::new(said).diagnosed().cause);
+        assert_eq!(causes, [Cause::Passing(None), Cause::Login]);
     }
 }

@@ -23,7 +23,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 const LONGEST_ANSWER: u64 = 128_000;
 
 /// What a server may refuse, and is then asked without.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 struct Extras<'a> {
     schema: Option<&'a Value>,
     most_tokens: Option<u64>,
@@ -80,14 +80,20 @@ impl ChatReviewer {
     }
 
     async fn open(&self, prompt: &str, extras: Extras<'_>, listener: &mut Listener<'_>) -> Result<Response, Failure> {
-        let mut response = self.post(prompt, extras).await?;
-        let is_invalid = [StatusCode::BAD_REQUEST, StatusCode::UNPROCESSABLE_ENTITY].contains(&response.status());
-        if is_invalid && (extras.schema.is_some() || extras.most_tokens.is_some()) {
-            response = self.post(prompt, Extras::default()).await?;
-            if extras.schema.is_some() && response.status().is_success() {
-                listener
-                    .take(Native::Warning("its server refuses a schema, so corrections are not held to one".into()))?;
+        let mut tries = vec![extras, Extras { schema: None, ..extras }, Extras::default()];
+        tries.dedup();
+        let (mut response, mut taken) = (self.post(prompt, extras).await?, extras);
+        for fewer in tries.into_iter().skip(1) {
+            if [StatusCode::BAD_REQUEST, StatusCode::UNPROCESSABLE_ENTITY].contains(&response.status()) {
+                (response, taken) = (self.post(prompt, fewer).await?, fewer);
             }
+        }
+        let losses = [
+            (taken.schema != extras.schema, "a schema, so corrections are not held to one"),
+            (taken.most_tokens != extras.most_tokens, "a limit on tokens, so unseen reasoning can pass the budget"),
+        ];
+        for (_, what) in losses.into_iter().filter(|(is_lost, _)| *is_lost && response.status().is_success()) {
+            listener.take(Native::Warning(format!("its server refuses {what}")))?;
         }
         if response.status().is_success() { Ok(response) } else { Err(self.refusal(response).await) }
     }

@@ -86,7 +86,8 @@ impl RecordReader {
                     found.push(Found::Garbled(rest[..end].to_owned()));
                     self.blamed = self.from + object.len().max(1);
                 }
-                self.from += 1;
+                // A record may begin inside a broken one. To look for it at each level of a bottomless one is slow.
+                self.from += if scan.depth > DEEPEST_NESTING { object.len() } else { 1 };
             } else {
                 return found;
             }
@@ -132,7 +133,7 @@ pub fn finding_in_prose(message: &str) -> Option<Found> {
 
 fn is_meant_as_record(text: &str) -> bool {
     static SIGNS: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?i)type["']?\s*:\s*["']?(?:finding|stance|ruling)|["'](?:claim|severity)["']\s*:"#)
+        Regex::new(r#"(?i)type["']?\s*:\s*["']?(?:finding|stance|ruling)|["'](?:claim|severity|quote|line_start|evidence)["']\s*:"#)
             .expect("the pattern is valid")
     });
     SIGNS.is_match(text)
@@ -212,6 +213,7 @@ mod tests {
             r#"{"type":"finding","claim":"x","#,
             r#"{"type":"finding","claim":"x",}"#,
             "{'type': 'finding', 'claim': 'x'}",
+            "{\n\"path\": \"a.py\",\n\"quote\": \"f(\"x\")\",\n\"severity\": \"critical\"\n}",
             "{\n  type: \"finding\",\n}",
         ] {
             assert_eq!(kinds([broken, "\n", COVERAGE]), ["garbled", "coverage"], "{broken}");

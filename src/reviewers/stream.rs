@@ -89,7 +89,7 @@ pub(super) struct Listener<'a> {
     ended: Option<Result<(), Failure>>,
     /// Two lines of stderr: the last, and the error or whatever else came before it.
     complaints: Vec<String>,
-    /// A model's message under way, and what its last one said in prose that should have been a record.
+    /// The message under way, and the last thing that was said in prose that should have been a record.
     message: String,
     in_prose: Option<Found>,
     has_findings: bool,
@@ -204,16 +204,14 @@ impl<'a> Listener<'a> {
         match meaning {
             Native::Text(piece) => {
                 self.transcript.answer(&piece);
-                self.message.push_str(if self.parser.is_some() { &piece } else { "" });
+                self.message.push_str(&piece);
                 found = self.reader.push(&piece);
             }
             Native::Aside(_) => {}
             Native::MessageEnd => {
                 self.transcript.end_message();
                 found = self.reader.finish();
-                if !self.message.trim().is_empty() {
-                    self.in_prose = finding_in_prose(&std::mem::take(&mut self.message));
-                }
+                self.in_prose = finding_in_prose(&std::mem::take(&mut self.message)).or(self.in_prose.take());
             }
             Native::Restart => (self.reader, self.message) = Default::default(),
             Native::Retracted => (self.out)(Output::Retracted),

@@ -270,13 +270,12 @@ impl<'a> Escapes<'a> {
                     place: escape.place.clone(),
                     text,
                     cleared_by: escape.cleared_by.clone(),
+                    hunk: None,
                 };
                 Annotation::Miss { id: escape.commit.clone(), miss: holds.then_some(miss) }
             }
         };
-        self.store.annotate(entry.series, &Redactor::default().value(vec![annotation])?)?;
-        let review = self.store.review(&entry)?;
-        crate::engine::publish(self.store, &review)
+        crate::engine::annotate(self.store, &entry, None, vec![annotation]).map(drop)
     }
 
     fn review(&self, run: &RunId) -> Result<Review, StoreError> {

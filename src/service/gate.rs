@@ -60,6 +60,8 @@ impl Gate {
     pub fn tell(&self, forges: &Forges) -> Result<Vec<String>, UserError> {
         let Self { info, escalated, .. } = self;
         let Some(pull) = &info.pull else { return Ok(Vec::new()) };
+        // First, so that no fault below leaves an earlier success standing.
+        forges.set_status(&pull.heading, self.status, &self.description)?;
         let mut notes = Vec::new();
         if let Some(root) = info.root.as_ref().filter(|_| !escalated.is_empty()) {
             let owners =
@@ -68,7 +70,7 @@ impl Gate {
             let refused = forges.ask_for_review(&pull.heading, &Vec::from_iter(names))?;
             notes.extend(refused.first().map(|_| format!("could not ask {} for a review", refused.join(", "))));
         }
-        forges.set_status(&pull.heading, self.status, &self.description)?;
+
         Ok(notes)
     }
 }

@@ -3,6 +3,7 @@
 mod escapes;
 mod gate;
 mod inbox;
+mod queue;
 mod server;
 mod trial;
 mod watch;
@@ -10,7 +11,8 @@ mod watch;
 mod workers;
 
 pub use escapes::{Escape, Escapes};
-pub use inbox::{Desk, Entry, Inbox, Queue, Steering};
+pub use inbox::{Entry, Inbox};
+pub use queue::{Desk, Queue, Steering};
 pub use server::{Access, Server};
 pub use trial::{Standings, Tally, Trial, TrialCase};
 pub use watch::Watcher;

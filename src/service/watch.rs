@@ -76,6 +76,7 @@ impl Watcher<'_> {
                 Status::Error,
                 "the review has failed again and again; an operator must look",
             );
+            store.set_told(job, &gate::subject(pull))?;
         }
         let mut ending = worked.unwrap_or_else(|error| {
             let state = if delay.is_some() { JobState::Waiting } else { JobState::Failed };
@@ -130,7 +131,8 @@ impl Watcher<'_> {
                 }
                 Subject::Change {
                     selection: engine::selection_of(opened, Selection::default()),
-                    start: Start::OrResume,
+                    // A reply or a failed post brings a head up again, and settings that have changed since must not make that cost.
+                    start: if job.detail.is_some() { Start::OrResumeAny } else { Start::OrResume },
                 }
             }
         };
@@ -181,7 +183,7 @@ impl Watcher<'_> {
         if receipt.verdict == Verdict::RequestChanges {
             store.set_approved(entry.series, false)?;
         }
-        let mut said = vec![format!("posted {}", receipt.contents())];
+        let mut said = [vec![format!("posted {}", receipt.contents())], receipt.notices].concat();
         if let Some(gate) = gate?.filter(|gate| job.told.as_ref() != Some(&gate.key())) {
             said.extend(gate.tell(self.forges)?);
             store.set_told(job, &gate.key())?;

@@ -18,6 +18,7 @@ impl Store {
         series: SeriesId,
         annotations: &Redacted<Vec<Annotation>>,
     ) -> Result<()> {
+        let is_author = author.starts_with(['@', '~']) && may_be_author(author, &self.author_of(series)?);
         self.write(|db| {
             for annotation in annotations.iter() {
                 db.execute(
@@ -26,11 +27,11 @@ impl Store {
                 )?;
                 if let Annotation::Mark { sources, mark, .. } = annotation {
                     let (mark, seq) = mark.map(|mark| (mark.to_string(), db.last_insert_rowid())).unzip();
+                    // What is learned stays with someone else's accept, whatever a pull request's author says to it.
+                    let sql = "UPDATE raw_finding SET mark = ?1, marked_in = ?2 WHERE id = ?3 AND NOT (?4 AND EXISTS (\
+                               SELECT 1 FROM annotation WHERE seq = marked_in AND author != ?5 AND mark IN ('accept', 'caused-bug')))";
                     for source in sources {
-                        db.execute(
-                            "UPDATE raw_finding SET mark = ?, marked_in = ? WHERE id = ?",
-                            (&mark, seq, source.as_str()),
-                        )?;
+                        db.execute(sql, (&mark, seq, source.as_str(), is_author && can_weaken(annotation), author))?;
                     }
                 }
             }

@@ -27,7 +27,7 @@ pub struct Balance {
 
 impl Store {
     pub fn ledger<'a>(&'a mut self, run: &'a RunId, series: SeriesId, change: &'a ChangeInfo) -> Result<Ledger<'a>> {
-        let part = change.base.as_deref().filter(|_| change.is_on_default_branch).unwrap_or_default();
+        let part = super::series::part(change).unwrap_or_default();
         Ok(Ledger { db: self.db.transaction_with_behavior(TransactionBehavior::Immediate)?, run, series, part })
     }
 

@@ -1,13 +1,15 @@
 //! SQLite, and the plain files of each run.
 //!
-//! Any number of processes share one store. A write is on disk before its method returns, and takes only redacted
-//! values.
+//! Any number of processes share one store. A write is on disk before its method returns. Those to the two logs take
+//! only redacted values.
 
 mod annotations;
 mod bell;
+mod escapes;
 mod events;
 mod files;
 mod ledger;
+mod lessons;
 mod memory;
 mod pruning;
 mod queue;
@@ -23,9 +25,10 @@ use std::time::Duration;
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 use rusqlite_migration::{M, Migrations};
 
+pub use escapes::ReviewedFile;
 pub use files::{RunFolder, RunLock};
 pub use ledger::{HoldId, Ledger};
-pub use memory::{PastFinding, ReviewedFile};
+pub use memory::PastFinding;
 pub use queue::{Ending, Job, JobState};
 pub use runs::{RunEntry, SeriesId};
 pub use scores::Scope;

@@ -6,7 +6,8 @@ use super::{Result, Store};
 use crate::contract::RunId;
 
 impl Store {
-    /// The runs from before `day`, but for those that are alive and those whose findings a kept run carries.
+    /// The runs from before `day`, but for those that are alive, the latest of each open pull request, and those whose
+    /// findings a kept run carries.
     pub fn prunable(&self, day: &str) -> Result<Vec<RunId>> {
         let mut old = self.db.prepare("SELECT id FROM whole_run WHERE date(started_at / 1000, 'unixepoch') < ?")?;
         let mut old = ids(&mut old, day)?;
@@ -14,7 +15,9 @@ impl Store {
         let mut unneeded = self.db.prepare(
             "WITH RECURSIVE old (id) AS (SELECT value FROM json_each(?)), kept (id) AS (\
                  SELECT id FROM whole_run WHERE id NOT IN old \
-                 UNION SELECT run FROM raw_finding JOIN kept ON last_run = kept.id\
+                 UNION SELECT id FROM run WHERE number IN (\
+                     SELECT max(number) FROM run JOIN series ON series.id = series WHERE state = 'open' GROUP BY series\
+                 ) UNION SELECT run FROM raw_finding JOIN kept ON last_run = kept.id\
              ) SELECT id FROM old WHERE id NOT IN kept",
         )?;
         ids(&mut unneeded, &serde_json::to_string(&old)?)

@@ -80,8 +80,8 @@ impl Store {
     }
 
     /// The latest run of this revision by this panel.
-    pub fn run_of(&self, series: SeriesId, revision: &str, panel: &str) -> Result<Option<RunEntry>> {
-        let clause = "WHERE series = ? AND revision = ? AND panel = ? ORDER BY number DESC LIMIT 1";
+    pub fn run_of(&self, series: SeriesId, revision: &str, panel: Option<&str>) -> Result<Option<RunEntry>> {
+        let clause = "WHERE series = ? AND revision = ? AND panel = coalesce(?, panel) ORDER BY number DESC LIMIT 1";
         Ok(self.entries(clause, (series.0, revision, panel))?.pop())
     }
 
@@ -99,6 +99,11 @@ impl Store {
             .db
             .execute(sql, (serde_json::to_string(&**info)?, &info.title, run.as_str(), &info.revision))
             .map(drop)?)
+    }
+
+    /// Whether the id is taken, if only in a run that was pruned.
+    pub fn has_finding(&self, finding: &FindingId) -> Result<bool> {
+        Ok(self.db.prepare_cached("SELECT 1 FROM raw_finding WHERE id = ?")?.exists([finding.as_str()])?)
     }
 
     /// The latest run that has this finding.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use rusqlite::{OptionalExtension, params};
 
 use super::{Result, SeriesId, Store};
-use crate::contract::{ChangeInfo, FindingId, RunId};
+use crate::contract::{ChangeInfo, FindingId, Project, PullHeading, RunId};
 use crate::synthesis::Ancestry;
 
 /// The runs that count: the last hundred. The default branch never ends, so there only those of the same base do.
@@ -22,7 +22,7 @@ pub struct Receipt {
     pub findings: Vec<FindingId>,
 }
 
-fn part(info: &ChangeInfo) -> Option<&str> {
+pub(super) fn part(info: &ChangeInfo) -> Option<&str> {
     info.base.as_deref().filter(|_| info.is_on_default_branch)
 }
 
@@ -108,6 +108,20 @@ impl Store {
 
     pub fn set_approved(&self, series: SeriesId, is_approved: bool) -> Result<()> {
         Ok(self.db.execute("UPDATE series SET is_approved = ? WHERE id = ?", (is_approved, series.0)).map(drop)?)
+    }
+
+    /// The reviewed pull requests of `project` that were open when they were last seen.
+    pub fn last_seen_open(&self, project: &Project) -> Result<Vec<u32>> {
+        let mut select = self.db.prepare_cached(
+            "SELECT CAST(substr(series.key, 6) AS INTEGER) FROM series JOIN repository ON repository.id = repository \
+             WHERE repository.key = ? AND state = 'open'",
+        )?;
+        Ok(select.query_map([project.key()], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?)
+    }
+
+    pub fn note_state(&self, pull: &PullHeading) -> Result<()> {
+        let sql = "UPDATE series SET state = ?1 WHERE key = ?2 AND repository = (SELECT id FROM repository WHERE key = ?3) AND state IS NOT ?1";
+        Ok(self.db.execute(sql, (pull.state.to_string(), pull.id.series(), pull.id.project.key())).map(drop)?)
     }
 
     /// The pack that each detected seat has led with in this series, and why.

@@ -52,7 +52,7 @@ impl Language {
             "py" | "pyi" => Self::Python,
             "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts" | "vue" | "svelte" => Self::Javascript,
             "go" => Self::Go,
-            "java" | "kt" => Self::Java,
+            "java" | "kt" | "kts" => Self::Java,
             "sh" | "bash" | "zsh" => Self::Shell,
             "md" | "mdx" | "rst" | "txt" | "adoc" | "po" => Self::Prose,
             _ => Self::Other,

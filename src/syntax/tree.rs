@@ -65,7 +65,7 @@ impl<'a> Tree<'a> {
 
     /// Python's grammar takes an empty block, a stray indent and a `return` outside any function.
     fn misindented<'t>(&self, node: Node<'t>) -> Option<Node<'t>> {
-        let is_module = node.parent().is_none();
+        let is_module = node.id() == self.tree.root_node().id();
         if node.kind() != "block" && !is_module {
             return None;
         }

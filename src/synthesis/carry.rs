@@ -85,7 +85,7 @@ impl Carrier<'_> {
         {
             let Some(renamed) = tracer.successor(file).filter(|now| now.path != file.path) else { continue };
             let seen = file.hunks.iter().filter(|hunk| last.said.seen.contains(&hunk.id));
-            let hunks: Vec<HunkId> = seen.flat_map(|hunk| tracer.equals(hunk.id)).collect();
+            let hunks = tracer.equals(file, &seen.collect::<Vec<_>>());
             annotations.extend((!hunks.is_empty()).then_some((None, Annotation::Seen { hunks, seen: true })));
             for placed in last.said.comments.values().filter(|placed| placed.place.path == file.path) {
                 let mut comment = placed.comment.clone();
@@ -107,9 +107,11 @@ impl Carrier<'_> {
 
     fn changed(&self) -> Vec<HunkId> {
         let (tracer, index) = (self.tracer(self.ancestry.baseline), &self.now.index);
-        let before = tracer.then.index.all().map(|hunk| tracer.then.index.hunk(hunk).id);
-        let kept: HashSet<HunkId> =
-            before.flat_map(|id| index.number(id).map_or_else(|| tracer.equals(id), |_| vec![id])).collect();
+        let kept = |file: &Arc<FileDiff>| {
+            let (same, gone): (Vec<_>, Vec<_>) = file.hunks.iter().partition(|hunk| index.number(hunk.id).is_some());
+            [same.iter().map(|hunk| hunk.id).collect(), tracer.equals(file, &gone)].concat()
+        };
+        let kept: HashSet<HunkId> = tracer.then.index.files().iter().flat_map(kept).collect();
         index.all().map(|hunk| index.hunk(hunk).id).filter(|id| !kept.contains(id)).collect()
     }
 
@@ -220,7 +222,11 @@ impl Carrier<'_> {
         let (position, _) = *self.ancestry.sources.get(&rejection.id).filter(|(_, own)| *own == last)?;
         let (then, tracer) = (&self.ancestry.runs[position], self.tracer(position));
         let mut rejection = Rejection::clone(then.findings.rejected.iter().find(|own| own.id == rejection.id)?);
-        rejection.fault.hunks = rejection.fault.hunks.iter().flat_map(|hunk| tracer.equals(*hunk)).collect();
+        rejection.fault.hunks = {
+            let (index, hunks) = (&tracer.then.index, rejection.fault.hunks.iter());
+            let numbers = hunks.filter_map(|hunk| index.number(*hunk));
+            numbers.flat_map(|hunk| tracer.equals(index.file(hunk), &[index.hunk(hunk)])).collect()
+        };
         let holds = !rejection.fault.hunks.is_empty()
             && (rejection.fault.severity == Severity::Critical || (self.is_needed)(&rejection.id));
         holds.then(|| ReviewEvent::RejectionCarried { rejection: Arc::new(rejection) })

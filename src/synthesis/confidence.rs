@@ -16,7 +16,7 @@ const PER_LATENESS: f64 = -0.65;
 const PER_UPKEEP: f64 = -0.8;
 const PER_DETAIL: f64 = 0.4;
 /// What a second persona adds, as a share of a second family.
-const KIN: f64 = 0.35;
+pub(super) const KIN: f64 = 0.35;
 
 /// What is known of a finding without any mark.
 #[derive(Clone, Copy, Debug, Serialize)]

@@ -145,8 +145,7 @@ impl Review {
     fn judge(&self, debate: &Debate) -> Option<&Seat> {
         let models = || self.roster.seats.iter().filter(|seat| seat.is_model());
         let named = models().find(|seat| Some(&seat.name) == self.policy.judge.as_ref());
-        let is_kin =
-            |seat: &Seat| seat.family.as_ref().is_some_and(|family| self.info.author_families.contains(family));
+        let is_kin = |seat: &Seat| seat.is_of(&self.info.author_families);
         let is_fit = |seat: &&Seat| !is_kin(seat) && self.roster.status(seat).0 == ReviewerStatus::Done;
         let (sides, raiser) = (debate.sides(u32::MAX), &debate.lead.origin.reviewer);
         // Of those that took a side, one that is for it errs on the safe side.

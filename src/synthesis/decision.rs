@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use super::Review;
 use crate::contract::{
-    Category, Decision, Family, Finding, HunkState, Mark, ReviewerStatus, Seat, Severity, Vote, count, one_line,
+    Category, Comment, Decision, Family, Finding, HunkState, Mark, Miss, ReviewerStatus, Seat, Severity, Vote, count,
+    one_line,
 };
 
 /// A reason names this many files or findings, and counts the rest.
@@ -72,8 +73,12 @@ impl Review {
             Some((Decision::RequestChanges, format!("{} standing", count(standing.len(), "finding"))))
         } else {
             let comments = self.said.comments.values().map(|placed| &placed.comment);
-            let bugs =
-                comments.filter(|comment| comment.revision == self.info.revision && self.is_bug(comment)).count();
+            let stands = |comment: &&Comment| {
+                let is_unchanged = |miss: &Miss| miss.hunk.is_some_and(|hunk| self.index.number(hunk).is_some());
+                let miss = self.said.misses.get(comment.id.as_str());
+                miss.is_some_and(|miss| comment.revision == self.info.revision || is_unchanged(miss))
+            };
+            let bugs = comments.filter(stands).count();
             (bugs > 0).then(|| (Decision::RequestChanges, format!("{} marked as a bug", count(bugs, "comment"))))
         }
     }

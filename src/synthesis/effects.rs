@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 
+use super::confidence::KIN;
 use super::debates::{Consent, Debate};
 use crate::contract::{Category, Finding, Judgement, Mark, Message, Position, ReviewerName, Seat, Severity};
 
@@ -11,8 +12,6 @@ use crate::contract::{Category, Finding, Judgement, Mark, Message, Position, Rev
 const STANCE: f64 = 0.65;
 const WITHDRAWAL: f64 = 1.3;
 const RULING: f64 = 1.5;
-/// What a second persona of one family adds, as a share of the first.
-const KIN: f64 = 0.35;
 
 pub fn is_critical_security(finding: &Finding) -> bool {
     finding.severity == Severity::Critical && finding.is_about(Category::SECURITY)
@@ -34,7 +33,7 @@ pub fn apply(finding: &mut Finding, debate: &Debate, seats: &[Seat], is_regraded
         sides.iter().filter_map(|(name, message)| Some(((*name).clone(), debate.accepted(message)?))).collect();
     let mut undebated =
         finding.sources.iter().filter(|source| is_shielded || !debate.sources.contains(&source.id)).peekable();
-    let can_weaken = undebated.peek().is_none() && !finding.mark.is_some_and(Mark::upholds);
+    let can_weaken = undebated.peek().is_none() && !is_regraded && !finding.mark.is_some_and(Mark::upholds);
     backers.extend(undebated.map(|source| (source.origin.reviewer.clone(), raised)));
     let (least, most) = (backers.values().min().copied(), backers.values().max().copied());
     finding.severity = match (least, most, debate.consent()) {

@@ -1,5 +1,7 @@
 //! The kinds of finding that people in one repository keep calling false.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::terms::{Terms, are_alike, terms};
@@ -24,6 +26,15 @@ pub struct Mute {
     wordings: Vec<Terms>,
     #[serde(skip)]
     ratings: Vec<(String, Severity)>,
+}
+
+impl Mute {
+    /// Its claim, after the ratings that it holds for.
+    pub fn rated(&self) -> String {
+        let ratings: BTreeSet<_> =
+            self.ratings.iter().map(|(category, severity)| format!("{category} {severity}")).collect();
+        format!("({}) {}", Vec::from_iter(ratings).join(", "), self.claim)
+    }
 }
 
 #[derive(Clone, Debug, Default)]

@@ -60,8 +60,7 @@ impl Review {
                 && seat.is_model()
                 && self.roster.status_in(seat, |task| task.hearing.is_none()).0 == ReviewerStatus::Done
         };
-        let is_kin =
-            |seat: &Seat| seat.family.as_ref().is_some_and(|family| self.info.author_families.contains(family));
+        let is_kin = |seat: &Seat| seat.is_of(&self.info.author_families);
         self.roster.seats.iter().filter(is_fit).min_by_key(|seat| (is_kin(seat), !finding.is_from(&seat.name)))
     }
 

@@ -222,7 +222,8 @@ impl Review {
     pub fn miss(&self, comment: &CommentId) -> Option<Miss> {
         let placed = self.said.comments.get(comment)?;
         let (place, text) = (placed.place.clone(), placed.comment.text.clone());
-        Some(Miss { run: self.run.clone()?, place, text, cleared_by: self.cleared_by(placed.hunk?) })
+        let (hunk, cleared_by) = (Some(self.index.hunk(placed.hunk?).id), self.cleared_by(placed.hunk?));
+        Some(Miss { run: self.run.clone()?, place, text, cleared_by, hunk })
     }
 
     pub fn is_seen(&self, hunk: usize) -> bool {

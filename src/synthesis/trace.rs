@@ -59,9 +59,10 @@ impl Tracer<'_> {
         let files = || self.now.index.files().iter().map(|file| &**file);
         let renamed = || files().find(|own| own.former_path() == file.former_path());
         // Git sees no rename of a file that the base never had, nor of one that was edited too much.
-        let lines: HashSet<&str> = added(file).collect();
-        let is_newcomer = |own: &&FileDiff| self.then.index.files().iter().all(|known| known.path != own.path);
         let alike = || {
+            let lines: HashSet<&str> = added(file).collect();
+            let known: HashSet<&str> = self.then.index.files().iter().map(|known| &*known.path).collect();
+            let is_newcomer = |own: &&FileDiff| !known.contains(&*own.path);
             let shared =
                 files().filter(is_newcomer).map(|own| (added(own).filter(|line| lines.contains(line)).count(), own));
             shared
@@ -74,15 +75,20 @@ impl Tracer<'_> {
         match kept {
             Some(kept) if !is_gone(&kept) => Some(kept),
             Some(kept) => alike().or(Some(kept)),
-            None => renamed().or_else(|| alike().filter(|_| self.has_whole_view())),
+            None => renamed().or_else(|| self.has_whole_view().then(alike)?),
         }
     }
 
-    /// The hunks of the present change that are what `hunk` was. There are several where it has twins.
-    pub fn equals(&self, hunk: HunkId) -> Vec<HunkId> {
-        let Some(number) = self.then.index.number(hunk) else { return Vec::new() };
-        let hunks = self.successor(self.then.index.file(number)).into_iter().flat_map(|file| &file.hunks);
-        hunks.filter(|own| own.body == self.then.index.hunk(number).body).map(|own| own.id).collect()
+    /// The hunks of the present change that are what these of `file` were. There are more where they have twins.
+    pub fn equals(&self, file: &FileDiff, hunks: &[&Hunk]) -> Vec<HunkId> {
+        let bodies: HashSet<&str> = hunks.iter().map(|hunk| &*hunk.body).collect();
+        let successor = (!bodies.is_empty()).then(|| self.successor(file)).flatten();
+        successor
+            .iter()
+            .flat_map(|file| &file.hunks)
+            .filter(|own| bodies.contains(&*own.body))
+            .map(|own| own.id)
+            .collect()
     }
 
     /// `fixes` are the suggestions that would settle it.

@@ -322,6 +322,17 @@ fn on_demand_a_debate_waits_for_its_key_and_takes_my_question() {
 }
 
 #[test]
+fn to_grade_a_refuted_critical_as_a_warning_leaves_it_standing() {
+    let world = court(&graded("critical", "correctness"), SPLIT, "rule rejected");
+    let mut terminal = Terminal::open(&world, "");
+    terminal.see("INCOMPLETE");
+    terminal.see("jay rejected it");
+    terminal.press("n:severity warning\r");
+    terminal.see("Graded as a warning");
+    assert_eq!(column(&world.json("show --check", 1), "findings", "status"), ["open"]);
+}
+
+#[test]
 fn the_council_has_five_seats_and_a_team_can_seat_its_own_persona() {
     let world = World::new();
     world.panel("rules = false", &[("ann", "cover"), ("oli", "cover")]);

@@ -89,3 +89,25 @@ fn many_processes_share_one_new_store() {
     assert!(processes.into_iter().all(|mut process| process.wait().unwrap().success()));
     assert_eq!(column(&world.json("runs", 0), "runs", "run").len(), 6);
 }
+
+#[test]
+fn a_critical_in_prose_is_no_clearance() {
+    let world = World::new();
+    world.panel("quorum = 1", &[("ann", "echo 'CRITICAL: shop/cart.py can go negative'; cover")]);
+    assert_eq!(world.json("review --check", 3)["decision"], "incomplete");
+}
+
+#[test]
+fn a_benched_reviewer_returns_when_another_cannot_even_start() {
+    let world = World::new();
+    world.panel("", &[("ann", "cover"), ("oli", "cover"), ("gus", "cover")]);
+    world.edit(
+        "state/config.toml",
+        "'gus'\nagent = 'command'\ncommand = ['sh'",
+        "'gus'\nagent = 'command'\ncommand = ['missing'",
+    );
+    assert_eq!(
+        column(&world.json("review --author ann", 3), "reviewers", "status"),
+        ["done", "done", "failed", "done"]
+    );
+}

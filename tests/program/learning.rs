@@ -42,7 +42,7 @@ fn three_false_positives_mute_the_next_until_that_is_lifted_and_never_against_tw
         world.requests("ann")[3]["prompt"]
             .as_str()
             .unwrap()
-            .contains("only if it is critical:\nThe total can go negative")
+            .contains("or of another category:\n(correctness warning) The total can go negative")
     );
     world.panel("", &[("ann", &(raises(json!({"category": "security"})) + "cover"))]);
     assert_eq!(round(&world, "none")["status"], "open");
@@ -155,6 +155,8 @@ fn my_comment_marked_as_a_bug_counts_against_those_who_cleared_its_hunk() {
     terminal.press("l");
     terminal.see("Known bugs, by model");
     assert_eq!(column(&world.json("stats", 0), "reviewers", "known_bugs"), ["1", "1", "0"]);
+    world.commit(&[("shop/text.py", "GREETING = 'Hi'\n")]);
+    assert_eq!(world.json("review --check", 1)["decision"], "request-changes", "a push elsewhere mends nothing");
     assert_eq!(
         world.json(&format!("mark {} none", column(&world.latest(), "comments", "id")[0]), 0)["decision"],
         "approve"

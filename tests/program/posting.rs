@@ -175,6 +175,8 @@ fn people_with_write_access_can_overrule_a_finding_and_take_that_back() {
         forge.state().notes[cart].thumbs.clear();
         forge.world.json("post", 0);
         assert_eq!(column(&forge.world.latest(), "findings", "mark"), ["null", "dismiss"]);
+        forge.state().notes[text].author = "stranger".into();
+        assert_eq!(check(1), ["null", "dismiss"], "answers that cannot be seen have not been taken back");
     });
 }
 

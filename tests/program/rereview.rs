@@ -265,7 +265,7 @@ fn the_cockpit_applies_undoes_notices_the_edit_and_shows_what_changed() {
     terminal.see("2 hunks changed, 1 fixed. Reused 2 of 3 readings");
     terminal.press("d");
     terminal.see("ONLY CHANGES");
-    assert!(terminal.text().contains("· fixed") && !terminal.text().contains("Welcome"), "{}", terminal.text());
+    eventually(|| terminal.text(), || terminal.text().contains("· fixed") && !terminal.text().contains("Welcome"));
     terminal.see("NO FINDINGS");
     terminal.press(":rerun ann\r");
     eventually(|| terminal.text(), || world.latest()["since"]["reused_readings"] == 0);

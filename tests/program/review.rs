@@ -118,3 +118,37 @@ fn a_run_without_a_voter_says_so_and_passes_no_check() {
         ran.stdout
     );
 }
+
+#[test]
+fn a_resumed_run_and_a_later_mark_hide_what_the_first_run_hid() {
+    for commits in [true, false] {
+        let world = World::new();
+        world.git("checkout -q main");
+        world.commit(&[("notes.txt", "Log in with q8Zr2LmW5xT1\n")]);
+        world.git("checkout -qb keys");
+        let files = [("keys.py", "password = 'q8Zr2LmW5xT1'\n")];
+        if commits {
+            world.commit(&files)
+        } else {
+            world.write(&files)
+        }
+        world.panel("", &[("ann", "cat $(field checkout)/notes.txt >> $0.notes; exit 1")]);
+        let report = world.json(if commits { "review HEAD" } else { "review" }, 3);
+        world.json(&format!("review --resume {}", report["run"].as_str().unwrap()), 3);
+        assert_eq!(world.read("ann.notes"), "Log in with [REDACTED]\n".repeat(2));
+        world.json(&format!("mark {} accept --reason q8Zr2LmW5xT1", column(&report, "findings", "id")[0]), 0);
+        assert_eq!(column(&world.latest(), "findings", "mark_reason"), ["[REDACTED]"]);
+    }
+}
+
+#[test]
+fn a_key_file_is_still_one_under_its_new_name() {
+    let world = World::new();
+    let rest = "A=1\nB=2\nC=3\nD=4\nE=5\nF=6\nG=7\nH=8\nI=9\n";
+    world.commit(&[(".env", &format!("{rest}DB=horse\n"))]);
+    world.git("mv .env .env.example");
+    world.commit(&[(".env.example", &format!("{rest}DB=\n"))]);
+    world.panel("", &[("ann", "cover")]);
+    let report = world.json("review HEAD", 0);
+    assert_eq!([column(&report, "files", "status"), column(&report, "files", "skipped")], [["renamed"], ["key file"]]);
+}

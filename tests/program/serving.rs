@@ -221,6 +221,17 @@ fn after_a_kill_only_what_is_unfinished_runs_and_a_late_subscriber_gets_every_ev
 }
 
 #[test]
+fn a_reply_costs_nothing_though_the_panel_has_changed() {
+    let forge = Forge::new(Kind::GitHub, &(says(&negative()) + "cover"));
+    let first = Server::start(&forge, "").job(&forge, "done");
+    may_approve(&forge, "cover");
+    let server = Server::start(&forge, "");
+    let mark = serde_json::json!([{"type": "miss", "id": "c1"}]);
+    server.post("/runs/latest/annotations").bearer_auth(MATE).json(&mark).send().unwrap();
+    assert_eq!((&server.job(&forge, "done")["run"], forge.world.requests("oli").len()), (&first["run"], 0));
+}
+
+#[test]
 fn a_fault_of_the_forge_is_tried_again_later_and_a_failed_reviewer_is_parked() {
     let forge = Forge::new(Kind::GitHub, "exit 1");
     forge.stage("GET /api/v3/repos/acme/shop/pulls/7", Fault::Instead(Response::error(404, "Not Found")));

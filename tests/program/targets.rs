@@ -116,3 +116,14 @@ fn the_work_tree_is_read_with_the_attributes_that_the_branch_adds() {
     world.write(&[("shop/cart.py", "def total(amount, discount):\r\n    return amount - discount\r\n")]);
     assert_eq!(column(&world.json("review", 0), "files", "added"), ["1", "1", "1"]);
 }
+
+#[test]
+fn a_change_cannot_have_its_own_submodule_ignored() {
+    let world = World::new();
+    world.commit(&[(".gitmodules", "[submodule \"lib\"]\npath = lib\nurl = ./lib\nignore = all\n")]);
+    for digit in ["1", "2"] {
+        world.git(&format!("update-index --add --cacheinfo 160000,{},lib", digit.repeat(40)));
+        world.git("commit --allow-empty -qm Bump");
+    }
+    assert_eq!(paths(&world, "HEAD"), ["lib"]);
+}

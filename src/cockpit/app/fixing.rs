@@ -1,6 +1,6 @@
 //! From a finding to its fix: `:apply` and `:fix`, and the view of what a new revision has changed.
 
-use super::triage::Undo;
+use super::verdicts::Undo;
 use super::{App, Effect};
 use crate::cockpit::actions::Action;
 use crate::cockpit::overlay::Topic;

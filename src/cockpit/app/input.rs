@@ -103,7 +103,9 @@ impl App {
 
     pub(super) fn perform(&mut self, action: Action) {
         match action {
-            Action::Next | Action::Previous if self.search.is_some() => self.find(action == Action::Next),
+            Action::Next | Action::Previous if self.search.is_some() && self.finding_page().is_none() => {
+                self.find(action == Action::Next)
+            }
             Action::Next | Action::Previous => self.go_to_open_finding(action == Action::Next),
             Action::Accept => self.mark(Some(Mark::Accept)),
             Action::Dismiss => self.mark(Some(Mark::Dismiss)),

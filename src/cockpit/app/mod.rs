@@ -8,6 +8,7 @@ mod mouse;
 mod reading;
 mod submitting;
 mod triage;
+mod verdicts;
 mod writing;
 
 use std::collections::{HashMap, VecDeque};
@@ -19,7 +20,7 @@ use ratatui::layout::Rect;
 pub use colours::Colours;
 pub use writing::Draft;
 
-use self::triage::{Journey, Pending, Undo};
+use self::verdicts::{Journey, Pending, Undo};
 use super::Leave;
 use super::actions::Action;
 use super::diff::{Block, DiffPane, Geometry, Position, Search};

@@ -3,7 +3,7 @@
 use tui_textarea::TextArea;
 
 use super::App;
-use super::triage::{Pending, Undo};
+use super::verdicts::{Pending, Undo};
 use crate::cockpit::diff::{Block, Item, Search};
 use crate::cockpit::overlay::{Editor, Overlay, Prompt, Question};
 use crate::contract::{Annotation, Comment, FindingId, Passage, Place, Side, random_id};
@@ -116,7 +116,7 @@ impl App {
         }
     }
 
-    /// Stores what the editor holds, unless a write is under way. Its confirmation leads here again.
+    /// Stores what the editor holds, unless a write is under way. The next key, or the confirmation of its text, leads here again.
     pub(super) fn save_draft(&mut self) {
         if let Some(Overlay::Editor(editor)) = self.overlays.last_mut().filter(|_| self.pending.is_empty())
             && editor.text() != editor.sent
@@ -127,9 +127,14 @@ impl App {
         }
     }
 
-    /// Puts text that could not be stored back before the user.
+    /// Puts text that could not be stored back before the user. If they close it again as it is, it goes to the clipboard.
     pub(super) fn rescue(&mut self, draft: Draft, text: &str) {
-        if !self.overlays.iter().any(|overlay| matches!(overlay, Overlay::Editor(_))) {
+        if self.overlays.iter().any(|overlay| matches!(overlay, Overlay::Editor(_))) {
+            return;
+        }
+        if self.journey.rescued.replace(text.into()).is_some_and(|last| last == text) {
+            self.effects.push(super::Effect::Copy(text.into()));
+        } else {
             self.overlays
                 .push(Overlay::Editor(Box::new(Editor { original: String::new(), ..Editor::new(draft, text) })));
         }

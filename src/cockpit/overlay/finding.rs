@@ -135,9 +135,11 @@ impl Writer<'_> {
             if as_diff { ("- ", Role::RemovedSign, Role::Removed) } else { ("│ ", Role::Border, Role::Text) };
         for (lines, (sign, sign_role, role)) in [(old, before), (new, ("+ ", Role::AddedSign, Role::Added))] {
             let (style, room) = (self.theme.style(role), self.width.saturating_sub(4).max(8));
-            for line in lines.iter().take(if role == Role::Added { usize::MAX } else { MOST_LINES }) {
+            // What a suggestion would write, and write over, is shown whole.
+            let most = if as_diff { usize::MAX } else { MOST_LINES };
+            for line in lines.iter().take(most) {
                 let line = line.get(shared..).filter(|rest| !rest.is_empty()).unwrap_or(" ");
-                for (part, row) in paragraphs(line, room).take(MOST_LINES).enumerate() {
+                for (part, row) in paragraphs(line, room).take(most).enumerate() {
                     let sign = self.span(if part == 0 { sign } else { "  " }, sign_role).patch_style(style);
                     self.line([
                         "  ".into(),

@@ -53,12 +53,12 @@ pub struct Rule {
 impl Rule {
     /// All that decides what it reports.
     pub fn signature(&self) -> String {
-        let Self { id, severity, category, claim, finds, tests, .. } = self;
+        let Self { id, severity, category, claim, finds, tests, apart_from, .. } = self;
         let checks = self.checks.iter().map(|check| {
             let excuses = [&check.unless, &check.unless_near].map(|pattern| pattern.as_ref().map(Pattern::source));
             format!("{}{excuses:?}{:?}{:?}", check.pattern.source(), check.languages, check.within)
         });
-        format!("{id}{severity}{category}{claim}{finds}{tests}{}", checks.collect::<String>())
+        format!("{id}{severity}{category}{claim}{finds}{tests}{apart_from:?}{}", checks.collect::<String>())
     }
 }
 

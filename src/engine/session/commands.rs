@@ -19,6 +19,7 @@ impl Session {
             },
             Command::Rerun(_) if self.journal.review.run.is_none() => {
                 let lineup = self.lineup().await?;
+                lineup.check_choice(&self.order, &self.change.info.author_families)?;
                 match self.earlier_run(&lineup)? {
                     Some(run) => self.take_up(&run)?,
                     None => self.propose(Job::NewRun).await?,

@@ -216,7 +216,10 @@ impl Session {
         }
         let (panel, revision) = (lineup.digest(&self.order, &self.change)?, &self.journal.change.info.revision);
         let store = &self.journal.store;
-        let Some(entry) = store.run_of(self.journal.series, revision, &panel)? else { return Ok(None) };
+        let takes_any = matches!(self.order.subject, Subject::Change { start: Start::OrResumeAny, .. });
+        let Some(entry) = store.run_of(self.journal.series, revision, (!takes_any).then_some(&panel))? else {
+            return Ok(None);
+        };
         Ok((store.is_latest(&entry.run)? || store.folder(&entry.run).is_alive()).then_some(entry.run))
     }
 

@@ -119,8 +119,7 @@ impl Cli {
     /// A JSON file of its own, or null.
     fn stored(&self, place: &str) -> Value {
         let text = self.locate(place).and_then(|path| std::fs::read_to_string(path).ok()).unwrap_or_default();
-        let lines: String = text.split_inclusive('\n').filter(|line| !line.trim_start().starts_with("//")).collect();
-        serde_json::from_str(&lines).unwrap_or_default()
+        read_json(&text).unwrap_or_default()
     }
 
     fn has_stored(&self, place: &str) -> bool {
@@ -130,6 +129,11 @@ impl Cli {
     fn words_for(&self, feature: Feature) -> Option<&'static str> {
         self.features.iter().find(|(own, _)| *own == feature).map(|(_, words)| *words)
     }
+}
+
+/// Agents allow comments and trailing commas in their files.
+pub(super) fn read_json(text: &str) -> Option<Value> {
+    jsonc_parser::parse_to_serde_value::<Value>(text, &Default::default()).ok().filter(Value::is_object)
 }
 
 /// What [`Reviewer::overhead_tokens`] would say on a host that has this agent.

@@ -44,7 +44,7 @@ pub static CLI: Cli = Cli {
     parser: |_| Box::<Stream>::default(),
 };
 
-/// It was seen to go on for minutes, and to find no end.
+/// Left alone, it retries without end.
 const MOST_RETRIES: u32 = 3;
 
 fn prepare(launch: &mut Launch, job: &Job) -> std::io::Result<()> {

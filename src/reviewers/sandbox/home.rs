@@ -14,6 +14,8 @@ use rustix::fs::{Mode, OFlags};
 use serde_json::{Map, Value};
 use tempfile::{NamedTempFile, TempDir};
 
+use crate::reviewers::agents::read_json;
+
 const LARGEST_FILE: u64 = 1 << 20;
 const SYNC_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -135,14 +137,13 @@ fn read(file: File) -> std::io::Result<(SystemTime, Vec<u8>)> {
     Ok((metadata.modified()?, content))
 }
 
+/// Of settings that cannot be read, none are shown.
 fn only_keys(content: &[u8], keys: &[&str]) -> Vec<u8> {
-    match serde_json::from_slice::<Map<String, Value>>(content) {
-        Ok(mut settings) if !keys.is_empty() => {
-            settings.retain(|key, _| keys.contains(&key.as_str()));
-            Value::from(settings).to_string().into_bytes()
-        }
-        _ => content.to_owned(),
+    if keys.is_empty() {
+        return content.to_owned();
     }
+    let settings = read_json(&String::from_utf8_lossy(content)).unwrap_or_default();
+    keys.iter().filter_map(|key| Some((*key, settings.get(key)?.clone()))).collect::<Value>().to_string().into_bytes()
 }
 
 #[cfg(test)]
@@ -184,6 +185,12 @@ mod tests {
         std::os::unix::fs::symlink(outside.path().join("other.json"), &copy).unwrap();
         home.sync();
         assert_eq!(read_to_string(&real).unwrap(), r#"{"token":1}"#);
+    }
+
+    #[test]
+    fn neither_a_comment_nor_a_fault_gets_settings_past_the_filter() {
+        assert_eq!(only_keys(b"{ // mine\n\"model\": 1, \"mcp\": 2, }", &["model"]), br#"{"model":1}"#);
+        assert_eq!(only_keys(br#"{"mcp": 2, "model"#, &["model"]), b"{}");
     }
 
     #[tokio::test]

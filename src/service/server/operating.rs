@@ -13,7 +13,7 @@ use strum::VariantArray;
 use super::access::Teammate;
 use super::{App, Refused};
 use crate::contract::now;
-use crate::service::inbox::{Inbox, Queue, Steering};
+use crate::service::{Inbox, Queue, Steering};
 use crate::store::JobState;
 
 /// How many have got each status.

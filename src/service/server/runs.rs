@@ -14,7 +14,7 @@ use super::access::Teammate;
 use super::{App, PULSE, Refused, Server};
 use crate::contract::{Annotation, Change, Logged, Report, RunId};
 use crate::engine::{self, Cursor, RunNews};
-use crate::redact::Redactor;
+
 use crate::report::{self, Filter};
 use crate::store::{RunEntry, Store, StoreError};
 
@@ -119,9 +119,7 @@ pub(super) async fn annotate(
         let has_say = annotations
             .iter()
             .any(|it| matches!(it, Annotation::Mark { .. } | Annotation::Regrade { .. } | Annotation::Miss { .. }));
-        store.annotate_as(&signer, entry.series, &Redactor::default().value(annotations)?)?;
-        let review = store.review(&entry)?;
-        engine::publish(store, &review)?;
+        let review = engine::annotate(store, &entry, Some(&signer), annotations)?;
         review.info.pull.iter().filter(|_| has_say).try_for_each(|pull| store.revisit(&pull.heading.id))?;
         Ok(Ok(StatusCode::NO_CONTENT))
     });

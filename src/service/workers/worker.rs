@@ -12,9 +12,9 @@ use super::{Assignment, HEARTBEAT, Report, SCHEMA, SILENCE, Ticket, label, pool,
 use crate::change::{Selection, Target, load, write_snapshot};
 use crate::config::{Config, Folders, ReviewerSettings, SandboxMode};
 use crate::contract::{ChangeInfo, ReviewRequest, UserError};
-use crate::forge::{self, Forges};
+use crate::forge::Forges;
 use crate::redact::Redactor;
-use crate::reviewers::{self, Call, Cause, Failure, Output, Site, Stamp};
+use crate::reviewers::{Call, Cause, Failure, Output, Site, Stamp};
 
 /// A worker that has not told PostgreSQL of itself for this long is taken for dead, and its tickets go to others.
 const DEAD_AFTER: Duration = Duration::from_secs(15);
@@ -162,7 +162,7 @@ impl Worker {
         let reviewer = Site::new(&self.config, &self.folders, Some(&info)).fit(settings.clone()).await;
         if self.config.review.sandbox != SandboxMode::Off
             && !reviewer.terms.sandboxed
-            && settings.agent != crate::config::Agent::Openai
+            && settings.agent.starts_a_process()
         {
             return Err(Failure { is_unbilled: true, ..failed(&"the sandbox has stopped working") });
         }
@@ -208,8 +208,7 @@ impl Worker {
             ..Selection::default()
         };
         let change = load(&selection, &self.config.review, &mut |_| ())?;
-        let redactor =
-            Redactor::new(&change, [reviewers::credentials(&self.config), forge::tokens(&self.config)].concat());
+        let redactor = crate::engine::redactor(&self.config, &change.info, &change.files);
         write_snapshot(&change, &redactor, copy)?;
         Ok((ChangeInfo { is_foreign: true, ..change.info }, redactor))
     }
