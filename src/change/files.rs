@@ -1,15 +1,19 @@
 //! Reads git's diff of a span as git writes it.
 
-use std::collections::VecDeque;
+use std::cell::LazyCell;
+use std::collections::{HashMap, VecDeque};
 use std::io::{BufRead, Read};
 use std::path::PathBuf;
 
 use super::target::Span;
-use super::{ChangeError, LARGEST_DIFF, MOST_LINES, patch, untracked};
-use crate::contract::{FileDiff, Head};
+use super::{ChangeError, LARGEST_DIFF, MOST_LINES, from_work_tree, patch, untracked};
+use crate::contract::{FileDiff, Head, Unreadable};
 use crate::git::{self, GitError, Repo};
 
 const GLIMPSE_ROWS: usize = 80;
+
+/// By path. Git is asked only if they are needed.
+type LazyFiles = LazyCell<HashMap<String, FileDiff>, Box<dyn FnOnce() -> HashMap<String, FileDiff>>>;
 
 /// The files of a span in path order: those that git diffs, with the untracked ones between them.
 pub struct Files {
@@ -19,20 +23,31 @@ pub struct Files {
     opening: Vec<u8>,
     tracked: VecDeque<FileDiff>,
     untracked: VecDeque<PathBuf>,
+    /// Files on disk can be read only with the filters that they were written with, so with the change's own attributes.
+    /// These are the same with those of the base, for any that the change has declared binary.
+    as_base_has_them: Option<LazyFiles>,
 }
 
 impl Files {
     pub fn start(repo: &Repo, span: &Span, paths: &[String]) -> Result<Self, GitError> {
-        let git = diff(repo, span, paths, "--find-renames")?;
-        let untracked =
-            if span.head == Head::WorkTree { untracked::list(repo, &pathspecs(repo, paths))? } else { VecDeque::new() };
-        Ok(Self::reading(repo, git, untracked))
+        let git = diff(repo, span, paths, "--find-renames", span.attributes())?;
+        if span.head != Head::WorkTree {
+            return Ok(Self::reading(repo, git, VecDeque::new()));
+        }
+        let files = Self::reading(repo, git, untracked::list(repo, &pathspecs(repo, paths))?);
+        let (repo, span, paths) = (repo.clone(), span.clone(), paths.to_owned());
+        let again = move || {
+            let git = diff(&repo, &span, &paths, "--find-renames", Some(span.judge()));
+            let files = git.into_iter().flat_map(|git| Self::reading(&repo, git, VecDeque::new()));
+            files.map_while(Result::ok).map(|file| (file.path.clone(), file)).collect()
+        };
+        Ok(Self { as_base_has_them: Some(LazyCell::new(Box::new(again))), ..files })
     }
 
     /// Also returns about a screenful from a second git that does not look for renames. In a large change, that search
     /// is most of the time before git prints its first line.
     pub fn with_glimpse(repo: &Repo, span: &Span, paths: &[String]) -> Result<(Self, Vec<FileDiff>), ChangeError> {
-        let hasty = diff(repo, span, paths, "--no-renames")?;
+        let hasty = diff(repo, span, paths, "--no-renames", span.attributes())?;
         let files = Self::start(repo, span, paths)?;
         let (mut hasty, mut glimpse, mut rows) = (Self::reading(repo, hasty, files.untracked.clone()), Vec::new(), 0);
         while rows < GLIMPSE_ROWS
@@ -45,7 +60,8 @@ impl Files {
     }
 
     fn reading(repo: &Repo, git: git::Stream, untracked: VecDeque<PathBuf>) -> Self {
-        Self { repo: repo.clone(), git: Some(git), opening: Vec::new(), tracked: VecDeque::new(), untracked }
+        let (opening, tracked, as_base_has_them) = Default::default();
+        Self { repo: repo.clone(), git: Some(git), opening, tracked, untracked, as_base_has_them }
     }
 
     /// Reads git's output up to the start of the next file.
@@ -69,7 +85,12 @@ impl Files {
             }
         }
         if !section.is_empty() {
-            self.tracked.push_back(patch::read_from_git(&String::from_utf8_lossy(&section))?);
+            let file = patch::read_from_git(&String::from_utf8_lossy(&section))?;
+            let is_binary =
+                || from_work_tree(self.repo.root(), &file.path).is_some_and(|bytes| untracked::is_binary(&bytes));
+            let doubts =
+                self.as_base_has_them.as_ref().filter(|_| file.unreadable == Some(Unreadable::Binary) && !is_binary());
+            self.tracked.push_back(doubts.and_then(|files| files.get(&file.path).cloned()).unwrap_or(file));
         }
         Ok(())
     }
@@ -92,7 +113,13 @@ impl Iterator for Files {
     }
 }
 
-fn diff(repo: &Repo, span: &Span, paths: &[String], renames: &str) -> Result<git::Stream, GitError> {
+fn diff(
+    repo: &Repo,
+    span: &Span,
+    paths: &[String],
+    renames: &str,
+    attributes: Option<&str>,
+) -> Result<git::Stream, GitError> {
     let mut args = match &span.head {
         Head::Commit(head) => vec!["diff-tree", "-r", &span.base, head],
         Head::Index => vec!["diff-index", "--cached", "--ita-invisible-in-index", &span.base],
@@ -103,10 +130,7 @@ fn diff(repo: &Repo, span: &Span, paths: &[String], renames: &str) -> Result<git
     args.push("--ignore-submodules=untracked");
     args.extend(["--src-prefix=a/", "--dst-prefix=b/", "--"]);
     args.extend(pathspecs(repo, paths));
-    // A change that calls its files binary only makes holes of them. But files on disk can be read only with the filters that
-    // they were written with.
-    let is_on_disk = span.head == Head::WorkTree;
-    repo.stream(&args, Some(span.judge()).filter(|_| !is_on_disk), Vec::new())
+    repo.stream(&args, attributes, Vec::new())
 }
 
 /// Without paths, the whole work tree is meant, whichever folder the user is in.

@@ -39,7 +39,7 @@ pub struct Selection {
 }
 
 /// The two sides of a diff.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Span {
     pub base: String,
     pub head: Head,
@@ -67,6 +67,11 @@ impl Span {
     /// The commit whose attributes hold. The author of a pull request chooses its base, and not its target.
     pub fn judge(&self) -> &str {
         self.pull.as_ref().map_or(&self.base, |pull| &pull.target)
+    }
+
+    /// The commit with whose attributes the head is read. A work tree has its own.
+    pub fn attributes(&self) -> Option<&str> {
+        (self.head != Head::WorkTree).then(|| self.judge())
     }
 }
 

@@ -118,6 +118,15 @@ fn the_work_tree_is_read_with_the_attributes_that_the_branch_adds() {
 }
 
 #[test]
+fn a_change_cannot_declare_its_own_text_binary() {
+    let world = World::new();
+    world.commit(&[(".gitattributes", "shop/* -diff\n")]);
+    for target in ["", "feature"] {
+        assert_eq!(column(&world.json(&format!("review {target} -- shop"), 0), "hunks", "path"), BOTH);
+    }
+}
+
+#[test]
 fn a_change_cannot_have_its_own_submodule_ignored() {
     let world = World::new();
     world.commit(&[(".gitmodules", "[submodule \"lib\"]\npath = lib\nurl = ./lib\nignore = all\n")]);
