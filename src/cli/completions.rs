@@ -41,7 +41,7 @@ fn section(parent: &str, command: &clap::Command, page: &mut Vec<u8>) -> std::io
     if command.get_arguments().next().is_some() {
         man.render_options_section(&mut text)?;
     }
-    let text = String::from_utf8_lossy(&text).replace(".SH DESCRIPTION", &format!(".SH \"{}\"", name.to_uppercase()));
-    page.extend(text.replace(".SH OPTIONS\n", "").bytes());
+    let text = String::from_utf8_lossy(&text).replace(".SH OPTIONS\n", "").replace(".SH ", ".SS ");
+    page.extend(text.replace(".SS DESCRIPTION", &format!(".SH \"{}\"", name.to_uppercase())).bytes());
     command.get_subcommands().try_for_each(|own| section(&name, own, page))
 }

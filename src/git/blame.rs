@@ -26,7 +26,7 @@ impl Repo {
             "-w",
             "-M",
             "--no-textconv",
-            "--ignore-revs-file=",
+            "--no-ignore-revs-file",
         ];
         args.extend(runs.iter().map(String::as_str).chain([commit, "--", path]));
         let output = self.at_root().output(&args)?;

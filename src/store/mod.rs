@@ -73,7 +73,9 @@ impl Hint for StoreError {
                 "restore swisscheese.db in the data folder, or move it aside"
             }
             Self::Database(_) | Self::File { .. } => "check the free space and the permissions of the data folder",
-            Self::Unopenable { .. } => "check its permissions; if it is damaged, restore it or move it aside",
+            Self::Unopenable { .. } => {
+                "check the free space and its permissions; only if it is damaged, restore it or move it aside"
+            }
             Self::Newer(_) | Self::Entry(_) => "upgrade swisscheese, or set SWISSCHEESE_HOME to another folder",
             Self::UnknownRun(_) => "`swisscheese runs` lists them",
             Self::NoRuns => "start one with `swisscheese` or `swisscheese review`",

@@ -169,6 +169,7 @@ fn a_fix_or_a_revert_is_traced_by_blame_or_after_a_squash_by_content() {
     for (landing, how) in [("merge -q --no-ff --no-commit feature", "blame"), ("merge -q --squash feature", "content")]
     {
         let world = World::new();
+        world.git("config blame.ignoreRevsFile missing");
         world.panel("", &[("ann", &(raises(json!({})) + "cover")), ("oli", "cover")]);
         let id = column(&world.json("review feature", 0), "findings", "id").remove(0);
         world.run(&format!("mark {id} dismiss"));

@@ -36,9 +36,14 @@ impl App {
         }
     }
 
+    fn nothing_reviewed(&self) -> String {
+        format!("Nothing has been reviewed; {} starts the panel", self.model.keymap.label(Action::Rerun))
+    }
+
     pub(super) fn none_left(&self) -> String {
         let waits = |finding: &&Finding| finding.is_standing() && finding.mark.is_none() && !self.model.shows(finding);
         match self.model.review.findings.all().filter(waits).count() {
+            0 if self.model.review.run.is_none() => self.nothing_reviewed(),
             0 => "No open finding is left".into(),
             hidden => format!("The filter hides {}", count(hidden, "open finding")),
         }
@@ -104,10 +109,7 @@ impl App {
 
     pub(super) fn toggle_triage(&mut self) {
         if self.model.review.run.is_none() {
-            return self.say(format!(
-                "Nothing has been reviewed; {} starts the panel",
-                self.model.keymap.label(Action::Rerun)
-            ));
+            return self.say(self.nothing_reviewed());
         }
         let queue = self.diff.outline.queue.is_none().then(|| self.model.queue());
         self.diff.rearrange(&self.model, |pane| pane.outline.queue = queue);

@@ -1,5 +1,7 @@
 //! Reads unified diffs. diffy parses them; this copes with how people save them, and notices what diffy would skip.
 
+mod plain;
+
 use std::sync::LazyLock;
 
 use diffy::patch_set::{FileMode, FileOperation, FilePatch, ParseOptions, PatchSet};
@@ -79,7 +81,7 @@ pub fn read(text: &str) -> Result<Vec<FileDiff>, ChangeError> {
     let starts = text.match_indices(GIT_HEADER).map(|(at, _)| at).filter(|at| *at == 0 || text[..*at].ends_with('\n'));
     let starts: Vec<usize> = starts.collect();
     let mut files = if starts.is_empty() {
-        plain(text)?
+        plain::read(text)?
     } else {
         let ends = starts.iter().skip(1).copied().chain([text.len()]);
         let sections: Vec<&str> = starts.iter().zip(ends).map(|(start, end)| &text[*start..end]).collect();
@@ -117,8 +119,12 @@ fn has_prefixes(section: &str) -> bool {
 /// One file of a patch that may have been mailed, cut short or edited.
 fn foreign_section(section: &str, prefixed: bool) -> Result<FileDiff, ChangeError> {
     static SIGNATURE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\n-- \n[0-9]").expect("the pattern is valid"));
+    static WORDS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\[-.+-\]|\{\+.+\+\}").expect("the pattern is valid"));
     let section = SIGNATURE.find(section).map_or(section, |signature| &section[..=signature.start()]);
-    let file = git_section(section, prefixed)?;
+    let file = git_section(section, prefixed).map_err(|error| match WORDS.is_match(section) {
+        true => ChangeError::BrokenPatch("it compares words, and not lines".into()),
+        false => error,
+    })?;
     if file.hunks.is_empty() && file.status == FileStatus::Modified && file.mode.is_none() && file.unreadable.is_none()
     {
         return Err(ChangeError::BrokenPatch(format!("the hunks of {} are missing", file.path)));
@@ -136,7 +142,7 @@ fn git_section(section: &str, prefixed: bool) -> Result<FileDiff, ChangeError> {
         |why: String| ChangeError::BrokenPatch(format!("{why}, under `{}`", section.lines().next().unwrap_or("")));
     let patch = PatchSet::parse_bytes(section.as_bytes(), ParseOptions::gitdiff()).next();
     let patch = patch.ok_or_else(|| broken("no diff".into()))?.map_err(|error| broken(error.to_string()))?;
-    let mut file = convert(&patch, prefixed)?;
+    let mut file = convert(&patch, prefixed.into())?;
     let mut headers = section.lines().take_while(|line| !line.starts_with("@@"));
     if let Some(index) = headers.find_map(|line| line.strip_prefix("index ")) {
         let old = index.split("..").next().filter(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit()));
@@ -164,62 +170,13 @@ fn is_empty_file(index: &str) -> bool {
     ids.split("..").all(blank) || ids.split_once("..").is_some_and(|(old, new)| old == new)
 }
 
-/// A patch in the format of `diff -u`.
-fn plain(text: &str) -> Result<Vec<FileDiff>, ChangeError> {
-    let mut files = Vec::new();
-    if text.lines().any(|line| line.starts_with("+++ ")) {
-        let patches = PatchSet::parse_bytes(text.as_bytes(), ParseOptions::unidiff()).collect::<Result<Vec<_>, _>>();
-        let patches = patches.map_err(|error| ChangeError::BrokenPatch(error.to_string()))?;
-        let prefixed = patches.iter().all(|patch| match patch.operation() {
-            FileOperation::Modify { original, modified } => {
-                let folder = |path: &[u8]| path.iter().position(|byte| *byte == b'/').map(|end| path[..end].to_vec());
-                folder(original).zip(folder(modified)).is_some_and(|(old, new)| old != new)
-            }
-            FileOperation::Create(path) | FileOperation::Delete(path) => {
-                path.starts_with(b"a/") || path.starts_with(b"b/")
-            }
-            _ => true,
-        });
-        files = patches.iter().map(|patch| convert(patch, prefixed)).collect::<Result<_, _>>()?;
-        if let Some(file) = files.iter().find(|file: &&FileDiff| file.hunks.is_empty()) {
-            return Err(ChangeError::BrokenPatch(format!("the hunks of {} are missing", file.path)));
-        }
-        // With -N, a file that is not there reads as an empty one.
-        let has_absent = text.contains("\t1970-01-01") || text.contains("\t1969-12-31");
-        for file in files.iter_mut().filter(|file| has_absent && file.status == FileStatus::Modified) {
-            match &file.hunks[..] {
-                [Hunk { old_start: 0, old_lines: 0, .. }] => file.status = FileStatus::Added,
-                [Hunk { new_start: 0, new_lines: 0, .. }] => file.status = FileStatus::Deleted,
-                _ => {}
-            }
-        }
-        // Each file after the first has a header that starts with a plus too.
-        let pluses = text.lines().skip_while(|line| !line.starts_with("@@")).filter(|line| line.starts_with('+'));
-        if pluses.count() >= files.iter().map(|file| file.added as usize + 1).sum() {
-            return Err(ChangeError::BrokenPatch("it adds more lines than its hunks count".into()));
-        }
-    }
-    // `diff -r` only mentions these, and they must still show as unread.
-    for line in text.lines() {
-        let binary =
-            line.strip_prefix("Binary files ").and_then(|rest| rest.strip_suffix(" differ")?.rsplit(" and ").next());
-        let alone = line.strip_prefix("Only in ").map(|rest| rest.replacen(": ", "/", 1));
-        let unread =
-            binary.map(|path| (path.to_owned(), Unreadable::Binary)).or(alone.zip(Some(Unreadable::Inaccessible)));
-        files.extend(
-            unread.map(|(path, why)| FileDiff::bare(without_prefix(&path).into(), FileStatus::Modified, Some(why))),
-        );
-    }
-    Ok(files)
+fn without_prefix(path: &str, folders: usize) -> &str {
+    path.splitn(folders + 1, '/').last().unwrap_or(path)
 }
 
-fn without_prefix(path: &str) -> &str {
-    path.split_once('/').map_or(path, |(_, rest)| rest)
-}
-
-fn convert(patch: &FilePatch<'_, [u8]>, prefixed: bool) -> Result<FileDiff, ChangeError> {
+fn convert(patch: &FilePatch<'_, [u8]>, prefix: usize) -> Result<FileDiff, ChangeError> {
     let whole = |path: &[u8]| String::from_utf8_lossy(path).into_owned();
-    let name = |path: &[u8]| if prefixed { without_prefix(&whole(path)).to_owned() } else { whole(path) };
+    let name = |path: &[u8]| without_prefix(&whole(path), prefix).to_owned();
     let (path, old_path, status) = match patch.operation() {
         FileOperation::Create(path) => (name(path), None, FileStatus::Added),
         FileOperation::Delete(path) => (name(path), None, FileStatus::Deleted),
@@ -335,6 +292,13 @@ mod tests {
         assert!(summary(mail.as_bytes()).unwrap_err().contains("encoded mail"));
         let files = read(&format!("Submodule lib 1a2b3c4..5d6e7f8:\n  > More\n{PATCH}")).unwrap();
         assert_eq!((files[1].path.as_str(), files[1].unreadable), ("lib", Some(Unreadable::Submodule)));
+    }
+
+    #[test]
+    fn a_word_diff_is_named() {
+        let words =
+            "diff --git a/x b/x\nindex 1a2b3c4..5d6e7f8 100644\n--- a/x\n+++ b/x\n@@ -1 +1 @@\nx = [-1-]{+2+}\n";
+        assert!(summary(words.as_bytes()).unwrap_err().contains("compares words"));
     }
 
     #[test]
