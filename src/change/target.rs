@@ -184,7 +184,8 @@ impl<'a> Resolver<'a> {
     }
 
     fn id(&self, revision: &str) -> Result<String, ChangeError> {
-        self.repo.commit_id(revision).ok_or_else(|| ChangeError::UnknownRevision(revision.to_owned()))
+        let unknown = || ChangeError::UnknownRevision(revision.trim_end_matches("^{commit}").to_owned());
+        self.repo.commit_id(revision).ok_or_else(unknown)
     }
 }
 

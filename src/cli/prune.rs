@@ -3,6 +3,7 @@
 use super::args::DataFormat;
 use super::{Context, Exit, Outcome, output};
 use crate::contract::count;
+use crate::git::Repo;
 use crate::report;
 use crate::store::Store;
 
@@ -20,12 +21,18 @@ pub struct Args {
 
 pub fn run(context: &Context, args: &Args) -> Outcome {
     let mut store = Store::open(&context.folders.data)?;
-    let runs = if args.dry_run { store.prunable(&args.before)? } else { store.prune(&args.before)? };
+    // Marks reach the next revision through the latest run, so a branch that is still there keeps it.
+    let mut branches = store.marked_branches()?;
+    branches.retain(|it| Repo::discover(&it.git_folder).is_ok_and(|repo| repo.commit_id(&it.name).is_some()));
+    let runs = store.prunable(&args.before, &Vec::from_iter(branches.into_iter().map(|it| it.run)))?;
+    if !args.dry_run {
+        store.prune(&runs)?;
+    }
     output::print(&match args.format {
         DataFormat::Json => report::json(&serde_json::json!({"runs": runs, "pruned": !args.dry_run}), true),
         DataFormat::Text => {
             let verb = if args.dry_run { "Would prune" } else { "Pruned" };
-            format!("{verb} {} from before {}. Marks and scores stay.\n", count(runs.len(), "run"), args.before)
+            format!("{verb} {} from before {}. Scores and mutes stay.\n", count(runs.len(), "run"), args.before)
         }
     })?;
     Ok(Exit::Success)

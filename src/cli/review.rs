@@ -38,9 +38,11 @@ pub fn print(order: Order, args: &ReportArgs) -> Outcome {
         return Err(UserError::new("jsonl is the whole log of a run, and cannot be filtered", "use --format json"));
     }
     let is_reviewing = !matches!(order.subject, Subject::Run { resume: false, .. } | Subject::Remote { .. });
+    // The failures that a resumed run begins with are no news.
+    let since = if matches!(order.subject, Subject::Run { .. }) { crate::contract::now() } else { 0 };
     let review = follow(order, |review, update| match update {
         Update::Event(logged) if format == Format::Jsonl => output::print(&report::json(logged, false)),
-        Update::Event(logged) if is_reviewing => {
+        Update::Event(logged) if is_reviewing && logged.at >= since => {
             report::progress(review, &logged.event).inspect(|line| output::remark(line));
             Ok(())
         }
@@ -49,13 +51,7 @@ pub fn print(order: Order, args: &ReportArgs) -> Outcome {
     if review.run.is_none() {
         return Err(UserError::new("stopped before the review began", "run it again"));
     }
-    let is_declared = |category: &&Category| {
-        let mut declared = review.roster.seats.iter().flat_map(|seat| seat.categories.iter().flatten());
-        Category::BUILT_IN.contains(&category.as_str())
-            || declared.any(|own| own == *category)
-            || review.findings.all().any(|finding| finding.is_about(category.as_str()))
-    };
-    for category in filter.categories.iter().filter(|category| !is_declared(category)) {
+    for category in filter.categories.iter().filter(|category| !review.knows_category(category.as_str())) {
         output::remark(&format!(
             "warning: no reviewer has the category `{category}`; the built-in ones are {}",
             Category::BUILT_IN.join(", ")

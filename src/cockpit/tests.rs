@@ -322,6 +322,14 @@ fn a_verdict_on_a_page_is_for_that_page_whatever_is_searched() {
 }
 
 #[test]
+fn a_mistyped_filter_is_refused() {
+    for facet in ["category:securty", "reviewer:nobody"] {
+        let screen = Desk::reviewed(WIDE).press(&format!(": filter_{facet} enter")).screen();
+        assert!(screen.contains(&format!("`{facet}` is not one of the choices")), "{screen}");
+    }
+}
+
+#[test]
 fn a_filter_does_not_pass_for_the_end_of_the_work() {
     let screen = Desk::reviewed(WIDE).press(": filter_severity:critical enter n a").screen();
     assert!(screen.contains("The filter hides 1 open finding"), "{screen}");

@@ -55,6 +55,8 @@ pub enum StoreError {
     File { path: PathBuf, source: std::io::Error },
     #[error("there is no run `{0}`")]
     UnknownRun(String),
+    #[error("run `{0}` was pruned")]
+    Pruned(String),
     #[error("there is no run yet")]
     NoRuns,
     #[error("there is no finding `{0}`")]
@@ -78,6 +80,7 @@ impl Hint for StoreError {
             }
             Self::Newer(_) | Self::Entry(_) => "upgrade swisscheese, or set SWISSCHEESE_HOME to another folder",
             Self::UnknownRun(_) => "`swisscheese runs` lists them",
+            Self::Pruned(_) => "review its change again",
             Self::NoRuns => "start one with `swisscheese` or `swisscheese review`",
             Self::UnknownFinding(_) => "`swisscheese show --format text` prints each finding with its id",
         }

@@ -1,17 +1,39 @@
 //! Frees the space of old runs. Marks, findings' scores and what was spent all stay.
 
+use std::path::PathBuf;
+
 use rusqlite::Connection;
 
 use super::{Result, Store};
 use crate::contract::RunId;
 
+/// The latest run of a local branch on which somebody has said something.
+pub struct MarkedBranch {
+    pub run: RunId,
+    pub git_folder: PathBuf,
+    pub name: String,
+}
+
 impl Store {
-    /// The runs from before `day`, but for those that are alive, the latest of each open pull request, and those whose
-    /// findings a kept run carries.
-    pub fn prunable(&self, day: &str) -> Result<Vec<RunId>> {
+    pub fn marked_branches(&self) -> Result<Vec<MarkedBranch>> {
+        let mut select = self.db.prepare(
+            "SELECT run.id, repository.key, substr(series.key, length('branch ') + 1), max(number) FROM whole_run AS run \
+             JOIN series ON series.id = series JOIN repository ON repository.id = repository \
+             WHERE series.key GLOB 'branch *' AND series IN (SELECT series FROM annotation) GROUP BY series",
+        )?;
+        let branches = select.query_map((), |row| {
+            let text = |nth| row.get::<_, String>(nth);
+            Ok(MarkedBranch { run: text(0)?.into(), git_folder: text(1)?.into(), name: text(2)? })
+        })?;
+        Ok(branches.collect::<rusqlite::Result<_>>()?)
+    }
+
+    /// The runs from before `day`, but for those that are `wanted` or alive, the latest of each open pull request, and those
+    /// whose findings a kept run carries.
+    pub fn prunable(&self, day: &str, wanted: &[RunId]) -> Result<Vec<RunId>> {
         let mut old = self.db.prepare("SELECT id FROM whole_run WHERE date(started_at / 1000, 'unixepoch') < ?")?;
         let mut old = ids(&mut old, day)?;
-        old.retain(|run| !self.folder(run).is_alive());
+        old.retain(|run| !wanted.contains(run) && !self.folder(run).is_alive());
         let mut unneeded = self.db.prepare(
             "WITH RECURSIVE old (id) AS (SELECT value FROM json_each(?)), kept (id) AS (\
                  SELECT id FROM whole_run WHERE id NOT IN old \
@@ -23,13 +45,10 @@ impl Store {
         ids(&mut unneeded, &serde_json::to_string(&old)?)
     }
 
-    /// Returns the runs that it has pruned.
-    pub fn prune(&mut self, day: &str) -> Result<Vec<RunId>> {
-        let runs = self.prunable(day)?;
+    pub fn prune(&mut self, runs: &[RunId]) -> Result<()> {
         self.write(|db| runs.iter().try_for_each(|run| forget(db, run)))?;
         runs.iter().try_for_each(|run| self.folder(run).remove())?;
-        self.db.execute_batch("VACUUM")?;
-        Ok(runs)
+        Ok(self.db.execute_batch("VACUUM")?)
     }
 }
 

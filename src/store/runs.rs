@@ -76,7 +76,14 @@ impl Store {
             Some(id) => self.entries("WHERE id = ?", [id])?,
             None => self.entries("ORDER BY number DESC LIMIT 1", ())?,
         };
-        found.into_iter().next().ok_or_else(|| id.map_or(StoreError::NoRuns, |id| StoreError::UnknownRun(id.into())))
+        match (found.into_iter().next(), id) {
+            (Some(entry), _) => Ok(entry),
+            (None, Some(id)) if self.db.prepare("SELECT 1 FROM run WHERE id = ?")?.exists([id])? => {
+                Err(StoreError::Pruned(id.into()))
+            }
+            (None, Some(id)) => Err(StoreError::UnknownRun(id.into())),
+            (None, None) => Err(StoreError::NoRuns),
+        }
     }
 
     /// The latest run of this revision by this panel.

@@ -11,8 +11,8 @@ use super::findings::Findings;
 use super::hunks::HunkIndex;
 use super::roster::Roster;
 use crate::contract::{
-    Annotation, Change, ChangeInfo, Comment, CommentId, FileDiff, Finding, FindingId, Heat, HunkId, Logged, Miss,
-    Observation, Place, Policy, ReviewEvent, ReviewerName, RunId, Signed, Since, Vote,
+    Annotation, Category, Change, ChangeInfo, Comment, CommentId, FileDiff, Finding, FindingId, Heat, HunkId, Logged,
+    Miss, Observation, Place, Policy, ReviewEvent, ReviewerName, RunId, Signed, Since, Vote,
 };
 
 /// The reason of a task that did not fail by itself.
@@ -50,6 +50,14 @@ pub struct Review {
 }
 
 impl Review {
+    /// Whether a finding of this run has it, or could have.
+    pub fn knows_category(&self, category: &str) -> bool {
+        let mut declared = self.roster.seats.iter().flat_map(|seat| seat.categories.iter().flatten());
+        Category::BUILT_IN.contains(&category)
+            || declared.any(|own| own.as_str() == category)
+            || self.findings.all().any(|finding| finding.is_about(category))
+    }
+
     pub fn of(change: &Change) -> Self {
         let mut review = Self { info: change.info.clone(), ..Self::default() };
         change.files.iter().for_each(|file| review.add_file(Arc::clone(file)));

@@ -70,14 +70,17 @@ fn pruning_keeps_the_scores_and_what_a_later_run_carries() {
     database(&world).execute("UPDATE run SET started_at = started_at - 100 * 86400000", []).unwrap();
     world.commit(&[("shop/text.py", "GREETING = 'Hi'\n")]);
     let (latest, stats) = (run(), world.json("stats", 0));
+    assert_eq!(world.json("prune --before 90d", 0)["runs"], json!([]), "the marked branch is still there");
+    world.git("branch -m feature merged");
     assert_eq!(
         [" --dry-run", ""].map(|more| world.json(&format!("prune --before 90d{more}"), 0)["runs"].clone()),
         [json!([gone]), json!([gone])]
     );
     assert_eq!((column(&world.json("runs", 0), "runs", "run"), world.json("stats", 0)), (vec![latest, origin], stats));
-    assert!(!world.home.join("state/runs").join(gone).exists());
+    assert!(!world.home.join("state/runs").join(&gone).exists());
     assert_eq!(column(&world.json("review", 0), "findings", "history"), ["carried"]);
-    world.git("checkout -q feature");
+    assert!(world.run(&format!("show {gone}")).stderr.contains("was pruned"));
+    world.git("checkout -qb feature merged");
     assert_eq!(world.json("review", 0)["findings"][0]["claim"], negative()["claim"], "what was pruned is read again");
 }
 

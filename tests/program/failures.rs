@@ -56,7 +56,10 @@ fn a_killed_run_keeps_its_findings_ends_its_processes_and_resumes_what_is_left()
     assert_eq!(column(&killed, "reviewers", "detail"), ["the run was interrupted", "null"]);
 
     world.open_gate();
-    let resumed = world.json(&format!("review --resume {}", killed["run"].as_str().unwrap()), 0);
+    let progress = world.run(&format!("review --resume {}", killed["run"].as_str().unwrap())).stderr;
+    assert!(progress.contains("ann: done") && !progress.contains("oli") && !progress.contains("failed"), "{progress}");
+    let resumed = world.latest();
+    assert_eq!(resumed["holes"], json!([]));
     assert_eq!(column(&resumed, "findings", "sources"), column(&killed, "findings", "sources"));
     assert_eq!([world.requests("ann").len(), world.requests("oli").len()], [2, 1]);
     eventually(|| "what a reviewer leaves running ends with it".into(), || !is_alive(&world.read("ann.stray")));

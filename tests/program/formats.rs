@@ -49,6 +49,9 @@ fn the_manuals_records_and_settings_fit_their_schemas() {
             checked[1] += repository(&settings).or_else(|_| config(&settings)).map(|()| 1).unwrap();
         }
     }
+    let page = include_str!("../../docs/reviewers.md");
+    let mut request = serde_json::Deserializer::from_str(&page[page.find("{\"protocol\"").unwrap()..]).into_iter();
+    validator(&world, "request")(&request.next().unwrap().unwrap()).unwrap();
     assert!(checked[0] >= 3 && checked[1] >= 4, "{checked:?}");
     assert!(config(&json!({"review": {"qourum": 1}})).is_err() && record(&json!({"type": "finding"})).is_err());
 }

@@ -47,13 +47,15 @@ pub fn read_from_git(section: &str) -> Result<FileDiff, ChangeError> {
 
 /// What it is, if it is a diff that would be misread.
 fn other_format(text: &str) -> Option<&'static str> {
-    const FORMATS: [(&str, &str); 5] = [
+    const FORMATS: [(&str, &str); 7] = [
         (r"^diff --(cc|combined) ", "it is the combined diff of a merge, which compares no two versions"),
         (
             r"^(?i)content-transfer-encoding: *(quoted-printable|base64)",
             "it is an encoded mail, which `git mailinfo` can decode",
         ),
         (r"^\*{15}\n\*\*\* [0-9]", "it is a context diff"),
+        (r"^[0-9,]+[acd][0-9,]+\n[<>] ", "it has the output of `diff` without -u"),
+        (r"^Files .+ and .+ differ$", "it only names a file that differs, as `diff -q` does"),
         (r"^(\| )+diff --git ", "it has the graph of a log down its side"),
         (r"\A\x1f", "it is compressed"),
     ];
@@ -292,6 +294,22 @@ mod tests {
         assert!(summary(mail.as_bytes()).unwrap_err().contains("encoded mail"));
         let files = read(&format!("Submodule lib 1a2b3c4..5d6e7f8:\n  > More\n{PATCH}")).unwrap();
         assert_eq!((files[1].path.as_str(), files[1].unreadable), ("lib", Some(Unreadable::Submodule)));
+    }
+
+    #[test]
+    fn a_part_in_another_format_is_not_skipped() {
+        let plain = &PATCH[PATCH.find("--- a").unwrap()..];
+        for (part, why) in [
+            ("1c1\n< a\n---\n> b\n", "without -u"),
+            ("0a1,2\n> a\n> b\n", "without -u"),
+            ("Files a/y and b/y differ\n", "diff -q"),
+        ] {
+            for text in [format!("{part}{PATCH}"), format!("{plain}{part}"), format!("Only in b: z\n{part}")] {
+                assert!(summary(text.as_bytes()).unwrap_err().contains(why), "{text}");
+            }
+        }
+        let script = format!("diff -re a/y b/y\n1c\nb\n.\n{plain}");
+        assert!(summary(script.as_bytes()).unwrap_err().contains("diff -re a/y b/y"));
     }
 
     #[test]

@@ -9,6 +9,10 @@ use crate::change::ChangeError;
 use crate::contract::{FileDiff, FileStatus, Hunk, Unreadable, one_line};
 
 pub fn read(text: &str) -> Result<Vec<FileDiff>, ChangeError> {
+    let mut pairs = text.lines().zip(text.lines().skip(1).chain([""]));
+    if let Some((command, _)) = pairs.find(|(line, next)| line.starts_with("diff -") && !next.starts_with("--- ")) {
+        return Err(ChangeError::BrokenPatch(format!("no unified diff follows `{}`", one_line(command, 200))));
+    }
     let (mut files, mut prefix) = (Vec::new(), 1);
     if text.lines().any(|line| line.starts_with("+++ ")) {
         let patches = PatchSet::parse_bytes(text.as_bytes(), ParseOptions::unidiff()).collect::<Result<Vec<_>, _>>();

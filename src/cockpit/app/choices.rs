@@ -41,7 +41,9 @@ impl App {
             match named {
                 Some(choice) => self.take_pick(choice.pick.clone()),
                 None if action == Action::Theme => self.take_pick(Pick::Theme((*word).to_owned())),
-                None if action == Action::Filter => self.take_pick(Pick::Facet((*word).to_owned())),
+                None if action == Action::Filter && self.is_known(word) => {
+                    self.take_pick(Pick::Facet((*word).to_owned()))
+                }
                 None => return self.complain(format!("`{word}` is not one of the choices; :{action} lists them")),
             }
         }
@@ -137,6 +139,16 @@ impl App {
             self.say(if_none);
         }
         Some(choices).filter(|choices| !choices.is_empty())
+    }
+
+    /// A mistyped name would hide every finding.
+    fn is_known(&self, facet: &str) -> bool {
+        let review = &self.model.review;
+        match facet.split_once([':', '=']) {
+            Some(("category", name)) => review.knows_category(name),
+            Some(("reviewer", name)) => review.roster.seats.iter().any(|seat| seat.name.as_str() == name),
+            _ => true,
+        }
     }
 
     /// Each way to narrow the findings, with how many it admits.

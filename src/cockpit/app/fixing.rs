@@ -4,7 +4,7 @@ use super::verdicts::Undo;
 use super::{App, Effect};
 use crate::cockpit::actions::Action;
 use crate::cockpit::overlay::Topic;
-use crate::contract::{FindingId, UserError};
+use crate::contract::{FindingId, Head, UserError};
 use crate::engine::{Command, Rewrite};
 use crate::report::{self, Filter};
 
@@ -12,6 +12,7 @@ impl App {
     pub(super) fn preview_suggestion(&mut self) {
         let Some(id) = self.seen_finding() else { return };
         match self.model.review.findings.get(&id).and_then(|finding| finding.best_suggestion()) {
+            Some(_) if self.model.review.info.head == Head::Patch => self.say("A patch has no work tree to write to"),
             Some(_) => self.show(Topic::Apply(id)),
             None => self.say("This finding has no suggestion that fits its lines"),
         }

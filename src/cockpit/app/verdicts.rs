@@ -112,7 +112,7 @@ impl App {
         if seen.is_none() {
             self.follow_cursor();
             match self.selected {
-                Some(_) => self.say("This finding is now selected; press the key again to act on it"),
+                Some(_) => self.say("This finding is now selected; do that again to act on it"),
                 None => self.point_to_next(),
             }
         }

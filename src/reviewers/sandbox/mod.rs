@@ -78,7 +78,8 @@ impl Sandbox {
             .ok_or_else(|| UserError::new("bubblewrap is not on PATH", "install the package `bubblewrap`"))?;
         let sandbox = Self { bwrap, private, homes: Mutex::default() };
         let hint = "allow user namespaces; on Ubuntu, load the AppArmor profile `bwrap-userns-restrict`";
-        let launch = Launch::new("true", Path::new("/"), vec![("PATH".into(), "/usr/bin:/bin".into())]);
+        let mut launch = Launch::new("/bin/sh", Path::new("/"), Vec::new());
+        launch.args(["-c", ":"]);
         match sandbox.try_out(launch, &Needs::default()).await {
             Ok(()) => Ok(sandbox),
             Err(said) => Err(UserError::new(format!("bubblewrap does not work here ({})", one_line(&said, 200)), hint)),

@@ -57,7 +57,7 @@ impl IntoResponse for Refused {
 
 impl From<StoreError> for Refused {
     fn from(error: StoreError) -> Self {
-        if matches!(error, StoreError::UnknownRun(_) | StoreError::NoRuns) {
+        if matches!(error, StoreError::UnknownRun(_) | StoreError::Pruned(_) | StoreError::NoRuns) {
             return Self(StatusCode::NOT_FOUND, error.to_string());
         }
         tracing::error!(%error, "the store has failed a request");
