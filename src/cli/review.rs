@@ -3,7 +3,7 @@
 use super::args::{ChangeArgs, Format, PanelArgs, ReportArgs};
 use super::{Context, Exit, Outcome, output};
 use crate::cockpit::Signals;
-use crate::contract::{Category, Decision, ReviewerStatus, Severity, UserError};
+use crate::contract::{Category, Decision, Logged, ReviewerStatus, Severity, UserError};
 use crate::engine::{Order, RunHandle, Start, Subject, Unconfirmed, Update};
 use crate::report::{self, Filter};
 use crate::synthesis::Review;
@@ -40,13 +40,13 @@ pub fn print(order: Order, args: &ReportArgs) -> Outcome {
     let is_reviewing = !matches!(order.subject, Subject::Run { resume: false, .. } | Subject::Remote { .. });
     // The failures that a resumed run begins with are no news.
     let since = if matches!(order.subject, Subject::Run { .. }) { crate::contract::now() } else { 0 };
-    let review = follow(order, |review, update| match update {
-        Update::Event(logged) if format == Format::Jsonl => output::print(&report::json(logged, false)),
-        Update::Event(logged) if is_reviewing && logged.at >= since => {
+    let review = follow(order, |review, logged| {
+        if format == Format::Jsonl {
+            output::print(&report::json(logged, false))?;
+        } else if is_reviewing && logged.at >= since {
             report::progress(review, &logged.event).inspect(|line| output::remark(line));
-            Ok(())
         }
-        _ => Ok(()),
+        Ok(())
     })?;
     if review.run.is_none() {
         return Err(UserError::new("stopped before the review began", "run it again"));
@@ -74,7 +74,7 @@ pub fn print(order: Order, args: &ReportArgs) -> Outcome {
 }
 
 /// A signal stops the reviewers, and what was found until then is still reported.
-fn follow(order: Order, mut watch: impl FnMut(&Review, &Update) -> Result<(), UserError>) -> Result<Review, UserError> {
+fn follow(order: Order, mut watch: impl FnMut(&Review, &Logged) -> Result<(), UserError>) -> Result<Review, UserError> {
     crate::cockpit::block_on(async {
         let mut signals = Signals::listen()?;
         let (mut handle, mut review) = (RunHandle::open(order), Review::default());
@@ -89,10 +89,13 @@ fn follow(order: Order, mut watch: impl FnMut(&Review, &Update) -> Result<(), Us
             match update {
                 Some(Update::Failed(error)) => return Err(error),
                 Some(Update::Idle) | None => break,
-                Some(update) => {
-                    update.apply_to(&mut review);
-                    watch(&review, &update)?;
+                Some(Update::Events(events)) => {
+                    for logged in &events {
+                        review.apply(logged);
+                        watch(&review, logged)?;
+                    }
                 }
+                Some(update) => update.apply_to(&mut review),
             }
         }
         review.settle();

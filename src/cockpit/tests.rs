@@ -71,7 +71,7 @@ impl Desk {
     }
 
     fn sync(&mut self) {
-        let events = self.stage.log[self.sent.0..].iter().cloned().map(Update::Event);
+        let events = self.stage.log[self.sent.0..].chunks(usize::MAX).map(|events| Update::Events(events.to_vec()));
         let updates = events.chain(self.stage.annotations[self.sent.1..].iter().cloned().map(Update::Annotated));
         updates.for_each(|update| self.app.update(Message::Engine(update)));
         self.sent = (self.stage.log.len(), self.stage.annotations.len());

@@ -52,7 +52,8 @@ pub enum Update {
     /// All files are in, and all is known of the change.
     Loaded(Box<ChangeInfo>),
     Bookmark(Bookmark),
-    Event(Logged),
+    /// What is stored together arrives together. Half of it could show a reviewer as done that has yet to get its tasks.
+    Events(Vec<Logged>),
     Annotated(Signed),
     /// Whether the oldest unanswered [`Command::Annotate`] is on disk. Its annotations came before this.
     Stored(Result<(), UserError>),
@@ -102,7 +103,7 @@ impl Update {
         match self {
             Self::Opened(info, _) | Self::Loaded(info) => review.describe(ChangeInfo::clone(info)),
             Self::File(file) => review.add_file(Arc::clone(file)),
-            Self::Event(logged) => review.apply(logged),
+            Self::Events(events) => events.iter().for_each(|logged| review.apply(logged)),
             Self::Annotated(signed) => review.annotate(signed),
             Self::Interrupted => review.interrupt(),
             _ => {}

@@ -121,7 +121,9 @@ impl Journal {
     }
 
     fn show(&mut self, events: Vec<Logged>) {
-        events.into_iter().for_each(|logged| self.pass_on(Update::Event(logged)));
+        if !events.is_empty() {
+            self.pass_on(Update::Events(events));
+        }
     }
 
     fn pass_on(&mut self, update: Update) {

@@ -117,11 +117,10 @@ impl Follower {
         );
         let (news, mut cursor) = (self.remote.get::<RunNews>(&path)?, cursor());
         let is_current = cursor.events == events;
-        for logged in news.events {
-            if logged.seq > cursor.events {
-                cursor.events = logged.seq;
-                self.tell(Update::Event(logged));
-            }
+        let unseen: Vec<_> = news.events.into_iter().filter(|logged| logged.seq > cursor.events).collect();
+        if let Some(last) = unseen.last() {
+            cursor.events = last.seq;
+            self.tell(Update::Events(unseen));
         }
         for signed in news.annotations {
             if signed.seq > cursor.annotations {

@@ -196,7 +196,7 @@ impl App {
                 self.diff.outline.file_folds.extend(reading.map(|file| (file, false)));
                 (self.stale.files, self.stale.outline) = (true, true);
             }
-            Update::Event(_) | Update::Interrupted => (self.stale.review, self.is_starting) = (true, false),
+            Update::Events(_) | Update::Interrupted => (self.stale.review, self.is_starting) = (true, false),
             Update::Annotated(signed) => {
                 self.stale.review = true;
                 self.stale.outline |= matches!(signed.annotation, Annotation::Seen { .. });
