@@ -73,7 +73,8 @@ class Stage(unittest.TestCase):
         return json.loads(done.stdout)
 
     def review(self, *args, code=0):
-        return self.json("review", *args, "--", "split.py", code=code)
+        """In full, so that a test's second review runs its reviewer again."""
+        return self.json("review", "--full", *args, "--", "split.py", code=code)
 
     def script(self, *steps):
         self.server.scenarios["*"] = list(steps)

@@ -43,7 +43,8 @@ class Guards(Stage):
     def listen(self, family=socket.AF_INET, address=("127.0.0.1", 0)):
         return self.enterContext(socket.create_server(address, family=family)).getsockname()
 
-    def test_files(self):
+    def attempts_on_files(self):
+        """Those that the sandbox allows, and the others."""
         for name in ("private.txt", ".codex/auth.json", "shared/a.txt"):
             self.put(self.home / name, "text")
         reads = {
@@ -63,7 +64,14 @@ class Guards(Stage):
             "our process": f"open('/proc/{os.getpid()}/comm').read().startswith('python')",
             "capabilities": "'CapEff:\\t0000000000000000' not in open('/proc/self/status').read()",
         }
+        return reads, others
+
+    def test_files(self):
+        reads, others = self.attempts_on_files()
         self.assertEqual(self.what_works(reads | others, read=["~/shared"]), list(reads))
+
+    def test_every_attempt_on_files_works_without_the_sandbox(self):
+        reads, others = self.attempts_on_files()
         self.assertEqual(self.what_works(reads | others, sandbox="off"), list(reads | others))
 
     def test_network(self):
