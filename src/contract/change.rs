@@ -130,6 +130,22 @@ pub struct FileDiff {
     pub mode: Option<String>,
     pub unreadable: Option<Unreadable>,
     pub hunks: Vec<Hunk>,
+    /// How the text was decoded, unless it was UTF-8. Together with the text, it fixes the original bytes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub encoding: Option<String>,
+    /// The lines in which redaction has replaced something.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hidden: Vec<HiddenLine>,
+}
+
+/// Stands in for a redacted line wherever two versions of it are compared.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct HiddenLine {
+    pub hunk: HunkId,
+    /// Among the hunk's lines, from 0.
+    pub position: usize,
+    /// A keyed hash of the line as it was.
+    pub digest: String,
 }
 
 impl FileDiff {
@@ -140,8 +156,19 @@ impl FileDiff {
 
     /// A file without hunks.
     pub fn bare(path: String, status: FileStatus, unreadable: Option<Unreadable>) -> Self {
-        let hunks = Vec::new();
-        Self { path, old_path: None, status, added: 0, removed: 0, old_blob: None, mode: None, unreadable, hunks }
+        Self {
+            path,
+            old_path: None,
+            status,
+            added: 0,
+            removed: 0,
+            old_blob: None,
+            mode: None,
+            unreadable,
+            hunks: Vec::new(),
+            encoding: None,
+            hidden: Vec::new(),
+        }
     }
 }
 
