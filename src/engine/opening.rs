@@ -52,7 +52,7 @@ pub fn open(order: &Order, updates: UnboundedSender<Update>) -> Result<Opened, U
     if is_shown {
         tell(Update::Loaded(Box::new(change.info.clone())));
     }
-    let redactor = redactor(&order.config, &change.info, &change.files);
+    let redactor = redactor(&order.config, &change.info, &change.files).with_key(store.hash_key()?);
     let redacted = redactor.change(&change).map_err(StoreError::from)?;
     if !is_shown {
         tell(Update::Opened(Box::new(redacted.info.clone()), Vec::new()));

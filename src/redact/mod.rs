@@ -4,6 +4,7 @@
 //! replaces values and keeps everything else, line breaks included, so that line numbers and quotes still hold.
 
 mod key_files;
+mod keyed;
 mod secrets;
 
 use std::borrow::Cow;
@@ -18,9 +19,10 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use key_files::is_key_file;
+pub use keyed::HashKey;
 pub use secrets::find_secrets;
 
-use crate::contract::{Change, ChangeInfo, FileDiff, Hunk};
+use crate::contract::{Change, ChangeInfo, FileDiff, HiddenLine, Hunk};
 
 pub const PLACEHOLDER: &str = "[REDACTED]";
 
@@ -49,6 +51,7 @@ impl<T> Redacted<T> {
 #[derive(Clone, Debug, Default)]
 pub struct Redactor {
     known: Option<AhoCorasick>,
+    key: HashKey,
 }
 
 impl Redactor {
@@ -57,7 +60,17 @@ impl Redactor {
         let found = files.iter().flat_map(|file| &file.hunks).flat_map(|hunk| secrets_in(&unmarked(hunk)));
         let values: BTreeSet<String> = found.chain(values).filter(|value| value.len() >= SHORTEST_KNOWN).collect();
         let known = || AhoCorasick::new(&values).expect("a change within its limits has fewer than 2^31 states");
-        Self { known: (!values.is_empty()).then(known) }
+        Self { known: (!values.is_empty()).then(known), key: HashKey::random() }
+    }
+
+    /// Makes its hashes comparable with those of every other redactor that has `key`.
+    pub fn with_key(self, key: HashKey) -> Self {
+        Self { key, ..self }
+    }
+
+    /// A keyed hash, which can be stored whatever `text` holds.
+    pub fn digest(&self, text: &str) -> String {
+        self.key.digest(text)
     }
 
     pub fn text(&self, text: &str) -> Redacted<String> {
@@ -105,7 +118,14 @@ impl Redactor {
             if let Cow::Owned(text) = hidden {
                 let markers = hunk.body.split_terminator('\n').map(|line| line.get(..1).unwrap_or_default());
                 let lines = markers.zip(text.split_inclusive('\n'));
-                hunk.body = lines.flat_map(|(marker, line)| [marker, line]).collect::<String>().into();
+                let body = lines.flat_map(|(marker, line)| [marker, line]).collect::<String>().into();
+                let redacted_hunk = Hunk { body, ..hunk.clone() };
+                for (position, (before, after)) in hunk.lines().zip(redacted_hunk.lines()).enumerate() {
+                    if before.text != after.text {
+                        redacted.hidden.push(HiddenLine { hunk: hunk.id, position, digest: self.digest(before.text) });
+                    }
+                }
+                *hunk = redacted_hunk;
             }
         }
         if redacted == **file { Arc::clone(file) } else { Arc::new(redacted) }

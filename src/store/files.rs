@@ -5,11 +5,12 @@ use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::{Result, SeriesId, Store, at, private_folder};
+use super::{Result, SeriesId, Store, StoreError, at, private_folder};
 use crate::contract::RunId;
-use crate::redact::Redacted;
+use crate::redact::{HashKey, Redacted};
 
 const LOCK: &str = "lock";
+const HASH_KEY: &str = "hash.key";
 
 #[derive(Clone, Debug)]
 pub struct RunFolder {
@@ -39,6 +40,24 @@ impl Store {
     pub fn lock_posting(&self, series: SeriesId) -> Result<File> {
         private_folder(&self.folder.join("jobs"))?;
         exclusive(&self.folder.join("jobs").join(format!("post-{}.lock", series.0)))
+    }
+
+    /// The key under which secrets are hashed. It is made on first use, and is no part of the database.
+    pub fn hash_key(&self) -> Result<HashKey> {
+        let path = self.folder.join(HASH_KEY);
+        if !path.exists() {
+            let mut draft = tempfile::NamedTempFile::new_in(&self.folder).map_err(at(&path))?;
+            draft.write_all(&HashKey::random().0).map_err(at(&path))?;
+            draft.as_file().sync_all().map_err(at(&path))?;
+            if let Err(failure) = draft.persist_noclobber(&path)
+                && failure.error.kind() != std::io::ErrorKind::AlreadyExists
+            {
+                return Err(at(&path)(failure.error));
+            }
+        }
+        let bytes = std::fs::read(&path).map_err(at(&path))?;
+        let key = bytes.try_into().map_err(|_| StoreError::DamagedKey(path))?;
+        Ok(HashKey(key))
     }
 
     /// Removes the snapshots that killed runs left behind.

@@ -53,6 +53,8 @@ pub enum StoreError {
     Entry(#[from] serde_json::Error),
     #[error("cannot write {}: {source}", path.display())]
     File { path: PathBuf, source: std::io::Error },
+    #[error("{} is damaged", .0.display())]
+    DamagedKey(PathBuf),
     #[error("there is no run `{0}`")]
     UnknownRun(String),
     #[error("run `{0}` was pruned")]
@@ -79,6 +81,7 @@ impl Hint for StoreError {
                 "check the free space and its permissions; only if it is damaged, restore it or move it aside"
             }
             Self::Newer(_) | Self::Entry(_) => "upgrade swisscheese, or set SWISSCHEESE_HOME to another folder",
+            Self::DamagedKey(_) => "restore it, or delete it and confirm your marks on lines with secrets again",
             Self::UnknownRun(_) => "`swisscheese runs` lists them",
             Self::Pruned(_) => "review its change again",
             Self::NoRuns => "start one with `swisscheese` or `swisscheese review`",
