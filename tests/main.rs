@@ -11,8 +11,10 @@ mod program {
     mod debate;
     mod durability;
     mod failures;
+    mod file_hunks;
     mod forge;
     mod formats;
+    mod jj;
     mod layers;
     mod learning;
     mod packs;

@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use sha2::{Digest, Sha256};
 
+use super::file_hunk;
 use crate::contract::{DiffLine, FileDiff, Hunk, HunkId, LineKind, Side, Unreadable, one_line};
 use crate::redact::holds_keys;
 
@@ -26,6 +27,7 @@ pub struct HunkIds {
 impl HunkIds {
     pub fn cut_and_name(&mut self, mut file: FileDiff) -> FileDiff {
         file.hunks = std::mem::take(&mut file.hunks).into_iter().flat_map(cut).collect();
+        file_hunk::add(&mut file);
         let (mut twins, has_keys) = (std::collections::HashMap::new(), holds_keys(&file));
         for hunk in &mut file.hunks {
             let digest = Sha256::new().chain_update(&file.path).chain_update([0]).chain_update(&*hunk.body).finalize();

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::ChangeError;
 use crate::config::{PathPattern, RepositorySettings};
-use crate::contract::{Change, FileDiff};
+use crate::contract::{Change, FileDiff, FileStatus};
 use crate::git::Repo;
 
 const LOCK_FILES: [&str; 18] = [
@@ -53,7 +53,8 @@ pub fn excluded(
     let reason = |file: &FileDiff, path: &str| {
         let name = path.rsplit('/').next().unwrap_or_default();
         // Text under the name of an image is still text that a program may run.
-        let extension = name.rsplit_once('.').filter(|_| file.hunks.is_empty()).map(|(_, it)| it.to_lowercase());
+        let extension =
+            if file.has_line_changes() { None } else { name.rsplit_once('.').map(|(_, it)| it.to_lowercase()) };
         let by_name = match extension.as_deref() {
             _ if is_lock_file(name) => Some("lock file".into()),
             Some(extension) if IMAGES.contains(&extension) => Some("image".into()),
@@ -62,7 +63,26 @@ pub fn excluded(
         };
         by_name.or_else(|| generated.contains(path).then(|| "generated".into()))
     };
-    // Code does not escape review by being moved among what is excluded.
-    let files = change.files.iter().filter(|file| reason(file, file.former_path()).is_some());
-    Ok(files.filter_map(|file| Some((file.path.clone(), reason(file, &file.path)?))).collect())
+    let mut excluded = BTreeMap::new();
+    let mut reviewed = HashSet::new();
+    for file in &change.files {
+        // Code does not escape review by being moved into or out of what is excluded.
+        let was_excluded = reason(file, file.former_path()).is_some();
+        match reason(file, &file.path) {
+            Some(why) if was_excluded && !changes_kind(file) => {
+                excluded.insert(file.path.clone(), why);
+            }
+            _ => {
+                reviewed.insert(&file.path);
+            }
+        }
+    }
+    // A path is listed twice if it has become a symlink, or if two mails of a series change it.
+    excluded.retain(|path, _| !reviewed.contains(path));
+    Ok(excluded)
+}
+
+/// An exclusion speaks of what a file holds. It does not cover a symlink or a change of mode under that name.
+fn changes_kind(file: &FileDiff) -> bool {
+    file.is_symlink() || file.mode.is_some() && file.status != FileStatus::Added
 }

@@ -6,14 +6,15 @@ use std::io::{BufRead, Read};
 use std::path::PathBuf;
 
 use super::target::Span;
-use super::{ChangeError, LARGEST_DIFF, MOST_LINES, from_work_tree, patch, untracked};
-use crate::contract::{FileDiff, Head, Unreadable};
-use crate::git::{self, GitError, Repo};
+use super::{ChangeError, LARGEST_DIFF, LARGEST_FILE, MOST_LINES, file_hunk, from_work_tree, patch, untracked};
+use crate::contract::{FileDiff, FileStatus, Head, Unreadable};
+use crate::git::{self, GitError, Objects, Repo, TreeEntry};
 
 const GLIMPSE_ROWS: usize = 80;
 
 /// By path. Git is asked only if they are needed.
 type LazyFiles = LazyCell<HashMap<String, FileDiff>, Box<dyn FnOnce() -> HashMap<String, FileDiff>>>;
+type LazyTree = LazyCell<HashMap<String, TreeEntry>, Box<dyn FnOnce() -> HashMap<String, TreeEntry>>>;
 
 /// The files of a span in path order: those that git diffs, with the untracked ones between them.
 pub struct Files {
@@ -26,13 +27,16 @@ pub struct Files {
     /// Files on disk can be read only with the filters that they were written with, so with the change's own attributes.
     /// These are the same with those of the base, for any that the change has declared binary.
     as_base_has_them: Option<LazyFiles>,
+    /// The files of the base, for those whose content is unchanged: git's diff does not name their blobs.
+    base_tree: Option<LazyTree>,
 }
 
 impl Files {
     pub fn start(repo: &Repo, span: &Span, paths: &[String]) -> Result<Self, GitError> {
         let git = diff(repo, span, paths, "--find-renames", span.attributes())?;
+        let base_tree = Some(lazy_tree(repo.clone(), span.base.clone()));
         if span.head != Head::WorkTree {
-            return Ok(Self::reading(repo, git, VecDeque::new()));
+            return Ok(Self { base_tree, ..Self::reading(repo, git, VecDeque::new()) });
         }
         let files = Self::reading(repo, git, untracked::list(repo, &pathspecs(repo, paths))?);
         let (repo, span, paths) = (repo.clone(), span.clone(), paths.to_owned());
@@ -41,7 +45,7 @@ impl Files {
             let files = git.into_iter().flat_map(|git| Self::reading(&repo, git, VecDeque::new()));
             files.map_while(Result::ok).map(|file| (file.path.clone(), file)).collect()
         };
-        Ok(Self { as_base_has_them: Some(LazyCell::new(Box::new(again))), ..files })
+        Ok(Self { as_base_has_them: Some(LazyCell::new(Box::new(again))), base_tree, ..files })
     }
 
     /// Also returns about a screenful from a second git that does not look for renames. In a large change, that search
@@ -61,7 +65,7 @@ impl Files {
 
     fn reading(repo: &Repo, git: git::Stream, untracked: VecDeque<PathBuf>) -> Self {
         let (opening, tracked, as_base_has_them) = Default::default();
-        Self { repo: repo.clone(), git: Some(git), opening, tracked, untracked, as_base_has_them }
+        Self { repo: repo.clone(), git: Some(git), opening, tracked, untracked, as_base_has_them, base_tree: None }
     }
 
     /// Reads git's output up to the start of the next file.
@@ -90,7 +94,24 @@ impl Files {
                 || from_work_tree(self.repo.root(), &file.path).is_some_and(|bytes| untracked::is_binary(&bytes));
             let doubts =
                 self.as_base_has_them.as_ref().filter(|_| file.unreadable == Some(Unreadable::Binary) && !is_binary());
-            self.tracked.push_back(doubts.and_then(|files| files.get(&file.path).cloned()).unwrap_or(file));
+            let mut file = doubts.and_then(|files| files.get(&file.path).cloned()).unwrap_or(file);
+            if file.old_blob.is_none() && matches!(file.status, FileStatus::Renamed | FileStatus::Modified) {
+                self.complete_from_base(&mut file)?;
+            }
+            self.tracked.push_back(file);
+        }
+        Ok(())
+    }
+
+    /// Adds what git leaves out for a file that only has a new name or mode: its blob, and whether it is a symlink.
+    fn complete_from_base(&self, file: &mut FileDiff) -> Result<(), GitError> {
+        let Some(entry) = self.base_tree.as_ref().and_then(|tree| tree.get(file.former_path())) else { return Ok(()) };
+        file.old_blob = Some(entry.blob.clone());
+        if entry.is_link {
+            // A relative link that is moved points somewhere else.
+            file.mode = Some("symlink".into());
+            let target = Objects::open(&self.repo).blob(&entry.blob, LARGEST_FILE)?;
+            file_hunk::add_with_target(file, target.as_deref().map(String::from_utf8_lossy).as_deref());
         }
         Ok(())
     }
@@ -111,6 +132,14 @@ impl Iterator for Files {
             None => self.tracked.pop_front().map(Ok),
         }
     }
+}
+
+/// If git cannot list the tree, such files go without their whole text, as those of a patch do.
+fn lazy_tree(repo: Repo, tree: String) -> LazyTree {
+    LazyCell::new(Box::new(move || {
+        let entries = repo.tree(&tree, &[]).into_iter().flatten();
+        entries.map(|entry| (entry.path.clone(), entry)).collect()
+    }))
 }
 
 fn diff(

@@ -3,6 +3,7 @@
 mod authors;
 mod cut;
 mod exclude;
+mod file_hunk;
 mod files;
 mod lines;
 mod load;

@@ -10,7 +10,7 @@ use super::untracked::is_binary;
 use super::{ChangeError, LARGEST_FILE, Texts};
 use crate::contract::{Change, ChangeInfo, FileDiff, FileStatus, Head, Side};
 use crate::git::{GitError, Objects, Repo, fields};
-use crate::redact::{PLACEHOLDER, Redacted, Redactor, is_key_file, secrets_in};
+use crate::redact::{PLACEHOLDER, Redacted, Redactor, holds_keys, is_key_file, secrets_in};
 
 /// An unchanged file with more bytes is data, and is left out.
 const LARGEST_COPY: usize = 2 << 20;
@@ -52,8 +52,14 @@ pub fn write_snapshot(change: &Change, redactor: &Redactor, folder: &Path) -> Re
     let mut settled = BTreeSet::new();
     // Where a mail series changes a file twice, the last version is the head's.
     for file in change.files.iter().rev().filter(|file| belongs(&file.path)) {
-        let is_text = file.status != FileStatus::Deleted && file.mode.as_deref() != Some("symlink");
-        if let Some(new) = texts.read(file, Side::New).filter(|_| is_text && !file.hunks.is_empty())
+        // A key file holds keys under any new name too.
+        if holds_keys(file) {
+            settled.insert(file.path.as_str());
+        }
+        if file.status != FileStatus::Deleted
+            && !file.is_symlink()
+            && file.has_line_changes()
+            && let Some(new) = texts.read(file, Side::New)
             && settled.insert(file.path.as_str())
         {
             put(&file.path, &new.text)?;

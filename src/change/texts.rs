@@ -93,7 +93,7 @@ impl Texts {
 fn apply(old: &FileText, file: &FileDiff) -> Option<String> {
     let (mut new, mut next) = (String::with_capacity(old.text.len()), 1);
     let start_of = |number: u32| old.span(number).map_or(old.text.len(), |span| span.start);
-    for hunk in &file.hunks {
+    for hunk in file.text_hunks() {
         let range = hunk.range(Side::Old);
         new.push_str(old.text.get(start_of(next)..start_of(range.start))?);
         for line in hunk.lines() {

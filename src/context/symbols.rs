@@ -36,7 +36,8 @@ struct Edit<'a> {
 }
 
 pub fn survey(change: &Change, redactor: &Redactor) -> Survey {
-    let files: Vec<&FileDiff> = change.reviewable().map(|file| &**file).filter(|file| !file.hunks.is_empty()).collect();
+    let files: Vec<&FileDiff> =
+        change.reviewable().map(|file| &**file).filter(|file| file.has_line_changes()).collect();
     let texts = Texts::opener(&change.info);
     let surveyed = in_parallel(&files, texts, |texts, file| {
         let (text, edits) = (texts.read(file, Side::New).map(Arc::new), edits(file));

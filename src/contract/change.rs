@@ -154,6 +154,19 @@ impl FileDiff {
         self.old_path.as_ref().unwrap_or(&self.path)
     }
 
+    pub fn is_symlink(&self) -> bool {
+        self.mode.as_deref() == Some("symlink")
+    }
+
+    /// Its hunks, without the [file hunk](Hunk::is_file_hunk).
+    pub fn text_hunks(&self) -> impl Iterator<Item = &Hunk> {
+        self.hunks.iter().filter(|hunk| !hunk.is_file_hunk())
+    }
+
+    pub fn has_line_changes(&self) -> bool {
+        self.text_hunks().next().is_some()
+    }
+
     /// A file without hunks.
     pub fn bare(path: String, status: FileStatus, unreadable: Option<Unreadable>) -> Self {
         Self {
@@ -189,8 +202,25 @@ pub struct Hunk {
 impl Hunk {
     pub const NO_NEWLINE: &str = "\\ No newline at end of file\n";
 
+    /// A file hunk that says `sentence`. It has no id yet.
+    pub fn file_hunk(heading: String, sentence: &str) -> Self {
+        let body = format!("\\ {sentence}\n").into();
+        Self { id: HunkId(0), old_start: 0, old_lines: 0, new_start: 0, new_lines: 0, heading, body }
+    }
+
+    /// Whether it tells what happened to the file as a whole, such as a rename or a new mode, and holds none of its text.
+    ///
+    /// A file has at most one, and it comes first. Its body is one sentence, which [`Self::lines`] gives as an
+    /// unchanged line 0 on both sides. So it can be cited, quoted and compared like any line, and meets no real one.
+    pub fn is_file_hunk(&self) -> bool {
+        self.old_lines == 0 && self.new_lines == 0
+    }
+
     /// The numbers of this hunk's lines on one side.
     pub fn range(&self, side: Side) -> std::ops::Range<u32> {
+        if self.is_file_hunk() {
+            return 0..1;
+        }
         let (start, lines) = match side {
             Side::Old => (self.old_start, self.old_lines),
             Side::New => (self.new_start, self.new_lines),
@@ -208,6 +238,7 @@ impl Hunk {
                 b'+' => LineKind::Added,
                 b'-' => LineKind::Removed,
                 b' ' => LineKind::Context,
+                b'\\' if self.is_file_hunk() => LineKind::Context,
                 _ => return None,
             };
             let take = |next: &mut u32| std::mem::replace(next, next.saturating_add(1));
@@ -269,7 +300,7 @@ impl DiffLine<'_> {
     }
 }
 
-/// A run of lines in one version of one file.
+/// A run of lines in one version of one file. Line 0 stands for the file as a whole.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Place {
     pub path: String,
@@ -279,6 +310,15 @@ pub struct Place {
 }
 
 impl Place {
+    /// The place of a [file hunk](Hunk::is_file_hunk).
+    pub fn whole_file(path: String) -> Self {
+        Self { path, side: Side::New, line_start: 0, line_end: 0 }
+    }
+
+    pub fn is_whole_file(&self) -> bool {
+        self.line_end == 0
+    }
+
     pub fn lines(&self) -> std::ops::Range<u32> {
         self.line_start..self.line_end.saturating_add(1)
     }
@@ -292,6 +332,9 @@ impl Place {
 
 impl std::fmt::Display for Place {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        if self.is_whole_file() {
+            return f.write_str(&self.path);
+        }
         write!(f, "{}:{}", self.path, self.line_start)?;
         if self.line_end > self.line_start {
             write!(f, "-{}", self.line_end)?;

@@ -144,6 +144,16 @@ pub struct ReportHunk {
     pub votes: BTreeMap<ReviewerName, Vote>,
 }
 
+impl ReportHunk {
+    /// Its path and first line. A file hunk has no line.
+    pub fn location(&self) -> String {
+        if self.old_lines == 0 && self.new_lines == 0 {
+            return self.path.clone();
+        }
+        format!("{}:{}", self.path, self.new_start)
+    }
+}
+
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct ReportFinding {
     pub id: FindingId,

@@ -47,8 +47,12 @@ impl ForgeFile {
 
     /// A range cannot span hunks, so it shrinks to its part in the last one that it touches.
     pub fn anchor(&self, place: &Place, ours: &FileDiff) -> Option<Anchor> {
+        // A forge has no line for a rename or a mode, so such a remark goes into the summary.
+        if place.is_whole_file() {
+            return None;
+        }
         let hunks = if self.hunks.is_empty() && self.trusts_ours { &ours.hunks } else { &self.hunks };
-        hunks.iter().rev().find_map(|hunk| {
+        hunks.iter().rev().filter(|hunk| !hunk.is_file_hunk()).find_map(|hunk| {
             let is_meant = |number: u32| (place.line_start..=place.line_end).contains(&number);
             let meant = hunk.lines().filter(|line| line.number(place.side).is_some_and(is_meant));
             let lines: Vec<Line> = meant.map(|line| Line { old: line.old, new: line.new }).collect();

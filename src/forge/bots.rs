@@ -16,7 +16,8 @@ fn pattern(text: &str) -> Regex {
 /// Finding records, by the name of the bot. Those on lines that are not in `change` are left out.
 pub fn findings_of_bots(change: &Change) -> BTreeMap<String, Vec<Value>> {
     let is_in_change = |thread: &Thread| {
-        let hunks = change.files.iter().filter(|file| file.path == thread.place.path).flat_map(|file| &file.hunks);
+        let hunks =
+            change.files.iter().filter(|file| file.path == thread.place.path).flat_map(|file| file.text_hunks());
         hunks.into_iter().any(|hunk| hunk.range(thread.place.side).contains(&thread.place.line_end))
     };
     let mut findings: BTreeMap<_, Vec<_>> = BTreeMap::new();

@@ -32,7 +32,7 @@ pub fn summary(review: &Review, threads: &[Thread]) -> String {
         } else {
             String::new()
         };
-        format!("{} {}{votes}", code(&format!("{}:{}", hunk.path, hunk.new_start)), hunk.state)
+        format!("{} {}{votes}", code(&hunk.location()), hunk.state)
     });
     text += &list("**Hunks that need eyes**\n\n", needy.collect());
     text += &list("**Holes**\n\n", report.holes.iter().map(line).collect());

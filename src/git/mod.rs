@@ -29,6 +29,8 @@ pub enum GitError {
     Spawn(#[from] std::io::Error),
     #[error("{} is not in a git repository", .0.display())]
     NoRepository(PathBuf),
+    #[error("{} is a jj workspace without a .git of its own, so git cannot see its change", .0.display())]
+    JjWorkspace(PathBuf),
     #[error("git {command} failed: {message}")]
     Failed { command: String, message: String },
 }
@@ -38,6 +40,9 @@ impl Hint for GitError {
         match self {
             Self::Spawn(_) => "install git and put it on PATH",
             Self::NoRepository(_) => "run this in a repository, pass --patch FILE, or try `swisscheese demo`",
+            Self::JjWorkspace(_) => {
+                "run `jj diff --git | swisscheese review --patch -`, or review it from a colocated jj repository"
+            }
             Self::Failed { .. } => "check that `git status` and `git log` work here",
         }
         .into()
@@ -56,6 +61,14 @@ pub struct Repo {
 
 impl Repo {
     pub fn discover(cwd: &Path) -> Result<Self, GitError> {
+        let found = Self::ask_git(cwd);
+        match jj_workspace(cwd, found.as_ref().ok()) {
+            Some(workspace) => Err(GitError::JjWorkspace(workspace)),
+            None => found,
+        }
+    }
+
+    fn ask_git(cwd: &Path) -> Result<Self, GitError> {
         let asked = ["--path-format=absolute", "--git-common-dir", "--show-object-format", "--show-toplevel"];
         // In a bare repository the last question fails, after the others were answered.
         let output = git(cwd).env("LC_ALL", "C").arg("rev-parse").args(asked).output()?;
@@ -146,6 +159,25 @@ impl Repo {
         let marked = fields.chunks_exact(3).filter(|entry| entry[2] == "set" || entry[2] == "true");
         Ok(marked.map(|entry| entry[0].to_string()).collect())
     }
+}
+
+/// The jj workspace that `cwd` is in, if git has walked past it to a checkout around it, or has found nothing.
+fn jj_workspace(cwd: &Path, found: Option<&Repo>) -> Option<PathBuf> {
+    let cwd = cwd.canonicalize().ok()?;
+    for folder in cwd.ancestors() {
+        let is_gits_own = match found {
+            Some(repo) if repo.work_tree.is_some() => folder == repo.root(),
+            Some(repo) => folder == repo.root() || folder.join(".git").exists(),
+            None => folder.join(".git").exists(),
+        };
+        if is_gits_own {
+            return None;
+        }
+        if folder.join(".jj/repo").exists() {
+            return Some(folder.to_owned());
+        }
+    }
+    None
 }
 
 /// The fields of output that git wrote with `-z`.

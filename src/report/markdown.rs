@@ -49,7 +49,7 @@ pub fn markdown(report: &Report) -> String {
     let rows = report.hunks.iter().filter(|hunk| hunk.state != HunkState::Clear).map(|hunk| {
         let state = format!("{}{}", hunk.state, if hunk.escalated { ", escalated" } else { "" });
         let votes = voting.iter().map(|seat| hunk.votes.get(&seat.name).map(ToString::to_string).unwrap_or_default());
-        [format!("{}:{}", hunk.path, hunk.new_start), state].into_iter().chain(votes).collect()
+        [hunk.location(), state].into_iter().chain(votes).collect()
     });
     out += &table("Hunks that are not clear", header.collect(), rows.collect());
     let seats = report.reviewers.iter().map(|seat| {

@@ -67,9 +67,7 @@ pub fn text(report: &Report, coloured: bool) -> String {
     let escalated = report.hunks.iter().filter(|hunk| hunk.escalated);
     section(
         "Hunks that need a person",
-        escalated
-            .map(|it| format!("{}:{} {} {}/{}", it.path, it.new_start, it.state, it.flagging, it.looked))
-            .collect(),
+        escalated.map(|it| format!("{} {} {}/{}", it.location(), it.state, it.flagging, it.looked)).collect(),
     );
     let width = report.reviewers.iter().map(|seat| seat.name.as_str().len()).max().unwrap_or(0);
     let seats = report.reviewers.iter().map(|seat| {

@@ -42,7 +42,8 @@ fn entries(report: &Report) -> Vec<Entry<'_>> {
                 message: format!("{}\n\n{}", finding.claim, finding.evidence).trim_end().into(),
                 path: &finding.place.path,
                 lines: if finding.place.side == Side::New {
-                    (finding.place.line_start, finding.place.line_end)
+                    // They have no line 0, so a finding on the whole file goes on its first line.
+                    (finding.place.line_start.max(1), finding.place.line_end)
                 } else {
                     (nearby, nearby)
                 },

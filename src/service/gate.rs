@@ -80,12 +80,12 @@ pub fn subject(pull: &PullHeading) -> String {
     format!("{} {} ", pull.head, pull.target_branch)
 }
 
-/// A change that can do harm, and that no reviewer judges.
+/// A change that can do harm without changing a line that reviewers read.
 fn unread(review: &Review, file: &FileDiff) -> Option<String> {
     let what = match &file.mode {
         Some(mode) => mode,
         None if is_lock_file(&file.path) => "a lock file",
-        None if file.hunks.is_empty() && file.old_path.is_some() && review.info.skipped(file).is_none() => "renamed",
+        None if !file.has_line_changes() && file.old_path.is_some() && review.info.skipped(file).is_none() => "renamed",
         None => return None,
     };
     Some(format!("{} ({what})", file.path))

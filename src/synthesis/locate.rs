@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
-use crate::contract::{FileDiff, HunkId, Place, Side};
+use crate::contract::{FileDiff, Hunk, HunkId, Place, Side};
 
 /// The lines that hunks show of one side of a file.
 pub struct Lines<'a> {
     lines: Vec<(u32, &'a str, HunkId)>,
+    /// What happened to the file as a whole. There are several only if the change lists the path more than once.
+    file_hunks: Vec<&'a Hunk>,
 }
 
 pub struct Found {
@@ -18,6 +20,39 @@ pub struct Found {
 
 /// The place nearest to `cited` that holds `quote`, or the reason why there is none.
 pub fn locate<'a>(cited: &Place, quote: Option<&str>, lines: impl Fn(Side) -> Lines<'a>) -> Result<Found, String> {
+    let own = lines(cited.side);
+    let Some(first) = own.file_hunks.first() else { return locate_in_text(cited, quote, lines) };
+    let on_file = |hunk: &Hunk| Found {
+        place: Place::whole_file(cited.path.clone()),
+        hunks: vec![hunk.id],
+        // No suggestion can replace a rename or a mode.
+        is_what_was_cited: false,
+    };
+    let Some(quote) = quote else {
+        return if cited.is_whole_file() { Ok(on_file(first)) } else { locate_in_text(cited, None, lines) };
+    };
+    let quoted = own.file_hunks.iter().find(|hunk| is_quoted(hunk, quote));
+    if let Some(hunk) = quoted
+        && cited.is_whole_file()
+    {
+        return Ok(on_file(hunk));
+    }
+    // Where no line has changed, a finding can only be about what happened to the file, whatever it quotes.
+    if own.lines.is_empty() && lines(Side::Old).lines.is_empty() && lines(Side::New).lines.is_empty() {
+        return Ok(on_file(quoted.unwrap_or(first)));
+    }
+    locate_in_text(cited, Some(quote), lines).or_else(|reason| quoted.map(|hunk| on_file(hunk)).ok_or(reason))
+}
+
+fn is_quoted(file_hunk: &Hunk, quote: &str) -> bool {
+    let mut text = String::new();
+    squeeze(&file_hunk.text(), &mut text);
+    let mut wanted = String::new();
+    squeeze(quote, &mut wanted);
+    !wanted.is_empty() && text.contains(&wanted)
+}
+
+fn locate_in_text<'a>(cited: &Place, quote: Option<&str>, lines: impl Fn(Side) -> Lines<'a>) -> Result<Found, String> {
     let own = lines(cited.side);
     let Some(quote) = quote else {
         let hunks = own.hunks(cited).ok_or_else(|| format!("{cited} is not in a hunk"))?;
@@ -56,10 +91,15 @@ fn settle(cited: &Place, quoted: &Place, lines: &Lines) -> Found {
 
 impl<'a> Lines<'a> {
     pub fn of(files: impl Iterator<Item = &'a Arc<FileDiff>>, side: Side) -> Self {
-        let hunks = files.flat_map(|file| &file.hunks);
-        let lines =
-            hunks.flat_map(|hunk| hunk.lines().filter_map(move |line| Some((line.number(side)?, line.text, hunk.id))));
-        Self { lines: lines.collect() }
+        let mut all = Self { lines: Vec::new(), file_hunks: Vec::new() };
+        for hunk in files.flat_map(|file| &file.hunks) {
+            if hunk.is_file_hunk() {
+                all.file_hunks.push(hunk);
+            } else {
+                all.lines.extend(hunk.lines().filter_map(|line| Some((line.number(side)?, line.text, hunk.id))));
+            }
+        }
+        all
     }
 
     /// The hunks that hold `place`, if they hold all of it.

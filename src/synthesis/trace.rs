@@ -96,6 +96,9 @@ impl Tracer<'_> {
         let numbers: Vec<usize> = said.hunks.iter().filter_map(|id| self.then.index.number(*id)).collect();
         let Some(file) = numbers.first().map(|first| &**self.then.index.file(*first)) else { return Trace::Outside };
         let hunks: Vec<&Hunk> = numbers.iter().map(|number| self.then.index.hunk(*number)).collect();
+        if said.place.is_whole_file() {
+            return self.trace_file_hunk(file, hunks[0]);
+        }
         let successor = self.successor(file);
         if let Some(site) = successor.and_then(|now| in_same_file(file, now, &said.place, hunks[0])) {
             return Trace::Same(site);
@@ -112,6 +115,26 @@ impl Tracer<'_> {
             reverted @ Trace::Fixed(Remedy::Reverted, _) => self.reworked(said).map_or(reverted, Trace::Altered),
             trace => trace,
         }
+    }
+
+    /// Follows a finding on a rename, a mode, a symlink or an empty file. No line of text tells what became of that.
+    fn trace_file_hunk(&self, file: &FileDiff, hunk: &Hunk) -> Trace {
+        let files = self.now.index.files().iter().map(|now| &**now);
+        let mut related: Vec<&FileDiff> =
+            files.filter(|now| now.path == file.path || now.former_path() == file.former_path()).collect();
+        related.extend(self.successor(file));
+        // A path that has become a symlink is listed twice, so an equal hunk is looked for first.
+        related.sort_by_key(|now| now.hunks.first().is_none_or(|own| own.body != hunk.body));
+        if let Some(site) = related.iter().find_map(|now| site(now, Side::New, 0..1, true)) {
+            return self.judged(site, &[hunk]);
+        }
+        // Git shows a rename as a deletion and an addition once the file is edited enough.
+        related.retain(|now| now.status != FileStatus::Modified || now.unreadable.is_some());
+        if related.is_empty() && self.has_whole_view() {
+            return Trace::Fixed(Remedy::Reverted, None);
+        }
+        let place = Place::whole_file(file.path.clone());
+        related.iter().find_map(|now| nearest(now, &place)).map_or(Trace::Outside, Trace::Altered)
     }
 
     fn versions(&self, file: &FileDiff, successor: Option<&FileDiff>) -> Option<Versions> {
@@ -204,7 +227,7 @@ impl Tracer<'_> {
     ) -> Option<Site> {
         let (cited, side, is_edit) = (self.then.cited(said), said.place.side, self.cites_an_edit(said));
         files.into_iter().find_map(|file| {
-            let lines = file.hunks.iter().filter(|hunk| is_searched(hunk)).flat_map(Hunk::lines);
+            let lines = file.text_hunks().filter(|hunk| is_searched(hunk)).flat_map(Hunk::lines);
             let lines: Vec<_> = lines.filter_map(|line| Some((line.number(side)?, line))).collect();
             let places = lines.windows(cited.len().max(1)).filter(|found| {
                 found.iter().map(|(_, line)| line.text.trim()).eq(cited.iter().map(|line| line.trim()))
@@ -264,7 +287,7 @@ fn in_same_file(then: &FileDiff, now: &FileDiff, place: &Place, first: &Hunk) ->
 
 /// As much of `lines` as the hunks show. Where lines have merely gone, the one in their place.
 fn site(file: &FileDiff, side: Side, lines: Range<u32>, is_intact: bool) -> Option<Site> {
-    let wanted = if lines.is_empty() { lines.start.saturating_sub(1)..lines.start + 1 } else { lines.clone() };
+    let wanted = if lines.is_empty() { lines.start.saturating_sub(1).max(1)..lines.start + 1 } else { lines.clone() };
     let overlaps = |hunk: &&Hunk| hunk.range(side).start.max(wanted.start) < hunk.range(side).end.min(wanted.end);
     let hunks: Vec<&Hunk> = file.hunks.iter().filter(overlaps).collect();
     let (start, end) =
@@ -278,7 +301,7 @@ fn site(file: &FileDiff, side: Side, lines: Range<u32>, is_intact: bool) -> Opti
 
 /// The first changed line of the hunk nearest to `place`.
 fn nearest(file: &FileDiff, place: &Place) -> Option<Site> {
-    let hunk = file.hunks.iter().min_by_key(|hunk| hunk.range(place.side).start.abs_diff(place.line_start))?;
+    let hunk = file.text_hunks().min_by_key(|hunk| hunk.range(place.side).start.abs_diff(place.line_start))?;
     let line = hunk.lines().find(|line| line.kind != LineKind::Context)?;
     let (side, number) = line.new.map(|number| (Side::New, number)).or(line.old.map(|number| (Side::Old, number)))?;
     site(file, side, number..number + 1, false)

@@ -68,13 +68,16 @@ fn reuse_survives_a_rebase_an_amend_a_rename_and_shifted_lines() {
     ] {
         world.git(step);
         let (report, sent) = again(&world, "");
-        assert_eq!((sent.len(), &report["decision"]), (0, &json!("no-findings")), "{step}");
+        // The rename itself is read, once. A file that the base never had is not renamed, as git sees it.
+        let expected: &[&str] = if step.ends_with("sum.py") { &["review shop/sum.py"] } else { &[] };
+        assert_eq!(sent, expected, "{step}");
+        assert_eq!(report["decision"], "no-findings", "{step}");
         let finding = &report["findings"][0];
         assert_eq!(
             json!([finding["id"], finding["mark"], finding["line_start"], finding["history"]]),
             json!([id, "dismiss", 25, "carried"])
         );
-        assert_eq!(report["since"]["reused_readings"], 2);
+        assert_eq!(report["since"]["reused_readings"], if step.ends_with("next.py") { 3 } else { 2 });
     }
     assert_eq!(world.latest()["findings"][0]["path"], "shop/sum.py");
 }
@@ -370,7 +373,12 @@ fn over_random_edits_no_changed_hunk_is_cleared_by_an_older_review_and_no_bug_is
                 .split("diff --git ")
                 .flat_map(|file| file.split("@@ -").skip(1))
                 .map(|hunk| hunk.split_once('\n').unwrap().1);
-            let (bodies, states) = (bodies.collect::<Vec<_>>(), column(&report, "hunks", "state"));
+            let bodies: Vec<&str> = bodies.collect();
+            let hunks = report["hunks"].as_array().unwrap();
+            let (renames, edits): (Vec<&Value>, Vec<&Value>) =
+                hunks.iter().partition(|hunk| hunk["old_lines"] == 0 && hunk["new_lines"] == 0);
+            assert_eq!(renames.len(), diff.matches("\nrename from ").count(), "seed {seed}, step {step}");
+            let states: Vec<&Value> = edits.iter().map(|hunk| &hunk["state"]).collect();
             assert_eq!(bodies.len(), states.len(), "seed {seed}, step {step}");
             for (body, state) in bodies.iter().zip(states) {
                 assert!(

@@ -190,6 +190,7 @@ fn convert(patch: &FilePatch<'_, [u8]>, prefix: usize) -> Result<FileDiff, Chang
     match (patch.old_mode(), patch.new_mode()) {
         (Some(FileMode::Gitlink), _) | (_, Some(FileMode::Gitlink)) => file.unreadable = Some(Unreadable::Submodule),
         (Some(FileMode::Symlink), None) | (_, Some(FileMode::Symlink)) => file.mode = Some("symlink".into()),
+        (Some(FileMode::Symlink), Some(FileMode::Regular)) => file.mode = Some("no longer a symlink".into()),
         (None, Some(FileMode::Executable)) => file.mode = Some("executable".into()),
         (Some(_), Some(FileMode::Executable)) => file.mode = Some("now executable".into()),
         (Some(FileMode::Executable), Some(_)) => file.mode = Some("no longer executable".into()),
@@ -199,6 +200,9 @@ fn convert(patch: &FilePatch<'_, [u8]>, prefix: usize) -> Result<FileDiff, Chang
         return Ok(FileDiff { unreadable: Some(Unreadable::Binary), ..file });
     };
     for hunk in text.hunks() {
+        if hunk.lines().is_empty() {
+            return Err(ChangeError::BrokenPatch(format!("a hunk of {} has no lines", file.path)));
+        }
         let mut body = String::new();
         for line in hunk.lines() {
             let (marker, text) = match line {

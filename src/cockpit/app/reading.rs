@@ -190,7 +190,7 @@ impl App {
             nearest.unwrap_or((file.hunks.first().map_or(1, |hunk| hunk.range(Side::New).start), String::new()));
         // A patch can name any path.
         match review.info.root.as_ref().filter(|_| path.components().all(|part| matches!(part, Component::Normal(_)))) {
-            Some(root) => self.effects.push(Effect::StepAside(Errand::Edit(root.join(path), line, text))),
+            Some(root) => self.effects.push(Effect::StepAside(Errand::Edit(root.join(path), line.max(1), text))),
             None => self.complain("This file is in no work tree here"),
         }
     }

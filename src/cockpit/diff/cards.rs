@@ -117,6 +117,7 @@ fn debate(model: &Model, finding: &Finding, width: usize) -> Vec<(String, Role)>
 pub fn comment(model: &Model, placed: &PlacedComment, width: usize, indent: usize) -> Vec<Card> {
     let Place { line_start, line_end, .. } = placed.place;
     let about = match placed.hunk {
+        None if placed.place.is_whole_file() => " · outdated".into(),
         None => format!(" · outdated, was at line {line_end}"),
         Some(_) if line_start < line_end => format!(" · lines {line_start}-{line_end}"),
         Some(_) => String::new(),

@@ -68,6 +68,11 @@ impl Code {
         (width(&text[..text.len() - text.trim_start_matches([' ', '\t']).len()]) + 2).min(columns / 3)
     }
 
+    /// Whether it is the sentence of a file hunk, and no line of the file.
+    pub fn is_about_file(&self) -> bool {
+        self.new == Some(0)
+    }
+
     /// The side that it is cited by, and its number there.
     pub fn address(&self) -> (Side, u32) {
         self.new.map_or((Side::Old, self.old.unwrap_or(0)), |number| (Side::New, number))
@@ -266,7 +271,8 @@ fn arrange(lines: &mut [Code], is_split: bool) -> Vec<(Option<usize>, Option<usi
         let removed = run_of(LineKind::Removed, start);
         let added = run_of(LineKind::Added, removed.end);
         if added.end == start {
-            rows.push((is_split.then_some(start), Some(start)));
+            let is_on_both_sides = is_split && !lines[start].is_about_file();
+            rows.push((is_on_both_sides.then_some(start), Some(start)));
             start += 1;
             continue;
         }

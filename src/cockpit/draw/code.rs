@@ -48,7 +48,10 @@ fn line(app: &App, pen: &mut Pen, visible: &Visible, piece: &Piece, side: Side, 
         if geometry.shows_both_numbers() { &[code.old, code.new][..] } else { &[code.number(side).or(code.old)] };
     let number_style = if is_selected { theme.style(Role::Selection).bold() } else { theme.style(Role::LineNumber) };
     for number in numbers {
-        let text = number.filter(|_| is_first).map(|number| number.to_string()).unwrap_or_default();
+        let text = match number {
+            Some(number) if is_first && !code.is_about_file() => number.to_string(),
+            _ => String::new(),
+        };
         pen.put(&format!("{text:>digits$} "), number_style);
     }
     pen.wash(theme.style(tint));
@@ -68,7 +71,7 @@ fn line(app: &App, pen: &mut Pen, visible: &Visible, piece: &Piece, side: Side, 
     }
 
     let (text, file) = (code.text(), visible.block.file(&app.model).unwrap_or_default());
-    let tokens = app.colours.of(file, code);
+    let tokens = if code.is_about_file() { &[] } else { app.colours.of(file, code) };
     // A theme that colours changed lines whole has no place for syntax colours on them.
     let has_syntax = theme.style(tint).fg.is_none() || code.kind == LineKind::Context;
     let found: Vec<_> = app
@@ -98,6 +101,7 @@ fn line(app: &App, pen: &mut Pen, visible: &Visible, piece: &Piece, side: Side, 
         let token = token.filter(|(_, token)| has_syntax && !(is_changed && *token == Token::Comment));
         let mut style = token.map_or(Style::new(), |(_, token)| theme.token(*token));
         let layers = [
+            (code.is_about_file(), Role::Heading),
             (is_changed, word),
             (glyph.is_stand_in, Role::Warning),
             (found.iter().any(|range| range.contains(&at)), Role::Search),

@@ -142,6 +142,7 @@ fn hunk_header(app: &App, pen: &mut Pen, hunk: usize, skipped: u32, is_folded: b
     pen.spans_at_end(&verdict, 4);
     let own = model.review.index.hunk(hunk);
     let lines = match (is_folded, skipped) {
+        (true, _) if own.is_file_hunk() => " ▸ folded ".into(),
         (true, _) => format!(" ▸ {} folded ", count(own.new_lines.max(own.old_lines) as usize, "line")),
         (false, 0) => String::new(),
         (false, _) => format!(" {} ", count(skipped as usize, "line")),

@@ -82,7 +82,8 @@ fn entry(app: &App, pen: &mut Pen, id: &FindingId, line: usize) {
             let support = format!(" {} ", "●".repeat(finding.backers.len().min(6)));
             let support =
                 if finding.state() == FindingState::Open { support } else { format!(" {} ", finding.state()) };
-            (finding.severity, finding.said().claim.as_str(), format!("{name}:{}", place.line_start), support)
+            let place = if place.is_whole_file() { name.to_owned() } else { format!("{name}:{}", place.line_start) };
+            (finding.severity, finding.said().claim.as_str(), place, support)
         }
         Some(Entry::Rejected(it)) => {
             (it.fault.severity, it.fault.claim().unwrap_or(&it.fault.reason), "rejected".into(), " ".into())

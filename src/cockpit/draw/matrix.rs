@@ -74,6 +74,10 @@ pub fn draw(app: &App, buffer: &mut Buffer) {
                 };
                 pen.put(sign, theme.style(role));
                 pen.take_end(1);
+                if hunk.is_file_hunk() {
+                    pen.put_clipped(&format!("    {}", hunk.heading), theme.style(Role::Dim));
+                    continue;
+                }
                 let (line, name) = first_change(hunk);
                 pen.put(&format!("{line:>3} "), theme.style(Role::LineNumber));
                 pen.put_clipped(subject(name), theme.style(Role::Dim));

@@ -70,7 +70,7 @@ impl<'a> Search<'a> {
             .files
             .iter()
             .filter(move |file| rule.finds == Finder::Secret || speaks(Language::of(&file.path)));
-        let views = files.flat_map(move |file| file.hunks.iter().map(move |hunk| View::new(file, hunk, side)));
+        let views = files.flat_map(move |file| file.text_hunks().map(move |hunk| View::new(file, hunk, side)));
         views.filter(|view| rule.tests == Tests::Include || view.is_test() == (rule.tests == Tests::Only))
     }
 
@@ -141,7 +141,7 @@ impl<'a> Search<'a> {
         let mut balance = Balance::default();
         for file in &self.change.files {
             for (hunk, (side, sign)) in
-                file.hunks.iter().flat_map(|hunk| [(hunk, (Side::Old, -1)), (hunk, (Side::New, 1))])
+                file.text_hunks().flat_map(|hunk| [(hunk, (Side::Old, -1)), (hunk, (Side::New, 1))])
             {
                 let view = View::new(file, hunk, side);
                 if !apart.contains(&hunk.id) && (rule.tests != Tests::Only || view.is_test()) {

@@ -13,7 +13,7 @@ pub fn broken_files(change: &Change) -> Vec<Hit> {
         let (path, is_new) = (&file.path, file.status == FileStatus::Added);
         let is_exempt =
             path.split('/').any(|folder| EXEMPT.contains(&folder) && (folder != "ui" || path.contains("tests/ui/")));
-        Grammar::of(path).is_some_and(|grammar| grammar.is_strict() || !is_new) && !is_exempt && !file.hunks.is_empty()
+        Grammar::of(path).is_some_and(|grammar| grammar.is_strict() || !is_new) && !is_exempt && file.has_line_changes()
     };
     let files: Vec<&FileDiff> = change.reviewable().map(|file| &**file).filter(is_checked).collect();
     let Some(texts) = files.first().map(|_| Texts::open(&change.info)) else { return Vec::new() };
