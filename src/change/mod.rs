@@ -24,7 +24,7 @@ pub use load::{Loading, load};
 #[cfg(fuzzing)]
 pub use patch::check as check_patch;
 pub use rewrite::Rewrite;
-pub use snapshot::{from_work_tree, hidden_in, listing, write_snapshot};
+pub use snapshot::{belongs as belongs_in_snapshot, from_work_tree, hidden_in, listing, write_snapshot};
 pub use target::{Selection, Target};
 pub use texts::{FileText, Texts};
 

@@ -126,7 +126,7 @@ pub fn from_work_tree(root: &Path, path: &str) -> Option<Vec<u8>> {
     (is_direct && metadata.is_file() && metadata.len() <= LARGEST_COPY as u64).then(|| std::fs::read(path).ok())?
 }
 
-fn belongs(path: &str) -> bool {
+pub fn belongs(path: &str) -> bool {
     let lower = path.to_lowercase();
     !path.is_empty()
         && Path::new(path).components().all(|part| matches!(part, Component::Normal(_)))
