@@ -17,6 +17,7 @@ mod program {
     mod jj;
     mod layers;
     mod learning;
+    mod linters;
     mod packs;
     mod posting;
     mod pulls;

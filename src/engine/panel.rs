@@ -107,7 +107,8 @@ pub fn late_bots(journal: &Journal, lineup: &Lineup) -> Result<(Vec<TaskId>, Vec
     ))
 }
 
-/// After a failure, benched reviewers return, and a detected agent that never got past its login leaves.
+/// After a failure, benched reviewers return, and a detected agent that never got past its login leaves, unless the
+/// user asked for it.
 pub fn reseat(
     journal: &Journal,
     lineup: &mut Lineup,
@@ -129,6 +130,7 @@ pub fn reseat(
     };
     let leaves = failure.cause == Cause::Login
         && lineup.detected(agent).is_some()
+        && !seats.iter().any(|seat| seat.agent == *agent && lineup.is_required(seat.name.as_str()))
         && !seats.iter().any(|seat| seat.agent == *agent && has_worked(&seat.name));
     if leaves {
         seats.retain(|seat| seat.agent != *agent);

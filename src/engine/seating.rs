@@ -30,6 +30,8 @@ pub fn deal(agents: &[String], kept: &[Seat], leads: &Leads) -> Vec<(String, Str
 }
 
 /// The seats of the council, as (name, voter, pack). The voters take the packs in turn, but for those that are `kept`.
+///
+/// With more voters than packs, the packs go round again, so that no voter is left without a seat.
 pub fn council(voters: &[String], kept: &[Seat]) -> Vec<(String, String, String)> {
     let seat = |(pack, voter): (&str, &String)| {
         let name = |voter: &str| format!("{voter}-{pack}");
@@ -37,7 +39,13 @@ pub fn council(voters: &[String], kept: &[Seat]) -> Vec<(String, String, String)
             voters.iter().find(|voter| kept.iter().any(|seat| seat.name.as_str() == name(voter))).unwrap_or(voter);
         (name(voter), voter.clone(), pack.to_owned())
     };
-    Pack::COUNCIL.into_iter().zip(voters.iter().cycle()).map(seat).collect()
+    let first_round = Pack::COUNCIL.into_iter().zip(voters.iter().cycle());
+    let mut seats: Vec<(String, String, String)> = first_round.map(seat).collect();
+    let unseated: Vec<&String> = voters.iter().filter(|voter| seats.iter().all(|seat| seat.1 != **voter)).collect();
+    for (voter, pack) in unseated.into_iter().zip(Pack::COUNCIL.into_iter().cycle()) {
+        seats.push((format!("{voter}-{pack}"), voter.clone(), pack.to_owned()));
+    }
+    seats
 }
 
 /// Benches the voters of the author's families, as far as `mode` and the reviewers that have `failed` allow.
@@ -74,6 +82,13 @@ mod tests {
         assert_eq!(dealt(&["claude", "codex"], &[]), ["claude security", "codex correctness"]);
         let survivor = Seat { pack: "correctness".into(), ..voter("codex", "openai") };
         assert_eq!(dealt(&["codex"], &[survivor]), ["codex correctness", "codex-2 security", "codex-3 performance"]);
+    }
+
+    #[test]
+    fn a_council_seats_every_voter() {
+        let voters: Vec<String> = (1..=7).map(|number| format!("voter{number}")).collect();
+        let seated: Vec<String> = council(&voters, &[]).into_iter().map(|(_, voter, _)| voter).collect();
+        assert_eq!(seated, voters);
     }
 
     #[test]

@@ -33,8 +33,6 @@ pub struct Candidate {
     pub settings: ReviewerSettings,
     pub reviewer: Result<Arc<dyn Reviewer>, UserError>,
     pub terms: Terms,
-    /// Why it must sit this change out, through no fault of its own.
-    pub benched: Option<String>,
     pub warnings: Vec<UserError>,
     pub is_installed: bool,
     /// Of an agent CLI.
@@ -47,7 +45,6 @@ impl Candidate {
             settings,
             reviewer,
             terms: Terms::default(),
-            benched: None,
             warnings: Vec::new(),
             is_installed: true,
             capabilities: None,
@@ -165,10 +162,11 @@ impl<'a> Site<'a> {
             && self.change.is_some_and(|change| change.is_foreign);
         let exposed = "there is no sandbox, and the change is not only yours";
         Ok(match (settings.agent, cli) {
-            (Agent::Sarif, _) => {
-                candidate.benched = is_exposed.then(|| format!("a linter can run the code that it checks; {exposed}"));
-                Arc::new(SarifReviewer(program))
+            (Agent::Sarif, _) if is_exposed => {
+                let hint = "`swisscheese doctor` says how to get a sandbox";
+                return Err(UserError::new(format!("a linter can run the code that it checks; {exposed}"), hint));
             }
+            (Agent::Sarif, _) => Arc::new(SarifReviewer(program)),
             (Agent::Acp, _) if is_exposed => {
                 let hint = "`swisscheese doctor` says how to get a sandbox";
                 return Err(UserError::new(format!("an ACP agent's tools cannot be taken away; {exposed}"), hint));

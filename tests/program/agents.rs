@@ -39,6 +39,29 @@ fn an_answer_that_is_empty_or_cut_short_fails_although_the_agent_reports_success
 }
 
 #[test]
+fn an_agent_that_was_enabled_and_is_not_installed_is_a_hole() {
+    let world = World::new();
+    world.install_codex();
+    world.configure("[agent.claude]\nenabled = true");
+    let report = world.json("review --check", 3);
+    assert_eq!(column(&report, "reviewers", "status"), ["failed", "done", "done"]);
+}
+
+#[test]
+fn an_agent_that_was_enabled_and_has_a_new_payer_is_a_hole_until_that_is_confirmed() {
+    let mut world = World::new();
+    world.install_codex();
+    world.configure("[agent.codex]\nenabled = true");
+    world.json("review", 0);
+    std::fs::write(world.home.join("logged-out"), "").unwrap();
+    world.set("CODEX_API_KEY", "would-be-billed");
+    for _ in 0..2 {
+        let report = world.json("review --full", 3);
+        assert!(column(&report, "reviewers", "detail")[0].contains("would now be billed"), "{report}");
+    }
+}
+
+#[test]
 fn an_agent_that_cannot_log_in_is_unseated_and_the_other_sits_three_times() {
     let world = World::new();
     world.install_agent("claude", &replays("claude-nokey", 1));
@@ -48,6 +71,15 @@ fn an_agent_that_cannot_log_in_is_unseated_and_the_other_sits_three_times() {
     assert_eq!(column(&report, "reviewers", "pack")[..3], ["correctness", "security", "performance"]);
     assert!(report["warnings"].to_string().contains("claude cannot log in"));
     assert_eq!(report["decision"], "no-findings");
+}
+
+#[test]
+fn an_agent_that_was_named_and_cannot_log_in_is_a_hole() {
+    let world = World::new();
+    world.install_agent("claude", &replays("claude-nokey", 1));
+    world.install_codex();
+    let report = world.json("review --reviewer claude --reviewer codex", 3);
+    assert_eq!(column(&report, "reviewers", "status"), ["failed", "done"]);
 }
 
 #[test]

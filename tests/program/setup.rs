@@ -65,7 +65,7 @@ fn without_a_sandbox_someone_elses_commit_gets_no_linter_and_no_shell() {
     world.install("lint", r#": > "$0.ran"; echo '{"runs":[{"results":[]}]}'"#);
     world.also("[[reviewer]]\nname = 'lint'\nagent = 'sarif'\ncommand = ['lint']");
     let review = |statuses: [&str; 3], has_tools: bool| {
-        let report = world.json("review", 0);
+        let report = world.json("review", if has_tools { 0 } else { 3 });
         assert!(report["warnings"].to_string().contains("There is no sandbox"));
         assert_eq!(column(&report, "reviewers", "status"), statuses);
         assert_eq!(std::fs::remove_file(world.home.join("bin/lint.ran")).is_ok(), has_tools);
@@ -74,7 +74,7 @@ fn without_a_sandbox_someone_elses_commit_gets_no_linter_and_no_shell() {
     review(["done"; 3], true);
     world.git("commit -q --allow-empty -m Other --author Other<other@example.test>");
     world.commit(&[("shop/text.py", "GREETING = 'Hi'\n")]);
-    review(["done", "benched", "done"], false);
+    review(["done", "failed", "done"], false);
 }
 
 #[test]

@@ -33,6 +33,8 @@ pub struct Lineup {
     pub configured: Vec<Candidate>,
     /// Empty where reviewers are configured.
     pub detected: Vec<Candidate>,
+    /// The detected agents that the user has asked for by name. Such a one fails in its seat, and is never left out.
+    required: Vec<String>,
     pub warnings: Vec<String>,
     /// The forge's other review bots, by name.
     pub bots: BTreeMap<String, Arc<Recorded>>,
@@ -50,6 +52,8 @@ impl Lineup {
     pub async fn gather(order: &Order, change: Arc<Change>, is_redacted: bool) -> Self {
         let site = Site::new(&order.config, &order.folders, Some(&change.info));
         let (mut configured, mut detected, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
+        let enabled = order.config.agent.iter().filter(|(_, own)| own.enabled == Some(true));
+        let enabled: Vec<String> = enabled.map(|(agent, _)| agent.to_string()).collect();
         if let Some(beat) = order.panel.scripted {
             configured = demo::cast(beat);
             warnings = vec!["This is a demo: the voters are scripted, and no model has read the change.".to_owned()];
@@ -65,21 +69,21 @@ impl Lineup {
         } else if !order.config.reviewers.is_empty() {
             configured = site.configured().await;
         } else if order.panel.reviewers != [ReviewerSettings::RULES] {
-            for found in site.detected().await.into_iter().filter(|found| found.is_installed) {
+            for found in site.detected().await {
                 match found.reviewer {
                     Ok(_) => detected.push(found),
+                    Err(_) if enabled.contains(&found.settings.name) => detected.push(found),
+                    Err(_) if !found.is_installed => {}
                     Err(refusal) => warnings.push(format!("{} was not seated: {refusal}", found.settings.name)),
                 }
             }
         }
+        let required = [enabled, order.panel.reviewers.clone()].concat();
         // One that runs a model of its own choice may be running the same as another, and would count as a second family.
         let is_known = |found: &Candidate| reviewers::family_of(&found.settings) != Family::unknown();
         if detected.iter().any(is_known) {
-            let is_asked_for = |found: &Candidate| {
-                order.config.agent.get(&found.settings.agent).is_some_and(|own| own.enabled == Some(true))
-                    || found.settings.model.is_some()
-                    || order.panel.reviewers.contains(&found.settings.name)
-            };
+            let is_asked_for =
+                |found: &Candidate| required.contains(&found.settings.name) || found.settings.model.is_some();
             let unknown = detected.extract_if(.., |found| !is_known(found) && !is_asked_for(found));
             warnings.extend(unknown.map(|found| {
                 format!("{0} was not seated: its model is unknown; name it in [agent.{0}]", found.settings.name)
@@ -112,6 +116,7 @@ impl Lineup {
         Self {
             configured,
             detected,
+            required,
             warnings,
             bots,
             no_sandbox,
@@ -137,9 +142,8 @@ impl Lineup {
             }
             notices.push(format!("There is no sandbox, so only their own read-only flags hold the agents: {fault}."));
         }
-        for Candidate { settings, warnings, terms, benched, .. } in seated {
+        for Candidate { settings, warnings, terms, .. } in seated {
             let said = warnings.iter().map(UserError::to_string).chain(terms.degradations.iter().cloned());
-            let said = said.chain(benched.iter().map(|why| format!("it was not run: {why}")));
             notices.extend(said.map(|notice| format!("{}: {notice}", settings.name)));
         }
         Ok(notices)
@@ -167,6 +171,10 @@ impl Lineup {
 
     pub fn is_scripted(&self) -> bool {
         self.choice.scripted.is_some()
+    }
+
+    pub fn is_required(&self, name: &str) -> bool {
+        self.required.iter().any(|required| required == name)
     }
 
     pub fn detected(&self, agent: &str) -> Option<&Candidate> {
@@ -220,9 +228,9 @@ impl Lineup {
             let recorded = self.bots.get(seat.name.as_str()).cloned().unwrap_or_else(|| Arc::new(Recorded(Vec::new())));
             return Ok(Member { reviewer: recorded, pack, price: None, categories: Vec::new() });
         }
-        let is_same = |Candidate { settings, benched, .. }: &&Candidate| {
+        let is_same = |Candidate { settings, .. }: &&Candidate| {
             let family = settings.agent.can_vote().then(|| reviewers::family_of(settings));
-            settings.model == seat.model && family == seat.family && benched.is_none()
+            settings.model == seat.model && family == seat.family
         };
         let candidate = self.candidate(seat).filter(is_same).ok_or_else(|| changed("set up as it was"))?;
         let reviewer = candidate.reviewer.clone()?;

@@ -97,7 +97,7 @@ impl Lineup {
                 categories,
                 voter: is_voter,
                 judge_only: settings.judge_only,
-                benched: candidate.benched.clone(),
+                benched: None,
                 terms: Terms {
                     prompt_version: self.packs.get(pack).ok().filter(|_| is_voter).map(|pack| prompt::version(&pack)),
                     ..candidate.terms.clone()
