@@ -23,6 +23,7 @@ mod program {
     mod pulls;
     mod rereview;
     mod review;
+    mod scheduling;
     mod server;
     mod serving;
     mod setup;

@@ -7,12 +7,21 @@ use crate::prompt::estimate_tokens;
 /// The runner hears of text that streams in at steps of this many bytes.
 const STEP: usize = 4_000;
 
+/// How far a call under way has come.
+#[derive(Clone, Copy, Debug)]
+pub struct Progress {
+    pub used: Charge,
+    pub turns: u64,
+    pub last_turn_tokens: u64,
+}
+
 #[derive(Debug)]
 pub struct Meter {
     price: Option<Price>,
     /// Tokens of the prompt with the agent's own, which each further turn reads again from the cache.
     context: u64,
     pub turns: u64,
+    last_turn_tokens: u64,
     reported: Usage,
     /// The sum of the costs that were named, also where others were not.
     named_usd: Option<f64>,
@@ -29,6 +38,7 @@ impl Meter {
             price,
             context: prompt_tokens + overhead_tokens,
             turns,
+            last_turn_tokens: 0,
             reported,
             named_usd,
             is_total,
@@ -42,10 +52,14 @@ impl Meter {
         self.named_usd = [self.named_usd, usage.as_ref().and_then(cost)].into_iter().flatten().reduce(|a, b| a + b);
         match usage.filter(|usage| usage.weighted() > 0) {
             Some(usage) => {
+                self.last_turn_tokens = usage.weighted();
                 self.reported += usage;
                 (self.unreported, self.uncounted_bytes) = (0, 0);
             }
-            None => self.unreported += self.context / 10,
+            None => {
+                self.last_turn_tokens = self.context / 10;
+                self.unreported += self.last_turn_tokens;
+            }
         }
     }
 
@@ -87,6 +101,10 @@ impl Meter {
     pub fn usage(&self) -> Usage {
         let stated = if self.reported.weighted() == 0 { self.named_usd } else { cost(&self.reported) };
         Usage { cost_usd: self.price.map(|price| price.of(&self.reported)).or(stated), ..self.reported }
+    }
+
+    pub fn progress(&self) -> Progress {
+        Progress { used: self.charge(), turns: self.turns, last_turn_tokens: self.last_turn_tokens }
     }
 
     pub fn charge(&self) -> Charge {

@@ -6,6 +6,7 @@ mod answer;
 mod briefing;
 mod consent;
 mod demo;
+mod forecast;
 mod handle;
 mod inheritance;
 mod journal;

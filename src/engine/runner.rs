@@ -1,23 +1,25 @@
 //! Works off the open tasks of one run, within the limits on processes and spending, and turns their news into events.
 
+mod scheduler;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::mpsc::UnboundedSender;
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 
+use self::scheduler::PendingStop;
+use super::forecast::TaskShape;
 use super::journal::Journal;
 use super::lineup::{Lineup, Member};
-use super::minutes::Docket;
 use super::reuse::Keys;
-use super::task::{Attempt, News, Workshop};
-use super::treasury::{Allowance, Hold, Reply, Request, Treasury};
+use super::task::{News, Workshop};
+use super::treasury::{Allowance, Reservation, Treasury};
 use super::{Order, Update, panel};
 use crate::change::Texts;
 use crate::config::ReviewSettings;
 use crate::contract::*;
-use crate::prompt;
 use crate::reviewers::{Cause, Failure};
 use crate::store::{Receipt, RunLock};
 use crate::synthesis::{Merger, Mutes, TaskState};
@@ -28,6 +30,8 @@ pub struct Runner {
     workshop: Arc<Workshop>,
     running: BTreeMap<TaskId, Running>,
     treasury: Treasury,
+    /// Of the tasks that wait for the budget.
+    shapes: BTreeMap<TaskId, TaskShape>,
     /// Whether a call waits for others to settle what was set aside for them.
     pub is_waiting: bool,
     /// Once everything has been cancelled, no debate goes on.
@@ -39,8 +43,6 @@ pub struct Runner {
     _lock: RunLock,
 }
 
-type Admission = Result<Option<(Attempt, oneshot::Receiver<Failure>)>, Failure>;
-
 struct Running {
     origin: Origin,
     seat: Seat,
@@ -49,10 +51,13 @@ struct Running {
     given: u32,
     /// The seat's part of its receipts, with the pack as it was when the task began.
     reader: Option<String>,
-    /// What is set aside for its present call.
-    hold: Option<Hold>,
+    /// None for a reviewer that is no model.
+    reservation: Option<Reservation>,
     /// The tokens of a further call that it waits to make.
     asking: Option<(u64, oneshot::Sender<Result<Allowance, Failure>>)>,
+    pending_stop: Option<PendingStop>,
+    /// On while its call stands still, so that an older task can have the budget first.
+    pause: watch::Sender<bool>,
     /// Taken when it is stopped.
     stop: Option<oneshot::Sender<Failure>>,
 }
@@ -92,6 +97,7 @@ impl Runner {
             workshop: Arc::new(workshop),
             running: BTreeMap::new(),
             treasury: Treasury::new(journal, run, &order.config.budget)?,
+            shapes: BTreeMap::new(),
             is_waiting: false,
             is_halted: false,
             merger: Merger::of(&journal.review, journal.store.experience()?),
@@ -104,6 +110,7 @@ impl Runner {
     /// Tasks that have yet to start are run with these.
     pub fn take_lineup(&mut self, lineup: Lineup) {
         self.lineup = lineup;
+        self.shapes.clear();
     }
 
     pub fn is_busy(&self) -> bool {
@@ -129,114 +136,6 @@ impl Runner {
             }
             journal.record(hearings)?;
             self.start_queued(journal)?;
-        }
-        Ok(())
-    }
-
-    /// Lets waiting calls go on, and then starts queued tasks in order, as far as the limits allow.
-    fn start_queued(&mut self, journal: &mut Journal) -> Result<(), UserError> {
-        self.is_waiting = false;
-        self.answer_requests(journal)?;
-        let queued = journal.review.roster.tasks.iter().filter(|(_, task)| task.state == TaskState::Queued);
-        let queued: Vec<_> = queued.map(|(id, task)| (*id, task.reviewer.clone())).collect();
-        let (mut events, mut attempts, mut refused) = (Vec::new(), Vec::new(), Vec::new());
-        for (id, reviewer) in queued {
-            let Some(seat) = journal.review.roster.seat(&reviewer).cloned() else { continue };
-            let takes_a_place = |seat: &Seat| !seat.is_built_in();
-            let taken = self.running.values().filter(|running| takes_a_place(&running.seat)).count() as u64;
-            if takes_a_place(&seat) && (taken >= self.settings.parallel.0 || self.is_waiting) {
-                continue;
-            }
-            match self.admit(journal, id, seat)? {
-                Ok(Some(started)) => {
-                    events.push(ReviewEvent::TaskStarted { task: id, attempt: started.0.number });
-                    attempts.push(started);
-                }
-                Ok(None) => self.is_waiting = true,
-                Err(failure) => {
-                    events.push(failed(id, &failure));
-                    let is_review = journal.review.roster.tasks.get(&id).is_some_and(|task| task.hearing.is_none());
-                    refused.extend(
-                        (is_review && !matches!(failure.cause, Cause::Budget(_))).then_some((reviewer, failure)),
-                    );
-                }
-            }
-        }
-        journal.record(events)?;
-        attempts.into_iter().for_each(|(attempt, stopped)| attempt.start(stopped));
-        self.reseat(journal, &refused)?;
-        if refused.is_empty() { Ok(()) } else { self.start_queued(journal) }
-    }
-
-    /// The attempt to start, if the task need not wait.
-    fn admit(&mut self, journal: &mut Journal, id: TaskId, seat: Seat) -> Result<Admission, UserError> {
-        let (member, task) = match (self.lineup.member(&seat), journal.review.roster.tasks.get(&id)) {
-            (Ok(member), Some(task)) => (member, task),
-            (member, _) => {
-                return Ok(Err(Failure::new(member.err().map(|error| error.to_string()).unwrap_or_default())));
-            }
-        };
-        let (number, hunks) = (task.attempts + 1, task.hunks.clone());
-        let docket = task.hearing.as_ref().map(|Hearing { kind, rounds }| {
-            let case = |(id, round): (&FindingId, &u32)| match kind {
-                HearingKind::Recheck => journal.review.recheck_case(id),
-                _ => Some(journal.review.debates.get(id)?.case(&seat.name, *kind, *round)),
-            };
-            Docket { kind: *kind, cases: rounds.iter().filter_map(case).collect() }
-        });
-        let tokens = seat.is_model().then(|| self.lineup.estimate(journal, &seat, &hunks, docket.is_some()));
-        let hold = match tokens.map(|tokens| self.request(journal, &seat, &member, tokens)).transpose()? {
-            None => None,
-            Some(Reply::Granted(hold)) => Some(hold),
-            Some(Reply::Wait) => return Ok(Ok(None)),
-            Some(Reply::Refused(failure)) => return Ok(Err(failure)),
-        };
-        let (reviewer, model, pack) = (seat.name.clone(), seat.model.clone(), seat.pack.clone());
-        let origin =
-            Origin { reviewer, task: id, attempt: number, model, pack, prompt_version: prompt::version(&member.pack) };
-        let (stop, stopped) = oneshot::channel();
-        let reader = self.lineup.reader(&seat).filter(|_| seat.voter && docket.is_none());
-        let running = Running {
-            given: 0,
-            origin,
-            reader,
-            seat: seat.clone(),
-            member: member.clone(),
-            hold,
-            asking: None,
-            stop: Some(stop),
-        };
-        self.running.insert(id, running);
-        let (workshop, allowance) = (Arc::clone(&self.workshop), hold.map(|hold| hold.cap).unwrap_or_default());
-        Ok(Ok(Some((Attempt { workshop, task: id, number, seat, member, hunks, docket, allowance }, stopped))))
-    }
-
-    fn request(&self, journal: &mut Journal, seat: &Seat, member: &Member, tokens: u64) -> Result<Reply, UserError> {
-        let open = journal.review.roster.tasks.values().filter(|task| task.state.is_open());
-        let voters = open.filter(|task| journal.review.roster.seat(&task.reviewer).is_some_and(Seat::is_model));
-        let rivals = voters.take(self.settings.parallel.0 as usize).count().max(1);
-        let request =
-            Request { seat, tokens, price: member.price, names_its_cost: member.reviewer.names_its_cost(), rivals };
-        Ok(self.treasury.request(journal, &request)?)
-    }
-
-    fn answer_requests(&mut self, journal: &mut Journal) -> Result<(), UserError> {
-        let asking: Vec<_> =
-            self.running.iter().filter_map(|(id, running)| Some((*id, running.asking.as_ref()?.0))).collect();
-        for (id, tokens) in asking {
-            let Some(Running { seat, member, .. }) = self.running.get(&id) else { continue };
-            let answer = match self.request(journal, seat, member, tokens)? {
-                Reply::Granted(hold) => Ok(hold),
-                Reply::Refused(failure) => Err(failure),
-                Reply::Wait => {
-                    self.is_waiting = true;
-                    break;
-                }
-            };
-            if let Some(running) = self.running.get_mut(&id) {
-                running.hold = answer.as_ref().ok().copied();
-                let _ = running.asking.take().map(|(_, reply)| reply.send(answer.map(|hold| hold.cap)));
-            }
         }
         Ok(())
     }
@@ -272,7 +171,9 @@ impl Runner {
 
     /// Stores a burst of news in one transaction.
     pub fn take(&mut self, journal: &mut Journal, burst: Vec<(TaskId, News)>) -> Result<(), UserError> {
-        let (mut events, mut failures, mut has_findings) = (Vec::new(), Vec::new(), false);
+        let mut events = Vec::new();
+        let mut failures = Vec::new();
+        let mut has_ended = false;
         let mut finished = Vec::new();
         for (task, news) in burst {
             let Some(running) = self.running.get_mut(&task) else { continue };
@@ -306,7 +207,6 @@ impl Runner {
                         surroundings,
                     });
                     self.merger.add(Arc::clone(&finding));
-                    has_findings = true;
                     events.push(match mends {
                         Some(problem) => ReviewEvent::FindingRevised { finding, problem },
                         None => ReviewEvent::FindingEmitted { finding },
@@ -331,15 +231,13 @@ impl Runner {
                     events.push(ReviewEvent::Rechecked { task: Some(task), finding, outcome })
                 }
                 News::Asks { tokens, reply } => running.asking = Some((tokens, reply)),
-                News::Using(used) => {
-                    let overrun =
-                        running.hold.as_mut().map(|hold| self.treasury.follow(journal, hold, used)).transpose()?;
-                    let _ = overrun.flatten().map(|failure| running.stop.take().map(|stop| stop.send(failure)));
-                }
+                News::Using(progress) => self.follow(journal, task, progress)?,
                 News::Spent { usage, used, is_total } => {
-                    let Some(hold) = running.hold.take() else { continue };
-                    let charged = self.treasury.settle(journal, hold, used, is_total)?;
-                    if self.treasury.misses(&hold, used) {
+                    running.pending_stop = None;
+                    running.pause.send_replace(false);
+                    let Some(reservation) = &mut running.reservation else { continue };
+                    let charged = self.treasury.settle(journal, reservation, used, is_total)?;
+                    if self.treasury.misses(reservation, used) {
                         let message = format!(
                             "{}: its cost is unknown, so only budgets in tokens hold it; give it a `price`",
                             origin.reviewer
@@ -360,21 +258,27 @@ impl Runner {
                     // The panel changes only for what a review has left unread.
                     let was_stopped = running.stop.is_none()
                         || journal.review.roster.tasks.get(&task).is_some_and(|task| task.hearing.is_some());
+                    if result.is_ok()
+                        && let Some(reservation) = &running.reservation
+                    {
+                        self.treasury.note_finished(reservation);
+                    }
                     self.dismiss(journal, task)?;
                     events.push(
                         result
                             .as_ref()
                             .map_or_else(|failure| failed(task, failure), |()| ReviewEvent::TaskDone { task }),
                     );
+                    has_ended = true;
                     failures.extend(result.err().filter(|_| !was_stopped).map(|failure| (origin.reviewer, failure)));
                 }
             }
         }
-        events.extend(
-            has_findings.then(|| ReviewEvent::FindingsGrouped {
-                groups: self.merger.regroup(&journal.review.roster.all_known()),
-            }),
-        );
+        let seats = journal.review.roster.all_known();
+        let groups = self.merger.new_groups(&seats, has_ended);
+        if !groups.is_empty() {
+            events.push(ReviewEvent::FindingsGrouped { groups });
+        }
         journal.record(events)?;
         finished.iter().try_for_each(|(task, reader)| self.keep_receipts(journal, *task, reader))?;
         self.reseat(journal, &failures)
@@ -418,12 +322,6 @@ impl Runner {
             Some((keys.of(reader, *hunk)?, Receipt { run: run.clone(), path, confidence: task.confidence, findings }))
         };
         Ok(journal.store.keep_receipts(journal.series, &task.covered.iter().filter_map(receipt).collect::<Vec<_>>())?)
-    }
-
-    /// Forgets a task, which stops it. What is still set aside for it never got to a model.
-    fn dismiss(&mut self, journal: &mut Journal, task: TaskId) -> Result<(), UserError> {
-        let hold = self.running.remove(&task).and_then(|running| running.hold);
-        Ok(hold.map(|hold| self.treasury.settle(journal, hold, Charge::default(), true)).transpose().map(drop)?)
     }
 }
 

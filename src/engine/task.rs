@@ -9,14 +9,14 @@ use tokio::sync::{Notify, OnceCell, oneshot};
 
 use super::answer::{Answer, MOST_FINDINGS};
 use super::lineup::Member;
-use super::meter::Meter;
+use super::meter::{Meter, Progress};
 use super::minutes::{Docket, Minutes};
 use super::treasury::Allowance;
 use crate::change::write_snapshot;
 use crate::contract::*;
 use crate::prompt::{self, Brief};
 use crate::redact::{Redacted, Redactor};
-use crate::reviewers::{Call, Caps, Cause, Failure, Output, Stamp};
+use crate::reviewers::{Call, Caps, Cause, Failure, Output, PauseSignal, Stamp};
 use crate::store::RunFolder;
 use crate::synthesis::{Checker, HeadText};
 
@@ -26,8 +26,6 @@ const MOST_READS: usize = 200;
 /// Before a retry, unless the server asks for another wait. One that asks for more than the longest is not retried.
 const USUAL_WAIT: Duration = Duration::from_secs(5);
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
-/// A reviewer that overruns with its last words has been paid for, and may finish them.
-const GRACE: Duration = Duration::from_secs(1);
 
 /// What a task tells the runner.
 #[derive(Debug)]
@@ -55,7 +53,7 @@ pub enum News {
         reply: oneshot::Sender<Result<Allowance, Failure>>,
     },
     /// What its present call has used so far.
-    Using(Charge),
+    Using(Progress),
     Spent {
         usage: Usage,
         used: Charge,
@@ -118,6 +116,7 @@ pub struct Attempt {
     pub docket: Option<Docket>,
     /// That of its first call, which has been granted.
     pub allowance: Allowance,
+    pub pause: PauseSignal,
 }
 
 /// The calls that an attempt has made.
@@ -150,16 +149,10 @@ impl Attempt {
         });
         answer.minutes = self.docket.clone().map(|docket| Minutes::new(docket, self.seat.name.clone()));
         let timeout = self.workshop.timeout;
-        let stopped = async {
-            let failure = stop.await.unwrap_or_else(|_| Failure::new("unseated"));
-            if matches!(failure.cause, Cause::Budget(_)) {
-                tokio::time::sleep(GRACE).await;
-            }
-            failure
-        };
+        let stopped = async { stop.await.unwrap_or_else(|_| Failure::new("unseated")) };
         let result = tokio::select! {
             result = self.converse(&mut answer) => result,
-            () = tokio::time::sleep(timeout) => Err(Failure::new(format!("no answer within {} s (timeout)", timeout.as_secs()))),
+            () = self.pause.clone().sleep(timeout) => Err(Failure::new(format!("no answer within {} s (timeout)", timeout.as_secs()))),
             failure = stopped => Err(failure),
         };
         answer.into_faults().into_iter().for_each(|fault| self.tell(News::Rejected(fault)));
@@ -297,9 +290,9 @@ impl Attempt {
                     if bill.meter.turns > *max_turns {
                         out_of_turns.notify_one();
                     }
-                    Some(News::Using(bill.meter.charge()))
+                    Some(News::Using(bill.meter.progress()))
                 }
-                Output::Streamed(bytes) => bill.meter.streamed(bytes).then(|| News::Using(bill.meter.charge())),
+                Output::Streamed(bytes) => bill.meter.streamed(bytes).then(|| News::Using(bill.meter.progress())),
                 Output::Usage(usage) => {
                     bill.meter.total(usage);
                     None
@@ -318,6 +311,7 @@ impl Attempt {
             stamp: Stamp::new(data, run, &self.seat.name),
             scratch: scratch.path(),
             idle_timeout: *idle_timeout,
+            pause: self.pause.clone(),
             redactor,
             out: &mut out,
         };

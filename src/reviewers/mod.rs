@@ -12,6 +12,7 @@ mod environment;
 mod failure;
 mod fitting;
 mod openai;
+mod pause;
 mod probe;
 mod process;
 mod program;
@@ -40,6 +41,7 @@ pub use billing::credentials;
 pub use checks::check as check_stream;
 pub use failure::{Cause, Failure};
 pub use fitting::{Candidate, Site};
+pub use pause::PauseSignal;
 pub use recorded::Recorded;
 pub use rules::Rules;
 pub use sandbox::{BRIDGE_COMMAND, bridge};
@@ -86,6 +88,8 @@ pub struct Call<'a> {
     /// An empty folder for this call alone.
     pub scratch: &'a Path,
     pub idle_timeout: Duration,
+    /// A reviewer's process is suspended for as long as this says so.
+    pub pause: PauseSignal,
     pub redactor: &'a Redactor,
     pub out: &'a mut (dyn FnMut(Output) + Send),
 }

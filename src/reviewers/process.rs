@@ -12,7 +12,7 @@ use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use super::environment::Environment;
 use super::sandbox::Enclosure;
 use super::tree::Tree;
-use super::{Failure, Stamp};
+use super::{Failure, PauseSignal, Stamp};
 
 const MOST_OUTPUT: usize = 64 << 20;
 /// How long output may still come after the process has ended.
@@ -30,12 +30,13 @@ pub struct Launch {
     pub is_dialogue: bool,
     /// Folders to remove if we are killed.
     pub litter: Vec<PathBuf>,
+    pub pause: PauseSignal,
 }
 
 impl Launch {
     pub fn new(program: impl Into<OsString>, cwd: &Path, env: Environment) -> Self {
-        let (args, stdin, is_dialogue, litter) = Default::default();
-        Self { program: program.into(), args, cwd: cwd.into(), env, stdin, is_dialogue, litter }
+        let (args, stdin, is_dialogue, litter, pause) = Default::default();
+        Self { program: program.into(), args, cwd: cwd.into(), env, stdin, is_dialogue, litter, pause }
     }
 
     pub fn args<T: Into<OsString>>(&mut self, args: impl IntoIterator<Item = T>) {
@@ -73,6 +74,8 @@ pub struct Process {
     stdout: Pipe<ChildStdout>,
     stderr: Pipe<ChildStderr>,
     exit: Option<ExitStatus>,
+    pause: PauseSignal,
+    is_paused: bool,
     /// Last, so that it outlives the tree.
     enclosure: Option<Enclosure>,
 }
@@ -97,7 +100,17 @@ impl Process {
         let _ = stdin.send(launch.stdin);
         let (stdout, stderr) = (Pipe::new(child.stdout.take()), Pipe::new(child.stderr.take()));
         let stdin = launch.is_dialogue.then_some(stdin);
-        Ok(Self { tree: Some(tree), child, stdin, stdout, stderr, exit: None, enclosure })
+        Ok(Self {
+            tree: Some(tree),
+            child,
+            stdin,
+            stdout,
+            stderr,
+            exit: None,
+            pause: launch.pause,
+            is_paused: false,
+            enclosure,
+        })
     }
 
     pub fn send(&self, text: String) {
@@ -105,13 +118,23 @@ impl Process {
     }
 
     pub async fn next(&mut self, idle_timeout: Duration) -> Result<Heard, Failure> {
-        let Self { tree, child, stdout, stderr, exit, .. } = self;
+        let Self { tree, child, stdout, stderr, exit, pause, is_paused, .. } = self;
         loop {
             if let Some(status) = exit.filter(|_| stdout.source.is_none() && stderr.source.is_none()) {
                 return Ok(Heard::Exit(status));
             }
+            let longest_silence = if exit.is_some() { LAST_WORDS } else { idle_timeout };
             let (channel, lines) = tokio::select! {
                 biased;
+                () = pause.until(!*is_paused) => {
+                    *is_paused = !*is_paused;
+                    match tree {
+                        Some(tree) if *is_paused => tree.suspend(),
+                        Some(tree) => tree.resume(),
+                        None => {}
+                    }
+                    continue;
+                }
                 lines = stdout.lines(), if stdout.source.is_some() => (Channel::Stdout, lines),
                 lines = stderr.lines(), if stderr.source.is_some() => (Channel::Stderr, lines),
                 status = child.wait(), if exit.is_none() => {
@@ -120,7 +143,7 @@ impl Process {
                     drop(tree.take());
                     continue;
                 }
-                () = tokio::time::sleep(if exit.is_some() { LAST_WORDS } else { idle_timeout }) => {
+                () = tokio::time::sleep(longest_silence), if exit.is_some() || !*is_paused => {
                     return exit.map(Heard::Exit).ok_or_else(|| silence(idle_timeout));
                 }
             };

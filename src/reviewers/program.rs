@@ -32,6 +32,7 @@ impl Program {
 
     pub fn start(&self, mut launch: Launch, call: &Call) -> Result<Process, Failure> {
         launch.litter.extend([call.request.checkout.clone(), call.scratch.to_owned()]);
+        launch.pause = call.pause.clone();
         let Some((sandbox, needs)) = &self.sandbox else { return Process::start(launch, &call.stamp, None) };
         let (launch, enclosure) = sandbox
             .enclose(launch, needs, &[&call.request.checkout], Some(call.scratch))

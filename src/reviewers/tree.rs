@@ -11,6 +11,7 @@ use std::process::Stdio;
 
 use rustix::process::{Pid, Signal, getpid, kill_process, kill_process_group};
 use tokio::process::{Child, Command};
+use tokio::signal::unix::{SignalKind, signal};
 
 use super::stamp::{self, Stamp};
 
@@ -41,6 +42,24 @@ impl Tree {
     pub fn adopt(&self, command: &mut Command) {
         command.process_group(self.group.as_raw_pid()).env(stamp::VARIABLE, &self.stamp);
     }
+
+    /// Stops every process where it is, but for the warden, which must still be able to end them.
+    pub fn suspend(&self) {
+        self.send(Signal::STOP);
+        let _ = kill_process(self.group, Signal::CONT);
+    }
+
+    pub fn resume(&self) {
+        self.send(Signal::CONT);
+    }
+
+    /// It is no fault if a process has ended meanwhile.
+    fn send(&self, signal: Signal) {
+        let _ = kill_process_group(self.group, signal);
+        for member in members(self.group, &self.stamp).into_iter().filter_map(Pid::from_raw) {
+            let _ = kill_process(member, signal);
+        }
+    }
 }
 
 impl Drop for Tree {
@@ -52,6 +71,9 @@ impl Drop for Tree {
 
 /// The warden's whole life.
 pub fn keep_watch(stamp: &str, litter: &[OsString]) {
+    // If we are killed while the tree is suspended, the kernel hangs up on its whole group. The warden must outlive that.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build();
+    let _hangups = runtime.as_ref().map(|runtime| runtime.block_on(async { signal(SignalKind::hangup()) }));
     let _ = std::io::stdin().read_to_end(&mut Vec::new());
     fell(getpid(), stamp);
     litter.iter().for_each(|folder| drop(std::fs::remove_dir_all(folder)));

@@ -1,11 +1,21 @@
 //! What each call to a model has cost, and what is set aside for those under way.
+//!
+//! Beside its calls, a task under way has one row for its headroom: what it may still need. That row names no agent, is
+//! never charged, and is deleted when the task ends.
+
+use std::collections::HashMap;
 
 use rusqlite::{OptionalExtension, Transaction, TransactionBehavior, params};
 
 use super::{Result, SeriesId, Store};
 use crate::contract::{ChangeInfo, Charge, Limit, RunId, Seat, now};
 
-/// What is set aside for one call.
+/// An agent's history is its latest reviews among its latest calls. Older ones say little of today's model.
+const HISTORY_REVIEWS: usize = 5;
+const HISTORY_CALLS: u32 = 200;
+const HISTORY_MILLISECONDS: i64 = 30 * 24 * 60 * 60 * 1000;
+
+/// What is set aside for one call, or as one task's headroom.
 #[derive(Clone, Copy, Debug)]
 pub struct HoldId(i64);
 
@@ -22,7 +32,20 @@ pub struct Ledger<'a> {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Balance {
     pub spent: f64,
+    /// By calls under way.
     pub held: f64,
+    pub headroom: f64,
+    /// That of the tasks which are older than the one that asks.
+    pub older_headroom: f64,
+}
+
+/// A seat's first call in a run, which is the review of its riskiest batch.
+#[derive(Clone, Copy, Debug)]
+pub struct PastCall {
+    pub cost: Charge,
+    pub is_of_this_change: bool,
+    /// If not, the cost is the least that it used.
+    pub is_reported: bool,
 }
 
 impl Store {
@@ -38,7 +61,11 @@ impl Store {
         let holds = select.query_map([], |row| Ok((row.get::<_, i64>(0)?, RunId::from(row.get::<_, String>(1)?))))?;
         for (id, run) in holds.collect::<rusqlite::Result<Vec<_>>>()? {
             if taken_over == Some(&run) || !self.folder(&run).is_alive() {
-                self.db.execute("UPDATE spend SET state = 'estimated' WHERE id = ? AND state = 'held'", [id])?;
+                // A deleted row's id can be given out again, so the run is named too.
+                let row = params![id, run.as_str()];
+                self.db.execute("DELETE FROM spend WHERE id = ? AND run = ? AND agent = ''", row)?;
+                self.db
+                    .execute("UPDATE spend SET state = 'estimated' WHERE id = ? AND run = ? AND state = 'held'", row)?;
             }
         }
         Ok(())
@@ -58,7 +85,8 @@ impl Store {
 }
 
 impl Ledger<'_> {
-    pub fn balance(&self, limit: Limit) -> Result<Balance> {
+    /// `rank` is the headroom of the task that asks, if it has started.
+    pub fn balance(&self, limit: Limit, rank: Option<HoldId>) -> Result<Balance> {
         let unit = if limit.is_in_dollars() { "usd" } else { "tokens" };
         let (scope, values): (_, &[&dyn rusqlite::ToSql]) = match limit {
             Limit::RunTokens | Limit::RunUsd => ("run = ?", &[&self.run.as_str()]),
@@ -68,13 +96,41 @@ impl Ledger<'_> {
             }
         };
         let sql = format!(
-            "SELECT total({unit}) FILTER (WHERE state != 'held'), total({unit}) FILTER (WHERE state = 'held') \
+            "SELECT total({unit}) FILTER (WHERE state != 'held'), \
+                    total({unit}) FILTER (WHERE state = 'held' AND agent != ''), \
+                    total({unit}) FILTER (WHERE agent = ''), \
+                    total({unit}) FILTER (WHERE agent = '' AND id < ?) \
              FROM spend WHERE {scope}"
         );
-        Ok(self
-            .db
-            .prepare_cached(&sql)?
-            .query_row(values, |row| Ok(Balance { spent: row.get(0)?, held: row.get(1)? }))?)
+        let rank = rank.map(|hold| hold.0);
+        let values = [params![rank], values].concat();
+        let balance = |row: &rusqlite::Row| {
+            Ok(Balance { spent: row.get(0)?, held: row.get(1)?, headroom: row.get(2)?, older_headroom: row.get(3)? })
+        };
+        Ok(self.db.prepare_cached(&sql)?.query_row(&*values, balance)?)
+    }
+
+    /// The latest reviews by this seat's agent and model, without the corrections and hearings that followed them.
+    pub fn past_calls(&self, seat: &Seat) -> Result<Vec<PastCall>> {
+        let mut select = self.db.prepare_cached(
+            "SELECT id, run, reviewer, tokens, usd, series = ?4 AND part = ?5, state = 'reported' FROM spend \
+             WHERE agent = ?1 AND model IS ?2 AND (agent != 'command' OR reviewer = ?3) \
+             AND state != 'held' AND tokens > 0 AND at >= ?6 ORDER BY at DESC, id DESC LIMIT ?7",
+        )?;
+        let since = now() - HISTORY_MILLISECONDS;
+        let reviewer = seat.name.as_str();
+        let mut rows =
+            select.query(params![seat.agent, seat.model, reviewer, self.series.0, self.part, since, HISTORY_CALLS])?;
+        // The rows come newest first, so a seat's first call in a run is the last to be put in.
+        let mut first_calls: HashMap<(String, String), (i64, PastCall)> = HashMap::new();
+        while let Some(row) = rows.next()? {
+            let cost = Charge { tokens: row.get::<_, u32>(3)?.into(), usd: row.get(4)? };
+            let call = PastCall { cost, is_of_this_change: row.get(5)?, is_reported: row.get(6)? };
+            first_calls.insert((row.get(1)?, row.get(2)?), (row.get(0)?, call));
+        }
+        let mut calls: Vec<_> = first_calls.into_values().collect();
+        calls.sort_by_key(|(id, _)| std::cmp::Reverse(*id));
+        Ok(calls.into_iter().take(HISTORY_REVIEWS).map(|(_, call)| call).collect())
     }
 
     /// Dollars for a token, as the last calls to this seat's agent and model have reported them.
@@ -103,6 +159,20 @@ impl Ledger<'_> {
             ],
         )?;
         Ok(HoldId(self.db.last_insert_rowid()))
+    }
+
+    pub fn reserve_headroom(&self, amount: Charge) -> Result<HoldId> {
+        self.db.execute(
+            "INSERT INTO spend (run, series, part, at, reviewer, agent, tokens, usd, state) \
+             VALUES (?, ?, ?, ?, '', '', ?, ?, 'held')",
+            params![self.run.as_str(), self.series.0, self.part, now(), tokens(amount), amount.usd],
+        )?;
+        Ok(HoldId(self.db.last_insert_rowid()))
+    }
+
+    pub fn release_headroom(&self, headroom: HoldId) -> Result<()> {
+        self.db.execute("DELETE FROM spend WHERE id = ? AND agent = ''", [headroom.0])?;
+        Ok(())
     }
 
     pub fn raise(&self, hold: HoldId, charge: Charge) -> Result<()> {

@@ -27,7 +27,7 @@ use rusqlite_migration::{M, Migrations};
 
 pub use escapes::ReviewedFile;
 pub use files::{RunFolder, RunLock};
-pub use ledger::{HoldId, Ledger};
+pub use ledger::{Balance, HoldId, Ledger, PastCall};
 pub use memory::PastFinding;
 pub use queue::{Ending, Job, JobState};
 pub use runs::{RunEntry, SeriesId};

@@ -2,6 +2,11 @@
 //!
 //! Place gates and meaning decides: every two members of a group must be near each other, and groups join by the
 //! average likeness of their words. Findings are put in an order of their content first, so arrival changes nothing.
+//!
+//! That compares every two findings that are near each other. A file with a flood of them is grouped by [`crowd`]
+//! instead, whose cost grows only with their number.
+
+mod crowd;
 
 use std::collections::{BTreeMap, BinaryHeap, HashMap, HashSet};
 use std::sync::Arc;
@@ -10,7 +15,7 @@ use super::Review;
 use super::confidence::group;
 use super::experience::Experience;
 use super::terms::{Corpus, Terms, Vector, terms};
-use crate::contract::{Fate, FindingId, Group, Observation, RawFinding, Remedy, ReviewerName, Seat};
+use crate::contract::{Fate, FindingId, Group, Observation, Place, RawFinding, Remedy, ReviewerName, Seat, Severity};
 
 /// The cosine from which findings on overlapping lines are one defect.
 const ALIKE: f64 = 0.238;
@@ -27,6 +32,18 @@ const REWORDING: f64 = 0.1;
 const FOR_DETAIL: f64 = 0.3;
 const FOR_LATENESS: f64 = -0.15;
 
+/// A lead is compared with at most this many sources of each other reviewer.
+const MAX_COMPARED_SOURCES: usize = 8;
+
+/// Up to this many findings on one side of a file are compared in pairs.
+const MAX_PAIRED_FINDINGS: usize = 128;
+/// Each of the first findings of a run is merged as it arrives. After that, a merge waits until one in so many is new.
+const PROMPTLY_MERGED_FINDINGS: usize = 64;
+const MERGE_AT_ONE_NEW_IN: usize = 3;
+
+/// What makes a reviewer's finding the same one again.
+type Statement = (ReviewerName, Place, Severity, String);
+
 #[derive(Default)]
 pub struct Merger {
     experience: Experience,
@@ -36,6 +53,12 @@ pub struct Merger {
     intact: HashSet<FindingId>,
     /// In order of arrival.
     raws: Vec<(Arc<RawFinding>, Terms)>,
+    /// The first source of each.
+    statements: BTreeMap<Statement, FindingId>,
+    /// How many of `raws` there were at the start, at the last merge, and when groups were last given out.
+    initial_count: usize,
+    merged_count: usize,
+    shown_count: usize,
     corpus: Corpus,
     /// The groups as last given out: their sources, and then their lead.
     known: HashSet<Vec<FindingId>>,
@@ -62,20 +85,45 @@ impl Merger {
             merger.intact.extend(is_intact.then(|| raw.id.clone()));
             merger.add(Arc::clone(raw));
         }
+        merger.initial_count = merger.raws.len();
+        merger.shown_count = merger.raws.len();
+        // A run that was interrupted in a flood may have left its last findings unmerged.
+        if merger.raws.len() - merger.carried.len() <= PROMPTLY_MERGED_FINDINGS {
+            merger.merged_count = merger.raws.len();
+        }
         merger
     }
 
     pub fn add(&mut self, raw: Arc<RawFinding>) {
         let terms = terms(&raw.said.words());
         self.corpus.add(&terms);
+        self.statements.entry(statement(&raw.origin.reviewer, &raw.said)).or_insert_with(|| raw.id.clone());
         self.raws.push((raw, terms));
     }
 
     /// The source in which a reviewer has said this before, in an earlier run or before a retry.
     pub fn known_as(&self, reviewer: &ReviewerName, said: &Observation) -> Option<&FindingId> {
-        let is_same =
-            |own: &Observation| own.place == said.place && own.severity == said.severity && own.claim == said.claim;
-        self.raws.iter().find(|(raw, _)| is_same(&raw.said) && raw.origin.reviewer == *reviewer).map(|(raw, _)| &raw.id)
+        self.statements.get(&statement(reviewer, said))
+    }
+
+    /// The groups to record after a burst of findings. `is_final` says that no more may follow for a while.
+    ///
+    /// One new finding changes the weight of words, and so may change any group. To merge a flood anew with each burst
+    /// would cost the square of its size, so between merges its findings are only scored, each on its own.
+    pub fn new_groups(&mut self, seats: &[Seat], is_final: bool) -> Vec<Group> {
+        let count = self.raws.len();
+        let unmerged = count - self.merged_count;
+        let is_due = is_final
+            || count - self.initial_count <= PROMPTLY_MERGED_FINDINGS
+            || unmerged * MERGE_AT_ONE_NEW_IN >= count;
+        if unmerged > 0 && is_due {
+            return self.regroup(seats);
+        }
+        let unshown = &self.raws[self.shown_count..];
+        let groups: Vec<Group> = unshown.iter().map(|(raw, _)| group(raw, &[raw], seats, &self.experience)).collect();
+        self.known.extend(groups.iter().map(|alone| vec![alone.lead.clone(); 2]));
+        self.shown_count = count;
+        groups
     }
 
     /// The groups that differ from those of the last call.
@@ -86,10 +134,21 @@ impl Merger {
             (&said.place, &origin.reviewer, &said.claim, &said.evidence, said.severity, &said.category)
         });
         let same_file = |a: &usize, b: &usize| self.raw(*a).said.place.distance(&self.raw(*b).said.place).is_some();
-        let mut groups: Vec<Group> = order.chunk_by(same_file).flat_map(|file| self.group_file(file, seats)).collect();
-        let key = |group: &Group| group.sources.iter().chain([&group.lead]).cloned().collect();
-        let known = std::mem::replace(&mut self.known, groups.iter().map(key).collect());
-        groups.retain(|group| !known.contains(&key(group)));
+        let clusters: Vec<Cluster> = order.chunk_by(same_file).flat_map(|file| self.cluster_file(file)).collect();
+        let mut known = HashSet::new();
+        let mut groups = Vec::new();
+        for Cluster { sources, lead } in clusters {
+            let sources: Vec<&RawFinding> = sources.iter().map(|index| self.raw(*index)).collect();
+            let lead = self.raw(lead);
+            let key: Vec<FindingId> = sources.iter().chain([&lead]).map(|raw| raw.id.clone()).collect();
+            if !self.known.contains(&key) {
+                groups.push(group(lead, &sources, seats, &self.experience));
+            }
+            known.insert(key);
+        }
+        self.known = known;
+        self.merged_count = self.raws.len();
+        self.shown_count = self.raws.len();
         groups
     }
 
@@ -97,49 +156,100 @@ impl Merger {
         &self.raws[index].0
     }
 
-    /// `members` are the findings on one side of one file, by line.
-    fn group_file(&self, members: &[usize], seats: &[Seat]) -> Vec<Group> {
-        let vectors: Vec<Vector> = members.iter().map(|index| self.corpus.vector(&self.raws[*index].1)).collect();
-        let mut links = vec![BTreeMap::new(); members.len()];
-        for (a, one) in members.iter().map(|index| self.raw(*index)).enumerate() {
-            for (b, other) in members.iter().map(|index| self.raw(*index)).enumerate().skip(a + 1) {
-                let carried = [one, other].map(|raw| self.carried.get(&raw.id));
-                let may_reword = self.intact.contains(&one.id) != self.intact.contains(&other.id)
-                    && one.said.category == other.said.category;
-                let cost = match one.said.place.distance(&other.said.place) {
-                    _ if carried[0].is_some() && carried[0] == carried[1] => -1_000.0,
-                    _ if carried[0].is_some() && carried[1].is_some() => continue,
-                    Some(0) if may_reword => -REWORDING,
-                    Some(0) => 0.0,
-                    // A reviewer that cites two places means two defects.
-                    Some(1..=NEAR_LINES) if one.origin.reviewer == other.origin.reviewer && !may_reword => continue,
-                    Some(1..=NEAR_LINES) => NEARNESS_COST,
-                    _ if carried[0].is_some() => continue,
-                    _ => break,
-                };
-                let surplus = whole(vectors[a].cosine(&vectors[b]) - cost - ALIKE);
+    /// `indexes` are those of the findings on one side of one file, by line.
+    fn cluster_file(&self, indexes: &[usize]) -> Vec<Cluster> {
+        let member = |index: &usize| {
+            let (raw, terms) = &self.raws[*index];
+            let vector = self.corpus.vector(terms);
+            Member {
+                raw,
+                terms,
+                vector,
+                carried_in: self.carried.get(&raw.id),
+                is_intact: self.intact.contains(&raw.id),
+            }
+        };
+        let members: Vec<Member> = indexes.iter().map(member).collect();
+        let clusters =
+            if members.len() <= MAX_PAIRED_FINDINGS { cluster(links(&members)) } else { crowd::cluster(&members) };
+        let in_run = |cluster: Vec<usize>| {
+            let lead = indexes[lead(&members, &cluster)?];
+            let mut sources: Vec<usize> = cluster.iter().map(|position| indexes[*position]).collect();
+            sources.sort_unstable();
+            Some(Cluster { sources, lead })
+        };
+        clusters.into_iter().filter_map(in_run).collect()
+    }
+}
+
+/// Indexes of the run's findings, in order of arrival.
+struct Cluster {
+    sources: Vec<usize>,
+    lead: usize,
+}
+
+/// A finding, ready to be compared with the others of its file.
+struct Member<'a> {
+    raw: &'a RawFinding,
+    terms: &'a Terms,
+    vector: Vector<'a>,
+    /// The finding of an earlier run that it is a source of.
+    carried_in: Option<&'a FindingId>,
+    is_intact: bool,
+}
+
+impl Member<'_> {
+    /// By how much two findings are more alike than they need to be. None if they cannot be one defect.
+    fn surplus(&self, other: &Self) -> Option<i64> {
+        let may_reword = self.is_intact != other.is_intact && self.raw.said.category == other.raw.said.category;
+        let cost = match self.raw.said.place.distance(&other.raw.said.place)? {
+            _ if self.carried_in.is_some() && self.carried_in == other.carried_in => -1_000.0,
+            _ if self.carried_in.is_some() && other.carried_in.is_some() => return None,
+            0 if may_reword => -REWORDING,
+            0 => 0.0,
+            // A reviewer that cites two places means two defects.
+            1..=NEAR_LINES if self.raw.origin.reviewer == other.raw.origin.reviewer && !may_reword => return None,
+            1..=NEAR_LINES => NEARNESS_COST,
+            _ => return None,
+        };
+        Some(whole(self.vector.cosine(&other.vector) - cost - ALIKE))
+    }
+}
+
+fn statement(reviewer: &ReviewerName, said: &Observation) -> Statement {
+    (reviewer.clone(), said.place.clone(), said.severity, said.claim.clone())
+}
+
+fn links(members: &[Member]) -> Vec<BTreeMap<usize, i64>> {
+    let mut links = vec![BTreeMap::new(); members.len()];
+    for (a, one) in members.iter().enumerate() {
+        for (b, other) in members.iter().enumerate().skip(a + 1) {
+            if let Some(surplus) = one.surplus(other) {
                 links[a].insert(b, surplus);
                 links[b].insert(a, surplus);
             }
         }
-        let merit = |a: usize, cluster: &[usize]| {
-            let ((own, terms), mut closest) = (&self.raws[members[a]], BTreeMap::new());
-            for b in cluster.iter().filter(|b| self.raw(members[**b]).origin.reviewer != own.origin.reviewer) {
-                let best = closest.entry(&self.raw(members[*b]).origin.reviewer).or_default();
-                *best = whole(vectors[a].cosine(&vectors[*b])).max(*best);
-            }
-            let form = FOR_DETAIL * (terms.len() as f64).ln_1p() + FOR_LATENESS * f64::from(own.rank).ln_1p();
-            (own.said.severity, closest.values().sum::<i64>() + whole(form))
-        };
-        let card = |mut cluster: Vec<usize>| {
-            // The card shows the most severe reading, and among equals the one that says most of what the others say.
-            let lead = *cluster.iter().min_by_key(|a| (std::cmp::Reverse(merit(**a, &cluster)), **a))?;
-            cluster.sort_unstable_by_key(|a| members[*a]);
-            let sources: Vec<&RawFinding> = cluster.iter().map(|a| self.raw(members[*a])).collect();
-            Some(group(self.raw(members[lead]), &sources, seats, &self.experience))
-        };
-        cluster(links).into_iter().filter_map(card).collect()
     }
+    links
+}
+
+/// The source that a card shows: the most severe, and among equals the one that says most of what the others say.
+fn lead(members: &[Member], cluster: &[usize]) -> Option<usize> {
+    let mut by_reviewer: BTreeMap<&ReviewerName, Vec<&Member>> = BTreeMap::new();
+    for member in cluster.iter().map(|position| &members[*position]) {
+        let sources = by_reviewer.entry(&member.raw.origin.reviewer).or_default();
+        if sources.len() < MAX_COMPARED_SOURCES {
+            sources.push(member);
+        }
+    }
+    let merit = |own: &Member| {
+        let closest = |sources: &[&Member]| sources.iter().map(|other| whole(own.vector.cosine(&other.vector))).max();
+        let others = by_reviewer.iter().filter(|(reviewer, _)| ***reviewer != own.raw.origin.reviewer);
+        let agreement: i64 = others.filter_map(|(_, sources)| closest(sources)).sum();
+        let form = FOR_DETAIL * (own.terms.len() as f64).ln_1p() + FOR_LATENESS * f64::from(own.raw.rank).ln_1p();
+        (own.raw.said.severity, agreement + whole(form))
+    };
+    cluster.iter().copied().min_by_key(|position| (std::cmp::Reverse(merit(&members[*position])), *position))
 }
 
 /// Whole numbers add up the same in any order, and can be compared.

@@ -26,7 +26,7 @@ fn a_change_is_charged_across_revisions_and_an_organisation_across_changes() {
     world.json("review", 0);
     world.commit(&[("shop/text.py", "GREETING = 'Hi'\n")]);
     let report = world.json("review --check", 3);
-    assert!(seat(&report, "detail").ends_with("change_tokens has 1k tokens of 10k tokens left"), "{report}");
+    assert!(seat(&report, "detail").contains("change_tokens has 1k tokens of 10k tokens left"), "{report}");
     assert_eq!(column(&report, "hunks", "state"), ["clear", "unreviewed"]);
     world.git("checkout -qb second");
     world.json("review", 0);
@@ -44,7 +44,7 @@ fn concurrent_runs_cannot_overspend_together() {
     let world = with_budget("org_tokens_per_month = 4_500", &format!("wait_for_gate; {}cover", uses(2_000)));
     let runs: Vec<_> = (0..5).map(|_| world.start("review")).collect();
     let begun = || world.json("runs", 0)["runs"].as_array().unwrap().len();
-    eventually(|| world.read("ann.log"), || begun() == 5 && world.requests("ann").len() >= 2);
+    eventually(|| world.read("ann.log"), || begun() == 5 && !world.requests("ann").is_empty());
     world.open_gate();
     let mut codes: Vec<_> = runs.into_iter().map(|mut run| run.wait().unwrap().code().unwrap()).collect();
     codes.sort();
@@ -98,7 +98,7 @@ fn dollars_count_where_a_price_is_known() {
     assert!(shown.contains("10k tokens, cost unknown") && shown.contains("only budgets in tokens hold it"));
     world.edit("state/config.toml", "family =", "price = { input = 10, output = 50 }\nfamily =");
     assert_eq!(world.json("review --full", 0)["reviewers"][0]["usage"]["cost_usd"], 0.1);
-    assert!(seat(&world.json("review --full", 3), "detail").ends_with("change_usd has $0.01 of $0.11 left"));
+    assert!(seat(&world.json("review --full", 3), "detail").contains("change_usd has $0.01 of $0.11 left"));
 }
 
 #[test]

@@ -190,6 +190,7 @@ impl Worker {
             stamp: Stamp::new(&self.folders.data, &assignment.run, &request.reviewer),
             scratch: &scratch,
             idle_timeout: assignment.idle_timeout,
+            pause: Default::default(),
             redactor: &redactor,
             out: &mut out,
         };
