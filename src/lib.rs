@@ -9,6 +9,7 @@ mod cockpit;
 mod config;
 mod context;
 mod contract;
+mod encoding;
 mod engine;
 mod forge;
 mod git;

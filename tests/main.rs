@@ -10,6 +10,7 @@ mod program {
     mod context;
     mod debate;
     mod durability;
+    mod encodings;
     mod failures;
     mod file_hunks;
     mod forge;

@@ -35,6 +35,11 @@ pub fn is_lock_file(path: &str) -> bool {
     LOCK_FILES.contains(&path.rsplit('/').next().unwrap_or_default())
 }
 
+pub fn is_image_or_font(path: &str) -> bool {
+    let extension = path.rsplit_once('.').map(|(_, extension)| extension.to_lowercase());
+    extension.is_some_and(|extension| IMAGES.contains(&extension.as_str()) || FONTS.contains(&extension.as_str()))
+}
+
 /// Each excluded path with its reason. Only the user and the base of the change have a say.
 pub fn excluded(
     change: &Change,

@@ -1,9 +1,11 @@
-//! The hunk that stands for what happens to a file as a whole: a rename, a copy, a mode, a symlink or an empty file.
+//! The hunk that stands for what happens to a file as a whole: a rename, a copy, a mode, a symlink, an empty file
+//! or a new encoding.
 //!
 //! Git tells of these only in a diff's headers. Yet moving a workflow switches it off, and a symlink can expose a
 //! secret. As a hunk, such a change is sent, covered, cached and marked like any other. Its sentence names everything
 //! that a verdict on it depends on, because a cached result or a mark lasts for as long as that sentence is the same.
 
+use super::decoding::Encodings;
 use crate::contract::{FileDiff, FileStatus, Hunk, LineKind};
 
 /// Puts the file hunk before the others, if the file needs one and has none yet.
@@ -49,6 +51,11 @@ fn events<'a>(file: &'a FileDiff, target: Option<&str>) -> Vec<(&'a str, String)
         events.push(("symlink", sentence));
     } else if let Some(mode) = &file.mode {
         events.push((mode, format!("file mode: {path} is {mode}")));
+    }
+    if let Some(Encodings { old, new }) = Encodings::of(file)
+        && old != new
+    {
+        events.push(("encoding", format!("converted {path} from {} to {}", old.name(), new.name())));
     }
     events
 }

@@ -5,9 +5,13 @@ use std::collections::{HashMap, VecDeque};
 use std::io::{BufRead, Read};
 use std::path::PathBuf;
 
+use super::escape::escape;
+use super::exclude::is_image_or_font;
+use super::reader::from_work_tree;
 use super::target::Span;
-use super::{ChangeError, LARGEST_DIFF, LARGEST_FILE, MOST_LINES, file_hunk, from_work_tree, patch, untracked};
+use super::{ChangeError, FileReader, LARGEST_DIFF, LARGEST_FILE, MOST_LINES, decoding, file_hunk, patch, untracked};
 use crate::contract::{FileDiff, FileStatus, Head, Unreadable};
+use crate::encoding;
 use crate::git::{self, GitError, Objects, Repo, TreeEntry};
 
 const GLIMPSE_ROWS: usize = 80;
@@ -19,6 +23,9 @@ type LazyTree = LazyCell<HashMap<String, TreeEntry>, Box<dyn FnOnce() -> HashMap
 /// The files of a span in path order: those that git diffs, with the untracked ones between them.
 pub struct Files {
     repo: Repo,
+    head: Head,
+    objects: Objects,
+    reader: FileReader,
     git: Option<git::Stream>,
     /// The first line of the section that is read next.
     opening: Vec<u8>,
@@ -36,13 +43,13 @@ impl Files {
         let git = diff(repo, span, paths, "--find-renames", span.attributes())?;
         let base_tree = Some(lazy_tree(repo.clone(), span.base.clone()));
         if span.head != Head::WorkTree {
-            return Ok(Self { base_tree, ..Self::reading(repo, git, VecDeque::new()) });
+            return Ok(Self { base_tree, ..Self::reading(repo, span, git, VecDeque::new()) });
         }
-        let files = Self::reading(repo, git, untracked::list(repo, &pathspecs(repo, paths))?);
+        let files = Self::reading(repo, span, git, untracked::list(repo, &pathspecs(repo, paths))?);
         let (repo, span, paths) = (repo.clone(), span.clone(), paths.to_owned());
         let again = move || {
             let git = diff(&repo, &span, &paths, "--find-renames", Some(span.judge()));
-            let files = git.into_iter().flat_map(|git| Self::reading(&repo, git, VecDeque::new()));
+            let files = git.into_iter().flat_map(|git| Self::reading(&repo, &span, git, VecDeque::new()));
             files.map_while(Result::ok).map(|file| (file.path.clone(), file)).collect()
         };
         Ok(Self { as_base_has_them: Some(LazyCell::new(Box::new(again))), base_tree, ..files })
@@ -53,7 +60,8 @@ impl Files {
     pub fn with_glimpse(repo: &Repo, span: &Span, paths: &[String]) -> Result<(Self, Vec<FileDiff>), ChangeError> {
         let hasty = diff(repo, span, paths, "--no-renames", span.attributes())?;
         let files = Self::start(repo, span, paths)?;
-        let (mut hasty, mut glimpse, mut rows) = (Self::reading(repo, hasty, files.untracked.clone()), Vec::new(), 0);
+        let (mut hasty, mut glimpse, mut rows) =
+            (Self::reading(repo, span, hasty, files.untracked.clone()), Vec::new(), 0);
         while rows < GLIMPSE_ROWS
             && let Some(file) = hasty.next().transpose()?
         {
@@ -63,9 +71,19 @@ impl Files {
         Ok((files, glimpse))
     }
 
-    fn reading(repo: &Repo, git: git::Stream, untracked: VecDeque<PathBuf>) -> Self {
-        let (opening, tracked, as_base_has_them) = Default::default();
-        Self { repo: repo.clone(), git: Some(git), opening, tracked, untracked, as_base_has_them, base_tree: None }
+    fn reading(repo: &Repo, span: &Span, git: git::Stream, untracked: VecDeque<PathBuf>) -> Self {
+        Self {
+            repo: repo.clone(),
+            head: span.head.clone(),
+            objects: Objects::open(repo),
+            reader: FileReader::new(repo, span.attributes()),
+            git: Some(git),
+            opening: Vec::new(),
+            tracked: VecDeque::new(),
+            untracked,
+            as_base_has_them: None,
+            base_tree: None,
+        }
     }
 
     /// Reads git's output up to the start of the next file.
@@ -89,18 +107,74 @@ impl Files {
             }
         }
         if !section.is_empty() {
-            let file = patch::read_from_git(&String::from_utf8_lossy(&section))?;
-            let is_binary =
-                || from_work_tree(self.repo.root(), &file.path).is_some_and(|bytes| untracked::is_binary(&bytes));
-            let doubts =
-                self.as_base_has_them.as_ref().filter(|_| file.unreadable == Some(Unreadable::Binary) && !is_binary());
-            let mut file = doubts.and_then(|files| files.get(&file.path).cloned()).unwrap_or(file);
-            if file.old_blob.is_none() && matches!(file.status, FileStatus::Renamed | FileStatus::Modified) {
-                self.complete_from_base(&mut file)?;
-            }
+            let file = self.parse(&escape(&section))?;
             self.tracked.push_back(file);
         }
         Ok(())
+    }
+
+    fn parse(&self, section: &str) -> Result<FileDiff, ChangeError> {
+        let mut file = patch::read_from_git(section)?;
+        if file.unreadable == Some(Unreadable::Binary) {
+            if let Some(text) = self.only_declared_binary(&file) {
+                return Ok(text);
+            }
+            if !is_image_or_font(&file.path)
+                && let Some(new) = self.new_version(&file, section)?
+                && !encoding::is_binary(&new)
+                && let Some(old) = self.old_version(&file)?
+            {
+                decoding::compare_utf16(&mut file, &[old, new])?;
+            }
+        } else if !decoding::is_plain(&file) {
+            let versions = decoding::versions(&file, self.old_version(&file)?);
+            if !decoding::compare_utf16(&mut file, &versions)? {
+                let [old, new] = &versions;
+                let declared = self.reader.expected(&file.path, new)?.or(self.reader.expected(&file.path, old)?);
+                decoding::decode_hunks(&mut file, &versions, declared);
+            }
+        }
+        if file.old_blob.is_none() && matches!(file.status, FileStatus::Renamed | FileStatus::Modified) {
+            self.complete_from_base(&mut file)?;
+        }
+        Ok(file)
+    }
+
+    /// The file as text, if it is binary only because the change's own attributes say so.
+    fn only_declared_binary(&self, file: &FileDiff) -> Option<FileDiff> {
+        let files = self.as_base_has_them.as_ref()?;
+        let on_disk = from_work_tree(self.repo.root(), &file.path, LARGEST_FILE);
+        if on_disk.is_some_and(|bytes| encoding::is_binary_to_git(&bytes)) {
+            return None;
+        }
+        files.get(&file.path).cloned()
+    }
+
+    /// None if it is too large to read whole.
+    fn old_version(&self, file: &FileDiff) -> Result<Option<Vec<u8>>, GitError> {
+        match &file.old_blob {
+            _ if file.unreadable == Some(Unreadable::Submodule) => Ok(None),
+            Some(id) => self.objects.blob(id, LARGEST_FILE),
+            None => Ok(Some(Vec::new())),
+        }
+    }
+
+    /// The same for the new version of a file whose lines git has not shown.
+    fn new_version(&self, file: &FileDiff, section: &str) -> Result<Option<Vec<u8>>, GitError> {
+        if file.status == FileStatus::Deleted {
+            return Ok(Some(Vec::new()));
+        }
+        // A sparse checkout leaves files out of the work tree.
+        if self.head == Head::WorkTree && self.repo.root().join(&file.path).exists() {
+            let Some(bytes) = from_work_tree(self.repo.root(), &file.path, LARGEST_FILE) else { return Ok(None) };
+            return self.reader.as_stored(&file.path, bytes);
+        }
+        match patch::new_blob(section) {
+            // Git also names files of the work tree that it has not stored, and such a file may have gone since.
+            Some(id) if self.head == Head::WorkTree => Ok(self.objects.blob(id, LARGEST_FILE).ok().flatten()),
+            Some(id) => self.objects.blob(id, LARGEST_FILE),
+            None => Ok(None),
+        }
     }
 
     /// Adds what git leaves out for a file that only has a new name or mode: its blob, and whether it is a symlink.
@@ -110,7 +184,7 @@ impl Files {
         if entry.is_link {
             // A relative link that is moved points somewhere else.
             file.mode = Some("symlink".into());
-            let target = Objects::open(&self.repo).blob(&entry.blob, LARGEST_FILE)?;
+            let target = self.objects.blob(&entry.blob, LARGEST_FILE)?;
             file_hunk::add_with_target(file, target.as_deref().map(String::from_utf8_lossy).as_deref());
         }
         Ok(())
@@ -128,7 +202,7 @@ impl Iterator for Files {
         }
         let tracked = self.tracked.front();
         match self.untracked.pop_front_if(|path| tracked.is_none_or(|file| *path.to_string_lossy() < *file.path)) {
-            Some(path) => Some(Ok(untracked::read(self.repo.root(), &path))),
+            Some(path) => Some(untracked::read(self.repo.root(), &path, &self.reader)),
             None => self.tracked.pop_front().map(Ok),
         }
     }

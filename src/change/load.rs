@@ -5,12 +5,16 @@ use std::sync::Arc;
 use sha2::{Digest, Sha256};
 
 use super::cut::HunkIds;
+use super::escape::has_escapes;
 use super::files::Files;
 use super::target::{Resolver, Span};
-use super::{ChangeError, LARGEST_DIFF, MOST_FILES, MOST_LINES, Selection, Target, authors, exclude, patch};
+use super::{
+    ChangeError, LARGEST_DIFF, LARGEST_FILE, MOST_FILES, MOST_LINES, Selection, Target, authors, decoding, exclude,
+    patch,
+};
 use crate::config::{ReviewSettings, family_named};
 use crate::contract::{Change, ChangeInfo, FileDiff, Head, count};
-use crate::git::{self, Repo};
+use crate::git::{self, Objects, Repo};
 
 /// How far a load has come.
 pub enum Loading {
@@ -71,23 +75,39 @@ fn from_patch(
     bytes: &[u8],
     progress: Progress,
 ) -> Result<(Change, String), ChangeError> {
-    let text = patch::normalise(bytes);
+    let text = patch::normalise(bytes)?;
     let mut files = patch::read(&text)?;
     check_paths(selection, |pattern| files.iter().any(|file| patch::selects(pattern, &file.path)))?;
     let selected = |file: &FileDiff| selection.paths.iter().any(|pattern| patch::selects(pattern, &file.path));
     files.retain(|file| selection.paths.is_empty() || selected(file));
     files.sort_by(|a, b| a.path.cmp(&b.path));
+    let repo = Repo::discover(&selection.cwd).ok();
+    for file in files.iter_mut().filter(|file| !decoding::is_plain(file)) {
+        decode_patched(file, repo.as_ref());
+    }
     let subject = text.lines().take(50).find_map(|line| line.strip_prefix("Subject: "));
     let subject = subject.map(|line| line.split_once("] ").map_or(line, |(_, subject)| subject));
     let info = ChangeInfo {
-        title: subject.unwrap_or(name).to_owned(),
+        title: subject.map_or_else(|| name.to_owned(), patch::decode_header),
         scope: "a patch".into(),
         only: selection.paths.clone(),
         series: format!("patch {:x}", Sha256::digest(&text)),
-        ..located(Repo::discover(&selection.cwd).ok().as_ref())
+        ..located(repo.as_ref())
     };
     progress(Loading::Opened(Box::new(info.clone()), Vec::new()));
     Ok((collect(info, files.into_iter().map(Ok), progress)?, text))
+}
+
+/// The old version helps to tell the encoding. A patch may be from elsewhere, and then `repo` does not have it.
+fn decode_patched(file: &mut FileDiff, repo: Option<&Repo>) {
+    let old = match (repo, &file.old_blob) {
+        (Some(repo), Some(id)) if file.hunks.iter().any(|hunk| has_escapes(&hunk.body)) => {
+            Objects::open(repo).blob(id, LARGEST_FILE).ok().flatten()
+        }
+        _ => None,
+    };
+    let versions = decoding::versions(file, old);
+    decoding::decode_hunks(file, &versions, None);
 }
 
 /// Starts git on the target, and announces the change as soon as it is known which one it is.
@@ -193,6 +213,9 @@ fn revision(change: &Change) -> String {
     for file in &change.files {
         let FileDiff { path, old_path, status, mode, .. } = &**file;
         digest.update(format!("\0{path}\0{old_path:?}\0{status}\0{mode:?}\0{:?}", change.info.skipped(file)));
+        if let Some(encoding) = &file.encoding {
+            digest.update(format!("\0{encoding}"));
+        }
         for hunk in &file.hunks {
             digest.update(format!("\0{} {}\0", hunk.old_start, hunk.new_start));
             digest.update(&*hunk.body);

@@ -2,12 +2,15 @@
 
 mod authors;
 mod cut;
+mod decoding;
+mod escape;
 mod exclude;
 mod file_hunk;
 mod files;
 mod lines;
 mod load;
 mod patch;
+mod reader;
 mod rewrite;
 mod snapshot;
 mod target;
@@ -23,8 +26,9 @@ pub use lines::{LineEdit, LineMap};
 pub use load::{Loading, load};
 #[cfg(fuzzing)]
 pub use patch::check as check_patch;
+pub use reader::FileReader;
 pub use rewrite::Rewrite;
-pub use snapshot::{belongs as belongs_in_snapshot, from_work_tree, hidden_in, listing, write_snapshot};
+pub use snapshot::{belongs as belongs_in_snapshot, hidden_in, listing, write_snapshot};
 pub use target::{Selection, Target};
 pub use texts::{FileText, Texts};
 

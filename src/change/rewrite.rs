@@ -5,8 +5,12 @@ use std::ops::Range;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use super::{FileText, LineMap, Texts, from_work_tree};
+use super::decoding::Encodings;
+use super::reader::{Declared, from_work_tree};
+use super::snapshot::LARGEST_COPY;
+use super::{FileReader, FileText, LineMap, Texts};
 use crate::contract::{Change, ChangeInfo, Head, Place, Side, UserError};
+use crate::encoding::{self, Decoded, Encoding};
 use crate::git::Repo;
 use crate::redact::PLACEHOLDER;
 
@@ -18,6 +22,8 @@ pub struct Rewrite {
     known: Arc<str>,
     lines: Range<u32>,
     code: String,
+    /// The one in which the file was reviewed, unless that was UTF-8.
+    encoding: Option<&'static Encoding>,
 }
 
 impl Rewrite {
@@ -30,18 +36,23 @@ impl Rewrite {
         let known = file.and_then(|file| Texts::open(&change.info).read(file, Side::New));
         let known =
             known.ok_or_else(|| UserError::new(format!("{} cannot be read whole", place.path), "edit it by hand"))?;
-        Ok(Self { root, path: place.path.clone(), known: known.text, lines: place.lines(), code: code.into() })
+        let encoding = file.and_then(|file| Encodings::of(file)).map(|encodings| encodings.new);
+        Ok(Self {
+            root,
+            path: place.path.clone(),
+            known: known.text,
+            lines: place.lines(),
+            code: code.into(),
+            encoding,
+        })
     }
 
     /// Returns what undoes it.
     pub fn perform(&self) -> Result<Self, UserError> {
-        let Self { root, path, known, lines, code } = self;
-        let is_inside = Path::new(path).components().all(|part| matches!(part, Component::Normal(_)));
-        let text = from_work_tree(root, path).filter(|_| is_inside).and_then(|bytes| String::from_utf8(bytes).ok());
-        let text = text.ok_or_else(|| {
-            UserError::new(format!("{path} is no plain UTF-8 file of up to 2 MB in the work tree"), "edit it by hand")
-        })?;
-        let (map, text) = (LineMap::new(known, &text), FileText::new(text));
+        let Self { root, path, known, lines, code, .. } = self;
+        let (byte_order_mark, Decoded { text, encoding, .. }) = self.read()?;
+        let map = LineMap::new(known, &text);
+        let text = FileText::new(text);
         let is_suggested = |line: &str| !line.trim().is_empty() && code.lines().any(|own| own.trim() == line.trim());
         if map.around(lines).any(|edit| text.lines(&edit.after).any(is_suggested)) {
             return Err(UserError::new(format!("{path} has that already"), "review the new revision first"));
@@ -52,14 +63,46 @@ impl Rewrite {
             .ok_or_else(|| {
                 UserError::new(format!("those lines of {path} have changed"), "review the new revision first")
             })?;
-        replace(&root.join(path), &new)
+        let bytes = encoding::encode(&new, encoding).ok_or_else(|| {
+            let problem =
+                format!("the suggestion has a character that {}, the encoding of {path}, lacks", encoding.name());
+            UserError::new(problem, "make the edit by hand")
+        })?;
+        replace(&root.join(path), &[byte_order_mark, bytes].concat())
             .map_err(|error| UserError::new(format!("cannot write {path}: {error}"), "check its permissions"))?;
         Ok(Self {
             known: new.into(),
             code: text.lines(&lines).flat_map(|line| [line, "\n"]).collect(),
             lines: lines.start..lines.start + code.lines().count().max(1) as u32,
+            encoding: Some(encoding),
             ..self.clone()
         })
+    }
+
+    /// The file's byte order mark, if its text leaves that out, and the text. It refuses a file that could not be
+    /// written back with the same bytes.
+    fn read(&self) -> Result<(Vec<u8>, Decoded), UserError> {
+        let refusal = |problem: &str| UserError::new(format!("{} {problem}", self.path), "edit it by hand");
+        let is_inside = Path::new(&self.path).components().all(|part| matches!(part, Component::Normal(_)));
+        let bytes = if is_inside { from_work_tree(&self.root, &self.path, LARGEST_COPY) } else { None };
+        let bytes = bytes.ok_or_else(|| refusal("is no plain file of up to 2 MB in the work tree"))?;
+        let reader = FileReader::new(&Repo::discover(&self.root)?, None);
+        let decoded = match (reader.declared(&self.path)?, self.encoding) {
+            (Declared::Unknown, _) => return Err(refusal("has a working-tree-encoding that is not supported")),
+            (Declared::Known(declared), _) => encoding::decode_as(&bytes, declared),
+            (Declared::Nothing, Some(reviewed)) if bytes.is_ascii() && reviewed.is_ascii_compatible() => {
+                encoding::decode_as(&bytes, reviewed)
+            }
+            (Declared::Nothing, reviewed) => encoding::decode(&bytes, reviewed),
+        };
+        let (mark, rest) = bytes.split_at(if encoding::has_utf16_mark(&bytes) { 2 } else { 0 });
+        if !decoded.is_exact || encoding::encode(&decoded.text, decoded.encoding).as_deref() != Some(rest) {
+            return Err(refusal(&format!(
+                "has bytes that would change if it were saved as {}",
+                decoded.encoding.name()
+            )));
+        }
+        Ok((mark.to_vec(), decoded))
     }
 }
 
@@ -78,9 +121,9 @@ fn work_tree_of(info: &ChangeInfo) -> Result<PathBuf, UserError> {
 }
 
 /// In one step, so that a full disk leaves the file as it was.
-fn replace(path: &Path, text: &str) -> std::io::Result<()> {
+fn replace(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
     let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-    draft.write_all(text.as_bytes())?;
+    draft.write_all(bytes)?;
     draft.as_file().set_permissions(path.metadata()?.permissions())?;
     Ok(draft.persist(path).map(drop)?)
 }

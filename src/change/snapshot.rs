@@ -6,14 +6,13 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Component, Path};
 use std::sync::Arc;
 
-use super::untracked::is_binary;
-use super::{ChangeError, LARGEST_FILE, Texts};
+use super::{ChangeError, FileReader, LARGEST_FILE, Texts};
 use crate::contract::{Change, ChangeInfo, FileDiff, FileStatus, Head, Side};
 use crate::git::{GitError, Objects, Repo, fields};
 use crate::redact::{PLACEHOLDER, Redacted, Redactor, holds_keys, is_key_file, secrets_in};
 
 /// An unchanged file with more bytes is data, and is left out.
-const LARGEST_COPY: usize = 2 << 20;
+pub(super) const LARGEST_COPY: usize = 2 << 20;
 
 /// Agent CLIs load these as instructions, or run what they name. In lower case.
 const AGENT_CONFIGURATION: [&str; 20] = [
@@ -39,7 +38,8 @@ const AGENT_CONFIGURATION: [&str; 20] = [
     "copilot-instructions.md",
 ];
 
-/// Fills `folder` with the head's text files: redacted, read-only, and without symlinks, agent configuration or keys.
+/// Fills `folder` with the head's text files: in UTF-8, redacted, read-only, and without symlinks, agent configuration
+/// or keys.
 ///
 /// Of a patch, it holds the files whose whole text is known.
 pub fn write_snapshot(change: &Change, redactor: &Redactor, folder: &Path) -> Result<(), ChangeError> {
@@ -68,15 +68,13 @@ pub fn write_snapshot(change: &Change, redactor: &Redactor, folder: &Path) -> Re
     let Some(root) = change.info.root.as_deref().filter(|_| change.info.head != Head::Patch) else { return Ok(()) };
     let repo = Repo::discover(root)?;
     let objects = Objects::open(&repo);
+    let reader = FileReader::for_head(&repo, &change.info);
     for (path, blob) in listing(&repo, &change.info.head)? {
-        if belongs(&path) && !settled.contains(path.as_str()) {
-            let content = match blob {
-                Some(id) => objects.blob(&id, LARGEST_COPY)?,
-                None => from_work_tree(root, &path),
-            };
-            if let Some(content) = content.filter(|content| !is_binary(content)) {
-                put(&path, &String::from_utf8_lossy(&content))?;
-            }
+        if belongs(&path)
+            && !settled.contains(path.as_str())
+            && let Some(text) = reader.text(&objects, &path, blob.as_deref(), LARGEST_COPY)?
+        {
+            put(&path, &text)?;
         }
     }
     Ok(())
@@ -91,14 +89,18 @@ pub fn hidden_in(info: &ChangeInfo, files: &[Arc<FileDiff>]) -> Vec<String> {
         return Vec::new();
     };
     let (objects, head) = (Objects::open(&repo), listing(&repo, &info.head).unwrap_or_default());
-    let blob = |id: &String| objects.blob(id, LARGEST_FILE).ok()?;
-    let sides = redacted.into_iter().flat_map(|file| {
-        let new = head
-            .get(&file.path)
-            .and_then(|id| id.as_ref().map_or_else(|| from_work_tree(repo.root(), &file.path), blob));
-        [file.old_blob.as_ref().and_then(blob), new]
-    });
-    sides.flatten().flat_map(|content| secrets_in(&String::from_utf8_lossy(&content))).collect()
+    let reader = FileReader::for_head(&repo, info);
+    let mut secrets = Vec::new();
+    for file in redacted {
+        let old = file.old_blob.as_deref().map(Some);
+        let new = head.get(&file.path).map(Option::as_deref);
+        for blob in [old, new].into_iter().flatten() {
+            if let Ok(Some(text)) = reader.text(&objects, &file.path, blob, LARGEST_FILE) {
+                secrets.extend(secrets_in(&text));
+            }
+        }
+    }
+    secrets
 }
 
 /// The head's regular files, each with its blob unless it is in the work tree.
@@ -116,14 +118,6 @@ pub fn listing(repo: &Repo, head: &Head) -> Result<BTreeMap<String, Option<Strin
         Some((path.to_owned(), Some(details.split(' ').nth(id_column)?.to_owned())))
     });
     Ok(entries.collect())
-}
-
-pub fn from_work_tree(root: &Path, path: &str) -> Option<Vec<u8>> {
-    let path = root.join(path);
-    // A folder on the way may have become a symlink since git saw it.
-    let is_direct = path.canonicalize().ok()? == path;
-    let metadata = path.symlink_metadata().ok()?;
-    (is_direct && metadata.is_file() && metadata.len() <= LARGEST_COPY as u64).then(|| std::fs::read(path).ok())?
 }
 
 pub fn belongs(path: &str) -> bool {

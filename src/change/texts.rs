@@ -6,7 +6,9 @@
 use std::sync::Arc;
 
 use super::LARGEST_FILE;
+use super::decoding::Encodings;
 use crate::contract::{ChangeInfo, FileDiff, FileStatus, LineKind, Side};
+use crate::encoding;
 use crate::git::{Objects, Repo};
 use crate::redact::PLACEHOLDER;
 
@@ -81,7 +83,13 @@ impl Texts {
     pub fn read(&self, file: &FileDiff, side: Side) -> Option<FileText> {
         let old = match &file.old_blob {
             None if file.status == FileStatus::Added && file.old_path.is_none() => String::new(),
-            blob => String::from_utf8_lossy(&self.objects.as_ref()?.blob(blob.as_ref()?, LARGEST_FILE).ok()??).into(),
+            blob => {
+                let bytes = self.objects.as_ref()?.blob(blob.as_ref()?, LARGEST_FILE).ok()??;
+                if !file.has_line_changes() && encoding::is_binary(&bytes) {
+                    return None;
+                }
+                encoding::decode(&bytes, Encodings::of(file).map(|encodings| encodings.old)).text
+            }
         };
         let old = FileText::new(old);
         let new = apply(&old, file)?;
@@ -90,7 +98,7 @@ impl Texts {
 }
 
 /// None unless the hunks fit the text.
-fn apply(old: &FileText, file: &FileDiff) -> Option<String> {
+pub(super) fn apply(old: &FileText, file: &FileDiff) -> Option<String> {
     let (mut new, mut next) = (String::with_capacity(old.text.len()), 1);
     let start_of = |number: u32| old.span(number).map_or(old.text.len(), |span| span.start);
     for hunk in file.text_hunks() {

@@ -6,12 +6,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use super::LARGEST_FILE;
+use super::escape::escape;
+use super::{ChangeError, FileReader, LARGEST_FILE, decoding};
 use crate::contract::{FileDiff, FileStatus, Hunk, HunkId, Unreadable};
+use crate::encoding;
 use crate::git::{GitError, Repo};
-
-/// Like git, look this far for a NUL byte.
-const BINARY_PROBE: usize = 8_000;
 
 /// The untracked files that are not ignored, from the root and in path order.
 pub fn list(repo: &Repo, paths: &[&str]) -> Result<VecDeque<PathBuf>, GitError> {
@@ -24,37 +23,50 @@ pub fn list(repo: &Repo, paths: &[&str]) -> Result<VecDeque<PathBuf>, GitError> 
         .collect())
 }
 
-pub fn read(root: &Path, path: &Path) -> FileDiff {
+pub fn read(root: &Path, path: &Path, reader: &FileReader) -> Result<FileDiff, ChangeError> {
     let name = path.to_string_lossy().trim_end_matches('/').to_owned();
     let mut file = FileDiff::bare(name, FileStatus::Added, None);
-    match content(&root.join(path)) {
-        Ok((content, mode)) => {
-            let text = String::from_utf8_lossy(&content);
-            let mut body: String = text.split_inclusive('\n').flat_map(|line| ["+", line]).collect();
-            file.added = text.split_inclusive('\n').count() as u32;
-            file.mode = mode.map(str::to_owned);
-            if !text.ends_with('\n') {
-                body.extend(["\n", Hunk::NO_NEWLINE]);
-            }
-            if file.added > 0 {
-                let (id, heading, body) = (HunkId(0), String::new(), body.into());
-                file.hunks.push(Hunk {
-                    id,
-                    old_start: 0,
-                    old_lines: 0,
-                    new_start: 1,
-                    new_lines: file.added,
-                    heading,
-                    body,
-                });
-            }
-        }
-        Err(why) => file.unreadable = Some(why),
+    let (content, mode) = match content(&root.join(path)) {
+        Ok(found) => found,
+        Err(why) => return Ok(FileDiff { unreadable: Some(why), ..file }),
+    };
+    file.mode = mode.map(str::to_owned);
+    let content = if file.is_symlink() { Some(content) } else { reader.as_stored(&file.path, content)? };
+    let Some(content) = content else {
+        return Ok(FileDiff { unreadable: Some(Unreadable::Undecodable), ..file });
+    };
+    if encoding::is_binary(&content) {
+        return Ok(FileDiff { unreadable: Some(Unreadable::Binary), ..file });
     }
-    file
+    let versions = [Vec::new(), content];
+    if !decoding::compare_utf16(&mut file, &versions)? {
+        add_lines(&mut file, &escape(&versions[1]));
+        decoding::decode_hunks(&mut file, &versions, None);
+    }
+    Ok(file)
 }
 
-/// What git would store for the path, and its mode if that is worth a word.
+fn add_lines(file: &mut FileDiff, text: &str) {
+    if text.is_empty() {
+        return;
+    }
+    let mut body: String = text.split_inclusive('\n').flat_map(|line| ["+", line]).collect();
+    if !text.ends_with('\n') {
+        body.extend(["\n", Hunk::NO_NEWLINE]);
+    }
+    file.added = text.split_inclusive('\n').count() as u32;
+    file.hunks.push(Hunk {
+        id: HunkId(0),
+        old_start: 0,
+        old_lines: 0,
+        new_start: 1,
+        new_lines: file.added,
+        heading: String::new(),
+        body: body.into(),
+    });
+}
+
+/// The bytes of a file or the target of a symlink, and its mode if that is worth a word.
 fn content(path: &Path) -> Result<(Vec<u8>, Option<&'static str>), Unreadable> {
     let metadata = path.symlink_metadata().map_err(|_| Unreadable::Inaccessible)?;
     if metadata.is_symlink() {
@@ -68,12 +80,5 @@ fn content(path: &Path) -> Result<(Vec<u8>, Option<&'static str>), Unreadable> {
         return Err(Unreadable::TooLarge);
     }
     let content = std::fs::read(path).map_err(|_| Unreadable::Inaccessible)?;
-    if is_binary(&content) {
-        return Err(Unreadable::Binary);
-    }
     Ok((content, (metadata.permissions().mode() & 0o100 != 0).then_some("executable")))
-}
-
-pub fn is_binary(content: &[u8]) -> bool {
-    content[..content.len().min(BINARY_PROBE)].contains(&0)
 }

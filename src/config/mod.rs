@@ -29,7 +29,7 @@ pub use forges::{ForgeSettings, POSTGRES_URL, SERVER_TOKEN, TEAM_TOKENS, TOKEN_V
 pub use network::{BaseUrl, Endpoint, HostPattern};
 pub use packs::{Finder, Pack, PackFolder, Packs, Provenance, Reach, Rule, Tests, Tool};
 pub use panel::{Agent, AgentSettings, Effort, ReviewerSettings};
-pub use reading::{ConfigError, Document, decode};
+pub use reading::{ConfigError, Document};
 pub use repository::RepositorySettings;
 pub use serve::{ServeSettings, names_project};
 

@@ -1,11 +1,11 @@
 //! Reads files as people save them, and says where one is wrong.
 
-use std::borrow::Cow;
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
 
 use crate::contract::{Hint, nearest};
+use crate::encoding::decode_document;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConfigError {
@@ -24,22 +24,6 @@ impl Hint for ConfigError {
     }
 }
 
-/// Text without its byte order mark, from UTF-16 where the mark or the first letters say so. Other bytes pass as they are.
-pub fn decode(bytes: &[u8]) -> Cow<'_, [u8]> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = rest.as_chunks::<2>().0.iter().copied().map(unit).collect();
-        Cow::Owned(String::from_utf16_lossy(&units).into_bytes())
-    };
-    match bytes {
-        [0xef, 0xbb, 0xbf, rest @ ..] => Cow::Borrowed(rest),
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [1..=255, 0, 1..=255, 0, ..] => utf16(bytes, u16::from_le_bytes),
-        [0, 1..=255, 0, 1..=255, ..] => utf16(bytes, u16::from_be_bytes),
-        _ => Cow::Borrowed(bytes),
-    }
-}
-
 /// The text of a settings file, with the name that errors give it.
 #[derive(Clone, Debug, Default)]
 pub struct Document {
@@ -49,7 +33,7 @@ pub struct Document {
 
 impl Document {
     pub fn new(name: impl Into<String>, bytes: &[u8]) -> Self {
-        Self { name: name.into(), text: String::from_utf8_lossy(&decode(bytes)).replace("\r\n", "\n") }
+        Self { name: name.into(), text: decode_document(bytes).replace("\r\n", "\n") }
     }
 
     pub fn read(path: &Path) -> Result<Option<Self>, ConfigError> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::change::{from_work_tree, listing};
+use crate::change::{FileReader, listing};
 use crate::config::{PathPattern, RepositorySettings};
 use crate::contract::Change;
 use crate::git::{GitError, Objects, Repo};
@@ -13,6 +13,7 @@ pub struct Checkout {
     pub repo: Repo,
     /// Each with its blob, unless it is in the work tree.
     pub files: BTreeMap<String, Option<String>>,
+    reader: FileReader,
 }
 
 impl Checkout {
@@ -23,15 +24,11 @@ impl Checkout {
             change.info.judge().and_then(|judge| RepositorySettings::at(repo, judge).ok()).unwrap_or_default();
         let excluded = PathPattern::set_of(&[exclude, &settings.exclude].concat());
         files.retain(|path, _| !is_key_file(path) && !excluded.is_match(path));
-        Ok(Self { repo: repo.clone(), files })
+        Ok(Self { repo: repo.clone(), files, reader: FileReader::for_head(repo, &change.info) })
     }
 
     pub fn read(&self, objects: &Objects, path: &str) -> Option<String> {
-        let bytes = match self.files.get(path)? {
-            Some(blob) => objects.blob(blob, LARGEST_PARSED).ok()??,
-            None => from_work_tree(self.repo.root(), path)?,
-        };
-        Some(String::from_utf8_lossy(&bytes).into_owned())
+        self.reader.text(objects, path, self.files.get(path)?.as_deref(), LARGEST_PARSED).ok()?
     }
 }
 

@@ -4,8 +4,9 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::owners::Owners;
 use super::{Gathered, hunks_of};
-use crate::config::{RepositorySettings, decode};
+use crate::config::RepositorySettings;
 use crate::contract::{Change, Clue, Layer};
+use crate::encoding::decode_document;
 use crate::git::{GitError, Objects, Repo, TreeEntry};
 use crate::redact::{is_key_file, without_addresses};
 
@@ -54,7 +55,7 @@ pub fn gather(change: &Change, repo: &Repo) -> Result<Gathered, GitError> {
             gathered.gaps.push(format!("{path} has over {} KB", LARGEST >> 10));
             continue;
         };
-        let text = String::from_utf8_lossy(&decode(&bytes)).replace("\r\n", "\n");
+        let text = decode_document(&bytes).replace("\r\n", "\n");
         let topic =
             if folder.is_empty() { format!("{path}:") } else { format!("{path}, for the files under {folder}:") };
         let is_under = |path: &String| path.starts_with(folder);

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use quick_xml::events::{BytesStart, Event};
 
-use crate::config::decode;
 use crate::contract::{Change, Head, Layer, LineKind, Supplied};
+use crate::encoding::decode_document;
 
 const USUAL_PLACES: [&str; 7] = [
     "lcov.info",
@@ -72,7 +72,7 @@ fn read(path: &Path) -> Result<Hits, String> {
     if size.map_err(|error| format!("cannot be read: {error}"))? as u64 > LARGEST {
         return Err(format!("has over {} MB", LARGEST >> 20));
     }
-    parse(&String::from_utf8_lossy(&decode(&bytes)))
+    parse(&decode_document(&bytes))
 }
 
 fn parse(text: &str) -> Result<Hits, String> {

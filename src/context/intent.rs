@@ -3,8 +3,8 @@
 use std::io::Read;
 
 use super::{Gathered, Sources};
-use crate::config::decode;
 use crate::contract::{Change, Clue, Head, Layer, Supplied, count, one_line};
+use crate::encoding::decode_document;
 use crate::git::Repo;
 use crate::redact::without_addresses;
 
@@ -21,9 +21,9 @@ pub fn supply(sources: &Sources, supplied: &mut Supplied) {
     let gap = match std::fs::File::open(path).and_then(|file| file.take(LARGEST_SPEC + 1).read_to_end(&mut bytes)) {
         Err(error) => format!("cannot read the spec {name}: {error}"),
         Ok(size) if size as u64 > LARGEST_SPEC => format!("the spec {name} has over {} KB", LARGEST_SPEC >> 10),
-        Ok(_) if decode(&bytes).contains(&0) => format!("the spec {name} is no text"),
+        Ok(_) if decode_document(&bytes).contains('\0') => format!("the spec {name} is no text"),
         Ok(_) => {
-            let text = String::from_utf8_lossy(&decode(&bytes)).replace("\r\n", "\n");
+            let text = decode_document(&bytes).replace("\r\n", "\n");
             return supplied.intent.push((format!("The spec, {name}:"), text));
         }
     };

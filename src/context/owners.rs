@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use globset::GlobSet;
 
-use crate::config::{PathPattern, decode};
+use crate::config::PathPattern;
+use crate::encoding::decode_document;
 use crate::git::{Objects, Repo};
 
 const PLACES: [&str; 4] = [".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS", ".gitlab/CODEOWNERS"];
@@ -33,8 +34,7 @@ impl Owners {
         };
         let bytes = Objects::open(repo).blob(&entry.blob, LARGEST).map_err(|error| error.to_string())?;
         let bytes = bytes.ok_or(format!("{} has over {} MB", entry.path, LARGEST >> 20))?;
-        Self::parse(&String::from_utf8_lossy(&decode(&bytes)))
-            .map_err(|error| format!("cannot use {}: {error}", entry.path))
+        Self::parse(&decode_document(&bytes)).map_err(|error| format!("cannot use {}: {error}", entry.path))
     }
 
     /// A line that makes no sense is skipped, as the forges do.

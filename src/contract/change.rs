@@ -107,7 +107,7 @@ words!(FileStatus { Added, Deleted, Modified, Renamed });
 
 words!(
     /// Why a file's content cannot be put before a reviewer.
-    Unreadable { Binary, Submodule, TooLarge, KeyFile, Unmerged, Inaccessible }
+    Unreadable { Binary, Submodule, TooLarge, KeyFile, Unmerged, Inaccessible, Undecodable }
 );
 
 words!(
@@ -156,6 +156,16 @@ impl FileDiff {
 
     pub fn is_symlink(&self) -> bool {
         self.mode.as_deref() == Some("symlink")
+    }
+
+    /// Its [encoding](Self::encoding), unless `text` has the same bytes as it would in UTF-8.
+    pub fn encoding_of(&self, text: &str) -> Option<&str> {
+        if text.is_ascii() && !self.is_utf16() { None } else { self.encoding.as_deref() }
+    }
+
+    /// Whether a version of it is UTF-16, which git and the forges take for binary.
+    pub fn is_utf16(&self) -> bool {
+        self.encoding.as_ref().is_some_and(|encoding| encoding.contains("UTF-16"))
     }
 
     /// Its hunks, without the [file hunk](Hunk::is_file_hunk).

@@ -80,6 +80,6 @@ impl Contents for Files<'_> {
         if bytes.is_none() && self.info.head == Head::WorkTree && root.join(path).exists() {
             return None;
         }
-        Some(self.redacted(&String::from_utf8_lossy(&bytes.unwrap_or_default())))
+        Some(self.redacted(&crate::encoding::decode(&bytes.unwrap_or_default(), None).text))
     }
 }

@@ -58,7 +58,8 @@ fn content(file: &FileDiff, hunk: &Hunk) -> Sha256 {
     // Only the id has seen what was hidden.
     let secret = hunk.body.contains(PLACEHOLDER).then_some(hunk.id);
     let around = (name, extension(&file.path), crate::syntax::is_test_path(&file.path), &file.mode, secret);
-    Sha256::new_with_prefix(format!("{around:?}")).chain_update(&*hunk.body)
+    let encoding = file.encoding_of(&hunk.body).unwrap_or_default();
+    Sha256::new_with_prefix(format!("{around:?}{encoding}")).chain_update(&*hunk.body)
 }
 
 /// What these seats need not read again.

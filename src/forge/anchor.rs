@@ -47,8 +47,8 @@ impl ForgeFile {
 
     /// A range cannot span hunks, so it shrinks to its part in the last one that it touches.
     pub fn anchor(&self, place: &Place, ours: &FileDiff) -> Option<Anchor> {
-        // A forge has no line for a rename or a mode, so such a remark goes into the summary.
-        if place.is_whole_file() {
+        // A forge shows no line for a rename or a mode, nor any of UTF-16, so such a remark goes into the summary.
+        if place.is_whole_file() || ours.is_utf16() {
             return None;
         }
         let hunks = if self.hunks.is_empty() && self.trusts_ours { &ours.hunks } else { &self.hunks };

@@ -4,6 +4,7 @@
 //! checkouts and LFS. Diffs come from plumbing, which ignores the user's diff settings and never refreshes the index.
 //! libgit2 reads objects, which saves a process for each file.
 
+mod attributes;
 mod blame;
 mod fetch;
 mod history;
@@ -15,6 +16,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::thread::JoinHandle;
 
+pub use attributes::AttributeReader;
 pub use blame::Blamed;
 pub use fetch::Source;
 pub use history::PastCommit;

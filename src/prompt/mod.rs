@@ -134,7 +134,8 @@ fn overview(brief: &Brief) -> String {
 fn heading(file: &FileDiff) -> String {
     let from = file.old_path.as_ref().map(|old| format!(" from {}", old.replace('\n', "\\n"))).unwrap_or_default();
     let mode = file.mode.as_ref().map(|mode| format!(", {mode}")).unwrap_or_default();
-    format!("{} ({}{from}{mode})", file.path.replace('\n', "\\n"), file.status)
+    let encoding = file.encoding.as_ref().map(|encoding| format!(", read as {encoding}")).unwrap_or_default();
+    format!("{} ({}{from}{mode}{encoding})", file.path.replace('\n', "\\n"), file.status)
 }
 
 fn diff(brief: &Brief) -> String {

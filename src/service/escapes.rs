@@ -74,8 +74,14 @@ pub fn suspects(repo: &Repo, fix: &Change, file: &FileDiff) -> Result<Vec<Blamed
         }
     }
     let Some(base) = fix.info.base.as_ref().filter(|_| !numbers.is_empty()) else { return Ok(Vec::new()) };
-    let blamed = repo.blame(base, file.former_path(), &Vec::from_iter(numbers))?.into_values();
-    Ok(blamed.filter(|line| !line.text.trim().is_empty()).collect())
+    let mut blamed = repo.blame(base, file.former_path(), &Vec::from_iter(numbers))?;
+    // Git gives the bytes of a line, and reviews know its decoded text.
+    for line in file.text_hunks().flat_map(Hunk::lines) {
+        if let Some(own) = line.old.and_then(|number| blamed.get_mut(&number)) {
+            own.text = line.text.trim_end_matches('\r').to_owned();
+        }
+    }
+    Ok(blamed.into_values().filter(|line| !line.text.trim().is_empty()).collect())
 }
 
 /// A fix also touches its tests and its documents, which did not have the bug.

@@ -14,7 +14,7 @@ const ROWS: [&[&str]; 13] = [
     &["synthesis"],
     &["change"],
     &["config"],
-    &["git", "syntax", "redact"],
+    &["git", "syntax", "redact", "encoding"],
     &["contract"],
 ];
 

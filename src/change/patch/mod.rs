@@ -7,17 +7,31 @@ use std::sync::LazyLock;
 use diffy::patch_set::{FileMode, FileOperation, FilePatch, ParseOptions, PatchSet};
 use regex::{Regex, RegexSet};
 
+use super::escape::{escape, unescape};
 use super::{ChangeError, MOST_LINES};
-use crate::config::{PathPattern, decode};
+use crate::config::PathPattern;
 use crate::contract::{FileDiff, FileStatus, Hunk, HunkId, Unreadable};
+use crate::encoding;
 
 const GIT_HEADER: &str = "diff --git ";
 const UNMERGED: &str = "* Unmerged path ";
 
-/// Undoes what terminals and editors do to a patch: other encodings, colours and CRLF throughout.
-pub fn normalise(bytes: &[u8]) -> String {
+/// Undoes what terminals and editors do to a patch: UTF-16, colours and CRLF throughout. The files in it may
+/// each have an encoding of their own, so the result is [escaped](escape).
+pub fn normalise(bytes: &[u8]) -> Result<String, ChangeError> {
     static COLOUR: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*[mK]").expect("the pattern is valid"));
-    let mut text = String::from_utf8_lossy(&decode(bytes)).into_owned();
+    let mut text = match encoding::utf16_of_document(bytes) {
+        Some(utf16) => {
+            let decoded = encoding::decode_as(bytes, utf16);
+            if !decoded.is_exact {
+                return Err(ChangeError::BrokenPatch(
+                    "it begins as UTF-16, but is cut short or goes on as something else".into(),
+                ));
+            }
+            escape(decoded.text.as_bytes()).into_owned()
+        }
+        None => escape(bytes).trim_start_matches('\u{feff}').to_owned(),
+    };
     // No line of a plain patch starts with an escape, so one that only adds escapes to a file keeps them.
     if text.lines().any(|line| line.starts_with('\x1b')) {
         text = COLOUR.replace_all(&text, "").into_owned();
@@ -30,7 +44,12 @@ pub fn normalise(bytes: &[u8]) -> String {
     if !text.is_empty() && !text.ends_with('\n') {
         text.push('\n');
     }
-    text
+    Ok(text)
+}
+
+/// A part of an [escaped](escape) patch that is no line of a file, such as a path or a subject.
+pub fn decode_header(text: &str) -> String {
+    encoding::decode(&unescape(text), None).text
 }
 
 pub fn opens_section(line: &[u8]) -> bool {
@@ -162,6 +181,13 @@ fn git_section(section: &str, prefixed: bool) -> Result<FileDiff, ChangeError> {
     Ok(file)
 }
 
+/// The id of the new version, from the index line of a section.
+pub fn new_blob(section: &str) -> Option<&str> {
+    let index =
+        section.lines().take_while(|line| !line.starts_with("@@")).find_map(|line| line.strip_prefix("index "))?;
+    index.split_once("..")?.1.split(' ').next()
+}
+
 fn is_empty_file(index: &str) -> bool {
     const EMPTY_BLOBS: [&str; 2] = [
         "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391",
@@ -177,7 +203,11 @@ fn without_prefix(path: &str, folders: usize) -> &str {
 }
 
 fn convert(patch: &FilePatch<'_, [u8]>, prefix: usize) -> Result<FileDiff, ChangeError> {
-    let whole = |path: &[u8]| String::from_utf8_lossy(path).into_owned();
+    // A path is escaped like the rest of the patch, unless git has quoted it.
+    let whole = |path: &[u8]| match str::from_utf8(path) {
+        Ok(path) => String::from_utf8_lossy(&unescape(path)).into_owned(),
+        Err(_) => String::from_utf8_lossy(path).into_owned(),
+    };
     let name = |path: &[u8]| without_prefix(&whole(path), prefix).to_owned();
     let (path, old_path, status) = match patch.operation() {
         FileOperation::Create(path) => (name(path), None, FileStatus::Added),
@@ -228,7 +258,7 @@ fn convert(patch: &FilePatch<'_, [u8]>, prefix: usize) -> Result<FileDiff, Chang
             old_lines: number(old.len())?,
             new_start: number(new.start())?,
             new_lines: number(new.len())?,
-            heading: whole(hunk.function_context().unwrap_or_default()).trim().to_owned(),
+            heading: String::from_utf8_lossy(hunk.function_context().unwrap_or_default()).trim().to_owned(),
             body: body.into(),
         });
     }
@@ -238,7 +268,12 @@ fn convert(patch: &FilePatch<'_, [u8]>, prefix: usize) -> Result<FileDiff, Chang
 /// Whatever is read as a patch has the lines that it counts.
 #[cfg(any(test, fuzzing))]
 pub fn check(bytes: &[u8]) {
-    for file in read(&normalise(bytes)).unwrap_or_default() {
+    for mut file in normalise(bytes).and_then(|text| read(&text)).unwrap_or_default() {
+        let versions = super::decoding::versions(&file, None);
+        super::decoding::decode_hunks(&mut file, &versions, None);
+        if file.unreadable == Some(Unreadable::Binary) {
+            continue;
+        }
         let file = super::cut::HunkIds::default().cut_and_name(file);
         let lines = || file.hunks.iter().flat_map(Hunk::lines);
         assert_eq!(lines().filter(|line| line.old.is_none()).count(), file.added as usize);
@@ -256,7 +291,7 @@ mod tests {
                          @@ -1,3 +1,2 @@ top\n--- note\n keep\n-old\n\\ No newline at end of file\n+new\n";
 
     fn summary(bytes: &[u8]) -> Result<Vec<(String, u32, u32)>, String> {
-        let files = read(&normalise(bytes)).map_err(|error| error.to_string())?;
+        let files = normalise(bytes).and_then(|text| read(&text)).map_err(|error| error.to_string())?;
         Ok(files.into_iter().map(|file| (file.path, file.added, file.removed)).collect())
     }
 

@@ -111,6 +111,7 @@ fn file_header(app: &App, pen: &mut Pen, number: usize) {
             .skipped(file)
             .map(|why| span(format!("  {why}"), if is_excluded { Role::Dim } else { Role::Unreviewed })),
         file.mode.as_ref().map(|mode| span(format!("  {mode}"), Role::Warning)),
+        file.encoding.as_ref().map(|encoding| span(format!("  {encoding}"), Role::Dim)),
         file.old_path.as_ref().map(|old| span(format!("  from {old}"), Role::Dim)),
     ];
     let notes: Vec<Span> = notes.into_iter().flatten().collect();
