@@ -66,7 +66,7 @@ pub fn read_from_git(section: &str) -> Result<FileDiff, ChangeError> {
 
 /// What it is, if it is a diff that would be misread.
 fn other_format(text: &str) -> Option<&'static str> {
-    const FORMATS: [(&str, &str); 7] = [
+    const FORMATS: [(&str, &str); 9] = [
         (r"^diff --(cc|combined) ", "it is the combined diff of a merge, which compares no two versions"),
         (
             r"^(?i)content-transfer-encoding: *(quoted-printable|base64)",
@@ -77,6 +77,11 @@ fn other_format(text: &str) -> Option<&'static str> {
         (r"^Files .+ and .+ differ$", "it only names a file that differs, as `diff -q` does"),
         (r"^(\| )+diff --git ", "it has the graph of a log down its side"),
         (r"\A\x1f", "it is compressed"),
+        (r"\A[^\n]*\r(--- |rename from |old mode |index )[^\n]*\n\z", "its lines end in a carriage return alone"),
+        (
+            r"^(similarity index [0-9]+%|index [0-9a-f]+\.\.[0-9a-f]+( [0-7]{6})?|(old|new|new file|deleted file) mode [0-7]{6})[ \t]+$",
+            "white space was added to the ends of its lines, as when it is copied from a terminal",
+        ),
     ];
     static SIGNS: LazyLock<RegexSet> = LazyLock::new(|| {
         RegexSet::new(FORMATS.map(|(sign, _)| format!("(?m){sign}"))).expect("the patterns are valid")
@@ -349,6 +354,19 @@ mod tests {
         }
         let script = format!("diff -re a/y b/y\n1c\nb\n.\n{plain}");
         assert!(summary(script.as_bytes()).unwrap_err().contains("diff -re a/y b/y"));
+    }
+
+    #[test]
+    fn padded_lines_are_refused_and_not_taken_for_part_of_a_name() {
+        let rename = "diff --git a/a b/b\nsimilarity index 100%\nrename from a\nrename to b\n";
+        for text in [PATCH, rename] {
+            assert!(summary(text.replace('\n', " \n").as_bytes()).unwrap_err().contains("white space was added"));
+        }
+    }
+
+    #[test]
+    fn lines_that_end_in_a_carriage_return_alone_are_named() {
+        assert!(summary(PATCH.replace('\n', "\r").as_bytes()).unwrap_err().contains("carriage return"));
     }
 
     #[test]
