@@ -1,128 +1,188 @@
 //! Groups the findings of a file that has too many to compare in pairs.
 //!
-//! The findings are taken in the order of their content. Each looks up the few groups nearby that share its rarest
-//! words, is compared with a few sources of each, and joins the one that it is most like. So the work for one finding
-//! is bounded, however many there are on its line.
+//! It is the same average linkage, with two shortcuts. A group is compared only with the few others nearby that share its
+//! rarest words, and the likeness of two groups is averaged over a few sources of each. So the work for one finding is
+//! bounded, however many there are on its line.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap};
 
 use super::{Member, NEAR_LINES};
-use crate::contract::Place;
 
-/// A finding is looked up by its claim and by this many of its words.
-const MAX_KEYS: usize = 12;
-/// For each key, this many groups are taken from up to its line, and this many from after it.
-const GROUPS_BEFORE: usize = 6;
-const GROUPS_AFTER: usize = 2;
-/// Of all those, it is compared with this many, and with this many sources of each.
-const MAX_CANDIDATES: usize = 4;
+/// A group is looked up by its claim and by this many of its words.
+const MAX_KEYS: usize = 16;
+/// Of the groups that have a key, it meets this many before it and after it, in the order of their lines.
+const NEIGHBOURS: usize = 4;
+/// Of all that it meets, it is compared with this many, and with this many sources of each.
+const MAX_CANDIDATES: usize = 6;
 const MAX_SAMPLES: usize = 4;
+/// Near copies fill each other's lists of candidates. Once they have joined, a further round finds the rest.
+const ROUNDS: usize = 3;
 
+/// It is numbered by the position of its first source, and is empty once it has joined another.
 struct Group {
     positions: Vec<usize>,
     /// Whatever is near both of these lines is near every source.
     latest_start: u32,
     earliest_end: u32,
+    /// Whether it holds a finding of an earlier run.
+    is_carried: bool,
 }
 
 impl Group {
-    fn is_near(&self, place: &Place) -> bool {
-        self.latest_start.saturating_sub(place.line_end) <= NEAR_LINES
-            && place.line_start.saturating_sub(self.earliest_end) <= NEAR_LINES
+    fn may_join(&self, other: &Self) -> bool {
+        self.latest_start.saturating_sub(other.earliest_end) <= NEAR_LINES
+            && other.latest_start.saturating_sub(self.earliest_end) <= NEAR_LINES
+            && !(self.is_carried && other.is_carried)
     }
+
+    /// Sources from all through the group.
+    fn samples(&self) -> impl Iterator<Item = usize> {
+        self.positions.iter().copied().step_by(self.positions.len().div_ceil(MAX_SAMPLES))
+    }
+}
+
+/// Two groups that may be one defect. The most alike are joined first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Link {
+    surplus: i64,
+    groups: (usize, usize),
+    /// How many sources they had together when they were compared.
+    size: usize,
+    was_put_back: bool,
 }
 
 struct Crowd<'a> {
     members: &'a [Member<'a>],
-    /// How many findings have each word.
-    frequency: HashMap<&'a str, usize>,
     groups: Vec<Group>,
-    /// For each key, the lines at which it was said and the groups that it was said in.
-    index: HashMap<&'a str, BTreeSet<(u32, usize)>>,
+    /// For each finding, the number of its group.
+    group_of: Vec<usize>,
 }
 
 /// The positions in `members` of each group's sources.
 pub(super) fn cluster<'a>(members: &'a [Member<'a>]) -> Vec<Vec<usize>> {
-    let mut crowd = Crowd { members, frequency: HashMap::new(), groups: Vec::new(), index: HashMap::new() };
-    for term in members.iter().flat_map(|member| member.terms.keys()) {
-        *crowd.frequency.entry(term).or_default() += 1;
-    }
+    let alone = |(position, member): (usize, &Member)| Group {
+        positions: vec![position],
+        latest_start: member.raw.said.place.line_start,
+        earliest_end: member.raw.said.place.line_end,
+        is_carried: member.carried_in.is_some(),
+    };
+    let groups = members.iter().enumerate().map(alone).collect();
+    let mut crowd = Crowd { members, groups, group_of: (0..members.len()).collect() };
     // The findings of earlier runs are neither split nor joined.
-    let mut carried = HashMap::new();
+    let mut first_sources = HashMap::new();
     for (position, member) in members.iter().enumerate() {
         if let Some(finding) = member.carried_in {
-            let group = crowd.put(position, &crowd.keys(member), carried.get(finding).copied());
-            carried.insert(finding, group);
-        }
-    }
-    for (position, member) in members.iter().enumerate() {
-        if member.carried_in.is_none() {
-            let keys = crowd.keys(member);
-            crowd.put(position, &keys, crowd.best_group(member, &keys));
-        }
-    }
-    crowd.groups.into_iter().map(|group| group.positions).collect()
-}
-
-impl<'a> Crowd<'a> {
-    /// What a finding is looked up by, each with how many findings have it. A whole claim counts as the rarest.
-    fn keys(&self, member: &Member<'a>) -> Vec<(usize, &'a str)> {
-        let words = member.terms.keys().map(|term| (self.frequency[term.as_str()], term.as_str()));
-        let mut keys: Vec<_> = words.filter(|(frequency, _)| *frequency > 1).collect();
-        keys.sort_unstable();
-        keys.truncate(MAX_KEYS);
-        keys.push((1, &member.raw.said.claim));
-        keys
-    }
-
-    /// Puts a finding in `group`, or else in a new one, and returns which.
-    fn put(&mut self, position: usize, keys: &[(usize, &'a str)], group: Option<usize>) -> usize {
-        let place = &self.members[position].raw.said.place;
-        let number = group.unwrap_or(self.groups.len());
-        if group.is_none() {
-            self.groups.push(Group { positions: Vec::new(), latest_start: 0, earliest_end: u32::MAX });
-        }
-        let group = &mut self.groups[number];
-        group.positions.push(position);
-        group.latest_start = group.latest_start.max(place.line_start);
-        group.earliest_end = group.earliest_end.min(place.line_end);
-        for (_, key) in keys {
-            self.index.entry(key).or_default().insert((place.line_start, number));
-        }
-        number
-    }
-
-    fn best_group(&self, member: &Member, keys: &[(usize, &str)]) -> Option<usize> {
-        let place = &member.raw.said.place;
-        let end_of_line = (place.line_start, usize::MAX);
-        let mut votes: BTreeMap<usize, usize> = BTreeMap::new();
-        for (frequency, key) in keys {
-            let Some(said_at) = self.index.get(key) else { continue };
-            let before = said_at.range(..end_of_line).rev().take(GROUPS_BEFORE);
-            let after = said_at.range(end_of_line..).take(GROUPS_AFTER);
-            let groups: BTreeSet<usize> = before.chain(after).map(|(_, group)| *group).collect();
-            for group in groups.into_iter().filter(|group| self.groups[*group].is_near(place)) {
-                *votes.entry(group).or_default() += self.members.len() / frequency;
+            let first = *first_sources.entry(finding).or_insert(position);
+            if first != position {
+                crowd.join(crowd.group_of[first], position);
             }
         }
-        // Of groups that say the same, the nearest goes first.
-        let gap = |group: usize| self.groups[group].latest_start.abs_diff(place.line_start);
-        let mut candidates: Vec<(usize, usize)> = votes.into_iter().collect();
-        candidates.sort_by_key(|(group, votes)| (Reverse(*votes), gap(*group)));
-        let likenesses = candidates.iter().take(MAX_CANDIDATES).filter_map(|(group, _)| {
-            let surplus = self.average_surplus(member, &self.groups[*group])?;
-            (surplus >= 0).then_some((surplus, *group))
-        });
-        likenesses.max().map(|(_, group)| group)
+    }
+    for _ in 0..ROUNDS {
+        if !crowd.join_alike_groups() {
+            break;
+        }
+    }
+    crowd.groups.into_iter().map(|group| group.positions).filter(|positions| !positions.is_empty()).collect()
+}
+
+impl Crowd<'_> {
+    /// Returns whether any were joined.
+    fn join_alike_groups(&mut self) -> bool {
+        let mut links: BinaryHeap<Link> = self.candidates().into_iter().filter_map(|(a, b)| self.link(a, b)).collect();
+        let has_links = !links.is_empty();
+        while let Some(link) = links.pop() {
+            let a = self.group_of[link.groups.0];
+            let b = self.group_of[link.groups.1];
+            if a == b {
+                continue;
+            }
+            if self.size(a, b) != link.size {
+                // One of them has grown, so they are compared anew. To wait its turn more than once would be unbounded.
+                let Some(renewed) = self.link(a, b) else { continue };
+                if !link.was_put_back {
+                    links.push(Link { was_put_back: true, ..renewed });
+                    continue;
+                }
+            }
+            self.join(a, b);
+        }
+        has_links
     }
 
-    /// Over sources from all through the group. None if the finding cannot be one defect with any of them.
-    fn average_surplus(&self, member: &Member, group: &Group) -> Option<i64> {
-        let samples = group.positions.iter().step_by(group.positions.len().div_ceil(MAX_SAMPLES));
-        let count = samples.len() as i64;
-        let sum: Option<i64> = samples.map(|position| member.surplus(&self.members[*position])).sum();
-        Some(sum?.div_euclid(count))
+    /// The pairs of groups that are worth comparing. A group's first source speaks for it.
+    fn candidates(&self) -> BTreeSet<(usize, usize)> {
+        let living: Vec<usize> = (0..self.groups.len()).filter(|group| self.group_of[*group] == *group).collect();
+        let mut holders: HashMap<&str, Vec<usize>> = HashMap::new();
+        for group in &living {
+            for key in self.keys(*group) {
+                holders.entry(key).or_default().push(*group);
+            }
+        }
+        let mut pairs = BTreeSet::new();
+        for group in living {
+            let mut lists: Vec<&Vec<usize>> = self.keys(group).map(|key| &holders[key]).collect();
+            lists.retain(|list| list.len() > 1);
+            lists.sort_by_key(|list| list.len());
+            let mut votes: BTreeMap<usize, usize> = BTreeMap::new();
+            for list in lists.into_iter().take(MAX_KEYS) {
+                let at = list.partition_point(|other| *other < group);
+                for other in &list[at.saturating_sub(NEIGHBOURS)..list.len().min(at + 1 + NEIGHBOURS)] {
+                    if *other != group && self.groups[group].may_join(&self.groups[*other]) {
+                        *votes.entry(*other).or_default() += self.members.len() / list.len();
+                    }
+                }
+            }
+            // Of groups that say the same, the nearest goes first.
+            let mut others: Vec<(usize, usize)> = votes.into_iter().collect();
+            others.sort_by_key(|(other, votes)| (Reverse(*votes), other.abs_diff(group)));
+            for (other, _) in others.into_iter().take(MAX_CANDIDATES) {
+                pairs.insert((group.min(other), group.max(other)));
+            }
+        }
+        pairs
+    }
+
+    fn keys(&self, position: usize) -> impl Iterator<Item = &str> {
+        let member = &self.members[position];
+        std::iter::once(&member.raw.said.claim).chain(member.terms.keys()).map(String::as_str)
+    }
+
+    /// None if the two groups are not alike enough, or cannot be one defect.
+    fn link(&self, a: usize, b: usize) -> Option<Link> {
+        if !self.groups[a].may_join(&self.groups[b]) {
+            return None;
+        }
+        let mut sum = 0;
+        let mut count = 0;
+        for one in self.groups[a].samples() {
+            for other in self.groups[b].samples() {
+                sum += self.members[one].surplus(&self.members[other])?;
+                count += 1;
+            }
+        }
+        (sum >= 0).then(|| Link { surplus: sum / count, groups: (a, b), size: self.size(a, b), was_put_back: false })
+    }
+
+    fn size(&self, a: usize, b: usize) -> usize {
+        self.groups[a].positions.len() + self.groups[b].positions.len()
+    }
+
+    /// Moves the smaller group into the larger, so that no source is moved often.
+    fn join(&mut self, a: usize, b: usize) {
+        let is_a_larger = self.groups[a].positions.len() >= self.groups[b].positions.len();
+        let (larger, smaller) = if is_a_larger { (a, b) } else { (b, a) };
+        let moved = std::mem::take(&mut self.groups[smaller].positions);
+        for position in &moved {
+            self.group_of[*position] = larger;
+        }
+        let Group { latest_start, earliest_end, is_carried, .. } = self.groups[smaller];
+        let group = &mut self.groups[larger];
+        group.positions.extend(moved);
+        group.latest_start = group.latest_start.max(latest_start);
+        group.earliest_end = group.earliest_end.min(earliest_end);
+        group.is_carried |= is_carried;
     }
 }
 
@@ -184,6 +244,18 @@ mod tests {
         let on_line = |n| ["ann", "oli"].map(|reviewer| raw(n, reviewer, n as u32 + 1, "The result is not checked"));
         let found: BTreeSet<_> = merged((0..200).flat_map(on_line).collect()).into_iter().map(|it| it.1).collect();
         assert_eq!(found, (0..200).map(|n| BTreeSet::from([format!("fann{n}"), format!("foli{n}")])).collect());
+    }
+
+    #[test]
+    fn a_finding_of_an_earlier_run_is_neither_split_nor_joined_in_a_flood() {
+        let mut merger = Merger::default();
+        for number in 0..200 {
+            let raw = raw(number, "ann", 3, "The total is not checked");
+            merger.carried.insert(raw.id.clone(), format!("f{}", number % 2).into());
+            merger.add(raw);
+        }
+        let sizes: Vec<usize> = merger.regroup(&[]).iter().map(|group| group.sources.len()).collect();
+        assert_eq!(sizes, [100, 100]);
     }
 
     #[test]
