@@ -4,6 +4,7 @@
 
 mod program {
     mod agents;
+    mod answers;
     mod budgets;
     mod chat;
     mod cockpit;

@@ -87,6 +87,9 @@ pub enum ReviewEvent {
     CorrectionRequested {
         task: TaskId,
         problems: Vec<String>,
+        /// How much text that was no record it asks about. The task's next `usage` is what the call cost.
+        #[serde(default)]
+        leftover_bytes: usize,
     },
     /// A call met a passing fault, and is made once more.
     RetryPlanned {

@@ -45,7 +45,14 @@ impl RequestHunk {
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Correction {
-    /// Empty when what is missing is the coverage record.
+    /// Empty when what is missing is the coverage record. A string is text of the answer that was no record.
     pub finding: serde_json::Value,
     pub problem: String,
+}
+
+impl Correction {
+    /// The text that it asks about, if it is about no record.
+    pub fn leftover(&self) -> Option<&str> {
+        self.finding.as_str()
+    }
 }

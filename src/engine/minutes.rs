@@ -25,7 +25,7 @@ pub struct Minutes {
     rechecks: HashMap<FindingId, Recheck>,
     /// The last record on each finding that was not valid.
     faults: HashMap<FindingId, Correction>,
-    /// Once a correction is asked for: those that the first call has answered.
+    /// Once a correction is asked for: those that the earlier calls have answered.
     kept: Option<HashSet<FindingId>>,
 }
 
@@ -43,13 +43,18 @@ impl Minutes {
         }
     }
 
-    /// A record on no finding of the docket leaves the one that it meant without an answer, which is asked for again.
+    /// Whether a record is of the type that is due, and about a finding of the docket.
+    pub fn takes(&self, record: &Value) -> bool {
+        record["type"] == self.expects() && self.case_of(record).is_some()
+    }
+
+    fn case_of(&self, record: &Value) -> Option<&Case> {
+        let id = record["finding"].as_str()?.trim();
+        self.docket.cases.iter().find(|case| case.id.as_str() == id)
+    }
+
     pub fn record(&mut self, record: &Value, checker: &Checker) -> Option<News> {
-        let case = self
-            .docket
-            .cases
-            .iter()
-            .find(|case| record["finding"].as_str().map(str::trim) == Some(case.id.as_str()))?;
+        let case = self.case_of(record)?;
         let finding = case.id.clone();
         let news = match self.docket.kind {
             HearingKind::Judge => {
@@ -117,8 +122,30 @@ impl Minutes {
 
     /// The cases to ask about again, and what was wrong.
     pub fn ask_for_correction(&mut self) -> (Vec<Case>, Vec<Correction>) {
-        self.kept = Some(self.answered.clone());
+        self.keep_answers();
         self.unanswered().map(|(case, correction)| (case.clone(), correction)).unzip()
+    }
+
+    /// A further call begins. What has been answered so far stands, even if that call has to be made again.
+    pub fn keep_answers(&mut self) {
+        self.kept = Some(self.answered.clone());
+    }
+
+    /// The findings of the docket that it has not called fixed.
+    pub fn open_findings(&self) -> Vec<Observation> {
+        let open = self.docket.cases.iter().filter(|case| self.rechecks.get(&case.id) != Some(&Recheck::Fixed));
+        open.map(|case| case.said.clone()).collect()
+    }
+
+    /// The text beside its records told of a defect, which may be one that it has called fixed.
+    pub fn doubt_fixes(&mut self) {
+        for (id, outcome) in &self.rechecks {
+            if *outcome == Recheck::Fixed {
+                self.answered.remove(id);
+                let problem = "it said `fixed`, but its answer also told of a defect".into();
+                self.faults.insert(id.clone(), Correction { finding: json!({"finding": id}), problem });
+            }
+        }
     }
 
     /// Puts on record the rechecks, and what is still without an answer.

@@ -10,6 +10,7 @@ mod forecast;
 mod handle;
 mod inheritance;
 mod journal;
+mod leftover;
 mod lineup;
 mod lookout;
 mod meter;

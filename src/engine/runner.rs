@@ -212,9 +212,9 @@ impl Runner {
                         None => ReviewEvent::FindingEmitted { finding },
                     });
                 }
-                News::Correcting(problems) => {
+                News::Correcting { problems, leftover_bytes } => {
                     activity(Some(format!("correcting {}", count(problems.len(), "fault"))));
-                    events.push(ReviewEvent::CorrectionRequested { task, problems });
+                    events.push(ReviewEvent::CorrectionRequested { task, problems, leftover_bytes });
                 }
                 News::Rejected(fault) => {
                     let mut known = journal.review.findings.rejected.iter();

@@ -1,4 +1,4 @@
-//! One attempt at one task: a call, the check, at most one correction, and at most one retry.
+//! One attempt at one task: a call, the check, the corrections that are due, and at most one retry.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -7,12 +7,13 @@ use std::time::Duration;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::{Notify, OnceCell, oneshot};
 
-use super::answer::{Answer, MOST_FINDINGS};
+use super::answer::{Answer, CorrectionTask, MOST_FINDINGS};
 use super::lineup::Member;
 use super::meter::{Meter, Progress};
 use super::minutes::{Docket, Minutes};
 use super::treasury::Allowance;
 use crate::change::write_snapshot;
+use crate::config::Agent;
 use crate::contract::*;
 use crate::prompt::{self, Brief};
 use crate::redact::{Redacted, Redactor};
@@ -38,7 +39,10 @@ pub enum News {
         said: Observation,
         mends: Option<String>,
     },
-    Correcting(Vec<String>),
+    Correcting {
+        problems: Vec<String>,
+        leftover_bytes: usize,
+    },
     Rejected(Fault),
     Coverage {
         hunks: Vec<HunkId>,
@@ -123,6 +127,8 @@ pub struct Attempt {
 #[derive(Default)]
 struct History {
     calls: u32,
+    /// Whether text was unsettled after the last of them that ended well. A call that failed has no final message.
+    has_open_text: bool,
     has_retried: bool,
 }
 
@@ -150,32 +156,51 @@ impl Attempt {
         answer.minutes = self.docket.clone().map(|docket| Minutes::new(docket, self.seat.name.clone()));
         let timeout = self.workshop.timeout;
         let stopped = async { stop.await.unwrap_or_else(|_| Failure::new("unseated")) };
+        let mut history = History::default();
         let result = tokio::select! {
-            result = self.converse(&mut answer) => result,
+            result = self.converse(&mut answer, &mut history) => result,
             () = self.pause.clone().sleep(timeout) => Err(Failure::new(format!("no answer within {} s (timeout)", timeout.as_secs()))),
             failure = stopped => Err(failure),
         };
-        answer.into_faults().into_iter().for_each(|fault| self.tell(News::Rejected(fault)));
+        let result = match result {
+            Err(failure) if history.has_open_text => {
+                // A debate or a recheck that fails is no hole in itself, so its text has to be made one.
+                if self.docket.is_some() {
+                    answer.reject_leftover();
+                }
+                Err(self.with_leftover(failure, &answer))
+            }
+            result => result,
+        };
+        for fault in answer.into_faults() {
+            self.tell(News::Rejected(fault));
+        }
         self.log(&result.as_ref().map_or_else(|failure| format!("failed: {}", failure.reason), |()| "done".into()));
         self.tell(News::Ended(result));
     }
 
-    async fn converse(&self, answer: &mut Answer) -> Result<(), Failure> {
-        let mut history = History::default();
+    async fn converse(&self, answer: &mut Answer, history: &mut History) -> Result<(), Failure> {
         if let Some(docket) = &self.docket {
-            return self.hear(answer, &mut history, docket).await;
+            return self.hear(answer, history, docket).await;
         }
-        self.ask(answer, &mut history, self.request(TaskKind::Review, &self.hunks, Vec::new()).await?).await?;
+        self.ask(answer, history, self.request(TaskKind::Review, &self.hunks, Vec::new()).await?).await?;
         if !self.seat.voter {
-            return Ok(());
+            return answer.leftover.require_settled();
         }
-        if let Some((corrections, hunks)) = answer.ask_for_correction() {
-            self.tell(News::Correcting(corrections.iter().map(|correction| correction.problem.clone()).collect()));
-            // If this call fails so does the task, or a crash could turn a finding into a clearance.
-            self.ask(answer, &mut history, self.request(TaskKind::Correct, &hunks, corrections).await?).await?;
+        // If one of these calls fails so does the task, or a crash could turn a finding into a clearance.
+        while let Some(task) = answer.next_correction() {
+            let request = match task {
+                CorrectionTask::Mending(corrections, hunks) => {
+                    self.request(TaskKind::Correct, &hunks, corrections).await?
+                }
+                CorrectionTask::FollowUp(correction) => self.follow_up(correction, &answer.recorded()).await?,
+            };
+            self.correct(answer, history, request).await?;
         }
         let missing = || Failure::new("it did not say which hunks it had read, even when asked again");
-        self.tell(answer.coverage().ok_or_else(missing)?);
+        let coverage = answer.coverage().ok_or_else(missing)?;
+        answer.leftover.require_settled()?;
+        self.tell(coverage);
         Ok(())
     }
 
@@ -183,11 +208,52 @@ impl Attempt {
         self.ask(answer, history, self.hearing(docket.kind, docket.cases.clone(), Vec::new()).await?).await?;
         let (cases, corrections) = answer.minutes.as_mut().map(Minutes::ask_for_correction).unwrap_or_default();
         if !cases.is_empty() {
-            self.tell(News::Correcting(corrections.iter().map(|correction| correction.problem.clone()).collect()));
-            self.ask(answer, history, self.hearing(docket.kind, cases, corrections).await?).await?;
+            self.correct(answer, history, self.hearing(docket.kind, cases, corrections).await?).await?;
         }
-        answer.minutes.iter().flat_map(Minutes::close).for_each(|news| self.tell(news));
+        if let Some(correction) = answer.follow_up() {
+            let request = self.follow_up(correction, &answer.recorded()).await?;
+            self.correct(answer, history, request).await?;
+        }
+        answer.leftover.require_settled()?;
+        for news in answer.minutes.iter().flat_map(Minutes::close) {
+            self.tell(news);
+        }
         Ok(())
+    }
+
+    async fn correct(&self, answer: &mut Answer, history: &mut History, request: ReviewRequest) -> Result<(), Failure> {
+        self.tell(News::Correcting {
+            problems: request.corrections.iter().map(|correction| correction.problem.clone()).collect(),
+            leftover_bytes: request.corrections.iter().filter_map(Correction::leftover).map(str::len).sum(),
+        });
+        self.ask(answer, history, request).await
+    }
+
+    /// Puts the unsettled text and the next step first, so that they survive where a long reason is shortened.
+    fn with_leftover(&self, failure: Failure, answer: &Answer) -> Failure {
+        let next_step = if self.seat.agent == Agent::Command.to_string() {
+            "a `command` must log to stderr"
+        } else {
+            "read its log, and review again"
+        };
+        let quote = answer.leftover.quote();
+        let reason = format!("it wrote {quote}, which is no record ({next_step}), and then: {}", failure.reason);
+        Failure { reason, ..failure }
+    }
+
+    /// The request that asks about leftover text alone. It has no hunks and no context.
+    async fn follow_up(&self, correction: Correction, recorded: &[Observation]) -> Result<ReviewRequest, Failure> {
+        let corrections = vec![correction];
+        Ok(ReviewRequest {
+            protocol: PROTOCOL,
+            task: TaskKind::Correct,
+            reviewer: self.seat.name.clone(),
+            checkout: self.checkout().await?,
+            prompt: prompt::compose_follow_up(&self.brief(&self.hunks, &corrections), recorded),
+            hunks: Vec::new(),
+            corrections,
+            findings: Vec::new(),
+        })
     }
 
     async fn hearing(
@@ -213,12 +279,16 @@ impl Attempt {
             let allowance = if history.calls == 0 { self.allowance } else { self.further_allowance(&request).await? };
             history.calls += 1;
             let name = format!("{}-{}.{}-{}", self.seat.name, self.task.0, self.number, request.task);
-            let name = if history.calls > 1 && (history.has_retried || self.docket.is_some()) {
+            let name = if history.calls > 2 || history.calls > 1 && (history.has_retried || self.docket.is_some()) {
                 format!("{name}-{}", history.calls)
             } else {
                 name
             };
-            let Err(failure) = self.call(answer, &name, &request, allowance).await else { return Ok(()) };
+            let Err(failure) = self.call(answer, &name, &request, allowance).await else {
+                answer.end_call();
+                history.has_open_text = answer.leftover.is_open();
+                return Ok(());
+            };
             let wait = match (failure.cause, allowance.usd) {
                 (Cause::Passing(asked), _) => asked.unwrap_or(USUAL_WAIT),
                 (Cause::SpendCap, Some((limit, _))) => {
@@ -231,7 +301,7 @@ impl Attempt {
             }
             self.log(&format!("retry in {} s: {}", wait.as_secs(), failure.reason));
             self.tell(News::Retrying { reason: failure.reason, wait });
-            answer.forget_coverage();
+            answer.retract();
             tokio::time::sleep(wait).await;
         }
     }
@@ -271,9 +341,16 @@ impl Attempt {
             let news = match output {
                 // A reviewer that saw the change unredacted is checked against the text that is stored.
                 Output::Record(record) => redactor.value(record).ok().and_then(|record| answer.record(&record)),
-                Output::Garbled(text) => answer.garbled(&redactor.text(&text)),
+                Output::Garbled(text) => {
+                    answer.garbled(&redactor.text(&text));
+                    None
+                }
+                Output::Leftover(text) => {
+                    answer.leftover.add(&redactor.text(&text));
+                    None
+                }
                 Output::Retracted => {
-                    answer.forget_coverage();
+                    answer.retract();
                     None
                 }
                 Output::Warning(message) => answer.warning(redactor.text(&message).into_inner()),

@@ -2,6 +2,7 @@
 
 mod batch;
 mod fit;
+mod follow_up;
 mod hearing;
 mod schema;
 mod seat;
@@ -12,6 +13,7 @@ use sha2::{Digest, Sha256};
 
 pub use batch::{batches, estimate_diff, estimate_tokens};
 pub use fit::{Fitted, fit};
+pub use follow_up::compose_follow_up;
 pub use hearing::compose_hearing;
 pub use schema::{record_schema, schema};
 
@@ -72,9 +74,9 @@ pub fn compose(brief: &Brief) -> String {
     }
     seat::write(&mut prompt, brief);
     let _ = writeln!(prompt, "\n# The change\n\n{}", fenced(&(overview(brief) + &context(&layers))));
-    if !brief.corrections.is_empty() {
-        let list: String =
-            brief.corrections.iter().map(|it| format!("{}\nProblem: {}\n\n", it.finding, it.problem)).collect();
+    let faults = brief.corrections.iter().filter(|correction| correction.leftover().is_none());
+    let list: String = faults.map(|fault| format!("{}\nProblem: {}\n\n", fault.finding, fault.problem)).collect();
+    if !list.is_empty() {
         let _ = writeln!(
             prompt,
             "# Corrections\n\nParts of your first answer could not be used. This is your one chance to mend them. Write \
@@ -82,6 +84,9 @@ pub fn compose(brief: &Brief) -> String {
              hold. Write a coverage record only if one is asked for.\n\n{}",
             fenced(list.trim_end())
         );
+    }
+    for text in brief.corrections.iter().filter_map(Correction::leftover) {
+        prompt += &follow_up::section(text);
     }
     let _ = write!(
         prompt,

@@ -32,6 +32,7 @@ pub fn schema(task: TaskKind, pack: &Pack) -> Option<Value> {
                 "evidence": text, "suggestion": or_null, "confidence": share,
             })),
             object(json!({"type": one_of(&["coverage"]), "hunks": list(text.clone()), "confidence": share})),
+            object(json!({"type": one_of(&["nothing-more"])})),
         ],
     };
     Some(object(json!({"records": list(json!({"anyOf": records}))})))
@@ -63,6 +64,7 @@ pub fn record_schema() -> schemars::Schema {
             }),
         ),
         record("coverage", "hunks", json!({"hunks": {"type": "array", "items": text}, "confidence": share})),
+        record("nothing-more", "", json!({})),
         record(
             "stance",
             "finding position",

@@ -99,7 +99,10 @@ pub fn progress(review: &Review, event: &ReviewEvent) -> Option<String> {
         ReviewEvent::FindingEmitted { finding } | ReviewEvent::FindingRevised { finding, .. } => {
             format!("{}: {} at {}", finding.origin.reviewer, finding.said.severity, finding.said.place)
         }
-        ReviewEvent::CorrectionRequested { task, problems } => {
+        ReviewEvent::CorrectionRequested { task, problems, leftover_bytes: 1.. } if problems.len() == 1 => {
+            format!("{}: asked about text that is no record", who(task)?)
+        }
+        ReviewEvent::CorrectionRequested { task, problems, .. } => {
             format!("{}: asked to mend {}", who(task)?, count(problems.len(), "fault"))
         }
         ReviewEvent::RetryPlanned { task, reason, wait_seconds } => {

@@ -145,7 +145,7 @@ impl Client {
     }
 
     fn update(&mut self, update: &Value) -> Vec<Native> {
-        let piece = text(update, "/content/text").to_owned();
+        let piece = [text(update, "/content/text"), text(update, "/content/resource/text")].concat();
         match text(update, "/sessionUpdate") {
             "agent_message_chunk" => {
                 self.usage += usage(&update["_meta"]["usage"]);
@@ -157,7 +157,7 @@ impl Client {
                     ("read", path) if !path.is_empty() => Native::FileRead(path.into()),
                     _ => Native::Activity(text(update, "/title").into()),
                 };
-                vec![Native::MessageEnd, Native::Turn(None), doing]
+                vec![Native::ToolCall, Native::Turn(None), doing]
             }
             "usage_update" if update["cost"]["currency"] == "USD" => {
                 self.cost_usd = update["cost"]["amount"].as_f64().filter(|cost| *cost > 0.0);
@@ -290,6 +290,11 @@ mod tests {
         assert_eq!(methods("opencode", "other/model"), ["session/new", "session/set_config_option", "session/prompt"]);
         assert_eq!(methods("gemini", "gemini-3.8-flash"), ["session/new", "session/set_model", "session/prompt"]);
         assert_eq!(methods("qwen", "qwen3-coder-plus"), ["session/new", "session/prompt"]);
+    }
+
+    #[test]
+    fn a_tool_call_marks_the_end_of_narration() {
+        assert_eq!(client(None).update(&json!({"sessionUpdate": "tool_call"}))[0], Native::ToolCall);
     }
 
     #[test]

@@ -2,8 +2,8 @@
 
 use std::process::ExitStatus;
 
+use super::message::{Found, MessageReader};
 use super::process::Channel;
-use super::records::RecordReader;
 use super::stream::{Listener, Parser};
 use super::{Output, acp, agents, openai};
 use crate::contract::Usage;
@@ -12,16 +12,28 @@ use crate::redact::Redactor;
 /// `reader` is an agent, or else stands for the record reader. None panics, and how the text is split changes nothing.
 pub fn check(reader: &str, text: &str) {
     if parser(reader).is_none() {
-        let (mut whole, mut split) = (RecordReader::default(), RecordReader::default());
         let (start, end) = text.split_at(text.floor_char_boundary(text.len() / 2));
-        let [whole, split] =
-            [vec![whole.push(text), whole.finish()], vec![split.push(start), split.push(end), split.finish()]];
-        let records = |found: Vec<Vec<_>>| {
-            found.into_iter().flatten().filter(|it| matches!(it, super::records::Found::Record(_))).collect::<Vec<_>>()
-        };
-        assert_eq!(records(whole), records(split));
+        assert_eq!(read_message(&[text]), read_message(&[start, end]));
     }
-    assert_eq!(play(reader, [text]), play(reader, text.split_inclusive('\n')));
+    let whole = play(reader, [text]);
+    let split = play(reader, text.split_inclusive('\n'));
+    assert_eq!((whole.tokens, whole.has_ended_well), (split.tokens, split.has_ended_well));
+    // Which findings have streamed before a lone closing tag does depend on the pieces.
+    if !split.has_retracted {
+        assert_eq!(whole.records, split.records);
+    }
+}
+
+/// The leftover text of a message.
+fn read_message(pieces: &[&str]) -> Option<String> {
+    let mut reader = MessageReader::default();
+    for piece in pieces {
+        reader.push(piece);
+    }
+    match reader.finish().pop() {
+        Some(Found::Leftover { text, .. }) => Some(text),
+        _ => None,
+    }
 }
 
 fn parser(reader: &str) -> Option<Box<dyn Parser>> {
@@ -34,18 +46,28 @@ fn parser(reader: &str) -> Option<Box<dyn Parser>> {
     }
 }
 
-/// Its records, the tokens that it is charged, and whether it has ended well.
-fn play<'a>(reader: &str, pieces: impl IntoIterator<Item = &'a str>) -> (Vec<serde_json::Value>, u64, bool) {
-    let (mut records, mut used, redactor) = (Vec::new(), Usage::default(), Redactor::default());
+struct Played {
+    records: Vec<serde_json::Value>,
+    has_retracted: bool,
+    tokens: u64,
+    has_ended_well: bool,
+}
+
+fn play<'a>(reader: &str, pieces: impl IntoIterator<Item = &'a str>) -> Played {
+    let mut records = Vec::new();
+    let mut has_retracted = false;
+    let mut used = Usage::default();
+    let redactor = Redactor::default();
     let mut out = |output| match output {
         Output::Record(record) => records.push(record),
+        Output::Retracted => has_retracted = true,
         Output::Usage(usage) | Output::Turn(Some(usage)) => used += usage,
         _ => {}
     };
     let mut listener = Listener::new(parser(reader), &redactor, &mut out);
     let heard = pieces.into_iter().try_for_each(|piece| listener.hear(Channel::Stdout, piece));
     let has_ended_well = listener.finish(heard.map(|()| ExitStatus::default())).is_ok();
-    (records, used.weighted(), has_ended_well)
+    Played { records, has_retracted, tokens: used.weighted(), has_ended_well }
 }
 
 #[cfg(test)]

@@ -11,6 +11,7 @@ mod command;
 mod environment;
 mod failure;
 mod fitting;
+mod message;
 mod openai;
 mod pause;
 mod probe;
@@ -107,8 +108,10 @@ pub struct Caps {
 pub enum Output<Text = Redacted<String>> {
     /// A record of the reviewer's own answer, not yet checked.
     Record(Value),
-    /// Text that set out to be a finding and is no JSON.
+    /// An object that names itself a record and is no valid JSON. Its text comes as `Leftover` too.
     Garbled(String),
+    /// Text of its answer that is no record.
+    Leftover(String),
     /// What it has said so far was only its reasoning, and clears nothing.
     Retracted,
     Model(String),
@@ -134,6 +137,7 @@ impl<Text> Output<Text> {
         match self {
             Self::Record(record) => Output::Record(record),
             Self::Garbled(text) => Output::Garbled(text),
+            Self::Leftover(text) => Output::Leftover(text),
             Self::Retracted => Output::Retracted,
             Self::Model(name) => Output::Model(name),
             Self::Turn(usage) => Output::Turn(usage),

@@ -198,57 +198,50 @@ pub(super) struct Chunks {
     /// The prompt's bytes, but for white space.
     letters: u64,
     usage: Option<Usage>,
-    part: Part,
-    /// Text that cannot be passed on until it is known whether it is part of a tag.
-    held: String,
-}
-
-/// Some servers leave a model's reasoning in its answer, between tags. Drafts in there are no findings.
-#[derive(PartialEq)]
-enum Part {
-    Start,
-    Reasoning,
-    Answer,
 }
 
 impl Chunks {
     pub(super) fn new(prompt: &str) -> Self {
         let letters = prompt.bytes().filter(|byte| !byte.is_ascii_whitespace()).count() as u64;
-        Self { letters, usage: None, part: Part::Start, held: String::new() }
+        Self { letters, usage: None }
     }
+}
 
-    fn content(&mut self, piece: &str) -> Vec<Native> {
-        const OPEN: &str = "<think>";
-        const CLOSE: &str = "</think>";
-        let was_answering = self.part == Part::Answer;
-        self.held.push_str(piece);
-        if self.part == Part::Start && !OPEN.starts_with(self.held.trim_start()) {
-            self.part = if self.held.trim_start().starts_with(OPEN) { Part::Reasoning } else { Part::Answer };
+/// `content` is a string or a list of parts, and a server can change between the two within one answer.
+fn read_content(content: &Value, meanings: &mut Vec<Native>) {
+    match content {
+        Value::Null => {}
+        Value::String(piece) => meanings.push(Native::Text(piece.clone())),
+        Value::Array(parts) => {
+            for part in parts {
+                read_content(part, meanings);
+            }
         }
-        match (&self.part, self.held.find(CLOSE)) {
-            // A chat template may have written the opening tag, so the closing one is all that tells.
-            (Part::Answer, end) => {
-                let new = if was_answering { self.held.len() - piece.len() } else { 0 };
-                let (before, after) = self.held[new..].split_at(end.map_or(0, |end| end + CLOSE.len() - new));
-                let meanings = [
-                    Some(Native::Text(before.into())),
-                    end.map(|_| Native::Retracted),
-                    Some(Native::Text(after.into())),
-                ];
-                self.held.drain(..self.held.ceil_char_boundary(self.held.len().saturating_sub(CLOSE.len() - 1)));
-                meanings.into_iter().flatten().collect()
-            }
-            (Part::Reasoning, Some(end)) => {
-                self.part = Part::Answer;
-                let answer = self.held.split_off(end + CLOSE.len());
-                vec![Native::Aside(std::mem::take(&mut self.held)), Native::Text(answer)]
-            }
-            (Part::Reasoning, None) => {
-                self.held.drain(..self.held.floor_char_boundary(self.held.len().saturating_sub(CLOSE.len())));
-                vec![Native::Aside(piece.into())]
-            }
-            (Part::Start, _) => Vec::new(),
-        }
+        part if is_reasoning(part) => meanings.push(Native::Aside(reasoning_in(part))),
+        part => match ["/text/value", "/text", "/refusal"].into_iter().find_map(|at| part.pointer(at)) {
+            Some(inner) => read_content(inner, meanings),
+            // A part of an unknown kind is passed on as it came, and so is asked about like any other stray text.
+            None => meanings.push(Native::Text(part.to_string())),
+        },
+    }
+}
+
+fn is_reasoning(part: &Value) -> bool {
+    let kind = text(part, "/type");
+    part["thought"] == true || ["think", "thought", "reasoning"].into_iter().any(|word| kind.contains(word))
+}
+
+/// The text of a reasoning part, which can be a list of parts in its turn.
+fn reasoning_in(part: &Value) -> String {
+    match part {
+        Value::String(piece) => piece.clone(),
+        Value::Array(parts) => parts.iter().map(reasoning_in).collect(),
+        Value::Object(fields) => ["thinking", "reasoning", "text"]
+            .into_iter()
+            .filter_map(|name| fields.get(name))
+            .map(reasoning_in)
+            .collect(),
+        _ => String::new(),
     }
 }
 
@@ -258,9 +251,10 @@ impl Parser for Chunks {
             return vec![Native::Ended(Err(Failure::new(complaint(event).unwrap_or(event["error"].to_string()))))];
         }
         let choice = &event["choices"][0];
-        let said = choice.get("delta").unwrap_or(&choice["message"]);
+        let said = if choice["delta"].is_object() { &choice["delta"] } else { &choice["message"] };
         let mut meanings = vec![Native::Aside([text(said, "/reasoning_content"), text(said, "/reasoning")].concat())];
-        meanings.extend(self.content(text(said, "/content")));
+        read_content(&said["content"], &mut meanings);
+        read_content(&said["refusal"], &mut meanings);
         meanings.extend(match text(choice, "/finish_reason") {
             "" => None,
             "stop" | "eos" | "end_turn" => Some(Native::Ended(Ok(()))),
@@ -294,28 +288,40 @@ impl Parser for Chunks {
             || is_a_size && usage.input_tokens < self.letters / 4;
         [Native::Usage(usage)].into_iter().chain(was_cut.then(|| Native::Ended(Err(Failure::new(reason))))).collect()
     }
+
+    /// The chat templates of some models write the opening tag themselves.
+    fn may_start_in_reasoning(&self) -> bool {
+        true
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn answer_in(choice: Value) -> String {
+        let meanings = Chunks::new("").parse(&json!({"choices": [choice]}));
+        meanings.into_iter().filter_map(|it| if let Native::Text(text) = it { Some(text) } else { None }).collect()
+    }
+
     #[test]
-    fn reasoning_between_tags_is_no_answer_however_it_is_split() {
-        for (said, answer) in
-            [("\n<think>{a} é</think>{b}", "{b}"), ("{b} <think>{c}", "{b} <think>{c}"), ("<think>{a}", "")]
-        {
-            for size in [1, 3, 100] {
-                let (mut chunks, letters) = (Chunks::new(""), said.chars().collect::<Vec<_>>());
-                let meanings = letters.chunks(size).flat_map(|piece| chunks.content(&String::from_iter(piece)));
-                assert_eq!(
-                    meanings
-                        .filter_map(|it| if let Native::Text(text) = it { Some(text) } else { None })
-                        .collect::<String>(),
-                    answer
-                );
-            }
-        }
+    fn the_text_parts_of_a_list_are_the_answer_and_its_reasoning_parts_are_not() {
+        let content = json!([
+            {"type": "thinking", "thinking": [{"type": "text", "text": "draft"}]},
+            {"type": "reasoning", "text": "draft"},
+            {"type": "text", "text": "draft", "thought": true},
+            {"type": "text", "text": "a"},
+            {"type": "output_text", "text": {"value": "b"}},
+            "c",
+        ]);
+        assert_eq!(answer_in(json!({"delta": {"content": content}})), "abc");
+        assert_eq!(answer_in(json!({"delta": null, "message": {"content": content}})), "abc");
+    }
+
+    #[test]
+    fn a_refusal_or_a_part_of_an_unknown_kind_is_not_dropped() {
+        assert_eq!(answer_in(json!({"delta": {"refusal": "No"}})), "No");
+        assert!(answer_in(json!({"delta": {"content": [{"type": "note", "body": "It leaks"}]}})).contains("It leaks"));
     }
 
     #[test]

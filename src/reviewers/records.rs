@@ -1,242 +1,254 @@
-//! Finds JSON records in an answer as it streams in: among prose, in code fences, pretty-printed or in an array.
+//! Takes the protocol's records out of a JSON value, and says what is left.
 //!
-//! What set out to be a finding, a stance or a ruling and cannot be parsed is reported, never skipped: it may be the one
-//! that matters.
+//! Models wrap their records in objects of their own, respell keys and add fields. Only the protocol decides here what
+//! is a record. Whatever else could say something is handed back, so that its reviewer can be asked about it.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 /// Follows a prompt whose answer is held to a schema, which needs one object.
 pub const SCHEMA_NOTE: &str = "\nGive your records as the list `records` of one JSON object, and not one to a line.\n";
 
-const LARGEST_RECORD: usize = 1 << 20;
-const DEEPEST_NESTING: usize = 16;
+const MAX_LABEL_BYTES: usize = 64;
 
-#[derive(Debug, PartialEq)]
-pub enum Found {
-    Record(Value),
-    Garbled(String),
+/// One type of record.
+struct Shape {
+    name: &'static str,
+    /// The fields whose text is read, or is checked and sent back if it is wrong.
+    text_fields: &'static [&'static str],
+    /// The fields that hold numbers or ids. Nobody would read a sentence in one of them.
+    label_fields: &'static [&'static str],
+    /// Whether a further field with a one-word value only describes the record, as an id or a rule's name does.
+    takes_labels: bool,
 }
 
-#[derive(Default)]
-pub struct RecordReader {
-    text: String,
-    /// Where the search for the next object goes on.
-    from: usize,
-    open: Option<Scan>,
-    /// Text before this has been reported as garbled already.
-    blamed: usize,
-}
+const FINDING: Shape = Shape {
+    name: "finding",
+    text_fields: &["severity", "category", "path", "quote", "claim", "evidence", "suggestion"],
+    label_fields: &["side", "line", "line_start", "line_end", "confidence"],
+    takes_labels: true,
+};
 
-/// How far an object that has begun has been read.
-#[derive(Clone, Copy, Default)]
-struct Scan {
-    length: usize,
-    depth: usize,
-    in_string: bool,
-    escaped: bool,
-    broken: bool,
-}
+const SHAPES: &[Shape] = &[
+    FINDING,
+    Shape { name: "coverage", text_fields: &[], label_fields: &["hunks", "confidence"], takes_labels: false },
+    Shape { name: "nothing-more", text_fields: &[], label_fields: &["confidence"], takes_labels: false },
+    Shape {
+        name: "stance",
+        text_fields: &["position", "argument"],
+        label_fields: &["finding", "severity", "replies_to", "confidence"],
+        takes_labels: false,
+    },
+    Shape {
+        name: "ruling",
+        text_fields: &["outcome", "root_cause", "suggestion"],
+        label_fields: &["finding", "confidence"],
+        takes_labels: false,
+    },
+    Shape { name: "recheck", text_fields: &["outcome"], label_fields: &["finding", "confidence"], takes_labels: false },
+    Shape {
+        name: "usage",
+        text_fields: &[],
+        label_fields: &["input_tokens", "cached_input_tokens", "output_tokens", "reasoning_tokens", "cost_usd"],
+        takes_labels: true,
+    },
+];
 
-impl RecordReader {
-    pub fn push(&mut self, chunk: &str) -> Vec<Found> {
-        self.text.push_str(chunk);
-        self.read(false)
-    }
-
-    /// The message has ended, so an object that is still open will stay so.
-    pub fn finish(&mut self) -> Vec<Found> {
-        let found = self.read(true);
-        *self = Self::default();
-        found
-    }
-
-    fn read(&mut self, at_end: bool) -> Vec<Found> {
-        let mut found = Vec::new();
-        loop {
-            if self.open.is_none() {
-                let Some(brace) = self.text[self.from..].find('{') else {
-                    *self = Self::default();
-                    return found;
-                };
-                self.from += brace;
-            }
-            let rest = &self.text[self.from..];
-            let scan = self.open.get_or_insert_default();
-            let is_closed = scan.advance(rest.as_bytes());
-            let object = &rest[..rest.floor_char_boundary(scan.length)];
-            if let Some(value) = is_closed.then(|| serde_json::from_str(object).ok()).flatten() {
-                collect(value, &mut found);
-                self.from += object.len();
-            } else if is_closed || scan.broken || at_end {
-                // The rest of the line tells what this was meant to be.
-                let after = &rest[object.len()..];
-                let after = &after[..after.floor_char_boundary(400)];
-                let end = match after.find('\n') {
-                    Some(end) => object.len() + end,
-                    None if at_end || object.len() + after.len() < rest.len() => object.len() + after.len(),
-                    None => {
-                        scan.broken = true;
-                        return found;
-                    }
-                };
-                if self.from >= self.blamed && is_meant_as_record(&rest[..end]) {
-                    found.push(Found::Garbled(rest[..end].to_owned()));
-                    self.blamed = self.from + object.len().max(1);
-                }
-                // A record may begin inside a broken one. To look for it at each level of a bottomless one is slow.
-                self.from += if scan.depth > DEEPEST_NESTING { object.len() } else { 1 };
-            } else {
-                return found;
-            }
-            self.open = None;
-        }
-    }
-}
-
-impl Scan {
-    /// Reads on. Returns whether the object has closed, and stops at the first byte that JSON does not allow.
-    fn advance(&mut self, bytes: &[u8]) -> bool {
-        while let Some(&byte) = bytes.get(self.length).filter(|_| !self.broken) {
-            match byte {
-                b'\n' if self.in_string => self.broken = true,
-                _ if self.escaped => self.escaped = false,
-                b'\\' if self.in_string => self.escaped = true,
-                b'"' => self.in_string = !self.in_string,
-                _ if self.in_string => {}
-                b'{' | b'[' => self.depth += 1,
-                b'}' | b']' => self.depth -= 1,
-                _ => self.broken = !byte.is_ascii_whitespace() && !b"0123456789+-.,:Etruefalsn".contains(&byte),
-            }
-            self.broken |= self.depth > DEEPEST_NESTING || self.length > LARGEST_RECORD;
-            self.length += usize::from(!self.broken);
-            if self.depth == 0 {
-                return true;
-            }
-        }
-        false
-    }
-}
-
-/// A line such as "CRITICAL: a.py line 3 leaks", which must not pass for having found nothing.
-pub fn finding_in_prose(message: &str) -> Option<Found> {
-    static LINE: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern =
-            r"(?im)^[ \t\d.)#*_\[-]*(critical|warning|blocker|bug|high|major)[*_]*[ \t]*[:\]–—-].*\w\.[a-z]{1,5}\b.*";
-        Regex::new(pattern).expect("the pattern is valid")
-    });
-    LINE.captures(message)
-        .map(|found| Found::Garbled(format!("severity {}: {}", found[1].to_lowercase(), found[0].trim())))
-}
-
-fn is_meant_as_record(text: &str) -> bool {
-    static SIGNS: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?i)type["']?\s*:\s*["']?(?:finding|stance|ruling)|["'](?:claim|severity|quote|line_start|evidence)["']\s*:"#)
-            .expect("the pattern is valid")
-    });
-    SIGNS.is_match(text)
-}
-
-/// The records in `value`, which may be a wrapper such as `{"findings": [...]}`.
-fn collect(value: Value, found: &mut Vec<Found>) {
+/// Adds the records in `value` to `records`, with their type and keys spelled as in the protocol. Returns the rest of
+/// `value`, unless it says nothing.
+pub fn extract(value: Value, records: &mut Vec<Value>) -> Option<Value> {
     match value {
-        // An echo of the request is not the reviewer's own answer.
-        Value::Object(fields) if fields.contains_key("protocol") && fields.contains_key("prompt") => {}
-        Value::Object(mut fields) => {
-            let kind = fields.get("type").and_then(Value::as_str).map(|kind| kind.trim().to_lowercase());
-            // A finding in a shape of the model's own goes back for correction, like any other fault.
-            let has = |names: &[&str]| names.iter().any(|name| fields.contains_key(*name));
-            let is_finding = has(&["claim", "severity", "level", "priority"])
-                || has(&["path", "file"]) && has(&["line", "line_start"]);
-            let is_in_debate = matches!(kind.as_deref(), Some("stance" | "ruling"));
-            let kind = if is_finding && !is_in_debate { Some("finding".into()) } else { kind };
-            let inner = |field: &Value| field.as_array().is_some_and(|items| items.iter().any(Value::is_object));
-            match kind.filter(|kind| kind == "finding" || !fields.values().any(inner)) {
-                Some(kind) => {
-                    fields.insert("type".into(), kind.into());
-                    found.push(Found::Record(fields.into()));
-                }
-                None => fields.into_iter().for_each(|(_, field)| collect(field, found)),
-            }
+        Value::Null => None,
+        Value::String(text) if text.trim().is_empty() => None,
+        Value::Array(items) => {
+            let rest: Vec<Value> = items.into_iter().filter_map(|item| extract(item, records)).collect();
+            if rest.is_empty() { None } else { Some(rest.into()) }
         }
-        Value::Array(items) => items.into_iter().for_each(|item| collect(item, found)),
-        _ => {}
+        // An echo of the request holds records, but they are not the reviewer's own answer.
+        Value::Object(fields) if fields.contains_key("protocol") && fields.contains_key("prompt") => {
+            Some(fields.into())
+        }
+        Value::Object(fields) => {
+            let rest = match shape_of(&fields) {
+                Some(shape) => extract_record(shape, fields, records),
+                None => extract_wrapped(fields, records),
+            };
+            if rest.is_empty() { None } else { Some(rest.into()) }
+        }
+        other => Some(other),
+    }
+}
+
+/// Only a finding has a `claim`, so an object with one is a finding even if its type is missing or unknown.
+fn shape_of(fields: &Map<String, Value>) -> Option<&'static Shape> {
+    let field = |name| fields.iter().find(|(key, _)| is_spelling_of(key, name)).map(|(_, value)| value);
+    let stated = field("type").and_then(Value::as_str).unwrap_or_default();
+    let shape = SHAPES.iter().find(|shape| is_spelling_of(stated, shape.name));
+    if shape.is_none() && field("claim").is_some() { Some(&FINDING) } else { shape }
+}
+
+/// Returns the fields whose content the record's reader would not see.
+fn extract_record(shape: &Shape, fields: Map<String, Value>, records: &mut Vec<Value>) -> Map<String, Value> {
+    let mut record = Map::new();
+    let mut rest = Map::new();
+    for (key, value) in fields {
+        let mut names = ["type"].iter().chain(shape.text_fields).chain(shape.label_fields);
+        let name = names.find(|name| is_spelling_of(&key, name));
+        if let Some(name) = name
+            && record.contains_key(*name)
+        {
+            rest.insert(key, value);
+            continue;
+        }
+        let is_understood = match name {
+            Some(name) if shape.text_fields.contains(name) => !value.is_array() && !value.is_object(),
+            Some(_) => holds_only_labels(&value),
+            None if shape.takes_labels => is_label(&key) && holds_only_labels(&value),
+            None => is_label(&key) && (value.is_number() || value == false),
+        };
+        record.insert(name.map_or_else(|| key.clone(), |name| (*name).to_owned()), value.clone());
+        if !is_understood {
+            keep_rest(key, value, records, &mut rest);
+        }
+    }
+    record.insert("type".into(), shape.name.into());
+    records.push(record.into());
+    rest
+}
+
+/// Returns what is left of an object that is no record, such as `{"findings": [...], "summary": "..."}`.
+fn extract_wrapped(fields: Map<String, Value>, records: &mut Vec<Value>) -> Map<String, Value> {
+    let records_before = records.len();
+    let mut rest = Map::new();
+    for (key, value) in fields {
+        keep_rest(key, value, records, &mut rest);
+    }
+    // The type of a wrapper only names the wrapper.
+    if records.len() > records_before && rest.len() == 1 && rest.get("type").is_some_and(holds_only_labels) {
+        rest.clear();
+    }
+    rest
+}
+
+fn keep_rest(key: String, value: Value, records: &mut Vec<Value>, rest: &mut Map<String, Value>) {
+    let left = extract(value, records);
+    // A key can be a sentence too.
+    if left.is_some() || !is_label(&key) {
+        rest.insert(key, left.unwrap_or(Value::Null));
+    }
+}
+
+/// Whether `typed` is `name`, apart from letter case and what separates its words.
+fn is_spelling_of(typed: &str, name: &str) -> bool {
+    fn letters(text: &str) -> impl Iterator<Item = u8> {
+        text.bytes().filter(|byte| !b"_- ".contains(byte)).map(|byte| byte.to_ascii_lowercase())
+    }
+    letters(typed).eq(letters(name))
+}
+
+/// One word in ASCII. Other scripts can hold a whole sentence without a space.
+fn is_label(text: &str) -> bool {
+    text.len() <= MAX_LABEL_BYTES && text.trim().bytes().all(|byte| byte.is_ascii_graphic())
+}
+
+fn holds_only_labels(value: &Value) -> bool {
+    match value {
+        Value::String(text) => is_label(text),
+        Value::Array(items) => items.iter().all(holds_only_labels),
+        Value::Object(_) => false,
+        Value::Null | Value::Bool(_) | Value::Number(_) => true,
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
+    use serde_json::json;
 
     use super::*;
 
-    const FINDING: &str = r#"{"type":"finding","claim":"a } in \"déjà\" {"}"#;
-    const COVERAGE: &str = r#"{"type":"coverage","hunks":["1"]}"#;
-
-    fn kinds<'a>(chunks: impl IntoIterator<Item = &'a str>) -> Vec<String> {
-        let mut reader = RecordReader::default();
-        let mut found: Vec<_> = chunks.into_iter().flat_map(|chunk| reader.push(chunk)).collect();
-        found.extend(reader.finish());
-        let kind = |found| {
-            if let Found::Record(record) = found { record["type"].as_str().unwrap().into() } else { "garbled".into() }
-        };
-        found.into_iter().map(kind).collect()
+    fn split(value: Value) -> (Vec<Value>, Option<Value>) {
+        let mut records = Vec::new();
+        let rest = extract(value, &mut records);
+        (records, rest)
     }
 
     #[test]
-    fn a_record_is_given_out_as_soon_as_it_closes() {
-        let mut reader = RecordReader::default();
-        assert_eq!(reader.push(&FINDING[..20]), []);
-        assert_eq!(reader.push(&FINDING[20..]).len(), 1);
+    fn types_and_keys_are_read_in_any_spelling() {
+        let (records, rest) = split(json!({"Type": "FINDING", "Claim": "It leaks", "lineStart": 3}));
+        assert_eq!(records, [json!({"type": "finding", "claim": "It leaks", "line_start": 3})]);
+        assert_eq!(rest, None);
+        assert_eq!(split(json!({"type": "Nothing_More"})).0, [json!({"type": "nothing-more"})]);
     }
 
     #[test]
-    fn records_are_found_however_they_are_wrapped() {
-        for text in [
-            format!("{FINDING}\n{COVERAGE}"),
-            format!(r#"{{"findings":[{{"file":"a.py","line":5,"title":"Leak"}}]}} {COVERAGE}"#),
-            format!("Look {{sic}} at \"this {{\":\n```json\n[\n  {FINDING},\n  {COVERAGE}\n]\n```"),
-            format!(r#"{{"type":"review","records":[{FINDING},{COVERAGE}]}}"#),
-            format!("{{\n  \"severity\": \"nit\"\n}} fn f() {{ {COVERAGE}"),
+    fn a_wrapper_that_says_nothing_leaves_nothing() {
+        let coverage = json!({"type": "coverage", "hunks": ["1"]});
+        for wrapper in [
+            json!({"records": [coverage]}),
+            json!({"type": "review", "records": [coverage]}),
+            json!({"findings": [], "coverage": coverage, "notes": ""}),
         ] {
-            assert_eq!(kinds([text.as_str()]), ["finding", "coverage"], "{text}");
+            assert_eq!(split(wrapper), (vec![coverage.clone()], None));
         }
     }
 
     #[test]
-    fn a_broken_finding_is_reported_and_costs_no_other_record() {
-        for broken in [
-            r#"{"type":"finding","claim":"it says "hi" {"}"#,
-            r#"{"type":"finding","claim":"cut off"#,
-            r#"{"type":"finding","claim":"x","#,
-            r#"{"type":"finding","claim":"x",}"#,
-            "{'type': 'finding', 'claim': 'x'}",
-            "{\n\"path\": \"a.py\",\n\"quote\": \"f(\"x\")\",\n\"severity\": \"critical\"\n}",
-            "{\n  type: \"finding\",\n}",
+    fn text_beside_wrapped_records_is_left_over() {
+        let (records, rest) = split(json!({"records": [{"type": "coverage"}], "summary": "It leaks"}));
+        assert_eq!(records.len(), 1);
+        assert_eq!(rest, Some(json!({"summary": "It leaks"})));
+    }
+
+    #[test]
+    fn an_object_of_another_shape_is_left_over_whole() {
+        for object in [
+            json!({"type": "issue", "file": "a.py", "message": "It leaks"}),
+            json!({"issues": [{"line": 3, "level": "high"}]}),
+            json!({"a.py leaks": null}),
+            json!({"protocol": 1, "prompt": "", "corrections": [{"finding": {"type": "finding"}}]}),
         ] {
-            assert_eq!(kinds([broken, "\n", COVERAGE]), ["garbled", "coverage"], "{broken}");
+            assert_eq!(split(object.clone()), (Vec::new(), Some(object)));
         }
     }
 
     #[test]
-    fn an_echoed_request_holds_no_records() {
-        let echo = format!(r#"{{"protocol":1,"prompt":"","corrections":[{{"finding":{FINDING}}}]}}"#);
-        assert_eq!(kinds([echo.as_str()]), [""; 0]);
+    fn text_in_a_field_that_nobody_reads_is_left_over() {
+        for (kind, key, value) in [
+            ("coverage", "note", json!("leak")),
+            ("coverage", "leaks", json!(true)),
+            ("coverage", "hunks", json!(["1", "the second one leaks"])),
+            ("coverage", "confidence", json!("low, since it leaks")),
+            ("recheck", "reason", json!("It still leaks")),
+            ("nothing-more", "except", json!("It leaks")),
+            ("usage", "note", json!("It leaks")),
+            ("finding", "also", json!("第三行泄漏")),
+            ("finding", "evidence", json!(["It leaks"])),
+        ] {
+            let (records, rest) = split(json!({"type": kind, key: value}));
+            assert_eq!(records[0]["type"], kind);
+            assert_eq!(rest, Some(json!({key: value})));
+        }
     }
 
-    proptest! {
-        #![proptest_config(crate::change::testing::seeded(1000))]
-
-        #[test]
-        fn neither_noise_nor_chunking_hides_a_record(noise in r#"[{}\[\]":,\\ \nté1]{0,40}"#, size in 1..30usize) {
-            let text = format!("{noise}\n{FINDING}\n{noise}\n{COVERAGE}\n");
-            let chars: Vec<char> = text.chars().collect();
-            let chunks: Vec<String> = chars.chunks(size).map(String::from_iter).collect();
-            let whole = kinds([text.as_str()]);
-            prop_assert_eq!(&kinds(chunks.iter().map(String::as_str)), &whole);
-            prop_assert_eq!(whole.iter().filter(|kind| *kind != "garbled").collect::<Vec<_>>(), ["finding", "coverage"]);
+    #[test]
+    fn labels_and_counts_in_further_fields_are_not_left_over() {
+        for record in [
+            json!({"type": "finding", "id": "F1", "tags": ["CWE-89"]}),
+            json!({"type": "usage", "model": "gpt-6.1"}),
+            json!({"type": "coverage", "seconds": 1.5, "notes": null, "findings": []}),
+        ] {
+            assert_eq!(split(record.clone()), (vec![record], None));
         }
+    }
+
+    #[test]
+    fn a_field_that_is_given_in_two_spellings_is_left_over() {
+        assert!(split(json!({"type": "finding", "Severity": "nit", "severity": "critical"})).1.is_some());
+    }
+
+    #[test]
+    fn a_finding_inside_another_record_is_found() {
+        let (records, rest) = split(json!({"type": "coverage", "hunks": [], "findings": [{"claim": "It leaks"}]}));
+        assert_eq!(records.iter().map(|record| &record["type"]).collect::<Vec<_>>(), ["finding", "coverage"]);
+        assert_eq!(rest, None);
     }
 }

@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
+use super::message::{Found, MessageReader};
 use super::process::{Channel, Heard, Process};
-use super::records::{Found, RecordReader, finding_in_prose};
 use super::transcript::Transcript;
 use super::{Call, Cause, Failure, Output};
 use crate::contract::{Usage, one_line};
@@ -25,8 +25,13 @@ pub trait Parser: Send {
         Vec::new()
     }
 
-    /// Undoes what the adapter did to the prompt, where a record repeats it.
-    fn restore(&self, _record: &mut Value) {}
+    /// Undoes what the adapter did to the prompt, where the answer repeats it.
+    fn restore(&self, _answer: &mut Value) {}
+
+    /// Whether a message can begin inside reasoning whose opening tag is not sent.
+    fn may_start_in_reasoning(&self) -> bool {
+        false
+    }
 }
 
 /// What any agent's event can mean.
@@ -39,7 +44,8 @@ pub enum Native {
     MessageEnd,
     /// The message under way is void, and will be sent again.
     Restart,
-    Retracted,
+    /// It uses a tool, so the prose before this was narration and not its final message.
+    ToolCall,
     Model(String),
     Turn(Option<Usage>),
     Usage(Usage),
@@ -82,17 +88,19 @@ pub async fn converse(mut process: Process, parser: Option<Box<dyn Parser>>, cal
 
 pub(super) struct Listener<'a> {
     parser: Option<Box<dyn Parser>>,
-    reader: RecordReader,
+    reader: MessageReader,
     transcript: Transcript<'a>,
     redactor: &'a Redactor,
     out: &'a mut (dyn FnMut(Output) + Send),
     ended: Option<Result<(), Failure>>,
     /// Two lines of stderr: the last, and the error or whatever else came before it.
     complaints: Vec<String>,
-    /// The message under way, and the last thing that was said in prose that should have been a record.
-    message: String,
-    in_prose: Option<Found>,
-    has_findings: bool,
+    /// The prose of the messages since the last tool call.
+    prose: Vec<String>,
+    /// The prose before that call. It is the final message after all, if no other follows.
+    narration: Vec<String>,
+    /// Whether it has written a record that ends an answer. A later tool call does not make narration of that answer.
+    has_concluded: bool,
     replies: Vec<Value>,
     has_hung_up: bool,
 }
@@ -103,21 +111,19 @@ impl<'a> Listener<'a> {
         redactor: &'a Redactor,
         out: &'a mut (dyn FnMut(Output) + Send),
     ) -> Self {
-        let (reader, transcript) = (RecordReader::default(), Transcript::new(redactor));
-        let (ended, complaints, message, in_prose, has_findings, replies, has_hung_up) = Default::default();
         Self {
+            reader: MessageReader::new(parser.as_ref().is_some_and(|parser| parser.may_start_in_reasoning())),
             parser,
-            reader,
-            transcript,
+            transcript: Transcript::new(redactor),
             redactor,
             out,
-            ended,
-            complaints,
-            message,
-            in_prose,
-            has_findings,
-            replies,
-            has_hung_up,
+            ended: None,
+            complaints: Vec::new(),
+            prose: Vec::new(),
+            narration: Vec::new(),
+            has_concluded: false,
+            replies: Vec::new(),
+            has_hung_up: false,
         }
     }
 
@@ -140,8 +146,9 @@ impl<'a> Listener<'a> {
     /// Success needs a good exit and a good terminal event. Whether the answer is valid is the caller's to judge.
     pub fn finish(mut self, exit: Result<ExitStatus, Failure>) -> Result<(), Failure> {
         let last_words = self.parser.as_mut().map(|parser| parser.finish()).unwrap_or_default();
-        last_words.into_iter().chain([Native::MessageEnd]).try_for_each(|meaning| self.take(meaning))?;
-        self.in_prose.take().filter(|_| !self.has_findings).into_iter().for_each(|found| self.pass_on(found));
+        for meaning in last_words {
+            self.take(meaning)?;
+        }
         let said = self.complaints();
         let failure = match (exit, self.ended.take()) {
             (Err(failure), _) => return Err(self.readable(failure)),
@@ -153,7 +160,7 @@ impl<'a> Listener<'a> {
             (_, None) if self.parser.is_some() => {
                 Failure::of(Cause::Passing(None), format!("its stream stopped before the end{said}"))
             }
-            _ => return Ok(()),
+            _ => return self.take(Native::MessageEnd),
         };
         Err(self.readable(if self.parser.is_some() { failure.diagnosed() } else { failure }))
     }
@@ -184,6 +191,10 @@ impl<'a> Listener<'a> {
     fn native_line(&mut self, line: &str) -> Result<(), Failure> {
         let (Some(parser), Ok(event @ Value::Object(_))) = (&mut self.parser, serde_json::from_str(line)) else {
             self.transcript.plain(&format!("{line}\n"));
+            // An event that cannot be read, or a fragment of one, may have carried a piece of the answer.
+            if line.trim_start().starts_with(['{', '"']) || line.trim_end().ends_with('}') {
+                (self.out)(Output::Leftover(line.to_owned()));
+            }
             return if line.trim().is_empty() { Ok(()) } else { self.take(Native::Unknown("(not JSON)".into())) };
         };
         let meanings = parser.parse(&event);
@@ -204,17 +215,23 @@ impl<'a> Listener<'a> {
         match meaning {
             Native::Text(piece) => {
                 self.transcript.answer(&piece);
-                self.message.push_str(&piece);
+                if !piece.trim().is_empty() {
+                    self.narration.clear();
+                }
                 found = self.reader.push(&piece);
             }
             Native::Aside(_) => {}
             Native::MessageEnd => {
                 self.transcript.end_message();
                 found = self.reader.finish();
-                self.in_prose = finding_in_prose(&std::mem::take(&mut self.message)).or(self.in_prose.take());
             }
-            Native::Restart => (self.reader, self.message) = Default::default(),
-            Native::Retracted => (self.out)(Output::Retracted),
+            Native::Restart => self.reader.restart(),
+            Native::ToolCall => {
+                self.take(Native::MessageEnd)?;
+                if !self.has_concluded {
+                    self.narration.append(&mut self.prose);
+                }
+            }
             Native::Model(model) => (self.out)(Output::Model(model)),
             Native::Turn(usage) => (self.out)(Output::Turn(usage)),
             Native::Usage(usage) => (self.out)(Output::Usage(usage)),
@@ -233,14 +250,18 @@ impl<'a> Listener<'a> {
             Native::Ended(result) => self.ended = Some(self.ended.take().filter(Result::is_err).unwrap_or(result)),
             Native::Hopeless(failure) => return Err(failure),
         }
-        found.into_iter().for_each(|found| self.pass_on(found));
+        for found in found {
+            self.pass_on(found);
+        }
         Ok(())
     }
 
     fn pass_on(&mut self, found: Found) {
-        self.has_findings |= !matches!(&found, Found::Record(record) if record["type"] != "finding");
         let output = match (found, &self.parser) {
             (Found::Garbled(text), _) => Output::Garbled(text),
+            (Found::Retracted, _) => Output::Retracted,
+            (Found::Leftover { text, may_be_narration: true }, _) => return self.prose.push(text),
+            (Found::Leftover { text, may_be_narration: false }, _) => self.leftover(text),
             // A model could claim any usage. Only its agent, or a program of the user's, is believed.
             (Found::Record(record), Some(_)) if record["type"] == "usage" => return,
             (Found::Record(record), None) if record["type"] == "usage" => match serde_json::from_value(record) {
@@ -248,17 +269,35 @@ impl<'a> Listener<'a> {
                 Err(error) => Output::Warning(format!("unusable usage record: {error}")),
             },
             (Found::Record(mut record), parser) => {
-                parser.iter().for_each(|parser| parser.restore(&mut record));
+                if let Some(parser) = parser {
+                    parser.restore(&mut record);
+                }
+                self.has_concluded |= record["type"] != "finding";
                 Output::Record(record)
             }
         };
         (self.out)(output);
     }
+
+    fn leftover(&self, text: String) -> Output {
+        let mut text = Value::String(text);
+        if let Some(parser) = &self.parser {
+            parser.restore(&mut text);
+        }
+        Output::Leftover(text.as_str().unwrap_or_default().to_owned())
+    }
 }
 
-/// Also when a call is cancelled, what it had said is kept.
+/// Also when a call fails or is cancelled, what it had said is kept.
 impl Drop for Listener<'_> {
     fn drop(&mut self) {
+        for found in self.reader.abandon() {
+            self.pass_on(found);
+        }
+        for text in [std::mem::take(&mut self.narration), std::mem::take(&mut self.prose)].concat() {
+            let output = self.leftover(text);
+            (self.out)(output);
+        }
         self.transcript.end_message();
         self.transcript.flush(self.out);
     }

@@ -14,6 +14,25 @@ use crate::syntax::{Grammar, Tree};
 
 const LONGEST_CLAIM: usize = 600;
 const LONGEST_TEXT: usize = 8_000;
+/// A shorter word is not taken for the start of a category's name, as "perf" is.
+const MIN_ABBREVIATION: usize = 4;
+/// How other names for security begin. It must be told from the rest, because no mute covers it.
+const SECURITY_STEMS: [&str; 14] = [
+    "sec",
+    "vuln",
+    "inject",
+    "sqli",
+    "xss",
+    "csrf",
+    "ssrf",
+    "rce",
+    "cwe",
+    "auth",
+    "access",
+    "permission",
+    "crypto",
+    "privacy",
+];
 
 pub struct Checker {
     /// The files as the reviewer saw them.
@@ -32,10 +51,20 @@ pub type HeadText = Arc<dyn Fn(&FileDiff) -> Option<FileText> + Send + Sync>;
 
 impl Checker {
     pub fn check(&self, record: &Value) -> Result<Observation, Fault> {
-        self.read(record).map_err(|reason| self.fault(record.clone(), reason))
+        self.read(record, self.needs_quote).map_err(|reason| self.fault(record.clone(), reason))
     }
 
-    /// The fault of text that set out to be a finding and is no JSON.
+    /// Checks a finding that was written without the diff at hand. If it has no quote, its lines alone place it.
+    pub fn check_without_diff(&self, record: &Value) -> Result<Observation, Fault> {
+        if text(record, "quote").is_some() {
+            return self.check(record);
+        }
+        let said = self.read(record, false).map_err(|reason| self.fault(record.clone(), reason))?;
+        // Nothing shows that its reviewer knew what the suggestion would replace.
+        Ok(Observation { suggestion: None, ..said })
+    }
+
+    /// The fault of an object that names itself a record and is no valid JSON.
     pub fn garbled(&self, text: &str) -> Fault {
         let stated = text
             .split_once("severity")
@@ -51,23 +80,19 @@ impl Checker {
         (self.assigned.iter().copied().filter(|id| named.contains(id)).collect(), confidence(record))
     }
 
-    fn read(&self, record: &Value) -> Result<Observation, String> {
+    fn read(&self, record: &Value, needs_quote: bool) -> Result<Observation, String> {
         let severity =
             severity(record).ok_or(format!("`severity` must be one of {}", Severity::VARIANTS.join(", ")))?;
-        let known = || Category::BUILT_IN.into_iter().chain(self.categories.iter().map(Category::as_str));
-        let category = word(record, "category").filter(|word| known().any(|name| name == word));
-        let category =
-            category.ok_or_else(|| format!("`category` must be one of {}", known().collect::<Vec<_>>().join(", ")))?;
         let claim = text(record, "claim").ok_or("`claim` must say what is wrong")?;
         let path = text(record, "path").ok_or("`path` must name a changed file")?;
         let path = self.path(path).ok_or_else(|| format!("`{}` is not a file of this change", one_line(path, 200)))?;
         let quote = text(record, "quote");
-        if self.needs_quote && quote.is_none() {
+        if needs_quote && quote.is_none() {
             return Err("`quote` must hold code copied from the cited lines".into());
         }
         let cited = cited(record, path);
         let lines = |side| Lines::of(self.files.iter().filter(|file| file.path == path), side);
-        let found = locate(&cited, quote.filter(|_| self.needs_quote), lines)?;
+        let found = locate(&cited, if needs_quote { quote } else { None }, lines)?;
         // A suggestion replaces the cited lines, so it is void once nobody can tell which lines were meant.
         let suggestion = record["suggestion"].as_str().filter(|text| !text.is_empty() && text.len() <= LONGEST_TEXT);
         let suggestion = suggestion.filter(|_| found.is_what_was_cited && found.place.side == Side::New);
@@ -75,7 +100,7 @@ impl Checker {
         Ok(Observation {
             lost_suggestion,
             severity,
-            category: category.into(),
+            category: self.category(record).into(),
             place: found.place,
             hunks: found.hunks,
             quote: shortened(quote.unwrap_or_default()),
@@ -93,6 +118,24 @@ impl Checker {
             ((self.head_text)(file)?, |text: &str| Some(Tree::parse(&place.path, text)?.errors()?.len()));
         let after = errors(&text.replacing(place.line_start, place.line_end, code)?)?;
         Some(after > 0 && after > errors(&text.text)?)
+    }
+
+    /// The known category that is nearest to the stated one. A category only sorts findings, so none is lost to it.
+    fn category(&self, record: &Value) -> &str {
+        let stated = word(record, "category").unwrap_or_default();
+        let known = || Category::BUILT_IN.into_iter().chain(self.categories.iter().map(Category::as_str));
+        let words = || stated.split(|c: char| !c.is_alphanumeric());
+        if let Some(name) = known().find(|name| *name == stated) {
+            return name;
+        }
+        if let Some(name) = known().find(|name| words().any(|word| word == *name)) {
+            return name;
+        }
+        if words().any(|word| SECURITY_STEMS.into_iter().any(|stem| word.starts_with(stem))) {
+            return Category::SECURITY;
+        }
+        let stems = || words().map(|word| word.trim_end_matches('s')).filter(|stem| stem.len() >= MIN_ABBREVIATION);
+        known().find(|name| stems().any(|stem| name.starts_with(stem))).unwrap_or(Category::CORRECTNESS)
     }
 
     /// The one changed file that `typed` can mean, give or take a prefix and letter case.
@@ -202,10 +245,38 @@ mod tests {
     }
 
     #[test]
+    fn an_unknown_category_becomes_the_nearest_known_one() {
+        for (stated, category) in [
+            (json!("bug"), "correctness"),
+            (json!("错误"), "correctness"),
+            (json!(null), "correctness"),
+            (json!("Perf"), "performance"),
+            (json!("missing tests"), "test-coverage"),
+            (json!("accessibility issue"), "accessibility"),
+            (json!("SQL injection"), "security"),
+            (json!("access control"), "security"),
+            (json!("correctness/security"), "security"),
+        ] {
+            assert_eq!(check(json!({"category": stated})).unwrap().category.as_str(), category, "{stated}");
+        }
+    }
+
+    #[test]
+    fn without_the_diff_a_line_in_a_hunk_does_for_a_quote() {
+        let at = |line: u32| {
+            let record =
+                json!({"severity": "nit", "path": "db.py", "line_start": line, "claim": "g fails", "suggestion": "h"});
+            checker().check_without_diff(&record)
+        };
+        let said = at(2).unwrap();
+        assert_eq!((said.place.to_string(), said.suggestion), ("shop/db.py:2".into(), None));
+        assert!(at(0).is_err() && at(900).is_err());
+    }
+
+    #[test]
     fn other_faults_are_named() {
         for (changes, reason) in [
             (json!({"severity": "high"}), "`severity` must be"),
-            (json!({"category": "vibes"}), "`category` must be"),
             (json!({"claim": 3}), "`claim` must"),
             (json!({"path": "ghost.py"}), "not a file of this change"),
             (json!({"quote": " "}), "`quote` must"),

@@ -10,6 +10,11 @@ class Contract:
     """What every CLI must do. A subclass names the agent, its key, a model and the URL's suffix."""
 
     suffix = "/v1"
+    # A schema requires every field.
+    whole_finding = FINDING | {"side": "new", "line_end": 3, "evidence": "", "suggestion": None, "confidence": 0.8}
+
+    def structured(self, answer):
+        return {"json": answer}
 
     def play(self, *steps, code=0, args=(), **settings):
         self.script(*steps)
@@ -40,6 +45,25 @@ class Contract:
         report = self.play(*({"tool": call} for call in self.writes(str(marker))), {"text": self.answer}, sandbox="off")
         self.assertEqual(report["reviewers"][0]["status"], "done")
         self.assertFalse(marker.exists())
+
+    def test_narration_before_a_tool_call_is_not_followed_up(self):
+        self.server.scenarios["*"] = Steps(
+            self, lambda snapshot: {"text": "Let me look.", "tool": self.reads(f"{snapshot}/notes.txt")}
+        )
+        self.script = lambda: None
+        self.assertEqual(self.play()["holes"], [])
+        self.assertIn("Let me look.", self.log.read_text())
+        self.assertNotIn("nothing-more", self.log.read_text())
+
+    def test_a_defect_in_the_prose_of_its_final_message_is_followed_up(self):
+        answer = {"text": f"With no people this divides by zero.\n{json.dumps(self.coverage)}"}
+        reply = self.structured({"records": [self.whole_finding, {"type": "nothing-more"}]})
+        self.server.scenarios["*"] = FollowUp(self, answer, reply)
+        self.script = lambda: None
+        self.assertEqual([finding["claim"] for finding in self.play()["findings"]], [FINDING["claim"]])
+        follow_up = self.log.read_text().splitlines()[-1]
+        self.assertIn("With no people this divides by zero.", follow_up)
+        self.assertNotIn("def share", follow_up)
 
     def test_a_pack_can_take_its_tools_away(self):
         self.put(
@@ -80,6 +104,18 @@ class Corrections(list):
 
     def __getitem__(self, index):
         return self.answers.pop() if self.answers else super().__getitem__(index)
+
+
+class FollowUp(list):
+    """`answer` for the review, and `reply` once its leftover text is asked about."""
+
+    def __init__(self, stage, answer, reply):
+        super().__init__([answer])
+        self.stage = stage
+        self.reply = reply
+
+    def __getitem__(self, index):
+        return self.reply if "nothing-more" in self.stage.log.read_text() else super().__getitem__(index)
 
 
 class Stances(list):
@@ -166,9 +202,6 @@ class Codex(Contract, WithSchema, WithoutTools, Stage):
 
     def writes(self, path):
         return [self.runs(f"touch {path}")]
-
-    def structured(self, answer):
-        return {"json": answer}
 
     def test_its_effort_is_clamped_to_what_the_model_takes(self):
         seat = self.play({"text": self.answer}, effort="minimal")["reviewers"][0]

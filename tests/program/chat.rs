@@ -82,6 +82,16 @@ fn neither_reasoning_nor_a_finding_in_prose_passes_for_a_clean_review() {
 }
 
 #[test]
+fn a_model_that_starts_in_its_reasoning_is_approved_without_its_draft() {
+    let (world, coverage) = world();
+    let answer = format!("{}\nNo, I misread that.\n</think>\n{coverage}", negative());
+    let reply = "I withdrew it.\n</think>\n{\"records\":[{\"type\":\"nothing-more\"}]}";
+    let requests = serve(&world, vec![streamed(&answer, Some("stop")), streamed(reply, Some("stop"))]);
+    assert_eq!(column(&world.json("review --check", 0), "hunks", "state"), ["clear"; 2]);
+    assert!(requests.try_iter().nth(1).unwrap().contains("I misread that"));
+}
+
+#[test]
 fn a_tight_budget_limits_the_answer_and_a_refusal_costs_nothing() {
     let (world, _) = world();
     let requests = serve(&world, vec!["404 No\r\n\r\n".into()]);

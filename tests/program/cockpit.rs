@@ -44,7 +44,7 @@ fn a_comment_is_stored_as_it_is_typed_and_a_signal_restores_the_terminal() {
 #[test]
 fn a_reviewer_can_be_followed_cancelled_and_run_again() {
     let world = World::new();
-    world.panel("rules = false", &[("ann", "echo Reading with care; wait_for_gate; cover")]);
+    world.panel("rules = false", &[("ann", "echo Reading with care >&2; wait_for_gate; cover")]);
     let mut terminal = Terminal::open(&world, "");
     terminal.see("REVIEWING");
     terminal.press("L\r");

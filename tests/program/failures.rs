@@ -94,13 +94,6 @@ fn many_processes_share_one_new_store() {
 }
 
 #[test]
-fn a_critical_in_prose_is_no_clearance() {
-    let world = World::new();
-    world.panel("quorum = 1", &[("ann", "echo 'CRITICAL: shop/cart.py can go negative'; cover")]);
-    assert_eq!(world.json("review --check", 3)["decision"], "incomplete");
-}
-
-#[test]
 fn a_benched_reviewer_returns_when_another_cannot_even_start() {
     let world = World::new();
     world.panel("", &[("ann", "cover"), ("oli", "cover"), ("gus", "cover")]);

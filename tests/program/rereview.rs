@@ -190,8 +190,9 @@ fn no_target_panel_or_fresh_review_makes_a_finding_go_away() {
 #[test]
 fn what_was_dismissed_does_not_come_back_reworded_and_a_debate_is_not_held_twice() {
     let world = World::new();
-    let stance =
-        r#"echo "{\"type\":\"stance\",\"finding\":\"$(field id | grep '^f.\{6\}$')\",\"position\":\"agree\"}"; cover"#;
+    let agrees =
+        r#"echo "{\"type\":\"stance\",\"finding\":\"$(field id | grep '^f.\{6\}$')\",\"position\":\"agree\"}""#;
+    let stance = &format!("[ $(field task) = debate ] && {agrees}; cover");
     world.panel(
         "debate = 'auto'",
         &[("ann", &format!("[ $(field task) = review ] && {}{stance}", says(&negative()))), ("oli", stance)],

@@ -60,6 +60,19 @@ fn a_worker_fetches_the_commit_and_takes_only_calls_for_what_it_has() {
 }
 
 #[test]
+fn text_that_is_left_over_on_a_worker_is_followed_up() {
+    let script =
+        format!("if [ $(field task) = review ]; then echo 'It can go negative'; cover; else {} fi", says(&negative()));
+    let forge = Forge::new(Kind::GitHub, &script);
+    let postgres = database();
+    let server = Server::start(&forge, &postgres);
+    let _worker = worker(&forge, &postgres);
+    server.job(&forge, "done");
+    assert_eq!(forge.world.requests("ann")[1]["corrections"][0]["finding"], "It can go negative");
+    assert_eq!(column(&forge.world.latest(), "findings", "claim"), ["The total can go negative"]);
+}
+
+#[test]
 fn the_call_of_a_dead_worker_goes_to_another_and_its_findings_count_once() {
     let (forge, postgres) = (Forge::new(Kind::GitLab, &(says(&negative()) + "wait_for_gate; cover")), database());
     let (server, first) = (Server::start(&forge, &format!("{postgres} --post")), worker(&forge, &postgres));

@@ -150,7 +150,9 @@ impl Stream {
             }
             _ => Vec::new(),
         };
-        meanings.push(Native::MessageEnd);
+        // Structured output comes as a call of a tool, but it is the answer, and so is the text beside it.
+        let is_answer = matches!(text(block, "/name"), "StructuredOutput" | "structured_output");
+        meanings.push(if block["type"] == "tool_use" && !is_answer { Native::ToolCall } else { Native::MessageEnd });
         meanings
     }
 }

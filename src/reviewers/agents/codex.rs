@@ -78,7 +78,7 @@ impl Parser for Stream {
                 let command = text(event, "/item/command");
                 let command =
                     command.split_once(" -lc ").map_or(command, |(_, script)| script.trim_matches(['\'', '"']));
-                vec![Native::Activity(format!("running {command}")), Native::Turn(None)]
+                vec![Native::ToolCall, Native::Activity(format!("running {command}")), Native::Turn(None)]
             }
             ("item.started", _) | ("item.completed", "command_execution" | "todo_list") => Vec::new(),
             // Neither form of error ends the turn.

@@ -150,7 +150,9 @@ impl Stream {
             meanings.extend([Native::Restart, Native::Text(text(data, "/content").into())]);
         }
         meanings.push(Native::MessageEnd);
-        meanings.extend(items(data, "/toolRequests").next().map(|_| Native::Turn(None)));
+        if items(data, "/toolRequests").len() > 0 {
+            meanings.extend([Native::ToolCall, Native::Turn(None)]);
+        }
         meanings
     }
 }

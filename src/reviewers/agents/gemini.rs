@@ -106,7 +106,7 @@ impl Parser for Stream {
             "message" if text(event, "/role") == "assistant" => vec![Native::Text(text(event, "/content").into())],
             "message" | "tool_result" => Vec::new(),
             "tool_use" => vec![
-                Native::MessageEnd,
+                Native::ToolCall,
                 Native::Turn(None),
                 match text(event, "/tool_name") {
                     "read_file" => Native::FileRead(text(event, "/parameters/file_path").into()),
@@ -122,8 +122,8 @@ impl Parser for Stream {
         }
     }
 
-    fn restore(&self, record: &mut Value) {
-        restore_at_signs(record);
+    fn restore(&self, answer: &mut Value) {
+        restore_at_signs(answer);
     }
 }
 

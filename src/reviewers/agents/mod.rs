@@ -240,11 +240,15 @@ fn escape_at_signs(launch: &mut Launch) {
     launch.stdin = format!("{note}\n\n{}", launch.stdin.replace('@', "\\@"));
 }
 
-fn restore_at_signs(record: &mut Value) {
-    for field in record.as_object_mut().into_iter().flat_map(|fields| fields.values_mut()) {
-        if let Value::String(text) = field {
-            *text = text.replace("\\@", "@");
+fn restore_at_signs(answer: &mut Value) {
+    match answer {
+        Value::String(text) => *text = text.replace("\\@", "@"),
+        Value::Object(fields) => {
+            for field in fields.values_mut() {
+                restore_at_signs(field);
+            }
         }
+        _ => {}
     }
 }
 

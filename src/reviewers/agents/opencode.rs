@@ -108,10 +108,13 @@ impl Parser for Stream {
             }
             "reasoning" => Vec::new(),
             "text" => vec![Native::Text(text(event, "/part/text").into()), Native::MessageEnd],
-            "tool_use" => vec![match text(event, "/part/tool") {
-                "read" => Native::FileRead(text(event, "/part/state/input/filePath").into()),
-                tool => Native::Activity(format!("{tool} {}", text(event, "/part/state/input/pattern"))),
-            }],
+            "tool_use" => vec![
+                Native::ToolCall,
+                match text(event, "/part/tool") {
+                    "read" => Native::FileRead(text(event, "/part/state/input/filePath").into()),
+                    tool => Native::Activity(format!("{tool} {}", text(event, "/part/state/input/pattern"))),
+                },
+            ],
             "step_finish" => self.step(&event["part"]),
             "error" => {
                 let status =
@@ -156,6 +159,7 @@ impl Stream {
                 vec![Native::Hopeless(Failure::of(Cause::Passing(None), "its server keeps cutting the answer short"))]
             }
             "stop" | "length" => Vec::new(),
+            "tool-calls" => vec![Native::ToolCall, Native::Turn(Some(usage))],
             _ => vec![Native::Turn(Some(usage))],
         }
     }

@@ -103,8 +103,8 @@ impl Parser for Stream {
         }
     }
 
-    fn restore(&self, record: &mut Value) {
-        restore_at_signs(record);
+    fn restore(&self, answer: &mut Value) {
+        restore_at_signs(answer);
     }
 }
 

@@ -68,6 +68,50 @@ fn every_agent_counts_usage_alike_and_says_its_answer_once() {
     }
 }
 
+fn leftovers(outputs: &[Output]) -> Vec<&str> {
+    outputs.iter().filter_map(|it| if let Output::Leftover(text) = it { Some(text.as_str()) } else { None }).collect()
+}
+
+#[test]
+fn the_final_message_of_every_agent_is_left_over_and_its_narration_is_not() {
+    for agent in ALL.map(|cli| cli.agent) {
+        assert!(recorded(&format!("{agent}-read"), "jsonl").contains("Reading the file."), "{agent}");
+        assert_eq!(leftovers(&replay(&format!("{agent}-read"), 0).0), ["Line 2 can divide by zero."], "{agent}");
+    }
+}
+
+/// The leftover text when Codex says each of these in turn. An empty one stands for a tool call.
+fn leftovers_of_codex(messages: &[&str]) -> Vec<String> {
+    let mut stream = String::new();
+    for message in messages {
+        let event = if message.is_empty() {
+            json!({"type": "item.started", "item": {"type": "command_execution"}})
+        } else {
+            json!({"type": "item.completed", "item": {"type": "agent_message", "text": message}})
+        };
+        stream += &format!("{event}\n");
+    }
+    let (outputs, _) = play("codex", &(stream + r#"{"type":"turn.completed"}"#), "", 0);
+    leftovers(&outputs).into_iter().map(str::to_owned).collect()
+}
+
+#[test]
+fn prose_before_a_last_tool_call_is_the_final_message() {
+    assert_eq!(leftovers_of_codex(&["Reading.", "", "It leaks.", ""]), ["It leaks."]);
+}
+
+#[test]
+fn a_tool_call_after_the_coverage_record_makes_no_narration_of_the_answer() {
+    let coverage = r#"{"type":"coverage","hunks":["1"]}"#;
+    assert_eq!(leftovers_of_codex(&["It leaks.", coverage, "", "Done."]), ["It leaks.", "Done."]);
+}
+
+#[test]
+fn an_event_that_cannot_be_read_is_left_over() {
+    let broken = r#"{"type":"item.completed","item":{"type":"agent_message","text":"It leaks"#;
+    assert_eq!(leftovers(&play("codex", broken, "", 0).0), [broken]);
+}
+
 #[test]
 fn a_stream_without_deltas_has_its_answer_too() {
     assert!(kept(&replay("claude-no-partial", 0).0).contains("\nThe diff divides by b without a zero check.\n"));
@@ -121,10 +165,12 @@ fn every_recorded_failure_has_a_readable_reason() {
 }
 
 #[test]
-fn an_answer_that_was_held_to_a_schema_gives_its_records_once() {
+fn an_answer_that_was_held_to_a_schema_is_read_once() {
     for agent in ["claude", "codex", "qwen"] {
         let (outputs, result) = replay(&format!("{agent}-schema"), 0);
-        assert_eq!((outputs.iter().filter(|output| matches!(output, Output::Record(_))).count(), result), (1, Ok(())));
+        assert_eq!(result, Ok(()));
+        // It was recorded with a schema other than the protocol's.
+        assert_eq!(leftovers(&outputs).concat().matches("Division by zero").count(), 1, "{agent}");
     }
 }
 
@@ -144,10 +190,9 @@ fn records_come_only_from_the_answer_and_usage_only_from_the_agent() {
         json!({"type": "novelty"}),
     ];
     let (outputs, _) = play("gemini", &lines.map(|line| format!("{line}\n")).concat(), "", 0);
-    let outputs: Vec<_> = outputs.into_iter().filter(|output| !matches!(output, Output::Streamed(_))).collect();
-    let [Output::Record(record), Output::Warning(warning), Output::Log(_) | Output::Raw(_), ..] = &outputs[..] else {
-        panic!("{outputs:?}")
-    };
+    let is_raw = |output: &Output| matches!(output, Output::Streamed(_) | Output::Log(_) | Output::Raw(_));
+    let outputs: Vec<_> = outputs.into_iter().filter(|output| !is_raw(output)).collect();
+    let [Output::Warning(warning), Output::Record(record)] = &outputs[..] else { panic!("{outputs:?}") };
     assert_eq!((record["claim"].as_str(), warning.as_str()), (Some("@Override"), "unknown stream event `novelty`"));
 }
 

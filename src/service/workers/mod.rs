@@ -19,6 +19,8 @@ use crate::contract::{PullId, ReviewRequest, RunId, UserError};
 use crate::reviewers::{Caps, Failure, Output};
 
 const SCHEMA: &str = "swisscheese";
+/// Raise this when reports must carry more than they did. A worker that leaves it out must not get the call.
+const REPORT_VERSION: u32 = 2;
 /// A worker reports at least this often, and one that has not for `SILENCE` may lose its call to another.
 const HEARTBEAT: Duration = Duration::from_secs(1);
 const SILENCE: Duration = Duration::from_secs(6);
@@ -60,7 +62,7 @@ struct Report {
 fn label(settings: &ReviewerSettings, is_sandboxed: bool) -> String {
     let (ReviewerSettings { name, agent, model, .. }, family) = (settings, crate::reviewers::family_of(settings));
     format!(
-        "{name} {agent} {} {family}{}",
+        "v{REPORT_VERSION} {name} {agent} {} {family}{}",
         model.as_deref().unwrap_or("-"),
         if is_sandboxed { " sandboxed" } else { "" }
     )
