@@ -11,11 +11,12 @@ from statistics import median
 from typing import Any
 
 PROGRAM = Path(__file__).resolve().parent.parent / "target/release/swisscheese"
-# Clears whatever it is asked about, and notes the size of each prompt.
+# Clears whatever it is asked about, and notes the size of each prompt and the number of its hunks.
 CLEARS = """
 import json, sys
 request = json.load(sys.stdin)
 open(sys.argv[1], "a").write(f"{len(request['prompt'].encode())}\\n")
+open(sys.argv[1] + ".hunks", "a").write("." * len(request["hunks"]))
 print(json.dumps({"type": "coverage", "hunks": [hunk["id"] for hunk in request["hunks"]], "confidence": 0.9}))
 """
 
@@ -40,6 +41,13 @@ class Home:
         """What has been sent since this was last asked."""
         sent = sum(map(int, self.sizes.read_text().split())) if self.sizes.exists() else 0
         self.sizes.unlink(missing_ok=True)
+        return sent
+
+    def hunks_sent(self) -> int:
+        """How many hunks have been sent since this was last asked."""
+        tally = self.sizes.with_suffix(".hunks")
+        sent = len(tally.read_text()) if tally.exists() else 0
+        tally.unlink(missing_ok=True)
         return sent
 
 

@@ -10,6 +10,7 @@ mod program {
     mod cockpit;
     mod context;
     mod debate;
+    mod definitions;
     mod durability;
     mod encodings;
     mod failures;
@@ -29,6 +30,7 @@ mod program {
     mod server;
     mod serving;
     mod setup;
+    mod suggestions;
     mod supervision;
     mod targets;
     mod terminal;

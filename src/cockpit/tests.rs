@@ -30,7 +30,7 @@ struct Desk {
 
 fn finding(severity: &str, path: &str, line: u32, claim: &str) -> Value {
     json!({"severity": severity, "category": "correctness", "path": path, "line_start": line, "claim": claim,
-           "evidence": "It follows from the cited line.", "suggestion": "    mended()", "confidence": 0.8})
+           "evidence": "It follows from the cited line.", "suggestion": "mended()", "confidence": 0.8})
 }
 
 impl Desk {

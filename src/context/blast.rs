@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::checkout::{Checkout, distance, module_of};
-use super::symbols::{MODULE, Survey};
+use super::symbols::Survey;
 use super::{Gathered, in_parallel};
 use crate::contract::{Alteration, Change, Clue, Layer, Symbol, count, one_line};
 use crate::git::{GitError, Objects};
@@ -140,7 +140,7 @@ fn can_use(symbol: &Symbol, path: &str) -> bool {
     let language = Language::of(path);
     match Grammar::of(&symbol.path).zip(Grammar::of(path)) {
         Some((own, other)) => own.kin == other.kin,
-        None if language == Language::Prose || symbol.owner.as_deref() == Some(MODULE) => false,
+        None if language == Language::Prose || symbol.owner.as_deref() == Some(Symbol::MODULE) => false,
         None if language != Language::Other && language == Language::of(&symbol.path) => true,
         None => {
             extension(path) == extension(&symbol.path)
@@ -179,7 +179,7 @@ fn uses(symbol: &Symbol, tie: Tie, path: &str, text: &str, tree: Option<&Tree>) 
             None if Language::of(path).region_after(&line[..at]) == Region::Comment => return None,
             None => UseKind::Mention,
         };
-        let is_meant = symbol.owner.as_deref() != Some(MODULE) || kind == UseKind::Import;
+        let is_meant = symbol.owner.as_deref() != Some(Symbol::MODULE) || kind == UseKind::Import;
         let within =
             definitions.iter().rfind(|it| it.is_function && it.lines.contains(&number)).map(|it| it.name.clone());
         (is_meant && lines.insert(number)).then(|| Use { line: number, kind, text: line.trim().into(), within })
@@ -194,7 +194,7 @@ fn clues(symbol: &Symbol, uses: &[(Tie, &str, usize, Use)], more: usize) -> Vec<
         Alteration::Body | Alteration::Added => "has changed in",
     };
     let name = match symbol.owner.as_deref() {
-        Some(MODULE) => format!("The module `{}`", symbol.name),
+        Some(Symbol::MODULE) => format!("The module `{}`", symbol.name),
         Some(owner) => format!("`{}` of `{owner}`", symbol.name),
         None => format!("`{}`", symbol.name),
     };

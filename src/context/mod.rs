@@ -7,6 +7,7 @@ mod blast;
 mod checkout;
 mod conventions;
 mod coverage;
+mod definitions;
 mod history;
 mod intent;
 mod owners;
@@ -57,6 +58,7 @@ pub fn gather(
         let past = repo.map(|repo| scope.spawn(|| history::commits(change, repo, redactor)));
         let rules = repo.map(|repo| scope.spawn(|| conventions::gather(change, repo)));
         let listed = repo.map(|repo| scope.spawn(|| Checkout::open(change, repo, exclude)));
+        let definitions = scope.spawn(move || definitions::digests(change, repo, redactor));
         let survey = symbols::survey(change, redactor);
         let checkout = listed.map(joined).transpose();
         let blast = match &checkout {
@@ -69,6 +71,13 @@ pub fn gather(
         let users = blast.as_ref().map(|blast| &blast.users[..]).unwrap_or_default();
         let tests = related_tests::gather(change, checkout.as_ref().ok().and_then(Option::as_ref), users, &survey);
         context.symbols = survey.symbols;
+        match definitions.join().unwrap_or_else(|_| Err("this is a bug".into())) {
+            Ok(digests) => context.definitions = digests,
+            Err(why) => {
+                let gap = format!("the definitions that the hunks use are unknown, so nothing is reused: {why}");
+                context.gaps.push((Layer::BlastRadius, gap));
+            }
+        }
         let or_nothing = |layer: Option<_>| layer.map_or(Ok(Gathered::default()), joined);
         [
             (Layer::Intent, Ok(intent::gather(change, repo))),

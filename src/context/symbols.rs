@@ -6,7 +6,6 @@ use std::fmt::Write;
 use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
-use sha2::{Digest, Sha256};
 
 use super::checkout::{folder_of, module_of};
 use super::{Gathered, hunks_of, in_parallel};
@@ -205,21 +204,16 @@ fn collect<'a>(
     file: &FileDiff,
     touches: impl Iterator<Item = ((String, Option<String>, Alteration), &'a Edit<'a>)>,
 ) -> Vec<Symbol> {
-    let mut symbols: BTreeMap<_, (Alteration, Vec<HunkId>, Sha256)> = BTreeMap::new();
+    let mut symbols: BTreeMap<_, (Alteration, Vec<HunkId>)> = BTreeMap::new();
     for ((name, owner, alteration), edit) in touches {
-        let (worst, hunks, digest) = symbols.entry((name, owner)).or_insert((alteration, Vec::new(), Sha256::new()));
+        let (worst, hunks) = symbols.entry((name, owner)).or_insert((alteration, Vec::new()));
         *worst = alteration.min(*worst);
-        hunks.extend(Some(edit.hunk).filter(|hunk| hunks.last() != Some(hunk)));
-        digest.update(format!("{} {}{}\n", edit.line.offset, edit.line.kind.marker(), edit.line.text));
+        if hunks.last() != Some(&edit.hunk) {
+            hunks.push(edit.hunk);
+        }
     }
-    let symbol = |((name, owner), (alteration, hunks, digest)): (_, (_, _, Sha256))| Symbol {
-        name,
-        owner,
-        path: file.path.clone(),
-        alteration,
-        hunks,
-        digest: format!("{:.16x}", digest.finalize()),
-    };
+    let symbol =
+        |((name, owner), (alteration, hunks))| Symbol { name, owner, path: file.path.clone(), alteration, hunks };
     symbols.into_iter().map(symbol).collect()
 }
 
@@ -231,13 +225,9 @@ fn lost_module(file: &FileDiff) -> Option<Symbol> {
         file.status == FileStatus::Deleted || name != module_of(&file.path) || folder_of(path) != folder_of(&file.path);
     (is_lost && Grammar::of(path).is_some() && !path.ends_with(".go")).then(|| Symbol {
         name: name.into(),
-        owner: Some(MODULE.into()),
+        owner: Some(Symbol::MODULE.into()),
         path: path.clone(),
         alteration: Alteration::Removed,
         hunks: hunks_of(file).collect(),
-        digest: String::new(),
     })
 }
-
-/// The owner of a symbol that is a whole file. No type can have this name.
-pub const MODULE: &str = "the module";

@@ -27,6 +27,10 @@ pub struct Context {
     /// Why a layer is missing or partial.
     pub gaps: Vec<(Layer, String)>,
     pub symbols: Vec<Symbol>,
+    /// For each hunk, a keyed digest of its own function and of the definitions that it uses, as the head has them. A
+    /// hunk is missing if that could not be worked out.
+    #[serde(default)]
+    pub definitions: Vec<(HunkId, String)>,
 }
 
 /// The least part of a layer that is given or left out.
@@ -71,6 +75,9 @@ pub struct Symbol {
     pub path: String,
     pub alteration: Alteration,
     pub hunks: Vec<HunkId>,
-    /// The lines that the change removes from it and adds to it, hashed.
-    pub digest: String,
+}
+
+impl Symbol {
+    /// The owner of a symbol that is a whole file. No type can have this name.
+    pub const MODULE: &str = "the module";
 }

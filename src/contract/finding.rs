@@ -46,7 +46,7 @@ pub struct Observation {
     pub evidence: String,
     /// Replaces the lines of `place`.
     pub suggestion: Option<String>,
-    /// Whether it came with one that the file would not parse with.
+    /// Whether it came with one that was not safe to apply.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub lost_suggestion: bool,
     /// The reviewer's own.
@@ -201,12 +201,6 @@ impl Finding {
 
     pub fn suggestion(&self) -> Option<&String> {
         self.fix.as_ref().or(self.said().suggestion.as_ref())
-    }
-
-    /// That one, or else any source's, with the lines that it replaces.
-    pub fn best_suggestion(&self) -> Option<(&Place, &String)> {
-        let of_sources = || self.sources.iter().find_map(|it| Some((&it.said.place, it.said.suggestion.as_ref()?)));
-        self.suggestion().map(|code| (&self.said().place, code)).or_else(of_sources)
     }
 
     pub fn is_about(&self, category: &str) -> bool {

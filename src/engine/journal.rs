@@ -60,7 +60,7 @@ impl Journal {
 
     /// As a finding records them. A part of a change does not show all of them.
     pub fn surroundings_of(&self, hunks: &[HunkId]) -> Option<String> {
-        self.surroundings.of(hunks).filter(|_| self.change.info.only.is_empty())
+        self.surroundings.of(hunks)
     }
 
     pub fn tell(&self, update: Update) {

@@ -1,14 +1,11 @@
-//! What the rest of a change does to the meaning of each hunk: the symbols and imports that it alters and the hunk names,
-//! and the other edits in the hunk's own function.
+//! What gives each hunk its meaning beyond its own lines: the rest of its function, and the definitions that it uses.
+//!
+//! A cached result holds while these are the same, and a finding is rechecked when they are not. The digests are worked
+//! out with the context, off the engine's thread.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::LazyLock;
+use std::collections::{BTreeSet, HashMap};
 
-use regex::Regex;
-use sha2::{Digest, Sha256};
-
-use crate::contract::{Change, Context, FileDiff, Hunk, HunkId, LineKind, Symbol};
-use crate::syntax::Grammar;
+use crate::contract::{Change, Context, HunkId, Symbol};
 
 #[derive(Default)]
 pub struct Surroundings {
@@ -19,33 +16,20 @@ pub struct Surroundings {
 
 impl Surroundings {
     pub fn new(change: &Change, context: &Context) -> Self {
-        let (mut named, mut own) = (HashMap::<&str, Vec<&Symbol>>::new(), HashMap::<HunkId, Vec<&Symbol>>::new());
-        for symbol in &context.symbols {
-            named.entry(symbol.name.trim_end_matches(['?', '!', '='])).or_default().push(symbol);
-            // A file that has got another name has no digest, and its own hunks do not mind.
-            symbol
-                .hunks
-                .iter()
-                .filter(|_| !symbol.digest.is_empty())
-                .for_each(|hunk| own.entry(*hunk).or_default().push(symbol));
+        let mut digests: HashMap<HunkId, String> = context.definitions.iter().cloned().collect();
+        let mut homes = HashMap::<HunkId, BTreeSet<_>>::new();
+        for hunk in change.reviewable().flat_map(|file| &file.hunks) {
+            // Surroundings that are not known equal no others, so nothing is reused or left unchecked on their word.
+            digests.entry(hunk.id).or_insert_with(|| format!("unknown-{:032x}", fastrand::u128(..)));
+            homes.entry(hunk.id).or_default();
         }
-        let mut all = Self::default();
-        for file in change.reviewable() {
-            let imports = imports(file);
-            for hunk in &file.hunks {
-                let (words, own) = (BTreeSet::from_iter(words(&hunk.body)), own.remove(&hunk.id).unwrap_or_default());
-                let used = words.iter().filter_map(|word| named.get(word)).flatten();
-                let used =
-                    used.filter(|symbol| !symbol.hunks.contains(&hunk.id) && kin(&symbol.path) == kin(&file.path));
-                let shared = own.iter().filter(|symbol| symbol.hunks.len() > 1);
-                let symbols: BTreeSet<_> = used.chain(shared).map(|symbol| (&symbol.name, &symbol.digest)).collect();
-                let imported: Vec<_> = imports.iter().filter(|((name, _), _)| words.contains(name)).collect();
-                all.digests.insert(hunk.id, format!("{:.16x}", Sha256::digest(format!("{symbols:?}{imported:?}"))));
-                all.homes
-                    .insert(hunk.id, own.iter().map(|symbol| (symbol.owner.clone(), symbol.name.clone())).collect());
+        // A file that has got another name is a symbol to those who import it, and not to its own hunks.
+        for symbol in context.symbols.iter().filter(|symbol| symbol.owner.as_deref() != Some(Symbol::MODULE)) {
+            for hunk in &symbol.hunks {
+                homes.entry(*hunk).or_default().insert((symbol.owner.clone(), symbol.name.clone()));
             }
         }
-        all
+        Self { digests, homes }
     }
 
     /// None for hunks that no model gets.
@@ -54,40 +38,19 @@ impl Surroundings {
     }
 }
 
-/// Each name that the file comes to import or ceases to, with where from, and which of the two.
-fn imports(file: &FileDiff) -> BTreeMap<(&str, String), i32> {
-    static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"^\s*(?:(?:pub )?use |import |from \S+ import |using |#include|require\b|(?:\w+ )?"[\w./-]+"\s*$)|= require\("#)
-            .expect("the pattern is valid")
-    });
-    const KEYWORDS: [&str; 9] = ["pub", "use", "import", "from", "as", "self", "crate", "const", "type"];
-    let mut imports = BTreeMap::new();
-    for line in file
-        .hunks
-        .iter()
-        .flat_map(Hunk::lines)
-        .filter(|line| line.kind != LineKind::Context && IMPORT.is_match(line.text))
-    {
-        let source = match line.text.split_once('{').zip(line.text.rsplit_once('}')) {
-            Some(((before, _), (_, after))) => format!("{before}{after}"),
-            None => line.text.split(" import ").next().unwrap_or_default().to_owned(),
-        };
-        for name in words(line.text).filter(|word| !KEYWORDS.contains(word)) {
-            *imports.entry((name, source.clone())).or_default() += if line.kind == LineKind::Added { 1 } else { -1 };
-        }
-    }
-    imports.retain(|_, balance| *balance != 0);
-    imports
-}
-
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric() && !"_$".contains(c)).filter(|word| !word.is_empty())
-}
-
 pub fn extension(path: &str) -> &str {
     path.rsplit(['.', '/']).next().unwrap_or_default()
 }
 
-fn kin(path: &str) -> &str {
-    Grammar::of(path).map_or(extension(path), |grammar| grammar.kin)
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::change::testing::change_of;
+
+    #[test]
+    fn surroundings_that_could_not_be_worked_out_never_match() {
+        let change = change_of(&[("a.py", "+total()\n")]);
+        let digest = || Surroundings::new(&change, &Context::default()).of(&[change.files[0].hunks[0].id]).unwrap();
+        assert_ne!(digest(), digest());
+    }
 }

@@ -28,6 +28,10 @@ pub fn findings_of_bots(change: &Change) -> BTreeMap<String, Vec<Value>> {
         let name =
             post.author.name.trim_end_matches("[bot]").replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-");
         let mut record = record(&post.text);
+        // On GitLab such a suggestion replaces one line, whatever range its comment is on.
+        if thread.place.line_start < thread.place.line_end && post.text.contains("```suggestion:") {
+            record["suggestion"] = Value::Null;
+        }
         record
             .as_object_mut()
             .into_iter()

@@ -68,13 +68,19 @@ pub fn remarks(review: &Review) -> Vec<Remark> {
             is_on_diff: true,
             severity: Some(finding.severity),
             text: edited.cloned().unwrap_or_else(|| wording(finding)),
-            suggestion: finding.suggestion().cloned(),
+            suggestion: suggestion(review, finding),
             is_endorsed: is_accepted(finding),
             is_edited: edited.is_some(),
             keys: review.fingerprints(finding),
         }
     }));
     remarks
+}
+
+/// A forge writes a suggestion as UTF-8, which would corrupt a file in any other encoding.
+fn suggestion(review: &Review, finding: &Finding) -> Option<String> {
+    let hunk = review.index.number(*finding.said().hunks.first()?)?;
+    if review.index.file(hunk).encoding.is_some() { None } else { review.suggestion(finding) }
 }
 
 fn wording(finding: &Finding) -> String {

@@ -156,7 +156,7 @@ fn finding(review: &Review, finding: &Finding) -> ReportFinding {
         quote,
         claim,
         evidence,
-        suggestion: finding.suggestion().cloned(),
+        suggestion: review.suggestion(finding),
         confidence: finding.confidence,
         confidence_reason: finding.confidence_reason.clone(),
         status: finding.state(),

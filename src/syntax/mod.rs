@@ -1,10 +1,20 @@
 //! What can be told about source code from its name and text.
 
+mod declarations;
 mod grammar;
 pub mod highlight;
+mod imports;
+mod kin;
+mod mask;
+mod references;
 mod tree;
 
+pub use declarations::{Item, ItemKind, block_end, guess_items};
 pub use grammar::Grammar;
+pub use imports::{Import, imports};
+pub use kin::Kin;
+pub use mask::{STRING_FILLER, indent_of, mask, names_in, open_brackets};
+pub use references::{Reference, Segment, references};
 pub use tree::{Definition, LARGEST_PARSED, Tree, UseKind};
 
 use crate::contract::words;

@@ -8,9 +8,9 @@ use serde_json::Value;
 use strum::VariantNames;
 
 use super::locate::{Lines, locate};
+use super::suggestion::{self, Subject};
 use crate::change::FileText;
 use crate::contract::{Category, Fault, FileDiff, HunkId, Observation, Place, Severity, Side, one_line};
-use crate::syntax::{Grammar, Tree};
 
 const LONGEST_CLAIM: usize = 600;
 const LONGEST_TEXT: usize = 8_000;
@@ -96,9 +96,9 @@ impl Checker {
         // A suggestion replaces the cited lines, so it is void once nobody can tell which lines were meant.
         let suggestion = record["suggestion"].as_str().filter(|text| !text.is_empty() && text.len() <= LONGEST_TEXT);
         let suggestion = suggestion.filter(|_| found.is_what_was_cited && found.place.side == Side::New);
-        let lost_suggestion = suggestion.is_some_and(|code| self.breaks(&found.place, code) == Some(true));
+        let mended = suggestion.and_then(|code| self.mended(code, &found.place, quote.unwrap_or_default(), claim));
         Ok(Observation {
-            lost_suggestion,
+            lost_suggestion: suggestion.is_some() && mended.is_none(),
             severity,
             category: self.category(record).into(),
             place: found.place,
@@ -106,18 +106,15 @@ impl Checker {
             quote: shortened(quote.unwrap_or_default()),
             claim: one_line(claim, LONGEST_CLAIM),
             evidence: shortened(text(record, "evidence").unwrap_or_default().trim()),
-            suggestion: suggestion.filter(|_| !lost_suggestion).map(str::to_owned),
+            suggestion: mended,
             confidence: confidence(record),
         })
     }
 
-    /// Whether the file has more syntax errors with `code` at `place` than without. None where that cannot be told.
-    fn breaks(&self, place: &Place, code: &str) -> Option<bool> {
-        let file = self.files.iter().rfind(|file| file.path == place.path && Grammar::of(&file.path).is_some())?;
-        let (text, errors) =
-            ((self.head_text)(file)?, |text: &str| Some(Tree::parse(&place.path, text)?.errors()?.len()));
-        let after = errors(&text.replacing(place.line_start, place.line_end, code)?)?;
-        Some(after > 0 && after > errors(&text.text)?)
+    /// `code` as it can be applied at `place`, if it can.
+    fn mended(&self, code: &str, place: &Place, quote: &str, claim: &str) -> Option<String> {
+        let file = self.files.iter().rfind(|file| file.path == place.path)?;
+        suggestion::mend(code, Subject { file, text: (self.head_text)(file).as_ref(), place, quote, claim })
     }
 
     /// The known category that is nearest to the stated one. A category only sorts findings, so none is lost to it.

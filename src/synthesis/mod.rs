@@ -20,6 +20,7 @@ mod recorded;
 mod review;
 mod roster;
 pub mod stats;
+mod suggestion;
 mod terms;
 #[cfg(test)]
 pub mod testing;

@@ -11,7 +11,8 @@ use crate::report::{self, Filter};
 impl App {
     pub(super) fn preview_suggestion(&mut self) {
         let Some(id) = self.seen_finding() else { return };
-        match self.model.review.findings.get(&id).and_then(|finding| finding.best_suggestion()) {
+        let review = &self.model.review;
+        match review.findings.get(&id).and_then(|finding| review.best_suggestion(finding)) {
             Some(_) if self.model.review.info.head == Head::Patch => self.say("A patch has no work tree to write to"),
             Some(_) => self.show(Topic::Apply(id)),
             None => self.say("This finding has no suggestion that fits its lines"),
@@ -20,8 +21,9 @@ impl App {
 
     pub(super) fn apply(&mut self, id: &FindingId) {
         self.overlays.pop();
-        if let Some((place, code)) = self.model.review.findings.get(id).and_then(|finding| finding.best_suggestion()) {
-            self.command(Command::Apply(place.clone(), code.clone()));
+        let review = &self.model.review;
+        if let Some((place, code)) = review.findings.get(id).and_then(|finding| review.best_suggestion(finding)) {
+            self.command(Command::Apply(place.clone(), code));
         }
     }
 

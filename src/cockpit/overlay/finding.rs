@@ -86,13 +86,13 @@ impl Writer<'_> {
 
     /// Returns the place that it is for.
     pub fn suggestion(&mut self, model: &Model, finding: &Finding) -> Option<String> {
-        let (place, code) = finding.best_suggestion()?;
+        let (place, code) = model.review.best_suggestion(finding)?;
         self.text(&finding.said().claim, Role::Text);
         self.space();
         let said = Observation {
             place: place.clone(),
             hunks: finding.hunks.clone(),
-            suggestion: Some(code.clone()),
+            suggestion: Some(code),
             ..finding.said().clone()
         };
         self.code(model, &said, true);
@@ -117,7 +117,7 @@ impl Writer<'_> {
         if said.suggestion.is_some() {
             self.code(model, said, true);
         } else if said.lost_suggestion {
-            self.item("  ".into(), "Its suggestion was dropped: the file would not parse with it.", Role::Dim);
+            self.item("  ".into(), "Its suggestion was dropped: it was not safe to apply.", Role::Dim);
         }
     }
 
