@@ -35,7 +35,8 @@ class Home:
         return subprocess.run(command, cwd=folder, env=self.env, capture_output=True, check=False).stdout
 
     def json(self, folder: Path, command: str, *args: str) -> dict[str, Any]:
-        return json.loads(self.run(folder, PROGRAM, command, "--format", "json", *args))
+        printed: dict[str, Any] = json.loads(self.run(folder, PROGRAM, command, "--format", "json", *args))
+        return printed
 
     def prompt_bytes(self) -> int:
         """What has been sent since this was last asked."""

@@ -15,17 +15,21 @@ mod program {
     mod encodings;
     mod failures;
     mod file_hunks;
+    mod following;
     mod forge;
     mod formats;
     mod jj;
     mod layers;
     mod learning;
     mod linters;
+    mod marks;
+    mod model;
     mod packs;
     mod posting;
     mod pulls;
     mod rereview;
     mod review;
+    mod scenes;
     mod scheduling;
     mod server;
     mod serving;
@@ -34,6 +38,7 @@ mod program {
     mod supervision;
     mod targets;
     mod terminal;
+    mod upgrade;
     mod watching;
     #[cfg(feature = "workers")]
     mod workers;

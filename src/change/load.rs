@@ -152,6 +152,7 @@ fn introduce(repo: &Repo, span: &Span, selection: &Selection) -> ChangeInfo {
         is_whole: selection.paths.is_empty() && matches!(selection.target, Target::Default | Target::Pull { .. }),
         base: Some(span.base.clone()),
         head: span.head.clone(),
+        branch: span.branch.clone().filter(|_| !span.is_on_default_branch),
         series: span.series.clone(),
         is_on_default_branch: span.is_on_default_branch,
         ..located
@@ -189,7 +190,8 @@ fn describe(repo: &Repo, span: &Span, info: &mut ChangeInfo) -> Vec<crate::contr
     let tip = if let Head::Commit(id) = &span.head { id } else { "HEAD" };
     // A repository without commits has no history to read, and needs none.
     let commits = repo.commits(&span.base, tip);
-    info.is_foreign = commits.as_ref().map_or_else(|_| repo.commit_id(tip).is_some(), |commits| !repo.are_own(commits));
+    info.tip = repo.commit_id(tip);
+    info.is_foreign = commits.as_ref().map_or(info.tip.is_some(), |commits| !repo.are_own(commits));
     let commits = commits.unwrap_or_default();
     if let Some(pull) = &span.pull {
         // Addresses can be forged, and an account cannot.

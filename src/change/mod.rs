@@ -1,6 +1,7 @@
 //! Turns revisions and patches into a `Change`, and a change into files that a reviewer can read.
 
 mod authors;
+mod contents;
 mod cut;
 mod decoding;
 mod escape;
@@ -21,6 +22,7 @@ mod untracked;
 
 use std::path::PathBuf;
 
+pub use contents::{Contents, RepositoryContents};
 pub use exclude::is_lock_file;
 pub use lines::{LineEdit, LineMap};
 pub use load::{Loading, load};

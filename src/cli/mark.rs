@@ -17,13 +17,19 @@ pub struct Args {
     /// Why
     #[arg(long)]
     reason: Option<String>,
+    /// The run whose report you read. By default, the latest that has the finding
+    #[arg(long)]
+    run: Option<String>,
     #[arg(long, default_value = "text")]
     format: DataFormat,
 }
 
 pub fn run(context: &Context, args: Args) -> Outcome {
     let (mut store, id) = (Store::open(&context.folders.data)?, FindingId::from(args.finding));
-    let entry = store.run_with(&id)?.or(store.run_with_comment(id.as_str())?);
+    let entry = match &args.run {
+        Some(run) => Some(store.run(Some(run))?),
+        None => store.run_with(&id)?.or(store.run_with_comment(id.as_str())?),
+    };
     let entry = entry.ok_or_else(|| StoreError::UnknownFinding(id.to_string()))?;
     let (review, mark) = (store.review(&entry)?, args.verdict.parse::<Mark>().ok());
     let annotations = vec![match (review.said.comments.contains_key(&id.as_str().into()), mark) {
@@ -36,8 +42,13 @@ pub fn run(context: &Context, args: Args) -> Outcome {
         }
         // A rejected finding is in no group, and is marked alone.
         (false, mark) => {
-            let sources = review.findings.get(&id).map_or_else(|| vec![id.clone()], Finding::source_ids);
-            Annotation::Mark { sources, mark, reason: args.reason }
+            let finding = review.findings.get(&id);
+            if finding.is_none() && review.findings.rejected.iter().all(|rejection| rejection.id != id) {
+                return Err(StoreError::UnknownFinding(id.to_string()).into());
+            }
+            let sources = finding.map_or_else(|| vec![id.clone()], Finding::source_ids);
+            let reason = args.reason.or_else(|| finding?.reason_to_confirm(mark));
+            Annotation::Mark { sources, mark, reason }
         }
     }];
     let review = engine::annotate(&mut store, &entry, None, annotations)?;

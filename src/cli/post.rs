@@ -28,7 +28,7 @@ pub fn run(context: &Context, args: &Args) -> Outcome {
     let (forges, mut store, mut unmarked) =
         (context.forges(&context.config()?), Store::open(&context.folders.data)?, 0);
     let choose = |review: &Review| {
-        let takes_all = args.all || review.said.marks.is_empty();
+        let takes_all = args.all || !review.has_marks();
         let (chosen, left): (Vec<_>, Vec<_>) =
             forge::remarks(review).into_iter().partition(|remark| takes_all || remark.is_endorsed);
         unmarked = left.len();

@@ -21,9 +21,12 @@ pub struct Args {
 
 pub fn run(context: &Context, args: &Args) -> Outcome {
     let mut store = Store::open(&context.folders.data)?;
-    // Marks reach the next revision through the latest run, so a branch that is still there keeps it.
+    // Marks reach the next revision through the latest run, so a branch that is still there keeps it, under any name.
     let mut branches = store.marked_branches()?;
-    branches.retain(|it| Repo::discover(&it.git_folder).is_ok_and(|repo| repo.commit_id(&it.name).is_some()));
+    branches.retain(|branch| {
+        let Ok(repo) = Repo::discover(&branch.git_folder) else { return false };
+        repo.commit_id(&branch.name).is_some() || branch.tip.as_ref().is_some_and(|tip| repo.is_on_unmerged_branch(tip))
+    });
     let runs = store.prunable(&args.before, &Vec::from_iter(branches.into_iter().map(|it| it.run)))?;
     if !args.dry_run {
         store.prune(&runs)?;

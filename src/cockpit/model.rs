@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::actions::Action;
 use super::keymap::Keymap;
 use super::theme::Theme;
 use crate::config::Pack;
@@ -102,7 +103,15 @@ impl Model {
         let mut marked = finding.sources.iter().filter_map(|source| self.review.said.marked_by.get(&source.id));
         finding.history == History::Unaddressed
             && finding.mark == Some(Mark::Accept)
-            && marked.all(|(_, at)| *at < self.review.started_at)
+            && marked.all(|signature| signature.at < self.review.started_at)
+    }
+
+    /// With the key that confirms a lapsed mark.
+    pub fn why_reopened(&self, finding: &Finding) -> Option<String> {
+        let why = finding.reopened.as_ref()?;
+        let Some(lapsed) = &finding.lapsed_mark else { return Some(format!("Reopened: {why}")) };
+        let action = if lapsed.mark == Mark::Dismiss { Action::Dismiss } else { Action::FalsePositive };
+        Some(format!("Reopened: {why}. {} confirms that mark.", self.keymap.label(action)))
     }
 
     /// How many findings the pane leaves out.
@@ -120,7 +129,7 @@ impl Model {
         self.review
             .findings
             .get(id)
-            .map_or_else(|| self.review.said.marks.get(id).map(|(mark, _)| *mark), |finding| finding.mark)
+            .map_or_else(|| self.review.mark_of(id).map(|given| given.mark), |finding| finding.mark)
     }
 
     /// The shown findings whose card is in this hunk, worst first.

@@ -1,8 +1,10 @@
-//! What people say about a change. This log belongs to the series, and outlives any one run.
+//! What people say about a change. This log outlives any one run, and its entries follow the code that they are about.
+
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{CommentId, FindingId, HunkId, Mark, Place, ReviewerName, RunId, Severity};
+use super::{CodeHash, CommentId, FindingId, HunkId, Mark, Place, ReviewerName, RunId, Severity};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "kebab-case")]
@@ -111,6 +113,12 @@ pub struct Signed {
     pub at: i64,
     pub author: String,
     pub annotation: Annotation,
+    /// For each source that it marks or grades, the code that its author had before them.
+    #[serde(default)]
+    pub code: BTreeMap<FindingId, CodeHash>,
+    /// Whether it was said in another series, and has come here with its code.
+    #[serde(default)]
+    pub is_inherited: bool,
 }
 
 /// Where a reader left the cockpit.

@@ -32,6 +32,12 @@ pub struct ChangeInfo {
     /// The commit or tree that the change is measured from. A patch has none.
     pub base: Option<String>,
     pub head: Head,
+    /// The head's commit, or the one that uncommitted work is on.
+    #[serde(default)]
+    pub tip: Option<String>,
+    /// The branch that the work is on, unless that is the default branch.
+    #[serde(default)]
+    pub branch: Option<String>,
     /// The work tree's root, or the git directory of a bare repository.
     pub root: Option<PathBuf>,
     /// What identifies the repository across its work trees. Empty outside any.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Category, FindingId, History, HunkId, Place, Remedy, ReviewerName, TaskId, words};
+use super::{Category, CodeHash, FindingId, History, HunkId, Place, Remedy, ReviewerName, TaskId, words};
 
 words!(
     /// Ordered from the least severe to the most.
@@ -91,11 +91,23 @@ pub struct RawFinding {
     /// A digest of what the rest of the change does to the symbols that its hunks use.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub surroundings: Option<String>,
+    /// The code that it is about in this run.
+    #[serde(default)]
+    pub code: CodeHash,
 }
 
 impl RawFinding {
     pub fn new(id: FindingId, origin: Origin, said: Observation) -> Self {
-        Self { id, origin, said, rank: 0, learned_mute: None, mute: None, surroundings: None }
+        Self {
+            id,
+            origin,
+            said,
+            rank: 0,
+            learned_mute: None,
+            mute: None,
+            surroundings: None,
+            code: CodeHash::default(),
+        }
     }
 }
 
@@ -145,6 +157,13 @@ pub struct Group {
 
 words!(FindingState { Open, Refuted, Muted, Fixed });
 
+/// A dismissal or false-positive mark that was given to other code. To give it again confirms it.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct LapsedMark {
+    pub mark: Mark,
+    pub reason: Option<String>,
+}
+
 /// One defect: a group, with what people have said about it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Finding {
@@ -158,6 +177,7 @@ pub struct Finding {
     pub confidence_reason: String,
     pub mark: Option<Mark>,
     pub mark_reason: Option<String>,
+    pub lapsed_mark: Option<LapsedMark>,
     /// Why an earlier mark no longer holds.
     pub reopened: Option<String>,
     /// Who is behind it, each at a severity: its sources, and after a debate those who then agree.
@@ -174,6 +194,8 @@ pub struct Finding {
     /// The judge's.
     pub fix: Option<String>,
     pub fixed: Option<Remedy>,
+    /// Those who have rechecked this code and found it gone. One of them is not always enough.
+    pub said_fixed_by: Vec<ReviewerName>,
     pub history: History,
     /// Its region has changed since it was raised, and nobody has said yet what that did.
     pub is_in_doubt: bool,
@@ -201,6 +223,11 @@ impl Finding {
 
     pub fn suggestion(&self) -> Option<&String> {
         self.fix.as_ref().or(self.said().suggestion.as_ref())
+    }
+
+    /// The reason that goes with `mark`, if giving it confirms a lapsed one.
+    pub fn reason_to_confirm(&self, mark: Option<Mark>) -> Option<String> {
+        self.lapsed_mark.as_ref().filter(|lapsed| Some(lapsed.mark) == mark)?.reason.clone()
     }
 
     pub fn is_about(&self, category: &str) -> bool {

@@ -4,6 +4,7 @@
 
 mod annotation;
 mod change;
+mod code_hash;
 mod context;
 mod cost;
 mod debate;
@@ -21,6 +22,7 @@ mod text;
 
 pub use annotation::*;
 pub use change::*;
+pub use code_hash::*;
 pub use context::*;
 pub use cost::*;
 pub use debate::*;

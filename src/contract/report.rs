@@ -7,8 +7,8 @@ use serde::Serialize;
 
 use super::{
     BillingKind, Category, CommentId, Decision, Family, FileStatus, FindingId, FindingState, History, HunkId,
-    HunkState, Mark, Message, Place, PullHeading, Remedy, ReviewerName, ReviewerStatus, Ruling, RunId, Severity, Terms,
-    TradeOff, Usage, Vote, count, rounded,
+    HunkState, LapsedMark, Mark, Message, Place, PullHeading, Remedy, ReviewerName, ReviewerStatus, Ruling, RunId,
+    Severity, Terms, TradeOff, Usage, Vote, count, rounded,
 };
 
 pub const REPORT_SCHEMA: u32 = 1;
@@ -176,6 +176,8 @@ pub struct ReportFinding {
     pub standing: bool,
     pub mark: Option<Mark>,
     pub mark_reason: Option<String>,
+    /// The mark that it had, until its code changed.
+    pub lapsed_mark: Option<LapsedMark>,
     pub reopened: Option<String>,
     pub note: Option<String>,
     pub history: History,

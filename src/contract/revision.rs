@@ -1,5 +1,7 @@
 //! What one run of a series takes over from those before it.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -48,6 +50,15 @@ pub struct Past {
     pub lines: String,
     /// Whether it was raised on another revision, of this target or of a part of it.
     pub is_revised: bool,
+    /// Hashes of each version of its lines, white space aside, on which it has been known to stand.
+    #[serde(default)]
+    pub stood_on: BTreeSet<String>,
+    /// Whether its lines are one of those versions.
+    #[serde(default)]
+    pub has_same_lines: bool,
+    /// Those who have rechecked this code and found it gone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub said_fixed_by: Vec<ReviewerName>,
 }
 
 /// The run that this one is compared with: the last that was opened in the cockpit, or else the one before.

@@ -1,5 +1,6 @@
 //! Keeps the store, the engine's fold and the handle in step. An event is stored before anyone sees it.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use tokio::sync::mpsc::UnboundedSender;
@@ -7,12 +8,14 @@ use tokio::sync::mpsc::UnboundedSender;
 use super::Update;
 use super::reuse::Readings;
 use super::surroundings::Surroundings;
-use crate::change::hidden_in;
-use crate::contract::{Annotation, Change, Context, Finding, HunkId, Logged, ReviewEvent, RunId, Vote};
+use crate::change::{RepositoryContents, hidden_in};
+use crate::contract::{
+    Annotation, Change, CodeHash, Context, Finding, HunkId, Logged, Observation, ReviewEvent, RunId, Vote,
+};
 use crate::redact::{Redacted, Redactor};
 use crate::report::{Filter, markdown, report};
-use crate::store::{RunEntry, SeriesId, Store, StoreError};
-use crate::synthesis::Review;
+use crate::store::{RelatedRun, RunEntry, SeriesId, Store, StoreError};
+use crate::synthesis::{CodeHasher, Review};
 
 pub struct Journal {
     pub store: Store,
@@ -25,8 +28,14 @@ pub struct Journal {
     pub surroundings: Surroundings,
     /// Those of earlier runs that a new run may take over.
     pub readings: Readings,
+    /// The runs of other series that this change has grown out of.
+    pub related: Vec<RelatedRun>,
+    pub contents: RepositoryContents,
+    pub hasher: CodeHasher,
     pub review: Review,
     pub updates: UnboundedSender<Update>,
+    /// The `seq` of each annotation that has been passed on.
+    known_annotations: HashSet<i64>,
 }
 
 impl Journal {
@@ -36,17 +45,23 @@ impl Journal {
         redactor: Redactor,
         updates: UnboundedSender<Update>,
     ) -> Result<Self, StoreError> {
-        let (series, review) = (store.series(&change)?, Review::of(&change));
+        let series = store.series(&change)?;
+        let review = Review::of(&change);
+        let redactor = Arc::new(redactor);
         Ok(Self {
             store,
             series,
+            related: Vec::new(),
+            contents: RepositoryContents::new(&change.info, Arc::clone(&redactor)),
+            hasher: CodeHasher::new(&review),
             change: Arc::new(change),
-            redactor: Arc::new(redactor),
+            redactor,
             context: None,
             surroundings: Surroundings::default(),
             readings: Readings::new(),
             review,
             updates,
+            known_annotations: HashSet::new(),
         })
     }
 
@@ -63,6 +78,11 @@ impl Journal {
         self.surroundings.of(hunks)
     }
 
+    /// The hashes of the code that `said` is about.
+    pub fn code_of(&self, said: &Observation) -> CodeHash {
+        self.hasher.hash(&self.review, &self.contents, said)
+    }
+
     pub fn tell(&self, update: Update) {
         // A reader that has gone changes nothing about what must be stored.
         let _ = self.updates.send(update);
@@ -70,6 +90,8 @@ impl Journal {
 
     pub fn begin(&mut self, run: &RunId, panel: &str, events: Vec<ReviewEvent>) -> Result<(), StoreError> {
         let logged = self.store.create_run(run, self.series, panel, &self.change, self.redactor.value(events)?)?;
+        // What was said of a finding in another series has only now become visible, and is shown before the finding is.
+        self.read_annotations_after(0)?;
         self.show(logged);
         Ok(())
     }
@@ -83,14 +105,20 @@ impl Journal {
     }
 
     pub fn annotate(&mut self, annotations: Vec<Annotation>) -> Result<(), StoreError> {
-        self.store.annotate(self.series, &self.redactor.value(annotations)?)?;
+        self.store.annotate(self.series, &self.review, &self.redactor.value(annotations)?)?;
         self.read_annotations()
     }
 
     /// Takes in what this and other processes have said since the last call.
     pub fn read_annotations(&mut self) -> Result<(), StoreError> {
-        for signed in self.store.annotations(self.series, self.review.said.seq)? {
-            self.pass_on(Update::Annotated(signed));
+        self.read_annotations_after(self.review.said.seq)
+    }
+
+    fn read_annotations_after(&mut self, seq: i64) -> Result<(), StoreError> {
+        for signed in self.store.annotations(self.series, seq)? {
+            if self.known_annotations.insert(signed.seq) {
+                self.pass_on(Update::Annotated(signed));
+            }
         }
         Ok(())
     }
@@ -98,6 +126,9 @@ impl Journal {
     /// Takes in the events that other processes have added to `run`. Returns whether one of them is running it.
     pub fn read_events(&mut self, run: &RunId) -> Result<bool, StoreError> {
         let is_alive = self.store.folder(run).is_alive();
+        if self.review.run.is_none() {
+            self.read_annotations_after(0)?;
+        }
         self.show(self.store.events(run, self.review.seq)?);
         if !is_alive && self.review.roster.is_working() {
             self.pass_on(Update::Interrupted);
@@ -108,7 +139,7 @@ impl Journal {
     pub fn take_team_marks(&mut self) -> Result<(), StoreError> {
         self.read_annotations()?;
         self.review.settle();
-        if super::pull::take_team_marks(&mut self.store, self.series, &self.review)? {
+        if super::team_marks::take(&mut self.store, self.series, &self.review)? {
             self.read_annotations()?;
             self.publish()?;
         }
@@ -144,10 +175,11 @@ pub fn annotate(
     signer: Option<&str>,
     annotations: Vec<Annotation>,
 ) -> Result<Review, StoreError> {
-    let annotations = redactor_of(&store.review(entry)?).value(annotations)?;
+    let shown = store.review(entry)?;
+    let annotations = redactor_of(&shown).value(annotations)?;
     match signer {
-        Some(signer) => store.annotate_as(signer, entry.series, &annotations)?,
-        None => store.annotate(entry.series, &annotations)?,
+        Some(signer) => store.annotate_as(signer, entry.series, &shown, &annotations)?,
+        None => store.annotate(entry.series, &shown, &annotations)?,
     }
     let review = store.review(entry)?;
     publish(store, &review).map(|()| review)

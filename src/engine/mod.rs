@@ -19,6 +19,7 @@ mod opening;
 mod panel;
 mod plan;
 mod pull;
+mod relatives;
 mod remote;
 mod reuse;
 mod runner;
@@ -26,6 +27,7 @@ mod seating;
 mod session;
 mod surroundings;
 mod task;
+mod team_marks;
 mod treasury;
 
 pub use demo::demo;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::journal::Journal;
-use super::{Order, Start, Subject, Update};
+use super::{Order, Start, Subject, Update, relatives};
 use crate::change::{Loading, hidden_in, load};
 use crate::config::Config;
 use crate::contract::{Change, ChangeInfo, FileDiff, RunId, UserError};
@@ -53,11 +53,26 @@ pub fn open(order: &Order, updates: UnboundedSender<Update>) -> Result<Opened, U
         tell(Update::Loaded(Box::new(change.info.clone())));
     }
     let redactor = redactor(&order.config, &change.info, &change.files).with_key(store.hash_key()?);
-    let redacted = redactor.change(&change).map_err(StoreError::from)?;
+    let mut redacted = redactor.change(&change).map_err(StoreError::from)?;
+    if stored.is_none() && redacted.files.iter().any(|file| !file.hidden.is_empty()) {
+        redacted = redactor.with_keyed_names(redacted);
+        if is_shown {
+            tell(Update::Loaded(Box::new(ChangeInfo {
+                revision: redacted.info.revision.clone(),
+                ..change.info.clone()
+            })));
+        }
+    }
     if !is_shown {
         tell(Update::Opened(Box::new(redacted.info.clone()), Vec::new()));
-        redacted.files.iter().for_each(|file| tell(Update::File(Arc::clone(file))));
+        for file in &redacted.files {
+            tell(Update::File(Arc::clone(file)));
+        }
         tell(Update::Loaded(Box::new(redacted.info.clone())));
     }
-    Ok(Opened { journal: Journal::new(store, redacted, redactor, updates)?, change: Arc::new(change), stored })
+    let mut journal = Journal::new(store, redacted, redactor, updates)?;
+    if stored.is_none() {
+        journal.related = relatives::find(&mut journal.store, journal.series, &journal.review)?;
+    }
+    Ok(Opened { journal, change: Arc::new(change), stored })
 }

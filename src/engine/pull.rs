@@ -1,4 +1,4 @@
-//! What the engine does with a forge: it takes the team's marks, notices pushes, and posts.
+//! What the engine does with a forge: it notices pushes, and posts.
 
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::thread::JoinHandle;
@@ -6,21 +6,11 @@ use std::time::Duration;
 
 use tokio::sync::mpsc::UnboundedSender;
 
-use super::{Order, Update, publish};
+use super::{Order, Update, publish, team_marks};
 use crate::contract::{ChangeInfo, RunId, UserError};
 use crate::forge::{self, Forges, Receipt, Submission};
-use crate::redact::Redactor;
-use crate::store::{SeriesId, Store, StoreError};
+use crate::store::{Store, StoreError};
 use crate::synthesis::Review;
-
-/// Stores what people with write access have said of our comments. Returns whether there was any news.
-pub fn take_team_marks(store: &mut Store, series: SeriesId, review: &Review) -> Result<bool, StoreError> {
-    let marks = review.info.pull.as_ref().map(|pull| forge::team_marks(review, &pull.threads)).unwrap_or_default();
-    for (author, mark) in &marks {
-        store.annotate_as(author, series, &Redactor::default().value(vec![mark.clone()])?)?;
-    }
-    Ok(!marks.is_empty())
-}
 
 /// Posts what `choose` picks of a run, or of the latest.
 pub fn post(
@@ -47,7 +37,7 @@ pub fn post(
         let info = super::journal::redactor_of(&review).info(&review.info).map_err(StoreError::from)?;
         store.describe(&entry.run, &info)?;
         review.info = info.into_inner();
-        if take_team_marks(store, entry.series, &review)? {
+        if team_marks::take(store, entry.series, &review)? {
             review = store.review(&entry)?;
             publish(store, &review)?;
         }

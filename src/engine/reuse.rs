@@ -3,6 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::journal::Journal;
@@ -28,7 +29,7 @@ impl Keys {
             // The heading is git's guess, and a rebase can change it.
             let home = surroundings.homes.get(&hunk.id).filter(|names| !names.is_empty());
             let own = content(file, hunk)
-                .chain_update(home.map_or_else(|| hunk.heading.clone(), |names| format!("{names:?}")));
+                .chain_update(home.map_or_else(|| hunk.heading.clone(), |names| json!(names).to_string()));
             let mut digest = own.clone();
             let bearing =
                 conventions.iter().filter(|(hunks, _)| hunks.as_ref().is_none_or(|hunks| hunks.contains(&hunk.id)));
@@ -57,28 +58,41 @@ fn content(file: &FileDiff, hunk: &Hunk) -> Sha256 {
     let name = (file.status != FileStatus::Added).then(|| file.former_path());
     // Only the id has seen what was hidden.
     let secret = hunk.body.contains(PLACEHOLDER).then_some(hunk.id);
-    let around = (name, extension(&file.path), crate::syntax::is_test_path(&file.path), &file.mode, secret);
-    let encoding = file.encoding_of(&hunk.body).unwrap_or_default();
-    Sha256::new_with_prefix(format!("{around:?}{encoding}")).chain_update(&*hunk.body)
+    // Tools act on what is in a folder such as `.github`, so a move into one gives a new file another meaning.
+    let tool_folder = file.path.rsplit_once('/').map(|(folder, _)| folder).filter(|folder| is_hidden(folder));
+    let is_test = crate::syntax::is_test_path(&file.path);
+    let encoding = file.encoding_of(&hunk.body);
+    let around = json!([name, extension(&file.path), tool_folder, is_test, file.mode, secret, encoding]);
+    Sha256::new_with_prefix(around.to_string()).chain_update(&*hunk.body)
+}
+
+fn is_hidden(folder: &str) -> bool {
+    folder.split('/').any(|name| name.starts_with('.'))
 }
 
 /// What these seats need not read again.
 pub fn readings(journal: &Journal, lineup: &Lineup, seats: &[Seat]) -> Result<Readings, StoreError> {
-    let (change, receipts) = (&journal.change, journal.store.receipts(journal.series, &journal.change.info)?);
-    if receipts.is_empty() {
-        return Ok(Readings::new());
+    let mut readings = Readings::new();
+    if !journal.store.has_receipts(journal.series)? {
+        return Ok(readings);
     }
-    let (keys, mut readings) = (Keys::new(change, &journal.context(), &journal.surroundings), Readings::new());
+    let change = &journal.change;
+    let keys = Keys::new(change, &journal.context(), &journal.surroundings);
     let paths: HashSet<&str> = change.files.iter().map(|file| file.path.as_str()).collect();
     // A copy of a new file is no rename of it, and what was found stays with the original.
-    let is_of = |receipt: &&Receipt, file: &FileDiff| {
+    let is_of = |receipt: &Receipt, file: &FileDiff| {
         receipt.path == file.path || change.info.only.is_empty() && !paths.contains(receipt.path.as_str())
     };
-    for (seat, reader) in seats.iter().filter(|seat| seat.voter).filter_map(|seat| Some((seat, lineup.reader(seat)?))) {
-        for (file, hunk) in change.reviewable().flat_map(|file| file.hunks.iter().map(move |hunk| (file, hunk.id))) {
-            let receipt =
-                keys.of(&reader, hunk).and_then(|key| receipts.get(&key)).filter(|receipt| is_of(receipt, file));
-            readings.extend(receipt.map(|receipt| ((seat.name.clone(), hunk), receipt.clone())));
+    for seat in seats.iter().filter(|seat| seat.voter) {
+        let Some(reader) = lineup.reader(seat) else { continue };
+        for file in change.reviewable() {
+            for hunk in &file.hunks {
+                let Some(key) = keys.of(&reader, hunk.id) else { continue };
+                let receipts = journal.store.receipts(journal.series, &key)?;
+                if let Some(receipt) = receipts.into_iter().find(|receipt| is_of(receipt, file)) {
+                    readings.insert((seat.name.clone(), hunk.id), receipt);
+                }
+            }
         }
     }
     Ok(readings)

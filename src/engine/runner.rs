@@ -192,19 +192,19 @@ impl Runner {
                         events.extend(is_carried.then_some(ReviewEvent::FindingRepeated { finding: known }));
                         continue;
                     }
-                    let mute = running.member.pack.known_as_wrong(&said, &journal.review.cited(&said).join("\n"));
-                    let (surroundings, learned_mute) = (journal.surroundings_of(&said.hunks), self.mutes.of(&said));
+                    let lines = journal.review.cited(&said).join("\n");
                     // The order of a program's findings says nothing of them.
                     let rank = if running.seat.is_model() { running.given } else { 0 };
                     running.given += 1;
                     let finding = Arc::new(RawFinding {
                         id: fresh_id(journal)?,
                         origin,
-                        said,
                         rank,
-                        learned_mute,
-                        mute,
-                        surroundings,
+                        learned_mute: self.mutes.of(&said, &lines),
+                        mute: running.member.pack.known_as_wrong(&said, &lines),
+                        surroundings: journal.surroundings_of(&said.hunks),
+                        code: journal.code_of(&said),
+                        said,
                     });
                     self.merger.add(Arc::clone(&finding));
                     events.push(match mends {

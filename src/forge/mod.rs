@@ -33,7 +33,7 @@ pub use open::Opened;
 pub use posting::{Receipt, post};
 pub use reference::Reference;
 pub use summary::summary;
-pub use team::team_marks;
+pub use team::{TeamAnswer, team_answers};
 
 use self::anchor::ForgeFile;
 use self::posted::PostedSummary;

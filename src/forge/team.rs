@@ -91,6 +91,10 @@ fn answer(
 
 /// Our thread on this defect, from this run or an earlier one. One that called it less severe does not stand for it.
 pub fn thread_of<'a>(review: &Review, finding: &Finding, threads: &'a [Thread]) -> Option<&'a Posted> {
+    find_thread(review, finding, threads)?.ours.as_ref()
+}
+
+fn find_thread<'a>(review: &Review, finding: &Finding, threads: &'a [Thread]) -> Option<&'a Thread> {
     let keys = review.fingerprints(finding);
     let ours = || {
         threads
@@ -119,7 +123,7 @@ pub fn thread_of<'a>(review: &Review, finding: &Finding, threads: &'a [Thread]) 
     let same = ours().find(|(thread, ours)| {
         (is_here(thread) || thread.attachment != Attachment::Lines) && ours.keys.iter().any(|key| keys.contains(key))
     });
-    same.or_else(|| ours().find(|(thread, _)| is_here(thread) && is_alike(thread))).map(|(_, ours)| ours)
+    same.or_else(|| ours().find(|(thread, _)| is_here(thread) && is_alike(thread))).map(|(thread, _)| thread)
 }
 
 /// Our threads whose finding is fixed, or had been and is back, each with whether it is to be resolved.
@@ -141,28 +145,65 @@ pub fn resolutions<'a>(review: &Review, threads: &'a [Thread]) -> Vec<(&'a Threa
     threads.iter().filter_map(due).collect()
 }
 
-/// The marks that bring `review` in line with the team's answers, each with its author. A later mark of the user's own
-/// holds. One of the team's yields only to answers that were all read after it, and goes if it has been taken back.
-pub fn team_marks(review: &Review, threads: &[Thread]) -> Vec<(String, Annotation)> {
-    let mark = |finding: &Finding| {
-        let Posted { answer, read_at, .. } = thread_of(review, finding, threads)?;
-        let last =
-            finding.sources.iter().filter_map(|source| review.said.marked_by.get(&source.id)).max_by_key(|(_, at)| *at);
-        let from_team = last.filter(|(author, at)| author.starts_with('@') && Some(*at) < *read_at);
-        let (author, mark, reason) = match answer {
-            Some(answer)
-                if finding.mark != Some(answer.mark)
-                    && (from_team.is_some() || last.is_none_or(|(_, at)| *at < answer.at)) =>
-            {
-                let how = answer.words.as_ref().map_or(" reacted".into(), |words| format!(": {words}"));
-                (format!("@{}", answer.by), Some(answer.mark), Some(format!("{}{how}", answer.by)))
-            }
-            None if finding.mark.is_some() => (from_team?.0.clone(), None, None),
-            _ => return None,
-        };
-        Some((author, Annotation::Mark { sources: finding.source_ids(), mark, reason }))
+/// A mark that an answer on the forge gives to a finding, or takes back.
+pub struct TeamAnswer<'a> {
+    pub run: Option<&'a RunId>,
+    pub finding: &'a Finding,
+    pub author: String,
+    pub mark: Option<Mark>,
+    pub reason: Option<String>,
+    /// None if the forge gives a time that had not yet come.
+    pub given_at: Option<i64>,
+    /// The fingerprints that the thread was opened with.
+    pub keys: &'a [String],
+    /// Whether the thread shows the lines that the finding cites now.
+    pub is_on_present_lines: bool,
+}
+
+/// What brings `review` in line with the team's answers. A later mark of the user's own holds. One of the team's yields
+/// only to answers that were all read after it, and goes if it has been taken back.
+pub fn team_answers<'a>(review: &'a Review, threads: &'a [Thread]) -> Vec<TeamAnswer<'a>> {
+    let open = review.findings.all().filter(|finding| finding.fixed.is_none());
+    open.filter_map(|finding| team_answer(review, finding, find_thread(review, finding, threads)?)).collect()
+}
+
+fn team_answer<'a>(review: &'a Review, finding: &'a Finding, thread: &'a Thread) -> Option<TeamAnswer<'a>> {
+    let Posted { answer, read_at, keys, .. } = thread.ours.as_ref()?;
+    let signatures = finding.sources.iter().filter_map(|source| review.said.marked_by.get(&source.id));
+    let last = signatures.max_by_key(|signature| signature.seq);
+    let from_team = last.filter(|last| last.author.starts_with('@') && !last.is_inherited && Some(last.at) < *read_at);
+    let has_same_fingerprint = finding.sources.iter().any(|source| keys.contains(&review.fingerprint(&source.said)));
+    let taken_back = TeamAnswer {
+        run: review.run.as_ref(),
+        finding,
+        author: from_team.map(|last| last.author.clone()).unwrap_or_default(),
+        mark: None,
+        reason: None,
+        given_at: None,
+        keys,
+        is_on_present_lines: has_same_fingerprint || thread.attachment == Attachment::Lines,
     };
-    review.findings.all().filter(|finding| finding.fixed.is_none()).filter_map(mark).collect()
+    let Some(answer) = answer else {
+        return (finding.mark.is_some() && from_team.is_some()).then_some(taken_back);
+    };
+    let given_at = Some(answer.at).filter(|at| *at <= now());
+    let has_lapsed = finding.lapsed_mark.as_ref().is_some_and(|lapsed| lapsed.mark == answer.mark);
+    let is_recorded =
+        finding.mark == Some(answer.mark) || has_lapsed && last.is_some_and(|last| Some(last.at) >= given_at);
+    if is_recorded || from_team.is_none() && last.is_some_and(|last| last.at >= answer.at) {
+        return None;
+    }
+    let reason = match &answer.words {
+        Some(words) => format!("{}: {words}", answer.by),
+        None => format!("{} reacted", answer.by),
+    };
+    Some(TeamAnswer {
+        author: format!("@{}", answer.by),
+        mark: Some(answer.mark),
+        reason: Some(reason),
+        given_at,
+        ..taken_back
+    })
 }
 
 #[cfg(test)]

@@ -8,6 +8,7 @@ mod attributes;
 mod blame;
 mod fetch;
 mod history;
+mod lineage;
 mod objects;
 mod refs;
 

@@ -22,7 +22,7 @@ pub use key_files::is_key_file;
 pub use keyed::HashKey;
 pub use secrets::find_secrets;
 
-use crate::contract::{Change, ChangeInfo, FileDiff, HiddenLine, Hunk};
+use crate::contract::{Change, ChangeInfo, FileDiff, Head, HiddenLine, Hunk};
 
 pub const PLACEHOLDER: &str = "[REDACTED]";
 
@@ -86,6 +86,16 @@ impl Redactor {
     pub fn change(&self, change: &Change) -> serde_json::Result<Redacted<Change>> {
         let files = change.files.iter().map(|file| self.file(file)).collect();
         Ok(Redacted(Change { info: self.info(&change.info)?.0, files }))
+    }
+
+    /// A revision and the series of a patch are named by plain hashes of the text before redaction. Where that has hidden
+    /// something, they get keyed ones.
+    pub fn with_keyed_names(&self, Redacted(mut change): Redacted<Change>) -> Redacted<Change> {
+        change.info.revision = self.digest(&change.info.revision);
+        if change.info.head == Head::Patch && change.info.series.starts_with("patch ") {
+            change.info.series = format!("patch {}", self.digest(&change.info.series));
+        }
+        Redacted(change)
     }
 
     pub fn info(&self, info: &ChangeInfo) -> serde_json::Result<Redacted<ChangeInfo>> {

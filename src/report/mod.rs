@@ -38,7 +38,7 @@ pub fn report(review: &Review, filter: &Filter) -> Report {
         severity: rejection.fault.severity,
         reason: rejection.fault.reason.clone(),
         finding: rejection.fault.record.clone(),
-        mark: review.said.marks.get(&rejection.id).map(|(mark, _)| *mark),
+        mark: review.mark_of(&rejection.id).map(|given| given.mark),
     };
     let comments = review.said.comments.values().map(|placed| ReportComment {
         id: placed.comment.id.clone(),
@@ -166,6 +166,7 @@ fn finding(review: &Review, finding: &Finding) -> ReportFinding {
         standing: finding.is_standing(),
         mark: finding.mark,
         mark_reason: finding.mark_reason.clone(),
+        lapsed_mark: finding.lapsed_mark.clone(),
         reopened: finding.reopened.clone(),
         note: review.note(finding),
         history: finding.history,

@@ -136,7 +136,7 @@ impl<'a> Escapes<'a> {
             let (suspects, mut claimed) = (suspects(&self.repo, &fix, file)?, HashSet::new());
             let paths: BTreeSet<&str> = suspects.iter().map(|line| &*line.path).chain([file.former_path()]).collect();
             let mut reviewed = self.store.files_reviewed(&self.names, &Vec::from_iter(paths))?;
-            reviewed.retain(|it| it.info.revision != fix.info.revision);
+            reviewed.retain(|it| it.info.revision != fix.info.revision && it.info.head != fix.info.head);
             let text = texts.read(file, Side::Old);
             let lines: Vec<&str> =
                 text.iter().flat_map(|text| text.lines(&(1..text.line_count() + 1))).map(str::trim).collect();

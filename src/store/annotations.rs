@@ -1,62 +1,94 @@
-//! The log of what people say about each series.
+//! The log of what people say. Each entry is made in one series, and shows in all that have the code that it is about.
 
-use super::{Result, SeriesId, Store};
-use crate::contract::{Annotation, Mark, Signed, may_be_author, now};
+use std::collections::BTreeMap;
+
+use rusqlite::Connection;
+
+use super::{Result, SeriesId, Store, items};
+use crate::contract::{Annotation, CodeHash, FindingId, Mark, Signed, may_be_author, now};
 use crate::redact::Redacted;
+use crate::synthesis::Review;
 
 impl Store {
-    /// Stores all of `annotations` or none, in the name of this system's user.
-    pub fn annotate(&mut self, series: SeriesId, annotations: &Redacted<Vec<Annotation>>) -> Result<()> {
+    /// Stores all of `annotations` or none, in the name of this system's user. `shown` is what they had before them.
+    pub fn annotate(
+        &mut self,
+        series: SeriesId,
+        shown: &Review,
+        annotations: &Redacted<Vec<Annotation>>,
+    ) -> Result<()> {
         let author =
             ["USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok()).unwrap_or_else(|| "me".into());
-        self.annotate_as(&author, series, annotations)
+        self.annotate_as(&author, series, shown, annotations)
     }
 
     pub fn annotate_as(
         &mut self,
         author: &str,
         series: SeriesId,
+        shown: &Review,
         annotations: &Redacted<Vec<Annotation>>,
     ) -> Result<()> {
-        let is_author = author.starts_with(['@', '~']) && may_be_author(author, &self.author_of(series)?);
+        let is_pull_author = author.starts_with(['@', '~']) && may_be_author(author, &self.author_of(series)?);
         self.write(|db| {
             for annotation in annotations.iter() {
-                db.execute(
-                    "INSERT OR REPLACE INTO annotation (series, key, at, author, body) VALUES (?, ?, ?, ?, ?)",
-                    (series.0, annotation.key(), now(), author, serde_json::to_string(annotation)?),
+                let body = serde_json::to_string(annotation)?;
+                let code = serde_json::to_string(&code_seen(annotation, shown))?;
+                let mut insert = db.prepare_cached(
+                    "INSERT OR REPLACE INTO annotation (series, key, at, author, body, code) VALUES (?, ?, ?, ?, ?, ?)",
                 )?;
-                if let Annotation::Mark { sources, mark, .. } = annotation {
-                    let (mark, seq) = mark.map(|mark| (mark.to_string(), db.last_insert_rowid())).unzip();
-                    // What is learned stays with someone else's accept, whatever a pull request's author says to it.
-                    let sql = "UPDATE raw_finding SET mark = ?1, marked_in = ?2 WHERE id = ?3 AND NOT (?4 AND EXISTS (\
-                               SELECT 1 FROM annotation WHERE seq = marked_in AND author != ?5 AND mark IN ('accept', 'caused-bug')))";
-                    for source in sources {
-                        db.execute(sql, (&mark, seq, source.as_str(), is_author && can_weaken(annotation), author))?;
-                    }
-                }
+                let seq = insert.insert((series.0, annotation.key(), now(), author, body, code))?;
+                let hunk = match annotation {
+                    Annotation::Comment(comment) => shown.hunk_of_comment(comment),
+                    _ => None,
+                };
+                items::index_annotation(db, series, seq, annotation, hunk)?;
+                note_mark(db, seq, annotation, shown, is_pull_author.then_some(author))?;
+                db.execute(
+                    "UPDATE run SET decision = NULL
+                     WHERE series IN (SELECT series FROM visible_annotation WHERE seq = ?) AND decision NOT NULL",
+                    [seq],
+                )?;
             }
-            db.execute("UPDATE run SET decision = NULL WHERE series = ?", [series.0])?;
             Ok(())
         })
     }
 
+    /// Those that show in `series`, oldest first.
     pub fn annotations(&self, series: SeriesId, after: i64) -> Result<Vec<Signed>> {
-        let mut select = self
-            .db
-            .prepare_cached("SELECT seq, at, author, body FROM annotation WHERE series = ? AND seq > ? ORDER BY seq")?;
-        let rows = select.query_and_then((series.0, after), |row| {
-            let annotation = serde_json::from_str(&row.get::<_, String>(3)?)?;
-            Ok(Signed { seq: row.get(0)?, at: row.get(1)?, author: row.get(2)?, annotation })
-        })?;
-        let mut all = rows.collect::<Result<Vec<_>>>()?;
-        if self.is_gate && !all.is_empty() {
-            let author = self.author_of(series)?;
-            all.retain(|signed| !can_weaken(&signed.annotation) || !may_be_author(&signed.author, &author));
+        let mut select = self.db.prepare_cached(
+            "SELECT seq, at, annotation.author, body, code, series != ?1, series.author,
+                    repository = (SELECT repository FROM series WHERE id = ?1)
+             FROM annotation JOIN series ON series.id = annotation.series
+             WHERE seq IN (SELECT seq FROM visible_annotation WHERE series = ?1 AND seq > ?2) ORDER BY seq",
+        )?;
+        let pull_author = self.author_of(series)?;
+        let mut all = Vec::new();
+        let mut rows = select.query((series.0, after))?;
+        while let Some(row) = rows.next()? {
+            let signed = Signed {
+                seq: row.get(0)?,
+                at: row.get(1)?,
+                author: row.get(2)?,
+                annotation: serde_json::from_str(&row.get::<_, String>(3)?)?,
+                code: serde_json::from_str(&row.get::<_, String>(4)?)?,
+                is_inherited: row.get(5)?,
+            };
+            let author_there: String = row.get(6)?;
+            let is_from_same_project: bool = row.get(7)?;
+            let is_impartial = is_from_same_project
+                && !may_be_author(&signed.author, &pull_author)
+                && !may_be_author(&signed.author, &author_there);
+            let is_in_favour = can_weaken(&signed.annotation) || signed.is_inherited && takes_back(&signed.annotation);
+            if !self.is_gate || is_impartial || !is_in_favour {
+                all.push(signed);
+            }
         }
         Ok(all)
     }
 
-    /// With `is_gate`, it reads as if the author of a pull request had said nothing in its favour.
+    /// With `is_gate`, a word in favour of a pull request counts only if it was said in the same project, and by someone
+    /// who wrote neither that pull request nor the one in which it was said.
     pub fn for_gate(self, is_gate: bool) -> Self {
         Self { is_gate, ..self }
     }
@@ -65,22 +97,63 @@ impl Store {
     pub fn is_overreach(&self, signer: &str, series: SeriesId, annotations: &[Annotation]) -> Result<bool> {
         let held = annotations.iter().filter(|it| matches!(it, Annotation::Comment(_) | Annotation::Miss { .. }));
         let keys = serde_json::to_string(&held.filter_map(Annotation::key).collect::<Vec<_>>())?;
-        let sql =
-            "SELECT 1 FROM annotation WHERE series = ? AND author != ? AND key IN (SELECT value FROM json_each(?))";
-        Ok(may_be_author(signer, &self.author_of(series)?)
-            && self.db.prepare_cached(sql)?.exists((series.0, signer, keys))?)
+        let mut others = self.db.prepare_cached(
+            "SELECT 1 FROM annotation WHERE seq IN (SELECT seq FROM visible_annotation WHERE series = ?)
+             AND author != ? AND key IN (SELECT value FROM json_each(?))",
+        )?;
+        Ok(may_be_author(signer, &self.author_of(series)?) && others.exists((series.0, signer, keys))?)
     }
 
     fn author_of(&self, series: SeriesId) -> Result<String> {
-        let sql = "SELECT coalesce(max(change ->> '$.pull.author'), '') FROM run WHERE series = ?";
-        Ok(self.db.query_row(sql, [series.0], |row| row.get(0))?)
+        Ok(self.db.prepare_cached("SELECT author FROM series WHERE id = ?")?.query_row([series.0], |row| row.get(0))?)
     }
+}
+
+/// For each source that `annotation` judges, its code in `shown`.
+fn code_seen<'a>(annotation: &'a Annotation, shown: &'a Review) -> BTreeMap<&'a FindingId, &'a CodeHash> {
+    let (Annotation::Mark { sources, .. } | Annotation::Regrade { sources, .. }) = annotation else {
+        return BTreeMap::new();
+    };
+    sources.iter().filter_map(|source| Some((source, &shown.findings.raw(source)?.code))).collect()
+}
+
+/// Records a mark for the statistics and for learning. Whatever the author of a pull request says, what is learned stays
+/// with someone else's accept.
+fn note_mark(
+    db: &Connection,
+    seq: i64,
+    annotation: &Annotation,
+    shown: &Review,
+    pull_author: Option<&str>,
+) -> Result<()> {
+    let Annotation::Mark { sources, mark, .. } = annotation else { return Ok(()) };
+    let mut update = db.prepare_cached(
+        "UPDATE raw_finding SET mark = ?1, marked_in = ?2, lines = ?3 WHERE id = ?4 AND NOT EXISTS (
+             SELECT 1 FROM annotation WHERE seq = marked_in AND author != ?5 AND mark IN ('accept', 'caused-bug')
+         )",
+    )?;
+    let word = mark.map(|mark| mark.to_string());
+    let yielding_author = pull_author.filter(|_| can_weaken(annotation));
+    for source in sources {
+        let lines = shown.findings.raw(source).map(|raw| shown.cited(&raw.said).join("\n")).unwrap_or_default();
+        update.execute((&word, mark.map(|_| seq), lines, source.as_str(), yielding_author))?;
+    }
+    Ok(())
 }
 
 fn can_weaken(annotation: &Annotation) -> bool {
     match annotation {
         Annotation::Mark { mark, .. } => !mark.is_some_and(Mark::upholds),
         Annotation::Regrade { .. } | Annotation::Split { .. } | Annotation::Wording { .. } => true,
+        _ => false,
+    }
+}
+
+/// Within one series, [`Store::is_overreach`] keeps these from being stored.
+fn takes_back(annotation: &Annotation) -> bool {
+    match annotation {
+        Annotation::Comment(comment) => comment.text.is_empty(),
+        Annotation::Miss { miss, .. } => miss.is_none(),
         _ => false,
     }
 }

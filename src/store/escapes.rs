@@ -26,11 +26,12 @@ impl Store {
     /// The latest diffs of these files that runs in those repositories have had, newest first. Trials do not count.
     pub fn files_reviewed(&self, repositories: &[String], paths: &[&str]) -> Result<Vec<ReviewedFile>> {
         let mut select = self.db.prepare_cached(
-        "SELECT run.id, change, body, started_at FROM run_file JOIN run ON run.id = run JOIN series ON series.id = series \
-             JOIN repository ON repository.id = repository WHERE body ->> 'path' IN (SELECT value FROM json_each(?)) \
-             AND repository.key IN (SELECT value FROM json_each(?)) AND series.key NOT GLOB 'trial *' \
-             ORDER BY number DESC LIMIT ?",
-    )?;
+            "SELECT run.id, change, body, started_at FROM content
+             JOIN run_file ON run_file.content = content.id JOIN run ON run.number = run_file.run
+             JOIN series ON series.id = run.series JOIN repository ON repository.id = series.repository
+             WHERE path IN (SELECT value FROM json_each(?)) AND repository.key IN (SELECT value FROM json_each(?))
+             AND series.key NOT GLOB 'trial *' ORDER BY number DESC LIMIT ?",
+        )?;
         let files = select.query_and_then(
             (serde_json::to_string(paths)?, serde_json::to_string(repositories)?, MOST),
             |row| {

@@ -2,7 +2,8 @@
 
 use rusqlite::{Transaction, params};
 
-use super::{Result, Store};
+use super::runs::number_of;
+use super::{Result, Store, content, items};
 use crate::contract::{
     EVENT_VERSION, Fate, FindingId, Logged, Observation, Origin, Recheck, ReviewEvent, RunId, Severity, now,
 };
@@ -15,10 +16,11 @@ impl Store {
     }
 
     pub fn events(&self, run: &RunId, after: u32) -> Result<Vec<Logged>> {
-        let mut select = self
-            .db
-            .prepare_cached("SELECT version, seq, at, body FROM event WHERE run = ? AND seq > ? ORDER BY seq")?;
-        let rows = select.query_and_then((run.as_str(), after), |row| {
+        let mut select = self.db.prepare_cached(
+            "SELECT version, seq, at, body FROM event JOIN content ON content.id = content
+             WHERE run = ? AND seq > ? ORDER BY seq",
+        )?;
+        let rows = select.query_and_then((number_of(&self.db, run)?, after), |row| {
             let event = serde_json::from_str(&row.get::<_, String>(3)?)?;
             Ok(Logged { version: row.get(0)?, seq: row.get(1)?, at: row.get(2)?, event })
         })?;
@@ -27,20 +29,24 @@ impl Store {
 }
 
 pub(super) fn insert_events(db: &Transaction, run: &RunId, events: Redacted<Vec<ReviewEvent>>) -> Result<Vec<Logged>> {
-    let run = run.as_str();
-    let last: u32 = db.query_row("SELECT coalesce(max(seq), 0) FROM event WHERE run = ?", [run], |row| row.get(0))?;
-    db.execute("UPDATE run SET decision = NULL WHERE id = ? AND decision IS NOT NULL", [run])?;
+    let number = number_of(db, run)?;
+    let last: u32 =
+        db.query_row("SELECT coalesce(max(seq), 0) FROM event WHERE run = ?", [number], |row| row.get(0))?;
+    db.execute("UPDATE run SET decision = NULL WHERE number = ? AND decision NOT NULL", [number])?;
     let mut insert = db.prepare_cached("INSERT INTO event VALUES (?, ?, ?, ?, ?)")?;
     let at = now();
-    let store = |(event, seq): (ReviewEvent, u32)| {
-        insert.execute((run, seq, at, EVENT_VERSION, serde_json::to_string(&event)?))?;
-        project(db, run, at, &event)?;
-        Ok(Logged { version: EVENT_VERSION, seq, at, event })
-    };
-    events.into_inner().into_iter().zip(last + 1..).map(store).collect()
+    let mut logged = Vec::new();
+    for (seq, event) in (last + 1..).zip(events.into_inner()) {
+        let content = content::insert(db, None, &serde_json::to_string(&event)?)?;
+        insert.execute((number, seq, at, EVENT_VERSION, content))?;
+        project(db, run.as_str(), seq, at, &event)?;
+        items::index_source(db, number, &event)?;
+        logged.push(Logged { version: EVENT_VERSION, seq, at, event });
+    }
+    Ok(logged)
 }
 
-fn project(db: &Transaction, run: &str, at: i64, event: &ReviewEvent) -> rusqlite::Result<()> {
+fn project(db: &Transaction, run: &str, seq: u32, at: i64, event: &ReviewEvent) -> rusqlite::Result<()> {
     const OPEN_ATTEMPT: &str = "WHERE run = ?1 AND task = ?2 AND ended_at IS NULL";
     const GROUP: &str = "WHERE ?1 NOT NULL AND finding = (SELECT finding FROM raw_finding WHERE id = ?2)";
     let execute =
@@ -57,7 +63,7 @@ fn project(db: &Transaction, run: &str, at: i64, event: &ReviewEvent) -> rusqlit
         let (id, reviewer, severity) = (id.as_str(), reviewer.as_str(), severity.to_string());
         execute(
             "INSERT INTO raw_finding (id, run, task, attempt, reviewer, model, pack, prompt_version, severity, category, \
-             path, finding, claim, last_run) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?2)",
+             path, finding, claim, event, last_run) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?2)",
             params![
                 id,
                 run,
@@ -71,7 +77,8 @@ fn project(db: &Transaction, run: &str, at: i64, event: &ReviewEvent) -> rusqlit
                 category,
                 path,
                 said.map(|_| id),
-                said.map_or("", |said| &said.claim)
+                said.map_or("", |said| &said.claim),
+                seq
             ],
         )
     };
@@ -124,7 +131,7 @@ fn project(db: &Transaction, run: &str, at: i64, event: &ReviewEvent) -> rusqlit
         }
         ReviewEvent::FindingCarried { finding, past } => {
             let fixed = if let Fate::Fixed(remedy) = past.fate { Some(remedy.to_string()) } else { None };
-            // One that stays fixed is left with the run that fixed it, and so in time drops out of the series.
+            // One that stays fixed is left with the run that fixed it.
             let sql =
                 "UPDATE raw_finding SET last_run = ?1, fixed = ?2 WHERE id = ?3 AND (fixed IS NULL OR fixed IS NOT ?2)";
             execute(sql, params![run, fixed, finding.id.as_str()])

@@ -46,18 +46,31 @@ impl Store {
             .collect())
     }
 
-    /// The author of a pull request cannot mute, from the forge or through a server, what is said of their own code.
+    /// Clones of one repository share their mutes, but a gate counts only its own project's. The author of a pull request
+    /// cannot mute, from the forge or through a server, what is said of their own code.
     fn mutes_of(&self, repository: i64) -> Result<Mutes> {
         let mut select = self.db.prepare_cached(
-            "SELECT min(finding), claim, mark, category, severity FROM raw_finding CROSS JOIN run ON run.id = run CROSS JOIN series ON series.id = run.series \
-             CROSS JOIN annotation ON seq = marked_in WHERE (mark NOT NULL OR fixed = 'applied') AND finding NOT NULL AND repository = ? \
-             AND (mark IN ('accept', 'caused-bug') OR mark = 'false-positive' AND NOT is_lifted \
-                  AND (author NOT GLOB '[@~]*' OR lower(substr(author, 2)) NOT IN ('', lower(coalesce(change ->> '$.pull.author', ''))))) \
+            "SELECT min(finding), claim, mark, category, severity, lines FROM raw_finding
+             CROSS JOIN run ON run.id = run CROSS JOIN series AS raised ON raised.id = run.series
+             CROSS JOIN annotation ON seq = marked_in CROSS JOIN series AS marked ON marked.id = annotation.series
+             WHERE (mark NOT NULL OR fixed = 'applied') AND finding NOT NULL
+             AND (marked.repository = ?1
+                  OR NOT ?2 AND marked.repository IN (SELECT other FROM repository_link WHERE repository = ?1))
+             AND (mark IN ('accept', 'caused-bug') OR mark = 'false-positive' AND NOT is_lifted AND (
+                  annotation.author NOT GLOB '[@~]*'
+                  OR lower(substr(annotation.author, 2)) NOT IN ('', lower(raised.author), lower(marked.author))
+             ))
              GROUP BY marked_in ORDER BY marked_in DESC LIMIT 1000",
         )?;
-        let rows = select.query_map([repository], |row| {
-            let (id, severity) = (row.get::<_, String>(0)?.into(), word(row, 4)?.unwrap_or(Severity::Warning));
-            Ok((Claim { id, claim: row.get(1)?, category: row.get(3)?, severity }, word(row, 2)?))
+        let rows = select.query_map((repository, self.is_gate), |row| {
+            let claim = Claim {
+                id: row.get::<_, String>(0)?.into(),
+                claim: row.get(1)?,
+                category: row.get(3)?,
+                severity: word(row, 4)?.unwrap_or(Severity::Warning),
+                code: row.get(5)?,
+            };
+            Ok((claim, word(row, 2)?))
         })?;
         let rows = rows.collect::<rusqlite::Result<Vec<_>>>()?.into_iter().rev();
         let (wrong, right): (Vec<_>, Vec<_>) = rows.partition(|(_, mark)| *mark == Some(Mark::FalsePositive));

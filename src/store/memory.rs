@@ -20,14 +20,15 @@ impl Store {
     /// the marks of a pull request's author.
     pub fn past_findings(&self, series: SeriesId, paths: &[&str]) -> Result<Vec<PastFinding>> {
         let mut select = self.db.prepare_cached(
-            "SELECT path, severity, claim, mark, annotation.body ->> 'reason' FROM raw_finding \
-             JOIN run ON run.id = run JOIN series ON series.id = run.series LEFT JOIN annotation ON seq = marked_in \
-             WHERE path IN (SELECT value FROM json_each(?2)) AND finding = raw_finding.id \
-             AND repository = (SELECT repository FROM series WHERE id = ?1 AND key NOT GLOB 'trial *') \
-             AND series.key NOT GLOB 'trial *' \
-             AND (author IS NULL OR author NOT GLOB '[@~]*' \
-                  OR lower(substr(author, 2)) NOT IN ('', lower(coalesce(change ->> '$.pull.author', '')))) \
-             AND (mark NOT NULL OR run.series != ?1 AND severity IN ('critical', 'warning')) \
+            "SELECT path, severity, claim, mark, annotation.body ->> 'reason' FROM raw_finding
+             JOIN run ON run.id = run JOIN series AS raised ON raised.id = run.series
+             LEFT JOIN annotation ON seq = marked_in LEFT JOIN series AS marked ON marked.id = annotation.series
+             WHERE path IN (SELECT value FROM json_each(?2)) AND finding = raw_finding.id
+             AND raised.id IN (SELECT other FROM neighbour WHERE series = ?1) AND raised.key NOT GLOB 'trial *'
+             AND (annotation.author IS NULL OR annotation.author NOT GLOB '[@~]*'
+                  OR lower(substr(annotation.author, 2)) NOT IN ('', lower(raised.author), lower(marked.author)))
+             AND (mark NOT NULL OR severity IN ('critical', 'warning')
+                  AND raw_finding.id NOT IN (SELECT item FROM series_item WHERE series = ?1))
              ORDER BY raw_finding.rowid DESC LIMIT ?3",
         )?;
         let findings = select.query_map((series.0, serde_json::to_string(paths)?, MOST), |row| {

@@ -3,19 +3,24 @@
 //! Any number of processes share one store. A write is on disk before its method returns. Those to the two logs take
 //! only redacted values.
 
+mod ancestry;
 mod annotations;
 mod bell;
+mod content;
 mod escapes;
 mod events;
 mod files;
+mod items;
 mod ledger;
 mod lessons;
 mod memory;
 mod pruning;
 mod queue;
+mod relatives;
 mod runs;
 mod scores;
 mod series;
+mod upgrade;
 
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -23,13 +28,14 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
-use rusqlite_migration::{M, Migrations};
+use rusqlite_migration::{HookError, M, Migrations};
 
 pub use escapes::ReviewedFile;
 pub use files::{RunFolder, RunLock};
 pub use ledger::{Balance, HoldId, Ledger, PastCall};
 pub use memory::PastFinding;
 pub use queue::{Ending, Job, JobState};
+pub use relatives::RelatedRun;
 pub use runs::{RunEntry, SeriesId};
 pub use scores::Scope;
 pub use series::{Leads, Receipt};
@@ -37,8 +43,7 @@ pub use series::{Leads, Receipt};
 use crate::contract::{Hint, now};
 
 const DATABASE: &str = "swisscheese.db";
-/// Released migrations are never edited. A change to the schema is a new file.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/001.sql"), include_str!("migrations/002.sql")];
+const CACHED_STATEMENTS: usize = 64;
 const PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(Debug, thiserror::Error)]
@@ -112,18 +117,22 @@ impl Store {
         db.busy_timeout(PATIENCE)?;
         let version: u32 =
             db.pragma_query_value(None, "user_version", |row| row.get(0)).map_err(|error| unopenable(&error))?;
-        if version as usize > MIGRATIONS.len() {
+        let migrations = migrations();
+        if version as usize > migrations.len() {
             return Err(StoreError::Newer(path));
         }
-        if (version as usize) < MIGRATIONS.len() {
+        if (version as usize) < migrations.len() {
             // Neither the switch to WAL nor a migration waits for another process that is doing the same.
             let _alone = files::exclusive(&folder.join("migration.lock"))?;
             enter_wal(&db)?;
-            Migrations::from_iter(MIGRATIONS.iter().copied().map(M::up))
-                .to_latest(&mut db)
-                .map_err(|error| unopenable(&error))?;
+            Migrations::new(migrations).to_latest(&mut db).map_err(|error| unopenable(&error))?;
+            // This only gives back space. If it fails, as on a full disk, the free pages are used again later.
+            if version > 0 && db.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)").is_err() {
+                tracing::warn!("the store was upgraded, but could not be compacted");
+            }
         }
         db.execute_batch("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON")?;
+        db.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
         Ok(Self { db, folder: folder.to_owned(), is_gate: false })
     }
 
@@ -148,6 +157,16 @@ impl Store {
             Ok(db.execute("INSERT OR IGNORE INTO consent VALUES (?, ?, ?)", (agent, billing, now())).map(drop)?)
         })
     }
+}
+
+/// Released migrations are never edited. A change to the schema is a new file.
+fn migrations() -> Vec<M<'static>> {
+    let upgrade = |db: &Transaction| upgrade::to_version_3(db).map_err(|error| HookError::Hook(error.to_string()));
+    vec![
+        M::up(include_str!("migrations/001.sql")),
+        M::up(include_str!("migrations/002.sql")),
+        M::up_with_hook(include_str!("migrations/003.sql"), upgrade),
+    ]
 }
 
 fn enter_wal(db: &Connection) -> rusqlite::Result<()> {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use rusqlite::Connection;
 
-use super::{Result, Store};
+use super::{Result, Store, content};
 use crate::contract::RunId;
 
 /// The latest run of a local branch on which somebody has said something.
@@ -12,18 +12,19 @@ pub struct MarkedBranch {
     pub run: RunId,
     pub git_folder: PathBuf,
     pub name: String,
+    pub tip: Option<String>,
 }
 
 impl Store {
     pub fn marked_branches(&self) -> Result<Vec<MarkedBranch>> {
         let mut select = self.db.prepare(
-            "SELECT run.id, repository.key, substr(series.key, length('branch ') + 1), max(number) FROM whole_run AS run \
+            "SELECT run.id, repository.key, substr(series.key, length('branch ') + 1), tip, max(number) FROM whole_run AS run \
              JOIN series ON series.id = series JOIN repository ON repository.id = repository \
-             WHERE series.key GLOB 'branch *' AND series IN (SELECT series FROM annotation) GROUP BY series",
+             WHERE series.key GLOB 'branch *' AND series IN (SELECT series FROM visible_annotation) GROUP BY series",
         )?;
         let branches = select.query_map((), |row| {
             let text = |nth| row.get::<_, String>(nth);
-            Ok(MarkedBranch { run: text(0)?.into(), git_folder: text(1)?.into(), name: text(2)? })
+            Ok(MarkedBranch { run: text(0)?.into(), git_folder: text(1)?.into(), name: text(2)?, tip: row.get(3)? })
         })?;
         Ok(branches.collect::<rusqlite::Result<_>>()?)
     }
@@ -39,14 +40,21 @@ impl Store {
                  SELECT id FROM whole_run WHERE id NOT IN old \
                  UNION SELECT id FROM run WHERE number IN (\
                      SELECT max(number) FROM run JOIN series ON series.id = series WHERE state = 'open' GROUP BY series\
-                 ) UNION SELECT run FROM raw_finding JOIN kept ON last_run = kept.id\
+                 ) UNION SELECT raw_finding.run FROM kept JOIN run ON run.id = kept.id \
+                     JOIN series_item ON series_item.series = run.series AND series_item.run = number \
+                     JOIN raw_finding ON raw_finding.id = item\
              ) SELECT id FROM old WHERE id NOT IN kept",
         )?;
         ids(&mut unneeded, &serde_json::to_string(&old)?)
     }
 
     pub fn prune(&mut self, runs: &[RunId]) -> Result<()> {
-        self.write(|db| runs.iter().try_for_each(|run| forget(db, run)))?;
+        self.write(|db| {
+            for run in runs {
+                forget(db, run)?;
+            }
+            Ok(content::delete_unused(db)?)
+        })?;
         runs.iter().try_for_each(|run| self.folder(run).remove())?;
         Ok(self.db.execute_batch("VACUUM")?)
     }
@@ -58,8 +66,8 @@ fn ids(select: &mut rusqlite::Statement, parameter: &str) -> Result<Vec<RunId>> 
 
 fn forget(db: &Connection, run: &RunId) -> Result<()> {
     let steps = [
-        "DELETE FROM event WHERE run = ?",
-        "DELETE FROM run_file WHERE run = ?",
+        "DELETE FROM event WHERE run = (SELECT number FROM run WHERE id = ?)",
+        "DELETE FROM run_file WHERE run = (SELECT number FROM run WHERE id = ?)",
         "DELETE FROM receipt WHERE run = ?1 AND series = (SELECT series FROM run WHERE id = ?1)",
         "UPDATE job SET run = NULL WHERE run = ?",
         "UPDATE run SET is_pruned = 1 WHERE id = ?",

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use rusqlite::OptionalExtension;
+use rusqlite::{Connection, OptionalExtension, params};
 
 use super::events::insert_events;
-use super::{Result, Store, StoreError};
+use super::{Result, Store, StoreError, content};
 use crate::contract::{Bookmark, Change, ChangeInfo, Decision, FindingId, Logged, PullId, ReviewEvent, RunId, now};
 use crate::redact::Redacted;
 use crate::synthesis::Review;
@@ -23,6 +23,10 @@ pub struct RunEntry {
     pub decision: Option<Decision>,
 }
 
+pub(super) fn number_of(db: &Connection, run: &RunId) -> Result<i64> {
+    Ok(db.prepare_cached("SELECT number FROM run WHERE id = ?")?.query_row([run.as_str()], |row| row.get(0))?)
+}
+
 impl Store {
     pub fn series(&mut self, change: &Redacted<Change>) -> Result<SeriesId> {
         let ChangeInfo { repository, series, .. } = &change.info;
@@ -33,6 +37,10 @@ impl Store {
         }
         self.write(|db| {
             db.execute("INSERT OR IGNORE INTO repository (key) VALUES (?)", [repository])?;
+            db.execute(
+                "INSERT OR IGNORE INTO repository_link SELECT id, id FROM repository WHERE key = ?",
+                [repository],
+            )?;
             db.execute(
                 "INSERT OR IGNORE INTO series (repository, key) SELECT id, ?2 FROM repository WHERE key = ?1",
                 (repository, series),
@@ -53,13 +61,31 @@ impl Store {
         let info = &change.info;
         info.pull.iter().try_for_each(|pull| self.note_state(&pull.heading))?;
         self.write(|db| {
-            db.execute(
-                "INSERT INTO run (id, series, revision, panel, title, started_at, change) VALUES (?, ?, ?, ?, ?, ?, ?)",
-                (run.as_str(), series.0, &info.revision, panel, &info.title, now(), serde_json::to_string(info)?),
+            let mut insert = db.prepare(
+                "INSERT INTO run (id, series, revision, panel, title, started_at, change, base, tip, branch)
+                 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             )?;
+            let ChangeInfo { revision, title, base, tip, branch, .. } = info;
+            let body = serde_json::to_string(info)?;
+            let number = insert.insert(params![
+                run.as_str(),
+                series.0,
+                revision,
+                panel,
+                title,
+                now(),
+                body,
+                base,
+                tip,
+                branch
+            ])?;
+            if let Some(pull) = &info.pull {
+                db.execute("UPDATE series SET author = ? WHERE id = ?", (&pull.heading.author, series.0))?;
+            }
             let mut insert = db.prepare("INSERT INTO run_file VALUES (?, ?, ?)")?;
-            for (position, file) in change.files.iter().enumerate() {
-                insert.execute((run.as_str(), position as i64, serde_json::to_string(file)?))?;
+            for (position, file) in (0_i64..).zip(&change.files) {
+                let content = content::insert(db, Some(&file.path), &serde_json::to_string(file)?)?;
+                insert.execute((number, position, content))?;
             }
             insert_events(db, run, events)
         })
@@ -92,6 +118,12 @@ impl Store {
         Ok(self.entries(clause, (series.0, revision, panel))?.pop())
     }
 
+    /// The run of `series` that was the latest at this time, or else its first.
+    pub fn run_at(&self, series: SeriesId, time: i64) -> Result<Option<RunEntry>> {
+        let clause = "WHERE series = ?1 ORDER BY iif(started_at <= ?2, -number, number) LIMIT 1";
+        Ok(self.entries(clause, (series.0, time))?.pop())
+    }
+
     pub fn latest_run_of(&self, pull: &PullId) -> Result<Option<RunEntry>> {
         let clause = "WHERE series = (SELECT series.id FROM series JOIN repository ON repository.id = repository \
                       WHERE repository.key = ? AND series.key = ?) ORDER BY number DESC LIMIT 1";
@@ -120,8 +152,7 @@ impl Store {
 
     /// The latest run of the series that has this comment.
     pub fn run_with_comment(&self, id: &str) -> Result<Option<RunEntry>> {
-        let clause =
-            "WHERE series = (SELECT series FROM annotation WHERE key = 'comment ' || ?) ORDER BY number DESC LIMIT 1";
+        let clause = "WHERE series IN (SELECT series FROM series_item WHERE item = 'comment ' || ?) ORDER BY number DESC LIMIT 1";
         Ok(self.entries(clause, [id])?.pop())
     }
 
@@ -144,8 +175,10 @@ impl Store {
     pub fn change(&self, run: &RunId) -> Result<Change> {
         let info: String =
             self.db.query_row("SELECT change FROM run WHERE id = ?", [run.as_str()], |row| row.get(0))?;
-        let mut select = self.db.prepare("SELECT body FROM run_file WHERE run = ? ORDER BY position")?;
-        let bodies = select.query_map([run.as_str()], |row| row.get::<_, String>(0))?;
+        let mut select = self.db.prepare_cached(
+            "SELECT body FROM run_file JOIN content ON content.id = content WHERE run = ? ORDER BY position",
+        )?;
+        let bodies = select.query_map([number_of(&self.db, run)?], |row| row.get::<_, String>(0))?;
         let files = bodies.map(|body| Ok(Arc::new(serde_json::from_str(&body?)?))).collect::<Result<_>>()?;
         Ok(Change { info: serde_json::from_str(&info)?, files })
     }
@@ -155,8 +188,12 @@ impl Store {
         // Asked first: a run that ends after its events were read has not been interrupted.
         let is_alive = self.folder(&entry.run).is_alive();
         let mut review = Review::of(&self.change(&entry.run)?);
-        self.events(&entry.run, 0)?.iter().for_each(|logged| review.apply(logged));
-        self.annotations(entry.series, 0)?.iter().for_each(|signed| review.annotate(signed));
+        for logged in self.events(&entry.run, 0)? {
+            review.apply(&logged);
+        }
+        for signed in self.annotations(entry.series, 0)? {
+            review.annotate(&signed);
+        }
         if !is_alive {
             review.interrupt();
         }
@@ -168,11 +205,12 @@ impl Store {
     pub fn publish(&mut self, run: &RunId, review: &Review, report: &Redacted<String>) -> Result<()> {
         let (folder, decision) = (self.folder(run), review.outcome().decision.to_string());
         self.write(|db| {
+            let series: i64 = db.query_row("SELECT series FROM run WHERE id = ?", [run.as_str()], |row| row.get(0))?;
             let is_current = db.execute(
                 "UPDATE run SET decision = ?2 WHERE id = ?1 \
-                 AND NOT EXISTS (SELECT 1 FROM event WHERE event.run = ?1 AND seq > ?3) \
-                 AND NOT EXISTS (SELECT 1 FROM annotation WHERE annotation.series = run.series AND seq > ?4)",
-                (run.as_str(), decision, review.seq, review.said.seq),
+                 AND NOT EXISTS (SELECT 1 FROM event WHERE event.run = run.number AND seq > ?3) \
+                 AND NOT EXISTS (SELECT 1 FROM visible_annotation WHERE series = ?5 AND seq > ?4)",
+                (run.as_str(), decision, review.seq, review.said.seq, series),
             )?;
             if is_current > 0 { folder.write("report.md", report) } else { Ok(()) }
         })

@@ -1,16 +1,11 @@
-//! What the runs of one series hand on to the next: findings, and receipts for the hunks that were read.
+//! What is kept for each series: receipts for the hunks that were read, its packs, and its state on a forge.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::BTreeMap;
 
-use rusqlite::{OptionalExtension, params};
+use rusqlite::params;
 
 use super::{Result, SeriesId, Store};
 use crate::contract::{ChangeInfo, FindingId, Project, PullHeading, RunId};
-use crate::synthesis::Ancestry;
-
-/// The runs that count: the last hundred. The default branch never ends, so there only those of the same base do.
-const STRETCH: &str = "WITH stretch AS (SELECT * FROM whole_run WHERE series = ?1 AND (?2 IS NULL OR change ->> 'base' = ?2) \
-                       ORDER BY number DESC LIMIT 100)";
 
 /// That a reviewer has read a hunk, in a task that finished well.
 #[derive(Clone, Debug)]
@@ -22,20 +17,32 @@ pub struct Receipt {
     pub findings: Vec<FindingId>,
 }
 
+/// The default branch never ends, so there each base begins another piece of work.
 pub(super) fn part(info: &ChangeInfo) -> Option<&str> {
     info.base.as_deref().filter(|_| info.is_on_default_branch)
 }
 
 impl Store {
-    /// By their keys.
-    pub fn receipts(&self, series: SeriesId, info: &ChangeInfo) -> Result<HashMap<String, Receipt>> {
-        let sql = format!(
-            "{STRETCH} SELECT key, run, path, confidence, findings FROM receipt WHERE series = ?1 AND run IN (SELECT id FROM stretch)"
-        );
-        let mut select = self.db.prepare(&sql)?;
-        let receipts = select.query_and_then((series.0, part(info)), |row| {
-            let (run, findings) = (row.get::<_, String>(1)?.into(), serde_json::from_str(&row.get::<_, String>(4)?)?);
-            Ok((row.get(0)?, Receipt { run, path: row.get(2)?, confidence: row.get(3)?, findings }))
+    /// Whether any series that may have code in common with this one has a receipt.
+    pub fn has_receipts(&self, series: SeriesId) -> Result<bool> {
+        let sql = "SELECT 1 FROM receipt WHERE series IN (SELECT other FROM neighbour WHERE series = ?)";
+        Ok(self.db.prepare_cached(sql)?.exists([series.0])?)
+    }
+
+    /// The receipts with this key in all those series, newest first.
+    pub fn receipts(&self, series: SeriesId, key: &str) -> Result<Vec<Receipt>> {
+        let mut select = self.db.prepare_cached(
+            "SELECT run.id, path, confidence, findings FROM receipt CROSS JOIN run ON run.id = receipt.run
+             WHERE key = ?2 AND EXISTS (SELECT 1 FROM neighbour WHERE series = ?1 AND other = receipt.series)
+             ORDER BY number DESC",
+        )?;
+        let receipts = select.query_and_then((series.0, key), |row| {
+            Ok(Receipt {
+                run: row.get::<_, String>(0)?.into(),
+                path: row.get(1)?,
+                confidence: row.get(2)?,
+                findings: serde_json::from_str(&row.get::<_, String>(3)?)?,
+            })
         })?;
         receipts.collect()
     }
@@ -55,39 +62,6 @@ impl Store {
             }
             Ok(())
         })
-    }
-
-    /// None before the first run.
-    pub fn ancestry(&self, series: SeriesId, info: &ChangeInfo) -> Result<Option<Ancestry>> {
-        let first = |order: &str| {
-            let sql =
-                format!("{STRETCH} SELECT number FROM stretch WHERE ?3 NOT NULL ORDER BY {order} number DESC LIMIT 1");
-            self.db.query_row(&sql, (series.0, part(info), &info.revision), |row| row.get::<_, i64>(0)).optional()
-        };
-        let baseline = first("revision = ?3, NOT is_opened, json_array_length(change, '$.only') > 0,")?;
-        let Some((baseline, latest)) = baseline.zip(first("")?) else { return Ok(None) };
-        let mut select = self.db.prepare(&format!(
-            "{STRETCH} SELECT raw_finding.id, origin.number, stretch.number FROM stretch \
-             JOIN raw_finding ON last_run = stretch.id JOIN run AS origin ON origin.id = raw_finding.run"
-        ))?;
-        let sources =
-            select.query_map((series.0, part(info)), |row| Ok((row.get::<_, String>(0)?, row.get(1)?, row.get(2)?)))?;
-        let sources: Vec<(String, i64, i64)> = sources.collect::<rusqlite::Result<_>>()?;
-        let numbers = sources.iter().flat_map(|(_, origin, last)| [*origin, *last]).chain([baseline, latest]);
-        let numbers = Vec::from_iter(numbers.collect::<BTreeSet<_>>());
-        let position = |number: i64| numbers.partition_point(|own| *own < number);
-        let mut runs = Vec::new();
-        for number in &numbers {
-            runs.extend(
-                self.entries("WHERE number = ?", [number])?
-                    .iter()
-                    .map(|entry| self.review(entry))
-                    .collect::<Result<Vec<_>>>()?,
-            );
-        }
-        let sources =
-            sources.into_iter().map(|(id, origin, last)| (FindingId::from(id), (position(origin), position(last))));
-        Ok(Some(Ancestry { runs, sources: sources.collect(), baseline: position(baseline) }))
     }
 
     pub fn is_latest(&self, run: &RunId) -> Result<bool> {

@@ -3,26 +3,37 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::hunks::HunkIndex;
+use super::marks::{self, Given, GivenMark, MarkState};
 use crate::contract::{
-    Annotation, ChangeInfo, Comment, CommentId, FindingId, HunkId, Mark, Miss, Passage, Place, Severity, Signed,
+    Annotation, ChangeInfo, Comment, CommentId, FindingId, HunkId, Miss, Passage, Place, RawFinding, Severity, Signed,
 };
 
 #[derive(Default)]
 pub struct Annotations {
-    /// By source, each with its reason.
-    pub marks: HashMap<FindingId, (Mark, Option<String>)>,
-    /// Who last gave or took back each source's mark, and when. A name from a forge begins with `@`.
-    pub marked_by: HashMap<FindingId, (String, i64)>,
+    /// By source, oldest first.
+    marks: HashMap<FindingId, Vec<Given<GivenMark>>>,
+    grades: HashMap<FindingId, Vec<Given<Severity>>>,
+    /// Who last gave or took back each source's mark.
+    pub marked_by: HashMap<FindingId, Signature>,
     pub wordings: BTreeMap<Passage, String>,
-    pub grades: HashMap<FindingId, Severity>,
     pub apart: HashSet<FindingId>,
     pub notes: HashMap<FindingId, String>,
     pub seen: HashSet<HunkId>,
     pub comments: BTreeMap<CommentId, PlacedComment>,
     /// By the id of a comment or a commit.
     pub misses: BTreeMap<String, Miss>,
-    /// The last annotation that was folded.
+    /// The latest annotation that was folded.
     pub seq: i64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Signature {
+    pub seq: i64,
+    pub at: i64,
+    /// A name from a forge begins with `@`.
+    pub author: String,
+    /// Whether it was given in another series.
+    pub is_inherited: bool,
 }
 
 /// A comment, with its lines as they are numbered in this revision.
@@ -36,28 +47,43 @@ pub struct PlacedComment {
 }
 
 impl Annotations {
+    pub(super) fn mark(&self, raw: &RawFinding) -> MarkState<'_> {
+        marks::mark_state(self.marks.get(&raw.id).map_or(&[], Vec::as_slice), Some(&raw.code))
+    }
+
+    /// A record that failed the check cites no lines. It lasts only as long as its hunks, and its mark with it.
+    pub(super) fn mark_of_rejection(&self, id: &FindingId) -> MarkState<'_> {
+        marks::mark_state(self.marks.get(id).map_or(&[], Vec::as_slice), None)
+    }
+
+    /// The severity that a person has given to `raw`, if that still counts.
+    pub fn grade(&self, raw: &RawFinding) -> Option<Severity> {
+        marks::grade(self.grades.get(&raw.id)?, raw)
+    }
+
     pub(super) fn apply(&mut self, signed: &Signed, info: &ChangeInfo, index: &HunkIndex) {
-        fn set<T>(map: &mut HashMap<FindingId, T>, source: &FindingId, value: Option<T>) {
-            match value {
-                Some(value) => map.insert(source.clone(), value),
-                None => map.remove(source),
-            };
-        }
-        self.seq = signed.seq;
+        self.seq = self.seq.max(signed.seq);
         match &signed.annotation {
-            Annotation::Wording { passage, text } if text.is_empty() => drop(self.wordings.remove(passage)),
-            Annotation::Wording { passage, text } => drop(self.wordings.insert(passage.clone(), text.clone())),
             Annotation::Mark { sources, mark, reason } => {
-                self.marked_by
-                    .extend(sources.iter().map(|source| (source.clone(), (signed.author.clone(), signed.at))));
-                sources.iter().for_each(|source| set(&mut self.marks, source, mark.map(|mark| (mark, reason.clone()))));
+                let value = mark.map(|mark| GivenMark { mark, reason: reason.clone() });
+                for source in sources {
+                    add_in_order(self.marks.entry(source.clone()).or_default(), signed, source, value.clone());
+                    if self.marked_by.get(source).is_none_or(|last| last.seq < signed.seq) {
+                        let Signed { seq, at, is_inherited, .. } = *signed;
+                        let signature = Signature { seq, at, author: signed.author.clone(), is_inherited };
+                        self.marked_by.insert(source.clone(), signature);
+                    }
+                }
             }
             Annotation::Regrade { sources, severity } => {
-                sources.iter().for_each(|source| set(&mut self.grades, source, *severity));
+                for source in sources {
+                    add_in_order(self.grades.entry(source.clone()).or_default(), signed, source, *severity);
+                }
             }
-            Annotation::Note { source, text } => {
-                set(&mut self.notes, source, Some(text.clone()).filter(|text| !text.is_empty()))
-            }
+            Annotation::Wording { passage, text } if text.is_empty() => drop(self.wordings.remove(passage)),
+            Annotation::Wording { passage, text } => drop(self.wordings.insert(passage.clone(), text.clone())),
+            Annotation::Note { source, text } if text.is_empty() => drop(self.notes.remove(source)),
+            Annotation::Note { source, text } => drop(self.notes.insert(source.clone(), text.clone())),
             Annotation::Split { source, apart: true } => self.apart.extend([source.clone()]),
             Annotation::Split { source, apart: false } => self.apart.retain(|own| own != source),
             Annotation::Miss { id, miss: Some(miss) } => drop(self.misses.insert(id.clone(), miss.clone())),
@@ -67,16 +93,26 @@ impl Annotations {
             Annotation::Comment(comment) if comment.text.is_empty() => drop(self.comments.remove(&comment.id)),
             Annotation::Comment(comment) => {
                 let (hunk, place) = relocate(comment, info, index).unzip();
-                let (author, place) = (signed.author.clone(), place.unwrap_or_else(|| comment.place.clone()));
-                self.comments
-                    .insert(comment.id.clone(), PlacedComment { comment: comment.clone(), author, hunk, place });
+                let placed = PlacedComment {
+                    comment: comment.clone(),
+                    author: signed.author.clone(),
+                    hunk,
+                    place: place.unwrap_or_else(|| comment.place.clone()),
+                };
+                self.comments.insert(comment.id.clone(), placed);
             }
         }
     }
 }
 
+/// What was said in another series arrives with its finding, which can be after later words in this one.
+fn add_in_order<T>(history: &mut Vec<Given<T>>, signed: &Signed, source: &FindingId, value: Option<T>) {
+    let position = history.partition_point(|given| given.seq <= signed.seq);
+    history.insert(position, Given { seq: signed.seq, value, code: signed.code.get(source).cloned() });
+}
+
 /// In another revision, a comment goes to the nearest line with the text that it was written on.
-fn relocate(comment: &Comment, info: &ChangeInfo, index: &HunkIndex) -> Option<(usize, Place)> {
+pub(super) fn relocate(comment: &Comment, info: &ChangeInfo, index: &HunkIndex) -> Option<(usize, Place)> {
     let Place { path, side, line_start, line_end } = &comment.place;
     let hunks = index.all().filter(|hunk| {
         let file = index.file(*hunk);

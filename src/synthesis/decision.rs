@@ -1,182 +1,264 @@
-//! The decision on a change: the first row of the table in `docs/review.md` that holds.
+//! The decision on a change.
+//!
+//! An all-clear is never what is left when no problem is known. Each part of the change, each reviewer and each claim is
+//! either a positive fact or a [`Hole`]. The all-clears are methods of [`Accounted`], which only a list without a hole can
+//! become. So a case that nobody has thought of cannot end in an approval: there is no fact for it.
 
-use std::collections::BTreeSet;
+use crate::contract::{Decision, FindingId, Place, ReviewerName};
 
-use super::Review;
-use crate::contract::{
-    Category, Comment, Decision, Family, Finding, HunkState, Mark, Miss, ReviewerStatus, Seat, Severity, Vote, count,
-    one_line,
-};
+pub type Fact<T> = Result<T, Hole>;
 
-/// A reason names this many files or findings, and counts the rest.
-const NAMED: usize = 5;
+pub struct Evidence {
+    /// One for each hunk, and one for each file that is excluded or has no hunk.
+    pub parts: Vec<Fact<Part>>,
+    /// One for each seat, and for each pack that the repository asks for and nobody has.
+    pub reviewers: Vec<Fact<Work>>,
+    /// One for each finding, each record that failed the check, and each comment that is marked as a bug.
+    pub claims: Vec<Fact<Claim>>,
+    /// How many hunks wait for a person.
+    pub escalated: usize,
+    /// Whether this is only some paths of a pull request.
+    pub is_narrowed_pull: bool,
+    pub quorum: usize,
+}
+
+pub enum Part {
+    /// By every voter whose pack applies, and by at least one. Of those, so many families count towards the quorum.
+    Read { families: usize },
+    /// By a named rule.
+    Excluded,
+}
+
+pub enum Work {
+    Finished,
+    SatOutAsAuthor,
+    OnlyJudges,
+}
+
+pub enum Claim {
+    Stands(Objection),
+    /// It is fixed, refuted, set aside by a person for these bytes, or only a nit or a question.
+    Settled,
+    /// Nobody has judged it. That is no objection, and it rules out an approval.
+    Unjudged(Doubt),
+}
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Outcome {
-    pub decision: Decision,
-    pub reasons: Vec<String>,
-    /// Why the review is not whole. These are among the reasons too, whatever the decision.
-    pub holes: Vec<String>,
+pub enum Objection {
+    /// A critical that two families are behind, the judge upheld or a person accepted.
+    Blocking(Place),
+    Finding,
+    Comment,
 }
 
-impl Review {
-    pub fn outcome(&self) -> Outcome {
-        let holes = self.holes();
-        let (decision, mut reasons) = match self.objection() {
-            Some((decision, reason)) => (decision, vec![reason]),
-            None if !holes.is_empty() => (Decision::Incomplete, Vec::new()),
-            None if self.reviewable().next().is_none() => {
-                (Decision::Skipped, vec!["there is no hunk to review".into()])
-            }
-            None if self.info.pull.is_some() && !self.info.only.is_empty() => {
-                (Decision::NoFindings, vec!["nothing is standing, but approval needs the whole pull request".into()])
-            }
-            None => self.clearance(),
-        };
-        reasons.extend(holes.iter().cloned());
-        if !self.info.only.is_empty() {
-            reasons.push(format!("only these paths were reviewed: {}", some_of(self.info.only.clone())));
+#[derive(Clone, Debug, PartialEq)]
+pub enum Doubt {
+    Muted(FindingId, Place),
+    RejectedWarning(FindingId),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Hole {
+    /// The run has recorded it, in these words.
+    Recorded(String),
+    StillWorking(ReviewerName),
+    Failed {
+        reviewer: ReviewerName,
+        why: String,
+    },
+    NotRun {
+        reviewer: ReviewerName,
+        why: String,
+    },
+    UnreadHunk,
+    /// Some voters have read it, and one has not and never will.
+    PartlyReadHunk,
+    /// Some voters have read it, and this one is yet to.
+    AwaitedHunk(ReviewerName),
+    UnreadableFile {
+        path: String,
+        why: String,
+    },
+    WeakenedCritical(FindingId),
+    RejectedCritical(FindingId),
+    AcceptedRejection(FindingId),
+}
+
+/// A decision with its grounds.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Grounds {
+    Block(Vec<Place>),
+    Escalate { hunks: usize },
+    StandingFindings(usize),
+    CommentsOnBugs(usize),
+    Incomplete,
+    AllClear(AllClear),
+}
+
+/// Its field is private, so only [`Accounted::all_clear`] can make one.
+#[derive(Clone, Debug, PartialEq)]
+pub struct AllClear(Clearance);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Clearance {
+    NothingToReview,
+    PartOfPull,
+    Doubts,
+    BelowQuorum { hunks: usize },
+    Approved,
+}
+
+/// A review in which nothing is missing and nothing stands.
+struct Accounted {
+    /// For each hunk, the families that have cleared it.
+    hunks: Vec<usize>,
+    has_doubts: bool,
+}
+
+impl Evidence {
+    pub fn decide(&self) -> Grounds {
+        if let Some(objection) = self.objection() {
+            return objection;
         }
-        if let Some(outside) = self.since.as_ref().map(|since| &since.outside).filter(|outside| !outside.is_empty()) {
-            let ids = outside.iter().map(ToString::to_string).collect();
-            reasons.push(format!("still open, in lines that this target leaves out: {}", some_of(ids)));
+        match Accounted::from_evidence(self) {
+            Some(accounted) => Grounds::AllClear(accounted.all_clear(self.quorum, self.is_narrowed_pull)),
+            None => Grounds::Incomplete,
         }
-        if !self.info.excluded.is_empty() {
-            reasons.push(format!("excluded from review: {}", some_of(self.info.excluded.keys().cloned().collect())));
-        }
-        Outcome { decision, reasons, holes }
     }
 
-    fn objection(&self) -> Option<(Decision, String)> {
-        let standing: Vec<&Finding> = self.findings.all().filter(|finding| finding.is_standing()).collect();
-        let blocking = standing.iter().filter(|finding| {
-            let backers = finding.backers.iter().filter(|(_, severity)| **severity == Severity::Critical);
-            let seats = backers.filter_map(|(name, _)| self.roster.known().find(|seat| seat.name == *name));
-            finding.severity == Severity::Critical
-                && (finding.mark.is_some_and(Mark::upholds) || finding.is_upheld || families(seats).len() >= 2)
-        });
-        let mut blocking: Vec<String> = blocking.map(|finding| finding.said().place.to_string()).collect();
-        blocking.sort();
-        let escalated = self.reviewable().filter(|hunk| self.heat(*hunk).escalated).count();
+    pub fn holes(&self) -> impl Iterator<Item = &Hole> {
+        let reviewers = self.reviewers.iter().filter_map(|fact| fact.as_ref().err());
+        let parts = self.parts.iter().filter_map(|fact| fact.as_ref().err());
+        reviewers.chain(parts).chain(self.claims.iter().filter_map(|fact| fact.as_ref().err()))
+    }
+
+    fn objection(&self) -> Option<Grounds> {
+        let mut blocking = Vec::new();
+        let mut findings = 0;
+        let mut comments = 0;
+        for claim in self.claims.iter().flatten() {
+            match claim {
+                Claim::Stands(Objection::Blocking(place)) => blocking.push(place.clone()),
+                Claim::Stands(Objection::Finding) => findings += 1,
+                Claim::Stands(Objection::Comment) => comments += 1,
+                Claim::Settled | Claim::Unjudged(_) => {}
+            }
+        }
         if !blocking.is_empty() {
-            let what = count(blocking.len(), "critical finding");
-            Some((
-                Decision::Block,
-                format!(
-                    "{what} that two families are behind, the judge upheld or a person accepted: {}",
-                    some_of(blocking)
-                ),
-            ))
-        } else if escalated > 0 {
-            Some((Decision::Escalate, format!("a person must decide on {}", count(escalated, "hunk"))))
-        } else if !standing.is_empty() {
-            Some((Decision::RequestChanges, format!("{} standing", count(standing.len(), "finding"))))
+            Some(Grounds::Block(blocking))
+        } else if self.escalated > 0 {
+            Some(Grounds::Escalate { hunks: self.escalated })
+        } else if findings > 0 {
+            Some(Grounds::StandingFindings(findings))
+        } else if comments > 0 {
+            Some(Grounds::CommentsOnBugs(comments))
         } else {
-            let comments = self.said.comments.values().map(|placed| &placed.comment);
-            let stands = |comment: &&Comment| {
-                let is_unchanged = |miss: &Miss| miss.hunk.is_some_and(|hunk| self.index.number(hunk).is_some());
-                let miss = self.said.misses.get(comment.id.as_str());
-                miss.is_some_and(|miss| comment.revision == self.info.revision || is_unchanged(miss))
-            };
-            let bugs = comments.filter(stands).count();
-            (bugs > 0).then(|| (Decision::RequestChanges, format!("{} marked as a bug", count(bugs, "comment"))))
+            None
         }
-    }
-
-    fn holes(&self) -> Vec<String> {
-        let mut holes = self.declared_holes.clone();
-        for seat in self.roster.seated() {
-            // A debate that does not finish leaves its finding standing, which says all there is to say.
-            match self.roster.status_in(seat, |task| task.hearing.is_none()) {
-                (ReviewerStatus::Running, _) => holes.push(format!("{} is still working", seat.name)),
-                (ReviewerStatus::Failed | ReviewerStatus::OverBudget, why) => {
-                    holes.push(format!("{} did not finish: {}", seat.name, one_line(why.unwrap_or_default(), 200)));
-                }
-                (ReviewerStatus::Done | ReviewerStatus::Benched, _) => {}
-            }
-        }
-        let heats = self.reviewable().map(|hunk| self.heat(hunk));
-        let unreviewed = heats.clone().filter(|heat| heat.state() == HunkState::Unreviewed).count();
-        let missed = heats.filter(|heat| heat.looked() > 0 && heat.count(Vote::Unseen) > 0).count();
-        if unreviewed > 0 {
-            holes.push(format!("no voter has read {}", count(unreviewed, "hunk")));
-        }
-        if missed > 0 {
-            holes.push(format!("part of the panel has not read {}", count(missed, "hunk")));
-        }
-        let files = self.index.files().iter().filter(|file| !self.info.excluded.contains_key(&file.path));
-        let unreadable: Vec<_> =
-            files.filter_map(|file| Some(format!("{} ({})", file.path, self.info.skipped(file)?))).collect();
-        if !unreadable.is_empty() {
-            holes.push(format!("no reviewer can read {}", some_of(unreadable)));
-        }
-        let mut weakened: Vec<_> =
-            self.findings.all().filter(|it| it.is_weakened_critical).map(|it| it.id.to_string()).collect();
-        weakened.sort();
-        if !weakened.is_empty() {
-            holes.push(format!(
-                "a critical finding was refuted or lowered in debate, and nobody has marked it: {}",
-                some_of(weakened)
-            ));
-        }
-        let criticals =
-            self.findings.rejected.iter().filter(|rejection| rejection.fault.severity == Severity::Critical);
-        let (mut unmarked, mut accepted) = (Vec::new(), Vec::new());
-        for rejection in criticals {
-            match self.said.marks.get(&rejection.id) {
-                None => unmarked.push(rejection.id.to_string()),
-                Some((mark, _)) if mark.upholds() => accepted.push(rejection.id.to_string()),
-                Some(_) => {}
-            }
-        }
-        for (ids, what) in [(unmarked, "nobody has marked it"), (accepted, "a person has accepted it")] {
-            if !ids.is_empty() {
-                holes.push(format!("a critical finding failed the check, and {what}: {}", some_of(ids)));
-            }
-        }
-        holes
-    }
-
-    /// The decision on a whole review that found nothing.
-    fn clearance(&self) -> (Decision, Vec<String>) {
-        let (quorum, sure) = (self.policy.quorum, self.policy.approve_confidence);
-        let falls_short = |hunk: &usize| {
-            let id = self.index.hunk(*hunk).id;
-            let votes = self.roster.seated().zip(&self.heat(*hunk).votes);
-            let clearing =
-                votes.filter(|(seat, vote)| **vote == Vote::Cleared && self.roster.sureness(&seat.name, id) >= sure);
-            self.independent_families(clearing.map(|(seat, _)| seat)) < quorum
-        };
-        let needed = format!("{quorum} {} other than the author's", if quorum == 1 { "family" } else { "families" });
-        match self.reviewable().filter(falls_short).count() {
-            0 => (Decision::Approve, vec![format!("every hunk was cleared by at least {needed}")]),
-            short => {
-                let lack = format!("clearance for correctness and security, at confidence {sure}, by {needed}");
-                (
-                    Decision::NoFindings,
-                    vec![format!("nothing is standing, but approval needs {lack} on {}", count(short, "more hunk"))],
-                )
-            }
-        }
-    }
-
-    /// How many families other than the author's these seats bring, for correctness and for security each.
-    pub fn independent_families<'a>(&self, seats: impl Iterator<Item = &'a Seat> + Clone) -> usize {
-        let covering = |category| {
-            let families = families(seats.clone().filter(|seat| seat.voter && seat.covers(category)));
-            families.into_iter().filter(|family| !self.info.author_families.contains(family)).count()
-        };
-        covering(Category::CORRECTNESS).min(covering(Category::SECURITY))
     }
 }
 
-fn families<'a>(seats: impl Iterator<Item = &'a Seat>) -> BTreeSet<&'a Family> {
-    seats.filter_map(|seat| seat.family.as_ref()).collect()
+impl Accounted {
+    fn from_evidence(evidence: &Evidence) -> Option<Self> {
+        let mut accounted = Self { hunks: Vec::new(), has_doubts: false };
+        for part in &evidence.parts {
+            match part.as_ref().ok()? {
+                Part::Read { families } => accounted.hunks.push(*families),
+                Part::Excluded => {}
+            }
+        }
+        for reviewer in &evidence.reviewers {
+            match reviewer.as_ref().ok()? {
+                Work::Finished | Work::SatOutAsAuthor | Work::OnlyJudges => {}
+            }
+        }
+        for claim in &evidence.claims {
+            match claim.as_ref().ok()? {
+                Claim::Settled => {}
+                Claim::Unjudged(_) => accounted.has_doubts = true,
+                Claim::Stands(_) => return None,
+            }
+        }
+        Some(accounted)
+    }
+
+    fn all_clear(self, quorum: usize, is_narrowed_pull: bool) -> AllClear {
+        let below_quorum = self.hunks.iter().filter(|families| **families < quorum).count();
+        AllClear(if self.hunks.is_empty() {
+            Clearance::NothingToReview
+        } else if is_narrowed_pull {
+            Clearance::PartOfPull
+        } else if self.has_doubts {
+            Clearance::Doubts
+        } else if below_quorum > 0 {
+            Clearance::BelowQuorum { hunks: below_quorum }
+        } else {
+            Clearance::Approved
+        })
+    }
 }
 
-fn some_of(names: Vec<String>) -> String {
-    match names.split_at_checked(NAMED) {
-        Some((first, rest)) if !rest.is_empty() => format!("{} and {} more", first.join(", "), rest.len()),
-        _ => names.join(", "),
+impl AllClear {
+    pub fn clearance(&self) -> Clearance {
+        self.0
+    }
+}
+
+impl Grounds {
+    pub fn decision(&self) -> Decision {
+        match self {
+            Self::Block(_) => Decision::Block,
+            Self::Escalate { .. } => Decision::Escalate,
+            Self::StandingFindings(_) | Self::CommentsOnBugs(_) => Decision::RequestChanges,
+            Self::Incomplete => Decision::Incomplete,
+            Self::AllClear(AllClear(Clearance::NothingToReview)) => Decision::Skipped,
+            Self::AllClear(AllClear(Clearance::Approved)) => Decision::Approve,
+            Self::AllClear(_) => Decision::NoFindings,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn clean() -> Evidence {
+        Evidence {
+            parts: vec![Ok(Part::Read { families: 2 }), Ok(Part::Excluded)],
+            reviewers: vec![Ok(Work::Finished), Ok(Work::SatOutAsAuthor)],
+            claims: vec![Ok(Claim::Settled)],
+            escalated: 0,
+            is_narrowed_pull: false,
+            quorum: 2,
+        }
+    }
+
+    fn decision_after(edit: impl FnOnce(&mut Evidence)) -> Decision {
+        let mut evidence = clean();
+        edit(&mut evidence);
+        evidence.decide().decision()
+    }
+
+    #[test]
+    fn a_review_with_a_fact_for_everything_is_approved() {
+        assert_eq!(clean().decide().decision(), Decision::Approve);
+    }
+
+    #[test]
+    fn a_hole_in_any_list_is_incomplete() {
+        assert_eq!(decision_after(|it| it.parts.push(Err(Hole::UnreadHunk))), Decision::Incomplete);
+        assert_eq!(decision_after(|it| it.reviewers.push(Err(Hole::StillWorking("ann".into())))), Decision::Incomplete);
+        assert_eq!(decision_after(|it| it.claims.push(Err(Hole::RejectedCritical("f1".into())))), Decision::Incomplete);
+    }
+
+    #[test]
+    fn a_warning_that_nobody_has_judged_rules_out_an_approval() {
+        let doubt = Claim::Unjudged(Doubt::RejectedWarning("f1".into()));
+        assert_eq!(decision_after(|it| it.claims.push(Ok(doubt))), Decision::NoFindings);
+    }
+
+    #[test]
+    fn one_hunk_below_the_quorum_rules_out_an_approval() {
+        assert_eq!(decision_after(|it| it.parts.push(Ok(Part::Read { families: 1 }))), Decision::NoFindings);
     }
 }

@@ -1,18 +1,15 @@
-//! Findings as people see them: the recorded groups, taken apart and marked as the annotations say.
+//! The sources of a run, the groups that they are merged into, and the findings that are made of those.
 //!
-//! Annotations are applied here and not in the merge, because any process may add one at any time, also to a run that
-//! ended long ago.
+//! Only a group that something has touched is assembled again, so a run with many findings stays quick.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::annotations::Annotations;
-use super::confidence::score;
+use super::assemble::Assembler;
 use super::debates::Debates;
-use super::effects;
-use super::experience::Experience;
 use crate::contract::{
-    Fate, Finding, FindingId, Group, History, HunkId, Past, RawFinding, Recheck, Rejection, Remedy, Seat, Severity,
+    Fate, Finding, FindingId, Group, HunkId, Past, RawFinding, Recheck, Rejection, Remedy, ReviewerName, Seat,
 };
 
 #[derive(Default)]
@@ -90,23 +87,43 @@ impl Findings {
 
     pub(super) fn repeat(&mut self, source: &FindingId) {
         self.repeated.insert(source.clone());
-        self.recheck(source, Recheck::StillPresent);
+        if self.pasts.get(source).is_some_and(|past| past.fate != Fate::Stands) {
+            self.recheck(source, Recheck::StillPresent, None);
+        }
     }
 
-    pub(super) fn recheck(&mut self, id: &FindingId, outcome: Recheck) {
-        let fate = if outcome == Recheck::Fixed { Fate::Fixed(Remedy::Rechecked) } else { Fate::Stands };
-        for source in self.sources.get(id).iter().flat_map(|source| &self.groups[source.group].group.sources) {
-            self.pasts.entry(source.clone()).and_modify(|past| past.fate = fate);
+    /// Without a `reviewer`, it is the programs that had raised it which have fallen silent.
+    pub(super) fn recheck(&mut self, id: &FindingId, outcome: Recheck, reviewer: Option<&ReviewerName>) {
+        let Some(rechecked) = self.sources.get(id) else { return };
+        let reviewer = reviewer.unwrap_or(&rechecked.raw.origin.reviewer);
+        for source in &self.groups[rechecked.group].group.sources {
+            let Some(past) = self.pasts.get_mut(source) else { continue };
+            if outcome == Recheck::Fixed {
+                past.fate = Fate::Fixed(Remedy::Rechecked);
+                if !past.said_fixed_by.contains(reviewer) {
+                    past.said_fixed_by.push(reviewer.clone());
+                }
+            } else {
+                past.fate = Fate::Stands;
+                past.said_fixed_by.clear();
+            }
         }
         self.touch(id);
     }
 
     pub(super) fn regroup(&mut self, group: &Group) {
+        let new_slot = self.groups.len();
+        let mut old_slots = BTreeSet::new();
         for id in &group.sources {
             if let Some(source) = self.sources.get_mut(id) {
-                self.groups[source.group].group.sources.retain(|member| member != id);
-                self.stale.insert(std::mem::replace(&mut source.group, self.groups.len()));
+                old_slots.insert(std::mem::replace(&mut source.group, new_slot));
             }
+        }
+        for slot in old_slots.into_iter().filter(|slot| *slot != new_slot) {
+            let members = &mut self.groups[slot].group.sources;
+            members.retain(|id| self.sources.get(id).is_some_and(|source| source.group == slot));
+            members.shrink_to_fit();
+            self.stale.insert(slot);
         }
         self.push(group.clone());
     }
@@ -132,19 +149,11 @@ impl Findings {
                 }
             }
         }
+        let assembler = Assembler { said, debates, seats, pasts: &self.pasts };
         for slot in stale {
             let group = &self.groups[slot].group;
             let raws = group.sources.iter().filter_map(|id| self.sources.get(id)).map(|source| Arc::clone(&source.raw));
-            let parts = parts(raws.collect(), said);
-            let findings: Vec<Finding> =
-                parts.into_iter().filter_map(|part| finding(part, group, said, seats)).collect();
-            for mut finding in findings {
-                if let Some(debate) = debates.of(&finding.sources) {
-                    let is_regraded = finding.sources.iter().any(|source| said.grades.contains_key(&source.id));
-                    effects::apply(&mut finding, debate, seats, is_regraded);
-                }
-                finding.muted = muted(&finding, said, seats);
-                date(&mut finding, &self.pasts);
+            for finding in assembler.findings(group, raws.collect()) {
                 for hunk in &finding.hunks {
                     self.by_hunk.entry(*hunk).or_default().insert(finding.id.clone());
                     touched.insert(*hunk);
@@ -158,92 +167,4 @@ impl Findings {
         }
         touched
     }
-}
-
-/// A source that this run has raised says that the defect is there, whatever has become of the others.
-fn date(finding: &mut Finding, pasts: &HashMap<FindingId, Past>) {
-    let own: Vec<&Past> = finding.sources.iter().filter_map(|source| pasts.get(&source.id)).collect();
-    let Some(past) = own.first() else { return };
-    let is_shared = own.len() == finding.sources.len() && own.iter().all(|other| other.fate == past.fate);
-    match past.fate {
-        Fate::Fixed(remedy) if is_shared => (finding.fixed, finding.is_weakened_critical) = (Some(remedy), false),
-        Fate::InDoubt if is_shared => finding.is_in_doubt = true,
-        _ => {}
-    }
-    finding.history = if finding.fixed.is_some() { past.history.min(History::Carried) } else { past.history };
-    finding.is_news = finding.history != History::Carried || finding.fixed.is_some() != past.was_fixed_since;
-    if past.was_fixed_last && finding.fixed.is_none() && !finding.is_in_doubt {
-        finding.reopened.get_or_insert_with(|| "it had been fixed, and is back".into());
-    }
-}
-
-/// One source that matches no known false positive keeps a finding open, and so does any word of a person or a judge.
-/// No learned mute holds against two families.
-fn muted(finding: &Finding, said: &Annotations, seats: &[Seat]) -> Option<String> {
-    let is_graded = finding.sources.iter().any(|source| said.grades.contains_key(&source.id));
-    let is_spared = finding.severity == Severity::Critical || finding.mark.is_some() || finding.is_upheld || is_graded;
-    let families: HashSet<_> =
-        seats.iter().filter(|seat| finding.is_from(&seat.name)).filter_map(|seat| seat.family.as_ref()).collect();
-    let mute = |raw: &RawFinding| raw.mute.clone().or(raw.learned_mute.clone().filter(|_| families.len() < 2));
-    mute(&finding.lead).filter(|_| !is_spared && finding.sources.iter().all(|source| mute(source).is_some()))
-}
-
-/// Sources that a person split off, or marked differently, never share a finding.
-fn parts(raws: Vec<Arc<RawFinding>>, said: &Annotations) -> Vec<Vec<Arc<RawFinding>>> {
-    let (apart, together): (Vec<_>, Vec<_>) = raws.into_iter().partition(|raw| said.apart.contains(&raw.id));
-    let mark = |raw: &RawFinding| said.marks.get(&raw.id).map(|(mark, _)| *mark);
-    // Where marks conflict, an unmarked source joins the one that keeps it standing.
-    let for_unmarked = together.iter().filter_map(|raw| mark(raw)).max_by_key(|mark| (mark.upholds(), *mark));
-    let mut by_mark = std::collections::BTreeMap::<_, Vec<_>>::new();
-    for raw in together {
-        by_mark.entry(mark(&raw).or(for_unmarked)).or_default().push(raw);
-    }
-    by_mark.into_values().chain(apart.into_iter().map(|raw| vec![raw])).collect()
-}
-
-fn finding(sources: Vec<Arc<RawFinding>>, group: &Group, said: &Annotations, seats: &[Seat]) -> Option<Finding> {
-    let grade = |raw: &Arc<RawFinding>| said.grades.get(&raw.id).copied().unwrap_or(raw.said.severity);
-    let worst = sources.iter().rev().max_by_key(|raw| grade(raw))?;
-    let lead = sources.iter().find(|raw| raw.id == group.lead).unwrap_or(worst);
-    let marked =
-        sources.iter().filter_map(|raw| Some((grade(raw), said.marks.get(&raw.id)?))).max_by_key(|(grade, _)| *grade);
-    // A later source inherits a mark only if it is no more severe than what the person saw.
-    let held = marked.filter(|(seen, _)| *seen >= grade(worst)).map(|(_, verdict)| verdict);
-    let reopened = marked.filter(|_| held.is_none()).map(|(seen, (mark, _))| {
-        format!("marked {mark} as a {seen}, but {} has since raised it as a {}", worst.origin.reviewer, grade(worst))
-    });
-    let mut hunks: Vec<HunkId> = sources.iter().flat_map(|raw| raw.said.hunks.iter().copied()).collect();
-    hunks.sort_unstable();
-    hunks.dedup();
-    let (confidence, confidence_reason) = match sources.len() == group.sources.len() {
-        true => (group.confidence, group.why.clone()),
-        false => {
-            let part =
-                score(lead, &sources.iter().map(|raw| &**raw).collect::<Vec<_>>(), seats, &Experience::default());
-            (part.confidence, part.why)
-        }
-    };
-    Some(Finding {
-        id: sources.first()?.id.clone(),
-        lead: Arc::clone(lead),
-        severity: grade(worst),
-        hunks,
-        confidence,
-        confidence_reason,
-        mark: held.map(|(mark, _)| *mark),
-        mark_reason: held.and_then(|(_, reason)| reason.clone()),
-        reopened,
-        backers: sources.iter().map(|source| (source.origin.reviewer.clone(), grade(worst))).collect(),
-        is_refuted: false,
-        muted: None,
-        is_upheld: false,
-        is_undecided: false,
-        is_weakened_critical: false,
-        fix: None,
-        fixed: None,
-        history: History::New,
-        is_in_doubt: false,
-        is_news: true,
-        sources,
-    })
 }

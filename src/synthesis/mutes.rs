@@ -5,13 +5,15 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::terms::{Terms, are_alike, terms};
-use crate::contract::{FindingId, Observation, Severity, count};
+use crate::contract::{Category, FindingId, Observation, Severity, count};
 
 const MARKS_TO_MUTE: usize = 3;
 
 pub struct Claim {
     pub id: FindingId,
     pub claim: String,
+    /// The lines that the person saw.
+    pub code: String,
     pub category: String,
     pub severity: Severity,
 }
@@ -24,6 +26,9 @@ pub struct Mute {
     pub findings: Vec<FindingId>,
     #[serde(skip)]
     wordings: Vec<Terms>,
+    /// The words of the code that each was about.
+    #[serde(skip)]
+    codes: Vec<Terms>,
     #[serde(skip)]
     ratings: Vec<(String, Severity)>,
 }
@@ -47,7 +52,10 @@ impl Mutes {
     /// From the claims that were marked false, oldest first, and those that were accepted.
     pub fn learn(wrong: Vec<Claim>, accepted: &[String]) -> Self {
         let mut kinds: Vec<Mute> = Vec::new();
-        for Claim { id, claim, category, severity } in wrong {
+        for Claim { id, claim, code, category, severity } in wrong {
+            if category == Category::SECURITY {
+                continue;
+            }
             let wording = terms(&claim);
             match kinds
                 .iter_mut()
@@ -56,6 +64,7 @@ impl Mutes {
                 Some(kind) => {
                     kind.findings.push(id);
                     kind.wordings.push(wording);
+                    kind.codes.push(terms(&code));
                     kind.ratings.push((category, severity));
                 }
                 None => kinds.push(Mute {
@@ -63,6 +72,7 @@ impl Mutes {
                     claim,
                     findings: vec![id],
                     wordings: vec![wording],
+                    codes: vec![terms(&code)],
                     ratings: vec![(category, severity)],
                 }),
             }
@@ -73,14 +83,21 @@ impl Mutes {
         Self { all: kinds, accepted }
     }
 
-    /// Why `said` is taken for a false positive. Marks on nits of style say nothing of a warning on security.
-    pub fn of(&self, said: &Observation) -> Option<String> {
+    /// Why `said`, which cites `code`, is taken for a false positive. That takes two marks on a like claim about like
+    /// code, and marks on nits of style say nothing of a warning on correctness.
+    pub fn of(&self, said: &Observation, code: &str) -> Option<String> {
+        if self.all.is_empty() {
+            return None;
+        }
         let wording = terms(&said.claim);
+        let code = terms(code);
         let covers = |(category, severity): &(String, Severity)| {
             *category == said.category.to_string() && *severity >= said.severity
         };
         let mute = self.all.iter().find(|mute| {
-            mute.ratings.iter().any(covers) && mute.wordings.iter().filter(|own| are_alike(own, &wording)).count() >= 2
+            let marked = mute.wordings.iter().zip(&mute.codes);
+            let alike = marked.filter(|(claim, lines)| are_alike(claim, &wording) && are_alike(lines, &code));
+            mute.ratings.iter().any(covers) && alike.count() >= 2
         })?;
         let is_spared = self.accepted.iter().any(|right| are_alike(right, &wording));
         (!is_spared).then(|| {

@@ -3,30 +3,37 @@
 use std::collections::BTreeMap;
 
 use super::Review;
+use super::assemble::family_of;
 use crate::contract::*;
 
 const MOST_IN_ONE_CALL: usize = 8;
 
 impl Review {
-    /// A program that has run over a new revision and not repeated its finding needs no model to agree. For every other
-    /// finding in doubt, a task is planned once.
+    /// A program that has run over a new revision and not repeated its finding needs no model to agree. Every other
+    /// finding in doubt is put to a model, and to one of another family if the first says "fixed" and that is not enough.
     pub fn rechecks(&self) -> Vec<ReviewEvent> {
-        let (mut events, mut due) = (Vec::new(), BTreeMap::<&ReviewerName, Vec<&Finding>>::new());
-        let hearings = self.roster.tasks.values().filter_map(|task| task.hearing.as_ref());
-        let asked: Vec<&FindingId> =
-            hearings.filter(|it| it.kind == HearingKind::Recheck).flat_map(|it| it.rounds.keys()).collect();
+        let mut events = Vec::new();
+        let mut due = BTreeMap::<&ReviewerName, Vec<&Finding>>::new();
+        let mut asked = BTreeMap::<&FindingId, Vec<&ReviewerName>>::new();
+        for task in self.roster.tasks.values() {
+            if let Some(Hearing { kind: HearingKind::Recheck, rounds }) = &task.hearing {
+                for finding in rounds.keys() {
+                    asked.entry(finding).or_default().push(&task.reviewer);
+                }
+            }
+        }
+        let seats = self.roster.all_known();
         for finding in self.findings.ranked().into_iter().filter(|finding| finding.fixed.is_none()) {
-            if finding.sources.iter().all(|source| self.has_let_go(source)) {
-                events.push(ReviewEvent::Rechecked {
-                    task: None,
-                    finding: finding.id.clone(),
-                    outcome: Recheck::Fixed,
-                });
+            let asked = asked.remove(&finding.id).unwrap_or_default();
+            let is_untouched = asked.is_empty() && finding.said_fixed_by.is_empty();
+            if is_untouched && finding.sources.iter().all(|source| self.has_let_go(source)) {
+                let finding = finding.id.clone();
+                events.push(ReviewEvent::Rechecked { task: None, finding, outcome: Recheck::Fixed });
             } else if finding.is_in_doubt
                 && finding.state() == FindingState::Open
                 && finding.mark.is_none_or(Mark::upholds)
-                && !asked.contains(&&finding.id)
-                && let Some(seat) = self.rechecker(finding)
+                && asked.iter().all(|reviewer| finding.said_fixed_by.contains(reviewer))
+                && let Some(seat) = self.rechecker(finding, &seats)
             {
                 due.entry(&seat.name).or_default().push(finding);
             }
@@ -52,11 +59,13 @@ impl Review {
     }
 
     /// Whoever raised it knows best what to look for, and the author's own family is asked last.
-    fn rechecker(&self, finding: &Finding) -> Option<&Seat> {
+    fn rechecker(&self, finding: &Finding, known: &[Seat]) -> Option<&Seat> {
         let can_read =
             finding.hunks.iter().all(|id| self.index.number(*id).is_some_and(|hunk| self.is_reviewable(hunk)));
         let is_fit = |seat: &&Seat| {
+            let family = family_of(known, &seat.name);
             can_read
+                && finding.said_fixed_by.iter().all(|reviewer| family_of(known, reviewer) != family)
                 && seat.is_model()
                 && self.roster.status_in(seat, |task| task.hearing.is_none()).0 == ReviewerStatus::Done
         };

@@ -3,16 +3,16 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use sha2::{Digest, Sha256};
-
-use super::annotations::Annotations;
+use super::annotations::{Annotations, relocate};
+use super::cited;
 use super::debates::Debates;
 use super::findings::Findings;
 use super::hunks::HunkIndex;
+use super::marks::{GivenMark, MarkState};
 use super::roster::Roster;
 use crate::contract::{
     Annotation, Category, Change, ChangeInfo, Comment, CommentId, FileDiff, Finding, FindingId, Heat, HunkId, Logged,
-    Miss, Observation, Place, Policy, ReviewEvent, ReviewerName, RunId, Signed, Since, Vote,
+    Miss, Observation, Policy, ReviewEvent, ReviewerName, RunId, Signed, Since, Vote,
 };
 
 /// The reason of a task that did not fail by itself.
@@ -92,7 +92,10 @@ impl Review {
             ReviewEvent::Continued { since } => self.since = Some(since.clone()),
             ReviewEvent::FindingCarried { finding, past } => self.findings.carry(finding, past),
             ReviewEvent::FindingRepeated { finding } => self.findings.repeat(finding),
-            ReviewEvent::Rechecked { finding, outcome, .. } => self.findings.recheck(finding, *outcome),
+            ReviewEvent::Rechecked { task, finding, outcome } => {
+                let task = task.and_then(|task| self.roster.tasks.get(&task));
+                self.findings.recheck(finding, *outcome, task.map(|task| &task.reviewer));
+            }
             ReviewEvent::FindingEmitted { finding } | ReviewEvent::FindingRevised { finding, .. } => {
                 self.findings.add(finding)
             }
@@ -132,22 +135,38 @@ impl Review {
         }
     }
 
+    /// The mark that holds for one source or rejected record. A finding's own is in [`Finding::mark`].
+    pub fn mark_of(&self, id: &FindingId) -> Option<&GivenMark> {
+        let state = match self.findings.raw(id) {
+            Some(raw) => self.said.mark(raw),
+            None => self.said.mark_of_rejection(id),
+        };
+        if let MarkState::Holds(given, _) = state { Some(given) } else { None }
+    }
+
+    /// Whether a person has begun to judge the findings.
+    pub fn has_marks(&self) -> bool {
+        let is_marked = |finding: &Finding| finding.mark.is_some() || finding.lapsed_mark.is_some();
+        self.findings.all().any(is_marked) || self.said.marked_by.keys().any(|id| self.mark_of(id).is_some())
+    }
+
+    /// The hunk of this revision that holds the last line of `comment`.
+    pub fn hunk_of_comment(&self, comment: &Comment) -> Option<HunkId> {
+        let (hunk, _) = relocate(comment, &self.info, &self.index)?;
+        Some(self.index.hunk(hunk).id)
+    }
+
     /// The text of the lines that `said` is about.
     pub fn cited(&self, said: &Observation) -> Vec<&str> {
-        let Place { side, line_start, line_end, .. } = said.place;
-        let lines =
-            said.hunks.iter().filter_map(|id| self.index.number(*id)).flat_map(|hunk| self.index.hunk(hunk).lines());
-        let cited =
-            lines.filter(|line| line.number(side).is_some_and(|number| (line_start..=line_end).contains(&number)));
-        cited.map(|line| line.text.trim_end_matches('\r')).collect()
+        match said.hunks.iter().find_map(|id| self.index.number(*id)) {
+            Some(hunk) => cited::text(self.index.file(hunk), said),
+            None => Vec::new(),
+        }
     }
 
     /// A hash of a claim and the text that it is about, which lasts through other runs and shifted lines.
     pub fn fingerprint(&self, said: &Observation) -> String {
-        let Place { path, side, .. } = &said.place;
-        let mut digest = Sha256::new_with_prefix(format!("{path}\0{side}\0{}", said.claim));
-        self.cited(said).iter().for_each(|line| digest.update(format!("\0{}", line.trim())));
-        format!("{:x}", digest.finalize())[..16].to_owned()
+        cited::fingerprint(said, &self.cited(said))
     }
 
     /// Each source's fingerprint, and the one that it was raised with.

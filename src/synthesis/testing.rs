@@ -74,7 +74,9 @@ impl Stage {
             Origin { reviewer, task, attempt: 1, model: None, pack: "general".into(), prompt_version: "1".into() };
         match checker.check(&record) {
             Ok(said) => {
-                let finding = Arc::new(RawFinding::new(id.clone(), origin, said));
+                let hunk = self.review.index.number(said.hunks[0]).unwrap();
+                let code = super::cited::hash(self.review.index.file(hunk), &said);
+                let finding = Arc::new(RawFinding { code, ..RawFinding::new(id.clone(), origin, said) });
                 self.merger.add(Arc::clone(&finding));
                 self.play(ReviewEvent::FindingEmitted { finding });
                 let groups = self.merger.regroup(&self.review.roster.seats);
@@ -98,7 +100,9 @@ impl Stage {
     }
 
     pub fn say(&mut self, annotation: Annotation) {
-        let signed = Signed { seq: self.annotations.len() as i64 + 1, at: 0, author: "dev".into(), annotation };
+        let code = self.review.findings.raws.iter().map(|raw| (raw.id.clone(), raw.code.clone())).collect();
+        let seq = self.annotations.len() as i64 + 1;
+        let signed = Signed { seq, at: 0, author: "dev".into(), annotation, code, is_inherited: false };
         self.review.annotate(&signed);
         self.review.settle();
         self.annotations.push(signed);

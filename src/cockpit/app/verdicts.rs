@@ -134,9 +134,11 @@ impl App {
         let sources = finding.map_or_else(|| vec![id.clone()], Finding::source_ids);
         // Sources that shared a mark get it back together, so that it still counts once.
         let mut before = std::collections::BTreeMap::<_, Vec<FindingId>>::new();
-        sources
-            .iter()
-            .for_each(|source| before.entry(review.said.marks.get(source).cloned()).or_default().push(source.clone()));
+        for source in &sources {
+            let was = review.mark_of(source).map(|given| (given.mark, given.reason.clone()));
+            before.entry(was).or_default().push(source.clone());
+        }
+        let reason = finding.and_then(|finding| finding.reason_to_confirm(mark));
         let restore = |(was, sources): (Option<(Mark, Option<String>)>, _)| {
             let (mark, reason) = was.unzip();
             Annotation::Mark { sources, mark, reason: reason.flatten() }
@@ -153,7 +155,7 @@ impl App {
             None => Pending::Say(format!("Took the mark off {place}")),
         };
         (self.journey.reached, self.journey.last_mark) = (Some(id), mark.map(|mark| (sources.clone(), mark)));
-        self.store(vec![Annotation::Mark { sources, mark, reason: None }], Some(undo), then);
+        self.store(vec![Annotation::Mark { sources, mark, reason }], Some(undo), then);
     }
 
     pub(super) fn toggle_bug(&mut self, comment: &CommentId) {
@@ -173,10 +175,11 @@ impl App {
     }
 
     pub(super) fn regrade(&mut self, sources: Vec<FindingId>, severity: Severity) {
-        let grades = &self.model.review.said.grades;
+        let review = &self.model.review;
+        let grade_of = |source| review.said.grade(review.findings.raw(source)?);
         let annotations = sources
             .iter()
-            .map(|source| Annotation::Regrade { sources: vec![source.clone()], severity: grades.get(source).copied() });
+            .map(|source| Annotation::Regrade { sources: vec![source.clone()], severity: grade_of(source) });
         let undo = Undo {
             rewrite: None,
             what: "the change of severity".into(),

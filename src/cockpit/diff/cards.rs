@@ -80,7 +80,7 @@ fn finding(model: &Model, finding: &Finding, width: usize, indent: usize) -> Vec
     ));
     title.extend(signs::course(model, finding));
     let note = model.review.note(finding).map(|note| format!("✎ {note}"));
-    let reopened = finding.reopened.as_ref().map(|why| format!("Reopened: {why}"));
+    let reopened = model.why_reopened(finding);
     let muted = finding.muted.as_ref().map(|why| format!("Muted as {why}"));
     let texts = [
         (Some(&finding.said().claim), body),

@@ -28,9 +28,11 @@ impl Writer<'_> {
         let first = self.lines.len();
         self.text(&finding.said().claim, Role::Text);
         self.lines[first..].iter_mut().flat_map(|line| &mut line.spans).for_each(|span| span.style = span.style.bold());
-        finding.reopened.iter().for_each(|why| self.text(&format!("Reopened: {why}"), Role::Warning));
+        if let Some(why) = model.why_reopened(finding) {
+            self.text(&why, Role::Warning);
+        }
         finding.fixed.iter().for_each(|remedy| self.text(&format!("Fixed: {}", remedy.phrase()), Role::Clear));
-        if finding.is_in_doubt {
+        if finding.is_in_doubt && finding.said_fixed_by.is_empty() {
             self.text("Its lines have changed, and nobody has rechecked it.", Role::Dim);
         }
         finding.muted.iter().for_each(|why| self.text(&format!("Muted as {why}"), Role::Dim));

@@ -170,7 +170,7 @@ impl Session {
             self.take_up(run)?;
         }
         if let Some(run) = run.as_ref().filter(|_| self.stored.is_none() && self.change.info.pull.is_some()) {
-            let info = self.journal.redactor.info(&self.change.info).map_err(crate::store::StoreError::from)?;
+            let info = self.journal.redactor.info(&self.journal.change.info).map_err(crate::store::StoreError::from)?;
             self.journal.store.describe(run, &info)?;
             self.journal.take_team_marks()?;
             let lineup = self.lineup().await?;
@@ -220,7 +220,13 @@ impl Session {
         let Some(entry) = store.run_of(self.journal.series, revision, (!takes_any).then_some(&panel))? else {
             return Ok(None);
         };
-        Ok((store.is_latest(&entry.run)? || store.folder(&entry.run).is_alive()).then_some(entry.run))
+        if store.folder(&entry.run).is_alive() {
+            return Ok(Some(entry.run));
+        }
+        let Journal { series, change, related, .. } = &self.journal;
+        let is_outdated =
+            !store.is_latest(&entry.run)? || store.has_found_more_since(&entry.run, *series, change, related)?;
+        Ok(if is_outdated { None } else { Some(entry.run) })
     }
 
     /// Has the context gathered on a thread of its own, so that commands are still served.

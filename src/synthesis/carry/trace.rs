@@ -2,12 +2,13 @@
 //!
 //! It always starts from that first revision, so no step in between can lose a finding, and one that was fixed can return.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use super::Review;
-use crate::change::{FileText, LineEdit, LineMap};
+use crate::change::{Contents, FileText, LineEdit, LineMap};
 use crate::contract::{FileDiff, FileStatus, Hunk, HunkId, LineKind, Observation, Place, Remedy, Side};
+use crate::redact::PLACEHOLDER;
+use crate::synthesis::Review;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Site {
@@ -15,6 +16,8 @@ pub struct Site {
     pub hunks: Vec<HunkId>,
     /// Whether these are the very lines that were cited, so that a suggestion still fits.
     pub is_intact: bool,
+    /// Whether the cited lines are still in the file. They may have left the diff, and then `place` is only near them.
+    pub has_same_lines: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -27,11 +30,14 @@ pub enum Trace {
     Outside,
 }
 
-/// Whole texts, redacted alike.
-pub trait Contents {
-    fn version(&self, file: &FileDiff, side: Side) -> Option<FileText>;
-    /// Of a file that the present change does not touch. Empty if there is none.
-    fn untouched(&self, path: &str) -> Option<FileText>;
+impl Trace {
+    pub fn site(&self) -> Option<&Site> {
+        match self {
+            Self::Same(site) | Self::Altered(site) => Some(site),
+            Self::Fixed(_, site) => site.as_ref(),
+            Self::Outside => None,
+        }
+    }
 }
 
 pub struct Tracer<'a> {
@@ -81,14 +87,14 @@ impl Tracer<'_> {
 
     /// The hunks of the present change that are what these of `file` were. There are more where they have twins.
     pub fn equals(&self, file: &FileDiff, hunks: &[&Hunk]) -> Vec<HunkId> {
-        let bodies: HashSet<&str> = hunks.iter().map(|hunk| &*hunk.body).collect();
-        let successor = (!bodies.is_empty()).then(|| self.successor(file)).flatten();
-        successor
-            .iter()
-            .flat_map(|file| &file.hunks)
-            .filter(|own| bodies.contains(&*own.body))
-            .map(|own| own.id)
-            .collect()
+        if hunks.is_empty() {
+            return Vec::new();
+        }
+        let Some(successor) = self.successor(file) else { return Vec::new() };
+        let by_body: HashMap<&str, &Hunk> = hunks.iter().map(|hunk| (&*hunk.body, *hunk)).collect();
+        let is_kept =
+            |own: &&Hunk| by_body.get(&*own.body).is_some_and(|was| is_same_hunk((file, was), (successor, own)));
+        successor.hunks.iter().filter(is_kept).map(|own| own.id).collect()
     }
 
     /// `fixes` are the suggestions that would settle it.
@@ -178,7 +184,10 @@ impl Tracer<'_> {
         } else if fixes.iter().any(|fix| versions.has_applied(&lines, fix)) {
             Trace::Fixed(Remedy::Applied, site)
         } else if map.leaves(&lines) {
-            site.map_or_else(fallback, Trace::Altered)
+            match site.map_or_else(fallback, Trace::Altered) {
+                Trace::Altered(site) => Trace::Altered(Site { has_same_lines: true, ..site }),
+                other => other,
+            }
         } else if let Some(moved) = self.found_again(said, file.into_iter().chain(everywhere), is_new) {
             Trace::Altered(moved)
         } else if versions.has_reverted(&lines, &map, &since_base) {
@@ -268,6 +277,21 @@ impl Versions {
     }
 }
 
+/// Whether two hunks, each with its file, were made from the same bytes.
+pub fn is_same_hunk((file, hunk): (&FileDiff, &Hunk), (other_file, other): (&FileDiff, &Hunk)) -> bool {
+    let hidden = |file: &'_ FileDiff, hunk: &Hunk| -> Vec<String> {
+        file.hidden.iter().filter(|line| line.hunk == hunk.id).map(|line| line.digest.clone()).collect()
+    };
+    if hunk.body != other.body || file.encoding != other_file.encoding {
+        return false;
+    }
+    if hunk.id == other.id || !hunk.body.contains(PLACEHOLDER) {
+        return true;
+    }
+    let digests = hidden(file, hunk);
+    !digests.is_empty() && digests == hidden(other_file, other)
+}
+
 fn words(line: &str) -> HashSet<&str> {
     line.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty()).collect()
 }
@@ -296,6 +320,7 @@ fn site(file: &FileDiff, side: Side, lines: Range<u32>, is_intact: bool) -> Opti
         place: Place { path: file.path.clone(), side, line_start: start, line_end: end - 1 },
         hunks: hunks.iter().map(|hunk| hunk.id).collect(),
         is_intact: is_intact && lines == (start..end),
+        has_same_lines: is_intact,
     })
 }
 

@@ -1,0 +1,48 @@
+//! Carries the records that failed the check. They cite no lines, so they go with their hunks.
+
+use std::sync::Arc;
+
+use super::trace::Tracer;
+use super::{Carrier, Relation};
+use crate::contract::{HunkId, Rejection, Severity};
+use crate::synthesis::Review;
+
+impl Carrier<'_> {
+    /// A record goes with the cached result that it is part of. A critical waits for a person for as long as its hunk is
+    /// there, and one that a person has accepted stays for as long as the change touches its file.
+    pub(super) fn carry_rejection(
+        &self,
+        rejection: &Rejection,
+        last: &Review,
+        relation: Relation,
+    ) -> Option<Arc<Rejection>> {
+        let tracer = self.tracer(last);
+        let is_accepted = last.mark_of(&rejection.id).is_some_and(|given| given.mark.upholds());
+        let mut hunks = same_hunks(&tracer, &rejection.fault.hunks);
+        if hunks.is_empty() && is_accepted && relation != Relation::Unrelated {
+            hunks = hunks_of_same_files(&tracer, &rejection.fault.hunks);
+        }
+        let matters = is_accepted || rejection.fault.severity == Severity::Critical || (self.is_needed)(&rejection.id);
+        if hunks.is_empty() || !matters {
+            return None;
+        }
+        let mut carried = rejection.clone();
+        carried.fault.hunks = hunks;
+        Some(Arc::new(carried))
+    }
+}
+
+fn same_hunks(tracer: &Tracer, hunks: &[HunkId]) -> Vec<HunkId> {
+    let index = &tracer.then.index;
+    let numbers = hunks.iter().filter_map(|hunk| index.number(*hunk));
+    numbers.flat_map(|hunk| tracer.equals(index.file(hunk), &[index.hunk(hunk)])).collect()
+}
+
+fn hunks_of_same_files(tracer: &Tracer, hunks: &[HunkId]) -> Vec<HunkId> {
+    let index = &tracer.then.index;
+    let files = hunks.iter().filter_map(|hunk| tracer.successor(index.file(index.number(*hunk)?)));
+    let mut hunks: Vec<HunkId> = files.flat_map(|file| &file.hunks).map(|hunk| hunk.id).collect();
+    hunks.sort_unstable();
+    hunks.dedup();
+    hunks
+}
