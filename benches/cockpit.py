@@ -120,8 +120,9 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--real", nargs=3, metavar=("REPOSITORY", "BASE", "HEAD"), help="also measure a real diff")
     args = parser.parse_args()
-    tools = {name: shutil.which(name) for name in ("git", "sh", "bash", "stty", "delta", "less", "lazygit")}
-    if missing := [name for name, path in tools.items() if not path]:
+    needed = ("git", "sh", "bash", "stty", "delta", "less", "lazygit")
+    tools = {name: Path(found) for name in needed if (found := shutil.which(name))}
+    if missing := [name for name in needed if name not in tools]:
         sys.exit(f"put these on PATH: {', '.join(missing)}")
     subprocess.run(["cargo", "build", "--release", "--locked", "--quiet"], cwd=ROOT, check=True)
     with tempfile.TemporaryDirectory() as folder:

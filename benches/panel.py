@@ -26,9 +26,12 @@ def evaluate(rows: list[Row], panel: list[str], train: list[Row] | None = None) 
         for name, own in (("test", rows), ("train", train or [])):
             Path(folder, name).write_text("".join(json.dumps(row) + "\n" for row in own))
         names = {comment["reviewer"] for row in rows for comment in row["comments"]}
-        command = [PROGRAM, "eval", "test", "--format=json", *(f"--reviewer={name}" for name in panel if name in names)]
-        command += ["--train=train"] if train else []
-        return json.loads(subprocess.check_output(command, cwd=folder, env={"SWISSCHEESE_HOME": folder}))
+        command = [str(PROGRAM), "eval", "test", "--format=json"]
+        command += [f"--reviewer={name}" for name in panel if name in names]
+        if train:
+            command.append("--train=train")
+        scores: Row = json.loads(subprocess.check_output(command, cwd=folder, env={"SWISSCHEESE_HOME": folder}))
+        return scores
 
 
 def fit(signals: np.ndarray, labels: np.ndarray) -> np.ndarray:

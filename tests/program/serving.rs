@@ -7,6 +7,7 @@ use base64::prelude::*;
 use serde_json::Value;
 
 use super::forge::{Fault, Forge, Kind, Response, on_both};
+use super::scenes::{HARMLESS, INJECTION, coupons, injection, reviewer};
 use super::server::{AUTHOR, MATE, SECRET, Server, pushed};
 use super::terminal::Terminal;
 use super::world::{World, eventually, negative, says};
@@ -186,6 +187,35 @@ fn owners_are_called_to_what_is_escalated_and_only_a_teammates_mark_opens_the_ga
             "false-positive"
         );
     });
+}
+
+#[test]
+fn a_dismissal_on_a_local_branch_does_not_open_the_gate() {
+    let forge = Forge::new(Kind::GitHub, &(says(&negative()) + "cover"));
+    may_approve(&forge, "cover");
+    let local: Value = serde_json::from_str(&forge.world.run("-C ../repo review --format json").stdout).unwrap();
+    forge.world.json(&format!("mark {} dismiss", local["findings"][0]["id"].as_str().unwrap()), 0);
+    Server::start(&forge, "--post").job(&forge, "done");
+    status_says(&forge, "failure");
+    assert!(!is_approved(&forge));
+}
+
+#[test]
+fn the_gate_closes_again_when_a_line_that_a_teammate_dismissed_is_rewritten() {
+    let forge = Forge::new(Kind::GitHub, &reviewer(Some(&injection(HARMLESS)), "still-present"));
+    may_approve(&forge, "cover");
+    forge.push("shop/coupons.py", &coupons("code = 1", HARMLESS));
+    let server = Server::start(&forge, "--post");
+    server.job(&forge, "done");
+    let finding = &forge.world.latest()["findings"][0];
+    let mark = serde_json::json!([{"type": "mark", "sources": [finding["id"]], "mark": "false-positive"}]);
+    server.post("/runs/latest/annotations").bearer_auth(MATE).json(&mark).send().unwrap().error_for_status().unwrap();
+    status_says(&forge, "success");
+
+    forge.push("shop/coupons.py", &coupons("code = 1", INJECTION));
+    server.job(&forge, "done");
+    status_says(&forge, "failure");
+    assert!(!is_approved(&forge));
 }
 
 #[test]
