@@ -66,6 +66,14 @@ pub struct Ending {
 
 /// Milliseconds. One verdict is seldom the last.
 const SETTLING: i64 = 3_000;
+/// The last event of the latest run of a job's pull request.
+const LAST_EVENT: &str = "
+    SELECT json_object('run', run.id, 'seq', seq, 'at', at, 'type', body ->> 'type')
+    FROM run JOIN event ON event.run = run.number JOIN content ON content.id = event.content
+    WHERE run.number = (
+        SELECT max(run.number) FROM repository JOIN series ON repository = repository.id JOIN run ON series = series.id
+        WHERE repository.key = project AND series.key = 'pull ' || job.number
+    ) ORDER BY seq DESC LIMIT 1";
 const THIS_PULL: &str = "project = ?1 AND number = ?2";
 
 impl Store {
@@ -81,14 +89,10 @@ impl Store {
 
     fn jobs_where(&self, condition: &str) -> Result<Vec<Job>> {
         let mut select = self.db.prepare_cached(&format!(
-    "SELECT id, pull, head, state, ignored, attempts, due_at, detail, run, target, heading, told, \
-             project || '#' || number || '@' || head || '>' || target, \
-             (SELECT json_object('run', event.run, 'seq', seq, 'at', at, 'type', body ->> 'type') FROM event WHERE event.run = \
-                 (SELECT run.id FROM repository JOIN series ON repository = repository.id JOIN run ON series = series.id \
-                  WHERE repository.key = project AND series.key = 'pull ' || job.number ORDER BY run.number DESC LIMIT 1) \
-              ORDER BY seq DESC LIMIT 1) \
+            "SELECT id, pull, head, state, ignored, attempts, due_at, detail, run, target, heading, told,
+                    project || '#' || number || '@' || head || '>' || target, ({LAST_EVENT})
              FROM job WHERE {condition} ORDER BY due_at, id"
-))?;
+        ))?;
         let jobs = select.query_and_then([], |row| {
             let (id, state) = (row.get(0)?, row.get::<_, String>(3)?.parse().unwrap_or(JobState::Failed));
             let is_abandoned = || File::open(self.job_lock(id)).is_ok_and(|file| file.try_lock_shared().is_ok());

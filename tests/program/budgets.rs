@@ -28,9 +28,9 @@ fn a_change_is_charged_across_revisions_and_an_organisation_across_changes() {
     let report = world.json("review --check", 3);
     assert!(seat(&report, "detail").contains("change_tokens has 1k tokens of 10k tokens left"), "{report}");
     assert_eq!(column(&report, "hunks", "state"), ["clear", "unreviewed"]);
-    world.git("checkout -qb second");
+    world.similar_branch("second");
     world.json("review", 0);
-    world.git("checkout -qb third");
+    world.similar_branch("third");
     assert!(seat(&world.json("review", 3), "detail").contains("org_tokens_per_month"));
     assert_eq!(world.requests("ann").len(), 2);
 

@@ -120,17 +120,16 @@ fn earlier_marks_and_people_s_comments_are_recalled() {
 
 #[test]
 fn a_suggestion_must_leave_the_file_no_more_broken_than_it_was() {
-    let world = World::new();
     for (tail, suggestion, is_kept) in [
         ("", "    return max(amount", false),
         ("", "    return 0", true),
         ("\ndef broken(:\n    pass\n", "    return 0", true),
     ] {
+        let world = World::new();
         world
             .write(&[("shop/cart.py", &format!("def total(amount, discount):\n    return amount - discount\n{tail}"))]);
         let mut finding = negative();
-        (finding["suggestion"], finding["claim"]) = (suggestion.into(), format!("{suggestion} {}", tail.len()).into());
-        world.git(&format!("checkout -qb try{}", suggestion.len() + tail.len()));
+        finding["suggestion"] = suggestion.into();
         world.panel("", &[("ann", &(says(&finding) + "cover"))]);
         let report = world.json("review", 0);
         assert_eq!(column(&report, "findings", "suggestion").contains(&suggestion.into()), is_kept);

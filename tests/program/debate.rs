@@ -202,9 +202,9 @@ fn the_judge_is_not_of_the_authors_family_and_with_a_side_cannot_refute_a_critic
         (&json!("gus"), "block open critical contested for-a-person".into())
     );
     world.edit("state/config.toml", "rules = false", "rules = false\njudge = 'jay'");
-    world.git("checkout -qb second");
+    world.similar_branch("second");
     assert_eq!(world.json("review --author jay", 0)["findings"][0]["status"], "refuted");
-    world.git("checkout -qb third");
+    world.similar_branch("third");
     // Another seat of a family that took a side has that side.
     world.edit("state/config.toml", "family = 'jay'", "family = 'oli'");
     assert_eq!(world.json("review", 0)["findings"][0]["status"], "open");

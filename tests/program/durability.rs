@@ -65,13 +65,14 @@ fn pruning_keeps_the_scores_and_what_a_later_run_carries() {
     let run = || world.json("review", 0)["run"].as_str().unwrap().to_owned();
     let gone = run();
     world.run(&format!("mark {} accept", column(&world.latest(), "findings", "id")[0]));
-    world.git("checkout -qb other");
+    world.similar_branch("other");
     let origin = run();
     database(&world).execute("UPDATE run SET started_at = started_at - 100 * 86400000", []).unwrap();
     world.commit(&[("shop/text.py", "GREETING = 'Hi'\n")]);
     let (latest, stats) = (run(), world.json("stats", 0));
     assert_eq!(world.json("prune --before 90d", 0)["runs"], json!([]), "the marked branch is still there");
-    world.git("branch -m feature merged");
+    world.git("tag deleted feature");
+    world.git("branch -D feature");
     assert_eq!(
         [" --dry-run", ""].map(|more| world.json(&format!("prune --before 90d{more}"), 0)["runs"].clone()),
         [json!([gone]), json!([gone])]
@@ -80,7 +81,7 @@ fn pruning_keeps_the_scores_and_what_a_later_run_carries() {
     assert!(!world.home.join("state/runs").join(&gone).exists());
     assert_eq!(column(&world.json("review", 0), "findings", "history"), ["carried"]);
     assert!(world.run(&format!("show {gone}")).stderr.contains("was pruned"));
-    world.git("checkout -qb feature merged");
+    world.git("checkout -qb feature deleted");
     assert_eq!(world.json("review", 0)["findings"][0]["claim"], negative()["claim"], "what was pruned is read again");
 }
 

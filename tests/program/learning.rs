@@ -12,9 +12,9 @@ fn raises(fields: Value) -> String {
     says(&finding)
 }
 
-/// Reviews the change under another branch's name, marks every finding, and returns the first.
+/// Reviews a similar change on another branch, marks every finding, and returns the first.
 fn round(world: &World, mark: &str) -> Value {
-    world.git(&format!("checkout -qb b{}", fastrand::u32(..)));
+    world.similar_branch(&format!("b{}", fastrand::u32(..)));
     let report = world.json("review", 0);
     column(&report, "findings", "id").iter().for_each(|id| drop(world.json(&format!("mark {id} {mark}"), 0)));
     report["findings"][0].clone()
@@ -108,18 +108,21 @@ fn a_detected_panel_is_routed_by_marks_and_keeps_its_packs_for_the_series() {
     let packs = |world: &World| column(&world.json("plan", 0), "reviewers", "pack");
     assert_eq!(packs(&world)[..2], ["security", "correctness"]);
     world.run("review");
-    world.git("checkout -qb marked");
-    let ten = |name: &str, path: &str, quote: &str| {
+    world.similar_branch("marked");
+    let ten = |name: &str, path: &str, line: u32, quote: &str| {
         let one = |n| {
             raises(
-                json!({"category": "security", "path": path, "line_start": 1, "quote": quote, "claim": format!("{name}{n}"), "evidence": ""}),
+                json!({"category": "security", "path": path, "line_start": line, "quote": quote, "claim": format!("{name}{n}"), "evidence": ""}),
             )
         };
         (0..10).map(one).collect::<String>() + "cover"
     };
     world.panel(
         "",
-        &[("codex", &ten("a", "shop/cart.py", "def total")), ("gemini", &ten("b", "shop/text.py", "Welcome"))],
+        &[
+            ("codex", &ten("a", "shop/cart.py", 2, "return amount - discount")),
+            ("gemini", &ten("b", "shop/text.py", 1, "Welcome")),
+        ],
     );
     for finding in world.json("review", 0)["findings"].as_array().unwrap() {
         let mark = if finding["path"] == "shop/text.py" { "accept" } else { "false-positive" };

@@ -128,6 +128,15 @@ impl World {
         self.git("commit -qm Simplify");
     }
 
+    /// Checks out a new branch from `main`, whose change is like that of `feature` and has no line in common with it.
+    pub fn similar_branch(&self, name: &str) {
+        self.git(&format!("checkout -qb {name} main"));
+        self.commit(&[
+            ("shop/cart.py", &format!("def total(amount, discount):\n    return amount - discount  # {name}\n")),
+            ("shop/text.py", &format!("GREETING = 'Welcome'  # {name}\n")),
+        ]);
+    }
+
     pub fn read(&self, name: &str) -> String {
         std::fs::read_to_string(self.home.join(name)).unwrap_or_default()
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::trace::{Site, Trace, Tracer};
 use super::{Carrier, EarlierRun, Raised, Relation, StoredRuns};
 use crate::contract::{Finding, FindingId, HunkId, LineKind, Observation, RawFinding, RunId};
+use crate::redact::PLACEHOLDER;
 use crate::synthesis::Review;
 
 /// A source, with what has become of its lines.
@@ -46,7 +47,9 @@ impl<'a, S: StoredRuns> Follower<'a, S> {
     pub fn may_take_any(&mut self, earlier: &EarlierRun) -> Result<bool, S::Error> {
         for source in &earlier.sources {
             let Some(raised) = self.stored.raised(source)? else { return Ok(true) };
-            if self.follow_raised(raised, &[], earlier.relation)?.is_here {
+            // One that has been carried may have been found by the lines that it had later.
+            let may_have_moved = earlier.relation == Relation::Unrelated && raised.run != earlier.run;
+            if may_have_moved || self.follow_raised(raised, &[], earlier.relation)?.is_here {
                 return Ok(true);
             }
         }
@@ -61,9 +64,11 @@ impl<'a, S: StoredRuns> Follower<'a, S> {
         last: &Review,
         relation: Relation,
     ) -> Result<Followed, S::Error> {
-        let Some(raised) = self.stored.raised(&raw.id)? else {
-            return Ok(followed(&self.carrier.tracer(last), raw, last.started_at, &fixes(raw, finding), relation));
-        };
+        let from_last = || followed(&self.carrier.tracer(last), raw, last.started_at, &fixes(raw, finding), relation);
+        let Some(raised) = self.stored.raised(&raw.id)? else { return Ok(from_last()) };
+        // If this change has the code as that run last had it, the edits that led there are its own history too.
+        let has_grown_out_of_it = relation == Relation::Unrelated && from_last().is_here;
+        let relation = if has_grown_out_of_it { Relation::Related } else { relation };
         let first = Arc::clone(&raised.finding);
         self.follow_raised(raised, &fixes(&first, finding), relation)
     }
@@ -104,9 +109,10 @@ fn followed(tracer: &Tracer, raw: &Arc<RawFinding>, raised_at: i64, fixes: &[&st
     let Tracer { then, now, .. } = tracer;
     let trace = tracer.trace(&raw.said, fixes);
     let is_here = match (&trace, relation) {
-        (Trace::Same(site), Relation::Unrelated) => !is_copy(tracer, &raw.said, site),
-        (Trace::Altered(site), Relation::Unrelated) => {
-            is_same_work(tracer, &raw.said, site) && !is_copy(tracer, &raw.said, site)
+        (Trace::Same(site) | Trace::Altered(site), Relation::Unrelated) => {
+            (matches!(trace, Trace::Same(_)) || is_same_work(tracer, &raw.said, site))
+                && !is_copy(tracer, &raw.said, site)
+                && !hides_other_values(tracer, &raw.said, site)
         }
         (_, Relation::Unrelated) => false,
         // Lines that are unchanged and outside the diff have landed in the base.
@@ -128,6 +134,19 @@ fn followed(tracer: &Tracer, raw: &Arc<RawFinding>, raised_at: i64, fixes: &[&st
 fn is_copy(tracer: &Tracer, said: &Observation, site: &Site) -> bool {
     let has_original = || tracer.contents.untouched(&said.place.path).is_some_and(|text| !text.text.is_empty());
     !is_same_file(tracer, said, site) && has_original()
+}
+
+/// Two lines that give different secrets to one name look the same once they are redacted.
+fn hides_other_values(tracer: &Tracer, said: &Observation, site: &Site) -> bool {
+    let before = hidden_lines(tracer.then, &said.hunks);
+    let cites_a_secret = tracer.then.cited(said).iter().any(|line| line.contains(PLACEHOLDER));
+    cites_a_secret && !before.is_empty() && before.is_disjoint(&hidden_lines(tracer.now, &site.hunks))
+}
+
+fn hidden_lines<'a>(review: &'a Review, hunks: &[HunkId]) -> HashSet<&'a str> {
+    let files = hunks.iter().filter_map(|id| review.index.number(*id)).map(|hunk| review.index.file(hunk));
+    let lines = files.flat_map(|file| &file.hidden).filter(|line| hunks.contains(&line.hunk));
+    lines.map(|line| line.digest.as_str()).collect()
 }
 
 /// Whether the hunks at `site` make at least half of the edits that the finding's hunks made.
