@@ -24,6 +24,7 @@ mod program {
     mod linters;
     mod marks;
     mod model;
+    mod ownership;
     mod packs;
     mod posting;
     mod pulls;

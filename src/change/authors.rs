@@ -49,7 +49,12 @@ mod tests {
     #[test]
     fn trailers_authors_and_branches_count_and_mentions_do_not() {
         let commit = |email: &str, message: &str| {
-            [Commit { author_email: email.into(), committer_email: email.into(), message: message.into() }]
+            [Commit {
+                id: String::new(),
+                author_email: email.into(),
+                committer_email: email.into(),
+                message: message.into(),
+            }]
         };
         assert_eq!(of(&commit("a@b", "x\n\nCO-AUTHORED-BY: C <NoReply@anthropic.com>"), None), ["anthropic".into()]);
         assert_eq!(

@@ -192,6 +192,9 @@ fn describe(repo: &Repo, span: &Span, info: &mut ChangeInfo) -> Vec<crate::contr
     let commits = repo.commits(&span.base, tip);
     info.tip = repo.commit_id(tip);
     info.is_foreign = commits.as_ref().map_or(info.tip.is_some(), |commits| !repo.are_own(commits));
+    if !matches!(span.head, Head::Commit(_)) && repo.is_taking_in_commits() {
+        info.is_foreign = true;
+    }
     let commits = commits.unwrap_or_default();
     if let Some(pull) = &span.pull {
         // Addresses can be forged, and an account cannot.

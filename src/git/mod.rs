@@ -10,6 +10,7 @@ mod fetch;
 mod history;
 mod lineage;
 mod objects;
+mod ownership;
 mod refs;
 
 use std::io::{BufReader, Read, Write};

@@ -6,7 +6,7 @@ use super::{GitError, Repo, fields};
 
 /// The names that a default branch goes by, where no remote says which it is.
 const USUAL_DEFAULTS: [&str; 4] = ["main", "master", "trunk", "develop"];
-const MOST_COMMITS: usize = 1000;
+pub(super) const MOST_COMMITS: usize = 1000;
 const REMOTES: [&str; 2] = ["upstream", "origin"];
 
 #[derive(Debug, Default)]
@@ -22,6 +22,7 @@ pub struct Branches {
 
 #[derive(Debug)]
 pub struct Commit {
+    pub id: String,
     pub author_email: String,
     pub committer_email: String,
     pub message: String,
@@ -114,21 +115,14 @@ impl Repo {
     /// The commits that `head` has and `base` lacks, oldest first.
     pub fn commits(&self, base: &str, head: &str) -> Result<Vec<Commit>, GitError> {
         let range = if base == self.empty_tree() { head.to_owned() } else { format!("{base}..{head}") };
-        let (format, limit) = ("--format=%x00%ae%n%ce%n%B%x00", format!("--max-count={MOST_COMMITS}"));
+        let (format, limit) = ("--format=%x00%H%n%ae%n%ce%n%B%x00", format!("--max-count={MOST_COMMITS}"));
         let output = self.output(&["rev-list", "--reverse", &limit, format, &range, "--"])?;
         let commits = fields(&output).skip(1).step_by(2).map(|entry| {
-            let mut parts = entry.splitn(3, '\n');
-            let [author_email, committer_email, message] =
-                [(); 3].map(|()| parts.next().unwrap_or_default().to_owned());
-            Commit { author_email, committer_email, message }
+            let mut parts = entry.splitn(4, '\n');
+            let [id, author_email, committer_email, message] =
+                [(); 4].map(|()| parts.next().unwrap_or_default().to_owned());
+            Commit { id, author_email, committer_email, message }
         });
         Ok(commits.collect())
-    }
-
-    /// Whether the user wrote and committed every one of them, as far as addresses tell.
-    pub fn are_own(&self, commits: &[Commit]) -> bool {
-        let own = self.answer(&["var", "GIT_AUTHOR_IDENT"]).unwrap_or_default().to_lowercase();
-        let mut addresses = commits.iter().flat_map(|commit| [&commit.author_email, &commit.committer_email]);
-        commits.len() < MOST_COMMITS && addresses.all(|address| own.contains(&format!("<{}>", address.to_lowercase())))
     }
 }
