@@ -17,6 +17,8 @@ use crate::git::Repo;
 
 /// The system limits how many folders a user can watch. Those of the changed files come first.
 const MOST_FOLDERS: usize = 4_000;
+/// On macOS each watch takes several of a process's 256 open files, and a recursive one costs no more than another.
+const HAS_FEW_WATCHES: bool = cfg!(target_os = "macos");
 /// The change is loaded anew once the disk has been quiet for the first of these, or busy for the second.
 const QUIET: Duration = Duration::from_millis(250);
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -62,10 +64,18 @@ pub fn watch_change(order: &Order, change: &Arc<Change>, updates: &UnboundedSend
     let watch = ChangeWatch(stir.clone());
     std::thread::spawn(move || {
         let repo = Repo::discover(&selection.cwd).ok()?;
-        let mut watcher = watcher(move |_| drop(stir.send(Stir::Touched)))?;
-        let _ = watcher.watch(&repo.common_dir.join("refs"), RecursiveMode::Recursive);
-        for folder in folders(&repo, &change) {
-            let _ = watcher.watch(&folder, RecursiveMode::NonRecursive);
+        let watches = Watches { refs: repo.common_dir.join("refs"), folders: folders(&repo, &change) };
+        let registrations = watches.registrations(HAS_FEW_WATCHES);
+        let mut watcher = watcher(move |paths| {
+            if !HAS_FEW_WATCHES || watches.are_touched_by(paths) {
+                // Nobody listens once the watch has ended.
+                let _ = stir.send(Stir::Touched);
+            }
+        })?;
+        for (folder, mode) in registrations {
+            if let Err(error) = watcher.watch(&folder, mode) {
+                tracing::debug!(folder = %folder.display(), %error, "cannot watch a folder");
+            }
         }
         let mut differed = false;
         while let Ok(Stir::Touched) = stirred.recv() {
@@ -88,6 +98,35 @@ pub fn watch_change(order: &Order, change: &Arc<Change>, updates: &UnboundedSend
     Some(watch)
 }
 
+/// The places where a write can alter a change.
+struct Watches {
+    /// With all that is below it.
+    refs: PathBuf,
+    /// Each with only what is directly in it.
+    folders: Vec<PathBuf>,
+}
+
+impl Watches {
+    /// With few watches to spare, only the outermost folders get one: the work tree, and git's folder if it is elsewhere.
+    fn registrations(&self, has_few_watches: bool) -> Vec<(PathBuf, RecursiveMode)> {
+        if !has_few_watches {
+            let folders = self.folders.iter().map(|folder| (folder.clone(), RecursiveMode::NonRecursive));
+            return [(self.refs.clone(), RecursiveMode::Recursive)].into_iter().chain(folders).collect();
+        }
+        let all: BTreeSet<&Path> = self.folders.iter().chain([&self.refs]).map(PathBuf::as_path).collect();
+        let outermost = all.iter().filter(|folder| !folder.ancestors().skip(1).any(|above| all.contains(above)));
+        outermost.map(|folder| (folder.to_path_buf(), RecursiveMode::Recursive)).collect()
+    }
+
+    /// A recursive watch also reports what a build writes. An event without paths means that some were lost.
+    fn are_touched_by(&self, paths: &[PathBuf]) -> bool {
+        let is_watched = |path: &PathBuf| {
+            path.starts_with(&self.refs) || self.folders.iter().any(|own| own == path || Some(&**own) == path.parent())
+        };
+        paths.is_empty() || paths.iter().any(is_watched)
+    }
+}
+
 fn folders(repo: &Repo, change: &Change) -> Vec<PathBuf> {
     let mut folders = vec![repo.common_dir.clone(), repo.common_dir.join("reftable")];
     folders
@@ -108,4 +147,31 @@ fn watcher(on_write: impl Fn(&[PathBuf]) + Send + 'static) -> Option<Recommended
         event.into_iter().filter(|event| !event.kind.is_access()).for_each(|event| on_write(&event.paths));
     };
     notify::recommended_watcher(on_event).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn watches(git: &str) -> Watches {
+        let mut folders = vec![PathBuf::from(git), PathBuf::from("/shop")];
+        folders.extend((0..100).map(|number| PathBuf::from(format!("/shop/part{number}"))));
+        Watches { refs: Path::new(git).join("refs"), folders }
+    }
+
+    #[test]
+    fn where_watches_are_few_a_checkout_takes_one_and_a_linked_work_tree_two() {
+        let recursive = |path: &str| (PathBuf::from(path), RecursiveMode::Recursive);
+        assert_eq!(watches("/shop/.git").registrations(true), [recursive("/shop")]);
+        assert_eq!(watches("/main/.git").registrations(true), [recursive("/main/.git"), recursive("/shop")]);
+    }
+
+    #[test]
+    fn a_recursive_watch_passes_over_what_a_build_writes() {
+        let is_touched = |path: &str| watches("/shop/.git").are_touched_by(&[path.into()]);
+        assert!(is_touched("/shop/part7/cart.py"));
+        assert!(is_touched("/shop/.git/refs/heads/feature"));
+        assert!(!is_touched("/shop/target/debug/shop"));
+        assert!(!is_touched("/shop/.git/objects/ab/cdef"));
+    }
 }
