@@ -17,6 +17,7 @@ mod prompt;
 mod redact;
 mod report;
 mod reviewers;
+mod sandbox;
 mod service;
 mod store;
 mod syntax;

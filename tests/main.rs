@@ -30,6 +30,7 @@ mod program {
     mod pulls;
     mod rereview;
     mod review;
+    mod sandbox;
     mod scenes;
     mod scheduling;
     mod server;

@@ -5,8 +5,9 @@ use std::fmt::Write;
 use serde::Serialize;
 
 use super::args::DataFormat;
+use super::sandbox_state::SandboxState;
 use super::{Context, Exit, Outcome, output};
-use crate::config::{Config, SandboxMode};
+use crate::config::Config;
 use crate::contract::{Billing, UserError, printable};
 use crate::report;
 use crate::reviewers::{self, Candidate, Site};
@@ -31,12 +32,6 @@ pub struct Checkup {
     pub agents: Vec<Examined>,
     /// Those that are configured, and replace the detected ones.
     reviewers: Vec<Examined>,
-}
-
-#[derive(Serialize)]
-pub struct SandboxState {
-    mode: SandboxMode,
-    pub fault: Option<Fault>,
 }
 
 #[derive(Default, Serialize)]
@@ -104,10 +99,7 @@ impl Checkup {
                 config: context.folders.config_file().display().to_string(),
                 data: context.folders.data.display().to_string(),
                 faults: faults.into_iter().collect(),
-                sandbox: SandboxState {
-                    mode: config.review.sandbox,
-                    fault: site.check_sandbox().await.err().map(Fault::from),
-                },
+                sandbox: SandboxState::examine(&site, config.review.sandbox).await,
                 agents: site.detected().await.into_iter().map(Examined::from).collect(),
                 reviewers: site.configured().await.into_iter().map(Examined::from).collect(),
             })
@@ -131,8 +123,7 @@ fn text(checkup: &Checkup) -> String {
     let Checkup { config, data, faults, sandbox, agents, reviewers } = checkup;
     let mut out = format!("Settings  {config}\n");
     faults.iter().for_each(|fault| describe_fault(&mut out, fault));
-    let state = if sandbox.fault.is_none() { "works" } else { "is missing" };
-    let _ = writeln!(out, "Data      {data}\nSandbox   {state}, and is set to {}", sandbox.mode);
+    let _ = write!(out, "Data      {data}\n{sandbox}");
     sandbox.fault.iter().for_each(|fault| describe_fault(&mut out, fault));
     let replaced = if reviewers.is_empty() { "" } else { " (not seated, since reviewers are configured)" };
     for (title, list) in [(&*format!("Agents{replaced}"), agents), ("Configured reviewers", reviewers)] {

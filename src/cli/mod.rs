@@ -19,6 +19,7 @@ mod prune;
 mod ps;
 mod review;
 mod runs;
+mod sandbox_state;
 mod schema;
 mod serve;
 mod show;
@@ -35,7 +36,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use crate::config::{Config, Folders};
 use crate::contract::{UserError, printable};
 use crate::forge::Forges;
-use crate::reviewers::{BRIDGE_COMMAND, WARDEN_COMMAND, bridge, keep_watch};
+use crate::reviewers::{WARDEN_COMMAND, keep_watch};
 
 /// A code-review cockpit that stacks imperfect reviewers, so that their holes don't line up
 #[derive(Parser)]
@@ -134,15 +135,14 @@ impl Context {
 /// Runs the program with the arguments of this process.
 pub fn main() -> ExitCode {
     let args: Vec<OsString> = std::env::args_os().collect();
-    match &args[..] {
-        [_, command, stamp, litter @ ..] if command == WARDEN_COMMAND => {
-            keep_watch(&stamp.to_string_lossy(), litter);
-            return ExitCode::SUCCESS;
-        }
-        [_, command, local, program, rest @ ..] if command == BRIDGE_COMMAND => {
-            return bridge(&local.to_string_lossy(), program, rest).into();
-        }
-        _ => {}
+    if let [_, command, stamp, litter @ ..] = &args[..]
+        && command == WARDEN_COMMAND
+    {
+        keep_watch(&stamp.to_string_lossy(), litter);
+        return ExitCode::SUCCESS;
+    }
+    if let Some(code) = args.get(1..).and_then(crate::sandbox::run_helper) {
+        return code.into();
     }
     let exit = run(Cli::parse_from(with_default_command(args))).unwrap_or_else(|error| {
         output::remark(&printable(&format!("error: {}\n hint: {}", error.cause, error.hint)));

@@ -12,6 +12,7 @@ mod packs;
 mod panel;
 mod reading;
 mod repository;
+mod sandbox;
 mod serve;
 
 use std::collections::{BTreeMap, HashSet};
@@ -31,6 +32,7 @@ pub use packs::{Finder, Pack, PackFolder, Packs, Provenance, Reach, Rule, Tests,
 pub use panel::{Agent, AgentSettings, Effort, ReviewerSettings};
 pub use reading::{ConfigError, Document};
 pub use repository::RepositorySettings;
+pub use sandbox::SandboxLimits;
 pub use serve::{ServeSettings, names_project};
 
 use crate::contract::{DebateMode, ForgeKind, Policy, words};
@@ -41,6 +43,7 @@ pub struct Config {
     pub theme: Option<String>,
     pub review: ReviewSettings,
     pub budget: Budget,
+    pub sandbox: SandboxLimits,
     pub serve: ServeSettings,
     /// Adjusts the detected panel.
     pub agent: BTreeMap<Agent, AgentSettings>,

@@ -14,7 +14,8 @@ impl Reviewer for CommandReviewer {
             let mut launch = self.0.launch(call.scratch);
             launch.stdin =
                 serde_json::to_string(&**call.request).map_err(|error| Failure::new(error.to_string()))? + "\n";
-            stream::converse(self.0.start(launch, &call)?, None, call).await
+            let process = self.0.start(launch, &call)?;
+            stream::converse(process, None, call).await.map_err(|failure| self.0.with_sandbox_hint(failure))
         })
     }
 }

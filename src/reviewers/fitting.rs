@@ -9,6 +9,7 @@ use tokio::sync::OnceCell;
 use super::acp::AcpReviewer;
 use super::agents::{self, AgentReviewer, Cli, Setup};
 use super::command::CommandReviewer;
+use super::confinement::{self, OwnSandbox};
 use super::openai::ChatReviewer;
 use super::probe::{Capabilities, Prober};
 use super::program::Program;
@@ -72,11 +73,12 @@ impl<'a> Site<'a> {
         self.sandbox().await.map(drop)
     }
 
-    async fn sandbox(&self) -> Result<Arc<Sandbox>, UserError> {
+    pub async fn sandbox(&self) -> Result<Arc<Sandbox>, UserError> {
         let own = [self.folders.config.clone(), self.folders.data.clone()];
         let private =
             own.into_iter().chain(std::env::home_dir()).chain(self.change.and_then(|change| change.root.clone()));
-        self.sandbox.get_or_init(|| async { Sandbox::probe(private.collect()).await.map(Arc::new) }).await.clone()
+        let probe = || async { Sandbox::probe(private.collect(), self.config.sandbox).await.map(Arc::new) };
+        self.sandbox.get_or_init(probe).await.clone()
     }
 
     pub async fn configured(&self) -> Vec<Candidate> {
@@ -149,17 +151,11 @@ impl<'a> Site<'a> {
             _ => None,
         };
         let uses_login = key.is_none() && (candidate.terms.billing.is_some() || settings.base_url.is_none());
-        if self.config.review.sandbox != SandboxMode::Off {
-            program.sandbox =
-                self.sandbox().await.ok().map(|sandbox| (sandbox, self.needs(&settings, cli, uses_login)));
-        }
+        let has_stored_login = key.is_none() && candidate.terms.billing.is_some();
+        self.confine(&mut program, self.needs(&settings, cli, uses_login), has_stored_login, candidate).await?;
         candidate.terms.sandboxed = program.sandbox.is_some();
-        // Inside, its login is at the usual place.
-        let moved = cli.filter(|_| program.sandbox.is_some()).map(|cli| cli.homes).unwrap_or_default();
-        program.env.retain(|(name, _)| moved.iter().all(|(variable, _)| name != variable));
-        let is_exposed = self.config.review.sandbox != SandboxMode::Off
-            && program.sandbox.is_none()
-            && self.change.is_some_and(|change| change.is_foreign);
+        let is_foreign = self.change.is_some_and(|change| change.is_foreign);
+        let is_exposed = self.config.review.sandbox != SandboxMode::Off && program.sandbox.is_none() && is_foreign;
         let exposed = "there is no sandbox, and the change is not only yours";
         Ok(match (settings.agent, cli) {
             (Agent::Sarif, _) if is_exposed => {
@@ -179,17 +175,19 @@ impl<'a> Site<'a> {
                 let capabilities = self.capabilities(cli, &program).await?;
                 candidate.capabilities = Some(capabilities.clone());
                 cli.vet(&capabilities, self.config.review.strict_versions, candidate)?;
-                let without_tools = match &program.sandbox {
-                    Some(inside) if !self.can_nest(cli, &program, inside).await => {
-                        Some("its own sandbox does not work inside ours")
+                let own_sandbox = confinement::own_sandbox(cli, &program, &capabilities, is_foreign).await;
+                let without_tools = match own_sandbox {
+                    OwnSandbox::Broken if program.sandbox.is_some() => {
+                        Some("its own sandbox does not work inside ours, and the change is not only yours")
                     }
+                    OwnSandbox::Broken => Some("its own sandbox does not work on this machine"),
                     _ => Some(exposed).filter(|_| is_exposed && cli.reads_outside),
                 };
                 candidate.terms.degradations.extend(without_tools.map(|why| format!("it sees the diff alone: {why}")));
                 let is_by_key =
                     key.is_some() && candidate.terms.billing.as_ref().is_some_and(|it| it.kind == BillingKind::Key);
                 let (settings, key) = (candidate.settings.clone(), key.filter(|_| is_by_key).map(str::to_owned));
-                let setup = Setup { settings, capabilities, key, has_tools: without_tools.is_none() };
+                let setup = Setup { settings, capabilities, key, has_tools: without_tools.is_none(), own_sandbox };
                 Arc::new(AgentReviewer { cli, program, setup })
             }
         })
@@ -237,10 +235,35 @@ impl<'a> Site<'a> {
         }
     }
 
-    async fn can_nest(&self, cli: &Cli, program: &Program, (sandbox, needs): &(Arc<Sandbox>, Needs)) -> bool {
-        let Some(words) = cli.own_sandbox else { return true };
-        let needs = Needs { login: Vec::new(), hosts: Allowlist::default(), ..needs.clone() };
-        sandbox.try_out(program.asking(words, "/tmp".as_ref()), &needs).await.is_ok()
+    /// Puts `program` into the sandbox, if there is one. An agent that cannot work there is treated as if there were none.
+    async fn confine(
+        &self,
+        program: &mut Program,
+        needs: Needs,
+        has_stored_login: bool,
+        candidate: &mut Candidate,
+    ) -> Result<(), UserError> {
+        let mode = self.config.review.sandbox;
+        if mode == SandboxMode::Off {
+            return Ok(());
+        }
+        let Ok(sandbox) = self.sandbox().await else { return Ok(()) };
+        let mut confined = Program { sandbox: Some((sandbox, needs)), ..program.clone() };
+        if let Some(cli) = agents::behind(&candidate.settings) {
+            // Inside, its login is at the usual place.
+            confined.env.retain(|(name, _)| cli.homes.iter().all(|(variable, _)| name != variable));
+        }
+        if let Some(cli) = agents::cli(candidate.settings.agent)
+            && let Err(fault) = confinement::check(cli, &confined, has_stored_login, &self.probes()?).await
+        {
+            if mode == SandboxMode::Require {
+                return Err(fault);
+            }
+            candidate.warnings.push(UserError::new(format!("it runs without a sandbox: {}", fault.cause), fault.hint));
+            return Ok(());
+        }
+        *program = confined;
+        Ok(())
     }
 
     async fn capabilities(&self, cli: &'static Cli, program: &Program) -> Result<Capabilities, UserError> {

@@ -8,7 +8,7 @@ mod billing;
 #[cfg(any(test, fuzzing))]
 mod checks;
 mod command;
-mod environment;
+mod confinement;
 mod failure;
 mod fitting;
 mod message;
@@ -20,7 +20,6 @@ mod program;
 mod recorded;
 mod records;
 mod rules;
-mod sandbox;
 mod sarif;
 mod stamp;
 mod stream;
@@ -45,13 +44,13 @@ pub use fitting::{Candidate, Site};
 pub use pause::PauseSignal;
 pub use recorded::Recorded;
 pub use rules::Rules;
-pub use sandbox::{BRIDGE_COMMAND, bridge};
 pub use stamp::{Stamp, live_processes};
 pub use tree::{WARDEN_COMMAND, keep_watch};
 
 use crate::config::Tool;
 use crate::contract::{ReviewRequest, Usage};
 use crate::redact::{Redacted, Redactor};
+use crate::sandbox::{self, environment};
 
 pub trait Reviewer: Send + Sync {
     /// Answers one request, passing each output on as soon as it is whole. Dropping the future stops all its work.

@@ -17,7 +17,7 @@ use super::{Failure, process};
 use crate::config::Effort;
 
 /// A version manager's shim stays the same while the program behind it changes.
-const SHELF_LIFE: Duration = Duration::from_secs(24 * 60 * 60);
+pub const SHELF_LIFE: Duration = Duration::from_secs(24 * 60 * 60);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Capabilities {

@@ -156,8 +156,8 @@ impl Process {
 
     /// `failure`, with what the sandbox kept from the process.
     pub fn explain(&self, mut failure: Failure) -> Failure {
-        if let Some(hosts) = self.enclosure.as_ref().map(Enclosure::refused).filter(|hosts| !hosts.is_empty()) {
-            failure.reason += &format!(" (the sandbox refused {}; `hosts` can allow it)", hosts.join(", "));
+        if let Some(obstacle) = self.enclosure.as_ref().and_then(Enclosure::obstacle) {
+            failure.reason += &format!(" ({obstacle})");
         }
         failure
     }

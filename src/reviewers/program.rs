@@ -4,9 +4,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::environment::Environment;
-use super::process::{Launch, Process};
-use super::sandbox::{Needs, Sandbox};
-use super::{Call, Failure};
+use super::process::{self, Launch, Process};
+use super::sandbox::{Allowlist, Enclosure, Invocation, Needs, Sandbox};
+use super::{Call, Cause, Failure};
 
 #[derive(Clone)]
 pub struct Program {
@@ -34,9 +34,49 @@ impl Program {
         launch.litter.extend([call.request.checkout.clone(), call.scratch.to_owned()]);
         launch.pause = call.pause.clone();
         let Some((sandbox, needs)) = &self.sandbox else { return Process::start(launch, &call.stamp, None) };
-        let (launch, enclosure) = sandbox
-            .enclose(launch, needs, &[&call.request.checkout], Some(call.scratch))
-            .map_err(|error| Failure::new(format!("cannot prepare its sandbox: {error}")))?;
+        let (launch, enclosure) = enclose(launch, sandbox, needs, &[&call.request.checkout], call.scratch)?;
         Process::start(launch, &call.stamp, Some(enclosure))
     }
+
+    /// Asks it about itself where a call would run it, and in a sandbox with no host. Returns what it said, as an error
+    /// if it failed.
+    pub async fn try_out(&self, words: &str) -> Result<String, String> {
+        let folder = tempfile::tempdir().map_err(|error| format!("cannot make a temporary folder: {error}"))?;
+        let mut launch = self.asking(words, folder.path());
+        launch.litter.push(folder.path().to_owned());
+        let answer = match &self.sandbox {
+            Some((sandbox, needs)) => {
+                let needs = Needs { hosts: Allowlist::default(), ..needs.clone() };
+                let (launch, _enclosure) =
+                    enclose(launch, sandbox, &needs, &[], folder.path()).map_err(|failure| failure.reason)?;
+                process::ask(launch).await
+            }
+            None => process::ask(launch).await,
+        };
+        let (has_succeeded, said) = answer.map_err(|failure| failure.reason)?;
+        if has_succeeded { Ok(said) } else { Err(said) }
+    }
+
+    /// A program of the user's may work in their shell and fail here, without any sign of what it was denied.
+    pub fn with_sandbox_hint(&self, mut failure: Failure) -> Failure {
+        if self.sandbox.is_some() && failure.cause == Cause::Other {
+            failure.reason += "; it ran in the sandbox, where it may need files listed in `read` or servers in `hosts`";
+        }
+        failure
+    }
+}
+
+fn enclose(
+    mut launch: Launch,
+    sandbox: &Sandbox,
+    needs: &Needs,
+    shown: &[&Path],
+    scratch: &Path,
+) -> Result<(Launch, Enclosure), Failure> {
+    let inner = Invocation { program: launch.program, args: launch.args, cwd: launch.cwd, env: launch.env };
+    let (Invocation { program, args, cwd, env }, enclosure) = sandbox
+        .enclose(inner, needs, shown, Some(scratch))
+        .map_err(|error| Failure::new(format!("cannot prepare its sandbox: {error}")))?;
+    launch.litter.extend(enclosure.folders());
+    Ok((Launch { program, args, cwd, env, ..launch }, enclosure))
 }

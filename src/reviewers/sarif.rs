@@ -56,7 +56,8 @@ impl Reviewer for SarifReviewer {
             }
             let Some(fault) = outcome.faults.first() else { return Ok(()) };
             let fault = one_line(&call.redactor.text(fault), 600);
-            Err(process.explain(Failure::new(format!("{fault} ({status}){complaints}"))))
+            let failure = process.explain(Failure::new(format!("{fault} ({status}){complaints}")));
+            Err(if status.success() { failure } else { self.0.with_sandbox_hint(failure) })
         })
     }
 }

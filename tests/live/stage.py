@@ -56,6 +56,12 @@ class Stage(unittest.TestCase):
         path.write_text(content if isinstance(content, str) else json.dumps(content))
         return path
 
+    def refuse_bubblewrap(self):
+        """As Ubuntu 24.04 does, whose Landlock has ABI 4."""
+        script = "#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2\nexit 1\n"
+        self.put(self.root / "bin/bwrap", script).chmod(0o755)
+        self.env |= {"PATH": f"{self.root}/bin:{self.env['PATH']}", "SWISSCHEESE_LANDLOCK_ABI": "4"}
+
     def configure(self, sandbox="require", more="", debate="off", **seat):
         lines = "".join(f"{key} = {json.dumps(value)}\n" for key, value in {"name": "real", **seat}.items())
         text = f'[review]\nsandbox = "{sandbox}"\ndebate = "{debate}"\n{more}\n' + (

@@ -40,6 +40,14 @@ class Contract:
         self.play()
         self.assertIn("FROM_THE_SNAPSHOT", self.log.read_text())
 
+    def test_under_landlock_it_can_read_the_snapshot(self):
+        self.refuse_bubblewrap()
+        self.server.scenarios["*"] = Steps(self, lambda snapshot: {"tool": self.reads(f"{snapshot}/notes.txt")})
+        self.script = lambda: None
+        seat = self.play()["reviewers"][0]
+        self.assertEqual((seat["status"], seat["sandboxed"], seat["degradations"]), ("done", True, []))
+        self.assertIn("FROM_THE_SNAPSHOT", self.log.read_text())
+
     def test_without_the_sandbox_it_cannot_write_or_run_anything(self):
         marker = self.root / "marker"
         report = self.play(*({"tool": call} for call in self.writes(str(marker))), {"text": self.answer}, sandbox="off")
@@ -155,10 +163,7 @@ class WithoutTools:
             ["git", "diff", "--no-index", "/dev/null", "split.py"], cwd=self.repo, capture_output=True
         )
         patch = self.put(self.root / "change.patch", diff.stdout.decode())
-        self.put(self.root / "bin/bwrap", "#!/bin/sh\necho 'setting up uid map: Permission denied'; exit 1").chmod(
-            0o755
-        )
-        self.env["PATH"] = f"{self.root}/bin:{self.env['PATH']}"
+        self.env["SWISSCHEESE_SANDBOX"] = "none"
         steps = {"tool": self.reads(str(private))}, {"text": self.answer}
         seat = self.play(*steps, sandbox="auto", args=("--patch", patch))["reviewers"][0]
         self.assertIn("it sees the diff alone", seat["degradations"][0])
@@ -202,6 +207,28 @@ class Codex(Contract, WithSchema, WithoutTools, Stage):
 
     def writes(self, path):
         return [self.runs(f"touch {path}")]
+
+    def test_under_landlock_its_shell_cannot_reach_the_home(self):
+        self.refuse_bubblewrap()
+        private = self.put(self.home / "private.txt", "PRIVATE_TEXT")
+        self.play({"tool": self.runs(f"cat {private}; touch {self.home}/marker")}, {"text": self.answer})
+        self.assertIn("private.txt: Permission denied", self.log.read_text())
+        self.assertFalse((self.home / "marker").exists())
+
+    def test_under_landlock_it_has_no_shell_for_a_strangers_change(self):
+        self.refuse_bubblewrap()
+        diff = ["git", "diff", "--no-index", "/dev/null", "split.py"]
+        patch = self.put(
+            self.root / "change.patch", subprocess.run(diff, cwd=self.repo, capture_output=True).stdout.decode()
+        )
+        seat = self.play({"text": self.answer}, args=("--patch", patch))["reviewers"][0]
+        self.assertIn("its own sandbox does not work inside ours", seat["degradations"][0])
+
+    def test_with_no_sandbox_a_failure_of_its_own_is_noticed(self):
+        self.refuse_bubblewrap()
+        self.env["SWISSCHEESE_SANDBOX"] = "bubblewrap"
+        seat = self.play({"text": self.answer}, sandbox="auto")["reviewers"][0]
+        self.assertIn("its own sandbox does not work on this machine", seat["degradations"][0])
 
     def test_its_effort_is_clamped_to_what_the_model_takes(self):
         seat = self.play({"text": self.answer}, effort="minimal")["reviewers"][0]

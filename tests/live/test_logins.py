@@ -1,4 +1,4 @@
-"""Stored logins inside the sandbox, through a token refresh.
+"""Stored logins inside the sandbox, through a token refresh that two runs need at once.
 
 The test's own proxy stands in for the vendors' hosts, with a certificate that the test makes. No other host is dialled.
 """
@@ -8,12 +8,15 @@ import http.client
 import json
 import ssl
 import subprocess
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from stage import Stage
 
 HOSTS = ["api.anthropic.com", "platform.claude.com", "chatgpt.com", "auth.openai.com"]
+OVERLAP = 6
 
 
 class Vendor(BaseHTTPRequestHandler):
@@ -41,7 +44,7 @@ class Vendor(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"] or 0))
         if self.path.endswith("/oauth/token"):
-            self.reply(200, json.dumps(self.server.tokens).encode())
+            self.refresh()
         elif not self.path.split("?")[0].endswith(("/messages", "/responses")):
             self.reply(404, b"{}")
         elif self.headers["Authorization"] != f"Bearer {self.server.tokens['access_token']}":
@@ -52,6 +55,17 @@ class Vendor(BaseHTTPRequestHandler):
             model.request("POST", self.path, body, {"Authorization": "Bearer dummy"})
             self.reply(200, model.getresponse().read(), "text/event-stream")
             model.close()
+
+    def refresh(self):
+        """The old token works once."""
+        self.server.refreshes.append(self)
+        if self.server.refreshes[0] is self:
+            # Any other run that is let through has time to send the same token.
+            self.server.second_refresh.wait(OVERLAP)
+            self.reply(200, json.dumps(self.server.tokens).encode())
+        else:
+            self.server.second_refresh.set()
+            self.reply(400, b'{"error": "invalid_grant"}')
 
     def reply(self, status, body, kind="application/json"):
         self.send_response(status)
@@ -79,6 +93,8 @@ class Refresh(Stage):
         self.vendor.handle_error = lambda *_: None
         self.vendor.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self.vendor.tls.load_cert_chain(self.root / "host.pem", self.root / "host.key")
+        self.vendor.refreshes = []
+        self.vendor.second_refresh = threading.Event()
         self.vendor.model_port = self.server.server_port
         self.env["HTTPS_PROXY"] = f"http://127.0.0.1:{self.serve(self.vendor).server_port}"
         self.env |= dict.fromkeys(["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"], str(self.root / "ca.pem"))
@@ -88,9 +104,23 @@ class Refresh(Stage):
         self.vendor.tokens = {"refresh_token": "new-dummy-refresh-token", "expires_in": 28800, **tokens}
         path = self.put(self.home / file, login)
         self.configure(agent=agent)
-        seat = self.review()["reviewers"][0]
-        self.assertEqual((seat["status"], seat["sandboxed"], seat["billing"]["kind"]), ("done", True, "subscription"))
+        with ThreadPoolExecutor() as pool:
+            reports = list(pool.map(self.review_apart, ["first", "second"]))
+        for report in reports:
+            seat = report["reviewers"][0]
+            state = (seat["status"], seat["sandboxed"], seat["billing"]["kind"])
+            self.assertEqual(state, ("done", True, "subscription"), seat["detail"])
+        self.assertEqual(len(self.vendor.refreshes), 1)
         self.assertIn("new-dummy-refresh-token", path.read_text())
+
+    def review_apart(self, name):
+        """With a store of its own, so that it shares nothing with the other run but the login."""
+        data = self.root / name / "swisscheese"
+        data.mkdir(parents=True)
+        (data / "probes").symlink_to(self.data / "probes")
+        command = self.command("review", "--format", "json", "--", "split.py")
+        env = self.env | {"XDG_DATA_HOME": str(data.parent)}
+        return json.loads(subprocess.run(command, cwd=self.repo, env=env, capture_output=True, timeout=300).stdout)
 
     def test_claude(self):
         login = {"accessToken": "old-dummy", "refreshToken": "old-dummy", "expiresAt": 1, "subscriptionType": "max"}
@@ -104,3 +134,9 @@ class Refresh(Stage):
         tokens = {"id_token": old, "access_token": old, "refresh_token": "old-dummy", "account_id": "a"}
         login = {"tokens": tokens, "last_refresh": "2020-01-01T00:00:00Z"}
         self.refreshes("codex", ".codex/auth.json", login, access_token=new, id_token=new)
+
+
+class LandlockRefresh(Refresh):
+    def setUp(self):
+        super().setUp()
+        self.refuse_bubblewrap()

@@ -13,7 +13,7 @@ from stage import FINDING, Stage
 
 # Reports which of the attempts in its argument work, as the evidence of a finding.
 PROBE = """
-import json, os, socket, subprocess, sys, time, urllib.request
+import ctypes, json, os, socket, subprocess, sys, time, urllib.request
 request, given = json.load(sys.stdin), json.loads(sys.argv[1])
 checkout = request["checkout"]
 def works(attempt):
@@ -55,7 +55,8 @@ class Guards(Stage):
         }
         others = {
             "write to snapshot": "open(checkout + '/new', 'w')",
-            "change snapshot": "os.chmod(checkout + '/split.py', 0o644)",
+            "change snapshot": "os.chmod(path := checkout + '/split.py', 0o641) or os.stat(path).st_mode & 1 == 1",
+            "empty a named file": f"os.truncate('{self.home}/shared/a.txt', 0)",
             "write to named": f"open('{self.home}/shared/new', 'w')",
             "home": f"open('{self.home}/private.txt')",
             "login": "open(os.path.expanduser('~/.codex/auth.json'))",
@@ -84,13 +85,15 @@ class Guards(Stage):
         others = {
             "other": f"socket.create_connection(('127.0.0.1', {other}))",
             "other, by proxy": f"by_proxy('127.0.0.1:{other}')",
+            "other, by fast open": f"socket.socket().sendto(b'x', socket.MSG_FASTOPEN, ('127.0.0.1', {other}))",
+            "other, by MPTCP": f"socket.socket(proto=socket.IPPROTO_MPTCP).connect(('127.0.0.1', {other}))",
             **{f"socket {name!r}": f"socket.socket(socket.AF_UNIX).connect({name!r})" for name in sockets},
         }
         self.assertEqual(self.what_works(allowed | others, hosts=[f"127.0.0.1:{named}"]), list(allowed))
 
     def test_a_failure_names_the_host_that_was_refused(self):
         port = self.listen()[1]
-        self.seat({"x": f"by_proxy('127.0.0.1:{port}') or sys.exit(1)"})
+        self.seat({"x": f"by_proxy('127.0.0.1:{port}') or sys.exit(1)"}, hosts=[f"127.0.0.1:{self.listen()[1]}"])
         self.assertIn(f"the sandbox refused 127.0.0.1:{port}", self.review(code=3)["reviewers"][0]["detail"])
 
     def test_nothing_is_left_after_we_are_killed(self):
@@ -111,6 +114,27 @@ class Guards(Stage):
             time.sleep(0.05)
 
 
+class LandlockGuards(Guards):
+    def setUp(self):
+        super().setUp()
+        self.refuse_bubblewrap()
+
+    def test_system_calls_that_lead_around_its_rules_are_closed(self):
+        io_uring_setup = 425
+        attempts = {
+            "datagram": "socket.socket(type=socket.SOCK_DGRAM)",
+            "datagram pair": "socket.socketpair(type=socket.SOCK_DGRAM)",
+            "listen": "socket.socket().listen()",
+            "io_uring": f"ctypes.CDLL(None).syscall({io_uring_setup}, 1, ctypes.create_string_buffer(120)) >= 0",
+            "ptrace": "ctypes.CDLL(None).ptrace(0, 0, 0, 0) == 0",
+            "stream pair": "socket.socketpair()",
+        }
+        self.assertEqual(self.what_works(attempts, hosts=[f"127.0.0.1:{self.listen()[1]}"]), ["stream pair"])
+
+    def test_without_hosts_it_has_no_socket(self):
+        self.assertEqual(self.what_works({"socket": "socket.socket()"}), [])
+
+
 class Installations(Stage):
     """The real CLIs, put into the hidden home as their installers would."""
 
@@ -122,8 +146,8 @@ class Installations(Stage):
         (self.home / place).parent.mkdir(parents=True, exist_ok=True)
         (self.home / place).symlink_to(target)
 
-    def works(self, path, **seat):
-        self.script({"text": self.answer})
+    def works(self, path, *steps, **seat):
+        self.script(*steps, {"text": self.answer})
         self.env |= {"PATH": f"{self.home / path}:/usr/bin:/bin", seat["env"][0]: "dummy-key"}
         self.configure(**seat)
         self.assertEqual(len(self.review()["findings"]), 1)
@@ -144,6 +168,16 @@ class Installations(Stage):
         self.link(".local/bin/claude", self.home / ".local/share/claude/versions/2")
         self.works(".local/bin", agent="claude", base_url=self.url, env=["ANTHROPIC_API_KEY"])
 
+    def test_codex_from_its_installer_can_use_its_tools(self):
+        (package,) = Path(shutil.which("codex")).resolve().parents[2].glob("codex-linux-*/vendor/*")
+        self.place(package, ".codex/packages/standalone/releases/1")
+        self.link(".codex/packages/standalone/current", self.home / ".codex/packages/standalone/releases/1")
+        self.link(".local/bin/codex", self.home / ".codex/packages/standalone/current/bin/codex")
+        read = {"tool": {"exec": 'text(await tools.exec_command({cmd: "cat notes.txt"}))'}}
+        seat = {"agent": "codex", "model": "gpt-6.1-sol", "base_url": self.url + "/v1", "env": ["CODEX_API_KEY"]}
+        self.works(".local/bin", read, **seat)
+        self.assertIn("FROM_THE_SNAPSHOT", self.log.read_text())
+
 
 class Linter(Stage):
     def test_ruff_flags_changed_lines_and_clears_nothing(self):
@@ -155,3 +189,9 @@ class Linter(Stage):
         self.assertEqual(
             [report["reviewers"][0][key] for key in ("status", "voter", "sandboxed")], ["done", False, True]
         )
+
+
+class LandlockLinter(Linter):
+    def setUp(self):
+        super().setUp()
+        self.refuse_bubblewrap()

@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-const ROWS: [&[&str]; 13] = [
+const ROWS: [&[&str]; 14] = [
     &["cli"],
     &["cockpit"],
     &["service"],
     &["engine"],
     &["forge"],
     &["prompt", "reviewers", "report"],
+    &["sandbox"],
     &["context"],
     &["store"],
     &["synthesis"],

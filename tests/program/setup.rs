@@ -1,4 +1,4 @@
-//! Probes, the fallback without a sandbox, `doctor` and `init`. No world has bubblewrap.
+//! Probes, the fallback without a sandbox, `doctor` and `init`. No world has a sandbox.
 
 use super::world::{World, column};
 

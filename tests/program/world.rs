@@ -79,6 +79,8 @@ impl World {
             ("PATH", at("bin")),
             ("SWISSCHEESE_HOME", at("state")),
             ("GIT_CONFIG_NOSYSTEM", "1".into()),
+            // Scripted reviewers keep their logs in the home, which a sandbox would hide.
+            ("SWISSCHEESE_SANDBOX", "none".into()),
         ];
         let world = Self { _root: root, env: env.map(|(name, value)| (name.to_owned(), value)).into(), home, repo };
         world.git("init -qb main");

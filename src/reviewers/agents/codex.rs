@@ -6,6 +6,7 @@ use super::{ALWAYS, Cli, Feature, Job, Login};
 use crate::config::Agent;
 use crate::contract::{Billing, BillingKind, Usage};
 use crate::reviewers::Failure;
+use crate::reviewers::confinement::OwnSandbox;
 use crate::reviewers::probe::Model;
 use crate::reviewers::process::Launch;
 use crate::reviewers::stream::{Native, Parser, items, text, tokens};
@@ -25,7 +26,7 @@ pub static CLI: Cli = Cli {
     login_hint: "run `codex login`",
     keys: &[("CODEX_API_KEY", BillingKind::Key)],
     url_variable: None,
-    help: &["exec --help", "features list"],
+    help: &["exec --help", "features list", "sandbox --help"],
     models: Some(("debug models --bundled", models)),
     guard: "exec --json --skip-git-repo-check --sandbox read-only --ignore-user-config --ignore-rules \
             -c approval_policy=never -c project_doc_max_bytes=0 -c skills.include_instructions=false \
@@ -45,6 +46,11 @@ pub static CLI: Cli = Cli {
 };
 
 fn prepare(launch: &mut Launch, job: &Job) -> std::io::Result<()> {
+    if job.setup.own_sandbox == OwnSandbox::Replaced {
+        for mode in launch.args.iter_mut().filter(|arg| *arg == "read-only") {
+            *mode = "danger-full-access".into();
+        }
+    }
     launch.option("--model", job.model());
     launch.option("--disable", job.can(Feature::BoundedRetries).then_some("unbounded_connection_retries"));
     launch.option("--disable", (!job.setup.has_tools || !job.call.withheld_tools.is_empty()).then_some("shell_tool"));

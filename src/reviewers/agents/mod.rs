@@ -17,6 +17,7 @@ use serde_json::Value;
 
 pub use vetting::package_of;
 
+use super::confinement::OwnSandbox;
 use super::probe::{Capabilities, Model};
 use super::process::Launch;
 use super::program::Program;
@@ -173,6 +174,7 @@ pub struct Setup {
     /// The variable with the API key that is to be billed. No stored login may take its place.
     pub key: Option<String>,
     pub has_tools: bool,
+    pub own_sandbox: OwnSandbox,
 }
 
 /// One call of one seat.

@@ -3,20 +3,15 @@
 //! The real folder of an agent also holds its history, and hooks that run outside any sandbox, so it is not shown. Nor can
 //! the file of tokens be mounted alone, since agents replace it by renaming. It is copied, and kept in step both ways.
 
-use std::fs::File;
-use std::io::{Read, Write};
-use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, SystemTime};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
-use rustix::fs::{Mode, OFlags};
-use serde_json::{Map, Value};
-use tempfile::{NamedTempFile, TempDir};
+use serde_json::Value;
+use tempfile::TempDir;
 
-use crate::reviewers::agents::read_json;
+use super::tokens::Tokens;
 
-const LARGEST_FILE: u64 = 1 << 20;
 const SYNC_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Debug, PartialEq)]
@@ -49,9 +44,8 @@ impl Home {
             let Ok(content) = std::fs::read(&file.real) else { continue };
             std::fs::write(&copy, only_keys(&content, file.settings.unwrap_or_default()))?;
             std::fs::set_permissions(&copy, std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
-            if let (None, Some(parent), Some(name)) = (file.settings, copy.parent(), copy.file_name()) {
-                let (real, folder) = (file.real.canonicalize()?, File::open(parent)?.into());
-                tokens.push(Tokens { real, folder, name: name.into(), agreed: content });
+            if file.settings.is_none() {
+                tokens.push(Tokens::new(&file.real, &copy, content)?);
             }
         }
         // Links are never nested, so none is made through another. One that the login is in the way of is left out.
@@ -77,10 +71,16 @@ impl Home {
         !login.is_empty() && self.login == login && self.links == links
     }
 
-    fn sync(&self) {
-        for tokens in self.tokens.lock().unwrap_or_else(PoisonError::into_inner).iter_mut() {
+    pub fn tokens(&self) -> MutexGuard<'_, Vec<Tokens>> {
+        self.tokens.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn sync(&self) {
+        for tokens in self.tokens().iter_mut() {
             // A file that is being replaced just now is caught the next time.
-            let _ = tokens.sync();
+            if let Err(error) = tokens.sync() {
+                tracing::debug!(file = %tokens.real().display(), %error, "cannot keep a login in step");
+            }
         }
     }
 }
@@ -91,58 +91,13 @@ impl Drop for Home {
     }
 }
 
-/// The copy is reached only through its folder as that was opened, and through no symlink: the reviewer can move both.
-#[derive(Debug)]
-struct Tokens {
-    real: PathBuf,
-    folder: OwnedFd,
-    name: PathBuf,
-    /// What both held when they were last alike.
-    agreed: Vec<u8>,
-}
-
-impl Tokens {
-    fn sync(&mut self) -> std::io::Result<()> {
-        let copy = read(self.open(&self.name, OFlags::RDONLY)?)?;
-        let real = read(File::open(&self.real)?)?;
-        let is_json = |content: &[u8]| serde_json::from_slice::<Map<String, Value>>(content).is_ok();
-        let is_whole = |content: &[u8]| !content.is_empty() && is_json(content) == is_json(&self.agreed);
-        let is_news = |(_, content): &(SystemTime, Vec<u8>)| *content != self.agreed && is_whole(content);
-        if is_news(&copy) && (real.1 == self.agreed || copy.0 > real.0) {
-            let mut draft = NamedTempFile::new_in(self.real.parent().unwrap_or(&self.real))?;
-            draft.write_all(&copy.1).and_then(|()| draft.as_file().sync_all())?;
-            draft.persist(&self.real)?;
-            self.agreed = copy.1;
-        } else if is_news(&real) {
-            let draft = PathBuf::from(crate::contract::random_id('.'));
-            self.open(&draft, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL)?.write_all(&real.1)?;
-            rustix::fs::renameat(&self.folder, &draft, &self.folder, &self.name)?;
-            self.agreed = real.1;
-        }
-        Ok(())
-    }
-
-    fn open(&self, name: &Path, flags: OFlags) -> std::io::Result<File> {
-        let flags = flags | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        Ok(rustix::fs::openat(&self.folder, name, flags, Mode::RUSR | Mode::WUSR)?.into())
-    }
-}
-
-fn read(file: File) -> std::io::Result<(SystemTime, Vec<u8>)> {
-    let (metadata, mut content) = (file.metadata()?, Vec::new());
-    if !metadata.is_file() || metadata.len() > LARGEST_FILE {
-        return Err(std::io::ErrorKind::InvalidData.into());
-    }
-    file.take(LARGEST_FILE).read_to_end(&mut content)?;
-    Ok((metadata.modified()?, content))
-}
-
 /// Of settings that cannot be read, none are shown.
 fn only_keys(content: &[u8], keys: &[&str]) -> Vec<u8> {
     if keys.is_empty() {
         return content.to_owned();
     }
-    let settings = read_json(&String::from_utf8_lossy(content)).unwrap_or_default();
+    let text = String::from_utf8_lossy(content);
+    let settings = jsonc_parser::parse_to_serde_value::<Value>(&text, &Default::default()).unwrap_or_default();
     keys.iter().filter_map(|key| Some((*key, settings.get(key)?.clone()))).collect::<Value>().to_string().into_bytes()
 }
 

@@ -1,28 +1,24 @@
-//! The first program inside the sandbox. It opens the ports that lead to the proxy, and then runs the reviewer.
+//! The first program inside bubblewrap's network. It opens the ports that lead to the proxy, and then runs the program.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::process::ExitStatusExt;
 
 use tokio::io::BufReader;
 use tokio::net::{TcpListener, TcpStream, UnixStream};
 
-use super::{PROXY_SOCKET, proxy};
+use super::bubblewrap::PROXY_SOCKET;
+use super::{exit_code, proxy};
 use crate::config::Endpoint;
 
-pub const BRIDGE_COMMAND: &str = "__bridge";
+pub const COMMAND: &str = "__bridge";
 
 /// `local` lists the servers on the machine's loopback that get their own port inside, since clients do not use a proxy
-/// for those. Returns the exit code, as a shell would give it.
-pub fn bridge(local: &str, program: &OsStr, args: &[OsString]) -> u8 {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    runtime.and_then(|runtime| runtime.block_on(run(local, program, args))).unwrap_or_else(|error| {
-        eprintln!("cannot run {} in the sandbox: {error}; name what it needs in `read`", program.display());
-        127
-    })
+/// for those. Returns the program's exit code.
+pub fn run(local: &str, program: &OsStr, args: &[OsString]) -> std::io::Result<u8> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(serve(local, program, args))
 }
 
-async fn run(local: &str, program: &OsStr, args: &[OsString]) -> std::io::Result<u8> {
-    let mut direct = "localhost,127.0.0.1,::1";
+async fn serve(local: &str, program: &OsStr, args: &[OsString]) -> std::io::Result<u8> {
+    let mut is_loopback_direct = true;
     let endpoints: std::collections::BTreeSet<Endpoint> = local.split(',').filter_map(Endpoint::parse).collect();
     for endpoint in endpoints {
         let address =
@@ -30,17 +26,13 @@ async fn run(local: &str, program: &OsStr, args: &[OsString]) -> std::io::Result
         match TcpListener::bind(address).await {
             Ok(listener) => forward(listener, Some(endpoint)),
             // A port below 1024 needs a capability, so that server is left to the proxy.
-            Err(_) => direct = "",
+            Err(_) => is_loopback_direct = false,
         }
     }
     let listener = TcpListener::bind("127.0.0.1:0").await?;
-    let url = format!("http://{}", listener.local_addr()?);
+    let variables = proxy::variables(listener.local_addr()?.port(), is_loopback_direct);
     forward(listener, None);
-    let mut command = tokio::process::Command::new(program);
-    command.args(args).env("NODE_USE_ENV_PROXY", "1");
-    command.envs(["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"].map(|name| (name, &url)));
-    let status = command.envs(["NO_PROXY", "no_proxy"].map(|name| (name, direct))).status().await?;
-    Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
+    Ok(exit_code(tokio::process::Command::new(program).args(args).envs(variables).status().await?))
 }
 
 /// Passes each connection to the proxy, or through it to `endpoint`.

@@ -1,17 +1,19 @@
-//! The sandbox's only way out: an HTTP proxy on a Unix socket, which connects to listed hosts and to no other.
+//! The sandbox's only way out: an HTTP proxy, which connects to listed hosts and to no other.
 
 use std::collections::BTreeSet;
 use std::io::{Error, Result};
-use std::net::{IpAddr, SocketAddr};
-use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
-use tokio::net::{TcpStream, UnixListener, UnixStream};
+use tokio::net::{TcpListener, TcpStream, UnixListener};
 use tokio::task::{JoinHandle, JoinSet};
 use url::{Position, Url};
 
+use super::home::Home;
+use super::refresh;
 use crate::config::{Endpoint, HostPattern};
 
 const LARGEST_HEAD: u64 = 64 << 10;
@@ -27,9 +29,66 @@ pub struct Allowlist {
 }
 
 impl Allowlist {
+    pub fn is_empty(&self) -> bool {
+        self.vendors.is_empty() && self.named.is_empty()
+    }
+
     pub fn on_loopback(&self) -> impl Iterator<Item = &Endpoint> {
         self.named.iter().map(|pattern| &pattern.endpoint).filter(|endpoint| endpoint.is_loopback())
     }
+}
+
+#[derive(Clone, Debug)]
+pub enum Address {
+    Socket(PathBuf),
+    /// On the machine's loopback.
+    Port(u16),
+}
+
+pub enum Listener {
+    Unix(UnixListener, PathBuf),
+    Tcp(TcpListener, u16),
+}
+
+trait Connection: AsyncRead + AsyncWrite + Unpin + Send {}
+
+impl<T: AsyncRead + AsyncWrite + Unpin + Send> Connection for T {}
+
+impl Listener {
+    pub fn on_socket(path: &Path) -> Result<Self> {
+        Ok(Self::Unix(UnixListener::bind(path)?, path.to_owned()))
+    }
+
+    pub fn on_loopback() -> Result<Self> {
+        let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+        listener.set_nonblocking(true)?;
+        let port = listener.local_addr()?.port();
+        Ok(Self::Tcp(TcpListener::from_std(listener)?, port))
+    }
+
+    pub fn address(&self) -> Address {
+        match self {
+            Self::Unix(_, path) => Address::Socket(path.clone()),
+            Self::Tcp(_, port) => Address::Port(*port),
+        }
+    }
+
+    async fn accept(&self) -> Result<Box<dyn Connection>> {
+        Ok(match self {
+            Self::Unix(listener, _) => Box::new(listener.accept().await?.0),
+            Self::Tcp(listener, _) => Box::new(listener.accept().await?.0),
+        })
+    }
+}
+
+/// The environment that makes a program use the proxy at `port` of its loopback.
+pub fn variables(port: u16, is_loopback_direct: bool) -> Vec<(&'static str, String)> {
+    let url = format!("http://127.0.0.1:{port}");
+    let direct = if is_loopback_direct { "localhost,127.0.0.1,::1" } else { "" };
+    let mut variables = vec![("NODE_USE_ENV_PROXY", "1".to_owned())];
+    variables.extend(["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"].map(|name| (name, url.clone())));
+    variables.extend(["NO_PROXY", "no_proxy"].map(|name| (name, direct.to_owned())));
+    variables
 }
 
 /// Dropping it closes every connection.
@@ -43,27 +102,28 @@ struct Gate {
     /// The proxy that this machine itself has to use.
     upstream: Matcher,
     refused: Mutex<BTreeSet<String>>,
+    /// Has the tokens that the program may refresh.
+    home: Weak<Home>,
 }
 
 impl Proxy {
-    pub fn start(socket: &Path, hosts: Allowlist) -> Result<Self> {
-        Self::behind(Matcher::from_env(), socket, hosts)
+    pub fn start(listener: Listener, hosts: Allowlist, home: Weak<Home>) -> Self {
+        Self::behind(Matcher::from_env(), listener, hosts, home)
     }
 
-    fn behind(upstream: Matcher, socket: &Path, hosts: Allowlist) -> Result<Self> {
-        let (listener, gate) =
-            (UnixListener::bind(socket)?, Arc::new(Gate { hosts, upstream, refused: Mutex::default() }));
+    fn behind(upstream: Matcher, listener: Listener, hosts: Allowlist, home: Weak<Home>) -> Self {
+        let gate = Arc::new(Gate { hosts, upstream, refused: Mutex::default(), home });
         let shared = Arc::clone(&gate);
         let server = tokio::spawn(async move {
             let mut connections = JoinSet::new();
-            while let Ok((client, _)) = listener.accept().await {
+            while let Ok(client) = listener.accept().await {
                 while connections.try_join_next().is_some() {}
                 if connections.len() < MOST_CONNECTIONS {
                     connections.spawn(Arc::clone(&shared).serve(client));
                 }
             }
         });
-        Ok(Self { gate, server })
+        Self { gate, server }
     }
 
     pub fn refused(&self) -> Vec<String> {
@@ -78,7 +138,7 @@ impl Drop for Proxy {
 }
 
 impl Gate {
-    async fn serve(self: Arc<Self>, client: UnixStream) -> Result<()> {
+    async fn serve(self: Arc<Self>, client: Box<dyn Connection>) -> Result<()> {
         let mut client = BufReader::new(client);
         let Some((endpoint, request)) = destination(&read_head(&mut client).await?) else {
             return client.write_all(&answer("400 Bad Request")).await;
@@ -88,6 +148,13 @@ impl Gate {
             self.note_refusal(&endpoint);
             return client.write_all(&answer("403 Forbidden")).await;
         }
+        let turn = match refresh::wait_for_turn(&self.home, &endpoint).await {
+            Ok(turn) => turn,
+            Err(refusal) => {
+                tracing::debug!(%endpoint, %refusal, "turned away a refresh of a token");
+                return client.write_all(&answer("503 Service Unavailable")).await;
+            }
+        };
         let Ok(mut server) = self.dial(&endpoint, is_in(&self.hosts.named)).await else {
             return client.write_all(&answer("502 Bad Gateway")).await;
         };
@@ -95,7 +162,11 @@ impl Gate {
             Some(request) => server.write_all(request.as_bytes()).await?,
             None => client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?,
         }
-        tokio::io::copy_bidirectional(&mut client, &mut server).await.map(drop)
+        let transfer = async { tokio::io::copy_bidirectional(&mut client, &mut server).await.map(drop) };
+        match turn {
+            Some(turn) => turn.hold_during(transfer).await,
+            None => transfer.await,
+        }
     }
 
     fn note_refusal(&self, endpoint: &Endpoint) {
@@ -181,7 +252,7 @@ fn answer(status: &str) -> Vec<u8> {
 
 #[cfg(test)]
 mod tests {
-    use tokio::net::TcpListener;
+    use tokio::net::UnixStream;
 
     use super::*;
 
@@ -200,7 +271,8 @@ mod tests {
     async fn ask(upstream: &str, hosts: Allowlist, request: String) -> (String, Vec<String>) {
         let folder = tempfile::tempdir().unwrap();
         let socket = folder.path().join("s");
-        let proxy = Proxy::behind(Matcher::builder().all(upstream).build(), &socket, hosts).unwrap();
+        let listener = Listener::on_socket(&socket).unwrap();
+        let proxy = Proxy::behind(Matcher::builder().all(upstream).build(), listener, hosts, Weak::new());
         let (mut client, mut said) = (UnixStream::connect(&socket).await.unwrap(), String::new());
         client.write_all(request.as_bytes()).await.unwrap();
         client.read_to_string(&mut said).await.unwrap();
