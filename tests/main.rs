@@ -13,6 +13,7 @@ mod program {
     mod definitions;
     mod durability;
     mod encodings;
+    mod encrypted;
     mod failures;
     mod file_hunks;
     mod following;
@@ -24,6 +25,7 @@ mod program {
     mod linters;
     mod marks;
     mod model;
+    mod old_git;
     mod ownership;
     mod packs;
     mod posting;

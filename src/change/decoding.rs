@@ -153,6 +153,15 @@ pub fn compare_utf16(file: &mut FileDiff, versions: &[Vec<u8>; 2]) -> Result<boo
     Ok(true)
 }
 
+/// Replaces the hunks that git made of a file's ciphertext with the diff of its decrypted versions.
+pub fn compare_decrypted(file: &mut FileDiff, versions: &[Vec<u8>; 2]) -> Result<(), ChangeError> {
+    let [old, new] = versions.each_ref().map(|bytes| encoding::decode(bytes, None));
+    let FileDiff { hunks, added, removed, .. } = compare(&old, &new)?;
+    // The hunks no longer apply to the blob.
+    *file = FileDiff { hunks, added, removed, old_blob: None, encoding: None, ..file.clone() };
+    Ok(())
+}
+
 /// libgit2 has git's own algorithm, so these hunks are like all others.
 fn compare(old: &Decoded, new: &Decoded) -> Result<FileDiff, ChangeError> {
     if old.text == new.text {

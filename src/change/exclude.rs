@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::ChangeError;
 use crate::config::{PathPattern, RepositorySettings};
-use crate::contract::{Change, FileDiff, FileStatus};
+use crate::contract::{Change, ChangeInfo, FileDiff, FileStatus};
 use crate::git::Repo;
 
 const LOCK_FILES: [&str; 18] = [
@@ -40,21 +40,28 @@ pub fn is_image_or_font(path: &str) -> bool {
     extension.is_some_and(|extension| IMAGES.contains(&extension.as_str()) || FONTS.contains(&extension.as_str()))
 }
 
+/// The user's patterns, and then those of the base.
+pub fn patterns(info: &ChangeInfo, repo: Option<&Repo>, own: &[PathPattern]) -> Result<Vec<PathPattern>, ChangeError> {
+    let mut patterns = own.to_vec();
+    if let Some((repo, base)) = repo.zip(info.judge()) {
+        patterns.extend(RepositorySettings::at(repo, base)?.exclude);
+    }
+    Ok(patterns)
+}
+
 /// Each excluded path with its reason. Only the user and the base of the change have a say.
 pub fn excluded(
     change: &Change,
     repo: Option<&Repo>,
-    own: &[PathPattern],
+    patterns: &[PathPattern],
 ) -> Result<BTreeMap<String, String>, ChangeError> {
     let paths: Vec<&str> =
         change.files.iter().flat_map(|file| [Some(file.path.as_str()), file.old_path.as_deref()]).flatten().collect();
-    let (mut patterns, mut generated) = (own.to_vec(), HashSet::new());
+    let mut generated = HashSet::new();
     if let Some((repo, base)) = repo.zip(change.info.judge()) {
-        patterns.extend(RepositorySettings::at(repo, base)?.exclude);
-        // A git too old to read attributes from a commit excludes less, which is safe.
-        generated.extend(repo.generated(base, &paths).unwrap_or_default());
+        generated.extend(repo.generated(base, &paths)?);
     }
-    let globs = PathPattern::set_of(&patterns);
+    let globs = PathPattern::set_of(patterns);
     let reason = |file: &FileDiff, path: &str| {
         let name = path.rsplit('/').next().unwrap_or_default();
         // Text under the name of an image is still text that a program may run.

@@ -3,8 +3,9 @@
 use std::cell::LazyCell;
 use std::collections::{HashMap, VecDeque};
 use std::io::{BufRead, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use super::encryption::Encryption;
 use super::escape::escape;
 use super::exclude::is_image_or_font;
 use super::reader::from_work_tree;
@@ -12,7 +13,7 @@ use super::target::Span;
 use super::{ChangeError, FileReader, LARGEST_DIFF, LARGEST_FILE, MOST_LINES, decoding, file_hunk, patch, untracked};
 use crate::contract::{FileDiff, FileStatus, Head, Unreadable};
 use crate::encoding;
-use crate::git::{self, GitError, Objects, Repo, TreeEntry};
+use crate::git::{self, GitError, Objects, Repo, TreeEntry, supports_attribute_source};
 
 const GLIMPSE_ROWS: usize = 80;
 
@@ -24,6 +25,10 @@ type LazyTree = LazyCell<HashMap<String, TreeEntry>, Box<dyn FnOnce() -> HashMap
 pub struct Files {
     repo: Repo,
     head: Head,
+    /// The commit whose attributes hold.
+    judge: String,
+    /// None for a glimpse, which goes nowhere but to the screen.
+    encryption: Option<Encryption>,
     objects: Objects,
     reader: FileReader,
     git: Option<git::Stream>,
@@ -40,25 +45,30 @@ pub struct Files {
 
 impl Files {
     pub fn start(repo: &Repo, span: &Span, paths: &[String]) -> Result<Self, GitError> {
-        let git = diff(repo, span, paths, "--find-renames", span.attributes())?;
+        let git = diff(repo, span, paths, &["--find-renames"], span.attributes())?;
+        let encryption = Some(Encryption::new(repo, [span.judge(), &span.base], &span.head));
         let base_tree = Some(lazy_tree(repo.clone(), span.base.clone()));
         if span.head != Head::WorkTree {
-            return Ok(Self { base_tree, ..Self::reading(repo, span, git, VecDeque::new()) });
+            return Ok(Self { encryption, base_tree, ..Self::reading(repo, span, git, VecDeque::new()) });
         }
         let files = Self::reading(repo, span, git, untracked::list(repo, &pathspecs(repo, paths))?);
         let (repo, span, paths) = (repo.clone(), span.clone(), paths.to_owned());
         let again = move || {
-            let git = diff(&repo, &span, &paths, "--find-renames", Some(span.judge()));
+            let git = if supports_attribute_source() {
+                diff(&repo, &span, &paths, &["--find-renames"], Some(span.judge()))
+            } else {
+                diff(&repo, &span, &paths, &["--find-renames", "--text"], None)
+            };
             let files = git.into_iter().flat_map(|git| Self::reading(&repo, &span, git, VecDeque::new()));
             files.map_while(Result::ok).map(|file| (file.path.clone(), file)).collect()
         };
-        Ok(Self { as_base_has_them: Some(LazyCell::new(Box::new(again))), base_tree, ..files })
+        Ok(Self { as_base_has_them: Some(LazyCell::new(Box::new(again))), encryption, base_tree, ..files })
     }
 
     /// Also returns about a screenful from a second git that does not look for renames. In a large change, that search
     /// is most of the time before git prints its first line.
     pub fn with_glimpse(repo: &Repo, span: &Span, paths: &[String]) -> Result<(Self, Vec<FileDiff>), ChangeError> {
-        let hasty = diff(repo, span, paths, "--no-renames", span.attributes())?;
+        let hasty = diff(repo, span, paths, &["--no-renames"], span.attributes())?;
         let files = Self::start(repo, span, paths)?;
         let (mut hasty, mut glimpse, mut rows) =
             (Self::reading(repo, span, hasty, files.untracked.clone()), Vec::new(), 0);
@@ -75,6 +85,8 @@ impl Files {
         Self {
             repo: repo.clone(),
             head: span.head.clone(),
+            judge: span.judge().to_owned(),
+            encryption: None,
             objects: Objects::open(repo),
             reader: FileReader::new(repo, span.attributes()),
             git: Some(git),
@@ -115,8 +127,18 @@ impl Files {
 
     fn parse(&self, section: &str) -> Result<FileDiff, ChangeError> {
         let mut file = patch::read_from_git(section)?;
+        if self.is_encrypted(&file)? {
+            file.unreadable = Some(Unreadable::Encrypted);
+            match self.decrypted_versions(&file, section) {
+                Some(versions) if !versions.iter().any(|bytes| encoding::is_binary(bytes)) => {
+                    decoding::compare_decrypted(&mut file, &versions)?;
+                }
+                _ => file.hunks.clear(),
+            }
+            return Ok(file);
+        }
         if file.unreadable == Some(Unreadable::Binary) {
-            if let Some(text) = self.only_declared_binary(&file) {
+            if let Some(text) = self.only_declared_binary(&file)? {
                 return Ok(text);
             }
             if !is_image_or_font(&file.path)
@@ -140,14 +162,60 @@ impl Files {
         Ok(file)
     }
 
+    /// Git passes neither a symlink nor a submodule through a filter.
+    fn is_encrypted(&self, file: &FileDiff) -> Result<bool, GitError> {
+        match &self.encryption {
+            Some(_) if file.is_symlink() || file.unreadable == Some(Unreadable::Submodule) => Ok(false),
+            Some(encryption) => encryption.covers_changed(file),
+            None => Ok(false),
+        }
+    }
+
+    /// Both versions as the user's work tree would hold them. None if they are not to be had, as without the key.
+    fn decrypted_versions(&self, file: &FileDiff, section: &str) -> Option<[Vec<u8>; 2]> {
+        self.repo.work_tree.as_ref()?;
+        let decrypted = |path: &str, blob: &str| {
+            self.objects.blob(blob, LARGEST_FILE).ok()??;
+            self.repo.smudged(path, blob).ok()
+        };
+        let old = match &file.old_blob {
+            Some(blob) => decrypted(file.former_path(), blob)?,
+            None if file.status == FileStatus::Added => Vec::new(),
+            None => return None,
+        };
+        let new = if file.status == FileStatus::Deleted {
+            Vec::new()
+        } else if self.head == Head::WorkTree {
+            from_work_tree(self.repo.root(), &file.path, LARGEST_FILE)?
+        } else {
+            decrypted(&file.path, patch::new_blob(section)?)?
+        };
+        Some([old, new])
+    }
+
+    fn read_untracked(&self, path: &Path) -> Result<FileDiff, ChangeError> {
+        let mut file = untracked::read(self.repo.root(), path, &self.reader)?;
+        if self.is_encrypted(&file)? {
+            file.unreadable = Some(Unreadable::Encrypted);
+        }
+        Ok(file)
+    }
+
     /// The file as text, if it is binary only because the change's own attributes say so.
-    fn only_declared_binary(&self, file: &FileDiff) -> Option<FileDiff> {
-        let files = self.as_base_has_them.as_ref()?;
+    fn only_declared_binary(&self, file: &FileDiff) -> Result<Option<FileDiff>, GitError> {
+        let Some(files) = &self.as_base_has_them else { return Ok(None) };
         let on_disk = from_work_tree(self.repo.root(), &file.path, LARGEST_FILE);
         if on_disk.is_some_and(|bytes| encoding::is_binary_to_git(&bytes)) {
-            return None;
+            return Ok(None);
         }
-        files.get(&file.path).cloned()
+        // An old git is told to compare every file as text, so what the base has against that is checked here.
+        if !supports_attribute_source() {
+            let was_binary = self.old_version(file)?.is_none_or(|bytes| encoding::is_binary_to_git(&bytes));
+            if was_binary || self.repo.is_declared_binary(&self.judge, &file.path)? {
+                return Ok(None);
+            }
+        }
+        Ok(files.get(&file.path).cloned())
     }
 
     /// None if it is too large to read whole.
@@ -202,7 +270,7 @@ impl Iterator for Files {
         }
         let tracked = self.tracked.front();
         match self.untracked.pop_front_if(|path| tracked.is_none_or(|file| *path.to_string_lossy() < *file.path)) {
-            Some(path) => Some(untracked::read(self.repo.root(), &path, &self.reader)),
+            Some(path) => Some(self.read_untracked(&path)),
             None => self.tracked.pop_front().map(Ok),
         }
     }
@@ -220,7 +288,7 @@ fn diff(
     repo: &Repo,
     span: &Span,
     paths: &[String],
-    renames: &str,
+    options: &[&str],
     attributes: Option<&str>,
 ) -> Result<git::Stream, GitError> {
     let mut args = match &span.head {
@@ -228,7 +296,8 @@ fn diff(
         Head::Index => vec!["diff-index", "--cached", "--ita-invisible-in-index", &span.base],
         Head::WorkTree | Head::Patch => vec!["diff-index", &span.base],
     };
-    args.extend(["--patch", renames, "--full-index", "--no-ext-diff", "--no-textconv", "--no-color"]);
+    args.extend(options);
+    args.extend(["--patch", "--full-index", "--no-ext-diff", "--no-textconv", "--no-color"]);
     // Git's default, which a change could otherwise switch off in its own `.gitmodules`.
     args.push("--ignore-submodules=untracked");
     args.extend(["--src-prefix=a/", "--dst-prefix=b/", "--"]);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use sha2::{Digest, Sha256};
 
 use super::cut::HunkIds;
+use super::encryption::Encryption;
 use super::escape::has_escapes;
 use super::files::Files;
 use super::target::{Resolver, Span};
@@ -13,7 +14,7 @@ use super::{
     patch,
 };
 use crate::config::{ReviewSettings, family_named};
-use crate::contract::{Change, ChangeInfo, FileDiff, Head, count};
+use crate::contract::{Change, ChangeInfo, FileDiff, Head, Unreadable, count};
 use crate::git::{self, Objects, Repo};
 
 /// How far a load has come.
@@ -49,7 +50,9 @@ pub fn load(selection: &Selection, settings: &ReviewSettings, progress: Progress
     authors.sort();
     authors.dedup();
     change.info.author_families = authors;
-    change.info.excluded = exclude::excluded(&change, repo.as_ref(), &settings.exclude)?;
+    let patterns = exclude::patterns(&change.info, repo.as_ref(), &settings.exclude)?;
+    change.info.excluded = exclude::excluded(&change, repo.as_ref(), &patterns)?;
+    change.info.exclude = patterns.into_iter().map(|pattern| pattern.text).collect();
     change.info.revision = revision(&change);
     Ok(change)
 }
@@ -84,6 +87,15 @@ fn from_patch(
     let repo = Repo::discover(&selection.cwd).ok();
     for file in files.iter_mut().filter(|file| !decoding::is_plain(file)) {
         decode_patched(file, repo.as_ref());
+    }
+    if let Some(repo) = &repo {
+        // `git diff` prints an encrypted file in plain.
+        let encryption = Encryption::new(repo, [], &Head::Patch);
+        for file in &mut files {
+            if encryption.covers_changed(file)? {
+                file.unreadable = Some(Unreadable::Encrypted);
+            }
+        }
     }
     let subject = text.lines().take(50).find_map(|line| line.strip_prefix("Subject: "));
     let subject = subject.map(|line| line.split_once("] ").map_or(line, |(_, subject)| subject));

@@ -4,6 +4,7 @@ mod authors;
 mod contents;
 mod cut;
 mod decoding;
+mod encryption;
 mod escape;
 mod exclude;
 mod file_hunk;
@@ -19,6 +20,7 @@ mod target;
 pub mod testing;
 mod texts;
 mod untracked;
+mod withheld;
 
 use std::path::PathBuf;
 
@@ -33,6 +35,7 @@ pub use rewrite::Rewrite;
 pub use snapshot::{belongs as belongs_in_snapshot, hidden_in, listing, write_snapshot};
 pub use target::{Selection, Target};
 pub use texts::{FileText, Texts};
+pub use withheld::Withheld;
 
 use crate::config::ConfigError;
 use crate::contract::Hint;

@@ -12,7 +12,7 @@ pub struct FileReader {
     /// The tree whose attributes hold. None stands for the work tree.
     source: Option<String>,
     /// Started when it is first needed, which in most changes is never.
-    attributes: Mutex<Option<AttributeReader>>,
+    attributes: Mutex<Option<AttributeReader<1>>>,
 }
 
 /// What a path's `working-tree-encoding` says.
@@ -86,9 +86,9 @@ impl FileReader {
         let mut slot = self.attributes.lock().unwrap_or_else(PoisonError::into_inner);
         let mut attributes = match slot.take() {
             Some(running) => running,
-            None => AttributeReader::start(&self.repo, "working-tree-encoding", self.source.as_deref())?,
+            None => AttributeReader::start(&self.repo, ["working-tree-encoding"], self.source.as_deref())?,
         };
-        let name = attributes.value(path)?;
+        let [name] = attributes.values(path)?;
         *slot = Some(attributes);
         Ok(name.map_or(Declared::Nothing, |name| encoding::named(&name).map_or(Declared::Unknown, Declared::Known)))
     }

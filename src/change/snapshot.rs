@@ -6,7 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Component, Path};
 use std::sync::Arc;
 
-use super::{ChangeError, FileReader, LARGEST_FILE, Texts};
+use super::{ChangeError, FileReader, LARGEST_FILE, Texts, Withheld};
 use crate::contract::{Change, ChangeInfo, FileDiff, FileStatus, Head, Side};
 use crate::git::{GitError, Objects, Repo, fields};
 use crate::redact::{PLACEHOLDER, Redacted, Redactor, holds_keys, is_key_file, secrets_in};
@@ -38,8 +38,8 @@ const AGENT_CONFIGURATION: [&str; 20] = [
     "copilot-instructions.md",
 ];
 
-/// Fills `folder` with the head's text files: in UTF-8, redacted, read-only, and without symlinks, agent configuration
-/// or keys.
+/// Fills `folder` with the head's text files: in UTF-8, redacted, read-only, and without symlinks, agent configuration,
+/// keys or what is [withheld](Withheld).
 ///
 /// Of a patch, it holds the files whose whole text is known.
 pub fn write_snapshot(change: &Change, redactor: &Redactor, folder: &Path) -> Result<(), ChangeError> {
@@ -49,11 +49,16 @@ pub fn write_snapshot(change: &Change, redactor: &Redactor, folder: &Path) -> Re
         write(&folder.join(path), &redactor.text(text)).map_err(|error| failed(&folder.join(path), error))
     };
     let texts = Texts::open(&change.info);
+    let repo = match &change.info.root {
+        Some(root) if change.info.head != Head::Patch => Some(Repo::discover(root)?),
+        _ => None,
+    };
+    let withheld = Withheld::new(&change.info, repo.as_ref());
     let mut settled = BTreeSet::new();
     // Where a mail series changes a file twice, the last version is the head's.
     for file in change.files.iter().rev().filter(|file| belongs(&file.path)) {
         // A key file holds keys under any new name too.
-        if holds_keys(file) {
+        if holds_keys(file) || withheld.covers_changed(file) {
             settled.insert(file.path.as_str());
         }
         if file.status != FileStatus::Deleted
@@ -65,13 +70,13 @@ pub fn write_snapshot(change: &Change, redactor: &Redactor, folder: &Path) -> Re
             put(&file.path, &new.text)?;
         }
     }
-    let Some(root) = change.info.root.as_deref().filter(|_| change.info.head != Head::Patch) else { return Ok(()) };
-    let repo = Repo::discover(root)?;
+    let Some(repo) = repo else { return Ok(()) };
     let objects = Objects::open(&repo);
     let reader = FileReader::for_head(&repo, &change.info);
     for (path, blob) in listing(&repo, &change.info.head)? {
         if belongs(&path)
             && !settled.contains(path.as_str())
+            && !withheld.covers(&path)?
             && let Some(text) = reader.text(&objects, &path, blob.as_deref(), LARGEST_COPY)?
         {
             put(&path, &text)?;

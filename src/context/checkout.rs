@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::change::{FileReader, listing};
-use crate::config::{PathPattern, RepositorySettings};
+use crate::change::{FileReader, Withheld, listing};
 use crate::contract::Change;
 use crate::git::{GitError, Objects, Repo};
 use crate::redact::is_key_file;
@@ -14,20 +13,23 @@ pub struct Checkout {
     /// Each with its blob, unless it is in the work tree.
     pub files: BTreeMap<String, Option<String>>,
     reader: FileReader,
+    withheld: Withheld,
 }
 
 impl Checkout {
     /// Without those that the user or the repository excludes from review.
-    pub fn open(change: &Change, repo: &Repo, exclude: &[PathPattern]) -> Result<Self, GitError> {
+    pub fn open(change: &Change, repo: &Repo) -> Result<Self, GitError> {
         let mut files = listing(repo, &change.info.head)?;
-        let settings =
-            change.info.judge().and_then(|judge| RepositorySettings::at(repo, judge).ok()).unwrap_or_default();
-        let excluded = PathPattern::set_of(&[exclude, &settings.exclude].concat());
-        files.retain(|path, _| !is_key_file(path) && !excluded.is_match(path));
-        Ok(Self { repo: repo.clone(), files, reader: FileReader::for_head(repo, &change.info) })
+        let withheld = Withheld::new(&change.info, Some(repo));
+        files.retain(|path, _| !is_key_file(path) && !withheld.is_excluded(path));
+        Ok(Self { repo: repo.clone(), files, reader: FileReader::for_head(repo, &change.info), withheld })
     }
 
+    /// None for a file that is kept encrypted, and if git cannot say whether it is.
     pub fn read(&self, objects: &Objects, path: &str) -> Option<String> {
+        if self.withheld.covers(path).ok()? {
+            return None;
+        }
         self.reader.text(objects, path, self.files.get(path)?.as_deref(), LARGEST_PARSED).ok()?
     }
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::owners::Owners;
 use super::{Gathered, hunks_of};
+use crate::change::Withheld;
 use crate::config::RepositorySettings;
 use crate::contract::{Change, Clue, Layer};
 use crate::encoding::decode_document;
@@ -39,6 +40,7 @@ pub fn gather(change: &Change, repo: &Repo) -> Result<Gathered, GitError> {
         entries.extend(repo.tree(judge, some)?);
     }
     let (objects, mut seen) = (Objects::open(repo), HashSet::new());
+    let withheld = Withheld::new(&change.info, Some(repo));
     for (path, folder, rank) in &sought {
         let Some(entry) =
             entries.iter().find(|entry| entry.path == *path).and_then(|entry| follow(repo, &objects, judge, entry))
@@ -49,6 +51,10 @@ pub fn gather(change: &Change, repo: &Repo) -> Result<Gathered, GitError> {
             continue;
         };
         if is_key_file(&entry.0) || seen.contains(&(entry.1.clone(), "")) || !seen.insert((entry.1.clone(), *folder)) {
+            continue;
+        }
+        if withheld.is_encrypted(&entry.0)? {
+            gathered.gaps.push(format!("{path} is kept encrypted"));
             continue;
         }
         let Some(bytes) = objects.blob(&entry.1, LARGEST)? else {

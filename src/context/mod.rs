@@ -21,7 +21,6 @@ pub use history::{PastComment, Recollection, is_repair};
 pub use owners::Owners;
 
 use self::checkout::Checkout;
-use crate::config::PathPattern;
 use crate::contract::{Change, Clue, Context, FileDiff, HunkId, Layer, Supplied};
 use crate::git::{GitError, Repo};
 use crate::redact::Redactor;
@@ -43,12 +42,7 @@ pub fn supply(change: &Change, sources: &Sources) -> Supplied {
 }
 
 /// `recall` is called while the repository is being read, and may take its time.
-pub fn gather(
-    change: &Change,
-    redactor: &Redactor,
-    exclude: &[PathPattern],
-    recall: impl FnOnce() -> Recollection + Send,
-) -> Context {
+pub fn gather(change: &Change, redactor: &Redactor, recall: impl FnOnce() -> Recollection + Send) -> Context {
     let info = &change.info;
     let repo = info.root.as_deref().filter(|_| info.base.is_some()).and_then(|root| Repo::discover(root).ok());
     let mut context = Context { gaps: info.supplied.gaps.clone(), ..Context::default() };
@@ -57,7 +51,7 @@ pub fn gather(
         let repo = repo.as_ref();
         let past = repo.map(|repo| scope.spawn(|| history::commits(change, repo, redactor)));
         let rules = repo.map(|repo| scope.spawn(|| conventions::gather(change, repo)));
-        let listed = repo.map(|repo| scope.spawn(|| Checkout::open(change, repo, exclude)));
+        let listed = repo.map(|repo| scope.spawn(|| Checkout::open(change, repo)));
         let definitions = scope.spawn(move || definitions::digests(change, repo, redactor));
         let survey = symbols::survey(change, redactor);
         let checkout = listed.map(joined).transpose();

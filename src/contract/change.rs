@@ -62,6 +62,9 @@ pub struct ChangeInfo {
     pub is_whole: bool,
     /// Paths that voters do not get, each with the reason.
     pub excluded: BTreeMap<String, String>,
+    /// The `exclude` patterns of the user and of the repository. No reviewer may read a file that one matches.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub exclude: Vec<String>,
     #[serde(default)]
     pub supplied: Supplied,
 }
@@ -113,7 +116,7 @@ words!(FileStatus { Added, Deleted, Modified, Renamed });
 
 words!(
     /// Why a file's content cannot be put before a reviewer.
-    Unreadable { Binary, Submodule, TooLarge, KeyFile, Unmerged, Inaccessible, Undecodable }
+    Unreadable { Binary, Submodule, TooLarge, KeyFile, Unmerged, Inaccessible, Undecodable, Encrypted }
 );
 
 words!(
@@ -162,6 +165,11 @@ impl FileDiff {
 
     pub fn is_symlink(&self) -> bool {
         self.mode.as_deref() == Some("symlink")
+    }
+
+    /// Whether the repository keeps it encrypted. Its hunks may be plain text, which is for the user's screen alone.
+    pub fn is_encrypted(&self) -> bool {
+        self.unreadable == Some(Unreadable::Encrypted)
     }
 
     /// Its [encoding](Self::encoding), unless `text` has the same bytes as it would in UTF-8.

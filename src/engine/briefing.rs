@@ -47,7 +47,7 @@ pub fn gatherer(order: &Order, journal: &Journal) -> impl FnOnce() -> Redacted<C
     let paths: HashSet<String> = paths.into_iter().map(String::from).collect();
     let (config, folders, info) = (order.config.clone(), order.folders.clone(), change.info.clone());
     move || {
-        let ((tell, told), exclude) = (channel(), config.review.exclude.clone());
+        let (tell, told) = channel();
         let comments = move || {
             if is_blind { Ok(Vec::new()) } else { Forges::new(&config, &folders, |_| ()).past_comments(&info, &paths) }
         };
@@ -62,9 +62,7 @@ pub fn gatherer(order: &Order, journal: &Journal) -> impl FnOnce() -> Redacted<C
             }
             recollection
         };
-        redactor
-            .value(context::gather(&change, &redactor, &exclude, recall))
-            .unwrap_or_else(|error| without(&error.to_string()))
+        redactor.value(context::gather(&change, &redactor, recall)).unwrap_or_else(|error| without(&error.to_string()))
     }
 }
 

@@ -44,7 +44,14 @@ pub fn open(order: &Order, updates: UnboundedSender<Update>) -> Result<Opened, U
         Subject::Run { id, .. } | Subject::Remote { id, .. } => {
             let store = Store::open(&order.folders.data)?;
             let run = store.run(id.as_deref())?.run;
-            (store.change(&run)?, store, Some(run))
+            let mut change = store.change(&run)?;
+            // What the user has excluded since then stays out of the snapshot of a resumed run.
+            for pattern in &order.config.review.exclude {
+                if !change.info.exclude.contains(&pattern.text) {
+                    change.info.exclude.push(pattern.text.clone());
+                }
+            }
+            (change, store, Some(run))
         }
     };
     let store = store.for_gate(order.panel.is_gate);

@@ -3,7 +3,8 @@
 use super::journal::Journal;
 use super::lineup::Lineup;
 use super::seating;
-use crate::config::CrossModel;
+use crate::change::Withheld;
+use crate::config::{Agent, CrossModel};
 use crate::contract::*;
 use crate::prompt;
 use crate::reviewers::{Cause, Failure};
@@ -16,11 +17,11 @@ pub fn seat_panel(journal: &Journal, lineup: &Lineup, seats: Vec<Seat>) -> Vec<R
         .iter()
         .filter(|seat| seat.benched.is_none() && !seat.judge_only && !review.roster.has_duty(&seat.name))
         .collect();
-    let everything: Vec<HunkId> = change.files.iter().flat_map(|file| &file.hunks).map(|hunk| hunk.id).collect();
     let flaggers = idle
         .iter()
-        .filter(|seat| !seat.voter && !everything.is_empty())
-        .map(|seat| (seat.name.clone(), everything.clone()));
+        .filter(|seat| !seat.voter)
+        .map(|seat| (seat.name.clone(), hunks_to_flag(change, seat)))
+        .filter(|(_, hunks)| !hunks.is_empty());
     let (mut events, mut voters) = (Vec::new(), Vec::new());
     for seat in idle.iter().filter(|seat| seat.voter) {
         let applies = reach(lineup, seat);
@@ -55,6 +56,14 @@ pub fn seat_panel(journal: &Journal, lineup: &Lineup, seats: Vec<Seat>) -> Vec<R
         .map(|((reviewer, hunks), id)| ReviewEvent::TaskPlanned { task: TaskId(id), reviewer, hunks, hearing: None })
         .collect();
     std::iter::once(ReviewEvent::PanelSeated { seats }).chain(events).chain(planned).collect()
+}
+
+/// A seat that does not vote also gets the files that voters are spared. A linter gets none that the snapshot withholds.
+fn hunks_to_flag(change: &Change, seat: &Seat) -> Vec<HunkId> {
+    let withheld = Withheld::new(&change.info, None);
+    let is_linter = seat.agent == Agent::Sarif.to_string();
+    let files = change.files.iter().filter(|file| !(is_linter && withheld.covers_changed(file)));
+    files.flat_map(|file| &file.hunks).map(|hunk| hunk.id).collect()
 }
 
 /// Whether a seat's pack applies to a file.

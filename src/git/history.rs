@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::io::BufRead;
 
-use super::{GitError, Repo, fields};
+use super::{GitError, Repo, fields, supports_attribute_source};
 use crate::contract::Head;
 
 /// With more, matching them costs git more than listing every file does.
@@ -60,7 +60,10 @@ impl Repo {
 
     fn grep(&self, head: &Head, judge: &str, pattern: &[&str]) -> Result<Occurrences, GitError> {
         let mut args =
-            vec!["grep", "-I", "-o", "-z", "--no-color", "--no-line-number", "--no-column", "--no-recurse-submodules"];
+            vec!["grep", "-o", "-z", "--no-color", "--no-line-number", "--no-column", "--no-recurse-submodules"];
+        // An old git would let the work tree's own attributes say what is text, so there it searches every file.
+        let attributes = if *head != Head::WorkTree || supports_attribute_source() { Some(judge) } else { None };
+        args.push(if attributes.is_some() { "-I" } else { "--text" });
         args.extend(pattern);
         let prefix = match head {
             Head::Commit(id) => {
@@ -73,7 +76,7 @@ impl Repo {
             }
         };
         args.push("--");
-        let (mut git, mut found) = (self.at_root().stream(&args, Some(judge), Vec::new())?, Occurrences::default());
+        let (mut git, mut found) = (self.at_root().stream(&args, attributes, Vec::new())?, Occurrences::default());
         let (mut path, mut word) = (Vec::new(), Vec::new());
         for _ in 0..MOST_MATCHES {
             path.clear();

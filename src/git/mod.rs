@@ -4,9 +4,11 @@
 //! checkouts and LFS. Diffs come from plumbing, which ignores the user's diff settings and never refreshes the index.
 //! libgit2 reads objects, which saves a process for each file.
 
+mod attribute_source;
 mod attributes;
 mod blame;
 mod fetch;
+mod filters;
 mod history;
 mod lineage;
 mod objects;
@@ -18,6 +20,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::thread::JoinHandle;
 
+pub use attribute_source::supports_attribute_source;
 pub use attributes::AttributeReader;
 pub use blame::Blamed;
 pub use fetch::Source;
@@ -65,6 +68,7 @@ pub struct Repo {
 
 impl Repo {
     pub fn discover(cwd: &Path) -> Result<Self, GitError> {
+        attribute_source::probe_in_background();
         let found = Self::ask_git(cwd);
         match jj_workspace(cwd, found.as_ref().ok()) {
             Some(workspace) => Err(GitError::JjWorkspace(workspace)),
@@ -113,9 +117,9 @@ impl Repo {
     }
 
     /// Starts git, for output that is read as it is written. Attributes come from the tree `attributes`, if given.
+    /// A command that reads the work tree may name one only if git [supports that](supports_attribute_source).
     pub fn stream(&self, args: &[&str], attributes: Option<&str>, input: Vec<u8>) -> Result<Stream, GitError> {
-        let mut command = git(&self.cwd);
-        command.args(args).envs(attributes.map(|tree| ("GIT_ATTR_SOURCE", tree)));
+        let attribute_source::Prepared { mut command, folder } = attribute_source::prepare(self, args, attributes)?;
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
         let (Some(mut stdin), Some(stdout), Some(mut stderr)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
@@ -140,6 +144,7 @@ impl Repo {
             stdout: BufReader::with_capacity(1 << 16, stdout),
             complaints: Some(complaints),
             child,
+            _folder: folder,
         })
     }
 
@@ -151,17 +156,6 @@ impl Repo {
     fn answer(&self, args: &[&str]) -> Option<String> {
         let output = git(&self.cwd).args(args).output().ok().filter(|output| output.status.success())?;
         Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
-    }
-
-    /// Those of `paths` that the attributes in `tree` mark as generated.
-    pub fn generated(&self, tree: &str, paths: &[&str]) -> Result<Vec<String>, GitError> {
-        let input = paths.iter().flat_map(|path| path.bytes().chain([0])).collect();
-        // Unlike the environment variable, this flag makes an old git fail instead of reading the work tree.
-        let args = ["check-attr", "--source", tree, "--stdin", "-z", "linguist-generated"];
-        let output = self.at_root().stream(&args, None, input)?.read_all()?;
-        let fields: Vec<_> = fields(&output).collect();
-        let marked = fields.chunks_exact(3).filter(|entry| entry[2] == "set" || entry[2] == "true");
-        Ok(marked.map(|entry| entry[0].to_string()).collect())
     }
 }
 
@@ -205,6 +199,7 @@ pub struct Stream {
     pub stdout: BufReader<ChildStdout>,
     complaints: Option<JoinHandle<String>>,
     child: Child,
+    _folder: Option<tempfile::TempDir>,
 }
 
 impl Stream {

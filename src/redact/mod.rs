@@ -119,7 +119,10 @@ impl Redactor {
             let quote = openings.into_iter().flatten().min().filter(|_| hunk.heading.len() > 70);
             hunk.heading = self.hide(&hunk.heading[..quote.unwrap_or(hunk.heading.len())]).into_owned();
             let text = unmarked(hunk);
-            let hidden = if holds_keys(file) {
+            let hidden = if file.is_encrypted() {
+                hunk.heading.clear();
+                text.lines().map(|_| format!("{PLACEHOLDER}\n")).collect()
+            } else if holds_keys(file) {
                 hunk.heading.clear();
                 text.lines().map(key_files::hide_line).collect()
             } else {

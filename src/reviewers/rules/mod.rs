@@ -16,6 +16,7 @@ use serde_json::{Value, json};
 
 use self::finders::{Hit, Search};
 use super::{Call, Failure, Output, Reviewer};
+use crate::change::Withheld;
 use crate::config::{Packs, Rule};
 use crate::contract::Change;
 
@@ -45,13 +46,22 @@ impl Reviewer for Rules {
 }
 
 fn review(change: &Change, packs: &Packs, is_redacted: bool) -> Result<Vec<Value>, Failure> {
-    let (search, mut records) = (Search::new(change, packs.rules(), is_redacted), Vec::new());
+    // A finding quotes its line, and is stored and posted.
+    let files = change.files.iter().filter(|file| !file.is_encrypted()).cloned().collect();
+    let change = Change { info: change.info.clone(), files };
+    let search = Search::new(&change, packs.rules(), is_redacted);
+    let withheld = Withheld::new(&change.info, None);
+    let mut records = Vec::new();
     for (rule, reach) in packs.rules() {
         let mut hits = search.hits(rule).map_err(|error| Failure::new(format!("rule {}: {error}", rule.id)))?;
         let mut places = HashSet::new();
         hits.retain(|hit| {
             reach.holds(&hit.place.path) && places.insert((hit.place.path.clone(), hit.place.line_start))
         });
+        // A debate would show the quote to a model.
+        for hit in hits.iter_mut().filter(|hit| withheld.is_excluded(&hit.place.path)) {
+            hit.quote.clear();
+        }
         for in_file in hits.chunk_by(|a, b| a.place.path == b.place.path) {
             let more = in_file.len().saturating_sub(MOST_IN_A_FILE);
             records.extend(in_file.iter().take(MOST_IN_A_FILE).map(|hit| record(rule, hit, more)));

@@ -162,6 +162,7 @@ impl Distant {
             pull: self.info.pull.as_ref()?.heading.id.clone(),
             base: self.info.base.clone()?,
             head,
+            exclude: self.info.exclude.clone(),
             request: (**call.request).clone(),
             schema: call.schema.cloned(),
             caps: call.caps,

@@ -19,8 +19,8 @@ use crate::contract::{PullId, ReviewRequest, RunId, UserError};
 use crate::reviewers::{Caps, Failure, Output};
 
 const SCHEMA: &str = "swisscheese";
-/// Raise this when reports must carry more than they did. A worker that leaves it out must not get the call.
-const REPORT_VERSION: u32 = 2;
+/// Raise this when assignments or reports must carry more than they did. A worker that leaves it out must not get the call.
+const REPORT_VERSION: u32 = 3;
 /// A worker reports at least this often, and one that has not for `SILENCE` may lose its call to another.
 const HEARTBEAT: Duration = Duration::from_secs(1);
 const SILENCE: Duration = Duration::from_secs(6);
@@ -42,6 +42,8 @@ struct Assignment {
     pull: PullId,
     base: String,
     head: String,
+    /// The patterns that the server excludes, beside those of the worker.
+    exclude: Vec<String>,
     request: ReviewRequest,
     schema: Option<Value>,
     caps: Caps,

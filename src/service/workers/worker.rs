@@ -208,7 +208,8 @@ impl Worker {
             target: Target::Revision(format!("{base}..{head}")),
             ..Selection::default()
         };
-        let change = load(&selection, &self.config.review, &mut |_| ())?;
+        let mut change = load(&selection, &self.config.review, &mut |_| ())?;
+        change.info.exclude.extend(assignment.exclude.iter().cloned());
         let redactor = crate::engine::redactor(&self.config, &change.info, &change.files);
         write_snapshot(&change, &redactor, copy)?;
         Ok((ChangeInfo { is_foreign: true, ..change.info }, redactor))

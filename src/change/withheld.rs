@@ -1,0 +1,42 @@
+//! The files that no reviewer may read, changed or not: those that are kept encrypted, and those that `exclude` names.
+//!
+//! Lock files and generated files are not among them. Voters are spared those only to save tokens.
+
+use globset::GlobSet;
+
+use super::encryption::Encryption;
+use crate::config::PathPattern;
+use crate::contract::{ChangeInfo, FileDiff};
+use crate::git::{GitError, Repo};
+
+pub struct Withheld {
+    excluded: GlobSet,
+    /// None where there is no repository to ask.
+    encryption: Option<Encryption>,
+}
+
+impl Withheld {
+    pub fn new(info: &ChangeInfo, repo: Option<&Repo>) -> Self {
+        // Each was a valid pattern when the settings were read.
+        let patterns: Vec<PathPattern> =
+            info.exclude.iter().filter_map(|text| PathPattern::try_from(text.clone()).ok()).collect();
+        Self { excluded: PathPattern::set_of(&patterns), encryption: repo.map(|repo| Encryption::of(repo, info)) }
+    }
+
+    pub fn is_excluded(&self, path: &str) -> bool {
+        self.excluded.is_match(path)
+    }
+
+    pub fn is_encrypted(&self, path: &str) -> Result<bool, GitError> {
+        self.encryption.as_ref().map_or(Ok(false), |encryption| encryption.covers(path))
+    }
+
+    pub fn covers(&self, path: &str) -> Result<bool, GitError> {
+        Ok(self.is_excluded(path) || self.is_encrypted(path)?)
+    }
+
+    /// A file that the change moves into an excluded path is not withheld, or it could escape review that way.
+    pub fn covers_changed(&self, file: &FileDiff) -> bool {
+        file.is_encrypted() || self.is_excluded(&file.path) && self.is_excluded(file.former_path())
+    }
+}
