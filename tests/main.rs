@@ -22,6 +22,7 @@ mod program {
     mod jj;
     mod layers;
     mod learning;
+    mod limits;
     mod linters;
     mod marks;
     mod model;

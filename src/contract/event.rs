@@ -26,6 +26,11 @@ pub enum ReviewEvent {
     PanelSeated {
         seats: Vec<Seat>,
     },
+    /// A seat has turned out to do without something, which adds to its `degradations`.
+    Degraded {
+        reviewer: ReviewerName,
+        why: String,
+    },
     /// A reviewer's pack does not apply to these hunks.
     Abstained {
         reviewer: ReviewerName,

@@ -116,8 +116,8 @@ pub fn late_bots(journal: &Journal, lineup: &Lineup) -> Result<(Vec<TaskId>, Vec
     ))
 }
 
-/// After a failure, benched reviewers return, and a detected agent that never got past its login leaves, unless the
-/// user asked for it.
+/// After a failure, benched reviewers return. A detected agent that cannot work, and has done nothing yet, is replaced
+/// by the other detected ones. If there are none, or the user asked for it, it stays as a hole that can be resumed.
 pub fn reseat(
     journal: &Journal,
     lineup: &mut Lineup,
@@ -137,8 +137,12 @@ pub fn reseat(
                 .any(|raw| raw.origin.reviewer == *name && review.findings.past(&raw.id).is_none())
             || review.findings.rejected.iter().any(|rejection| rejection.origin.reviewer == *name)
     };
-    let leaves = failure.cause == Cause::Login
+    let others = lineup.detected.iter().filter(|found| found.reviewer.is_ok()).map(|found| found.settings.name.clone());
+    let others: Vec<String> =
+        others.filter(|name| name != agent && seats.iter().any(|seat| seat.agent == *name)).collect();
+    let leaves = failure.cause.stops_the_agent()
         && lineup.detected(agent).is_some()
+        && !others.is_empty()
         && !seats.iter().any(|seat| seat.agent == *agent && lineup.is_required(seat.name.as_str()))
         && !seats.iter().any(|seat| seat.agent == *agent && has_worked(&seat.name));
     if leaves {
@@ -147,8 +151,9 @@ pub fn reseat(
         let newcomers = lineup.seats(&seats)?.into_iter().filter(|new| seats.iter().all(|seat| seat.name != new.name));
         seats.extend(newcomers.collect::<Vec<_>>());
         seats.sort_by_key(|seat| !seat.voter);
+        let trouble = if failure.cause == Cause::Login { "cannot log in" } else { "cannot work now" };
         events.push(ReviewEvent::Warning {
-            message: format!("{agent} cannot log in, and was unseated: {}", failure.reason),
+            message: format!("{agent} {trouble}, and was replaced by {}: {}", others.join(" and "), failure.reason),
         });
     }
     seating::bench(&mut seats, &review.info.author_families, cross_model, std::slice::from_ref(reviewer));

@@ -2,7 +2,7 @@
 
 mod scheduler;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -36,6 +36,10 @@ pub struct Runner {
     pub is_waiting: bool,
     /// Once everything has been cancelled, no debate goes on.
     is_halted: bool,
+    /// The accounts that are at their usage limit or cannot log in. Their further calls fail without being made.
+    stopped_accounts: BTreeMap<String, Failure>,
+    /// The seats that are already shown as having reviewed without tools.
+    without_tools: BTreeSet<ReviewerName>,
     merger: Merger,
     mutes: Mutes,
     /// Made when the first review has finished.
@@ -100,6 +104,8 @@ impl Runner {
             shapes: BTreeMap::new(),
             is_waiting: false,
             is_halted: false,
+            stopped_accounts: BTreeMap::new(),
+            without_tools: BTreeSet::new(),
             merger: Merger::of(&journal.review, journal.store.experience()?),
             mutes: journal.store.mutes(journal.series)?,
             keys: None,
@@ -111,6 +117,11 @@ impl Runner {
     pub fn take_lineup(&mut self, lineup: Lineup) {
         self.lineup = lineup;
         self.shapes.clear();
+    }
+
+    /// The user asks for more work, and may have logged in or raised a limit first.
+    pub fn try_all_accounts_again(&mut self) {
+        self.stopped_accounts.clear();
     }
 
     pub fn is_busy(&self) -> bool {
@@ -186,6 +197,15 @@ impl Runner {
                     activity(Some(format!("reading {path}")));
                     events.push(ReviewEvent::FileRead { task, path });
                 }
+                News::ToolsFailed(error) => {
+                    // A later run must not take this for a reading with tools.
+                    running.reader = None;
+                    if self.without_tools.insert(origin.reviewer.clone()) {
+                        let why = format!("it saw the diff alone in a task whose tool calls all failed: {error}");
+                        events.push(ReviewEvent::Warning { message: format!("{}: {why}", origin.reviewer) });
+                        events.push(ReviewEvent::Degraded { reviewer: origin.reviewer, why });
+                    }
+                }
                 News::Finding { said, mends } => {
                     if let Some(known) = self.merger.known_as(&origin.reviewer, &said).cloned() {
                         let is_carried = journal.review.findings.past(&known).is_some();
@@ -255,6 +275,14 @@ impl Runner {
                 }
                 News::Ended(result) => {
                     finished.extend(running.reader.take().filter(|_| result.is_ok()).map(|reader| (task, reader)));
+                    // Each worker has logins of its own.
+                    if let Err(failure) = &result
+                        && failure.cause.stops_the_agent()
+                        && !running.member.reviewer.brings_its_own_copy()
+                        && let Some(account) = self.lineup.account(&running.seat)
+                    {
+                        self.stopped_accounts.entry(account).or_insert_with(|| failure.clone());
+                    }
                     // The panel changes only for what a review has left unread.
                     let was_stopped = running.stop.is_none()
                         || journal.review.roster.tasks.get(&task).is_some_and(|task| task.hearing.is_some());

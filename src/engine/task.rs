@@ -17,16 +17,15 @@ use crate::config::Agent;
 use crate::contract::*;
 use crate::prompt::{self, Brief};
 use crate::redact::{Redacted, Redactor};
-use crate::reviewers::{Call, Caps, Cause, Failure, Output, PauseSignal, Stamp};
+use crate::reviewers::{Call, Caps, Cause, Failure, LONGEST_WAIT, Output, PauseSignal, Stamp};
 use crate::store::RunFolder;
 use crate::synthesis::{Checker, HeadText};
 
 /// A reviewer that reads more files than this is still followed in its log.
 const MOST_READS: usize = 200;
 
-/// Before a retry, unless the server asks for another wait. One that asks for more than the longest is not retried.
+/// Before a retry, unless the server asks for another wait.
 const USUAL_WAIT: Duration = Duration::from_secs(5);
-const LONGEST_WAIT: Duration = Duration::from_secs(120);
 
 /// What a task tells the runner.
 #[derive(Debug)]
@@ -35,6 +34,8 @@ pub enum News {
     /// Without words, this only says that the reviewer is alive.
     Activity(Option<String>),
     FileRead(String),
+    /// It has reviewed although none of its tool calls worked. This is the first error.
+    ToolsFailed(String),
     Finding {
         said: Observation,
         mends: Option<String>,
@@ -361,6 +362,10 @@ impl Attempt {
                     let inside =
                         Path::new(&path).strip_prefix(&request.checkout).map(|inside| inside.display().to_string());
                     (reads <= MOST_READS).then(|| News::FileRead(one_line(&inside.unwrap_or(path), 300)))
+                }
+                Output::ToolsFailed(error) => {
+                    let needs_tools = request.task == TaskKind::Review && self.member.pack.withheld_tools.is_empty();
+                    needs_tools.then(|| News::ToolsFailed(one_line(&redactor.text(&error), 200)))
                 }
                 Output::Turn(usage) => {
                     bill.meter.turn(usage);

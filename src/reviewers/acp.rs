@@ -1,12 +1,15 @@
 //! Any agent that speaks the Agent Client Protocol: one session, one prompt, and permission only to read.
 
+use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
+use std::time::Instant;
 
 use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 
 use super::program::Program;
 use super::stream::{self, Native, Parser, items, text, tokens};
+use super::tool_turns::ToolTurns;
 use super::{Call, Cause, Failure, Reviewer, agents};
 use crate::config::ReviewerSettings;
 use crate::contract::Usage;
@@ -53,6 +56,9 @@ struct Client {
     /// What was reported before the end, by an agent that does so.
     usage: Usage,
     cost_usd: Option<f64>,
+    /// What has been said of each tool call that is under way, by its id. A later message names only what has changed.
+    tool_calls: HashMap<String, Value>,
+    turns: ToolTurns,
 }
 
 impl Client {
@@ -66,6 +72,8 @@ impl Client {
             planned: vec![("session/new", json!({"cwd": checkout.to_string_lossy(), "mcpServers": []}))],
             usage: Usage::default(),
             cost_usd: None,
+            tool_calls: HashMap::new(),
+            turns: ToolTurns::default(),
         }
     }
 
@@ -87,10 +95,15 @@ impl Client {
         let result = &event["result"];
         let mut meanings = match self.open.1 {
             method if event["error"].is_object() => {
-                let cause = if event["error"]["code"] == LOGIN_REQUIRED { Cause::Login } else { Cause::Other };
                 let reason =
                     format!("{method}: {} {}", text(event, "/error/message"), text(event, "/error/data/details"));
-                return vec![Native::Ended(Err(Failure::of(cause, reason))), Native::HangUp];
+                let failure = if event["error"]["code"] == LOGIN_REQUIRED {
+                    Failure::of(Cause::Login, reason)
+                } else {
+                    // Some agents pass their server's status on as the code. Those of the protocol are negative.
+                    Failure::from_event(event["error"]["code"].as_u64(), &reason)
+                };
+                return vec![Native::Ended(Err(failure)), Native::HangUp];
             }
             "initialize" if result["protocolVersion"] != PROTOCOL_VERSION => {
                 let reason =
@@ -149,23 +162,34 @@ impl Client {
         match text(update, "/sessionUpdate") {
             "agent_message_chunk" => {
                 self.usage += usage(&update["_meta"]["usage"]);
+                self.turns.end_turn();
                 vec![Native::Text(piece)]
             }
-            "agent_thought_chunk" => vec![Native::Aside(piece)],
+            "agent_thought_chunk" => {
+                self.turns.end_turn();
+                vec![Native::Aside(piece)]
+            }
             "tool_call" => {
-                let doing = match (text(update, "/kind"), text(update, "/locations/0/path")) {
+                let mut meanings = vec![Native::ToolCall];
+                if self.turns.begin_call(Instant::now()) {
+                    meanings.push(Native::Turn(None));
+                }
+                meanings.push(match (text(update, "/kind"), text(update, "/locations/0/path")) {
                     ("read", path) if !path.is_empty() => Native::FileRead(path.into()),
                     _ => Native::Activity(text(update, "/title").into()),
-                };
-                vec![Native::ToolCall, Native::Turn(None), doing]
+                });
+                // An id can be used again, and nothing of the earlier call may count for this one.
+                self.tool_calls.remove(text(update, "/toolCallId"));
+                meanings.extend(self.follow_tool_call(update));
+                meanings
             }
+            "tool_call_update" => self.follow_tool_call(update).into_iter().collect(),
             "usage_update" if update["cost"]["currency"] == "USD" => {
                 self.cost_usd = update["cost"]["amount"].as_f64().filter(|cost| *cost > 0.0);
                 // At once, since a call that fails or is stopped never gets to its end.
                 vec![Native::Usage(Usage { cost_usd: self.cost_usd, ..Usage::default() })]
             }
-            "tool_call_update"
-            | "user_message_chunk"
+            "user_message_chunk"
             | "plan"
             | "usage_update"
             | "available_commands_update"
@@ -176,9 +200,36 @@ impl Client {
         }
     }
 
+    /// Adds `update` to what is known of its tool call, and returns all of that.
+    fn merge_tool_call(&mut self, update: &Value) -> Value {
+        let Some(id) = update["toolCallId"].as_str() else { return update.clone() };
+        let known = self.tool_calls.entry(id.into()).or_insert_with(|| json!({}));
+        for field in ["kind", "title", "locations"] {
+            if !update[field].is_null() {
+                known[field] = update[field].clone();
+            }
+        }
+        known.clone()
+    }
+
+    /// Returns its result, if the tool call has ended.
+    fn follow_tool_call(&mut self, update: &Value) -> Option<Native> {
+        let tool = self.merge_tool_call(update);
+        let status = text(update, "/status");
+        if !matches!(status, "completed" | "failed") {
+            return None;
+        }
+        self.tool_calls.remove(text(update, "/toolCallId"));
+        self.turns.end_call(Instant::now());
+        if tool["kind"] == "think" {
+            return None;
+        }
+        Some(Native::tool_result(status == "failed", text(update, "/content/0/content/text")))
+    }
+
     /// Never "always": the next request could be another matter.
-    fn permission(&self, event: &Value) -> Vec<Native> {
-        let tool = &event["params"]["toolCall"];
+    fn permission(&mut self, event: &Value) -> Vec<Native> {
+        let tool = &self.merge_tool_call(&event["params"]["toolCall"]);
         let is_inside = |place: &Value| {
             let path = self.checkout.join(text(place, "/path"));
             path.starts_with(&self.checkout) && path.components().all(|part| part != Component::ParentDir)
@@ -213,6 +264,10 @@ impl Parser for Client {
             (method, _) if method.starts_with('_') => Vec::new(),
             (method, _) => Native::unknown("message", method),
         }
+    }
+
+    fn may_be_thinking(&self, _has_begun: bool) -> bool {
+        self.open.1 == "session/prompt"
     }
 }
 
@@ -295,6 +350,47 @@ mod tests {
     #[test]
     fn a_tool_call_marks_the_end_of_narration() {
         assert_eq!(client(None).update(&json!({"sessionUpdate": "tool_call"}))[0], Native::ToolCall);
+    }
+
+    #[test]
+    fn parallel_tool_calls_are_one_turn() {
+        let mut client = client(None);
+        let call = json!({"sessionUpdate": "tool_call"});
+        let thought = json!({"sessionUpdate": "agent_thought_chunk"});
+        let meanings = [&call, &call, &call, &thought, &call].into_iter().flat_map(|update| client.update(update));
+        assert_eq!(meanings.filter(|meaning| *meaning == Native::Turn(None)).count(), 2);
+    }
+
+    /// The option that is chosen when permission is asked for `request`, after these updates.
+    fn permission_after(updates: &[Value], request: Value) -> String {
+        let mut client = client(None);
+        for update in updates {
+            client.update(update);
+        }
+        let options = ["allow_once", "reject_once"].map(|kind| json!({"kind": kind, "optionId": kind}));
+        let meanings = client.permission(&json!({"id": 1, "params": {"toolCall": request, "options": options}}));
+        let Some(Native::Reply(reply)) = meanings.last() else { panic!("{meanings:?}") };
+        text(reply, "/result/outcome/optionId").to_owned()
+    }
+
+    fn read_call() -> Value {
+        json!({"sessionUpdate": "tool_call", "toolCallId": "a", "kind": "read", "locations": [{"path": "/code/a.rs"}]})
+    }
+
+    #[test]
+    fn a_permission_request_with_only_an_id_is_judged_by_its_tool_call() {
+        assert_eq!(permission_after(&[read_call()], json!({"toolCallId": "a", "kind": null})), "allow_once");
+        assert_eq!(permission_after(&[read_call()], json!({"toolCallId": "unknown"})), "reject_once");
+    }
+
+    #[test]
+    fn the_latest_word_on_a_tool_call_decides_its_permission() {
+        let only_id = json!({"toolCallId": "a"});
+        let moved = json!({"sessionUpdate": "tool_call_update", "toolCallId": "a", "locations": [{"path": "/etc/x"}]});
+        let reused = json!({"sessionUpdate": "tool_call", "toolCallId": "a"});
+        assert_eq!(permission_after(&[read_call(), moved], only_id.clone()), "reject_once");
+        assert_eq!(permission_after(&[read_call(), reused], only_id), "reject_once");
+        assert_eq!(permission_after(&[read_call()], json!({"toolCallId": "a", "kind": "edit"})), "reject_once");
     }
 
     #[test]

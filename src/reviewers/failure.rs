@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::contract::Limit;
 
+/// A call is not retried if its server asks for a longer wait than this.
+pub const LONGEST_WAIT: Duration = Duration::from_secs(120);
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Failure {
     pub reason: String,
@@ -20,6 +23,8 @@ pub struct Failure {
 pub enum Cause {
     /// The agent has no working login.
     Login,
+    /// The account's plan, quota or credit is used up. Unlike a rate limit, this does not pass within a run.
+    UsageLimit,
     /// A rate limit, an overloaded server or a dropped connection, with the wait that the server asked for.
     Passing(Option<Duration>),
     Budget(Limit),
@@ -28,38 +33,89 @@ pub enum Cause {
     Other,
 }
 
+impl Cause {
+    /// Whether the agent's other calls would be turned away as well.
+    pub fn stops_the_agent(self) -> bool {
+        matches!(self, Self::Login | Self::UsageLimit)
+    }
+}
+
+static USAGE_LIMIT: LazyLock<Regex> = LazyLock::new(|| {
+    any_of(&[
+        r"usage.limit",
+        r"(hit|reached) your [\w -]{0,30}(limit|spend cap)",
+        r"insufficient.(quota|credits|balance)",
+        r"credit balance is too low|out of credits",
+        r"exceeded your current quota|exhausted your (daily quota|capacity)|^quota exceeded\. check your plan",
+    ])
+});
+
+static FAILED_LOGIN: LazyLock<Regex> = LazyLock::new(|| {
+    any_of(&[
+        r"not logged in|(log|sign) in again|no auth type is selected",
+        r"(invalid|incorrect|missing) api.key|api.key (not valid|expired|is missing)",
+        r"refresh token (has expired|was already used|was revoked)|credentials expired|invalid_grant",
+        r"invalid authentication credentials",
+        // The vendor has ended the kind of account that the user is logged in with.
+        r"client is no longer supported|free tier (was|has been) discontinued",
+    ])
+});
+
+static TRANSIENT: LazyLock<Regex> = LazyLock::new(|| {
+    any_of(&[r"\b(429|50[0234]|529)\b", r"rate.limit|overloaded|disconnected|connection (reset|closed)|finish.reason"])
+});
+
+static HTTP_STATUS: LazyLock<Regex> =
+    LazyLock::new(|| any_of(&[r"(?:^|\b(?:status|http|api error)\W{1,3})([45]\d\d)\b"]));
+
+fn any_of(patterns: &[&str]) -> Regex {
+    Regex::new(&format!("(?i){}", patterns.join("|"))).expect("the pattern is valid")
+}
+
 impl Failure {
     pub fn new(reason: impl Into<String>) -> Self {
         Self::of(Cause::Other, reason)
     }
 
     pub fn of(cause: Cause, reason: impl Into<String>) -> Self {
-        Self { reason: reason.into(), cause, is_unbilled: cause == Cause::Login }
+        Self { reason: reason.into(), cause, is_unbilled: cause.stops_the_agent() }
     }
 
     pub(super) fn unbilled(self) -> Self {
         Self { is_unbilled: true, ..self }
     }
 
-    /// Agents tell their faults in prose, so the cause is read from that where it is not known.
-    pub(super) fn diagnosed(self) -> Self {
-        static SIGNS: LazyLock<[(Regex, Cause); 4]> = LazyLock::new(|| {
-            let signs = [
-                (r"\b401\b|not logged in", Cause::Login),
-                (r"usage limit|insufficient.quota|credit balance|output.token", Cause::Other),
-                (
-                    r"\b(429|50[0234]|529)\b|rate.limit|overloaded|disconnected|connection (reset|closed)|finish.reason",
-                    Cause::Passing(None),
-                ),
-                // Last, since a rate limit often names the key that has reached it.
-                (r"api.key|authenticat|auth (method|type)|unauthorized", Cause::Login),
-            ];
-            signs.map(|(pattern, cause)| (Regex::new(&format!("(?i){pattern}")).expect("the pattern is valid"), cause))
-        });
-        let found = SIGNS.iter().find(|(signs, _)| self.cause == Cause::Other && signs.is_match(&self.reason));
-        let cause = found.map_or(self.cause, |(_, cause)| *cause);
-        let is_limited = matches!(cause, Cause::Passing(_)) && self.reason.to_lowercase().contains("rate limit");
-        Self { cause, is_unbilled: self.is_unbilled || cause == Cause::Login || is_limited, ..self }
+    /// `message` is the agent's own, and `resets_at` is in seconds since the Unix epoch.
+    pub(super) fn usage_limit(message: &str, resets_at: Option<i64>) -> Self {
+        let reset = match resets_at.and_then(|seconds| jiff::Timestamp::from_second(seconds).ok()) {
+            Some(time) => format!(" until {}", time.strftime("%Y-%m-%d %H:%M UTC")),
+            None => String::new(),
+        };
+        Self::of(Cause::UsageLimit, format!("it is at its usage limit{reset}: {}", message.trim_end_matches('.')))
+    }
+
+    /// From an error event of the agent's own, with the HTTP status if the event has a field for it.
+    pub(super) fn from_event(status: Option<u64>, message: &str) -> Self {
+        let status = status.or_else(|| HTTP_STATUS.captures(message)?[1].parse().ok());
+        let is_rate_limit = message.to_lowercase().contains("rate limit");
+        if status == Some(402) || USAGE_LIMIT.is_match(message) && !is_rate_limit {
+            Self::usage_limit(message, None)
+        } else if status == Some(401) || FAILED_LOGIN.is_match(message) {
+            Self::of(Cause::Login, message)
+        } else if status == Some(429) || is_rate_limit {
+            Self::of(Cause::Passing(None), message).unbilled()
+        } else if matches!(status, Some(408 | 500..=599)) || TRANSIENT.is_match(message) {
+            Self::of(Cause::Passing(None), message)
+        } else {
+            Self::new(message)
+        }
+    }
+
+    /// From the stderr of an agent that ended without saying why. Any word can turn up there, so all that it can earn
+    /// is a second try: never a free call, nor the agent's leaving the panel.
+    pub(super) fn from_crash(reason: String) -> Self {
+        let cause = if TRANSIENT.is_match(&reason) { Cause::Passing(None) } else { Cause::Other };
+        Self::of(cause, reason)
     }
 }
 
@@ -68,8 +124,29 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_rate_limit_that_names_a_key_is_no_failed_login() {
-        let causes = ["429 rate limit for api_key", "invalid API key"].map(|said| Failure::new(said).diagnosed().cause);
-        assert_eq!(causes, [Cause::Passing(None), Cause::Login]);
+    fn the_cause_is_read_from_an_agents_error_event() {
+        let transient = Cause::Passing(None);
+        for (message, cause) in [
+            ("429 rate limit for api_key", transient),
+            ("You've hit your rate limit. Please wait", transient),
+            ("Failed to refresh token: connection reset", transient),
+            ("invalid API key", Cause::Login),
+            ("unexpected status 401 Unauthorized", Cause::Login),
+            ("Your access token could not be refreshed because your refresh token has expired.", Cause::Login),
+            ("Qwen OAuth free tier was discontinued on 2026-04-15.", Cause::Login),
+            ("You've hit your weekly limit", Cause::UsageLimit),
+            ("Your workspace is out of credits. Add credits to continue.", Cause::UsageLimit),
+            ("[API Error: 402 Payment required]", Cause::UsageLimit),
+            ("cannot parse line 401 of authenticate.py, which sets api_key", Cause::Other),
+        ] {
+            assert_eq!(Failure::from_event(None, message).cause, cause, "{message}");
+        }
+    }
+
+    #[test]
+    fn a_usage_limit_says_when_it_resets_and_costs_nothing() {
+        let failure = Failure::usage_limit("No more.", Some(1_893_456_000));
+        assert_eq!(failure.reason, "it is at its usage limit until 2030-01-01 00:00 UTC: No more");
+        assert!(failure.is_unbilled);
     }
 }

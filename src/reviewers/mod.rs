@@ -23,6 +23,7 @@ mod rules;
 mod sarif;
 mod stamp;
 mod stream;
+mod tool_turns;
 mod transcript;
 mod tree;
 
@@ -39,7 +40,7 @@ pub use agents::{names_its_cost, overhead_of};
 pub use billing::credentials;
 #[cfg(fuzzing)]
 pub use checks::check as check_stream;
-pub use failure::{Cause, Failure};
+pub use failure::{Cause, Failure, LONGEST_WAIT};
 pub use fitting::{Candidate, Site};
 pub use pause::PauseSignal;
 pub use recorded::Recorded;
@@ -121,6 +122,8 @@ pub enum Output<Text = Redacted<String>> {
     /// What the whole call has used.
     Usage(Usage),
     FileRead(String),
+    /// It has answered although none of its tool calls worked. This is the first error.
+    ToolsFailed(String),
     /// What the reviewer is doing, in a few words.
     Activity(String),
     Warning(String),
@@ -143,6 +146,7 @@ impl<Text> Output<Text> {
             Self::Streamed(bytes) => Output::Streamed(bytes),
             Self::Usage(usage) => Output::Usage(usage),
             Self::FileRead(path) => Output::FileRead(path),
+            Self::ToolsFailed(error) => Output::ToolsFailed(error),
             Self::Activity(doing) => Output::Activity(doing),
             Self::Warning(message) => Output::Warning(message),
             Self::Raw(lines) => Output::Raw(map(lines)),

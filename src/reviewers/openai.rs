@@ -10,23 +10,57 @@ use serde_json::{Value, json};
 use super::process::{Channel, check_size, silence};
 use super::records::SCHEMA_NOTE;
 use super::stream::{Listener, Native, Parser, text, tokens};
-use super::{Call, Cause, Failure, Reviewer, environment};
-use crate::config::{BaseUrl, ReviewerSettings};
-use crate::contract::{Usage, UserError};
+use super::{Call, Cause, Failure, LONGEST_WAIT, Reviewer, environment};
+use crate::config::{BaseUrl, Effort, ReviewerSettings};
+use crate::contract::{Usage, UserError, now};
 
 const NO_TOOLS: &str = "\nYou have no tools and no copy of the code. Judge from the diff alone.\n";
 /// The answer.
 const OVERHEAD_TOKENS: u64 = 2_000;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+const MAX_ERROR_BYTES: usize = 16 << 10;
 
 /// Tokens. No model answers at greater length, so with this much room there is no need to name a limit.
 const LONGEST_ANSWER: u64 = 128_000;
 
 /// What a server may refuse, and is then asked without.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy)]
 struct Extras<'a> {
     schema: Option<&'a Value>,
-    most_tokens: Option<u64>,
+    effort: Option<Effort>,
+    token_limit: Option<(u64, LimitField)>,
+}
+
+/// The names under which a limit on the answer is sent.
+#[derive(Clone, Copy, PartialEq)]
+enum LimitField {
+    /// Ollama silently ignores `max_completion_tokens`, and OpenAI's reasoning models refuse `max_tokens`.
+    Both,
+    MaxCompletionTokens,
+    MaxTokens,
+}
+
+impl Extras<'_> {
+    /// Gives up the one that the server's complaint names, or else the next in turn. Returns false if none is left.
+    fn give_up_one(&mut self, complaint: &str) -> bool {
+        let complaint = complaint.to_lowercase();
+        let names = |words: &[&str]| words.iter().any(|word| complaint.contains(word));
+        let names_limit = self.token_limit.is_some() && names(&["max_tokens", "max_completion_tokens"]);
+        if self.effort.is_some() && !names_limit && names(&["reasoning", "think"]) {
+            self.effort = None;
+        } else if self.schema.is_some() && !names_limit {
+            self.schema = None;
+        } else if let Some((tokens, field)) = self.token_limit {
+            self.token_limit = match field {
+                LimitField::Both => Some((tokens, LimitField::MaxCompletionTokens)),
+                LimitField::MaxCompletionTokens => Some((tokens, LimitField::MaxTokens)),
+                LimitField::MaxTokens => None,
+            };
+        } else {
+            return self.effort.take().is_some();
+        }
+        true
+    }
 }
 
 pub struct ChatReviewer {
@@ -54,7 +88,11 @@ impl ChatReviewer {
         if self.url.text.starts_with("http:") { client.tls_certs_only([]).build() } else { client.build() }
     }
 
-    async fn post(&self, prompt: &str, Extras { schema, most_tokens }: Extras<'_>) -> Result<Response, Failure> {
+    async fn post(
+        &self,
+        prompt: &str,
+        Extras { schema, effort, token_limit }: Extras<'_>,
+    ) -> Result<Response, Failure> {
         let content = [prompt, NO_TOOLS, schema.map_or("", |_| SCHEMA_NOTE)].concat();
         let mut body = json!({
             "model": self.settings.model,
@@ -62,11 +100,16 @@ impl ChatReviewer {
             "stream": true,
             "stream_options": {"include_usage": true},
         });
-        if let Some(effort) = self.settings.effort {
+        if let Some(effort) = effort {
             body["reasoning_effort"] = effort.to_string().into();
         }
-        if let Some(tokens) = most_tokens {
-            body["max_completion_tokens"] = tokens.into();
+        if let Some((tokens, field)) = token_limit {
+            if field != LimitField::MaxTokens {
+                body["max_completion_tokens"] = tokens.into();
+            }
+            if field != LimitField::MaxCompletionTokens {
+                body["max_tokens"] = tokens.into();
+            }
         }
         if let Some(schema) = schema {
             body["response_format"] =
@@ -79,39 +122,55 @@ impl ChatReviewer {
         request.send().await.map_err(|error| self.broken(&error))
     }
 
-    async fn open(&self, prompt: &str, extras: Extras<'_>, listener: &mut Listener<'_>) -> Result<Response, Failure> {
-        let mut tries = vec![extras, Extras { schema: None, ..extras }, Extras::default()];
-        tries.dedup();
-        let (mut response, mut taken) = (self.post(prompt, extras).await?, extras);
-        for fewer in tries.into_iter().skip(1) {
-            if [StatusCode::BAD_REQUEST, StatusCode::UNPROCESSABLE_ENTITY].contains(&response.status()) {
-                (response, taken) = (self.post(prompt, fewer).await?, fewer);
+    async fn open(&self, prompt: &str, wanted: Extras<'_>, listener: &mut Listener<'_>) -> Result<Response, Failure> {
+        let mut taken = wanted;
+        let response = loop {
+            let response = self.post(prompt, taken).await?;
+            let status = response.status();
+            if status.is_success() {
+                break response;
+            }
+            let refusal = Refusal::read(response).await;
+            let is_invalid = [StatusCode::BAD_REQUEST, StatusCode::UNPROCESSABLE_ENTITY].contains(&status);
+            if !is_invalid || !taken.give_up_one(&refusal.body) {
+                return Err(self.failure(&refusal));
+            }
+        };
+        let losses = [
+            (taken.schema != wanted.schema, "a schema, so corrections are not held to one"),
+            (taken.effort != wanted.effort, "`effort` for this model, so it runs without one"),
+            (
+                taken.token_limit.is_none() && wanted.token_limit.is_some(),
+                "a limit on tokens, so unseen reasoning can pass the budget",
+            ),
+        ];
+        for (is_lost, what) in losses {
+            if is_lost {
+                listener.take(Native::Warning(format!("its server refuses {what}")))?;
             }
         }
-        let losses = [
-            (taken.schema != extras.schema, "a schema, so corrections are not held to one"),
-            (taken.most_tokens != extras.most_tokens, "a limit on tokens, so unseen reasoning can pass the budget"),
-        ];
-        for (_, what) in losses.into_iter().filter(|(is_lost, _)| *is_lost && response.status().is_success()) {
-            listener.take(Native::Warning(format!("its server refuses {what}")))?;
-        }
-        if response.status().is_success() { Ok(response) } else { Err(self.refusal(response).await) }
+        Ok(response)
     }
 
-    async fn refusal(&self, mut response: Response) -> Failure {
-        let wait = response.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse().ok());
-        let (status, body) = (response.status(), response.chunk().await.ok().flatten().unwrap_or_default());
-        let said = serde_json::from_slice(&body).ok().and_then(|body| complaint(&body));
-        let said = said.unwrap_or_else(|| String::from_utf8_lossy(&body).into_owned());
-        let (cause, hint) = match status.as_u16() {
-            401 | 403 => (Cause::Login, "; the first variable of `env` must hold its key"),
-            429 if String::from_utf8_lossy(&body).contains("insufficient_quota") => (Cause::Other, ""),
-            408 | 429 | 500.. => (Cause::Passing(wait.map(Duration::from_secs)), ""),
-            300..=399 | 404 => (Cause::Other, "; check `model`, and `base_url`, which often ends in /v1"),
-            _ => (Cause::Other, ""),
+    fn failure(&self, Refusal { status, retry_after, body }: &Refusal) -> Failure {
+        let json: Value = serde_json::from_str(body).unwrap_or_default();
+        let said = complaint(&json).unwrap_or_else(|| body.clone());
+        let reason = |hint: &str| format!("{} answered {status}{hint}: {said}", self.url.endpoint);
+        let key_hint = "; the first variable of `env` must hold its key";
+        let long_wait = retry_after.filter(|wait| *status == StatusCode::TOO_MANY_REQUESTS && *wait > LONGEST_WAIT);
+        if *status == StatusCode::PAYMENT_REQUIRED || long_wait.is_some() || is_usage_limit(&json["error"]) {
+            let end_of_wait = long_wait.and_then(|wait| (now() / 1000).checked_add_unsigned(wait.as_secs()));
+            return Failure::usage_limit(&reason(""), json["error"]["resets_at"].as_i64().or(end_of_wait));
+        }
+        let failure = match status.as_u16() {
+            401 => Failure::of(Cause::Login, reason(key_hint)),
+            // It can be about this one prompt, so the reviewer's other calls are still made.
+            403 => Failure::new(reason(key_hint)),
+            408 | 429 | 500.. => Failure::of(Cause::Passing(*retry_after), reason("")),
+            300..=399 | 404 => Failure::new(reason("; check `model`, and `base_url`, which often ends in /v1")),
+            _ => Failure::new(reason("")),
         };
-        let failure = Failure::of(cause, format!("{} answered {status}{hint}: {said}", self.url.endpoint));
-        Failure { is_unbilled: !status.is_server_error() || status == StatusCode::SERVICE_UNAVAILABLE, ..failure }
+        Failure { is_unbilled: !status.is_server_error() || *status == StatusCode::SERVICE_UNAVAILABLE, ..failure }
     }
 
     fn broken(&self, error: &reqwest::Error) -> Failure {
@@ -130,13 +189,12 @@ impl ChatReviewer {
         idle: Duration,
         listener: &mut Listener<'_>,
     ) -> Result<(), Failure> {
-        let mut response =
-            tokio::time::timeout(idle, self.open(prompt, extras, listener)).await.map_err(|_| silence(idle))??;
+        let mut response = self.open(prompt, extras, listener).await?;
         // A server may ignore the wish for a stream.
         let is_whole =
             response.headers().get("content-type").is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
         let (mut unread, mut total) = (Vec::new(), 0);
-        let mut hear = |bytes: &[u8]| {
+        let hear = |listener: &mut Listener<'_>, bytes: &[u8]| {
             let text = String::from_utf8_lossy(bytes);
             let mut events = text
                 .lines()
@@ -148,7 +206,7 @@ impl ChatReviewer {
                 false => events.try_for_each(|event| listener.hear(Channel::Stdout, event)),
             }
         };
-        while let Some(chunk) = tokio::time::timeout(idle, response.chunk())
+        while let Some(chunk) = tokio::time::timeout(listener.longest_silence(idle), response.chunk())
             .await
             .map_err(|_| silence(idle))?
             .map_err(|error| self.broken(&error))?
@@ -160,14 +218,14 @@ impl ChatReviewer {
             unread.extend_from_slice(&chunk);
             let lines: Vec<u8> = end.map(|end| unread.drain(..=end).collect()).unwrap_or_default();
             if !lines.is_empty() {
-                hear(&lines)?;
+                hear(listener, &lines)?;
             }
             // A proxy may keep the connection open after this.
             if lines.trim_ascii_end().ends_with(b"[DONE]") {
                 break;
             }
         }
-        hear(&unread)
+        hear(listener, &unread)
     }
 }
 
@@ -176,7 +234,8 @@ impl Reviewer for ChatReviewer {
         Box::pin(async move {
             let prompt = &call.request.prompt;
             let room = call.caps.tokens.saturating_sub(prompt.len() as u64 / 3).max(OVERHEAD_TOKENS);
-            let extras = Extras { schema: call.schema, most_tokens: (room < LONGEST_ANSWER).then_some(room) };
+            let token_limit = (room < LONGEST_ANSWER).then_some((room, LimitField::Both));
+            let extras = Extras { schema: call.schema, effort: self.settings.effort, token_limit };
             let mut listener = Listener::new(Some(Box::new(Chunks::new(prompt))), call.redactor, call.out);
             let followed = self.follow(prompt, extras, call.idle_timeout, &mut listener).await;
             listener.finish(followed.map(|()| ExitStatus::default()))
@@ -185,6 +244,51 @@ impl Reviewer for ChatReviewer {
 
     fn overhead_tokens(&self) -> u64 {
         OVERHEAD_TOKENS
+    }
+}
+
+/// An answer with an error status.
+struct Refusal {
+    status: StatusCode,
+    retry_after: Option<Duration>,
+    body: String,
+}
+
+impl Refusal {
+    async fn read(mut response: Response) -> Self {
+        let seconds = response.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse().ok());
+        let mut body = Vec::new();
+        // The status says enough where the body cannot be had.
+        while body.len() < MAX_ERROR_BYTES
+            && let Ok(Ok(Some(chunk))) = tokio::time::timeout(CONNECT_TIMEOUT, response.chunk()).await
+        {
+            body.extend_from_slice(&chunk);
+        }
+        let body = String::from_utf8_lossy(&body).into_owned();
+        Self { status: response.status(), retry_after: seconds.map(Duration::from_secs), body }
+    }
+}
+
+fn is_usage_limit(error: &Value) -> bool {
+    let names = [text(error, "/type"), text(error, "/code")];
+    names.iter().any(|name| ["insufficient_quota", "usage_limit_reached"].contains(name))
+}
+
+/// An error that comes after the status 200. Its `code` is the status that it would have had, or else a word.
+fn error_in_stream(holder: &Value) -> Failure {
+    let error = &holder["error"];
+    let message = complaint(holder).unwrap_or_else(|| error.to_string());
+    if is_usage_limit(error) {
+        return Failure::usage_limit(&message, error["resets_at"].as_i64());
+    }
+    let status = match (text(error, "/code"), text(error, "/type")) {
+        ("server_error", _) | (_, "server_error") => Some(500),
+        ("rate_limit_exceeded", _) => Some(429),
+        (code, _) => error["code"].as_u64().or(code.parse().ok()),
+    };
+    match status {
+        Some(status) => Failure::from_event(Some(status), &format!("{message} ({status})")),
+        None => Failure::from_event(None, &message),
     }
 }
 
@@ -198,12 +302,15 @@ pub(super) struct Chunks {
     /// The prompt's bytes, but for white space.
     letters: u64,
     usage: Option<Usage>,
+    /// Whether the model has written anything, which is then billed however the call ends.
+    has_written: bool,
+    is_answering: bool,
 }
 
 impl Chunks {
     pub(super) fn new(prompt: &str) -> Self {
         let letters = prompt.bytes().filter(|byte| !byte.is_ascii_whitespace()).count() as u64;
-        Self { letters, usage: None }
+        Self { letters, usage: None, has_written: false, is_answering: false }
     }
 }
 
@@ -247,14 +354,20 @@ fn reasoning_in(part: &Value) -> String {
 
 impl Parser for Chunks {
     fn parse(&mut self, event: &Value) -> Vec<Native> {
-        if !event["error"].is_null() {
-            return vec![Native::Ended(Err(Failure::new(complaint(event).unwrap_or(event["error"].to_string()))))];
-        }
         let choice = &event["choices"][0];
+        if let Some(holder) = [event, choice].into_iter().find(|holder| !holder["error"].is_null()) {
+            let failure = error_in_stream(holder);
+            let is_unbilled = failure.is_unbilled && !self.has_written;
+            return vec![Native::Ended(Err(Failure { is_unbilled, ..failure }))];
+        }
         let said = if choice["delta"].is_object() { &choice["delta"] } else { &choice["message"] };
         let mut meanings = vec![Native::Aside([text(said, "/reasoning_content"), text(said, "/reasoning")].concat())];
         read_content(&said["content"], &mut meanings);
         read_content(&said["refusal"], &mut meanings);
+        for meaning in &meanings {
+            self.has_written |= matches!(meaning, Native::Text(piece) | Native::Aside(piece) if !piece.is_empty());
+            self.is_answering |= matches!(meaning, Native::Text(piece) if !piece.is_empty());
+        }
         meanings.extend(match text(choice, "/finish_reason") {
             "" => None,
             "stop" | "eos" | "end_turn" => Some(Native::Ended(Ok(()))),
@@ -293,6 +406,11 @@ impl Parser for Chunks {
     fn may_start_in_reasoning(&self) -> bool {
         true
     }
+
+    /// Hidden reasoning sends nothing, and neither does a local model that is still reading the prompt.
+    fn may_be_thinking(&self, _has_begun: bool) -> bool {
+        !self.is_answering
+    }
 }
 
 #[cfg(test)]
@@ -322,6 +440,35 @@ mod tests {
     fn a_refusal_or_a_part_of_an_unknown_kind_is_not_dropped() {
         assert_eq!(answer_in(json!({"delta": {"refusal": "No"}})), "No");
         assert!(answer_in(json!({"delta": {"content": [{"type": "note", "body": "It leaks"}]}})).contains("It leaks"));
+    }
+
+    fn failure_after(text: &str, error: Value) -> Failure {
+        let mut chunks = Chunks::new("");
+        chunks.parse(&json!({"choices": [{"delta": {"content": text}}]}));
+        let meanings = chunks.parse(&json!({"error": error, "choices": [{"delta": {}, "finish_reason": "error"}]}));
+        let [Native::Ended(Err(failure))] = &meanings[..] else { panic!("{meanings:?}") };
+        failure.clone()
+    }
+
+    #[test]
+    fn an_error_in_mid_stream_is_judged_by_its_code() {
+        for (code, cause) in [
+            (json!(502), Cause::Passing(None)),
+            (json!("429"), Cause::Passing(None)),
+            (json!("server_error"), Cause::Passing(None)),
+            (json!(402), Cause::UsageLimit),
+            (json!("insufficient_quota"), Cause::UsageLimit),
+            (json!(401), Cause::Login),
+            (json!(400), Cause::Other),
+        ] {
+            assert_eq!(failure_after("", json!({"code": code, "message": "Provider returned error"})).cause, cause);
+        }
+    }
+
+    #[test]
+    fn a_limit_in_mid_stream_is_free_only_if_the_model_has_written_nothing() {
+        assert!(failure_after("", json!({"code": 429})).is_unbilled);
+        assert!(!failure_after("The first", json!({"code": 429})).is_unbilled);
     }
 
     #[test]

@@ -2,9 +2,11 @@
 
 use std::process::ExitStatus;
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use regex::Regex;
 use serde_json::Value;
+use tokio::time::Instant;
 
 use super::message::{Found, MessageReader};
 use super::process::{Channel, Heard, Process};
@@ -15,6 +17,9 @@ use crate::redact::Redactor;
 
 /// `EX_TEMPFAIL`, with which a program asks to be tried again.
 const TRY_AGAIN: i32 = 75;
+/// How long an agent that has delivered its result gets to write its files and exit. Some never do.
+const EXIT_GRACE: Duration = Duration::from_secs(3);
+const MAX_STARTUP_STDERR: usize = 16 << 10;
 
 /// Reads the events of one agent's native stream. Unknown fields are skipped.
 pub trait Parser: Send {
@@ -32,6 +37,22 @@ pub trait Parser: Send {
     fn may_start_in_reasoning(&self) -> bool {
         false
     }
+
+    /// Whether silence can now mean that its model is thinking. `has_begun` says whether it has sent any event.
+    fn may_be_thinking(&self, has_begun: bool) -> bool {
+        has_begun
+    }
+
+    /// Whether its answer is complete, for an agent that has no terminal event.
+    fn has_delivered(&self) -> bool {
+        false
+    }
+
+    /// Whether this is how the agent reports a failed login outside its stream. `startup_stderr` is empty if it got as
+    /// far as an event, since from then on stderr can hold anything.
+    fn is_login_exit(&self, _code: i32, _startup_stderr: &str) -> bool {
+        false
+    }
 }
 
 /// What any agent's event can mean.
@@ -46,6 +67,8 @@ pub enum Native {
     Restart,
     /// It uses a tool, so the prose before this was narration and not its final message.
     ToolCall,
+    /// How a tool call ended, with its error.
+    ToolResult(Result<(), String>),
     Model(String),
     Turn(Option<Usage>),
     Usage(Usage),
@@ -64,6 +87,10 @@ pub enum Native {
 }
 
 impl Native {
+    pub fn tool_result(has_failed: bool, error: &str) -> Self {
+        Self::ToolResult(if has_failed { Err(error.into()) } else { Ok(()) })
+    }
+
     pub fn unknown(kind: &str, subtype: &str) -> Vec<Self> {
         vec![Self::Unknown(format!("{kind} {subtype}").trim_end().into())]
     }
@@ -73,8 +100,19 @@ impl Native {
 pub async fn converse(mut process: Process, parser: Option<Box<dyn Parser>>, call: Call<'_>) -> Result<(), Failure> {
     let mut listener = Listener::new(parser, call.redactor, call.out);
     let follow = async {
+        let mut exit_deadline = None;
         while !listener.has_hung_up {
-            match process.next(call.idle_timeout).await? {
+            if listener.has_delivered() && exit_deadline.is_none() {
+                exit_deadline = Some(Instant::now() + EXIT_GRACE);
+            }
+            let heard = match exit_deadline {
+                None => process.next(listener.longest_silence(call.idle_timeout)).await?,
+                Some(deadline) => match tokio::time::timeout_at(deadline, process.next(Duration::MAX)).await {
+                    Ok(heard) => heard?,
+                    Err(_) => break,
+                },
+            };
+            match heard {
                 Heard::Lines(channel, lines) => listener.hear(channel, &lines)?,
                 Heard::Exit(status) => return Ok(status),
             }
@@ -103,6 +141,11 @@ pub(super) struct Listener<'a> {
     has_concluded: bool,
     replies: Vec<Value>,
     has_hung_up: bool,
+    /// Whether an event has come.
+    has_begun: bool,
+    startup_stderr: String,
+    /// Good once any tool call has worked, and until then the first error.
+    tools: Option<Result<(), String>>,
 }
 
 impl<'a> Listener<'a> {
@@ -124,7 +167,20 @@ impl<'a> Listener<'a> {
             has_concluded: false,
             replies: Vec::new(),
             has_hung_up: false,
+            has_begun: false,
+            startup_stderr: String::new(),
+            tools: None,
         }
+    }
+
+    /// While a model may be thinking, only the task's own timeout holds.
+    pub fn longest_silence(&self, idle_timeout: Duration) -> Duration {
+        let may_be_thinking = self.parser.as_ref().is_some_and(|parser| parser.may_be_thinking(self.has_begun));
+        if may_be_thinking { Duration::MAX } else { idle_timeout }
+    }
+
+    fn has_delivered(&self) -> bool {
+        self.ended.is_some() || self.parser.as_ref().is_some_and(|parser| parser.has_delivered())
     }
 
     pub fn hear(&mut self, channel: Channel, lines: &str) -> Result<(), Failure> {
@@ -150,19 +206,40 @@ impl<'a> Listener<'a> {
             self.take(meaning)?;
         }
         let said = self.complaints();
+        let is_login_exit = exit.as_ref().is_ok_and(|status| self.is_login_exit(*status));
         let failure = match (exit, self.ended.take()) {
-            (Err(failure), _) => return Err(self.readable(failure)),
-            (_, Some(Err(failure))) => failure,
+            // What the agent has said goes before what became of its process afterwards.
+            (_, Some(Err(failure))) if failure.cause.stops_the_agent() => failure,
+            (Err(failure), _) | (_, Some(Err(failure))) => failure,
             (Ok(status), _) if !status.success() => {
-                let cause = if status.code() == Some(TRY_AGAIN) { Cause::Passing(None) } else { Cause::Other };
-                Failure::of(cause, format!("it ended with {}{said}", status.to_string().replace(':', "")))
+                let reason = format!("it ended with {}{said}", status.to_string().replace(':', ""));
+                if status.code() == Some(TRY_AGAIN) {
+                    Failure::of(Cause::Passing(None), reason)
+                } else if self.parser.is_some() {
+                    Failure::from_crash(reason)
+                } else {
+                    Failure::new(reason)
+                }
             }
             (_, None) if self.parser.is_some() => {
                 Failure::of(Cause::Passing(None), format!("its stream stopped before the end{said}"))
             }
-            _ => return self.take(Native::MessageEnd),
+            _ => {
+                if let Some(Err(error)) = self.tools.take() {
+                    (self.out)(Output::ToolsFailed(error));
+                }
+                return self.take(Native::MessageEnd);
+            }
         };
-        Err(self.readable(if self.parser.is_some() { failure.diagnosed() } else { failure }))
+        Err(self.readable(if is_login_exit { Failure::of(Cause::Login, failure.reason) } else { failure }))
+    }
+
+    fn is_login_exit(&self, status: ExitStatus) -> bool {
+        let startup_stderr = if self.has_begun { "" } else { &self.startup_stderr };
+        match (&self.parser, status.code()) {
+            (Some(parser), Some(code)) if code != 0 => parser.is_login_exit(code, startup_stderr),
+            _ => false,
+        }
     }
 
     /// The last that stderr said, to follow a reason.
@@ -178,6 +255,9 @@ impl<'a> Listener<'a> {
         static COLOUR: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*m").expect("the pattern is valid"));
         let lines = self.redactor.text(&COLOUR.replace_all(lines, ""));
         self.transcript.stderr(&lines);
+        if !self.has_begun && self.startup_stderr.len() < MAX_STARTUP_STDERR {
+            self.startup_stderr.push_str(&lines);
+        }
         // Indented lines are the frames of a stack trace.
         let is_error = |line: &str| line.get(..5).is_some_and(|start| start.eq_ignore_ascii_case("error"));
         for line in lines.lines().filter(|line| line.starts_with(|c: char| c.is_alphanumeric() || "[/".contains(c))) {
@@ -197,6 +277,7 @@ impl<'a> Listener<'a> {
             }
             return if line.trim().is_empty() { Ok(()) } else { self.take(Native::Unknown("(not JSON)".into())) };
         };
+        self.has_begun = true;
         let meanings = parser.parse(&event);
         let pieces = meanings.iter().filter_map(|meaning| match meaning {
             Native::Text(piece) | Native::Aside(piece) => Some(piece.as_str()),
@@ -230,6 +311,11 @@ impl<'a> Listener<'a> {
                 self.take(Native::MessageEnd)?;
                 if !self.has_concluded {
                     self.narration.append(&mut self.prose);
+                }
+            }
+            Native::ToolResult(result) => {
+                if self.tools.is_none() || result.is_ok() {
+                    self.tools = Some(result);
                 }
             }
             Native::Model(model) => (self.out)(Output::Model(model)),

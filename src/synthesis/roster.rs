@@ -73,6 +73,12 @@ impl Roster {
                 self.tasks.retain(|_, task| seats.iter().any(|seat| seat.name == task.reviewer));
                 return &[];
             }
+            ReviewEvent::Degraded { reviewer, why } => {
+                if let Some(seat) = self.seats.iter_mut().find(|seat| seat.name == *reviewer) {
+                    seat.terms.degradations.push(why.clone());
+                }
+                return &[];
+            }
             ReviewEvent::TaskPlanned { task, reviewer, hunks, hearing } => {
                 let is_fresh_start = self.tasks_of(reviewer).all(|(_, task)| !task.state.is_open());
                 let work = self.work.entry(reviewer.clone()).or_default();

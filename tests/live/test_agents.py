@@ -85,6 +85,15 @@ class Contract:
         self.assertEqual(report["reviewers"][0]["status"], "done")
         self.assertNotIn("FROM_THE_SNAPSHOT", self.log.read_text())
 
+    def test_parallel_tool_calls_are_one_turn_and_their_failure_is_shown(self):
+        self.server.scenarios["*"] = Steps(
+            self, lambda snapshot: {"tool": self.reads(f"{snapshot}/missingNUMBER.txt"), "parallel": 7}
+        )
+        self.script = lambda: None
+        seat = self.play(more="[budget]\nmax_turns = 4")["reviewers"][0]
+        self.assertIn("missing6.txt", self.log.read_text())
+        self.assertIn("tool calls all failed", seat["degradations"][0])
+
     def test_a_rejected_key_is_a_failure_with_the_next_step(self):
         report = self.play({"status": 401}, code=3)
         self.assertIn(f"check {self.key}", report["reviewers"][0]["detail"])
@@ -190,6 +199,13 @@ class Claude(Contract, WithSchema, Stage):
         self.assertEqual([len(finding["sources"]) for finding in report["findings"]], [3])
         self.assertEqual(sum("not logged in" in warning for warning in report["warnings"]), 5)
 
+    def test_its_usage_limit_says_when_it_resets_and_costs_nothing(self):
+        self.key = "CLAUDE_CODE_OAUTH_TOKEN"
+        headers = {"anthropic-ratelimit-unified-status": "rejected", "anthropic-ratelimit-unified-reset": 4102444800}
+        seat = self.play({"status": 429, "headers": headers}, code=3)["reviewers"][0]
+        self.assertIn("usage limit until 2100-01-01 00:00 UTC", seat["detail"])
+        self.assertEqual((seat["estimated_tokens"], seat["usage"]["input_tokens"]), (0, 0))
+
     def test_it_stops_at_the_dollars_that_it_was_given(self):
         report = self.play({"tool": {"Glob": {"pattern": "*"}}}, code=3, more="[budget]\nrun_usd = 0.003")
         self.assertEqual(report["reviewers"][0]["status"], "over-budget")
@@ -229,6 +245,16 @@ class Codex(Contract, WithSchema, WithoutTools, Stage):
         self.env["SWISSCHEESE_SANDBOX"] = "bubblewrap"
         seat = self.play({"text": self.answer}, sandbox="auto")["reviewers"][0]
         self.assertIn("its own sandbox does not work on this machine", seat["degradations"][0])
+
+    def test_its_usage_limit_says_when_it_resets_and_costs_nothing(self):
+        error = {"error": {"type": "usage_limit_reached", "resets_at": 4118000000}}
+        seat = self.play({"status": 429, "error": error}, code=3)["reviewers"][0]
+        self.assertRegex(seat["detail"], "at its usage limit.*2100")
+        self.assertEqual((seat["estimated_tokens"], seat["usage"]["input_tokens"]), (0, 0))
+
+    def test_its_silence_is_no_idleness(self):
+        report = self.play({"text": self.answer, "delay": 9}, more="idle_timeout = 8")
+        self.assertEqual(report["reviewers"][0]["status"], "done")
 
     def test_its_effort_is_clamped_to_what_the_model_takes(self):
         seat = self.play({"text": self.answer}, effort="minimal")["reviewers"][0]

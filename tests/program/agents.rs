@@ -2,7 +2,7 @@
 
 use super::world::{World, column};
 
-fn replays(stream: &str, exit: u8) -> String {
+pub fn replays(stream: &str, exit: u8) -> String {
     let logged_in = r#"[ "$1" = auth ] && echo '{"loggedIn":true,"authMethod":"claude.ai"}' && exit"#;
     format!(
         "{logged_in}\ncat > /dev/null; cat '{}/tests/streams/{stream}.jsonl'; exit {exit}",
@@ -62,14 +62,14 @@ fn an_agent_that_was_enabled_and_has_a_new_payer_is_a_hole_until_that_is_confirm
 }
 
 #[test]
-fn an_agent_that_cannot_log_in_is_unseated_and_the_other_sits_three_times() {
+fn an_agent_that_cannot_log_in_is_replaced_and_the_other_sits_three_times() {
     let world = World::new();
     world.install_agent("claude", &replays("claude-nokey", 1));
     world.install_codex();
     let report = world.json("review", 0);
     assert_eq!(column(&report, "reviewers", "name"), ["codex", "codex-2", "codex-3", "rules"]);
     assert_eq!(column(&report, "reviewers", "pack")[..3], ["correctness", "security", "performance"]);
-    assert!(report["warnings"].to_string().contains("claude cannot log in"));
+    assert!(report["warnings"].to_string().contains("claude cannot log in, and was replaced by codex"));
     assert_eq!(report["decision"], "no-findings");
 }
 

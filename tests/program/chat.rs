@@ -101,6 +101,32 @@ fn a_tight_budget_limits_the_answer_and_a_refusal_costs_nothing() {
 }
 
 #[test]
+fn a_model_that_cannot_think_is_asked_again_without_its_effort_and_keeps_its_limit() {
+    let (world, coverage) = world();
+    let refusal = json!({"error": {"message": "\"llama3\" does not support thinking"}});
+    let requests =
+        serve(&world, vec![format!("400 No\r\n\r\n{refusal}"), streamed(&coverage.to_string(), Some("stop"))]);
+    world.also("effort = 'high'\n[budget]\nrun_tokens = 9_000");
+    assert!(world.json("review", 0)["warnings"].to_string().contains("refuses `effort`"));
+    assert!(requests.recv().unwrap().contains("reasoning_effort"));
+    let second = requests.recv().unwrap();
+    assert!(!second.contains("reasoning_effort") && second.contains(r#""max_tokens":7"#), "{second}");
+}
+
+#[test]
+fn a_server_that_refuses_the_older_name_of_the_limit_gets_the_newer_alone() {
+    let (world, coverage) = world();
+    let refusal = json!({"error": {"message": "'max_tokens' is not supported. Use 'max_completion_tokens' instead."}});
+    let requests =
+        serve(&world, vec![format!("400 No\r\n\r\n{refusal}"), streamed(&coverage.to_string(), Some("stop"))]);
+    world.also("effort = 'high'\n[budget]\nrun_tokens = 9_000");
+    assert!(!world.json("review", 0)["warnings"].to_string().contains("refuses"));
+    let second = requests.try_iter().nth(1).unwrap();
+    assert!(second.contains("max_completion_tokens") && second.contains("reasoning_effort"), "{second}");
+    assert!(!second.contains(r#""max_tokens""#), "{second}");
+}
+
+#[test]
 fn whatever_is_not_a_whole_answer_is_a_hole() {
     let (world, coverage) = world();
     let busy = || "503 Busy\r\nRetry-After: 0\r\n\r\n".to_owned();
@@ -110,7 +136,7 @@ fn whatever_is_not_a_whole_answer_is_a_hole() {
         (vec![busy(), "200 OK\r\n\r\n<html>Log in</html>".into()], "stopped before the end"),
         (vec!["401 No\r\n\r\n{\"error\":{\"message\":\"a-dummy-key is wrong\"}}".into()], "[REDACTED] is wrong"),
         (vec!["307 There\r\nLocation: /elsewhere\r\n\r\n".into()], "check `model`, and `base_url`"),
-        (vec!["429 Later\r\nRetry-After: 3600\r\n\r\n".into()], "429"),
+        (vec!["429 Later\r\nRetry-After: 3600\r\n\r\n".into()], "at its usage limit until"),
     ] {
         serve(&world, responses);
         let report = world.json("review", 3);

@@ -17,6 +17,13 @@ impl Lineup {
         )
     }
 
+    /// Seats that have this in common share a login and its limits. A limit can be on one model alone.
+    pub fn account(&self, seat: &Seat) -> Option<String> {
+        let ReviewerSettings { agent, model, command, base_url, env, .. } = &self.candidate(seat)?.settings;
+        let address = base_url.as_ref().map(|url| &url.text);
+        Some(serde_json::json!([agent.to_string(), model, command, address, env]).to_string())
+    }
+
     /// A digest of all that makes two runs of one revision the same review.
     pub fn digest(&self, order: &Order, change: &Change) -> Result<String, UserError> {
         let (policy, review) = (order.config.policy(), &order.config.review);

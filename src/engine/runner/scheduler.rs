@@ -98,6 +98,9 @@ impl Runner {
             Ok(member) => member,
             Err(error) => return Ok(Reply::Refused(Failure::new(error.to_string()))),
         };
+        if let Some(failure) = self.lineup.account(&seat).and_then(|account| self.stopped_accounts.get(&account)) {
+            return Ok(Reply::Refused(failure.clone()));
+        }
         let task = &journal.review.roster.tasks[&id];
         let number = task.attempts + 1;
         let hunks = task.hunks.clone();
@@ -188,6 +191,11 @@ impl Runner {
         for running in self.running.values_mut() {
             let Some(reservation) = &mut running.reservation else { continue };
             let Some((tokens, reply)) = running.asking.take() else { continue };
+            if let Some(failure) = self.lineup.account(&running.seat).and_then(|it| self.stopped_accounts.get(&it)) {
+                // A task that was stopped meanwhile no longer listens.
+                let _ = reply.send(Err(failure.clone()));
+                continue;
+            }
             let names_its_cost = running.member.reviewer.names_its_cost();
             let answer =
                 match self.treasury.admit_further_call(journal, reservation, &running.seat, tokens, names_its_cost)? {

@@ -113,6 +113,9 @@ impl Session {
                 self.note_opened(&run)?;
             }
             Job::Again(tasks, mut events) => {
+                if let Some(runner) = &mut self.runner {
+                    runner.try_all_accounts_again();
+                }
                 self.journal.read_events(&run)?;
                 if lock.is_some() {
                     events.extend(self.journal.review.interruption());

@@ -75,12 +75,32 @@ fn billing(status: &str) -> Option<Billing> {
     })
 }
 
+struct UsageLimit {
+    resets_at: Option<i64>,
+}
+
+impl UsageLimit {
+    /// For a stream that does not get to its own words for it.
+    fn failure(&self) -> Failure {
+        Failure::usage_limit("its server refuses further calls", self.resets_at)
+    }
+}
+
 #[derive(Default)]
 pub struct Stream {
     /// The text that has come in deltas since the last whole block.
     streamed: String,
     /// Of the message under way.
     usage: Usage,
+    /// Whether its model has been asked, and has yet to write anything but thoughts.
+    is_thinking: bool,
+    /// The usage limit that the server last said was reached. A call can succeed all the same, on paid extra usage.
+    limit: Option<UsageLimit>,
+    /// The kind of the error that it last told in a message, such as `billing_error`.
+    error_kind: String,
+    has_result: bool,
+    /// The ids of the tool calls that are its structured answer, and read nothing.
+    answer_calls: Vec<String>,
 }
 
 impl Parser for Stream {
@@ -91,14 +111,44 @@ impl Parser for Stream {
             ("system", "permission_denied") => {
                 vec![Native::Activity(format!("was refused {}", text(event, "/tool_name")))]
             }
-            ("system", "status" | "ui_invalidate" | "thinking_tokens" | "compact_boundary") => Vec::new(),
-            ("user" | "rate_limit_event", _) => Vec::new(),
+            ("system", "status") => {
+                self.is_thinking = true;
+                Vec::new()
+            }
+            ("system", "ui_invalidate" | "thinking_tokens" | "compact_boundary") => Vec::new(),
+            ("rate_limit_event", _) => {
+                self.limit = reached_limit(&event["rate_limit_info"]);
+                Vec::new()
+            }
+            ("user", _) => items(event, "/message/content").filter_map(|block| self.tool_result(block)).collect(),
             ("stream_event", _) => self.delta(&event["event"]),
+            // Its own error, dressed as a message. The result repeats it.
+            ("assistant", _) if event["is_api_error_message"] == true => {
+                self.error_kind = text(event, "/error").into();
+                Vec::new()
+            }
             ("assistant", _) => items(event, "/message/content").flat_map(|block| self.block(block)).collect(),
-            ("result", _) => result(event, total(event)),
+            ("result", _) => self.result(event, total(event)),
             (kind, subtype) => Native::unknown(kind, subtype),
         }
     }
+
+    fn finish(&mut self) -> Vec<Native> {
+        match self.limit.take() {
+            Some(limit) if !self.has_result => vec![Native::Ended(Err(limit.failure()))],
+            _ => Vec::new(),
+        }
+    }
+
+    /// Its pings are the server's, and a gateway need not pass them on.
+    fn may_be_thinking(&self, _has_begun: bool) -> bool {
+        self.is_thinking
+    }
+}
+
+fn reached_limit(info: &Value) -> Option<UsageLimit> {
+    let is_reached = info["status"] == "rejected" && info["isUsingOverage"] != true;
+    is_reached.then(|| UsageLimit { resets_at: info["resetsAt"].as_i64() })
 }
 
 impl Stream {
@@ -106,6 +156,11 @@ impl Stream {
         let (attempt, why) = (tokens(event, "/attempt"), text(event, "/error").replace('_', " "));
         if event["error_status"] == 401 && attempt >= LAST_LOGIN_RETRY {
             return vec![Native::Hopeless(Failure::of(Cause::Login, "its login was rejected (401)"))];
+        }
+        if event["error_status"] == 429
+            && let Some(limit) = self.limit.take()
+        {
+            return vec![Native::Hopeless(limit.failure())];
         }
         self.restart(format!("retry {attempt} in {} s: {why}", tokens(event, "/retry_delay_ms") / 1000))
     }
@@ -126,12 +181,16 @@ impl Stream {
         }
         match (text(event, "/delta/type"), text(event, "/content_block/type")) {
             ("text_delta", _) => {
+                self.is_thinking = false;
                 self.streamed.push_str(text(event, "/delta/text"));
                 vec![Native::Text(text(event, "/delta/text").into())]
             }
             ("thinking_delta", _) => vec![Native::Aside(text(event, "/delta/thinking").into())],
             ("input_json_delta", _) => vec![Native::Aside(text(event, "/delta/partial_json").into())],
-            (_, "thinking") => vec![Native::Activity("thinking".into())],
+            (_, "thinking" | "redacted_thinking") => {
+                self.is_thinking = true;
+                vec![Native::Activity("thinking".into())]
+            }
             (_, "text") => vec![Native::Activity("answering".into())],
             _ => Vec::new(),
         }
@@ -152,8 +211,47 @@ impl Stream {
         };
         // Structured output comes as a call of a tool, but it is the answer, and so is the text beside it.
         let is_answer = matches!(text(block, "/name"), "StructuredOutput" | "structured_output");
+        if is_answer {
+            self.answer_calls.push(text(block, "/id").into());
+        }
         meanings.push(if block["type"] == "tool_use" && !is_answer { Native::ToolCall } else { Native::MessageEnd });
         meanings
+    }
+
+    fn tool_result(&self, block: &Value) -> Option<Native> {
+        let is_answer = self.answer_calls.iter().any(|id| block["tool_use_id"] == **id);
+        if block["type"] != "tool_result" || is_answer {
+            return None;
+        }
+        let error = block["content"].as_str().unwrap_or(text(block, "/content/0/text"));
+        let error = error.trim_start_matches("<tool_use_error>").trim_end_matches("</tool_use_error>");
+        Some(Native::tool_result(block["is_error"] == true, error))
+    }
+
+    pub fn result(&mut self, event: &Value, usage: Usage) -> Vec<Native> {
+        self.has_result = true;
+        // An API failure has the subtype "success" too.
+        let is_good = event["is_error"] == false && text(event, "/subtype") == "success";
+        let ended = if is_good { Ok(()) } else { Err(self.failure(event)) };
+        let structured = ["structured_output", "structured_result"].iter().filter_map(|name| event.get(name));
+        let answer = structured.flat_map(|answer| [Native::Text(answer.to_string()), Native::MessageEnd]);
+        answer.chain([Native::Usage(usage), Native::Ended(ended)]).collect()
+    }
+
+    fn failure(&mut self, result: &Value) -> Failure {
+        let reasons = ["/errors/0", "/error/message", "/result", "/subtype"].map(|at| text(result, at));
+        let reason = reasons.into_iter().find(|said| !said.is_empty()).unwrap_or("it reported an error");
+        if result["subtype"] == "error_max_budget_usd" {
+            Failure::of(Cause::SpendCap, reason)
+        } else if let Some(limit) = self.limit.take() {
+            Failure::usage_limit(reason, limit.resets_at)
+        } else if result["api_error"] == "usage_limit_reached" || self.error_kind == "billing_error" {
+            Failure::usage_limit(reason, None)
+        } else if self.error_kind == "authentication_failed" {
+            Failure::of(Cause::Login, reason)
+        } else {
+            Failure::from_event(result["api_error_status"].as_u64(), reason)
+        }
     }
 }
 
@@ -186,17 +284,4 @@ fn total(result: &Value) -> Usage {
         cost_usd: result["total_cost_usd"].as_f64(),
         ..std::cmp::max_by_key(usage(result), by_model, Usage::weighted)
     }
-}
-
-pub fn result(event: &Value, usage: Usage) -> Vec<Native> {
-    // An API failure has the subtype "success" too.
-    let is_good = event["is_error"] == false && text(event, "/subtype") == "success";
-    let reasons = ["/errors/0", "/error/message", "/result", "/subtype"].map(|at| text(event, at));
-    let reason = reasons.into_iter().find(|said| !said.is_empty()).unwrap_or("it reported an error");
-    let cause = if event["subtype"] == "error_max_budget_usd" { Cause::SpendCap } else { Cause::Other };
-    let structured = ["structured_output", "structured_result"].iter().filter_map(|name| event.get(name));
-    let answer = structured.flat_map(|answer| [Native::Text(answer.to_string()), Native::MessageEnd]);
-    answer
-        .chain([Native::Usage(usage), Native::Ended(if is_good { Ok(()) } else { Err(Failure::of(cause, reason)) })])
-        .collect()
 }

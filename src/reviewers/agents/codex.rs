@@ -1,5 +1,7 @@
 //! Codex.
 
+use std::time::Instant;
+
 use serde_json::Value;
 
 use super::{ALWAYS, Cli, Feature, Job, Login};
@@ -10,6 +12,7 @@ use crate::reviewers::confinement::OwnSandbox;
 use crate::reviewers::probe::Model;
 use crate::reviewers::process::Launch;
 use crate::reviewers::stream::{Native, Parser, items, text, tokens};
+use crate::reviewers::tool_turns::ToolTurns;
 
 pub static CLI: Cli = Cli {
     agent: Agent::Codex,
@@ -42,7 +45,7 @@ pub static CLI: Cli = Cli {
     own_sandbox: Some("sandbox -- /bin/sh -c :"),
     names_its_cost: false,
     prepare,
-    parser: |_| Box::new(Stream),
+    parser: |_| Box::<Stream>::default(),
 };
 
 fn prepare(launch: &mut Launch, job: &Job) -> std::io::Result<()> {
@@ -70,27 +73,46 @@ fn models(catalogue: &str) -> Vec<Model> {
         .collect()
 }
 
-struct Stream;
+#[derive(Default)]
+struct Stream {
+    turns: ToolTurns,
+}
 
 impl Parser for Stream {
     fn parse(&mut self, event: &Value) -> Vec<Native> {
         match (text(event, "/type"), text(event, "/item/type")) {
             ("thread.started" | "item.updated", _) => Vec::new(),
-            ("turn.started", _) | ("item.completed", "reasoning") => vec![Native::Activity("thinking".into())],
+            ("turn.started", _) | ("item.completed", "reasoning") => {
+                self.turns.end_turn();
+                vec![Native::Activity("thinking".into())]
+            }
             ("item.completed", "agent_message") => {
+                self.turns.end_turn();
                 vec![Native::Text(text(event, "/item/text").into()), Native::MessageEnd]
             }
             ("item.started", "command_execution") => {
                 let command = text(event, "/item/command");
                 let command =
                     command.split_once(" -lc ").map_or(command, |(_, script)| script.trim_matches(['\'', '"']));
-                vec![Native::ToolCall, Native::Activity(format!("running {command}")), Native::Turn(None)]
+                let mut meanings = vec![Native::ToolCall, Native::Activity(format!("running {command}"))];
+                if self.turns.begin_call(Instant::now()) {
+                    meanings.push(Native::Turn(None));
+                }
+                meanings
             }
-            ("item.started", _) | ("item.completed", "command_execution" | "todo_list") => Vec::new(),
+            ("item.completed", "command_execution") => {
+                self.turns.end_call(Instant::now());
+                vec![command_result(&event["item"])]
+            }
+            ("item.started", _) | ("item.completed", "todo_list") => Vec::new(),
+            // Its tool calls then fail without any event.
+            ("item.completed", "error") if text(event, "/item/message").starts_with("Code Mode is unavailable") => {
+                vec![Native::tool_result(true, text(event, "/item/message"))]
+            }
             // Neither form of error ends the turn.
             ("item.completed", "error") => vec![Native::Activity(text(event, "/item/message").into())],
             ("error", _) => vec![Native::Activity(text(event, "/message").into())],
-            ("turn.failed", _) => vec![Native::Ended(Err(Failure::new(text(event, "/error/message"))))],
+            ("turn.failed", _) => vec![Native::Ended(Err(Failure::from_event(None, text(event, "/error/message"))))],
             ("turn.completed", _) => {
                 let usage = Usage {
                     input_tokens: tokens(event, "/usage/input_tokens"),
@@ -104,4 +126,12 @@ impl Parser for Stream {
             (kind, item) => Native::unknown(kind, item),
         }
     }
+}
+
+fn command_result(item: &Value) -> Native {
+    let output = text(item, "/aggregated_output").trim();
+    // This is how a search says that nothing matches.
+    let has_found_nothing = item["exit_code"] == 1 && output.is_empty();
+    let has_worked = item["exit_code"] == 0 || item["status"] == "completed" && item["exit_code"].is_null();
+    Native::tool_result(!has_worked && !has_found_nothing, output.lines().last().unwrap_or_default())
 }

@@ -7,10 +7,10 @@ use serde_json::Value;
 use super::{ALWAYS, Cli, Feature, Job, Login};
 use crate::config::{Agent, ReviewerSettings};
 use crate::contract::{Billing, BillingKind, Usage};
-use crate::reviewers::Failure;
 use crate::reviewers::probe::Model;
 use crate::reviewers::process::Launch;
 use crate::reviewers::stream::{Native, Parser, items, text, tokens};
+use crate::reviewers::{Cause, Failure};
 
 pub static CLI: Cli = Cli {
     agent: Agent::Copilot,
@@ -39,9 +39,7 @@ pub static CLI: Cli = Cli {
     own_sandbox: None,
     names_its_cost: false,
     prepare,
-    parser: |scratch| {
-        Box::new(Stream { usage_file: scratch.join(USAGE_FILE), streamed: String::new(), error: String::new() })
-    },
+    parser: |scratch| Box::new(Stream { usage_file: scratch.join(USAGE_FILE), streamed: String::new(), error: None }),
 };
 
 const USAGE_FILE: &str = "usage.json";
@@ -89,7 +87,7 @@ struct Stream {
     usage_file: PathBuf,
     /// The deltas of the message under way.
     streamed: String,
-    error: String,
+    error: Option<Failure>,
 }
 
 impl Parser for Stream {
@@ -112,15 +110,19 @@ impl Parser for Stream {
                 "view" => Native::FileRead(text(data, "/arguments/path").into()),
                 tool => Native::Activity(format!("{tool} {}", text(data, "/arguments/pattern"))),
             }],
+            "tool.execution_complete" => {
+                vec![Native::tool_result(data["success"] == false, text(data, "/error/message"))]
+            }
             "session.error" => {
-                self.error = text(data, "/message").into();
+                self.error = Some(failure(data));
                 Vec::new()
             }
-            "result" if event["exitCode"] == 0 && self.error.is_empty() => vec![Native::Ended(Ok(()))],
-            "result" if self.error.is_empty() => vec![Native::Ended(Err(Failure::new("it reported an error")))],
-            "result" => vec![Native::Ended(Err(Failure::new(&self.error)))],
+            "result" => vec![Native::Ended(match self.error.take() {
+                Some(failure) => Err(failure),
+                None if event["exitCode"] == 0 => Ok(()),
+                None => Err(Failure::new("it reported an error")),
+            })],
             "user.message"
-            | "tool.execution_complete"
             | "session.info"
             | "session.skills_loaded"
             | "session.mcp_servers_loaded"
@@ -139,6 +141,20 @@ impl Parser for Stream {
 
     fn finish(&mut self) -> Vec<Native> {
         usage(&self.usage_file).map(Native::Usage).into_iter().collect()
+    }
+
+    /// Without a token it does not begin its stream.
+    fn is_login_exit(&self, _code: i32, startup_stderr: &str) -> bool {
+        startup_stderr.lines().any(|line| line.starts_with("Error: No authentication information found"))
+    }
+}
+
+fn failure(error: &Value) -> Failure {
+    let message = text(error, "/message");
+    match text(error, "/errorType") {
+        "authentication" => Failure::of(Cause::Login, message),
+        "quota" => Failure::usage_limit(message, None),
+        _ => Failure::from_event(error["statusCode"].as_u64(), message),
     }
 }
 

@@ -97,22 +97,24 @@ fn models(list: &str) -> Vec<Model> {
 struct Stream {
     /// A failed `result` often gives no reason of its own.
     last_error: String,
+    /// It names all the tool calls of a turn before it gives the result of any.
+    is_naming_calls: bool,
 }
+
+/// Its exit status when it has no login, and when the server answers 401, of which it keeps the lowest byte.
+const LOGIN_EXITS: [i32; 2] = [41, 401 % 256];
 
 impl Parser for Stream {
     fn parse(&mut self, event: &Value) -> Vec<Native> {
         match text(event, "/type") {
             "init" => vec![Native::Model(text(event, "/model").into()), Native::Activity("thinking".into())],
             "message" if text(event, "/role") == "assistant" => vec![Native::Text(text(event, "/content").into())],
-            "message" | "tool_result" => Vec::new(),
-            "tool_use" => vec![
-                Native::ToolCall,
-                Native::Turn(None),
-                match text(event, "/tool_name") {
-                    "read_file" => Native::FileRead(text(event, "/parameters/file_path").into()),
-                    tool => Native::Activity(format!("{tool} {}", text(event, "/parameters/pattern"))),
-                },
-            ],
+            "message" => Vec::new(),
+            "tool_use" => self.tool_use(event),
+            "tool_result" => {
+                self.is_naming_calls = false;
+                vec![Native::tool_result(event["status"] == "error", text(event, "/error/message"))]
+            }
             "error" => {
                 self.last_error = text(event, "/message").into();
                 vec![Native::Activity(self.last_error.clone())]
@@ -125,9 +127,28 @@ impl Parser for Stream {
     fn restore(&self, answer: &mut Value) {
         restore_at_signs(answer);
     }
+
+    /// Google's refusal of a personal account comes before the stream begins.
+    fn is_login_exit(&self, code: i32, startup_stderr: &str) -> bool {
+        let refusals = ["IneligibleTierError", "This client is no longer supported"];
+        LOGIN_EXITS.contains(&code) || refusals.iter().any(|words| startup_stderr.contains(words))
+    }
 }
 
 impl Stream {
+    fn tool_use(&mut self, event: &Value) -> Vec<Native> {
+        let mut meanings = vec![Native::ToolCall];
+        if !self.is_naming_calls {
+            self.is_naming_calls = true;
+            meanings.push(Native::Turn(None));
+        }
+        meanings.push(match text(event, "/tool_name") {
+            "read_file" => Native::FileRead(text(event, "/parameters/file_path").into()),
+            tool => Native::Activity(format!("{tool} {}", text(event, "/parameters/pattern"))),
+        });
+        meanings
+    }
+
     fn result(&self, event: &Value) -> Vec<Native> {
         let input_tokens = tokens(event, "/stats/input_tokens");
         // Reasoning shows in the total alone.
@@ -141,7 +162,7 @@ impl Stream {
         };
         let reason = [text(event, "/error/message"), &self.last_error].into_iter().find(|said| !said.is_empty());
         let reason = reason.and_then(|said| said.lines().next()).unwrap_or("it reported an error");
-        let ended = if text(event, "/status") == "success" { Ok(()) } else { Err(Failure::new(reason)) };
+        let ended = if text(event, "/status") == "success" { Ok(()) } else { Err(Failure::from_event(None, reason)) };
         vec![Native::Usage(usage), Native::Ended(ended)]
     }
 }

@@ -287,6 +287,10 @@ impl Reviewer for AgentReviewer {
                 let hint = self.setup.key.as_ref().map_or(self.cli.login_hint.into(), |name| format!("check {name}"));
                 match failure.cause {
                     Cause::Login => Failure { reason: format!("{}; {hint}", failure.reason), ..failure },
+                    Cause::UsageLimit => Failure {
+                        reason: format!("{}; review again once the limit is lifted", failure.reason),
+                        ..failure
+                    },
                     _ => failure,
                 }
             })

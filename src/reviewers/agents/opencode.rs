@@ -97,6 +97,8 @@ struct Stream {
     /// Why the last step ended. There is no terminal event.
     stop: String,
     broken_steps: u32,
+    /// Whether the present step has called a tool. Some servers give "stop" as its reason even then.
+    has_called_tools: bool,
 }
 
 impl Parser for Stream {
@@ -104,27 +106,22 @@ impl Parser for Stream {
         match text(event, "/type") {
             "step_start" => {
                 self.stop.clear();
+                self.has_called_tools = false;
                 vec![Native::Activity("thinking".into())]
             }
             "reasoning" => Vec::new(),
             "text" => vec![Native::Text(text(event, "/part/text").into()), Native::MessageEnd],
-            "tool_use" => vec![
-                Native::ToolCall,
-                match text(event, "/part/tool") {
-                    "read" => Native::FileRead(text(event, "/part/state/input/filePath").into()),
-                    tool => Native::Activity(format!("{tool} {}", text(event, "/part/state/input/pattern"))),
-                },
-            ],
-            "step_finish" => self.step(&event["part"]),
-            "error" => {
-                let status =
-                    event.pointer("/error/data/statusCode").map(|code| format!(" ({code})")).unwrap_or_default();
-                let said = Some(text(event, "/error/data/message")).filter(|said| !said.is_empty());
-                vec![Native::Ended(Err(Failure::new(format!(
-                    "{}{status}",
-                    said.unwrap_or(text(event, "/error/name"))
-                ))))]
+            "tool_use" => {
+                self.has_called_tools = true;
+                let state = &event["part"]["state"];
+                let doing = match text(event, "/part/tool") {
+                    "read" => Native::FileRead(text(state, "/input/filePath").into()),
+                    tool => Native::Activity(format!("{tool} {}", text(state, "/input/pattern"))),
+                };
+                vec![Native::ToolCall, doing, Native::tool_result(state["status"] == "error", text(state, "/error"))]
             }
+            "step_finish" => self.step(&event["part"]),
+            "error" => vec![Native::Ended(Err(failure(&event["error"])))],
             kind => Native::unknown(kind, ""),
         }
     }
@@ -137,6 +134,29 @@ impl Parser for Stream {
             _ => return Vec::new(),
         };
         vec![Native::Usage(self.usage), Native::Ended(ended)]
+    }
+
+    /// Even its first event waits for the model.
+    fn may_be_thinking(&self, _has_begun: bool) -> bool {
+        true
+    }
+
+    fn has_delivered(&self) -> bool {
+        self.stop == "stop" && !self.has_called_tools
+    }
+}
+
+fn failure(error: &Value) -> Failure {
+    let status = error["data"]["statusCode"].as_u64();
+    let mut message =
+        error["data"]["message"].as_str().filter(|it| !it.is_empty()).unwrap_or(text(error, "/name")).to_owned();
+    if let Some(status) = status {
+        message += &format!(" ({status})");
+    }
+    if error["name"] == "ProviderAuthError" {
+        Failure::of(Cause::Login, message)
+    } else {
+        Failure::from_event(status, &message)
     }
 }
 

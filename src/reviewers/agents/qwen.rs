@@ -93,7 +93,7 @@ impl Parser for Stream {
                 let turn = Native::Turn(Some(usage(&event["message"])));
                 self.like_claude.parse(event).into_iter().chain([turn]).collect()
             }
-            ("result", _) => claude::result(event, usage(event)),
+            ("result", _) => self.like_claude.result(event, usage(event)),
             _ => self
                 .like_claude
                 .parse(event)

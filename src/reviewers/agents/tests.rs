@@ -2,6 +2,7 @@
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
+use std::time::Duration;
 
 use proptest::prelude::*;
 use serde_json::json;
@@ -123,6 +124,13 @@ fn every_recorded_failure_has_a_readable_reason() {
     for (name, exit, reason, cause) in [
         ("claude-nokey", 1, "Not logged in", login),
         ("claude-http401", 1, "login was rejected", login),
+        ("claude-limit", 1, "until 2030-01-01 00:00 UTC: You've hit your 5-hour limit", Cause::UsageLimit),
+        ("claude-credit", 1, "Credit balance is too low", Cause::UsageLimit),
+        ("codex-limit", 1, "try again at Jan 1st, 2030", Cause::UsageLimit),
+        ("gemini-limit", 173, "will reset after 3h2m1s", Cause::UsageLimit),
+        ("gemini-ineligible", 1, "no longer supported", login),
+        ("opencode-limit", 1, "exceeded your current quota", Cause::UsageLimit),
+        ("copilot-limit", 1, "no quota", Cause::UsageLimit),
         ("claude-http429", 1, "Rate limit reached", passing),
         ("claude-truncated", 1, "output token maximum", other),
         ("claude-max-turns", 1, "maximum number of turns", other),
@@ -162,6 +170,89 @@ fn every_recorded_failure_has_a_readable_reason() {
         assert!(failure.reason.contains(reason) && failure.cause == cause, "{name}: {failure:?}");
         assert!(replay(name, 0).1.is_err(), "{name} fails whatever its exit status");
     }
+}
+
+#[test]
+fn a_word_in_the_stderr_of_a_crash_is_neither_a_failed_login_nor_a_usage_limit() {
+    for agent in ALL.map(|cli| cli.agent.to_string()) {
+        for stderr in ["TypeError at cli.js:401\n", "Error: invalid api key in authenticate()\n", "usage limit\n"] {
+            let failure = play(&agent, "", stderr, 1).1.unwrap_err();
+            assert_eq!((failure.cause, failure.is_unbilled), (Cause::Other, false), "{agent}: {stderr}");
+        }
+    }
+}
+
+#[test]
+fn an_agent_that_has_begun_its_stream_is_not_judged_by_its_words_for_a_missing_login() {
+    let begun = recorded("copilot-read", "jsonl").lines().next().unwrap().to_owned();
+    assert_eq!(play("copilot", &begun, &recorded("copilot-nokey", "stderr"), 1).1.unwrap_err().cause, Cause::Other);
+}
+
+#[test]
+fn a_limit_that_claude_gets_past_is_no_failure() {
+    let limit = json!({"type": "rate_limit_event", "rate_limit_info": {"status": "rejected"}});
+    assert_eq!(play("claude", &format!("{limit}\n{}", recorded("claude-read", "jsonl")), "", 0).1, Ok(()));
+}
+
+#[test]
+fn claude_is_not_left_to_retry_at_its_usage_limit() {
+    let limit = json!({"type": "rate_limit_event", "rate_limit_info": {"status": "rejected"}});
+    let retry = json!({"type": "system", "subtype": "api_retry", "error_status": 429});
+    let stream = format!("{limit}\n{retry}\n{}", recorded("claude-read", "jsonl"));
+    assert_eq!(play("claude", &stream, "", 0).1.unwrap_err().cause, Cause::UsageLimit);
+}
+
+/// Whether silence counts as idleness once the agent has sent this much of a stream.
+fn can_be_idle(agent: Agent, stream: &str) -> bool {
+    let redactor = Redactor::default();
+    let mut out = drop;
+    let mut listener = Listener::new(Some((cli(agent).unwrap().parser)("/nowhere".as_ref())), &redactor, &mut out);
+    listener.hear(Channel::Stdout, stream).unwrap();
+    listener.longest_silence(Duration::ZERO).is_zero()
+}
+
+#[test]
+fn an_agent_that_waits_for_its_model_is_not_idle() {
+    for agent in ALL.map(|cli| cli.agent) {
+        let stream = recorded(&format!("{agent}-read"), "jsonl");
+        let before_the_answer = stream.lines().take_while(|line| !line.contains("Reading the file."));
+        assert!(!can_be_idle(agent, &before_the_answer.collect::<Vec<_>>().join("\n")), "{agent}");
+        assert_eq!(can_be_idle(agent, ""), agent != Agent::Opencode, "{agent}");
+    }
+}
+
+fn turns(name: &str) -> usize {
+    replay(name, 0).0.iter().filter(|output| matches!(output, Output::Turn(_))).count()
+}
+
+#[test]
+fn parallel_tool_calls_are_one_turn() {
+    // Each has two turns of three calls. Only their timing, which a replay lacks, would tell Codex's two apart.
+    assert_eq!(turns("gemini-parallel"), 2);
+    assert!((1..=2).contains(&turns("codex-parallel")));
+}
+
+fn tool_error(agent: &str, stream: &str) -> Option<String> {
+    let (outputs, result) = play(agent, stream, "", 0);
+    assert_eq!(result, Ok(()));
+    outputs.into_iter().find_map(|it| if let Output::ToolsFailed(error) = it { Some(error) } else { None })
+}
+
+#[test]
+fn every_agent_tells_when_all_its_tool_calls_have_failed() {
+    for agent in ALL.map(|cli| cli.agent.to_string()) {
+        let failed = recorded(&format!("{agent}-missing"), "jsonl");
+        assert!(tool_error(&agent, &failed).is_some_and(|error| !error.is_empty()), "{agent}");
+        let worked = recorded(&format!("{agent}-read"), "jsonl");
+        assert_eq!(tool_error(&agent, &worked), None, "{agent}");
+        assert_eq!(tool_error(&agent, &(worked + &failed)), None, "{agent}");
+    }
+}
+
+#[test]
+fn codex_without_its_tool_host_has_no_tools_and_a_search_without_a_match_has_worked() {
+    assert!(tool_error("codex", &recorded("codex-no-tools", "jsonl")).unwrap().contains("codex-code-mode-host"));
+    assert_eq!(tool_error("codex", &recorded("codex-no-match", "jsonl")), None);
 }
 
 #[test]
