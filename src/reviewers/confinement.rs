@@ -78,11 +78,19 @@ pub async fn own_sandbox(cli: &Cli, program: &Program, capabilities: &Capabiliti
     let Some(words) = cli.own_sandbox else { return OwnSandbox::Kept };
     // A version that lacks the command would take its words for a prompt.
     let command = format!("{} {}", cli.agent, words.split(' ').next().unwrap_or_default());
-    if !capabilities.offers(&command) || program.try_out(words).await.is_ok() {
+    if !capabilities.offers(&command) || succeeds_without_refreshing(cli, program, words).await {
         OwnSandbox::Kept
     } else if program.sandbox.is_some() && !is_foreign {
         OwnSandbox::Replaced
     } else {
         OwnSandbox::Broken
     }
+}
+
+async fn succeeds_without_refreshing(cli: &Cli, program: &Program, words: &str) -> bool {
+    if program.sandbox.is_some() {
+        return program.try_out(words).await.is_ok();
+    }
+    let Ok(empty) = tempfile::tempdir() else { return false };
+    program.logged_out(cli, empty.path()).try_out(words).await.is_ok()
 }

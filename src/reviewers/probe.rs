@@ -97,7 +97,11 @@ impl Prober<'_> {
             let (words, read) = self.cli.models?;
             ask(words).await.ok().filter(|(is_good, _)| *is_good).map(|(_, said)| read(&said))
         };
-        let (pages, models) = tokio::join!(join_all(self.cli.help.iter().map(|words| ask(words))), models);
+        let empty = tempfile::tempdir_in(self.folder)
+            .map_err(|error| Failure::new(format!("cannot write {}: {error}", self.folder.display())))?;
+        let logged_out = self.program.logged_out(self.cli, empty.path());
+        let pages = self.cli.help.iter().map(|words| process::ask(logged_out.asking(words, self.folder)));
+        let (pages, models) = tokio::join!(join_all(pages), models);
         let help = pages.into_iter().map(|page| Ok(page?.1)).collect::<Result<String, Failure>>()?;
         Ok(Capabilities { version, models: models.unwrap_or_default(), help })
     }

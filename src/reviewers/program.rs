@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use super::agents::Cli;
 use super::environment::Environment;
 use super::process::{self, Launch, Process};
 use super::sandbox::{Allowlist, Enclosure, Invocation, Needs, Sandbox};
@@ -30,6 +31,19 @@ impl Program {
         launch
     }
 
+    /// The program with the empty `folder` in place of `cli`'s own. Codex refreshes an expired token even to list its
+    /// features, and outside the sandbox nothing would keep that in turn with another run's refresh.
+    pub fn logged_out(&self, cli: &Cli, folder: &Path) -> Self {
+        let mut program = self.clone();
+        // A variable such as XDG_DATA_HOME would also move the version manager that starts it.
+        let own_prefix = cli.agent.to_string().to_uppercase();
+        for (variable, _) in cli.homes.iter().filter(|(variable, _)| variable.starts_with(&own_prefix)) {
+            program.env.retain(|(name, _)| name != variable);
+            program.env.push((variable.into(), folder.into()));
+        }
+        program
+    }
+
     pub fn start(&self, mut launch: Launch, call: &Call) -> Result<Process, Failure> {
         launch.litter.extend([call.request.checkout.clone(), call.scratch.to_owned()]);
         launch.pause = call.pause.clone();
@@ -38,8 +52,8 @@ impl Program {
         Process::start(launch, &call.stamp, Some(enclosure))
     }
 
-    /// Asks it about itself where a call would run it, and in a sandbox with no host. Returns what it said, as an error
-    /// if it failed.
+    /// Asks it about itself where a call would run it, but with no host if that is a sandbox. Returns what it said, as
+    /// an error if it failed.
     pub async fn try_out(&self, words: &str) -> Result<String, String> {
         let folder = tempfile::tempdir().map_err(|error| format!("cannot make a temporary folder: {error}"))?;
         let mut launch = self.asking(words, folder.path());

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import tempfile
 import threading
@@ -58,7 +59,12 @@ class Stage(unittest.TestCase):
 
     def refuse_bubblewrap(self):
         """As Ubuntu 24.04 does, whose Landlock has ABI 4."""
-        script = "#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2\nexit 1\n"
+        # Codex takes the copy that it ships if this one does not list its options.
+        script = f"""#!/bin/sh
+            case $1 in --help | --version) exec {Path(shutil.which("bwrap")).resolve()} "$1" ;; esac
+            echo 'bwrap: setting up uid map: Permission denied' >&2
+            exit 1
+        """
         self.put(self.root / "bin/bwrap", script).chmod(0o755)
         self.env |= {"PATH": f"{self.root}/bin:{self.env['PATH']}", "SWISSCHEESE_LANDLOCK_ABI": "4"}
 

@@ -51,7 +51,7 @@ class Contract:
     def test_without_the_sandbox_it_cannot_write_or_run_anything(self):
         marker = self.root / "marker"
         report = self.play(*({"tool": call} for call in self.writes(str(marker))), {"text": self.answer}, sandbox="off")
-        self.assertEqual(report["reviewers"][0]["status"], "done")
+        self.assertEqual([report["reviewers"][0][key] for key in ("status", "degradations")], ["done", []])
         self.assertFalse(marker.exists())
 
     def test_narration_before_a_tool_call_is_not_followed_up(self):

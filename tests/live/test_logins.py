@@ -114,12 +114,9 @@ class Refresh(Stage):
         self.assertIn("new-dummy-refresh-token", path.read_text())
 
     def review_apart(self, name):
-        """With a store of its own, so that it shares nothing with the other run but the login."""
-        data = self.root / name / "swisscheese"
-        data.mkdir(parents=True)
-        (data / "probes").symlink_to(self.data / "probes")
+        """With a store of its own, so that it probes the agent too, and shares only the login with the other run."""
         command = self.command("review", "--format", "json", "--", "split.py")
-        env = self.env | {"XDG_DATA_HOME": str(data.parent)}
+        env = self.env | {"XDG_DATA_HOME": str(self.root / name)}
         return json.loads(subprocess.run(command, cwd=self.repo, env=env, capture_output=True, timeout=300).stdout)
 
     def test_claude(self):
