@@ -103,6 +103,17 @@ fn through_a_rename_an_amend_and_an_edit_of_its_line_at_once() {
 }
 
 #[test]
+fn through_a_rewrite_of_its_line_and_then_a_move_of_its_file() {
+    let (world, id) = accepted();
+    let rewritten = "run(build(request))";
+    world.commit(&[("shop/coupons.py", &coupons("code = 1", rewritten))]);
+    world.json("review --check", 1);
+    world.git("rm -q shop/coupons.py");
+    world.commit(&[("shop/lookup.py", &format!("def search(request):\n    {rewritten}\n"))]);
+    assert_eq!(column(&world.json("review --check", 1), "findings", "id"), [id]);
+}
+
+#[test]
 fn not_to_a_branch_that_lacks_the_code() {
     let (world, _) = accepted();
     world.git("checkout -qb other main");

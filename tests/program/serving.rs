@@ -165,6 +165,9 @@ fn owners_are_called_to_what_is_escalated_and_only_a_teammates_mark_opens_the_ga
             terminal.see("Simplify 7");
             terminal.press("\r");
             terminal.see("The total can go negative");
+            if token == MATE {
+                terminal.see("dismiss");
+            }
             terminal.press(if token == AUTHOR { "nx" } else { "]jjjF" });
             status_says(forge, status);
             assert!(

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::trace::{Site, Trace, Tracer};
 use super::{Carrier, EarlierRun, Raised, Relation, StoredRuns};
-use crate::contract::{Finding, FindingId, HunkId, LineKind, Observation, RawFinding, RunId};
+use crate::contract::{Finding, FindingId, HunkId, LineKind, Observation, RawFinding, Remedy, RunId};
 use crate::redact::PLACEHOLDER;
 use crate::synthesis::Review;
 
@@ -28,6 +28,16 @@ pub struct Followed {
 impl Followed {
     pub fn id(&self) -> FindingId {
         self.raw.id.clone()
+    }
+
+    /// Code that was edited in one revision and moved in another has nothing left of its first form. It can still be
+    /// followed from the last run that had it.
+    fn prefer_later_trace(&mut self, later: Self) {
+        let (Trace::Same(site) | Trace::Altered(site)) = later.trace else { return };
+        if site.is_intact || self.trace.site().is_none() {
+            self.trace = Trace::Altered(Site { is_intact: false, has_same_lines: false, ..site });
+            self.is_here = later.is_here;
+        }
     }
 }
 
@@ -70,7 +80,16 @@ impl<'a, S: StoredRuns> Follower<'a, S> {
         let has_grown_out_of_it = relation == Relation::Unrelated && from_last().is_here;
         let relation = if has_grown_out_of_it { Relation::Related } else { relation };
         let first = Arc::clone(&raised.finding);
-        self.follow_raised(raised, &fixes(&first, finding), relation)
+        let mut source = self.follow_raised(raised, &fixes(&first, finding), relation)?;
+        let has_lost_its_lines = match &source.trace {
+            Trace::Same(_) | Trace::Fixed(Remedy::Applied, _) => false,
+            Trace::Altered(site) => !site.has_same_lines,
+            Trace::Fixed(..) | Trace::Outside => true,
+        };
+        if has_lost_its_lines && finding.fixed.is_none() && relation != Relation::Unrelated {
+            source.prefer_later_trace(followed(&self.carrier.tracer(last), raw, last.started_at, &[], relation));
+        }
+        Ok(source)
     }
 
     fn follow_raised(&mut self, raised: Raised, fixes: &[&str], relation: Relation) -> Result<Followed, S::Error> {
