@@ -33,6 +33,7 @@ mod program {
     mod pulls;
     mod rereview;
     mod review;
+    mod routes;
     mod sandbox;
     mod scenes;
     mod scheduling;

@@ -41,6 +41,8 @@ pub struct Examined {
     pub installed: bool,
     pub usable: bool,
     pub version: Option<String>,
+    /// The host that gets the code.
+    destination: Option<String>,
     pub billing: Option<Billing>,
     pub family: Option<String>,
     pub models: Vec<String>,
@@ -76,6 +78,7 @@ impl From<Candidate> for Examined {
             installed: is_installed,
             usable: reviewer.is_ok(),
             version: probed.version,
+            destination: terms.destination,
             billing: terms.billing,
             family: (family != crate::contract::Family::unknown()).then(|| family.to_string()),
             models: probed.models.into_iter().map(|model| model.name).collect(),
@@ -148,6 +151,7 @@ fn describe(out: &mut String, examined: &Examined) {
     let more = more.or((models.is_empty() && examined.version.is_some()).then(|| "it does not list them".into()));
     let is_confined = examined.installed && agent != "openai";
     let rows = [
+        ("sent to", examined.destination.clone().unwrap_or_default()),
         ("billed to", examined.billing.as_ref().map(|it| format!("{} ({})", it.payer, it.kind)).unwrap_or_default()),
         ("family", examined.family.clone().filter(|_| examined.installed).unwrap_or_default()),
         ("models", models[..models.len().min(MOST_MODELS_SHOWN)].join(", ") + &more.unwrap_or_default()),

@@ -80,11 +80,12 @@ fn text(plan: &Plan) -> String {
             seat.family.as_ref().map(ToString::to_string).unwrap_or_default(),
             if seat.is_model() { seat.pack.clone() } else { String::new() },
             if planned.calls > 0 { rounded(planned.estimated_tokens) + &usd } else { String::new() },
+            seat.terms.destination.clone().unwrap_or_default(),
             seat.terms.billing.as_ref().map(|billing| billing.payer.clone()).unwrap_or_default(),
             duty(planned),
         ]
     };
-    let header = ["SEAT", "MODEL", "FAMILY", "PACK", "TOKENS", "BILLED TO", "DUTY"].map(String::from);
+    let header = ["SEAT", "MODEL", "FAMILY", "PACK", "TOKENS", "SENT TO", "BILLED TO", "DUTY"].map(String::from);
     out += &output::table(&std::iter::once(header).chain(plan.reviewers.iter().map(row)).collect::<Vec<_>>());
     for PlannedSeat { seat, routed, .. } in &plan.reviewers {
         out.extend(routed.iter().map(|why| format!("{} leads with {} in this series: {why}.\n", seat.name, seat.pack)));

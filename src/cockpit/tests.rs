@@ -13,7 +13,7 @@ use super::keymap::{Key, Keymap};
 use super::theme::Themes;
 use crate::change::testing::{change_from, change_of, seeded};
 use crate::contract::*;
-use crate::engine::{Command, Proposal, Update};
+use crate::engine::{Command, Proposal, ProposedSeat, Update};
 use crate::synthesis::testing::{Stage, voter};
 
 const NARROW: (u16, u16) = (80, 24);
@@ -165,7 +165,12 @@ fn the_questions_before_spending_and_before_leaving() {
     let screens = [NARROW, WIDE].map(|size| {
         let mut desk = Desk::of(&change_of(&[("a.py", "+x = 1\n")]), size);
         let leaving = desk.press("q").screen();
-        let seats = vec![("codex".into(), "security".into(), "your ChatGPT plan".into())];
+        let seats = vec![ProposedSeat {
+            name: "codex".into(),
+            duty: "security".into(),
+            destination: "chatgpt.com".into(),
+            payer: "your ChatGPT plan".into(),
+        }];
         desk.press("esc").app.update(Message::Engine(Update::Proposal(Proposal {
             seats,
             estimated_tokens: 31_000,

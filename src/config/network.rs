@@ -41,6 +41,11 @@ impl Endpoint {
         Self::of(&Url::parse(&format!("https://{text}")).ok().filter(|_| !text.contains(['/', '@', '?', '#', '\\']))?)
     }
 
+    /// The host, with its port unless that is the one of HTTPS.
+    pub fn short_name(&self) -> String {
+        if self.port == 443 { self.host.clone() } else { self.to_string() }
+    }
+
     pub fn is_loopback(&self) -> bool {
         let address = self.host.trim_matches(['[', ']']).parse::<std::net::IpAddr>();
         self.host == "localhost" || address.is_ok_and(|address| address.is_loopback())

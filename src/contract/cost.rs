@@ -108,6 +108,11 @@ impl Billing {
         Self { kind: BillingKind::Subscription, payer: payer.into() }
     }
 
+    /// Billed to the key in a variable or a file.
+    pub fn key_in(place: &str) -> Self {
+        Self::key(format!("the key in {place}"))
+    }
+
     pub fn key(payer: impl Into<String>) -> Self {
         Self { kind: BillingKind::Key, payer: payer.into() }
     }

@@ -32,6 +32,9 @@ pub struct Seat {
 pub struct Terms {
     /// None where nobody is known to be billed.
     pub billing: Option<Billing>,
+    /// The host that gets the code. None for a program of which that is not known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub destination: Option<String>,
     pub sandboxed: bool,
     /// What it does without, and why.
     pub degradations: Vec<String>,

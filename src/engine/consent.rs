@@ -1,7 +1,7 @@
 //! Nobody is billed in a way that the user has not agreed to, or at least been told of.
 
 use super::lineup::Lineup;
-use super::{Order, Proposal, Unconfirmed};
+use super::{Order, Proposal, ProposedSeat, Unconfirmed};
 use crate::contract::{Policy, Seat, UserError};
 use crate::reviewers::Candidate;
 use crate::store::{Store, StoreError};
@@ -79,7 +79,9 @@ pub fn is_needed(store: &Store, lineup: &Lineup, seats: &[Seat]) -> Result<bool>
 pub fn proposal(lineup: &Lineup, seats: &[Seat], estimated_tokens: u64, policy: &Policy) -> Proposal {
     let seats = seats.iter().filter_map(|seat| {
         let duty = if seat.benched.is_some() { format!("{}, in reserve", seat.pack) } else { seat.pack.clone() };
-        Some((seat.name.clone(), duty, payer(runnable(lineup, seat)?).to_owned()))
+        let found = runnable(lineup, seat)?;
+        let destination = found.terms.destination.clone().unwrap_or_default();
+        Some(ProposedSeat { name: seat.name.clone(), duty, destination, payer: payer(found).to_owned() })
     });
     Proposal { seats: seats.collect(), estimated_tokens, run_tokens: policy.run_tokens }
 }

@@ -91,10 +91,19 @@ pub enum Update {
 /// What a detected panel would do, for the user to agree to.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Proposal {
-    /// Each seat's name and pack, and who is billed for it.
-    pub seats: Vec<(ReviewerName, String, String)>,
+    pub seats: Vec<ProposedSeat>,
     pub estimated_tokens: u64,
     pub run_tokens: u64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ProposedSeat {
+    pub name: ReviewerName,
+    /// Its pack, and whether it is in reserve.
+    pub duty: String,
+    /// The host that gets the code.
+    pub destination: String,
+    pub payer: String,
 }
 
 impl Update {

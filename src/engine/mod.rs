@@ -31,7 +31,7 @@ mod team_marks;
 mod treasury;
 
 pub use demo::demo;
-pub use handle::{Command, Proposal, RunHandle, Update, review};
+pub use handle::{Command, Proposal, ProposedSeat, RunHandle, Update, review};
 pub use journal::{annotate, publish};
 #[cfg(feature = "workers")]
 pub use opening::redactor;

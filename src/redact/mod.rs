@@ -50,7 +50,7 @@ impl<T> Redacted<T> {
 /// Hides what the patterns find, and also given values wherever they turn up.
 #[derive(Clone, Debug, Default)]
 pub struct Redactor {
-    known: Option<AhoCorasick>,
+    known: Vec<AhoCorasick>,
     key: HashKey,
 }
 
@@ -60,7 +60,14 @@ impl Redactor {
         let found = files.iter().flat_map(|file| &file.hunks).flat_map(|hunk| secrets_in(&unmarked(hunk)));
         let values: BTreeSet<String> = found.chain(values).filter(|value| value.len() >= SHORTEST_KNOWN).collect();
         let known = || AhoCorasick::new(&values).expect("a change within its limits has fewer than 2^31 states");
-        Self { known: (!values.is_empty()).then(known), key: HashKey::random() }
+        Self { known: (!values.is_empty()).then(known).into_iter().collect(), key: HashKey::random() }
+    }
+
+    /// A copy that also knows `values`, such as a token that was made for one call.
+    pub fn also_hiding(&self, values: Vec<String>) -> Self {
+        let mut copy = self.clone();
+        copy.known.extend(Self::new(&[], values).known);
+        copy
     }
 
     /// Makes its hashes comparable with those of every other redactor that has `key`.

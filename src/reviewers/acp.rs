@@ -8,6 +8,7 @@ use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 
 use super::program::Program;
+use super::route::Route;
 use super::stream::{self, Native, Parser, items, text, tokens};
 use super::tool_turns::ToolTurns;
 use super::{Call, Cause, Failure, Reviewer, agents};
@@ -21,17 +22,22 @@ const NO_SUCH_METHOD: i64 = -32601;
 pub struct AcpReviewer {
     pub program: Program,
     pub settings: ReviewerSettings,
-    /// How its CLI takes a `base_url`, if it is a known one.
-    pub url_variable: Option<&'static str>,
+    /// None unless its program is one of the agent CLIs.
+    pub route: Option<Route>,
 }
 
 impl Reviewer for AcpReviewer {
     fn answer<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, Result<(), Failure>> {
         Box::pin(async move {
-            let mut launch = self.program.launch(call.scratch);
-            if let Some((name, url)) = self.url_variable.zip(self.settings.base_url.as_ref()) {
-                launch.set(name, &url.text);
+            let folder = agents::empty_folder(call.scratch)
+                .map_err(|error| Failure::new(format!("cannot prepare its folder: {error}")))?;
+            let mut launch = self.program.launch(&folder);
+            let mut fresh_secrets = Vec::new();
+            if let Some(route) = &self.route {
+                fresh_secrets = route.apply(&mut launch, call.scratch, None).await?;
             }
+            let redactor = call.redactor.also_hiding(fresh_secrets);
+            let call = Call { redactor: &redactor, out: &mut *call.out, ..call };
             let mut client = Client::new(&self.settings, &call.request.checkout, &call.request.prompt);
             (launch.stdin, launch.is_dialogue) = (format!("{}\n", client.greeting()), true);
             stream::converse(self.program.start(launch, &call)?, Some(Box::new(client)), call).await

@@ -1,17 +1,15 @@
-//! Who pays for a seat: a key that it is given, or the login that its agent has stored.
-
-use std::path::Path;
+//! The keys of seats: which variable holds one, and which values must never be stored.
 
 use serde_json::Value;
 
-use super::agents::{self, Cli, Login};
-use super::program::Program;
-use super::{environment, process};
+use super::agents::{self, Cli};
+use super::environment;
+use super::route::{self, Inputs, Machine};
 use crate::config::{Agent, Config, ReviewerSettings};
-use crate::contract::{Billing, BillingKind, UserError};
+use crate::contract::UserError;
 
-fn is_key(name: &str) -> bool {
-    ["KEY", "TOKEN", "SECRET", "PASS"].iter().any(|word| name.to_uppercase().contains(word))
+pub(super) fn is_key(name: &str) -> bool {
+    ["KEY", "TOKEN", "SECRET", "PASS", "AUTHORIZATION"].iter().any(|word| name.to_uppercase().contains(word))
 }
 
 /// The variable that holds the key of this seat. Fails if it is named and not set, since a login would take its place.
@@ -20,7 +18,7 @@ pub fn key<'a>(settings: &'a ReviewerSettings, cli: Option<&Cli>) -> Result<Opti
     let own = cli.filter(|cli| cli.vendor.is_some()).map(|cli| cli.keys);
     // An agent of one vendor looks only at its own variables, and prefers them in this order.
     let meant: Vec<&str> = match own {
-        Some(keys) => keys.iter().filter_map(|(own, _)| listed().find(|name| name == own)).collect(),
+        Some(keys) => keys.iter().filter_map(|own| listed().find(|name| name == own)).collect(),
         None => listed().collect(),
     };
     match (meant.iter().find(|name| environment::value(name).is_some()), meant.first()) {
@@ -29,36 +27,28 @@ pub fn key<'a>(settings: &'a ReviewerSettings, cli: Option<&Cli>) -> Result<Opti
     }
 }
 
-pub fn through_key(name: &str, cli: Option<&Cli>) -> Billing {
-    match cli.is_some_and(|cli| cli.keys.contains(&(name, BillingKind::Subscription))) {
-        true => Billing::subscription(format!("the subscription of the token in {name}")),
-        false => Billing::key(format!("the key in {name}")),
-    }
-}
-
-pub async fn stored_login(cli: &Cli, settings: &ReviewerSettings, program: &Program, folder: &Path) -> Option<Billing> {
-    match cli.login {
-        Login::Files(read) => read(settings),
-        Login::Command(words, read) => process::ask(program.asking(words, folder))
-            .await
-            .ok()
-            .filter(|(is_good, _)| *is_good)
-            .and_then(|(_, said)| read(&said)),
-    }
-}
-
 /// The keys and tokens that reviewers may hold, so that none is stored if it is echoed back.
 pub fn credentials(config: &Config) -> Vec<String> {
-    let detected = agents::ALL.iter().flat_map(|cli| cli.keys).filter_map(|(name, _)| environment::value(name));
+    let detected = agents::ALL.iter().flat_map(|cli| cli.keys).filter_map(|name| environment::value(name));
     let mut values: Vec<String> =
         detected.chain(config.reviewers.iter().flat_map(|entry| secrets_of(entry.get_ref()))).collect();
     for file in agents::ALL.iter().flat_map(|cli| cli.login_files()) {
         let text = std::fs::read_to_string(file.real).unwrap_or_default();
-        let variables = || {
-            let pairs = text.lines().filter_map(|line| line.split_once('='));
-            pairs.map(|(name, value)| (name, value.trim().trim_matches(['"', '\'']))).collect()
-        };
-        tokens_in(&agents::read_json(&text).unwrap_or_else(variables), false, &mut values);
+        tokens_in(&agents::read_json(&text).unwrap_or_default(), false, &mut values);
+    }
+    let machine = Machine::current(None);
+    let mut seats: Vec<ReviewerSettings> = config.reviewers.iter().map(|entry| entry.get_ref().clone()).collect();
+    for cli in agents::ALL {
+        seats.push(config.agent.get(&cli.agent).cloned().unwrap_or_default().seat(cli.agent));
+    }
+    for seat in &seats {
+        let Some(cli) = agents::behind(seat) else { continue };
+        let inputs =
+            Inputs { machine: &machine, seat, key: None, login_status: None, is_detected: true, is_sandboxed: false };
+        // A route that cannot be followed hands nothing to an agent, and is reported when the panel is seated.
+        if let Ok(route) = route::resolve(cli, &inputs) {
+            values.extend(route.secrets());
+        }
     }
     values
 }
@@ -80,7 +70,10 @@ fn secrets_of(settings: &ReviewerSettings) -> Vec<String> {
 }
 
 /// `are_tokens` says that the fields of `login` are tokens, whatever their names.
-fn tokens_in(login: &Value, are_tokens: bool, found: &mut Vec<String>) {
+pub(super) fn tokens_in(login: &Value, are_tokens: bool, found: &mut Vec<String>) {
+    for item in login.as_array().into_iter().flatten() {
+        tokens_in(item, are_tokens, found);
+    }
     for (name, value) in login.as_object().into_iter().flatten() {
         let is_token = are_tokens || is_key(name) || ["access", "refresh"].contains(&name.as_str());
         found.extend(value.as_str().filter(|value| is_token && value.len() >= 16).map(str::to_owned));

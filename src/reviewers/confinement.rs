@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use super::agents::{Cli, Login};
+use super::agents::Cli;
 use super::probe::{Capabilities, SHELF_LIFE};
 use super::program::Program;
 use crate::contract::{UserError, one_line};
@@ -28,14 +28,13 @@ pub async fn check(cli: &Cli, program: &Program, uses_login: bool, probes: &Path
         let cause = format!("it does not start in {} ({})", sandbox.name(), one_line(&said, 200));
         return Err(UserError::new(cause, "list the folders that it is installed in under `read`"));
     }
-    let Login::Command(words, read) = cli.login else { return Ok(()) };
-    if !uses_login || program.try_out(words).await.is_ok_and(|status| read(&status).is_some()) {
+    let Some(words) = cli.login_status else { return Ok(()) };
+    if !uses_login || program.try_out(words).await.is_ok() {
         return Ok(());
     }
-    let keys: Vec<&str> = cli.keys.iter().map(|(name, _)| *name).collect();
     Err(UserError::new(
         format!("it is not logged in inside {}, where a keychain is out of reach", sandbox.name()),
-        format!("set {}, and list that in its `env`", keys.join(" or ")),
+        format!("set {}, and list that in its `env`", cli.keys.join(" or ")),
     ))
 }
 

@@ -13,11 +13,12 @@ use super::confinement::{self, OwnSandbox};
 use super::openai::ChatReviewer;
 use super::probe::{Capabilities, Prober};
 use super::program::Program;
-use super::sandbox::{Allowlist, Needs, Sandbox};
+use super::route::{self, Inputs, Machine, Route};
+use super::sandbox::{Needs, Sandbox};
 use super::sarif::SarifReviewer;
-use super::{Reviewer, billing, environment};
-use crate::config::{Agent, Config, Folders, ReviewerSettings, SandboxMode};
-use crate::contract::{BillingKind, ChangeInfo, Terms, UserError};
+use super::{Reviewer, billing, environment, process};
+use crate::config::{Agent, Config, Folders, ReviewerSettings, SandboxMode, family_of_model};
+use crate::contract::{Billing, ChangeInfo, Family, Terms, UserError};
 
 /// This machine, as a place to review one change.
 pub struct Site<'a> {
@@ -92,40 +93,83 @@ impl<'a> Site<'a> {
         join_all(enabled.map(|cli| self.detect(cli, own(cli).seat(cli.agent)))).await
     }
 
-    async fn detect(&self, cli: &Cli, mut settings: ReviewerSettings) -> Candidate {
-        let mut candidate = self.fit(settings.clone()).await;
-        if candidate.reviewer.is_err() || candidate.terms.billing.is_some() {
-            return candidate;
-        }
-        // A key would win over a stored login and change who is billed, so it is passed on only when there is none.
-        let Some((key, _)) = cli.keys.iter().find(|(name, _)| environment::value(name).is_some()) else {
+    async fn detect(&self, cli: &Cli, settings: ReviewerSettings) -> Candidate {
+        let mut candidate = self.examine(settings, true).await;
+        if candidate.reviewer.is_ok() && candidate.terms.billing.is_none() {
             candidate.reviewer = Err(UserError::new("it is not logged in", cli.login_hint));
-            return candidate;
-        };
-        settings.env.push((*key).to_owned());
-        // A proxy's key must not go to the vendor.
-        if let Some((name, url)) = cli.url_variable.and_then(|name| Some((name, environment::value(name)?))) {
-            match url.try_into() {
-                Ok(url) => settings.base_url = Some(url),
-                Err(fault) => {
-                    return Candidate::new(settings, Err(UserError::new(format!("{name}: {fault}"), "correct it")));
-                }
-            }
+            candidate.terms.destination = None;
         }
-        self.fit(settings).await
-    }
-
-    pub async fn fit(&self, settings: ReviewerSettings) -> Candidate {
-        let mut candidate = Candidate::new(settings, Err(UserError::new("", "")));
-        candidate.reviewer = self.reviewer(&mut candidate).await;
         candidate
     }
 
-    async fn reviewer(&self, candidate: &mut Candidate) -> Result<Arc<dyn Reviewer>, UserError> {
+    pub async fn fit(&self, settings: ReviewerSettings) -> Candidate {
+        self.examine(settings, false).await
+    }
+
+    async fn examine(&self, settings: ReviewerSettings, is_detected: bool) -> Candidate {
+        let mut candidate = Candidate::new(settings, Err(UserError::new("", "")));
+        candidate.reviewer = self.reviewer(&mut candidate, is_detected).await;
+        candidate
+    }
+
+    /// Works out where the seat's CLI sends the code, and notes on `candidate` what follows from that.
+    async fn route(
+        &self,
+        cli: &Cli,
+        program: &Program,
+        is_detected: bool,
+        candidate: &mut Candidate,
+    ) -> Result<Route, UserError> {
+        let seat = &candidate.settings;
+        let key = billing::key(seat, Some(cli))?;
+        let login_status = if key.is_none() { self.login_status(cli, seat, program).await? } else { None };
+        let inputs = Inputs {
+            machine: &Machine::current(self.change.and_then(|change| change.root.as_deref())),
+            seat,
+            key,
+            login_status: login_status.as_deref(),
+            is_detected,
+            is_sandboxed: self.config.review.sandbox != SandboxMode::Off && self.sandbox().await.is_ok(),
+        };
+        let route = route::resolve(cli, &inputs)?;
+        candidate.terms.billing.clone_from(&route.billing);
+        candidate.terms.destination = Some(route.destination());
+        candidate.settings.base_url.clone_from(&route.base_url);
+        // Behind a gateway, an agent may be running another vendor's model.
+        if let Some(model) = &route.served_model
+            && candidate.settings.family.is_none()
+        {
+            candidate.settings.family = Some(family_of_model(model).unwrap_or_else(Family::unknown).to_string());
+        }
+        Ok(route)
+    }
+
+    /// What the CLI says about its stored login. None if it has none, or no command that tells.
+    async fn login_status(
+        &self,
+        cli: &Cli,
+        seat: &ReviewerSettings,
+        program: &Program,
+    ) -> Result<Option<String>, UserError> {
+        let Some(words) = cli.login_status else { return Ok(None) };
+        let mut program = program.clone();
+        // An ACP bridge cannot answer, but it shares its login with the CLI.
+        if seat.agent == Agent::Acp {
+            let Some(path) = environment::find(cli.agent.to_string().as_ref()) else { return Ok(None) };
+            program = Program { path, args: Vec::new(), ..program };
+        }
+        match process::ask(program.asking(words, &self.probes()?)).await {
+            Ok((is_logged_in, said)) => Ok(is_logged_in.then_some(said)),
+            Err(failure) => Err(UserError::new(format!("it does not start: {}", failure.reason), cli.install_hint())),
+        }
+    }
+
+    async fn reviewer(&self, candidate: &mut Candidate, is_detected: bool) -> Result<Arc<dyn Reviewer>, UserError> {
         let settings = candidate.settings.clone();
         if settings.agent == Agent::Openai {
             let key = settings.env.first().map(String::as_str);
-            candidate.terms.billing = key.map(|name| billing::through_key(name, None));
+            candidate.terms.billing = key.map(Billing::key_in);
+            candidate.terms.destination = settings.base_url.as_ref().map(|url| url.endpoint.short_name());
             let local = settings.base_url.as_ref().map(|url| &url.endpoint).filter(|server| server.is_loopback());
             if let Some(server) = local.filter(|_| self.change.is_none())
                 && tokio::net::TcpStream::connect(server.to_string()).await.is_err()
@@ -138,26 +182,20 @@ impl<'a> Site<'a> {
             return Ok(Arc::new(ChatReviewer::new(settings)?));
         }
         let cli = agents::behind(&settings);
-        let is_agent = !matches!(settings.agent, Agent::Command | Agent::Sarif);
-        let key = if is_agent { billing::key(&settings, cli)? } else { None };
         let mut program = self.program(&settings, cli).inspect_err(|_| candidate.is_installed = false)?;
-        candidate.terms.billing = match (key, cli) {
-            (Some(key), _) => Some(billing::through_key(key, cli)),
-            (None, Some(cli)) if cli.vendor.is_some() || settings.base_url.is_none() => {
-                // The arguments of an ACP command would keep it from answering.
-                let args = if settings.agent.is_cli() { program.args.clone() } else { Vec::new() };
-                billing::stored_login(cli, &settings, &Program { args, ..program.clone() }, &self.probes()?).await
-            }
-            _ => None,
-        };
-        let uses_login = key.is_none() && (candidate.terms.billing.is_some() || settings.base_url.is_none());
-        let has_stored_login = key.is_none() && candidate.terms.billing.is_some();
-        self.confine(&mut program, self.needs(&settings, cli, uses_login), has_stored_login, candidate).await?;
+        let mut route = None;
+        if let Some(cli) = cli {
+            route = Some(self.route(cli, &program, is_detected, candidate).await?);
+        } else if settings.agent == Agent::Acp {
+            candidate.terms.billing = billing::key(&settings, None)?.map(Billing::key_in);
+        }
+        let needs = self.needs(&settings, cli.zip(route.as_ref()));
+        self.confine(&mut program, needs, route.as_ref(), candidate).await?;
         candidate.terms.sandboxed = program.sandbox.is_some();
         let is_foreign = self.change.is_some_and(|change| change.is_foreign);
         let is_exposed = self.config.review.sandbox != SandboxMode::Off && program.sandbox.is_none() && is_foreign;
         let exposed = "there is no sandbox, and the change is not only yours";
-        Ok(match (settings.agent, cli) {
+        Ok(match (settings.agent, cli.zip(route)) {
             (Agent::Sarif, _) if is_exposed => {
                 let hint = "`swisscheese doctor` says how to get a sandbox";
                 return Err(UserError::new(format!("a linter can run the code that it checks; {exposed}"), hint));
@@ -167,11 +205,13 @@ impl<'a> Site<'a> {
                 let hint = "`swisscheese doctor` says how to get a sandbox";
                 return Err(UserError::new(format!("an ACP agent's tools cannot be taken away; {exposed}"), hint));
             }
-            (Agent::Acp, _) => {
-                Arc::new(AcpReviewer { program, settings, url_variable: cli.and_then(|cli| cli.url_variable) })
+            (Agent::Acp, known) => {
+                let route = known.map(|(_, route)| route);
+                let model = route.as_ref().and_then(|route| route.model.clone()).or(settings.model.clone());
+                Arc::new(AcpReviewer { program, settings: ReviewerSettings { model, ..settings }, route })
             }
             (_, None) => Arc::new(CommandReviewer(program)),
-            (_, Some(cli)) => {
+            (_, Some((cli, route))) => {
                 let capabilities = self.capabilities(cli, &program).await?;
                 candidate.capabilities = Some(capabilities.clone());
                 cli.vet(&capabilities, self.config.review.strict_versions, candidate)?;
@@ -184,10 +224,8 @@ impl<'a> Site<'a> {
                     _ => Some(exposed).filter(|_| is_exposed && cli.reads_outside),
                 };
                 candidate.terms.degradations.extend(without_tools.map(|why| format!("it sees the diff alone: {why}")));
-                let is_by_key =
-                    key.is_some() && candidate.terms.billing.as_ref().is_some_and(|it| it.kind == BillingKind::Key);
-                let (settings, key) = (candidate.settings.clone(), key.filter(|_| is_by_key).map(str::to_owned));
-                let setup = Setup { settings, capabilities, key, has_tools: without_tools.is_none(), own_sandbox };
+                let settings = candidate.settings.clone();
+                let setup = Setup { settings, capabilities, route, has_tools: without_tools.is_none(), own_sandbox };
                 Arc::new(AgentReviewer { cli, program, setup })
             }
         })
@@ -216,20 +254,21 @@ impl<'a> Site<'a> {
         in_home.unwrap_or_else(|| self.folders.config.join(path))
     }
 
-    fn needs(&self, settings: &ReviewerSettings, cli: Option<&Cli>, uses_login: bool) -> Needs {
+    fn needs(&self, settings: &ReviewerSettings, agent: Option<(&Cli, &Route)>) -> Needs {
         let scripts =
             settings.command.iter().skip(1).map(PathBuf::from).filter(|path| path.is_absolute() && path.is_file());
-        let read = settings.read.iter().map(|path| self.located(path)).chain(scripts).collect();
-        let named =
-            settings.hosts.iter().cloned().chain(settings.base_url.iter().map(|url| url.endpoint.clone().into()));
-        let vendors =
-            cli.iter().flat_map(|cli| cli.hosts.split_whitespace()).filter_map(|host| host.to_owned().try_into().ok());
-        let hosts = Allowlist { vendors: vendors.collect(), named: named.collect() };
-        let Some(cli) = cli else { return Needs { read, hosts, ..Needs::default() } };
+        let mut read: Vec<PathBuf> = settings.read.iter().map(|path| self.located(path)).chain(scripts).collect();
+        let mut hosts = agent.map(|(_, route)| route.hosts.clone()).unwrap_or_default();
+        hosts.named.extend(settings.hosts.iter().cloned());
+        let Some((cli, route)) = agent else {
+            hosts.named.extend(settings.base_url.iter().map(|url| url.endpoint.clone().into()));
+            return Needs { read, hosts, ..Needs::default() };
+        };
+        read.extend(route.read.iter().cloned());
         Needs {
             helpers: &["node", "git", "rg"],
             read,
-            login: cli.login_files().filter(|file| uses_login || file.settings.is_some()).collect(),
+            login: if route.uses_login { cli.login_files().collect() } else { Vec::new() },
             hosts,
             nests: cli.own_sandbox.is_some(),
         }
@@ -240,7 +279,7 @@ impl<'a> Site<'a> {
         &self,
         program: &mut Program,
         needs: Needs,
-        has_stored_login: bool,
+        route: Option<&Route>,
         candidate: &mut Candidate,
     ) -> Result<(), UserError> {
         let mode = self.config.review.sandbox;
@@ -253,9 +292,16 @@ impl<'a> Site<'a> {
             // Inside, its login is at the usual place.
             confined.env.retain(|(name, _)| cli.homes.iter().all(|(variable, _)| name != variable));
         }
+        let mut fault = route.and_then(|route| route.keyring_alternative).map(|alternative| {
+            UserError::new("its login is in the system's keyring, which is out of reach in a sandbox", alternative)
+        });
         if let Some(cli) = agents::cli(candidate.settings.agent)
-            && let Err(fault) = confinement::check(cli, &confined, has_stored_login, &self.probes()?).await
+            && fault.is_none()
         {
+            let has_stored_login = route.is_some_and(|route| route.uses_login && route.billing.is_some());
+            fault = confinement::check(cli, &confined, has_stored_login, &self.probes()?).await.err();
+        }
+        if let Some(fault) = fault {
             if mode == SandboxMode::Require {
                 return Err(fault);
             }

@@ -19,6 +19,7 @@ mod process;
 mod program;
 mod recorded;
 mod records;
+mod route;
 mod rules;
 mod sarif;
 mod stamp;

@@ -81,7 +81,7 @@ class Stage(unittest.TestCase):
     def json(self, *args, code=0):
         command = self.command(args[0], "--format", "json", *args[1:])
         done = subprocess.run(command, cwd=self.repo, env=self.env, capture_output=True, text=True, timeout=300)
-        self.assertEqual(done.returncode, code, done.stderr)
+        self.assertEqual(done.returncode, code, done.stderr + done.stdout[:3000])
         return json.loads(done.stdout)
 
     def review(self, *args, code=0):

@@ -67,7 +67,7 @@ fn a_detected_panel_waits_for_consent_once() {
     let world = World::new();
     world.install_codex();
     let mut terminal = Terminal::open(&world, "");
-    terminal.see("billed to your ChatGPT plan");
+    terminal.see("sent to chatgpt.com; billed to your ChatGPT plan");
     assert_eq!(world.read("bin/codex.log"), "");
     // The first Enter may come too soon to count.
     eventually(

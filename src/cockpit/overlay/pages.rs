@@ -9,7 +9,7 @@ use crate::cockpit::model::{Entry, Model};
 use crate::cockpit::text::width;
 use crate::cockpit::theme::Role;
 use crate::contract::{HunkState, Vote, rounded};
-use crate::engine::Proposal;
+use crate::engine::{Proposal, ProposedSeat};
 
 const HELP_COLUMN: usize = 43;
 const LOG_LINES: usize = 500;
@@ -142,11 +142,11 @@ pub fn write(topic: &Topic, model: &Model, writer: &mut Writer) -> (String, Vec<
 fn proposal(proposal: &Proposal, writer: &mut Writer) {
     writer.text("These agents were found on this machine. They will get the change and a copy of the code, with secrets redacted.", Role::Text);
     writer.space();
-    let widest = proposal.seats.iter().map(|(name, ..)| name.as_str().len()).max().unwrap_or(0);
-    for (name, duty, billing) in &proposal.seats {
+    let widest = proposal.seats.iter().map(|seat| seat.name.as_str().len()).max().unwrap_or(0);
+    for ProposedSeat { name, duty, destination, payer } in &proposal.seats {
         writer.item(
             writer.span(format!("  {name:widest$}  "), Role::Heading),
-            &format!("{duty}; billed to {billing}"),
+            &format!("{duty}; sent to {destination}; billed to {payer}"),
             Role::Text,
         );
     }
@@ -156,7 +156,7 @@ fn proposal(proposal: &Proposal, writer: &mut Writer) {
         &format!("This review should take about {estimate} tokens. No task starts that would take it past {cap}."),
         Role::Text,
     );
-    writer.text("You will be asked again only for a new agent or way of billing.", Role::Dim);
+    writer.text("You will be asked again only for a new agent, server or way of billing.", Role::Dim);
 }
 
 /// The groups of the key map, in as many columns as fit, and what the signs mean.

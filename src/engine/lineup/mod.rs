@@ -245,6 +245,8 @@ impl Lineup {
         }
         if seat.terms.billing.is_some() && seat.terms.billing != candidate.terms.billing {
             Err(changed("billed as it was"))
+        } else if seat.terms.destination.is_some() && seat.terms.destination != candidate.terms.destination {
+            Err(changed("sending the code where it did"))
         } else if seat.terms.sandboxed && !candidate.terms.sandboxed {
             Err(changed("in the sandbox that it had"))
         } else {

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::{ALWAYS, Cli, Feature, Job, Login};
+use super::{ALWAYS, Cli, Feature, Job};
 use crate::config::Agent;
-use crate::contract::{Billing, BillingKind, Usage};
+use crate::contract::Usage;
 use crate::reviewers::process::Launch;
 use crate::reviewers::stream::{Native, Parser, items, text, tokens};
 use crate::reviewers::{Cause, Failure};
@@ -12,19 +12,12 @@ use crate::reviewers::{Cause, Failure};
 pub static CLI: Cli = Cli {
     agent: Agent::Claude,
     vendor: Some("anthropic"),
-    hosts: "api.anthropic.com platform.claude.com claude.ai",
     homes: &[("CLAUDE_CONFIG_DIR", ".claude"), ("CLAUDE_CONFIG_DIR", "")],
-    account_variables: &[],
     token_files: &[".claude/.credentials.json"],
     settings_files: &[(".claude.json", &["oauthAccount", "primaryApiKey", "userID", "hasCompletedOnboarding"])],
-    login: Login::Command("auth status", billing),
+    login_status: Some("auth status"),
     login_hint: "run `claude` and log in",
-    keys: &[
-        ("CLAUDE_CODE_OAUTH_TOKEN", BillingKind::Subscription),
-        ("ANTHROPIC_API_KEY", BillingKind::Key),
-        ("ANTHROPIC_AUTH_TOKEN", BillingKind::Key),
-    ],
-    url_variable: Some("ANTHROPIC_BASE_URL"),
+    keys: &["CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
     // `--max-turns` is not in its help. Without a value, it says what it wants.
     help: &["--help", "-p --max-turns"],
     models: None,
@@ -42,6 +35,7 @@ pub static CLI: Cli = Cli {
     own_sandbox: None,
     names_its_cost: true,
     prepare,
+    call_settings: None,
     parser: |_| Box::<Stream>::default(),
 };
 
@@ -61,18 +55,6 @@ fn prepare(launch: &mut Launch, job: &Job) -> std::io::Result<()> {
     // It would read each `@path` in the prompt, with or without tools.
     launch.set("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1");
     Ok(())
-}
-
-fn billing(status: &str) -> Option<Billing> {
-    let status: Value = serde_json::Deserializer::from_str(&status[status.find('{')?..]).into_iter().next()?.ok()?;
-    // A key from a helper in the user's settings is out of reach under `--restricted`.
-    let is_usable = status["loggedIn"] == true && text(&status, "/authMethod") != "api_key_helper";
-    let is_key = text(&status, "/authMethod").contains("key") || status["apiKeySource"].is_string();
-    is_usable.then(|| match text(&status, "/apiProvider") {
-        "" | "firstParty" if is_key => Billing::key("the API key stored in Claude Code"),
-        "" | "firstParty" => Billing::subscription("your Claude subscription"),
-        cloud => Billing::key(format!("your {cloud} account")),
-    })
 }
 
 struct UsageLimit {

@@ -4,9 +4,9 @@ use std::time::Instant;
 
 use serde_json::Value;
 
-use super::{ALWAYS, Cli, Feature, Job, Login};
+use super::{ALWAYS, Cli, Feature, Job};
 use crate::config::Agent;
-use crate::contract::{Billing, BillingKind, Usage};
+use crate::contract::Usage;
 use crate::reviewers::Failure;
 use crate::reviewers::confinement::OwnSandbox;
 use crate::reviewers::probe::Model;
@@ -17,18 +17,12 @@ use crate::reviewers::tool_turns::ToolTurns;
 pub static CLI: Cli = Cli {
     agent: Agent::Codex,
     vendor: Some("openai"),
-    hosts: "api.openai.com chatgpt.com *.chatgpt.com auth.openai.com",
     homes: &[("CODEX_HOME", ".codex")],
-    account_variables: &[],
     token_files: &[".codex/auth.json"],
     settings_files: &[],
-    login: Login::Command("login status", |status| match status.contains("API key") {
-        true => Some(Billing::key("the API key stored in Codex")),
-        false => Some(Billing::subscription("your ChatGPT plan")),
-    }),
+    login_status: Some("login status"),
     login_hint: "run `codex login`",
-    keys: &[("CODEX_API_KEY", BillingKind::Key)],
-    url_variable: None,
+    keys: &["CODEX_API_KEY"],
     help: &["exec --help", "features list", "sandbox --help"],
     models: Some(("debug models --bundled", models)),
     guard: "exec --json --skip-git-repo-check --sandbox read-only --ignore-user-config --ignore-rules \
@@ -45,6 +39,7 @@ pub static CLI: Cli = Cli {
     own_sandbox: Some("sandbox -- /bin/sh -c :"),
     names_its_cost: false,
     prepare,
+    call_settings: None,
     parser: |_| Box::<Stream>::default(),
 };
 
@@ -58,7 +53,6 @@ fn prepare(launch: &mut Launch, job: &Job) -> std::io::Result<()> {
     launch.option("--disable", job.can(Feature::BoundedRetries).then_some("unbounded_connection_retries"));
     launch.option("--disable", (!job.setup.has_tools || !job.call.withheld_tools.is_empty()).then_some("shell_tool"));
     launch.option("-c", job.setup.settings.effort.map(|effort| format!("model_reasoning_effort={effort}")));
-    launch.option("-c", job.base_url().map(|url| format!("openai_base_url={}", Value::from(url))));
     launch.option("--output-schema", job.schema().map(|schema| job.write("schema.json", schema)).transpose()?);
     Ok(())
 }

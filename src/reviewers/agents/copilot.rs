@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::{ALWAYS, Cli, Feature, Job, Login};
-use crate::config::{Agent, ReviewerSettings};
-use crate::contract::{Billing, BillingKind, Usage};
+use super::{ALWAYS, Cli, Feature, Job};
+use crate::config::Agent;
+use crate::contract::Usage;
 use crate::reviewers::probe::Model;
 use crate::reviewers::process::Launch;
 use crate::reviewers::stream::{Native, Parser, items, text, tokens};
@@ -15,16 +15,12 @@ use crate::reviewers::{Cause, Failure};
 pub static CLI: Cli = Cli {
     agent: Agent::Copilot,
     vendor: None,
-    hosts: "*.githubcopilot.com api.github.com",
     homes: &[("COPILOT_HOME", ".copilot")],
-    account_variables: &[],
-    // Its tokens are not refreshed, and share a file with settings that a reviewer must not change.
     token_files: &[],
-    settings_files: &[(".copilot/config.json", &[])],
-    login: Login::Files(stored_login),
+    settings_files: &[],
+    login_status: None,
     login_hint: "run `copilot login`, or set COPILOT_GITHUB_TOKEN",
-    keys: &[("COPILOT_GITHUB_TOKEN", BillingKind::Subscription)],
-    url_variable: Some("COPILOT_PROVIDER_BASE_URL"),
+    keys: &["COPILOT_GITHUB_TOKEN"],
     help: &["--help"],
     models: Some(("help config", models)),
     guard: "--output-format json --no-auto-update --available-tools=view,grep,glob --deny-tool=write --deny-tool=shell \
@@ -39,6 +35,7 @@ pub static CLI: Cli = Cli {
     own_sandbox: None,
     names_its_cost: false,
     prepare,
+    call_settings: None,
     parser: |scratch| Box::new(Stream { usage_file: scratch.join(USAGE_FILE), streamed: String::new(), error: None }),
 };
 
@@ -60,22 +57,14 @@ fn prepare(launch: &mut Launch, job: &Job) -> std::io::Result<()> {
     launch.option("--usage-output-file", job.can(Feature::UsageReport).then(|| usage_file.display()));
     // With this it would run the hooks of the code under review.
     launch.env.retain(|(name, _)| name != "COPILOT_ALLOW_ALL");
-    if job.base_url().is_some() {
-        launch.set("COPILOT_OFFLINE", "true");
-        launch.set("COPILOT_PROVIDER_API_KEY", job.key_value());
-    } else {
+    // Only GitHub counts credits.
+    if job.setup.route.base_url.is_none() {
         launch.option(
             "--max-ai-credits",
             job.spend_cap().map(|usd| ((usd * CREDITS_IN_A_DOLLAR) as u64).max(FEWEST_CREDITS)),
         );
     }
     Ok(())
-}
-
-fn stored_login(_: &ReviewerSettings) -> Option<Billing> {
-    let config = CLI.stored(".copilot/config.json");
-    let has_user = ["/loggedInUsers/0", "/logged_in_users/0"].iter().any(|at| config.pointer(at).is_some());
-    has_user.then(|| Billing::subscription("your Copilot plan"))
 }
 
 fn models(help: &str) -> Vec<Model> {

@@ -2,32 +2,23 @@
 
 use serde_json::{Value, json};
 
-use super::{ALWAYS, Cli, Feature, Job, Login, escape_at_signs, restore_at_signs};
-use crate::config::{Agent, ReviewerSettings};
-use crate::contract::{Billing, BillingKind, Usage};
+use super::{ALWAYS, Cli, Feature, Job, escape_at_signs, restore_at_signs};
+use crate::config::Agent;
+use crate::contract::Usage;
+use crate::reviewers::Failure;
 use crate::reviewers::probe::Model;
 use crate::reviewers::process::Launch;
 use crate::reviewers::stream::{Native, Parser, text, tokens};
-use crate::reviewers::{Failure, environment};
-
-const SETTINGS: &str = ".gemini/settings.json";
 
 pub static CLI: Cli = Cli {
     agent: Agent::Gemini,
     vendor: Some("google"),
-    hosts: "generativelanguage.googleapis.com cloudcode-pa.googleapis.com oauth2.googleapis.com www.googleapis.com",
     homes: &[("GEMINI_CLI_HOME", "")],
-    account_variables: &["GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION"],
-    token_files: &[".gemini/oauth_creds.json", ".gemini/gemini-credentials.json"],
-    settings_files: &[
-        (SETTINGS, &["security", "model", "privacy"]),
-        (".gemini/google_accounts.json", &[]),
-        (".gemini/.env", &[]),
-    ],
-    login: Login::Files(stored_login),
+    token_files: &[],
+    settings_files: &[],
+    login_status: None,
     login_hint: "run `gemini` and log in, or set GEMINI_API_KEY",
-    keys: &[("GEMINI_API_KEY", BillingKind::Key)],
-    url_variable: Some("GOOGLE_GEMINI_BASE_URL"),
+    keys: &["GEMINI_API_KEY"],
     help: &["--help"],
     models: Some(("--list-models", models)),
     guard: "--output-format stream-json --skip-trust --approval-mode default --policy policy.toml --extensions none \
@@ -37,6 +28,7 @@ pub static CLI: Cli = Cli {
     own_sandbox: None,
     names_its_cost: false,
     prepare,
+    call_settings: Some(call_settings),
     parser: |_| Box::<Stream>::default(),
 };
 
@@ -53,36 +45,19 @@ priority = 950
 "#;
 
 fn prepare(launch: &mut Launch, job: &Job) -> std::io::Result<()> {
-    job.start_outside(launch);
+    job.start_outside(launch)?;
     escape_at_signs(launch);
     let withheld = job.withheld(["read_file", "grep_search", "glob list_directory"]);
     let denial = |tool: &&str| format!("\n[[rule]]\ntoolName = \"{tool}\"\ndecision = \"deny\"\npriority = 990\n");
-    job.write("policy.toml", POLICY.to_owned() + &withheld.iter().map(denial).collect::<String>())?;
+    let policy = POLICY.to_owned() + &withheld.iter().map(denial).collect::<String>();
+    std::fs::write(launch.cwd.join("policy.toml"), policy)?;
     launch.option("--model", job.model());
     launch.option("--include-directories", Some(job.call.request.checkout.display()));
-    let mut settings =
-        json!({"model": {"maxSessionTurns": job.call.caps.turns}, "privacy": {"usageStatisticsEnabled": false}});
-    launch.set("GEMINI_CLI_SYSTEM_DEFAULTS_PATH", job.write("defaults.json", &settings)?);
-    // Its settings, and not the environment, decide who is billed.
-    if job.setup.key.is_some() {
-        settings["security"] = json!({"auth": {"selectedType": "gemini-api-key"}});
-        job.write(&format!("home/{SETTINGS}"), settings)?;
-        launch.set("GEMINI_CLI_HOME", job.call.scratch.join("home"));
-    }
     Ok(())
 }
 
-/// It has no command that tells.
-fn stored_login(_: &ReviewerSettings) -> Option<Billing> {
-    let account = Billing::subscription("your Google account");
-    match text(&CLI.stored(SETTINGS), "/security/auth/selectedType") {
-        "gemini-api-key" if environment::value("GEMINI_API_KEY").is_some() => None,
-        "gemini-api-key" => (CLI.has_stored(".gemini/gemini-credentials.json") || CLI.has_stored(".gemini/.env"))
-            .then(|| Billing::key("the API key stored in Gemini CLI")),
-        "" => CLI.has_stored(".gemini/oauth_creds.json").then_some(account),
-        "oauth-personal" => Some(account),
-        other => Some(Billing::key(format!("your Google Cloud login ({other})"))),
-    }
+fn call_settings(job: &Job) -> Value {
+    json!({"model": {"maxSessionTurns": job.call.caps.turns}})
 }
 
 fn models(list: &str) -> Vec<Model> {

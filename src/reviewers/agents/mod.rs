@@ -22,11 +22,12 @@ use super::probe::{Capabilities, Model};
 use super::process::Launch;
 use super::program::Program;
 use super::records::SCHEMA_NOTE;
+use super::route::Route;
 use super::sandbox::LoginFile;
 use super::stream::{self, Parser};
 use super::{Call, Cause, Failure, Reviewer, environment};
 use crate::config::{Agent, ReviewerSettings, family_named, family_of_model};
-use crate::contract::{Billing, BillingKind, Family};
+use crate::contract::Family;
 
 /// In the order in which they are seated.
 pub static ALL: [&Cli; 6] = [&claude::CLI, &codex::CLI, &gemini::CLI, &opencode::CLI, &qwen::CLI, &copilot::CLI];
@@ -34,26 +35,23 @@ pub static ALL: [&Cli; 6] = [&claude::CLI, &codex::CLI, &gemini::CLI, &opencode:
 /// An agent's own system prompt and tools, a few files read, and the answer.
 pub const OVERHEAD_TOKENS: u64 = 25_000;
 
-/// Commands, arguments and hosts are separated by spaces.
+/// Commands and arguments are separated by spaces.
 pub struct Cli {
     /// Also the name of its binary.
     pub agent: Agent,
     /// Whose models it runs, unless it is pointed elsewhere. None if it runs anyone's.
     pub vendor: Option<&'static str>,
-    pub hosts: &'static str,
 
     /// Variables that move a folder of its out of the home, each with that folder.
     pub homes: &'static [(&'static str, &'static str)],
-    /// What else it needs of the environment for its login.
-    account_variables: &'static [&'static str],
-    /// Its login, as files in the home: those with tokens, and those with settings, each with the keys that matter.
+    /// Its login, as files that the sandbox puts in its home: those with tokens, and those with settings, each with the keys that matter.
     token_files: &'static [&'static str],
     settings_files: &'static [(&'static str, &'static [&'static str])],
-    pub login: Login,
+    /// A command that succeeds if it has a stored login, and says which.
+    pub login_status: Option<&'static str>,
     pub login_hint: &'static str,
-    /// The variables that it takes a key from, as it prefers them, and the one with the address that the key is for.
-    pub keys: &'static [(&'static str, BillingKind)],
-    pub url_variable: Option<&'static str>,
+    /// The variables that it takes its vendor's key from, as it prefers them.
+    pub keys: &'static [&'static str],
 
     /// The commands that list its options, and its models.
     pub help: &'static [&'static str],
@@ -70,6 +68,8 @@ pub struct Cli {
 
     /// Adds all that depends on the seat or the call.
     prepare: fn(&mut Launch, &Job) -> std::io::Result<()>,
+    /// What a call adds to the settings that its route writes.
+    call_settings: Option<fn(&Job) -> Value>,
     /// Takes the call's scratch folder.
     pub(super) parser: fn(&Path) -> Box<dyn Parser>,
 }
@@ -78,13 +78,6 @@ pub struct Cli {
 const ALWAYS: &str = "";
 
 type ModelReader = fn(&str) -> Vec<Model>;
-
-/// How to learn whether there is a stored login, and who is billed through it.
-#[derive(Clone, Copy)]
-pub enum Login {
-    Command(&'static str, fn(&str) -> Option<Billing>),
-    Files(fn(&ReviewerSettings) -> Option<Billing>),
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr, strum::VariantArray)]
 #[strum(serialize_all = "kebab-case")]
@@ -100,7 +93,7 @@ enum Feature {
 
 impl Cli {
     pub fn variables(&self) -> impl Iterator<Item = &'static str> {
-        self.homes.iter().map(|(name, _)| *name).chain(self.account_variables.iter().copied())
+        self.homes.iter().map(|(name, _)| *name)
     }
 
     pub fn login_files(&self) -> impl Iterator<Item = LoginFile> {
@@ -115,16 +108,6 @@ impl Cli {
             Some(Path::new(&environment::value(name)?).join(Path::new(place).strip_prefix(folder).ok()?))
         };
         self.homes.iter().find_map(moved).or_else(|| Some(std::env::home_dir()?.join(place)))
-    }
-
-    /// A JSON file of its own, or null.
-    fn stored(&self, place: &str) -> Value {
-        let text = self.locate(place).and_then(|path| std::fs::read_to_string(path).ok()).unwrap_or_default();
-        read_json(&text).unwrap_or_default()
-    }
-
-    fn has_stored(&self, place: &str) -> bool {
-        self.locate(place).is_some_and(|path| path.exists())
     }
 
     fn words_for(&self, feature: Feature) -> Option<&'static str> {
@@ -154,8 +137,24 @@ pub fn cli(agent: Agent) -> Option<&'static Cli> {
 
 /// The CLI that a seat runs, be it over ACP.
 pub fn behind(settings: &ReviewerSettings) -> Option<&'static Cli> {
-    let program = || Path::new(settings.command.first()?).file_name()?.to_str()?.parse().ok();
-    cli(if settings.agent == Agent::Acp { program()? } else { settings.agent })
+    if settings.agent != Agent::Acp {
+        return cli(settings.agent);
+    }
+    let program = Path::new(settings.command.first()?).file_name()?.to_str()?;
+    let name = if ["npx", "bunx", "pnpx"].contains(&program) {
+        let package = settings.command.iter().skip(1).find(|word| !word.starts_with('-'))?;
+        package.rsplit('/').next()?.split('@').next()?
+    } else {
+        program
+    };
+    cli(match name {
+        "claude-agent-acp" | "claude-code-acp" => Agent::Claude,
+        "codex-acp" => Agent::Codex,
+        "gemini-cli" => Agent::Gemini,
+        "opencode-ai" => Agent::Opencode,
+        "qwen-code" => Agent::Qwen,
+        _ => name.parse().ok()?,
+    })
 }
 
 /// The family follows the model. Only an agent that talks to its own vendor tells it by itself.
@@ -171,8 +170,7 @@ pub fn family_of(settings: &ReviewerSettings) -> Family {
 pub struct Setup {
     pub settings: ReviewerSettings,
     pub capabilities: Capabilities,
-    /// The variable with the API key that is to be billed. No stored login may take its place.
-    pub key: Option<String>,
+    pub route: Route,
     pub has_tools: bool,
     pub own_sandbox: OwnSandbox,
 }
@@ -195,16 +193,7 @@ impl Job<'_, '_> {
     }
 
     fn model(&self) -> Option<&str> {
-        self.setup.settings.model.as_deref()
-    }
-
-    fn base_url(&self) -> Option<&str> {
-        self.setup.settings.base_url.as_ref().map(|url| url.text.as_str())
-    }
-
-    /// For an agent that wants a key even where its server needs none.
-    fn key_value(&self) -> String {
-        self.setup.key.as_deref().and_then(environment::value).unwrap_or_else(|| "none".into())
+        self.setup.route.model.as_deref().or(self.setup.settings.model.as_deref())
     }
 
     fn turn_cap(&self) -> Option<u64> {
@@ -227,12 +216,22 @@ impl Job<'_, '_> {
     }
 
     /// For an agent that loads `.env`, hooks or plugins from the folder that it starts in, whatever its flags say.
-    fn start_outside(&self, launch: &mut Launch) {
-        launch.cwd = self.call.scratch.to_owned();
+    fn start_outside(&self, launch: &mut Launch) -> std::io::Result<()> {
+        launch.cwd = empty_folder(self.call.scratch)?;
         launch
             .stdin
             .insert_str(0, &format!("The copy of the code is in {}.\n\n", self.call.request.checkout.display()));
+        Ok(())
     }
+}
+
+/// A folder to start an agent in. Its tools can read that folder, so the route's files are not in it.
+pub(super) fn empty_folder(scratch: &Path) -> std::io::Result<PathBuf> {
+    let folder = scratch.join("start");
+    std::fs::create_dir_all(&folder)?;
+    // An agent would look for one in each folder above.
+    std::fs::write(folder.join(".env"), "")?;
+    Ok(folder)
 }
 
 /// Some agents take `@name` for a file to attach, and rewrite the prompt. A diff passed as a file could be read in part
@@ -261,30 +260,32 @@ pub struct AgentReviewer {
 }
 
 impl AgentReviewer {
-    fn launch(&self, call: &Call) -> std::io::Result<Launch> {
+    /// The launch before its route is applied, and what this call adds to the route's settings.
+    fn launch(&self, call: &Call) -> std::io::Result<(Launch, Option<Value>)> {
         let job = Job { cli: self.cli, setup: &self.setup, call };
         let mut launch = self.program.launch(&call.request.checkout);
         launch.args(self.cli.guard.split(' '));
-        if let Some((name, url)) = self.cli.url_variable.zip(job.base_url()) {
-            launch.set(name, url);
-        }
+        launch.args(&self.setup.route.args);
         launch.stdin.clone_from(&call.request.prompt);
         if job.schema().is_some() {
             launch.stdin += SCHEMA_NOTE;
         }
         (self.cli.prepare)(&mut launch, &job)?;
-        Ok(launch)
+        Ok((launch, self.cli.call_settings.map(|settings_of| settings_of(&job))))
     }
 }
 
 impl Reviewer for AgentReviewer {
     fn answer<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, Result<(), Failure>> {
         Box::pin(async move {
-            let launch =
+            let (mut launch, settings) =
                 self.launch(&call).map_err(|error| Failure::new(format!("cannot prepare its folder: {error}")))?;
+            let fresh_secrets = self.setup.route.apply(&mut launch, call.scratch, settings).await?;
+            let redactor = call.redactor.also_hiding(fresh_secrets);
+            let call = Call { redactor: &redactor, out: &mut *call.out, ..call };
             let (process, parser) = (self.program.start(launch, &call)?, (self.cli.parser)(call.scratch));
             stream::converse(process, Some(parser), call).await.map_err(|failure| {
-                let hint = self.setup.key.as_ref().map_or(self.cli.login_hint.into(), |name| format!("check {name}"));
+                let hint = self.setup.route.login_hint.as_deref().unwrap_or(self.cli.login_hint);
                 match failure.cause {
                     Cause::Login => Failure { reason: format!("{}; {hint}", failure.reason), ..failure },
                     Cause::UsageLimit => Failure {

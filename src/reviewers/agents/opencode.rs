@@ -2,32 +2,23 @@
 
 use serde_json::{Value, json};
 
-use super::{ALWAYS, Cli, Feature, Job, Login};
-use crate::config::{Agent, ReviewerSettings};
-use crate::contract::{Billing, Usage};
+use super::{ALWAYS, Cli, Feature, Job};
+use crate::config::Agent;
+use crate::contract::Usage;
 use crate::reviewers::probe::Model;
 use crate::reviewers::process::Launch;
 use crate::reviewers::stream::{Native, Parser, text, tokens};
 use crate::reviewers::{Cause, Failure};
 
-const LOGINS: &str = ".local/share/opencode/auth.json";
-
 pub static CLI: Cli = Cli {
     agent: Agent::Opencode,
     vendor: None,
-    hosts: "opencode.ai api.anthropic.com api.openai.com chatgpt.com auth.openai.com generativelanguage.googleapis.com \
-            *.githubcopilot.com openrouter.ai api.deepseek.com api.mistral.ai api.x.ai api.groq.com",
     homes: &[("XDG_DATA_HOME", ".local/share"), ("XDG_CONFIG_HOME", ".config")],
-    account_variables: &[],
-    token_files: &[LOGINS],
-    settings_files: &[
-        (".config/opencode/opencode.json", &["provider", "model"]),
-        (".config/opencode/opencode.jsonc", &["provider", "model"]),
-    ],
-    login: Login::Files(stored_login),
+    token_files: &[".local/share/opencode/auth.json"],
+    settings_files: &[],
+    login_status: None,
     login_hint: "run `opencode providers login`",
     keys: &[],
-    url_variable: None,
     help: &["run --help"],
     models: Some(("models --pure", |list| {
         list.lines().filter(|line| line.contains('/') && !line.contains(' ')).map(Model::named).collect()
@@ -40,6 +31,7 @@ pub static CLI: Cli = Cli {
     own_sandbox: None,
     names_its_cost: true,
     prepare,
+    call_settings: Some(call_settings),
     parser: |_| Box::<Stream>::default(),
 };
 
@@ -47,8 +39,8 @@ pub static CLI: Cli = Cli {
 const MOST_BROKEN_STEPS: u32 = 2;
 
 fn prepare(launch: &mut Launch, job: &Job) -> std::io::Result<()> {
-    job.start_outside(launch);
-    for switch in ["PROJECT_CONFIG", "EXTERNAL_SKILLS", "CLAUDE_CODE", "AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD"] {
+    job.start_outside(launch)?;
+    for switch in ["EXTERNAL_SKILLS", "CLAUDE_CODE", "AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD"] {
         launch.set(&format!("OPENCODE_DISABLE_{switch}"), "1");
     }
     // The last rule that matches wins, so the order matters.
@@ -58,37 +50,15 @@ fn prepare(launch: &mut Launch, job: &Job) -> std::io::Result<()> {
     let allowed: String = tools.map(|tool| format!(r#","{tool}":"allow""#)).collect();
     let reading = format!(r#"{allowed},"external_directory":{{{checkout}:"allow"}}"#);
     launch.set("OPENCODE_PERMISSION", format!(r#"{{"*":"deny"{}}}"#, if job.setup.has_tools { &reading } else { "" }));
-    // An agent of the user's could allow itself more, so one of our own is run.
-    let mut config = json!({"share": "disabled", "snapshot": false, "agent": {"swisscheese": {"mode": "primary"}}});
-    let mut model = job.model().map(str::to_owned);
-    if let Some((url, name)) = job.base_url().zip(job.model()) {
-        let key = job.setup.key.as_ref().map_or("none".into(), |name| format!("{{env:{name}}}"));
-        let options = json!({"baseURL": url, "apiKey": key});
-        config["provider"] =
-            json!({"server": {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {name: {}}}});
-        model = Some(format!("server/{name}"));
-    }
-    launch.set("OPENCODE_CONFIG_CONTENT", config.to_string());
     launch.args(["--agent", "swisscheese"]);
-    launch.option("--model", model);
+    launch.option("--model", job.model());
     launch.option("--variant", job.setup.settings.effort);
-    if job.setup.key.is_some() {
-        launch.set("XDG_DATA_HOME", job.call.scratch.join("data"));
-    }
     Ok(())
 }
 
-/// Without a login it would send the code to whichever model is free, so it is then not detected.
-fn stored_login(settings: &ReviewerSettings) -> Option<Billing> {
-    let (logins, config) = (CLI.stored(LOGINS), CLI.stored(".config/opencode/opencode.json"));
-    let provider = settings.model.as_deref().or(config["model"].as_str()).and_then(|model| model.split('/').next());
-    let meant: Vec<_> =
-        logins.as_object()?.iter().filter(|(name, _)| provider.is_none_or(|own| own == *name)).collect();
-    let names = meant.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(" or ");
-    (!meant.is_empty()).then(|| match meant.iter().all(|(_, login)| login["type"] == "oauth") {
-        true => Billing::subscription(format!("your {names} subscription in opencode")),
-        false => Billing::key(format!("the {names} key stored in opencode")),
-    })
+/// An agent of the user's could allow itself more, so one of our own is run.
+fn call_settings(_: &Job) -> Value {
+    json!({"share": "disabled", "snapshot": false, "agent": {"swisscheese": {"mode": "primary"}}})
 }
 
 #[derive(Default)]

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::{ALWAYS, Cli, Feature, Job, Login, claude, escape_at_signs, restore_at_signs};
-use crate::config::{Agent, ReviewerSettings};
-use crate::contract::{Billing, Usage};
+use super::{ALWAYS, Cli, Feature, Job, claude, escape_at_signs, restore_at_signs};
+use crate::config::Agent;
+use crate::contract::Usage;
 use crate::reviewers::process::Launch;
 use crate::reviewers::stream::{Native, Parser, text, tokens};
 use crate::reviewers::{Cause, Failure};
@@ -12,20 +12,12 @@ use crate::reviewers::{Cause, Failure};
 pub static CLI: Cli = Cli {
     agent: Agent::Qwen,
     vendor: None,
-    hosts: "dashscope.aliyuncs.com *.dashscope.aliyuncs.com dashscope-intl.aliyuncs.com \
-            coding-intl.dashscope.aliyuncs.com chat.qwen.ai portal.qwen.ai",
     homes: &[("QWEN_HOME", ".qwen")],
-    account_variables: &[],
-    token_files: &[".qwen/oauth_creds.json"],
-    settings_files: &[
-        (".qwen/settings.json", &["$version", "security", "model", "modelProviders", "env"]),
-        (".qwen/.env", &[]),
-    ],
-    login: Login::Files(stored_login),
+    token_files: &[],
+    settings_files: &[],
+    login_status: None,
     login_hint: "run `qwen` and log in",
-    // It takes OPENAI_API_KEY, which is not passed on unasked: it would go to a server that it is not for.
     keys: &[],
-    url_variable: Some("OPENAI_BASE_URL"),
     help: &["--help"],
     models: None,
     guard: "--output-format stream-json --safe-mode --approval-mode default --exclude-tools \
@@ -41,6 +33,7 @@ pub static CLI: Cli = Cli {
     own_sandbox: None,
     names_its_cost: false,
     prepare,
+    call_settings: None,
     parser: |_| Box::<Stream>::default(),
 };
 
@@ -48,7 +41,7 @@ pub static CLI: Cli = Cli {
 const MOST_RETRIES: u32 = 3;
 
 fn prepare(launch: &mut Launch, job: &Job) -> std::io::Result<()> {
-    job.start_outside(launch);
+    job.start_outside(launch)?;
     escape_at_signs(launch);
     let withheld = job.withheld(["read_file", "grep_search", "glob list_directory"]);
     launch.option("--exclude-tools", withheld.first().map(|_| withheld.join(",")));
@@ -59,22 +52,7 @@ fn prepare(launch: &mut Launch, job: &Job) -> std::io::Result<()> {
     let schema = job.schema().map(|schema| job.write("schema.json", schema)).transpose()?;
     launch.option("--json-schema", schema.map(|path| format!("@{path}")));
     launch.set("QWEN_USAGE_STATISTICS_ENABLED", "false");
-    if job.base_url().is_some() || job.setup.key.is_some() {
-        launch.args(["--auth-type", "openai"]);
-        launch.set("OPENAI_API_KEY", job.key_value());
-        // Its own settings could name another server and key for this model.
-        launch.set("QWEN_HOME", job.call.scratch.join("home"));
-    }
     Ok(())
-}
-
-fn stored_login(_: &ReviewerSettings) -> Option<Billing> {
-    match text(&CLI.stored(".qwen/settings.json"), "/security/auth/selectedType") {
-        "" | "qwen-oauth" => {
-            CLI.has_stored(".qwen/oauth_creds.json").then(|| Billing::subscription("your Qwen account"))
-        }
-        _ => Some(Billing::key("the API key stored in Qwen Code")),
-    }
 }
 
 #[derive(Default)]
