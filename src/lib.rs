@@ -22,6 +22,7 @@ mod service;
 mod store;
 mod syntax;
 mod synthesis;
+mod tls;
 
 pub use cli::main;
 

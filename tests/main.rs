@@ -6,6 +6,7 @@ mod program {
     mod agents;
     mod answers;
     mod budgets;
+    mod certificates;
     mod chat;
     mod cockpit;
     mod context;
@@ -19,6 +20,7 @@ mod program {
     mod following;
     mod forge;
     mod formats;
+    mod gitlab_statuses;
     mod jj;
     mod layers;
     mod learning;

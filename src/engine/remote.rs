@@ -13,6 +13,7 @@ use super::{Command, Rewrite, Update, briefing};
 use crate::config::{BaseUrl, SERVER_TOKEN, variable};
 use crate::contract::{Change, Logged, RunId, Signed, UserError};
 use crate::git::Repo;
+use crate::tls;
 
 const TIMEOUT: Duration = Duration::from_secs(40);
 const RETRY: Duration = Duration::from_secs(2);
@@ -52,7 +53,7 @@ impl Remote {
         let mut http =
             reqwest::blocking::Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(TIMEOUT);
         http = if url.endpoint.is_loopback() { http.no_proxy() } else { http };
-        http = if url.text.starts_with("http:") { http.tls_certs_only([]) } else { http };
+        http = http.tls_backend_preconfigured(tls::client_config(&url.text));
         let http =
             http.build().map_err(|error| UserError::new(error.to_string(), "check the system's certificates"))?;
         Ok(Self { url: url.text.trim_end_matches('/').into(), token, http })
@@ -68,6 +69,9 @@ impl Remote {
 
     fn send<T: DeserializeOwned>(&self, request: reqwest::blocking::RequestBuilder) -> Result<T, UserError> {
         let unreachable = |error: reqwest::Error| {
+            if let Some(fault) = tls::certificate_fault(&error) {
+                return UserError::new(format!("cannot trust {}: {fault}", self.url), tls::HINT);
+            }
             UserError::new(
                 format!("cannot reach {}: {}", self.url, error.without_url()),
                 "check the address, and that the server runs",

@@ -6,8 +6,9 @@ use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use serde_json::json;
 
 use super::client::Client;
-use super::hosts::{Host, Notify, Token};
+use super::hosts::{Host, Notify};
 use super::json::Fields;
+use super::token::Token;
 use super::{ForgeError, Result};
 use crate::contract::{Project, now};
 
@@ -20,10 +21,10 @@ pub fn installation_token(host: &Host, (app, key): (u64, &Path), project: &Proje
     let signed = EncodingKey::from_rsa_pem(&pem)
         .and_then(|key| jsonwebtoken::encode(&Header::new(Algorithm::RS256), &claims, &key));
     let source = format!("the key of app {app}");
-    let claim = Token { value: signed.map_err(|error| unusable(&error))?, source: source.clone() };
+    let claim = Token::new(signed.map_err(|error| unusable(&error))?, source.clone());
     let client = Client::new(Host { token: Some(claim), ..host.clone() }, notify.clone())?;
     let installation = client.get(&format!("repos/{}/installation", project.repository))?.id("/id");
     let only = json!({"repositories": [project.repository.rsplit('/').next()]});
     let value = client.query(&format!("app/installations/{installation}/access_tokens"), &only)?.text("/token");
-    if value.is_empty() { Err(client.unexpected("no token for the app")) } else { Ok(Token { value, source }) }
+    if value.is_empty() { Err(client.unexpected("no token for the app")) } else { Ok(Token::new(value, source)) }
 }

@@ -13,8 +13,10 @@ use url::Url;
 
 use super::hosts::{Host, Notify};
 use super::json::Fields;
+use super::token::Token;
 use super::{ForgeError, Result};
 use crate::contract::{ForgeKind, now, one_line};
+use crate::tls;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -52,10 +54,8 @@ impl Client {
         if host.api.endpoint.is_loopback() {
             http = http.no_proxy();
         }
-        if host.api.text.starts_with("http:") {
-            http = http.tls_certs_only([]);
-        }
         let http = http
+            .tls_backend_preconfigured(tls::client_config(&host.api.text))
             .build()
             .map_err(|error| ForgeError::Unreachable { host: host.name.clone(), cause: root_cause(&error) })?;
         Ok(Self { host, http, notify, remembered: Mutex::default(), last_write: Mutex::default() })
@@ -88,7 +88,7 @@ impl Client {
         Ok(self.send(Method::POST, self.url(path)?, Some(body), false)?.body)
     }
 
-    /// It is sent again only after a rate limit, which says that it was not carried out.
+    /// It is sent again only after a rate limit or an expired token, which say that it was not carried out.
     pub fn post(&self, path: &str, body: &Value) -> Result<Value> {
         self.write(Method::POST, path, body)
     }
@@ -113,6 +113,7 @@ impl Client {
     fn send(&self, method: Method, mut url: Url, body: Option<&Value>, is_write: bool) -> Result<Answer> {
         let (host, origin) = (self.host.name.clone(), self.url("")?.origin());
         let (mut tries, mut redirects) = (1, 0);
+        let mut has_renewed = false;
         loop {
             if url.origin() != origin {
                 return Err(self.unexpected(&format!(
@@ -121,13 +122,24 @@ impl Client {
                 )));
             }
             let known = lock(&self.remembered).get(&url).filter(|_| method == Method::GET).cloned();
-            let sent = self.request(&method, &url, body, known.as_ref().map(|(tag, _)| &**tag)).and_then(read);
-            let (status, headers, bytes) = match sent {
-                Ok(answer) => answer,
-                Err((true, cause)) => return Err(ForgeError::Unreachable { host, cause }),
-                Err((false, cause)) if is_write => return Err(ForgeError::Unconfirmed { host, cause }),
-                Err((false, cause)) => return Err(ForgeError::Unreachable { host, cause }),
-            };
+            let token = self.host.token.as_ref().map(Token::value);
+            let etag = known.as_ref().map(|(tag, _)| &**tag);
+            let (status, headers, bytes) =
+                match self.request(&method, &url, body, etag, token.as_deref()).and_then(read) {
+                    Ok(answer) => answer,
+                    Err(Broken::Certificate(fault)) => return Err(ForgeError::Certificate { host, fault }),
+                    Err(Broken::Midway(cause)) if is_write => return Err(ForgeError::Unconfirmed { host, cause }),
+                    Err(Broken::Unsent(cause) | Broken::Midway(cause)) => {
+                        return Err(ForgeError::Unreachable { host, cause });
+                    }
+                };
+            if status == 401
+                && !has_renewed
+                && self.host.token.as_ref().zip(token).is_some_and(|(token, rejected)| token.renew(&rejected))
+            {
+                has_renewed = true;
+                continue;
+            }
             let said: Option<Value> = serde_json::from_slice(&bytes).ok().or(bytes.is_empty().then_some(Value::Null));
             let message = complaint(said.as_ref());
             let location = header(&headers, "location").and_then(|location| url.join(location).ok());
@@ -165,13 +177,14 @@ impl Client {
         url: &Url,
         body: Option<&Value>,
         etag: Option<&str>,
+        token: Option<&str>,
     ) -> std::result::Result<Response, Broken> {
         let mut request = self.http.request(method.clone(), url.clone());
         if self.host.kind == ForgeKind::Github {
             request =
                 request.header("Accept", "application/vnd.github+json").header("X-GitHub-Api-Version", "2022-11-28");
         }
-        request = match self.host.token.as_ref().map(|token| &token.value) {
+        request = match token {
             // Of GitLab's tokens, only those from OAuth are 64 hexadecimal digits.
             Some(token) if self.host.kind == ForgeKind::Gitlab && token.len() != 64 => {
                 request.header("PRIVATE-TOKEN", token)
@@ -181,7 +194,11 @@ impl Client {
         };
         request = etag.iter().fold(request, |request, tag| request.header("If-None-Match", *tag));
         let sent = body.iter().fold(request, |request, body| request.json(body)).send();
-        sent.map_err(|error| (error.is_connect() || error.is_builder(), root_cause(&error)))
+        sent.map_err(|error| match tls::certificate_fault(&error) {
+            Some(fault) => Broken::Certificate(fault),
+            None if error.is_connect() || error.is_builder() => Broken::Unsent(root_cause(&error)),
+            None => Broken::Midway(root_cause(&error)),
+        })
     }
 
     fn keep(&self, url: Url, headers: &HeaderMap, body: Option<Value>) -> Result<Answer> {
@@ -202,12 +219,17 @@ impl Client {
     }
 }
 
-/// Whether nothing at all was sent, and why it failed.
-type Broken = (bool, String);
+/// Why a request got no answer.
+enum Broken {
+    Certificate(String),
+    Unsent(String),
+    /// It may have arrived.
+    Midway(String),
+}
 
 fn read(response: Response) -> std::result::Result<(u16, HeaderMap, Vec<u8>), Broken> {
     let (status, headers, mut bytes) = (response.status().as_u16(), response.headers().clone(), Vec::new());
-    response.take(LARGEST_ANSWER).read_to_end(&mut bytes).map_err(|error| (false, root_cause(&error)))?;
+    response.take(LARGEST_ANSWER).read_to_end(&mut bytes).map_err(|error| Broken::Midway(root_cause(&error)))?;
     Ok((status, headers, bytes))
 }
 

@@ -140,7 +140,8 @@ impl Fetcher<'_> {
             what: "no address to clone from".into(),
         })?;
         let origin = url.origin().ascii_serialization();
-        let login = host.token.as_ref().filter(|_| host.owns(&url)).map(|token| (&*origin, &*token.value));
+        let token = host.token.as_ref().filter(|_| host.owns(&url)).map(|token| token.value());
+        let login = token.as_deref().map(|token| (&*origin, token));
         let fetched = self.repo.fetch(Source { remote: url.as_str(), login }, &self.refspecs, depth);
         fetched.map_err(|source| ForgeError::Fetch { pull: id.clone(), source })
     }

@@ -7,6 +7,8 @@ use crate::git::GitError;
 pub enum ForgeError {
     #[error("cannot reach {host}: {cause}")]
     Unreachable { host: String, cause: String },
+    #[error("cannot trust {host}: {fault}")]
+    Certificate { host: String, fault: String },
     #[error("{host} rejected {token}")]
     Unauthorized { host: String, token: String, fix: String },
     #[error("there is no token for {host}")]
@@ -19,6 +21,10 @@ pub enum ForgeError {
     RateLimited { host: String, seconds: u64 },
     #[error("{host} answered {status}: {message}")]
     Refused { host: String, status: u16, message: String },
+    #[error("{host} would not {task}: {message}")]
+    Graphql { host: String, task: String, message: String },
+    #[error("{host} does not let the token set a status in the fork that has this merge request's pipeline")]
+    StatusInFork { host: String },
     /// A write that may or may not have been carried out.
     #[error("{host} did not confirm a post: {cause}")]
     Unconfirmed { host: String, cause: String },
@@ -56,6 +62,11 @@ impl Hint for ForgeError {
             Self::Unauthorized { fix, .. } | Self::NoToken { fix, .. } | Self::NotFound { fix, .. } => fix,
             Self::Git(error) => return error.hint(),
             Self::Unreachable { .. } => "check the network and any proxy, and `api` if the host has a [[forge]] entry",
+            Self::Certificate { .. } => crate::tls::HINT,
+            Self::Graphql { .. } => "try again, and check that the token may read this repository's pull requests",
+            Self::StatusInFork { .. } => {
+                "run the pipeline in the target project, or make the token's account a developer of the fork"
+            }
             Self::RateLimited { .. } => "wait, and try again; with a token the limit is higher",
             Self::Refused { status: 500.., .. } | Self::WrongHead { .. } => "try again in a moment",
             Self::Refused { .. } => "check that the token may read this repository, and write to its pull requests",

@@ -13,16 +13,10 @@ use super::json::{Fields, encoded};
 use super::posted::PostedSummary;
 use super::posting::Outgoing;
 use super::reference::repository_in;
-use super::{About, Forge, ForgeError, Reaction, Result, is_same_account};
+use super::{About, Forge, ForgeError, Reaction, Result, graphql, is_same_account};
 use crate::contract::*;
 
 const MOST_ISSUES: usize = 5;
-const THREADS_QUERY: &str = "query($owner: String!, $name: String!, $number: Int!, $after: String) {
-  repository(owner: $owner, name: $name) { pullRequest(number: $number) { reviewThreads(first: 100, after: $after) {
-    pageInfo { hasNextPage endCursor }
-    nodes { id isResolved comments(first: 1) { nodes { fullDatabaseId } } }
-  } } }
-}";
 
 pub struct GitHub(pub Client);
 
@@ -68,34 +62,6 @@ impl GitHub {
         })
     }
 
-    fn graphql(&self, query: &str, variables: Value) -> Result<Value> {
-        Ok(self.0.query(self.graphql_path(), &json!({"query": query, "variables": variables}))?["data"].take())
-    }
-
-    fn graphql_path(&self) -> &'static str {
-        if self.0.host.api.text.trim_end_matches('/').ends_with("/v3") { "../graphql" } else { "graphql" }
-    }
-
-    /// By its first comment, each thread's id and whether it is resolved, which only GraphQL knows.
-    fn resolved(&self, id: &PullId) -> Result<HashMap<u64, (String, bool)>> {
-        let (owner, name) = id.project.repository.split_once('/').unwrap_or_default();
-        let (mut resolved, mut after) = (HashMap::new(), Value::Null);
-        for _ in 0..100 {
-            let data = self
-                .graphql(THREADS_QUERY, json!({"owner": owner, "name": name, "number": id.number, "after": after}))?;
-            let page = &data["repository"]["pullRequest"]["reviewThreads"];
-            let state = |thread: &Value| (thread.text("/id"), thread["isResolved"] == true);
-            resolved.extend(
-                page.items("/nodes").map(|thread| (thread.id("/comments/nodes/0/fullDatabaseId"), state(thread))),
-            );
-            if page["pageInfo"]["hasNextPage"] != true {
-                break;
-            }
-            after = page["pageInfo"]["endCursor"].clone();
-        }
-        Ok(resolved)
-    }
-
     fn reviews_by(&self, pull: &Pull, viewer: &str) -> Result<Vec<Value>> {
         let mut reviews = self.0.list(&format!("{}/reviews", path(&pull.heading.id)), "")?;
         reviews.retain(|review| is_same_account(&review.text("/user/login"), viewer));
@@ -107,9 +73,7 @@ impl Forge for GitHub {
     /// The token of an app or an Actions job is no user's, and is known only to GraphQL.
     fn viewer(&self) -> Result<String> {
         let name = match self.0.get("user") {
-            Err(ForgeError::Refused { status: 403, .. }) => {
-                self.graphql("{ viewer { login } }", json!({}))?.text("/viewer/login")
-            }
+            Err(ForgeError::Refused { status: 403, .. }) => graphql::viewer(&self.0)?,
             user => user?.text("/login"),
         };
         Some(name).filter(|name| !name.is_empty()).ok_or_else(|| self.0.unexpected("no name for the token's account"))
@@ -159,14 +123,16 @@ impl Forge for GitHub {
         let mut comments = self.0.list(&format!("{}/comments", path(&pull.heading.id)), "")?;
         comments.sort_by_key(|comment| comment.id("/id"));
         let can_ask = !comments.is_empty() && self.0.host.token.is_some();
-        let resolved = can_ask.then(|| self.resolved(&pull.heading.id).ok()).flatten().unwrap_or_default();
+        let known = if can_ask { graphql::threads(&self.0, &pull.heading.id)? } else { HashMap::new() };
         let mut threads = std::collections::BTreeMap::new();
         for comment in &comments {
             let first = comment["in_reply_to_id"].as_u64().unwrap_or(comment.id("/id"));
             let thread = threads.entry(first).or_insert_with(|| {
                 let (place, attachment) = place(comment);
-                let (id, is_resolved) = resolved.get(&first).cloned().unwrap_or_default();
-                Thread { id, ..Thread::new(place, attachment, is_resolved) }
+                match known.get(&first.to_string()) {
+                    Some(known) => Thread { id: known.id.clone(), ..Thread::new(place, attachment, known.is_resolved) },
+                    None => Thread::new(place, attachment, false),
+                }
             });
             thread.posts.push(post(comment));
         }
@@ -255,14 +221,7 @@ impl Forge for GitHub {
     }
 
     fn set_resolved(&self, _: &Pull, thread: &Thread, is_resolved: bool) -> Result<()> {
-        let verb = if is_resolved { "resolve" } else { "unresolve" };
-        let query =
-            format!("mutation($id: ID!) {{ {verb}ReviewThread(input: {{threadId: $id}}) {{ thread {{ id }} }} }}");
-        let said = self.0.post(self.graphql_path(), &json!({"query": query, "variables": {"id": thread.id}}))?;
-        // GraphQL refuses with a success.
-        let refusal = said.items("/errors").next().map(|error| one_line(&error.text("/message"), 200));
-        refusal
-            .map_or(Ok(()), |message| Err(ForgeError::Refused { host: self.0.host.name.clone(), status: 403, message }))
+        graphql::set_resolved(&self.0, &thread.id, is_resolved)
     }
 
     fn submit(&self, pull: &Pull, viewer: &str, review: &mut Outgoing) -> Result<()> {

@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 
 use super::anchor::{Anchor, ForgeFile};
 use super::client::Client;
-use super::gate::{STATUS_NAME, Status};
+use super::gate::Status;
 use super::json::{Fields, encoded};
 use super::posted::PostedSummary;
 use super::posting::Outgoing;
 use super::reference::repository_in;
-use super::{About, Forge, ForgeError, Reaction, Result, is_same_account};
+use super::{About, Forge, ForgeError, Reaction, Result, gitlab_status, is_same_account};
 use crate::contract::*;
 
 const MOST_ISSUES: usize = 5;
@@ -244,18 +244,7 @@ impl Forge for GitLab {
     }
 
     fn set_status(&self, pull: &PullHeading, status: Status, description: &str) -> Result<()> {
-        let state = match status {
-            Status::Pending => "running",
-            Status::Success => "success",
-            Status::Failure | Status::Error => "failed",
-        };
-        let path =
-            format!("projects/{}/statuses/{}", self.for_writing(&pull.id)?.0.id("/project_id"), encoded(&pull.head));
-        match self.0.post(&path, &json!({"state": state, "name": STATUS_NAME, "description": description})) {
-            // It is running already.
-            Err(error) if error.is_invalid() && status == Status::Pending => Ok(()),
-            sent => sent.map(drop),
-        }
+        gitlab_status::set_status(&self.0, &path(&pull.id), &pull.head, status, description)
     }
 
     /// Only users can be reviewers, so a group stands for its direct members.

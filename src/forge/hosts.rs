@@ -2,16 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
-
 use std::time::{Duration, Instant};
-
-use serde_json::Value;
 
 use super::client::Client;
 use super::github::GitHub;
 use super::gitlab::GitLab;
+use super::token::{Token, cli, logins};
 use super::{Forge, ForgeError, Result};
 use crate::config::{BaseUrl, Config, Endpoint, Folders, ForgeSettings, TOKEN_VARIABLES, variable};
 use crate::contract::ForgeKind::{self, Github, Gitlab};
@@ -32,13 +29,6 @@ pub struct Host {
     pub token: Option<Token>,
     /// How to give it a token.
     pub(super) login_hint: String,
-}
-
-#[derive(Clone)]
-pub struct Token {
-    pub value: String,
-    /// Words such as "the token in GH_TOKEN".
-    pub(super) source: String,
 }
 
 /// One forge, ready to be asked.
@@ -68,8 +58,11 @@ pub struct Forges {
     pub(super) bots: Vec<String>,
     pub(super) clones: PathBuf,
     pub(super) notify: Notify,
-    connections: Mutex<BTreeMap<String, Arc<Connection>>>,
+    connections: Mutex<BTreeMap<String, Slot>>,
 }
+
+/// Each has a lock of its own, which is held while its token is fetched. That can take minutes, and others must not wait.
+type Slot = Arc<Mutex<Option<Arc<Connection>>>>;
 
 impl Forges {
     pub fn new(config: &Config, folders: &Folders, notify: impl Fn(&str) + Send + Sync + 'static) -> Self {
@@ -142,10 +135,10 @@ impl Forges {
         expires: Option<Instant>,
         host: impl FnOnce() -> Result<Host>,
     ) -> Result<Arc<Connection>> {
-        let mut connections = self.connections.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(connection) =
-            connections.get(key).filter(|known| known.expires.is_none_or(|then| Instant::now() < then))
-        {
+        let slot =
+            Arc::clone(self.connections.lock().unwrap_or_else(PoisonError::into_inner).entry(key.into()).or_default());
+        let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(connection) = slot.as_ref().filter(|known| known.expires.is_none_or(|then| Instant::now() < then)) {
             return Ok(Arc::clone(connection));
         }
         let host = host()?;
@@ -153,7 +146,7 @@ impl Forges {
         let forge: Box<dyn Forge> =
             if host.kind == Github { Box::new(GitHub(client)) } else { Box::new(GitLab(client)) };
         let connection = Arc::new(Connection { host, forge, viewer: OnceLock::new(), expires });
-        connections.insert(key.into(), Arc::clone(&connection));
+        *slot = Some(Arc::clone(&connection));
         Ok(connection)
     }
 
@@ -170,11 +163,11 @@ impl Forges {
         let chosen = own.and_then(|own| own.token_env.as_deref());
         let variables =
             chosen.map_or_else(|| if is_known { self.variables(name, kind) } else { Vec::new() }, |name| vec![name]);
-        let set = |name: &&str| Some(Token { value: variable(name)?, source: format!("the token in {name}") });
+        let set = |name: &&str| Some(Token::new(variable(name)?, format!("the token in {name}")));
         let token = variables
             .iter()
             .find_map(set)
-            .or_else(|| (is_known && chosen.is_none()).then(|| stored_token(name, kind))?);
+            .or_else(|| (is_known && chosen.is_none()).then(|| Token::from_login(name, kind))?);
         let login = format!("run `{} auth login --hostname {name}`", cli(kind));
         let login_hint = match (chosen, variables.first()) {
             (Some(variable), _) => format!("set {variable} to a token for {name}"),
@@ -223,7 +216,7 @@ impl Host {
     }
 
     pub fn without_token(&self, text: &str) -> String {
-        self.token.as_ref().map_or(text.into(), |token| text.replace(&token.value, PLACEHOLDER))
+        self.token.as_ref().map_or(text.into(), |token| text.replace(&token.value(), PLACEHOLDER))
     }
 
     /// Whether the token may go to this address for git.
@@ -250,60 +243,29 @@ fn host_in(name: &str) -> Option<String> {
     Some(variable(name)?.rsplit("://").next()?.split('/').next()?.to_lowercase())
 }
 
-fn cli(kind: ForgeKind) -> &'static str {
-    if kind == Github { "gh" } else { "glab" }
-}
-
-/// What the forge's CLI has stored, by host.
-fn logins(kind: ForgeKind) -> Value {
-    let (moved, folder, file, at) = match kind {
-        Github => ("GH_CONFIG_DIR", "gh", "hosts.yml", ""),
-        Gitlab => ("GLAB_CONFIG_DIR", "glab-cli", "config.yml", "/hosts"),
-    };
-    let roots = [
-        variable("XDG_CONFIG_HOME").map(PathBuf::from),
-        std::env::home_dir().map(|home| home.join(".config")),
-        std::env::home_dir().map(|home| home.join("Library/Application Support")),
-    ];
-    let mut folders =
-        variable(moved).map(PathBuf::from).into_iter().chain(roots.into_iter().flatten().map(|root| root.join(folder)));
-    // glab tags a token as null, whatever it is.
-    let text = folders
-        .find_map(|folder| std::fs::read_to_string(folder.join(file)).ok())
-        .unwrap_or_default()
-        .replace("!!null ", "");
-    serde_saphyr::from_str::<Value>(&text).ok().and_then(|stored| stored.pointer(at).cloned()).unwrap_or_default()
-}
-
-/// The CLI is asked first, since it can reach the keyring. It would repeat a variable for any host, so it gets none.
-fn stored_token(host: &str, kind: ForgeKind) -> Option<Token> {
-    let words: &[&str] = if kind == Github {
-        &["auth", "token", "--hostname", host]
-    } else {
-        &["config", "get", "token", "--host", host]
-    };
-    let mut command = Command::new(cli(kind));
-    TOKEN_VARIABLES.iter().chain(&["OAUTH_TOKEN"]).fold(&mut command, |command, name| command.env_remove(name));
-    let output = command
-        .args(words)
-        .current_dir("/")
-        .stdin(Stdio::null())
-        .output()
-        .ok()
-        .filter(|output| output.status.success());
-    let said = output.and_then(|output| String::from_utf8(output.stdout).ok()).map(|said| said.trim().to_owned());
-    let is_token = |text: &String| !text.is_empty() && !text.contains(char::is_whitespace);
-    let in_file =
-        || logins(kind)[host][if kind == Github { "oauth_token" } else { "token" }].as_str().map(str::to_owned);
-    Some(Token {
-        value: said.filter(is_token).or_else(in_file).filter(is_token)?,
-        source: format!("the login of {}", cli(kind)),
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn one_connection_is_made_while_another_waits_for_its_token() {
+        let (settings, bots, clones, connections) = Default::default();
+        let forges = Forges { settings, bots, clones, notify: Arc::new(|_| ()), connections };
+        let host = Host {
+            name: "127.0.0.1".into(),
+            kind: Github,
+            api: "http://127.0.0.1".to_owned().try_into().unwrap(),
+            token: None,
+            login_hint: String::new(),
+        };
+        let slow = forges.connection("slow", None, || {
+            assert!(forges.connections.try_lock().is_ok(), "all connections are locked");
+            forges.connection("other", None, || Ok(host.clone()))?;
+            Ok(host.clone())
+        });
+        let again = forges.connection("slow", None, || panic!("its token is fetched twice"));
+        assert!(Arc::ptr_eq(&slow.unwrap(), &again.unwrap()));
+    }
 
     #[test]
     fn only_a_real_subdomain_gets_the_token_for_github() {

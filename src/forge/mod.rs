@@ -12,6 +12,8 @@ mod error;
 mod gate;
 mod github;
 mod gitlab;
+mod gitlab_status;
+mod graphql;
 mod hosts;
 mod json;
 mod markup;
@@ -22,6 +24,7 @@ mod posting;
 mod reference;
 mod summary;
 mod team;
+mod token;
 pub mod webhook;
 
 pub use bots::findings_of_bots;

@@ -89,7 +89,8 @@ pub fn sarif(report: &Report) -> Value {
             "level": level(entry.severity, ["error", "warning", "note"]),
             "message": {"text": entry.message},
             "locations": [{"physicalLocation": {"artifactLocation": {"uri": segments.collect::<Vec<_>>().join("/")}, "region": region}}],
-            "partialFingerprints": {"primaryLocationLineHash": entry.fingerprint},
+            // GitHub's upload action computes `primaryLocationLineHash` itself, and warns of any other value there.
+            "partialFingerprints": {"swisscheese/v1": entry.fingerprint},
         })
     };
     json!({

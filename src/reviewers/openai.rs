@@ -13,6 +13,7 @@ use super::stream::{Listener, Native, Parser, text, tokens};
 use super::{Call, Cause, Failure, LONGEST_WAIT, Reviewer, environment};
 use crate::config::{BaseUrl, Effort, ReviewerSettings};
 use crate::contract::{Usage, UserError, now};
+use crate::tls;
 
 const NO_TOOLS: &str = "\nYou have no tools and no copy of the code. Judge from the diff alone.\n";
 /// The answer.
@@ -84,8 +85,7 @@ impl ChatReviewer {
         if self.url.endpoint.is_loopback() {
             client = client.no_proxy();
         }
-        // Plain HTTP must work on a machine that has no certificates.
-        if self.url.text.starts_with("http:") { client.tls_certs_only([]).build() } else { client.build() }
+        client.tls_backend_preconfigured(tls::client_config(&self.url.text)).build()
     }
 
     async fn post(
@@ -174,6 +174,9 @@ impl ChatReviewer {
     }
 
     fn broken(&self, error: &reqwest::Error) -> Failure {
+        if let Some(fault) = tls::certificate_fault(error) {
+            return Failure::new(format!("cannot trust {}: {fault}; {}", self.url.endpoint, tls::HINT)).unbilled();
+        }
         let root = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source()).last();
         let (server, why) = (&self.url.endpoint, root.map(ToString::to_string).unwrap_or_default());
         match error.is_connect() || error.is_builder() {

@@ -15,7 +15,7 @@ const ROWS: [&[&str]; 14] = [
     &["synthesis"],
     &["change"],
     &["config"],
-    &["git", "syntax", "redact", "encoding"],
+    &["git", "syntax", "redact", "encoding", "tls"],
     &["contract"],
 ];
 

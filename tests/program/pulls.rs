@@ -1,5 +1,7 @@
 //! Opening pull requests, and what is read of them.
 
+use serde_json::json;
+
 use super::forge::{Fault, Forge, Kind, Note, Response, TOKEN, on_both};
 use super::terminal::Terminal;
 use super::world::{World, column, negative, says};
@@ -131,6 +133,39 @@ fn the_login_of_the_forges_cli_is_used_and_no_variable_of_another_host() {
 }
 
 #[test]
+fn an_expired_token_of_glab_is_refreshed_once_and_git_gets_the_new_one() {
+    let forge = Forge::new(Kind::GitLab, "cover");
+    forge.world.edit("state/config.toml", "token_env = 'FORGE_TOKEN'", "");
+    let refreshes = r#"[ "$1 $2" = 'api user' ] && echo >> "$HOME/refreshed" && exit"#;
+    let prints = format!(r#"[ -e "$HOME/refreshed" ] && echo {TOKEN} || echo expired"#);
+    forge.world.install("glab", &format!("{refreshes}\n{prints}"));
+    forge.world.json("review 7", 0);
+    assert_eq!(forge.world.read("refreshed").lines().count(), 1);
+
+    forge.world.install("glab", "echo revoked");
+    fails(&forge.world, "review 7", &["rejected the login of glab", "glab auth login"]);
+}
+
+#[test]
+fn a_resolved_thread_does_not_come_back_as_a_finding_when_graphql_fails() {
+    let forge = Forge::new(Kind::GitHub, "cover");
+    let resolved = Note { is_resolved: true, ..forge.note("done[bot]", "Resolved") };
+    forge.state().notes.push(resolved);
+    let with_error =
+        |kind| Response::json(200, json!({"data": null, "errors": [{"type": kind, "message": "Not now"}]}));
+    for (answer, words) in [
+        (with_error("FORBIDDEN"), "would not say which threads are resolved: Not now"),
+        (with_error("RATE_LIMITED"), "limits the rate"),
+        (Response::json(200, json!({"data": {"repository": null}})), "cannot be read"),
+        (Response::error(403, "Forbidden"), "answered 403"),
+    ] {
+        forge.stage("/graphql", Fault::Instead(answer));
+        fails(&forge.world, "review 7", &[words]);
+    }
+    assert_eq!(forge.world.json("review 7", 0)["findings"], json!([]));
+}
+
+#[test]
 fn rate_limits_are_waited_out_and_the_token_follows_no_redirect_away() {
     let (forge, elsewhere) = (Forge::new(Kind::GitHub, "cover"), Forge::new(Kind::GitHub, "cover"));
     let spent = |reset: u64| {
@@ -202,6 +237,8 @@ fn reports_for_other_tools_have_the_findings_and_the_holes() {
         serde_json::from_str::<serde_json::Value>(&world.run(&format!("show --format {format}")).stdout).unwrap()
     };
     assert_eq!(column(&printed("sarif")["runs"][0], "results", "ruleId"), ["correctness", "incomplete-review"]);
+    let fingerprints = &printed("sarif")["runs"][0]["results"][0]["partialFingerprints"];
+    assert_eq!(*fingerprints, json!({"swisscheese/v1": printed("codequality")[0]["fingerprint"]}));
     assert_eq!(
         printed("rdjson")["diagnostics"][0]["location"].to_string(),
         r#"{"path":"shop/cart.py","range":{"end":{"line":2},"start":{"line":2}}}"#

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::forge::on_both;
+use super::forge::{Forge, Kind, on_both};
 use super::terminal::Terminal;
 use super::world::{World, column, eventually, negative, says};
 
@@ -288,6 +288,21 @@ fn seen_marks_and_comments_follow_a_renamed_file() {
     let comment = &world.json("review", 0)["comments"][0];
     assert_eq!(json!([comment["path"], comment["outdated"]]), json!(["b.py", false]));
     Terminal::open(&world, "").see("✓ seen");
+}
+
+#[test]
+fn a_token_that_may_not_resolve_a_thread_is_told_what_it_lacks_and_still_posts() {
+    let forge = Forge::new(Kind::GitHub, &script());
+    std::fs::write(forge.world.home.join("outcome"), "still-present").unwrap();
+    forge.state().cannot_resolve = true;
+    let mut receipt = Value::Null;
+    for text in [CART, FIXED] {
+        forge.push("shop/cart.py", &format!("{text}\n"));
+        forge.world.json("review 7", 0);
+        receipt = forge.world.json("post", 0);
+    }
+    assert!(receipt["notices"].to_string().contains("write access to the repository's contents"), "{receipt}");
+    assert!(forge.posted().1[0].body.contains("no findings"));
 }
 
 #[test]

@@ -75,6 +75,7 @@ impl Worker {
         }
         let http = reqwest::Client::builder()
             .no_proxy()
+            .tls_backend_preconfigured(crate::tls::client_config(server.as_deref().unwrap_or_default()))
             .redirect(reqwest::redirect::Policy::none())
             .timeout(SILENCE / 2 + PATIENCE / 3)
             .build();

@@ -96,6 +96,9 @@ pub fn answer(state: &mut State, request: &Request) -> Response {
             state.notes[id.parse::<usize>().unwrap() - FIRST_ID].body = request.json()["body"].as_str().unwrap().into();
             ok(json!({}))
         }
+        ("POST", ["graphql"]) if request.json()["variables"]["id"].is_string() && state.cannot_resolve => {
+            ok(json!({"errors": [{"type": "FORBIDDEN", "message": "Resource not accessible by integration"}]}))
+        }
         ("POST", ["graphql"]) if request.json()["variables"]["id"].is_string() => {
             let sent = request.json();
             let id: usize = sent["variables"]["id"].as_str().unwrap().strip_prefix("thread ").unwrap().parse().unwrap();

@@ -90,7 +90,12 @@ pub fn answer(state: &mut State, request: &Request) -> Response {
         ("GET", ["users"]) => {
             list(request.query.contains("username=owner").then(|| user("owner")).into_iter().collect())
         }
-        ("POST", ["P", "statuses", _]) => state.set_status(&request.json()),
+        ("POST", ["P", "statuses", sha]) => set_status(state, 5, sha, &request.json()),
+        ("POST", ["projects", "6", "statuses", sha]) => set_status(state, 6, sha, &request.json()),
+        ("GET", ["P", "repository", "commits", sha]) => {
+            let parents = state.git(&format!("rev-parse {sha}^@"));
+            ok(json!({"parent_ids": parents.lines().collect::<Vec<_>>()}))
+        }
         ("PUT", ["M", "7"]) => {
             state
                 .asked
@@ -121,18 +126,29 @@ pub fn answer(state: &mut State, request: &Request) -> Response {
     }
 }
 
+fn set_status(state: &mut State, project: u64, sha: &str, sent: &Value) -> Response {
+    let Some(reference) = sent["ref"].as_str() else {
+        return Response::error(404, "404 References for commit Not Found");
+    };
+    state.status_places.push(format!("{project} {sha} {reference} {}", sent["pipeline_id"]));
+    state.set_status(sent)
+}
+
 fn base(state: &State, head: &str) -> String {
     state.git(&format!("merge-base {} {head}", state.target(7)))
 }
 
 fn merge_request(state: &State, number: u64) -> Value {
     let (pull, head) = (&state.pulls[&number], state.head(Kind::GitLab, number));
+    let source = if pull.is_from_fork { 6 } else { 5 };
+    let usual = json!({"id": 70, "project_id": source, "sha": head, "ref": "feature", "status": "failed"});
     json!({
+        "source_project_id": source, "head_pipeline": pull.pipeline.as_ref().unwrap_or(&usual),
         "id": 900 + number, "iid": number, "project_id": 5, "title": format!("Simplify {number}"), "description": pull.description,
         "author": user(pull.author), "state": if pull.merged_onto.is_some() { "merged" } else { "opened" }, "draft": pull.is_draft,
         "web_url": format!("{}/{}/-/merge_requests/{number}", state.url, state.repository), "updated_at": TIME,
         "references": {"full": format!("{}!{number}", state.repository)}, "source_branch": "feature", "target_branch": state.pulls[&number].target.unwrap_or("main"),
-        "reviewers": pull.reviewers.iter().map(|name| user(name)).collect::<Vec<_>>(), "head_pipeline": {"status": "failed"},
+        "reviewers": pull.reviewers.iter().map(|name| user(name)).collect::<Vec<_>>(),
         "sha": head, "diff_refs": {"base_sha": base(state, &head), "start_sha": state.target(number), "head_sha": head},
     })
 }

@@ -43,6 +43,10 @@ pub struct Pull {
     pub merged_onto: Option<String>,
     /// What the API claims, if that is not what git has.
     pub claimed_head: Option<String>,
+    /// On GitLab, whether it comes from project 6 and not from project 5 itself.
+    pub is_from_fork: bool,
+    /// On GitLab, in place of one for its head and branch.
+    pub pipeline: Option<serde_json::Value>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -80,6 +84,10 @@ pub struct State {
     pub is_approved: bool,
     /// "state description", in the order they were set.
     pub statuses: Vec<String>,
+    /// On GitLab, "project commit ref pipeline" for each of them.
+    pub status_places: Vec<String>,
+    /// On GitHub, whether the token lacks write access to contents.
+    pub cannot_resolve: bool,
     /// Who has been asked for a review.
     pub asked: Vec<String>,
     /// Each happens once, to the first request whose line contains its text.

@@ -1,0 +1,46 @@
+//! Where the gate's commit status goes on GitLab.
+
+use serde_json::{Value, json};
+
+use super::forge::{Fault, Forge, Kind, Response};
+use super::server::Server;
+use super::world::eventually;
+
+/// Serves until the status is a success, and returns where that went.
+fn place_of_success(forge: &mut Forge) -> String {
+    let _server = Server::start(forge, "--post");
+    let statuses = || forge.state().statuses.clone();
+    eventually(|| format!("{:?}", forge.state().log), || statuses().iter().any(|it| it.starts_with("success")));
+    forge.state().status_places.last().unwrap().clone()
+}
+
+fn set_pipeline(forge: &Forge, pipeline: Value) {
+    forge.state().pulls.get_mut(&7).unwrap().pipeline = Some(pipeline);
+}
+
+#[test]
+fn it_goes_into_the_head_pipeline_in_a_fork_and_is_sent_again_after_a_conflict() {
+    let mut forge = Forge::new(Kind::GitLab, "cover");
+    forge.state().pulls.get_mut(&7).unwrap().is_from_fork = true;
+    for _ in 0..2 {
+        forge.stage("/statuses/", Fault::Instead(Response::error(409, "Another update is in progress")));
+    }
+    assert_eq!(place_of_success(&mut forge), format!("6 {} feature 70", forge.author("rev-parse HEAD")));
+    assert!(forge.state().statuses[0].starts_with("running"));
+}
+
+#[test]
+fn it_stays_out_of_the_pipeline_of_another_push() {
+    let mut forge = Forge::new(Kind::GitLab, "cover");
+    set_pipeline(&forge, json!({"id": 69, "project_id": 5, "sha": forge.author("rev-parse HEAD~"), "ref": "feature"}));
+    assert_eq!(place_of_success(&mut forge), format!("5 {} feature null", forge.author("rev-parse HEAD")));
+}
+
+#[test]
+fn it_goes_on_the_merge_commit_of_a_merged_results_pipeline() {
+    let mut forge = Forge::new(Kind::GitLab, "cover");
+    let merge = forge.author("commit-tree HEAD^{tree} -p main -p HEAD -m Merge");
+    forge.publish(&merge, "refs/merge-requests/7/merge");
+    set_pipeline(&forge, json!({"id": 71, "project_id": 5, "sha": merge, "ref": "refs/merge-requests/7/merge"}));
+    assert_eq!(place_of_success(&mut forge), format!("5 {merge} refs/merge-requests/7/merge 71"));
+}
