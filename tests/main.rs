@@ -39,6 +39,7 @@ mod program {
     mod sandbox;
     mod scenes;
     mod scheduling;
+    mod secrets;
     mod server;
     mod serving;
     mod setup;

@@ -65,6 +65,9 @@ pub struct ChangeInfo {
     /// The `exclude` patterns of the user and of the repository. No reviewer may read a file that one matches.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub exclude: Vec<String>,
+    /// The added lines in which redaction has hidden a string only for its randomness. No reviewer has seen what it is.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub random_strings: Vec<Place>,
     #[serde(default)]
     pub supplied: Supplied,
 }

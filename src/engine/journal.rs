@@ -199,5 +199,5 @@ pub fn publish(store: &mut Store, review: &Review) -> Result<(), StoreError> {
     };
     store
         .note_absences(run, &review.findings.all().map(|finding| (&finding.id, absent(finding))).collect::<Vec<_>>())?;
-    store.publish(run, review, &Redactor::default().text(&markdown(&report(review, &Filter::default()))))
+    store.publish(run, review, &Redactor::default().composed_text(&markdown(&report(review, &Filter::default()))))
 }

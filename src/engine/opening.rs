@@ -66,6 +66,7 @@ pub fn open(order: &Order, updates: UnboundedSender<Update>) -> Result<Opened, U
         if is_shown {
             tell(Update::Loaded(Box::new(ChangeInfo {
                 revision: redacted.info.revision.clone(),
+                random_strings: redacted.info.random_strings.clone(),
                 ..change.info.clone()
             })));
         }

@@ -83,7 +83,7 @@ pub async fn plan(order: &Order) -> Result<Plan, UserError> {
         });
         let (member, calls) = (lineup.member(&seat), tasks.clone().filter(|_| seat.voter));
         let prompts = calls.clone().filter_map(|hunks| lineup.prompt(&journal, &seat, hunks));
-        let prompts: Vec<String> = prompts.map(|prompt| journal.redactor.text(&prompt).into_inner()).collect();
+        let prompts: Vec<String> = prompts.map(|prompt| journal.redactor.composed_text(&prompt).into_inner()).collect();
         let estimated_tokens = calls.map(|hunks| lineup.estimate(&journal, &seat, hunks, false)).sum();
         PlannedSeat {
             calls: prompts.len(),

@@ -275,7 +275,8 @@ impl Attempt {
 
     /// Makes the call, and once in an attempt makes it again after a passing fault.
     async fn ask(&self, answer: &mut Answer, history: &mut History, request: ReviewRequest) -> Result<(), Failure> {
-        let request = self.workshop.redactor.value(request).map_err(|error| Failure::new(error.to_string()))?;
+        let request =
+            self.workshop.redactor.composed_value(request).map_err(|error| Failure::new(error.to_string()))?;
         loop {
             let allowance = if history.calls == 0 { self.allowance } else { self.further_allowance(&request).await? };
             history.calls += 1;
@@ -326,7 +327,7 @@ impl Attempt {
         let scratch = tempfile::tempdir_in(folder.scratch()).map_err(|error| failed(&error))?;
         if self.seat.is_model() {
             folder
-                .write(&format!("{name}.prompt.md"), &redactor.text(&request.prompt))
+                .write(&format!("{name}.prompt.md"), &redactor.composed_text(&request.prompt))
                 .map_err(|error| failed(&error))?;
         }
         let hunks = if request.task == TaskKind::Review { self.hunks.len() } else { request.hunks.len() };

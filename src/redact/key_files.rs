@@ -28,8 +28,8 @@ pub fn is_key_file(path: &str) -> bool {
 pub(super) fn hide_line(line: &str) -> String {
     let is_name = |name: &&str| name.len() < 60 && !name.contains(|c: char| !c.is_ascii_uppercase() && c != '_');
     match line.split_once('=').map(|(name, _)| name).filter(is_name) {
-        Some(name) => format!("{name}={PLACEHOLDER}\n"),
-        None if line.trim().is_empty() => "\n".into(),
-        None => format!("{PLACEHOLDER}\n"),
+        Some(name) => format!("{name}={PLACEHOLDER}"),
+        None if line.trim().is_empty() => String::new(),
+        None => PLACEHOLDER.to_owned(),
     }
 }

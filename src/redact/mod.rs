@@ -3,9 +3,18 @@
 //! Prompts, snapshots and the store take only [`Redacted`] values, and only this module can make one. Redaction
 //! replaces values and keeps everything else, line breaks included, so that line numbers and quotes still hold.
 
+mod assignments;
+mod formats;
+mod hunks;
 mod key_files;
 mod keyed;
+mod lists;
+mod literals;
+mod lookalikes;
+mod names;
+mod randomness;
 mod secrets;
+mod values;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -20,14 +29,27 @@ use serde_json::Value;
 
 pub use key_files::is_key_file;
 pub use keyed::HashKey;
-pub use secrets::find_secrets;
+pub use secrets::{Basis, Secret, find_secrets};
 
-use crate::contract::{Change, ChangeInfo, FileDiff, Head, HiddenLine, Hunk};
+use crate::contract::{Change, ChangeInfo, FileDiff, Head};
 
 pub const PLACEHOLDER: &str = "[REDACTED]";
 
-/// Shorter values are hidden only where a pattern finds them. Hiding them everywhere would eat ids and ordinary words.
+/// Shorter values are hidden only where they are found. Hiding them everywhere would eat ids and ordinary words.
 const SHORTEST_KNOWN: usize = 9;
+
+/// In a stored or sent value, these fields name files. A path is of no use once a part of it is hidden.
+const PATH_FIELDS: [&str; 6] = ["path", "old_path", "root", "repository", "checkout", "cwd"];
+/// These hold what someone wrote, even if it is a single word. In any other field, a single word is an id.
+const PROSE_FIELDS: [&str; 10] =
+    ["text", "title", "description", "body", "quote", "claim", "evidence", "suggestion", "reason", "content"];
+
+/// Whether a string is hidden for its randomness alone.
+#[derive(Clone, Copy, PartialEq)]
+enum RandomStrings {
+    Hide,
+    Keep,
+}
 
 /// A value in which every known kind of secret has been replaced.
 #[derive(Clone, Debug, Default)]
@@ -47,7 +69,7 @@ impl<T> Redacted<T> {
     }
 }
 
-/// Hides what the patterns find, and also given values wherever they turn up.
+/// Hides what [`find_secrets`] finds, and also given values wherever they turn up.
 #[derive(Clone, Debug, Default)]
 pub struct Redactor {
     known: Vec<AhoCorasick>,
@@ -57,8 +79,13 @@ pub struct Redactor {
 impl Redactor {
     /// A redactor that also knows `values` and each secret of `files`.
     pub fn new(files: &[Arc<FileDiff>], values: impl IntoIterator<Item = String>) -> Self {
-        let found = files.iter().flat_map(|file| &file.hunks).flat_map(|hunk| secrets_in(&unmarked(hunk)));
-        let values: BTreeSet<String> = found.chain(values).filter(|value| value.len() >= SHORTEST_KNOWN).collect();
+        let mut values: BTreeSet<String> = values.into_iter().collect();
+        for file in files {
+            for side in hunks::sides(file) {
+                values.extend(secrets_in(&hunks::text_of(file, side)));
+            }
+        }
+        values.retain(|value| value.len() >= SHORTEST_KNOWN);
         let known = || AhoCorasick::new(&values).expect("a change within its limits has fewer than 2^31 states");
         Self { known: (!values.is_empty()).then(known).into_iter().collect(), key: HashKey::random() }
     }
@@ -81,18 +108,38 @@ impl Redactor {
     }
 
     pub fn text(&self, text: &str) -> Redacted<String> {
-        Redacted(self.hide(text).into_owned())
+        Redacted(self.hide(text, RandomStrings::Hide).into_owned())
+    }
+
+    /// For a prompt or a report, which is put together from parts that are redacted already. Line numbers and cuts there
+    /// take a checksum or a certificate out of its context, so nothing more is hidden for its randomness.
+    pub fn composed_text(&self, text: &str) -> Redacted<String> {
+        Redacted(self.hide(text, RandomStrings::Keep).into_owned())
     }
 
     /// Redacts every string in `value`. Going through JSON means that no field can be forgotten.
     pub fn value<T: Serialize + DeserializeOwned>(&self, value: T) -> serde_json::Result<Redacted<T>> {
-        let mut json = serde_json::to_value(&value)?;
-        Ok(Redacted(if self.hide_in_json(&mut json) { serde_json::from_value(json)? } else { value }))
+        self.hide_in_value(value, RandomStrings::Hide)
+    }
+
+    /// Is to [`Self::value`] as [`Self::composed_text`] is to [`Self::text`].
+    pub fn composed_value<T: Serialize + DeserializeOwned>(&self, value: T) -> serde_json::Result<Redacted<T>> {
+        self.hide_in_value(value, RandomStrings::Keep)
     }
 
     pub fn change(&self, change: &Change) -> serde_json::Result<Redacted<Change>> {
-        let files = change.files.iter().map(|file| self.file(file)).collect();
-        Ok(Redacted(Change { info: self.info(&change.info)?.0, files }))
+        let mut info = change.info.clone();
+        let mut files = Vec::with_capacity(change.files.len());
+        for file in &change.files {
+            let (mut redacted, random_strings) = self.hunks(file);
+            redacted.path = self.hide(&file.path, RandomStrings::Keep).into_owned();
+            redacted.old_path = file.old_path.as_ref().map(|path| self.hide(path, RandomStrings::Keep).into_owned());
+            if change.info.skipped(file).is_none() {
+                info.random_strings.extend(random_strings);
+            }
+            files.push(if redacted == **file { Arc::clone(file) } else { Arc::new(redacted) });
+        }
+        Ok(Redacted(Change { info: self.info(&info)?.0, files }))
     }
 
     /// A revision and the series of a patch are named by plain hashes of the text before redaction. Where that has hidden
@@ -116,84 +163,81 @@ impl Redactor {
         Ok(Redacted(info))
     }
 
-    fn file(&self, file: &Arc<FileDiff>) -> Arc<FileDiff> {
-        let mut redacted = FileDiff::clone(file);
-        redacted.path = self.hide(&file.path).into_owned();
-        redacted.old_path = file.old_path.as_ref().map(|path| self.hide(path).into_owned());
-        for hunk in &mut redacted.hunks {
-            // Headings are cut short, and half a secret matches no pattern.
-            let openings = [hunk.heading.find(['"', '\'', '=']), hunk.heading.find("://")];
-            let quote = openings.into_iter().flatten().min().filter(|_| hunk.heading.len() > 70);
-            hunk.heading = self.hide(&hunk.heading[..quote.unwrap_or(hunk.heading.len())]).into_owned();
-            let text = unmarked(hunk);
-            let hidden = if file.is_encrypted() {
-                hunk.heading.clear();
-                text.lines().map(|_| format!("{PLACEHOLDER}\n")).collect()
-            } else if holds_keys(file) {
-                hunk.heading.clear();
-                text.lines().map(key_files::hide_line).collect()
-            } else {
-                self.hide(&text)
-            };
-            if let Cow::Owned(text) = hidden {
-                let markers = hunk.body.split_terminator('\n').map(|line| line.get(..1).unwrap_or_default());
-                let lines = markers.zip(text.split_inclusive('\n'));
-                let body = lines.flat_map(|(marker, line)| [marker, line]).collect::<String>().into();
-                let redacted_hunk = Hunk { body, ..hunk.clone() };
-                for (position, (before, after)) in hunk.lines().zip(redacted_hunk.lines()).enumerate() {
-                    if before.text != after.text {
-                        redacted.hidden.push(HiddenLine { hunk: hunk.id, position, digest: self.digest(before.text) });
-                    }
-                }
-                *hunk = redacted_hunk;
-            }
-        }
-        if redacted == **file { Arc::clone(file) } else { Arc::new(redacted) }
+    fn hide_in_value<T: Serialize + DeserializeOwned>(
+        &self,
+        value: T,
+        random: RandomStrings,
+    ) -> serde_json::Result<Redacted<T>> {
+        let mut json = serde_json::to_value(&value)?;
+        Ok(Redacted(if self.hide_in_json(&mut json, "", random) { serde_json::from_value(json)? } else { value }))
     }
 
-    fn hide_in_json(&self, json: &mut Value) -> bool {
+    /// `json` is the value of `field`. Returns whether anything was hidden.
+    fn hide_in_json(&self, json: &mut Value, field: &str, random: RandomStrings) -> bool {
+        let mut is_changed = false;
         match json {
-            Value::String(text) => match self.hide(text) {
-                Cow::Owned(hidden) => {
+            Value::String(text) => {
+                let is_id = !PROSE_FIELDS.contains(&field) && !text.contains(char::is_whitespace);
+                let random = if is_id || PATH_FIELDS.contains(&field) { RandomStrings::Keep } else { random };
+                if let Cow::Owned(hidden) = self.hide(text, random) {
                     *text = hidden;
-                    true
+                    is_changed = true;
                 }
-                Cow::Borrowed(_) => false,
-            },
-            Value::Array(items) => items.iter_mut().fold(false, |any, item| self.hide_in_json(item) | any),
-            Value::Object(fields) => {
-                let mut any = false;
-                for (name, mut field) in std::mem::take(fields) {
-                    let hidden = self.hide(&name);
-                    any |= self.hide_in_json(&mut field) | (hidden != name);
-                    fields.insert(hidden.into_owned(), field);
-                }
-                any
             }
-            _ => false,
+            Value::Array(items) => {
+                for item in items {
+                    is_changed |= self.hide_in_json(item, field, random);
+                }
+            }
+            Value::Object(fields) => {
+                for (name, mut value) in std::mem::take(fields) {
+                    let hidden_name = self.hide(&name, RandomStrings::Keep);
+                    is_changed |= hidden_name != name;
+                    is_changed |= self.hide_in_json(&mut value, &name, random);
+                    fields.insert(hidden_name.into_owned(), value);
+                }
+            }
+            Value::Null | Value::Bool(_) | Value::Number(_) => {}
         }
+        is_changed
     }
 
-    fn hide<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let mut ranges: Vec<Range<usize>> = find_secrets(text).into_iter().map(|secret| secret.range).collect();
-        ranges.extend(secrets::key_material(text));
-        ranges
-            .extend(self.known.iter().flat_map(|values| values.find_overlapping_iter(text)).map(|found| found.range()));
-        if ranges.is_empty() {
-            return Cow::Borrowed(text);
-        }
-        ranges.sort_by_key(|range| (range.start, std::cmp::Reverse(range.end)));
-        let (mut hidden, mut done) = (String::with_capacity(text.len()), 0);
-        for range in ranges {
-            if range.end > done {
-                let start = range.start.max(done);
-                hidden.push_str(&text[done..start]);
-                hidden.push_str(&vec![PLACEHOLDER; text[start..range.end].split('\n').count()].join("\n"));
-                done = range.end;
-            }
-        }
-        Cow::Owned(hidden + &text[done..])
+    fn hide<'a>(&self, text: &'a str, random: RandomStrings) -> Cow<'a, str> {
+        let mut secrets = self.secrets(text);
+        secrets.retain(|secret| secret.basis != Basis::Randomness || random == RandomStrings::Hide);
+        replace(text, secrets.into_iter().map(|secret| secret.range).collect())
     }
+
+    fn secrets(&self, text: &str) -> Vec<Secret> {
+        let mut secrets = find_secrets(text);
+        if let Some(known) = &self.known {
+            secrets.extend(known.find_overlapping_iter(text).map(|found| Secret::known(found.range())));
+        }
+        secrets
+    }
+}
+
+/// Puts a placeholder in each line that `ranges` touch.
+fn replace(text: &str, mut ranges: Vec<Range<usize>>) -> Cow<'_, str> {
+    if ranges.is_empty() {
+        return Cow::Borrowed(text);
+    }
+    ranges.sort_by_key(|range| range.start);
+    let mut merged: Vec<Range<usize>> = Vec::new();
+    for range in ranges {
+        match merged.last_mut() {
+            Some(last) if range.start <= last.end => last.end = last.end.max(range.end),
+            _ => merged.push(range),
+        }
+    }
+    let mut hidden = String::with_capacity(text.len());
+    let mut done = 0;
+    for range in merged {
+        hidden.push_str(&text[done..range.start]);
+        hidden.push_str(&vec![PLACEHOLDER; text[range.clone()].split('\n').count()].join("\n"));
+        done = range.end;
+    }
+    Cow::Owned(hidden + &text[done..])
 }
 
 /// The values in `text` that are worth hiding wherever else they turn up.
@@ -213,11 +257,6 @@ pub fn without_addresses(text: &str) -> String {
         Regex::new(r#"[^\s<>()"'`,;:@]+@(?:[A-Za-z0-9-]+\.)+[A-Za-z]{2,}"#).expect("the pattern is valid")
     });
     if text.contains('@') { ADDRESS.replace_all(text, PLACEHOLDER).into_owned() } else { text.to_owned() }
-}
-
-/// A hunk's lines without their markers, which would pass for part of a key.
-fn unmarked(hunk: &Hunk) -> String {
-    hunk.body.split_inclusive('\n').map(|line| line.get(1..).unwrap_or(line)).collect()
 }
 
 #[cfg(test)]

@@ -17,6 +17,8 @@ pub struct Evidence {
     pub claims: Vec<Fact<Claim>>,
     /// How many hunks wait for a person.
     pub escalated: usize,
+    /// Whether an added string was hidden from reviewers only for its randomness. It could be anything.
+    pub has_random_strings: bool,
     /// Whether this is only some paths of a pull request.
     pub is_narrowed_pull: bool,
     pub quorum: usize,
@@ -104,6 +106,7 @@ pub enum Clearance {
     NothingToReview,
     PartOfPull,
     Doubts,
+    RandomStrings,
     BelowQuorum { hunks: usize },
     Approved,
 }
@@ -113,6 +116,7 @@ struct Accounted {
     /// For each hunk, the families that have cleared it.
     hunks: Vec<usize>,
     has_doubts: bool,
+    has_random_strings: bool,
 }
 
 impl Evidence {
@@ -160,7 +164,8 @@ impl Evidence {
 
 impl Accounted {
     fn from_evidence(evidence: &Evidence) -> Option<Self> {
-        let mut accounted = Self { hunks: Vec::new(), has_doubts: false };
+        let mut accounted =
+            Self { hunks: Vec::new(), has_doubts: false, has_random_strings: evidence.has_random_strings };
         for part in &evidence.parts {
             match part.as_ref().ok()? {
                 Part::Read { families } => accounted.hunks.push(*families),
@@ -190,6 +195,8 @@ impl Accounted {
             Clearance::PartOfPull
         } else if self.has_doubts {
             Clearance::Doubts
+        } else if self.has_random_strings {
+            Clearance::RandomStrings
         } else if below_quorum > 0 {
             Clearance::BelowQuorum { hunks: below_quorum }
         } else {
@@ -228,6 +235,7 @@ mod tests {
             reviewers: vec![Ok(Work::Finished), Ok(Work::SatOutAsAuthor)],
             claims: vec![Ok(Claim::Settled)],
             escalated: 0,
+            has_random_strings: false,
             is_narrowed_pull: false,
             quorum: 2,
         }

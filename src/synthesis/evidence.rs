@@ -32,6 +32,7 @@ impl Review {
             reviewers: recorded.chain(seats).collect(),
             claims: findings.chain(rejected).chain(bugs).collect(),
             escalated: self.reviewable().filter(|hunk| self.heat(*hunk).escalated).count(),
+            has_random_strings: !self.info.random_strings.is_empty(),
             is_narrowed_pull: self.info.pull.is_some() && !self.info.only.is_empty(),
             quorum: self.policy.quorum,
         }

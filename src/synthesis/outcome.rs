@@ -24,6 +24,10 @@ impl Review {
         let mut reasons = Vec::from_iter(self.describe_grounds(&grounds));
         reasons.extend(holes.iter().cloned());
         reasons.extend(describe_doubts(&evidence));
+        if !self.info.random_strings.is_empty() {
+            let places = some_of(&self.info.random_strings);
+            reasons.push(format!("a random-looking string was hidden from reviewers, so read it yourself: {places}"));
+        }
         if !self.info.only.is_empty() {
             reasons.push(format!("only these paths were reviewed: {}", some_of(&self.info.only)));
         }
@@ -63,6 +67,9 @@ impl Review {
             Clearance::NothingToReview => "there is no hunk to review".into(),
             Clearance::PartOfPull => "nothing is standing, but approval needs the whole pull request".into(),
             Clearance::Doubts => "nothing is standing, but approval needs a person's mark on each warning".into(),
+            Clearance::RandomStrings => {
+                "nothing is standing, but approval needs reviewers to see every added string".into()
+            }
             Clearance::BelowQuorum { hunks } => format!(
                 "nothing is standing, but approval needs clearance for correctness and security, at confidence {}, by \
                  {families} on {}",

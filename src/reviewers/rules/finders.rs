@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::view::View;
 use crate::config::{Finder, Reach, Rule, Tests};
 use crate::contract::{Change, FileStatus, Hunk, LineKind, Place, Severity, Side, count};
-use crate::redact::{PLACEHOLDER, find_secrets};
+use crate::redact::{Basis, PLACEHOLDER};
 use crate::syntax::Language;
 
 /// A longer line is minified or data. It is still searched for secrets, and by rules for any language.
@@ -157,16 +157,25 @@ impl<'a> Search<'a> {
 
     fn secrets(&self, view: &View) -> Vec<Hit> {
         let is_sample_ground = view.is_test() || view.language == Language::Prose;
-        let secrets =
-            find_secrets(&view.text).into_iter().filter(|it| it.is_plausible && !(it.is_guess && is_sample_ground));
-        let mut found: Vec<_> = secrets.map(|secret| (secret.range, secret.name, secret.is_guess)).collect();
-        let hidden = view.text.match_indices(PLACEHOLDER).filter(|_| self.is_redacted);
-        found.extend(hidden.map(|(at, _)| (at..at + 1, "a redacted secret", true)));
+        let mut found = Vec::new();
+        for secret in view.secrets().iter().filter(|secret| secret.is_plausible) {
+            let is_guess = secret.basis != Basis::Format;
+            if !(is_guess && is_sample_ground) {
+                found.push((secret.range.clone(), secret.name, is_guess));
+            }
+        }
+        if self.is_redacted {
+            for (at, _) in view.text.match_indices(PLACEHOLDER) {
+                let place = view.place(view.lines_of(at..at + 1));
+                if !self.change.info.random_strings.iter().any(|random| random.distance(&place) == Some(0)) {
+                    found.push((at..at + 1, "a redacted secret", true));
+                }
+            }
+        }
         let to_hit = |(range, name, is_guess): (Range<usize>, &str, bool)| {
             let line = view.lines_of(range).find(|line| view.is_changed(*line))?;
-            // The quote would be redacted anyway, and a part of a key may be beyond recognition.
             let severity = (is_guess || view.is_test()).then_some(Severity::Warning);
-            Some(Hit { severity, quote: String::new(), ..hit(view, line..line + 1, name) })
+            Some(Hit { severity, ..hit(view, line..line + 1, name) })
         };
         found.into_iter().filter_map(to_hit).collect()
     }
@@ -221,6 +230,9 @@ fn matches(rule: &Rule, view: &View) -> Result<Vec<Match>> {
 
 fn hit(view: &View, lines: Range<usize>, subject: &str) -> Hit {
     let quote = view.text_of(lines.clone()).trim();
-    let quote = if quote.len() < LONGEST_CODE_LINE { quote } else { "" };
+    // A secret may be known only by the lines around it, which a quote lacks.
+    let bytes = view.start_of(lines.start)..view.start_of(lines.end);
+    let has_secret = || view.secrets().iter().any(|it| it.range.start < bytes.end && bytes.start < it.range.end);
+    let quote = if quote.len() < LONGEST_CODE_LINE && !has_secret() { quote } else { "" };
     Hit { quote: quote.to_owned(), place: view.place(lines), subject: subject.to_owned(), severity: None }
 }

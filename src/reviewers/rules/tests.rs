@@ -92,6 +92,14 @@ fn a_repeated_fault_is_reported_a_few_times_and_counted() {
 }
 
 #[test]
+fn in_a_stored_change_a_random_string_is_still_no_secret() {
+    let change = change_of(&[("a.py", "+run('Xq7Zk2Vw9Jh4Qp8Rt3Yb6Nm1Kd5')\n")]);
+    let stored = crate::redact::Redactor::default().change(&change).unwrap();
+    assert_eq!(&*stored.files[0].hunks[0].body, "+run('[REDACTED]')\n");
+    assert!(review(&stored, &Packs::shipped(), true).unwrap().is_empty());
+}
+
+#[test]
 fn in_a_stored_change_a_placeholder_is_still_a_secret() {
     let change = change_of(&[("a.py", "+TOKEN = '[REDACTED]'\n")]);
     assert_eq!([false, true].map(|is_redacted| review(&change, &Packs::shipped(), is_redacted).unwrap().len()), [0, 1]);

@@ -1,8 +1,10 @@
 //! One side of a hunk as continuous text, for patterns that span lines.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use crate::contract::{DiffLine, FileDiff, Hunk, LineKind, Place, Side};
+use crate::redact::{Secret, find_secrets};
 use crate::syntax::{Language, is_test_path};
 
 pub struct View<'a> {
@@ -13,6 +15,7 @@ pub struct View<'a> {
     pub text: String,
     /// Where each line starts in `text`, and whether the change added or removed it.
     lines: Vec<(usize, bool)>,
+    secrets: OnceCell<Vec<Secret>>,
 }
 
 impl<'a> View<'a> {
@@ -22,7 +25,11 @@ impl<'a> View<'a> {
             lines.push((text.len(), kind != LineKind::Context));
             text.extend([own.trim_end_matches('\r'), "\n"]);
         }
-        Self { file, hunk, language: Language::of(&file.path), side, text, lines }
+        Self { file, hunk, language: Language::of(&file.path), side, text, lines, secrets: OnceCell::new() }
+    }
+
+    pub fn secrets(&self) -> &[Secret] {
+        self.secrets.get_or_init(|| find_secrets(&self.text))
     }
 
     /// Rust keeps its unit tests in the files that they test.

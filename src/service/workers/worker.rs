@@ -169,8 +169,9 @@ impl Worker {
         }
         let reviewer = reviewer.reviewer.map_err(|error| Failure { is_unbilled: true, ..failed(&error) })?;
         let checkout = if assignment.withheld_tools.is_empty() || reviewer.can_narrow_tools() { copy } else { empty };
-        let request =
-            redactor.value(ReviewRequest { checkout, ..assignment.request.clone() }).map_err(|error| failed(&error))?;
+        let request = redactor
+            .composed_value(ReviewRequest { checkout, ..assignment.request.clone() })
+            .map_err(|error| failed(&error))?;
         let mut out = |output: Output| {
             let output = match output.map_text(|text| text.into_inner()) {
                 Output::FileRead(path) => Output::FileRead(
