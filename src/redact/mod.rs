@@ -210,7 +210,7 @@ impl Redactor {
 
     fn secrets(&self, text: &str) -> Vec<Secret> {
         let mut secrets = find_secrets(text);
-        if let Some(known) = &self.known {
+        for known in &self.known {
             secrets.extend(known.find_overlapping_iter(text).map(|found| Secret::known(found.range())));
         }
         secrets
