@@ -4,12 +4,14 @@
 //! holds plain text. A filter is known by its name, or else by what it does to a few files.
 //!
 //! The attributes of the work tree, the base and the head all count. So a change cannot expose a file by dropping its
-//! attribute, and one that adds the attribute to its own code gains nothing but a hole.
+//! attribute, and one that adds the attribute to its own code gains nothing but a hole. Nor does a move or a copy to a path
+//! without the attribute expose a file.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Component, Path};
 use std::sync::{Mutex, PoisonError};
 
+use super::moved_plain_text::MovedPlainText;
 use super::reader::from_work_tree;
 use crate::contract::{ChangeInfo, FileDiff, Head};
 use crate::encoding;
@@ -31,6 +33,9 @@ pub struct Encryption {
     repo: Repo,
     /// The trees whose attributes count. None stands for the work tree.
     sources: BTreeSet<Option<String>>,
+    /// The trees from before the change.
+    bases: BTreeSet<String>,
+    head: Head,
     state: Mutex<State>,
 }
 
@@ -40,6 +45,9 @@ struct State {
     readers: Vec<AttributeReader<2>>,
     /// Whether each filter that was met so far encrypts.
     verdicts: HashMap<String, bool>,
+    /// Looked for on first use. It stays none where git has no filter that could have written plain text.
+    moved: Option<MovedPlainText>,
+    has_looked_for_moves: bool,
 }
 
 impl Encryption {
@@ -48,14 +56,15 @@ impl Encryption {
     }
 
     pub(super) fn new<'a>(repo: &Repo, bases: impl IntoIterator<Item = &'a str>, head: &Head) -> Self {
-        let mut sources: BTreeSet<_> = bases.into_iter().map(|tree| Some(tree.to_owned())).collect();
+        let bases: BTreeSet<String> = bases.into_iter().map(String::from).collect();
+        let mut sources: BTreeSet<_> = bases.iter().cloned().map(Some).collect();
         if let Head::Commit(id) = head {
             sources.insert(Some(id.clone()));
         }
         if repo.work_tree.is_some() {
             sources.insert(None);
         }
-        Self { repo: repo.at_root(), sources, state: Mutex::default() }
+        Self { repo: repo.at_root(), sources, bases, head: head.clone(), state: Mutex::default() }
     }
 
     /// Whether the file at `path` is kept encrypted.
@@ -65,6 +74,49 @@ impl Encryption {
             return Ok(false);
         }
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        if !state.has_looked_for_moves {
+            state.moved = self.look_for_moves(&mut state)?;
+            state.has_looked_for_moves = true;
+        }
+        if self.has_attribute(&mut state, path)? {
+            return Ok(true);
+        }
+        let Some(moved) = &state.moved else { return Ok(false) };
+        if moved.is_at(path)? {
+            return Ok(true);
+        }
+        for former_path in moved.former_paths(path) {
+            if self.has_attribute(&mut state, &former_path)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn look_for_moves(&self, state: &mut State) -> Result<Option<MovedPlainText>, GitError> {
+        if self.repo.work_tree.is_none() {
+            return Ok(None);
+        }
+        let mut filters = Vec::from_iter(self.repo.filter_names());
+        filters.retain(|name| !POINTER_FILTERS.contains(&name.as_str()));
+        if filters.is_empty() {
+            return Ok(None);
+        }
+        let mut trees = self.bases.clone();
+        if !matches!(self.head, Head::Commit(_)) {
+            trees.extend(self.repo.commit_id("HEAD"));
+        }
+        let mut encrypting = filters.clone();
+        encrypting.retain(|name| *state.verdicts.entry(name.clone()).or_insert_with_key(|name| self.encrypts(name)));
+        let moved = MovedPlainText::new(&self.repo, &trees, &self.head, &filters, encrypting)?;
+        // A filter whose files have all been moved has no sample left in the work tree.
+        for name in moved.encrypting_filters() {
+            state.verdicts.insert(name.clone(), true);
+        }
+        Ok(Some(moved))
+    }
+
+    fn has_attribute(&self, state: &mut State, path: &str) -> Result<bool, GitError> {
         // After an error they are out of step, so they are put back only at the end.
         let mut readers = std::mem::take(&mut state.readers);
         if readers.is_empty() {
@@ -141,7 +193,7 @@ fn is_named_for_encryption(name: &str) -> bool {
 }
 
 /// A filter that tidies or strips a file stores words of that file. One that encrypts stores mostly others.
-fn is_scrambled(plain: &[u8], stored: &[u8]) -> bool {
+pub(super) fn is_scrambled(plain: &[u8], stored: &[u8]) -> bool {
     if POINTER_OPENINGS.iter().any(|opening| stored.starts_with(opening.as_bytes())) {
         return false;
     }

@@ -7,6 +7,7 @@ use sha2::{Digest, Sha256};
 use super::cut::HunkIds;
 use super::encryption::Encryption;
 use super::escape::has_escapes;
+use super::exclude_patterns::ExcludePatterns;
 use super::files::Files;
 use super::target::{Resolver, Span};
 use super::{
@@ -30,14 +31,16 @@ type Progress<'a> = &'a mut dyn FnMut(Loading);
 pub fn load(selection: &Selection, settings: &ReviewSettings, progress: Progress) -> Result<Change, ChangeError> {
     let (mut change, repo, mut authors) = match &selection.target {
         Target::Patch { name, bytes } => {
-            let (mut change, text) = from_patch(selection, name, bytes, progress)?;
+            let (mut change, text) = from_patch(selection, settings, name, bytes, progress)?;
             change.info.is_foreign = true;
             (change, None, authors::in_message(&text))
         }
         _ => {
             let repo = Repo::discover(&selection.cwd)?;
             let (span, files) = open(&repo, selection, progress)?;
-            let mut change = collect(introduce(&repo, &span, selection), files, progress)?;
+            let mut info = introduce(&repo, &span, selection);
+            info.exclude = exclude::patterns(&info, Some(&repo), &settings.exclude)?;
+            let mut change = collect(info, files, progress)?;
             let authors = describe(&repo, &span, &mut change.info);
             (change, Some(repo), authors)
         }
@@ -50,9 +53,7 @@ pub fn load(selection: &Selection, settings: &ReviewSettings, progress: Progress
     authors.sort();
     authors.dedup();
     change.info.author_families = authors;
-    let patterns = exclude::patterns(&change.info, repo.as_ref(), &settings.exclude)?;
-    change.info.excluded = exclude::excluded(&change, repo.as_ref(), &patterns)?;
-    change.info.exclude = patterns.into_iter().map(|pattern| pattern.text).collect();
+    change.info.excluded = exclude::excluded(&change, repo.as_ref())?;
     change.info.revision = revision(&change);
     Ok(change)
 }
@@ -74,6 +75,7 @@ fn located(repo: Option<&Repo>) -> ChangeInfo {
 /// The change, and the patch's text.
 fn from_patch(
     selection: &Selection,
+    settings: &ReviewSettings,
     name: &str,
     bytes: &[u8],
     progress: Progress,
@@ -103,6 +105,7 @@ fn from_patch(
         title: subject.map_or_else(|| name.to_owned(), patch::decode_header),
         scope: "a patch".into(),
         only: selection.paths.clone(),
+        exclude: settings.exclude.iter().map(|pattern| pattern.text.clone()).collect(),
         series: format!("patch {:x}", Sha256::digest(&text)),
         ..located(repo.as_ref())
     };
@@ -176,6 +179,7 @@ fn collect(
     files: impl Iterator<Item = Result<FileDiff, ChangeError>>,
     progress: Progress,
 ) -> Result<Change, ChangeError> {
+    let patterns = ExcludePatterns::new(&info.exclude);
     let (mut change, mut ids) = (Change { info, files: Vec::new() }, HunkIds::default());
     let (mut bytes, mut lines) = (0, 0);
     for file in files {
@@ -190,9 +194,11 @@ fn collect(
         if let Some((_, most, unit)) = sizes.into_iter().find(|(size, most, _)| size > most) {
             return Err(ChangeError::TooLarge(most, unit));
         }
-        let file = Arc::new(ids.cut_and_name(file));
-        progress(Loading::File(Arc::clone(&file)));
-        change.files.push(file);
+        for part in exclude::split_off_mode(file, &patterns) {
+            let part = Arc::new(ids.cut_and_name(part));
+            progress(Loading::File(Arc::clone(&part)));
+            change.files.push(part);
+        }
     }
     Ok(change)
 }

@@ -2,29 +2,24 @@
 //!
 //! Lock files and generated files are not among them. Voters are spared those only to save tokens.
 
-use globset::GlobSet;
-
 use super::encryption::Encryption;
-use crate::config::PathPattern;
+use super::exclude_patterns::ExcludePatterns;
 use crate::contract::{ChangeInfo, FileDiff};
 use crate::git::{GitError, Repo};
 
 pub struct Withheld {
-    excluded: GlobSet,
+    excluded: ExcludePatterns,
     /// None where there is no repository to ask.
     encryption: Option<Encryption>,
 }
 
 impl Withheld {
     pub fn new(info: &ChangeInfo, repo: Option<&Repo>) -> Self {
-        // Each was a valid pattern when the settings were read.
-        let patterns: Vec<PathPattern> =
-            info.exclude.iter().filter_map(|text| PathPattern::try_from(text.clone()).ok()).collect();
-        Self { excluded: PathPattern::set_of(&patterns), encryption: repo.map(|repo| Encryption::of(repo, info)) }
+        Self { excluded: ExcludePatterns::new(&info.exclude), encryption: repo.map(|repo| Encryption::of(repo, info)) }
     }
 
     pub fn is_excluded(&self, path: &str) -> bool {
-        self.excluded.is_match(path)
+        self.excluded.excludes(path)
     }
 
     pub fn is_encrypted(&self, path: &str) -> Result<bool, GitError> {

@@ -183,13 +183,6 @@ impl TryFrom<String> for PathPattern {
     }
 }
 
-impl PathPattern {
-    /// The pattern at position `n` has the globs `2n` and `2n + 1`.
-    pub fn set_of(patterns: &[Self]) -> globset::GlobSet {
-        globset::GlobSet::new(patterns.iter().flat_map(|pattern| &pattern.globs)).unwrap_or_default()
-    }
-}
-
 impl Config {
     /// The settings in the file at `path`, or the defaults if there is none.
     pub fn load(path: &Path) -> Result<Self, ConfigError> {

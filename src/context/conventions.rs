@@ -50,6 +50,9 @@ pub fn gather(change: &Change, repo: &Repo) -> Result<Gathered, GitError> {
                 .extend((*rank == 0).then(|| format!("{path}, which .swisscheese.toml names, is not in the base")));
             continue;
         };
+        if withheld.is_excluded(path) || withheld.is_excluded(&entry.0) {
+            continue;
+        }
         if is_key_file(&entry.0) || seen.contains(&(entry.1.clone(), "")) || !seen.insert((entry.1.clone(), *folder)) {
             continue;
         }
@@ -73,6 +76,7 @@ pub fn gather(change: &Change, repo: &Repo) -> Result<Gathered, GitError> {
     }
     match Owners::at(repo, judge) {
         Err(why) => gathered.gaps.push(why),
+        Ok(owners) if owners.path.is_empty() || withheld.covers(&owners.path)? => {}
         Ok(owners) => gathered.clues.extend(change.reviewable().filter_map(|file| {
             let names = Some(owners.of(&file.path)).filter(|names| !names.is_empty())?;
             let text = format!("{}: {}", file.path, without_addresses(&names.join(" ")));

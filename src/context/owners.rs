@@ -14,6 +14,8 @@ const LARGEST: usize = 3 << 20;
 
 #[derive(Default)]
 pub struct Owners {
+    /// That of the file that they are from. It is empty if there is none.
+    pub path: String,
     globs: GlobSet,
     /// One for each glob.
     entries: Vec<Entry>,
@@ -34,7 +36,9 @@ impl Owners {
         };
         let bytes = Objects::open(repo).blob(&entry.blob, LARGEST).map_err(|error| error.to_string())?;
         let bytes = bytes.ok_or(format!("{} has over {} MB", entry.path, LARGEST >> 20))?;
-        Self::parse(&decode_document(&bytes)).map_err(|error| format!("cannot use {}: {error}", entry.path))
+        let owners =
+            Self::parse(&decode_document(&bytes)).map_err(|error| format!("cannot use {}: {error}", entry.path))?;
+        Ok(Self { path: entry.path.clone(), ..owners })
     }
 
     /// A line that makes no sense is skipped, as the forges do.
@@ -69,7 +73,7 @@ impl Owners {
                 entries.push(entry.clone());
             }
         }
-        Ok(Self { globs: globs.build()?, entries })
+        Ok(Self { path: String::new(), globs: globs.build()?, entries })
     }
 
     /// Those of the last line that matches, in each section.

@@ -62,7 +62,7 @@ pub struct ChangeInfo {
     pub is_whole: bool,
     /// Paths that voters do not get, each with the reason.
     pub excluded: BTreeMap<String, String>,
-    /// The `exclude` patterns of the user and of the repository. No reviewer may read a file that one matches.
+    /// The `exclude` patterns of the repository and of the user. No reviewer may read a file that they exclude.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub exclude: Vec<String>,
     /// The added lines in which redaction has hidden a string only for its randomness. No reviewer has seen what it is.
@@ -95,9 +95,14 @@ impl ChangeInfo {
         self.supplied.untested.get(path).is_some_and(|lines| lines.binary_search(&line).is_ok())
     }
 
+    /// Why this file is excluded. A symlink or a new mode under the same path is not.
+    pub fn exclusion(&self, file: &FileDiff) -> Option<&String> {
+        if file.is_link_or_mode_alone() { None } else { self.excluded.get(&file.path) }
+    }
+
     /// Why voters do not get this file.
     pub fn skipped(&self, file: &FileDiff) -> Option<String> {
-        match self.excluded.get(&file.path) {
+        match self.exclusion(file) {
             Some(reason) => Some(format!("excluded: {reason}")),
             None => file.unreadable.map(|why| why.to_string().replace('-', " ")),
         }
@@ -168,6 +173,12 @@ impl FileDiff {
 
     pub fn is_symlink(&self) -> bool {
         self.mode.as_deref() == Some("symlink")
+    }
+
+    /// Whether it tells of a symlink or of a new mode, and has none of a file's text.
+    pub fn is_link_or_mode_alone(&self) -> bool {
+        let is_mode_alone = self.mode.is_some() && self.status != FileStatus::Added && !self.has_line_changes();
+        (self.is_symlink() || is_mode_alone) && self.hunks.first().is_some_and(Hunk::is_file_hunk)
     }
 
     /// Whether the repository keeps it encrypted. Its hunks may be plain text, which is for the user's screen alone.

@@ -46,10 +46,9 @@ pub fn open(order: &Order, updates: UnboundedSender<Update>) -> Result<Opened, U
             let run = store.run(id.as_deref())?.run;
             let mut change = store.change(&run)?;
             // What the user has excluded since then stays out of the snapshot of a resumed run.
-            for pattern in &order.config.review.exclude {
-                if !change.info.exclude.contains(&pattern.text) {
-                    change.info.exclude.push(pattern.text.clone());
-                }
+            let own: Vec<String> = order.config.review.exclude.iter().map(|pattern| pattern.text.clone()).collect();
+            if !change.info.exclude.ends_with(&own) {
+                change.info.exclude.extend(own);
             }
             (change, store, Some(run))
         }

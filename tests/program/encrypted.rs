@@ -92,6 +92,54 @@ fn dropping_the_attribute_exposes_nothing() {
 }
 
 #[test]
+fn moving_an_encrypted_folder_exposes_nothing_before_the_attributes_follow() {
+    let like_git_crypt = (r"printf '\000GITCRYPT\000'; base64", "tail -c +11 | base64 -d");
+    for (name, (clean, smudge)) in [("git-crypt", like_git_crypt), ("house", (ROT13, ROT13))] {
+        for program in ["mv", "git mv"] {
+            let world = filtered(name, clean, smudge);
+            assert!(world.command("env", &format!("{program} people staff")).status().unwrap().success());
+            world.write(&[("staff/new.py", "NEWCANARY = 1\n")]);
+            let report = world.json("review", 0);
+            let files = report["files"].as_array().unwrap();
+            let moved = files.iter().filter(|file| file["path"].as_str().unwrap().starts_with("staff/"));
+            assert_eq!(moved.map(|file| &file["skipped"]).collect::<Vec<_>>(), ["encrypted"; 2], "{name}, {program}");
+            assert_eq!(world.json("review -- shop", 0)["decision"], "approve");
+            world.git("add -A");
+            assert_eq!(world.json("review --staged", 0)["decision"], "incomplete");
+            world.git("commit -qm Move");
+            assert_eq!(world.json("review HEAD", 0)["decision"], "incomplete");
+            assert_eq!(leaked(&world), BTreeSet::new(), "{name}, {program}");
+        }
+    }
+}
+
+#[test]
+fn a_committed_move_of_ciphertext_exposes_nothing_in_the_work_tree() {
+    let world = filtered("crypt", ROT13, ROT13);
+    world.git("mv people staff");
+    let blob = world.git("rev-parse :staff/pay.py");
+    world.git("commit -qm Move");
+    assert_eq!(world.git("rev-parse HEAD:staff/pay.py"), blob);
+    world.write(&[("a.py", "a = 1\n")]);
+    world.json("review --uncommitted", 0);
+    assert!(world.read("ann.log").contains("a = 1"));
+    assert_eq!(leaked(&world), BTreeSet::new());
+}
+
+#[test]
+fn an_encrypted_file_is_known_by_its_text_under_a_new_name() {
+    for (program, edit) in [("mv", "    # EDITCANARY\n"), ("cp", "")] {
+        let world = filtered("crypt", ROT13, ROT13);
+        assert!(world.command(program, "people/pay.py wages.py").status().unwrap().success());
+        let text = std::fs::read_to_string(world.repo.join("wages.py")).unwrap() + edit;
+        world.write(&[("wages.py", &text), ("other.py", "from shop.cart import total\nprint(total(1, 2, 3) + 4000)\n")]);
+        assert_hole(&world.json("review", 0), "wages.py");
+        assert!(world.read("ann.log").contains("4000"), "another new file is still reviewed");
+        assert_eq!(leaked(&world), BTreeSet::new(), "{program}");
+    }
+}
+
+#[test]
 fn a_file_that_the_change_begins_to_encrypt_is_withheld_on_both_sides() {
     let world = World::new();
     set_filter(&world, "crypt", ROT13, ROT13);
@@ -136,4 +184,44 @@ fn what_is_excluded_is_not_in_the_snapshot_and_a_lock_file_is() {
     assert_eq!(column(&report, "reviewers", "status"), ["done"; 3], "the linter misses no file");
     let given = world.read("ann.log");
     assert_eq!((given.matches("CANARY").count(), given.contains("LOCKCANARY")), (1, true));
+}
+
+#[test]
+fn a_negated_pattern_takes_a_file_back_into_the_review_and_the_snapshot() {
+    let world = World::new();
+    world.commit(&[(".swisscheese.toml", "exclude = ['!vendor/their.py']"), ("vendor/kept.py", "KEPT_TEXT\n")]);
+    world.commit(&[("vendor/mine.py", "mine = 1\n"), ("vendor/their.py", "NEWCANARY = 1\n"), ("yarn.lock", "x\n")]);
+    world.panel("exclude = ['vendor/*', '!vendor/mine.py', '!vendor/kept.py', '!yarn.lock']", &[("ann", READER)]);
+    let report = world.json("review HEAD", 0);
+    assert_eq!(column(&report, "files", "skipped"), ["null", "excluded: matches vendor/*", "null"]);
+    let given = world.read("ann.log");
+    assert!(given.contains("+mine = 1") && given.contains("KEPT_TEXT"));
+    assert!(!given.contains("CANARY"), "a repository cannot take back what the user excludes");
+}
+
+#[test]
+fn an_excluded_file_is_no_convention_and_names_no_owner() {
+    let world = World::new();
+    world.commit(&[("CLAUDE.md", "RULECANARY\n"), ("CODEOWNERS", "* @TEAMCANARY\n"), ("REVIEW.md", "KEPT_RULE\n")]);
+    world.commit(&[("a.py", "a = 1\n")]);
+    world.panel("exclude = ['CLAUDE.md', 'CODEOWNERS']", &[("ann", "cover")]);
+    world.json("review HEAD", 0);
+    assert!(world.read("ann.log").contains("KEPT_RULE") && !world.read("ann.log").contains("CANARY"));
+}
+
+#[test]
+fn reviewers_get_the_new_mode_or_link_of_an_excluded_file_without_its_lines() {
+    let world = World::new();
+    world.commit(&[("private/run.py", "OLDCANARY = 1\n"), ("private/link", "LINKCANARY\n")]);
+    for (program, args) in [("chmod", "+x private/run.py"), ("ln", "-sf ../.env private/link")] {
+        assert!(world.command(program, args).status().unwrap().success());
+    }
+    world.commit(&[("private/run.py", "OLDCANARY = 1\nget(EDITCANARY, verify=False)\n")]);
+    world.panel("quorum = 1\nexclude = ['private/']", &[("ann", READER), ("oli", READER)]);
+    let report = world.json("review HEAD", 0);
+    assert_eq!(report["holes"], serde_json::json!([]));
+    assert_eq!(column(&report, "findings", "line_start"), ["2"], "the built-in rules still read it");
+    let given = world.read("ann.log") + &world.read("oli.log");
+    assert!(given.contains("private/run.py is now executable") && given.contains("symlink to ../.env"));
+    assert!(!given.contains("CANARY"), "{given}");
 }

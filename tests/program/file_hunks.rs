@@ -130,7 +130,7 @@ fn an_excluded_name_hides_no_move_mode_or_symlink() {
     let skipped: Vec<&Value> =
         files.iter().filter(|file| !file["skipped"].is_null()).map(|file| &file["path"]).collect();
     assert_eq!(files.len(), 6);
-    assert_eq!(skipped, ["vendor/within.py"]);
+    assert_eq!(skipped, ["vendor/link.py", "vendor/within.py"], "the text that the link replaces stays excluded");
 }
 
 #[test]

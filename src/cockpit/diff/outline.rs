@@ -89,7 +89,7 @@ impl Outline {
 
     pub fn is_file_folded(&self, model: &Model, file: usize) -> bool {
         let (review, mut hunks) = (&model.review, model.review.index.of_file(file));
-        let is_excluded = review.info.excluded.contains_key(&review.index.files()[file].path);
+        let is_excluded = review.info.exclusion(&review.index.files()[file]).is_some();
         let by_default = || !hunks.is_empty() && (is_excluded || hunks.all(|hunk| review.is_seen(hunk)));
         self.queue.is_none() && self.file_folds.get(&file).copied().unwrap_or_else(by_default)
     }

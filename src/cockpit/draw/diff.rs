@@ -102,7 +102,7 @@ fn file_header(app: &App, pen: &mut Pen, number: usize) {
             .collect::<Vec<_>>(),
         12,
     );
-    let is_excluded = review.info.excluded.contains_key(&file.path);
+    let is_excluded = review.info.exclusion(file).is_some();
     let notes = [
         (!hunks.is_empty() && hunks.clone().all(|hunk| review.is_seen(hunk)))
             .then(|| span("  ✓ seen".into(), Role::Clear)),

@@ -42,7 +42,7 @@ pub fn draw(app: &App, buffer: &mut Buffer) {
             }
             Node::File(number) => {
                 let (file, hunks) = (&review.index.files()[*number], review.index.of_file(*number));
-                let is_excluded = review.info.excluded.contains_key(&file.path);
+                let is_excluded = review.info.exclusion(file).is_some();
                 let is_seen = !hunks.is_empty() && hunks.clone().all(|hunk| review.is_seen(hunk));
                 let (note, role) = if is_excluded { (" excluded ", Role::Dim) } else { (" unread ", Role::Unreviewed) };
                 if review.info.skipped(file).is_some() {
