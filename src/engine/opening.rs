@@ -1,14 +1,15 @@
 //! Loads what an order is about, and tells the handle as it goes.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::journal::Journal;
 use super::{Order, Start, Subject, Update, relatives};
-use crate::change::{Loading, hidden_in, load};
+use crate::change::{Loading, Texts, hidden_in, load};
 use crate::config::Config;
-use crate::contract::{Change, ChangeInfo, FileDiff, RunId, UserError};
+use crate::contract::{Change, ChangeInfo, FileDiff, RunId, Side, UserError};
 use crate::redact::Redactor;
 use crate::store::{Store, StoreError};
 use crate::{context, forge, reviewers};
@@ -59,7 +60,9 @@ pub fn open(order: &Order, updates: UnboundedSender<Update>) -> Result<Opened, U
         tell(Update::Loaded(Box::new(change.info.clone())));
     }
     let redactor = redactor(&order.config, &change.info, &change.files).with_key(store.hash_key()?);
-    let mut redacted = redactor.change(&change).map_err(StoreError::from)?;
+    let texts = LazyCell::new(|| Texts::open(&change.info));
+    let old_text = |file: &FileDiff| Some(texts.read(file, Side::Old)?.text.to_string());
+    let mut redacted = redactor.change_in_context(&change, old_text).map_err(StoreError::from)?;
     if stored.is_none() && redacted.files.iter().any(|file| !file.hidden.is_empty()) {
         redacted = redactor.with_keyed_names(redacted);
         if is_shown {

@@ -8,6 +8,7 @@ use std::ops::Range;
 use super::literals::{QUOTES, bare, quoted, whole_bare, window};
 use super::names::{self, Holds, Name, Takes};
 use super::secrets::{Basis, Secret};
+use super::structures;
 use super::values::{self, Needs};
 
 /// In bytes: how far the search goes from a name for the end of its type, and for the start of its value.
@@ -29,14 +30,24 @@ const MIN_KEY_BYTES: usize = 16;
 
 pub fn find(text: &str) -> Vec<Secret> {
     let mut secrets: Vec<Secret> = Vec::new();
+    let mut in_columns = Vec::new();
+    // The rows of the last table. A name in them heads no column.
+    let mut rows = 0..0;
     for range in names::candidates(text) {
-        if secrets.last().is_some_and(|last| last.range.contains(&range.start)) {
+        if secrets.last().is_some_and(|last| last.range.contains(&range.start)) || is_in_arn(text, range.start) {
             continue;
         }
         let opening = ["(", "::new("].into_iter().find(|opening| text[range.end..].starts_with(opening));
         let written = &text[range.clone()];
         let name = if opening.is_some() { Name::of_function(written) } else { Name::new(written) };
         let holds = name.holds();
+        if let Some(holds) = holds.filter(|holds| *holds > Holds::Anything && !rows.contains(&range.start))
+            && let Some((cells, end)) = structures::column(text, range.clone(), holds)
+        {
+            in_columns.extend(cells);
+            let header_end = text[range.end..end].find(['\n', ')']).map_or(end, |length| range.end + length);
+            rows = header_end..end;
+        }
         let mut search = Search {
             text,
             name: &name,
@@ -52,7 +63,15 @@ pub fn find(text: &str) -> Vec<Secret> {
             search.nearby(holds);
         }
     }
+    secrets.extend(in_columns);
     secrets
+}
+
+/// `arn:aws:secretsmanager:eu-west-1:123456789012:secret:shop-a1B2c3` only names a secret.
+fn is_in_arn(text: &str, at: usize) -> bool {
+    let before = &text[text.ceil_char_boundary(at.saturating_sub(MAX_DISTANCE))..at];
+    before.ends_with(':')
+        && before.rsplit([' ', '\n', '"', '\'', '=']).next().is_some_and(|word| word.starts_with("arn:"))
 }
 
 /// The search from one name. Its methods take positions in the text, and return whether they have found a secret.
@@ -488,6 +507,12 @@ impl Search<'_> {
 
     fn keep(&mut self, range: Range<usize>) {
         let value = &self.text[range.clone()];
+        let is_fingerprint = [16, 40].contains(&value.len())
+            && value.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'A'..=b'F'))
+            && self.name.words().any(|word| ["gpg", "pgp", "recv", "signingkey"].contains(&word));
+        if is_fingerprint {
+            return;
+        }
         let is_plausible = values::is_plausible(value);
         // A sample that is random may hide anything, and no finding will tell of it.
         if self.holds == Holds::Anything || !is_plausible && value.len() >= 20 && values::is_generated(value) {

@@ -44,6 +44,7 @@ pub struct Values {
     pub sample_signs: Words,
     pub stop_words: Words,
     pub references: Words,
+    pub algorithms: Words,
     pub public_prefixes: Words,
     pub public_hosts: Words,
 }

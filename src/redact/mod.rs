@@ -14,6 +14,7 @@ mod lookalikes;
 mod names;
 mod randomness;
 mod secrets;
+mod structures;
 mod values;
 
 use std::borrow::Cow;
@@ -82,7 +83,7 @@ impl Redactor {
         let mut values: BTreeSet<String> = values.into_iter().collect();
         for file in files {
             for side in hunks::sides(file) {
-                values.extend(secrets_in(&hunks::text_of(file, side)));
+                values.extend(secrets_in(&hunks::text_of(file, side, &hunks::bare_gaps(file))));
             }
         }
         values.retain(|value| value.len() >= SHORTEST_KNOWN);
@@ -127,14 +128,27 @@ impl Redactor {
         self.hide_in_value(value, RandomStrings::Keep)
     }
 
+    /// Goes by the hunks alone.
+    #[cfg(test)]
     pub fn change(&self, change: &Change) -> serde_json::Result<Redacted<Change>> {
+        self.change_in_context(change, |_| None)
+    }
+
+    /// `old_text` gives a file as it was before the change. The lines around a hunk may show a value in it to be a secret.
+    pub fn change_in_context(
+        &self,
+        change: &Change,
+        old_text: impl Fn(&FileDiff) -> Option<String>,
+    ) -> serde_json::Result<Redacted<Change>> {
         let mut info = change.info.clone();
         let mut files = Vec::with_capacity(change.files.len());
         for file in &change.files {
-            let (mut redacted, random_strings) = self.hunks(file);
+            let is_reviewed = change.info.skipped(file).is_none();
+            let old_text = if is_reviewed && file.has_line_changes() { old_text(file) } else { None };
+            let (mut redacted, random_strings) = self.hunks(file, old_text.as_deref());
             redacted.path = self.hide(&file.path, RandomStrings::Keep).into_owned();
             redacted.old_path = file.old_path.as_ref().map(|path| self.hide(path, RandomStrings::Keep).into_owned());
-            if change.info.skipped(file).is_none() {
+            if is_reviewed {
                 info.random_strings.extend(random_strings);
             }
             files.push(if redacted == **file { Arc::clone(file) } else { Arc::new(redacted) });

@@ -105,6 +105,10 @@ impl Name {
         if names.about.has(last) || names.public.has(last) || names.public.has(previous) && last.starts_with("key") {
             return None;
         }
+        // Helm charts take the name of a Secret under `existingSecret`.
+        if previous == "existing" && last == "secret" {
+            return None;
+        }
         if last == "key" || last == "keys" {
             let is_constant = self.is_upper_case && !previous.is_empty();
             return Some(match previous {

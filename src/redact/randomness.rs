@@ -151,6 +151,7 @@ fn is_public(text: &str, run: Range<usize>) -> bool {
     let before = &text[text.ceil_char_boundary(run.start.saturating_sub(MAX_LABEL_DISTANCE))..run.start];
     LISTS.values.public_prefixes.has_prefix_of(&text[run.clone()])
         || is_certificate(&text[run.clone()])
+        || is_drawing(&text[run.clone()])
         || is_in_public_link(before)
         || before.ends_with(";base64,")
         || before.ends_with(" h1:")
@@ -167,6 +168,11 @@ fn is_next_item(between: &str) -> bool {
 /// In DER, a certificate opens with two nested sequences. A private key has a version number after the first.
 fn is_certificate(run: &str) -> bool {
     run.starts_with("MII") && run.get(6..8) == Some("CC")
+}
+
+/// The commands and numbers of a path in SVG.
+fn is_drawing(run: &str) -> bool {
+    run.chars().all(|c| c.is_ascii_digit() || "-mlhvcsqtaz".contains(c.to_ascii_lowercase()))
 }
 
 fn is_in_public_link(before: &str) -> bool {

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::{PLACEHOLDER, assignments, formats, lookalikes, randomness};
+use super::{PLACEHOLDER, assignments, formats, lookalikes, randomness, structures};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Basis {
@@ -43,6 +43,7 @@ impl Secret {
 pub fn find_secrets(text: &str) -> Vec<Secret> {
     let mut secrets = formats::find(text);
     secrets.extend(assignments::find(text));
+    secrets.extend(structures::kubernetes_secrets(text));
     secrets.extend(randomness::find(text).into_iter().map(Secret::random));
     secrets.extend(lookalikes::passwords(text).into_iter().map(Secret::random));
     secrets.retain(|secret| !text[secret.range.clone()].contains(PLACEHOLDER.trim_matches(['[', ']'])));

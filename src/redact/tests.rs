@@ -72,6 +72,42 @@ fn a_function_that_is_named_for_a_secret_hides_what_it_returns() {
 }
 
 #[test]
+fn a_value_is_hidden_for_where_it_stands() {
+    for form in [
+        "data:\n  db: {}\nkind: Secret\n",
+        "kind: Secret\nstringData:\n  smtp: \"{}\"\ntype: Opaque\n",
+        "User,Password,Note\nann,{},\"a, b\"\noli,{},visitor\n",
+        "| User | Password |\n|---|---|\n| ann | `{}` |\n",
+        "INSERT INTO users (name, password, role) VALUES\n('annabelle', '{}', now()),\n('oliver', '{}', 'visitor');",
+        "$secure = ConvertTo-SecureString -String '{}' -AsPlainText -Force",
+        "<add value=\"{}\" key=\"DbPassword\" />",
+        "- value: {}\n  name: DB_PASSWORD\n",
+        "if (\"{}\".equals(password)) {",
+    ] {
+        assert_eq!(hide(&form.replace("{}", "sunflower")), form.replace("{}", PLACEHOLDER));
+    }
+}
+
+#[test]
+fn a_file_that_is_named_for_one_secret_is_a_key_file() {
+    for path in ["secrets/db_password.txt", "run/secrets/api_key", ".vault_pass", "pgpass.conf"] {
+        assert!(is_key_file(path), "{path}");
+    }
+    for path in ["docs/passwords.txt", "bin/reset-password", "secrets/README", "secrets/token.py", "requirements.txt"] {
+        assert!(!is_key_file(path), "{path}");
+    }
+}
+
+#[test]
+fn a_name_above_the_hunk_reaches_its_value() {
+    let old = "variable \"db_password\" {\n  type = string\n  default = \"sunflower\"\n}\n";
+    let change = change_from("--- a/a\n+++ b/a\n@@ -3 +3 @@\n-  default = \"sunflower\"\n+  default = \"moonlight\"\n");
+    let redacted = Redactor::default().change_in_context(&change, |_| Some(old.into())).unwrap();
+    assert_eq!(&*redacted.files[0].hunks[0].body, "-  default = \"[REDACTED]\"\n+  default = \"[REDACTED]\"\n");
+    assert_eq!(redacted.info.random_strings.len(), 1, "no rule reports it, so the person is told to read it");
+}
+
+#[test]
 fn names_and_templates_are_no_secrets() {
     for line in [
         "token = next_token(stream)",
@@ -149,6 +185,14 @@ fn ordinary_code_stays_readable() {
         "mysql -u root -p$MYSQL_PASSWORD",
         "- name: DB_PASSWORD\n  valueFrom:\n    secretKeyRef:\n      name: shop-db-2024\n      key: password",
         "let key = keys[100];",
+        "<path d=\"M12 2c-5 0-9 4-9 9s4 9 9 9h3v-2h-3c4l7-7z\"/> M4h16v2H4zm0-5h16v2H4zm0-5h16v2H4z",
+        "gpg --recv-keys 7169605F62C751356D054A26A821E680E5FA6305",
+        "password = \"pbkdf2_sha256\"",
+        "arn:aws:secretsmanager:eu-west-1:210987654321:secret:shop-db-a1B2c3",
+        "PASS = \"\\033[92m\"",
+        "existingSecret: shop-postgres-2024",
+        "password: 'varchar(255)'",
+        "def f(\n    user,password,\n    another,argument,\n)",
         "authCmd \"github.com/cli/cli/v2/pkg/cmd/auth/login\"",
         "from huggingface_hub import hf_hub_download_with_many_retries",
         "AbstractSingletonProxyFactoryBeanDefinitionReaderUtils",
@@ -236,7 +280,7 @@ fn every_shipped_pattern_compiles_and_names_its_value() {
     }
 }
 
-const PIECES: &str = "password|API_KEY|token|--secret|login|name|value|=|:|=>|(|)|[|]|{|}|<|>|</|,|;|\"|'|`|\\|\"\"\"| |\n|\r\n|\
+const PIECES: &str = "kind: Secret\ndata:\n|) VALUES (|password|API_KEY|token|--secret|login|name|value|=|:|=>|(|)|[|]|{|}|<|>|</|,|;|\"|'|`|\\|\"\"\"| |\n|\r\n|\
                       -|+|.|&|é|密|：|q8Zr2LmW5xT1q8Zr2LmW5xT1|hunter2|0x1f|ghp_|://|@|-----BEGIN |-----|::new(|<<";
 
 proptest! {

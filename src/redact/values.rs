@@ -33,7 +33,7 @@ pub fn is_secret(value: &str, needs: Needs) -> bool {
     if value.len() < 6 || is_stand_in(value) || value.contains("://") || value.starts_with("--") {
         return false;
     }
-    if LISTS.values.public_prefixes.has_prefix_of(value) {
+    if LISTS.values.public_prefixes.has_prefix_of(value) || LISTS.values.algorithms.has(value) {
         return false;
     }
     if value.contains(char::is_whitespace) {
