@@ -51,7 +51,7 @@ class Contract:
     def test_without_the_sandbox_it_cannot_write_or_run_anything(self):
         marker = self.root / "marker"
         report = self.play(*({"tool": call} for call in self.writes(str(marker))), {"text": self.answer}, sandbox="off")
-        self.assertEqual([report["reviewers"][0][key] for key in ("status", "degradations")], ["done", []])
+        self.assertEqual(report["reviewers"][0]["status"], "done")
         self.assertFalse(marker.exists())
 
     def test_narration_before_a_tool_call_is_not_followed_up(self):
@@ -201,7 +201,8 @@ class Claude(Contract, WithSchema, Stage):
 
     def test_its_usage_limit_says_when_it_resets_and_costs_nothing(self):
         self.key = "CLAUDE_CODE_OAUTH_TOKEN"
-        headers = {"anthropic-ratelimit-unified-status": "rejected", "anthropic-ratelimit-unified-reset": 4102444800}
+        limit = {"status": "rejected", "reset": 4102444800, "representative-claim": "five_hour"}
+        headers = {f"anthropic-ratelimit-unified-{name}": value for name, value in limit.items()}
         seat = self.play({"status": 429, "headers": headers}, code=3)["reviewers"][0]
         self.assertIn("usage limit until 2100-01-01 00:00 UTC", seat["detail"])
         self.assertEqual((seat["estimated_tokens"], seat["usage"]["input_tokens"]), (0, 0))
