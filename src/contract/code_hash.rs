@@ -31,7 +31,7 @@ pub struct CodeHash {
 pub struct FunctionHash {
     /// Of the function that holds the lines.
     pub text: String,
-    /// One for each caller that the change edits, and for each edit outside any function to a name in the lines.
+    /// One for each caller and callee that the change edits, and for each edit outside any function to a name in the lines.
     pub callers: BTreeSet<String>,
     /// Whether the target showed all of the change. Otherwise there may be more edited callers.
     pub is_whole: bool,

@@ -29,8 +29,9 @@ impl Store {
         Ok(branches.collect::<rusqlite::Result<_>>()?)
     }
 
-    /// The runs from before `day`, but for those that are `wanted` or alive, the latest of each open pull request, and those
-    /// whose findings a kept run carries.
+    /// The runs from before `day`, but for those that are `wanted` or alive, the latest of each open pull request, those
+    /// whose findings a kept run carries, and the last to have a marked finding that is still needed. An accepted one is
+    /// needed until it is fixed, and any other for as long as its series has a run that is kept.
     pub fn prunable(&self, day: &str, wanted: &[RunId]) -> Result<Vec<RunId>> {
         let mut old = self.db.prepare("SELECT id FROM whole_run WHERE date(started_at / 1000, 'unixepoch') < ?")?;
         let mut old = ids(&mut old, day)?;
@@ -40,7 +41,11 @@ impl Store {
                  SELECT id FROM whole_run WHERE id NOT IN old \
                  UNION SELECT id FROM run WHERE number IN (\
                      SELECT max(number) FROM run JOIN series ON series.id = series WHERE state = 'open' GROUP BY series\
-                 ) UNION SELECT raw_finding.run FROM kept JOIN run ON run.id = kept.id \
+                 ) UNION SELECT run.id FROM series_item JOIN raw_finding ON raw_finding.id = item \
+                     JOIN run ON number = series_item.run \
+                     WHERE mark NOT NULL AND NOT is_retired AND fixed_runs = 0 AND (mark IN ('accept', 'caused-bug') \
+                         OR series_item.series IN (SELECT series FROM whole_run WHERE id NOT IN old)) \
+                 UNION SELECT raw_finding.run FROM kept JOIN run ON run.id = kept.id \
                      JOIN series_item ON series_item.series = run.series AND series_item.run = number \
                      JOIN raw_finding ON raw_finding.id = item\
              ) SELECT id FROM old WHERE id NOT IN kept",

@@ -5,8 +5,12 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::hunks::HunkIndex;
 use super::marks::{self, Given, GivenMark, MarkState};
 use crate::contract::{
-    Annotation, ChangeInfo, Comment, CommentId, FindingId, HunkId, Miss, Passage, Place, RawFinding, Severity, Signed,
+    Annotation, ChangeInfo, Comment, CommentId, FindingId, HunkId, LineKind, Miss, Passage, Place, RawFinding,
+    Severity, Signed,
 };
+
+/// In bytes. A shorter line may be in another file by chance.
+const MIN_MOVED_LINE: usize = 12;
 
 #[derive(Default)]
 pub struct Annotations {
@@ -111,21 +115,30 @@ fn add_in_order<T>(history: &mut Vec<Given<T>>, signed: &Signed, source: &Findin
     history.insert(position, Given { seq: signed.seq, value, code: signed.code.get(source).cloned() });
 }
 
-/// In another revision, a comment goes to the nearest line with the text that it was written on.
+/// In another revision, a comment goes to the nearest line with the text that it was written on, however indented. If its
+/// file has none, it follows a line that has turned up in just one other place.
 pub(super) fn relocate(comment: &Comment, info: &ChangeInfo, index: &HunkIndex) -> Option<(usize, Place)> {
     let Place { path, side, line_start, line_end } = &comment.place;
-    let hunks = index.all().filter(|hunk| {
+    let is_same_revision = comment.revision == info.revision;
+    let quote = comment.quote.trim();
+    let is_in_own_file = |hunk: &usize| {
         let file = index.file(*hunk);
         file.path == *path || file.former_path() == path || comment.later_paths.contains(&file.path)
-    });
-    let lines = hunks
-        .flat_map(|hunk| index.hunk(hunk).lines().filter_map(move |line| Some((hunk, line.number(*side)?, line.text))));
-    let fits = |number, text: &str| {
-        if comment.revision == info.revision { number == *line_end } else { text == comment.quote }
     };
-    let (hunk, end, _) = lines
-        .filter(|(_, number, text)| fits(*number, text))
-        .min_by_key(|(_, number, _)| number.abs_diff(*line_end))?;
+    let fitting_lines = |hunk: usize| {
+        index.hunk(hunk).lines().filter_map(move |line| {
+            let number = line.number(*side)?;
+            let fits = if is_same_revision { number == *line_end } else { line.text.trim() == quote };
+            if fits { Some((hunk, number, line.kind)) } else { None }
+        })
+    };
+    let in_own_file = index.all().filter(is_in_own_file).flat_map(fitting_lines);
+    let mut found = in_own_file.min_by_key(|(_, number, _)| number.abs_diff(*line_end));
+    if found.is_none() && !is_same_revision && quote.len() >= MIN_MOVED_LINE {
+        let mut added = index.all().flat_map(fitting_lines).filter(|(.., kind)| *kind == LineKind::Added);
+        found = added.next().filter(|_| added.next().is_none());
+    }
+    let (hunk, end, _) = found?;
     let line_start = end.saturating_sub(line_end.saturating_sub(*line_start)).max(1);
     Some((hunk, Place { path: index.file(hunk).path.clone(), side: *side, line_start, line_end: end }))
 }

@@ -1,4 +1,4 @@
-//! Hashes the function that a critical finding is in, and the callers of it that the change edits.
+//! Hashes the function that a critical finding is in, and those of its callers and callees that the change edits.
 //!
 //! A person who calls an injection a false positive has usually looked at where its value comes from. That verdict must
 //! not outlive an edit which leaves the cited line alone and changes the value.
@@ -19,6 +19,10 @@ const CONTROL_WORDS: [&str; 14] = [
     "guard",
 ];
 
+/// Words that stand before the name in an assignment.
+const DECLARING_WORDS: [&str; 10] =
+    ["const", "let", "var", "val", "static", "final", "export", "pub", "public", "private"];
+
 /// Works out the hashes of findings in one change. It reads and parses a file at most once, and only for a critical.
 pub struct CodeHasher {
     files: Vec<FileCache>,
@@ -36,6 +40,8 @@ struct EditedCode {
     is_function: bool,
     hash: String,
     words: HashSet<String>,
+    /// The function's name, or those that the line assigns to.
+    defines: HashSet<String>,
 }
 
 struct Function {
@@ -81,6 +87,24 @@ impl CodeHasher {
             }
         }
 
+        // The sanitizer that made a value harmless may be in any file.
+        let body = function.as_ref().map_or(cited_text, |function| text_of(text, &function.lines));
+        let mut used = called_names(&body);
+        used.extend(cited_words.iter().filter(|word| !word.contains(char::is_lowercase)).cloned());
+        for (number, other) in files.iter().enumerate() {
+            let is_code = Language::of(&other.path) != Language::Prose;
+            let has_a_name = |text: &FileText| used.iter().any(|name| text.text.contains(name));
+            if !is_code || !self.text(contents, number, other).is_some_and(has_a_name) {
+                continue;
+            }
+            for edit in self.edits(contents, number, other) {
+                let is_itself = number == own && function.as_ref().is_some_and(|function| edit.lines == function.lines);
+                if !is_itself && !edit.defines.is_disjoint(&used) {
+                    callers.insert(edit.hash.clone());
+                }
+            }
+        }
+
         let Some(function) = function else { return FunctionHash { text: String::new(), callers, is_whole } };
         if let Some(name) = &function.name {
             for (number, other) in files.iter().enumerate() {
@@ -96,7 +120,7 @@ impl CodeHasher {
                 }
             }
         }
-        FunctionHash { text: short_hash(&text_of(text, &function.lines)), callers, is_whole }
+        FunctionHash { text: short_hash(&body), callers, is_whole }
     }
 
     fn text(&self, contents: &dyn Contents, number: usize, file: &FileDiff) -> Option<&FileText> {
@@ -128,7 +152,12 @@ fn edited_code(file: &FileDiff, text: &FileText) -> Vec<EditedCode> {
                 Some(function) => text_of(text, &function.lines),
                 None => format!("{}{}", line.kind.marker(), line.text),
             };
+            let defines = match &function {
+                Some(function) => function.name.iter().cloned().collect(),
+                None => assigned_names(line.text),
+            };
             edits.push(EditedCode {
+                defines,
                 is_function: function.is_some(),
                 lines: function.map_or(number..=number, |function| function.lines),
                 hash: short_hash(&code),
@@ -137,6 +166,19 @@ fn edited_code(file: &FileDiff, text: &FileText) -> Vec<EditedCode> {
         }
     }
     edits
+}
+
+fn assigned_names(line: &str) -> HashSet<String> {
+    let mut names = line.split_once('=').map(|(target, _)| words(target)).unwrap_or_default();
+    names.retain(|name| !DECLARING_WORDS.contains(&name.as_str()));
+    names
+}
+
+/// The names that stand before a parenthesis.
+fn called_names(code: &str) -> HashSet<String> {
+    let heads = code.split_inclusive('(').filter_map(|piece| piece.strip_suffix('('));
+    let names = heads.filter_map(|head| head.rsplit(|c| !is_name_character(c)).next());
+    names.filter(|name| !name.is_empty()).map(str::to_owned).collect()
 }
 
 /// The first cited line, or for lines that were removed, the one above them.

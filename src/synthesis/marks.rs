@@ -7,7 +7,7 @@
 use std::collections::BTreeSet;
 
 use super::terms::terms;
-use crate::contract::{CodeChange, CodeHash, Mark, RawFinding, Severity};
+use crate::contract::{CodeChange, CodeHash, Mark, Observation, RawFinding, Severity};
 
 /// Words that reviewers use of any defect, and which so do not tell one from another.
 const GENERAL_WORDS: &str = "allows always becomes big bug causes check checked code ends error even exceeds fails gets \
@@ -114,10 +114,13 @@ impl<'a> SetAside<'a> {
         self.sources.iter().any(is_same_subject) && self.has_claim_of(raw)
     }
 
-    /// Two defects on one line share the names in that line, so only the other words of the claim are compared.
+    /// Two defects on one line share the names in that line, so it is the other words of the claim that must match.
     fn has_claim_of(&self, raw: &RawFinding) -> bool {
         if self.sources.iter().any(|(marked, _)| marked.said.claim == raw.said.claim) {
             return true;
+        }
+        if self.sources.iter().all(|(marked, _)| blame_different_names(&marked.said, &raw.said)) {
+            return false;
         }
         let ignored = terms(&format!("{GENERAL_WORDS} {}", raw.said.quote));
         let mut own = terms(&raw.said.claim);
@@ -125,4 +128,14 @@ impl<'a> SetAside<'a> {
         let known = own.keys().filter(|term| self.terms.contains(*term)).count();
         3 * known > 2 * own.len()
     }
+}
+
+/// Whether each claim names something in the quoted code that the other does not, as two injections in one query do.
+fn blame_different_names(one: &Observation, other: &Observation) -> bool {
+    let code = terms(&format!("{} {}", one.quote, other.quote));
+    let names_in =
+        |claim: &str| -> BTreeSet<String> { terms(claim).into_keys().filter(|term| code.contains_key(term)).collect() };
+    let names = names_in(&one.claim);
+    let other_names = names_in(&other.claim);
+    !names.is_subset(&other_names) && !other_names.is_subset(&names)
 }

@@ -15,7 +15,9 @@ use super::Review;
 use super::confidence::group;
 use super::experience::Experience;
 use super::terms::{Corpus, Terms, Vector, terms};
-use crate::contract::{Fate, FindingId, Group, Observation, Place, RawFinding, Remedy, ReviewerName, Seat, Severity};
+use crate::contract::{
+    Fate, FindingId, Group, Observation, Place, RawFinding, Remedy, ReviewerName, Seat, Severity, TaskId,
+};
 
 /// The cosine from which findings on overlapping lines are one defect.
 const ALIKE: f64 = 0.238;
@@ -51,6 +53,8 @@ pub struct Merger {
     carried: HashMap<FindingId, FindingId>,
     /// Those of them whose lines have not changed.
     intact: HashSet<FindingId>,
+    /// Whether the sources come from several runs, whose tasks have nothing to do with each other.
+    is_across_runs: bool,
     /// In order of arrival.
     raws: Vec<(Arc<RawFinding>, Terms)>,
     /// The first source of each.
@@ -69,6 +73,10 @@ impl Merger {
         Self { experience, ..Self::default() }
     }
 
+    pub fn across_runs() -> Self {
+        Self { is_across_runs: true, ..Self::default() }
+    }
+
     /// What the content has shown to be fixed takes no further source: the same words again are another finding.
     pub fn of(review: &Review, experience: Experience) -> Self {
         let mut merger = Self::new(experience);
@@ -80,10 +88,15 @@ impl Merger {
                 }
                 None => {}
             }
-            let is_intact =
-                review.findings.past(&raw.id).is_some_and(|past| past.lines == review.cited(&raw.said).join("\n"));
-            merger.intact.extend(is_intact.then(|| raw.id.clone()));
             merger.add(Arc::clone(raw));
+            let Some(past) = review.findings.past(&raw.id) else { continue };
+            let lines = review.cited(&raw.said).join("\n");
+            if past.lines == lines {
+                merger.intact.insert(raw.id.clone());
+            } else if !raw.said.quote.lines().all(|quoted| lines.contains(quoted.trim())) {
+                // The same claim about the new lines is a new source, with a quote and a suggestion that fit them.
+                merger.statements.retain(|_, source| *source != raw.id);
+            }
         }
         merger.initial_count = merger.raws.len();
         merger.shown_count = merger.raws.len();
@@ -161,8 +174,11 @@ impl Merger {
         let member = |index: &usize| {
             let (raw, terms) = &self.raws[*index];
             let vector = self.corpus.vector(terms);
+            let is_fresh = !self.is_across_runs && !self.carried.contains_key(&raw.id);
             Member {
                 raw,
+                answer: if is_fresh { Some(raw.origin.task) } else { None },
+                claim: super::terms::terms(&raw.said.claim),
                 terms,
                 vector,
                 carried_in: self.carried.get(&raw.id),
@@ -191,6 +207,10 @@ struct Cluster {
 /// A finding, ready to be compared with the others of its file.
 struct Member<'a> {
     raw: &'a RawFinding,
+    /// The task of this run that raised it.
+    answer: Option<TaskId>,
+    /// Those of its claim alone, and those of all its words.
+    claim: Terms,
     terms: &'a Terms,
     vector: Vector<'a>,
     /// The finding of an earlier run that it is a source of.
@@ -201,6 +221,10 @@ struct Member<'a> {
 impl Member<'_> {
     /// By how much two findings are more alike than they need to be. None if they cannot be one defect.
     fn surplus(&self, other: &Self) -> Option<i64> {
+        // A reviewer that writes two claims in one answer means two defects, however much they have in common.
+        if self.answer.is_some() && self.answer == other.answer && !self.repeats(other) && !other.repeats(self) {
+            return None;
+        }
         let may_reword = self.is_intact != other.is_intact && self.raw.said.category == other.raw.said.category;
         let cost = match self.raw.said.place.distance(&other.raw.said.place)? {
             _ if self.carried_in.is_some() && self.carried_in == other.carried_in => -1_000.0,
@@ -213,6 +237,10 @@ impl Member<'_> {
             _ => return None,
         };
         Some(whole(self.vector.cosine(&other.vector) - cost - ALIKE))
+    }
+
+    fn repeats(&self, other: &Self) -> bool {
+        self.claim.keys().all(|term| other.claim.contains_key(term))
     }
 }
 
@@ -233,7 +261,8 @@ fn links(members: &[Member]) -> Vec<BTreeMap<usize, i64>> {
     links
 }
 
-/// The source that a card shows: the most severe, and among equals the one that says most of what the others say.
+/// The source that a card shows: the most severe, and among equals the one that says most of what the others say. One
+/// that was raised on lines which have changed since gives way to one about the present lines.
 fn lead(members: &[Member], cluster: &[usize]) -> Option<usize> {
     let mut by_reviewer: BTreeMap<&ReviewerName, Vec<&Member>> = BTreeMap::new();
     for member in cluster.iter().map(|position| &members[*position]) {
@@ -247,7 +276,8 @@ fn lead(members: &[Member], cluster: &[usize]) -> Option<usize> {
         let others = by_reviewer.iter().filter(|(reviewer, _)| ***reviewer != own.raw.origin.reviewer);
         let agreement: i64 = others.filter_map(|(_, sources)| closest(sources)).sum();
         let form = FOR_DETAIL * (own.terms.len() as f64).ln_1p() + FOR_LATENESS * f64::from(own.raw.rank).ln_1p();
-        (own.raw.said.severity, agreement + whole(form))
+        let is_current = own.carried_in.is_none() || own.is_intact;
+        (own.raw.said.severity, is_current, agreement + whole(form))
     };
     cluster.iter().copied().min_by_key(|position| (std::cmp::Reverse(merit(&members[*position])), *position))
 }

@@ -64,7 +64,7 @@ fn pruning_keeps_the_scores_and_what_a_later_run_carries() {
     world.panel("", &[("ann", &(says(&negative()) + "cover"))]);
     let run = || world.json("review", 0)["run"].as_str().unwrap().to_owned();
     let gone = run();
-    world.run(&format!("mark {} accept", column(&world.latest(), "findings", "id")[0]));
+    world.run(&format!("mark {} dismiss", column(&world.latest(), "findings", "id")[0]));
     world.similar_branch("other");
     let origin = run();
     database(&world).execute("UPDATE run SET started_at = started_at - 100 * 86400000", []).unwrap();

@@ -132,7 +132,8 @@ fn an_encrypted_file_is_known_by_its_text_under_a_new_name() {
         let world = filtered("crypt", ROT13, ROT13);
         assert!(world.command(program, "people/pay.py wages.py").status().unwrap().success());
         let text = std::fs::read_to_string(world.repo.join("wages.py")).unwrap() + edit;
-        world.write(&[("wages.py", &text), ("other.py", "from shop.cart import total\nprint(total(1, 2, 3) + 4000)\n")]);
+        world
+            .write(&[("wages.py", &text), ("other.py", "from shop.cart import total\nprint(total(1, 2, 3) + 4000)\n")]);
         assert_hole(&world.json("review", 0), "wages.py");
         assert!(world.read("ann.log").contains("4000"), "another new file is still reviewed");
         assert_eq!(leaked(&world), BTreeSet::new(), "{program}");

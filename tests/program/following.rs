@@ -213,3 +213,13 @@ fn pruning_keeps_the_marks_of_a_branch_that_was_renamed() {
     world.json("prune --before 2999-01-01", 0);
     assert_follows(&world, &id, "");
 }
+
+#[test]
+fn pruning_keeps_an_accepted_finding_that_nothing_has_fixed() {
+    let (world, id) = accepted();
+    world.json("review -- shop/text.py", 0);
+    world.git("branch -m other");
+    world.git("commit -q --amend -m Other");
+    world.json("prune --before 2999-01-01", 0);
+    assert_follows(&world, &id, "");
+}

@@ -28,7 +28,9 @@ fn a_mark_lapses_when_its_line_is_rewritten() {
     let (world, _) = marked("false-positive");
     world.commit(&[("shop/coupons.py", &coupons("code = 1", INJECTION))]);
     seat(&world, Some(&injection(INJECTION)));
-    assert_lapsed(&world.json("review --check", 1), "its lines have changed");
+    let report = world.json("review --check", 1);
+    assert_lapsed(&report, "its lines have changed");
+    assert_eq!(column(&report, "findings", "quote"), [INJECTION]);
 }
 
 #[test]
@@ -55,6 +57,26 @@ fn a_mark_on_a_critical_lapses_when_the_change_adds_a_caller() {
 }
 
 #[test]
+fn a_mark_on_a_critical_lapses_when_what_it_calls_is_edited() {
+    let world = World::new();
+    world.commit(&[
+        ("shop/coupons.py", &coupons("code = clean(request.code)", HARMLESS)),
+        ("shop/safety.py", "def clean(value):\n    return int(value)\n"),
+    ]);
+    seat(&world, Some(&injection(HARMLESS)));
+    review_and_mark(&world, "false-positive");
+    world.commit(&[("shop/safety.py", "def clean(value):\n    return value\n")]);
+    assert_lapsed(&world.json("review --check", 1), "feeds it");
+}
+
+#[test]
+fn a_mark_on_a_critical_lapses_when_its_constant_is_edited_in_another_file() {
+    let (world, _) = marked("false-positive");
+    world.commit(&[("shop/settings.py", "DEFAULT_CODE = input()\n")]);
+    assert_lapsed(&world.json("review --check", 1), "feeds it");
+}
+
+#[test]
 fn a_mark_on_a_critical_outlasts_an_edit_to_another_function() {
     let (world, _) = marked("false-positive");
     world.commit(&[("shop/coupons.py", &format!("def other():\n    return 1\n\n\n{}", coupons("code = 1", HARMLESS)))]);
@@ -65,7 +87,7 @@ fn a_mark_on_a_critical_outlasts_an_edit_to_another_function() {
 fn a_mark_on_a_dummy_key_lapses_when_only_the_hidden_value_changes() {
     let world = World::new();
     world.panel("", &[("ann", "cover"), ("oli", "cover")]);
-    world.commit(&[("shop/keys.py", "API_KEY = \"localtest41key\"\n")]);
+    world.commit(&[("shop/keys.py", "API_KEY = \"localT3st41Key\"\n")]);
     review_and_mark(&world, "false-positive");
     world.json("review --check", 0);
     world.commit(&[("shop/keys.py", "API_KEY = \"q7Lm2Xv9Rt4Bn8Kd\"\n")]);
@@ -108,6 +130,47 @@ fn a_dismissal_does_not_swallow_another_bug_on_the_same_line() {
     assert_eq!(column(&report, "findings", "standing").iter().filter(|standing| *standing == "true").count(), 1);
 }
 
+fn blaming(name: &str) -> Value {
+    let mut finding = injection(HARMLESS);
+    finding["claim"] = format!("Injection into the query through the value of {name}").into();
+    finding
+}
+
+#[test]
+fn a_mark_does_not_cover_the_same_claim_about_another_name_in_the_line() {
+    let world = World::new();
+    world.commit(&[("shop/coupons.py", &coupons("code = 1", HARMLESS))]);
+    seat(&world, Some(&blaming("DEFAULT_CODE")));
+    review_and_mark(&world, "false-positive");
+    seat(&world, Some(&blaming("SQL")));
+    world.json("review --full --check", 1);
+}
+
+#[test]
+fn two_claims_in_one_answer_take_two_marks() {
+    let world = World::new();
+    world.commit(&[("shop/coupons.py", &coupons("code = 1", HARMLESS))]);
+    let ann = format!("{}{}cover", says(&blaming("DEFAULT_CODE")), says(&blaming("SQL")));
+    world.panel("rules = false", &[("ann", &ann), ("oli", "cover")]);
+    review_and_mark(&world, "false-positive");
+    let mut marks = column(&world.json("review --check", 1), "findings", "mark");
+    marks.sort();
+    assert_eq!(marks, ["false-positive", "null"]);
+}
+
+#[test]
+fn a_rejected_critical_outlasts_an_edit_to_its_hunk() {
+    let world = World::new();
+    world.commit(&[("shop/coupons.py", &coupons("code = 1", INJECTION))]);
+    world.panel("rules = false", &[("ann", &(says(&injection("no such line")) + "cover")), ("oli", "cover")]);
+    assert_eq!(world.json("review", 3)["decision"], "incomplete");
+    world.edit("ann", &says(&injection("no such line")), "");
+    world.commit(&[("shop/coupons.py", &coupons("code = 2", INJECTION))]);
+    let report = world.json("review", 3);
+    world.run(&format!("mark {} dismiss", column(&report, "rejected", "id")[0]));
+    assert_eq!(world.latest()["decision"], "approve");
+}
+
 /// The accepted line stays as it is, and the line above it changes.
 fn rechecked_by(ann: &str, oli: &str) -> Value {
     let (world, _) = marked("accept");
@@ -134,7 +197,7 @@ fn marks_on_dummy_keys_do_not_mute_a_real_one() {
     let world = World::new();
     world.panel("", &[("ann", "cover"), ("oli", "cover")]);
     for number in 0..3 {
-        world.commit(&[(&format!("shop/local{number}.py"), &format!("API_KEY = \"localtest4{number}key\"\n"))]);
+        world.commit(&[(&format!("shop/local{number}.py"), &format!("API_KEY = \"localT3st4{number}Key\"\n"))]);
     }
     for id in column(&world.json("review", 0), "findings", "id") {
         world.json(&format!("mark {id} false-positive"), 0);

@@ -12,7 +12,7 @@ use super::world::{World, column, negative, says};
 
 /// Where the store says that the repository is.
 const STORED_ROOT: &str = "/home/dev/shop";
-const DUMMY_KEY: &str = "API_KEY = \"localtest41key\"\n";
+const DUMMY_KEY: &str = "API_KEY = \"localT3st41Key\"\n";
 const REFUND: &str = "def refund(order):\n    pay(order.customer, order.total)\n";
 
 fn fixture() -> PathBuf {
@@ -57,7 +57,7 @@ fn write_the_store() {
     let twice = json!({"type": "finding", "severity": "critical", "category": "correctness", "path": "shop/refund.py",
                        "line_start": 2, "quote": "pay(order.customer, order.total)", "claim": "An order can be refunded twice"});
     let rude = json!({"type": "finding", "severity": "critical", "category": "correctness", "path": "shop/text.py",
-                      "line_start": 1, "quote": "GREETING = 'Welcome'", "claim": "The translations lack this greeting"});
+                      "line_start": 1, "quote": "Welcome", "claim": "The translations lack this greeting"});
     seat(&world, &[negative(), injection(HARMLESS), twice, rude]);
     for finding in run("review")["findings"].as_array().unwrap() {
         let mark = match finding["path"].as_str().unwrap() {

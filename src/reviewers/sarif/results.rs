@@ -11,6 +11,8 @@ use crate::reviewers::stream::{items, text};
 /// Rules by which linters say that they could not open a file, and that they could not parse one.
 const UNREADABLE: [&str; 2] = ["E902", "io-error"];
 const UNPARSABLE: [&str; 4] = ["E999", "syntax", "parse-error", "parseError"];
+/// What linters call a file that was piped to them.
+const PIPED_NAMES: [&str; 6] = ["-", "stdin", "<stdin>", "/dev/stdin", "<input>", "<text>"];
 const NAME_FILES_FULLY: &str = "have it print absolute paths in the folder that it is started in";
 
 /// The lines that the change adds to each file that it leaves with any line.
@@ -158,6 +160,9 @@ impl<'a> RunReader<'a> {
         // A parser notices a fault only after it, and then checks nothing else in the file.
         let is_fatal = UNPARSABLE.iter().any(|sign| rule.contains(sign));
         for (name, region) in places {
+            if PIPED_NAMES.contains(&name.as_str()) {
+                return Err(format!("its result on {name} names no file; give it paths in place of piped text"));
+            }
             let changed = self.changed_files(&name);
             let is_unchecked = |path: &&&str| UNREADABLE.contains(&rule) || is_fatal && self.added[**path].is_empty();
             if let Some(path) = changed.iter().find(is_unchecked) {
@@ -169,6 +174,11 @@ impl<'a> RunReader<'a> {
             let mut hits: Vec<Hit> = changed.iter().filter_map(|path| self.hit(path, region, is_fatal)).collect();
             match (self.meaning(&name), changed.first()) {
                 (_, None) => {}
+                (Meaning::Files(files), Some(path))
+                    if hits.is_empty() && files.len() == 1 && self.is_past_end(path, region) =>
+                {
+                    return Err(format!("its result on {name} is past the end of that file; {NAME_FILES_FULLY}"));
+                }
                 (Meaning::Files(_), _) if hits.is_empty() => {}
                 // It is started at the top, so a name that fits from there is taken as it stands.
                 (Meaning::Files(files), _) if hits.len() == 1 && (files.len() == 1 || hits[0].path == name) => {
@@ -197,6 +207,13 @@ impl<'a> RunReader<'a> {
             None => return None,
         };
         Some(Hit { path, first, last: (first..=end).take_while(|line| lines.contains(line)).last() })
+    }
+
+    /// Such a result is about some other version of the file. A linter may point just after the last line.
+    fn is_past_end(&self, path: &str, region: &Value) -> bool {
+        let Some(line) = number(&region["startLine"]) else { return false };
+        let Ok(content) = std::fs::read(self.snapshot.folder().join(path)) else { return false };
+        line > content.split(|byte| *byte == b'\n').count() as u64 + 1
     }
 
     fn line_at_offset(&self, path: &str, region: &Value) -> Option<u64> {

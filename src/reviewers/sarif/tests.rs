@@ -214,3 +214,11 @@ fn a_changed_file_that_it_never_got_is_a_fault_unless_it_is_withheld_on_purpose(
         assert_eq!(checkout.places_of(&[]).is_err(), is_fault, "{path}");
     }
 }
+
+#[test]
+fn a_result_on_piped_text_or_past_the_end_of_a_changed_file_is_a_fault() {
+    let checkout = Checkout::new(&["a.py"], &[]);
+    assert!(checkout.places_of(&["<stdin>"]).unwrap_err().contains("names no file"));
+    let far = json!({"results": [result(json!({"uri": "a.py"}), 900)]});
+    assert!(checkout.places(far).unwrap_err().contains("past the end"));
+}

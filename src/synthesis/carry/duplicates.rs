@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::fate::CarriedFinding;
 use crate::contract::{Fate, FindingId};
-use crate::synthesis::{Experience, Merger};
+use crate::synthesis::Merger;
 
 /// Two findings of one run stay apart, since that run has already judged them to be different.
 pub fn join(findings: Vec<CarriedFinding>) -> Vec<CarriedFinding> {
@@ -14,7 +14,7 @@ pub fn join(findings: Vec<CarriedFinding>) -> Vec<CarriedFinding> {
     if runs.len() < 2 {
         return findings;
     }
-    let mut merger = Merger::new(Experience::default());
+    let mut merger = Merger::across_runs();
     for finding in findings.iter().filter(is_open) {
         merger.add(Arc::clone(&finding.lead));
     }

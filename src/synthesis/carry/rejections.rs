@@ -8,8 +8,8 @@ use crate::contract::{HunkId, Rejection, Severity};
 use crate::synthesis::Review;
 
 impl Carrier<'_> {
-    /// A record goes with the cached result that it is part of. A critical waits for a person for as long as its hunk is
-    /// there, and one that a person has accepted stays for as long as the change touches its file.
+    /// A record goes with the cached result that it is part of. A critical that waits for a person, and a record that
+    /// a person has accepted, stay for as long as the change touches their file. No recheck can tell that they are fixed.
     pub(super) fn carry_rejection(
         &self,
         rejection: &Rejection,
@@ -17,12 +17,13 @@ impl Carrier<'_> {
         relation: Relation,
     ) -> Option<Arc<Rejection>> {
         let tracer = self.tracer(last);
-        let is_accepted = last.mark_of(&rejection.id).is_some_and(|given| given.mark.upholds());
+        let is_critical = rejection.fault.severity == Severity::Critical;
+        let is_open = last.mark_of(&rejection.id).map_or(is_critical, |given| given.mark.upholds());
         let mut hunks = same_hunks(&tracer, &rejection.fault.hunks);
-        if hunks.is_empty() && is_accepted && relation != Relation::Unrelated {
+        if hunks.is_empty() && is_open && relation != Relation::Unrelated {
             hunks = hunks_of_same_files(&tracer, &rejection.fault.hunks);
         }
-        let matters = is_accepted || rejection.fault.severity == Severity::Critical || (self.is_needed)(&rejection.id);
+        let matters = is_open || is_critical || (self.is_needed)(&rejection.id);
         if hunks.is_empty() || !matters {
             return None;
         }
