@@ -177,7 +177,7 @@ impl Merger {
             let is_fresh = !self.is_across_runs && !self.carried.contains_key(&raw.id);
             Member {
                 raw,
-                answer: if is_fresh { Some(raw.origin.task) } else { None },
+                answer: if is_fresh { Some((&raw.origin.reviewer, raw.origin.task)) } else { None },
                 claim: super::terms::terms(&raw.said.claim),
                 terms,
                 vector,
@@ -208,7 +208,7 @@ struct Cluster {
 struct Member<'a> {
     raw: &'a RawFinding,
     /// The task of this run that raised it.
-    answer: Option<TaskId>,
+    answer: Option<(&'a ReviewerName, TaskId)>,
     /// Those of its claim alone, and those of all its words.
     claim: Terms,
     terms: &'a Terms,

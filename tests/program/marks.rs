@@ -163,12 +163,13 @@ fn a_rejected_critical_outlasts_an_edit_to_its_hunk() {
     let world = World::new();
     world.commit(&[("shop/coupons.py", &coupons("code = 1", INJECTION))]);
     world.panel("rules = false", &[("ann", &(says(&injection("no such line")) + "cover")), ("oli", "cover")]);
-    assert_eq!(world.json("review", 3)["decision"], "incomplete");
+    assert_eq!(world.json("review", 0)["decision"], "incomplete");
     world.edit("ann", &says(&injection("no such line")), "");
     world.commit(&[("shop/coupons.py", &coupons("code = 2", INJECTION))]);
-    let report = world.json("review", 3);
+    let report = world.json("review", 0);
+    assert_eq!(report["decision"], "incomplete");
     world.run(&format!("mark {} dismiss", column(&report, "rejected", "id")[0]));
-    assert_eq!(world.latest()["decision"], "approve");
+    assert_eq!(world.latest()["holes"], json!([]));
 }
 
 /// The accepted line stays as it is, and the line above it changes.

@@ -8,7 +8,10 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_swisscheese");
-const TOOLS: [&str; 11] = ["git", "sh", "sed", "cat", "grep", "cut", "paste", "sleep", "env", "find", "setsid"];
+const TOOLS: [&str; 17] = [
+    "git", "mv", "cp", "ln", "chmod", "base64", "tail", "sh", "sed", "cat", "grep", "cut", "paste", "sleep", "env",
+    "find", "setsid",
+];
 
 /// What every scripted reviewer starts with. It keeps the request, and defines what its script can do.
 const PRELUDE: &str = r#"

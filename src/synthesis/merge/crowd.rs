@@ -198,7 +198,7 @@ mod tests {
 
     fn raw(number: usize, reviewer: &str, line: u32, claim: &str) -> Arc<RawFinding> {
         let record = json!({
-            "id": format!("f{reviewer}{number}"), "reviewer": reviewer, "task": reviewer.as_bytes()[0], "attempt": 1, "pack": "general",
+            "id": format!("f{reviewer}{number}"), "reviewer": reviewer, "task": 0, "attempt": 1, "pack": "general",
             "prompt_version": "1", "severity": "warning", "category": "correctness", "path": "a.py", "side": "new",
             "line_start": line, "line_end": line, "hunks": [], "quote": "", "claim": claim, "evidence": "",
         });
