@@ -178,13 +178,10 @@ impl Search<'_> {
         let is_element = operator == ">" && after.starts_with("</");
         let is_setting = self.ends_line(value.end) && [":", "="].contains(&operator);
         let is_plain = word.len() >= 8 && word.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-');
-        let ends_in_digit = word.ends_with(|c: char| c.is_ascii_digit()) && !word.contains('_');
-        let needs = if is_field || is_element || is_setting && is_plain && (operator == ":" || is_tight) {
-            Needs::Word
-        } else if is_setting
-            && ends_in_digit
-            && word.trim_end_matches(|c: char| c.is_ascii_digit()).len() + 1 == word.len()
-        {
+        let ends_in_one_digit =
+            !word.contains('_') && word.trim_end_matches(|c: char| c.is_ascii_digit()).len() + 1 == word.len();
+        let is_chosen_word = is_plain && (operator == ":" || is_tight) || ends_in_one_digit;
+        let needs = if is_field || is_element || is_setting && is_chosen_word {
             Needs::Word
         } else if is_setting {
             Needs::Number

@@ -186,7 +186,7 @@ fn is_in_public_link(before: &str) -> bool {
 fn has_file_extension(after: &str) -> bool {
     let Some(rest) = after.strip_prefix('.') else { return false };
     let extension = rest.bytes().take_while(u8::is_ascii_lowercase).count();
-    (2..=4).contains(&extension) && !rest.bytes().nth(extension).is_some_and(is_base64)
+    (2..=4).contains(&extension) && !rest.as_bytes().get(extension).copied().is_some_and(is_base64)
 }
 
 /// The insides of PEM blocks that hold certificates, public keys and signatures.
