@@ -20,6 +20,9 @@ mod program {
     mod following;
     mod forge;
     mod formats;
+    mod gate;
+    mod gate_model;
+    mod gate_queue;
     mod gitlab_statuses;
     mod jj;
     mod layers;

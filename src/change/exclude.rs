@@ -32,7 +32,7 @@ const LOCK_FILES: [&str; 18] = [
 const IMAGES: [&str; 9] = ["png", "jpg", "jpeg", "gif", "webp", "avif", "ico", "bmp", "tiff"];
 const FONTS: [&str; 5] = ["woff", "woff2", "ttf", "otf", "eot"];
 
-pub fn is_lock_file(path: &str) -> bool {
+fn is_lock_file(path: &str) -> bool {
     LOCK_FILES.contains(&path.rsplit('/').next().unwrap_or_default())
 }
 

@@ -27,7 +27,7 @@ mod withheld;
 use std::path::PathBuf;
 
 pub use contents::{Contents, RepositoryContents};
-pub use exclude::is_lock_file;
+
 pub use lines::{LineEdit, LineMap};
 pub use load::{Loading, load};
 #[cfg(fuzzing)]

@@ -1,6 +1,7 @@
 //! `swisscheese serve`
 
 use std::net::{SocketAddr, TcpListener};
+use std::sync::Arc;
 
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
@@ -8,12 +9,13 @@ use tracing_subscriber::prelude::*;
 use super::args::RepositoryArgs;
 use super::{Context, Exit, Outcome};
 use crate::cockpit::Signals;
-use crate::config::{Config, POSTGRES_URL, SandboxMode, names_project, variable};
+use crate::config::{Config, POSTGRES_URL, ReviewerSettings, SandboxMode, names_project, variable};
 use crate::contract::UserError;
 use crate::engine::PanelChoice;
 use crate::forge::Forges;
 use crate::reviewers::Site;
-use crate::service::{Access, Server, Watcher};
+use crate::service::{Access, Server, Watcher, webhook_secret};
+use crate::store::Duty;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -39,9 +41,13 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: Args) -> Outcome {
-    let (access, config) = (Access::from_environment()?, unattended(context)?);
-    let forges = Forges::new(&config, &context.folders, |notice| tracing::debug!(notice));
+    let secret = webhook_secret()?;
+    let config = unattended(context)?;
+    let postgres = args.postgres.or(variable(POSTGRES_URL));
+    require_voter(context, &config, postgres.is_some())?;
+    let forges = Arc::new(Forges::new(&config, &context.folders, |notice| tracing::debug!(notice)).for_gate(args.post));
     let projects = args.repositories.resolve(context, &forges)?;
+    let access = Access::from_environment(secret, &projects)?;
     if let Some(name) =
         config.serve.approve.iter().find(|name| !projects.iter().any(|project| names_project(name, project)))
     {
@@ -57,12 +63,10 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     let (address, listener) =
         TcpListener::bind(args.listen).and_then(|listener| Ok((listener.local_addr()?, listener))).map_err(taken)?;
     let url = args.advertise.unwrap_or_else(|| format!("http://{address}"));
-    let (panel, routes) = args
-        .postgres
-        .or(variable(POSTGRES_URL))
-        .map(|postgres| with_workers(&postgres, url, &config))
-        .transpose()?
-        .unwrap_or_default();
+    let (panel, routes) = match postgres {
+        Some(postgres) => with_workers(&postgres, url, &config)?,
+        None => Default::default(),
+    };
     let watcher = Watcher {
         forges: &forges,
         config: &config,
@@ -72,8 +76,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
         projects,
         takes_drafts: args.drafts,
         backlog: args.backlog,
-        posts: args.post,
-        is_gate: args.post,
+        duty: if args.post { Duty::Gate } else { Duty::Review },
         panel,
         say: &|_| (),
     };
@@ -84,7 +87,43 @@ pub fn run(context: &Context, args: Args) -> Outcome {
         Ok(signals) => signals.next().await,
         Err(error) => tracing::error!(%error),
     };
-    Server::run(&watcher, access, listener, routes, stop).map(|()| Exit::Success)
+    Server::run(&watcher, Arc::clone(&forges), access, listener, routes, stop).map(|()| Exit::Success)
+}
+
+/// Linters and the built-in rules can only flag. With nothing but those, every pull request would be blocked for good.
+fn require_voter(context: &Context, config: &Config, has_workers: bool) -> Result<(), UserError> {
+    let votes = |settings: &ReviewerSettings| settings.agent.can_vote() && !settings.judge_only;
+    let site = Site::new(config, &context.folders, None);
+    let mut candidates = if has_workers {
+        // Whether they work is known only on the workers' hosts.
+        if config.reviewers.is_empty() || config.reviewers.iter().any(|entry| votes(entry.get_ref())) {
+            return Ok(());
+        }
+        Vec::new()
+    } else if config.reviewers.is_empty() {
+        crate::cockpit::block_on(async { Ok(site.detected().await) })?
+    } else {
+        crate::cockpit::block_on(async { Ok(site.configured().await) })?
+    };
+    candidates.retain(|found| votes(&found.settings) && (found.is_installed || !config.reviewers.is_empty()));
+    let mut faults = Vec::new();
+    for candidate in &candidates {
+        match &candidate.reviewer {
+            Ok(_) => return Ok(()),
+            Err(fault) => faults.push(format!("{}: {fault}", candidate.settings.name)),
+        }
+    }
+    let why = if !faults.is_empty() {
+        faults.join("; ")
+    } else if config.reviewers.is_empty() {
+        "no agent CLI is on this user's PATH".into()
+    } else {
+        "each configured reviewer is a linter or only a judge".into()
+    };
+    Err(UserError::new(
+        format!("no reviewer can clear a hunk ({why})"),
+        "log in to an agent CLI as this user, or add a [[reviewer]]; `swisscheese doctor` shows what works",
+    ))
 }
 
 /// The settings for a process that reviews strangers' code with nobody watching. From here on it logs, as JSON lines.
@@ -122,7 +161,7 @@ fn with_workers(postgres: &str, url: String, config: &Config) -> Result<(PanelCh
     }
     let dispatcher = crate::service::Dispatcher::connect(postgres, url, config.review.sandbox != SandboxMode::Off)?;
     let routes = dispatcher.routes();
-    Ok((PanelChoice { dispatch: Some(std::sync::Arc::new(dispatcher)), ..PanelChoice::default() }, routes))
+    Ok((PanelChoice { dispatch: Some(Arc::new(dispatcher)), ..PanelChoice::default() }, routes))
 }
 
 #[cfg(not(feature = "workers"))]

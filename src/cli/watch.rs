@@ -4,11 +4,12 @@ use std::time::{Duration, Instant};
 
 use super::args::{DataFormat, RepositoryArgs};
 use super::{Context, Exit, Outcome, output};
-use crate::contract::{PullHeading, UserError, one_line, printable};
+use crate::contract::{PullId, UserError, one_line, printable};
+use crate::engine::Remote;
 use crate::forge::Reference;
 use crate::report;
-use crate::service::{Queue, Watcher};
-use crate::store::{Job, JobState, Store};
+use crate::service::{Desk, Poller, Queue, Steering, Watcher, Worked};
+use crate::store::{Duty, Job, Store};
 
 /// How often an idle watcher looks at the queue, which others can change.
 const PULSE: Duration = Duration::from_secs(1);
@@ -40,87 +41,153 @@ enum Control {
     Status {
         #[arg(long, default_value = "text")]
         format: DataFormat,
+        #[command(flatten)]
+        queue: WhichQueue,
     },
     /// Begin no further review, in any process
-    Pause,
+    Pause(WhichQueue),
     /// Go on after a pause
-    Resume,
-    /// Never review this pull request
-    Ignore { pull: String },
-    /// Queue this pull request, even if it failed, was skipped or is ignored
-    Retry { pull: String },
+    Resume(WhichQueue),
+    /// Review this pull request no more
+    Ignore {
+        pull: String,
+        #[command(flatten)]
+        queue: WhichQueue,
+    },
+    /// Review this pull request's head, even if it failed, is held back or is ignored
+    Retry {
+        pull: String,
+        #[command(flatten)]
+        queue: WhichQueue,
+    },
+}
+
+#[derive(clap::Args)]
+struct WhichQueue {
+    /// Use the queue of this server, with the token in SWISSCHEESE_SERVER_TOKEN
+    #[arg(long, value_name = "URL")]
+    server: Option<String>,
+}
+
+impl WhichQueue {
+    fn open(&self, context: &Context) -> Result<Desk, UserError> {
+        Ok(match &self.server {
+            Some(url) => Desk::Server(Remote::new(url)?),
+            None => Desk::Here(Store::open(&context.folders.data)?),
+        })
+    }
 }
 
 pub fn run(context: &Context, args: &Args) -> Outcome {
-    let mut store = Store::open(&context.folders.data)?;
     let said = match &args.control {
-        None => return watch(context, args, &mut store),
-        Some(Control::Status { format }) => status(&store, *format)?,
-        Some(Control::Pause) => store.set_paused(true).map(|()| "Paused. A review under way is finished.\n".into())?,
-        Some(Control::Resume) => store.set_paused(false).map(|()| "Resumed.\n".into())?,
-        Some(Control::Ignore { pull }) => {
-            let pull = find(context, pull)?;
-            store.ignore(&pull).map(|()| format!("{} is ignored until `watch retry`.\n", pull.id))?
+        None => return watch(context, args),
+        Some(Control::Status { format, queue }) => status(&queue.open(context)?.queue()?, *format),
+        Some(Control::Pause(queue)) => {
+            queue.open(context)?.steer(&Steering::Paused(true))?;
+            "Paused. A review under way is finished.\n".into()
         }
-        Some(Control::Retry { pull }) => {
-            let pull = find(context, pull)?;
-            store.retry(&pull).map(|()| format!("{} is queued for `watch`.\n", pull.id))?
+        Some(Control::Resume(queue)) => {
+            queue.open(context)?.steer(&Steering::Paused(false))?;
+            "Resumed.\n".into()
+        }
+        Some(Control::Ignore { pull, queue }) => {
+            let mut desk = queue.open(context)?;
+            let pull = find(context, &desk, pull)?;
+            desk.steer(&Steering::Ignore(pull.clone()))?;
+            format!("{pull} is ignored until `watch retry`.\n")
+        }
+        Some(Control::Retry { pull, queue }) => {
+            let mut desk = queue.open(context)?;
+            let pull = find(context, &desk, pull)?;
+            desk.steer(&Steering::Retry(pull.clone()))?;
+            format!("{pull} is queued.\n")
         }
     };
     output::print(&said).map(|()| Exit::Success)
 }
 
-fn find(context: &Context, text: &str) -> Result<PullHeading, UserError> {
+/// On a server it is looked up in the queue, so that neither a clone nor a forge token is needed.
+fn find(context: &Context, desk: &Desk, text: &str) -> Result<PullId, UserError> {
     let unknown = || UserError::new(format!("`{text}` names no pull request"), "pass a number, owner/repo#N or a URL");
-    Ok(context.forges(&context.config()?).find(&Reference::parse(text).ok_or_else(unknown)?, &context.cwd)?)
+    let reference = Reference::parse(text).ok_or_else(unknown)?;
+    if let Desk::Here(_) = desk {
+        return Ok(context.forges(&context.config()?).find(&reference, &context.cwd)?.id);
+    }
+    let fitting: Vec<PullId> =
+        desk.queue()?.jobs.into_iter().map(|job| job.pull).filter(|id| reference.fits(id)).collect();
+    match fitting.as_slice() {
+        [pull] => Ok(pull.clone()),
+        [] => Err(UserError::new(
+            format!("the server knows no open pull request `{text}`"),
+            "`swisscheese watch status --server URL` lists those that it knows",
+        )),
+        several => {
+            let names: Vec<String> = several.iter().map(|pull| format!("{}/{pull}", pull.project.host)).collect();
+            Err(UserError::new(
+                format!("`{text}` fits several pull requests"),
+                format!("name one of {}", names.join(", ")),
+            ))
+        }
+    }
 }
 
 /// It needs no orderly end: a kill leaves nothing that the next start does not take up.
-fn watch(context: &Context, args: &Args, store: &mut Store) -> Outcome {
+fn watch(context: &Context, args: &Args) -> Outcome {
+    let mut store = Store::open(&context.folders.data)?;
     let config = context.config()?;
-    let (forges, say) = (context.forges(&config), &|line: &str| output::remark(&printable(line)));
+    let forges = context.forges(&config);
     let projects = args.repositories.resolve(context, &forges)?;
-    projects.iter().filter(|_| args.post).try_for_each(|project| forges.check_login(project))?;
-    let (folders, cwd, takes_drafts, backlog, posts) =
-        (&context.folders, &*context.cwd, args.drafts, args.backlog, args.post);
+    if args.post {
+        for project in &projects {
+            forges.check_login(project)?;
+        }
+    }
+    let say = &|line: &str| output::remark(&printable(line));
     let watcher = Watcher {
         forges: &forges,
         config: &config,
-        folders,
-        cwd,
+        folders: &context.folders,
+        cwd: &context.cwd,
         projects,
-        takes_drafts,
-        backlog,
-        posts,
-        is_gate: false,
+        takes_drafts: args.drafts,
+        backlog: args.backlog,
+        duty: if args.post { Duty::Post } else { Duty::Review },
         panel: Default::default(),
         say,
     };
-    watcher.projects.iter().try_for_each(|project| watcher.poll(store, project))?;
+    let mut pollers = Poller::for_each_project(&watcher);
+    for poller in &mut pollers {
+        poller.poll(&mut store)?;
+    }
     let names: Vec<&str> = watcher.projects.iter().map(|project| &*project.repository).collect();
-    say(&format!(
-        "Watching {}{}",
-        names.join(", "),
-        if store.is_paused()? { "; paused until `watch resume`" } else { "" }
-    ));
-    let (mut polled, mut exit) = (Instant::now(), Exit::Success);
+    let pause = if store.is_paused()? { "; paused until `watch resume`" } else { "" };
+    say(&format!("Watching {}{pause}", names.join(", ")));
+    let mut polled = Instant::now();
+    let mut exit = Exit::Success;
     loop {
-        match watcher.work(store)? {
-            Some(JobState::Failed) => exit = Exit::Incomplete,
-            Some(_) => {}
+        let worked = match watcher.look_next(&mut store)? {
+            None => watcher.review_next(&mut store)?,
+            looked => looked,
+        };
+        match worked {
+            Some(Worked::Failed) => exit = Exit::Incomplete,
+            Some(Worked::Well) => {}
             None if args.once => return Ok(exit),
             None => std::thread::sleep(PULSE),
         }
         if !args.once && polled.elapsed().as_secs() >= config.review.poll.0 {
-            let faults = watcher.projects.iter().filter_map(|project| watcher.poll(store, project).err());
-            faults.for_each(|error| say(&format!("warning: {error}")));
+            for poller in &mut pollers {
+                if let Err(error) = poller.poll(&mut store) {
+                    say(&format!("warning: {error}"));
+                }
+            }
             polled = Instant::now();
         }
     }
 }
 
-fn status(store: &Store, format: DataFormat) -> Result<String, UserError> {
-    let queue @ Queue { jobs, paused } = &Queue::read(store)?;
+fn status(queue: &Queue, format: DataFormat) -> String {
+    let Queue { jobs, paused } = queue;
     let row = |job: &Job| {
         let state = if job.ignored { "ignored".into() } else { job.state.to_string() };
         [
@@ -133,8 +200,8 @@ fn status(store: &Store, format: DataFormat) -> Result<String, UserError> {
     let rows: Vec<_> =
         std::iter::once(["PULL", "HEAD", "STATE", "DETAIL"].map(String::from)).chain(jobs.iter().map(row)).collect();
     let table = if jobs.is_empty() { "The queue is empty.\n".into() } else { output::table(&rows) };
-    Ok(match format {
+    match format {
         DataFormat::Json => report::json(queue, true),
         DataFormat::Text => table + if *paused { "Paused until `watch resume`.\n" } else { "" },
-    })
+    }
 }

@@ -102,8 +102,8 @@ impl View<'_> {
         match (code, action) {
             (Some(KeyCode::Enter), _) => return Ok(Some(Errand::Review(meant.map(|pull| pull.id.clone()).collect()))),
             (Some(KeyCode::Char('R')), _) => return Ok(Some(Errand::Refresh)),
-            (Some(KeyCode::Char('i')), _) => orders.extend(meant.cloned().map(Steering::Ignore)),
-            (Some(KeyCode::Char('r')), _) => orders.extend(meant.cloned().map(Steering::Retry)),
+            (Some(KeyCode::Char('i')), _) => orders.extend(meant.map(|pull| Steering::Ignore(pull.id.clone()))),
+            (Some(KeyCode::Char('r')), _) => orders.extend(meant.map(|pull| Steering::Retry(pull.id.clone()))),
             (Some(KeyCode::Char('p')), _) => orders.push(Steering::Paused(!self.inbox.paused)),
             (Some(KeyCode::Char(' ')), _) => {
                 self.picked = &self.picked ^ &BTreeSet::from([self.selected]);

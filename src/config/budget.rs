@@ -6,6 +6,10 @@ use serde::Deserialize;
 use super::Positive;
 use crate::contract::{Limit, Policy, Usage};
 
+/// Where nobody watches, one pull request may cost this many full runs, and this share of the month at most.
+const RUNS_FOR_A_PULL: u64 = 5;
+const PULLS_IN_A_MONTH: u64 = 4;
+
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Budget {
@@ -36,6 +40,18 @@ impl Default for Budget {
 impl Budget {
     pub fn has_dollars(&self) -> bool {
         self.run_usd.or(self.change_usd).or(self.org_usd_per_month).is_some()
+    }
+
+    /// Gives each change a cap unless the user has set one, so that pushes to one pull request cannot use up the month.
+    pub fn cap_each_change(&mut self) {
+        let mut tokens = self.run_tokens.0.saturating_mul(RUNS_FOR_A_PULL);
+        if let Some(month) = self.org_tokens_per_month {
+            tokens = tokens.min(month.0.div_ceil(PULLS_IN_A_MONTH));
+        }
+        self.change_tokens.get_or_insert(Positive(tokens));
+        if let Some(month) = self.org_usd_per_month {
+            self.change_usd.get_or_insert(Dollars(month.0 / PULLS_IN_A_MONTH as f64));
+        }
     }
 
     /// The limits that are set. Those of the run come from its policy, since they can be raised while it lasts.

@@ -36,6 +36,8 @@ pub struct ForgeSettings {
     /// A GitHub App to log in as, and the file with its private key, from the folder of the settings.
     pub app_id: Option<u64>,
     pub app_key: Option<std::path::PathBuf>,
+    /// The least time between two writes. By default it is a second.
+    pub write_interval_ms: Option<u64>,
 }
 
 /// None if it is unset or blank.

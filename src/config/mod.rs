@@ -10,6 +10,7 @@ mod forges;
 mod network;
 mod packs;
 mod panel;
+mod queue;
 mod reading;
 mod repository;
 mod sandbox;
@@ -30,6 +31,7 @@ pub use forges::{ForgeSettings, POSTGRES_URL, SERVER_TOKEN, TEAM_TOKENS, TOKEN_V
 pub use network::{BaseUrl, Endpoint, HostPattern};
 pub use packs::{Finder, Pack, PackFolder, Packs, Provenance, Reach, Rule, Tests, Tool};
 pub use panel::{Agent, AgentSettings, Effort, ReviewerSettings};
+pub use queue::{Forks, NamePattern, QueueSettings};
 pub use reading::{ConfigError, Document};
 pub use repository::RepositorySettings;
 pub use sandbox::SandboxLimits;
@@ -44,6 +46,7 @@ pub struct Config {
     pub review: ReviewSettings,
     pub budget: Budget,
     pub sandbox: SandboxLimits,
+    pub queue: QueueSettings,
     pub serve: ServeSettings,
     /// Adjusts the detected panel.
     pub agent: BTreeMap<Agent, AgentSettings>,

@@ -13,6 +13,24 @@ words!(
     Verdict { Comment, Approve, RequestChanges }
 );
 
+words!(
+    /// The state of a commit status, from the best to the worst. `Error` is for a review that is not whole.
+    StatusState { Success, Pending, Error, Failure }
+);
+
+/// What the server tells the forge about a commit.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CommitStatus {
+    pub state: StatusState,
+    pub description: String,
+}
+
+impl CommitStatus {
+    pub fn new(state: StatusState, description: impl Into<String>) -> Self {
+        Self { state, description: description.into() }
+    }
+}
+
 /// A repository on a forge.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct Project {
@@ -62,6 +80,14 @@ pub struct PullHeading {
     pub url: String,
     pub title: String,
     pub author: String,
+    /// The forge's number for the author's account.
+    #[serde(default)]
+    pub author_id: u64,
+    /// Whether its branch is in another repository than its target.
+    #[serde(default)]
+    pub is_from_fork: bool,
+    #[serde(default)]
+    pub labels: Vec<String>,
     pub state: PullState,
     pub draft: bool,
     /// Empty in the answer to a search.

@@ -36,8 +36,8 @@ pub use journal::{annotate, publish};
 #[cfg(feature = "workers")]
 pub use opening::redactor;
 pub use plan::{Plan, PlannedSeat, plan};
-pub use pull::post;
-pub use remote::{Cursor, Remote, RunNews};
+pub use pull::{post, take_answers};
+pub use remote::{CockpitVerdict, Cursor, Remote, RunNews};
 
 pub use crate::change::{FileText, Rewrite, Selection, Target, Texts};
 use crate::config::{Config, Folders, ReviewerSettings};
@@ -72,8 +72,6 @@ pub enum Start {
     Never,
     /// Goes on with this panel's run of this revision, if it is the latest of its series.
     OrResume,
-    /// The same, whichever panel that run has had.
-    OrResumeAny,
     Afresh,
     /// In a series of its own, which inherits nothing and hands nothing on.
     AsTrial,

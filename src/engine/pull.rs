@@ -7,9 +7,9 @@ use std::time::Duration;
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::{Order, Update, publish, team_marks};
-use crate::contract::{ChangeInfo, RunId, UserError};
+use crate::contract::{ChangeInfo, Pull, RunId, UserError};
 use crate::forge::{self, Forges, Receipt, Submission};
-use crate::store::{Store, StoreError};
+use crate::store::{RunEntry, Store, StoreError};
 use crate::synthesis::Review;
 
 /// Posts what `choose` picks of a run, or of the latest.
@@ -33,16 +33,29 @@ pub fn post(
     let pull = forges.refresh(&reviewed.heading.id)?;
     // The lines of threads are those of the present head.
     if pull.heading.is_same_change(&reviewed.heading) && !is_dry_run {
-        review.info.pull.iter_mut().for_each(|own| own.threads.clone_from(&pull.threads));
-        let info = super::journal::redactor_of(&review).info(&review.info).map_err(StoreError::from)?;
-        store.describe(&entry.run, &info)?;
-        review.info = info.into_inner();
-        if team_marks::take(store, entry.series, &review)? {
-            review = store.review(&entry)?;
-            publish(store, &review)?;
-        }
+        review = take_answers(store, &entry, review, &pull)?;
     }
     Ok(forge::post(forges, &pull, &review, &choose(&review), is_dry_run)?)
+}
+
+/// Stores the threads of `pull` with its run, and the team's answers in them as marks. Returns the review with those.
+pub fn take_answers(
+    store: &mut Store,
+    entry: &RunEntry,
+    mut review: Review,
+    pull: &Pull,
+) -> Result<Review, StoreError> {
+    if let Some(own) = &mut review.info.pull {
+        own.threads.clone_from(&pull.threads);
+    }
+    let info = super::journal::redactor_of(&review).info(&review.info)?;
+    store.describe(&entry.run, &info)?;
+    review.info = info.into_inner();
+    if team_marks::take(store, entry.series, &review)? {
+        review = store.review(entry)?;
+        publish(store, &review)?;
+    }
+    Ok(review)
 }
 
 /// Posts on a thread of its own, and answers with [`Update::Posted`].

@@ -11,7 +11,8 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, WeakUnboundedSender}
 
 use super::{Command, Rewrite, Update, briefing};
 use crate::config::{BaseUrl, SERVER_TOKEN, variable};
-use crate::contract::{Change, Logged, RunId, Signed, UserError};
+use crate::contract::{Change, Logged, PullHeading, RunId, Signed, UserError, Verdict};
+use crate::forge::Receipt;
 use crate::git::Repo;
 use crate::tls;
 
@@ -34,6 +35,13 @@ pub struct RunNews {
     pub events: Vec<Logged>,
     pub annotations: Vec<Signed>,
     pub is_alive: bool,
+}
+
+/// A teammate's approval of the change that they had on screen, or its withdrawal.
+#[derive(Serialize, Deserialize)]
+pub struct CockpitVerdict {
+    pub pull: PullHeading,
+    pub approves: bool,
 }
 
 /// A server, and the user's token for it. Its calls block.
@@ -89,10 +97,11 @@ impl Remote {
             return serde_json::from_slice(if body.is_empty() { b"null" } else { &body }).map_err(unknown);
         }
         let said: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
-        let hint = if status == 401 {
-            format!("check {SERVER_TOKEN}")
-        } else {
-            "`swisscheese inbox --server URL` lists its runs".into()
+        let hint = match status.as_u16() {
+            401 => format!("check {SERVER_TOKEN}"),
+            403 => "ask someone with write access, or whoever runs the server".into(),
+            500.. => "try again in a moment".into(),
+            _ => "`swisscheese inbox --server URL` lists its runs".into(),
         };
         Err(UserError::new(
             format!("{} answered {status}: {}", self.url, said["error"].as_str().unwrap_or_default()),
@@ -159,6 +168,16 @@ impl Follower {
     }
 }
 
+/// The server posts the findings itself, so only the verdict goes to it.
+fn give_verdict(remote: &Remote, change: &Change, verdict: Verdict) -> Result<Receipt, UserError> {
+    let Some(pull) = change.info.pull.as_ref().filter(|_| verdict != Verdict::Comment) else {
+        return Err(UserError::new("this run is on a server, which posts it", "give your marks, or approve it"));
+    };
+    let approves = verdict == Verdict::Approve;
+    remote.post::<()>("/approvals", &CockpitVerdict { pull: pull.heading.clone(), approves })?;
+    Ok(Receipt::of_verdict_on_server(&pull.heading, verdict))
+}
+
 /// A clone at `cwd` that has the run's commits gives it whole files, and `:apply`.
 pub fn serve(
     remote: &Remote,
@@ -191,10 +210,9 @@ pub fn serve(
             }
             Command::Undo(rewrite) => Update::Rewritten(rewrite.perform().map(|_| None)),
             Command::ReadContext => Update::Context(Arc::new(briefing::without("this run is on a server"))),
-            Command::Post(_) => Update::Posted(Err(UserError::new(
-                "this run is on a server, which posts it",
-                "give your marks, and it follows them",
-            ))),
+            Command::Post(submission) => {
+                Update::Posted(give_verdict(remote, &change, submission.verdict).map(Box::new))
+            }
             Command::Bookmark(_) => continue,
             _ => {
                 Update::Refused(UserError::new("this run is on a server", "you can read it, mark it and comment on it"))

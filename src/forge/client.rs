@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use reqwest::Method;
 use reqwest::blocking::Response;
 use reqwest::header::HeaderMap;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
@@ -20,14 +21,15 @@ use crate::tls;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
-/// GitHub asks for this much between writes, and gitlab.com takes 60 notes a minute.
-const WRITE_INTERVAL: Duration = Duration::from_secs(1);
 const LONGEST_WAIT_SECONDS: u64 = 120;
 const MOST_TRIES: u32 = 3;
 const MOST_REDIRECTS: u32 = 5;
 const MOST_PAGES: usize = 200;
-const MOST_REMEMBERED: usize = 500;
+const MOST_REMEMBERED: usize = 2_000;
 const LARGEST_ANSWER: u64 = 64 << 20;
+
+/// Is asked just before a write is sent, after any wait for its turn. The write is dropped if it says no.
+pub type LastCheck<'a> = &'a mut dyn FnMut() -> bool;
 
 pub struct Client {
     pub host: Host,
@@ -83,6 +85,19 @@ impl Client {
         Err(self.unexpected(&format!("more than {MOST_PAGES} pages of one list")))
     }
 
+    pub fn get_as<Model: DeserializeOwned>(&self, path: &str) -> Result<Model> {
+        self.parse(self.get(path)?)
+    }
+
+    pub fn list_as<Model: DeserializeOwned>(&self, path: &str) -> Result<Vec<Model>> {
+        self.parse(Value::Array(self.list(path, "")?))
+    }
+
+    fn parse<Model: DeserializeOwned>(&self, answer: Value) -> Result<Model> {
+        serde_json::from_value(answer)
+            .map_err(|error| self.unexpected(&format!("an answer that cannot be read ({error})")))
+    }
+
     /// A POST that only reads.
     pub fn query(&self, path: &str, body: &Value) -> Result<Value> {
         Ok(self.send(Method::POST, self.url(path)?, Some(body), false)?.body)
@@ -97,12 +112,30 @@ impl Client {
         self.write(Method::PUT, path, body)
     }
 
+    /// Returns whether it was sent.
+    pub fn post_if(&self, path: &str, body: &Value, is_still_right: LastCheck) -> Result<bool> {
+        self.in_turn(|| {
+            if !is_still_right() {
+                return Ok(false);
+            }
+            self.send(Method::POST, self.url(path)?, Some(body), true)?;
+            Ok(true)
+        })
+    }
+
     fn write(&self, method: Method, path: &str, body: &Value) -> Result<Value> {
-        let mut last = lock(&self.last_write);
-        std::thread::sleep(last.map_or(Duration::ZERO, |then| WRITE_INTERVAL.saturating_sub(then.elapsed())));
-        let answer = self.send(method, self.url(path)?, Some(body), true);
-        *last = Some(Instant::now());
-        Ok(answer?.body)
+        self.in_turn(|| Ok(self.send(method, self.url(path)?, Some(body), true)?.body))
+    }
+
+    /// Writes go out one at a time, with a pause between them.
+    fn in_turn<T>(&self, write: impl FnOnce() -> T) -> T {
+        let mut last_write = lock(&self.last_write);
+        if let Some(then) = *last_write {
+            std::thread::sleep(self.host.write_interval.saturating_sub(then.elapsed()));
+        }
+        let result = write();
+        *last_write = Some(Instant::now());
+        result
     }
 
     fn url(&self, path: &str) -> Result<Url> {
@@ -128,7 +161,9 @@ impl Client {
                 match self.request(&method, &url, body, etag, token.as_deref()).and_then(read) {
                     Ok(answer) => answer,
                     Err(Broken::Certificate(fault)) => return Err(ForgeError::Certificate { host, fault }),
-                    Err(Broken::Midway(cause)) if is_write => return Err(ForgeError::Unconfirmed { host, cause }),
+                    Err(Broken::Midway(cause)) if is_write => {
+                        return Err(ForgeError::Unconfirmed { host, cause, status: None });
+                    }
                     Err(Broken::Unsent(cause) | Broken::Midway(cause)) => {
                         return Err(ForgeError::Unreachable { host, cause });
                     }
@@ -160,7 +195,11 @@ impl Client {
                     std::thread::sleep(Duration::from_secs(seconds));
                 }
                 (500.., ..) if is_write => {
-                    return Err(ForgeError::Unconfirmed { host, cause: format!("it answered {status}") });
+                    return Err(ForgeError::Unconfirmed {
+                        host,
+                        cause: format!("it answered {status}"),
+                        status: Some(status),
+                    });
                 }
                 (500.., ..) if tries < MOST_TRIES => std::thread::sleep(Duration::from_millis(500) * tries),
                 (401, ..) => return Err(self.host.unauthorized()),

@@ -1,5 +1,6 @@
 //! Gets the commits of a pull request, into the user's clone or else into one of our own.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
@@ -48,6 +49,36 @@ impl Forges {
             self.fetch(&connection, &connection.pull(id)?, Path::new("/"))?;
         }
         Ok(folder)
+    }
+
+    /// Where `pull` leaves its target branch as that is now.
+    pub fn merge_base(&self, pull: &Pull, cwd: &Path) -> Result<String> {
+        Ok(self.fetch(&*self.connect(&pull.heading.id.project)?, pull, cwd)?.merge_base)
+    }
+
+    /// Brings these branches into our own clone with one fetch. Returns the clone, and the commit that each branch is at.
+    pub fn fetch_branches(
+        &self,
+        project: &Project,
+        branches: &BTreeSet<&str>,
+    ) -> Result<(Repo, BTreeMap<String, String>)> {
+        let connection = self.connect(project)?;
+        let folder = self.clone_of(project);
+        let _alone = lock(&folder).map_err(GitError::from)?;
+        let repo = Repo::bare(&folder)?;
+        // Numbered, because the ref of a deleted branch `a` would be in the way of a later `a/b`.
+        let own_ref = |number: usize| format!("refs/swisscheese/branches/{number}");
+        let refspec = |(number, branch): (usize, &&str)| format!("+refs/heads/{branch}:{}", own_ref(number));
+        let refspecs: Vec<String> = branches.iter().enumerate().map(refspec).collect();
+        let depth = if repo.has_refs() { "--update-shallow" } else { FIRST_DEPTH };
+        fetch_with_token(&connection, project, &repo, &refspecs, Some(depth))?;
+        let mut tips = BTreeMap::new();
+        for (number, branch) in branches.iter().enumerate() {
+            if let Some(tip) = repo.commit_id(&own_ref(number)) {
+                tips.insert(branch.to_string(), tip);
+            }
+        }
+        Ok((repo, tips))
     }
 
     pub(super) fn fetch(&self, connection: &Connection, pull: &Pull, cwd: &Path) -> Result<Fetched> {
@@ -125,24 +156,34 @@ impl Fetcher<'_> {
 
     /// The user's remote works as they have set it up. If it does not, the token may.
     fn fetch(&mut self, depth: Option<&str>) -> Result<()> {
-        let (host, id) = (&self.connection.host, &self.pull.heading.id);
+        let id = &self.pull.heading.id;
         if let Some(remote) = &self.remote
             && self.repo.fetch(Source { remote, login: None }, &self.refspecs, depth).is_ok()
         {
             return Ok(());
         }
         self.remote = None;
-        let url = Url::parse(&self.connection.forge.about(&id.project)?.clone_url)
-            .ok()
-            .filter(|url| url.scheme().starts_with("http"));
-        let url = url.ok_or_else(|| ForgeError::Unexpected {
-            host: host.name.clone(),
-            what: "no address to clone from".into(),
-        })?;
-        let origin = url.origin().ascii_serialization();
-        let token = host.token.as_ref().filter(|_| host.owns(&url)).map(|token| token.value());
-        let login = token.as_deref().map(|token| (&*origin, token));
-        let fetched = self.repo.fetch(Source { remote: url.as_str(), login }, &self.refspecs, depth);
-        fetched.map_err(|source| ForgeError::Fetch { pull: id.clone(), source })
+        match fetch_with_token(self.connection, &id.project, &self.repo, &self.refspecs, depth) {
+            Err(ForgeError::Git(source)) => Err(ForgeError::Fetch { pull: id.clone(), source }),
+            fetched => fetched,
+        }
     }
+}
+
+fn fetch_with_token(
+    connection: &Connection,
+    project: &Project,
+    repo: &Repo,
+    refspecs: &[String],
+    depth: Option<&str>,
+) -> Result<()> {
+    let host = &connection.host;
+    let url = match Url::parse(&connection.forge.about(project)?.clone_url) {
+        Ok(url) if url.scheme().starts_with("http") => url,
+        _ => return Err(ForgeError::Unexpected { host: host.name.clone(), what: "no address to clone from".into() }),
+    };
+    let origin = url.origin().ascii_serialization();
+    let token = if host.owns(&url) { host.token.as_ref().map(|token| token.value()) } else { None };
+    let login = token.as_deref().map(|token| (&*origin, token));
+    Ok(repo.fetch(Source { remote: url.as_str(), login }, refspecs, depth)?)
 }

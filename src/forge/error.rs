@@ -27,7 +27,7 @@ pub enum ForgeError {
     StatusInFork { host: String },
     /// A write that may or may not have been carried out.
     #[error("{host} did not confirm a post: {cause}")]
-    Unconfirmed { host: String, cause: String },
+    Unconfirmed { host: String, cause: String, status: Option<u16> },
     #[error("{host} sent {what}")]
     Unexpected { host: String, what: String },
     #[error("you have a pending review of {0}, begun in the browser; nothing was posted")]

@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 
 use super::anchor::{Anchor, ForgeFile, Line};
 use super::client::Client;
-use super::gate::{STATUS_NAME, Status};
 use super::json::{Fields, encoded};
 use super::posted::PostedSummary;
 use super::posting::Outgoing;
@@ -20,15 +19,15 @@ const MOST_ISSUES: usize = 5;
 
 pub struct GitHub(pub Client);
 
-fn repository(project: &Project) -> String {
+pub(super) fn repository(project: &Project) -> String {
     format!("repos/{}", project.repository)
 }
 
-fn path(id: &PullId) -> String {
+pub(super) fn path(id: &PullId) -> String {
     format!("{}/pulls/{}", repository(&id.project), id.number)
 }
 
-fn account(user: &Value) -> Account {
+pub(super) fn account(user: &Value) -> Account {
     Account {
         id: user.id("/id"),
         name: user["login"].as_str().unwrap_or("ghost").into(),
@@ -49,6 +48,12 @@ impl GitHub {
             url: said.text("/html_url"),
             title: said.text("/title"),
             author: account(&said["user"]).name,
+            author_id: said.id("/user/id"),
+            // The head's repository is null once a fork has been deleted.
+            is_from_fork: said["head"]
+                .get("repo")
+                .is_some_and(|own| own["full_name"] != said["base"]["repo"]["full_name"]),
+            labels: said.items("/labels").map(|label| label.text("/name")).collect(),
             state: match (said["state"] == "open", said["merged_at"].is_string()) {
                 (true, _) => PullState::Open,
                 (_, true) => PullState::Merged,
@@ -157,15 +162,6 @@ impl Forge for GitHub {
             .collect())
     }
 
-    fn can_write(&self, pull: &Pull, account: &Account) -> Result<bool> {
-        let said = self.0.get(&format!(
-            "{}/collaborators/{}/permission",
-            repository(&pull.heading.id.project),
-            encoded(&account.name)
-        ))?;
-        Ok(["admin", "maintain", "write"].contains(&&*said.text("/permission")))
-    }
-
     fn about(&self, project: &Project) -> Result<About> {
         let said = self.0.get(&repository(project))?;
         Ok(About { clone_url: said.text("/clone_url"), parent: repository_in(&said.text("/parent/full_name")) })
@@ -201,12 +197,6 @@ impl Forge for GitHub {
             is_dismissed: review["state"] == "DISMISSED",
         };
         Ok(self.reviews_by(pull, viewer)?.iter().map(summary).collect())
-    }
-
-    fn set_status(&self, pull: &PullHeading, status: Status, description: &str) -> Result<()> {
-        let body =
-            json!({"state": format!("{status:?}").to_lowercase(), "context": STATUS_NAME, "description": description});
-        self.0.post(&format!("{}/statuses/{}", repository(&pull.id.project), encoded(&pull.head)), &body).map(drop)
     }
 
     fn request_review(&self, id: &PullId, name: &str) -> Result<()> {

@@ -7,32 +7,32 @@ use serde_json::{Value, json};
 
 use super::anchor::{Anchor, ForgeFile};
 use super::client::Client;
-use super::gate::Status;
 use super::json::{Fields, encoded};
 use super::posted::PostedSummary;
 use super::posting::Outgoing;
 use super::reference::repository_in;
-use super::{About, Forge, ForgeError, Reaction, Result, gitlab_status, is_same_account};
+use super::{About, Forge, ForgeError, Reaction, Result, is_same_account};
 use crate::contract::*;
 
 const MOST_ISSUES: usize = 5;
 const MOST_RECALLED: usize = 6;
 /// Of one group.
 const MOST_ASKED: usize = 10;
-const DEVELOPER: u64 = 30;
+/// How often a comment that GitLab fails on is sent, before it goes into the summary.
+const MAX_COMMENT_TRIES: u32 = 2;
 
 pub struct GitLab(pub Client);
 
-fn project_path(project: &Project) -> String {
+pub(super) fn project_path(project: &Project) -> String {
     format!("projects/{}", encoded(&project.repository))
 }
 
-fn path(id: &PullId) -> String {
+pub(super) fn path(id: &PullId) -> String {
     format!("{}/merge_requests/{}", project_path(&id.project), id.number)
 }
 
 /// Accounts that GitLab makes for tokens are known by their names.
-fn account(user: &Value) -> Account {
+pub(super) fn account(user: &Value) -> Account {
     let name = user.text("/username");
     let is_token = ["project_", "group_"].iter().any(|kind| name.starts_with(kind)) && name.contains("_bot");
     Account { id: user.id("/id"), is_bot: user["bot"] == true || is_token || name == "GitLabDuo", name }
@@ -48,6 +48,12 @@ impl GitLab {
             url: said.text("/web_url"),
             title: said.text("/title"),
             author: account(&said["author"]).name,
+            author_id: said.id("/author/id"),
+            // The source project is null once a fork has been deleted.
+            is_from_fork: said
+                .get("source_project_id")
+                .is_some_and(|source| source != said.get("target_project_id").unwrap_or(&said["project_id"])),
+            labels: said.items("/labels").map(|label| label.text("")).collect(),
             state: said.text("/state").parse().unwrap_or(PullState::Open),
             draft: said["draft"] == true,
             head: said.text("/sha"),
@@ -58,7 +64,7 @@ impl GitLab {
     }
 
     /// The merge request, and the path to write to. A project that has moved answers writes only by its number.
-    fn for_writing(&self, id: &PullId) -> Result<(Value, String)> {
+    pub(super) fn for_writing(&self, id: &PullId) -> Result<(Value, String)> {
         let request = self.0.get(&path(id))?;
         let path = format!("projects/{}/merge_requests/{}", request.id("/project_id"), id.number);
         Ok((request, path))
@@ -82,6 +88,30 @@ impl GitLab {
                 .iter()
                 .find_map(|version| position(version, "_commit_sha"))),
             latest => Ok(latest),
+        }
+    }
+
+    /// GitLab can answer 500 and have stored the comment all the same, so it is looked for before it is sent again.
+    fn post_discussion(&self, pull: &Pull, path: &str, discussion: &Value) -> Result<()> {
+        let mut tries = 1;
+        loop {
+            let error = match self.0.post(&format!("{path}/discussions"), discussion) {
+                Ok(_) => return Ok(()),
+                Err(error @ ForgeError::Unconfirmed { status: Some(500), .. }) => error,
+                Err(error) => return Err(error),
+            };
+            let is_it = |stored: &Value| {
+                let note = &stored["notes"][0];
+                let has_same = |field: &&str| note["position"][field] == discussion["position"][field];
+                note["body"] == discussion["body"] && ["new_path", "new_line", "old_line"].iter().all(has_same)
+            };
+            if self.discussions(pull)?.iter().any(is_it) {
+                return Ok(());
+            }
+            if tries == MAX_COMMENT_TRIES {
+                return Err(error);
+            }
+            tries += 1;
         }
     }
 
@@ -192,14 +222,6 @@ impl Forge for GitLab {
             .collect())
     }
 
-    fn can_write(&self, pull: &Pull, account: &Account) -> Result<bool> {
-        Ok(self
-            .0
-            .get(&format!("{}/members/all/{}", project_path(&pull.heading.id.project), account.id))?
-            .id("/access_level")
-            >= DEVELOPER)
-    }
-
     fn about(&self, project: &Project) -> Result<About> {
         let said = self.0.get(&project_path(project))?;
         Ok(About {
@@ -243,10 +265,6 @@ impl Forge for GitLab {
             .collect())
     }
 
-    fn set_status(&self, pull: &PullHeading, status: Status, description: &str) -> Result<()> {
-        gitlab_status::set_status(&self.0, &path(&pull.id), &pull.head, status, description)
-    }
-
     /// Only users can be reviewers, so a group stands for its direct members.
     fn request_review(&self, id: &PullId, name: &str) -> Result<()> {
         let mut people = self.0.list(&format!("users?username={}", encoded(name)), "")?;
@@ -276,17 +294,21 @@ impl Forge for GitLab {
         let (request, path) = self.for_writing(&pull.heading.id)?;
         let lines: Vec<_> = review.on_lines().map(|(number, anchor, body)| (number, anchor.clone(), body)).collect();
         let diff = if lines.is_empty() { None } else { self.position(&request, &path, &review.head)? };
+        let mut unconfirmed = None;
         for (number, anchor, body) in lines {
             let Some(diff) = &diff else {
                 review.move_to_summary(Some(number), &self.0.unexpected("no diff of the reviewed commit"));
                 continue;
             };
-            match self
-                .0
-                .post(&format!("{path}/discussions"), &json!({"body": body, "position": position(diff, &anchor)}))
-            {
+            match self.post_discussion(pull, &path, &json!({"body": body, "position": position(diff, &anchor)})) {
+                Ok(()) => {}
+                Err(error @ ForgeError::Unconfirmed { status: Some(500), .. }) => {
+                    review.move_to_summary(Some(number), &error)
+                }
                 Err(error) if error.is_invalid() => review.move_to_summary(Some(number), &error),
-                sent => drop(sent?),
+                // A gateway has given up on it, and it may yet arrive. The next post will see, and the rest need not wait.
+                Err(error @ ForgeError::Unconfirmed { status: Some(_), .. }) => unconfirmed = Some(error),
+                Err(error) => return Err(error),
             }
         }
         self.give_verdict(&path, viewer, review)?;
@@ -294,7 +316,7 @@ impl Forge for GitLab {
             self.0.post(&format!("{path}/notes"), &json!({"body": body}))?;
             review.confirm_summary();
         }
-        Ok(())
+        unconfirmed.map_or(Ok(()), Err)
     }
 }
 

@@ -18,6 +18,9 @@ use crate::redact::PLACEHOLDER;
 /// An app's token lasts an hour, and work that has begun with it must be able to end.
 const APP_TOKEN_USE: Duration = Duration::from_secs(40 * 60);
 
+/// GitHub asks for this much between writes, and gitlab.com takes 60 notes a minute.
+const WRITE_INTERVAL: Duration = Duration::from_secs(1);
+
 /// Tells the user of a wait.
 pub type Notify = Arc<dyn Fn(&str) + Send + Sync>;
 
@@ -29,6 +32,7 @@ pub struct Host {
     pub token: Option<Token>,
     /// How to give it a token.
     pub(super) login_hint: String,
+    pub(super) write_interval: Duration,
 }
 
 /// One forge, ready to be asked.
@@ -58,6 +62,8 @@ pub struct Forges {
     pub(super) bots: Vec<String>,
     pub(super) clones: PathBuf,
     pub(super) notify: Notify,
+    /// Whether what the author of a pull request answers in its favour is passed over.
+    pub(super) is_gate: bool,
     connections: Mutex<BTreeMap<String, Slot>>,
 }
 
@@ -77,8 +83,13 @@ impl Forges {
             bots,
             clones: folders.data.join("clones"),
             notify: Arc::new(notify),
+            is_gate: false,
             connections: Mutex::default(),
         }
+    }
+
+    pub fn for_gate(self, is_gate: bool) -> Self {
+        Self { is_gate, ..self }
     }
 
     /// The hosts that the user has named anywhere, the likeliest first, and then the public ones.
@@ -174,7 +185,8 @@ impl Forges {
             (None, Some(variable)) => format!("{login}, or set {variable}"),
             (None, None) => format!("{login}, or give it a [[forge]] entry with token_env"),
         };
-        Ok(Host { name: name.into(), kind, api, token, login_hint })
+        let write_interval = own.and_then(|own| own.write_interval_ms).map_or(WRITE_INTERVAL, Duration::from_millis);
+        Ok(Host { name: name.into(), kind, api, token, login_hint, write_interval })
     }
 
     /// Those of the usual variables that are meant for this host.
@@ -250,13 +262,14 @@ mod tests {
     #[test]
     fn one_connection_is_made_while_another_waits_for_its_token() {
         let (settings, bots, clones, connections) = Default::default();
-        let forges = Forges { settings, bots, clones, notify: Arc::new(|_| ()), connections };
+        let forges = Forges { settings, bots, clones, notify: Arc::new(|_| ()), is_gate: false, connections };
         let host = Host {
             name: "127.0.0.1".into(),
             kind: Github,
             api: "http://127.0.0.1".to_owned().try_into().unwrap(),
             token: None,
             login_hint: String::new(),
+            write_interval: WRITE_INTERVAL,
         };
         let slow = forges.connection("slow", None, || {
             assert!(forges.connections.try_lock().is_ok(), "all connections are locked");

@@ -7,11 +7,14 @@ mod app;
 mod bots;
 mod client;
 mod clone;
+mod commands;
 mod draft;
 mod error;
 mod gate;
 mod github;
+mod github_gate;
 mod gitlab;
+mod gitlab_gate;
 mod gitlab_status;
 mod graphql;
 mod hosts;
@@ -28,17 +31,20 @@ mod token;
 pub mod webhook;
 
 pub use bots::findings_of_bots;
+
+pub use commands::{Command, GivenCommand};
 pub use draft::{Remark, Submission, remarks};
 pub use error::ForgeError;
-pub use gate::Status;
+pub use gate::{ApprovalScope, Approvals};
 pub use hosts::{Forges, tokens};
 pub use open::Opened;
 pub use posting::{Receipt, post};
 pub use reference::Reference;
 pub use summary::summary;
-pub use team::{TeamAnswer, team_answers};
+pub use team::{TeamAnswer, digest_of_answers, team_answers};
 
 use self::anchor::ForgeFile;
+use self::gate::GateApi;
 use self::posted::PostedSummary;
 use self::posting::Outgoing;
 use crate::contract::{Account, Check, LinkedIssue, Mark, Post, Project, Pull, PullHeading, PullId, Thread};
@@ -46,7 +52,7 @@ use crate::contract::{Account, Check, LinkedIssue, Mark, Post, Project, Pull, Pu
 type Result<T> = std::result::Result<T, ForgeError>;
 
 /// What differs between forges.
-trait Forge: Send + Sync {
+trait Forge: GateApi + Send + Sync {
     /// The name of the account that the token belongs to.
     fn viewer(&self) -> Result<String>;
 
@@ -58,7 +64,6 @@ trait Forge: Send + Sync {
     /// The latest line comments on pull requests other than `but`, each after its path.
     fn recent_comments(&self, project: &Project, but: Option<u32>) -> Result<Vec<(String, Post)>>;
     fn reactions(&self, pull: &Pull, post: &Post) -> Result<Vec<Reaction>>;
-    fn can_write(&self, pull: &Pull, account: &Account) -> Result<bool>;
 
     fn about(&self, project: &Project) -> Result<About>;
     /// The ref in the target repository that holds the head.
@@ -71,7 +76,6 @@ trait Forge: Send + Sync {
     fn files(&self, pull: &Pull) -> Result<Vec<ForgeFile>>;
     /// The texts that `viewer` has posted on the whole change.
     fn summaries(&self, pull: &Pull, viewer: &str) -> Result<Vec<PostedSummary>>;
-    fn set_status(&self, pull: &PullHeading, status: Status, description: &str) -> Result<()>;
     /// Of a user, or of a team as `organisation/team`.
     fn request_review(&self, id: &PullId, name: &str) -> Result<()>;
     fn rewrite_summary(&self, pull: &Pull, id: u64, text: &str) -> Result<()>;

@@ -39,7 +39,19 @@ impl Forges {
 
     /// One request, which costs no quota while nothing changes.
     pub fn heading(&self, id: &PullId) -> Result<PullHeading> {
-        Ok(self.connect(&id.project)?.pull(id)?.heading)
+        Ok(self.pull(id)?.heading)
+    }
+
+    /// Without issues, checks and threads.
+    pub fn pull(&self, id: &PullId) -> Result<Pull> {
+        self.connect(&id.project)?.pull(id)
+    }
+
+    /// The open pull requests of `project`, in one request for each page.
+    pub fn list_open(&self, project: &Project) -> Result<Vec<PullHeading>> {
+        let connection = self.connect(project)?;
+        let name = format!("repository {}", project.repository);
+        connection.forge.open_pulls(project).map_err(|error| connection.naming(&name, error))
     }
 
     pub fn open(&self, id: &PullId, cwd: &Path) -> Result<Opened> {
@@ -77,7 +89,7 @@ impl Forges {
 
     pub(super) fn threads(&self, connection: &Connection, pull: &Pull) -> Result<Vec<Thread>> {
         let mut threads = connection.forge.threads(pull)?;
-        team::sort_out(connection, pull, &self.bots, &mut threads)?;
+        team::sort_out(self, connection, pull, &mut threads)?;
         Ok(threads)
     }
 
@@ -92,11 +104,11 @@ impl Forges {
 
     /// The open pull requests of `project`, each after whether it waits for the user's review.
     pub fn open_pulls(&self, project: &Project) -> Result<Vec<(bool, PullHeading)>> {
+        self.with_whether_waiting(project, self.list_open(project)?)
+    }
+
+    pub fn with_whether_waiting(&self, project: &Project, pulls: Vec<PullHeading>) -> Result<Vec<(bool, PullHeading)>> {
         let connection = self.connect(project)?;
-        let pulls = connection
-            .forge
-            .open_pulls(project)
-            .map_err(|error| connection.naming(&format!("repository {}", project.repository), error))?;
         let viewer = connection.viewer().unwrap_or_default();
         // Only a search knows the requests to the user's teams.
         let searched = Some(viewer)

@@ -31,12 +31,18 @@ pub struct Receipt {
     /// How many remarks are in the summary, and how many the forge had already.
     pub in_summary: usize,
     pub already_posted: usize,
+    /// How many had no room, and go out with the next post.
+    #[serde(skip)]
+    pub left_over: usize,
     /// Whether the summary took the place of the last one.
     pub updates_summary: bool,
     /// How many threads of ours were resolved, since their findings are fixed, and how many opened again.
     pub resolved: usize,
     pub reopened: usize,
     pub notices: Vec<String>,
+    /// Whether only the verdict was sent, and to a server in place of the forge.
+    #[serde(skip)]
+    pub is_on_server: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -47,6 +53,28 @@ pub struct SentComment {
 }
 
 impl Receipt {
+    fn empty(pull: &PullHeading, verdict: Verdict) -> Self {
+        Self {
+            pull: pull.id.to_string(),
+            url: pull.url.clone(),
+            verdict,
+            summary: None,
+            comments: Vec::new(),
+            in_summary: 0,
+            already_posted: 0,
+            left_over: 0,
+            updates_summary: false,
+            resolved: 0,
+            reopened: 0,
+            notices: Vec::new(),
+            is_on_server: false,
+        }
+    }
+
+    pub fn of_verdict_on_server(pull: &PullHeading, verdict: Verdict) -> Self {
+        Self { is_on_server: true, ..Self::empty(pull, verdict) }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.summary.is_none() && self.comments.is_empty() && self.resolved + self.reopened == 0
     }
@@ -121,21 +149,9 @@ impl Outgoing {
         let edited = old.iter().filter(|remark| remark.is_edited).count();
         let unsent = format!("{} posted before, which your edits here do not change", count(edited, "finding"));
         let notices = (edited > 0).then_some(unsent).into_iter().collect();
-        let (summary, comments, in_summary) = (summary(review, threads), Vec::new(), 0);
-        let (verdict, url) = (submission.verdict, pull.heading.url.clone());
-        let receipt = Receipt {
-            pull: id.to_string(),
-            url,
-            verdict,
-            summary: None,
-            comments,
-            in_summary,
-            already_posted: old.len(),
-            updates_summary: false,
-            resolved: 0,
-            reopened: 0,
-            notices,
-        };
+        let summary = summary(review, threads);
+        let verdict = submission.verdict;
+        let receipt = Receipt { already_posted: old.len(), notices, ..Receipt::empty(&pull.heading, verdict) };
         let message = submission.passages.iter().find(|passage| matches!(passage, Passage::Message(_)));
         let message = message.and_then(|passage| review.said.wordings.get(passage)).cloned().unwrap_or_default();
         let Outcome { decision, reasons, .. } = review.outcome();
@@ -286,7 +302,7 @@ impl Outgoing {
             .collect();
         let in_summary = self.compose().2;
         let left = self.remarks.len() - comments.len() - in_summary;
-        let mut receipt = Receipt { verdict: self.verdict, comments, in_summary, ..self.receipt };
+        let mut receipt = Receipt { verdict: self.verdict, comments, in_summary, left_over: left, ..self.receipt };
         receipt
             .notices
             .extend((left > 0).then(|| format!("{} had no room; post again to send the rest", count(left, "remark"))));
@@ -300,6 +316,11 @@ impl Forges {
         let connection = self.connect(&id.project)?;
         connection.viewer()?;
         let pull = connection.pull(id)?;
+        self.with_threads(pull)
+    }
+
+    pub fn with_threads(&self, pull: Pull) -> Result<Pull> {
+        let connection = self.connect(&pull.heading.id.project)?;
         Ok(Pull { threads: self.threads(&connection, &pull)?, ..pull })
     }
 }

@@ -50,6 +50,15 @@ impl Reference {
             if place.is_empty() { (None, None) } else { split_host(place).map(|(host, path)| (host, Some(path)))? };
         Some(Self { host, repository, kind: text.contains('!').then_some(ForgeKind::Gitlab), number: number(digits)? })
     }
+
+    /// Whether `id` fits all that was said.
+    pub fn fits(&self, id: &PullId) -> bool {
+        let Project { forge, host, repository } = &id.project;
+        self.number == id.number
+            && self.kind.is_none_or(|kind| kind == *forge)
+            && self.host.as_ref().is_none_or(|own| own == host)
+            && self.repository.as_ref().is_none_or(|own| own.eq_ignore_ascii_case(repository))
+    }
 }
 
 fn host_of(url: &Url) -> Option<String> {

@@ -7,7 +7,7 @@ use regex::Regex;
 
 use super::hosts::Connection;
 use super::markup::{Marker, visible};
-use super::{ForgeError, Reaction, Result, is_same_account};
+use super::{ForgeError, Forges, Reaction, Result, is_same_account};
 use crate::contract::*;
 use crate::synthesis::{Review, is_rewording};
 
@@ -35,7 +35,8 @@ fn mark_in(reply: &str) -> Option<Mark> {
 }
 
 /// Anyone can paste a marker, so a thread is ours only if it is also by the user.
-pub fn sort_out(connection: &Connection, pull: &Pull, bots: &[String], threads: &mut [Thread]) -> Result<()> {
+pub fn sort_out(forges: &Forges, connection: &Connection, pull: &Pull, threads: &mut [Thread]) -> Result<()> {
+    let bots = &forges.bots;
     let mut writers = HashMap::new();
     for thread in threads {
         let Some(first) = thread.posts.first().cloned() else { continue };
@@ -47,8 +48,11 @@ pub fn sort_out(connection: &Connection, pull: &Pull, bots: &[String], threads: 
         thread.posts[0].text = visible(&first.text).into();
         if connection.host.token.is_some() && is_same_account(connection.viewer()?, &first.author.name) {
             let began = now();
-            let answer =
-                marker.severity.map(|_| answer(connection, pull, &thread.posts, &mut writers)).transpose()?.flatten();
+            let answer = marker
+                .severity
+                .map(|_| answer(forges, connection, pull, &thread.posts, &mut writers))
+                .transpose()?
+                .flatten();
             let read_at = writers.values().all(Option::is_some).then_some(began);
             thread.ours = Some(Posted { keys: marker.keys, severity: marker.severity, answer, read_at });
         }
@@ -58,6 +62,7 @@ pub fn sort_out(connection: &Connection, pull: &Pull, bots: &[String], threads: 
 
 /// `writers` remembers who has write access, or that the forge would not say.
 fn answer(
+    forges: &Forges,
     connection: &Connection,
     pull: &Pull,
     posts: &[Post],
@@ -73,9 +78,13 @@ fn answer(
     });
     let mut answers: Vec<_> =
         reactions.into_iter().map(|reaction| (reaction, None)).chain(replies).filter(|(it, _)| !it.by.is_bot).collect();
+    if forges.is_gate {
+        // It would not count, and must not hide the answer of a teammate.
+        answers.retain(|(answer, _)| answer.mark.upholds() || !is_same_account(&answer.by.name, &pull.heading.author));
+    }
     answers.sort_by_key(|(answer, _)| answer.at);
     for (Reaction { by, mark, at }, words) in answers.into_iter().rev() {
-        let ask = || connection.forge.can_write(pull, &by).map(Some);
+        let ask = || connection.forge.can_write(&pull.heading.id.project, &by).map(Some);
         let can_write = match writers.get(&by.id).map_or_else(ask, |known| Ok(*known)) {
             Err(ForgeError::NotFound { .. }) => Some(false),
             Err(ForgeError::Refused { status: 403, .. }) => None,
@@ -143,6 +152,16 @@ pub fn resolutions<'a>(review: &Review, threads: &'a [Thread]) -> Vec<(&'a Threa
         }
     };
     threads.iter().filter_map(due).collect()
+}
+
+/// Changes whenever the team's answers do. None if no finding of ours has a thread.
+pub fn digest_of_answers(threads: &[Thread]) -> Option<String> {
+    let ours: Vec<&Posted> = threads.iter().filter_map(|thread| thread.ours.as_ref()).collect();
+    if ours.is_empty() {
+        return None;
+    }
+    let answers: Vec<_> = ours.iter().filter_map(|posted| Some((&posted.keys, posted.answer.as_ref()?))).collect();
+    Some(if answers.is_empty() { String::new() } else { super::draft::key(&answers) })
 }
 
 /// A mark that an answer on the forge gives to a finding, or takes back.

@@ -6,14 +6,18 @@ use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
 use super::json::Fields;
-use crate::contract::{ForgeKind, Project, PullHeading, PullId, PullState, now};
+use crate::contract::{ForgeKind, Project, PullId};
 
+/// A delivery may be late or doubled, so it only says where to look. What is there is read from the forge.
 #[derive(Debug, PartialEq)]
 pub enum Delivery {
-    /// It was opened, pushed to, edited or closed.
-    Pull(Box<PullHeading>),
-    /// Someone has answered a line comment, perhaps with a mark.
-    Reply(PullId),
+    /// Something has happened in a pull request, which then had this head, if the delivery says.
+    Pull {
+        id: PullId,
+        head: Option<String>,
+    },
+    /// A branch was pushed to, or a pipeline has started. That can bear on any pull request.
+    Project(Project),
     Other,
 }
 
@@ -46,56 +50,51 @@ pub fn is_same_secret(one: &str, other: &str) -> bool {
 /// The kind of event is read from the body, since no header is signed.
 pub fn read(kind: ForgeKind, body: &[u8], projects: &[Project]) -> Result<Delivery, Refusal> {
     let said: Value = serde_json::from_slice(body).ok().filter(Value::is_object).ok_or(Refusal::Malformed)?;
-    let (pull, is_reply, [name, address]) = match kind {
-        ForgeKind::Github => (
-            &said["pull_request"],
-            said["comment"]["in_reply_to_id"].is_u64(),
-            ["/repository/full_name", "/repository/html_url"],
-        ),
-        ForgeKind::Gitlab => {
-            let is_own = said["object_kind"] == "merge_request";
-            let is_reply = said["object_kind"] == "note" && said["object_attributes"]["type"] == "DiffNote";
-            (
-                &said[if is_own { "object_attributes" } else { "merge_request" }],
-                is_reply,
-                ["/project/path_with_namespace", "/project/web_url"],
-            )
-        }
-    };
-    let is_about_it = ["comment", "review", "thread"].iter().all(|key| said[key].is_null())
-        && said["object_kind"].as_str().is_none_or(|own| own == "merge_request");
-    if !pull.is_object() || !is_reply && !is_about_it {
-        return Ok(Delivery::Other);
+    match kind {
+        ForgeKind::Github => read_github(&said, projects),
+        ForgeKind::Gitlab => read_gitlab(&said, projects),
     }
-    let named = projects
-        .iter()
-        .filter(|project| project.forge == kind && project.repository.eq_ignore_ascii_case(&said.text(name)));
-    let project = named
-        .max_by_key(|project| said.text(address).contains(&format!("//{}/", project.host)))
-        .ok_or(Refusal::OtherRepository)?;
-    let id = project
-        .pull(pull.number(if kind == ForgeKind::Github { "/number" } else { "/iid" }).ok_or(Refusal::Malformed)?);
-    if is_reply {
-        return Ok(Delivery::Reply(id));
+}
+
+fn read_github(said: &Value, projects: &[Project]) -> Result<Delivery, Refusal> {
+    let name = said.text("/repository/full_name");
+    let project = || served(projects, ForgeKind::Github, &name, &said.text("/repository/html_url"));
+    if said["pull_request"].is_object() {
+        pull(project()?, said.number("/pull_request/number"), said.text("/pull_request/head/sha"))
+    } else if said["issue"]["pull_request"].is_object() {
+        pull(project()?, said.number("/issue/number"), String::new())
+    } else if said.text("/ref").starts_with("refs/heads/") {
+        Ok(project().map_or(Delivery::Other, Delivery::Project))
+    } else {
+        Ok(Delivery::Other)
     }
-    let either = |github, gitlab| pull.text(if kind == ForgeKind::Github { github } else { gitlab });
-    let heading = PullHeading {
-        id,
-        url: either("/html_url", "/url"),
-        title: pull.text("/title"),
-        author: pull.text("/user/login"),
-        state: if pull["merged_at"].is_string() {
-            PullState::Merged
-        } else {
-            pull.text("/state").parse().unwrap_or(PullState::Open)
-        },
-        draft: pull["draft"] == true || pull["work_in_progress"] == true,
-        head: either("/head/sha", "/last_commit/id"),
-        target_branch: either("/base/ref", "/target_branch"),
-        reviewers: pull.items("/requested_reviewers").map(|user| user.text("/login")).collect(),
-        updated_at: Some(pull.time("/updated_at")).filter(|at| *at > 0).unwrap_or_else(now),
+}
+
+fn read_gitlab(said: &Value, projects: &[Project]) -> Result<Delivery, Refusal> {
+    let name = said.text("/project/path_with_namespace");
+    let project = || served(projects, ForgeKind::Gitlab, &name, &said.text("/project/web_url"));
+    let request = match said["object_kind"].as_str() {
+        Some("push" | "pipeline") => return Ok(project().map_or(Delivery::Other, Delivery::Project)),
+        Some("merge_request") => &said["object_attributes"],
+        Some("note" | "emoji") if said["merge_request"].is_object() => &said["merge_request"],
+        _ => return Ok(Delivery::Other),
     };
-    if heading.head.is_empty() { Err(Refusal::Malformed) } else { Ok(Delivery::Pull(Box::new(heading))) }
+    pull(project()?, request.number("/iid"), request.text("/last_commit/id"))
+}
+
+fn pull(project: Project, number: Option<u32>, head: String) -> Result<Delivery, Refusal> {
+    let id = project.pull(number.ok_or(Refusal::Malformed)?);
+    Ok(Delivery::Pull { id, head: if head.is_empty() { None } else { Some(head) } })
+}
+
+/// The address tells apart two hosts that have a repository of the same name.
+fn served(projects: &[Project], kind: ForgeKind, name: &str, address: &str) -> Result<Project, Refusal> {
+    let named =
+        projects.iter().filter(|project| project.forge == kind && project.repository.eq_ignore_ascii_case(name));
+    named
+        .max_by_key(|project| address.contains(&format!("//{}/", project.host)))
+        .cloned()
+        .ok_or(Refusal::OtherRepository)
 }
 
 #[cfg(test)]

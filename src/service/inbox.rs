@@ -40,7 +40,7 @@ impl Inbox {
         let mut pulls = Vec::new();
         for project in projects {
             let open = forges.open_pulls(project)?;
-            note_ends(forges, store, project, &open)?;
+            note_ends(forges, store, project, &Vec::from_iter(open.iter().map(|(_, pull)| pull.clone())))?;
             pulls.extend(open);
         }
         if projects.is_empty() {
@@ -50,10 +50,10 @@ impl Inbox {
         Ok(Self::of(store, pulls)?)
     }
 
-    /// Those in the queue, without a word to any forge. What waits for `login` comes first, and then what is escalated.
-    pub fn of_queue(store: &Store, login: &str) -> Result<Self, StoreError> {
-        let waits = |pull: PullHeading| (pull.reviewers.iter().any(|name| name.eq_ignore_ascii_case(login)), pull);
-        let mut inbox = Self::of(store, store.jobs()?.into_iter().filter_map(|job| job.heading).map(waits).collect())?;
+    /// Those in the queue, without a word to any forge. What waits for the user comes first, and then what is escalated.
+    pub fn of_queue(store: &Store, waits_for_user: impl Fn(&PullHeading) -> bool) -> Result<Self, StoreError> {
+        let open = store.jobs()?.into_iter().filter(|job| !job.record.is_closed).filter_map(|job| job.heading);
+        let mut inbox = Self::of(store, open.map(|pull| (waits_for_user(&pull), pull)).collect())?;
         inbox.pulls.sort_by_key(|it| {
             std::cmp::Reverse((it.waits_for_me, it.decision == Some(Decision::Escalate), it.pull.updated_at))
         });
@@ -83,10 +83,6 @@ impl Inbox {
             let review = store.review(&run)?;
             review.reviewable().for_each(|hunk| *entry.heat.entry(review.heat(hunk).state()).or_default() += 1);
             entry.stale = review.info.pull.as_ref().is_some_and(|own| !own.heading.is_same_change(&entry.pull));
-            // GitLab's deliveries do not name the author.
-            if let Some(own) = review.info.pull.as_ref().filter(|_| entry.pull.author.is_empty()) {
-                entry.pull.author.clone_from(&own.heading.author);
-            }
             entry.partial = !review.info.only.is_empty();
             (entry.run, entry.decision) = (Some(run.run), Some(review.outcome().decision));
         }
@@ -106,11 +102,11 @@ pub(super) fn note_ends(
     forges: &Forges,
     store: &Store,
     project: &Project,
-    open: &[(bool, PullHeading)],
+    open: &[PullHeading],
 ) -> Result<(), StoreError> {
     const MOST_ASKED: usize = 10;
     let mut gone = store.last_seen_open(project)?;
-    gone.retain(|number| open.iter().all(|(_, pull)| pull.id.number != *number));
+    gone.retain(|number| open.iter().all(|pull| pull.id.number != *number));
     // One that cannot be read must not keep the others waiting for ever.
     fastrand::shuffle(&mut gone);
     let mut ended = gone.into_iter().take(MOST_ASKED).filter_map(|number| forges.heading(&project.pull(number)).ok());

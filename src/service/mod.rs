@@ -13,8 +13,8 @@ mod workers;
 pub use escapes::{Escape, Escapes};
 pub use inbox::{Entry, Inbox};
 pub use queue::{Desk, Queue, Steering};
-pub use server::{Access, Server};
+pub use server::{Access, Server, webhook_secret};
 pub use trial::{Standings, Tally, Trial, TrialCase};
-pub use watch::Watcher;
+pub use watch::{Poller, Watcher, Worked};
 #[cfg(feature = "workers")]
 pub use workers::{Dispatcher, Worker};

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::contract::{PullHeading, UserError};
+use crate::contract::{PullId, UserError};
 use crate::engine::Remote;
-use crate::store::{Job, Store, StoreError};
+use crate::store::{Job, ReviewRequest, Store, StoreError, Urgency};
 
 #[derive(Serialize, Deserialize)]
 pub struct Queue {
@@ -16,8 +16,8 @@ pub struct Queue {
 #[derive(Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "kebab-case")]
 pub enum Steering {
-    Ignore(PullHeading),
-    Retry(PullHeading),
+    Ignore(PullId),
+    Retry(PullId),
     Paused(bool),
 }
 
@@ -34,20 +34,39 @@ impl Queue {
 }
 
 impl Steering {
-    pub fn pull(&self) -> Option<&PullHeading> {
+    pub fn pull(&self) -> Option<&PullId> {
         if let Self::Ignore(pull) | Self::Retry(pull) = self { Some(pull) } else { None }
     }
 
     pub fn apply(&self, store: &mut Store) -> Result<(), StoreError> {
         match self {
-            Self::Ignore(pull) => store.ignore(pull),
-            Self::Retry(pull) => store.retry(pull),
-            Self::Paused(is_paused) => store.set_paused(*is_paused),
+            Self::Ignore(pull) => {
+                store.update_job(pull, |job| {
+                    job.set_ignored(true);
+                    job.ask_for_look(Urgency::Urgent);
+                })?;
+            }
+            Self::Retry(pull) => {
+                store.update_job(pull, |job| {
+                    job.set_ignored(false);
+                    job.request(ReviewRequest::Review);
+                    job.ask_for_look(Urgency::Urgent);
+                })?;
+            }
+            Self::Paused(is_paused) => store.set_paused(*is_paused)?,
         }
+        Ok(())
     }
 }
 
 impl Desk {
+    pub fn queue(&self) -> Result<Queue, UserError> {
+        match self {
+            Self::Here(store) => Ok(Queue::read(store)?),
+            Self::Server(remote) => remote.get("/queue"),
+        }
+    }
+
     /// Returns the queue as it is then.
     pub fn steer(&mut self, steering: &Steering) -> Result<Queue, UserError> {
         match self {

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use rusqlite::Connection;
 
-use super::{Result, SeriesId, Store, items};
+use super::job::Urgency;
+use super::{Result, SeriesId, Store, items, queue};
 use crate::contract::{Annotation, CodeHash, FindingId, Mark, Signed, may_be_author, now};
 use crate::redact::Redacted;
 use crate::synthesis::Review;
@@ -49,6 +50,13 @@ impl Store {
                      WHERE series IN (SELECT series FROM visible_annotation WHERE seq = ?) AND decision NOT NULL",
                     [seq],
                 )?;
+                if bears_on_decision(annotation) {
+                    // An answer on the forge is stored by the very look that goes on to weigh it.
+                    let already_looking = author.starts_with('@').then_some(series.0);
+                    let affected = "run IN (SELECT id FROM run WHERE series IS NOT ?2
+                                    AND series IN (SELECT series FROM visible_annotation WHERE seq = ?1))";
+                    queue::ask_for_looks(db, affected, (seq, already_looking), Urgency::Urgent)?;
+                }
             }
             Ok(())
         })
@@ -58,8 +66,9 @@ impl Store {
     pub fn annotations(&self, series: SeriesId, after: i64) -> Result<Vec<Signed>> {
         let mut select = self.db.prepare_cached(
             "SELECT seq, at, annotation.author, body, code, series != ?1, series.author,
-                    repository = (SELECT repository FROM series WHERE id = ?1)
+                    series.repository = (SELECT repository FROM series WHERE id = ?1), can_write
              FROM annotation JOIN series ON series.id = annotation.series
+             LEFT JOIN access ON access.repository = series.repository AND login = substr(annotation.author, 2)
              WHERE seq IN (SELECT seq FROM visible_annotation WHERE series = ?1 AND seq > ?2) ORDER BY seq",
         )?;
         let pull_author = self.author_of(series)?;
@@ -77,6 +86,7 @@ impl Store {
             let author_there: String = row.get(6)?;
             let is_from_same_project: bool = row.get(7)?;
             let is_impartial = is_from_same_project
+                && has_access(&signed.author, row.get(8)?)
                 && !may_be_author(&signed.author, &pull_author)
                 && !may_be_author(&signed.author, &author_there);
             let is_in_favour = can_weaken(&signed.annotation) || signed.is_inherited && takes_back(&signed.annotation);
@@ -88,20 +98,20 @@ impl Store {
     }
 
     /// With `is_gate`, a word in favour of a pull request counts only if it was said in the same project, and by someone
-    /// who wrote neither that pull request nor the one in which it was said.
+    /// with write access who wrote neither that pull request nor the one in which it was said.
     pub fn for_gate(self, is_gate: bool) -> Self {
         Self { is_gate, ..self }
     }
 
-    /// Whether `signer` may be the author, and would take back a comment or a miss of someone else's.
-    pub fn is_overreach(&self, signer: &str, series: SeriesId, annotations: &[Annotation]) -> Result<bool> {
+    /// Whether `signer` would replace a comment or a miss of someone else's.
+    pub fn replaces_others(&self, signer: &str, series: SeriesId, annotations: &[Annotation]) -> Result<bool> {
         let held = annotations.iter().filter(|it| matches!(it, Annotation::Comment(_) | Annotation::Miss { .. }));
         let keys = serde_json::to_string(&held.filter_map(Annotation::key).collect::<Vec<_>>())?;
         let mut others = self.db.prepare_cached(
             "SELECT 1 FROM annotation WHERE seq IN (SELECT seq FROM visible_annotation WHERE series = ?)
              AND author != ? AND key IN (SELECT value FROM json_each(?))",
         )?;
-        Ok(may_be_author(signer, &self.author_of(series)?) && others.exists((series.0, signer, keys))?)
+        Ok(others.exists((series.0, signer, keys))?)
     }
 
     fn author_of(&self, series: SeriesId) -> Result<String> {
@@ -141,6 +151,29 @@ fn note_mark(
     Ok(())
 }
 
+/// `can_write` is what the forge has last said of the signer.
+fn has_access(signer: &str, can_write: Option<bool>) -> bool {
+    if signer.starts_with('~') {
+        can_write == Some(true)
+    } else if signer.starts_with('@') {
+        // An answer on the forge is stored only if its author had access at the time.
+        can_write != Some(false)
+    } else {
+        // It was given on the server's own machine, by whoever runs it.
+        true
+    }
+}
+
+fn bears_on_decision(annotation: &Annotation) -> bool {
+    match annotation {
+        Annotation::Mark { .. } | Annotation::Regrade { .. } | Annotation::Split { .. } | Annotation::Miss { .. } => {
+            true
+        }
+        Annotation::Comment(comment) => comment.text.is_empty(),
+        Annotation::Seen { .. } | Annotation::Note { .. } | Annotation::Wording { .. } => false,
+    }
+}
+
 fn can_weaken(annotation: &Annotation) -> bool {
     match annotation {
         Annotation::Mark { mark, .. } => !mark.is_some_and(Mark::upholds),
@@ -149,7 +182,7 @@ fn can_weaken(annotation: &Annotation) -> bool {
     }
 }
 
-/// Within one series, [`Store::is_overreach`] keeps these from being stored.
+/// Within one series, the server takes these only from someone whose word counts.
 fn takes_back(annotation: &Annotation) -> bool {
     match annotation {
         Annotation::Comment(comment) => comment.text.is_empty(),

@@ -59,6 +59,9 @@ impl Store {
              AND (mark IN ('accept', 'caused-bug') OR mark = 'false-positive' AND NOT is_lifted AND (
                   annotation.author NOT GLOB '[@~]*'
                   OR lower(substr(annotation.author, 2)) NOT IN ('', lower(raised.author), lower(marked.author))
+                  AND (NOT ?2 OR annotation.author GLOB '@*' OR EXISTS (
+                      SELECT 1 FROM access WHERE repository = ?1 AND login = substr(annotation.author, 2) AND can_write
+                  ))
              ))
              GROUP BY marked_in ORDER BY marked_in DESC LIMIT 1000",
         )?;

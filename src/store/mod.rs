@@ -10,7 +10,9 @@ mod content;
 mod escapes;
 mod events;
 mod files;
+mod gate;
 mod items;
+mod job;
 mod ledger;
 mod lessons;
 mod memory;
@@ -32,9 +34,11 @@ use rusqlite_migration::{HookError, M, Migrations};
 
 pub use escapes::ReviewedFile;
 pub use files::{RunFolder, RunLock};
+pub use gate::CommandState;
+pub use job::{Duty, Job, JobState, ReviewRequest, Urgency};
 pub use ledger::{Balance, HoldId, Ledger, PastCall};
 pub use memory::PastFinding;
-pub use queue::{Ending, Job, JobState};
+pub use queue::Claim;
 pub use relatives::RelatedRun;
 pub use runs::{RunEntry, SeriesId};
 pub use scores::Scope;
@@ -166,6 +170,7 @@ fn migrations() -> Vec<M<'static>> {
         M::up(include_str!("migrations/001.sql")),
         M::up(include_str!("migrations/002.sql")),
         M::up_with_hook(include_str!("migrations/003.sql"), upgrade),
+        M::up(include_str!("migrations/004.sql")),
     ]
 }
 

@@ -1,231 +1,351 @@
-//! The pull requests that are watched, each with the head that is to be reviewed.
+//! The queue of watched pull requests.
 //!
-//! Whoever works on one holds its lock file, so it is never worked twice at once, and is free again if they die.
+//! Whoever looks at a job or reviews it holds a lock file for that, so neither is done twice at once, and the job is free
+//! again if they die.
 
 use std::fs::File;
+use std::path::PathBuf;
 
-use rusqlite::{OptionalExtension, params};
-use serde::{Deserialize, Serialize};
+use rusqlite::{Connection, OptionalExtension, Params, Row, params};
 
+use super::job::{Job, JobState, Urgency};
 use super::{Result, Store, at, private_folder};
-use crate::contract::{Project, PullHeading, PullId, RunId, now, words};
+use crate::contract::{Project, PullId, RunId, now};
 
-words!(JobState { Waiting, Running, Done, Failed, Skipped });
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Job {
-    #[serde(skip)]
-    row: i64,
-    #[serde(flatten)]
-    pub pull: PullId,
-    pub head: String,
-    #[serde(skip)]
-    target: String,
-    pub state: JobState,
-    pub ignored: bool,
-    /// How often work on this head has begun.
-    pub attempts: u32,
-    #[serde(skip)]
-    pub due_at: i64,
-    /// How the last work on it ended.
-    pub detail: Option<String>,
-    pub run: Option<RunId>,
-    /// What makes two deliveries one job.
-    pub key: String,
-    /// The last thing that has happened in its pull request's latest run.
-    pub last_event: Option<LastEvent>,
-    #[serde(skip)]
-    pub heading: Option<PullHeading>,
-    /// What a gate has last told the forge of it.
-    #[serde(skip)]
-    pub told: Option<String>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct LastEvent {
-    pub run: RunId,
-    pub seq: u32,
-    pub at: i64,
-    pub r#type: String,
-}
-
-/// A job that this process alone may work on.
-pub struct Claim {
-    pub job: Job,
-    _lock: File,
-}
-
-/// How a piece of work on a job has ended.
-pub struct Ending {
-    pub state: JobState,
-    pub detail: Option<String>,
-    pub run: Option<RunId>,
-    /// Milliseconds until a job that waits again is due.
-    pub delay: i64,
-}
-
-/// Milliseconds. One verdict is seldom the last.
-const SETTLING: i64 = 3_000;
-/// The last event of the latest run of a job's pull request.
+const COLUMNS: &str = "id, pull, head, target, state, ignored, attempts, due_at, detail, run, heading, look_due_at,
+                       look_is_urgent, announced_head, record";
+/// The last event of the latest run of a pull request.
 const LAST_EVENT: &str = "
     SELECT json_object('run', run.id, 'seq', seq, 'at', at, 'type', body ->> 'type')
     FROM run JOIN event ON event.run = run.number JOIN content ON content.id = event.content
     WHERE run.number = (
         SELECT max(run.number) FROM repository JOIN series ON repository = repository.id JOIN run ON series = series.id
-        WHERE repository.key = project AND series.key = 'pull ' || job.number
+        WHERE repository.key = ? AND series.key = ?
     ) ORDER BY seq DESC LIMIT 1";
-const THIS_PULL: &str = "project = ?1 AND number = ?2";
+
+/// A job that this process alone may look at, or alone may review.
+pub struct Claim {
+    /// As it was when it was claimed.
+    pub job: Job,
+    _lock: File,
+}
 
 impl Store {
-    /// Whether the queue knows of a later state of `pull`. Deliveries come in any order.
-    pub fn is_outdated(&self, pull: &PullHeading) -> Result<bool> {
-        let sql = format!("SELECT 1 FROM job WHERE {THIS_PULL} AND heading ->> 'updated_at' > ?3");
-        Ok(self.db.prepare_cached(&sql)?.exists(params![pull.id.project.key(), pull.id.number, pull.updated_at])?)
-    }
-    /// A job whose worker has died reads as waiting.
+    /// The queue as a person is shown it. A job reads as waiting if its worker has died, or if there is news to look at.
     pub fn jobs(&self) -> Result<Vec<Job>> {
-        self.jobs_where("true")
-    }
-
-    fn jobs_where(&self, condition: &str) -> Result<Vec<Job>> {
-        let mut select = self.db.prepare_cached(&format!(
-            "SELECT id, pull, head, state, ignored, attempts, due_at, detail, run, target, heading, told,
-                    project || '#' || number || '@' || head || '>' || target, ({LAST_EVENT})
-             FROM job WHERE {condition} ORDER BY due_at, id"
-        ))?;
-        let jobs = select.query_and_then([], |row| {
-            let (id, state) = (row.get(0)?, row.get::<_, String>(3)?.parse().unwrap_or(JobState::Failed));
-            let is_abandoned = || File::open(self.job_lock(id)).is_ok_and(|file| file.try_lock_shared().is_ok());
-            Ok(Job {
-                row: id,
-                pull: serde_json::from_str(&row.get::<_, String>(1)?)?,
-                head: row.get(2)?,
-                target: row.get(9)?,
-                state: if state == JobState::Running && is_abandoned() { JobState::Waiting } else { state },
-                ignored: row.get(4)?,
-                attempts: row.get(5)?,
-                due_at: row.get(6)?,
-                detail: row.get(7)?,
-                run: row.get::<_, Option<String>>(8)?.map(RunId::from),
-                heading: row.get::<_, Option<String>>(10)?.and_then(|json| serde_json::from_str(&json).ok()),
-                told: row.get(11)?,
-                key: row.get(12)?,
-                last_event: row.get::<_, Option<String>>(13)?.and_then(|json| serde_json::from_str(&json).ok()),
-            })
-        })?;
-        jobs.collect()
-    }
-
-    /// Takes note of a head and its target. A known pair changes nothing; another replaces what was waiting.
-    pub fn enqueue(&mut self, pull: &PullHeading, state: JobState, detail: Option<&str>) -> Result<()> {
-        let sql = "INSERT INTO job (project, number, pull, head, target, state, detail, due_at) \
-                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT DO UPDATE \
-                   SET head = ?4, target = ?5, state = ?6, detail = ?7, due_at = ?8, attempts = 0, run = NULL \
-                   WHERE (head, target) != (?4, ?5)";
-        let (PullHeading { id, head, target_branch, .. }, state) = (pull, state.to_string());
-        let json = serde_json::to_string(id)?;
-        let heading = serde_json::to_string(&*crate::redact::Redactor::default().value(pull.clone())?)?;
-        self.write(|db| {
-            db.execute(sql, params![id.project.key(), id.number, json, head, target_branch, state, detail, now()])?;
-            let describe = format!("UPDATE job SET heading = ?3 WHERE {THIS_PULL} AND heading IS NOT ?3");
-            Ok(db.execute(&describe, params![id.project.key(), id.number, heading]).map(drop)?)
-        })
-    }
-
-    /// Has a finished job looked at again in a moment, since people have had their say. No reviewer is run again for that.
-    pub fn revisit(&mut self, pull: &PullId) -> Result<()> {
-        let sql = format!(
-            "UPDATE job SET state = 'waiting', attempts = 0, run = NULL, due_at = ?3 WHERE {THIS_PULL} AND state IN ('running', 'done', 'failed')"
-        );
-        Ok(self.db.execute(&sql, params![pull.project.key(), pull.number, now() + SETTLING]).map(drop)?)
-    }
-
-    /// It is no longer open.
-    pub fn retire(&mut self, pull: &PullHeading) -> Result<()> {
-        self.note_state(pull)?;
-        let sql = format!("DELETE FROM job WHERE {THIS_PULL} AND state != 'running' AND NOT ignored");
-        Ok(self.db.execute(&sql, params![pull.id.project.key(), pull.id.number]).map(drop)?)
-    }
-
-    pub fn set_told(&mut self, job: &Job, told: &str) -> Result<()> {
-        Ok(self.db.execute("UPDATE job SET told = ? WHERE id = ?", params![told, job.row]).map(drop)?)
-    }
-
-    /// The job of these projects that has been due the longest.
-    pub fn claim(&mut self, projects: &[Project]) -> Result<Option<Claim>> {
-        private_folder(&self.folder.join("jobs"))?;
-        let is_due = |job: &Job| job.state == JobState::Waiting && !job.ignored && job.due_at <= now();
-        let is_meant = |job: &Job| projects.iter().any(|project| project.key() == job.pull.project.key());
-        for mut job in
-            self.jobs_where("state IN ('waiting', 'running')")?.into_iter().filter(|job| is_due(job) && is_meant(job))
-        {
-            let path = self.job_lock(job.row);
-            let lock = File::create(&path).map_err(at(&path))?;
-            // Another process may have finished it since it was read.
-            let sql = "UPDATE job SET state = 'running', attempts = attempts + 1 WHERE id = ? AND head = ? AND attempts = ? \
-                       AND state IN ('waiting', 'running') AND NOT ignored AND NOT EXISTS (SELECT 1 FROM queue_pause)";
-            if lock.try_lock().is_ok() && self.db.execute(sql, params![job.row, job.head, job.attempts])? > 0 {
-                job.attempts += 1;
-                // Whoever held the lock before may have told the forge since it was read.
-                job.told = self.db.query_row("SELECT told FROM job WHERE id = ?", [job.row], |row| row.get(0))?;
-                return Ok(Some(Claim { job, _lock: lock }));
+        let mut jobs = select(&self.db, "true ORDER BY due_at, id", [])?;
+        let mut last_event = self.db.prepare_cached(LAST_EVENT)?;
+        for job in &mut jobs {
+            let event: Option<String> =
+                last_event.query_row((job.pull.project.key(), job.pull.series()), |row| row.get(0)).optional()?;
+            job.last_event = event.map(|json| serde_json::from_str(&json)).transpose()?;
+            let is_waiting =
+                if job.state == JobState::Running { !self.is_reviewing(job) } else { job.look_due_at.is_some() };
+            if is_waiting {
+                job.state = JobState::Waiting;
+            }
+            if let Some(head) = job.announced_head.as_ref().filter(|_| job.heading.is_none()) {
+                job.head.clone_from(head);
+            }
+            if job.record.look_error.is_some() {
+                job.detail.clone_from(&job.record.look_error);
             }
         }
-        Ok(None)
+        Ok(jobs)
     }
 
-    /// A newer head that has come meanwhile keeps waiting.
-    pub fn finish(&mut self, claim: Claim, Ending { state, detail, run, delay }: Ending) -> Result<()> {
-        let sql = "UPDATE job SET state = ?, detail = ?, run = coalesce(?, run), due_at = ? \
-                   WHERE id = ? AND head = ? AND target = ? AND state = 'running'";
-        let run = run.as_ref().map(RunId::as_str);
-        let Job { row, head, target, .. } = &claim.job;
-        self.db.execute(sql, params![state.to_string(), detail, run, now() + delay, row, head, target])?;
-        Ok(())
+    pub fn job(&self, pull: &PullId) -> Result<Option<Job>> {
+        find(&self.db, pull)
     }
 
-    /// Forgets the pull requests of `project` that are no longer open. One that waits may have been opened since the
-    /// list was made.
-    pub fn keep_only(&mut self, project: &Project, open: &[u32]) -> Result<()> {
-        let sql = "DELETE FROM job WHERE project = ? AND state NOT IN ('running', 'waiting') AND NOT ignored AND number NOT IN (SELECT value FROM json_each(?))";
-        Ok(self.db.execute(sql, params![project.key(), serde_json::to_string(open)?]).map(drop)?)
+    pub fn jobs_of(&self, project: &Project) -> Result<Vec<Job>> {
+        select(&self.db, "project = ? ORDER BY number", [project.key()])
+    }
+
+    /// The open pull requests that have this head, or that a delivery says have it.
+    pub fn jobs_with_head(&self, project: &Project, head: &str) -> Result<Vec<Job>> {
+        let condition = "project = ?1 AND (head = ?2 OR announced_head = ?2) ORDER BY number";
+        let mut jobs = select(&self.db, condition, (project.key(), head))?;
+        jobs.retain(|job| !job.record.is_closed || job.announced_head.as_deref() == Some(head));
+        Ok(jobs)
+    }
+
+    /// Edits the job of `pull` in one transaction, and makes it if there is none. Returns it as it is then.
+    pub fn update_job(&mut self, pull: &PullId, edit: impl FnOnce(&mut Job)) -> Result<Job> {
+        self.write(|db| update(db, pull, edit))
+    }
+
+    /// Edits several jobs at once, so that a kill leaves all of them edited or none. It also notes that `project` is watched.
+    pub fn update_jobs(&mut self, project: &Project, numbers: &[u32], edit: impl Fn(&mut Job)) -> Result<()> {
+        self.write(|db| {
+            for number in numbers {
+                update(db, &project.pull(*number), &edit)?;
+            }
+            db.execute("INSERT OR IGNORE INTO watched VALUES (?, ?)", params![project.key(), now()])?;
+            Ok(())
+        })
     }
 
     pub fn is_watched(&self, project: &Project) -> Result<bool> {
         Ok(self.db.prepare_cached("SELECT 1 FROM watched WHERE project = ?")?.exists([project.key()])?)
     }
 
-    pub fn set_watched(&mut self, project: &Project) -> Result<()> {
-        Ok(self.db.execute("INSERT OR IGNORE INTO watched VALUES (?, ?)", params![project.key(), now()]).map(drop)?)
+    /// Notes that something has happened in `pull`, which is said to have this head.
+    pub fn announce(&mut self, pull: &PullId, head: Option<String>) -> Result<()> {
+        self.update_job(pull, |job| {
+            job.ask_for_look(Urgency::Urgent);
+            if head.is_some() {
+                job.announced_head = head;
+            }
+        })?;
+        Ok(())
     }
 
-    pub fn ignore(&mut self, heading @ PullHeading { id: pull, .. }: &PullHeading) -> Result<()> {
-        self.enqueue(heading, JobState::Waiting, None)?;
-        Ok(self
-            .db
-            .execute(&format!("UPDATE job SET ignored = 1 WHERE {THIS_PULL}"), params![pull.project.key(), pull.number])
-            .map(drop)?)
+    /// The job of these projects whose look has been due the longest.
+    pub fn claim_look(&mut self, projects: &[Project]) -> Result<Option<Claim>> {
+        let due = {
+            let mut select = self.db.prepare_cached(
+                "SELECT id, pull FROM job WHERE look_due_at <= ? AND project IN (SELECT value FROM json_each(?))
+                 ORDER BY look_is_urgent DESC, look_due_at, id LIMIT 64",
+            )?;
+            let rows = select.query_map((now(), keys(projects)?), |row| Ok((row.get(0)?, row.get(1)?)))?;
+            rows.collect::<rusqlite::Result<Vec<(i64, String)>>>()?
+        };
+        for (row, pull) in due {
+            if let Some(claim) = self.lock_for_look(row, &serde_json::from_str(&pull)?)? {
+                return Ok(Some(claim));
+            }
+        }
+        Ok(None)
     }
 
-    /// Queues it, whatever has become of it.
-    pub fn retry(&mut self, heading @ PullHeading { id: pull, .. }: &PullHeading) -> Result<()> {
-        self.enqueue(heading, JobState::Waiting, None)?;
-        let sql = format!(
-            "UPDATE job SET ignored = 0, state = iif(state = 'running', state, 'waiting'), attempts = 0, detail = NULL, due_at = 0 WHERE {THIS_PULL}"
-        );
-        Ok(self.db.execute(&sql, params![pull.project.key(), pull.number]).map(drop)?)
+    pub fn claim_look_at(&mut self, job: &Job) -> Result<Option<Claim>> {
+        self.lock_for_look(job.row, &job.pull)
+    }
+
+    fn lock_for_look(&self, row: i64, pull: &PullId) -> Result<Option<Claim>> {
+        let Some(lock) = self.try_lock(&format!("look-{row}"))? else { return Ok(None) };
+        // Whoever held the lock before may have done it since it was read.
+        let is_due = |job: &Job| job.row == row && job.look_due_at.is_some_and(|due| due <= now());
+        Ok(self.job(pull)?.filter(is_due).map(|job| Claim { job, _lock: lock }))
+    }
+
+    /// Ends a look. Another stays due if one was asked for meanwhile, and else is due at `again_at`, if that is given.
+    pub fn finish_look(&mut self, claim: Claim, again_at: Option<i64>, edit: impl FnOnce(&mut Job)) -> Result<()> {
+        let is_reviewing = self.is_reviewing(&claim.job);
+        let is_removed = self.write(|db| {
+            let job = update(db, &claim.job.pull, |job| {
+                edit(job);
+                if job.record.looks_asked == claim.job.record.looks_asked {
+                    job.look_due_at = again_at;
+                    job.look_is_urgent &= again_at.is_some();
+                }
+            })?;
+            let is_over = job.record.is_closed && job.look_due_at.is_none() && !job.ignored && !is_reviewing;
+            if is_over {
+                db.execute("DELETE FROM job WHERE id = ?", [job.row])?;
+            }
+            Ok(is_over)
+        })?;
+        if is_removed {
+            // A job's number is never given out again, so nobody can need these.
+            for name in [format!("look-{}", claim.job.row), claim.job.row.to_string()] {
+                if let Err(error) = std::fs::remove_file(self.lock_path(&name)) {
+                    tracing::debug!(%error, name, "a lock file was not removed");
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The admitted job of these projects whose review has been due the longest.
+    pub fn claim_review(&mut self, projects: &[Project]) -> Result<Option<Claim>> {
+        if self.is_paused()? {
+            return Ok(None);
+        }
+        let condition =
+            "state IN ('waiting', 'running') AND due_at <= ? AND project IN (SELECT value FROM json_each(?))
+                         AND record ->> '$.revision.is_admitted' ORDER BY due_at, id";
+        for candidate in select(&self.db, condition, (now(), keys(projects)?))? {
+            if !may_begin(&candidate) {
+                continue;
+            }
+            let Some(lock) = self.try_lock(&candidate.row.to_string())? else { continue };
+            let claimed = self.write(|db| {
+                // Another process may have finished it since it was read.
+                if !find(db, &candidate.pull)?.is_some_and(|job| job.row == candidate.row && may_begin(&job)) {
+                    return Ok(None);
+                }
+                let job = update(db, &candidate.pull, |job| {
+                    job.state = JobState::Running;
+                    job.attempts += 1;
+                    // If this review brings the process down, the others go first after the restart.
+                    job.due_at = now();
+                })?;
+                Ok(Some(job))
+            })?;
+            if let Some(job) = claimed {
+                return Ok(Some(Claim { job, _lock: lock }));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Ends a review, and asks for a look. `edit` is left out if the review has been dropped meanwhile, as for a push.
+    pub fn finish_review(&mut self, claim: Claim, edit: impl FnOnce(&mut Job)) -> Result<Job> {
+        self.update_job(&claim.job.pull, |job| {
+            if job.state == JobState::Running {
+                edit(job);
+            }
+            job.ask_for_look(Urgency::Urgent);
+        })
+    }
+
+    /// Whether a living process is reviewing it.
+    pub fn is_reviewing(&self, job: &Job) -> bool {
+        File::open(self.lock_path(&job.row.to_string())).is_ok_and(|file| file.try_lock_shared().is_err())
     }
 
     pub fn is_paused(&self) -> Result<bool> {
-        Ok(self.db.query_row("SELECT 1 FROM queue_pause", [], |_| Ok(())).optional()?.is_some())
+        Ok(self.db.prepare_cached("SELECT 1 FROM queue_pause")?.exists([])?)
     }
 
+    /// The status of each job that waits says whether the queue is paused, so those are looked at.
     pub fn set_paused(&mut self, is_paused: bool) -> Result<()> {
         let sql = if is_paused { "INSERT OR IGNORE INTO queue_pause VALUES (1)" } else { "DELETE FROM queue_pause" };
-        Ok(self.db.execute(sql, []).map(drop)?)
+        self.write(|db| {
+            db.execute(sql, [])?;
+            ask_for_looks(db, "state = 'waiting'", [], Urgency::Routine)
+        })
     }
 
-    fn job_lock(&self, row: i64) -> std::path::PathBuf {
-        self.folder.join("jobs").join(format!("{row}.lock"))
+    fn try_lock(&self, name: &str) -> Result<Option<File>> {
+        private_folder(&self.folder.join("jobs"))?;
+        let path = self.lock_path(name);
+        let file = File::create(&path).map_err(at(&path))?;
+        Ok(file.try_lock().is_ok().then_some(file))
     }
+
+    pub(super) fn lock_path(&self, name: &str) -> PathBuf {
+        self.folder.join("jobs").join(format!("{name}.lock"))
+    }
+}
+
+fn may_begin(job: &Job) -> bool {
+    let revision = &job.record.revision;
+    matches!(job.state, JobState::Waiting | JobState::Running)
+        && revision.is_admitted
+        && job.is_up_to_date()
+        && (!job.ignored || revision.is_requested)
+        && job.due_at <= now()
+}
+
+fn keys(projects: &[Project]) -> Result<String> {
+    Ok(serde_json::to_string(&projects.iter().map(Project::key).collect::<Vec<_>>())?)
+}
+
+fn find(db: &Connection, pull: &PullId) -> Result<Option<Job>> {
+    Ok(select(db, "project = ? AND number = ?", (pull.project.key(), pull.number))?.pop())
+}
+
+fn select(db: &Connection, condition: &str, parameters: impl Params) -> Result<Vec<Job>> {
+    db.prepare_cached(&format!("SELECT {COLUMNS} FROM job WHERE {condition}"))?
+        .query_and_then(parameters, read)?
+        .collect()
+}
+
+fn read(row: &Row) -> Result<Job> {
+    let pull: PullId = serde_json::from_str(&row.get::<_, String>("pull")?)?;
+    let head: String = row.get("head")?;
+    let target: String = row.get("target")?;
+    let heading: Option<String> = row.get("heading")?;
+    Ok(Job {
+        row: row.get("id")?,
+        key: format!("{}#{}@{head}>{target}", pull.project.key(), pull.number),
+        pull,
+        head,
+        target,
+        state: row.get::<_, String>("state")?.parse().unwrap_or(JobState::Failed),
+        ignored: row.get("ignored")?,
+        attempts: row.get("attempts")?,
+        due_at: row.get("due_at")?,
+        detail: row.get("detail")?,
+        run: row.get::<_, Option<String>>("run")?.map(RunId::from),
+        last_event: None,
+        heading: heading.map(|json| serde_json::from_str(&json)).transpose()?,
+        look_due_at: row.get("look_due_at")?,
+        look_is_urgent: row.get("look_is_urgent")?,
+        announced_head: row.get("announced_head")?,
+        record: serde_json::from_str(&row.get::<_, String>("record")?)?,
+    })
+}
+
+pub(super) fn update(db: &Connection, pull: &PullId, edit: impl FnOnce(&mut Job)) -> Result<Job> {
+    let before = match find(db, pull)? {
+        Some(job) => job,
+        None => {
+            let sql = format!(
+                "INSERT INTO job (project, number, pull, head, target, state, due_at) VALUES (?, ?, ?, '', '', 'waiting', ?)
+                 RETURNING {COLUMNS}"
+            );
+            let values = (pull.project.key(), pull.number, serde_json::to_string(pull)?, now());
+            db.query_row_and_then(&sql, values, read)?
+        }
+    };
+    let mut job = before.clone();
+    edit(&mut job);
+    if job == before {
+        return Ok(job);
+    }
+    save(db, &job)?;
+    // A commit's status is the worst over its pull requests, so it may improve when one of them leaves.
+    let heads_now = heads(&job);
+    for head in heads(&before) {
+        if !heads_now.contains(&head) {
+            let others = "project = ? AND head = ? AND id != ?";
+            ask_for_looks(db, others, (pull.project.key(), head, job.row), Urgency::Urgent)?;
+        }
+    }
+    Ok(job)
+}
+
+/// The commits in whose status a job has a say.
+fn heads(job: &Job) -> Vec<&str> {
+    let mut heads = Vec::from_iter(job.announced_head.as_deref());
+    if !job.record.is_closed && !job.head.is_empty() {
+        heads.push(&job.head);
+    }
+    heads
+}
+
+pub(super) fn ask_for_looks(db: &Connection, condition: &str, parameters: impl Params, urgency: Urgency) -> Result<()> {
+    for mut job in select(db, condition, parameters)? {
+        job.ask_for_look(urgency);
+        save(db, &job)?;
+    }
+    Ok(())
+}
+
+fn save(db: &Connection, job: &Job) -> Result<()> {
+    let mut save = db.prepare_cached(
+        "UPDATE job SET head = ?, target = ?, state = ?, ignored = ?, attempts = ?, due_at = ?, detail = ?, run = ?,
+         heading = ?, look_due_at = ?, look_is_urgent = ?, announced_head = ?, record = ? WHERE id = ?",
+    )?;
+    save.execute(params![
+        job.head,
+        job.target,
+        job.state.to_string(),
+        job.ignored,
+        job.attempts,
+        job.due_at,
+        job.detail,
+        job.run.as_ref().map(RunId::as_str),
+        job.heading.as_ref().map(serde_json::to_string).transpose()?,
+        job.look_due_at,
+        job.look_is_urgent,
+        job.announced_head,
+        serde_json::to_string(&job.record)?,
+        job.row,
+    ])?;
+    Ok(())
 }

@@ -113,8 +113,8 @@ impl Store {
     }
 
     /// The latest run of this revision by this panel.
-    pub fn run_of(&self, series: SeriesId, revision: &str, panel: Option<&str>) -> Result<Option<RunEntry>> {
-        let clause = "WHERE series = ? AND revision = ? AND panel = coalesce(?, panel) ORDER BY number DESC LIMIT 1";
+    pub fn run_of(&self, series: SeriesId, revision: &str, panel: &str) -> Result<Option<RunEntry>> {
+        let clause = "WHERE series = ? AND revision = ? AND panel = ? ORDER BY number DESC LIMIT 1";
         Ok(self.entries(clause, (series.0, revision, panel))?.pop())
     }
 
@@ -172,15 +172,19 @@ impl Store {
         Ok(entries.collect::<rusqlite::Result<_>>()?)
     }
 
-    pub fn change(&self, run: &RunId) -> Result<Change> {
+    pub fn change_info(&self, run: &RunId) -> Result<ChangeInfo> {
         let info: String =
             self.db.query_row("SELECT change FROM run WHERE id = ?", [run.as_str()], |row| row.get(0))?;
+        Ok(serde_json::from_str(&info)?)
+    }
+
+    pub fn change(&self, run: &RunId) -> Result<Change> {
         let mut select = self.db.prepare_cached(
             "SELECT body FROM run_file JOIN content ON content.id = content WHERE run = ? ORDER BY position",
         )?;
         let bodies = select.query_map([number_of(&self.db, run)?], |row| row.get::<_, String>(0))?;
         let files = bodies.map(|body| Ok(Arc::new(serde_json::from_str(&body?)?))).collect::<Result<_>>()?;
-        Ok(Change { info: serde_json::from_str(&info)?, files })
+        Ok(Change { info: self.change_info(run)?, files })
     }
 
     /// A run as it stands now. One whose process has died reads as interrupted.

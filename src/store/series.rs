@@ -75,15 +75,6 @@ impl Store {
         Ok(self.db.execute("UPDATE run SET is_opened = 1 WHERE id = ?", [run.as_str()]).map(drop)?)
     }
 
-    /// Whether the gate's approval of this series may be standing.
-    pub fn is_approved(&self, series: SeriesId) -> Result<bool> {
-        Ok(self.db.query_row("SELECT is_approved FROM series WHERE id = ?", [series.0], |row| row.get(0))?)
-    }
-
-    pub fn set_approved(&self, series: SeriesId, is_approved: bool) -> Result<()> {
-        Ok(self.db.execute("UPDATE series SET is_approved = ? WHERE id = ?", (is_approved, series.0)).map(drop)?)
-    }
-
     /// The reviewed pull requests of `project` that were open when they were last seen.
     pub fn last_seen_open(&self, project: &Project) -> Result<Vec<u32>> {
         let mut select = self.db.prepare_cached(

@@ -38,6 +38,7 @@ pub use annotations::PlacedComment;
 pub use carry::{Ancestry, Carrier, CarryOver, EarlierRun, Raised, Relation, StoredRuns};
 pub use check::{Checker, HeadText};
 pub use cited::line_anchor;
+pub use decision::Clearance;
 pub use experience::{Experience, Lesson};
 pub use functions::CodeHasher;
 pub use merge::Merger;

@@ -42,6 +42,14 @@ impl Review {
         Outcome { decision: grounds.decision(), reasons, holes }
     }
 
+    /// How far the all-clear goes. None if something stands or is missing.
+    pub fn clearance(&self) -> Option<Clearance> {
+        match self.evidence().decide() {
+            Grounds::AllClear(all_clear) => Some(all_clear.clearance()),
+            _ => None,
+        }
+    }
+
     /// None where the holes say it all.
     fn describe_grounds(&self, grounds: &Grounds) -> Option<String> {
         Some(match grounds {

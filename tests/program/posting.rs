@@ -57,7 +57,7 @@ fn a_review_is_posted_once_in_the_right_places_and_inert() {
         assert!(
             lines[1].body.contains("`@everyone`")
                 && lines[1].body.matches("<!--").count() == 1
-                && !forge.state().is_approved
+                && !forge.is_approved(7)
         );
         assert!(
             ["request changes", "reviewed by ann", "cost unknown"].iter().all(|text| summaries[0].body.contains(text)),
@@ -198,10 +198,7 @@ fn submit_previews_takes_edits_and_loses_none_to_a_failure() {
         terminal.see("Posted 2 line comments and the summary (approve)");
         let (lines, summaries) = forge.posted();
         assert!(lines[0].body.starts_with("My own remark") && lines[1].body.contains("Mind this."), "{lines:?}");
-        assert!(
-            summaries[0].body.starts_with("Looks close.")
-                && (summaries[0].state == "APPROVE" || forge.state().is_approved)
-        );
+        assert!(summaries[0].body.starts_with("Looks close.") && forge.is_approved(7));
     });
 }
 
@@ -213,7 +210,7 @@ fn an_approval_of_my_own_pull_request_becomes_a_comment() {
         terminal.see("✓ ann");
         terminal.press(":submit\r\rapprove\r");
         terminal.see("posted as a comment, and not as approve");
-        eventually(String::new, || counts(forge) == (0, 1) && !forge.state().is_approved);
+        eventually(String::new, || counts(forge) == (0, 1) && !forge.is_approved(7));
     });
 }
 

@@ -9,12 +9,14 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use super::forge::{Forge, Kind};
-use super::world::{PROGRAM, World, eventually};
+use super::world::{PROGRAM, World, column, eventually};
 
 pub const SECRET: &str = "dummy-webhook-secret";
-/// Tokens of the pull request's author and of someone else.
+/// The tokens of the pull request's author, of someone who may write, of someone who may only read, and of nobody.
 pub const AUTHOR: &str = "dummy-author-token";
 pub const MATE: &str = "dummy-mate-token";
+pub const READER: &str = "dummy-reader-token";
+pub const SHARED: &str = "dummy-shared-token";
 
 /// It is killed when it is dropped.
 pub struct Daemon {
@@ -54,6 +56,12 @@ impl Daemon {
         self.logs("draining; a second signal stops at once");
     }
 
+    /// It may have ended already.
+    pub fn kill(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+
     pub fn ends_well(mut self) {
         assert!(self.child.wait().unwrap().success(), "{}", self.log());
     }
@@ -61,7 +69,7 @@ impl Daemon {
 
 impl Drop for Daemon {
     fn drop(&mut self) {
-        let _ = (self.child.kill(), self.child.wait());
+        self.kill();
     }
 }
 
@@ -79,7 +87,8 @@ impl Server {
         };
         let env = [
             ("SWISSCHEESE_WEBHOOK_SECRET", SECRET),
-            ("SWISSCHEESE_TEAM_TOKENS", &format!("author:{AUTHOR},mate:{MATE}")),
+            ("SWISSCHEESE_TEAM_TOKENS", &format!("author:{AUTHOR},mate:{MATE},reader:{READER}")),
+            ("SWISSCHEESE_SERVER_TOKEN", SHARED),
         ];
         let daemon = Daemon::start(
             &forge.world,
@@ -116,6 +125,43 @@ impl Server {
         request.body(body.to_owned()).send().unwrap().status().as_u16()
     }
 
+    /// Delivers the present state of a request, as the forge would.
+    pub fn tell(&self, forge: &Forge, number: u64) {
+        assert_eq!(self.deliver(forge.kind, SECRET, &delivery(forge, number)), 202);
+    }
+
+    /// The job of a request, or null.
+    pub fn job_of(&self, number: u64) -> Value {
+        let queue = self.json("/queue");
+        queue["jobs"].as_array().unwrap().iter().find(|job| job["number"] == number).cloned().unwrap_or_default()
+    }
+
+    /// Dismisses each finding in the run of a request's job.
+    pub fn dismiss_all(&self, number: u64, token: &str) {
+        let Some(run) = self.job_of(number)["run"].as_str().map(str::to_owned) else { return };
+        for id in column(&self.json(&format!("/runs/{run}")), "findings", "id") {
+            let mark = json!([{"type": "mark", "sources": [id], "mark": "dismiss"}]);
+            let request = self.post(&format!("/runs/{run}/annotations")).bearer_auth(token).json(&mark);
+            request.send().unwrap().error_for_status().unwrap();
+        }
+    }
+
+    /// Runs `swisscheese watch …` against this server, with `token`.
+    pub fn steer(&self, forge: &Forge, token: &str, order: &str) -> std::process::Output {
+        let mut command = forge.world.command(PROGRAM, &format!("watch {order} --server {}", self.url));
+        command.env_remove("FORGE_TOKEN").env("SWISSCHEESE_SERVER_TOKEN", token).current_dir("/").output().unwrap()
+    }
+
+    /// Waits until every look and review that is due has been done.
+    pub fn settle(&self) {
+        let is_busy = |job: &Value| job["state"] == "running" || job["state"] == "waiting" && job["ignored"] == false;
+        let queue = || self.json("/queue");
+        eventually(
+            || format!("quiet: {}\n{}", queue(), self.daemon.log()),
+            || !queue()["jobs"].as_array().unwrap().iter().any(is_busy),
+        );
+    }
+
     /// Waits until the job of the author's present head is in `state`.
     pub fn job(&self, forge: &Forge, state: &str) -> Value {
         let (head, job) = (forge.author("rev-parse HEAD"), || self.json("/queue")["jobs"][0].clone());
@@ -130,14 +176,38 @@ impl Server {
     }
 }
 
-/// What the forge delivers for the author's present head.
-pub fn pushed(forge: &Forge) -> String {
-    let (head, name) = (forge.author("rev-parse HEAD"), forge.state().repository);
+/// What the forge delivers for a request as it is now.
+pub fn delivery(forge: &Forge, number: u64) -> String {
+    let head = forge.head(number);
+    let name = forge.state().repository;
+    let target = forge.state().pulls[&number].target_branch();
     let body = match forge.kind {
         Kind::GitHub => json!({"action": "synchronize", "repository": {"full_name": name},
-            "pull_request": {"number": 7, "state": "open", "head": {"sha": head}, "base": {"ref": "main"}}}),
+            "pull_request": {"number": number, "state": "open", "head": {"sha": head}, "base": {"ref": target}}}),
         Kind::GitLab => json!({"object_kind": "merge_request", "project": {"path_with_namespace": name},
-            "object_attributes": {"iid": 7, "state": "opened", "last_commit": {"id": head}, "target_branch": "main"}}),
+            "object_attributes": {"iid": number, "state": "opened", "last_commit": {"id": head}, "target_branch": target}}),
     };
     body.to_string()
+}
+
+/// Adds a second family, which an approval needs, and lets the gate approve.
+pub fn may_approve(forge: &Forge, script: &str) {
+    let repository = forge.state().repository;
+    forge.world.also(&format!("{}[serve]\napprove = ['{repository}']", forge.world.reviewer("oli", script)));
+}
+
+/// Waits until the status of request 7 has these words.
+pub fn status_says(forge: &Forge, words: &str) {
+    eventually(|| format!("{words} in {:?}", forge.state().statuses), || forge.status(7).contains(words));
+}
+
+pub fn wait_for_calls(world: &World, name: &str, calls: usize) {
+    eventually(|| format!("{calls} calls to {name}"), || world.requests(name).len() == calls);
+}
+
+/// A teammate's machine, which has no clone.
+pub fn teammate(token: &str) -> World {
+    let mut world = World::new();
+    world.set("SWISSCHEESE_SERVER_TOKEN", token);
+    world
 }

@@ -8,53 +8,9 @@ use serde_json::Value;
 
 use super::forge::{Fault, Forge, Kind, Response, on_both};
 use super::scenes::{HARMLESS, INJECTION, coupons, injection, reviewer};
-use super::server::{AUTHOR, MATE, SECRET, Server, pushed};
+use super::server::{AUTHOR, MATE, SECRET, Server, delivery, may_approve, status_says, teammate, wait_for_calls};
 use super::terminal::Terminal;
 use super::world::{World, eventually, negative, says};
-
-/// Adds a second family, which an approval needs, and lets the gate approve.
-fn may_approve(forge: &Forge, script: &str) {
-    let (world, repository) = (&forge.world, forge.state().repository);
-    let ann = world.read("ann");
-    std::fs::write(
-        world.home.join("oli"),
-        format!("{}\n{script}\n", ann.trim_end().rsplit_once("done; }").unwrap().0.to_owned() + "done; }"),
-    )
-    .unwrap();
-    world.also(&format!(
-        "[[reviewer]]\nname = 'oli'\nfamily = 'oli'\nagent = 'command'\ncommand = ['sh', {:?}]\n[serve]\napprove = ['{repository}']",
-        world.home.join("oli")
-    ));
-}
-
-fn is_approved(forge: &Forge) -> bool {
-    let state = forge.state();
-    state.is_approved
-        || state
-            .notes
-            .iter()
-            .rfind(|note| !["", "COMMENT"].contains(&&*note.state))
-            .is_some_and(|note| note.state == "APPROVE")
-}
-
-fn status_says(forge: &Forge, words: &str) {
-    let statuses = || forge.state().statuses.clone();
-    eventually(
-        || format!("{words} in {:?}", statuses()),
-        || statuses().last().is_some_and(|last| last.contains(words)),
-    );
-}
-
-fn wait_for_calls(world: &World, name: &str, calls: usize) {
-    eventually(|| format!("{calls} calls to {name}"), || world.requests(name).len() == calls);
-}
-
-/// A teammate's machine, which has no clone.
-fn teammate(token: &str) -> World {
-    let mut world = World::new();
-    world.set("SWISSCHEESE_SERVER_TOKEN", token);
-    world
-}
 
 #[test]
 fn it_does_not_start_without_a_secret_or_a_sandbox() {
@@ -70,7 +26,7 @@ fn it_does_not_start_without_a_secret_or_a_sandbox() {
 fn a_revision_is_reviewed_once_a_newer_replaces_a_waiting_one_and_the_rest_is_refused() {
     on_both("wait_for_gate; cover", |forge| {
         forge.world.edit("state/config.toml", "poll = 1\n", "");
-        let (server, first) = (Server::start(forge, ""), pushed(forge));
+        let (server, first) = (Server::start(forge, ""), delivery(forge, 7));
         let deliver = |secret, body: &str| server.deliver(forge.kind, secret, body);
         wait_for_calls(&forge.world, "ann", 1);
         assert_eq!(
@@ -85,13 +41,13 @@ fn a_revision_is_reviewed_once_a_newer_replaces_a_waiting_one_and_the_rest_is_re
         );
         for text in ["x = 1\n", "x = 2\n"] {
             forge.push("new.py", text);
-            assert_eq!([0; 3].map(|_| deliver(SECRET, &pushed(forge))), [202; 3]);
+            assert_eq!([0; 3].map(|_| deliver(SECRET, &delivery(forge, 7))), [202; 3]);
         }
         let late = first.replace("\"state\"", "\"updated_at\":\"2020-01-01T00:00:00Z\",\"state\"");
         assert_eq!(deliver(SECRET, &late), 202);
         forge.world.open_gate();
         server.job(forge, "done");
-        assert_eq!((deliver(SECRET, &pushed(forge)), &server.job(forge, "done")["attempts"]), (202, &1.into()));
+        assert_eq!((deliver(SECRET, &delivery(forge, 7)), &server.job(forge, "done")["attempts"]), (202, &1.into()));
         let prompts: Vec<String> = forge.world.requests("ann").iter().map(|it| it["prompt"].to_string()).collect();
         assert!(prompts.len() == 2 && prompts[1].contains("x = 2") && forge.posted().1.is_empty(), "{}", prompts.len());
         let mut huge = std::net::TcpStream::connect(server.url.trim_start_matches("http://")).unwrap();
@@ -118,14 +74,14 @@ fn the_gate_approves_only_where_it_may_and_never_past_a_lock_file() {
         forge.push("new.py", "x = 1\n");
         forge.world.edit("state/config.toml", "approve = [", "# approve = [");
         Server::start(forge, "--post").job(forge, "done");
-        assert!(!is_approved(forge));
+        assert!(!forge.is_approved(7));
         forge.world.edit("state/config.toml", "# approve", "approve");
         forge.push("new.py", "x = 2\n");
         Server::start(forge, "--post").job(forge, "done");
-        assert!(is_approved(forge) && forge.state().statuses.last().unwrap().starts_with("success approve"));
+        assert!(forge.is_approved(7) && forge.status(7).starts_with("success approve"));
         forge.push("Cargo.lock", "version = 4\n");
         Server::start(forge, "--post").job(forge, "done");
-        assert!(!is_approved(forge));
+        assert!(!forge.is_approved(7));
     });
 }
 
@@ -140,7 +96,7 @@ fn a_head_that_moves_during_its_review_is_not_approved() {
         assert_eq!(server.get("/healthz").send().unwrap().status(), 503);
         forge.world.open_gate();
         server.daemon.ends_well();
-        assert!(forge.world.latest()["decision"] == "approve" && !is_approved(forge));
+        assert!(forge.world.latest()["decision"] == "approve" && !forge.is_approved(7));
     });
 }
 
@@ -156,10 +112,10 @@ fn owners_are_called_to_what_is_escalated_and_only_a_teammates_mark_opens_the_ga
         forge.author("checkout -q feature");
         let server = Server::start(forge, "--post");
         server.job(forge, "done");
-        assert!(forge.state().statuses.last().unwrap().starts_with("fail"));
+        assert!(forge.status(7).starts_with("fail"));
         assert_eq!((forge.posted().0.len(), forge.state().asked.clone()), (1, vec!["owner".into()]));
-        for (token, status) in [(AUTHOR, "the author's own marks do not count"), (MATE, "success approve")] {
-            assert!(!is_approved(forge));
+        for (token, status) in [(AUTHOR, "marks by the author"), (MATE, "success approve")] {
+            assert!(!forge.is_approved(7));
             let world = teammate(token);
             let mut terminal = Terminal::open(&world, &format!("inbox --server {}", server.url));
             terminal.see("Simplify 7");
@@ -184,7 +140,8 @@ fn owners_are_called_to_what_is_escalated_and_only_a_teammates_mark_opens_the_ga
                 .status()
         };
         assert_eq!([miss(MATE), miss(AUTHOR)], [204, 403]);
-        assert!(is_approved(forge) && forge.posted().0.len() == 1 && forge.world.requests("ann").len() == 1);
+        eventually(|| server.daemon.log(), || forge.is_approved(7));
+        assert!(forge.posted().0.len() == 1 && forge.world.requests("ann").len() == 1);
         assert_eq!(
             teammate(MATE).json(&format!("show --server {}", server.url), 0)["findings"][0]["mark"],
             "false-positive"
@@ -200,7 +157,7 @@ fn a_dismissal_on_a_local_branch_does_not_open_the_gate() {
     forge.world.json(&format!("mark {} dismiss", local["findings"][0]["id"].as_str().unwrap()), 0);
     Server::start(&forge, "--post").job(&forge, "done");
     status_says(&forge, "failure");
-    assert!(!is_approved(&forge));
+    assert!(!forge.is_approved(7));
 }
 
 #[test]
@@ -218,7 +175,7 @@ fn the_gate_closes_again_when_a_line_that_a_teammate_dismissed_is_rewritten() {
     forge.push("shop/coupons.py", &coupons("code = 1", INJECTION));
     server.job(&forge, "done");
     status_says(&forge, "failure");
-    assert!(!is_approved(&forge));
+    assert!(!forge.is_approved(7));
 }
 
 #[test]
@@ -267,9 +224,9 @@ fn a_reply_costs_nothing_though_the_panel_has_changed() {
 #[test]
 fn a_fault_of_the_forge_is_tried_again_later_and_a_failed_reviewer_is_parked() {
     let forge = Forge::new(Kind::GitHub, "exit 1");
-    forge.stage("GET /api/v3/repos/acme/shop/pulls/7", Fault::Instead(Response::error(404, "Not Found")));
+    forge.stage("GET /api/v3/repos/acme/shop/pulls/7/comments", Fault::Instead(Response::error(403, "Forbidden")));
     let server = Server::start(&forge, "--post");
-    assert_eq!(server.daemon.logs("failed")["retry_in_seconds"], 60);
+    assert_eq!(server.daemon.logs("failed")["retry_in_seconds"], 5);
     forge.world.run("watch retry 7");
     assert!(server.job(&forge, "failed")["detail"].as_str().unwrap().contains("ann"));
     status_says(&forge, "error incomplete");

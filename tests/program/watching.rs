@@ -66,7 +66,10 @@ fn each_revision_is_reviewed_once_and_posted_only_if_asked() {
         let watch =
             |args: &str| (forge.world.run(&format!("watch --once {args}")).code, forge.world.requests("ann").len());
         assert_eq!([watch("--backlog 1"), watch("")], [(0, 1); 2]);
-        assert_eq!((states(forge), forge.posted().1.len()), (vec!["7 skipped".into(), "9 done".into()], 0));
+        assert_eq!(
+            (states(forge), forge.posted().1.len()),
+            (vec!["7 skipped".into(), "8 skipped".into(), "9 done".into()], 0)
+        );
         for (reviews, before, after) in [(1, "pause", "resume"), (2, "ignore 7", "retry 7")] {
             forge.push("new.py", before);
             forge.world.run(&format!("watch {before}"));
@@ -74,7 +77,7 @@ fn each_revision_is_reviewed_once_and_posted_only_if_asked() {
             forge.world.run(&format!("watch {after}"));
             assert_eq!(watch("--post"), (0, reviews + 1));
         }
-        assert_eq!(forge.posted().0.len(), 1);
+        assert_eq!(forge.posted().0.len(), 2, "also for 9, which was reviewed before --post");
     });
 }
 
@@ -96,7 +99,7 @@ fn a_job_is_worked_by_one_process_and_taken_up_after_its_death() {
 fn a_forges_fault_is_retried_later_and_a_reviewers_only_when_asked() {
     let forge = Forge::new(Kind::GitHub, r#"[ -e "$HOME/gate" ] && cover || exit 1"#);
     forge.stage("/pulls/7", Fault::Instead(Response::error(403, "Forbidden")));
-    assert!(forge.world.run("watch --once").stderr.contains("again in 1 min"));
+    assert!(forge.world.run("watch --once").stderr.contains("again in 5 s"));
     forge.world.run("watch retry 7");
     assert_eq!([0, 1].map(|_| forge.world.run("watch --once").code), [3, 0]);
     assert_eq!((states(&forge), forge.world.requests("ann").len()), (vec!["7 failed".into()], 1));

@@ -155,13 +155,16 @@ impl World {
         let debate = if review.contains("debate") { "" } else { "debate = 'off'\n" };
         let mut config = format!("[review]\n{debate}{review}\n");
         for (name, script) in scripts {
-            std::fs::write(self.home.join(name), format!("{PRELUDE}{script}\n")).unwrap();
-            config += &format!(
-                "[[reviewer]]\nname = '{name}'\nfamily = '{name}'\nagent = 'command'\ncommand = ['sh', {:?}]\n",
-                self.home.join(name)
-            );
+            config += &self.reviewer(name, script);
         }
         self.configure(&config);
+    }
+
+    /// Writes the script of a reviewer, and returns the settings that seat it.
+    pub fn reviewer(&self, name: &str, script: &str) -> String {
+        let path = self.home.join(name);
+        std::fs::write(&path, format!("{PRELUDE}{script}\n")).unwrap();
+        format!("[[reviewer]]\nname = '{name}'\nfamily = '{name}'\nagent = 'command'\ncommand = ['sh', {path:?}]\n")
     }
 
     /// Puts a script on PATH.

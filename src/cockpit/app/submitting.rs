@@ -85,7 +85,11 @@ impl App {
             Ok(receipt) => {
                 self.overlays
                     .retain(|overlay| !matches!(overlay, Overlay::Page(Page { topic: Topic::Preview(_), .. })));
-                let said = format!("Posted {} to {}", receipt.contents(), receipt.pull);
+                let said = match (receipt.is_on_server, receipt.verdict) {
+                    (true, Verdict::Approve) => format!("The server has your approval of {}", receipt.pull),
+                    (true, _) => format!("The server no longer counts an approval of yours on {}", receipt.pull),
+                    (false, _) => format!("Posted {} to {}", receipt.contents(), receipt.pull),
+                };
                 if receipt.notices.is_empty() {
                     return self.say(said);
                 }

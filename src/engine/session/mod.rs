@@ -216,8 +216,7 @@ impl Session {
         }
         let (panel, revision) = (lineup.digest(&self.order, &self.change)?, &self.journal.change.info.revision);
         let store = &self.journal.store;
-        let takes_any = matches!(self.order.subject, Subject::Change { start: Start::OrResumeAny, .. });
-        let Some(entry) = store.run_of(self.journal.series, revision, (!takes_any).then_some(&panel))? else {
+        let Some(entry) = store.run_of(self.journal.series, revision, &panel)? else {
             return Ok(None);
         };
         if store.folder(&entry.run).is_alive() {

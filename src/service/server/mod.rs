@@ -1,14 +1,15 @@
-//! The server: webhooks fill the queue, threads work it off, and teammates follow and mark its runs.
+//! The server: webhooks say where to look, threads work off the queue, and teammates follow and mark its runs.
 
 mod access;
 mod operating;
 mod runs;
+mod threads;
 mod webhooks;
 
 use std::net::TcpListener;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use axum::Router;
@@ -18,28 +19,27 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use tokio::sync::watch;
 
-pub use self::access::Access;
 #[cfg(feature = "workers")]
 pub use self::access::bearer;
+pub use self::access::{Access, webhook_secret};
 use super::Watcher;
 use crate::contract::{Project, UserError};
+use crate::forge::Forges;
 use crate::store::{Store, StoreError};
 
 /// How often an idle thread looks at the queue, which other processes can change.
 const PULSE: Duration = Duration::from_secs(1);
-/// Webhooks get lost, and no forge sends one again. So it also polls, at this many times the usual interval.
-const POLLS_APART: u32 = 5;
 
 pub struct Server {
     data: PathBuf,
     access: Access,
     projects: Vec<Project>,
-    takes_drafts: bool,
+    forges: Arc<Forges>,
     /// Connections that no request is using.
     stores: Mutex<Vec<Store>>,
     /// Changes with each write to the store.
     bell: watch::Sender<()>,
-    wake: (Mutex<()>, Condvar),
+    signals: threads::Signals,
     is_draining: AtomicBool,
     deliveries: operating::Deliveries,
 }
@@ -70,6 +70,7 @@ impl Server {
     /// `more` are further routes.
     pub fn run(
         watcher: &Watcher,
+        forges: Arc<Forges>,
         access: Access,
         listener: TcpListener,
         more: Router,
@@ -79,10 +80,10 @@ impl Server {
             data: watcher.folders.data.clone(),
             access,
             projects: watcher.projects.clone(),
-            takes_drafts: watcher.takes_drafts,
+            forges,
             stores: Mutex::default(),
             bell: watch::Sender::new(()),
-            wake: Default::default(),
+            signals: Default::default(),
             is_draining: AtomicBool::new(false),
             deliveries: Default::default(),
         });
@@ -96,20 +97,18 @@ impl Server {
             .map_err(broken)?;
         let bell = server.bell.clone();
         let _listening = Store::open(&server.data)?.listen(move || bell.send_replace(()));
-        let stores =
-            (0..=watcher.config.serve.jobs.0).map(|_| Store::open(&server.data)).collect::<Result<Vec<_>, _>>()?;
+        let mut threads = Vec::new();
+        for role in threads::roles(watcher) {
+            threads.push((role, Store::open(&server.data)?));
+        }
         // It answers while it drains: deliveries are stored for the next start, and workers still report.
         runtime.spawn(axum::serve(listener, routes(Arc::clone(&server)).merge(more)).into_future());
         std::thread::scope(|scope| {
             let (alive, mut all_gone) = tokio::sync::mpsc::channel::<()>(1);
-            for (nth, mut store) in stores.into_iter().enumerate() {
+            for (role, mut store) in threads {
                 let (server, alive) = (&server, alive.clone());
                 scope.spawn(move || {
-                    if nth == 0 {
-                        server.poll(watcher, &mut store)
-                    } else {
-                        server.work(watcher, &mut store)
-                    }
+                    server.work_as(role, watcher, &mut store);
                     drop(alive);
                 });
             }
@@ -118,7 +117,6 @@ impl Server {
                 stop().await;
                 tracing::info!("draining; a second signal stops at once");
                 server.is_draining.store(true, Ordering::Relaxed);
-                server.wake.1.notify_all();
                 tokio::select! {
                     _ = all_gone.recv() => {}
                     // As after a kill, the next start takes up what is left.
@@ -134,33 +132,11 @@ impl Server {
         self.is_draining.load(Ordering::Relaxed)
     }
 
-    fn work(&self, watcher: &Watcher, store: &mut Store) {
-        while !self.is_draining() {
-            // A bug in one review must not take a thread from all later ones. Its job reads as interrupted.
-            match std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| watcher.work(store))) {
-                Ok(Ok(Some(_))) => continue,
-                Ok(Err(error)) => tracing::error!(%error, "the queue has failed"),
-                Ok(Ok(None)) | Err(_) => {}
-            }
-            drop(self.wake.1.wait_timeout(self.wake.0.lock().unwrap_or_else(PoisonError::into_inner), PULSE));
+    fn require_served(&self, project: &Project) -> Result<(), Refused> {
+        if self.projects.iter().any(|served| served.key() == project.key() && served.forge == project.forge) {
+            return Ok(());
         }
-    }
-
-    fn poll(&self, watcher: &Watcher, store: &mut Store) {
-        let (interval, mut last) =
-            (Duration::from_secs(watcher.config.review.poll.0).saturating_mul(POLLS_APART), None::<std::time::Instant>);
-        while !self.is_draining() {
-            if last.is_none_or(|then| then.elapsed() >= interval) {
-                for project in &self.projects {
-                    watcher
-                        .poll(store, project)
-                        .unwrap_or_else(|error| tracing::warn!(repository = project.key(), %error, "cannot poll"));
-                }
-                self.wake.1.notify_all();
-                last = Some(std::time::Instant::now());
-            }
-            std::thread::sleep(PULSE / 5);
-        }
+        Err(Refused(StatusCode::FORBIDDEN, "that repository is not served here".into()))
     }
 
     /// Runs `work` where it may block.
@@ -188,6 +164,7 @@ fn routes(server: Arc<Server>) -> Router {
         .route("/webhooks/{forge}", post(webhooks::receive))
         .route("/inbox", get(operating::inbox))
         .route("/queue", get(operating::queue).post(operating::steer))
+        .route("/approvals", post(runs::approve))
         .route("/runs/{id}", get(runs::report))
         .route("/runs/{id}/events", get(runs::events))
         .route("/runs/{id}/change", get(runs::change))

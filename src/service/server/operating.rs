@@ -12,7 +12,7 @@ use strum::VariantArray;
 
 use super::access::Teammate;
 use super::{App, Refused};
-use crate::contract::now;
+use crate::contract::{PullHeading, now};
 use crate::service::{Inbox, Queue, Steering};
 use crate::store::JobState;
 
@@ -71,28 +71,35 @@ pub(super) async fn metrics(State(server): App) -> Result<impl IntoResponse, Ref
     Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4")], text))
 }
 
-pub(super) async fn inbox(State(server): App, Teammate(login): Teammate) -> Result<Json<Inbox>, Refused> {
-    server.with_store(move |store| Inbox::of_queue(store, &login)).await.map(Json)
+pub(super) async fn inbox(State(server): App, teammate: Teammate) -> Result<Json<Inbox>, Refused> {
+    let waits_for_them = move |pull: &PullHeading| {
+        let login = teammate.login_on(&pull.id.project);
+        login.is_some_and(|login| pull.reviewers.iter().any(|name| name.eq_ignore_ascii_case(login)))
+    };
+    server.with_store(move |store| Inbox::of_queue(store, waits_for_them)).await.map(Json)
 }
 
 pub(super) async fn queue(State(server): App, _: Teammate) -> Result<Json<Queue>, Refused> {
     server.with_store(|store| Queue::read(store)).await.map(Json)
 }
 
+/// It takes write access to the pull request's repository. A pause stops all repositories, and so takes access to all.
 pub(super) async fn steer(
     State(server): App,
-    Teammate(login): Teammate,
+    teammate: Teammate,
     Json(steering): Json<Steering>,
 ) -> Result<Json<Queue>, Refused> {
-    if steering.pull().is_some_and(|pull| server.projects.iter().all(|project| project.key() != pull.id.project.key()))
-    {
-        return Err(Refused(StatusCode::FORBIDDEN, "that repository is not served here".into()));
+    let projects = match steering.pull() {
+        Some(pull) => std::slice::from_ref(&pull.project),
+        None => server.projects.as_slice(),
+    };
+    let mut login = String::new();
+    for project in projects {
+        server.require_served(project)?;
+        login = teammate.require_write_access(&server, project).await?;
     }
-    tracing::info!(
-        login,
-        pull = steering.pull().map(|pull| pull.id.to_string()),
-        order = <&str>::from(&steering),
-        "steered"
-    );
-    server.with_store(move |store| steering.apply(store).and_then(|()| Queue::read(store))).await.map(Json)
+    tracing::info!(login, pull = steering.pull().map(ToString::to_string), order = <&str>::from(&steering), "steered");
+    let queue = server.with_store(move |store| steering.apply(store).and_then(|()| Queue::read(store))).await?;
+    server.signals.look_is_due();
+    Ok(Json(queue))
 }

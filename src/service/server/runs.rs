@@ -12,11 +12,10 @@ use futures_util::{Stream, StreamExt, stream};
 
 use super::access::Teammate;
 use super::{App, PULSE, Refused, Server};
-use crate::contract::{Annotation, Change, Logged, Report, RunId};
-use crate::engine::{self, Cursor, RunNews};
-
+use crate::contract::{Annotation, Change, Logged, Report, RunId, may_be_author};
+use crate::engine::{self, CockpitVerdict, Cursor, RunNews};
 use crate::report::{self, Filter};
-use crate::store::{RunEntry, Store, StoreError};
+use crate::store::{RunEntry, Store, StoreError, Urgency};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(20);
 
@@ -104,24 +103,72 @@ async fn wait(server: &Arc<Server>, id: &str, cursor: Cursor) -> Result<RunNews,
     }
 }
 
+/// Anyone with a token may mark and comment. Whether a mark opens the gate is checked each time that it is weighed.
 pub(super) async fn annotate(
     State(server): App,
-    Teammate(login): Teammate,
+    teammate: Teammate,
     Path(id): Path<String>,
     Json(annotations): Json<Vec<Annotation>>,
 ) -> Result<StatusCode, Refused> {
-    let signer = format!("~{login}");
-    let stored = server.with_store(move |store| {
-        let entry = entry(store, &id)?;
-        if store.is_overreach(&signer, entry.series, &annotations)? {
-            return Ok(Err(Refused(StatusCode::FORBIDDEN, "that is someone else's to change".into())));
+    let (entry, pull) = server
+        .with_store(move |store| {
+            let entry = entry(store, &id)?;
+            let pull = store.change_info(&entry.run)?.pull.map(|pull| pull.heading);
+            Ok((entry, pull))
+        })
+        .await?;
+    let signer = teammate.signature(pull.as_ref().map(|pull| &pull.id.project))?;
+    let replaces_others = {
+        let signer = signer.clone();
+        let annotations = annotations.clone();
+        server.with_store(move |store| store.replaces_others(&signer, entry.series, &annotations)).await?
+    };
+    // What is replaced is gone, so this cannot be left for the gate to pass over.
+    if replaces_others {
+        if may_be_author(&signer, pull.as_ref().map_or("", |pull| &pull.author)) {
+            return Err(Refused(StatusCode::FORBIDDEN, "that is someone else's to change".into()));
         }
-        let has_say = annotations
-            .iter()
-            .any(|it| matches!(it, Annotation::Mark { .. } | Annotation::Regrade { .. } | Annotation::Miss { .. }));
-        let review = engine::annotate(store, &entry, Some(&signer), annotations)?;
-        review.info.pull.iter().filter(|_| has_say).try_for_each(|pull| store.revisit(&pull.heading.id))?;
-        Ok(Ok(StatusCode::NO_CONTENT))
+        if let Some(pull) = &pull {
+            teammate.require_write_access(&server, &pull.id.project).await?;
+        }
+    }
+    server.with_store(move |store| engine::annotate(store, &entry, Some(&signer), annotations)).await?;
+    server.signals.look_is_due();
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Takes a teammate's approval of the change that they have had on screen, or its withdrawal.
+pub(super) async fn approve(
+    State(server): App,
+    teammate: Teammate,
+    Json(CockpitVerdict { pull, approves }): Json<CockpitVerdict>,
+) -> Result<StatusCode, Refused> {
+    server.require_served(&pull.id.project)?;
+    let login = teammate.require_write_access(&server, &pull.id.project).await?;
+    let refusal = server.with_store(move |store| {
+        let Some(known) = store.job(&pull.id)?.and_then(|job| job.heading) else {
+            return Ok(Some(Refused(StatusCode::CONFLICT, format!("{} is not open", pull.id))));
+        };
+        if may_be_author(&login, &known.author) {
+            return Ok(Some(Refused(StatusCode::FORBIDDEN, "you cannot approve your own pull request".into())));
+        }
+        let job = store.update_job(&pull.id, |job| {
+            if !approves {
+                job.record.revision.cockpit_approvals.remove(&login);
+            } else if job.is_of(&pull) {
+                job.record.revision.cockpit_approvals.insert(login.clone());
+            }
+            job.ask_for_look(Urgency::Urgent);
+        })?;
+        if approves && !job.is_of(&pull) {
+            return Ok(Some(Refused(StatusCode::CONFLICT, format!("{} has changed since this run", pull.id))));
+        }
+        tracing::info!(pull = %pull.id, head = pull.head, login, approves, "took a verdict from the cockpit");
+        Ok(None)
     });
-    stored.await?
+    if let Some(refusal) = refusal.await? {
+        return Err(refusal);
+    }
+    server.signals.look_is_due();
+    Ok(StatusCode::NO_CONTENT)
 }

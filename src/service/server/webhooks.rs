@@ -1,4 +1,4 @@
-//! Takes a delivery: checks it, stores its job, and only then answers.
+//! Takes a delivery: checks it, stores that a look is due, and only then answers.
 
 use std::time::Duration;
 
@@ -7,9 +7,8 @@ use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode, header};
 
 use super::{App, Refused, Server};
-use crate::contract::{ForgeKind, PullState};
+use crate::contract::ForgeKind;
 use crate::forge::webhook::{self, Delivery, Refusal};
-use crate::store::JobState;
 
 /// No forge sends more, or waits longer.
 const LARGEST: usize = 25 << 20;
@@ -54,24 +53,16 @@ async fn take(
         Refusal::Malformed => refuse(StatusCode::BAD_REQUEST, "this is no JSON delivery of that forge"),
         Refusal::OtherRepository => refuse(StatusCode::FORBIDDEN, "that repository is not served here"),
     })?;
-    if let Delivery::Pull(pull) = &delivery
-        && let pull = pull.clone()
-        && server.with_store(move |store| store.is_outdated(&pull)).await?
-    {
-        return Ok(StatusCode::ACCEPTED);
-    }
     match delivery {
-        Delivery::Pull(pull) if pull.state != PullState::Open => {
-            server.with_store(move |store| store.retire(&pull)).await?
+        Delivery::Pull { id, head } => {
+            tracing::info!(pull = %id, head, "delivered");
+            server.with_store(move |store| store.announce(&id, head)).await?;
+            server.signals.look_is_due();
         }
-        Delivery::Pull(pull) if server.takes_drafts || !pull.draft => {
-            tracing::info!(pull = %pull.id, head = pull.head, "delivered");
-            server.with_store(move |store| store.enqueue(&pull, JobState::Waiting, None)).await?;
-        }
-        Delivery::Reply(pull) => server.with_store(move |store| store.revisit(&pull)).await?,
+        // This need not be stored, since every start begins with a poll.
+        Delivery::Project(project) => server.signals.project_is_active(project),
         // GitLab pauses a hook that is refused too often.
-        _ => return Ok(StatusCode::NO_CONTENT),
+        Delivery::Other => return Ok(StatusCode::NO_CONTENT),
     }
-    server.wake.1.notify_one();
     Ok(StatusCode::ACCEPTED)
 }

@@ -4,7 +4,7 @@ use base64::prelude::*;
 use serde_json::{Value, json};
 
 use super::http::{Request, Response};
-use super::{Kind, Note, State, TIME, account_id};
+use super::{Kind, Note, State, Status, TIME, account_id, number_after, time};
 
 /// Ids do not fit 32 bits.
 const FIRST_ID: usize = 1 << 33;
@@ -21,10 +21,12 @@ pub fn answer(state: &mut State, request: &Request) -> Response {
         let link = |next| format!("<{}{}?{}&page={next}>; rel=\"next\"", state.url, request.path, request.query);
         next.into_iter().fold(response, |response, next| response.with("Link", link(next)))
     };
-    let notes = || state.notes.iter().zip(FIRST_ID..);
-    let open = || state.pulls.iter().filter(|(_, pull)| pull.merged_onto.is_none());
+    let open = || state.pulls.iter().filter(|(_, pull)| pull.is_open());
     let path = request.path.trim_start_matches("/api/").replacen("v3/repos/acme/shop", "R", 1);
-    match (&*request.method, &path.split('/').collect::<Vec<_>>()[..]) {
+    let parts: Vec<&str> = path.split('/').collect();
+    let number = number_after("pulls", &parts).or(number_after("issues", &parts)).unwrap_or_default();
+    let notes = || state.notes.iter().zip(FIRST_ID..).filter(|(note, _)| note.is_on(number));
+    match (&*request.method, &parts[..]) {
         ("GET", ["v3", "user"]) => ok(user("me")),
         ("GET", ["v3", "search", "issues"]) => {
             let issue = |number| json!({"number": number, "state": "open", "title": "Simplify", "user": user("author"), "repository_url": format!("{}/api/v3/repos/acme/shop", state.url)});
@@ -46,37 +48,60 @@ pub fn answer(state: &mut State, request: &Request) -> Response {
             let thumbs = &state.notes[id.parse::<usize>().unwrap() - FIRST_ID].thumbs;
             list(thumbs.iter().map(|(name, is_up)| json!({"user": user(name), "content": if *is_up { "+1" } else { "-1" }, "created_at": TIME})).collect(), "")
         }
-        (_, ["R", "pulls", number, ..]) if !state.pulls.contains_key(&number.parse().unwrap()) => {
-            Response::error(404, "Not Found")
-        }
-        ("GET", ["R", "pulls", number]) => ok(pull(state, number.parse().unwrap())),
-        ("GET", ["R", "pulls", "7", "files"]) => list(
+        (_, ["R", "pulls", _, ..]) if !state.pulls.contains_key(&number) => Response::error(404, "Not Found"),
+        ("GET", ["R", "pulls", _]) => ok(pull(state, number)),
+        ("GET", ["R", "pulls", _, "files"]) => list(
             state
-                .diff(&state.head(Kind::GitHub, 7))
+                .diff(number, &state.head(Kind::GitHub, number))
                 .into_iter()
                 .map(|[_, path, patch]| json!({"filename": path, "patch": patch}))
                 .collect(),
             "",
         ),
-        ("GET", ["R", "pulls", "7", "comments"]) => list(
+        ("GET", ["R", "pulls", _, "comments"]) => list(
             notes().filter(|(note, _)| !note.path.is_empty()).map(|(note, id)| comment(state, note, id)).collect(),
             "",
         ),
-        ("GET", ["R", "pulls", "7", "reviews"]) => {
-            let review = |(note, id): (&Note, usize)| json!({"id": id, "user": user(&note.author), "body": note.body, "state": note.state});
-            list(notes().filter(|(note, _)| note.path.is_empty()).map(review).collect(), "")
+        ("GET", ["R", "pulls", _, "reviews"]) => list(reviews(state, number), ""),
+        ("GET", ["R", "issues", _, "comments"]) => {
+            let plain = notes().filter(|(note, _)| note.path.is_empty() && note.state.is_empty());
+            let comment = |(note, id): (&Note, usize)| json!({"id": id, "user": user(&note.author), "body": note.body, "created_at": TIME});
+            list(plain.map(comment).collect(), "")
         }
-        ("GET", ["R", "pulls", _, _]) => ok(json!([])),
-        ("POST", ["R", "pulls", "7", "reviews"]) => match review(state, &request.json()) {
+        ("POST", ["R", "issues", _, "comments"]) => {
+            let body = request.json()["body"].as_str().unwrap().into();
+            state.notes.push(Note { pull: Some(number), author: "me".into(), body, ..Note::default() });
+            Response::json(201, json!({"id": 1}))
+        }
+        ("GET", ["R", "issues", _, "events"]) => {
+            let event = |at| json!({"event": "base_ref_changed", "created_at": time(at)});
+            list(state.pulls[&number].retargeted_at.map(event).into_iter().collect(), "")
+        }
+        ("PUT", ["R", "pulls", _, "reviews", id, "dismissals"]) => {
+            state.notes[id.parse::<usize>().unwrap() - FIRST_ID].state = "DISMISSED".into();
+            ok(json!({}))
+        }
+        ("POST", ["R", "pulls", _, "reviews"]) => match review(state, number, &request.json()) {
             Ok(notes) => {
                 state.notes.extend(notes);
                 ok(json!({"id": 1}))
             }
             Err(why) => Response::json(422, json!({"message": "Unprocessable Entity", "errors": [why]})),
         },
-        ("POST", ["R", "statuses", _]) => state.set_status(&request.json()),
-        ("POST", ["R", "pulls", "7", "requested_reviewers"]) => match request.json()["reviewers"][0].as_str() {
-            Some(name) if account_id(name) < 100 => {
+        ("POST", ["R", "statuses", commit]) => {
+            let sent = request.json();
+            let text = |field: &str| sent[field].as_str().unwrap().to_owned();
+            let commit = commit.to_string();
+            state.statuses.push(Status {
+                commit,
+                state: text("state"),
+                description: text("description"),
+                place: String::new(),
+            });
+            Response::json(201, sent)
+        }
+        ("POST", ["R", "pulls", _, "requested_reviewers"]) => match request.json()["reviewers"][0].as_str() {
+            Some(name) if state.writers.contains(name) => {
                 state.asked.push(name.into());
                 ok(json!({}))
             }
@@ -90,9 +115,9 @@ pub fn answer(state: &mut State, request: &Request) -> Response {
             list(vec![json!({"context": "lint", "state": "success"})], "statuses")
         }
         ("GET", ["R", "collaborators", name, "permission"]) => {
-            ok(json!({"permission": if account_id(name) < 100 { "write" } else { "read" }}))
+            ok(json!({"permission": if state.writers.contains(name) { "write" } else { "read" }}))
         }
-        ("PUT", ["R", "pulls", "7", "reviews", id]) => {
+        ("PUT", ["R", "pulls", _, "reviews", id]) => {
             state.notes[id.parse::<usize>().unwrap() - FIRST_ID].body = request.json()["body"].as_str().unwrap().into();
             ok(json!({}))
         }
@@ -107,7 +132,7 @@ pub fn answer(state: &mut State, request: &Request) -> Response {
         }
         ("POST", ["graphql"]) => {
             let thread = |(note, id): (&Note, usize)| json!({"id": format!("thread {id}"), "isResolved": note.is_resolved, "comments": {"nodes": [{"fullDatabaseId": id.to_string()}]}});
-            let threads = json!({"nodes": notes().map(thread).collect::<Vec<_>>(), "pageInfo": {"hasNextPage": false}});
+            let threads = json!({"nodes": state.notes.iter().zip(FIRST_ID..).map(thread).collect::<Vec<_>>(), "pageInfo": {"hasNextPage": false}});
             ok(json!({"data": {"viewer": {"login": "me"}, "repository": {"pullRequest": {"reviewThreads": threads}}}}))
         }
         _ => Response::error(404, "Not Found"),
@@ -131,13 +156,15 @@ pub fn app(request: &Request) -> Response {
 
 fn pull(state: &State, number: u64) -> Value {
     let pull = &state.pulls[&number];
+    let source = if pull.is_from_fork { "fork/shop" } else { "acme/shop" };
     json!({
         "number": number, "title": format!("Simplify {number}"), "body": pull.description, "user": user(pull.author),
-        "state": if pull.merged_onto.is_some() { "closed" } else { "open" }, "merged_at": pull.merged_onto.as_ref().map(|_| TIME),
-        "draft": pull.is_draft, "html_url": format!("{}/acme/shop/pull/{number}", state.url), "updated_at": TIME,
+        "state": if pull.is_open() { "open" } else { "closed" }, "merged_at": pull.merged_onto.as_ref().map(|_| TIME),
+        "draft": pull.is_draft, "html_url": format!("{}/acme/shop/pull/{number}", state.url), "updated_at": time(pull.updated_at),
+        "labels": pull.labels.iter().map(|name| json!({"name": name})).collect::<Vec<_>>(),
         "requested_reviewers": pull.reviewers.iter().map(|name| user(name)).collect::<Vec<_>>(),
-        "head": {"ref": "feature", "sha": state.head(Kind::GitHub, number)},
-        "base": {"ref": state.pulls[&number].target.unwrap_or("main"), "sha": state.target(number), "repo": {"full_name": "acme/shop"}},
+        "head": {"ref": "feature", "sha": state.head(Kind::GitHub, number), "repo": {"full_name": source}},
+        "base": {"ref": pull.target_branch(), "sha": state.target(number), "repo": {"full_name": "acme/shop"}},
     })
 }
 
@@ -148,16 +175,40 @@ fn comment(state: &State, note: &Note, id: usize) -> Value {
         "original_line": line, "start_line": note.start, "start_side": note.start.map(|_| side),
         "reactions": {"total_count": note.thumbs.len()},
     });
-    line.filter(|_| note.head == state.head(Kind::GitHub, 7))
+    line.filter(|_| note.head == state.head(Kind::GitHub, note.pull.unwrap_or(7)))
         .into_iter()
         .for_each(|line| comment["line"] = line.into());
     note.answers.into_iter().for_each(|first| comment["in_reply_to_id"] = (first + FIRST_ID).into());
     comment
 }
 
+/// Ours, and then the approvals of people.
+fn reviews(state: &State, number: u64) -> Vec<Value> {
+    let mut reviews = Vec::new();
+    for (note, id) in state.notes.iter().zip(FIRST_ID..).filter(|(note, _)| note.is_on(number)) {
+        let word = match note.state.as_str() {
+            "" => continue,
+            "COMMENT" => "COMMENTED",
+            "APPROVE" => "APPROVED",
+            "REQUEST_CHANGES" => "CHANGES_REQUESTED",
+            other => other,
+        };
+        reviews.push(
+            json!({"id": id, "user": user(&note.author), "body": note.body, "state": word, "commit_id": note.head}),
+        );
+    }
+    for approval in state.approvals.iter().filter(|approval| approval.pull == number) {
+        reviews.push(json!({
+            "id": approval.at, "user": user(approval.by), "body": "", "state": "APPROVED", "commit_id": approval.head,
+            "submitted_at": time(approval.at),
+        }));
+    }
+    reviews
+}
+
 /// One fault rejects all of it.
-fn review(state: &State, sent: &Value) -> Result<Vec<Note>, &'static str> {
-    let latest = state.head(Kind::GitHub, 7);
+fn review(state: &State, number: u64, sent: &Value) -> Result<Vec<Note>, &'static str> {
+    let latest = state.head(Kind::GitHub, number);
     let (head, event, body) = (
         sent["commit_id"].as_str().unwrap_or(&latest),
         sent["event"].as_str().unwrap(),
@@ -169,13 +220,14 @@ fn review(state: &State, sent: &Value) -> Result<Vec<Note>, &'static str> {
         "User can only have one pending review per pull request",
     )?;
     check(["COMMENT", "APPROVE", "REQUEST_CHANGES"].contains(&event), "Invalid event")?;
-    check(event == "COMMENT" || state.pulls[&7].author != "me", "Can not approve your own pull request")?;
+    check(event == "COMMENT" || state.pulls[&number].author != "me", "Can not approve your own pull request")?;
     check((1..=65_536).contains(&body.chars().count()), "Body is empty or too long")?;
-    check(state.git(&format!("rev-list main..{latest}")).contains(head), "The commit is not part of the pull request")?;
-    let note = Note { author: "me".into(), head: head.into(), ..Note::default() };
+    check(state.commits(Kind::GitHub, number).contains(head), "The commit is not part of the pull request")?;
+    let note = Note { pull: Some(number), author: "me".into(), head: head.into(), ..Note::default() };
     let mut notes = vec![Note { body: body.into(), state: event.into(), ..note.clone() }];
     for comment in sent["comments"].as_array().unwrap() {
-        let (path, lines) = (comment["path"].as_str().unwrap(), state.lines(head, comment["path"].as_str().unwrap()));
+        let (path, lines) =
+            (comment["path"].as_str().unwrap(), state.lines(number, head, comment["path"].as_str().unwrap()));
         let find = |side: &Value, line: &Value| {
             lines.iter().find(|(_, old, new)| {
                 if side == "LEFT" {

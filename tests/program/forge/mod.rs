@@ -5,7 +5,7 @@ mod github;
 mod gitlab;
 mod http;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::TcpListener;
 use std::path::PathBuf;
 use std::process::Command;
@@ -24,6 +24,8 @@ const PAST: [(u32, &str, &str); 3] = [
     (7, "owner", "Said on this very request"),
 ];
 const TIME: &str = "2026-01-01T00:00:00Z";
+/// An account's id is its place here, from 1. At first, the first three may write.
+const ACCOUNTS: [&str; 6] = ["me", "owner", "mate", "author", "reader", "stranger"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
@@ -37,20 +39,57 @@ pub struct Pull {
     pub description: String,
     pub reviewers: Vec<&'static str>,
     pub is_draft: bool,
-    /// A branch other than `main`, at the same commit.
+    pub is_closed: bool,
+    pub labels: Vec<&'static str>,
+    /// A branch other than `main`.
     pub target: Option<&'static str>,
     /// The target's commit at the time.
     pub merged_onto: Option<String>,
     /// What the API claims, if that is not what git has.
     pub claimed_head: Option<String>,
-    /// On GitLab, whether it comes from project 6 and not from project 5 itself.
+    /// On GitLab, the fork is project 6, and the repository itself is project 5.
     pub is_from_fork: bool,
     /// On GitLab, in place of one for its head and branch.
     pub pipeline: Option<serde_json::Value>,
+    /// By the forge's clock.
+    pub updated_at: i64,
+    pub pushed_at: i64,
+    pub retargeted_at: Option<i64>,
+}
+
+impl Pull {
+    pub fn is_open(&self) -> bool {
+        !self.is_closed && self.merged_onto.is_none()
+    }
+
+    pub fn target_branch(&self) -> &'static str {
+        self.target.unwrap_or("main")
+    }
+}
+
+/// Ours on GitHub are notes.
+#[derive(Clone, Debug)]
+pub struct Approval {
+    pub pull: u64,
+    pub by: &'static str,
+    pub head: String,
+    pub at: i64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Status {
+    pub commit: String,
+    /// In GitHub's words. On GitLab an error is a failure too.
+    pub state: String,
+    pub description: String,
+    /// On GitLab, "project commit ref pipeline".
+    pub place: String,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Note {
+    /// The number of its pull request, if that is not 7.
+    pub pull: Option<u64>,
     pub author: String,
     pub body: String,
     /// Empty for one on the whole change.
@@ -64,8 +103,14 @@ pub struct Note {
     pub is_resolved: bool,
     /// Who, and whether it is a thumb up.
     pub thumbs: Vec<(&'static str, bool)>,
-    /// GitHub's, for a review.
+    /// On GitHub, the event of a review. One that has neither this nor a path is a plain comment.
     pub state: String,
+}
+
+impl Note {
+    pub fn is_on(&self, number: u64) -> bool {
+        self.pull.unwrap_or(7) == number
+    }
 }
 
 pub enum Fault {
@@ -79,13 +124,15 @@ pub struct State {
     pub url: String,
     pub repository: &'static str,
     pub pulls: BTreeMap<u64, Pull>,
-    /// All on number 7.
     pub notes: Vec<Note>,
-    pub is_approved: bool,
-    /// "state description", in the order they were set.
-    pub statuses: Vec<String>,
-    /// On GitLab, "project commit ref pipeline" for each of them.
-    pub status_places: Vec<String>,
+    pub approvals: Vec<Approval>,
+    /// In the order in which they were set.
+    pub statuses: Vec<Status>,
+    pub writers: BTreeSet<&'static str>,
+    /// On GitLab, a line comment that has this text is always answered with 500.
+    pub crashes_on: Option<&'static str>,
+    /// Seconds since [`TIME`]. It advances with each thing that a person does.
+    clock: i64,
     /// On GitHub, whether the token lacks write access to contents.
     pub cannot_resolve: bool,
     /// Who has been asked for a review.
@@ -119,9 +166,12 @@ impl Forge {
         world.panel("rules = false\nsandbox = 'off'\npoll = 1\nbots = ['helper']", &[("ann", script)]);
         let (name, api) = if kind == Kind::GitHub { ("github", "v3") } else { ("gitlab", "v4") };
         world.also(&format!(
-            "[[forge]]\nhost = '{host}'\nkind = '{name}'\napi = '{url}/api/{api}'\ntoken_env = 'FORGE_TOKEN'"
+            "[[forge]]\nhost = '{host}'\nkind = '{name}'\napi = '{url}/api/{api}'\ntoken_env = 'FORGE_TOKEN'\n\
+             write_interval_ms = 10"
         ));
-        let state = Arc::new(Mutex::new(State { url, repository, bare, env: world.env.clone(), ..State::default() }));
+        let writers = ACCOUNTS[..3].iter().copied().collect();
+        let state = State { url, repository, bare, writers, env: world.env.clone(), ..State::default() };
+        let state = Arc::new(Mutex::new(state));
         let served = Arc::clone(&state);
         std::thread::spawn(move || http::serve(&listener, |request| served.lock().unwrap().answer(kind, request)));
         let forge = Self { kind, world, state };
@@ -159,7 +209,60 @@ impl Forge {
     /// Adds a commit to request 7.
     pub fn push(&self, path: &str, text: &str) {
         self.commit(path, text);
-        self.publish("HEAD", &head_ref(self.kind, 7));
+        self.set_head(7, "HEAD");
+    }
+
+    pub fn set_head(&self, number: u64, revision: &str) {
+        // No request sees the new head with the old times.
+        let mut state = self.state();
+        self.publish(revision, &head_ref(self.kind, number));
+        let pull = state.touch(number);
+        pull.pushed_at = pull.updated_at;
+    }
+
+    pub fn retarget(&self, number: u64, branch: &'static str) {
+        self.edit(number, |pull| {
+            pull.target = Some(branch);
+            pull.retargeted_at = Some(pull.updated_at);
+        });
+    }
+
+    pub fn edit(&self, number: u64, edit: impl FnOnce(&mut Pull)) {
+        edit(self.state().touch(number));
+    }
+
+    pub fn approve(&self, number: u64, by: &'static str) {
+        let mut state = self.state();
+        let at = state.touch(number).updated_at;
+        let head = state.head(self.kind, number);
+        state.approvals.retain(|earlier| (earlier.pull, earlier.by) != (number, by));
+        state.approvals.push(Approval { pull: number, by, head, at });
+    }
+
+    /// Adds a comment on the whole of request 7.
+    pub fn comment(&self, author: &str, body: &str) {
+        let mut state = self.state();
+        state.touch(7);
+        state.notes.push(Note { author: author.into(), body: body.into(), ..Note::default() });
+    }
+
+    pub fn head(&self, number: u64) -> String {
+        self.state().head(self.kind, number)
+    }
+
+    /// "state description" of the status that the head of a request has now.
+    pub fn status(&self, number: u64) -> String {
+        let head = self.head(number);
+        let state = self.state();
+        let latest = state.statuses.iter().rfind(|status| status.commit == head);
+        latest.map(|status| format!("{} {}", status.state, status.description)).unwrap_or_default()
+    }
+
+    /// Whether our own approval stands.
+    pub fn is_approved(&self, number: u64) -> bool {
+        let state = self.state();
+        let is_verdict = |note: &&Note| note.is_on(number) && !["", "COMMENT"].contains(&&*note.state);
+        state.has_our_approval(number) || state.notes.iter().rfind(is_verdict).is_some_and(|it| it.state == "APPROVE")
     }
 
     pub fn link(&self) -> String {
@@ -229,9 +332,20 @@ impl State {
         response
     }
 
-    fn set_status(&mut self, sent: &serde_json::Value) -> Response {
-        self.statuses.push(["state", "description"].map(|field| sent[field].as_str().unwrap()).join(" "));
-        Response::json(201, sent.clone())
+    fn touch(&mut self, number: u64) -> &mut Pull {
+        self.clock += 1;
+        let pull = self.pulls.get_mut(&number).unwrap();
+        pull.updated_at = self.clock;
+        pull
+    }
+
+    fn has_our_approval(&self, number: u64) -> bool {
+        self.approvals.iter().any(|approval| (approval.pull, approval.by) == (number, "me"))
+    }
+
+    /// The commits that a request adds to its target, newest first.
+    fn commits(&self, kind: Kind, number: u64) -> String {
+        self.git(&format!("rev-list {}..{}", self.pulls[&number].target_branch(), self.head(kind, number)))
     }
 
     fn command(&self) -> Command {
@@ -252,12 +366,13 @@ impl State {
     }
 
     fn target(&self, number: u64) -> String {
-        self.pulls[&number].merged_onto.clone().unwrap_or_else(|| self.git("rev-parse main"))
+        let branch = self.pulls[&number].target_branch();
+        self.pulls[&number].merged_onto.clone().unwrap_or_else(|| self.git(&format!("rev-parse {branch}")))
     }
 
     /// Each file's old path, new path and hunks.
-    fn diff(&self, head: &str) -> Vec<[String; 3]> {
-        let diff = format!("\n{}", self.git(&format!("diff -M main...{head}")));
+    fn diff(&self, number: u64, head: &str) -> Vec<[String; 3]> {
+        let diff = format!("\n{}", self.git(&format!("diff -M {}...{head}", self.pulls[&number].target_branch())));
         let file = |text: &str| {
             let (old, new) = text.lines().next().unwrap().split_once(" b/").unwrap();
             [old.into(), new.into(), text.find("@@").map_or("", |at| &text[at..]).into()]
@@ -266,9 +381,9 @@ impl State {
     }
 
     /// The lines of a file that can be commented on, as their hunk, old number and new number.
-    fn lines(&self, head: &str, path: &str) -> Vec<(usize, Option<u64>, Option<u64>)> {
+    fn lines(&self, number: u64, head: &str, path: &str) -> Vec<(usize, Option<u64>, Option<u64>)> {
         let (mut lines, mut hunk, mut next) = (Vec::new(), 0, [0, 0]);
-        for line in self.diff(head).iter().filter(|file| file[1] == path).flat_map(|file| file[2].lines()) {
+        for line in self.diff(number, head).iter().filter(|file| file[1] == path).flat_map(|file| file[2].lines()) {
             if line.starts_with("@@") {
                 next = ['-', '+']
                     .map(|sign| line.split(sign).nth(1).unwrap().split([',', ' ']).next().unwrap().parse().unwrap());
@@ -283,7 +398,15 @@ impl State {
     }
 }
 
-/// Only `owner` and `me` may write.
 fn account_id(name: &str) -> u64 {
-    ["me", "owner"].iter().position(|own| *own == name).map_or(100 + name.len(), |at| at + 1) as u64
+    ACCOUNTS.iter().position(|own| *own == name).map_or(100 + name.len(), |at| at + 1) as u64
+}
+
+fn time(clock: i64) -> String {
+    (TIME.parse::<jiff::Timestamp>().unwrap() + jiff::SignedDuration::from_secs(clock)).to_string()
+}
+
+/// The number in a path that has one after `name`.
+fn number_after(name: &str, parts: &[&str]) -> Option<u64> {
+    parts.iter().skip_while(|part| **part != name).nth(1)?.parse().ok()
 }

@@ -1,0 +1,115 @@
+//! What the gate remembers beside its jobs: the statuses that it has set, who may write, and the commands it has obeyed.
+
+use std::fs::File;
+
+use rusqlite::OptionalExtension;
+
+use super::job::Job;
+use super::{Result, SeriesId, Store, files, private_folder, queue};
+use crate::contract::{CommitStatus, Project, PullId};
+
+/// Commits share this many lock files, so that none has to be cleaned up.
+const STATUS_LOCKS: u32 = 64;
+
+/// What has become of a comment with a command.
+pub enum CommandState {
+    New,
+    /// It was obeyed, and this answer is still to be posted.
+    Unanswered(String),
+    Over,
+}
+
+impl Store {
+    /// Waits until nobody else is setting the status of this commit.
+    pub fn lock_status(&self, head: &str) -> Result<File> {
+        private_folder(&self.folder.join("jobs"))?;
+        let number = head.bytes().map(u32::from).sum::<u32>() % STATUS_LOCKS;
+        files::exclusive(&self.lock_path(&format!("status-{number}")))
+    }
+
+    pub fn status_set(&self, project: &Project, head: &str, place: &str) -> Result<Option<CommitStatus>> {
+        let mut select =
+            self.db.prepare_cached("SELECT status FROM commit_status WHERE project = ? AND head = ? AND place = ?")?;
+        let json: Option<String> = select.query_row((project.key(), head, place), |row| row.get(0)).optional()?;
+        Ok(json.map(|json| serde_json::from_str(&json)).transpose()?)
+    }
+
+    /// None says that the status is unknown, as it is from before a write until the forge has confirmed that.
+    pub fn note_status(
+        &mut self,
+        project: &Project,
+        head: &str,
+        place: &str,
+        status: Option<&CommitStatus>,
+    ) -> Result<()> {
+        self.write(|db| {
+            match status {
+                Some(status) => db.execute(
+                    "INSERT OR REPLACE INTO commit_status VALUES (?, ?, ?, ?)",
+                    (project.key(), head, place, serde_json::to_string(status)?),
+                )?,
+                None => db.execute(
+                    "DELETE FROM commit_status WHERE project = ? AND head = ? AND place = ?",
+                    (project.key(), head, place),
+                )?,
+            };
+            Ok(())
+        })
+    }
+
+    pub fn forget_unused_statuses(&mut self) -> Result<()> {
+        self.db.execute("DELETE FROM commit_status WHERE head NOT IN (SELECT head FROM job)", [])?;
+        Ok(())
+    }
+
+    /// The logins on a forge of those who have said something that shows in `series`.
+    pub fn signers(&self, series: SeriesId) -> Result<Vec<String>> {
+        let mut select = self.db.prepare_cached(
+            "SELECT DISTINCT lower(substr(author, 2)) FROM annotation
+             WHERE author GLOB '[@~]?*' AND seq IN (SELECT seq FROM visible_annotation WHERE series = ?)",
+        )?;
+        Ok(select.query_map([series.0], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?)
+    }
+
+    /// Notes whether `login` may write to the repository of `series`.
+    pub fn note_access(&mut self, series: SeriesId, login: &str, can_write: bool) -> Result<()> {
+        self.db.execute(
+            "INSERT INTO access SELECT repository, ?2, ?3 FROM series WHERE id = ?1
+             ON CONFLICT DO UPDATE SET can_write = ?3 WHERE can_write != ?3",
+            (series.0, login, can_write),
+        )?;
+        Ok(())
+    }
+
+    pub fn command_state(&self, pull: &PullId, comment: &str) -> Result<CommandState> {
+        let mut select =
+            self.db.prepare_cached("SELECT answer FROM command WHERE project = ? AND number = ? AND comment = ?")?;
+        Ok(match select.query_row((pull.project.key(), pull.number, comment), |row| row.get(0)).optional()? {
+            None => CommandState::New,
+            Some(Some(answer)) => CommandState::Unanswered(answer),
+            Some(None) => CommandState::Over,
+        })
+    }
+
+    /// Edits the job and notes the comment in one transaction, so that no kill has a command obeyed twice, or never.
+    pub fn obey_command(
+        &mut self,
+        pull: &PullId,
+        comment: &str,
+        answer: Option<&str>,
+        edit: impl FnOnce(&mut Job),
+    ) -> Result<()> {
+        self.write(|db| {
+            queue::update(db, pull, edit)?;
+            db.execute("INSERT INTO command VALUES (?, ?, ?, ?)", (pull.project.key(), pull.number, comment, answer))?;
+            Ok(())
+        })
+    }
+
+    /// It has been answered, or is refused.
+    pub fn end_command(&mut self, pull: &PullId, comment: &str) -> Result<()> {
+        let sql = "INSERT OR REPLACE INTO command VALUES (?, ?, ?, NULL)";
+        self.db.execute(sql, (pull.project.key(), pull.number, comment))?;
+        Ok(())
+    }
+}
