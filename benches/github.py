@@ -23,6 +23,7 @@ class Forge(ThreadingHTTPServer):
         self.posted: dict[tuple[int, str], list[dict[str, Any]]] = defaultdict(list)
         self.statuses: dict[str, str] = {}
         self.is_listing = False
+        self.requests: list[str] = []
 
         def commit(ref: str, parent: str, name: str) -> str:
             header = f"commit {ref}\ncommitter Dev <dev@example.test> 1700000000 +0000\ndata 3\nAdd\n{parent}"
@@ -83,6 +84,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def serve(self) -> None:
         path, given = self.path.split("?")[0], self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.server.requests.append(path)
         if ".git/" in path:
             is_opening = path.endswith("/info/refs")
             kind = f"application/x-git-upload-pack-{'advertisement' if is_opening else 'result'}"

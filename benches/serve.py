@@ -1,12 +1,17 @@
 """The server under load, with one worker and with four, and with its processes killed at random.
 
-Needs a release build with `--features workers`, and PostgreSQL. Name `load`, `scale` or `chaos` to run only that.
+    serve.py [load] [idle] [scale] [chaos] [--peer PROGRAM]
+
+`scale` and `chaos` need a release build with `--features workers`, and PostgreSQL. With a peer, such as an earlier
+release, `load` has the two take turns.
 """
 
+import argparse
 import hmac
 import json
 import random
 import socket
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -34,6 +39,7 @@ echo '"line_start":1,"quote":"marker","claim":"The marker is wrong"}'
 hunk=$(printf %s "$request" | /bin/grep -oE 'hunk [0-9a-f]{8}' | /usr/bin/head -1)
 printf '{"type":"coverage","hunks":["%s"]}\n' "${hunk#hunk }"
 """
+CLEARS = "".join(line for line in REVIEWER.splitlines(keepends=True) if "finding" not in line and "claim" not in line)
 
 
 class Team:
@@ -41,6 +47,7 @@ class Team:
 
     def __init__(self, root: Path, pulls: int, seconds: float, options: list[str]) -> None:
         self.root, self.pulls, self.options, self.forge = root, pulls, options, Forge(root / "forge", pulls)
+        self.program = PROGRAM
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
         self.homes: dict[str, Home] = {}
         with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -61,7 +68,7 @@ class Team:
         secrets = {"TOKEN": "dummy-token", "SWISSCHEESE_WEBHOOK_SECRET": SECRET, "SWISSCHEESE_SERVER_TOKEN": SECRET}
         with (self.root / name / "log").open("a") as log:
             env = {**self.homes[name].env, **secrets}
-            self.processes[name] = subprocess.Popen([PROGRAM, *own, *self.options, *more], env=env, stderr=log)
+            self.processes[name] = subprocess.Popen([self.program, *own, *self.options, *more], env=env, stderr=log)
 
     def kill(self, name: str) -> None:
         self.processes[name].kill()
@@ -101,6 +108,13 @@ class Team:
             time.sleep(0.2)
         return states
 
+    def requests_in_a_poll(self) -> int:
+        """Counted from one listing of the pull requests to the next."""
+        self.forge.requests.clear()
+        while len(listings := [at for at, path in enumerate(self.forge.requests) if path.endswith("/pulls")]) < 2:
+            time.sleep(0.2)
+        return listings[1] - listings[0]
+
     def calls(self) -> int:
         return len((self.root / "calls").read_text())
 
@@ -116,17 +130,43 @@ def team(pulls: int, seconds: float, *options: str) -> Iterator[Team]:
                 own.kill(name)
 
 
-def load() -> None:
+def load_once(program: Path) -> float:
+    """Returns the 99th percentile of the time to answer a delivery."""
     with team(200, 0.5) as it, ThreadPoolExecutor(16) as senders:
+        it.program = program
         it.start("server")
         it.open_all()
         numbers = random.Random(1).sample(list(range(1, 201)) * 5, 1000)
         statuses, times = zip(*senders.map(it.deliver, numbers), strict=True)
         median, p99, worst = (sorted(times)[nth] for nth in (499, 989, 999))
-        print(f"1,000 deliveries: {Counter(statuses)}; median {median:.0f} ms, p99 {p99:.0f} ms, worst {worst:.0f} ms")
+        print(f"{program.name}: {Counter(statuses)}; median {median:.0f} ms, p99 {p99:.0f} ms, worst {worst:.0f} ms")
         for what, headers in (("malformed", {}), ("oversized", {"Content-Length": str(1 << 30)})):
-            print("{}: {} in {:.0f} ms".format(what, *it.deliver(b"{", **headers)))
-        print(f"200 revisions: {it.finish()}, with {it.calls()} calls")
+            print("  {}: {} in {:.0f} ms".format(what, *it.deliver(b"{", **headers)))
+        print(f"  200 revisions: {it.finish()}, with {it.calls()} calls")
+        return float(p99)
+
+
+def load(peer: Path | None) -> None:
+    if peer is None:
+        load_once(PROGRAM)
+        return
+    rounds = [(load_once(PROGRAM), load_once(peer)) for _ in range(3)]
+    own, other = (statistics.median(times) for times in zip(*rounds, strict=True))
+    print(f"p99 is {own:.0f} ms, and {own / other:.2f} times the peer's")
+
+
+def idle() -> None:
+    for pulls, has_findings in ((20, False), (200, False), (20, True)):
+        with team(pulls, 0, "--post", "--backlog", str(pulls)) as it:
+            it.config = it.config.replace("[serve]", "poll = 1\n[serve]") + "write_interval_ms = 0\n"
+            if not has_findings:
+                it.config = it.config.replace(json.dumps(REVIEWER), json.dumps(CLEARS))
+            it.forge.is_listing = True
+            it.start("server")
+            it.finish()
+            it.requests_in_a_poll()
+            kind = "with a comment each" if has_findings else "without findings"
+            print(f"an idle poll of {pulls} pull requests {kind}: {it.requests_in_a_poll()} requests")
 
 
 def scale() -> None:
@@ -178,7 +218,17 @@ def chaos() -> None:
         print(f"reviews and comments by how often each was posted: {posts}; {Counter(it.forge.statuses.values())}")
 
 
-if __name__ == "__main__":
-    for part in (load, scale, chaos):
-        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["load", "idle", "scale", "chaos"])
+    parser.add_argument("--peer", type=lambda path: Path(path).resolve())
+    args = parser.parse_args()
+    if "load" in args.parts:
+        load(args.peer)
+    for part in (idle, scale, chaos):
+        if part.__name__ in args.parts:
             part()
+
+
+if __name__ == "__main__":
+    main()
