@@ -233,6 +233,9 @@ fn describe(repo: &Repo, span: &Span, info: &mut ChangeInfo) -> Vec<crate::contr
 
 fn revision(change: &Change) -> String {
     let mut digest = Sha256::new_with_prefix(change.info.base.as_deref().unwrap_or_default());
+    if change.info.pull.as_ref().is_some_and(|pull| pull.has_several_merge_bases) {
+        digest.update("\0several merge bases");
+    }
     for file in &change.files {
         let FileDiff { path, old_path, status, mode, .. } = &**file;
         digest.update(format!("\0{path}\0{old_path:?}\0{status}\0{mode:?}\0{:?}", change.info.skipped(file)));

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use crate::contract::words;
 
 words!(
-    /// What becomes of a pull request from a fork whose author has no write access.
+    /// What becomes of a pull request whose author has no write access.
     Forks { Wait, Review }
 );
 

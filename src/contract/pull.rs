@@ -83,9 +83,9 @@ pub struct PullHeading {
     /// The forge's number for the author's account.
     #[serde(default)]
     pub author_id: u64,
-    /// Whether its branch is in another repository than its target.
+    /// Whether it could have been opened without write access, as one from a fork can.
     #[serde(default)]
-    pub is_from_fork: bool,
+    pub may_be_from_stranger: bool,
     #[serde(default)]
     pub labels: Vec<String>,
     pub state: PullState,
@@ -112,6 +112,9 @@ pub struct Pull {
     pub heading: PullHeading,
     pub description: String,
     pub is_mine: bool,
+    /// Whether it and its target have each merged a part of the other. No one diff then shows what a merge would do.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_several_merge_bases: bool,
     pub source_branch: String,
     /// The commit that it is to be merged into, whose settings judge it.
     pub target: String,
@@ -125,7 +128,17 @@ impl Pull {
     /// Without what takes further requests to learn.
     pub fn bare(heading: PullHeading, description: String, source_branch: String, target: String) -> Self {
         let (is_mine, issues, checks, threads) = Default::default();
-        Self { heading, description, is_mine, source_branch, target, issues, checks, threads }
+        Self {
+            heading,
+            description,
+            is_mine,
+            has_several_merge_bases: false,
+            source_branch,
+            target,
+            issues,
+            checks,
+            threads,
+        }
     }
 
     /// The worst state of any check.
@@ -196,6 +209,9 @@ pub struct Post {
     pub at: i64,
     /// False if it is known to have none.
     pub may_have_reactions: bool,
+    /// Whether someone other than its author has edited it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_edited_by_another: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

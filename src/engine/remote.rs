@@ -41,6 +41,8 @@ pub struct RunNews {
 #[derive(Serialize, Deserialize)]
 pub struct CockpitVerdict {
     pub pull: PullHeading,
+    /// The merge base of the run.
+    pub base: Option<String>,
     pub approves: bool,
 }
 
@@ -174,7 +176,10 @@ fn give_verdict(remote: &Remote, change: &Change, verdict: Verdict) -> Result<Re
         return Err(UserError::new("this run is on a server, which posts it", "give your marks, or approve it"));
     };
     let approves = verdict == Verdict::Approve;
-    remote.post::<()>("/approvals", &CockpitVerdict { pull: pull.heading.clone(), approves })?;
+    remote.post::<()>(
+        "/approvals",
+        &CockpitVerdict { pull: pull.heading.clone(), base: change.info.base.clone(), approves },
+    )?;
     Ok(Receipt::of_verdict_on_server(&pull.heading, verdict))
 }
 

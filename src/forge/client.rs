@@ -40,6 +40,14 @@ pub struct Client {
     last_write: Mutex<Option<Instant>>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    Read,
+    Write,
+    /// Its caller waits out a rate limit, and then checks again whether it should be sent.
+    CheckedWrite,
+}
+
 #[derive(Clone)]
 struct Answer {
     body: Value,
@@ -65,7 +73,7 @@ impl Client {
 
     /// `path` starts from the API's root.
     pub fn get(&self, path: &str) -> Result<Value> {
-        Ok(self.send(Method::GET, self.url(path)?, None, false)?.body)
+        Ok(self.send(Method::GET, self.url(path)?, None, Purpose::Read)?.body)
     }
 
     /// Every item of a paged list, which is at `pointer` in each page.
@@ -73,7 +81,7 @@ impl Client {
         let (mut url, mut items) = (self.url(path)?, Vec::new());
         url.query_pairs_mut().append_pair("per_page", "100");
         for _ in 0..MOST_PAGES {
-            let Answer { mut body, next } = self.send(Method::GET, url, None, false)?;
+            let Answer { mut body, next } = self.send(Method::GET, url, None, Purpose::Read)?;
             items.append(
                 body.pointer_mut(pointer)
                     .and_then(Value::as_array_mut)
@@ -100,7 +108,7 @@ impl Client {
 
     /// A POST that only reads.
     pub fn query(&self, path: &str, body: &Value) -> Result<Value> {
-        Ok(self.send(Method::POST, self.url(path)?, Some(body), false)?.body)
+        Ok(self.send(Method::POST, self.url(path)?, Some(body), Purpose::Read)?.body)
     }
 
     /// It is sent again only after a rate limit or an expired token, which say that it was not carried out.
@@ -115,16 +123,29 @@ impl Client {
     /// Returns whether it was sent.
     pub fn post_if(&self, path: &str, body: &Value, is_still_right: LastCheck) -> Result<bool> {
         self.in_turn(|| {
-            if !is_still_right() {
-                return Ok(false);
+            let mut tries = 1;
+            while is_still_right() {
+                match self.send(Method::POST, self.url(path)?, Some(body), Purpose::CheckedWrite) {
+                    Err(ForgeError::RateLimited { seconds, .. })
+                        if seconds <= LONGEST_WAIT_SECONDS && tries < MOST_TRIES =>
+                    {
+                        self.wait_out_limit(seconds);
+                        tries += 1;
+                    }
+                    sent => return sent.map(|_| true),
+                }
             }
-            self.send(Method::POST, self.url(path)?, Some(body), true)?;
-            Ok(true)
+            Ok(false)
         })
     }
 
+    fn wait_out_limit(&self, seconds: u64) {
+        (self.notify)(&format!("{} limits the rate of requests; waiting {seconds} s", self.host.name));
+        std::thread::sleep(Duration::from_secs(seconds));
+    }
+
     fn write(&self, method: Method, path: &str, body: &Value) -> Result<Value> {
-        self.in_turn(|| Ok(self.send(method, self.url(path)?, Some(body), true)?.body))
+        self.in_turn(|| Ok(self.send(method, self.url(path)?, Some(body), Purpose::Write)?.body))
     }
 
     /// Writes go out one at a time, with a pause between them.
@@ -143,7 +164,8 @@ impl Client {
             .map_err(|_| self.unexpected("a name that makes no URL"))
     }
 
-    fn send(&self, method: Method, mut url: Url, body: Option<&Value>, is_write: bool) -> Result<Answer> {
+    fn send(&self, method: Method, mut url: Url, body: Option<&Value>, purpose: Purpose) -> Result<Answer> {
+        let is_write = purpose != Purpose::Read;
         let (host, origin) = (self.host.name.clone(), self.url("")?.origin());
         let (mut tries, mut redirects) = (1, 0);
         let mut has_renewed = false;
@@ -187,13 +209,12 @@ impl Client {
                     (url, redirects) = (location, redirects + 1);
                     continue;
                 }
-                (.., Some(seconds)) if seconds > LONGEST_WAIT_SECONDS || tries == MOST_TRIES => {
+                (.., Some(seconds))
+                    if seconds > LONGEST_WAIT_SECONDS || tries == MOST_TRIES || purpose == Purpose::CheckedWrite =>
+                {
                     return Err(ForgeError::RateLimited { host, seconds });
                 }
-                (.., Some(seconds)) => {
-                    (self.notify)(&format!("{host} limits the rate of requests; waiting {seconds} s"));
-                    std::thread::sleep(Duration::from_secs(seconds));
-                }
+                (.., Some(seconds)) => self.wait_out_limit(seconds),
                 (500.., ..) if is_write => {
                     return Err(ForgeError::Unconfirmed {
                         host,

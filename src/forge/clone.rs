@@ -21,6 +21,7 @@ pub struct Fetched {
     /// The commit that it is to be merged into.
     pub target: String,
     pub merge_base: String,
+    pub has_several_merge_bases: bool,
 }
 
 struct Fetcher<'a> {
@@ -51,9 +52,11 @@ impl Forges {
         Ok(folder)
     }
 
-    /// Where `pull` leaves its target branch as that is now.
-    pub fn merge_base(&self, pull: &Pull, cwd: &Path) -> Result<String> {
-        Ok(self.fetch(&*self.connect(&pull.heading.id.project)?, pull, cwd)?.merge_base)
+    /// Where `pull` leaves its target branch as that is now. Also notes in `pull` whether there are several such places.
+    pub fn merge_base(&self, pull: &mut Pull, cwd: &Path) -> Result<String> {
+        let fetched = self.fetch(&*self.connect(&pull.heading.id.project)?, pull, cwd)?;
+        pull.has_several_merge_bases = fetched.has_several_merge_bases;
+        Ok(fetched.merge_base)
     }
 
     /// Brings these branches into our own clone with one fetch. Returns the clone, and the commit that each branch is at.
@@ -71,9 +74,15 @@ impl Forges {
         let refspec = |(number, branch): (usize, &&str)| format!("+refs/heads/{branch}:{}", own_ref(number));
         let refspecs: Vec<String> = branches.iter().enumerate().map(refspec).collect();
         let depth = if repo.has_refs() { "--update-shallow" } else { FIRST_DEPTH };
-        fetch_with_token(&connection, project, &repo, &refspecs, Some(depth))?;
+        let fetch = |refspecs: &[String]| fetch_with_token(&connection, project, &repo, refspecs, Some(depth));
+        let has_all = fetch(&refspecs).is_ok();
         let mut tips = BTreeMap::new();
         for (number, branch) in branches.iter().enumerate() {
+            // One that has been deleted must not hide what has become of the others.
+            if !has_all && let Err(error) = fetch(&refspecs[number..=number]) {
+                tracing::warn!(repository = project.key(), branch, %error, "cannot fetch a target branch");
+                continue;
+            }
             if let Some(tip) = repo.commit_id(&own_ref(number)) {
                 tips.insert(branch.to_string(), tip);
             }
@@ -146,7 +155,8 @@ impl Fetcher<'_> {
             match (found, depths.next().filter(|_| self.repo.is_shallow())) {
                 // An empty diff would pass any check.
                 (Some((merge_base, target)), _) if merge_base != pull.heading.head => {
-                    return Ok(Fetched { repo: self.repo, target, merge_base });
+                    let has_several_merge_bases = self.repo.has_several_merge_bases(&pull.heading.head, &target);
+                    return Ok(Fetched { repo: self.repo, target, merge_base, has_several_merge_bases });
                 }
                 (None, Some(depth)) => self.fetch(Some(depth))?,
                 _ => return Err(ForgeError::NoMergeBase(id.clone())),

@@ -35,6 +35,16 @@ pub(super) fn account(user: &Value) -> Account {
     }
 }
 
+/// Anyone who can read a repository can also open a pull request from a branch that is there. An app has pushed its own.
+fn may_be_from_stranger(pull: &Value) -> bool {
+    // The head's repository is null once a fork has been deleted.
+    let is_from_fork =
+        pull["head"].get("repo").is_some_and(|own| own["full_name"] != pull["base"]["repo"]["full_name"]);
+    let association = pull["author_association"].as_str();
+    let is_outsider = association.is_some_and(|word| !["OWNER", "MEMBER", "COLLABORATOR"].contains(&word));
+    is_from_fork || is_outsider && !account(&pull["user"]).is_bot
+}
+
 impl GitHub {
     /// `said` is a pull request, or the issue that a search gives for one. A repository that has moved says its new name.
     fn heading(&self, said: &Value, asked: Option<&Project>) -> Option<PullHeading> {
@@ -49,10 +59,7 @@ impl GitHub {
             title: said.text("/title"),
             author: account(&said["user"]).name,
             author_id: said.id("/user/id"),
-            // The head's repository is null once a fork has been deleted.
-            is_from_fork: said["head"]
-                .get("repo")
-                .is_some_and(|own| own["full_name"] != said["base"]["repo"]["full_name"]),
+            may_be_from_stranger: may_be_from_stranger(said),
             labels: said.items("/labels").map(|label| label.text("/name")).collect(),
             state: match (said["state"] == "open", said["merged_at"].is_string()) {
                 (true, _) => PullState::Open,
@@ -139,7 +146,10 @@ impl Forge for GitHub {
                     None => Thread::new(place, attachment, false),
                 }
             });
-            thread.posts.push(post(comment));
+            let mut post = post(comment);
+            let editor = known.get(&first.to_string()).and_then(|known| known.editor_of(post.id));
+            post.is_edited_by_another = editor.is_some_and(|editor| !is_same_account(editor, &post.author.name));
+            thread.posts.push(post);
         }
         Ok(threads.into_values().collect())
     }
@@ -255,6 +265,7 @@ fn post(comment: &Value) -> Post {
         text: comment.text("/body"),
         at: comment.time("/created_at"),
         may_have_reactions: comment.id("/reactions/total_count") > 0,
+        is_edited_by_another: false,
     }
 }
 

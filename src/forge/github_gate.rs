@@ -26,6 +26,7 @@ struct PostedComment {
     #[serde(default)]
     user: Value,
     body: Option<String>,
+    #[serde(alias = "submitted_at")]
     created_at: Option<Timestamp>,
 }
 
@@ -90,8 +91,13 @@ impl GateApi for GitHub {
 
     fn comments(&self, id: &PullId) -> Result<Vec<Comment>> {
         let mut timed = Vec::new();
-        for (kind, path) in [("issue", issue_path(id)), ("line", path(id))] {
-            for posted in self.0.list_as::<PostedComment>(&format!("{path}/comments"))? {
+        let lists = [
+            ("issue", format!("{}/comments", issue_path(id))),
+            ("line", format!("{}/comments", path(id))),
+            ("review", format!("{}/reviews", path(id))),
+        ];
+        for (kind, path) in lists {
+            for posted in self.0.list_as::<PostedComment>(&path)? {
                 let comment = Comment {
                     id: format!("{kind}-{}", posted.id),
                     author: account(&posted.user),
@@ -151,6 +157,7 @@ impl GateApi for GitHub {
             Err(error) => return Err(error),
         }
         if self.own_approval(&pull.id, viewer)?.is_some() {
+            let text = format!("{text} It may not dismiss its own review, so dismiss this one once the status passes.");
             self.0.post(&reviews, &json!({"event": "REQUEST_CHANGES", "body": text, "comments": []}))?;
         }
         Ok(())

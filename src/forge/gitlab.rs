@@ -50,7 +50,7 @@ impl GitLab {
             author: account(&said["author"]).name,
             author_id: said.id("/author/id"),
             // The source project is null once a fork has been deleted.
-            is_from_fork: said
+            may_be_from_stranger: said
                 .get("source_project_id")
                 .is_some_and(|source| source != said.get("target_project_id").unwrap_or(&said["project_id"])),
             labels: said.items("/labels").map(|label| label.text("")).collect(),
@@ -327,6 +327,7 @@ fn post(note: &Value) -> Post {
         text: note.text("/body"),
         at: note.time("/created_at"),
         may_have_reactions: true,
+        is_edited_by_another: false,
     }
 }
 

@@ -16,7 +16,7 @@ const RATE_LIMIT_SECONDS: u64 = 60;
 const THREADS_QUERY: &str = "query($owner: String!, $name: String!, $number: Int!, $after: String) {
   repository(owner: $owner, name: $name) { pullRequest(number: $number) { reviewThreads(first: 100, after: $after) {
     pageInfo { hasNextPage endCursor }
-    nodes { id isResolved comments(first: 1) { nodes { fullDatabaseId } } }
+    nodes { id isResolved comments(first: 100) { nodes { fullDatabaseId editor { login } } } }
   } } }
 }";
 
@@ -66,6 +66,20 @@ struct Comments {
 struct Comment {
     /// The comment's id in the REST API, in decimal digits.
     full_database_id: String,
+    editor: Option<Editor>,
+}
+
+#[derive(Deserialize)]
+struct Editor {
+    login: String,
+}
+
+impl ReviewThread {
+    /// Who has last edited the comment with this id. Anyone with write access may edit anyone's.
+    pub fn editor_of(&self, comment: u64) -> Option<&str> {
+        let comment = self.comments.nodes.iter().find(|own| own.full_database_id == comment.to_string())?;
+        Some(&comment.editor.as_ref()?.login)
+    }
 }
 
 /// The name of the token's account.

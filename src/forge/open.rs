@@ -78,6 +78,7 @@ impl Forges {
         let is_mine = connection.viewer().is_ok_and(|viewer| is_same_account(viewer, &pull.heading.author));
         let pull = Pull {
             is_mine,
+            has_several_merge_bases: fetched.has_several_merge_bases,
             target: fetched.target,
             issues: issues.unwrap_or_default(),
             checks,

@@ -70,7 +70,7 @@ fn answer(
 ) -> Result<Option<TeamMark>> {
     let Some((first, replies)) = posts.split_first() else { return Ok(None) };
     let reactions = if first.may_have_reactions { connection.forge.reactions(pull, first)? } else { Vec::new() };
-    let replies = replies.iter().filter_map(|post| {
+    let replies = replies.iter().filter(|post| !post.is_edited_by_another).filter_map(|post| {
         Some((
             Reaction { by: post.author.clone(), mark: mark_in(&post.text)?, at: post.at },
             Some(one_line(&post.text, 300)),

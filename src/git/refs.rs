@@ -83,6 +83,10 @@ impl Repo {
         self.answer(&args)
     }
 
+    pub fn has_several_merge_bases(&self, one: &str, other: &str) -> bool {
+        self.answer(&["merge-base", "--all", one, other]).is_some_and(|bases| bases.lines().count() > 1)
+    }
+
     pub fn branches(&self) -> Branches {
         let patterns = ["refs/heads", "refs/remotes"];
         let listing =

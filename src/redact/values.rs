@@ -69,7 +69,9 @@ pub fn meets_password_rules(value: &str) -> bool {
 /// Whether a secret is worth a finding, and worth hiding wherever else it turns up.
 pub fn is_plausible(value: &str) -> bool {
     let value = head(value);
-    value.len() >= 8 && (is_generated(value) || is_typical_password(value)) && !has_sample_sign(value)
+    let is_numbered_word = value.len() >= 12 && has_odd_number(value) && !is_name_of_words(value);
+    let is_likely = is_generated(value) || is_typical_password(value) || is_numbered_word;
+    value.len() >= 8 && is_likely && !has_sample_sign(value)
 }
 
 /// Whether what follows a vendor's prefix is more than words, as it is not in `hf_hub_download_with_retries`.

@@ -1,5 +1,6 @@
 //! What the gate remembers beside its jobs: the statuses that it has set, who may write, and the commands it has obeyed.
 
+use std::collections::HashMap;
 use std::fs::File;
 
 use rusqlite::OptionalExtension;
@@ -28,33 +29,46 @@ impl Store {
     }
 
     pub fn status_set(&self, project: &Project, head: &str, place: &str) -> Result<Option<CommitStatus>> {
-        let mut select =
-            self.db.prepare_cached("SELECT status FROM commit_status WHERE project = ? AND head = ? AND place = ?")?;
+        let mut select = self.db.prepare_cached(
+            "SELECT status FROM commit_status WHERE project = ? AND head = ? AND place = ? AND status NOT NULL",
+        )?;
         let json: Option<String> = select.query_row((project.key(), head, place), |row| row.get(0)).optional()?;
         Ok(json.map(|json| serde_json::from_str(&json)).transpose()?)
     }
 
-    /// None says that the status is unknown, as it is from before a write until the forge has confirmed that.
-    pub fn note_status(
-        &mut self,
-        project: &Project,
-        head: &str,
-        place: &str,
-        status: Option<&CommitStatus>,
-    ) -> Result<()> {
-        self.write(|db| {
-            match status {
-                Some(status) => db.execute(
-                    "INSERT OR REPLACE INTO commit_status VALUES (?, ?, ?, ?)",
-                    (project.key(), head, place, serde_json::to_string(status)?),
-                )?,
-                None => db.execute(
-                    "DELETE FROM commit_status WHERE project = ? AND head = ? AND place = ?",
-                    (project.key(), head, place),
-                )?,
-            };
-            Ok(())
-        })
+    pub fn status_writes(&self, project: &Project, head: &str) -> Result<u32> {
+        let sql = "SELECT coalesce(max(writes), 0) FROM commit_status WHERE project = ? AND head = ?";
+        Ok(self.db.prepare_cached(sql)?.query_row((project.key(), head), |row| row.get(0))?)
+    }
+
+    /// Has the status set again at the next look. It is unknown from before a write until the forge has confirmed that.
+    pub fn forget_status(&mut self, project: &Project, head: &str, place: Option<&str>) -> Result<()> {
+        let sql =
+            "UPDATE commit_status SET status = NULL WHERE project = ? AND head = ? AND place = coalesce(?, place)";
+        self.db.execute(sql, (project.key(), head, place))?;
+        Ok(())
+    }
+
+    pub fn note_status(&mut self, project: &Project, head: &str, place: &str, status: &CommitStatus) -> Result<()> {
+        self.db.execute(
+            "INSERT INTO commit_status VALUES (?1, ?2, ?3, ?4, 1) ON CONFLICT DO UPDATE SET status = ?4, writes = writes + 1",
+            (project.key(), head, place, serde_json::to_string(status)?),
+        )?;
+        Ok(())
+    }
+
+    /// For each approval that has been seen on `pull`, the change that it is known to be of.
+    pub fn approved_changes(&self, pull: &PullId) -> Result<HashMap<String, Option<String>>> {
+        let mut select =
+            self.db.prepare_cached("SELECT approval, change FROM approval WHERE project = ? AND number = ?")?;
+        let rows = select.query_map((pull.project.key(), pull.number), |row| Ok((row.get(0)?, row.get(1)?)))?;
+        Ok(rows.collect::<rusqlite::Result<_>>()?)
+    }
+
+    pub fn note_approval(&mut self, pull: &PullId, approval: &str, change: Option<&str>) -> Result<()> {
+        let sql = "INSERT OR IGNORE INTO approval VALUES (?, ?, ?, ?)";
+        self.db.execute(sql, (pull.project.key(), pull.number, approval, change))?;
+        Ok(())
     }
 
     pub fn forget_unused_statuses(&mut self) -> Result<()> {

@@ -81,8 +81,8 @@ pub struct JobRecord {
     /// How many looks have been asked for, and how many of those requests the last look came after.
     pub looks_asked: u64,
     pub looks_answered: u64,
-    /// How many looks in a row have failed, and why the last one did.
-    pub look_failures: u32,
+    /// Since when every look has failed, and why the last one did.
+    pub failing_since: Option<i64>,
     pub look_error: Option<String>,
     pub looked_at: i64,
     /// That of the process whose look has last succeeded.
@@ -95,11 +95,23 @@ pub struct JobRecord {
     pub is_backlog: bool,
     /// Whether the gate's approval may be standing.
     pub has_approved: bool,
-    /// Approvals on the forge that may have been given to another head or target.
-    pub outdated_approvals: BTreeSet<String>,
+    /// The change for which approvals and commands were last read.
+    pub last_read: Option<HeadAndTarget>,
     /// A digest of the team's answers to our comments, if we have posted any.
     pub answers: Option<String>,
     pub revision: RevisionRecord,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HeadAndTarget {
+    pub head: String,
+    pub target: String,
+}
+
+impl HeadAndTarget {
+    pub fn is_of(&self, pull: &PullHeading) -> bool {
+        self.head == pull.head && self.target == pull.target_branch
+    }
 }
 
 /// What holds only for the present head and target.
@@ -120,6 +132,8 @@ pub struct RevisionRecord {
     pub status: Option<CommitStatus>,
     /// Whether that status turns on someone's approval or write access, which can change without an event.
     pub depends_on_people: bool,
+    /// Whether the gate has approved it and has not taken that back. If the approval is gone, a person has dismissed it.
+    pub was_approved: bool,
     /// The logins that have approved it in the cockpit.
     pub cockpit_approvals: BTreeSet<String>,
     /// The files whose code owners have been asked for a review.
@@ -159,6 +173,7 @@ impl Job {
     pub fn drop_review(&mut self) {
         self.run = None;
         self.record.revision.base = None;
+        self.record.revision.was_approved = false;
         self.requeue();
     }
 

@@ -35,7 +35,7 @@ use rusqlite_migration::{HookError, M, Migrations};
 pub use escapes::ReviewedFile;
 pub use files::{RunFolder, RunLock};
 pub use gate::CommandState;
-pub use job::{Duty, Job, JobState, ReviewRequest, Urgency};
+pub use job::{Duty, HeadAndTarget, Job, JobState, ReviewRequest, Urgency};
 pub use ledger::{Balance, HoldId, Ledger, PastCall};
 pub use memory::PastFinding;
 pub use queue::Claim;

@@ -72,6 +72,8 @@ pub enum Hole {
         reviewer: ReviewerName,
         why: String,
     },
+    /// A merge can then change lines that the diff does not show.
+    SeveralMergeBases,
     UnreadHunk,
     /// Some voters have read it, and one has not and never will.
     PartlyReadHunk,

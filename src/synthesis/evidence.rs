@@ -21,6 +21,9 @@ impl Review {
                 parts.extend(self.index.of_file(number).map(|hunk| self.account_for_hunk(hunk)));
             }
         }
+        if self.info.pull.as_ref().is_some_and(|pull| pull.has_several_merge_bases) {
+            parts.push(Err(Hole::SeveralMergeBases));
+        }
         let recorded = self.declared_holes.iter().map(|reason| Err(Hole::Recorded(reason.clone())));
         let seats = self.roster.seats.iter().map(|seat| self.account_for_seat(seat));
         let findings = self.findings.all().map(|finding| self.account_for_finding(finding));

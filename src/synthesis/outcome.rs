@@ -111,6 +111,10 @@ fn describe_holes(evidence: &Evidence) -> Vec<String> {
                 sentences.push(format!("{reviewer} did not finish: {}", one_line(why, MAX_FAILURE_LENGTH)));
             }
             Hole::NotRun { reviewer, why } => sentences.push(format!("{reviewer} was not run: {why}")),
+            Hole::SeveralMergeBases => sentences.push(
+                "it has several merge bases, so the diff is not all that it would change; merge its target into it"
+                    .into(),
+            ),
             Hole::UnreadHunk => unread += 1,
             Hole::PartlyReadHunk => partly_read += 1,
             Hole::UnreadableFile { path, why } => unreadable.push(format!("{path} ({why})")),

@@ -24,7 +24,7 @@ fn a_strangers_fork_waits_for_a_maintainer_and_so_does_its_next_push() {
     on_both("cover", |forge| {
         make_a_strangers(forge);
         let server = Server::start(forge, "--post");
-        status_says(forge, "pending waiting: it is from a fork");
+        status_says(forge, "pending waiting: its author has no write access");
         forge.comment("stranger", "@swisscheese review");
         server.tell(forge, 7);
         server.settle();
@@ -36,7 +36,7 @@ fn a_strangers_fork_waits_for_a_maintainer_and_so_does_its_next_push() {
 
         forge.push("new.py", "x = 1\n");
         server.tell(forge, 7);
-        status_says(forge, "it is from a fork");
+        status_says(forge, "its author has no write access");
         assert_eq!((calls(forge), answers(forge)), (1, 1));
     });
 }
@@ -45,7 +45,7 @@ fn a_strangers_fork_waits_for_a_maintainer_and_so_does_its_next_push() {
 fn watch_reviews_a_strangers_fork_only_if_the_settings_say_so() {
     on_both("cover", |forge| {
         make_a_strangers(forge);
-        assert!(forge.world.run("watch --once").stderr.contains("it is from a fork"));
+        assert!(forge.world.run("watch --once").stderr.contains("its author has no write access"));
         assert_eq!(calls(forge), 0);
         forge.world.also("[queue]\nforks = 'review'");
         forge.world.run("watch --once");
@@ -217,4 +217,23 @@ fn an_idle_poll_asks_about_no_single_pull_request() {
         eventually(|| forge.state().log.join("\n"), || listings() >= listings_before + 2);
         assert_eq!(about_one(), requests_before);
     });
+}
+
+#[test]
+fn a_strangers_pull_request_from_a_branch_of_the_repository_waits_too() {
+    let forge = Forge::new(Kind::GitHub, "cover");
+    forge.edit(7, |pull| pull.author = "stranger");
+    assert!(forge.world.run("watch --once").stderr.contains("its author has no write access"));
+    assert_eq!(calls(&forge), 0);
+}
+
+#[test]
+fn a_maintainers_word_does_not_cover_a_push_that_the_server_sees_together_with_it() {
+    let forge = Forge::new(Kind::GitHub, "cover");
+    make_a_strangers(&forge);
+    forge.world.run("watch --once --post");
+    forge.comment("owner", "@swisscheese review");
+    forge.push("new.py", "x = 1\n");
+    forge.world.run("watch --once --post");
+    assert!(calls(&forge) == 0 && forge.posted().1[0].body.contains("say it again"));
 }

@@ -198,7 +198,7 @@ fn marks_on_dummy_keys_do_not_mute_a_real_one() {
     let world = World::new();
     world.panel("", &[("ann", "cover"), ("oli", "cover")]);
     for number in 0..3 {
-        world.commit(&[(&format!("shop/local{number}.py"), &format!("API_KEY = \"localT3st4{number}Key\"\n"))]);
+        world.commit(&[(&format!("shop/local{number}.py"), &format!("API_KEY = \"localtest4{number}key\"\n"))]);
     }
     for id in column(&world.json("review", 0), "findings", "id") {
         world.json(&format!("mark {id} false-positive"), 0);

@@ -8,7 +8,7 @@ mod people;
 mod plan;
 mod statuses;
 
-pub use approvals::{approve, find_approver, note_outdated_approvals, withdraw_approval};
+pub use approvals::{approve, find_approver, note_new_approvals, withdraw_approval};
 pub use people::{call_owners, check_access};
 pub use plan::{Facts, Plan, Progress, plan};
 pub use statuses::set_statuses;

@@ -98,14 +98,17 @@ fn plan_for_review(review: &Review, facts: &Facts) -> Plan {
 /// What no reviewer has vouched for in a review in which nothing stands.
 fn left_to_a_person(review: &Review, clearance: Clearance) -> Option<String> {
     let files: Vec<String> = review.index.files().iter().filter_map(|file| file_for_a_person(review, file)).collect();
-    match (files.as_slice(), clearance) {
-        ([file], _) => Some(file.clone()),
-        ([file, others @ ..], _) => Some(format!("{file} and {} more", others.len())),
-        ([], Clearance::Doubts) => Some("a warning that was muted or failed the check".into()),
-        ([], Clearance::RandomStrings) => Some("a random-looking string that was hidden from reviewers".into()),
-        ([], Clearance::PartOfPull) => Some("the paths that were not reviewed".into()),
-        ([], Clearance::NothingToReview | Clearance::BelowQuorum { .. } | Clearance::Approved) => None,
+    let mut subjects = match files.as_slice() {
+        [] | [_] => files,
+        [file, others @ ..] => vec![format!("{file} and {} more", others.len())],
+    };
+    match clearance {
+        Clearance::Doubts => subjects.push("a warning that was muted or failed the check".into()),
+        Clearance::RandomStrings => subjects.push("a random-looking string that reviewers did not see".into()),
+        Clearance::PartOfPull => subjects.push("the paths that were not reviewed".into()),
+        Clearance::NothingToReview | Clearance::BelowQuorum { .. } | Clearance::Approved => {}
     }
+    if subjects.is_empty() { None } else { Some(subjects.join(", and ")) }
 }
 
 /// A file that reviewers do not get, or a change that can do harm without changing a line.

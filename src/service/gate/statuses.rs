@@ -2,33 +2,48 @@
 
 use std::cmp::Reverse;
 
-use crate::contract::{CommitStatus, Project, StatusState, UserError};
+use crate::contract::{CommitStatus, Project, PullHeading, StatusState, UserError};
 use crate::forge::Forges;
 use crate::store::{Job, Store};
+
+/// GitHub takes 1,000 statuses for a commit. The last one that it takes must not be a success.
+const MAX_WRITES: u32 = 900;
 
 /// Gives `head` the worst status of the open pull requests that have it, unless the forge has that already.
 pub fn set_statuses(forges: &Forges, store: &mut Store, project: &Project, head: &str) -> Result<(), UserError> {
     let _alone = store.lock_status(head)?;
     let jobs = store.jobs_with_head(project, head)?;
-    let Some(status) = worst_status(&jobs, head) else { return Ok(()) };
+    let Some(mut status) = worst_status(&jobs, head) else { return Ok(()) };
+    if store.status_writes(project, head)? >= MAX_WRITES {
+        status = CommitStatus::new(StatusState::Error, "this commit has had too many statuses; push a new one");
+    }
+    // On GitLab each has a place of its own, and one that cannot be written must not hold back the others.
+    let mut result = Ok(());
     for pull in jobs.iter().filter(|job| job.head == head).filter_map(|job| job.heading.as_ref()) {
-        let place = forges.status_place(pull)?;
-        if store.status_set(project, head, &place)?.as_ref() == Some(&status) {
-            continue;
+        result = result.and(set_status(forges, store, pull, &status));
+    }
+    result
+}
+
+fn set_status(forges: &Forges, store: &mut Store, pull: &PullHeading, status: &CommitStatus) -> Result<(), UserError> {
+    let project = &pull.id.project;
+    let head = &pull.head;
+    let place = forges.status_place(pull)?;
+    if store.status_set(project, head, &place)?.as_ref() == Some(status) {
+        return Ok(());
+    }
+    store.forget_status(project, head, Some(&place))?;
+    let mut checked = Ok(true);
+    let is_set = forges.set_status(pull, status, &mut || {
+        if status.state == StatusState::Success {
+            checked = is_success_still_right(forges, store, project, head);
         }
-        store.note_status(project, head, &place, None)?;
-        let mut checked = Ok(true);
-        let is_set = forges.set_status(pull, &status, &mut || {
-            if status.state == StatusState::Success {
-                checked = is_success_still_right(forges, store, project, head);
-            }
-            checked == Ok(true)
-        })?;
-        checked?;
-        if is_set {
-            store.note_status(project, head, &place, Some(&status))?;
-            tracing::info!(pull = %pull.id, head, state = %status.state, description = status.description, "set the status");
-        }
+        checked == Ok(true)
+    })?;
+    checked?;
+    if is_set {
+        store.note_status(project, head, &place, status)?;
+        tracing::info!(pull = %pull.id, head, state = %status.state, description = status.description, "set the status");
     }
     Ok(())
 }

@@ -15,7 +15,7 @@ use super::{App, PULSE, Refused, Server};
 use crate::contract::{Annotation, Change, Logged, Report, RunId, may_be_author};
 use crate::engine::{self, CockpitVerdict, Cursor, RunNews};
 use crate::report::{self, Filter};
-use crate::store::{RunEntry, Store, StoreError, Urgency};
+use crate::store::{Job, RunEntry, Store, StoreError, Urgency};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(20);
 
@@ -141,7 +141,7 @@ pub(super) async fn annotate(
 pub(super) async fn approve(
     State(server): App,
     teammate: Teammate,
-    Json(CockpitVerdict { pull, approves }): Json<CockpitVerdict>,
+    Json(CockpitVerdict { pull, base, approves }): Json<CockpitVerdict>,
 ) -> Result<StatusCode, Refused> {
     server.require_served(&pull.id.project)?;
     let login = teammate.require_write_access(&server, &pull.id.project).await?;
@@ -152,16 +152,20 @@ pub(super) async fn approve(
         if may_be_author(&login, &known.author) {
             return Ok(Some(Refused(StatusCode::FORBIDDEN, "you cannot approve your own pull request".into())));
         }
+        let is_present_change = |job: &Job| job.is_of(&pull) && base.is_some() && job.record.revision.base == base;
         let job = store.update_job(&pull.id, |job| {
             if !approves {
                 job.record.revision.cockpit_approvals.remove(&login);
-            } else if job.is_of(&pull) {
+            } else if is_present_change(job) {
                 job.record.revision.cockpit_approvals.insert(login.clone());
             }
             job.ask_for_look(Urgency::Urgent);
         })?;
-        if approves && !job.is_of(&pull) {
-            return Ok(Some(Refused(StatusCode::CONFLICT, format!("{} has changed since this run", pull.id))));
+        if approves && !is_present_change(&job) {
+            return Ok(Some(Refused(
+                StatusCode::CONFLICT,
+                format!("{} has changed since this run, or its review is not finished", pull.id),
+            )));
         }
         tracing::info!(pull = %pull.id, head = pull.head, login, approves, "took a verdict from the cockpit");
         Ok(None)

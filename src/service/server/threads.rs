@@ -3,6 +3,7 @@
 //! Looks have threads of their own, so that a success is withdrawn at once however long the reviews take.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -16,7 +17,7 @@ const LOOKING_THREADS: usize = 3;
 /// Webhooks get lost, and no forge sends one again. So it also polls, at this many times the usual interval.
 const POLLS_APART: u32 = 5;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
     Poll,
     Look,
@@ -28,6 +29,7 @@ pub(super) enum Role {
 pub(super) struct Signals {
     looks: Signal,
     reviews: Signal,
+    reviewing_threads: AtomicUsize,
     /// Those in which a branch has moved or a pipeline has started.
     active_projects: Mutex<BTreeSet<Project>>,
 }
@@ -68,17 +70,26 @@ pub(super) fn roles(watcher: &Watcher) -> Vec<Role> {
 }
 
 impl Server {
-    /// Returns once the server drains.
+    /// Returns once the server has drained.
     pub(super) fn work_as(&self, role: Role, watcher: &Watcher, store: &mut Store) {
         match role {
             Role::Poll => self.poll(watcher, store),
-            Role::Look => self.work_off(&self.signals.looks, || watcher.look_next(store)),
-            Role::Review => self.work_off(&self.signals.reviews, || watcher.review_next(store)),
+            Role::Look => self.work_off(role, &self.signals.looks, || watcher.look_next(store)),
+            Role::Review => {
+                self.signals.reviewing_threads.fetch_add(1, Ordering::Relaxed);
+                self.work_off(role, &self.signals.reviews, || watcher.review_next(store));
+                self.signals.reviewing_threads.fetch_sub(1, Ordering::Relaxed);
+            }
         }
     }
 
-    fn work_off(&self, signal: &Signal, mut work: impl FnMut() -> Result<Option<Worked>, UserError>) {
-        while !self.is_draining() {
+    /// The last reviews can take long, and a success must still be withdrawn meanwhile.
+    fn goes_on(&self, role: Role) -> bool {
+        !self.is_draining() || role != Role::Review && self.signals.reviewing_threads.load(Ordering::Relaxed) > 0
+    }
+
+    fn work_off(&self, role: Role, signal: &Signal, mut work: impl FnMut() -> Result<Option<Worked>, UserError>) {
+        while self.goes_on(role) {
             match work() {
                 // A look can admit a review, and either can call for a look at another pull request.
                 Ok(Some(_)) => {
@@ -98,7 +109,7 @@ impl Server {
         let interval = Duration::from_secs(watcher.config.review.poll.0).saturating_mul(POLLS_APART);
         let mut pollers = Poller::for_each_project(watcher);
         let mut last_poll: Option<Instant> = None;
-        while !self.is_draining() {
+        while self.goes_on(Role::Poll) {
             let is_due = last_poll.is_none_or(|then| then.elapsed() >= interval);
             let active =
                 std::mem::take(&mut *self.signals.active_projects.lock().unwrap_or_else(PoisonError::into_inner));

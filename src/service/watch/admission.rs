@@ -20,7 +20,7 @@ pub enum Hold {
     UnwantedLabel(String),
     #[error("it has none of the labels that the settings ask for")]
     MissingLabel,
-    #[error("it is from a fork, and its author has no write access")]
+    #[error("its author has no write access")]
     Stranger,
 }
 
@@ -38,7 +38,7 @@ impl Watcher<'_> {
         if job.record.is_backlog {
             return Ok(Some(Hold::Backlog));
         }
-        if pull.is_from_fork && self.config.queue.forks == Forks::Wait {
+        if pull.may_be_from_stranger && self.config.queue.forks == Forks::Wait {
             let author = Account { id: pull.author_id, name: pull.author.clone(), is_bot: false };
             if !self.forges.can_write(&pull.id.project, &author)? {
                 return Ok(Some(Hold::Stranger));

@@ -6,11 +6,13 @@ use crate::forge::{Command, GivenCommand};
 use crate::store::{CommandState, Duty, Job, JobState, ReviewRequest, Store};
 
 impl Watcher<'_> {
+    /// With `is_head_in_doubt`, a stranger may have pushed after the commands were written.
     pub(super) fn obey_commands(
         &self,
         store: &mut Store,
         id: &PullId,
         commands: &[GivenCommand],
+        is_head_in_doubt: bool,
     ) -> Result<(), UserError> {
         for given in commands {
             if !matches!(store.command_state(id, &given.comment)?, CommandState::New) {
@@ -24,9 +26,20 @@ impl Watcher<'_> {
                 continue;
             }
             let Some(job) = store.job(id)? else { continue };
-            let answer = answer_to(*command, &job, store.is_paused()?);
+            let is_too_late = is_head_in_doubt && matches!(command, Command::Review | Command::Full);
+            let answer = if is_too_late {
+                format!("A push may have come after it. To have {:.10} reviewed, say it again.", job.head)
+            } else {
+                answer_to(*command, &job, store.is_paused()?)
+            };
             let answer = if self.duty >= Duty::Post { Some(answer.as_str()) } else { None };
-            store.obey_command(id, comment, answer, |job| obey(*command, job))?;
+            store.obey_command(id, comment, answer, |job| {
+                if !is_too_late {
+                    obey(*command, job);
+                }
+            })?;
+            // Someone else may have written over it.
+            store.forget_status(&id.project, &job.head, None)?;
             tracing::info!(pull = %id, login = by.name, %command, "obeyed a command");
             (self.say)(&format!("{id}: {} has asked for `{command}`", by.name));
         }

@@ -11,11 +11,12 @@ use crate::contract::{CommitStatus, Pull, PullId, PullState, StatusState, UserEr
 use crate::engine;
 use crate::forge::{self, Approvals, ForgeError, GivenCommand, Submission};
 use crate::service::gate::{self, Facts, Plan, Progress};
-use crate::store::{Claim, Duty, Job, JobState, RunEntry, Store, StoreError};
+use crate::store::{Claim, Duty, HeadAndTarget, Job, JobState, RunEntry, Store, StoreError};
 use crate::synthesis::Review;
 
-/// Seconds before a look that has failed is tried again. The last of them is repeated for as long as it fails.
-const RETRY_SECONDS: [i64; 4] = [5, 60, 300, 1_800];
+/// A look that has failed is tried again after as long as it has been failing, within these bounds.
+const MIN_RETRY_SECONDS: i64 = 5;
+const MAX_RETRY_SECONDS: i64 = 300;
 
 /// The finished review of the present head, target and merge base.
 struct Evidence {
@@ -55,7 +56,7 @@ impl Watcher<'_> {
         match looked {
             Ok(has_more_to_post) => {
                 store.finish_look(claim, has_more_to_post.then(now), |job| {
-                    job.record.look_failures = 0;
+                    job.record.failing_since = None;
                     job.record.look_error = None;
                     job.record.looked_at = now();
                     job.record.looked_as = Some(self.duty);
@@ -65,11 +66,12 @@ impl Watcher<'_> {
             Err(error) => {
                 let pull = claim.job.pull.to_string();
                 let detail = without_secrets(&error.to_string());
-                let seconds = RETRY_SECONDS[(claim.job.record.look_failures as usize).min(RETRY_SECONDS.len() - 1)];
+                let failing_since = claim.job.record.failing_since.unwrap_or_else(now);
+                let seconds = ((now() - failing_since) / 1000).clamp(MIN_RETRY_SECONDS, MAX_RETRY_SECONDS);
                 (self.say)(&format!("{pull} failed (again in {seconds} s): {detail}"));
                 tracing::warn!(pull, detail, retry_in_seconds = seconds, "failed");
                 store.finish_look(claim, Some(now() + seconds * 1000), |job| {
-                    job.record.look_failures += 1;
+                    job.record.failing_since = Some(failing_since);
                     job.record.look_error = Some(detail);
                 })?;
                 Ok(Worked::Failed)
@@ -91,23 +93,22 @@ impl Watcher<'_> {
             })?;
             return Ok(None);
         };
+        store.update_job(id, |job| job.take_heading(&heading_to_store(id, &pull.heading)))?;
         let commands = commands?;
         let is_gate = self.duty == Duty::Gate;
-        let approvals = if is_gate { self.forges.approvals(&pull.heading)? } else { Approvals::default() };
+        let approvals = if is_gate { self.read_approvals(store, claimed, &mut pull)? } else { Approvals::default() };
+        let has_new_head = claimed.record.last_read.as_ref().is_some_and(|last| last.head != pull.heading.head);
+        self.obey_commands(store, id, &commands, has_new_head && pull.heading.may_be_from_stranger)?;
         store.update_job(id, |job| {
-            if is_gate {
-                gate::note_outdated_approvals(job, &pull.heading, &approvals);
-            }
-            job.take_heading(&heading_to_store(id, &pull.heading));
+            job.record.last_read = Some(HeadAndTarget { head: job.head.clone(), target: job.target.clone() });
             if claimed.record.request.is_some()
                 && let Some(request) = job.record.request.take()
             {
                 admission::grant(job, request);
             }
         })?;
-        self.obey_commands(store, id, &commands)?;
 
-        let evidence = if self.duty >= Duty::Post { self.evidence(store, id, &mut pull, &approvals)? } else { None };
+        let evidence = if self.duty >= Duty::Post { self.evidence(store, id, &mut pull)? } else { None };
         let Some(job) = store.job(id)? else { return Ok(None) };
         let hold = self.hold_on(&job, &pull.heading)?;
         let plan = self.plan(store, &job, hold.as_ref(), evidence.as_ref(), &approvals)?;
@@ -130,6 +131,16 @@ impl Watcher<'_> {
         Ok(Some(Findings { pull, commands, approvals, evidence, plan }))
     }
 
+    fn read_approvals(&self, store: &mut Store, claimed: &Job, pull: &mut Pull) -> Result<Approvals, UserError> {
+        let approvals = self.forges.approvals(&pull.heading)?;
+        let known = store.approved_changes(&claimed.pull)?;
+        if approvals.others.iter().any(|approval| !known.contains_key(&approval.id)) {
+            let base = self.merge_base(pull)?;
+            gate::note_new_approvals(store, claimed, &pull.heading, base.as_deref(), &approvals)?;
+        }
+        Ok(approvals)
+    }
+
     fn open_pull(&self, store: &Store, id: &PullId) -> Result<Option<Pull>, UserError> {
         let pull = match self.forges.pull(id) {
             Ok(pull) => pull,
@@ -145,13 +156,7 @@ impl Watcher<'_> {
     }
 
     /// The job's review with the team's answers, if it is of the pull request as that is now. Gives `pull` its threads.
-    fn evidence(
-        &self,
-        store: &mut Store,
-        id: &PullId,
-        pull: &mut Pull,
-        approvals: &Approvals,
-    ) -> Result<Option<Evidence>, UserError> {
+    fn evidence(&self, store: &mut Store, id: &PullId, pull: &mut Pull) -> Result<Option<Evidence>, UserError> {
         let Some(Job { run: Some(run), state, .. }) = store.job(id)? else { return Ok(None) };
         let entry = match store.run(Some(run.as_str())) {
             Err(StoreError::Pruned(_) | StoreError::UnknownRun(_)) => {
@@ -171,12 +176,11 @@ impl Watcher<'_> {
         }
         let review = weighing.review(&entry)?;
         let is_of_pull = review.info.pull.as_ref().is_some_and(|own| own.heading.is_same_change(&pull.heading));
-        if !is_of_pull || is_gate && self.merge_base(pull)? != review.info.base {
+        if !is_of_pull || is_gate && !self.has_same_base(pull, &review)? {
             store.update_job(id, |job| {
                 job.drop_review();
                 job.record.revision.status = None;
                 job.record.revision.cockpit_approvals.clear();
-                job.record.outdated_approvals.extend(approvals.others.iter().map(|approval| approval.id.clone()));
             })?;
             return Ok(None);
         }
@@ -186,7 +190,12 @@ impl Watcher<'_> {
     }
 
     /// A target branch that is reset, or that takes in some of the commits, makes another diff of the same head.
-    fn merge_base(&self, pull: &Pull) -> Result<Option<String>, ForgeError> {
+    fn has_same_base(&self, pull: &mut Pull, review: &Review) -> Result<bool, ForgeError> {
+        let had_several = review.info.pull.as_ref().is_some_and(|reviewed| reviewed.has_several_merge_bases);
+        Ok(self.merge_base(pull)? == review.info.base && pull.has_several_merge_bases == had_several)
+    }
+
+    fn merge_base(&self, pull: &mut Pull) -> Result<Option<String>, ForgeError> {
         match self.forges.merge_base(pull, self.cwd) {
             Err(ForgeError::NoMergeBase(_)) => Ok(None),
             base => base.map(Some),
@@ -215,7 +224,8 @@ impl Watcher<'_> {
         if let Some(evidence) = evidence
             && self.duty == Duty::Gate
         {
-            facts.approver = gate::find_approver(self.forges, job, approvals)?;
+            let base = evidence.review.info.base.as_deref().unwrap_or_default();
+            facts.approver = gate::find_approver(self.forges, store, job, base, approvals)?;
             facts.has_marks = !store.signers(evidence.entry.series)?.is_empty();
             if facts.has_marks {
                 facts.with_all_marks = Some(store.review(&evidence.entry)?.outcome().decision);
@@ -249,7 +259,8 @@ impl Watcher<'_> {
         let mut has_more_to_post = false;
         if let Some(Evidence { review, .. }) = evidence {
             results.push(self.post(store, id, pull, review, plan).map(|has_more| has_more_to_post = has_more));
-            if is_gate && plan.approves && !approvals.is_own_of_head {
+            let was_approved = store.job(id)?.is_some_and(|job| job.record.revision.was_approved);
+            if is_gate && plan.approves && !approvals.is_own_of_head && !was_approved {
                 results.push(gate::approve(self.forges, store, id, &plan.status.description));
             }
             if is_gate {
@@ -287,10 +298,18 @@ impl Watcher<'_> {
     /// A pull request that cannot be read may have changed, so it keeps no success. One slip of the forge is let pass.
     fn withdraw_all_clear(&self, store: &mut Store, claimed: &Job) -> Result<(), UserError> {
         let id = &claimed.pull;
+        if self.duty != Duty::Gate {
+            return Ok(());
+        }
+        if let Ok(listed) = self.forges.list_open(&id.project)
+            && let Some(pull) = listed.iter().find(|pull| pull.id.number == id.number)
+        {
+            store.update_job(id, |job| job.take_heading(&heading_to_store(id, pull)))?;
+        }
         let Some(job) = store.job(id)? else { return Ok(()) };
         let state = job.record.revision.status.as_ref().map(|status| status.state);
-        let is_first_slip = state.is_some() && job.record.look_failures == 0;
-        if self.duty != Duty::Gate || job.heading.is_none() || is_first_slip || state > Some(StatusState::Pending) {
+        let is_first_slip = state.is_some() && job.record.failing_since.is_none();
+        if job.heading.is_none() || is_first_slip || state > Some(StatusState::Pending) {
             return Ok(());
         }
         let why = "waiting: the server cannot read this pull request, and will try again";

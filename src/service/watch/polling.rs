@@ -154,7 +154,11 @@ impl<'a> Poller<'a> {
             let Some(tip) = tips.get(&job.target) else { continue };
             let pair = (base.clone(), tip.clone());
             let is_checked = self.checked_bases.get(&job.pull.number) == Some(&pair);
-            if !is_checked && clone.sure_merge_base(&job.head, tip).as_ref() != Some(base) {
+            let has_same_base = || {
+                clone.sure_merge_base(&job.head, tip).as_ref() == Some(base)
+                    && !clone.has_several_merge_bases(&job.head, tip)
+            };
+            if !is_checked && !has_same_base() {
                 moved.push(job.pull.number);
             }
             checked.insert(job.pull.number, pair);

@@ -22,8 +22,18 @@ CREATE TABLE commit_status (
     project TEXT NOT NULL,
     head    TEXT NOT NULL,
     place   TEXT NOT NULL,
-    status  TEXT NOT NULL,
+    status  TEXT,             -- null while it is not known to be there
+    writes  INTEGER NOT NULL, -- how often one has been sent
     PRIMARY KEY (project, head, place)
+) STRICT, WITHOUT ROWID;
+
+-- The change that each approval on the forge was first seen on. They outlive the job, since a pull request can be reopened.
+CREATE TABLE approval (
+    project  TEXT NOT NULL,
+    number   INTEGER NOT NULL,
+    approval TEXT NOT NULL,
+    change   TEXT, -- null if it may have been given to another
+    PRIMARY KEY (project, number, approval)
 ) STRICT, WITHOUT ROWID;
 
 -- What the forge has last said of each person whose marks the gate has weighed.

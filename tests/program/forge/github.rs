@@ -131,7 +131,15 @@ pub fn answer(state: &mut State, request: &Request) -> Response {
             ok(json!({"data": {}}))
         }
         ("POST", ["graphql"]) => {
-            let thread = |(note, id): (&Note, usize)| json!({"id": format!("thread {id}"), "isResolved": note.is_resolved, "comments": {"nodes": [{"fullDatabaseId": id.to_string()}]}});
+            let thread = |(note, id): (&Note, usize)| {
+                let posts = state
+                    .notes
+                    .iter()
+                    .zip(FIRST_ID..)
+                    .filter(|(post, own)| *own == id || post.answers == Some(id - FIRST_ID));
+                let post = |(post, id): (&Note, usize)| json!({"fullDatabaseId": id.to_string(), "editor": post.editor.map(user)});
+                json!({"id": format!("thread {id}"), "isResolved": note.is_resolved, "comments": {"nodes": posts.map(post).collect::<Vec<_>>()}})
+            };
             let threads = json!({"nodes": state.notes.iter().zip(FIRST_ID..).map(thread).collect::<Vec<_>>(), "pageInfo": {"hasNextPage": false}});
             ok(json!({"data": {"viewer": {"login": "me"}, "repository": {"pullRequest": {"reviewThreads": threads}}}}))
         }
@@ -160,6 +168,7 @@ fn pull(state: &State, number: u64) -> Value {
     json!({
         "number": number, "title": format!("Simplify {number}"), "body": pull.description, "user": user(pull.author),
         "state": if pull.is_open() { "open" } else { "closed" }, "merged_at": pull.merged_onto.as_ref().map(|_| TIME),
+        "author_association": if pull.author == "stranger" { "NONE" } else { "MEMBER" },
         "draft": pull.is_draft, "html_url": format!("{}/acme/shop/pull/{number}", state.url), "updated_at": time(pull.updated_at),
         "labels": pull.labels.iter().map(|name| json!({"name": name})).collect::<Vec<_>>(),
         "requested_reviewers": pull.reviewers.iter().map(|name| user(name)).collect::<Vec<_>>(),

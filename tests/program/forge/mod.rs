@@ -101,6 +101,8 @@ pub struct Note {
     /// The number of the note that began its thread.
     pub answers: Option<usize>,
     pub is_resolved: bool,
+    /// On GitHub, who has last edited it.
+    pub editor: Option<&'static str>,
     /// Who, and whether it is a thumb up.
     pub thumbs: Vec<(&'static str, bool)>,
     /// On GitHub, the event of a review. One that has neither this nor a path is a plain comment.
