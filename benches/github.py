@@ -55,7 +55,8 @@ class Forge(ThreadingHTTPServer):
             case _, ["v3", "user"]:
                 return ME
             case _, ["graphql"]:
-                return {"data": {"repository": {"pullRequest": {"reviewThreads": {"nodes": []}}}}}
+                threads = {"nodes": [], "pageInfo": {"hasNextPage": False}}
+                return {"data": {"repository": {"pullRequest": {"reviewThreads": threads}}}}
             case _, ["R"]:
                 return {"full_name": "acme/shop", "clone_url": f"{self.url}.git"}
             case _, ["R", "pulls"]:

@@ -41,7 +41,11 @@ fn is_password(word: &str) -> bool {
     // A symbol between words is more often part of a reference, a version or a format.
     let has_symbol =
         word.contains('!') || word.bytes().next_back().is_some_and(|last| PASSWORD_SYMBOLS.contains(&last));
-    has_symbol && word.starts_with(|c: char| c.is_ascii_alphanumeric()) && values::meets_password_rules(word)
+    let is_bold = word.ends_with("**");
+    has_symbol
+        && !is_bold
+        && word.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && values::meets_password_rules(word)
 }
 
 fn is_argument(text: &str, word: Range<usize>) -> bool {

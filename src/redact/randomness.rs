@@ -26,6 +26,9 @@ const MIN_BITS: f32 = 17.0;
 /// In bytes. A name further before a string is not its label, and a host is not that of its link.
 const MAX_LABEL_DISTANCE: usize = 120;
 
+/// A fragment of a link that is this long holds what a page shows, as in a playground. A key there is shorter.
+const MIN_PAGE_STATE: usize = 96;
+
 /// The strings in `text` that are random and that nothing shows to be public.
 pub fn find(text: &str) -> Vec<Range<usize>> {
     let bytes = text.as_bytes();
@@ -153,7 +156,9 @@ fn is_public(text: &str, run: Range<usize>) -> bool {
         || is_certificate(&text[run.clone()])
         || is_drawing(&text[run.clone()])
         || is_in_public_link(before)
-        || before.ends_with(";base64,")
+        || is_entity_tag(&text[run.clone()])
+        || before.trim_end().ends_with(";base64,")
+        || before.ends_with("/#") && run.len() >= MIN_PAGE_STATE
         || before.ends_with(" h1:")
         || before.ends_with("\"h1:")
         || has_file_extension(&text[run.end..])
@@ -168,6 +173,13 @@ fn is_next_item(between: &str) -> bool {
 /// In DER, a certificate opens with two nested sequences. A private key has a version number after the first.
 fn is_certificate(run: &str) -> bool {
     run.starts_with("MII") && run.get(6..8) == Some("CC")
+}
+
+/// As Node's servers write one: a length in hexadecimal, and then a SHA-1 in base64.
+fn is_entity_tag(run: &str) -> bool {
+    run.split_once('-').is_some_and(|(length, hash)| {
+        length.len() <= 8 && u32::from_str_radix(length, 16).is_ok() && hash.len() == 27 && !hash.contains(['-', '_'])
+    })
 }
 
 /// The commands and numbers of a path in SVG.

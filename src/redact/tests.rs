@@ -190,6 +190,8 @@ fn ordinary_code_stays_readable() {
         "password = \"pbkdf2_sha256\"",
         "arn:aws:secretsmanager:eu-west-1:210987654321:secret:shop-db-a1B2c3",
         "PASS = \"\\033[92m\"",
+        "If you use **Haiku x86_64** then",
+        "expect('W/\"3e7-Lm2Xv9Rt4Bn8KdQw7Zp1Hs5Jc3y\"')",
         "existingSecret: shop-postgres-2024",
         "password: 'varchar(255)'",
         "def f(\n    user,password,\n    another,argument,\n)",

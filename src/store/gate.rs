@@ -45,16 +45,14 @@ impl Store {
     pub fn forget_status(&mut self, project: &Project, head: &str, place: Option<&str>) -> Result<()> {
         let sql =
             "UPDATE commit_status SET status = NULL WHERE project = ? AND head = ? AND place = coalesce(?, place)";
-        self.db.execute(sql, (project.key(), head, place))?;
-        Ok(())
+        self.execute(sql, (project.key(), head, place))
     }
 
     pub fn note_status(&mut self, project: &Project, head: &str, place: &str, status: &CommitStatus) -> Result<()> {
-        self.db.execute(
+        self.execute(
             "INSERT INTO commit_status VALUES (?1, ?2, ?3, ?4, 1) ON CONFLICT DO UPDATE SET status = ?4, writes = writes + 1",
             (project.key(), head, place, serde_json::to_string(status)?),
-        )?;
-        Ok(())
+        )
     }
 
     /// For each approval that has been seen on `pull`, the change that it is known to be of.
@@ -67,13 +65,11 @@ impl Store {
 
     pub fn note_approval(&mut self, pull: &PullId, approval: &str, change: Option<&str>) -> Result<()> {
         let sql = "INSERT OR IGNORE INTO approval VALUES (?, ?, ?, ?)";
-        self.db.execute(sql, (pull.project.key(), pull.number, approval, change))?;
-        Ok(())
+        self.execute(sql, (pull.project.key(), pull.number, approval, change))
     }
 
     pub fn forget_unused_statuses(&mut self) -> Result<()> {
-        self.db.execute("DELETE FROM commit_status WHERE head NOT IN (SELECT head FROM job)", [])?;
-        Ok(())
+        self.execute("DELETE FROM commit_status WHERE head NOT IN (SELECT head FROM job)", [])
     }
 
     /// The logins on a forge of those who have said something that shows in `series`.
@@ -87,12 +83,11 @@ impl Store {
 
     /// Notes whether `login` may write to the repository of `series`.
     pub fn note_access(&mut self, series: SeriesId, login: &str, can_write: bool) -> Result<()> {
-        self.db.execute(
+        self.execute(
             "INSERT INTO access SELECT repository, ?2, ?3 FROM series WHERE id = ?1
              ON CONFLICT DO UPDATE SET can_write = ?3 WHERE can_write != ?3",
             (series.0, login, can_write),
-        )?;
-        Ok(())
+        )
     }
 
     pub fn command_state(&self, pull: &PullId, comment: &str) -> Result<CommandState> {
@@ -123,7 +118,6 @@ impl Store {
     /// It has been answered, or is refused.
     pub fn end_command(&mut self, pull: &PullId, comment: &str) -> Result<()> {
         let sql = "INSERT OR REPLACE INTO command VALUES (?, ?, ?, NULL)";
-        self.db.execute(sql, (pull.project.key(), pull.number, comment))?;
-        Ok(())
+        self.execute(sql, (pull.project.key(), pull.number, comment))
     }
 }

@@ -152,6 +152,12 @@ impl Store {
         Ok(result)
     }
 
+    /// Runs one statement as [`Self::write`] does.
+    fn execute(&mut self, sql: &str, parameters: impl rusqlite::Params) -> Result<()> {
+        self.write(|db| db.prepare_cached(sql)?.execute(parameters).map_err(StoreError::from))?;
+        Ok(())
+    }
+
     pub fn has_consent(&self, agent: &str, billing: &str) -> Result<bool> {
         Ok(self.db.prepare_cached("SELECT 1 FROM consent WHERE agent = ? AND billing = ?")?.exists((agent, billing))?)
     }

@@ -92,6 +92,9 @@ impl Store {
 
     /// Notes that something has happened in `pull`, which is said to have this head.
     pub fn announce(&mut self, pull: &PullId, head: Option<String>) -> Result<()> {
+        if self.will_be_looked_at(pull, head.as_deref())? {
+            return Ok(());
+        }
         self.update_job(pull, |job| {
             job.ask_for_look(Urgency::Urgent);
             if head.is_some() {
@@ -99,6 +102,22 @@ impl Store {
             }
         })?;
         Ok(())
+    }
+
+    /// Whether an urgent look is due that has not begun. Most deliveries of a burst then need no write.
+    fn will_be_looked_at(&self, pull: &PullId, head: Option<&str>) -> Result<bool> {
+        let is_due = |job: &Job| {
+            job.look_is_urgent
+                && !job.is_up_to_date()
+                && job.look_due_at.is_some_and(|due| due <= now())
+                && head.is_none_or(|head| job.announced_head.as_deref() == Some(head))
+        };
+        let Some(job) = self.job(pull)?.filter(is_due) else { return Ok(false) };
+        if self.is_locked(&format!("look-{}", job.row)) {
+            return Ok(false);
+        }
+        // A look that began too early may have ended just before the lock was tried.
+        Ok(self.job(pull)?.is_some_and(|job| is_due(&job)))
     }
 
     /// The job of these projects whose look has been due the longest.
@@ -203,7 +222,11 @@ impl Store {
 
     /// Whether a living process is reviewing it.
     pub fn is_reviewing(&self, job: &Job) -> bool {
-        File::open(self.lock_path(&job.row.to_string())).is_ok_and(|file| file.try_lock_shared().is_err())
+        self.is_locked(&job.row.to_string())
+    }
+
+    fn is_locked(&self, name: &str) -> bool {
+        File::open(self.lock_path(name)).is_ok_and(|file| file.try_lock_shared().is_err())
     }
 
     pub fn is_paused(&self) -> Result<bool> {
