@@ -12,7 +12,7 @@ use super::server::{AUTHOR, MATE, READER, SECRET, SHARED, Server, delivery, may_
 use super::world::eventually;
 
 const NUMBERS: [u64; 3] = [7, 8, 9];
-const ROUNDS: usize = 6;
+const ROUNDS: usize = 12;
 const STEPS_IN_A_ROUND: usize = 6;
 
 /// What a head adds to `main`.
@@ -62,8 +62,9 @@ impl<'a> Model<'a> {
             (Content::Unreadable, commit_on("main", "shop/odd.py", "UNREADABLE = 1\n")),
             (Content::Clean, commit_on("main", "shop/fee.py", "FEE = 2\n")),
         ]);
-        for number in NUMBERS {
-            forge.open(number, Pull { author: "author", ..Pull::default() });
+        forge.author(&format!("reset -q --hard {}", commits[&Content::Stacked]));
+        for (number, target) in NUMBERS.into_iter().zip(["main", "side", "side"]) {
+            forge.open(number, Pull { author: "author", target: Some(target), ..Pull::default() });
         }
         forge.state().writers.insert("author");
         may_approve(forge, &reviewer(None, "still-present"));
@@ -74,7 +75,7 @@ impl<'a> Model<'a> {
             server: Server::start(forge, "--post"),
             random: Rng::with_seed(seed),
             commits,
-            contents: NUMBERS.map(|number| (number, Content::Clean)).into(),
+            contents: NUMBERS.map(|number| (number, Content::Stacked)).into(),
             ignored: BTreeSet::new(),
             is_bug_dismissed: false,
             late_deliveries: Vec::new(),
@@ -159,7 +160,10 @@ impl<'a> Model<'a> {
 
     fn push(&mut self, number: u64) -> String {
         use Content::*;
-        let content = self.random.choice([Clean, Stacked, Stacked, Stacked, LockFile, LockFile, Unreadable]).unwrap();
+        let mut contents = vec![Clean, Stacked, Stacked, LockFile, Unreadable];
+        // Most can go wrong where pull requests share a head.
+        contents.extend(self.contents.values().filter(|content| **content != Clean));
+        let content = self.random.choice(contents).unwrap();
         if self.contents.insert(number, content) != Some(content) {
             self.forge.set_head(number, &self.commits[&content]);
         }
@@ -276,6 +280,7 @@ fn whatever_happens_the_forge_ends_as_the_oracle_says() {
     let finds_the_bug = reviewer(Some(&injection(INJECTION)), "still-present");
     on_both(&format!("case $request in *UNREADABLE*) exit 1 ;; esac\n{finds_the_bug}"), |forge| {
         let mut model = Model::new(forge, 2 * seed + forge.kind as u64);
+        model.expect_agreement();
         for _ in 0..ROUNDS {
             for _ in 0..STEPS_IN_A_ROUND {
                 model.step();
