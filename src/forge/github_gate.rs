@@ -26,8 +26,9 @@ struct PostedComment {
     #[serde(default)]
     user: Value,
     body: Option<String>,
-    #[serde(alias = "submitted_at")]
     created_at: Option<Timestamp>,
+    /// That of a review.
+    submitted_at: Option<Timestamp>,
 }
 
 #[derive(Deserialize)]
@@ -103,7 +104,7 @@ impl GateApi for GitHub {
                     author: account(&posted.user),
                     text: posted.body.unwrap_or_default(),
                 };
-                timed.push((posted.created_at, comment));
+                timed.push((posted.submitted_at.or(posted.created_at), comment));
             }
         }
         timed.sort_by_key(|(at, _)| *at);
