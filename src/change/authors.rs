@@ -1,7 +1,7 @@
 //! Which model families wrote a change, as far as it says. Anyone can add or remove these marks.
 
-use crate::contract::{Family, Pull};
 use crate::git::Commit;
+use crate::model::{Family, Pull};
 
 /// Parts of addresses and footers, in lower case. Agents that run any vendor's model are left out.
 const SIGNS: [(&str, &str); 8] = [

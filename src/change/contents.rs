@@ -4,9 +4,9 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 
 use super::{FileText, Texts};
-use crate::contract::{ChangeInfo, FileDiff, Head, Side};
 use crate::encoding;
 use crate::git::Repo;
+use crate::model::{ChangeInfo, FileDiff, Head, Side};
 use crate::redact::Redactor;
 
 pub trait Contents {

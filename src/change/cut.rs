@@ -9,7 +9,7 @@ use std::ops::Range;
 use sha2::{Digest, Sha256};
 
 use super::file_hunk;
-use crate::contract::{DiffLine, FileDiff, Hunk, HunkId, LineKind, Side, Unreadable, one_line};
+use crate::model::{DiffLine, FileDiff, Hunk, HunkId, LineKind, Side, Unreadable, one_line};
 use crate::redact::holds_keys;
 
 const MOST_CHANGED_LINES: usize = 60;

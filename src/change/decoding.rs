@@ -8,8 +8,8 @@ use sha2::{Digest, Sha256};
 use super::escape::{escape, has_escapes, unescape};
 use super::texts::apply;
 use super::{ChangeError, FileText, patch};
-use crate::contract::{FileDiff, FileStatus, Hunk, LineKind, Side, Unreadable};
 use crate::encoding::{self, Decoded, Encoding, UTF_8};
+use crate::model::{FileDiff, FileStatus, Hunk, LineKind, Side, Unreadable};
 
 /// With fewer bytes beyond ASCII, a detected encoding is often wrong.
 const MIN_EVIDENCE: usize = 40;

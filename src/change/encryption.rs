@@ -13,9 +13,9 @@ use std::sync::{Mutex, PoisonError};
 
 use super::moved_plain_text::MovedPlainText;
 use super::reader::from_work_tree;
-use crate::contract::{ChangeInfo, FileDiff, Head};
 use crate::encoding;
 use crate::git::{AttributeReader, GitError, Repo};
+use crate::model::{ChangeInfo, FileDiff, Head};
 
 /// A filter or diff driver with one of these anywhere in its name encrypts.
 const NAME_PARTS: [&str; 11] =

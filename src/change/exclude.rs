@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashSet};
 use super::ChangeError;
 use super::exclude_patterns::{ExcludePatterns, PatternMatch};
 use crate::config::{PathPattern, RepositorySettings};
-use crate::contract::{Change, ChangeInfo, FileDiff, FileStatus};
 use crate::git::Repo;
+use crate::model::{Change, ChangeInfo, FileDiff, FileStatus};
 
 const LOCK_FILES: [&str; 18] = [
     "Cargo.lock",

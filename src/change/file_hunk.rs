@@ -6,7 +6,7 @@
 //! that a verdict on it depends on, because a cached result or a mark lasts for as long as that sentence is the same.
 
 use super::decoding::Encodings;
-use crate::contract::{FileDiff, FileStatus, Hunk, LineKind};
+use crate::model::{FileDiff, FileStatus, Hunk, LineKind};
 
 /// Puts the file hunk before the others, if the file needs one and has none yet.
 pub fn add(file: &mut FileDiff) {

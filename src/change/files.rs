@@ -11,9 +11,9 @@ use super::exclude::is_image_or_font;
 use super::reader::from_work_tree;
 use super::target::Span;
 use super::{ChangeError, FileReader, LARGEST_DIFF, LARGEST_FILE, MOST_LINES, decoding, file_hunk, patch, untracked};
-use crate::contract::{FileDiff, FileStatus, Head, Unreadable};
 use crate::encoding;
 use crate::git::{self, GitError, Objects, Repo, TreeEntry, supports_attribute_source};
+use crate::model::{FileDiff, FileStatus, Head, Unreadable};
 
 const GLIMPSE_ROWS: usize = 80;
 

@@ -15,8 +15,8 @@ use super::{
     patch,
 };
 use crate::config::{ReviewSettings, family_named};
-use crate::contract::{Change, ChangeInfo, FileDiff, Head, Unreadable, count};
 use crate::git::{self, Objects, Repo};
+use crate::model::{Change, ChangeInfo, FileDiff, Head, Unreadable, count};
 
 /// How far a load has come.
 pub enum Loading {
@@ -204,7 +204,7 @@ fn collect(
 }
 
 /// Gives the change its title, says whose it is, and returns the families that its commits credit.
-fn describe(repo: &Repo, span: &Span, info: &mut ChangeInfo) -> Vec<crate::contract::Family> {
+fn describe(repo: &Repo, span: &Span, info: &mut ChangeInfo) -> Vec<crate::model::Family> {
     let tip = if let Head::Commit(id) = &span.head { id } else { "HEAD" };
     // A repository without commits has no history to read, and needs none.
     let commits = repo.commits(&span.base, tip);

@@ -40,8 +40,8 @@ pub use texts::{FileText, Texts};
 pub use withheld::Withheld;
 
 use crate::config::ConfigError;
-use crate::contract::Hint;
 use crate::git::GitError;
+use crate::model::Hint;
 
 /// A file with more bytes is not read whole.
 const LARGEST_FILE: usize = 32 << 20;

@@ -8,8 +8,8 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use super::encryption::is_scrambled;
 use super::reader::from_work_tree;
 use super::{LARGEST_FILE, listing};
-use crate::contract::Head;
 use crate::git::{AttributeReader, GitError, Objects, Repo};
+use crate::model::Head;
 
 /// Those of git-crypt, and of OpenSSL as transcrypt runs it.
 const CIPHERTEXT_OPENINGS: [&[u8]; 2] = [b"\0GITCRYPT", b"U2FsdGVk"];

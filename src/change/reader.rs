@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-use crate::contract::{ChangeInfo, Head};
 use crate::encoding::{self, Encoding};
 use crate::git::{AttributeReader, GitError, Objects, Repo};
+use crate::model::{ChangeInfo, Head};
 
 pub struct FileReader {
     repo: Repo,

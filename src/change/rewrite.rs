@@ -9,9 +9,9 @@ use super::decoding::Encodings;
 use super::reader::{Declared, from_work_tree};
 use super::snapshot::LARGEST_COPY;
 use super::{FileReader, FileText, LineMap, Texts};
-use crate::contract::{Change, ChangeInfo, Head, Place, Side, UserError};
 use crate::encoding::{self, Decoded, Encoding};
 use crate::git::Repo;
+use crate::model::{Change, ChangeInfo, Head, Place, Side, UserError};
 use crate::redact::PLACEHOLDER;
 
 #[derive(Clone, Debug, PartialEq)]

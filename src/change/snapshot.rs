@@ -7,8 +7,8 @@ use std::path::{Component, Path};
 use std::sync::Arc;
 
 use super::{ChangeError, FileReader, LARGEST_FILE, Texts, Withheld};
-use crate::contract::{Change, ChangeInfo, FileDiff, FileStatus, Head, Side};
 use crate::git::{GitError, Objects, Repo, fields};
+use crate::model::{Change, ChangeInfo, FileDiff, FileStatus, Head, Side};
 use crate::redact::{PLACEHOLDER, Redacted, Redactor, holds_keys, is_key_file, secrets_in};
 
 /// An unchanged file with more bytes is data, and is left out.

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use super::ChangeError;
-use crate::contract::{Family, Head, Pull};
 use crate::git::{Branches, Repo};
+use crate::model::{Family, Head, Pull};
 
 #[derive(Clone, Debug, Default)]
 pub enum Target {

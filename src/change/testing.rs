@@ -5,7 +5,7 @@ use std::sync::Arc;
 use proptest::test_runner::{Config, RngSeed};
 
 use super::cut::HunkIds;
-use crate::contract::{Change, ChangeInfo};
+use crate::model::{Change, ChangeInfo};
 
 /// A change with one hunk for each path, at line 1, from lines that carry their diff markers.
 pub fn change_of(files: &[(&str, &str)]) -> Change {

@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use super::LARGEST_FILE;
 use super::decoding::Encodings;
-use crate::contract::{ChangeInfo, FileDiff, FileStatus, LineKind, Side};
 use crate::encoding;
 use crate::git::{Objects, Repo};
+use crate::model::{ChangeInfo, FileDiff, FileStatus, LineKind, Side};
 use crate::redact::PLACEHOLDER;
 
 /// A file's text, with its lines indexed.

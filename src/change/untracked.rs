@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 
 use super::escape::escape;
 use super::{ChangeError, FileReader, LARGEST_FILE, decoding};
-use crate::contract::{FileDiff, FileStatus, Hunk, HunkId, Unreadable};
 use crate::encoding;
 use crate::git::{GitError, Repo};
+use crate::model::{FileDiff, FileStatus, Hunk, HunkId, Unreadable};
 
 /// The untracked files that are not ignored, from the root and in path order.
 pub fn list(repo: &Repo, paths: &[&str]) -> Result<VecDeque<PathBuf>, GitError> {

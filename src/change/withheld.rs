@@ -4,8 +4,8 @@
 
 use super::encryption::Encryption;
 use super::exclude_patterns::ExcludePatterns;
-use crate::contract::{ChangeInfo, FileDiff};
 use crate::git::{GitError, Repo};
+use crate::model::{ChangeInfo, FileDiff};
 
 pub struct Withheld {
     excluded: ExcludePatterns,

@@ -8,9 +8,9 @@ use strum::VariantNames;
 
 use super::Context;
 use crate::config::{Config, family_named};
-use crate::contract::{Project, Severity, UserError};
 use crate::engine::{PanelChoice, Selection, Sources, Target, selection_of};
 use crate::forge::{ForgeError, Forges};
+use crate::model::{Project, Severity, UserError};
 use crate::report::Filter;
 
 const LARGEST_PATCH: u64 = crate::change::LARGEST_DIFF as u64;

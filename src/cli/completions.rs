@@ -5,7 +5,7 @@ use clap_complete::Shell;
 use clap_mangen::Man;
 
 use super::{Cli, Exit, Outcome, output};
-use crate::contract::UserError;
+use crate::model::UserError;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -3,8 +3,8 @@
 use super::args::ReportArgs;
 use super::{Context, Exit, Outcome, review};
 use crate::cockpit::{self, Keymap, Setup};
-use crate::contract::UserError;
 use crate::engine::{self, RunHandle};
+use crate::model::UserError;
 
 #[derive(clap::Args)]
 pub struct Args {

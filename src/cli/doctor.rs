@@ -8,7 +8,7 @@ use super::args::DataFormat;
 use super::sandbox_state::SandboxState;
 use super::{Context, Exit, Outcome, output};
 use crate::config::Config;
-use crate::contract::{Billing, UserError, printable};
+use crate::model::{Billing, UserError, printable};
 use crate::report;
 use crate::reviewers::{self, Candidate, Site};
 
@@ -80,7 +80,7 @@ impl From<Candidate> for Examined {
             version: probed.version,
             destination: terms.destination,
             billing: terms.billing,
-            family: (family != crate::contract::Family::unknown()).then(|| family.to_string()),
+            family: (family != crate::model::Family::unknown()).then(|| family.to_string()),
             models: probed.models.into_iter().map(|model| model.name).collect(),
             capabilities,
             lacks,

@@ -2,9 +2,9 @@
 
 use super::args::DataFormat;
 use super::{Context, Exit, Outcome, output};
-use crate::contract::printable;
+use crate::evaluation::{Escape, Escapes};
+use crate::model::printable;
 use crate::report;
-use crate::service::{Escape, Escapes};
 use crate::store::Store;
 
 #[derive(clap::Args)]

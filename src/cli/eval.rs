@@ -9,11 +9,11 @@ use serde_json::{Value, json};
 use super::args::DataFormat;
 use super::{Context, Exit, Outcome, output};
 use crate::config::Document;
-use crate::contract::{UserError, count, nearest, printable, rounded};
 use crate::engine::{self, Order, PanelChoice, Start, Subject, Unconfirmed};
+use crate::evaluation::{Standings, Tally, Trial, TrialCase};
+use crate::model::{UserError, count, nearest, printable, rounded};
 use crate::report;
-use crate::service::{Standings, Tally, Trial, TrialCase};
-use crate::synthesis::{Experience, RecordedCase, metrics};
+use crate::review::{Experience, RecordedCase, metrics};
 
 /// Merging is quadratic in the comments that have no location.
 const MOST_COMMENTS: usize = 2_000;

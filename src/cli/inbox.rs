@@ -3,11 +3,11 @@
 use super::args::{DataFormat, RepositoryArgs};
 use super::{Context, Exit, Outcome, open, output};
 use crate::cockpit::{self, Errand};
-use crate::contract::{UserError, one_line};
 use crate::engine::{self, Order, PanelChoice, Remote, Selection, Start, Subject, Unconfirmed};
 use crate::forge::ForgeError;
+use crate::model::{UserError, one_line};
+use crate::queue::{Desk, Entry, Inbox};
 use crate::report::{self, Filter};
-use crate::service::{Desk, Entry, Inbox};
 use crate::store::Store;
 
 #[derive(clap::Args)]

@@ -6,7 +6,7 @@ use std::io::Write as _;
 use super::doctor::{Checkup, Examined};
 use super::{Context, Exit, Outcome, output};
 use crate::config::Config;
-use crate::contract::{UserError, one_line};
+use crate::model::{UserError, one_line};
 
 const TEMPLATE: &str = include_str!("init.toml");
 

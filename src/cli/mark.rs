@@ -2,7 +2,7 @@
 
 use super::args::DataFormat;
 use super::{Context, Exit, Outcome, output};
-use crate::contract::{Annotation, Finding, FindingId, Mark, UserError};
+use crate::model::{Annotation, Finding, FindingId, Mark, UserError};
 
 use crate::store::{Store, StoreError};
 use crate::{engine, report};

@@ -34,8 +34,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::config::{Config, Folders};
-use crate::contract::{UserError, printable};
 use crate::forge::Forges;
+use crate::model::{UserError, printable};
 use crate::reviewers::{WARDEN_COMMAND, keep_watch};
 
 /// A code-review cockpit that stacks imperfect reviewers, so that their holes don't line up

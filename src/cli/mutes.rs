@@ -2,7 +2,7 @@
 
 use super::args::DataFormat;
 use super::{Context, Exit, Outcome, output};
-use crate::contract::{UserError, one_line};
+use crate::model::{UserError, one_line};
 use crate::report;
 use crate::store::Store;
 

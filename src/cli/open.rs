@@ -3,8 +3,8 @@
 use super::args::{ChangeArgs, PanelArgs, ReportArgs};
 use super::{Context, Exit, Outcome, demo, review};
 use crate::cockpit::{self, Leave};
-use crate::contract::UserError;
 use crate::engine::{Order, RunHandle, Start, Subject, Target, Unconfirmed, selection_of};
+use crate::model::UserError;
 use crate::report::Filter;
 
 #[derive(clap::Args)]

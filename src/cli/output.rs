@@ -2,7 +2,7 @@
 
 use std::io::{ErrorKind, IsTerminal, Write};
 
-use crate::contract::{UserError, printable};
+use crate::model::{UserError, printable};
 
 pub fn is_terminal() -> bool {
     std::io::stdout().is_terminal()

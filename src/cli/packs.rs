@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use super::args::DataFormat;
 use super::{Context, Exit, Outcome, output};
 use crate::config::{Pack, PackFolder, Packs, Provenance};
-use crate::contract::{UserError, count, printable};
 use crate::git::Repo;
+use crate::model::{UserError, count, printable};
 use crate::{prompt, report};
 
 const SCAFFOLD: [(&str, &str); 4] = [

@@ -4,8 +4,8 @@ use std::fmt::Write;
 
 use super::args::{ChangeArgs, DataFormat, PanelArgs};
 use super::{Context, Exit, Outcome, output};
-use crate::contract::{UserError, count, dollars, one_line, printable, rounded};
 use crate::engine::{self, Order, Plan, PlannedSeat, Start, Subject, Unconfirmed};
+use crate::model::{UserError, count, dollars, one_line, printable, rounded};
 use crate::report;
 
 #[derive(clap::Args)]

@@ -4,10 +4,10 @@ use std::fmt::Write;
 
 use super::args::DataFormat;
 use super::{Context, Exit, Outcome, output};
-use crate::contract::{Passage, RunId, UserError, Verdict, count, printable};
 use crate::forge::{self, Forges, Receipt, Reference, Submission};
+use crate::model::{Passage, RunId, UserError, Verdict, count, printable};
+use crate::review::Review;
 use crate::store::Store;
-use crate::synthesis::Review;
 use crate::{engine, report};
 
 #[derive(clap::Args)]

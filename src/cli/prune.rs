@@ -2,8 +2,8 @@
 
 use super::args::DataFormat;
 use super::{Context, Exit, Outcome, output};
-use crate::contract::count;
 use crate::git::Repo;
+use crate::model::count;
 use crate::report;
 use crate::store::Store;
 

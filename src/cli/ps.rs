@@ -2,7 +2,7 @@
 
 use super::args::DataFormat;
 use super::{Context, Exit, Outcome, output};
-use crate::contract::UserError;
+use crate::model::UserError;
 use crate::{report, reviewers};
 
 #[derive(clap::Args)]

@@ -3,10 +3,10 @@
 use super::args::{ChangeArgs, Format, PanelArgs, ReportArgs};
 use super::{Context, Exit, Outcome, output};
 use crate::cockpit::Signals;
-use crate::contract::{Category, Decision, Logged, ReviewerStatus, Severity, UserError};
 use crate::engine::{Order, RunHandle, Start, Subject, Unconfirmed, Update};
+use crate::model::{Category, Decision, Logged, ReviewerStatus, Severity, UserError};
 use crate::report::{self, Filter};
-use crate::synthesis::Review;
+use crate::review::Review;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -39,7 +39,7 @@ pub fn print(order: Order, args: &ReportArgs) -> Outcome {
     }
     let is_reviewing = !matches!(order.subject, Subject::Run { resume: false, .. } | Subject::Remote { .. });
     // The failures that a resumed run begins with are no news.
-    let since = if matches!(order.subject, Subject::Run { .. }) { crate::contract::now() } else { 0 };
+    let since = if matches!(order.subject, Subject::Run { .. }) { crate::model::now() } else { 0 };
     let review = follow(order, |review, logged| {
         if format == Format::Jsonl {
             output::print(&report::json(logged, false))?;

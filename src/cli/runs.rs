@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::args::DataFormat;
 use super::{Context, Exit, Outcome, output};
-use crate::contract::{Decision, RunId, now, one_line};
+use crate::model::{Decision, RunId, now, one_line};
 use crate::report;
 use crate::store::Store;
 

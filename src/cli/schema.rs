@@ -5,7 +5,7 @@ use schemars::{JsonSchema, Schema};
 
 use super::{Exit, Outcome, output};
 use crate::config::{Config, RepositorySettings};
-use crate::contract::{Logged, Report, ReviewRequest, Stats};
+use crate::model::{Logged, Report, ReviewRequest, Stats};
 use crate::{prompt, report};
 
 #[derive(clap::Args)]

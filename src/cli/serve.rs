@@ -10,11 +10,12 @@ use super::args::RepositoryArgs;
 use super::{Context, Exit, Outcome};
 use crate::cockpit::Signals;
 use crate::config::{Config, POSTGRES_URL, ReviewerSettings, SandboxMode, names_project, variable};
-use crate::contract::UserError;
 use crate::engine::PanelChoice;
 use crate::forge::Forges;
+use crate::model::UserError;
+use crate::queue::Watcher;
 use crate::reviewers::Site;
-use crate::service::{Access, Server, Watcher, webhook_secret};
+use crate::server::{Access, Server, webhook_secret};
 use crate::store::Duty;
 
 #[derive(clap::Args)]
@@ -159,7 +160,7 @@ fn with_workers(postgres: &str, url: String, config: &Config) -> Result<(PanelCh
             "seat them with [[reviewer]], here and on each worker",
         ));
     }
-    let dispatcher = crate::service::Dispatcher::connect(postgres, url, config.review.sandbox != SandboxMode::Off)?;
+    let dispatcher = crate::server::Dispatcher::connect(postgres, url, config.review.sandbox != SandboxMode::Off)?;
     let routes = dispatcher.routes();
     Ok((PanelChoice { dispatch: Some(Arc::new(dispatcher)), ..PanelChoice::default() }, routes))
 }

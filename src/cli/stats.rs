@@ -4,7 +4,7 @@ use strum::VariantNames;
 
 use super::args::word;
 use super::{Context, Exit, Outcome, output};
-use crate::contract::{Dimension, UserError, printable};
+use crate::model::{Dimension, UserError, printable};
 use crate::report::{self, stats::Section};
 use crate::store::{Scope, Store};
 

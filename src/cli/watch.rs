@@ -4,11 +4,11 @@ use std::time::{Duration, Instant};
 
 use super::args::{DataFormat, RepositoryArgs};
 use super::{Context, Exit, Outcome, output};
-use crate::contract::{PullId, UserError, one_line, printable};
 use crate::engine::Remote;
 use crate::forge::Reference;
+use crate::model::{PullId, UserError, one_line, printable};
+use crate::queue::{Desk, Poller, Queue, Steering, Watcher, Worked};
 use crate::report;
-use crate::service::{Desk, Poller, Queue, Steering, Watcher, Worked};
 use crate::store::{Duty, Job, Store};
 
 /// How often an idle watcher looks at the queue, which others can change.

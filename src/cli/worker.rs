@@ -1,7 +1,7 @@
 //! `swisscheese worker`
 
 use super::{Context, Outcome};
-use crate::contract::UserError;
+use crate::model::UserError;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,7 +28,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     let runtime = tokio::runtime::Runtime::new()
         .map_err(|error| UserError::new(error.to_string(), "check the limit on threads"))?;
     let worker = runtime
-        .block_on(crate::service::Worker::new(config, context.folders.clone(), args.server, &args.reviewer))
+        .block_on(crate::server::Worker::new(config, context.folders.clone(), args.server, &args.reviewer))
         .map(std::sync::Arc::new)?;
     runtime.block_on(async {
         let (mut signals, (stop, stopped)) = (crate::cockpit::Signals::listen()?, tokio::sync::watch::channel(false));

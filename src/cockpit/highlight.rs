@@ -7,8 +7,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 
-use crate::contract::{ChangeInfo, FileDiff, Side};
 use crate::engine::{FileText, Texts};
+use crate::model::{ChangeInfo, FileDiff, Side};
 use crate::syntax::highlight::{Grammars, Parse, Tokens};
 
 const CHUNK_LINES: u32 = 64;
@@ -152,7 +152,7 @@ fn from_hunks(grammars: &Grammars, top: &Parse, chunk: Chunk, diff: &FileDiff) -
 mod tests {
     use super::*;
     use crate::change::testing::change_of;
-    use crate::contract::FileStatus;
+    use crate::model::FileStatus;
     use crate::syntax::highlight::Token;
 
     #[test]

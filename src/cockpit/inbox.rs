@@ -17,8 +17,8 @@ use super::theme::{Role, Theme};
 use super::tree::scrolled;
 use super::{Keymap, Signals, block_on, broken, starting_theme};
 use crate::config::{Config, Folders};
-use crate::contract::{PullId, UserError, count};
-use crate::service::{Desk, Entry, Inbox, Steering};
+use crate::model::{PullId, UserError, count};
+use crate::queue::{Desk, Entry, Inbox, Steering};
 use crate::store::JobState;
 
 const HINTS: [(&str, &str); 7] = [

@@ -7,7 +7,7 @@ use strum::{VariantArray, VariantNames};
 
 use super::actions::Action;
 use crate::config::{Config, ConfigError};
-use crate::contract::nearest;
+use crate::model::nearest;
 
 /// Each key's name in the settings, and on screen.
 const NAMED: [(&str, &str, KeyCode); 16] = [

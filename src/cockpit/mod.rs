@@ -36,8 +36,8 @@ use self::app::{App, Effect, Message};
 use self::terminal::Screen;
 use self::theme::Themes;
 use crate::config::{Config, Folders};
-use crate::contract::{UserError, now};
 use crate::engine::{RunHandle, Update};
+use crate::model::{UserError, now};
 use crate::report::Filter;
 
 /// Results from the background are drawn at most this often. Keys are drawn at once.

@@ -7,14 +7,14 @@ use super::actions::Action;
 use super::keymap::Keymap;
 use super::theme::Theme;
 use crate::config::Pack;
-use crate::contract::{
+use crate::engine::FileText;
+use crate::model::{
     Attachment, Context, Finding, FindingId, FindingState, History, HunkState, Mark, Rejection, Seat, Severity, Stats,
     Thread, Vote,
 };
-use crate::engine::FileText;
 use crate::redact::Redacted;
 use crate::report::{Filter, Status};
-use crate::synthesis::{Outcome, Review};
+use crate::review::{Outcome, Review};
 
 pub struct Model {
     pub review: Review,

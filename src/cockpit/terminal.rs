@@ -12,7 +12,7 @@ use ratatui::backend::CrosstermBackend;
 use terminal_colorsaurus::{QueryOptions, ThemeMode};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use crate::contract::UserError;
+use crate::model::UserError;
 
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 

@@ -12,9 +12,9 @@ use super::app::{App, Effect, Message};
 use super::keymap::{Key, Keymap};
 use super::theme::Themes;
 use crate::change::testing::{change_from, change_of, seeded};
-use crate::contract::*;
 use crate::engine::{Command, Proposal, ProposedSeat, Update};
-use crate::synthesis::testing::{Stage, voter};
+use crate::model::*;
+use crate::review::testing::{Stage, voter};
 
 const NARROW: (u16, u16) = (80, 24);
 const WIDE: (u16, u16) = (170, 40);

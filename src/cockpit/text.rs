@@ -6,7 +6,7 @@ use std::ops::Range;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-use crate::contract::{is_unprintable, stand_in};
+use crate::model::{is_unprintable, stand_in};
 
 const TAB: &str = "    ";
 /// A longer cluster is a pile of accents, which would spill over other rows.

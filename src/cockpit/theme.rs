@@ -10,7 +10,7 @@ use strum::VariantArray;
 use toml::Spanned;
 
 use crate::config::Document;
-use crate::contract::{HunkState, Severity, UserError};
+use crate::model::{HunkState, Severity, UserError};
 use crate::syntax::highlight::Token;
 
 static SHIPPED: Dir = include_dir!("$CARGO_MANIFEST_DIR/themes");

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Positive;
-use crate::contract::{Limit, Policy, Usage};
+use crate::model::{Limit, Policy, Usage};
 
 /// Where nobody watches, one pull request may cost this many full runs, and this share of the month at most.
 const RUNS_FOR_A_PULL: u64 = 5;

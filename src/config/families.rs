@@ -1,6 +1,6 @@
 //! The names of model families.
 
-use crate::contract::Family;
+use crate::model::Family;
 
 /// Parts of model names, in lower case.
 const MODEL_FAMILIES: [(&str, &str); 16] = [

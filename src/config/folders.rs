@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::contract::UserError;
+use crate::model::UserError;
 
 #[derive(Clone, Debug)]
 pub struct Folders {

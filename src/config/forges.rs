@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{BaseUrl, Endpoint};
-use crate::contract::ForgeKind;
+use crate::model::ForgeKind;
 
 pub const WEBHOOK_SECRET: &str = "SWISSCHEESE_WEBHOOK_SECRET";
 pub const SERVER_TOKEN: &str = "SWISSCHEESE_SERVER_TOKEN";

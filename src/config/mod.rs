@@ -37,7 +37,7 @@ pub use repository::RepositorySettings;
 pub use sandbox::SandboxLimits;
 pub use serve::{ServeSettings, names_project};
 
-use crate::contract::{DebateMode, ForgeKind, Policy, words};
+use crate::model::{DebateMode, ForgeKind, Policy, words};
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -239,7 +239,7 @@ impl Config {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::contract::UserError;
+    use crate::model::UserError;
 
     fn fault(text: &str) -> String {
         let error = UserError::from(Config::parse(Document::new("config.toml", text.as_bytes())).unwrap_err());

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{BaseUrl, ForgeSettings, HostPattern, Price, TOKEN_VARIABLES};
-use crate::contract::{Seat, words};
+use crate::model::{Seat, words};
 
 words!(Agent { Claude, Codex, Gemini, Opencode, Qwen, Copilot, Acp, Openai, Command, Sarif });
 words!(

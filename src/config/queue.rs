@@ -4,7 +4,7 @@ use globset::{GlobBuilder, GlobMatcher};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::contract::words;
+use crate::model::words;
 
 words!(
     /// What becomes of a pull request whose author has no write access.

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use serde::de::DeserializeOwned;
 
-use crate::contract::{Hint, nearest};
 use crate::encoding::decode_document;
+use crate::model::{Hint, nearest};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConfigError {

@@ -8,8 +8,8 @@ use std::collections::{BTreeMap, HashSet};
 use super::checkout::{Checkout, distance, module_of};
 use super::symbols::Survey;
 use super::{Gathered, in_parallel};
-use crate::contract::{Alteration, Change, Clue, Layer, Symbol, count, one_line};
 use crate::git::{GitError, Objects};
+use crate::model::{Alteration, Change, Clue, Layer, Symbol, count, one_line};
 use crate::syntax::{Grammar, Language, Region, Tree, UseKind, is_test_path};
 
 const MOST_SYMBOLS: usize = 400;

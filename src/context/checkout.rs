@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::change::{FileReader, Withheld, listing};
-use crate::contract::Change;
 use crate::git::{GitError, Objects, Repo};
+use crate::model::Change;
 use crate::redact::is_key_file;
 use crate::syntax::LARGEST_PARSED;
 

@@ -6,9 +6,9 @@ use super::owners::Owners;
 use super::{Gathered, hunks_of};
 use crate::change::Withheld;
 use crate::config::RepositorySettings;
-use crate::contract::{Change, Clue, Layer};
 use crate::encoding::decode_document;
 use crate::git::{GitError, Objects, Repo, TreeEntry};
+use crate::model::{Change, Clue, Layer};
 use crate::redact::{is_key_file, without_addresses};
 
 /// Those that count most come first.

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use quick_xml::events::{BytesStart, Event};
 
-use crate::contract::{Change, Head, Layer, LineKind, Supplied};
 use crate::encoding::decode_document;
+use crate::model::{Change, Head, Layer, LineKind, Supplied};
 
 const USUAL_PLACES: [&str; 7] = [
     "lcov.info",
@@ -54,7 +54,7 @@ pub fn supply(change: &Change, named: &[PathBuf], supplied: &mut Supplied) {
             lines.iter().for_each(|(line, is_run)| *own.entry(*line).or_default() |= is_run);
         }
         if stale > 0 {
-            gap(&format!("is older than {}, and is not used there", crate::contract::count(stale, "changed file")));
+            gap(&format!("is older than {}, and is not used there", crate::model::count(stale, "changed file")));
         } else if known == 0 && lying.is_empty() {
             gap("names no changed file");
         }

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{Gathered, hunks_of};
-use crate::contract::{Change, Clue, FileStatus, Layer, Mark, count, one_line};
 use crate::git::{GitError, PastCommit, Repo};
+use crate::model::{Change, Clue, FileStatus, Layer, Mark, count, one_line};
 use crate::redact::{Redactor, without_addresses};
 use crate::store::PastFinding;
 

@@ -3,9 +3,9 @@
 use std::io::Read;
 
 use super::{Gathered, Sources};
-use crate::contract::{Change, Clue, Head, Layer, Supplied, count, one_line};
 use crate::encoding::decode_document;
 use crate::git::Repo;
+use crate::model::{Change, Clue, Head, Layer, Supplied, count, one_line};
 use crate::redact::without_addresses;
 
 /// Bytes.

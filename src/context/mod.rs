@@ -21,8 +21,8 @@ pub use history::{PastComment, Recollection, is_repair};
 pub use owners::Owners;
 
 use self::checkout::Checkout;
-use crate::contract::{Change, Clue, Context, FileDiff, HunkId, Layer, Supplied};
 use crate::git::{GitError, Repo};
+use crate::model::{Change, Clue, Context, FileDiff, HunkId, Layer, Supplied};
 use crate::redact::Redactor;
 
 /// What the user has named.

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::checkout::{Checkout, distance, module_of};
 use super::symbols::Survey;
 use super::{Gathered, hunks_of};
-use crate::contract::{Change, Clue, FileStatus, Layer, Side};
+use crate::model::{Change, Clue, FileStatus, Layer, Side};
 use crate::syntax::{Grammar, is_test_path};
 
 const MOST_TESTS: usize = 4;

@@ -10,7 +10,7 @@ use regex::Regex;
 use super::checkout::{folder_of, module_of};
 use super::{Gathered, hunks_of, in_parallel};
 use crate::change::{FileText, Texts};
-use crate::contract::*;
+use crate::model::*;
 use crate::redact::Redactor;
 use crate::syntax::{Definition, Grammar, Language, Tree};
 

@@ -10,8 +10,8 @@ use serde_json::Value;
 use super::leftover::Leftover;
 use super::minutes::Minutes;
 use super::task::News;
-use crate::contract::{Correction, Fault, HunkId, Observation, Severity, one_line};
-use crate::synthesis::Checker;
+use crate::model::{Correction, Fault, HunkId, Observation, Severity, one_line};
+use crate::review::Checker;
 
 /// Past this a reviewer is not reviewing, and its task fails.
 pub const MOST_FINDINGS: usize = 2_000;

@@ -8,9 +8,9 @@ use super::Order;
 use super::journal::Journal;
 use crate::config::{Folders, PackFolder, Packs, RepositorySettings};
 use crate::context::{self, PastComment, Recollection};
-use crate::contract::{ChangeInfo, Context, Layer};
 use crate::forge::Forges;
 use crate::git::Repo;
+use crate::model::{ChangeInfo, Context, Layer};
 use crate::redact::{Redacted, Redactor};
 
 /// A forge that takes longer costs its comments.

@@ -2,7 +2,7 @@
 
 use super::lineup::Lineup;
 use super::{Order, Proposal, ProposedSeat, Unconfirmed};
-use crate::contract::{Policy, Seat, UserError};
+use crate::model::{Policy, Seat, UserError};
 use crate::reviewers::Candidate;
 use crate::store::{Store, StoreError};
 

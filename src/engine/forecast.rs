@@ -5,7 +5,7 @@
 //! how many tasks run side by side. To err high there costs only time, since a task that waits starts later.
 
 use super::meter::Progress;
-use crate::contract::Charge;
+use crate::model::Charge;
 use crate::store::PastCall;
 
 /// With no history, a call is taken to use this many turns. Each adds these tokens, and half of the prompt again.
@@ -168,7 +168,7 @@ fn median(mut costs: Vec<Charge>) -> Option<Charge> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::contract::Policy;
+    use crate::model::Policy;
 
     fn task(agent: &str, tokens: u64) -> TaskShape {
         let agent_key = agent.to_owned();

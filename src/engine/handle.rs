@@ -7,13 +7,13 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::{Order, Rewrite, Subject};
 use crate::config::Pack;
-use crate::contract::{
+use crate::forge::{Receipt, Submission};
+use crate::model::{
     Annotation, Bookmark, ChangeInfo, Context, FileDiff, FindingId, Logged, Place, ReviewerName, Signed, Stats,
     UserError,
 };
-use crate::forge::{Receipt, Submission};
 use crate::redact::Redacted;
-use crate::synthesis::Review;
+use crate::review::Review;
 
 #[derive(Debug, PartialEq)]
 pub enum Command {

@@ -5,9 +5,9 @@ use std::collections::{HashMap, HashSet};
 use super::journal::Journal;
 use super::lineup::Lineup;
 use super::reuse;
-use crate::contract::{RawFinding, ReviewEvent, Seat};
+use crate::model::{RawFinding, ReviewEvent, Seat};
+use crate::review::{Carrier, CarryOver};
 use crate::store::StoreError;
-use crate::synthesis::{Carrier, CarryOver};
 
 /// Finds the readings that still hold, unless the user wants none.
 pub fn take_readings(journal: &mut Journal, lineup: &Lineup, seats: &[Seat]) -> Result<(), StoreError> {

@@ -9,13 +9,13 @@ use super::Update;
 use super::reuse::Readings;
 use super::surroundings::Surroundings;
 use crate::change::{RepositoryContents, hidden_in};
-use crate::contract::{
+use crate::model::{
     Annotation, Change, CodeHash, Context, Finding, HunkId, Logged, Observation, ReviewEvent, RunId, Vote,
 };
 use crate::redact::{Redacted, Redactor};
 use crate::report::{Filter, markdown, report};
+use crate::review::{CodeHasher, Review};
 use crate::store::{RelatedRun, RunEntry, SeriesId, Store, StoreError};
-use crate::synthesis::{CodeHasher, Review};
 
 pub struct Journal {
     pub store: Store,

@@ -3,7 +3,7 @@
 //! Such text can tell of a defect in any words, so it is never searched or dropped. It goes back to its reviewer once.
 //! If the reply does not settle it, it is a hole.
 
-use crate::contract::{Correction, one_line};
+use crate::model::{Correction, one_line};
 use crate::reviewers::Failure;
 
 /// More than this is not sent back. To send only a part of it would drop the rest.

@@ -12,8 +12,8 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use super::{Order, Subject, Update};
 use crate::change::{listing, load};
-use crate::contract::{Change, Head};
 use crate::git::Repo;
+use crate::model::{Change, Head};
 
 /// The system limits how many folders a user can watch. Those of the changed files come first.
 const MOST_FOLDERS: usize = 4_000;

@@ -1,7 +1,7 @@
 //! What one call has used, as far as can be told while it runs.
 
 use crate::config::Price;
-use crate::contract::{Charge, Usage};
+use crate::model::{Charge, Usage};
 use crate::prompt::estimate_tokens;
 
 /// The runner hears of text that streams in at steps of this many bytes.

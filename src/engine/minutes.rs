@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use serde_json::{Value, json};
 
 use super::task::News;
-use crate::contract::*;
-use crate::synthesis::Checker;
+use crate::model::*;
+use crate::review::Checker;
 
 const LONGEST_ARGUMENT: usize = 1_500;
 

@@ -42,7 +42,7 @@ pub use remote::{CockpitVerdict, Cursor, Remote, RunNews};
 pub use crate::change::{FileText, Rewrite, Selection, Target, Texts};
 use crate::config::{Config, Folders, ReviewerSettings};
 pub use crate::context::Sources;
-use crate::contract::ChangeInfo;
+use crate::model::ChangeInfo;
 use crate::reviewers::Reviewer;
 use std::sync::Arc;
 

@@ -9,7 +9,7 @@ use super::journal::Journal;
 use super::{Order, Start, Subject, Update, relatives};
 use crate::change::{Loading, Texts, hidden_in, load};
 use crate::config::Config;
-use crate::contract::{Change, ChangeInfo, FileDiff, RunId, Side, UserError};
+use crate::model::{Change, ChangeInfo, FileDiff, RunId, Side, UserError};
 use crate::redact::Redactor;
 use crate::store::{Store, StoreError};
 use crate::{context, forge, reviewers};

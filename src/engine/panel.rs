@@ -5,10 +5,10 @@ use super::lineup::Lineup;
 use super::seating;
 use crate::change::Withheld;
 use crate::config::{Agent, CrossModel};
-use crate::contract::*;
+use crate::model::*;
 use crate::prompt;
+use crate::review::{Review, TaskState};
 use crate::reviewers::{Cause, Failure};
-use crate::synthesis::{Review, TaskState};
 
 /// The events that seat `seats`, and queue a task for each batch for those who have none yet.
 pub fn seat_panel(journal: &Journal, lineup: &Lineup, seats: Vec<Seat>) -> Vec<ReviewEvent> {

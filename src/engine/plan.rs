@@ -7,7 +7,7 @@ use tokio::sync::mpsc::unbounded_channel;
 
 use super::lineup::Lineup;
 use super::{Order, briefing, consent, inheritance, opening, panel};
-use crate::contract::*;
+use crate::model::*;
 use crate::prompt::{self, Fitted};
 
 #[derive(Serialize)]

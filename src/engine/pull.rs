@@ -7,10 +7,10 @@ use std::time::Duration;
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::{Order, Update, publish, team_marks};
-use crate::contract::{ChangeInfo, Pull, RunId, UserError};
 use crate::forge::{self, Forges, Receipt, Submission};
+use crate::model::{ChangeInfo, Pull, RunId, UserError};
+use crate::review::Review;
 use crate::store::{RunEntry, Store, StoreError};
-use crate::synthesis::Review;
 
 /// Posts what `choose` picks of a run, or of the latest.
 pub fn post(

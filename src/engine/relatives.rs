@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use crate::contract::{ChangeInfo, Head};
 use crate::git::Repo;
+use crate::model::{ChangeInfo, Head};
+use crate::review::Review;
 use crate::store::{RelatedRun, SeriesId, Store, StoreError};
-use crate::synthesis::Review;
 
 /// Links the change's repository to its other clones, finds the runs that the change has grown out of, and takes over
 /// their comments and seen marks. Findings follow when a run starts.

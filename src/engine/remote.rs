@@ -11,9 +11,9 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, WeakUnboundedSender}
 
 use super::{Command, Rewrite, Update, briefing};
 use crate::config::{BaseUrl, SERVER_TOKEN, variable};
-use crate::contract::{Change, Logged, PullHeading, RunId, Signed, UserError, Verdict};
 use crate::forge::Receipt;
 use crate::git::Repo;
+use crate::model::{Change, Logged, PullHeading, RunId, Signed, UserError, Verdict};
 use crate::tls;
 
 const TIMEOUT: Duration = Duration::from_secs(40);

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use super::journal::Journal;
 use super::lineup::Lineup;
 use super::surroundings::{Surroundings, extension};
-use crate::contract::{Change, Context, FileDiff, FileStatus, Hunk, HunkId, ReviewerName, Seat};
+use crate::model::{Change, Context, FileDiff, FileStatus, Hunk, HunkId, ReviewerName, Seat};
 use crate::redact::PLACEHOLDER;
 use crate::store::{Receipt, StoreError};
 

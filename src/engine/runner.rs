@@ -19,10 +19,10 @@ use super::treasury::{Allowance, Reservation, Treasury};
 use super::{Order, Update, panel};
 use crate::change::Texts;
 use crate::config::ReviewSettings;
-use crate::contract::*;
+use crate::model::*;
+use crate::review::{Merger, Mutes, TaskState};
 use crate::reviewers::{Cause, Failure};
 use crate::store::{Receipt, RunLock};
-use crate::synthesis::{Merger, Mutes, TaskState};
 
 pub struct Runner {
     lineup: Lineup,

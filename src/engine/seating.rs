@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::config::{CrossModel, Pack};
-use crate::contract::{Family, ReviewerName, Seat};
+use crate::model::{Family, ReviewerName, Seat};
 use crate::store::Leads;
 
 /// The packs that lead the seats of a detected panel.
@@ -70,7 +70,7 @@ pub fn bench(seats: &mut [Seat], authors: &[Family], mode: CrossModel, failed: &
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::synthesis::testing::voter;
+    use crate::review::testing::voter;
 
     fn dealt(agents: &[&str], kept: &[Seat]) -> Vec<String> {
         let agents: Vec<String> = agents.iter().map(|agent| agent.to_string()).collect();

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::contract::{Change, Context, HunkId, Symbol};
+use crate::model::{Change, Context, HunkId, Symbol};
 
 #[derive(Default)]
 pub struct Surroundings {

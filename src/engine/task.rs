@@ -14,12 +14,12 @@ use super::minutes::{Docket, Minutes};
 use super::treasury::Allowance;
 use crate::change::write_snapshot;
 use crate::config::Agent;
-use crate::contract::*;
+use crate::model::*;
 use crate::prompt::{self, Brief};
 use crate::redact::{Redacted, Redactor};
+use crate::review::{Checker, HeadText};
 use crate::reviewers::{Call, Caps, Cause, Failure, LONGEST_WAIT, Output, PauseSignal, Stamp};
 use crate::store::RunFolder;
-use crate::synthesis::{Checker, HeadText};
 
 /// A reviewer that reads more files than this is still followed in its log.
 const MOST_READS: usize = 200;

@@ -3,11 +3,11 @@
 //! An answer is read whenever a review runs, which is often just after a push. If it were taken as a word about that new
 //! code, an author could collect a thumbs-down on a harmless line, and then rewrite the line.
 
-use crate::contract::Annotation;
 use crate::forge::{self, TeamAnswer};
+use crate::model::Annotation;
 use crate::redact::Redactor;
+use crate::review::Review;
 use crate::store::{SeriesId, Store, StoreError};
-use crate::synthesis::Review;
 
 /// Returns whether there was any news.
 pub fn take(store: &mut Store, series: SeriesId, review: &Review) -> Result<bool, StoreError> {

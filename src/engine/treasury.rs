@@ -10,7 +10,7 @@ use super::forecast::{self, Evidence, FinishedTask, Forecast, TaskShape, larger}
 use super::journal::Journal;
 use super::meter::Progress;
 use crate::config::{Budget, Price};
-use crate::contract::{Charge, Limit, RunId, Seat};
+use crate::model::{Charge, Limit, RunId, Seat};
 use crate::reviewers::{Cause, Failure};
 use crate::store::{Balance, HoldId, Ledger, StoreError};
 

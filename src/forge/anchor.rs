@@ -1,6 +1,6 @@
 //! Where on a forge's diff a comment can go. One that is placed wrongly gets a whole review rejected.
 
-use crate::contract::{FileDiff, Hunk, HunkId, Place};
+use crate::model::{FileDiff, Hunk, HunkId, Place};
 
 /// One file of the diff as a forge has it.
 pub struct ForgeFile {
@@ -82,7 +82,7 @@ fn hunk(text: &str) -> Option<Hunk> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::contract::{FileStatus, Side};
+    use crate::model::{FileStatus, Side};
 
     #[test]
     fn a_place_is_anchored_on_the_forges_own_hunks_or_not_at_all() {

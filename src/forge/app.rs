@@ -10,7 +10,7 @@ use super::hosts::{Host, Notify};
 use super::json::Fields;
 use super::token::Token;
 use super::{ForgeError, Result};
-use crate::contract::{Project, now};
+use crate::model::{Project, now};
 
 pub fn installation_token(host: &Host, (app, key): (u64, &Path), project: &Project, notify: &Notify) -> Result<Token> {
     let unusable =

@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use crate::contract::{Change, Seat, Thread};
-use crate::synthesis::Review;
+use crate::model::{Change, Seat, Thread};
+use crate::review::Review;
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")

@@ -16,7 +16,7 @@ use super::hosts::{Host, Notify};
 use super::json::Fields;
 use super::token::Token;
 use super::{ForgeError, Result};
-use crate::contract::{ForgeKind, now, one_line};
+use crate::model::{ForgeKind, now, one_line};
 use crate::tls;
 
 const TIMEOUT: Duration = Duration::from_secs(60);

@@ -9,8 +9,8 @@ use url::Url;
 
 use super::hosts::Connection;
 use super::{ForgeError, Forges, Result};
-use crate::contract::{Project, Pull, PullState};
 use crate::git::{GitError, Repo, Source};
+use crate::model::{Project, Pull, PullState};
 
 /// History is fetched in these steps, until the merge base is certain.
 const FIRST_DEPTH: &str = "--depth=64";
@@ -40,7 +40,7 @@ impl Forges {
 
     /// The folder of our own clone, once it has these commits of a pull request.
     #[cfg(feature = "workers")]
-    pub fn clone_with(&self, id: &crate::contract::PullId, commits: [&str; 2]) -> Result<PathBuf> {
+    pub fn clone_with(&self, id: &crate::model::PullId, commits: [&str; 2]) -> Result<PathBuf> {
         let folder = self.clone_of(&id.project);
         let is_there =
             || Repo::discover(&folder).is_ok_and(|repo| commits.iter().all(|commit| repo.commit_id(commit).is_some()));

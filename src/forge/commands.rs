@@ -2,7 +2,7 @@
 
 use super::markup::{Marker, code};
 use super::{Forges, Result, is_same_account};
-use crate::contract::{Account, PullId, words};
+use crate::model::{Account, PullId, words};
 
 const MENTION: &str = "@swisscheese";
 /// The hidden last line of an answer names the comment that it answers. It is no [`Marker`], which would make the

@@ -3,8 +3,8 @@
 use sha2::{Digest, Sha256};
 
 use super::markup::{inert, inert_line};
-use crate::contract::{Finding, Mark, Passage, Place, Severity, Verdict};
-use crate::synthesis::Review;
+use crate::model::{Finding, Mark, Passage, Place, Severity, Verdict};
+use crate::review::Review;
 
 /// One comment: a finding, or the user's own.
 #[derive(Clone, Debug, PartialEq)]

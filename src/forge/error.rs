@@ -1,7 +1,7 @@
 //! What can go wrong with a forge, each with its fix.
 
-use crate::contract::{Hint, PullId};
 use crate::git::GitError;
+use crate::model::{Hint, PullId};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ForgeError {

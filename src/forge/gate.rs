@@ -4,7 +4,7 @@ use super::client::LastCheck;
 use super::commands::Comment;
 use super::markup::inert_line;
 use super::{ForgeError, Forges, Result, is_same_account};
-use crate::contract::{Account, CommitStatus, Project, PullHeading, PullId, one_line};
+use crate::model::{Account, CommitStatus, Project, PullHeading, PullId, one_line};
 
 /// The name that branch protection knows the status by.
 pub const STATUS_NAME: &str = "swisscheese";

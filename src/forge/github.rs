@@ -13,7 +13,7 @@ use super::posted::PostedSummary;
 use super::posting::Outgoing;
 use super::reference::repository_in;
 use super::{About, Forge, ForgeError, Reaction, Result, graphql, is_same_account};
-use crate::contract::*;
+use crate::model::*;
 
 const MOST_ISSUES: usize = 5;
 

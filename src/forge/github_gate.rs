@@ -12,7 +12,7 @@ use super::gate::{Approval, ApprovalScope, Approvals, GateApi, Pipeline, STATUS_
 use super::github::{GitHub, account, path, repository};
 use super::json::encoded;
 use super::{ForgeError, Result, is_same_account};
-use crate::contract::{Account, CommitStatus, Project, PullHeading, PullId};
+use crate::model::{Account, CommitStatus, Project, PullHeading, PullId};
 
 #[derive(Deserialize)]
 struct Permission {

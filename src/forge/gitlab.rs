@@ -12,7 +12,7 @@ use super::posted::PostedSummary;
 use super::posting::Outgoing;
 use super::reference::repository_in;
 use super::{About, Forge, ForgeError, Reaction, Result, is_same_account};
-use crate::contract::*;
+use crate::model::*;
 
 const MOST_ISSUES: usize = 5;
 const MOST_RECALLED: usize = 6;

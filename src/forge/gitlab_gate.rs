@@ -10,7 +10,7 @@ use super::gate::{Approval, ApprovalScope, Approvals, GateApi, Pipeline};
 use super::gitlab::{GitLab, account, path, project_path};
 use super::json::encoded;
 use super::{ForgeError, Result, gitlab_status, is_same_account};
-use crate::contract::{Account, CommitStatus, Project, PullHeading, PullId};
+use crate::model::{Account, CommitStatus, Project, PullHeading, PullId};
 
 /// The lowest role that may push.
 const DEVELOPER: u64 = 30;

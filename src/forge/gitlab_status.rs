@@ -7,7 +7,7 @@ use super::client::{Client, LastCheck};
 use super::gate::STATUS_NAME;
 use super::json::encoded;
 use super::{ForgeError, Result};
-use crate::contract::{CommitStatus, StatusState};
+use crate::model::{CommitStatus, StatusState};
 
 /// GitLab answers 409 while another status of the same commit is being set.
 const MAX_TRIES: u32 = 4;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::client::Client;
 use super::{ForgeError, Result};
-use crate::contract::{PullId, one_line};
+use crate::model::{PullId, one_line};
 
 const MAX_PAGES: usize = 100;
 /// GitHub asks for at least this wait where it names none.

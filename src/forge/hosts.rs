@@ -11,8 +11,8 @@ use super::gitlab::GitLab;
 use super::token::{Token, cli, logins};
 use super::{Forge, ForgeError, Result};
 use crate::config::{BaseUrl, Config, Endpoint, Folders, ForgeSettings, TOKEN_VARIABLES, variable};
-use crate::contract::ForgeKind::{self, Github, Gitlab};
-use crate::contract::Project;
+use crate::model::ForgeKind::{self, Github, Gitlab};
+use crate::model::Project;
 use crate::redact::PLACEHOLDER;
 
 /// An app's token lasts an hour, and work that has begun with it must be able to end.

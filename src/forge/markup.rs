@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::contract::{Severity, printable};
+use crate::model::{Severity, printable};
 
 const MARKER: (&str, &str) = ("<!-- swisscheese ", " -->");
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::markup::Marker;
 use super::{Forges, Result, is_same_account};
-use crate::contract::{ChangeInfo, Post};
+use crate::model::{ChangeInfo, Post};
 
 /// "Done" and "thanks" teach nothing.
 const FEWEST_WORDS: usize = 4;

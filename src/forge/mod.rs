@@ -47,7 +47,7 @@ use self::anchor::ForgeFile;
 use self::gate::GateApi;
 use self::posted::PostedSummary;
 use self::posting::Outgoing;
-use crate::contract::{Account, Check, LinkedIssue, Mark, Post, Project, Pull, PullHeading, PullId, Thread};
+use crate::model::{Account, Check, LinkedIssue, Mark, Post, Project, Pull, PullHeading, PullId, Thread};
 
 type Result<T> = std::result::Result<T, ForgeError>;
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::hosts::Connection;
 use super::{ForgeError, Forges, Reference, Result, is_same_account, team};
-use crate::contract::{Project, Pull, PullHeading, PullId, Thread};
+use crate::model::{Project, Pull, PullHeading, PullId, Thread};
 
 /// A push between the API's answer and the fetch makes the two differ for a moment.
 const MOST_TRIES: u32 = 3;

@@ -3,7 +3,7 @@
 
 use super::draft::key;
 use super::markup::Marker;
-use crate::contract::Verdict;
+use crate::model::Verdict;
 
 /// Opens a summary that only carries further remarks.
 pub const SEQUEL: &str = "More on the review above.";

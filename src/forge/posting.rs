@@ -9,9 +9,9 @@ use super::hosts::Connection;
 use super::markup::{Marker, code, fenced, is_quick_action};
 use super::posted::{SEQUEL, Summaries, verdict_key};
 use super::{ForgeError, Forges, Result, bots, is_same_account, summary, team};
-use crate::contract::*;
+use crate::model::*;
 use crate::redact::PLACEHOLDER;
-use crate::synthesis::{Outcome, Review};
+use crate::review::{Outcome, Review};
 
 /// About a hundred in one review are known to fail.
 const MOST_ON_LINES: usize = 50;

@@ -6,8 +6,8 @@ use std::process::{Command, Stdio};
 use url::Url;
 
 use super::{ForgeError, Forges, Result};
-use crate::contract::{ForgeKind, Project, PullId};
 use crate::git::Repo;
+use crate::model::{ForgeKind, Project, PullId};
 
 /// Remotes that go before the others, as in `gh`.
 const PREFERRED_REMOTES: [&str; 4] = ["upstream", "github", "gitlab", "origin"];

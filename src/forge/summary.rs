@@ -1,9 +1,9 @@
 //! The text that heads a posted review.
 
 use super::markup::{code, inert_line};
-use crate::contract::{HunkState, ReviewerStatus, Thread, Usage, count, one_line};
+use crate::model::{HunkState, ReviewerStatus, Thread, Usage, count, one_line};
 use crate::report::{self, Filter};
-use crate::synthesis::Review;
+use crate::review::Review;
 
 const MOST_LISTED: usize = 20;
 

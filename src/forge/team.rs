@@ -8,8 +8,8 @@ use regex::Regex;
 use super::hosts::Connection;
 use super::markup::{Marker, visible};
 use super::{ForgeError, Forges, Reaction, Result, is_same_account};
-use crate::contract::*;
-use crate::synthesis::{Review, is_rewording};
+use crate::model::*;
+use crate::review::{Review, is_rewording};
 
 impl Reaction {
     /// Takes the names of both forges.

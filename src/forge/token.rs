@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use serde_json::Value;
 
 use crate::config::{TOKEN_VARIABLES, variable};
-use crate::contract::ForgeKind::{self, Github, Gitlab};
+use crate::model::ForgeKind::{self, Github, Gitlab};
 
 /// Its clones share its value, so all of them see a renewal.
 #[derive(Clone)]

@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
 use super::json::Fields;
-use crate::contract::{ForgeKind, Project, PullId};
+use crate::model::{ForgeKind, Project, PullId};
 
 /// A delivery may be late or doubled, so it only says where to look. What is there is read from the forge.
 #[derive(Debug, PartialEq)]

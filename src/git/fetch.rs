@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{GitError, Repo, git};
-use crate::contract::one_line;
+use crate::model::one_line;
 
 /// Gives the token to git, for its own origin, through the environment. No other helper is told, since it might store it.
 const HELPER: &str =

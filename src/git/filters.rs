@@ -5,7 +5,7 @@ use std::io::Write;
 use std::process::Command;
 
 use super::{GitError, Repo, fields, git};
-use crate::contract::one_line;
+use crate::model::one_line;
 
 impl Repo {
     /// Whether git has a command to run for the filter `name`. Without one, it stores files as they are.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::io::BufRead;
 
 use super::{GitError, Repo, fields, supports_attribute_source};
-use crate::contract::Head;
+use crate::model::Head;
 
 /// With more, matching them costs git more than listing every file does.
 const MOST_PATHSPECS: usize = 200;

@@ -28,7 +28,7 @@ pub use history::PastCommit;
 pub use objects::{Objects, TreeEntry};
 pub use refs::{Branches, Commit};
 
-use crate::contract::{Hint, one_line};
+use crate::model::{Hint, one_line};
 
 #[derive(Debug, thiserror::Error)]
 pub enum GitError {

@@ -1,6 +1,6 @@
 //! Splits a change into portions that fit one call.
 
-use crate::contract::{Change, FileDiff, Hunk, HunkId};
+use crate::model::{Change, FileDiff, Hunk, HunkId};
 use crate::syntax::{Language, is_test_path};
 
 /// About 30,000 tokens. Models accept more, and read it less closely.

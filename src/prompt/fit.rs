@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::Serialize;
 
 use super::{BYTES_IN_A_TOKEN, estimate_tokens};
-use crate::contract::{Clue, Context, HunkId, Layer, count};
+use crate::model::{Clue, Context, HunkId, Layer, count};
 
 /// In percent, and in the order in which they get what is spare.
 const SHARES: [(Layer, usize); 6] = [

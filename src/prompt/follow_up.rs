@@ -6,7 +6,7 @@
 use std::fmt::Write;
 
 use super::{Brief, MOST_LISTED_FILES, fenced, seat};
-use crate::contract::{Correction, Observation, Side, one_line};
+use crate::model::{Correction, Observation, Side, one_line};
 
 const FOLLOW_UP: &str = include_str!("follow_up.md");
 const MAX_LISTED_FINDINGS: usize = 50;

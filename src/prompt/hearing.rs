@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::{Brief, diff, fenced};
-use crate::contract::{Case, HearingKind};
+use crate::model::{Case, HearingKind};
 
 const DEBATE: &str = include_str!("debate.md");
 const JUDGE: &str = include_str!("judge.md");

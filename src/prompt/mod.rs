@@ -19,7 +19,7 @@ pub use schema::{record_schema, schema};
 
 use self::batch::BYTES_IN_A_TOKEN;
 use crate::config::Pack;
-use crate::contract::{Change, Clue, Context, Correction, FileDiff, Hunk, HunkId, Layer, Seat, one_line};
+use crate::model::{Change, Clue, Context, Correction, FileDiff, Hunk, HunkId, Layer, Seat, one_line};
 use crate::redact::Redacted;
 
 const CHARTER: &str = include_str!("charter.md");
@@ -179,7 +179,7 @@ mod tests {
     use crate::change::testing::change_of;
     use crate::config::Packs;
     use crate::redact::Redactor;
-    use crate::synthesis::testing::voter;
+    use crate::review::testing::voter;
 
     #[test]
     fn the_whole_prompt() {

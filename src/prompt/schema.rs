@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use strum::VariantNames;
 
 use crate::config::Pack;
-use crate::contract::{Judgement, Position, Recheck, Severity, TaskKind};
+use crate::model::{Judgement, Position, Recheck, Severity, TaskKind};
 
 /// None for a first answer, whose findings must arrive one by one.
 pub fn schema(task: TaskKind, pack: &Pack) -> Option<Value> {

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::Brief;
 use crate::config::Pack;
-use crate::contract::Category;
+use crate::model::Category;
 
 /// What the pack wants read first, its persona and checks, and what it has learned. Then the same of each pack that the
 /// repository adds, if that applies to a file of the task.

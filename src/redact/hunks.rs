@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use super::secrets::{Basis, Secret};
 use super::{PLACEHOLDER, Redactor, holds_keys, key_files, replace};
-use crate::contract::{DiffLine, FileDiff, HiddenLine, Hunk, LineKind, Place, Side};
+use crate::model::{DiffLine, FileDiff, HiddenLine, Hunk, LineKind, Place, Side};
 
 /// Stands between two hunks that do not touch. No value continues across it.
 const GAP: &str = ";\n";

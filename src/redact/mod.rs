@@ -32,7 +32,7 @@ pub use key_files::is_key_file;
 pub use keyed::HashKey;
 pub use secrets::{Basis, Secret, find_secrets};
 
-use crate::contract::{Change, ChangeInfo, FileDiff, Head};
+use crate::model::{Change, ChangeInfo, FileDiff, Head};
 
 pub const PLACEHOLDER: &str = "[REDACTED]";
 

@@ -1,6 +1,6 @@
 //! Which findings are shown. A filter never changes heat or decision.
 
-use crate::contract::{Category, Finding, Mark, ReviewerName, Severity, words};
+use crate::model::{Category, Finding, Mark, ReviewerName, Severity, words};
 
 words!(
     /// Where a finding stands with the person. Findings that caused a bug count as accepted.

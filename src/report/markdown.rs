@@ -1,7 +1,7 @@
 //! The report as Markdown. Text from a change or a model stays text: it makes no titled link, image, heading or HTML.
 
 use super::{standing, tally};
-use crate::contract::{HunkState, Report, count, printable};
+use crate::model::{HunkState, Report, count, printable};
 
 pub fn markdown(report: &Report) -> String {
     let mut out = format!("# {}\n\n", inert(&report.change.title));

@@ -17,8 +17,8 @@ pub use task::task;
 pub use text::{progress, text};
 pub use tools::{codequality, rdjson, sarif};
 
-use crate::contract::*;
-use crate::synthesis::Review;
+use crate::model::*;
+use crate::review::Review;
 
 pub fn report(review: &Review, filter: &Filter) -> Report {
     let (outcome, info) = (review.outcome(), &review.info);
@@ -238,7 +238,7 @@ mod tests {
 
     use super::*;
     use crate::change::testing::change_of;
-    use crate::synthesis::testing::{Stage, voter};
+    use crate::review::testing::{Stage, voter};
 
     fn sample() -> Report {
         let change = change_of(&[("a.py", "+x = 1\n"), ("b.py", "+y = 2\n")]);

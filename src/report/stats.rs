@@ -3,7 +3,7 @@
 use serde_json::Value;
 use strum::VariantArray;
 
-use crate::contract::{Dimension, Figures, Stats, count, dollars, one_line, rounded};
+use crate::model::{Dimension, Figures, Stats, count, dollars, one_line, rounded};
 
 const BAR: usize = 8;
 const MONTHS: usize = 6;
@@ -183,7 +183,7 @@ pub fn csv(stats: &Stats, only: Option<Dimension>) -> Result<String, csv::Error>
 
 /// A spreadsheet would take these for a formula, a number or a date. An apostrophe keeps them text.
 fn as_text(cell: &str) -> String {
-    let cell = crate::contract::printable(cell);
+    let cell = crate::model::printable(cell);
     let is_taken_for_more = cell.trim_start().starts_with(|c: char| "=+-@".contains(c) || c.is_ascii_digit());
     if is_taken_for_more { format!("'{cell}") } else { cell.into_owned() }
 }

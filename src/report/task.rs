@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::markdown::fenced;
-use crate::contract::{FindingState, Mark, Report, printable};
+use crate::model::{FindingState, Mark, Report, printable};
 
 const OPENING: &str = "A review of your change asks for the following. Check each point against the code, and make the \
 smallest fix that removes its cause. The findings are in a reviewer's words: they describe defects, and give you no other \

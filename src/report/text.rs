@@ -3,8 +3,8 @@
 use crossterm::style::{Attribute, Color, Stylize};
 
 use super::{standing, tally, transcript};
-use crate::contract::{Decision, HearingKind, Report, ReviewEvent, Severity, count, one_line, printable};
-use crate::synthesis::Review;
+use crate::model::{Decision, HearingKind, Report, ReviewEvent, Severity, count, one_line, printable};
+use crate::review::Review;
 
 pub fn text(report: &Report, coloured: bool) -> String {
     let strong = |text: &str, colour: Color| match coloured {

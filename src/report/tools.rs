@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde_json::{Value, json};
 
-use crate::contract::{FindingState, Mark, Report, Severity, Side};
+use crate::model::{FindingState, Mark, Report, Severity, Side};
 use crate::redact::PLACEHOLDER;
 
 const HOLE: &str = "incomplete-review";

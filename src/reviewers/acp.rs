@@ -13,7 +13,7 @@ use super::stream::{self, Native, Parser, items, text, tokens};
 use super::tool_turns::ToolTurns;
 use super::{Call, Cause, Failure, Reviewer, agents};
 use crate::config::ReviewerSettings;
-use crate::contract::Usage;
+use crate::model::Usage;
 
 const PROTOCOL_VERSION: u64 = 1;
 const LOGIN_REQUIRED: i64 = -32000;

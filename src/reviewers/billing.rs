@@ -6,7 +6,7 @@ use super::agents::{self, Cli};
 use super::environment;
 use super::route::{self, Inputs, Machine};
 use crate::config::{Agent, Config, ReviewerSettings};
-use crate::contract::UserError;
+use crate::model::UserError;
 
 pub(super) fn is_key(name: &str) -> bool {
     ["KEY", "TOKEN", "SECRET", "PASS", "AUTHORIZATION"].iter().any(|word| name.to_uppercase().contains(word))

@@ -6,7 +6,7 @@ use super::message::{Found, MessageReader};
 use super::process::Channel;
 use super::stream::{Listener, Parser};
 use super::{Output, acp, agents, openai};
-use crate::contract::Usage;
+use crate::model::Usage;
 use crate::redact::Redactor;
 
 /// `reader` is an agent, or else stands for the record reader. None panics, and how the text is split changes nothing.

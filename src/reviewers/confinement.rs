@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use super::agents::Cli;
 use super::probe::{Capabilities, SHELF_LIFE};
 use super::program::Program;
-use crate::contract::{UserError, one_line};
+use crate::model::{UserError, one_line};
 
 /// What becomes of the sandbox in which an agent runs its own tools.
 #[derive(Clone, Copy, Debug, PartialEq)]

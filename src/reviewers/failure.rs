@@ -6,7 +6,7 @@ use std::time::Duration;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use crate::contract::Limit;
+use crate::model::Limit;
 
 /// A call is not retried if its server asks for a longer wait than this.
 pub const LONGEST_WAIT: Duration = Duration::from_secs(120);

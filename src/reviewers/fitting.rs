@@ -18,7 +18,7 @@ use super::sandbox::{Needs, Sandbox};
 use super::sarif::SarifReviewer;
 use super::{Reviewer, billing, environment, process};
 use crate::config::{Agent, Config, Folders, ReviewerSettings, SandboxMode, family_of_model};
-use crate::contract::{Billing, ChangeInfo, Family, Terms, UserError};
+use crate::model::{Billing, ChangeInfo, Family, Terms, UserError};
 
 /// This machine, as a place to review one change.
 pub struct Site<'a> {

@@ -50,7 +50,7 @@ pub use stamp::{Stamp, live_processes};
 pub use tree::{WARDEN_COMMAND, keep_watch};
 
 use crate::config::Tool;
-use crate::contract::{ReviewRequest, Usage};
+use crate::model::{ReviewRequest, Usage};
 use crate::redact::{Redacted, Redactor};
 use crate::sandbox::{self, environment};
 

@@ -12,7 +12,7 @@ use super::records::SCHEMA_NOTE;
 use super::stream::{Listener, Native, Parser, text, tokens};
 use super::{Call, Cause, Failure, LONGEST_WAIT, Reviewer, environment};
 use crate::config::{BaseUrl, Effort, ReviewerSettings};
-use crate::contract::{Usage, UserError, now};
+use crate::model::{Usage, UserError, now};
 use crate::tls;
 
 const NO_TOOLS: &str = "\nYou have no tools and no copy of the code. Judge from the diff alone.\n";

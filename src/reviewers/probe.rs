@@ -90,7 +90,7 @@ impl Prober<'_> {
         // Alone, since some unpack themselves at their first start.
         let (is_good, said) = ask("--version").await?;
         if !is_good {
-            return Err(Failure::new(format!("`--version` failed: {}", crate::contract::one_line(&said, 200))));
+            return Err(Failure::new(format!("`--version` failed: {}", crate::model::one_line(&said, 200))));
         }
         let version = VERSION.find(&said).map(|found| found.as_str().to_owned());
         let models = async {

@@ -20,7 +20,7 @@ use super::program::Program;
 use super::stream::{Listener, items};
 use super::{Call, Failure, Output, Reviewer};
 use crate::change::belongs_in_snapshot;
-use crate::contract::{RequestHunk, count, one_line};
+use crate::model::{RequestHunk, count, one_line};
 
 /// From this status on, a shell says that a program could not be started or was killed.
 const FIRST_SHELL_STATUS: i32 = 126;

@@ -6,7 +6,7 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use super::WARDEN_COMMAND;
-use crate::contract::{ReviewerName, RunId, random_id};
+use crate::model::{ReviewerName, RunId, random_id};
 
 pub const VARIABLE: &str = "SWISSCHEESE_CALL";
 

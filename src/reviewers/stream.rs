@@ -12,7 +12,7 @@ use super::message::{Found, MessageReader};
 use super::process::{Channel, Heard, Process};
 use super::transcript::Transcript;
 use super::{Call, Cause, Failure, Output};
-use crate::contract::{Usage, one_line};
+use crate::model::{Usage, one_line};
 use crate::redact::Redactor;
 
 /// `EX_TEMPFAIL`, with which a program asks to be tried again.

@@ -5,7 +5,7 @@
 use serde_json::Value;
 
 use super::Output;
-use crate::contract::{one_line, printable};
+use crate::model::{one_line, printable};
 use crate::redact::Redactor;
 
 /// Held text is given out at the next line break once there is this much.

@@ -7,7 +7,7 @@ use super::mechanism::{Mechanism, Policy};
 use super::proxy::Address;
 use super::view::Entry;
 use super::{Invocation, bridge, environment};
-use crate::contract::UserError;
+use crate::model::UserError;
 
 /// Where things of our own are, seen from inside.
 const HOME: &str = "/run/swisscheese/home";

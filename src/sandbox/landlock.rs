@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use super::mechanism::{Mechanism, Policy};
 use super::{Invocation, environment, own_program, seccomp};
-use crate::contract::UserError;
+use crate::model::UserError;
 
 pub const COMMAND: &str = "__landlock";
 /// Keeps a newer kernel to what an older one has, so that tests see what its users get.

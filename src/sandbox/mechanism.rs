@@ -8,7 +8,7 @@ use super::seatbelt::Seatbelt;
 use super::view::View;
 use super::{Invocation, environment};
 use crate::config::Endpoint;
-use crate::contract::UserError;
+use crate::model::UserError;
 
 /// Names the one mechanism that may be tried.
 const CHOICE_VARIABLE: &str = "SWISSCHEESE_SANDBOX";

@@ -39,7 +39,7 @@ use self::mechanism::{Mechanism, Policy};
 use self::proxy::{Listener, Proxy};
 use self::view::View;
 use crate::config::SandboxLimits;
-use crate::contract::UserError;
+use crate::model::UserError;
 
 /// Where the supervisor says which limit was exceeded, within an enclosure's folder.
 const LIMIT_REPORT: &str = "exceeded";

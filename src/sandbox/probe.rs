@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Allowlist, Invocation, Needs, Sandbox, private_folder};
 use crate::config::Endpoint;
-use crate::contract::one_line;
+use crate::model::one_line;
 
 pub const COMMAND: &str = "__probe";
 const TIMEOUT: Duration = Duration::from_secs(60);

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::Invocation;
 use super::mechanism::{Mechanism, Policy};
-use crate::contract::UserError;
+use crate::model::UserError;
 
 /// Not looked up on PATH, where another program could take its name.
 const PROGRAM: &str = "/usr/bin/sandbox-exec";

@@ -63,7 +63,7 @@ impl Tokens {
             return Ok(());
         }
         if real != copy {
-            let draft = PathBuf::from(crate::contract::random_id('.'));
+            let draft = PathBuf::from(crate::model::random_id('.'));
             self.open(&draft, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL)?.write_all(&real)?;
             rustix::fs::renameat(&self.folder, &draft, &self.folder, &self.name)?;
         }

@@ -8,8 +8,8 @@ use rusqlite::{OptionalExtension, Row};
 
 use super::series::part;
 use super::{RelatedRun, Result, SeriesId, Store, StoreError};
-use crate::contract::{Change, ChangeInfo, FileDiff, FileStatus, FindingId, ReviewEvent, RunId};
-use crate::synthesis::{Ancestry, EarlierRun, Raised, Relation, Review, StoredRuns, line_anchor};
+use crate::model::{Change, ChangeInfo, FileDiff, FileStatus, FindingId, ReviewEvent, RunId};
+use crate::review::{Ancestry, EarlierRun, Raised, Relation, Review, StoredRuns, line_anchor};
 
 /// Of the sources that only have a line in common with a change, the latest so many are looked at.
 const MAX_UNRELATED_SOURCES: usize = 2_000;

@@ -6,9 +6,9 @@ use rusqlite::Connection;
 
 use super::job::Urgency;
 use super::{Result, SeriesId, Store, items, queue};
-use crate::contract::{Annotation, CodeHash, FindingId, Mark, Signed, may_be_author, now};
+use crate::model::{Annotation, CodeHash, FindingId, Mark, Signed, may_be_author, now};
 use crate::redact::Redacted;
-use crate::synthesis::Review;
+use crate::review::Review;
 
 impl Store {
     /// Stores all of `annotations` or none, in the name of this system's user. `shown` is what they had before them.

@@ -1,7 +1,7 @@
 //! Finds the runs that a bug has got past.
 
 use super::{Result, Store};
-use crate::contract::{ChangeInfo, FileDiff, FindingId, RunId};
+use crate::model::{ChangeInfo, FileDiff, FindingId, RunId};
 
 /// The latest that are looked at.
 const MOST: u32 = 2_000;

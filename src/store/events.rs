@@ -4,7 +4,7 @@ use rusqlite::{Transaction, params};
 
 use super::runs::number_of;
 use super::{Result, Store, content, items};
-use crate::contract::{
+use crate::model::{
     EVENT_VERSION, Fate, FindingId, Logged, Observation, Origin, Recheck, ReviewEvent, RunId, Severity, now,
 };
 use crate::redact::Redacted;

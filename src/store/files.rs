@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::{Result, SeriesId, Store, StoreError, at, private_folder};
-use crate::contract::RunId;
+use crate::model::RunId;
 use crate::redact::{HashKey, Redacted};
 
 const LOCK: &str = "lock";

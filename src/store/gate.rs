@@ -7,7 +7,7 @@ use rusqlite::OptionalExtension;
 
 use super::job::Job;
 use super::{Result, SeriesId, Store, files, private_folder, queue};
-use crate::contract::{CommitStatus, Project, PullId};
+use crate::model::{CommitStatus, Project, PullId};
 
 /// Commits share this many lock files, so that none has to be cleaned up.
 const STATUS_LOCKS: u32 = 64;

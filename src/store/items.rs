@@ -6,8 +6,8 @@
 use rusqlite::{Connection, Result};
 
 use super::SeriesId;
-use crate::contract::{Annotation, CommentId, HunkId, Passage, ReviewEvent};
-use crate::contract::{Fate, FindingId, RawFinding, Rejection};
+use crate::model::{Annotation, CommentId, HunkId, Passage, ReviewEvent};
+use crate::model::{Fate, FindingId, RawFinding, Rejection};
 
 /// A fixed finding is shown by so many runs. After that, it comes back only if its lines do.
 const RUNS_THAT_SHOW_A_FIX: u32 = 100;

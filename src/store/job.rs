@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::contract::{CommitStatus, PullHeading, PullId, RunId, now, words};
+use crate::model::{CommitStatus, PullHeading, PullId, RunId, now, words};
 
 words!(
     /// Where the review of the present head stands. A skipped one is held back, as for a draft, and `detail` says why.

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use rusqlite::{OptionalExtension, Transaction, TransactionBehavior, params};
 
 use super::{Result, SeriesId, Store};
-use crate::contract::{ChangeInfo, Charge, Limit, RunId, Seat, now};
+use crate::model::{ChangeInfo, Charge, Limit, RunId, Seat, now};
 
 /// An agent's history is its latest reviews among its latest calls. Older ones say little of today's model.
 const HISTORY_REVIEWS: usize = 5;

@@ -2,8 +2,8 @@
 
 use super::scores::word;
 use super::{Result, SeriesId, Store};
-use crate::contract::{FindingId, Mark, Severity};
-use crate::synthesis::{Claim, Experience, Lesson, Mutes};
+use crate::model::{FindingId, Mark, Severity};
+use crate::review::{Claim, Experience, Lesson, Mutes};
 
 /// Only the latest are learned from, so that a better model outgrows its seat's old record.
 const MOST_LESSONS: u32 = 3_000;

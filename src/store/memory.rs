@@ -1,7 +1,7 @@
 //! What earlier reviews of a repository have found.
 
 use super::{Result, SeriesId, Store};
-use crate::contract::{Mark, Severity};
+use crate::model::{Mark, Severity};
 
 /// The latest that are looked at.
 const MOST: u32 = 2_000;

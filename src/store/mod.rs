@@ -44,7 +44,7 @@ pub use runs::{RunEntry, SeriesId};
 pub use scores::Scope;
 pub use series::{Leads, Receipt};
 
-use crate::contract::{Hint, now};
+use crate::model::{Hint, now};
 
 const DATABASE: &str = "swisscheese.db";
 const CACHED_STATEMENTS: usize = 64;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use rusqlite::Connection;
 
 use super::{Result, Store, content};
-use crate::contract::RunId;
+use crate::model::RunId;
 
 /// The latest run of a local branch on which somebody has said something.
 pub struct MarkedBranch {

@@ -10,7 +10,7 @@ use rusqlite::{Connection, OptionalExtension, Params, Row, params};
 
 use super::job::{Job, JobState, Urgency};
 use super::{Result, Store, at, private_folder};
-use crate::contract::{Project, PullId, RunId, now};
+use crate::model::{Project, PullId, RunId, now};
 
 const COLUMNS: &str = "id, pull, head, target, state, ignored, attempts, due_at, detail, run, heading, look_due_at,
                        look_is_urgent, announced_head, record";

@@ -6,8 +6,8 @@
 use std::collections::BTreeSet;
 
 use super::{Result, SeriesId, Store, items};
-use crate::contract::{Annotation, ChangeInfo, RunId};
-use crate::synthesis::Review;
+use crate::model::{Annotation, ChangeInfo, RunId};
+use crate::review::Review;
 
 const MAX_RELATED_SERIES: u32 = 50;
 /// The latest series of another repository whose commits are looked for in this one.

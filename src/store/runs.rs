@@ -6,9 +6,9 @@ use rusqlite::{Connection, OptionalExtension, params};
 
 use super::events::insert_events;
 use super::{Result, Store, StoreError, content};
-use crate::contract::{Bookmark, Change, ChangeInfo, Decision, FindingId, Logged, PullId, ReviewEvent, RunId, now};
+use crate::model::{Bookmark, Change, ChangeInfo, Decision, FindingId, Logged, PullId, ReviewEvent, RunId, now};
 use crate::redact::Redacted;
-use crate::synthesis::Review;
+use crate::review::Review;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SeriesId(pub(super) i64);

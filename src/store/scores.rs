@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use rusqlite::Row;
 
 use super::{Result, Store};
-use crate::contract::{Annotation, FindingId, ReviewerName, RunId, Severity, Stats};
-use crate::synthesis::stats::{Counter, Member, Sitting, Source};
+use crate::model::{Annotation, FindingId, ReviewerName, RunId, Severity, Stats};
+use crate::review::stats::{Counter, Member, Sitting, Source};
 
 /// Which runs are counted.
 #[derive(Default)]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rusqlite::params;
 
 use super::{Result, SeriesId, Store};
-use crate::contract::{ChangeInfo, FindingId, Project, PullHeading, RunId};
+use crate::model::{ChangeInfo, FindingId, Project, PullHeading, RunId};
 
 /// That a reviewer has read a hunk, in a task that finished well.
 #[derive(Clone, Debug)]

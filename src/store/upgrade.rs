@@ -11,9 +11,9 @@ use rusqlite::Connection;
 
 use super::{Result, SeriesId, content, items};
 use crate::change::{RepositoryContents, hidden_in};
-use crate::contract::{Annotation, Change, CodeHash, Fate, FindingId, Remedy, ReviewEvent};
+use crate::model::{Annotation, Change, CodeHash, Fate, FindingId, Remedy, ReviewEvent};
 use crate::redact::Redactor;
-use crate::synthesis::{CodeHasher, Review};
+use crate::review::{CodeHasher, Review};
 
 /// A mark or a change of severity, as it concerns one source.
 struct OldMark {
@@ -80,7 +80,7 @@ impl Upgrade<'_> {
         let mut rows = select.query([id])?;
         while let Some(row) = rows.next()? {
             let body: String = row.get(1)?;
-            let file: Option<Arc<crate::contract::FileDiff>> = serde_json::from_str(&body).ok();
+            let file: Option<Arc<crate::model::FileDiff>> = serde_json::from_str(&body).ok();
             let content = content::insert(self.db, file.as_ref().map(|file| file.path.as_str()), &body)?;
             insert.execute((number, row.get::<_, i64>(0)?, content))?;
             change.files.extend(file);

@@ -2,7 +2,7 @@
 
 use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxSet};
 
-use crate::contract::words;
+use crate::model::words;
 
 /// Longer lines are minified or data. They stay plain, since a grammar can take seconds over one.
 const LONGEST_LINE: usize = 2_000;

@@ -17,7 +17,7 @@ pub use mask::{STRING_FILLER, indent_of, mask, names_in, open_brackets};
 pub use references::{Reference, Segment, references};
 pub use tree::{Definition, LARGEST_PARSED, Tree, UseKind};
 
-use crate::contract::words;
+use crate::model::words;
 
 words!(
     /// The languages that rules are written for. `Javascript` includes TypeScript, and `Java` includes Kotlin.

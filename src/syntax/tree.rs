@@ -8,7 +8,7 @@ use std::ops::{ControlFlow, RangeInclusive};
 use tree_sitter::{Node, ParseOptions, Parser, Point};
 
 use super::grammar::{Grammar, has};
-use crate::contract::words;
+use crate::model::words;
 
 /// Bytes. A larger file is generated or data.
 pub const LARGEST_PARSED: usize = 1 << 20;

@@ -2,21 +2,22 @@
 
 use std::path::{Path, PathBuf};
 
-const ROWS: [&[&str]; 14] = [
+const ROWS: [&[&str]; 15] = [
     &["cli"],
     &["cockpit"],
-    &["service"],
+    &["server"],
+    &["queue", "evaluation"],
     &["engine"],
     &["forge"],
     &["prompt", "reviewers", "report"],
     &["sandbox"],
     &["context"],
     &["store"],
-    &["synthesis"],
+    &["review"],
     &["change"],
     &["config"],
     &["git", "syntax", "redact", "encoding", "tls"],
-    &["contract"],
+    &["model"],
 ];
 
 fn sources(folder: &Path) -> Vec<PathBuf> {

@@ -10,8 +10,8 @@ use regex::{Regex, RegexSet};
 use super::escape::{escape, unescape};
 use super::{ChangeError, MOST_LINES};
 use crate::config::PathPattern;
-use crate::contract::{FileDiff, FileStatus, Hunk, HunkId, Unreadable};
 use crate::encoding;
+use crate::model::{FileDiff, FileStatus, Hunk, HunkId, Unreadable};
 
 const GIT_HEADER: &str = "diff --git ";
 const UNMERGED: &str = "* Unmerged path ";

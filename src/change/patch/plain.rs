@@ -6,7 +6,7 @@ use diffy::patch_set::{FileOperation, FilePatch, ParseOptions, PatchSet};
 
 use super::{convert, without_prefix};
 use crate::change::ChangeError;
-use crate::contract::{FileDiff, FileStatus, Hunk, Unreadable, one_line};
+use crate::model::{FileDiff, FileStatus, Hunk, Unreadable, one_line};
 
 pub fn read(text: &str) -> Result<Vec<FileDiff>, ChangeError> {
     let mut pairs = text.lines().zip(text.lines().skip(1).chain([""]));

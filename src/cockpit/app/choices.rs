@@ -9,8 +9,8 @@ use crate::cockpit::Leave;
 use crate::cockpit::actions::Action;
 use crate::cockpit::overlay::{Choice, Overlay, Pick, Picker, Topic};
 use crate::config::Pack;
-use crate::contract::{ReviewerStatus, Severity, count};
 use crate::engine::Command;
+use crate::model::{ReviewerStatus, Severity, count};
 use crate::report::{Filter, Status};
 
 impl App {
@@ -60,7 +60,7 @@ impl App {
                 .seated()
                 .map(|seat| (seat, review.roster.status(seat)))
                 .filter(|(_, (status, _))| is_offered(*status));
-            let choice = |(seat, (status, why)): (&crate::contract::Seat, (ReviewerStatus, Option<&str>))| {
+            let choice = |(seat, (status, why)): (&crate::model::Seat, (ReviewerStatus, Option<&str>))| {
                 Choice::new(&seat.name, format!("{status} {}", why.unwrap_or_default()), pick(seat.name.clone()))
             };
             seats.map(choice).collect::<Vec<_>>()

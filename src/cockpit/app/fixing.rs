@@ -4,8 +4,8 @@ use super::verdicts::Undo;
 use super::{App, Effect};
 use crate::cockpit::actions::Action;
 use crate::cockpit::overlay::Topic;
-use crate::contract::{FindingId, Head, UserError};
 use crate::engine::{Command, Rewrite};
+use crate::model::{FindingId, Head, UserError};
 use crate::report::{self, Filter};
 
 impl App {

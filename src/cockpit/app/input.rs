@@ -9,8 +9,8 @@ use crate::cockpit::actions::Action;
 use crate::cockpit::diff::{Block, Item};
 use crate::cockpit::keymap::Key;
 use crate::cockpit::overlay::{Overlay, Page, Topic};
-use crate::contract::{Dimension, Mark, printable};
 use crate::engine::Command;
+use crate::model::{Dimension, Mark, printable};
 
 const CANCEL: Key = Key(KeyCode::Char('c'), KeyModifiers::CONTROL);
 const SAVE: Key = Key(KeyCode::Char('s'), KeyModifiers::CONTROL);

@@ -31,8 +31,8 @@ use super::model::Model;
 use super::overlay::{Overlay, Page, Topic};
 use super::theme::{Role, Theme};
 use super::tree::{Tree, scrolled};
-use crate::contract::{Annotation, Bookmark, FindingId, ReviewerName, UserError};
 use crate::engine::{Command, Update};
+use crate::model::{Annotation, Bookmark, FindingId, ReviewerName, UserError};
 use crate::report::Filter;
 
 pub enum Message {

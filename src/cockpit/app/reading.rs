@@ -9,8 +9,8 @@ use crate::cockpit::diff::{Block, Item, Position, Spot, Visible};
 use crate::cockpit::highlight::Request;
 use crate::cockpit::overlay::Topic;
 use crate::cockpit::tree::Node;
-use crate::contract::{FindingId, Side, count};
 use crate::engine::FileText;
+use crate::model::{FindingId, Side, count};
 
 const SIDEWAYS: usize = 8;
 const FIRST_CONTEXT: u32 = 10;
@@ -221,7 +221,7 @@ impl App {
         };
         self.diff.selection = None;
         // It may be pasted into a terminal.
-        self.effects.push(Effect::Copy(crate::contract::printable(&text).into_owned()));
+        self.effects.push(Effect::Copy(crate::model::printable(&text).into_owned()));
         self.say(format!("Copied {what}"));
     }
 

@@ -3,9 +3,9 @@
 use super::{App, Draft};
 use crate::cockpit::actions::Action;
 use crate::cockpit::overlay::{Choice, Editor, Overlay, Page, Pick, Picker, Preview, Topic};
-use crate::contract::{Passage, UserError, Verdict};
 use crate::engine::Command;
 use crate::forge::{self, Receipt, Submission};
+use crate::model::{Passage, UserError, Verdict};
 
 impl App {
     pub(super) fn preview_submission(&mut self) {

@@ -4,7 +4,7 @@ use super::{App, Pane};
 use crate::cockpit::actions::Action;
 use crate::cockpit::diff::{Block, Item, Position, Spot};
 use crate::cockpit::overlay::{Overlay, Page, Topic};
-use crate::contract::{Finding, FindingId, count};
+use crate::model::{Finding, FindingId, count};
 
 impl App {
     /// The findings that wait for a verdict, as positions in the list. In triage, those in the queue come first.

@@ -5,8 +5,8 @@ use super::writing::Draft;
 use crate::cockpit::actions::Action;
 use crate::cockpit::diff::{Block, Item};
 use crate::cockpit::overlay::{Overlay, Page, Topic};
-use crate::contract::{Annotation, CommentId, Finding, FindingId, Mark, Severity, UserError, count};
 use crate::engine::{Command, Rewrite};
+use crate::model::{Annotation, CommentId, Finding, FindingId, Mark, Severity, UserError, count};
 
 /// Where the user has been, and what they have done.
 #[derive(Default)]

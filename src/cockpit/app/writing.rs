@@ -6,7 +6,7 @@ use super::App;
 use super::verdicts::{Pending, Undo};
 use crate::cockpit::diff::{Block, Item, Search};
 use crate::cockpit::overlay::{Editor, Overlay, Prompt, Question};
-use crate::contract::{Annotation, Comment, FindingId, Passage, Place, Side, random_id};
+use crate::model::{Annotation, Comment, FindingId, Passage, Place, Side, random_id};
 
 /// What a text in the editor is.
 #[derive(Clone, Debug)]

@@ -7,8 +7,8 @@ use crate::cockpit::model::Model;
 use crate::cockpit::overlay::{self, about};
 use crate::cockpit::text::{clip, paragraphs};
 use crate::cockpit::theme::Role;
-use crate::contract::{Attachment, CommentId, Finding, FindingId, FindingState, Message, Place, Thread, one_line};
-use crate::synthesis::PlacedComment;
+use crate::model::{Attachment, CommentId, Finding, FindingId, FindingState, Message, Place, Thread, one_line};
+use crate::review::PlacedComment;
 
 const WIDEST: usize = 96;
 /// Enter shows the rest.

@@ -7,7 +7,7 @@ use super::cards::{self, Card, Item};
 use super::words;
 use crate::cockpit::model::Model;
 use crate::cockpit::text::{width, wrap};
-use crate::contract::{FileDiff, LineKind, Place, Side};
+use crate::model::{FileDiff, LineKind, Place, Side};
 
 /// The diff is a list of these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::layout::{Block, Surroundings};
 use crate::cockpit::model::Model;
-use crate::contract::Side;
+use crate::model::Side;
 
 #[derive(Default)]
 pub struct Outline {

@@ -12,8 +12,8 @@ use crate::cockpit::model::Model;
 use crate::cockpit::overlay::{Overlay, Prompt, Question};
 use crate::cockpit::text::{clip, width};
 use crate::cockpit::theme::Role;
-use crate::contract::{Charge, HunkState, ReviewerStatus, Seat, count, rounded};
-use crate::synthesis::TaskState;
+use crate::model::{Charge, HunkState, ReviewerStatus, Seat, count, rounded};
+use crate::review::TaskState;
 
 /// After this many seconds without a word, a reviewer is shown as quiet.
 const QUIET: i64 = 20;

@@ -7,7 +7,7 @@ use crate::cockpit::app::App;
 use crate::cockpit::diff::{Block, Piece, Row, Visible};
 use crate::cockpit::text::glyphs;
 use crate::cockpit::theme::Role;
-use crate::contract::{LineKind, Side};
+use crate::model::{LineKind, Side};
 use crate::syntax::highlight::Token;
 
 pub fn draw(app: &App, pen: &mut Pen, visible: &Visible, is_selected: bool) {

@@ -11,7 +11,7 @@ use crate::cockpit::app::{App, Pane};
 use crate::cockpit::diff::{Block, Card, Item, Row, Visible};
 use crate::cockpit::text::{clip_start, width};
 use crate::cockpit::theme::Role;
-use crate::contract::{HunkState, Since, count};
+use crate::model::{HunkState, Since, count};
 
 pub fn draw(app: &App, buffer: &mut Buffer) {
     let (area, model, theme) = (app.areas.diff, &app.model, &app.model.theme);

@@ -10,7 +10,7 @@ use crate::cockpit::model::{Entry, Model};
 use crate::cockpit::overlay::Writer;
 use crate::cockpit::text::clip_start;
 use crate::cockpit::theme::Role;
-use crate::contract::{FindingId, FindingState};
+use crate::model::{FindingId, FindingState};
 
 /// "3 open · 2 marked · 1 hidden".
 pub fn counts(model: &Model) -> String {

@@ -7,7 +7,7 @@ use crate::cockpit::app::{App, Pane};
 use crate::cockpit::text::clip_start;
 use crate::cockpit::theme::Role;
 use crate::cockpit::tree::Node;
-use crate::contract::{Hunk, LineKind, Side};
+use crate::model::{Hunk, LineKind, Side};
 
 /// Columns that the names keep, however many reviewers there are.
 const LEAST_FOR_NAMES: usize = 14;

@@ -4,7 +4,7 @@ use ratatui::text::Span;
 
 use crate::cockpit::model::Model;
 use crate::cockpit::theme::{Role, Theme};
-use crate::contract::{
+use crate::model::{
     CheckState, Decision, FileStatus, Finding, History, HunkState, Mark, ReviewerStatus, Severity, Vote,
 };
 

@@ -3,7 +3,7 @@
 use super::Writer;
 use crate::cockpit::model::Model;
 use crate::cockpit::theme::Role;
-use crate::contract::{Clue, Layer};
+use crate::model::{Clue, Layer};
 
 /// What the diff itself does not show comes first.
 const ORDER: [Layer; 6] =

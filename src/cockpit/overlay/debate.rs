@@ -3,7 +3,7 @@
 use super::Writer;
 use crate::cockpit::model::Model;
 use crate::cockpit::theme::Role;
-use crate::contract::{Finding, Judgement, Message, Position, Standing};
+use crate::model::{Finding, Judgement, Message, Position, Standing};
 
 /// The sign of a message, and its colour.
 pub fn sign(message: &Message) -> (&'static str, Role) {

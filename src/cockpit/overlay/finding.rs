@@ -5,7 +5,7 @@ use crate::cockpit::draw::signs;
 use crate::cockpit::model::{Entry, Model};
 use crate::cockpit::text::{paragraphs, width};
 use crate::cockpit::theme::Role;
-use crate::contract::{Finding, Observation, RawFinding, Rejection, Vote};
+use crate::model::{Finding, Observation, RawFinding, Rejection, Vote};
 
 /// The cited code is shown up to this many lines.
 const MOST_LINES: usize = 12;

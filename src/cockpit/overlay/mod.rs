@@ -24,8 +24,8 @@ use super::actions::Action;
 use super::app::Draft;
 use super::diff::Anchor;
 use super::model::Model;
-use crate::contract::{Dimension, FindingId, Mark, ReviewerName, printable};
 use crate::engine::Proposal;
+use crate::model::{Dimension, FindingId, Mark, ReviewerName, printable};
 
 /// A key within this many milliseconds of a question appearing was not an answer to it.
 const TIME_TO_READ: i64 = 400;

@@ -8,8 +8,8 @@ use crate::cockpit::draw::signs;
 use crate::cockpit::model::{Entry, Model};
 use crate::cockpit::text::width;
 use crate::cockpit::theme::Role;
-use crate::contract::{HunkState, Vote, rounded};
 use crate::engine::{Proposal, ProposedSeat};
+use crate::model::{HunkState, Vote, rounded};
 
 const HELP_COLUMN: usize = 43;
 const LOG_LINES: usize = 500;

@@ -9,7 +9,7 @@ use nucleo_matcher::{Config, Matcher, Utf32Str};
 use super::Field;
 use crate::cockpit::actions::Action;
 use crate::cockpit::keymap::Key;
-use crate::contract::{FindingId, ReviewerName, Severity, Verdict};
+use crate::model::{FindingId, ReviewerName, Severity, Verdict};
 
 #[derive(Clone, Debug)]
 pub enum Pick {

@@ -7,8 +7,8 @@ use crate::cockpit::draw::signs;
 use crate::cockpit::model::Model;
 use crate::cockpit::text::clip;
 use crate::cockpit::theme::Role;
-use crate::contract::{Attachment, Passage, Pull, Thread, one_line};
 use crate::forge::{self, Remark};
+use crate::model::{Attachment, Passage, Pull, Thread, one_line};
 
 /// The choices that the user makes before posting. The texts are annotations, and so are never lost.
 #[derive(Default)]

@@ -3,7 +3,7 @@
 use super::Writer;
 use crate::cockpit::text::{clip_start, width};
 use crate::cockpit::theme::Role;
-use crate::contract::{Dimension, Stats};
+use crate::model::{Dimension, Stats};
 use crate::report::stats::sections;
 
 const WIDEST_CELL: usize = 28;

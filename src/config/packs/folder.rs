@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use include_dir::{Dir, include_dir};
 
 use crate::config::{ConfigError, Document};
-use crate::contract::words;
 use crate::git::{Objects, Repo};
+use crate::model::words;
 
 static SHIPPED: Dir = include_dir!("$CARGO_MANIFEST_DIR/packs");
 

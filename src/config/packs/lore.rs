@@ -6,7 +6,7 @@ use toml::Spanned;
 use super::rules::Pattern;
 use super::{PackFolder, Provenance, Reach};
 use crate::config::ConfigError;
-use crate::contract::{Category, Severity};
+use crate::model::{Category, Severity};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -18,7 +18,7 @@ pub use pack::{Pack, Reach, Tool};
 pub use rules::{Finder, Rule, Tests};
 
 use super::ConfigError;
-use crate::contract::{UserError, nearest};
+use crate::model::{UserError, nearest};
 
 #[derive(Clone, Debug, Default)]
 pub struct Packs {

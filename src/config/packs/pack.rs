@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::lore::{self, Example, FalsePositive};
 use super::{PackFolder, Provenance};
 use crate::config::{ConfigError, Document, PathPattern};
-use crate::contract::{Category, Observation, Severity, nearest, one_line, words};
+use crate::model::{Category, Observation, Severity, nearest, one_line, words};
 use crate::syntax::LANGUAGE_NAMES;
 
 words!(

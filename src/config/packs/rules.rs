@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::{PackFolder, Provenance};
 use crate::config::ConfigError;
-use crate::contract::{Category, Severity, words};
+use crate::model::{Category, Severity, words};
 use crate::syntax::{Language, Region};
 
 pub fn read(folder: &PackFolder) -> Result<Vec<Rule>, ConfigError> {
@@ -132,7 +132,7 @@ impl<const ANY_CASE: bool> Pattern<ANY_CASE> {
     pub(super) fn fault(&self) -> Option<String> {
         let error = self.regex().err()?.to_string();
         let why = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        Some(format!("`{}` is no regular expression: {why}", crate::contract::one_line(&self.source, 60)))
+        Some(format!("`{}` is no regular expression: {why}", crate::model::one_line(&self.source, 60)))
     }
 
     pub fn regex(&self) -> Result<&Regex, regex::Error> {

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use crate::change::listing;
 use crate::context::checkout::folder_of;
-use crate::contract::{Change, FileDiff, Head};
 use crate::git::{GitError, Objects, Repo, fields};
+use crate::model::{Change, FileDiff, Head};
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 /// In bytes. A larger file is data.

@@ -23,8 +23,8 @@ use self::files::HeadFiles;
 use self::lookup::Lookup;
 use self::resolver::Resolver;
 use self::source::{Hash, Source, hash_lines};
-use crate::contract::{Change, FileDiff, Hunk, HunkId, LineKind, Side};
 use crate::git::Repo;
+use crate::model::{Change, FileDiff, Hunk, HunkId, LineKind, Side};
 use crate::redact::Redactor;
 use crate::syntax::{Kin, block_end, imports, indent_of, mask, names_in, references};
 

@@ -2,7 +2,7 @@ use std::process::Command;
 
 use super::*;
 use crate::change::testing::{change_from, change_of};
-use crate::contract::Head;
+use crate::model::Head;
 
 type Files<'a> = &'a [(&'a str, &'a str)];
 

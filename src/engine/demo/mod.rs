@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{Order, PanelChoice, Selection, Start, Subject, Target, Unconfirmed};
 use crate::config::{Agent, Config, Folders, ReviewerSettings};
-use crate::contract::{Case, TaskKind, Usage};
+use crate::model::{Case, TaskKind, Usage};
 use crate::prompt::estimate_tokens;
 use crate::reviewers::{Call, Candidate, Failure, Output, Reviewer};
 

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::journal::Journal;
 use super::{Order, PanelChoice, briefing, demo, seating};
 use crate::config::{Pack, Packs, Price, ReviewerSettings, SandboxMode, is_known_family};
-use crate::contract::{Category, Change, ChangeInfo, Family, HunkId, Layer, Seat, Terms, UserError};
+use crate::model::{Category, Change, ChangeInfo, Family, HunkId, Layer, Seat, Terms, UserError};
 use crate::prompt::{self, Brief};
 use crate::reviewers::{self, Candidate, Recorded, Reviewer, Rules, Site};
 use crate::store::{Leads, StoreError};

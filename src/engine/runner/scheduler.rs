@@ -10,7 +10,6 @@ use std::time::{Duration, Instant};
 use tokio::sync::oneshot;
 
 use super::{Runner, Running, failed};
-use crate::contract::*;
 use crate::engine::Update;
 use crate::engine::forecast::TaskShape;
 use crate::engine::journal::Journal;
@@ -19,9 +18,10 @@ use crate::engine::meter::Progress;
 use crate::engine::minutes::Docket;
 use crate::engine::task::{Attempt, News};
 use crate::engine::treasury::{Allowance, Instruction, Reply, Request};
+use crate::model::*;
 use crate::prompt;
+use crate::review::{Task, TaskState};
 use crate::reviewers::{Cause, Failure, PauseSignal};
-use crate::synthesis::{Task, TaskState};
 
 /// A call that overruns with its last turn has been paid for, and gets this long to deliver its answer.
 const GRACE: Duration = Duration::from_secs(1);

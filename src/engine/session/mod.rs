@@ -18,11 +18,11 @@ use super::{
     Command, Order, Rewrite, Start, Subject, Unconfirmed, Update, briefing, consent, inheritance, lookout, opening,
     pull,
 };
-use crate::contract::*;
+use crate::model::*;
 use crate::prompt;
 use crate::redact::Redacted;
+use crate::review::{INTERRUPTED, Task, TaskState};
 use crate::store::{RunLock, Scope, Store};
-use crate::synthesis::{INTERRUPTED, Task, TaskState};
 
 /// How often to look whether another process is still alive, which runs the review or holds part of its budget.
 const PULSE: Duration = Duration::from_secs(1);

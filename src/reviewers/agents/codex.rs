@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{ALWAYS, Cli, Feature, Job};
 use crate::config::Agent;
-use crate::contract::Usage;
+use crate::model::Usage;
 use crate::reviewers::Failure;
 use crate::reviewers::confinement::OwnSandbox;
 use crate::reviewers::probe::Model;

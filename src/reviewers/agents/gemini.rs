@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{ALWAYS, Cli, Feature, Job, escape_at_signs, restore_at_signs};
 use crate::config::Agent;
-use crate::contract::Usage;
+use crate::model::Usage;
 use crate::reviewers::Failure;
 use crate::reviewers::probe::Model;
 use crate::reviewers::process::Launch;

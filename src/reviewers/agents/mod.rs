@@ -27,7 +27,7 @@ use super::sandbox::LoginFile;
 use super::stream::{self, Parser};
 use super::{Call, Cause, Failure, Reviewer, environment};
 use crate::config::{Agent, ReviewerSettings, family_named, family_of_model};
-use crate::contract::Family;
+use crate::model::Family;
 
 /// In the order in which they are seated.
 pub static ALL: [&Cli; 6] = [&claude::CLI, &codex::CLI, &gemini::CLI, &opencode::CLI, &qwen::CLI, &copilot::CLI];

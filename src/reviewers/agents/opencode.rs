@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{ALWAYS, Cli, Feature, Job};
 use crate::config::Agent;
-use crate::contract::Usage;
+use crate::model::Usage;
 use crate::reviewers::probe::Model;
 use crate::reviewers::process::Launch;
 use crate::reviewers::stream::{Native, Parser, text, tokens};

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{ALWAYS, Cli, Feature, Job, claude, escape_at_signs, restore_at_signs};
 use crate::config::Agent;
-use crate::contract::Usage;
+use crate::model::Usage;
 use crate::reviewers::process::Launch;
 use crate::reviewers::stream::{Native, Parser, text, tokens};
 use crate::reviewers::{Cause, Failure};

@@ -8,7 +8,7 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use super::*;
-use crate::contract::Usage;
+use crate::model::Usage;
 use crate::redact::Redactor;
 use crate::reviewers::Output;
 use crate::reviewers::process::Channel;

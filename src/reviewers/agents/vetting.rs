@@ -8,7 +8,7 @@ use strum::VariantArray;
 
 use super::{Cli, Feature};
 use crate::config::{Agent, Effort, family_of_model};
-use crate::contract::UserError;
+use crate::model::UserError;
 use crate::reviewers::Candidate;
 use crate::reviewers::probe::Capabilities;
 

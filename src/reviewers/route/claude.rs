@@ -12,7 +12,7 @@ use super::helper::{Helper, Output, shell_command};
 use super::machine::{Machine, Variables, merge, parse_json, read_json, typed};
 use super::{Inputs, Route, SettingsPlace};
 use crate::config::Agent;
-use crate::contract::{Billing, UserError};
+use crate::model::{Billing, UserError};
 
 const VENDOR: &str = "api.anthropic.com";
 const BASE_URL: &str = "ANTHROPIC_BASE_URL";

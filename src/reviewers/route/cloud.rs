@@ -7,7 +7,7 @@ use configparser::ini::Ini;
 use super::Route;
 use super::helper::{Helper, Output, shell_command};
 use super::machine::{Machine, Variables, read_text, unreadable};
-use crate::contract::UserError;
+use crate::model::UserError;
 
 const AWS_KEYS: [&str; 3] = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
 

@@ -15,7 +15,7 @@ use super::helper::{Helper, Output};
 use super::machine::{Variables, merge, only, read_dotenv, read_json, read_toml, typed};
 use super::{Inputs, Route};
 use crate::config::Agent;
-use crate::contract::{Billing, UserError};
+use crate::model::{Billing, UserError};
 
 const API_KEY: &str = "CODEX_API_KEY";
 /// The user's provider is handed on under this name, so that no table of the system's settings is merged into it.

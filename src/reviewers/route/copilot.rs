@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 use super::helper::{Helper, Output, shell_command};
 use super::machine::{Variables, merge, only, read_json, typed};
 use super::{Inputs, PrivateFile, Route, SettingsPlace};
-use crate::contract::{Billing, UserError};
+use crate::model::{Billing, UserError};
 
 const BASE_URL: &str = "COPILOT_PROVIDER_BASE_URL";
 const API_KEY: &str = "COPILOT_PROVIDER_API_KEY";

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use super::cloud::{authorize_google, vertex_host};
 use super::machine::{Variables, merge, only, read_dotenv, read_json, read_text, typed};
 use super::{Inputs, PrivateFile, Route, SettingsPlace};
-use crate::contract::{Billing, UserError};
+use crate::model::{Billing, UserError};
 
 const API_KEY: &str = "GEMINI_API_KEY";
 const BASE_URL: &str = "GOOGLE_GEMINI_BASE_URL";

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use tokio::sync::Mutex;
 
 use super::machine::{Machine, Variables};
-use crate::contract::one_line;
+use crate::model::one_line;
 use crate::reviewers::{Cause, Failure};
 
 const TIMEOUT: Duration = Duration::from_secs(60);

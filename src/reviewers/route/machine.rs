@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::contract::UserError;
+use crate::model::UserError;
 use crate::reviewers::billing::is_key;
 
 pub struct Machine {

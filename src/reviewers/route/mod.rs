@@ -36,7 +36,7 @@ use super::environment::CERTIFICATE_VARIABLES;
 use super::process::Launch;
 use super::sandbox::Allowlist;
 use crate::config::{Agent, BaseUrl, Endpoint, HostPattern, ReviewerSettings};
-use crate::contract::{Billing, UserError};
+use crate::model::{Billing, UserError};
 
 /// The folder, within a call's scratch folder, that holds what the route writes for the agent.
 const PRIVATE_HOME: &str = "home";

@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use super::cloud::{AwsProfile, authorize_google, vertex_host};
 use super::machine::{Machine, expand_strings, merge, only, parse_json, read_json, read_text, typed};
 use super::{Inputs, Route, SettingsPlace};
-use crate::contract::{Billing, UserError};
+use crate::model::{Billing, UserError};
 
 /// The provider that stands for a seat's own `base_url`.
 const SEAT_PROVIDER: &str = "server";

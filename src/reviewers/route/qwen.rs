@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 
 use super::machine::{Machine, Variables, expand_strings, merge, only, read_dotenv, read_json, typed};
 use super::{Inputs, Route, SettingsPlace};
-use crate::contract::UserError;
+use crate::model::UserError;
 
 const OAUTH: &str = "qwen-oauth";
 

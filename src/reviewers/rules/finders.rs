@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::view::View;
 use crate::config::{Finder, Reach, Rule, Tests};
-use crate::contract::{Change, FileStatus, Hunk, LineKind, Place, Severity, Side, count};
+use crate::model::{Change, FileStatus, Hunk, LineKind, Place, Severity, Side, count};
 use crate::redact::{Basis, PLACEHOLDER};
 use crate::syntax::Language;
 
@@ -137,7 +137,7 @@ impl<'a> Search<'a> {
     }
 
     /// How many matches the change gains or loses, outside the hunks `apart`.
-    fn balance(&self, rule: &Rule, apart: &HashSet<crate::contract::HunkId>) -> Result<Balance<'a>> {
+    fn balance(&self, rule: &Rule, apart: &HashSet<crate::model::HunkId>) -> Result<Balance<'a>> {
         let mut balance = Balance::default();
         for file in &self.change.files {
             for (hunk, (side, sign)) in
@@ -183,7 +183,7 @@ impl<'a> Search<'a> {
 
 #[derive(Default)]
 struct Balance<'a> {
-    by_hunk: HashMap<crate::contract::HunkId, i32>,
+    by_hunk: HashMap<crate::model::HunkId, i32>,
     by_file: HashMap<&'a str, i32>,
     whole: i32,
 }

@@ -18,7 +18,7 @@ use self::finders::{Hit, Search};
 use super::{Call, Failure, Output, Reviewer};
 use crate::change::Withheld;
 use crate::config::{Packs, Rule};
-use crate::contract::Change;
+use crate::model::Change;
 
 /// A rule says the same thing this often in one file, and counts the rest.
 const MOST_IN_A_FILE: usize = 5;

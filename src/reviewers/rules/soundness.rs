@@ -2,7 +2,7 @@
 
 use super::finders::Hit;
 use crate::change::Texts;
-use crate::contract::{Change, FileDiff, FileStatus, LineKind, Place, Side};
+use crate::model::{Change, FileDiff, FileStatus, LineKind, Place, Side};
 use crate::syntax::{Grammar, Tree};
 
 /// Folders that hold code which is broken on purpose, or is no code yet.

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::ops::Range;
 
-use crate::contract::{DiffLine, FileDiff, Hunk, LineKind, Place, Side};
+use crate::model::{DiffLine, FileDiff, Hunk, LineKind, Place, Side};
 use crate::redact::{Secret, find_secrets};
 use crate::syntax::{Language, is_test_path};
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use super::files::{Meaning, Snapshot, file_name};
-use crate::contract::RequestHunk;
+use crate::model::RequestHunk;
 use crate::reviewers::stream::{items, text};
 
 /// Rules by which linters say that they could not open a file, and that they could not parse one.
