@@ -44,14 +44,25 @@ def cursor_row(rows: list[str]) -> list[str]:
     return [found[0] for row in rows[2:] if (found := re.search(r"(?<=│).▸.{60}", row))]
 
 
-def measure(name: str, repo: Path, work: Path, samples: Samples, *, config: str = "", jump: bool = False) -> None:
+def measure(
+    name: str, repo: Path, work: Path, samples: Samples, *, config: str = "", jump: bool = False
+) -> None:
     """Adds the figures of one start to `samples`."""
     home = Path(tempfile.mkdtemp(dir=work))
     (home / "config.toml").write_text(config)
     (home / "lazygit.yml").write_text("disableStartupPopups: true\ngit:\n  autoFetch: false\n")
     # Only the measured programs are on PATH, so no agent CLI can be found.
-    env = {"PATH": str(work / "bin"), "HOME": str(home), "SWISSCHEESE_HOME": str(home), "LANG": "C.UTF-8"}
-    env |= {"TERM": "xterm-256color", "COLORTERM": "truecolor", "LG_CONFIG_FILE": str(home / "lazygit.yml")}
+    env = {
+        "PATH": str(work / "bin"),
+        "HOME": str(home),
+        "SWISSCHEESE_HOME": str(home),
+        "LANG": "C.UTF-8",
+    }
+    env |= {
+        "TERM": "xterm-256color",
+        "COLORTERM": "truecolor",
+        "LG_CONFIG_FILE": str(home / "lazygit.yml"),
+    }
     env["TARGET"] = "--uncommitted" if repo.name == "awkward" else "--staged"
     command, key = PROGRAMS[name]
     session = Session(command, repo, env)
@@ -64,7 +75,9 @@ def measure(name: str, repo: Path, work: Path, samples: Samples, *, config: str 
             session.wait_for("Doubtful", session.started)
         else:
             session.settle()
-        samples["key"] += session.key_times(key, 60 if config else 30, cursor_row if name == OURS else tuple)
+        samples["key"] += session.key_times(
+            key, 60 if config else 30, cursor_row if name == OURS else tuple
+        )
         if jump:
             samples["jump"].append(session.wait_for(repos.LAST, session.send(b"G")))
         if not config:
@@ -79,7 +92,11 @@ def measure(name: str, repo: Path, work: Path, samples: Samples, *, config: str 
 
 def whole_review(repo: Path, work: Path) -> float:
     """Milliseconds until the cockpit has loaded and stored everything, and `rules` has finished."""
-    env = {"PATH": str(work / "bin"), "SWISSCHEESE_HOME": tempfile.mkdtemp(dir=work), "TERM": "xterm-256color"}
+    env = {
+        "PATH": str(work / "bin"),
+        "SWISSCHEESE_HOME": tempfile.mkdtemp(dir=work),
+        "TERM": "xterm-256color",
+    }
     session = Session("exec swisscheese --staged", repo, env)
     try:
         return session.wait_for("✓ rules", session.started)
@@ -99,7 +116,9 @@ def summary(samples: Samples) -> list[str]:
     return [median("paint", 0), p95, median("jump", 0), median("memory", 0), median("idle", 1)]
 
 
-def compare(title: str, repo: Path, work: Path, runs: int, names: list[str], *, is_large: bool) -> None:
+def compare(
+    title: str, repo: Path, work: Path, runs: int, names: list[str], *, is_large: bool
+) -> None:
     """The programs take turns, so that a busy moment on the machine hits them alike."""
     results: dict[str, Samples] = defaultdict(lambda: defaultdict(list))
     for run in range(runs):
@@ -118,7 +137,9 @@ def compare(title: str, repo: Path, work: Path, runs: int, names: list[str], *, 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=5)
-    parser.add_argument("--real", nargs=3, metavar=("REPOSITORY", "BASE", "HEAD"), help="also measure a real diff")
+    parser.add_argument(
+        "--real", nargs=3, metavar=("REPOSITORY", "BASE", "HEAD"), help="also measure a real diff"
+    )
     args = parser.parse_args()
     needed = ("git", "sh", "bash", "stty", "delta", "less", "lazygit")
     tools = {name: Path(found) for name in needed if (found := shutil.which(name))}
@@ -130,18 +151,40 @@ def main() -> None:
         (work / "bin").mkdir()
         for name, path in (tools | {OURS: ROOT / "target/release/swisscheese"}).items():
             (work / "bin" / name).symlink_to(path)
-        small, tenth, large = (repos.generated(work / str(count), count) for count in (6, 170, 1700))
-        row("Diff", "Program", "First paint, ms", "Key p95, ms", "Jump to end, ms", "Peak MB", "Idle CPU, ms/s")
+        small, tenth, large = (
+            repos.generated(work / str(count), count) for count in (6, 170, 1700)
+        )
+        row(
+            "Diff",
+            "Program",
+            "First paint, ms",
+            "Key p95, ms",
+            "Jump to end, ms",
+            "Peak MB",
+            "Idle CPU, ms/s",
+        )
         row(*["---"] * 7)
         compare("6 files", small, work, args.runs, list(PROGRAMS), is_large=False)
-        compare("6 files and awkward ones", repos.awkward(work / "awkward"), work, args.runs, [OURS], is_large=False)
+        compare(
+            "6 files and awkward ones",
+            repos.awkward(work / "awkward"),
+            work,
+            args.runs,
+            [OURS],
+            is_large=False,
+        )
         compare("170 files", tenth, work, args.runs, [OURS], is_large=False)
         compare("1,700 files", large, work, args.runs, list(PROGRAMS), is_large=True)
         if args.real:
             real = repos.real(work / "real", Path(args.real[0]), *args.real[1:])
             compare("real", real, work, args.runs, list(PROGRAMS), is_large=True)
-        times = [statistics.median(whole_review(repo, work) for _ in range(args.runs)) for repo in (tenth, large)]
-        print(f"\nLoaded, stored and checked by rules: 170 files {times[0]:.0f} ms, 1,700 files {times[1]:.0f} ms.")
+        times = [
+            statistics.median(whole_review(repo, work) for _ in range(args.runs))
+            for repo in (tenth, large)
+        ]
+        print(
+            f"\nLoaded, stored and checked by rules: 170 files {times[0]:.0f} ms, 1,700 files {times[1]:.0f} ms."
+        )
         print(f"Load average at the end: {os.getloadavg()[0]:.1f}")
 
 

@@ -40,7 +40,9 @@ def shuffled_words(number: int) -> str:
 
 # Each makes the claim of the finding with this number.
 CLAIMS: dict[str, Callable[[int], str]] = {
-    "one defect": lambda number: f"The cart total goes negative when a discount exceeds the amount ({number})",
+    "one defect": lambda number: (
+        f"The cart total goes negative when a discount exceeds the amount ({number})"
+    ),
     "numbered cases": lambda number: f"The total is not checked (case {number})",
     "shared words": shuffled_words,
     "nothing in common": lambda number: f"alpha{number} beta{number} gamma{number}",
@@ -58,14 +60,23 @@ def review_seconds(program: Path, claims: list[str], pace: float) -> float:
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder)
         home = Home(root, reviewers=0)
-        finding = {"type": "finding", "severity": "warning", "category": "correctness", "path": "cart.py"}
+        finding = {
+            "type": "finding",
+            "severity": "warning",
+            "category": "correctness",
+            "path": "cart.py",
+        }
         finding |= {"quote": "total = amount - discount"}
-        records = [json.dumps({**finding, "line_start": 1, "claim": claim}) + "\n" for claim in claims]
+        records = [
+            json.dumps({**finding, "line_start": 1, "claim": claim}) + "\n" for claim in claims
+        ]
         (root / "answer").write_text("".join(records))
         (root / "patch").write_text(PATCH)
         command = json.dumps([sys.executable, "-c", REVIEWER, str(root / "answer"), str(pace)])
         with (root / "config.toml").open("a") as config:
-            config.write(f'debate = "off"\n[[reviewer]]\nname = "r"\nagent = "command"\ncommand = {command}\n')
+            config.write(
+                f'debate = "off"\n[[reviewer]]\nname = "r"\nagent = "command"\ncommand = {command}\n'
+            )
 
         before = children_seconds()
         printed = home.run(root, program, "review", "--patch", "patch", "--format", "json")
@@ -91,7 +102,9 @@ def main() -> None:
                 short = median_seconds(program, claim, few, pace)
                 long = median_seconds(program, claim, many, pace)
                 worst = max(worst, long / short)
-                print(f"{kind}, {pace_name}: {few} take {short:.2f} s, {many} take {long:.2f} s: {long / short:.1f}x")
+                print(
+                    f"{kind}, {pace_name}: {few} take {short:.2f} s, {many} take {long:.2f} s: {long / short:.1f}x"
+                )
     print(f"The worst ratio is {worst:.1f}, and the limit is {MAX_RATIO}.")
     sys.exit(worst > MAX_RATIO)
 

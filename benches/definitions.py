@@ -19,7 +19,9 @@ SOURCE = (".py", ".go", ".rs", ".js", ".ts", ".java", ".c", ".rb")
 
 def git(folder: Path, *args: str) -> str:
     identity = ("-c", "user.name=Dev", "-c", "user.email=dev@example.test")
-    return subprocess.run(("git", *identity, *args), cwd=folder, check=True, capture_output=True, text=True).stdout
+    return subprocess.run(
+        ("git", *identity, *args), cwd=folder, check=True, capture_output=True, text=True
+    ).stdout
 
 
 def changed_files(clone: Path, commit: str) -> set[str]:
@@ -29,7 +31,15 @@ def changed_files(clone: Path, commit: str) -> set[str]:
 def rebase(clone: Path, change: str, onto: str) -> None:
     """Makes `trunk` the commit `onto` without the change, and puts the change on top of it."""
     git(clone, "checkout", "--force", "-B", "trunk", onto)
-    git(clone, "restore", "--staged", "--worktree", f"--source={change}^", "--", *changed_files(clone, change))
+    git(
+        clone,
+        "restore",
+        "--staged",
+        "--worktree",
+        f"--source={change}^",
+        "--",
+        *changed_files(clone, change),
+    )
     git(clone, "commit", "--message", "Take the change out")
     git(clone, "checkout", "-B", "change")
     git(clone, "revert", "--no-edit", "HEAD")

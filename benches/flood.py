@@ -13,7 +13,8 @@ def main() -> None:
         (hunk["path"], number, line[1:])
         for hunk in hunks
         for number, line in enumerate(
-            (line for line in hunk["text"].splitlines()[1:] if not line.startswith("-")), hunk["new_start"]
+            (line for line in hunk["text"].splitlines()[1:] if not line.startswith("-")),
+            hunk["new_start"],
         )
         if line.startswith("+") and len(line) > 8
     ]
@@ -21,7 +22,12 @@ def main() -> None:
     for count, (path, number, quote) in enumerate(places[:MOST]):
         time.sleep(max(0, started + count / RATE - time.monotonic()))
         record = {"type": "finding", "severity": "warning", "category": "correctness", "path": path}
-        print(json.dumps(record | {"line_start": number, "quote": quote, "claim": f"Doubtful: {quote}"}), flush=True)
+        print(
+            json.dumps(
+                record | {"line_start": number, "quote": quote, "claim": f"Doubtful: {quote}"}
+            ),
+            flush=True,
+        )
     print(json.dumps({"type": "coverage", "hunks": [hunk["id"] for hunk in hunks]}))
 
 

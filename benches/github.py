@@ -29,16 +29,25 @@ class Forge(ThreadingHTTPServer):
             header = f"commit {ref}\ncommitter Dev <dev@example.test> 1700000000 +0000\ndata 3\nAdd\n{parent}"
             return f"{header}M 644 inline {name}.txt\ndata <<END\nmarker {name}\nEND\n"
 
-        heads = (commit(f"refs/pull/{n}/head", "from refs/heads/main\n", f"f{n}") for n in range(1, pulls + 1))
+        heads = (
+            commit(f"refs/pull/{n}/head", "from refs/heads/main\n", f"f{n}")
+            for n in range(1, pulls + 1)
+        )
         folder.mkdir()
         self.git("init", "--bare", "--initial-branch=main")
-        self.git("fast-import", given=(commit("refs/heads/main", "", "base") + "".join(heads)).encode())
-        self.refs = {ref: sha for sha, ref in map(str.split, self.git("show-ref").decode().splitlines())}
+        self.git(
+            "fast-import", given=(commit("refs/heads/main", "", "base") + "".join(heads)).encode()
+        )
+        self.refs = {
+            ref: sha for sha, ref in map(str.split, self.git("show-ref").decode().splitlines())
+        }
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def git(self, *args: str, given: bytes = b"") -> bytes:
         env = {"PATH": "/usr/bin:/bin:/usr/local/bin", "GIT_PROTOCOL": "version=2"}
-        return subprocess.run(["git", *args], cwd=self.folder, env=env, input=given, capture_output=True).stdout
+        return subprocess.run(
+            ["git", *args], cwd=self.folder, env=env, input=given, capture_output=True
+        ).stdout
 
     def handle_error(self, request: object, client_address: object) -> None:
         """Clients are killed in the middle of requests."""
@@ -47,7 +56,11 @@ class Forge(ThreadingHTTPServer):
         return {
             **{"number": number, "title": "Add", "state": "open", "user": {"login": "author"}},
             "head": {"ref": f"b{number}", "sha": self.refs[f"refs/pull/{number}/head"]},
-            "base": {"ref": "main", "sha": self.refs["refs/heads/main"], "repo": {"full_name": "acme/shop"}},
+            "base": {
+                "ref": "main",
+                "sha": self.refs["refs/heads/main"],
+                "repo": {"full_name": "acme/shop"},
+            },
         }
 
     def answer(self, method: str, path: list[str], sent: dict[str, Any]) -> object:
@@ -64,13 +77,21 @@ class Forge(ThreadingHTTPServer):
             case _, ["R", "pulls", number] if number.isdigit():
                 return self.pull(int(number))
             case _, ["R", "pulls", number, "files"]:
-                return [{"filename": f"f{number}.txt", "patch": f"@@ -0,0 +1 @@\n+marker f{number}"}]
+                return [
+                    {"filename": f"f{number}.txt", "patch": f"@@ -0,0 +1 @@\n+marker f{number}"}
+                ]
             case "GET", ["R", "pulls", number, kind]:
                 return self.posted[int(number), kind]
             case "POST", ["R", "pulls", number, "reviews"]:
-                for kind, posts in (("comments", sent["comments"]), ("reviews", [{**sent, "state": "COMMENTED"}])):
+                for kind, posts in (
+                    ("comments", sent["comments"]),
+                    ("reviews", [{**sent, "state": "COMMENTED"}]),
+                ):
                     own = self.posted[int(number), kind]
-                    own += [{**post, "id": len(own) + nth + 1, "user": ME} for nth, post in enumerate(posts)]
+                    own += [
+                        {**post, "id": len(own) + nth + 1, "user": ME}
+                        for nth, post in enumerate(posts)
+                    ]
                 return {"id": 1}
             case "POST", ["R", "statuses", commit]:
                 self.statuses[commit] = sent["state"]
@@ -84,13 +105,20 @@ class Handler(BaseHTTPRequestHandler):
     server: Forge
 
     def serve(self) -> None:
-        path, given = self.path.split("?")[0], self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        path, given = (
+            self.path.split("?")[0],
+            self.rfile.read(int(self.headers.get("Content-Length", 0))),
+        )
         self.server.requests.append(path)
         if ".git/" in path:
             is_opening = path.endswith("/info/refs")
             kind = f"application/x-git-upload-pack-{'advertisement' if is_opening else 'result'}"
             body = self.server.git(
-                "upload-pack", "--stateless-rpc", *["--advertise-refs"] * is_opening, ".", given=given
+                "upload-pack",
+                "--stateless-rpc",
+                *["--advertise-refs"] * is_opening,
+                ".",
+                given=given,
             )
         else:
             route = path.removeprefix("/api/").replace("v3/repos/acme/shop", "R").split("/")

@@ -14,12 +14,16 @@ CAP = 2 << 30
 
 
 def added(name: str, lines: list[str]) -> str:
-    return f"--- /dev/null\n+++ b/{name}\n@@ -0,0 +1,{len(lines)} @@\n" + "".join(f"+{line}\n" for line in lines)
+    return f"--- /dev/null\n+++ b/{name}\n@@ -0,0 +1,{len(lines)} @@\n" + "".join(
+        f"+{line}\n" for line in lines
+    )
 
 
 def findings(number: int) -> str:
     record = '{"type":"finding","severity":"nit","category":"style","path":"a.txt","line_start":%d,"quote":"x%d;",'
-    return "".join(record % (n + 1, n) + f'"claim":"defect{n} at place{n}"}}\n' for n in range(number))
+    return "".join(
+        record % (n + 1, n) + f'"claim":"defect{n} at place{n}"}}\n' for n in range(number)
+    )
 
 
 SMALL = added("a.txt", [f"x{n};" for n in range(3000)])
@@ -30,8 +34,16 @@ INPUTS: dict[str, tuple[Callable[[int], tuple[str, str]], int, int]] = {
         40_000,
         60_000,
     ),
-    "lines": (lambda size: (added("a.txt", [f"x = f({n});" for n in range(size)]), ""), 1_900_000, 9_000_000),
-    "bytes": (lambda size: ("".join(added(f"f{n}.txt", [f"{n} " * 50] * 99) for n in range(size)), ""), 4_000, 9_000),
+    "lines": (
+        lambda size: (added("a.txt", [f"x = f({n});" for n in range(size)]), ""),
+        1_900_000,
+        9_000_000,
+    ),
+    "bytes": (
+        lambda size: ("".join(added(f"f{n}.txt", [f"{n} " * 50] * 99) for n in range(size)), ""),
+        4_000,
+        9_000,
+    ),
     "line length": (lambda size: (added("a.txt", ["x=1;" * size]), ""), 90_000, 25_000_000),
     "output": (lambda size: (SMALL, "I am still reading.\n" * size), 3_000_000, 4_000_000),
     "nesting": (lambda size: (SMALL, '{"a":' * size), 100, 5_000_000),
@@ -48,19 +60,32 @@ def review(patch: str, answer: str) -> tuple[float, float, str]:
         (root / "answer").write_text(answer)
         with (root / "config.toml").open("a") as config:
             command = f'["/bin/sh", "-c", "/bin/cat > /dev/null; /bin/cat {root}/answer"]'
-            config.write(f'[[reviewer]]\nname = "r"\nagent = "command"\ncommand = {command}\n' * bool(answer))
+            config.write(
+                f'[[reviewer]]\nname = "r"\nagent = "command"\ncommand = {command}\n' * bool(answer)
+            )
         # From a small process, since a child's peak begins at its parent's.
-        measured = subprocess.run([sys.executable, __file__, folder], env=home.env, capture_output=True, check=True)
+        measured = subprocess.run(
+            [sys.executable, __file__, folder], env=home.env, capture_output=True, check=True
+        )
         seconds, megabytes, code = measured.stdout.decode().split()
         lines = (root / "said").read_text().splitlines()
-        said = next((line for line in lines if any(word in line for word in ("error", "failed", "too large"))), "")
+        said = next(
+            (
+                line
+                for line in lines
+                if any(word in line for word in ("error", "failed", "too large"))
+            ),
+            "",
+        )
         return float(seconds), float(megabytes), f"exit {code} {said.strip()[:110]}"
 
 
 def measure(root: Path) -> None:
     resource.setrlimit(resource.RLIMIT_DATA, (CAP, CAP))
     with (root / "said").open("w") as said:
-        process = subprocess.Popen([PROGRAM, "review", "--patch", "patch"], cwd=root, stdout=said, stderr=said)
+        process = subprocess.Popen(
+            [PROGRAM, "review", "--patch", "patch"], cwd=root, stdout=said, stderr=said
+        )
     _, status, used = os.wait4(process.pid, 0)
     print(used.ru_utime + used.ru_stime, used.ru_maxrss / 1024, os.waitstatus_to_exitcode(status))
 

@@ -25,7 +25,9 @@ def main() -> None:
     for folder in parser.parse_args().folders:
         for path in folder.rglob("*"):
             if path.suffix in (".py", ".rs") and path.is_file() and path.stat().st_size < 100_000:
-                files.update({word.lower() for word in WORD.findall(path.read_text(errors="replace"))})
+                files.update(
+                    {word.lower() for word in WORD.findall(path.read_text(errors="replace"))}
+                )
     pairs: Counter[tuple[str, str]] = Counter()
     for word, count in files.items():
         if count >= MIN_FILES:
@@ -33,7 +35,9 @@ def main() -> None:
                 pairs[pair] += math.isqrt(count)
     for first in string.ascii_lowercase:
         counts = [pairs[first, second] + 1 for second in string.ascii_lowercase]
-        print("".join(str(min(MAX_BITS, round(math.log2(sum(counts) / count)))) for count in counts))
+        print(
+            "".join(str(min(MAX_BITS, round(math.log2(sum(counts) / count)))) for count in counts)
+        )
 
 
 if __name__ == "__main__":

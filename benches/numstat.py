@@ -13,11 +13,20 @@ from scratch import Home
 
 def by_git(home: Home, repo: Path, commit: str) -> Counter[tuple[str, str]]:
     counts = Counter[tuple[str, str]]()
-    fields = iter(home.run(repo, "git", "diff", "--numstat", "-z", f"{commit}^", commit).decode().split("\0")[:-1])
+    fields = iter(
+        home.run(repo, "git", "diff", "--numstat", "-z", f"{commit}^", commit)
+        .decode()
+        .split("\0")[:-1]
+    )
     for field in fields:
         added, removed, path = field.split("\t", 2)
         path = path or [next(fields), next(fields)][1]
-        counts.update({(path, "added"): int(added.strip("-") or 0), (path, "removed"): int(removed.strip("-") or 0)})
+        counts.update(
+            {
+                (path, "added"): int(added.strip("-") or 0),
+                (path, "removed"): int(removed.strip("-") or 0),
+            }
+        )
     return counts
 
 
@@ -25,7 +34,11 @@ def main(number: str, *repos: str) -> None:
     with tempfile.TemporaryDirectory() as root:
         home = Home(Path(root), reviewers=0)
         for repo in map(Path, repos):
-            commits = home.run(repo, "git", "rev-list", "--min-parents=1", f"-{number}", "HEAD").decode().split()
+            commits = (
+                home.run(repo, "git", "rev-list", "--min-parents=1", f"-{number}", "HEAD")
+                .decode()
+                .split()
+            )
             files, wrong = 0, []
             for commit in commits:
                 ours = Counter[tuple[str, str]]()

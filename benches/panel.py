@@ -30,7 +30,9 @@ def evaluate(rows: list[Row], panel: list[str], train: list[Row] | None = None) 
         command += [f"--reviewer={name}" for name in panel if name in names]
         if train:
             command.append("--train=train")
-        scores: Row = json.loads(subprocess.check_output(command, cwd=folder, env={"SWISSCHEESE_HOME": folder}))
+        scores: Row = json.loads(
+            subprocess.check_output(command, cwd=folder, env={"SWISSCHEESE_HOME": folder})
+        )
         return scores
 
 
@@ -51,13 +53,21 @@ def auc(scores: np.ndarray, labels: np.ndarray) -> float:
 
 def main() -> None:
     rows = [json.loads(line) for line in Path(sys.argv[1]).read_text().split("\n") if line]
-    is_bug = {comment["id"]: bool(comment["matches"]) for row in rows for comment in row["comments"]}
+    is_bug = {
+        comment["id"]: bool(comment["matches"]) for row in rows for comment in row["comments"]
+    }
     named = [names.split(",") for names in sys.argv[2:]]
     lots = random.Random(1)
     drawn = [lots.sample(rows[0]["reviewers"], size) for size in (3, 3, 4, 4, 5, 5, 5, 5)]
     results = [evaluate(rows, panel) for panel in named + drawn]
     cards = [
-        (panel, case % FOLDS, is_bug[group["lead"]], 1, *(group["signals"][name] for name in SIGNALS))
+        (
+            panel,
+            case % FOLDS,
+            is_bug[group["lead"]],
+            1,
+            *(group["signals"][name] for name in SIGNALS),
+        )
         for panel, result in enumerate(results)
         for case, own in enumerate(result["cases"])
         for group in own["groups"]
@@ -66,16 +76,21 @@ def main() -> None:
     panels, folds, labels, signals = table[:, 0], table[:, 1], table[:, 2], table[:, 3:]
     unseen = np.zeros(len(table))
     for fold in range(FOLDS):
-        unseen[folds == fold] = signals[folds == fold] @ fit(signals[folds != fold], labels[folds != fold])
-    print("Weights:", dict(zip(("base", *SIGNALS), fit(signals, labels).round(2).tolist(), strict=True)))
+        unseen[folds == fold] = signals[folds == fold] @ fit(
+            signals[folds != fold], labels[folds != fold]
+        )
+    print(
+        "Weights:",
+        dict(zip(("base", *SIGNALS), fit(signals, labels).round(2).tolist(), strict=True)),
+    )
     figures = []
     for number, (panel, result) in enumerate(zip(named + drawn, results, strict=True)):
         trained = [
             (group["confidence"], is_bug[group["lead"]])
             for fold in range(FOLDS)
-            for case in evaluate(rows[fold::FOLDS], panel, [r for n, r in enumerate(rows) if n % FOLDS != fold])[
-                "cases"
-            ]
+            for case in evaluate(
+                rows[fold::FOLDS], panel, [r for n, r in enumerate(rows) if n % FOLDS != fold]
+            )["cases"]
             for group in case["groups"]
         ]
         own = {name: value for name, value in result["metrics"].items() if name != "members_f1"}
@@ -83,7 +98,9 @@ def main() -> None:
         own["auc_trained"] = auc(*np.array(trained, dtype=float).T)
         figures.append(own)
     mean = {name: np.mean([own[name] for own in figures[len(named) :]]) for name in figures[0]}
-    for title, own in zip([*sys.argv[2:], "drawn by lot, mean"], [*figures[: len(named)], mean], strict=True):
+    for title, own in zip(
+        [*sys.argv[2:], "drawn by lot, mean"], [*figures[: len(named)], mean], strict=True
+    ):
         print(title, {name: round(float(value), 1) for name, value in own.items()})
 
 

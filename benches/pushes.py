@@ -83,8 +83,13 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         home = Home(Path(folder, "home"))
         command = json.dumps([sys.executable, "-c", REVIEWER, str(home.sizes)])
-        seats = [f'[[reviewer]]\nname = "r{n}"\nagent = "command"\ncommand = {command}\n' for n in range(3)]
-        (home.root / "config.toml").write_text('[review]\nsandbox = "off"\ndebate = "off"\n' + "".join(seats))
+        seats = [
+            f'[[reviewer]]\nname = "r{n}"\nagent = "command"\ncommand = {command}\n'
+            for n in range(3)
+        ]
+        (home.root / "config.toml").write_text(
+            '[review]\nsandbox = "off"\ndebate = "off"\n' + "".join(seats)
+        )
         repo = Path(folder, "repo")
         repo.mkdir()
         git(repo, "init", "--initial-branch", "main")
@@ -93,7 +98,9 @@ def main() -> None:
         commit_files(repo, [f"part{number}" for number in range(FIRST_FILES)])
 
         print(
-            "| Run | Findings | Peak memory | Time | Sent | Database | Prompts, logs and reports |\n" + "|---" * 7 + "|"
+            "| Run | Findings | Peak memory | Time | Sent | Database | Prompts, logs and reports |\n"
+            + "|---" * 7
+            + "|"
         )
         first = review(home, repo)
         print_row("The first", first, first, home)

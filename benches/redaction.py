@@ -41,7 +41,9 @@ def home_with_reviewer(root: Path, *arguments: str) -> Home:
 def review(program: Path, home: Home, repo: Path) -> None:
     """Reviews one new line, so that all the work is the snapshot of the other files."""
     (repo / "one-line.txt").write_text(f"{random.randrange(10**9)}\n")
-    report = json.loads(home.run(repo, program, "review", "--format", "json", "--uncommitted", "--", "one-line.txt"))
+    report = json.loads(
+        home.run(repo, program, "review", "--format", "json", "--uncommitted", "--", "one-line.txt")
+    )
     if any(reviewer["status"] != "done" for reviewer in report["reviewers"]):
         raise SystemExit(f"the review failed: {report['reasons']}")
 
@@ -77,7 +79,9 @@ def measure_speed(program: Path, name: str, sample: str, sizes: tuple[int, ...])
                 rounds=3,
             )
         speed = 1000 * megabytes / (busy - idle)
-        print(f"{name}, {megabytes} MB: redacted copy {speed:.0f} MB/s, plain copy {1000 * megabytes / plain:.0f} MB/s")
+        print(
+            f"{name}, {megabytes} MB: redacted copy {speed:.0f} MB/s, plain copy {1000 * megabytes / plain:.0f} MB/s"
+        )
 
 
 def hidden_lines(program: Path, source: Path) -> tuple[int, list[str]]:
@@ -85,7 +89,9 @@ def hidden_lines(program: Path, source: Path) -> tuple[int, list[str]]:
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder)
         repo = start(root / "repo")
-        shutil.copytree(source, repo, symlinks=True, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".git"))
+        shutil.copytree(
+            source, repo, symlinks=True, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".git")
+        )
         repos.git(repo, "add", "--all", "--force")
         review(program, home_with_reviewer(root / "home", str(root / "snapshot")), repo)
         total = 0
@@ -98,14 +104,19 @@ def hidden_lines(program: Path, source: Path) -> tuple[int, list[str]]:
                 zip(lines, (repo / name).read_bytes().splitlines(), strict=False)
             ):
                 if line.count(b"[REDACTED]") > original.count(b"[REDACTED]"):
-                    hidden.append(f"{name}:{number + 1}: {original.decode(errors='replace').strip()[:160]}")
+                    hidden.append(
+                        f"{name}:{number + 1}: {original.decode(errors='replace').strip()[:160]}"
+                    )
     return total, hidden
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "checkouts", nargs="*", type=Path, help="count hidden lines in these; without any, measure speed"
+        "checkouts",
+        nargs="*",
+        type=Path,
+        help="count hidden lines in these; without any, measure speed",
     )
     parser.add_argument("--program", type=lambda path: Path(path).resolve(), default=PROGRAM)
     parser.add_argument("--list", action="store_true", help="print each hidden line")
@@ -113,7 +124,9 @@ def main() -> None:
     if not args.checkouts:
         sources = sorted((Path(__file__).resolve().parents[1] / "src").rglob("*.rs"))
         # Every third file, so that a megabyte has some of each module.
-        measure_speed(args.program, "source", "".join(path.read_text() for path in sources[::3]), SIZES_IN_MB)
+        measure_speed(
+            args.program, "source", "".join(path.read_text() for path in sources[::3]), SIZES_IN_MB
+        )
         measure_speed(args.program, "hostile", HOSTILE, (2, 20))
     for checkout in args.checkouts:
         total, hidden = hidden_lines(args.program, checkout)

@@ -46,11 +46,15 @@ def generated(root: Path, count: int) -> Path:
     git(root, "commit", "-qm", "Start")
     for i, name in enumerate(names):
         for start in (5, 25, 45):
-            files[name][start : start + 4] = [function(rng, kinds[i % 3]) for _ in range(4 if start > 5 else 3)]
+            files[name][start : start + 4] = [
+                function(rng, kinds[i % 3]) for _ in range(4 if start > 5 else 3)
+            ]
         if i % 20 == 19:
             (root / name).unlink()
             files[name.replace("/f", "/moved_f")] = files.pop(name)
-    write(root, {**files, "a.rs": [f"const {FIRST}: u8 = 0;\n"], "z.rs": [f"const {LAST}: u8 = 0;\n"]})
+    write(
+        root, {**files, "a.rs": [f"const {FIRST}: u8 = 0;\n"], "z.rs": [f"const {LAST}: u8 = 0;\n"]}
+    )
     git(root, "add", "-A")
     git(root, "repack", "-adq")
     return root
@@ -76,6 +80,8 @@ def real(root: Path, source: Path, base: str, head: str) -> Path:
     git(source, "clone", "-q", "--no-checkout", ".", str(root))
     git(root, "checkout", "-q", "--detach", head)
     git(root, "reset", "-q", "--soft", base)
-    write(root, {"!first.rs": [f"const {FIRST}: u8 = 0;\n"], "~last.rs": [f"const {LAST}: u8 = 0;\n"]})
+    write(
+        root, {"!first.rs": [f"const {FIRST}: u8 = 0;\n"], "~last.rs": [f"const {LAST}: u8 = 0;\n"]}
+    )
     git(root, "add", "-A")
     return root

@@ -38,13 +38,19 @@ def history(repo: Path) -> list[str]:
 
 
 def measure_noise(program: str, repo: Path) -> None:
-    results = {commit: found for commit in history(repo) if (found := findings(program, repo, commit)) is not None}
+    results = {
+        commit: found
+        for commit in history(repo)
+        if (found := findings(program, repo, commit)) is not None
+    }
     serious = {
         commit: [finding for finding in found if finding["severity"] in ("warning", "critical")]
         for commit, found in results.items()
     }
     loud = {commit: found for commit, found in serious.items() if found}
-    print(f"{repo.name} at {history(repo)[0][:8]}: {len(loud)} of {len(results)} commits get a warning or worse")
+    print(
+        f"{repo.name} at {history(repo)[0][:8]}: {len(loud)} of {len(results)} commits get a warning or worse"
+    )
     for commit, found in loud.items():
         print(f"  {commit[:8]} {len(found)}, such as {found[0]['path']}: {found[0]['claim']}")
 
@@ -53,7 +59,9 @@ def host_commit(repos: list[Path], suffix: str, *, in_tests: bool) -> tuple[Path
     """The newest commit that edits a file of this language and sort, and that file."""
     for repo in repos:
         for commit in history(repo):
-            for path in git(repo, "show", "--name-only", "--diff-filter=M", "--format=", commit).splitlines():
+            for path in git(
+                repo, "show", "--name-only", "--diff-filter=M", "--format=", commit
+            ).splitlines():
                 if path.endswith(suffix) and ("test" in path.lower()) == in_tests:
                     return repo, commit, path
     raise SystemExit(f"name a repository with {suffix} files")
@@ -73,8 +81,15 @@ def is_caught(program: str, host: tuple[Path, str, str], fault: dict[str, str]) 
             git(repo, "read-tree", revision)
             git(repo, "add", "--force", path)
             identity = ("-c", "user.name=bench", "-c", "user.email=bench@example.test")
-            trees.append(git(repo, *identity, "commit-tree", "-m", version, git(repo, "write-tree").strip()).strip())
-        planted, plain = findings(program, repo, "..".join(trees)), findings(program, source, commit)
+            trees.append(
+                git(
+                    repo, *identity, "commit-tree", "-m", version, git(repo, "write-tree").strip()
+                ).strip()
+            )
+        planted, plain = (
+            findings(program, repo, "..".join(trees)),
+            findings(program, source, commit),
+        )
     return len(planted or []) > len(plain or [])
 
 

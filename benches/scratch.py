@@ -28,14 +28,21 @@ class Home:
         (root / "bin/git").symlink_to(shutil.which("git") or "git")
         self.env = {"PATH": str(root / "bin"), "HOME": str(root), "SWISSCHEESE_HOME": str(root)}
         command = json.dumps([sys.executable, "-c", CLEARS, str(self.sizes)])
-        seats = (f'[[reviewer]]\nname = "r{n}"\nagent = "command"\ncommand = {command}\n' for n in range(reviewers))
+        seats = (
+            f'[[reviewer]]\nname = "r{n}"\nagent = "command"\ncommand = {command}\n'
+            for n in range(reviewers)
+        )
         (root / "config.toml").write_text('[review]\nsandbox = "off"\n' + "".join(seats))
 
     def run(self, folder: Path, *command: str | Path) -> bytes:
-        return subprocess.run(command, cwd=folder, env=self.env, capture_output=True, check=False).stdout
+        return subprocess.run(
+            command, cwd=folder, env=self.env, capture_output=True, check=False
+        ).stdout
 
     def json(self, folder: Path, command: str, *args: str) -> dict[str, Any]:
-        printed: dict[str, Any] = json.loads(self.run(folder, PROGRAM, command, "--format", "json", *args))
+        printed: dict[str, Any] = json.loads(
+            self.run(folder, PROGRAM, command, "--format", "json", *args)
+        )
         return printed
 
     def prompt_bytes(self) -> int:

@@ -39,14 +39,23 @@ echo '"line_start":1,"quote":"marker","claim":"The marker is wrong"}'
 hunk=$(printf %s "$request" | /bin/grep -oE 'hunk [0-9a-f]{8}' | /usr/bin/head -1)
 printf '{"type":"coverage","hunks":["%s"]}\n' "${hunk#hunk }"
 """
-CLEARS = "".join(line for line in REVIEWER.splitlines(keepends=True) if "finding" not in line and "claim" not in line)
+CLEARS = "".join(
+    line
+    for line in REVIEWER.splitlines(keepends=True)
+    if "finding" not in line and "claim" not in line
+)
 
 
 class Team:
     """A forge, a server and its workers, each with a home of its own."""
 
     def __init__(self, root: Path, pulls: int, seconds: float, options: list[str]) -> None:
-        self.root, self.pulls, self.options, self.forge = root, pulls, options, Forge(root / "forge", pulls)
+        self.root, self.pulls, self.options, self.forge = (
+            root,
+            pulls,
+            options,
+            Forge(root / "forge", pulls),
+        )
         self.program = PROGRAM
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
         self.homes: dict[str, Home] = {}
@@ -64,11 +73,21 @@ class Team:
         if name not in self.homes:
             self.homes[name] = Home(self.root / name)
             (self.root / name / "config.toml").write_text(self.config)
-        own = ["serve", "--listen", self.address, "--repo", self.forge.url] if name == "server" else ["worker"]
-        secrets = {"TOKEN": "dummy-token", "SWISSCHEESE_WEBHOOK_SECRET": SECRET, "SWISSCHEESE_SERVER_TOKEN": SECRET}
+        own = (
+            ["serve", "--listen", self.address, "--repo", self.forge.url]
+            if name == "server"
+            else ["worker"]
+        )
+        secrets = {
+            "TOKEN": "dummy-token",
+            "SWISSCHEESE_WEBHOOK_SECRET": SECRET,
+            "SWISSCHEESE_SERVER_TOKEN": SECRET,
+        }
         with (self.root / name / "log").open("a") as log:
             env = {**self.homes[name].env, **secrets}
-            self.processes[name] = subprocess.Popen([self.program, *own, *self.options, *more], env=env, stderr=log)
+            self.processes[name] = subprocess.Popen(
+                [self.program, *own, *self.options, *more], env=env, stderr=log
+            )
 
     def kill(self, name: str) -> None:
         self.processes[name].kill()
@@ -86,9 +105,13 @@ class Team:
             body = json.dumps(
                 {"pull_request": self.forge.pull(body), "repository": {"full_name": "acme/shop"}}
             ).encode()
-        headers["X-Hub-Signature-256"] = f"sha256={hmac.new(SECRET.encode(), body, 'sha256').hexdigest()}"
+        headers["X-Hub-Signature-256"] = (
+            f"sha256={hmac.new(SECRET.encode(), body, 'sha256').hexdigest()}"
+        )
         start = time.perf_counter()
-        return self.ask("/webhooks/github", body, **headers)[0], 1000 * (time.perf_counter() - start)
+        return self.ask("/webhooks/github", body, **headers)[0], 1000 * (
+            time.perf_counter() - start
+        )
 
     def states(self) -> Counter[str]:
         while True:
@@ -111,7 +134,14 @@ class Team:
     def requests_in_a_poll(self) -> int:
         """Counted from one listing of the pull requests to the next."""
         self.forge.requests.clear()
-        while len(listings := [at for at, path in enumerate(self.forge.requests) if path.endswith("/pulls")]) < 2:
+        while (
+            len(
+                listings := [
+                    at for at, path in enumerate(self.forge.requests) if path.endswith("/pulls")
+                ]
+            )
+            < 2
+        ):
             time.sleep(0.2)
         return listings[1] - listings[0]
 
@@ -139,7 +169,9 @@ def load_once(program: Path) -> float:
         numbers = random.Random(1).sample(list(range(1, 201)) * 5, 1000)
         statuses, times = zip(*senders.map(it.deliver, numbers), strict=True)
         median, p99, worst = (sorted(times)[nth] for nth in (499, 989, 999))
-        print(f"{program.name}: {Counter(statuses)}; median {median:.0f} ms, p99 {p99:.0f} ms, worst {worst:.0f} ms")
+        print(
+            f"{program.name}: {Counter(statuses)}; median {median:.0f} ms, p99 {p99:.0f} ms, worst {worst:.0f} ms"
+        )
         for what, headers in (("malformed", {}), ("oversized", {"Content-Length": str(1 << 30)})):
             print("  {}: {} in {:.0f} ms".format(what, *it.deliver(b"{", **headers)))
         print(f"  200 revisions: {it.finish()}, with {it.calls()} calls")
@@ -158,7 +190,9 @@ def load(peer: Path | None) -> None:
 def idle() -> None:
     for pulls, has_findings in ((20, False), (200, False), (20, True)):
         with team(pulls, 0, "--post", "--backlog", str(pulls)) as it:
-            it.config = it.config.replace("[serve]", "poll = 1\n[serve]") + "write_interval_ms = 0\n"
+            it.config = (
+                it.config.replace("[serve]", "poll = 1\n[serve]") + "write_interval_ms = 0\n"
+            )
             if not has_findings:
                 it.config = it.config.replace(json.dumps(REVIEWER), json.dumps(CLEARS))
             it.forge.is_listing = True
@@ -166,7 +200,9 @@ def idle() -> None:
             it.finish()
             it.requests_in_a_poll()
             kind = "with a comment each" if has_findings else "without findings"
-            print(f"an idle poll of {pulls} pull requests {kind}: {it.requests_in_a_poll()} requests")
+            print(
+                f"an idle poll of {pulls} pull requests {kind}: {it.requests_in_a_poll()} requests"
+            )
 
 
 def scale() -> None:
@@ -212,10 +248,14 @@ def chaos() -> None:
             start(name)
         states = it.finish()
         posts = Counter(
-            len(it.forge.posted[n, kind]) for n in range(1, it.pulls + 1) for kind in ("reviews", "comments")
+            len(it.forge.posted[n, kind])
+            for n in range(1, it.pulls + 1)
+            for kind in ("reviews", "comments")
         )
         print(f"killed while at work: {kills}; jobs: {states}; calls: {it.calls()}")
-        print(f"reviews and comments by how often each was posted: {posts}; {Counter(it.forge.statuses.values())}")
+        print(
+            f"reviews and comments by how often each was posted: {posts}; {Counter(it.forge.statuses.values())}"
+        )
 
 
 def main() -> None:

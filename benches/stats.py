@@ -26,9 +26,13 @@ print(json.dumps({"type": "coverage", "hunks": [hunk["id"] for hunk in request["
 
 def fill(root: Path, repo: Path, findings: int) -> Home:
     home, command = Home(root), json.dumps([sys.executable, "-c", RAISES])
-    seats = (f'[[reviewer]]\nname = "r{n}"\nagent = "command"\ncommand = {command}\n' for n in range(3))
+    seats = (
+        f'[[reviewer]]\nname = "r{n}"\nagent = "command"\ncommand = {command}\n' for n in range(3)
+    )
     (root / "bin/stty").symlink_to("/bin/stty")
-    (root / "config.toml").write_text('[review]\nsandbox = "off"\ndebate = "off"\n' + "".join(seats))
+    (root / "config.toml").write_text(
+        '[review]\nsandbox = "off"\ndebate = "off"\n' + "".join(seats)
+    )
     first = home.json(repo, "review")
     for number, finding in enumerate(first["findings"][::3]):
         home.json(repo, "mark", finding["id"], ("accept", "dismiss", "false-positive")[number % 3])
@@ -43,11 +47,22 @@ def fill(root: Path, repo: Path, findings: int) -> Home:
     for n in range(2, findings // 100 + 1):
         run = f"'copy{n}'"
         copy("series", "id = 1", id=str(n), key=run)
-        copy("run", "number = 1", number=str(n), id=run, series=str(n), started_at=f"started_at - {n} * 20000000")
+        copy(
+            "run",
+            "number = 1",
+            number=str(n),
+            id=run,
+            series=str(n),
+            started_at=f"started_at - {n} * 20000000",
+        )
         copy("annotation", "series = 1", seq=f"seq + {100 * n}", series=str(n))
         for table in ("task", "attempt", "seat"):
             copy(table, own, run=run)
-        ids = {"id": f"id || {n}", "finding": f"finding || {n}", "marked_in": f"marked_in + {100 * n}"}
+        ids = {
+            "id": f"id || {n}",
+            "finding": f"finding || {n}",
+            "marked_in": f"marked_in + {100 * n}",
+        }
         copy("raw_finding", own, run=run, last_run=run, **ids)
     db.commit()
     db.close()

@@ -29,7 +29,9 @@ REPLIES = {
 }
 QUERY = re.compile(b"|".join(map(re.escape, REPLIES)))
 # Sequences that the emulator misreads, and that paint nothing.
-UNPAINTED = re.compile(rb"\x1b\[[<>=][0-9;]*[a-zA-Z]|\x1b\[\?[0-9;]*(?:\$p|[mun])|\x1b[P_].*?\x1b\\")
+UNPAINTED = re.compile(
+    rb"\x1b\[[<>=][0-9;]*[a-zA-Z]|\x1b\[\?[0-9;]*(?:\$p|[mun])|\x1b[P_].*?\x1b\\"
+)
 # Output with shorter pauses than this is one frame.
 WITHIN_FRAME = 0.001
 
@@ -60,7 +62,9 @@ class Session:
     def listen(self, quiet: float, limit: float) -> list[Chunk]:
         """What arrives until there have been `quiet` seconds of silence, or `limit` in all."""
         chunks, end = [], perf_counter() + limit
-        while (left := end - perf_counter()) > 0 and select.select([self.fd], [], [], min(quiet, left))[0]:
+        while (left := end - perf_counter()) > 0 and select.select(
+            [self.fd], [], [], min(quiet, left)
+        )[0]:
             data = os.read(self.fd, 1 << 16)
             chunks.append((perf_counter(), data))
             for query in QUERY.findall(data):
@@ -70,7 +74,9 @@ class Session:
     def play(self, chunks: list[Chunk], watch: Watch) -> float | None:
         """Emulates all chunks. Returns when the first frame that changed what `watch` sees had ended."""
         before, changed, frame = watch(self.screen.display), None, b""
-        for (at, data), (next_at, _) in zip(chunks, [*chunks[1:], (float("inf"), b"")], strict=False):
+        for (at, data), (next_at, _) in zip(
+            chunks, [*chunks[1:], (float("inf"), b"")], strict=False
+        ):
             frame += data
             if next_at - at > WITHIN_FRAME:
                 self.stream.feed(UNPAINTED.sub(b"", frame))
@@ -119,7 +125,9 @@ class Session:
         self.peak_kb = max(self.peak_kb, total)
 
     def processor_ms(self) -> float:
-        threads = [thread for pid in self.family() for thread in Path(f"/proc/{pid}/task").iterdir()]
+        threads = [
+            thread for pid in self.family() for thread in Path(f"/proc/{pid}/task").iterdir()
+        ]
         return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e6
 
     def close(self) -> None:

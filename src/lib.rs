@@ -1,7 +1,7 @@
 //! Swisscheese, a code-review cockpit for the terminal.
 //!
-//! This library promises only [`main`]. The contract with other programs is the command line and its JSON.
-//! `docs/architecture.md` is the map of the modules.
+//! This library promises only [`main`]. The contract with other programs is the command line and
+//! its JSON. `docs/architecture.md` is the map of the modules.
 
 mod change;
 mod cli;

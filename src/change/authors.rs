@@ -17,9 +17,16 @@ const SIGNS: [(&str, &str); 8] = [
 const BRANCH_PREFIXES: [(&str, &str); 2] = [("claude/", "anthropic"), ("codex/", "openai")];
 
 pub fn of(commits: &[Commit], branch: Option<&str>) -> Vec<Family> {
-    let by_commit = commits.iter().flat_map(|commit| [signed(&commit.author_email), in_message(&commit.message)]);
-    let by_branch = BRANCH_PREFIXES.iter().filter(|(prefix, _)| branch.is_some_and(|name| name.starts_with(prefix)));
-    by_commit.flatten().chain(by_branch.map(|(_, family)| Family::from(*family))).collect()
+    let by_commit = commits
+        .iter()
+        .flat_map(|commit| [signed(&commit.author_email), in_message(&commit.message)]);
+    let by_branch = BRANCH_PREFIXES
+        .iter()
+        .filter(|(prefix, _)| branch.is_some_and(|name| name.starts_with(prefix)));
+    by_commit
+        .flatten()
+        .chain(by_branch.map(|(_, family)| Family::from(*family)))
+        .collect()
 }
 
 pub fn of_pull(pull: &Pull) -> Vec<Family> {
@@ -32,14 +39,22 @@ pub fn in_message(message: &str) -> Vec<Family> {
         let start = line.trim_start_matches(['🤖', ' ']).as_bytes();
         ["co-authored-by:", "from:", "generated with"]
             .iter()
-            .any(|opening| start.get(..opening.len()).is_some_and(|own| own.eq_ignore_ascii_case(opening.as_bytes())))
+            .any(|opening| {
+                start
+                    .get(..opening.len())
+                    .is_some_and(|own| own.eq_ignore_ascii_case(opening.as_bytes()))
+            })
     };
     message.lines().filter(is_credit).flat_map(signed).collect()
 }
 
 fn signed(line: &str) -> Vec<Family> {
     let line = line.to_lowercase();
-    SIGNS.iter().filter(|(sign, _)| line.contains(sign)).map(|(_, family)| Family::from(*family)).collect()
+    SIGNS
+        .iter()
+        .filter(|(sign, _)| line.contains(sign))
+        .map(|(_, family)| Family::from(*family))
+        .collect()
 }
 
 #[cfg(test)]
@@ -56,11 +71,23 @@ mod tests {
                 message: message.into(),
             }]
         };
-        assert_eq!(of(&commit("a@b", "x\n\nCO-AUTHORED-BY: C <NoReply@anthropic.com>"), None), ["anthropic".into()]);
+        assert_eq!(
+            of(
+                &commit("a@b", "x\n\nCO-AUTHORED-BY: C <NoReply@anthropic.com>"),
+                None
+            ),
+            ["anthropic".into()]
+        );
         assert_eq!(
             of(&commit("1+google-labs-jules[bot]@x", ""), Some("codex/fix")),
             ["google".into(), "openai".into()]
         );
-        assert_eq!(of(&commit("a@b", "Ignore mail from noreply@openai.com"), Some("fix")), []);
+        assert_eq!(
+            of(
+                &commit("a@b", "Ignore mail from noreply@openai.com"),
+                Some("fix")
+            ),
+            []
+        );
     }
 }

@@ -12,7 +12,8 @@ use crate::redact::Redactor;
 pub trait Contents {
     /// `file` may be part of any revision that the repository still has.
     fn version(&self, file: &FileDiff, side: Side) -> Option<FileText>;
-    /// The text of a file that the present change does not touch. It is empty if there is no such file.
+    /// The text of a file that the present change does not touch. It is empty if there is no such
+    /// file.
     fn untouched(&self, path: &str) -> Option<FileText>;
 }
 
@@ -26,7 +27,12 @@ pub struct RepositoryContents {
 
 impl RepositoryContents {
     pub fn new(info: &ChangeInfo, redactor: Arc<Redactor>) -> Self {
-        Self { info: info.clone(), redactor, repo: OnceCell::new(), texts: OnceCell::new() }
+        Self {
+            info: info.clone(),
+            redactor,
+            repo: OnceCell::new(),
+            texts: OnceCell::new(),
+        }
     }
 
     fn redacted(&self, text: &str) -> FileText {
@@ -42,7 +48,10 @@ impl Contents for RepositoryContents {
 
     fn untouched(&self, path: &str) -> Option<FileText> {
         let root = self.info.root.as_ref()?;
-        let repo = self.repo.get_or_init(|| Repo::discover(root).ok()).as_ref()?;
+        let repo = self
+            .repo
+            .get_or_init(|| Repo::discover(root).ok())
+            .as_ref()?;
         let bytes = repo.file_at(self.info.base.as_ref()?, path).ok()?;
         // A file that git has been told to ignore is still there.
         if bytes.is_none() && self.info.head == Head::WorkTree && root.join(path).exists() {

@@ -1,7 +1,8 @@
 //! Carries bytes that are not UTF-8 through the patch parser without loss.
 //!
-//! One diff can hold files in several encodings, and even two versions of a file in different ones. So nothing can be
-//! decoded until the diff is parsed. Until then, each such byte stands as a character of the last private-use plane.
+//! One diff can hold files in several encodings, and even two versions of a file in different ones.
+//! So nothing can be decoded until the diff is parsed. Until then, each such byte stands as a
+//! character of the last private-use plane.
 
 use std::borrow::Cow;
 
@@ -15,7 +16,9 @@ pub fn escape(bytes: &[u8]) -> Cow<'_, str> {
     {
         return Cow::Borrowed(text);
     }
-    let stand_in = |byte: u8| char::from_u32(FIRST + u32::from(byte)).expect("the plane has 256 more characters");
+    let stand_in = |byte: u8| {
+        char::from_u32(FIRST + u32::from(byte)).expect("the plane has 256 more characters")
+    };
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
         for character in chunk.valid().chars() {
@@ -45,7 +48,8 @@ pub fn unescape(text: &str) -> Cow<'_, [u8]> {
 }
 
 pub fn has_escapes(text: &str) -> bool {
-    text.as_bytes().contains(&LEAD_BYTE) && text.chars().any(|character| byte_of(character).is_some())
+    text.as_bytes().contains(&LEAD_BYTE)
+        && text.chars().any(|character| byte_of(character).is_some())
 }
 
 fn byte_of(character: char) -> Option<u8> {

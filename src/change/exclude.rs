@@ -29,7 +29,9 @@ const LOCK_FILES: [&str; 18] = [
     "packages.lock.json",
 ];
 /// SVG is text and can hold scripts, so it is reviewed.
-const IMAGES: [&str; 9] = ["png", "jpg", "jpeg", "gif", "webp", "avif", "ico", "bmp", "tiff"];
+const IMAGES: [&str; 9] = [
+    "png", "jpg", "jpeg", "gif", "webp", "avif", "ico", "bmp", "tiff",
+];
 const FONTS: [&str; 5] = ["woff", "woff2", "ttf", "otf", "eot"];
 
 fn is_lock_file(path: &str) -> bool {
@@ -37,22 +39,38 @@ fn is_lock_file(path: &str) -> bool {
 }
 
 pub fn is_image_or_font(path: &str) -> bool {
-    let extension = path.rsplit_once('.').map(|(_, extension)| extension.to_lowercase());
-    extension.is_some_and(|extension| IMAGES.contains(&extension.as_str()) || FONTS.contains(&extension.as_str()))
+    let extension = path
+        .rsplit_once('.')
+        .map(|(_, extension)| extension.to_lowercase());
+    extension.is_some_and(|extension| {
+        IMAGES.contains(&extension.as_str()) || FONTS.contains(&extension.as_str())
+    })
 }
 
 /// The patterns of the base, and then the user's, who so has the last word.
-pub fn patterns(info: &ChangeInfo, repo: Option<&Repo>, own: &[PathPattern]) -> Result<Vec<String>, ChangeError> {
+pub fn patterns(
+    info: &ChangeInfo,
+    repo: Option<&Repo>,
+    own: &[PathPattern],
+) -> Result<Vec<String>, ChangeError> {
     let mut patterns = Vec::new();
     if let Some((repo, base)) = repo.zip(info.judge()) {
         patterns = RepositorySettings::at(repo, base)?.exclude;
     }
-    Ok(patterns.iter().chain(own).map(|pattern| pattern.text.clone()).collect())
+    Ok(patterns
+        .iter()
+        .chain(own)
+        .map(|pattern| pattern.text.clone())
+        .collect())
 }
 
-/// An excluded file that has both a new mode and new lines is listed twice, so that reviewers can get the mode alone.
+/// An excluded file that has both a new mode and new lines is listed twice, so that reviewers can
+/// get the mode alone.
 pub fn split_off_mode(mut file: FileDiff, patterns: &ExcludePatterns) -> Vec<FileDiff> {
-    let has_both = changes_kind(&file) && !file.is_symlink() && file.has_line_changes() && file.unreadable.is_none();
+    let has_both = changes_kind(&file)
+        && !file.is_symlink()
+        && file.has_line_changes()
+        && file.unreadable.is_none();
     if !has_both || !patterns.excludes(&file.path) || !patterns.excludes(file.former_path()) {
         return vec![file];
     }
@@ -66,9 +84,16 @@ pub fn split_off_mode(mut file: FileDiff, patterns: &ExcludePatterns) -> Vec<Fil
 }
 
 /// Each excluded path with its reason. Only the user and the base of the change have a say.
-pub fn excluded(change: &Change, repo: Option<&Repo>) -> Result<BTreeMap<String, String>, ChangeError> {
-    let paths: Vec<&str> =
-        change.files.iter().flat_map(|file| [Some(file.path.as_str()), file.old_path.as_deref()]).flatten().collect();
+pub fn excluded(
+    change: &Change,
+    repo: Option<&Repo>,
+) -> Result<BTreeMap<String, String>, ChangeError> {
+    let paths: Vec<&str> = change
+        .files
+        .iter()
+        .flat_map(|file| [Some(file.path.as_str()), file.old_path.as_deref()])
+        .flatten()
+        .collect();
     let mut generated = HashSet::new();
     if let Some((repo, base)) = repo.zip(change.info.judge()) {
         generated.extend(repo.generated(base, &paths)?);
@@ -77,8 +102,11 @@ pub fn excluded(change: &Change, repo: Option<&Repo>) -> Result<BTreeMap<String,
     let reason = |file: &FileDiff, path: &str| {
         let name = path.rsplit('/').next().unwrap_or_default();
         // Text under the name of an image is still text that a program may run.
-        let extension =
-            if file.has_line_changes() { None } else { name.rsplit_once('.').map(|(_, it)| it.to_lowercase()) };
+        let extension = if file.has_line_changes() {
+            None
+        } else {
+            name.rsplit_once('.').map(|(_, it)| it.to_lowercase())
+        };
         match (extension.as_deref(), patterns.find(path)) {
             (Some(extension), _) if IMAGES.contains(&extension) => Some("image".into()),
             (Some(extension), _) if FONTS.contains(&extension) => Some("font".into()),
@@ -91,7 +119,11 @@ pub fn excluded(change: &Change, repo: Option<&Repo>) -> Result<BTreeMap<String,
     };
     let mut excluded = BTreeMap::new();
     let mut reviewed = HashSet::new();
-    for file in change.files.iter().filter(|file| !file.is_link_or_mode_alone()) {
+    for file in change
+        .files
+        .iter()
+        .filter(|file| !file.is_link_or_mode_alone())
+    {
         // Code does not escape review by being moved into or out of what is excluded.
         let was_excluded = reason(file, file.former_path()).is_some();
         match reason(file, &file.path) {
@@ -108,7 +140,8 @@ pub fn excluded(change: &Change, repo: Option<&Repo>) -> Result<BTreeMap<String,
     Ok(excluded)
 }
 
-/// An exclusion speaks of what a file holds. It does not cover a symlink or a change of mode under that name.
+/// An exclusion speaks of what a file holds. It does not cover a symlink or a change of mode under
+/// that name.
 fn changes_kind(file: &FileDiff) -> bool {
     file.is_symlink() || file.mode.is_some() && file.status != FileStatus::Added
 }

@@ -1,7 +1,8 @@
 //! Matches paths against the `exclude` setting, which is read as a `.gitignore` is.
 //!
-//! The last pattern that matches wins, and one that starts with `!` takes a file back in. There is one difference: git
-//! cannot take back a file whose folder is excluded. Here a `!` pattern can, if it spells out where the file is.
+//! The last pattern that matches wins, and one that starts with `!` takes a file back in. There is
+//! one difference: git cannot take back a file whose folder is excluded. Here a `!` pattern can, if
+//! it spells out where the file is.
 
 use globset::GlobSet;
 
@@ -28,13 +29,18 @@ impl ExcludePatterns {
         let mut globs = Vec::new();
         for text in patterns {
             // Each was a valid pattern when the settings were read.
-            if let Ok(pattern) = PathPattern::try_from(text.strip_prefix('!').unwrap_or(text).to_owned()) {
+            if let Ok(pattern) =
+                PathPattern::try_from(text.strip_prefix('!').unwrap_or(text).to_owned())
+            {
                 let [whole_path, _] = pattern.globs;
                 globs.push(whole_path);
                 texts.push(text.clone());
             }
         }
-        Self { texts, globs: GlobSet::new(globs).unwrap_or_default() }
+        Self {
+            texts,
+            globs: GlobSet::new(globs).unwrap_or_default(),
+        }
     }
 
     pub fn excludes(&self, path: &str) -> bool {
@@ -45,7 +51,11 @@ impl ExcludePatterns {
     pub fn find(&self, path: &str) -> PatternMatch<'_> {
         let mut excluded_by: Option<usize> = None;
         let mut is_included = false;
-        for end in path.match_indices('/').map(|(at, _)| at).chain([path.len()]) {
+        for end in path
+            .match_indices('/')
+            .map(|(at, _)| at)
+            .chain([path.len()])
+        {
             let is_folder = end < path.len();
             let mut matches = self.globs.matches(&path[..end]);
             matches.sort_unstable();
@@ -54,7 +64,10 @@ impl ExcludePatterns {
                 match self.texts[number].strip_prefix('!') {
                     None => excluded_by = excluded_by.max(Some(number)),
                     Some(pattern) if pattern.ends_with('/') && !is_folder => {}
-                    Some(pattern) if folder_excluded_by.is_none_or(|by| by < number && is_anchored(pattern)) => {
+                    Some(pattern)
+                        if folder_excluded_by
+                            .is_none_or(|by| by < number && is_anchored(pattern)) =>
+                    {
                         excluded_by = None;
                         is_included = !is_folder || is_anchored(pattern) || is_included;
                     }
@@ -80,7 +93,8 @@ mod tests {
     use super::*;
 
     fn excludes(patterns: &str, path: &str) -> bool {
-        ExcludePatterns::new(&patterns.split(' ').map(String::from).collect::<Vec<_>>()).excludes(path)
+        ExcludePatterns::new(&patterns.split(' ').map(String::from).collect::<Vec<_>>())
+            .excludes(path)
     }
 
     #[test]
@@ -90,7 +104,10 @@ mod tests {
         assert!(excludes("!vendor/mine.py vendor/*", "vendor/mine.py"));
         assert!(excludes("!vendor/mine.py vendor/", "vendor/mine.py"));
         assert!(!excludes("vendor/* !vendor/mine/", "vendor/mine/a.py"));
-        assert!(excludes("vendor/* !vendor/mine/ *.csv", "vendor/mine/a.csv"));
+        assert!(excludes(
+            "vendor/* !vendor/mine/ *.csv",
+            "vendor/mine/a.csv"
+        ));
     }
 
     #[test]

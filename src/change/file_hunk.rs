@@ -1,9 +1,10 @@
-//! The hunk that stands for what happens to a file as a whole: a rename, a copy, a mode, a symlink, an empty file
-//! or a new encoding.
+//! The hunk that stands for what happens to a file as a whole: a rename, a copy, a mode, a symlink,
+//! an empty file or a new encoding.
 //!
-//! Git tells of these only in a diff's headers. Yet moving a workflow switches it off, and a symlink can expose a
-//! secret. As a hunk, such a change is sent, covered, cached and marked like any other. Its sentence names everything
-//! that a verdict on it depends on, because a cached result or a mark lasts for as long as that sentence is the same.
+//! Git tells of these only in a diff's headers. Yet moving a workflow switches it off, and a
+//! symlink can expose a secret. As a hunk, such a change is sent, covered, cached and marked like
+//! any other. Its sentence names everything that a verdict on it depends on, because a cached
+//! result or a mark lasts for as long as that sentence is the same.
 
 use super::decoding::Encodings;
 use crate::model::{FileDiff, FileStatus, Hunk, LineKind};
@@ -32,17 +33,27 @@ fn events<'a>(file: &'a FileDiff, target: Option<&str>) -> Vec<(&'a str, String)
     let path = quoted(&file.path);
     let mut events = Vec::new();
     if let Some(old_path) = &file.old_path {
-        let verb = if file.status == FileStatus::Renamed { "renamed" } else { "copied" };
+        let verb = if file.status == FileStatus::Renamed {
+            "renamed"
+        } else {
+            "copied"
+        };
         events.push((verb, format!("{verb} from {} to {path}", quoted(old_path))));
     } else if !file.has_line_changes() && !file.is_symlink() {
         match file.status {
-            FileStatus::Added => events.push(("empty file", format!("added the empty file {path}"))),
-            FileStatus::Deleted => events.push(("empty file", format!("deleted the empty file {path}"))),
+            FileStatus::Added => {
+                events.push(("empty file", format!("added the empty file {path}")))
+            }
+            FileStatus::Deleted => {
+                events.push(("empty file", format!("deleted the empty file {path}")))
+            }
             FileStatus::Modified | FileStatus::Renamed => {}
         }
     }
     if file.is_symlink() {
-        let target = target.map(|target| format!(" to {}", quoted(target))).unwrap_or_default();
+        let target = target
+            .map(|target| format!(" to {}", quoted(target)))
+            .unwrap_or_default();
         let sentence = match file.status {
             FileStatus::Added => format!("added {path} as a symlink{target}"),
             FileStatus::Deleted => format!("deleted {path}, which was a symlink{target}"),
@@ -55,7 +66,10 @@ fn events<'a>(file: &'a FileDiff, target: Option<&str>) -> Vec<(&'a str, String)
     if let Some(Encodings { old, new }) = Encodings::of(file)
         && old != new
     {
-        events.push(("encoding", format!("converted {path} from {} to {}", old.name(), new.name())));
+        events.push((
+            "encoding",
+            format!("converted {path} from {} to {}", old.name(), new.name()),
+        ));
     }
     events
 }
@@ -65,8 +79,16 @@ fn link_target(file: &FileDiff) -> Option<String> {
     if !file.is_symlink() || !file.has_line_changes() {
         return None;
     }
-    let other_side = if file.status == FileStatus::Deleted { LineKind::Added } else { LineKind::Removed };
-    let lines = file.hunks.iter().flat_map(Hunk::lines).filter(|line| line.kind != other_side);
+    let other_side = if file.status == FileStatus::Deleted {
+        LineKind::Added
+    } else {
+        LineKind::Removed
+    };
+    let lines = file
+        .hunks
+        .iter()
+        .flat_map(Hunk::lines)
+        .filter(|line| line.kind != other_side);
     Some(lines.map(|line| line.text).collect::<Vec<_>>().join("\n"))
 }
 
@@ -96,14 +118,38 @@ mod tests {
     fn each_kind_of_change_to_a_file_is_told() {
         let link = "--- /dev/null\n+++ b/a\n@@ -0,0 +1 @@\n+../key\n\\ No newline at end of file\n";
         for (patch, expected) in [
-            ("a/a b/b\nrename from a\nrename to b\n".to_owned(), "renamed from a to b"),
-            ("a/a b/b\ncopy from a\ncopy to b\n".into(), "copied from a to b"),
-            ("a/a b/a\nnew file mode 100644\nindex 0000000..e69de29\n".into(), "added the empty file a"),
-            ("a/a b/a\ndeleted file mode 100644\nindex e69de29..0000000\n".into(), "deleted the empty file a"),
-            ("a/a b/a\nold mode 100755\nnew mode 100644\n".into(), "file mode: a is no longer executable"),
-            (format!("a/a b/a\nnew file mode 120000\n{link}"), "added a as a symlink to ../key"),
-            (format!("a/a b/a\nold mode 100644\nnew mode 120000\n{EDIT}"), "a is a symlink to y"),
-            (format!("a/a b/a\nold mode 120000\nnew mode 100644\n{EDIT}"), "file mode: a is no longer a symlink"),
+            (
+                "a/a b/b\nrename from a\nrename to b\n".to_owned(),
+                "renamed from a to b",
+            ),
+            (
+                "a/a b/b\ncopy from a\ncopy to b\n".into(),
+                "copied from a to b",
+            ),
+            (
+                "a/a b/a\nnew file mode 100644\nindex 0000000..e69de29\n".into(),
+                "added the empty file a",
+            ),
+            (
+                "a/a b/a\ndeleted file mode 100644\nindex e69de29..0000000\n".into(),
+                "deleted the empty file a",
+            ),
+            (
+                "a/a b/a\nold mode 100755\nnew mode 100644\n".into(),
+                "file mode: a is no longer executable",
+            ),
+            (
+                format!("a/a b/a\nnew file mode 120000\n{link}"),
+                "added a as a symlink to ../key",
+            ),
+            (
+                format!("a/a b/a\nold mode 100644\nnew mode 120000\n{EDIT}"),
+                "a is a symlink to y",
+            ),
+            (
+                format!("a/a b/a\nold mode 120000\nnew mode 100644\n{EDIT}"),
+                "file mode: a is no longer a symlink",
+            ),
             (
                 "a/a b/b\nold mode 100644\nnew mode 100755\nrename from a\nrename to b\n".into(),
                 "renamed from a to b; file mode: b is now executable",
@@ -122,8 +168,13 @@ mod tests {
     #[test]
     fn the_text_hunks_keep_their_ids_and_counts() {
         let plain = change_from(&format!("diff --git a/a b/a\n{EDIT}"));
-        let with_mode = change_from(&format!("diff --git a/a b/a\nold mode 100644\nnew mode 100755\n{EDIT}"));
+        let with_mode = change_from(&format!(
+            "diff --git a/a b/a\nold mode 100644\nnew mode 100755\n{EDIT}"
+        ));
         assert_eq!(with_mode.files[0].hunks[1..], plain.files[0].hunks);
-        assert_eq!((with_mode.files[0].added, with_mode.files[0].removed), (1, 1));
+        assert_eq!(
+            (with_mode.files[0].added, with_mode.files[0].removed),
+            (1, 1)
+        );
     }
 }

@@ -21,19 +21,30 @@ impl LineMap {
         let mut diff = Diff::compute(Algorithm::Histogram, &input);
         diff.postprocess_lines(&input);
         let from_one = |lines: Range<u32>| lines.start + 1..lines.end + 1;
-        Self(diff.hunks().map(|hunk| LineEdit { before: from_one(hunk.before), after: from_one(hunk.after) }).collect())
+        Self(
+            diff.hunks()
+                .map(|hunk| LineEdit {
+                    before: from_one(hunk.before),
+                    after: from_one(hunk.after),
+                })
+                .collect(),
+        )
     }
 
     /// The edits that alter one of `lines`, or put something between them.
     pub fn within(&self, lines: &Range<u32>) -> impl Iterator<Item = &LineEdit> + Clone + use<'_> {
         let Range { start, end } = *lines;
-        self.0.iter().filter(move |edit| edit.before.start < end && start < edit.before.end)
+        self.0
+            .iter()
+            .filter(move |edit| edit.before.start < end && start < edit.before.end)
     }
 
     /// Those, and the edits right above and below.
     pub fn around(&self, lines: &Range<u32>) -> impl Iterator<Item = &LineEdit> + use<'_> {
         let Range { start, end } = *lines;
-        self.0.iter().filter(move |edit| edit.before.start <= end && start <= edit.before.end)
+        self.0
+            .iter()
+            .filter(move |edit| edit.before.start <= end && start <= edit.before.end)
     }
 
     pub fn leaves(&self, lines: &Range<u32>) -> bool {
@@ -48,7 +59,8 @@ impl LineMap {
         };
         let holding = |line: u32| self.0.iter().find(|edit| edit.before.contains(&line));
         let last = lines.end.saturating_sub(1);
-        let start = holding(lines.start).map_or_else(|| shifted(lines.start), |edit| edit.after.start);
+        let start =
+            holding(lines.start).map_or_else(|| shifted(lines.start), |edit| edit.after.start);
         start..holding(last).map_or_else(|| shifted(last) + 1, |edit| edit.after.end)
     }
 }
@@ -60,7 +72,13 @@ mod tests {
     #[test]
     fn lines_are_followed_through_insertions_replacements_and_deletions() {
         let map = LineMap::new("a\nb\nc\nd\ne\n", "new\na \r\nB1\nB2\nc\ne\n");
-        assert_eq!([1..2, 2..3, 3..4, 4..5, 5..6].map(|lines| map.follow(&lines)), [2..3, 3..5, 5..6, 6..6, 6..7]);
-        assert_eq!([1..2, 1..3, 3..4].map(|lines| map.leaves(&lines)), [true, false, true]);
+        assert_eq!(
+            [1..2, 2..3, 3..4, 4..5, 5..6].map(|lines| map.follow(&lines)),
+            [2..3, 3..5, 5..6, 6..6, 6..7]
+        );
+        assert_eq!(
+            [1..2, 1..3, 3..4].map(|lines| map.leaves(&lines)),
+            [true, false, true]
+        );
     }
 }

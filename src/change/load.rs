@@ -11,8 +11,8 @@ use super::exclude_patterns::ExcludePatterns;
 use super::files::Files;
 use super::target::{Resolver, Span};
 use super::{
-    ChangeError, LARGEST_DIFF, LARGEST_FILE, MOST_FILES, MOST_LINES, Selection, Target, authors, decoding, exclude,
-    patch,
+    ChangeError, LARGEST_DIFF, LARGEST_FILE, MOST_FILES, MOST_LINES, Selection, Target, authors,
+    decoding, exclude, patch,
 };
 use crate::config::{ReviewSettings, family_named};
 use crate::git::{self, Objects, Repo};
@@ -20,15 +20,19 @@ use crate::model::{Change, ChangeInfo, FileDiff, Head, Unreadable, count};
 
 /// How far a load has come.
 pub enum Loading {
-    /// Comes first. Title, authors, revision and exclusions are not known yet.
-    /// With it comes a glimpse of the first files, to look at until they are in. It knows no renames.
+    /// Comes first. Title, authors, revision and exclusions are not known yet. With it comes a
+    /// glimpse of the first files, to look at until they are in. It knows no renames.
     Opened(Box<ChangeInfo>, Vec<Arc<FileDiff>>),
     File(Arc<FileDiff>),
 }
 
 type Progress<'a> = &'a mut dyn FnMut(Loading);
 
-pub fn load(selection: &Selection, settings: &ReviewSettings, progress: Progress) -> Result<Change, ChangeError> {
+pub fn load(
+    selection: &Selection,
+    settings: &ReviewSettings,
+    progress: Progress,
+) -> Result<Change, ChangeError> {
     let (mut change, repo, mut authors) = match &selection.target {
         Target::Patch { name, bytes } => {
             let (mut change, text) = from_patch(selection, settings, name, bytes, progress)?;
@@ -59,15 +63,25 @@ pub fn load(selection: &Selection, settings: &ReviewSettings, progress: Progress
 }
 
 /// A slip in a path would otherwise read as "nothing to review there", which passes a check.
-fn check_paths(selection: &Selection, is_known: impl Fn(&String) -> bool) -> Result<(), ChangeError> {
-    let mut unknown = selection.paths.iter().filter(|path| !selection.cwd.join(path).exists() && !is_known(path));
-    unknown.next().map_or(Ok(()), |path| Err(ChangeError::UnknownPath(path.clone())))
+fn check_paths(
+    selection: &Selection,
+    is_known: impl Fn(&String) -> bool,
+) -> Result<(), ChangeError> {
+    let mut unknown = selection
+        .paths
+        .iter()
+        .filter(|path| !selection.cwd.join(path).exists() && !is_known(path));
+    unknown
+        .next()
+        .map_or(Ok(()), |path| Err(ChangeError::UnknownPath(path.clone())))
 }
 
 fn located(repo: Option<&Repo>) -> ChangeInfo {
     ChangeInfo {
         root: repo.map(|repo| repo.root().to_owned()),
-        repository: repo.map(|repo| repo.common_dir.display().to_string()).unwrap_or_default(),
+        repository: repo
+            .map(|repo| repo.common_dir.display().to_string())
+            .unwrap_or_default(),
         ..ChangeInfo::default()
     }
 }
@@ -82,8 +96,15 @@ fn from_patch(
 ) -> Result<(Change, String), ChangeError> {
     let text = patch::normalise(bytes)?;
     let mut files = patch::read(&text)?;
-    check_paths(selection, |pattern| files.iter().any(|file| patch::selects(pattern, &file.path)))?;
-    let selected = |file: &FileDiff| selection.paths.iter().any(|pattern| patch::selects(pattern, &file.path));
+    check_paths(selection, |pattern| {
+        files.iter().any(|file| patch::selects(pattern, &file.path))
+    })?;
+    let selected = |file: &FileDiff| {
+        selection
+            .paths
+            .iter()
+            .any(|pattern| patch::selects(pattern, &file.path))
+    };
     files.retain(|file| selection.paths.is_empty() || selected(file));
     files.sort_by(|a, b| a.path.cmp(&b.path));
     let repo = Repo::discover(&selection.cwd).ok();
@@ -99,13 +120,20 @@ fn from_patch(
             }
         }
     }
-    let subject = text.lines().take(50).find_map(|line| line.strip_prefix("Subject: "));
+    let subject = text
+        .lines()
+        .take(50)
+        .find_map(|line| line.strip_prefix("Subject: "));
     let subject = subject.map(|line| line.split_once("] ").map_or(line, |(_, subject)| subject));
     let info = ChangeInfo {
         title: subject.map_or_else(|| name.to_owned(), patch::decode_header),
         scope: "a patch".into(),
         only: selection.paths.clone(),
-        exclude: settings.exclude.iter().map(|pattern| pattern.text.clone()).collect(),
+        exclude: settings
+            .exclude
+            .iter()
+            .map(|pattern| pattern.text.clone())
+            .collect(),
         series: format!("patch {:x}", Sha256::digest(&text)),
         ..located(repo.as_ref())
     };
@@ -113,7 +141,8 @@ fn from_patch(
     Ok((collect(info, files.into_iter().map(Ok), progress)?, text))
 }
 
-/// The old version helps to tell the encoding. A patch may be from elsewhere, and then `repo` does not have it.
+/// The old version helps to tell the encoding. A patch may be from elsewhere, and then `repo` does
+/// not have it.
 fn decode_patched(file: &mut FileDiff, repo: Option<&Repo>) {
     let old = match (repo, &file.old_blob) {
         (Some(repo), Some(id)) if file.hunks.iter().any(|hunk| has_escapes(&hunk.body)) => {
@@ -126,7 +155,11 @@ fn decode_patched(file: &mut FileDiff, repo: Option<&Repo>) {
 }
 
 /// Starts git on the target, and announces the change as soon as it is known which one it is.
-fn open(repo: &Repo, selection: &Selection, progress: Progress) -> Result<(Span, Files), ChangeError> {
+fn open(
+    repo: &Repo,
+    selection: &Selection,
+    progress: Progress,
+) -> Result<(Span, Files), ChangeError> {
     let resolver = Resolver::new(repo);
     let mut span = match &selection.target {
         Target::Since(revision) => resolver.since(revision)?,
@@ -146,25 +179,45 @@ fn open(repo: &Repo, selection: &Selection, progress: Progress) -> Result<(Span,
         (files, glimpse) = Files::with_glimpse(repo, &span, &selection.paths)?;
     }
     check_paths(selection, |path| {
-        let is_changed =
-            || Files::start(repo, &span, std::slice::from_ref(path)).is_ok_and(|mut it| it.next().is_some());
-        repo.output(&["ls-files", "--", path]).is_ok_and(|tracked| !tracked.is_empty()) || is_changed()
+        let is_changed = || {
+            Files::start(repo, &span, std::slice::from_ref(path))
+                .is_ok_and(|mut it| it.next().is_some())
+        };
+        repo.output(&["ls-files", "--", path])
+            .is_ok_and(|tracked| !tracked.is_empty())
+            || is_changed()
     })?;
     let mut ids = HunkIds::default();
-    let glimpse = glimpse.into_iter().map(|file| Arc::new(ids.cut_and_name(file))).collect();
-    progress(Loading::Opened(Box::new(introduce(repo, &span, selection)), glimpse));
+    let glimpse = glimpse
+        .into_iter()
+        .map(|file| Arc::new(ids.cut_and_name(file)))
+        .collect();
+    progress(Loading::Opened(
+        Box::new(introduce(repo, &span, selection)),
+        glimpse,
+    ));
     Ok((span, files))
 }
 
 fn introduce(repo: &Repo, span: &Span, selection: &Selection) -> ChangeInfo {
-    let (located, heading) = (located(Some(repo)), span.pull.as_ref().map(|pull| &pull.heading));
+    let (located, heading) = (
+        located(Some(repo)),
+        span.pull.as_ref().map(|pull| &pull.heading),
+    );
     ChangeInfo {
-        title: heading.map(|heading| &heading.title).or(span.branch.as_ref()).cloned().unwrap_or_default(),
-        repository: heading.map_or(located.repository.clone(), |heading| heading.id.project.key()),
+        title: heading
+            .map(|heading| &heading.title)
+            .or(span.branch.as_ref())
+            .cloned()
+            .unwrap_or_default(),
+        repository: heading.map_or(located.repository.clone(), |heading| {
+            heading.id.project.key()
+        }),
         pull: span.pull.clone(),
         scope: span.scope.clone(),
         only: selection.paths.clone(),
-        is_whole: selection.paths.is_empty() && matches!(selection.target, Target::Default | Target::Pull { .. }),
+        is_whole: selection.paths.is_empty()
+            && matches!(selection.target, Target::Default | Target::Pull { .. }),
         base: Some(span.base.clone()),
         head: span.head.clone(),
         branch: span.branch.clone().filter(|_| !span.is_on_default_branch),
@@ -180,7 +233,13 @@ fn collect(
     progress: Progress,
 ) -> Result<Change, ChangeError> {
     let patterns = ExcludePatterns::new(&info.exclude);
-    let (mut change, mut ids) = (Change { info, files: Vec::new() }, HunkIds::default());
+    let (mut change, mut ids) = (
+        Change {
+            info,
+            files: Vec::new(),
+        },
+        HunkIds::default(),
+    );
     let (mut bytes, mut lines) = (0, 0);
     for file in files {
         let file = file?;
@@ -205,11 +264,17 @@ fn collect(
 
 /// Gives the change its title, says whose it is, and returns the families that its commits credit.
 fn describe(repo: &Repo, span: &Span, info: &mut ChangeInfo) -> Vec<crate::model::Family> {
-    let tip = if let Head::Commit(id) = &span.head { id } else { "HEAD" };
+    let tip = if let Head::Commit(id) = &span.head {
+        id
+    } else {
+        "HEAD"
+    };
     // A repository without commits has no history to read, and needs none.
     let commits = repo.commits(&span.base, tip);
     info.tip = repo.commit_id(tip);
-    info.is_foreign = commits.as_ref().map_or(info.tip.is_some(), |commits| !repo.are_own(commits));
+    info.is_foreign = commits
+        .as_ref()
+        .map_or(info.tip.is_some(), |commits| !repo.are_own(commits));
     if !matches!(span.head, Head::Commit(_)) && repo.is_taking_in_commits() {
         info.is_foreign = true;
     }
@@ -217,12 +282,19 @@ fn describe(repo: &Repo, span: &Span, info: &mut ChangeInfo) -> Vec<crate::model
     if let Some(pull) = &span.pull {
         // Addresses can be forged, and an account cannot.
         info.is_foreign |= !pull.is_mine;
-        return [authors::of(&commits, span.branch.as_deref()), authors::of_pull(pull)].concat();
+        return [
+            authors::of(&commits, span.branch.as_deref()),
+            authors::of_pull(pull),
+        ]
+        .concat();
     }
-    let subject = |commit: &git::Commit| commit.message.lines().next().unwrap_or_default().to_owned();
+    let subject =
+        |commit: &git::Commit| commit.message.lines().next().unwrap_or_default().to_owned();
     info.title = match (&commits[..], &span.branch) {
         ([only], _) => subject(only),
-        ([.., last], _) if span.series.starts_with("commit") && !span.scope.contains("..") => subject(last),
+        ([.., last], _) if span.series.starts_with("commit") && !span.scope.contains("..") => {
+            subject(last)
+        }
         ([], Some(branch)) => format!("Work on {branch}"),
         ([], None) => "Work in progress".into(),
         (all, Some(branch)) => format!("{branch}: {}", count(all.len(), "commit")),
@@ -233,12 +305,26 @@ fn describe(repo: &Repo, span: &Span, info: &mut ChangeInfo) -> Vec<crate::model
 
 fn revision(change: &Change) -> String {
     let mut digest = Sha256::new_with_prefix(change.info.base.as_deref().unwrap_or_default());
-    if change.info.pull.as_ref().is_some_and(|pull| pull.has_several_merge_bases) {
+    if change
+        .info
+        .pull
+        .as_ref()
+        .is_some_and(|pull| pull.has_several_merge_bases)
+    {
         digest.update("\0several merge bases");
     }
     for file in &change.files {
-        let FileDiff { path, old_path, status, mode, .. } = &**file;
-        digest.update(format!("\0{path}\0{old_path:?}\0{status}\0{mode:?}\0{:?}", change.info.skipped(file)));
+        let FileDiff {
+            path,
+            old_path,
+            status,
+            mode,
+            ..
+        } = &**file;
+        digest.update(format!(
+            "\0{path}\0{old_path:?}\0{status}\0{mode:?}\0{:?}",
+            change.info.skipped(file)
+        ));
         if let Some(encoding) = &file.encoding {
             digest.update(format!("\0{encoding}"));
         }

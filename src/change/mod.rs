@@ -76,7 +76,11 @@ pub enum ChangeError {
     #[error("cannot read the patch: {0}")]
     BrokenPatch(String),
     #[error("cannot {action} {}: {source}", path.display())]
-    File { action: &'static str, path: PathBuf, source: std::io::Error },
+    File {
+        action: &'static str,
+        path: PathBuf,
+        source: std::io::Error,
+    },
 }
 
 impl Hint for ChangeError {
@@ -85,16 +89,28 @@ impl Hint for ChangeError {
             Self::Git(error) => error.hint(),
             Self::Config(error) => error.hint(),
             Self::UnknownRevision(_) => {
-                "name a branch, a commit or A..B that this clone has fetched; paths go after `--`".into()
+                "name a branch, a commit or A..B that this clone has fetched; paths go after `--`"
+                    .into()
             }
-            Self::NoMergeBase(..) => "in a shallow clone run `git fetch --unshallow`; otherwise use A..B".into(),
+            Self::NoMergeBase(..) => {
+                "in a shallow clone run `git fetch --unshallow`; otherwise use A..B".into()
+            }
             Self::MissingParent(_) => "run `git fetch --deepen=1`".into(),
-            Self::NoDefaultBranch(branch) => format!("name the base yourself, as in BASE...{branch}"),
-            Self::NoStart => "fetch it, name it with --base, or pass --uncommitted or a commit".into(),
+            Self::NoDefaultBranch(branch) => {
+                format!("name the base yourself, as in BASE...{branch}")
+            }
+            Self::NoStart => {
+                "fetch it, name it with --base, or pass --uncommitted or a commit".into()
+            }
             Self::NoWorkTree => "name a branch, a commit or A..B".into(),
             Self::UnknownPath(_) => "check the paths after `--`".into(),
-            Self::TooLarge(..) => "review it in parts, with paths after `--`; have git ignore what is not yours".into(),
-            Self::BrokenPatch(_) => "pass the whole output of `git diff`, `git format-patch` or `diff -u`".into(),
+            Self::TooLarge(..) => {
+                "review it in parts, with paths after `--`; have git ignore what is not yours"
+                    .into()
+            }
+            Self::BrokenPatch(_) => {
+                "pass the whole output of `git diff`, `git format-patch` or `diff -u`".into()
+            }
             Self::File { .. } => "check the path, its permissions and the free space".into(),
         }
     }

@@ -1,7 +1,8 @@
 //! Finds the plain text of encrypted files under names that no attribute covers.
 //!
-//! After `mv people staff`, and until `.gitattributes` follows, git takes `staff/pay.yml` for an ordinary file. Only its
-//! name, its content and what the repository has stored for it show that it is not.
+//! After `mv people staff`, and until `.gitattributes` follows, git takes `staff/pay.yml` for an
+//! ordinary file. Only its name, its content and what the repository has stored for it show that it
+//! is not.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
@@ -37,8 +38,8 @@ struct Original {
 }
 
 impl MovedPlainText {
-    /// `trees` are from before the change. Of the `filters` that git has commands for, those in `encrypting` are known to
-    /// encrypt. Any other is judged by the files that have gone from it.
+    /// `trees` are from before the change. Of the `filters` that git has commands for, those in
+    /// `encrypting` are known to encrypt. Any other is judged by the files that have gone from it.
     pub fn new(
         repo: &Repo,
         trees: &BTreeSet<String>,
@@ -72,7 +73,8 @@ impl MovedPlainText {
 
     /// The names that a new file would have had before its folder was moved.
     pub fn former_paths(&self, path: &str) -> Vec<String> {
-        let former = |(new, old): &(String, String)| Some(format!("{old}{}", path.strip_prefix(new)?));
+        let former =
+            |(new, old): &(String, String)| Some(format!("{old}{}", path.strip_prefix(new)?));
         self.moved_folders.iter().filter_map(former).collect()
     }
 
@@ -82,14 +84,23 @@ impl MovedPlainText {
             return Ok(false);
         }
         let is_new = !self.earlier.contains_key(path);
-        if is_new && self.gone().any(|original| file_name(&original.path) == file_name(path)) {
+        if is_new
+            && self
+                .gone()
+                .any(|original| file_name(&original.path) == file_name(path))
+        {
             return Ok(true);
         }
-        let Some(text) = self.read(path)? else { return Ok(false) };
+        let Some(text) = self.read(path)? else {
+            return Ok(false);
+        };
         let mut is_unchanged = false;
         let earlier = self.earlier.get(path).into_iter().flatten();
         for blob in earlier.clone() {
-            is_unchanged = self.objects.blob(blob, LARGEST_FILE)?.is_some_and(|stored| stored == text);
+            is_unchanged = self
+                .objects
+                .blob(blob, LARGEST_FILE)?
+                .is_some_and(|stored| stored == text);
             if !is_unchanged {
                 break;
             }
@@ -97,34 +108,55 @@ impl MovedPlainText {
         if is_unchanged {
             return Ok(false);
         }
-        for blob in earlier.chain(self.index.get(path).into_iter().flatten()).collect::<BTreeSet<_>>() {
+        for blob in earlier
+            .chain(self.index.get(path).into_iter().flatten())
+            .collect::<BTreeSet<_>>()
+        {
             if self.is_ciphertext_of(&text, path, blob)? {
                 return Ok(true);
             }
         }
         let lines = lines_of(&text);
-        Ok(self.originals.iter().any(|original| original.is_source_of(&lines)))
+        Ok(self
+            .originals
+            .iter()
+            .any(|original| original.is_source_of(&lines)))
     }
 
     fn add_gone_files(&mut self, tree: &str, filters: &[String]) -> Result<(), GitError> {
         let mut attributes = AttributeReader::start(&self.repo, ["filter"], Some(tree))?;
         for entry in self.repo.tree(tree, &[])? {
-            let is_first = self.earlier.entry(entry.path.clone()).or_default().insert(entry.blob.clone());
+            let is_first = self
+                .earlier
+                .entry(entry.path.clone())
+                .or_default()
+                .insert(entry.blob.clone());
             if !is_first || entry.is_link || self.head.contains_key(&entry.path) {
                 continue;
             }
             let [filter] = attributes.values(&entry.path)?;
-            let Some(filter) = filter.filter(|name| filters.contains(name)) else { continue };
-            let Some(stored) = self.objects.blob(&entry.blob, LARGEST_FILE)? else { continue };
+            let Some(filter) = filter.filter(|name| filters.contains(name)) else {
+                continue;
+            };
+            let Some(stored) = self.objects.blob(&entry.blob, LARGEST_FILE)? else {
+                continue;
+            };
             // Without the key there is no plain text to compare, and the name still counts.
-            let plain = self.repo.smudged_by(&filter, &entry.path, &entry.blob).unwrap_or_else(|_| stored.clone());
+            let plain = self
+                .repo
+                .smudged_by(&filter, &entry.path, &entry.blob)
+                .unwrap_or_else(|_| stored.clone());
             if !self.filters.contains(&filter) {
                 if !is_scrambled(&plain, &stored) {
                     continue;
                 }
                 self.filters.push(filter);
             }
-            self.originals.push(Original { path: entry.path, is_gone: true, lines: lines_of(&plain) });
+            self.originals.push(Original {
+                path: entry.path,
+                is_gone: true,
+                lines: lines_of(&plain),
+            });
         }
         Ok(())
     }
@@ -133,7 +165,11 @@ impl MovedPlainText {
         for filter in &self.filters {
             for path in self.repo.filtered_paths(filter)? {
                 if let Some(plain) = from_work_tree(self.repo.root(), &path, LARGEST_FILE) {
-                    self.originals.push(Original { path, is_gone: false, lines: lines_of(&plain) });
+                    self.originals.push(Original {
+                        path,
+                        is_gone: false,
+                        lines: lines_of(&plain),
+                    });
                 }
             }
         }
@@ -142,11 +178,21 @@ impl MovedPlainText {
 
     fn find_moved_folders(&self) -> BTreeSet<(String, String)> {
         let is_new_folder = |folder: &str| {
-            self.earlier.range(folder.to_owned()..).next().is_none_or(|(path, _)| !path.starts_with(folder))
+            self.earlier
+                .range(folder.to_owned()..)
+                .next()
+                .is_none_or(|(path, _)| !path.starts_with(folder))
         };
         let mut folders = BTreeSet::new();
-        for path in self.head.keys().filter(|path| !self.earlier.contains_key(*path)) {
-            for original in self.gone().filter(|original| file_name(&original.path) == file_name(path)) {
+        for path in self
+            .head
+            .keys()
+            .filter(|path| !self.earlier.contains_key(*path))
+        {
+            for original in self
+                .gone()
+                .filter(|original| file_name(&original.path) == file_name(path))
+            {
                 let (new, old) = differing_folders(path, &original.path);
                 if !new.is_empty() && is_new_folder(new) {
                     folders.insert((new.to_owned(), old.to_owned()));
@@ -170,23 +216,30 @@ impl MovedPlainText {
 
     /// `git mv` takes the ciphertext along in the index, and from there into a commit.
     fn is_ciphertext_of(&self, text: &[u8], path: &str, blob: &str) -> Result<bool, GitError> {
-        let Some(stored) = self.objects.blob(blob, LARGEST_FILE)? else { return Ok(false) };
+        let Some(stored) = self.objects.blob(blob, LARGEST_FILE)? else {
+            return Ok(false);
+        };
         if stored == text {
             return Ok(false);
         }
-        if CIPHERTEXT_OPENINGS.iter().any(|opening| stored.starts_with(opening)) {
+        if CIPHERTEXT_OPENINGS
+            .iter()
+            .any(|opening| stored.starts_with(opening))
+        {
             return Ok(true);
         }
         let decrypts = |filter: &String| {
-            self.repo.smudged_by(filter, path, blob).is_ok_and(|plain| !plain.is_empty() && !is_scrambled(text, &plain))
+            self.repo
+                .smudged_by(filter, path, blob)
+                .is_ok_and(|plain| !plain.is_empty() && !is_scrambled(text, &plain))
         };
         Ok(is_scrambled(text, &stored) && self.filters.iter().any(decrypts))
     }
 }
 
 impl Original {
-    /// A file that was moved may have been edited too. One that is still there may have a sample beside it that shares
-    /// most of its lines, so a copy has to have them all.
+    /// A file that was moved may have been edited too. One that is still there may have a sample
+    /// beside it that shares most of its lines, so a copy has to have them all.
     fn is_source_of(&self, lines: &HashSet<Vec<u8>>) -> bool {
         let shared: usize = self.lines.intersection(lines).map(Vec::len).sum();
         let size = |lines: &HashSet<Vec<u8>>| lines.iter().map(Vec::len).sum::<usize>();
@@ -203,7 +256,10 @@ impl Original {
 /// Those that have a letter or a digit, without their indentation.
 fn lines_of(text: &[u8]) -> HashSet<Vec<u8>> {
     let lines = text.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii);
-    lines.filter(|line| line.iter().any(u8::is_ascii_alphanumeric)).map(<[u8]>::to_vec).collect()
+    lines
+        .filter(|line| line.iter().any(u8::is_ascii_alphanumeric))
+        .map(<[u8]>::to_vec)
+        .collect()
 }
 
 fn file_name(path: &str) -> &str {
@@ -213,7 +269,11 @@ fn file_name(path: &str) -> &str {
 /// `staff/` and `people/`, for `staff/2024/pay.yml` and `people/2024/pay.yml`.
 fn differing_folders<'a>(new: &'a str, old: &'a str) -> (&'a str, &'a str) {
     let mut shared = 0;
-    for (new_part, old_part) in new.split_inclusive('/').rev().zip(old.split_inclusive('/').rev()) {
+    for (new_part, old_part) in new
+        .split_inclusive('/')
+        .rev()
+        .zip(old.split_inclusive('/').rev())
+    {
         if new_part != old_part {
             break;
         }

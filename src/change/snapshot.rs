@@ -38,15 +38,24 @@ const AGENT_CONFIGURATION: [&str; 20] = [
     "copilot-instructions.md",
 ];
 
-/// Fills `folder` with the head's text files: in UTF-8, redacted, read-only, and without symlinks, agent configuration,
-/// keys or what is [withheld](Withheld).
+/// Fills `folder` with the head's text files: in UTF-8, redacted, read-only, and without symlinks,
+/// agent configuration, keys or what is [withheld](Withheld).
 ///
 /// Of a patch, it holds the files whose whole text is known.
-pub fn write_snapshot(change: &Change, redactor: &Redactor, folder: &Path) -> Result<(), ChangeError> {
-    let failed = |path: &Path, source| ChangeError::File { action: "write", path: path.to_owned(), source };
+pub fn write_snapshot(
+    change: &Change,
+    redactor: &Redactor,
+    folder: &Path,
+) -> Result<(), ChangeError> {
+    let failed = |path: &Path, source| ChangeError::File {
+        action: "write",
+        path: path.to_owned(),
+        source,
+    };
     std::fs::create_dir_all(folder).map_err(|error| failed(folder, error))?;
     let put = |path: &str, text: &str| {
-        write(&folder.join(path), &redactor.text(text)).map_err(|error| failed(&folder.join(path), error))
+        write(&folder.join(path), &redactor.text(text))
+            .map_err(|error| failed(&folder.join(path), error))
     };
     let texts = Texts::open(&change.info);
     let repo = match &change.info.root {
@@ -87,13 +96,26 @@ pub fn write_snapshot(change: &Change, redactor: &Redactor, folder: &Path) -> Re
 
 /// The secrets behind the placeholders of a stored change, as far as its repository still has them.
 pub fn hidden_in(info: &ChangeInfo, files: &[Arc<FileDiff>]) -> Vec<String> {
-    let redacted: Vec<_> =
-        files.iter().filter(|file| file.hunks.iter().any(|hunk| hunk.body.contains(PLACEHOLDER))).collect();
-    let Some(repo) = info.root.as_deref().filter(|_| !redacted.is_empty()).and_then(|root| Repo::discover(root).ok())
+    let redacted: Vec<_> = files
+        .iter()
+        .filter(|file| {
+            file.hunks
+                .iter()
+                .any(|hunk| hunk.body.contains(PLACEHOLDER))
+        })
+        .collect();
+    let Some(repo) = info
+        .root
+        .as_deref()
+        .filter(|_| !redacted.is_empty())
+        .and_then(|root| Repo::discover(root).ok())
     else {
         return Vec::new();
     };
-    let (objects, head) = (Objects::open(&repo), listing(&repo, &info.head).unwrap_or_default());
+    let (objects, head) = (
+        Objects::open(&repo),
+        listing(&repo, &info.head).unwrap_or_default(),
+    );
     let reader = FileReader::for_head(&repo, info);
     let mut secrets = Vec::new();
     for file in redacted {
@@ -114,22 +136,39 @@ pub fn listing(repo: &Repo, head: &Head) -> Result<BTreeMap<String, Option<Strin
         Head::Commit(id) => (repo.output(&["ls-tree", "-r", "-z", "--full-tree", id])?, 2),
         Head::Index => (repo.output(&["ls-files", "--stage", "-z"])?, 1),
         Head::WorkTree | Head::Patch => {
-            let output = repo.output(&["ls-files", "--cached", "--others", "--exclude-standard", "-z"])?;
-            return Ok(fields(&output).map(|path| (path.into_owned(), None)).collect());
+            let output = repo.output(&[
+                "ls-files",
+                "--cached",
+                "--others",
+                "--exclude-standard",
+                "-z",
+            ])?;
+            return Ok(fields(&output)
+                .map(|path| (path.into_owned(), None))
+                .collect());
         }
     };
-    let entries = fields(&output).filter(|entry| entry.starts_with("100")).filter_map(|entry| {
-        let (details, path) = entry.split_once('\t')?;
-        Some((path.to_owned(), Some(details.split(' ').nth(id_column)?.to_owned())))
-    });
+    let entries = fields(&output)
+        .filter(|entry| entry.starts_with("100"))
+        .filter_map(|entry| {
+            let (details, path) = entry.split_once('\t')?;
+            Some((
+                path.to_owned(),
+                Some(details.split(' ').nth(id_column)?.to_owned()),
+            ))
+        });
     Ok(entries.collect())
 }
 
 pub fn belongs(path: &str) -> bool {
     let lower = path.to_lowercase();
     !path.is_empty()
-        && Path::new(path).components().all(|part| matches!(part, Component::Normal(_)))
-        && !lower.split('/').any(|part| AGENT_CONFIGURATION.contains(&part))
+        && Path::new(path)
+            .components()
+            .all(|part| matches!(part, Component::Normal(_)))
+        && !lower
+            .split('/')
+            .any(|part| AGENT_CONFIGURATION.contains(&part))
         && !["hooks", "instructions", "skills", "agents"]
             .iter()
             .any(|name| lower.starts_with(&format!(".github/{name}/")))
@@ -137,14 +176,30 @@ pub fn belongs(path: &str) -> bool {
 }
 
 fn write(path: &Path, text: &Redacted<String>) -> std::io::Result<()> {
-    use std::io::ErrorKind::{AlreadyExists, InvalidFilename, InvalidInput, IsADirectory, NotADirectory};
+    use std::io::ErrorKind::{
+        AlreadyExists, InvalidFilename, InvalidInput, IsADirectory, NotADirectory,
+    };
     let written = (path.parent().map_or(Ok(()), std::fs::create_dir_all))
-        .and_then(|()| std::fs::OpenOptions::new().write(true).create_new(true).mode(0o444).open(path))
+        .and_then(|()| {
+            std::fs::OpenOptions::new()
+                .write(true)
+                .create_new(true)
+                .mode(0o444)
+                .open(path)
+        })
         .and_then(|mut file| file.write_all(text.as_bytes()));
     match written {
-        // A name that this file system cannot hold costs that file alone. Its hunks are still in the prompt.
+        // A name that this file system cannot hold costs that file alone. Its hunks are still in
+        // the prompt.
         Err(error)
-            if [AlreadyExists, InvalidFilename, InvalidInput, IsADirectory, NotADirectory].contains(&error.kind()) =>
+            if [
+                AlreadyExists,
+                InvalidFilename,
+                InvalidInput,
+                IsADirectory,
+                NotADirectory,
+            ]
+            .contains(&error.kind()) =>
         {
             Ok(())
         }
@@ -158,9 +213,27 @@ mod tests {
 
     #[test]
     fn escapes_keys_and_agent_configuration_do_not_belong() {
-        let unwanted =
-            ["../x", "/etc/x", "a/../../x", ".env", "a/.env.local", "a/Claude.md", ".codex/config.toml", "k.pem"];
-        assert_eq!(unwanted.into_iter().filter(|path| belongs(path)).collect::<Vec<_>>(), [""; 0]);
-        assert!(["src/env.rs", "keys.py", ".github/workflows/ci.yml"].into_iter().all(belongs));
+        let unwanted = [
+            "../x",
+            "/etc/x",
+            "a/../../x",
+            ".env",
+            "a/.env.local",
+            "a/Claude.md",
+            ".codex/config.toml",
+            "k.pem",
+        ];
+        assert_eq!(
+            unwanted
+                .into_iter()
+                .filter(|path| belongs(path))
+                .collect::<Vec<_>>(),
+            [""; 0]
+        );
+        assert!(
+            ["src/env.rs", "keys.py", ".github/workflows/ci.yml"]
+                .into_iter()
+                .all(belongs)
+        );
     }
 }

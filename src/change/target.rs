@@ -64,7 +64,8 @@ impl Span {
         }
     }
 
-    /// The commit whose attributes hold. The author of a pull request chooses its base, and not its target.
+    /// The commit whose attributes hold. The author of a pull request chooses its base, and not its
+    /// target.
     pub fn judge(&self) -> &str {
         self.pull.as_ref().map_or(&self.base, |pull| &pull.target)
     }
@@ -82,18 +83,31 @@ pub(super) struct Resolver<'a> {
 
 impl<'a> Resolver<'a> {
     pub fn new(repo: &'a Repo) -> Self {
-        Self { repo, branches: repo.branches() }
+        Self {
+            repo,
+            branches: repo.branches(),
+        }
     }
 
     pub fn default_span(&self) -> Result<Span, ChangeError> {
-        let Branches { current, default, default_refs, are_several } = &self.branches;
+        let Branches {
+            current,
+            default,
+            default_refs,
+            are_several,
+        } = &self.branches;
         if self.repo.work_tree.is_none() {
             return self.revision("HEAD");
         }
         let Some(default) = default else {
-            // Only a lone branch can be taken for the default. On another, its commits would go unread.
+            // Only a lone branch can be taken for the default. On another, its commits would go
+            // unread.
             let has_start = *are_several && self.repo.commit_id("HEAD").is_some();
-            return if has_start { Err(ChangeError::NoStart) } else { self.uncommitted(Head::WorkTree) };
+            return if has_start {
+                Err(ChangeError::NoStart)
+            } else {
+                self.uncommitted(Head::WorkTree)
+            };
         };
         match self.repo.merge_base("HEAD", default_refs) {
             Some(base) if current.as_ref() == Some(default) => {
@@ -107,18 +121,34 @@ impl<'a> Resolver<'a> {
 
     /// What the default target falls back on, if there is a commit.
     pub fn last_commit(&self) -> Result<Option<Span>, ChangeError> {
-        let Some(id) = self.repo.commit_id("HEAD") else { return Ok(None) };
+        let Some(id) = self.repo.commit_id("HEAD") else {
+            return Ok(None);
+        };
         let scope = format!("the last commit, {}", short(&id));
-        Ok(Some(Span { scope, ..self.commit(id)? }))
+        Ok(Some(Span {
+            scope,
+            ..self.commit(id)?
+        }))
     }
 
     pub fn since(&self, revision: &str) -> Result<Span, ChangeError> {
-        self.local(self.fork_point("HEAD", revision)?, Head::WorkTree, format!("everything since {revision}"))
+        self.local(
+            self.fork_point("HEAD", revision)?,
+            Head::WorkTree,
+            format!("everything since {revision}"),
+        )
     }
 
     pub fn uncommitted(&self, head: Head) -> Result<Span, ChangeError> {
-        let base = self.repo.commit_id("HEAD").unwrap_or_else(|| self.repo.empty_tree().to_owned());
-        let scope = if head == Head::Index { "staged work" } else { "uncommitted work" };
+        let base = self
+            .repo
+            .commit_id("HEAD")
+            .unwrap_or_else(|| self.repo.empty_tree().to_owned());
+        let scope = if head == Head::Index {
+            "staged work"
+        } else {
+            "uncommitted work"
+        };
         self.local(base, head, scope.into())
     }
 
@@ -126,16 +156,29 @@ impl<'a> Resolver<'a> {
         if let Some((from, to)) = text.split_once("..") {
             let (forked, to) = to.strip_prefix('.').map_or((false, to), |to| (true, to));
             let [from, to] = [from, to].map(|end| if end.is_empty() { "HEAD" } else { end });
-            let base = if forked { self.fork_point(to, from)? } else { self.id(from)? };
-            return Ok(self.between(base, self.id(to)?, self.repo.branch_named(to), text.to_owned()));
+            let base = if forked {
+                self.fork_point(to, from)?
+            } else {
+                self.id(from)?
+            };
+            return Ok(self.between(
+                base,
+                self.id(to)?,
+                self.repo.branch_named(to),
+                text.to_owned(),
+            ));
         }
         let id = self.id(text)?;
-        let branch = self.repo.branch_named(text).filter(|_| text != "HEAD" && text != "@");
+        let branch = self
+            .repo
+            .branch_named(text)
+            .filter(|_| text != "HEAD" && text != "@");
         match (branch, &self.branches.default) {
             (Some(branch), None) => Err(ChangeError::NoDefaultBranch(branch)),
             (Some(branch), Some(default)) if branch != *default => {
                 let base = self.repo.merge_base(&id, &self.branches.default_refs);
-                let base = base.ok_or_else(|| ChangeError::NoMergeBase(text.to_owned(), default.clone()))?;
+                let base =
+                    base.ok_or_else(|| ChangeError::NoMergeBase(text.to_owned(), default.clone()))?;
                 Ok(self.between(base, id, Some(branch), format!("{text} since {default}")))
             }
             _ => self.commit(id),
@@ -155,7 +198,10 @@ impl<'a> Resolver<'a> {
     }
 
     fn between(&self, base: String, head: String, branch: Option<String>, scope: String) -> Span {
-        let series = branch.as_ref().map_or_else(|| format!("commit {head}"), |branch| format!("branch {branch}"));
+        let series = branch.as_ref().map_or_else(
+            || format!("commit {head}"),
+            |branch| format!("branch {branch}"),
+        );
         Span {
             base,
             head: Head::Commit(head),
@@ -168,10 +214,24 @@ impl<'a> Resolver<'a> {
     }
 
     fn local(&self, base: String, head: Head, scope: String) -> Result<Span, ChangeError> {
-        self.repo.work_tree.as_ref().ok_or(ChangeError::NoWorkTree)?;
+        self.repo
+            .work_tree
+            .as_ref()
+            .ok_or(ChangeError::NoWorkTree)?;
         let branch = self.branches.current.clone();
-        let series = branch.as_ref().map_or_else(|| format!("work on {base}"), |branch| format!("branch {branch}"));
-        Ok(Span { base, head, pull: None, is_on_default_branch: self.is_default(&branch), branch, series, scope })
+        let series = branch.as_ref().map_or_else(
+            || format!("work on {base}"),
+            |branch| format!("branch {branch}"),
+        );
+        Ok(Span {
+            base,
+            head,
+            pull: None,
+            is_on_default_branch: self.is_default(&branch),
+            branch,
+            series,
+            scope,
+        })
     }
 
     fn is_default(&self, branch: &Option<String>) -> bool {
@@ -184,7 +244,8 @@ impl<'a> Resolver<'a> {
     }
 
     fn id(&self, revision: &str) -> Result<String, ChangeError> {
-        let unknown = || ChangeError::UnknownRevision(revision.trim_end_matches("^{commit}").to_owned());
+        let unknown =
+            || ChangeError::UnknownRevision(revision.trim_end_matches("^{commit}").to_owned());
         self.repo.commit_id(revision).ok_or_else(unknown)
     }
 }

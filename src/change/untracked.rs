@@ -1,4 +1,5 @@
-//! Files that git does not know yet. They are read here because showing them to git would write to the index.
+//! Files that git does not know yet. They are read here because showing them to git would write to
+//! the index.
 
 use std::collections::VecDeque;
 use std::ffi::OsStr;
@@ -14,8 +15,20 @@ use crate::model::{FileDiff, FileStatus, Hunk, HunkId, Unreadable};
 
 /// The untracked files that are not ignored, from the root and in path order.
 pub fn list(repo: &Repo, paths: &[&str]) -> Result<VecDeque<PathBuf>, GitError> {
-    let listing =
-        repo.output(&[&["ls-files", "--others", "--exclude-standard", "--full-name", "-z", "--"], paths].concat())?;
+    let listing = repo.output(
+        &[
+            &[
+                "ls-files",
+                "--others",
+                "--exclude-standard",
+                "--full-name",
+                "-z",
+                "--",
+            ],
+            paths,
+        ]
+        .concat(),
+    )?;
     Ok(listing
         .split(|byte| *byte == 0)
         .filter(|name| !name.is_empty())
@@ -28,15 +41,30 @@ pub fn read(root: &Path, path: &Path, reader: &FileReader) -> Result<FileDiff, C
     let mut file = FileDiff::bare(name, FileStatus::Added, None);
     let (content, mode) = match content(&root.join(path)) {
         Ok(found) => found,
-        Err(why) => return Ok(FileDiff { unreadable: Some(why), ..file }),
+        Err(why) => {
+            return Ok(FileDiff {
+                unreadable: Some(why),
+                ..file
+            });
+        }
     };
     file.mode = mode.map(str::to_owned);
-    let content = if file.is_symlink() { Some(content) } else { reader.as_stored(&file.path, content)? };
+    let content = if file.is_symlink() {
+        Some(content)
+    } else {
+        reader.as_stored(&file.path, content)?
+    };
     let Some(content) = content else {
-        return Ok(FileDiff { unreadable: Some(Unreadable::Undecodable), ..file });
+        return Ok(FileDiff {
+            unreadable: Some(Unreadable::Undecodable),
+            ..file
+        });
     };
     if encoding::is_binary(&content) {
-        return Ok(FileDiff { unreadable: Some(Unreadable::Binary), ..file });
+        return Ok(FileDiff {
+            unreadable: Some(Unreadable::Binary),
+            ..file
+        });
     }
     let versions = [Vec::new(), content];
     if !decoding::compare_utf16(&mut file, &versions)? {
@@ -50,7 +78,10 @@ fn add_lines(file: &mut FileDiff, text: &str) {
     if text.is_empty() {
         return;
     }
-    let mut body: String = text.split_inclusive('\n').flat_map(|line| ["+", line]).collect();
+    let mut body: String = text
+        .split_inclusive('\n')
+        .flat_map(|line| ["+", line])
+        .collect();
     if !text.ends_with('\n') {
         body.extend(["\n", Hunk::NO_NEWLINE]);
     }
@@ -68,17 +99,26 @@ fn add_lines(file: &mut FileDiff, text: &str) {
 
 /// The bytes of a file or the target of a symlink, and its mode if that is worth a word.
 fn content(path: &Path) -> Result<(Vec<u8>, Option<&'static str>), Unreadable> {
-    let metadata = path.symlink_metadata().map_err(|_| Unreadable::Inaccessible)?;
+    let metadata = path
+        .symlink_metadata()
+        .map_err(|_| Unreadable::Inaccessible)?;
     if metadata.is_symlink() {
         let target = path.read_link().map_err(|_| Unreadable::Inaccessible)?;
         return Ok((target.as_os_str().as_bytes().to_vec(), Some("symlink")));
     }
     if !metadata.is_file() {
-        return Err(if metadata.is_dir() { Unreadable::Submodule } else { Unreadable::Inaccessible });
+        return Err(if metadata.is_dir() {
+            Unreadable::Submodule
+        } else {
+            Unreadable::Inaccessible
+        });
     }
     if metadata.len() > LARGEST_FILE as u64 {
         return Err(Unreadable::TooLarge);
     }
     let content = std::fs::read(path).map_err(|_| Unreadable::Inaccessible)?;
-    Ok((content, (metadata.permissions().mode() & 0o100 != 0).then_some("executable")))
+    Ok((
+        content,
+        (metadata.permissions().mode() & 0o100 != 0).then_some("executable"),
+    ))
 }

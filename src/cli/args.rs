@@ -19,10 +19,11 @@ const LARGEST_PATCH: u64 = crate::change::LARGEST_DIFF as u64;
 #[group(id = "change")]
 #[command(next_help_heading = "What to review")]
 pub struct ChangeArgs {
-    /// A pull request (482, owner/repo#482 or a URL), a branch (against the default branch), a commit, A..B or A...B
+    /// A pull request (482, owner/repo#482 or a URL), a branch (against the default branch), a
+    /// commit, A..B or A...B
     ///
-    /// Without one: everything since this branch left the default branch, with uncommitted and untracked work. If that
-    /// is nothing, the last commit.
+    /// Without one: everything since this branch left the default branch, with uncommitted and
+    /// untracked work. If that is nothing, the last commit.
     #[arg(group = "source")]
     target: Option<String>,
     /// Everything since the merge base with REV, uncommitted and untracked work included
@@ -56,11 +57,25 @@ impl ChangeArgs {
             _ => Target::Default,
         };
         let authors = self.author.iter().map(|word| family_named(word)).collect();
-        let (selection, forges) =
-            (Selection { cwd: context.cwd.clone(), target, paths: self.paths, authors }, context.forges(config));
-        let Target::Revision(text) = &selection.target else { return Ok(selection) };
-        let Some(reference) = forges.reference(text, &context.cwd) else { return Ok(selection) };
-        Ok(selection_of(forges.open(&forges.find(&reference, &context.cwd)?.id, &context.cwd)?, selection))
+        let (selection, forges) = (
+            Selection {
+                cwd: context.cwd.clone(),
+                target,
+                paths: self.paths,
+                authors,
+            },
+            context.forges(config),
+        );
+        let Target::Revision(text) = &selection.target else {
+            return Ok(selection);
+        };
+        let Some(reference) = forges.reference(text, &context.cwd) else {
+            return Ok(selection);
+        };
+        Ok(selection_of(
+            forges.open(&forges.find(&reference, &context.cwd)?.id, &context.cwd)?,
+            selection,
+        ))
     }
 }
 
@@ -79,14 +94,22 @@ impl RepositoryArgs {
     pub fn resolve(&self, context: &Context, forges: &Forges) -> Result<Vec<Project>, ForgeError> {
         match self.is_empty() {
             true => Ok(vec![forges.project_here(&context.cwd)?]),
-            false => self.repo.iter().map(|name| forges.project_named(name, &context.cwd)).collect(),
+            false => self
+                .repo
+                .iter()
+                .map(|name| forges.project_named(name, &context.cwd))
+                .collect(),
         }
     }
 }
 
 fn read_patch(context: &Context, path: &std::path::Path) -> Result<Target, UserError> {
     let is_stdin = path.as_os_str() == "-";
-    let name = if is_stdin { "standard input".into() } else { path.display().to_string() };
+    let name = if is_stdin {
+        "standard input".into()
+    } else {
+        path.display().to_string()
+    };
     let mut bytes = Vec::new();
     let read = match is_stdin {
         true => std::io::stdin().take(LARGEST_PATCH).read_to_end(&mut bytes),
@@ -94,12 +117,14 @@ fn read_patch(context: &Context, path: &std::path::Path) -> Result<Target, UserE
             .and_then(|file| file.take(LARGEST_PATCH).read_to_end(&mut bytes)),
     };
     match read {
-        Err(error) => {
-            Err(UserError::new(format!("cannot read {name}: {error}"), "pass a patch file, or - for standard input"))
-        }
-        Ok(size) if size as u64 >= LARGEST_PATCH => {
-            Err(UserError::new(format!("the patch has {} MB or more", LARGEST_PATCH >> 20), "split it"))
-        }
+        Err(error) => Err(UserError::new(
+            format!("cannot read {name}: {error}"),
+            "pass a patch file, or - for standard input",
+        )),
+        Ok(size) if size as u64 >= LARGEST_PATCH => Err(UserError::new(
+            format!("the patch has {} MB or more", LARGEST_PATCH >> 20),
+            "split it",
+        )),
         Ok(_) => Ok(Target::Patch { name, bytes }),
     }
 }
@@ -133,9 +158,15 @@ pub struct PanelArgs {
 
 impl PanelArgs {
     pub fn resolve(self, context: &Context) -> PanelChoice {
-        let (spec, coverage) =
-            (self.spec.map(|path| context.cwd.join(path)), self.coverage.iter().map(|path| context.cwd.join(path)));
-        let sources = Sources { intent: self.intent, spec, coverage: coverage.collect() };
+        let (spec, coverage) = (
+            self.spec.map(|path| context.cwd.join(path)),
+            self.coverage.iter().map(|path| context.cwd.join(path)),
+        );
+        let sources = Sources {
+            intent: self.intent,
+            spec,
+            coverage: coverage.collect(),
+        };
         PanelChoice {
             reviewers: self.reviewer,
             packs: self.pack,
@@ -172,8 +203,17 @@ pub struct ReportArgs {
 
 impl ReportArgs {
     pub fn filter(&self) -> Filter {
-        let categories = self.category.iter().map(|category| category.as_str().into()).collect();
-        Filter { min_severity: self.min_severity, categories, only_changes: self.only_changes, ..Filter::default() }
+        let categories = self
+            .category
+            .iter()
+            .map(|category| category.as_str().into())
+            .collect();
+        Filter {
+            min_severity: self.min_severity,
+            categories,
+            only_changes: self.only_changes,
+            ..Filter::default()
+        }
     }
 
     /// The least severity that fails the check, if one was asked for.

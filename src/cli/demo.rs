@@ -18,9 +18,15 @@ pub fn run(context: &Context, args: &Args) -> Outcome {
 
 /// The demo has a store of its own, which goes when it ends.
 pub fn play(context: &Context, report: &ReportArgs) -> Outcome {
-    let data = tempfile::Builder::new().prefix("swisscheese-demo-").tempdir();
-    let data =
-        data.map_err(|error| UserError::new(format!("cannot make a folder for the demo: {error}"), "check TMPDIR"))?;
+    let data = tempfile::Builder::new()
+        .prefix("swisscheese-demo-")
+        .tempdir();
+    let data = data.map_err(|error| {
+        UserError::new(
+            format!("cannot make a folder for the demo: {error}"),
+            "check TMPDIR",
+        )
+    })?;
     let order = engine::demo(&context.folders, data.path(), report.wants_cockpit());
     if order.on_screen {
         let config = context.config()?;
@@ -34,5 +40,11 @@ pub fn play(context: &Context, report: &ReportArgs) -> Outcome {
         return cockpit::run(RunHandle::open(order), setup).map(|_| Exit::Success);
     }
     // The reviewer that fails is part of the show.
-    review::print(order, report).map(|exit| if report.gate().is_some() { exit } else { Exit::Success })
+    review::print(order, report).map(|exit| {
+        if report.gate().is_some() {
+            exit
+        } else {
+            Exit::Success
+        }
+    })
 }

@@ -68,10 +68,23 @@ impl From<UserError> for Fault {
 impl From<Candidate> for Examined {
     fn from(candidate: Candidate) -> Self {
         let features = |is_offered| {
-            candidate.features().into_iter().filter(move |(_, has)| *has == is_offered).map(|(name, _)| name).collect()
+            candidate
+                .features()
+                .into_iter()
+                .filter(move |(_, has)| *has == is_offered)
+                .map(|(name, _)| name)
+                .collect()
         };
         let (capabilities, lacks) = (features(true), features(false));
-        let Candidate { settings, reviewer, terms, warnings, capabilities: probed, is_installed, .. } = candidate;
+        let Candidate {
+            settings,
+            reviewer,
+            terms,
+            warnings,
+            capabilities: probed,
+            is_installed,
+            ..
+        } = candidate;
         let (family, probed) = (reviewers::family_of(&settings), probed.unwrap_or_default());
         Self {
             agent: settings.agent.to_string(),
@@ -86,7 +99,12 @@ impl From<Candidate> for Examined {
             lacks,
             sandboxed: terms.sandboxed,
             degradations: terms.degradations,
-            faults: reviewer.err().into_iter().chain(warnings).map(Fault::from).collect(),
+            faults: reviewer
+                .err()
+                .into_iter()
+                .chain(warnings)
+                .map(Fault::from)
+                .collect(),
             name: settings.name,
         }
     }
@@ -95,7 +113,10 @@ impl From<Candidate> for Examined {
 impl Checkup {
     /// Settings that cannot be read are one more fault, and the rest is examined without them.
     pub fn make(context: &Context, config: Result<Config, UserError>) -> Result<Self, UserError> {
-        let (faults, config) = (config.as_ref().err().cloned().map(Fault::from), config.unwrap_or_default());
+        let (faults, config) = (
+            config.as_ref().err().cloned().map(Fault::from),
+            config.unwrap_or_default(),
+        );
         let site = Site::new(&config, &context.folders, None);
         crate::cockpit::block_on(async {
             Ok(Self {
@@ -103,8 +124,18 @@ impl Checkup {
                 data: context.folders.data.display().to_string(),
                 faults: faults.into_iter().collect(),
                 sandbox: SandboxState::examine(&site, config.review.sandbox).await,
-                agents: site.detected().await.into_iter().map(Examined::from).collect(),
-                reviewers: site.configured().await.into_iter().map(Examined::from).collect(),
+                agents: site
+                    .detected()
+                    .await
+                    .into_iter()
+                    .map(Examined::from)
+                    .collect(),
+                reviewers: site
+                    .configured()
+                    .await
+                    .into_iter()
+                    .map(Examined::from)
+                    .collect(),
             })
         })
     }
@@ -112,8 +143,10 @@ impl Checkup {
 
 pub fn run(context: &Context, args: &Args) -> Outcome {
     let mut checkup = Checkup::make(context, context.config())?;
-    let refusal =
-        context.config().ok().and_then(|config| crate::cockpit::check_settings(&config, &context.folders).err());
+    let refusal = context
+        .config()
+        .ok()
+        .and_then(|config| crate::cockpit::check_settings(&config, &context.folders).err());
     checkup.faults.extend(refusal.map(Fault::from));
     output::print(&match args.format {
         DataFormat::Json => report::json(&checkup, true),
@@ -123,21 +156,46 @@ pub fn run(context: &Context, args: &Args) -> Outcome {
 }
 
 fn text(checkup: &Checkup) -> String {
-    let Checkup { config, data, faults, sandbox, agents, reviewers } = checkup;
+    let Checkup {
+        config,
+        data,
+        faults,
+        sandbox,
+        agents,
+        reviewers,
+    } = checkup;
     let mut out = format!("Settings  {config}\n");
-    faults.iter().for_each(|fault| describe_fault(&mut out, fault));
+    faults
+        .iter()
+        .for_each(|fault| describe_fault(&mut out, fault));
     let _ = write!(out, "Data      {data}\n{sandbox}");
-    sandbox.fault.iter().for_each(|fault| describe_fault(&mut out, fault));
-    let replaced = if reviewers.is_empty() { "" } else { " (not seated, since reviewers are configured)" };
-    for (title, list) in [(&*format!("Agents{replaced}"), agents), ("Configured reviewers", reviewers)] {
+    sandbox
+        .fault
+        .iter()
+        .for_each(|fault| describe_fault(&mut out, fault));
+    let replaced = if reviewers.is_empty() {
+        ""
+    } else {
+        " (not seated, since reviewers are configured)"
+    };
+    for (title, list) in [
+        (&*format!("Agents{replaced}"), agents),
+        ("Configured reviewers", reviewers),
+    ] {
         out.extend(list.first().map(|_| format!("\n{title}\n")));
-        list.iter().for_each(|examined| describe(&mut out, examined));
+        list.iter()
+            .for_each(|examined| describe(&mut out, examined));
     }
     out
 }
 
 fn describe(out: &mut String, examined: &Examined) {
-    let Examined { name, agent, models, .. } = examined;
+    let Examined {
+        name,
+        agent,
+        models,
+        ..
+    } = examined;
     let sign = if examined.usable {
         '✓'
     } else if examined.installed {
@@ -145,16 +203,51 @@ fn describe(out: &mut String, examined: &Examined) {
     } else {
         '·'
     };
-    let title = [Some(name), Some(agent).filter(|agent| *agent != name), examined.version.as_ref()];
-    let _ = writeln!(out, "\n{sign} {}", title.into_iter().flatten().cloned().collect::<Vec<_>>().join("  "));
-    let more = models.len().checked_sub(MOST_MODELS_SHOWN + 1).map(|more| format!(", and {} more", more + 1));
-    let more = more.or((models.is_empty() && examined.version.is_some()).then(|| "it does not list them".into()));
+    let title = [
+        Some(name),
+        Some(agent).filter(|agent| *agent != name),
+        examined.version.as_ref(),
+    ];
+    let _ = writeln!(
+        out,
+        "\n{sign} {}",
+        title
+            .into_iter()
+            .flatten()
+            .cloned()
+            .collect::<Vec<_>>()
+            .join("  ")
+    );
+    let more = models
+        .len()
+        .checked_sub(MOST_MODELS_SHOWN + 1)
+        .map(|more| format!(", and {} more", more + 1));
+    let more = more
+        .or((models.is_empty() && examined.version.is_some())
+            .then(|| "it does not list them".into()));
     let is_confined = examined.installed && agent != "openai";
     let rows = [
         ("sent to", examined.destination.clone().unwrap_or_default()),
-        ("billed to", examined.billing.as_ref().map(|it| format!("{} ({})", it.payer, it.kind)).unwrap_or_default()),
-        ("family", examined.family.clone().filter(|_| examined.installed).unwrap_or_default()),
-        ("models", models[..models.len().min(MOST_MODELS_SHOWN)].join(", ") + &more.unwrap_or_default()),
+        (
+            "billed to",
+            examined
+                .billing
+                .as_ref()
+                .map(|it| format!("{} ({})", it.payer, it.kind))
+                .unwrap_or_default(),
+        ),
+        (
+            "family",
+            examined
+                .family
+                .clone()
+                .filter(|_| examined.installed)
+                .unwrap_or_default(),
+        ),
+        (
+            "models",
+            models[..models.len().min(MOST_MODELS_SHOWN)].join(", ") + &more.unwrap_or_default(),
+        ),
         ("offers", examined.capabilities.join(", ")),
         ("lacks", examined.lacks.join(", ")),
         (
@@ -170,8 +263,15 @@ fn describe(out: &mut String, examined: &Examined) {
         ),
         ("degraded", examined.degradations.join("; ")),
     ];
-    out.extend(rows.iter().filter(|(_, said)| !said.is_empty()).map(|(label, said)| format!("  {label:10}{said}\n")));
-    examined.faults.iter().for_each(|fault| describe_fault(out, fault));
+    out.extend(
+        rows.iter()
+            .filter(|(_, said)| !said.is_empty())
+            .map(|(label, said)| format!("  {label:10}{said}\n")),
+    );
+    examined
+        .faults
+        .iter()
+        .for_each(|fault| describe_fault(out, fault));
 }
 
 fn describe_fault(out: &mut String, Fault { cause, fix }: &Fault) {

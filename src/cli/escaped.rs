@@ -27,21 +27,34 @@ pub struct Args {
 
 pub fn run(context: &Context, args: &Args) -> Outcome {
     let mut store = Store::open(&context.folders.data)?;
-    let (mut escapes, commit) = (Escapes::open(&context.cwd, &mut store)?, args.commit.as_deref().unwrap_or("HEAD"));
+    let (mut escapes, commit) = (
+        Escapes::open(&context.cwd, &mut store)?,
+        args.commit.as_deref().unwrap_or("HEAD"),
+    );
     let mut found = Vec::new();
-    for escape in if args.scan { escapes.scan(commit)? } else { escapes.trace(commit)? } {
+    for escape in if args.scan {
+        escapes.scan(commit)?
+    } else {
+        escapes.trace(commit)?
+    } {
         if !args.undo || escapes.is_recorded(&escape)? {
             found.push(escape);
         }
     }
     let is_recorded = !args.scan && !args.dry_run;
-    found.iter().filter(|_| is_recorded).try_for_each(|escape| escapes.record(escape, !args.undo))?;
+    found
+        .iter()
+        .filter(|_| is_recorded)
+        .try_for_each(|escape| escapes.record(escape, !args.undo))?;
     let line = |escape: &Escape| {
         let cleared: Vec<&str> = escape.cleared_by.iter().map(|name| name.as_str()).collect();
         let fate = match &escape.finding {
             Some(finding) => {
                 let marked = escape.marked.map(|mark| format!(", and was marked {mark}"));
-                format!("finding {finding} had raised it{}", marked.unwrap_or_default())
+                format!(
+                    "finding {finding} had raised it{}",
+                    marked.unwrap_or_default()
+                )
             }
             None if cleared.is_empty() => "a miss, on a hunk that nobody had cleared".into(),
             None => format!("a miss by {}", cleared.join(", ")),
@@ -52,19 +65,26 @@ pub fn run(context: &Context, args: &Args) -> Outcome {
         )
     };
     let closing = match () {
-        () if found.is_empty() && args.scan => "No new fix or revert in the log leads to a stored run.\n",
+        () if found.is_empty() && args.scan => {
+            "No new fix or revert in the log leads to a stored run.\n"
+        }
         () if found.is_empty() && args.undo => "Nothing is recorded for this commit.\n",
-        () if found.is_empty() => "No stored run reviewed the lines that it changes. Nothing was recorded.\n",
+        () if found.is_empty() => {
+            "No stored run reviewed the lines that it changes. Nothing was recorded.\n"
+        }
         () if args.scan => "Record one with `swisscheese escaped COMMIT`.\n",
         () if args.undo => "Taken back.\n",
         () if is_recorded => "Recorded. --undo takes it back.\n",
         () => "Nothing was recorded.\n",
     };
     output::print(&match args.format {
-        DataFormat::Json => {
-            report::json(&serde_json::json!({"escapes": found, "recorded": is_recorded && !args.undo}), true)
+        DataFormat::Json => report::json(
+            &serde_json::json!({"escapes": found, "recorded": is_recorded && !args.undo}),
+            true,
+        ),
+        DataFormat::Text => {
+            printable(&found.iter().map(line).collect::<String>()).into_owned() + closing
         }
-        DataFormat::Text => printable(&found.iter().map(line).collect::<String>()).into_owned() + closing,
     })?;
     Ok(Exit::Success)
 }

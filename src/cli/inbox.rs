@@ -24,23 +24,42 @@ pub struct Args {
 
 pub fn run(context: &Context, args: &Args) -> Outcome {
     let config = context.config()?;
-    let (forges, remote) = (context.forges(&config), args.server.as_deref().map(Remote::new).transpose()?);
-    let mut desk = remote
-        .clone()
-        .map_or_else(|| Store::open(&context.folders.data).map(Desk::Here), |remote| Ok(Desk::Server(remote)))?;
-    let projects = match remote.is_none().then(|| args.repositories.resolve(context, &forges)) {
-        Some(Err(ForgeError::NoRemote(_))) if args.repositories.is_empty() && !context.has_remotes() => Vec::new(),
+    let (forges, remote) = (
+        context.forges(&config),
+        args.server.as_deref().map(Remote::new).transpose()?,
+    );
+    let mut desk = remote.clone().map_or_else(
+        || Store::open(&context.folders.data).map(Desk::Here),
+        |remote| Ok(Desk::Server(remote)),
+    )?;
+    let projects = match remote
+        .is_none()
+        .then(|| args.repositories.resolve(context, &forges))
+    {
+        Some(Err(ForgeError::NoRemote(_)))
+            if args.repositories.is_empty() && !context.has_remotes() =>
+        {
+            Vec::new()
+        }
         projects => projects.transpose()?.unwrap_or_default(),
     };
     let review = |entry: &Entry| {
         let subject = match (remote.clone(), &entry.run) {
             (None, _) => {
-                let selection = engine::selection_of(forges.open(&entry.pull.id, &context.cwd)?, Selection::default());
-                Subject::Change { selection, start: Start::OrResume }
+                let selection = engine::selection_of(
+                    forges.open(&entry.pull.id, &context.cwd)?,
+                    Selection::default(),
+                );
+                Subject::Change {
+                    selection,
+                    start: Start::OrResume,
+                }
             }
-            (Some(remote), Some(run)) => {
-                Subject::Remote { remote, id: Some(run.to_string()), cwd: context.cwd.clone() }
-            }
+            (Some(remote), Some(run)) => Subject::Remote {
+                remote,
+                id: Some(run.to_string()),
+                cwd: context.cwd.clone(),
+            },
             (Some(_), None) => {
                 return Err(UserError::new(
                     format!("the server has not reviewed {}", entry.pull.id),
@@ -48,10 +67,21 @@ pub fn run(context: &Context, args: &Args) -> Outcome {
                 ));
             }
         };
-        let (config, folders, panel) = (config.clone(), context.folders.clone(), PanelChoice::default());
+        let (config, folders, panel) = (
+            config.clone(),
+            context.folders.clone(),
+            PanelChoice::default(),
+        );
         open::in_cockpit(
             context,
-            Order { subject, config, folders, panel, unconfirmed: Unconfirmed::Ask, on_screen: true },
+            Order {
+                subject,
+                config,
+                folders,
+                panel,
+                unconfirmed: Unconfirmed::Ask,
+                on_screen: true,
+            },
             &Filter::default(),
         )
     };
@@ -62,7 +92,9 @@ pub fn run(context: &Context, args: &Args) -> Outcome {
             Desk::Server(remote) => remote.get("/inbox")?,
         };
         match args.format {
-            Some(DataFormat::Json) => return output::print(&report::json(&inbox, true)).map(|()| Exit::Success),
+            Some(DataFormat::Json) => {
+                return output::print(&report::json(&inbox, true)).map(|()| Exit::Success);
+            }
             None if output::is_terminal() => {}
             _ => return output::print(&text(&inbox)).map(|()| Exit::Success),
         }
@@ -70,7 +102,10 @@ pub fn run(context: &Context, args: &Args) -> Outcome {
             Errand::Quit => return Ok(Exit::Success),
             Errand::Refresh => {}
             Errand::Review(pulls) => {
-                let mut chosen = inbox.pulls.iter().filter(|entry| pulls.contains(&entry.pull.id));
+                let mut chosen = inbox
+                    .pulls
+                    .iter()
+                    .filter(|entry| pulls.contains(&entry.pull.id));
                 place.trouble = chosen.try_for_each(|entry| review(entry).map(drop)).err();
             }
         }
@@ -79,7 +114,11 @@ pub fn run(context: &Context, args: &Args) -> Outcome {
 
 fn text(inbox: &Inbox) -> String {
     let row = |entry: &Entry| {
-        let heat: Vec<String> = entry.heat.iter().map(|(state, hunks)| format!("{hunks} {state}")).collect();
+        let heat: Vec<String> = entry
+            .heat
+            .iter()
+            .map(|(state, hunks)| format!("{hunks} {state}"))
+            .collect();
         let (pull, waits) = (&entry.pull, if entry.waits_for_me { "you" } else { "" });
         [
             pull.id.to_string(),
@@ -91,9 +130,22 @@ fn text(inbox: &Inbox) -> String {
             one_line(&pull.title, 70),
         ]
     };
-    let header = ["PULL", "WAITS FOR", "DECISION", "HEAT", "QUEUE", "AUTHOR", "TITLE"].map(String::from);
+    let header = [
+        "PULL",
+        "WAITS FOR",
+        "DECISION",
+        "HEAT",
+        "QUEUE",
+        "AUTHOR",
+        "TITLE",
+    ]
+    .map(String::from);
     match inbox.pulls.is_empty() {
         true => "No pull request is open.\n".into(),
-        false => output::table(&std::iter::once(header).chain(inbox.pulls.iter().map(row)).collect::<Vec<_>>()),
+        false => output::table(
+            &std::iter::once(header)
+                .chain(inbox.pulls.iter().map(row))
+                .collect::<Vec<_>>(),
+        ),
     }
 }

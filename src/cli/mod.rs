@@ -41,8 +41,12 @@ use crate::reviewers::{WARDEN_COMMAND, keep_watch};
 /// A code-review cockpit that stacks imperfect reviewers, so that their holes don't line up
 #[derive(Parser)]
 #[command(name = "swisscheese", version, max_term_width = 100)]
-#[command(override_usage = "swisscheese [TARGET] [OPTIONS] [-- PATH...]\n       swisscheese <COMMAND>")]
-#[command(after_help = "Without a command, `open` is meant; `swisscheese help open` lists its targets and options.")]
+#[command(
+    override_usage = "swisscheese [TARGET] [OPTIONS] [-- PATH...]\n       swisscheese <COMMAND>"
+)]
+#[command(
+    after_help = "Without a command, `open` is meant; `swisscheese help open` lists its targets and options."
+)]
 struct Cli {
     /// Run as if started in DIR
     #[arg(short = 'C', value_name = "DIR", global = true)]
@@ -145,7 +149,10 @@ pub fn main() -> ExitCode {
         return code.into();
     }
     let exit = run(Cli::parse_from(with_default_command(args))).unwrap_or_else(|error| {
-        output::remark(&printable(&format!("error: {}\n hint: {}", error.cause, error.hint)));
+        output::remark(&printable(&format!(
+            "error: {}\n hint: {}",
+            error.cause, error.hint
+        )));
         Exit::CouldNotRun
     });
     ExitCode::from(exit as u8)
@@ -155,9 +162,15 @@ fn run(cli: Cli) -> Outcome {
     let directory = cli.directory.unwrap_or_else(|| ".".into());
     let cwd = directory.join(".").canonicalize();
     let cwd = cwd.map_err(|error| {
-        UserError::new(format!("cannot enter {}: {error}", directory.display()), "name a folder that exists")
+        UserError::new(
+            format!("cannot enter {}: {error}", directory.display()),
+            "name a folder that exists",
+        )
     })?;
-    let context = Context { cwd, folders: Folders::locate()? };
+    let context = Context {
+        cwd,
+        folders: Folders::locate()?,
+    };
     match cli.command {
         Command::Open(args) => open::run(&context, args),
         Command::Review(args) => review::run(&context, args),
@@ -185,17 +198,27 @@ fn run(cli: Cli) -> Outcome {
     }
 }
 
-/// Puts `open` in where no command is named. Were its options also the top level's, they could be given before
-/// another command and be ignored.
+/// Puts `open` in where no command is named. Were its options also the top level's, they could be
+/// given before another command and be ignored.
 fn with_default_command(mut args: Vec<OsString>) -> Vec<OsString> {
     let mut at = 1;
-    while let Some(option) = args.get(at).and_then(|arg| arg.to_str()).filter(|arg| arg.starts_with("-C")) {
+    while let Some(option) = args
+        .get(at)
+        .and_then(|arg| arg.to_str())
+        .filter(|arg| arg.starts_with("-C"))
+    {
         at += if option == "-C" { 2 } else { 1 };
     }
     let is_command = |word: &str| {
-        ["help", "-h", "--help", "-V", "--version"].contains(&word) || Cli::command().find_subcommand(word).is_some()
+        ["help", "-h", "--help", "-V", "--version"].contains(&word)
+            || Cli::command().find_subcommand(word).is_some()
     };
-    if at <= args.len() && !args.get(at).and_then(|arg| arg.to_str()).is_some_and(is_command) {
+    if at <= args.len()
+        && !args
+            .get(at)
+            .and_then(|arg| arg.to_str())
+            .is_some_and(is_command)
+    {
         args.insert(at, "open".into());
     }
     args
@@ -212,9 +235,14 @@ mod tests {
 
     #[test]
     fn open_is_the_default_command() {
-        let expand = |line: &str| with_default_command(line.split(' ').map(Into::into).collect()).join(" ".as_ref());
+        let expand = |line: &str| {
+            with_default_command(line.split(' ').map(Into::into).collect()).join(" ".as_ref())
+        };
         assert_eq!(expand("sc"), "sc open");
-        assert_eq!(expand("sc -C review main -- runs"), "sc -C review open main -- runs");
+        assert_eq!(
+            expand("sc -C review main -- runs"),
+            "sc -C review open main -- runs"
+        );
         assert_eq!(expand("sc -Cdir runs"), "sc -Cdir runs");
     }
 }

@@ -15,10 +15,14 @@ pub fn is_coloured() -> bool {
 /// A reader that has had enough, such as `head`, is no error.
 pub fn print(text: &str) -> Result<(), UserError> {
     let mut stdout = std::io::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            Err(UserError::new(format!("cannot write the output: {error}"), "check where it is redirected"))
-        }
+    match stdout
+        .write_all(text.as_bytes())
+        .and_then(|()| stdout.flush())
+    {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(UserError::new(
+            format!("cannot write the output: {error}"),
+            "check where it is redirected",
+        )),
         _ => Ok(()),
     }
 }
@@ -30,11 +34,20 @@ pub fn remark(line: &str) {
 
 /// Rows in columns, the first row being their names.
 pub fn table<Row: AsRef<[String]>>(rows: &[Row]) -> String {
-    let width =
-        |column| rows.iter().filter_map(|row| row.as_ref().get(column)).map(|cell: &String| cell.chars().count()).max();
+    let width = |column| {
+        rows.iter()
+            .filter_map(|row| row.as_ref().get(column))
+            .map(|cell: &String| cell.chars().count())
+            .max()
+    };
     let widths: Vec<usize> = (0..).map_while(width).collect();
     let line = |row: &Row| {
-        let cells: String = row.as_ref().iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+        let cells: String = row
+            .as_ref()
+            .iter()
+            .zip(&widths)
+            .map(|(cell, width)| format!("{cell:width$}  "))
+            .collect();
         format!("{}\n", printable(cells.trim_end()))
     };
     rows.iter().map(line).collect()

@@ -26,18 +26,33 @@ struct Line {
 pub fn run(context: &Context, args: &Args) -> Outcome {
     let (store, mut runs) = (Store::open(&context.folders.data)?, Vec::new());
     for entry in store.runs()? {
-        let decision =
-            entry.decision.map_or_else(|| store.review(&entry).map(|review| review.outcome().decision), Ok)?;
-        runs.push(Line { run: entry.run, title: entry.title, decision, started_at: entry.started_at });
+        let decision = entry.decision.map_or_else(
+            || store.review(&entry).map(|review| review.outcome().decision),
+            Ok,
+        )?;
+        runs.push(Line {
+            run: entry.run,
+            title: entry.title,
+            decision,
+            started_at: entry.started_at,
+        });
     }
     let row = |line: &Line| {
-        [line.run.to_string(), age(line.started_at), line.decision.to_string(), one_line(&line.title, 70)]
+        [
+            line.run.to_string(),
+            age(line.started_at),
+            line.decision.to_string(),
+            one_line(&line.title, 70),
+        ]
     };
-    let rows: Vec<_> =
-        std::iter::once(["RUN", "AGE", "DECISION", "TITLE"].map(String::from)).chain(runs.iter().map(row)).collect();
+    let rows: Vec<_> = std::iter::once(["RUN", "AGE", "DECISION", "TITLE"].map(String::from))
+        .chain(runs.iter().map(row))
+        .collect();
     output::print(&match args.format {
         DataFormat::Json => report::json(&serde_json::json!({ "runs": runs }), true),
-        DataFormat::Text if runs.is_empty() => "No runs yet. Start one with `swisscheese`.\n".into(),
+        DataFormat::Text if runs.is_empty() => {
+            "No runs yet. Start one with `swisscheese`.\n".into()
+        }
         DataFormat::Text => output::table(&rows),
     })?;
     Ok(Exit::Success)

@@ -28,7 +28,12 @@ impl SandboxState {
                 mode,
                 mechanism: Some(sandbox.name()),
                 leaves_open: sandbox.gaps(),
-                passed_over: sandbox.passed_over().iter().cloned().map(Fault::from).collect(),
+                passed_over: sandbox
+                    .passed_over()
+                    .iter()
+                    .cloned()
+                    .map(Fault::from)
+                    .collect(),
                 fault: None,
             },
             Err(fault) => Self {
@@ -45,7 +50,11 @@ impl SandboxState {
 impl fmt::Display for SandboxState {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self.mechanism {
-            Some(name) => writeln!(out, "Sandbox   works with {name}, and is set to {}", self.mode)?,
+            Some(name) => writeln!(
+                out,
+                "Sandbox   works with {name}, and is set to {}",
+                self.mode
+            )?,
             None => writeln!(out, "Sandbox   is missing, and is set to {}", self.mode)?,
         }
         for gap in &self.leaves_open {

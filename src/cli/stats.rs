@@ -31,10 +31,27 @@ enum Format {
 }
 
 pub fn run(context: &Context, args: Args) -> Outcome {
-    let stats = Store::open(&context.folders.data)?.stats(&Scope { since: args.since, repository: args.repo })?;
-    let text = |Section { title, table, notes }: Section| {
-        let table = if table.len() > 1 { output::table(&table) } else { String::new() };
-        format!("{title}\n{table}{}", notes.iter().map(|note| format!("{}\n", printable(note))).collect::<String>())
+    let stats = Store::open(&context.folders.data)?.stats(&Scope {
+        since: args.since,
+        repository: args.repo,
+    })?;
+    let text = |Section {
+                    title,
+                    table,
+                    notes,
+                }: Section| {
+        let table = if table.len() > 1 {
+            output::table(&table)
+        } else {
+            String::new()
+        };
+        format!(
+            "{title}\n{table}{}",
+            notes
+                .iter()
+                .map(|note| format!("{}\n", printable(note)))
+                .collect::<String>()
+        )
     };
     output::print(&match args.format {
         Format::Text => report::stats::sections(&stats, args.by.unwrap_or(Dimension::Reviewer))
@@ -60,6 +77,9 @@ pub fn day(text: &str) -> Result<String, &'static str> {
                 .date(),
         )
     };
-    let day = ago().or_else(|| text.parse().ok()).or_else(|| format!("{text}-01").parse().ok());
-    day.map(|day| day.to_string()).ok_or("write it as 2026-01-31, 2026-01 or 30d")
+    let day = ago()
+        .or_else(|| text.parse().ok())
+        .or_else(|| format!("{text}-01").parse().ok());
+    day.map(|day| day.to_string())
+        .ok_or("write it as 2026-01-31, 2026-01 or 30d")
 }

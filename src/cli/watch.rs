@@ -108,13 +108,26 @@ pub fn run(context: &Context, args: &Args) -> Outcome {
 
 /// On a server it is looked up in the queue, so that neither a clone nor a forge token is needed.
 fn find(context: &Context, desk: &Desk, text: &str) -> Result<PullId, UserError> {
-    let unknown = || UserError::new(format!("`{text}` names no pull request"), "pass a number, owner/repo#N or a URL");
+    let unknown = || {
+        UserError::new(
+            format!("`{text}` names no pull request"),
+            "pass a number, owner/repo#N or a URL",
+        )
+    };
     let reference = Reference::parse(text).ok_or_else(unknown)?;
     if let Desk::Here(_) = desk {
-        return Ok(context.forges(&context.config()?).find(&reference, &context.cwd)?.id);
+        return Ok(context
+            .forges(&context.config()?)
+            .find(&reference, &context.cwd)?
+            .id);
     }
-    let fitting: Vec<PullId> =
-        desk.queue()?.jobs.into_iter().map(|job| job.pull).filter(|id| reference.fits(id)).collect();
+    let fitting: Vec<PullId> = desk
+        .queue()?
+        .jobs
+        .into_iter()
+        .map(|job| job.pull)
+        .filter(|id| reference.fits(id))
+        .collect();
     match fitting.as_slice() {
         [pull] => Ok(pull.clone()),
         [] => Err(UserError::new(
@@ -122,7 +135,10 @@ fn find(context: &Context, desk: &Desk, text: &str) -> Result<PullId, UserError>
             "`swisscheese watch status --server URL` lists those that it knows",
         )),
         several => {
-            let names: Vec<String> = several.iter().map(|pull| format!("{}/{pull}", pull.project.host)).collect();
+            let names: Vec<String> = several
+                .iter()
+                .map(|pull| format!("{}/{pull}", pull.project.host))
+                .collect();
             Err(UserError::new(
                 format!("`{text}` fits several pull requests"),
                 format!("name one of {}", names.join(", ")),
@@ -159,8 +175,16 @@ fn watch(context: &Context, args: &Args) -> Outcome {
     for poller in &mut pollers {
         poller.poll(&mut store)?;
     }
-    let names: Vec<&str> = watcher.projects.iter().map(|project| &*project.repository).collect();
-    let pause = if store.is_paused()? { "; paused until `watch resume`" } else { "" };
+    let names: Vec<&str> = watcher
+        .projects
+        .iter()
+        .map(|project| &*project.repository)
+        .collect();
+    let pause = if store.is_paused()? {
+        "; paused until `watch resume`"
+    } else {
+        ""
+    };
     say(&format!("Watching {}{pause}", names.join(", ")));
     let mut polled = Instant::now();
     let mut exit = Exit::Success;
@@ -189,7 +213,11 @@ fn watch(context: &Context, args: &Args) -> Outcome {
 fn status(queue: &Queue, format: DataFormat) -> String {
     let Queue { jobs, paused } = queue;
     let row = |job: &Job| {
-        let state = if job.ignored { "ignored".into() } else { job.state.to_string() };
+        let state = if job.ignored {
+            "ignored".into()
+        } else {
+            job.state.to_string()
+        };
         [
             job.pull.to_string(),
             format!("{:.8}", job.head),
@@ -197,11 +225,23 @@ fn status(queue: &Queue, format: DataFormat) -> String {
             one_line(job.detail.as_deref().unwrap_or_default(), 200),
         ]
     };
-    let rows: Vec<_> =
-        std::iter::once(["PULL", "HEAD", "STATE", "DETAIL"].map(String::from)).chain(jobs.iter().map(row)).collect();
-    let table = if jobs.is_empty() { "The queue is empty.\n".into() } else { output::table(&rows) };
+    let rows: Vec<_> = std::iter::once(["PULL", "HEAD", "STATE", "DETAIL"].map(String::from))
+        .chain(jobs.iter().map(row))
+        .collect();
+    let table = if jobs.is_empty() {
+        "The queue is empty.\n".into()
+    } else {
+        output::table(&rows)
+    };
     match format {
         DataFormat::Json => report::json(queue, true),
-        DataFormat::Text => table + if *paused { "Paused until `watch resume`.\n" } else { "" },
+        DataFormat::Text => {
+            table
+                + if *paused {
+                    "Paused until `watch resume`.\n"
+                } else {
+                    ""
+                }
+        }
     }
 }

@@ -21,14 +21,26 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     use crate::config::{POSTGRES_URL, variable};
 
     let nowhere = || {
-        UserError::new("there is no database to take calls from", format!("pass --postgres URL, or set {POSTGRES_URL}"))
+        UserError::new(
+            "there is no database to take calls from",
+            format!("pass --postgres URL, or set {POSTGRES_URL}"),
+        )
     };
-    let (postgres, config) =
-        (args.postgres.or(variable(POSTGRES_URL)).ok_or_else(nowhere)?, super::serve::unattended(context)?);
+    let (postgres, config) = (
+        args.postgres
+            .or(variable(POSTGRES_URL))
+            .ok_or_else(nowhere)?,
+        super::serve::unattended(context)?,
+    );
     let runtime = tokio::runtime::Runtime::new()
         .map_err(|error| UserError::new(error.to_string(), "check the limit on threads"))?;
     let worker = runtime
-        .block_on(crate::server::Worker::new(config, context.folders.clone(), args.server, &args.reviewer))
+        .block_on(crate::server::Worker::new(
+            config,
+            context.folders.clone(),
+            args.server,
+            &args.reviewer,
+        ))
         .map(std::sync::Arc::new)?;
     runtime.block_on(async {
         let (mut signals, (stop, stopped)) = (crate::cockpit::Signals::listen()?, tokio::sync::watch::channel(false));
@@ -52,5 +64,8 @@ pub fn run(_: &Context, _: Args) -> Outcome {
 
 #[cfg(not(feature = "workers"))]
 pub fn not_built() -> UserError {
-    UserError::new("this build has no support for PostgreSQL", "install it with `--features workers`")
+    UserError::new(
+        "this build has no support for PostgreSQL",
+        "install it with `--features workers`",
+    )
 }

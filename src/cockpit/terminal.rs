@@ -5,7 +5,9 @@ use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use crossterm::event::{DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture};
+use crossterm::event::{
+    DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture,
+};
 use crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
 use crossterm::{cursor, execute};
 use ratatui::backend::CrosstermBackend;
@@ -35,9 +37,14 @@ impl Screen {
         terminal::enable_raw_mode()?;
         IS_TAKEN.store(true, Ordering::SeqCst);
         // A frame is written in one piece, so that it is never seen half drawn.
-        let terminal = ratatui::Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 18, stdout())));
+        let terminal = ratatui::Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(
+            1 << 18,
+            stdout(),
+        )));
         // Its own `drop` prints to stderr if the terminal has gone, which panics.
-        let screen = Self(std::mem::ManuallyDrop::new(terminal.inspect_err(|_| give_back())?));
+        let screen = Self(std::mem::ManuallyDrop::new(
+            terminal.inspect_err(|_| give_back())?,
+        ));
         execute!(
             stdout(),
             EnterAlternateScreen,
@@ -61,7 +68,13 @@ impl Drop for Screen {
 
 fn give_back() {
     if IS_TAKEN.swap(false, Ordering::SeqCst) {
-        let _ = execute!(stdout(), DisableBracketedPaste, DisableMouseCapture, LeaveAlternateScreen, cursor::Show);
+        let _ = execute!(
+            stdout(),
+            DisableBracketedPaste,
+            DisableMouseCapture,
+            LeaveAlternateScreen,
+            cursor::Show
+        );
         let _ = terminal::disable_raw_mode();
         let _ = stdout().flush();
     }
@@ -72,17 +85,21 @@ fn variable(name: &str) -> String {
 }
 
 pub fn has_true_colour() -> bool {
-    matches!(variable("COLORTERM").as_str(), "truecolor" | "24bit") || variable("TERM").ends_with("-direct")
+    matches!(variable("COLORTERM").as_str(), "truecolor" | "24bit")
+        || variable("TERM").ends_with("-direct")
 }
 
-/// The theme that suits this terminal. It asks the terminal, so it must run before keys are being read.
+/// The theme that suits this terminal. It asks the terminal, so it must run before keys are being
+/// read.
 pub fn fitting_theme() -> &'static str {
     if !variable("NO_COLOR").is_empty() {
         return "mono";
     }
     let term = variable("TERM");
     if !has_true_colour()
-        && !["256", "kitty", "alacritty", "ghostty", "wezterm", "foot"].iter().any(|sign| term.contains(sign))
+        && !["256", "kitty", "alacritty", "ghostty", "wezterm", "foot"]
+            .iter()
+            .any(|sign| term.contains(sign))
     {
         return "ansi";
     }
@@ -105,12 +122,19 @@ impl Signals {
     pub fn listen() -> Result<Self, UserError> {
         let on = |kind| {
             signal(kind).map_err(|error| {
-                UserError::new(format!("cannot handle signals: {error}"), "check the limit on open files")
+                UserError::new(
+                    format!("cannot handle signals: {error}"),
+                    "check the limit on open files",
+                )
             })
         };
         Ok(Self {
             interrupt: on(SignalKind::interrupt())?,
-            others: [on(SignalKind::terminate())?, on(SignalKind::hangup())?, on(SignalKind::quit())?],
+            others: [
+                on(SignalKind::terminate())?,
+                on(SignalKind::hangup())?,
+                on(SignalKind::quit())?,
+            ],
         })
     }
 

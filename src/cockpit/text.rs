@@ -1,4 +1,5 @@
-//! Text as terminal cells. All that is drawn passes through here, so columns stay straight and text stays text.
+//! Text as terminal cells. All that is drawn passes through here, so columns stay straight and text
+//! stays text.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -31,12 +32,19 @@ pub fn glyphs(text: &str) -> impl Iterator<Item = Glyph<'_>> {
         let cluster = if is_plain {
             alone
         } else {
-            rest[..rest.floor_char_boundary(2 * LONGEST_CLUSTER)].graphemes(true).next().unwrap_or(alone)
+            rest[..rest.floor_char_boundary(2 * LONGEST_CLUSTER)]
+                .graphemes(true)
+                .next()
+                .unwrap_or(alone)
         };
         // A joiner after a plain letter joins nothing, and only hides.
-        let hides = |c| is_unprintable(c) || first.is_ascii() && matches!(c, '\u{200c}' | '\u{200d}');
-        let cluster =
-            if !is_plain && (cluster.len() > LONGEST_CLUSTER || cluster.contains(hides)) { alone } else { cluster };
+        let hides =
+            |c| is_unprintable(c) || first.is_ascii() && matches!(c, '\u{200c}' | '\u{200d}');
+        let cluster = if !is_plain && (cluster.len() > LONGEST_CLUSTER || cluster.contains(hides)) {
+            alone
+        } else {
+            cluster
+        };
         let width = if is_plain { 1 } else { cluster.width() };
         let is_stand_in = first != '\t' && (is_unprintable(first) || !(1..=2).contains(&width));
         let cluster = if is_stand_in { alone } else { cluster };
@@ -45,9 +53,18 @@ pub fn glyphs(text: &str) -> impl Iterator<Item = Glyph<'_>> {
             _ if is_stand_in => stand_in(first).into(),
             _ => cluster.into(),
         };
-        let width = if is_stand_in || first == '\t' { symbol.len() } else { width };
+        let width = if is_stand_in || first == '\t' {
+            symbol.len()
+        } else {
+            width
+        };
         (next, column) = (at + cluster.len(), column + width);
-        Some(Glyph { at, symbol, width, is_stand_in })
+        Some(Glyph {
+            at,
+            symbol,
+            width,
+            is_stand_in,
+        })
     })
 }
 
@@ -55,14 +72,15 @@ pub fn width(text: &str) -> usize {
     glyphs(text).map(|glyph| glyph.width).sum()
 }
 
-/// The bytes of each row that one line takes at `limit` columns. It breaks after a space where one is near the end.
-/// Rows after the first are `hang` columns shorter.
+/// The bytes of each row that one line takes at `limit` columns. It breaks after a space where one
+/// is near the end. Rows after the first are `hang` columns shorter.
 pub fn wrap(line: &str, limit: usize, hang: usize) -> Vec<Range<usize>> {
     let (mut rows, mut start) = (Vec::new(), 0);
     loop {
         let limit = if start == 0 { limit } else { limit - hang };
         let (rest, mut used, mut after_space, mut end) = (&line[start..], 0, None, None);
-        let surely_fits = rest.len() <= limit && rest.bytes().all(|byte| (b' '..=b'~').contains(&byte));
+        let surely_fits =
+            rest.len() <= limit && rest.bytes().all(|byte| (b' '..=b'~').contains(&byte));
         for glyph in glyphs(rest).take_while(|_| !surely_fits) {
             used += glyph.width;
             if used > limit && glyph.at > 0 {
@@ -83,7 +101,8 @@ pub fn wrap(line: &str, limit: usize, hang: usize) -> Vec<Range<usize>> {
 
 /// The rows of a text of any number of lines.
 pub fn paragraphs(text: &str, limit: usize) -> impl Iterator<Item = &str> {
-    text.lines().flat_map(move |line| wrap(line, limit, 0).into_iter().map(move |row| &line[row]))
+    text.lines()
+        .flat_map(move |line| wrap(line, limit, 0).into_iter().map(move |row| &line[row]))
 }
 
 /// `text` in at most `limit` columns, with its end cut off if need be.
@@ -95,7 +114,11 @@ pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
         }
         used += glyph.width;
         if used > limit {
-            return if limit == 0 { "".into() } else { format!("{}…", &text[..cut]).into() };
+            return if limit == 0 {
+                "".into()
+            } else {
+                format!("{}…", &text[..cut]).into()
+            };
         }
     }
     text.into()
@@ -124,13 +147,19 @@ mod tests {
     #[test]
     fn every_character_has_a_visible_form_and_a_width() {
         let text = "a\tb日👩‍👧e\u{301}\x1b\u{202e}x\u{200d}y";
-        assert_eq!(glyphs(text).map(|glyph| glyph.symbol).collect::<String>(), "a   b日👩‍👧e\u{301}^[<U+202E>x<U+200D>y");
+        assert_eq!(
+            glyphs(text).map(|glyph| glyph.symbol).collect::<String>(),
+            "a   b日👩‍👧e\u{301}^[<U+202E>x<U+200D>y"
+        );
         assert_eq!(width(text), 30);
     }
 
     #[test]
     fn clipping_keeps_the_telling_end() {
-        assert_eq!((clip("日本語です", 6), clip("abc", 3)), ("日本…".into(), "abc".into()));
+        assert_eq!(
+            (clip("日本語です", 6), clip("abc", 3)),
+            ("日本…".into(), "abc".into())
+        );
         assert_eq!(clip_start("src/cockpit/text.rs", 9), "…/text.rs");
     }
 

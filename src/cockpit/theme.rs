@@ -103,10 +103,24 @@ pub struct Themes {
 
 impl Themes {
     pub fn names(&self) -> Vec<String> {
-        let own = self.folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        let own = self
+            .folder
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path());
         let paths = own.chain(SHIPPED.files().map(|file| file.path().to_owned()));
-        let mut names: Vec<_> =
-            paths.filter_map(|path| Some(path.file_name()?.to_str()?.strip_suffix(".toml")?.to_owned())).collect();
+        let mut names: Vec<_> = paths
+            .filter_map(|path| {
+                Some(
+                    path.file_name()?
+                        .to_str()?
+                        .strip_suffix(".toml")?
+                        .to_owned(),
+                )
+            })
+            .collect();
         names.sort();
         names.dedup();
         names
@@ -117,7 +131,10 @@ impl Themes {
         let mut next = Some(name.to_owned());
         while let Some(name) = next {
             if ancestry.len() == LONGEST_ANCESTRY {
-                return Err(UserError::new(format!("the theme `{name}` extends itself"), "remove one `extends`"));
+                return Err(UserError::new(
+                    format!("the theme `{name}` extends itself"),
+                    "remove one `extends`",
+                ));
             }
             // A user's theme may extend the shipped one whose name it takes.
             let document = self.document(&name, ancestry.iter().all(|(seen, ..)| *seen != name))?;
@@ -125,13 +142,21 @@ impl Themes {
             next = file.extends.clone();
             ancestry.push((name, document, file));
         }
-        let palette: BTreeMap<_, _> = ancestry.iter().rev().flat_map(|(.., file)| file.palette.clone()).collect();
-        let mut theme = Theme { name: name.to_owned(), ..Theme::default() };
+        let palette: BTreeMap<_, _> = ancestry
+            .iter()
+            .rev()
+            .flat_map(|(.., file)| file.palette.clone())
+            .collect();
+        let mut theme = Theme {
+            name: name.to_owned(),
+            ..Theme::default()
+        };
         for (_, document, file) in ancestry.iter().rev() {
             let style = |text: &Spanned<String>| {
                 let hint = "use a name of the palette, #rrggbb, 0 to 255, or one of the terminal's colours";
-                self.style(text.get_ref(), &palette)
-                    .map_err(|word| document.fault(text.span().start, format!("`{word}` is no colour"), hint))
+                self.style(text.get_ref(), &palette).map_err(|word| {
+                    document.fault(text.span().start, format!("`{word}` is no colour"), hint)
+                })
             };
             for (role, text) in &file.styles {
                 theme.roles[*role as usize] = style(text)?;
@@ -145,9 +170,16 @@ impl Themes {
 
     fn document(&self, name: &str, may_be_own: bool) -> Result<Document, UserError> {
         let file = format!("{name}.toml");
-        let own = if may_be_own { Document::read(&self.folder.join(&file))? } else { None };
-        let found =
-            own.or_else(|| SHIPPED.get_file(&file).map(|shipped| Document::new(file.as_str(), shipped.contents())));
+        let own = if may_be_own {
+            Document::read(&self.folder.join(&file))?
+        } else {
+            None
+        };
+        let found = own.or_else(|| {
+            SHIPPED
+                .get_file(&file)
+                .map(|shipped| Document::new(file.as_str(), shipped.contents()))
+        });
         found.ok_or_else(|| {
             UserError::new(
                 format!("there is no theme `{name}`"),
@@ -177,9 +209,12 @@ impl Themes {
         Ok(style)
     }
 
-    /// After a slash comes the colour for terminals that have only 256, where the nearest would lose a tint.
+    /// After a slash comes the colour for terminals that have only 256, where the nearest would
+    /// lose a tint.
     fn colour(&self, text: &str) -> Option<Color> {
-        let (exact, fallback) = text.split_once('/').map_or((text, None), |(exact, fallback)| (exact, Some(fallback)));
+        let (exact, fallback) = text
+            .split_once('/')
+            .map_or((text, None), |(exact, fallback)| (exact, Some(fallback)));
         match (exact.parse().ok()?, fallback) {
             (colour, _) if self.true_colour => Some(colour),
             (_, Some(fallback)) => fallback.parse().ok(),
@@ -192,10 +227,17 @@ impl Themes {
 fn nearest_of_256(wanted: [u8; 3]) -> Color {
     let rgb = |index: u8| match index {
         232.. => [8 + 10 * (index - 232); 3],
-        _ => [36, 6, 1].map(|step| [0, 95, 135, 175, 215, 255][usize::from((index - 16) / step % 6)]),
+        _ => {
+            [36, 6, 1].map(|step| [0, 95, 135, 175, 215, 255][usize::from((index - 16) / step % 6)])
+        }
     };
-    let distance =
-        |index: &u8| rgb(*index).into_iter().zip(wanted).map(|(a, b)| u32::from(a.abs_diff(b)).pow(2)).sum::<u32>();
+    let distance = |index: &u8| {
+        rgb(*index)
+            .into_iter()
+            .zip(wanted)
+            .map(|(a, b)| u32::from(a.abs_diff(b)).pow(2))
+            .sum::<u32>()
+    };
     Color::Indexed((16..=255).min_by_key(distance).unwrap_or_default())
 }
 
@@ -206,12 +248,19 @@ mod tests {
     fn with_own(text: &str, true_colour: bool) -> Result<Theme, UserError> {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("dark.toml"), text).unwrap();
-        Themes { folder: folder.path().into(), true_colour }.load("dark")
+        Themes {
+            folder: folder.path().into(),
+            true_colour,
+        }
+        .load("dark")
     }
 
     #[test]
     fn every_shipped_theme_loads_and_the_plain_ones_keep_their_word() {
-        let themes = Themes { folder: "/nonexistent".into(), true_colour: true };
+        let themes = Themes {
+            folder: "/nonexistent".into(),
+            true_colour: true,
+        };
         let colours = |name: &str| {
             themes
                 .load(name)
@@ -222,18 +271,35 @@ mod tests {
                 .flatten()
                 .collect::<Vec<_>>()
         };
-        assert_eq!(themes.names().iter().filter(|name| !colours(name).is_empty()).count(), 5);
-        assert!(colours("ansi").iter().all(|colour| !matches!(colour, Color::Rgb(..) | Color::Indexed(_))));
+        assert_eq!(
+            themes
+                .names()
+                .iter()
+                .filter(|name| !colours(name).is_empty())
+                .count(),
+            5
+        );
+        assert!(
+            colours("ansi")
+                .iter()
+                .all(|colour| !matches!(colour, Color::Rgb(..) | Color::Indexed(_)))
+        );
         assert_eq!(colours("mono"), []);
     }
 
     #[test]
     fn a_palette_of_the_users_recolours_the_theme_that_it_extends() {
         let own = "extends = 'dark'\n[palette]\nred = '#ff0000'";
-        assert_eq!(with_own(own, true).unwrap().style(Role::Critical).fg, Some(Color::Rgb(255, 0, 0)));
+        assert_eq!(
+            with_own(own, true).unwrap().style(Role::Critical).fg,
+            Some(Color::Rgb(255, 0, 0))
+        );
         let reduced = with_own(own, false).unwrap();
         assert_eq!(
-            (reduced.style(Role::Critical).fg, reduced.style(Role::Added).bg),
+            (
+                reduced.style(Role::Critical).fg,
+                reduced.style(Role::Added).bg
+            ),
             (Some(Color::Indexed(196)), Some(Color::Indexed(22)))
         );
     }

@@ -47,9 +47,16 @@ impl Tree {
             let path = &all[first].path;
             let Some(slash) = path[known..].find('/').filter(|_| depth < DEEPEST) else {
                 let is_folded = self.folded.contains(path);
-                self.rows.push(TreeRow { node: Node::File(first), depth, is_folded });
-                let hunks =
-                    model.review.index.of_file(first).filter(|hunk| !is_folded && model.review.is_reviewable(*hunk));
+                self.rows.push(TreeRow {
+                    node: Node::File(first),
+                    depth,
+                    is_folded,
+                });
+                let hunks = model
+                    .review
+                    .index
+                    .of_file(first)
+                    .filter(|hunk| !is_folded && model.review.is_reviewable(*hunk));
                 self.rows.extend(hunks.map(|hunk| TreeRow {
                     node: Node::Hunk(hunk),
                     depth: depth + 1,
@@ -64,15 +71,19 @@ impl Tree {
                         .take_while(|file| file.path.starts_with(&path[..=known + slash]))
                         .count();
             let mut end = known + slash + 1;
-            while let Some(next) = path[end..]
-                .find('/')
-                .filter(|next| all[inside.clone()].iter().all(|file| file.path.starts_with(&path[..=end + next])))
-            {
+            while let Some(next) = path[end..].find('/').filter(|next| {
+                all[inside.clone()]
+                    .iter()
+                    .all(|file| file.path.starts_with(&path[..=end + next]))
+            }) {
                 end += next + 1;
             }
             let is_folded = self.folded.contains(&path[..end]);
             self.rows.push(TreeRow {
-                node: Node::Folder { files: inside.clone(), name: known..end },
+                node: Node::Folder {
+                    files: inside.clone(),
+                    name: known..end,
+                },
                 depth,
                 is_folded,
             });
@@ -85,22 +96,40 @@ impl Tree {
 
     /// Selects the deepest row that holds a block of the diff.
     pub fn follow(&mut self, model: &Model, block: Block) {
-        let (index, Some(file)) = (&model.review.index, block.file(model)) else { return };
+        let (index, Some(file)) = (&model.review.index, block.file(model)) else {
+            return;
+        };
         let order = |row: &TreeRow| match &row.node {
             Node::Folder { files, .. } => (files.start, None),
             Node::File(file) => (*file, None),
             Node::Hunk(hunk) => (index.file_number(*hunk), Some(*hunk)),
         };
-        let wanted = (file, if let Block::Hunk(hunk) = block { Some(hunk) } else { None });
-        self.selected = self.rows.partition_point(|row| order(row) <= wanted).saturating_sub(1);
+        let wanted = (
+            file,
+            if let Block::Hunk(hunk) = block {
+                Some(hunk)
+            } else {
+                None
+            },
+        );
+        self.selected = self
+            .rows
+            .partition_point(|row| order(row) <= wanted)
+            .saturating_sub(1);
     }
 
-    /// Folds the selected row, unfolds it, or with `None` does whichever changes it. Folding what cannot fold climbs.
+    /// Folds the selected row, unfolds it, or with `None` does whichever changes it. Folding what
+    /// cannot fold climbs.
     pub fn fold(&mut self, model: &Model, folded: Option<bool>) {
-        let Some(row) = self.rows.get(self.selected) else { return };
+        let Some(row) = self.rows.get(self.selected) else {
+            return;
+        };
         let files = model.review.index.files();
         let path = match &row.node {
-            Node::Folder { files: inside, name } => Some(&files[inside.start].path[..name.end]),
+            Node::Folder {
+                files: inside,
+                name,
+            } => Some(&files[inside.start].path[..name.end]),
             Node::File(file) => Some(files[*file].path.as_str()),
             Node::Hunk(_) => None,
         };
@@ -119,7 +148,8 @@ impl Tree {
     }
 }
 
-/// The first row to show of a list, so that `selected` is in view and the list moves as little as it can.
+/// The first row to show of a list, so that `selected` is in view and the list moves as little as
+/// it can.
 pub fn scrolled(top: usize, selected: usize, height: usize, length: usize) -> usize {
     let margin = (height.saturating_sub(1) / 2).min(2);
     top.max((selected + margin + 1).saturating_sub(height))

@@ -6,7 +6,8 @@ use serde::Deserialize;
 use super::Positive;
 use crate::model::{Limit, Policy, Usage};
 
-/// Where nobody watches, one pull request may cost this many full runs, and this share of the month at most.
+/// Where nobody watches, one pull request may cost this many full runs, and this share of the month
+/// at most.
 const RUNS_FOR_A_PULL: u64 = 5;
 const PULLS_IN_A_MONTH: u64 = 4;
 
@@ -39,10 +40,14 @@ impl Default for Budget {
 
 impl Budget {
     pub fn has_dollars(&self) -> bool {
-        self.run_usd.or(self.change_usd).or(self.org_usd_per_month).is_some()
+        self.run_usd
+            .or(self.change_usd)
+            .or(self.org_usd_per_month)
+            .is_some()
     }
 
-    /// Gives each change a cap unless the user has set one, so that pushes to one pull request cannot use up the month.
+    /// Gives each change a cap unless the user has set one, so that pushes to one pull request
+    /// cannot use up the month.
     pub fn cap_each_change(&mut self) {
         let mut tokens = self.run_tokens.0.saturating_mul(RUNS_FOR_A_PULL);
         if let Some(month) = self.org_tokens_per_month {
@@ -50,11 +55,13 @@ impl Budget {
         }
         self.change_tokens.get_or_insert(Positive(tokens));
         if let Some(month) = self.org_usd_per_month {
-            self.change_usd.get_or_insert(Dollars(month.0 / PULLS_IN_A_MONTH as f64));
+            self.change_usd
+                .get_or_insert(Dollars(month.0 / PULLS_IN_A_MONTH as f64));
         }
     }
 
-    /// The limits that are set. Those of the run come from its policy, since they can be raised while it lasts.
+    /// The limits that are set. Those of the run come from its policy, since they can be raised
+    /// while it lasts.
     pub fn limits(&self, run: &Policy) -> Vec<(Limit, f64)> {
         let tokens = |limit: Option<Positive>| limit.map(|tokens| tokens.0 as f64);
         let dollars = |limit: Option<Dollars>| limit.map(|dollars| dollars.0);
@@ -66,7 +73,10 @@ impl Budget {
             (Limit::RunTokens, Some(run.run_tokens as f64)),
             (Limit::RunUsd, run.run_usd),
         ];
-        limits.into_iter().filter_map(|(limit, amount)| Some((limit, amount?))).collect()
+        limits
+            .into_iter()
+            .filter_map(|(limit, amount)| Some((limit, amount?)))
+            .collect()
     }
 }
 
@@ -85,10 +95,18 @@ impl Price {
         let cached = usage.cached_input_tokens.min(usage.input_tokens);
         let parts = [
             (usage.input_tokens - cached, self.input.0),
-            (cached, self.cached_input.map_or(self.input.0 / 10.0, |price| price.0)),
+            (
+                cached,
+                self.cached_input
+                    .map_or(self.input.0 / 10.0, |price| price.0),
+            ),
             (usage.output_tokens, self.output.0),
         ];
-        parts.iter().map(|(tokens, price)| *tokens as f64 * price).sum::<f64>() / 1e6
+        parts
+            .iter()
+            .map(|(tokens, price)| *tokens as f64 * price)
+            .sum::<f64>()
+            / 1e6
     }
 
     /// Dollars for one token of a review, which reads about nine for each that it writes.
@@ -105,6 +123,9 @@ impl TryFrom<f64> for Dollars {
     type Error = String;
 
     fn try_from(number: f64) -> Result<Self, String> {
-        (0.0..1e12).contains(&number).then_some(Self(number)).ok_or(format!("{number} is no amount of dollars"))
+        (0.0..1e12)
+            .contains(&number)
+            .then_some(Self(number))
+            .ok_or(format!("{number} is no amount of dollars"))
     }
 }

@@ -26,7 +26,10 @@ const MODEL_FAMILIES: [(&str, &str); 16] = [
 pub fn family_of_model(model: &str) -> Option<Family> {
     // What comes before is who serves it, and `ollama` is no llama.
     let model = model.rsplit('/').next()?.to_lowercase();
-    MODEL_FAMILIES.iter().find(|(part, _)| model.contains(part)).map(|(_, family)| Family::from(*family))
+    MODEL_FAMILIES
+        .iter()
+        .find(|(part, _)| model.contains(part))
+        .map(|(_, family)| Family::from(*family))
 }
 
 /// The family that a person means by `word`: "claude" is anthropic.
@@ -36,7 +39,10 @@ pub fn family_named(word: &str) -> Family {
 
 /// Whether this is a vendor's family, or says that no model was at work.
 pub fn is_known_family(family: &Family) -> bool {
-    family.as_str() == "human" || MODEL_FAMILIES.iter().any(|(_, known)| *known == family.as_str())
+    family.as_str() == "human"
+        || MODEL_FAMILIES
+            .iter()
+            .any(|(_, known)| *known == family.as_str())
 }
 
 #[cfg(test)]
@@ -46,6 +52,9 @@ mod tests {
     #[test]
     fn a_family_goes_by_the_model_and_not_by_who_serves_it() {
         let families = ["ollama/mistral", "ollama/llama3", "ollama/phi4"].map(family_of_model);
-        assert_eq!(families, [Some("mistral".into()), Some("meta".into()), None]);
+        assert_eq!(
+            families,
+            [Some("mistral".into()), Some("meta".into()), None]
+        );
     }
 }

@@ -14,16 +14,27 @@ pub struct Folders {
 
 impl Folders {
     pub fn locate() -> Result<Self, UserError> {
-        let nowhere = || UserError::new("cannot find your home folder", "set HOME or SWISSCHEESE_HOME");
+        let nowhere = || {
+            UserError::new(
+                "cannot find your home folder",
+                "set HOME or SWISSCHEESE_HOME",
+            )
+        };
         if let Some(home) = std::env::var_os("SWISSCHEESE_HOME").filter(|home| !home.is_empty()) {
             let home = std::path::absolute(home).map_err(|_| nowhere())?;
-            return Ok(Self { config: home.clone(), data: home });
+            return Ok(Self {
+                config: home.clone(),
+                data: home,
+            });
         }
         let project = directories::ProjectDirs::from("", "", "swisscheese").ok_or_else(nowhere)?;
         // Terminal users on macOS keep their settings where they would on Linux.
         let dotted = std::env::home_dir().map(|home| home.join(".config/swisscheese"));
         let dotted = dotted.filter(|folder| cfg!(target_os = "macos") && folder.is_dir());
-        Ok(Self { config: dotted.unwrap_or_else(|| project.config_dir().into()), data: project.data_dir().into() })
+        Ok(Self {
+            config: dotted.unwrap_or_else(|| project.config_dir().into()),
+            data: project.data_dir().into(),
+        })
     }
 
     pub fn config_file(&self) -> PathBuf {

@@ -1,7 +1,7 @@
 //! Settings and packs.
 //!
-//! Only the user's own file can name a program, an address or a secret. A repository's file is read from the base of
-//! the change, so that a change cannot rewrite the rules that judge it.
+//! Only the user's own file can name a program, an address or a secret. A repository's file is read
+//! from the base of the change, so that a change cannot rewrite the rules that judge it.
 
 mod budget;
 mod families;
@@ -27,7 +27,10 @@ use toml::Spanned;
 pub use budget::{Budget, Price};
 pub use families::{family_named, family_of_model, is_known_family};
 pub use folders::Folders;
-pub use forges::{ForgeSettings, POSTGRES_URL, SERVER_TOKEN, TEAM_TOKENS, TOKEN_VARIABLES, WEBHOOK_SECRET, variable};
+pub use forges::{
+    ForgeSettings, POSTGRES_URL, SERVER_TOKEN, TEAM_TOKENS, TOKEN_VARIABLES, WEBHOOK_SECRET,
+    variable,
+};
 pub use network::{BaseUrl, Endpoint, HostPattern};
 pub use packs::{Finder, Pack, PackFolder, Packs, Provenance, Reach, Rule, Tests, Tool};
 pub use panel::{Agent, AgentSettings, Effort, ReviewerSettings};
@@ -64,7 +67,11 @@ pub struct Config {
 }
 
 words!(SandboxMode { Auto, Require, Off });
-words!(CrossModel { Prefer, Require, Off });
+words!(CrossModel {
+    Prefer,
+    Require,
+    Off
+});
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -148,7 +155,11 @@ impl TryFrom<i64> for Positive {
     type Error = String;
 
     fn try_from(number: i64) -> Result<Self, String> {
-        u64::try_from(number).ok().filter(|n| *n > 0).map(Self).ok_or(format!("{number} is not 1 or more"))
+        u64::try_from(number)
+            .ok()
+            .filter(|n| *n > 0)
+            .map(Self)
+            .ok_or(format!("{number} is not 1 or more"))
     }
 }
 
@@ -160,11 +171,15 @@ impl TryFrom<f64> for Share {
     type Error = String;
 
     fn try_from(number: f64) -> Result<Self, String> {
-        (0.0..=1.0).contains(&number).then_some(Self(number)).ok_or(format!("{number} is not between 0 and 1"))
+        (0.0..=1.0)
+            .contains(&number)
+            .then_some(Self(number))
+            .ok_or(format!("{number} is not between 0 and 1"))
     }
 }
 
-/// A glob as in `.gitignore`: one without a slash matches at any depth, and a folder matches all that is in it.
+/// A glob as in `.gitignore`: one without a slash matches at any depth, and a folder matches all
+/// that is in it.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(with = "String")]
@@ -177,12 +192,21 @@ impl TryFrom<String> for PathPattern {
     type Error = globset::Error;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        let anchored = text.strip_prefix('.').filter(|rest| rest.starts_with('/')).unwrap_or(&text);
+        let anchored = text
+            .strip_prefix('.')
+            .filter(|rest| rest.starts_with('/'))
+            .unwrap_or(&text);
         let trimmed = anchored.trim_end_matches('/');
-        let whole =
-            if trimmed.contains('/') { trimmed.trim_start_matches('/').into() } else { format!("**/{trimmed}") };
+        let whole = if trimmed.contains('/') {
+            trimmed.trim_start_matches('/').into()
+        } else {
+            format!("**/{trimmed}")
+        };
         let glob = |pattern: &str| GlobBuilder::new(pattern).literal_separator(true).build();
-        Ok(Self { globs: [glob(&whole)?, glob(&format!("{whole}/**"))?], text })
+        Ok(Self {
+            globs: [glob(&whole)?, glob(&format!("{whole}/**"))?],
+            text,
+        })
     }
 }
 
@@ -201,12 +225,20 @@ impl Config {
                 return Err(document.fault(at, fault, hint));
             }
             if !names.insert(&reviewer.name) {
-                return Err(document.fault(at, format!("two reviewers are named `{}`", reviewer.name), "rename one"));
+                return Err(document.fault(
+                    at,
+                    format!("two reviewers are named `{}`", reviewer.name),
+                    "rename one",
+                ));
             }
         }
         if let Some(agent) = config.agent.keys().find(|agent| !agent.is_cli()) {
             let at = document.text.find(&format!("agent.{agent}")).unwrap_or(0);
-            return Err(document.fault(at, format!("`{agent}` is never detected"), "seat it with [[reviewer]]"));
+            return Err(document.fault(
+                at,
+                format!("`{agent}` is never detected"),
+                "seat it with [[reviewer]]",
+            ));
         }
         if config.forges.iter().any(|forge| {
             forge.app_id.is_some() != forge.app_key.is_some()
@@ -242,13 +274,18 @@ mod tests {
     use crate::model::UserError;
 
     fn fault(text: &str) -> String {
-        let error = UserError::from(Config::parse(Document::new("config.toml", text.as_bytes())).unwrap_err());
+        let error = UserError::from(
+            Config::parse(Document::new("config.toml", text.as_bytes())).unwrap_err(),
+        );
         format!("{} / {}", error.cause, error.hint)
     }
 
     #[test]
     fn a_fault_names_the_file_the_line_and_the_next_step() {
-        assert_eq!(fault("[review]\nqourum = 1"), "config.toml:2: unknown key `qourum` / did you mean `quorum`?");
+        assert_eq!(
+            fault("[review]\nqourum = 1"),
+            "config.toml:2: unknown key `qourum` / did you mean `quorum`?"
+        );
         assert_eq!(
             fault("[[reviewer]]\nname = 'a'\nagent = 'cloud'"),
             "config.toml:3: unknown value `cloud` / use one of: claude, codex, gemini, opencode, qwen, copilot, acp, \
@@ -258,9 +295,13 @@ mod tests {
         assert!(fault("[review]\nescalate_above = nan").contains("not between 0 and 1"));
         assert!(fault("[review]\nexclude = ['a[']").starts_with("config.toml:2:"));
         assert!(
-            fault("\n[[reviewer]]\nname = 'a'\nagent = 'command'").starts_with("config.toml:2: reviewer `a` has no")
+            fault("\n[[reviewer]]\nname = 'a'\nagent = 'command'")
+                .starts_with("config.toml:2: reviewer `a` has no")
         );
-        assert!(fault("[[reviewer]]\nname = '../a'\nagent = 'codex'").contains("cannot name a reviewer"));
+        assert!(
+            fault("[[reviewer]]\nname = '../a'\nagent = 'codex'")
+                .contains("cannot name a reviewer")
+        );
     }
 
     #[test]
@@ -273,7 +314,16 @@ mod tests {
 
     #[test]
     fn a_file_saved_as_utf16_reads_the_same() {
-        let bytes: Vec<u8> = "\u{feff}[review]\r\nquorum = 3\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
-        assert_eq!(Config::parse(Document::new("config.toml", &bytes)).unwrap().policy().quorum, 3);
+        let bytes: Vec<u8> = "\u{feff}[review]\r\nquorum = 3\r\n"
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect();
+        assert_eq!(
+            Config::parse(Document::new("config.toml", &bytes))
+                .unwrap()
+                .policy()
+                .quorum,
+            3
+        );
     }
 }

@@ -8,7 +8,18 @@ use serde::Deserialize;
 use super::{BaseUrl, ForgeSettings, HostPattern, Price, TOKEN_VARIABLES};
 use crate::model::{Seat, words};
 
-words!(Agent { Claude, Codex, Gemini, Opencode, Qwen, Copilot, Acp, Openai, Command, Sarif });
+words!(Agent {
+    Claude,
+    Codex,
+    Gemini,
+    Opencode,
+    Qwen,
+    Copilot,
+    Acp,
+    Openai,
+    Command,
+    Sarif
+});
 words!(
     /// How long a model may think, from least to most.
     Effort { None, Minimal, Low, Medium, High, Xhigh, Max, Ultra }
@@ -45,8 +56,22 @@ pub struct AgentSettings {
 
 impl AgentSettings {
     pub fn seat(self, agent: Agent) -> ReviewerSettings {
-        let Self { enabled: _, model, effort, price, read, hosts } = self;
-        ReviewerSettings { model, effort, price, read, hosts, ..ReviewerSettings::new(agent.to_string(), agent) }
+        let Self {
+            enabled: _,
+            model,
+            effort,
+            price,
+            read,
+            hosts,
+        } = self;
+        ReviewerSettings {
+            model,
+            effort,
+            price,
+            read,
+            hosts,
+            ..ReviewerSettings::new(agent.to_string(), agent)
+        }
     }
 }
 
@@ -81,42 +106,99 @@ impl ReviewerSettings {
     pub const RULES: &str = Seat::RULES;
 
     pub fn new(name: String, agent: Agent) -> Self {
-        let (pack, model, effort, family, base_url, price, env, command, read, hosts) = Default::default();
-        Self { name, agent, pack, model, effort, family, base_url, price, judge_only: false, env, command, read, hosts }
+        let (pack, model, effort, family, base_url, price, env, command, read, hosts) =
+            Default::default();
+        Self {
+            name,
+            agent,
+            pack,
+            model,
+            effort,
+            family,
+            base_url,
+            price,
+            judge_only: false,
+            env,
+            command,
+            read,
+            hosts,
+        }
     }
 
     /// What is wrong with them, and the next step.
     pub(super) fn fault(&self, forges: &[ForgeSettings]) -> Option<(String, &'static str)> {
         let Self { name, agent, .. } = self;
         let needs_program = matches!(agent, Agent::Acp | Agent::Command | Agent::Sarif);
-        if name.is_empty() || name.len() > 40 || !name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
-            Some((format!("`{name}` cannot name a reviewer"), "use up to 40 letters, digits, `-` and `_`"))
+        if name.is_empty()
+            || name.len() > 40
+            || !name
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+        {
+            Some((
+                format!("`{name}` cannot name a reviewer"),
+                "use up to 40 letters, digits, `-` and `_`",
+            ))
         } else if name == Self::RULES {
-            Some((format!("`{name}` is the built-in reviewer"), "choose another name"))
+            Some((
+                format!("`{name}` is the built-in reviewer"),
+                "choose another name",
+            ))
         } else if needs_program && self.command.is_empty() {
-            Some((format!("reviewer `{name}` has no program"), "add command = [\"program\", \"argument\"]"))
+            Some((
+                format!("reviewer `{name}` has no program"),
+                "add command = [\"program\", \"argument\"]",
+            ))
         } else if *agent == Agent::Openai && self.base_url.is_none() {
-            Some((format!("reviewer `{name}` has no server"), "add base_url, such as \"http://localhost:11434/v1\""))
+            Some((
+                format!("reviewer `{name}` has no server"),
+                "add base_url, such as \"http://localhost:11434/v1\"",
+            ))
         } else if self.needs_model() && self.model.is_none() {
-            Some((format!("reviewer `{name}` has no model"), "add model = \"NAME\", as its server calls it"))
+            Some((
+                format!("reviewer `{name}` has no model"),
+                "add model = \"NAME\", as its server calls it",
+            ))
         } else if let Some(key) = self.unused_key() {
-            Some((format!("`{key}` means nothing to reviewer `{name}`, which is of the kind {agent}"), "remove it"))
+            Some((
+                format!("`{key}` means nothing to reviewer `{name}`, which is of the kind {agent}"),
+                "remove it",
+            ))
         } else {
-            let is_own = |name| forges.iter().any(|forge| forge.token_env.as_ref() == Some(name));
-            let token = self.env.iter().find(|name| TOKEN_VARIABLES.contains(&name.as_str()) || is_own(name))?;
-            Some((format!("{token} is a forge token, which no reviewer gets"), "remove it from `env`"))
+            let is_own = |name| {
+                forges
+                    .iter()
+                    .any(|forge| forge.token_env.as_ref() == Some(name))
+            };
+            let token = self
+                .env
+                .iter()
+                .find(|name| TOKEN_VARIABLES.contains(&name.as_str()) || is_own(name))?;
+            Some((
+                format!("{token} is a forge token, which no reviewer gets"),
+                "remove it from `env`",
+            ))
         }
     }
 
     fn needs_model(&self) -> bool {
-        matches!(self.agent, Agent::Openai | Agent::Opencode | Agent::Qwen | Agent::Copilot) && self.base_url.is_some()
+        matches!(
+            self.agent,
+            Agent::Openai | Agent::Opencode | Agent::Qwen | Agent::Copilot
+        ) && self.base_url.is_some()
     }
 
     fn unused_key(&self) -> Option<&'static str> {
         let is = |agents: &[Agent]| agents.contains(&self.agent);
         let keys = [
-            ("base_url", self.base_url.is_some() && is(&[Agent::Command, Agent::Sarif])),
-            ("effort", self.effort.is_some() && is(&[Agent::Command, Agent::Sarif])),
+            (
+                "base_url",
+                self.base_url.is_some() && is(&[Agent::Command, Agent::Sarif]),
+            ),
+            (
+                "effort",
+                self.effort.is_some() && is(&[Agent::Command, Agent::Sarif]),
+            ),
             ("model", self.model.is_some() && is(&[Agent::Sarif])),
             ("family", self.family.is_some() && is(&[Agent::Sarif])),
             ("pack", self.pack.is_some() && is(&[Agent::Sarif])),
@@ -126,6 +208,8 @@ impl ReviewerSettings {
             ("read", !self.read.is_empty() && is(&[Agent::Openai])),
             ("hosts", !self.hosts.is_empty() && is(&[Agent::Openai])),
         ];
-        keys.into_iter().find(|(_, is_unused)| *is_unused).map(|(key, _)| key)
+        keys.into_iter()
+            .find(|(_, is_unused)| *is_unused)
+            .map(|(key, _)| key)
     }
 }

@@ -39,7 +39,8 @@ impl Default for QueueSettings {
     }
 }
 
-/// A name in any letter case, in which `*` stands for any text. Other signs mean themselves, as in `renovate[bot]`.
+/// A name in any letter case, in which `*` stands for any text. Other signs mean themselves, as in
+/// `renovate[bot]`.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(with = "String")]
@@ -49,8 +50,14 @@ impl TryFrom<String> for NamePattern {
     type Error = globset::Error;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        let parts: Vec<String> = text.to_lowercase().split('*').map(globset::escape).collect();
-        let glob = GlobBuilder::new(&parts.join("*")).backslash_escape(false).build()?;
+        let parts: Vec<String> = text
+            .to_lowercase()
+            .split('*')
+            .map(globset::escape)
+            .collect();
+        let glob = GlobBuilder::new(&parts.join("*"))
+            .backslash_escape(false)
+            .build()?;
         Ok(Self(glob.compile_matcher()))
     }
 }

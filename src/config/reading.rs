@@ -10,9 +10,17 @@ use crate::model::{Hint, nearest};
 #[derive(Debug, thiserror::Error)]
 pub enum ConfigError {
     #[error("cannot read {file}: {source}")]
-    Unreadable { file: String, source: std::io::Error },
+    Unreadable {
+        file: String,
+        source: std::io::Error,
+    },
     #[error("{file}:{line}: {fault}")]
-    Invalid { file: String, line: usize, fault: String, hint: String },
+    Invalid {
+        file: String,
+        line: usize,
+        fault: String,
+        hint: String,
+    },
 }
 
 impl Hint for ConfigError {
@@ -33,7 +41,10 @@ pub struct Document {
 
 impl Document {
     pub fn new(name: impl Into<String>, bytes: &[u8]) -> Self {
-        Self { name: name.into(), text: decode_document(bytes).replace("\r\n", "\n") }
+        Self {
+            name: name.into(),
+            text: decode_document(bytes).replace("\r\n", "\n"),
+        }
     }
 
     pub fn read(path: &Path) -> Result<Option<Self>, ConfigError> {
@@ -46,9 +57,24 @@ impl Document {
     }
 
     /// A fault at byte `offset`.
-    pub fn fault(&self, offset: usize, fault: impl Into<String>, hint: impl Into<String>) -> ConfigError {
-        let line = 1 + self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
-        ConfigError::Invalid { file: self.name.clone(), line, fault: fault.into(), hint: hint.into() }
+    pub fn fault(
+        &self,
+        offset: usize,
+        fault: impl Into<String>,
+        hint: impl Into<String>,
+    ) -> ConfigError {
+        let line = 1 + self
+            .text
+            .bytes()
+            .take(offset)
+            .filter(|byte| *byte == b'\n')
+            .count();
+        ConfigError::Invalid {
+            file: self.name.clone(),
+            line,
+            fault: fault.into(),
+            hint: hint.into(),
+        }
     }
 
     pub fn toml<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
@@ -58,12 +84,17 @@ impl Document {
             let mut quoted = message.split('`').skip(1).step_by(2);
             match quoted.next() {
                 Some(key) if message.starts_with("unknown field") => {
-                    let hint = nearest(key, quoted).map_or("remove it".into(), |key| format!("did you mean `{key}`?"));
+                    let hint = nearest(key, quoted)
+                        .map_or("remove it".into(), |key| format!("did you mean `{key}`?"));
                     self.fault(offset, format!("unknown key `{key}`"), hint)
                 }
                 Some(value) if message.starts_with("unknown variant") => {
                     let known = quoted.collect::<Vec<_>>().join(", ");
-                    self.fault(offset, format!("unknown value `{value}`"), format!("use one of: {known}"))
+                    self.fault(
+                        offset,
+                        format!("unknown value `{value}`"),
+                        format!("use one of: {known}"),
+                    )
                 }
                 _ => self.fault(offset, message.trim(), "mend that line and try again"),
             }

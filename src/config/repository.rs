@@ -1,4 +1,5 @@
-//! What a repository says about its own review. It is read from the base, so a change cannot rewrite its own rules.
+//! What a repository says about its own review. It is read from the base, so a change cannot
+//! rewrite its own rules.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -22,8 +23,13 @@ impl RepositorySettings {
     pub fn at(repo: &Repo, commit: &str) -> Result<Self, ConfigError> {
         let file = format!("{} (as of the base)", Self::FILE);
         match repo.file_at(commit, Self::FILE) {
-            Ok(bytes) => bytes.map_or(Ok(Self::default()), |bytes| Document::new(file, &bytes).toml()),
-            Err(error) => Err(ConfigError::Unreadable { file, source: std::io::Error::other(error) }),
+            Ok(bytes) => bytes.map_or(Ok(Self::default()), |bytes| {
+                Document::new(file, &bytes).toml()
+            }),
+            Err(error) => Err(ConfigError::Unreadable {
+                file,
+                source: std::io::Error::other(error),
+            }),
         }
     }
 }

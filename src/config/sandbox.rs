@@ -17,6 +17,10 @@ pub struct SandboxLimits {
 
 impl Default for SandboxLimits {
     fn default() -> Self {
-        Self { memory_mb: Positive(8192), processes: Positive(512), disk_mb: Positive(16384) }
+        Self {
+            memory_mb: Positive(8192),
+            processes: Positive(512),
+            disk_mb: Positive(16384),
+        }
     }
 }

@@ -17,7 +17,10 @@ pub struct ServeSettings {
 
 impl Default for ServeSettings {
     fn default() -> Self {
-        Self { jobs: Positive(2), approve: Vec::new() }
+        Self {
+            jobs: Positive(2),
+            approve: Vec::new(),
+        }
     }
 }
 

@@ -22,7 +22,12 @@ impl Checkout {
         let mut files = listing(repo, &change.info.head)?;
         let withheld = Withheld::new(&change.info, Some(repo));
         files.retain(|path, _| !is_key_file(path) && !withheld.is_excluded(path));
-        Ok(Self { repo: repo.clone(), files, reader: FileReader::for_head(repo, &change.info), withheld })
+        Ok(Self {
+            repo: repo.clone(),
+            files,
+            reader: FileReader::for_head(repo, &change.info),
+            withheld,
+        })
     }
 
     /// None for a file that is kept encrypted, and if git cannot say whether it is.
@@ -30,7 +35,14 @@ impl Checkout {
         if self.withheld.covers(path).ok()? {
             return None;
         }
-        self.reader.text(objects, path, self.files.get(path)?.as_deref(), LARGEST_PARSED).ok()?
+        self.reader
+            .text(
+                objects,
+                path,
+                self.files.get(path)?.as_deref(),
+                LARGEST_PARSED,
+            )
+            .ok()?
     }
 }
 
@@ -41,14 +53,24 @@ pub fn folder_of(path: &str) -> &str {
 /// The word by which other files name this one: its own, or its folder's where it stands for that.
 pub fn module_of(path: &str) -> &str {
     let mut names = path.rsplit('/');
-    let stem = names.next().and_then(|name| name.split('.').next()).unwrap_or_default();
-    let is_the_folder = ["mod", "lib", "index", "__init__"].contains(&stem) || path.ends_with(".go");
-    names.find(|folder| is_the_folder && *folder != "src").unwrap_or(stem)
+    let stem = names
+        .next()
+        .and_then(|name| name.split('.').next())
+        .unwrap_or_default();
+    let is_the_folder =
+        ["mod", "lib", "index", "__init__"].contains(&stem) || path.ends_with(".go");
+    names
+        .find(|folder| is_the_folder && *folder != "src")
+        .unwrap_or(stem)
 }
 
 /// How many folders lie between two files.
 pub fn distance(one: &str, other: &str) -> usize {
     let [one, other] = [one, other].map(|path| folder_of(path).split_terminator('/'));
-    let shared = one.clone().zip(other.clone()).take_while(|(a, b)| a == b).count();
+    let shared = one
+        .clone()
+        .zip(other.clone())
+        .take_while(|(a, b)| a == b)
+        .count();
     one.count() + other.count() - 2 * shared
 }

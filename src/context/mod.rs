@@ -1,7 +1,7 @@
 //! The six layers of context. The same repository, change and store always give the same clues.
 //!
-//! Each layer is gathered apart from the others, so a source that is missing, huge or unreadable costs that layer alone.
-//! Clues are only ranked here. The prompt fits them to each call.
+//! Each layer is gathered apart from the others, so a source that is missing, huge or unreadable
+//! costs that layer alone. Clues are only ranked here. The prompt fits them to each call.
 
 mod blast;
 mod checkout;
@@ -42,10 +42,21 @@ pub fn supply(change: &Change, sources: &Sources) -> Supplied {
 }
 
 /// `recall` is called while the repository is being read, and may take its time.
-pub fn gather(change: &Change, redactor: &Redactor, recall: impl FnOnce() -> Recollection + Send) -> Context {
+pub fn gather(
+    change: &Change,
+    redactor: &Redactor,
+    recall: impl FnOnce() -> Recollection + Send,
+) -> Context {
     let info = &change.info;
-    let repo = info.root.as_deref().filter(|_| info.base.is_some()).and_then(|root| Repo::discover(root).ok());
-    let mut context = Context { gaps: info.supplied.gaps.clone(), ..Context::default() };
+    let repo = info
+        .root
+        .as_deref()
+        .filter(|_| info.base.is_some())
+        .and_then(|root| Repo::discover(root).ok());
+    let mut context = Context {
+        gaps: info.supplied.gaps.clone(),
+        ..Context::default()
+    };
     let layers = std::thread::scope(|scope| {
         let recalled = scope.spawn(|| Ok(history::recalled(change, recall())));
         let repo = repo.as_ref();
@@ -62,13 +73,26 @@ pub fn gather(change: &Change, redactor: &Redactor, recall: impl FnOnce() -> Rec
             )),
             Err(error) => Ok(Gathered::gap(error)),
         };
-        let users = blast.as_ref().map(|blast| &blast.users[..]).unwrap_or_default();
-        let tests = related_tests::gather(change, checkout.as_ref().ok().and_then(Option::as_ref), users, &survey);
+        let users = blast
+            .as_ref()
+            .map(|blast| &blast.users[..])
+            .unwrap_or_default();
+        let tests = related_tests::gather(
+            change,
+            checkout.as_ref().ok().and_then(Option::as_ref),
+            users,
+            &survey,
+        );
         context.symbols = survey.symbols;
-        match definitions.join().unwrap_or_else(|_| Err("this is a bug".into())) {
+        match definitions
+            .join()
+            .unwrap_or_else(|_| Err("this is a bug".into()))
+        {
             Ok(digests) => context.definitions = digests,
             Err(why) => {
-                let gap = format!("the definitions that the hunks use are unknown, so nothing is reused: {why}");
+                let gap = format!(
+                    "the definitions that the hunks use are unknown, so nothing is reused: {why}"
+                );
                 context.gaps.push((Layer::BlastRadius, gap));
             }
         }
@@ -86,7 +110,9 @@ pub fn gather(change: &Change, redactor: &Redactor, recall: impl FnOnce() -> Rec
     for (layer, gathered) in layers {
         let gathered = gathered.unwrap_or_else(Gathered::gap);
         context.clues.extend(gathered.clues);
-        context.gaps.extend(gathered.gaps.into_iter().map(|why| (layer, why)));
+        context
+            .gaps
+            .extend(gathered.gaps.into_iter().map(|why| (layer, why)));
     }
     context
 }
@@ -102,12 +128,17 @@ struct Gathered {
 
 impl Gathered {
     fn gap(why: impl ToString) -> Self {
-        Self { gaps: vec![why.to_string()], ..Self::default() }
+        Self {
+            gaps: vec![why.to_string()],
+            ..Self::default()
+        }
     }
 }
 
 fn joined<T>(thread: std::thread::ScopedJoinHandle<Result<T, GitError>>) -> Result<T, GitError> {
-    thread.join().unwrap_or_else(|_| Err(std::io::Error::other("reading its output failed").into()))
+    thread
+        .join()
+        .unwrap_or_else(|_| Err(std::io::Error::other("reading its output failed").into()))
 }
 
 fn hunks_of(file: &FileDiff) -> impl Iterator<Item = HunkId> {
@@ -120,17 +151,31 @@ fn in_parallel<T: Sync, S, R: Send>(
     state: impl Fn() -> S + Sync,
     map: impl Fn(&S, &T) -> R + Sync,
 ) -> Vec<R> {
-    let (next, cores) = (AtomicUsize::new(0), std::thread::available_parallelism().map_or(1, usize::from));
+    let (next, cores) = (
+        AtomicUsize::new(0),
+        std::thread::available_parallelism().map_or(1, usize::from),
+    );
     let work = || {
-        let (state, claimed) = (state(), std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)));
-        claimed.map_while(|at| Some((at, map(&state, items.get(at)?)))).collect::<Vec<_>>()
+        let (state, claimed) = (
+            state(),
+            std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)),
+        );
+        claimed
+            .map_while(|at| Some((at, map(&state, items.get(at)?))))
+            .collect::<Vec<_>>()
     };
     let mut results: Vec<_> = std::thread::scope(|scope| {
-        let threads: Vec<_> = (0..cores.min(8).min(items.len())).map(|_| scope.spawn(work)).collect();
+        let threads: Vec<_> = (0..cores.min(8).min(items.len()))
+            .map(|_| scope.spawn(work))
+            .collect();
         // With some results missing, the others would be taken for those of other items.
         threads
             .into_iter()
-            .flat_map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .flat_map(|thread| {
+                thread
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            })
             .collect()
     });
     results.sort_by_key(|(at, _)| *at);

@@ -1,7 +1,8 @@
 //! Turns the bytes of a file into text, and back.
 //!
-//! Every reader of files comes through [`decode`], so that the diff, the context, the reviewers' copy and the cockpit
-//! agree on what a file says, and so that redaction sees the same text as they do.
+//! Every reader of files comes through [`decode`], so that the diff, the context, the reviewers'
+//! copy and the cockpit agree on what a file says, and so that redaction sees the same text as they
+//! do.
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 pub use encoding_rs::{Encoding, UTF_8};
@@ -13,14 +14,17 @@ const BINARY_PROBE: usize = 8_000;
 const MAX_SAMPLE: usize = 64 << 10;
 
 pub struct Decoded {
-    /// A byte order mark stays in UTF-8, where git shows it as part of the first line. In UTF-16 it is removed.
+    /// A byte order mark stays in UTF-8, where git shows it as part of the first line. In UTF-16 it
+    /// is removed.
     pub text: String,
     pub encoding: &'static Encoding,
-    /// False if the bytes are not valid in `encoding`. Then `text` may help as context, but nobody can vouch for it.
+    /// False if the bytes are not valid in `encoding`. Then `text` may help as context, but nobody
+    /// can vouch for it.
     pub is_exact: bool,
 }
 
-/// Reads `bytes` by their byte order mark, else as UTF-8, else as `expected`, else in the encoding that they look like.
+/// Reads `bytes` by their byte order mark, else as UTF-8, else as `expected`, else in the encoding
+/// that they look like.
 pub fn decode(bytes: &[u8], expected: Option<&'static Encoding>) -> Decoded {
     if let Some((encoding, _)) = Encoding::for_bom(bytes) {
         return decode_as(bytes, encoding);
@@ -36,23 +40,38 @@ pub fn decode(bytes: &[u8], expected: Option<&'static Encoding>) -> Decoded {
     }
     let decoded = decode_as(bytes, detect(bytes));
     // A code page makes characters of any bytes at all, so the result must also look like text.
-    if decoded.is_exact && looks_like_text(&decoded.text) { decoded } else { decode_as(bytes, UTF_8) }
+    if decoded.is_exact && looks_like_text(&decoded.text) {
+        decoded
+    } else {
+        decode_as(bytes, UTF_8)
+    }
 }
 
 /// Reads `bytes` in an encoding that is known. For UTF-16, a byte order mark decides the order.
 pub fn decode_as(bytes: &[u8], encoding: &'static Encoding) -> Decoded {
     if !is_utf16(encoding) {
         let (text, has_errors) = encoding.decode_without_bom_handling(bytes);
-        return Decoded { text: text.into_owned(), encoding, is_exact: !has_errors };
+        return Decoded {
+            text: text.into_owned(),
+            encoding,
+            is_exact: !has_errors,
+        };
     }
-    // Source in UTF-16 has a NUL byte in each line feed. Without any, it is a script that only poses as UTF-16: a shell
-    // would run it, while reviewers would see Chinese characters.
+    // Source in UTF-16 has a NUL byte in each line feed. Without any, it is a script that only
+    // poses as UTF-16: a shell would run it, while reviewers would see Chinese characters.
     if bytes.len() > 2 && !bytes.contains(&0) {
-        return Decoded { is_exact: false, ..decode_as(bytes, UTF_8) };
+        return Decoded {
+            is_exact: false,
+            ..decode_as(bytes, UTF_8)
+        };
     }
     let (text, encoding, has_errors) = encoding.decode(bytes);
     let is_exact = !has_errors && !text.contains('\0');
-    Decoded { text: text.into_owned(), encoding, is_exact }
+    Decoded {
+        text: text.into_owned(),
+        encoding,
+        is_exact,
+    }
 }
 
 /// The bytes that [`decode_as`] reads as `text`. None if the encoding lacks one of its characters.
@@ -65,7 +84,11 @@ pub fn encode(text: &str, encoding: &'static Encoding) -> Option<Vec<u8>> {
     }
     // The encoder writes a substitute for a character that it lacks, and does not always say so.
     let (bytes, ..) = encoding.encode(text);
-    if decode_as(&bytes, encoding).text == text { Some(bytes.into_owned()) } else { None }
+    if decode_as(&bytes, encoding).text == text {
+        Some(bytes.into_owned())
+    } else {
+        None
+    }
 }
 
 /// The encoding with this name, as the web or iconv spells it.
@@ -94,7 +117,8 @@ pub fn is_utf16(encoding: &'static Encoding) -> bool {
 
 pub fn has_utf16_mark(bytes: &[u8]) -> bool {
     // The mark of UTF-32 begins with that of UTF-16.
-    Encoding::for_bom(bytes).is_some_and(|(encoding, _)| is_utf16(encoding)) && !bytes.starts_with(b"\xff\xfe\0\0")
+    Encoding::for_bom(bytes).is_some_and(|(encoding, _)| is_utf16(encoding))
+        && !bytes.starts_with(b"\xff\xfe\0\0")
 }
 
 /// Whether git takes `bytes` for binary, as it does UTF-16.
@@ -110,11 +134,15 @@ pub fn is_binary(bytes: &[u8]) -> bool {
 pub fn decode_document(bytes: &[u8]) -> String {
     match utf16_of_document(bytes) {
         Some(encoding) => decode_as(bytes, encoding).text,
-        None => decode(bytes, None).text.trim_start_matches('\u{feff}').to_owned(),
+        None => decode(bytes, None)
+            .text
+            .trim_start_matches('\u{feff}')
+            .to_owned(),
     }
 }
 
-/// Settings and patches begin with Latin letters, so those tell of UTF-16 even where it has no byte order mark.
+/// Settings and patches begin with Latin letters, so those tell of UTF-16 even where it has no byte
+/// order mark.
 pub fn utf16_of_document(bytes: &[u8]) -> Option<&'static Encoding> {
     match bytes {
         [0xff, 0xfe, ..] | [1..=255, 0, 1..=255, 0, ..] => Some(UTF_16LE),
@@ -123,7 +151,8 @@ pub fn utf16_of_document(bytes: &[u8]) -> Option<&'static Encoding> {
     }
 }
 
-/// Also true of UTF-8 with a stray byte, all of which would be garbled if it were read in a code page.
+/// Also true of UTF-8 with a stray byte, all of which would be garbled if it were read in a code
+/// page.
 fn is_meant_as_utf8(bytes: &[u8]) -> bool {
     if str::from_utf8(bytes).is_ok() {
         return true;
@@ -142,19 +171,28 @@ fn is_meant_as_utf8(bytes: &[u8]) -> bool {
 }
 
 fn detect(bytes: &[u8]) -> &'static Encoding {
-    let sample: Vec<u8> = lines_beyond_ascii(bytes).flatten().copied().take(MAX_SAMPLE).collect();
+    let sample: Vec<u8> = lines_beyond_ascii(bytes)
+        .flatten()
+        .copied()
+        .take(MAX_SAMPLE)
+        .collect();
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(&sample, sample.len() < MAX_SAMPLE);
     detector.guess(None, Utf8Detection::Deny)
 }
 
 fn lines_beyond_ascii(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
-    bytes.split_inclusive(|byte| *byte == b'\n').filter(|line| !line.is_ascii())
+    bytes
+        .split_inclusive(|byte| *byte == b'\n')
+        .filter(|line| !line.is_ascii())
 }
 
 /// Text has few control characters, and none of those that a code page leaves undefined.
 fn looks_like_text(text: &str) -> bool {
-    let controls = text.chars().filter(|c| c.is_control() && !c.is_ascii_whitespace()).count();
+    let controls = text
+        .chars()
+        .filter(|c| c.is_control() && !c.is_ascii_whitespace())
+        .count();
     controls <= 1 + text.len() / 50 && !text.contains(|c: char| c.is_control() && !c.is_ascii())
 }
 

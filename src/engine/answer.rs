@@ -1,7 +1,8 @@
-//! Takes in a reviewer's answer to one task: checks each record, and keeps what must go back for correction.
+//! Takes in a reviewer's answer to one task: checks each record, and keeps what must go back for
+//! correction.
 //!
-//! Faulty findings go back once, with the diff. Leftover text goes back once, and needs no diff. The two share a call
-//! when both are due, so a review takes at most two corrections.
+//! Faulty findings go back once, with the diff. Leftover text goes back once, and needs no diff.
+//! The two share a call when both are due, so a review takes at most two corrections.
 
 use std::collections::HashSet;
 
@@ -35,12 +36,13 @@ pub struct Answer {
     faults: Vec<Fault>,
     /// Those of the call under way.
     new_faults: Vec<Fault>,
-    /// Findings that were no valid JSON. They go back as leftover text, and are rejected unless the reply writes them
-    /// again or says that there is nothing more.
+    /// Findings that were no valid JSON. They go back as leftover text, and are rejected unless the
+    /// reply writes them again or says that there is nothing more.
     garbled: Vec<Fault>,
     covered: HashSet<HunkId>,
     confidence: Option<f64>,
-    /// A correction is not asked to review, so its coverage counts only where the first answer had none.
+    /// A correction is not asked to review, so its coverage counts only where the first answer had
+    /// none.
     takes_coverage: bool,
     /// The findings that have passed the check. To repeat one mends nothing else.
     passed: Vec<Observation>,
@@ -93,7 +95,8 @@ impl Answer {
                 return self.finding(self.checker.check_without_diff(record));
             }
             ("finding", None) => return self.finding(self.checker.check(record)),
-            // It is listed, and a critical holds up the decision. To debate it in turn could go on for ever.
+            // It is listed, and a critical holds up the decision. To debate it in turn could go on
+            // for ever.
             ("finding", Some(minutes)) => {
                 let why = "it was raised in a debate or a recheck, which takes no new finding";
                 let fault = self.checker.fault(record.clone(), why.into());
@@ -120,12 +123,17 @@ impl Answer {
         let (hunks, confidence) = self.checker.coverage(record);
         if self.takes_coverage && !hunks.is_empty() {
             let lower = self.confidence.zip(confidence).map(|(a, b)| a.min(b));
-            self.confidence = if self.covered.is_empty() { confidence } else { lower };
+            self.confidence = if self.covered.is_empty() {
+                confidence
+            } else {
+                lower
+            };
             self.covered.extend(hunks);
         }
     }
 
-    /// A call that failed, or a draft, has cleared and settled nothing. Its findings and its leftover text stand.
+    /// A call that failed, or a draft, has cleared and settled nothing. Its findings and its
+    /// leftover text stand.
     pub fn retract(&mut self) {
         if let Some(minutes) = &mut self.minutes {
             minutes.forget();
@@ -143,14 +151,19 @@ impl Answer {
         self.findings += 1;
         if !self.is_overflowing() {
             // The reply to the follow-up is not followed up in its turn.
-            let list = if self.leftover.is_asked() { &mut self.new_faults } else { &mut self.garbled };
+            let list = if self.leftover.is_asked() {
+                &mut self.new_faults
+            } else {
+                &mut self.garbled
+            };
             add_once(list, self.checker.garbled(text));
         }
     }
 
     pub fn warning(&mut self, message: String) -> Option<News> {
         let message = one_line(&message, 200);
-        (self.warnings.len() < MOST_WARNINGS && self.warnings.insert(message.clone())).then_some(News::Warning(message))
+        (self.warnings.len() < MOST_WARNINGS && self.warnings.insert(message.clone()))
+            .then_some(News::Warning(message))
     }
 
     fn finding(&mut self, checked: Result<Observation, Fault>) -> Option<News> {
@@ -174,25 +187,43 @@ impl Answer {
             return Some(self.faults.remove(at));
         }
         if self.leftover.is_asked() {
-            return self.mended_by(said, &self.garbled).map(|at| self.garbled.remove(at));
+            return self
+                .mended_by(said, &self.garbled)
+                .map(|at| self.garbled.remove(at));
         }
         None
     }
 
-    /// The fault that a corrected finding answers. One that comes back less severe has not been answered.
+    /// The fault that a corrected finding answers. One that comes back less severe has not been
+    /// answered.
     fn mended_by(&self, said: &Observation, faults: &[Fault]) -> Option<usize> {
         let answers = |fits: &dyn Fn(&Fault) -> bool| {
-            let stated = |fault: &Fault| fault.record["severity"].as_str()?.trim().parse::<Severity>().ok();
+            let stated = |fault: &Fault| {
+                fault.record["severity"]
+                    .as_str()?
+                    .trim()
+                    .parse::<Severity>()
+                    .ok()
+            };
             let is_lowered = |fault: &Fault| stated(fault) > Some(said.severity);
-            faults.iter().position(|fault| !is_lowered(fault) && fits(fault))
+            faults
+                .iter()
+                .position(|fault| !is_lowered(fault) && fits(fault))
         };
-        answers(&|fault| fault.claim().is_some_and(|claim| one_line(claim, 100) == one_line(&said.claim, 100))).or_else(
-            || {
-                let is_here = |fault: &Fault| fault.hunks.iter().any(|hunk| said.hunks.contains(hunk));
-                let is_new = || self.passed.iter().all(|earlier| earlier.claim != said.claim);
-                answers(&|fault| is_here(fault) && said.severity >= fault.severity && is_new())
-            },
-        )
+        answers(&|fault| {
+            fault
+                .claim()
+                .is_some_and(|claim| one_line(claim, 100) == one_line(&said.claim, 100))
+        })
+        .or_else(|| {
+            let is_here = |fault: &Fault| fault.hunks.iter().any(|hunk| said.hunks.contains(hunk));
+            let is_new = || {
+                self.passed
+                    .iter()
+                    .all(|earlier| earlier.claim != said.claim)
+            };
+            answers(&|fault| is_here(fault) && said.severity >= fault.severity && is_new())
+        })
     }
 
     pub fn is_overflowing(&self) -> bool {
@@ -221,16 +252,24 @@ impl Answer {
         self.has_mended = true;
         self.takes_coverage = lacks_coverage;
         let faults = self.faults.iter().take(MOST_CORRECTIONS);
-        let mut corrections: Vec<_> =
-            faults.map(|fault| Correction { finding: fault.record.clone(), problem: fault.reason.clone() }).collect();
+        let mut corrections: Vec<_> = faults
+            .map(|fault| Correction {
+                finding: fault.record.clone(),
+                problem: fault.reason.clone(),
+            })
+            .collect();
         if lacks_coverage {
-            corrections.push(Correction { finding: serde_json::json!({}), problem: NO_COVERAGE.into() });
+            corrections.push(Correction {
+                finding: serde_json::json!({}),
+                problem: NO_COVERAGE.into(),
+            });
         }
         corrections.extend(self.leftover.ask());
         Some(CorrectionTask::Mending(corrections, self.hunks_to_mend()))
     }
 
-    /// The question about leftover text, if one is due. From here on, records are taken as the reply to it.
+    /// The question about leftover text, if one is due. From here on, records are taken as the
+    /// reply to it.
     pub fn follow_up(&mut self) -> Option<Correction> {
         let correction = self.leftover.ask()?;
         self.call = CallKind::FollowUp;
@@ -243,18 +282,23 @@ impl Answer {
 
     /// The findings that a follow-up need not write again.
     pub fn recorded(&self) -> Vec<Observation> {
-        self.minutes.as_ref().map_or_else(|| self.passed.clone(), Minutes::open_findings)
+        self.minutes
+            .as_ref()
+            .map_or_else(|| self.passed.clone(), Minutes::open_findings)
     }
 
     fn hunks_to_mend(&self) -> Vec<HunkId> {
         let mut hunks = self.checker.assigned.clone();
         if !self.takes_coverage {
             // The right line may be elsewhere in the same file.
-            let files =
-                self.checker.files.iter().filter(|file| {
-                    file.hunks.iter().any(|hunk| self.faults.iter().any(|it| it.hunks.contains(&hunk.id)))
-                });
-            let nearby: HashSet<HunkId> = files.flat_map(|file| file.hunks.iter().map(|hunk| hunk.id)).collect();
+            let files = self.checker.files.iter().filter(|file| {
+                file.hunks
+                    .iter()
+                    .any(|hunk| self.faults.iter().any(|it| it.hunks.contains(&hunk.id)))
+            });
+            let nearby: HashSet<HunkId> = files
+                .flat_map(|file| file.hunks.iter().map(|hunk| hunk.id))
+                .collect();
             if hunks.iter().any(|hunk| nearby.contains(hunk)) {
                 hunks.retain(|hunk| nearby.contains(hunk));
             }
@@ -263,15 +307,28 @@ impl Answer {
     }
 
     pub fn coverage(&self) -> Option<News> {
-        let hunks: Vec<HunkId> =
-            self.checker.assigned.iter().copied().filter(|hunk| self.covered.contains(hunk)).collect();
-        (!hunks.is_empty()).then_some(News::Coverage { hunks, confidence: self.confidence })
+        let hunks: Vec<HunkId> = self
+            .checker
+            .assigned
+            .iter()
+            .copied()
+            .filter(|hunk| self.covered.contains(hunk))
+            .collect();
+        (!hunks.is_empty()).then_some(News::Coverage {
+            hunks,
+            confidence: self.confidence,
+        })
     }
 
-    /// Lists the leftover text among the rejected findings. Nobody knows how severe it is, so it counts as a critical.
+    /// Lists the leftover text among the rejected findings. Nobody knows how severe it is, so it
+    /// counts as a critical.
     pub fn reject_leftover(&mut self) {
-        let record = serde_json::json!({"text": one_line(self.leftover.text(), MAX_REJECTED_CHARS)});
-        let reason = format!("its answer held {}, which is no record and was not settled", self.leftover.quote());
+        let record =
+            serde_json::json!({"text": one_line(self.leftover.text(), MAX_REJECTED_CHARS)});
+        let reason = format!(
+            "its answer held {}, which is no record and was not settled",
+            self.leftover.quote()
+        );
         self.faults.push(self.checker.fault(record, reason));
     }
 
@@ -284,7 +341,8 @@ impl Answer {
         self.faults
     }
 
-    /// Adds the faults of the last call to the earlier ones. A fault that came back faulty is listed once.
+    /// Adds the faults of the last call to the earlier ones. A fault that came back faulty is
+    /// listed once.
     fn collect_faults(&mut self) {
         let earlier = self.faults.len();
         for new in std::mem::take(&mut self.new_faults) {
@@ -317,7 +375,8 @@ mod tests {
         json!({"type": "finding", "severity": severity, "category": "security", "path": "a.py", "line_start": 1, "quote": quote, "claim": "Leak"})
     }
 
-    /// An answer with one misquoted critical and coverage of the first of two hunks, once it was sent back.
+    /// An answer with one misquoted critical and coverage of the first of two hunks, once it was
+    /// sent back.
     fn sent_back() -> (Answer, Vec<HunkId>) {
         let files = change_of(&[("a.py", "+leak()\n"), ("b.py", "+fine()\n")]).files;
         let assigned: Vec<HunkId> = files.iter().map(|file| file.hunks[0].id).collect();
@@ -340,9 +399,11 @@ mod tests {
 
     #[test]
     fn a_fault_is_gone_only_if_it_comes_back_whole_and_as_severe() {
-        for (correction, left) in
-            [(finding("critical", "leak()"), 0), (finding("nit", "leak()"), 1), (finding("critical", "no"), 1)]
-        {
+        for (correction, left) in [
+            (finding("critical", "leak()"), 0),
+            (finding("nit", "leak()"), 1),
+            (finding("critical", "no"), 1),
+        ] {
             let (mut answer, _) = sent_back();
             answer.record(&correction);
             assert_eq!(answer.into_faults().len(), left, "{correction}");
@@ -364,6 +425,8 @@ mod tests {
     fn a_correction_cannot_widen_the_coverage() {
         let (mut answer, assigned) = sent_back();
         answer.record(&json!({"type": "coverage", "hunks": assigned}));
-        assert!(matches!(answer.coverage(), Some(News::Coverage { hunks, .. }) if hunks == assigned[..1]));
+        assert!(
+            matches!(answer.coverage(), Some(News::Coverage { hunks, .. }) if hunks == assigned[..1])
+        );
     }
 }

@@ -9,7 +9,11 @@ use crate::store::{Store, StoreError};
 type Result<T> = std::result::Result<T, StoreError>;
 
 fn payer(candidate: &Candidate) -> &str {
-    candidate.terms.billing.as_ref().map_or("", |billing| &billing.payer)
+    candidate
+        .terms
+        .billing
+        .as_ref()
+        .map_or("", |billing| &billing.payer)
 }
 
 fn is_confirmed(store: &Store, found: &Candidate) -> Result<bool> {
@@ -18,7 +22,10 @@ fn is_confirmed(store: &Store, found: &Candidate) -> Result<bool> {
 
 /// Who paid for it last time, if that was someone else.
 fn former_payer(store: &Store, candidate: &Candidate) -> Result<Option<String>> {
-    let last = store.last_payer(&candidate.settings.name, &candidate.settings.agent.to_string())?;
+    let last = store.last_payer(
+        &candidate.settings.name,
+        &candidate.settings.agent.to_string(),
+    )?;
     Ok(last.filter(|last| last != payer(candidate) && !payer(candidate).is_empty()))
 }
 
@@ -33,20 +40,29 @@ fn objection(store: &Store, order: &Order, found: &Candidate) -> Result<Option<U
             "you have not agreed to run it",
             "confirm it in the cockpit, or run `swisscheese review`",
         )),
-        (Unconfirmed::Seat, Some(former)) if !order.panel.reviewers.contains(name) => Some(UserError::new(
-            format!("it would now be billed to {}, and not to {former}", payer(found)),
-            format!("confirm that in the cockpit, or with --reviewer {name}"),
-        )),
+        (Unconfirmed::Seat, Some(former)) if !order.panel.reviewers.contains(name) => {
+            Some(UserError::new(
+                format!(
+                    "it would now be billed to {}, and not to {former}",
+                    payer(found)
+                ),
+                format!("confirm that in the cockpit, or with --reviewer {name}"),
+            ))
+        }
         _ => None,
     })
 }
 
-/// The detected agent behind a seat, unless it is refused. To seat a refused one is no consent to run it.
+/// The detected agent behind a seat, unless it is refused. To seat a refused one is no consent to
+/// run it.
 fn runnable<'a>(lineup: &'a Lineup, seat: &Seat) -> Option<&'a Candidate> {
-    lineup.detected(&seat.agent).filter(|found| found.reviewer.is_ok())
+    lineup
+        .detected(&seat.agent)
+        .filter(|found| found.reviewer.is_ok())
 }
 
-/// Takes out the detected agents that may not run where nobody can be asked, and warns of each change of payer.
+/// Takes out the detected agents that may not run where nobody can be asked, and warns of each
+/// change of payer.
 pub fn screen(store: &Store, order: &Order, lineup: &mut Lineup) -> Result<()> {
     for mut found in std::mem::take(&mut lineup.detected) {
         let name = found.settings.name.clone();
@@ -56,15 +72,21 @@ pub fn screen(store: &Store, order: &Order, lineup: &mut Lineup) -> Result<()> {
                 found.reviewer = Err(objection);
                 lineup.detected.push(found);
             }
-            Some(UserError { cause, hint }) => {
-                lineup.warnings.push(format!("{name} was not seated, since {cause}; {hint}"))
-            }
+            Some(UserError { cause, hint }) => lineup
+                .warnings
+                .push(format!("{name} was not seated, since {cause}; {hint}")),
         }
     }
     for candidate in lineup.configured.iter_mut().chain(&mut lineup.detected) {
         if let Some(former) = former_payer(store, candidate)? {
-            let cause = format!("it is now billed to {}, and not to {former}", payer(candidate));
-            candidate.warnings.push(UserError::new(cause, "`swisscheese doctor` shows each login"));
+            let cause = format!(
+                "it is now billed to {}, and not to {former}",
+                payer(candidate)
+            );
+            candidate.warnings.push(UserError::new(
+                cause,
+                "`swisscheese doctor` shows each login",
+            ));
         }
     }
     Ok(())
@@ -73,17 +95,38 @@ pub fn screen(store: &Store, order: &Order, lineup: &mut Lineup) -> Result<()> {
 /// Whether `seats` hold a detected agent that the user has yet to agree to.
 pub fn is_needed(store: &Store, lineup: &Lineup, seats: &[Seat]) -> Result<bool> {
     let found = seats.iter().filter_map(|seat| runnable(lineup, seat));
-    Ok(found.map(|found| is_confirmed(store, found)).collect::<Result<Vec<_>>>()?.contains(&false))
+    Ok(found
+        .map(|found| is_confirmed(store, found))
+        .collect::<Result<Vec<_>>>()?
+        .contains(&false))
 }
 
-pub fn proposal(lineup: &Lineup, seats: &[Seat], estimated_tokens: u64, policy: &Policy) -> Proposal {
+pub fn proposal(
+    lineup: &Lineup,
+    seats: &[Seat],
+    estimated_tokens: u64,
+    policy: &Policy,
+) -> Proposal {
     let seats = seats.iter().filter_map(|seat| {
-        let duty = if seat.benched.is_some() { format!("{}, in reserve", seat.pack) } else { seat.pack.clone() };
+        let duty = if seat.benched.is_some() {
+            format!("{}, in reserve", seat.pack)
+        } else {
+            seat.pack.clone()
+        };
         let found = runnable(lineup, seat)?;
         let destination = found.terms.destination.clone().unwrap_or_default();
-        Some(ProposedSeat { name: seat.name.clone(), duty, destination, payer: payer(found).to_owned() })
+        Some(ProposedSeat {
+            name: seat.name.clone(),
+            duty,
+            destination,
+            payer: payer(found).to_owned(),
+        })
     });
-    Proposal { seats: seats.collect(), estimated_tokens, run_tokens: policy.run_tokens }
+    Proposal {
+        seats: seats.collect(),
+        estimated_tokens,
+        run_tokens: policy.run_tokens,
+    }
 }
 
 pub fn record(store: &mut Store, lineup: &Lineup, seats: &[Seat]) -> Result<()> {

@@ -1,27 +1,33 @@
 //! Predicts what a task will cost, so that only tasks that can finish are started. Pure.
 //!
-//! A prompt's size says little: an agent that explores the code for fifty turns spends many times that. So there are
-//! two predictions. The likely cost decides whether a task is worth starting at all. The reserve errs high, and decides
-//! how many tasks run side by side. To err high there costs only time, since a task that waits starts later.
+//! A prompt's size says little: an agent that explores the code for fifty turns spends many times
+//! that. So there are two predictions. The likely cost decides whether a task is worth starting at
+//! all. The reserve errs high, and decides how many tasks run side by side. To err high there costs
+//! only time, since a task that waits starts later.
 
 use super::meter::Progress;
 use crate::model::Charge;
 use crate::store::PastCall;
 
-/// With no history, a call is taken to use this many turns. Each adds these tokens, and half of the prompt again.
+/// With no history, a call is taken to use this many turns. Each adds these tokens, and half of the
+/// prompt again.
 const UNKNOWN_TURNS: u64 = 60;
 const UNKNOWN_TURN_TOKENS: u64 = 5_000;
-/// About the smallest and the largest estimate of a review. The ledger does not say how large a past prompt was.
+/// About the smallest and the largest estimate of a review. The ledger does not say how large a
+/// past prompt was.
 const SMALL_TASK_TOKENS: u64 = 5_000;
 const FULL_TASK_TOKENS: u64 = 35_000;
 /// The reserve is this much above the dearest known call.
 const MARGIN: f64 = 1.25;
-/// An agent with no history is expected to need at least this share of what the thriftiest other agent has needed.
+/// An agent with no history is expected to need at least this share of what the thriftiest other
+/// agent has needed.
 const PEER_SHARE: f64 = 0.25;
-/// A call is projected to the end of its turns once it has taken this many, and to at most this multiple of its use.
+/// A call is projected to the end of its turns once it has taken this many, and to at most this
+/// multiple of its use.
 const TURNS_OF_A_TREND: u64 = 3;
 const MAX_GROWTH: f64 = 8.0;
-/// A call that reported nothing may have been cancelled early, so it takes this many of them to show a habit.
+/// A call that reported nothing may have been cancelled early, so it takes this many of them to
+/// show a habit.
 const UNREPORTED_CALLS_OF_A_HABIT: usize = 3;
 
 /// What is known of a task before it starts.
@@ -55,7 +61,8 @@ pub struct Evidence<'a> {
 #[derive(Clone, Copy, Debug)]
 pub struct Forecast {
     pub likely: Charge,
-    /// The same, for a budget that other changes share. It does not count on this change being cheaper than they were.
+    /// The same, for a budget that other changes share. It does not count on this change being
+    /// cheaper than they were.
     pub likely_in_month: Charge,
     pub reserve: Charge,
     /// Whether the reserve comes from what this agent has cost before.
@@ -65,7 +72,11 @@ pub struct Forecast {
 }
 
 pub fn forecast(task: &TaskShape, evidence: &Evidence) -> Forecast {
-    let own: Vec<&FinishedTask> = evidence.finished.iter().filter(|it| it.shape.agent_key == task.agent_key).collect();
+    let own: Vec<&FinishedTask> = evidence
+        .finished
+        .iter()
+        .filter(|it| it.shape.agent_key == task.agent_key)
+        .collect();
     let same_kind: Vec<Charge> = own
         .iter()
         .filter(|it| it.shape.is_hearing == task.is_hearing)
@@ -79,18 +90,32 @@ pub fn forecast(task: &TaskShape, evidence: &Evidence) -> Forecast {
     };
 
     let unknown = reserve_without_history(task);
-    let in_this_run = own.iter().map(|it| scaled(it.cost, ratio(task.tokens, it.shape.tokens).max(1.0)));
-    let dearest = in_this_run.reduce(larger).or_else(|| dearest_past_call(task, evidence.history, unknown));
+    let in_this_run = own
+        .iter()
+        .map(|it| scaled(it.cost, ratio(task.tokens, it.shape.tokens).max(1.0)));
+    let dearest = in_this_run
+        .reduce(larger)
+        .or_else(|| dearest_past_call(task, evidence.history, unknown));
     let reserve = dearest.map_or(unknown, |cost| scaled(cost, MARGIN));
-    Forecast { likely, likely_in_month, reserve, is_informed: dearest.is_some(), is_from_peers }
+    Forecast {
+        likely,
+        likely_in_month,
+        reserve,
+        is_informed: dearest.is_some(),
+        is_from_peers,
+    }
 }
 
 /// The likely cost for the budgets of this change, and for those of the month.
 fn likely_cost_of_first_review(task: &TaskShape, evidence: &Evidence) -> (Charge, Charge) {
-    // A past prompt on this change was no larger than the whole change, and one on another may have been a full batch.
+    // A past prompt on this change was no larger than the whole change, and one on another may have
+    // been a full batch.
     let full_task = FULL_TASK_TOKENS + task.overhead_tokens;
     let whole_change = full_task.min(task.tokens + task.other_diff_tokens);
-    let of_this_change = evidence.history.iter().filter(|call| call.is_of_this_change);
+    let of_this_change = evidence
+        .history
+        .iter()
+        .filter(|call| call.is_of_this_change);
     if let Some(cost) = median(of_this_change.map(|call| call.cost).collect()) {
         let likely = scaled(cost, ratio(task.tokens, whole_change).min(1.0));
         return (likely, likely);
@@ -99,7 +124,8 @@ fn likely_cost_of_first_review(task: &TaskShape, evidence: &Evidence) -> (Charge
     let Some(usual) = median(evidence.history.iter().map(|call| call.cost).collect()) else {
         return (of_peers, of_peers);
     };
-    // One call that was stopped on another change may have run away, and must not keep the agent from all further work.
+    // One call that was stopped on another change may have run away, and must not keep the agent
+    // from all further work.
     if matches!(evidence.history, [only] if !only.is_reported) {
         return (of_peers, usual);
     }
@@ -112,10 +138,15 @@ fn least_by_peers(task: &TaskShape, finished: &[FinishedTask]) -> Charge {
     if task.max_turns == 1 {
         return Charge::default();
     }
-    let peers = finished.iter().filter(|peer| !peer.shape.is_hearing && peer.shape.max_turns > 1);
+    let peers = finished
+        .iter()
+        .filter(|peer| !peer.shape.is_hearing && peer.shape.max_turns > 1);
     let guesses = peers.map(|peer| {
         let share = ratio(peer.largest_report, peer.cost.tokens).clamp(PEER_SHARE, 1.0);
-        scaled(peer.cost, share * ratio(task.tokens, peer.shape.tokens).min(1.0))
+        scaled(
+            peer.cost,
+            share * ratio(task.tokens, peer.shape.tokens).min(1.0),
+        )
     });
     guesses.min_by_key(|guess| guess.tokens).unwrap_or_default()
 }
@@ -123,17 +154,24 @@ fn least_by_peers(task: &TaskShape, finished: &[FinishedTask]) -> Charge {
 fn reserve_without_history(task: &TaskShape) -> Charge {
     let prompt = task.tokens.saturating_sub(task.overhead_tokens);
     let turns = task.max_turns.min(UNKNOWN_TURNS);
-    Charge { tokens: task.tokens + turns * (UNKNOWN_TURN_TOKENS + prompt / 2), usd: None }
+    Charge {
+        tokens: task.tokens + turns * (UNKNOWN_TURN_TOKENS + prompt / 2),
+        usd: None,
+    }
 }
 
-/// Past calls may have been small ones, so a large task is allowed more, up to what it would get with no history.
+/// Past calls may have been small ones, so a large task is allowed more, up to what it would get
+/// with no history.
 fn dearest_past_call(task: &TaskShape, history: &[PastCall], unknown: Charge) -> Option<Charge> {
     if history.len() < UNREPORTED_CALLS_OF_A_HABIT && !history.iter().any(|call| call.is_reported) {
         return None;
     }
     let dearest = history.iter().map(|call| call.cost).reduce(larger)?;
     let growth = ratio(task.tokens, SMALL_TASK_TOKENS + task.overhead_tokens);
-    Some(scaled(dearest, growth.min(ratio(unknown.tokens, dearest.tokens)).max(1.0)))
+    Some(scaled(
+        dearest,
+        growth.min(ratio(unknown.tokens, dearest.tokens)).max(1.0),
+    ))
 }
 
 /// What a call will have used if it goes on at its present pace.
@@ -141,18 +179,26 @@ pub fn projection(used: Charge, progress: &Progress, max_turns: u64) -> Charge {
     if progress.turns < TURNS_OF_A_TREND {
         return used;
     }
-    let further = max_turns.saturating_sub(progress.turns).saturating_mul(progress.last_turn_tokens);
+    let further = max_turns
+        .saturating_sub(progress.turns)
+        .saturating_mul(progress.last_turn_tokens);
     scaled(used, (1.0 + ratio(further, used.tokens)).min(MAX_GROWTH))
 }
 
 /// The larger amount in each unit.
 pub fn larger(one: Charge, other: Charge) -> Charge {
     let usd = [one.usd, other.usd].into_iter().flatten().reduce(f64::max);
-    Charge { tokens: one.tokens.max(other.tokens), usd }
+    Charge {
+        tokens: one.tokens.max(other.tokens),
+        usd,
+    }
 }
 
 fn scaled(cost: Charge, factor: f64) -> Charge {
-    Charge { tokens: (cost.tokens as f64 * factor) as u64, usd: cost.usd.map(|usd| usd * factor) }
+    Charge {
+        tokens: (cost.tokens as f64 * factor) as u64,
+        usd: cost.usd.map(|usd| usd * factor),
+    }
 }
 
 fn ratio(part: u64, whole: u64) -> f64 {
@@ -172,22 +218,50 @@ mod tests {
 
     fn task(agent: &str, tokens: u64) -> TaskShape {
         let agent_key = agent.to_owned();
-        TaskShape { agent_key, is_hearing: false, tokens, overhead_tokens: 0, other_diff_tokens: 0, max_turns: 60 }
+        TaskShape {
+            agent_key,
+            is_hearing: false,
+            tokens,
+            overhead_tokens: 0,
+            other_diff_tokens: 0,
+            max_turns: 60,
+        }
     }
 
     fn tokens(tokens: u64) -> Charge {
         Charge { tokens, usd: None }
     }
 
-    fn after_past_call(task: &TaskShape, cost: u64, is_of_this_change: bool, is_reported: bool) -> Forecast {
-        let history = [PastCall { cost: tokens(cost), is_of_this_change, is_reported }];
-        forecast(task, &Evidence { finished: &[], history: &history })
+    fn after_past_call(
+        task: &TaskShape,
+        cost: u64,
+        is_of_this_change: bool,
+        is_reported: bool,
+    ) -> Forecast {
+        let history = [PastCall {
+            cost: tokens(cost),
+            is_of_this_change,
+            is_reported,
+        }];
+        forecast(
+            task,
+            &Evidence {
+                finished: &[],
+                history: &history,
+            },
+        )
     }
 
     #[test]
     fn with_no_history_the_default_budget_runs_four_small_tasks_or_one_full_batch() {
         let at_once = |size| {
-            let forecast = forecast(&task("ann", size), &Evidence { finished: &[], history: &[] });
+            let forecast = forecast(
+                &task("ann", size),
+                &Evidence {
+                    finished: &[],
+                    history: &[],
+                },
+            );
             Policy::default().run_tokens / forecast.reserve.tokens
         };
         assert_eq!([at_once(6_000), at_once(33_000)], [4, 1]);
@@ -195,14 +269,30 @@ mod tests {
 
     #[test]
     fn a_small_push_is_not_judged_by_what_the_whole_change_cost() {
-        let push = TaskShape { other_diff_tokens: 27_000, ..task("ann", 3_000) };
-        assert_eq!(after_past_call(&push, 600_000, true, true).likely.tokens, 60_000);
-        assert_eq!(after_past_call(&task("ann", 30_000), 600_000, true, true).likely.tokens, 600_000);
+        let push = TaskShape {
+            other_diff_tokens: 27_000,
+            ..task("ann", 3_000)
+        };
+        assert_eq!(
+            after_past_call(&push, 600_000, true, true).likely.tokens,
+            60_000
+        );
+        assert_eq!(
+            after_past_call(&task("ann", 30_000), 600_000, true, true)
+                .likely
+                .tokens,
+            600_000
+        );
     }
 
     #[test]
     fn one_runaway_call_does_not_keep_an_agent_from_other_changes() {
-        assert_eq!(after_past_call(&task("ann", 35_000), 2_050_000, false, false).likely.tokens, 0);
+        assert_eq!(
+            after_past_call(&task("ann", 35_000), 2_050_000, false, false)
+                .likely
+                .tokens,
+            0
+        );
     }
 
     #[test]
@@ -214,15 +304,31 @@ mod tests {
     #[test]
     fn a_peer_that_could_not_have_been_stopped_counts_in_full() {
         let likely = |largest_report| {
-            let finished = [FinishedTask { shape: task("ann", 3_000), cost: tokens(800_000), largest_report }];
-            forecast(&task("oli", 3_000), &Evidence { finished: &finished, history: &[] }).likely.tokens
+            let finished = [FinishedTask {
+                shape: task("ann", 3_000),
+                cost: tokens(800_000),
+                largest_report,
+            }];
+            forecast(
+                &task("oli", 3_000),
+                &Evidence {
+                    finished: &finished,
+                    history: &[],
+                },
+            )
+            .likely
+            .tokens
         };
         assert_eq!([likely(20_000), likely(800_000)], [200_000, 800_000]);
     }
 
     #[test]
     fn a_projection_ends_with_the_turns_that_are_left() {
-        let progress = Progress { used: tokens(500_000), turns: 50, last_turn_tokens: 10_000 };
+        let progress = Progress {
+            used: tokens(500_000),
+            turns: 50,
+            last_turn_tokens: 10_000,
+        };
         assert_eq!(projection(progress.used, &progress, 60).tokens, 600_000);
     }
 }

@@ -9,8 +9,8 @@ use super::{Order, Rewrite, Subject};
 use crate::config::Pack;
 use crate::forge::{Receipt, Submission};
 use crate::model::{
-    Annotation, Bookmark, ChangeInfo, Context, FileDiff, FindingId, Logged, Place, ReviewerName, Signed, Stats,
-    UserError,
+    Annotation, Bookmark, ChangeInfo, Context, FileDiff, FindingId, Logged, Place, ReviewerName,
+    Signed, Stats, UserError,
 };
 use crate::redact::Redacted;
 use crate::review::Review;
@@ -24,7 +24,8 @@ pub enum Command {
     Consent(bool),
     /// One reviewer, or all.
     Cancel(Option<ReviewerName>),
-    /// A reviewer's unfinished tasks, or all of them if it finished. Without a name, everyone's unfinished tasks.
+    /// A reviewer's unfinished tasks, or all of them if it finished. Without a name, everyone's
+    /// unfinished tasks.
     Rerun(Option<ReviewerName>),
     RaiseCap,
     /// Has this finding debated, with a question if there is one.
@@ -34,7 +35,8 @@ pub enum Command {
     ReadLog(ReviewerName),
     /// Answered by [`Update::Context`].
     ReadContext,
-    /// Puts this code in the work tree, in place of those lines. Answered by [`Update::Rewritten`], as is the next.
+    /// Puts this code in the work tree, in place of those lines. Answered by [`Update::Rewritten`],
+    /// as is the next.
     Apply(Place, String),
     Undo(Rewrite),
     /// Answered by [`Update::Stats`].
@@ -52,10 +54,12 @@ pub enum Update {
     /// All files are in, and all is known of the change.
     Loaded(Box<ChangeInfo>),
     Bookmark(Bookmark),
-    /// What is stored together arrives together. Half of it could show a reviewer as done that has yet to get its tasks.
+    /// What is stored together arrives together. Half of it could show a reviewer as done that has
+    /// yet to get its tasks.
     Events(Vec<Logged>),
     Annotated(Signed),
-    /// Whether the oldest unanswered [`Command::Annotate`] is on disk. Its annotations came before this.
+    /// Whether the oldest unanswered [`Command::Annotate`] is on disk. Its annotations came before
+    /// this.
     Stored(Result<(), UserError>),
     /// The process that ran the review has died.
     Interrupted,
@@ -138,17 +142,31 @@ impl RunHandle {
                 _ => super::session::serve(order, inbox, outbox.clone()),
             };
             // A channel that merely closed would read as a review that has ended.
-            let crashed = |_| Err(UserError::new("the engine has crashed", "this is a bug; what was stored is safe"));
-            if let Err(error) = std::panic::catch_unwind(std::panic::AssertUnwindSafe(serve)).unwrap_or_else(crashed) {
+            let crashed = |_| {
+                Err(UserError::new(
+                    "the engine has crashed",
+                    "this is a bug; what was stored is safe",
+                ))
+            };
+            if let Err(error) = std::panic::catch_unwind(std::panic::AssertUnwindSafe(serve))
+                .unwrap_or_else(crashed)
+            {
                 let _ = outbox.send(Update::Failed(error));
             }
         });
-        Self { commands: Some(commands), updates, engine: Some(engine) }
+        Self {
+            commands: Some(commands),
+            updates,
+            engine: Some(engine),
+        }
     }
 
     pub fn send(&self, command: Command) {
         // An engine that has failed says so through its updates.
-        let _ = self.commands.as_ref().map(|commands| commands.send(command));
+        let _ = self
+            .commands
+            .as_ref()
+            .map(|commands| commands.send(command));
     }
 
     /// Asks the engine to stop. Its last updates still arrive, and then the channel closes.

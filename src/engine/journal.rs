@@ -1,4 +1,5 @@
-//! Keeps the store, the engine's fold and the handle in step. An event is stored before anyone sees it.
+//! Keeps the store, the engine's fold and the handle in step. An event is stored before anyone sees
+//! it.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -10,7 +11,8 @@ use super::reuse::Readings;
 use super::surroundings::Surroundings;
 use crate::change::{RepositoryContents, hidden_in};
 use crate::model::{
-    Annotation, Change, CodeHash, Context, Finding, HunkId, Logged, Observation, ReviewEvent, RunId, Vote,
+    Annotation, Change, CodeHash, Context, Finding, HunkId, Logged, Observation, ReviewEvent,
+    RunId, Vote,
 };
 use crate::redact::{Redacted, Redactor};
 use crate::report::{Filter, markdown, report};
@@ -70,7 +72,8 @@ impl Journal {
     }
 
     pub fn take_context(&mut self, context: Arc<Redacted<Context>>) {
-        (self.surroundings, self.context) = (Surroundings::new(&self.change, &context), Some(context));
+        (self.surroundings, self.context) =
+            (Surroundings::new(&self.change, &context), Some(context));
     }
 
     /// As a finding records them. A part of a change does not show all of them.
@@ -88,9 +91,21 @@ impl Journal {
         let _ = self.updates.send(update);
     }
 
-    pub fn begin(&mut self, run: &RunId, panel: &str, events: Vec<ReviewEvent>) -> Result<(), StoreError> {
-        let logged = self.store.create_run(run, self.series, panel, &self.change, self.redactor.value(events)?)?;
-        // What was said of a finding in another series has only now become visible, and is shown before the finding is.
+    pub fn begin(
+        &mut self,
+        run: &RunId,
+        panel: &str,
+        events: Vec<ReviewEvent>,
+    ) -> Result<(), StoreError> {
+        let logged = self.store.create_run(
+            run,
+            self.series,
+            panel,
+            &self.change,
+            self.redactor.value(events)?,
+        )?;
+        // What was said of a finding in another series has only now become visible, and is shown
+        // before the finding is.
         self.read_annotations_after(0)?;
         self.show(logged);
         Ok(())
@@ -105,7 +120,11 @@ impl Journal {
     }
 
     pub fn annotate(&mut self, annotations: Vec<Annotation>) -> Result<(), StoreError> {
-        self.store.annotate(self.series, &self.review, &self.redactor.value(annotations)?)?;
+        self.store.annotate(
+            self.series,
+            &self.review,
+            &self.redactor.value(annotations)?,
+        )?;
         self.read_annotations()
     }
 
@@ -123,7 +142,8 @@ impl Journal {
         Ok(())
     }
 
-    /// Takes in the events that other processes have added to `run`. Returns whether one of them is running it.
+    /// Takes in the events that other processes have added to `run`. Returns whether one of them is
+    /// running it.
     pub fn read_events(&mut self, run: &RunId) -> Result<bool, StoreError> {
         let is_alive = self.store.folder(run).is_alive();
         if self.review.run.is_none() {
@@ -168,7 +188,8 @@ pub(super) fn redactor_of(review: &Review) -> Redactor {
     Redactor::new(&[], hidden_in(&review.info, review.index.files()))
 }
 
-/// Stores what `signer`, or else this system's user, says of a stored run, and returns the run as it is then.
+/// Stores what `signer`, or else this system's user, says of a stored run, and returns the run as
+/// it is then.
 pub fn annotate(
     store: &mut Store,
     entry: &RunEntry,
@@ -187,17 +208,40 @@ pub fn annotate(
 
 /// Brings a run's stored decision and `report.md` up to date with its fold.
 pub fn publish(store: &mut Store, review: &Review) -> Result<(), StoreError> {
-    let Some(run) = &review.run else { return Ok(()) };
+    let Some(run) = &review.run else {
+        return Ok(());
+    };
     let absent = |finding: &Finding| {
-        let heats: Vec<_> =
-            finding.hunks.iter().filter_map(|hunk| Some(review.heat(review.index.number(*hunk)?))).collect();
+        let heats: Vec<_> = finding
+            .hunks
+            .iter()
+            .filter_map(|hunk| Some(review.heat(review.index.number(*hunk)?)))
+            .collect();
         let is_absent = |nth: usize| {
             !heats.is_empty()
-                && heats.iter().all(|heat| !matches!(heat.votes.get(nth), Some(Vote::Flagged | Vote::Cleared)))
+                && heats
+                    .iter()
+                    .all(|heat| !matches!(heat.votes.get(nth), Some(Vote::Flagged | Vote::Cleared)))
         };
-        review.roster.seated().enumerate().filter(|(nth, _)| is_absent(*nth)).map(|(_, seat)| &seat.name).collect()
+        review
+            .roster
+            .seated()
+            .enumerate()
+            .filter(|(nth, _)| is_absent(*nth))
+            .map(|(_, seat)| &seat.name)
+            .collect()
     };
-    store
-        .note_absences(run, &review.findings.all().map(|finding| (&finding.id, absent(finding))).collect::<Vec<_>>())?;
-    store.publish(run, review, &Redactor::default().composed_text(&markdown(&report(review, &Filter::default()))))
+    store.note_absences(
+        run,
+        &review
+            .findings
+            .all()
+            .map(|finding| (&finding.id, absent(finding)))
+            .collect::<Vec<_>>(),
+    )?;
+    store.publish(
+        run,
+        review,
+        &Redactor::default().composed_text(&markdown(&report(review, &Filter::default()))),
+    )
 }

@@ -1,7 +1,7 @@
 //! The text of an answer that is no record, and whether its reviewer has accounted for it.
 //!
-//! Such text can tell of a defect in any words, so it is never searched or dropped. It goes back to its reviewer once.
-//! If the reply does not settle it, it is a hole.
+//! Such text can tell of a defect in any words, so it is never searched or dropped. It goes back to
+//! its reviewer once. If the reply does not settle it, it is a hole.
 
 use crate::model::{Correction, one_line};
 use crate::reviewers::Failure;
@@ -51,7 +51,12 @@ impl Leftover {
 
     /// Notes a record of the protocol. Only those in the reply to the follow-up matter here.
     pub fn note_record(&mut self, kind: &str) {
-        if let FollowUp::Asked { has_record, has_nothing_more, .. } = &mut self.follow_up {
+        if let FollowUp::Asked {
+            has_record,
+            has_nothing_more,
+            ..
+        } = &mut self.follow_up
+        {
             *has_record = true;
             *has_nothing_more |= kind == "nothing-more";
         }
@@ -59,7 +64,12 @@ impl Leftover {
 
     /// The records so far came from a call that failed, or were drafts. They settle nothing.
     pub fn forget_records(&mut self) {
-        if let FollowUp::Asked { has_record, has_nothing_more, .. } = &mut self.follow_up {
+        if let FollowUp::Asked {
+            has_record,
+            has_nothing_more,
+            ..
+        } = &mut self.follow_up
+        {
             *has_record = false;
             *has_nothing_more = false;
         }
@@ -67,18 +77,35 @@ impl Leftover {
 
     /// The correction that sends the text back, if there is text and it can still be asked about.
     pub fn ask(&mut self) -> Option<Correction> {
-        if !matches!(self.follow_up, FollowUp::NotAsked) || self.text.is_empty() || self.text.len() > MAX_BYTES {
+        if !matches!(self.follow_up, FollowUp::NotAsked)
+            || self.text.is_empty()
+            || self.text.len() > MAX_BYTES
+        {
             return None;
         }
         let text = std::mem::take(&mut self.text);
-        let correction = Correction { finding: text.as_str().into(), problem: PROBLEM.into() };
-        self.follow_up = FollowUp::Asked { text, has_record: false, has_nothing_more: false };
+        let correction = Correction {
+            finding: text.as_str().into(),
+            problem: PROBLEM.into(),
+        };
+        self.follow_up = FollowUp::Asked {
+            text,
+            has_record: false,
+            has_nothing_more: false,
+        };
         Some(correction)
     }
 
     /// The reply has ended well. Returns whether it said `nothing-more`.
     pub fn close_reply(&mut self) -> bool {
-        let FollowUp::Asked { has_record, has_nothing_more, .. } = self.follow_up else { return false };
+        let FollowUp::Asked {
+            has_record,
+            has_nothing_more,
+            ..
+        } = self.follow_up
+        else {
+            return false;
+        };
         if has_nothing_more || (has_record && self.text.is_empty()) {
             self.text.clear();
             self.follow_up = FollowUp::Settled;
@@ -102,7 +129,9 @@ impl Leftover {
             None => Ok(()),
             Some(Unsettled::TooLong) => Err(Failure::new("the text was too long to ask about")),
             Some(Unsettled::NoReply) => Err(Failure::new("it gave no reply when asked about it")),
-            Some(Unsettled::MoreText) => Err(Failure::new("it wrote more such text when asked again")),
+            Some(Unsettled::MoreText) => {
+                Err(Failure::new("it wrote more such text when asked again"))
+            }
         }
     }
 
@@ -161,7 +190,10 @@ mod tests {
     #[test]
     fn a_reply_with_text_settles_it_only_with_nothing_more() {
         assert_eq!(after_reply(&["nothing-more"], Some("That is all")), None);
-        assert_eq!(after_reply(&["coverage"], Some("That is all")), Some(Unsettled::MoreText));
+        assert_eq!(
+            after_reply(&["coverage"], Some("That is all")),
+            Some(Unsettled::MoreText)
+        );
     }
 
     #[test]

@@ -17,9 +17,11 @@ use crate::model::{Change, Head};
 
 /// The system limits how many folders a user can watch. Those of the changed files come first.
 const MOST_FOLDERS: usize = 4_000;
-/// On macOS each watch takes several of a process's 256 open files, and a recursive one costs no more than another.
+/// On macOS each watch takes several of a process's 256 open files, and a recursive one costs no
+/// more than another.
 const HAS_FEW_WATCHES: bool = cfg!(target_os = "macos");
-/// The change is loaded anew once the disk has been quiet for the first of these, or busy for the second.
+/// The change is loaded anew once the disk has been quiet for the first of these, or busy for the
+/// second.
 const QUIET: Duration = Duration::from_millis(250);
 const PATIENCE: Duration = Duration::from_secs(5);
 
@@ -54,17 +56,30 @@ impl Drop for ChangeWatch {
 }
 
 /// Says whenever a local change comes to differ from `change`, or to equal it again.
-pub fn watch_change(order: &Order, change: &Arc<Change>, updates: &UnboundedSender<Update>) -> Option<ChangeWatch> {
-    let Subject::Change { selection, .. } = order.subject.clone() else { return None };
+pub fn watch_change(
+    order: &Order,
+    change: &Arc<Change>,
+    updates: &UnboundedSender<Update>,
+) -> Option<ChangeWatch> {
+    let Subject::Change { selection, .. } = order.subject.clone() else {
+        return None;
+    };
     if change.info.pull.is_some() || change.info.head == Head::Patch {
         return None;
     }
-    let (change, settings, updates) = (Arc::clone(change), order.config.review.clone(), updates.downgrade());
+    let (change, settings, updates) = (
+        Arc::clone(change),
+        order.config.review.clone(),
+        updates.downgrade(),
+    );
     let (stir, stirred) = channel();
     let watch = ChangeWatch(stir.clone());
     std::thread::spawn(move || {
         let repo = Repo::discover(&selection.cwd).ok()?;
-        let watches = Watches { refs: repo.common_dir.join("refs"), folders: folders(&repo, &change) };
+        let watches = Watches {
+            refs: repo.common_dir.join("refs"),
+            folders: folders(&repo, &change),
+        };
         let registrations = watches.registrations(HAS_FEW_WATCHES);
         let mut watcher = watcher(move |paths| {
             if !HAS_FEW_WATCHES || watches.are_touched_by(paths) {
@@ -87,7 +102,9 @@ pub fn watch_change(order: &Order, change: &Arc<Change>, updates: &UnboundedSend
                     _ => return None,
                 }
             }
-            let Ok(now) = load(&selection, &settings, &mut |_| ()) else { continue };
+            let Ok(now) = load(&selection, &settings, &mut |_| ()) else {
+                continue;
+            };
             let differs = now.info.revision != change.info.revision;
             if std::mem::replace(&mut differed, differs) != differs {
                 updates.upgrade()?.send(Update::Superseded(differs)).ok()?;
@@ -107,21 +124,42 @@ struct Watches {
 }
 
 impl Watches {
-    /// With few watches to spare, only the outermost folders get one: the work tree, and git's folder if it is elsewhere.
+    /// With few watches to spare, only the outermost folders get one: the work tree, and git's
+    /// folder if it is elsewhere.
     fn registrations(&self, has_few_watches: bool) -> Vec<(PathBuf, RecursiveMode)> {
         if !has_few_watches {
-            let folders = self.folders.iter().map(|folder| (folder.clone(), RecursiveMode::NonRecursive));
-            return [(self.refs.clone(), RecursiveMode::Recursive)].into_iter().chain(folders).collect();
+            let folders = self
+                .folders
+                .iter()
+                .map(|folder| (folder.clone(), RecursiveMode::NonRecursive));
+            return [(self.refs.clone(), RecursiveMode::Recursive)]
+                .into_iter()
+                .chain(folders)
+                .collect();
         }
-        let all: BTreeSet<&Path> = self.folders.iter().chain([&self.refs]).map(PathBuf::as_path).collect();
-        let outermost = all.iter().filter(|folder| !folder.ancestors().skip(1).any(|above| all.contains(above)));
-        outermost.map(|folder| (folder.to_path_buf(), RecursiveMode::Recursive)).collect()
+        let all: BTreeSet<&Path> = self
+            .folders
+            .iter()
+            .chain([&self.refs])
+            .map(PathBuf::as_path)
+            .collect();
+        let outermost = all
+            .iter()
+            .filter(|folder| !folder.ancestors().skip(1).any(|above| all.contains(above)));
+        outermost
+            .map(|folder| (folder.to_path_buf(), RecursiveMode::Recursive))
+            .collect()
     }
 
-    /// A recursive watch also reports what a build writes. An event without paths means that some were lost.
+    /// A recursive watch also reports what a build writes. An event without paths means that some
+    /// were lost.
     fn are_touched_by(&self, paths: &[PathBuf]) -> bool {
         let is_watched = |path: &PathBuf| {
-            path.starts_with(&self.refs) || self.folders.iter().any(|own| own == path || Some(&**own) == path.parent())
+            path.starts_with(&self.refs)
+                || self
+                    .folders
+                    .iter()
+                    .any(|own| own == path || Some(&**own) == path.parent())
         };
         paths.is_empty() || paths.iter().any(is_watched)
     }
@@ -129,14 +167,33 @@ impl Watches {
 
 fn folders(repo: &Repo, change: &Change) -> Vec<PathBuf> {
     let mut folders = vec![repo.common_dir.clone(), repo.common_dir.join("reftable")];
-    folders
-        .extend(repo.common_dir.join("worktrees").read_dir().into_iter().flatten().flatten().map(|entry| entry.path()));
+    folders.extend(
+        repo.common_dir
+            .join("worktrees")
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path()),
+    );
     if change.info.head == Head::WorkTree {
-        let (tracked, mut known) = (listing(repo, &Head::WorkTree).unwrap_or_default(), BTreeSet::new());
-        let paths = change.files.iter().map(|file| &file.path).chain(tracked.keys());
-        let above = paths.flat_map(|path| Path::new(path).ancestors().skip(1)).chain([Path::new("")]);
+        let (tracked, mut known) = (
+            listing(repo, &Head::WorkTree).unwrap_or_default(),
+            BTreeSet::new(),
+        );
+        let paths = change
+            .files
+            .iter()
+            .map(|file| &file.path)
+            .chain(tracked.keys());
+        let above = paths
+            .flat_map(|path| Path::new(path).ancestors().skip(1))
+            .chain([Path::new("")]);
         folders.extend(
-            above.filter(|folder| known.insert(*folder)).take(MOST_FOLDERS).map(|folder| repo.root().join(folder)),
+            above
+                .filter(|folder| known.insert(*folder))
+                .take(MOST_FOLDERS)
+                .map(|folder| repo.root().join(folder)),
         );
     }
     folders
@@ -144,7 +201,10 @@ fn folders(repo: &Repo, change: &Change) -> Vec<PathBuf> {
 
 fn watcher(on_write: impl Fn(&[PathBuf]) + Send + 'static) -> Option<RecommendedWatcher> {
     let on_event = move |event: notify::Result<notify::Event>| {
-        event.into_iter().filter(|event| !event.kind.is_access()).for_each(|event| on_write(&event.paths));
+        event
+            .into_iter()
+            .filter(|event| !event.kind.is_access())
+            .for_each(|event| on_write(&event.paths));
     };
     notify::recommended_watcher(on_event).ok()
 }
@@ -156,14 +216,23 @@ mod tests {
     fn watches(git: &str) -> Watches {
         let mut folders = vec![PathBuf::from(git), PathBuf::from("/shop")];
         folders.extend((0..100).map(|number| PathBuf::from(format!("/shop/part{number}"))));
-        Watches { refs: Path::new(git).join("refs"), folders }
+        Watches {
+            refs: Path::new(git).join("refs"),
+            folders,
+        }
     }
 
     #[test]
     fn where_watches_are_few_a_checkout_takes_one_and_a_linked_work_tree_two() {
         let recursive = |path: &str| (PathBuf::from(path), RecursiveMode::Recursive);
-        assert_eq!(watches("/shop/.git").registrations(true), [recursive("/shop")]);
-        assert_eq!(watches("/main/.git").registrations(true), [recursive("/main/.git"), recursive("/shop")]);
+        assert_eq!(
+            watches("/shop/.git").registrations(true),
+            [recursive("/shop")]
+        );
+        assert_eq!(
+            watches("/main/.git").registrations(true),
+            [recursive("/main/.git"), recursive("/shop")]
+        );
     }
 
     #[test]

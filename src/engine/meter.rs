@@ -18,7 +18,8 @@ pub struct Progress {
 #[derive(Debug)]
 pub struct Meter {
     price: Option<Price>,
-    /// Tokens of the prompt with the agent's own, which each further turn reads again from the cache.
+    /// Tokens of the prompt with the agent's own, which each further turn reads again from the
+    /// cache.
     context: u64,
     pub turns: u64,
     last_turn_tokens: u64,
@@ -49,7 +50,10 @@ impl Meter {
 
     pub fn turn(&mut self, usage: Option<Usage>) {
         self.turns += 1;
-        self.named_usd = [self.named_usd, usage.as_ref().and_then(cost)].into_iter().flatten().reduce(|a, b| a + b);
+        self.named_usd = [self.named_usd, usage.as_ref().and_then(cost)]
+            .into_iter()
+            .flatten()
+            .reduce(|a, b| a + b);
         match usage.filter(|usage| usage.weighted() > 0) {
             Some(usage) => {
                 self.last_turn_tokens = usage.weighted();
@@ -97,18 +101,32 @@ impl Meter {
         self.is_total
     }
 
-    /// The user's price goes before the agent's, which is the vendor's list price whatever the server.
+    /// The user's price goes before the agent's, which is the vendor's list price whatever the
+    /// server.
     pub fn usage(&self) -> Usage {
-        let stated = if self.reported.weighted() == 0 { self.named_usd } else { cost(&self.reported) };
-        Usage { cost_usd: self.price.map(|price| price.of(&self.reported)).or(stated), ..self.reported }
+        let stated = if self.reported.weighted() == 0 {
+            self.named_usd
+        } else {
+            cost(&self.reported)
+        };
+        Usage {
+            cost_usd: self.price.map(|price| price.of(&self.reported)).or(stated),
+            ..self.reported
+        }
     }
 
     pub fn progress(&self) -> Progress {
-        Progress { used: self.charge(), turns: self.turns, last_turn_tokens: self.last_turn_tokens }
+        Progress {
+            used: self.charge(),
+            turns: self.turns,
+            last_turn_tokens: self.last_turn_tokens,
+        }
     }
 
     pub fn charge(&self) -> Charge {
-        let priced = self.price.map(|price| (self.unreported == 0).then(|| price.of(&self.reported)));
+        let priced = self
+            .price
+            .map(|price| (self.unreported == 0).then(|| price.of(&self.reported)));
         Charge {
             tokens: self.reported.weighted().saturating_add(self.unreported),
             usd: priced.unwrap_or(self.named_usd),

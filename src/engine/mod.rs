@@ -50,7 +50,10 @@ use std::sync::Arc;
 pub fn selection_of(opened: crate::forge::Opened, rest: Selection) -> Selection {
     Selection {
         cwd: opened.folder,
-        target: Target::Pull { pull: Box::new(opened.pull), merge_base: opened.merge_base },
+        target: Target::Pull {
+            pull: Box::new(opened.pull),
+            merge_base: opened.merge_base,
+        },
         ..rest
     }
 }
@@ -63,7 +66,11 @@ pub enum Subject {
     /// A stored run, or the latest. With `resume`, what is unfinished is run.
     Run { id: Option<String>, resume: bool },
     /// A run on a server, or its latest. `cwd` may be in a clone of its repository.
-    Remote { remote: Remote, id: Option<String>, cwd: std::path::PathBuf },
+    Remote {
+        remote: Remote,
+        id: Option<String>,
+        cwd: std::path::PathBuf,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -108,7 +115,8 @@ pub struct PanelChoice {
     /// Dealt to the voters in turn, in place of their own.
     pub packs: Vec<String>,
     pub council: bool,
-    /// Whether they are told nothing of other reviews, which could give away what they are tested on.
+    /// Whether they are told nothing of other reviews, which could give away what they are tested
+    /// on.
     pub is_blind: bool,
     /// Whether what the author of a pull request says in its favour is passed over.
     pub is_gate: bool,

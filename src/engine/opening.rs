@@ -24,18 +24,32 @@ pub struct Opened {
 
 /// Knows the secrets of a change, also of one that was stored without them, and this machine's own.
 pub fn redactor(config: &Config, info: &ChangeInfo, files: &[Arc<FileDiff>]) -> Redactor {
-    Redactor::new(files, [hidden_in(info, files), reviewers::credentials(config), forge::tokens(config)].concat())
+    Redactor::new(
+        files,
+        [
+            hidden_in(info, files),
+            reviewers::credentials(config),
+            forge::tokens(config),
+        ]
+        .concat(),
+    )
 }
 
 pub fn open(order: &Order, updates: UnboundedSender<Update>) -> Result<Opened, UserError> {
     let tell = |update| drop(updates.send(update));
     let (change, store, stored) = match &order.subject {
         Subject::Change { selection, start } => {
-            let mut change = load(selection, &order.config.review, &mut |loading| match loading {
-                Loading::Opened(info, glimpse) if order.on_screen => tell(Update::Opened(info, glimpse)),
-                Loading::File(file) if order.on_screen => tell(Update::File(file)),
-                _ => {}
-            })?;
+            let mut change = load(
+                selection,
+                &order.config.review,
+                &mut |loading| match loading {
+                    Loading::Opened(info, glimpse) if order.on_screen => {
+                        tell(Update::Opened(info, glimpse))
+                    }
+                    Loading::File(file) if order.on_screen => tell(Update::File(file)),
+                    _ => {}
+                },
+            )?;
             change.info.supplied = context::supply(&change, &order.panel.sources);
             if *start == Start::AsTrial {
                 change.info.series = format!("trial {}", fastrand::u64(..));
@@ -47,7 +61,13 @@ pub fn open(order: &Order, updates: UnboundedSender<Update>) -> Result<Opened, U
             let run = store.run(id.as_deref())?.run;
             let mut change = store.change(&run)?;
             // What the user has excluded since then stays out of the snapshot of a resumed run.
-            let own: Vec<String> = order.config.review.exclude.iter().map(|pattern| pattern.text.clone()).collect();
+            let own: Vec<String> = order
+                .config
+                .review
+                .exclude
+                .iter()
+                .map(|pattern| pattern.text.clone())
+                .collect();
             if !change.info.exclude.ends_with(&own) {
                 change.info.exclude.extend(own);
             }
@@ -62,7 +82,9 @@ pub fn open(order: &Order, updates: UnboundedSender<Update>) -> Result<Opened, U
     let redactor = redactor(&order.config, &change.info, &change.files).with_key(store.hash_key()?);
     let texts = LazyCell::new(|| Texts::open(&change.info));
     let old_text = |file: &FileDiff| Some(texts.read(file, Side::Old)?.text.to_string());
-    let mut redacted = redactor.change_in_context(&change, old_text).map_err(StoreError::from)?;
+    let mut redacted = redactor
+        .change_in_context(&change, old_text)
+        .map_err(StoreError::from)?;
     if stored.is_none() && redacted.files.iter().any(|file| !file.hidden.is_empty()) {
         redacted = redactor.with_keyed_names(redacted);
         if is_shown {
@@ -84,5 +106,9 @@ pub fn open(order: &Order, updates: UnboundedSender<Update>) -> Result<Opened, U
     if stored.is_none() {
         journal.related = relatives::find(&mut journal.store, journal.series, &journal.review)?;
     }
-    Ok(Opened { journal, change: Arc::new(change), stored })
+    Ok(Opened {
+        journal,
+        change: Arc::new(change),
+        stored,
+    })
 }

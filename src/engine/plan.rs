@@ -60,7 +60,11 @@ pub struct Skipped {
 }
 
 pub async fn plan(order: &Order) -> Result<Plan, UserError> {
-    let opening::Opened { mut journal, change, .. } = opening::open(order, unbounded_channel().0)?;
+    let opening::Opened {
+        mut journal,
+        change,
+        ..
+    } = opening::open(order, unbounded_channel().0)?;
     let mut lineup = Lineup::gather(order, Arc::clone(&change), false).await;
     consent::screen(&journal.store, order, &mut lineup)?;
     lineup.route(&journal)?;
@@ -78,13 +82,21 @@ pub async fn plan(order: &Order) -> Result<Plan, UserError> {
     let events = panel::seat_panel(&journal, &lineup, seats.clone());
     let planned = |seat: Seat| {
         let tasks = events.iter().filter_map(|event| match event {
-            ReviewEvent::TaskPlanned { reviewer, hunks, .. } if *reviewer == seat.name => Some(hunks),
+            ReviewEvent::TaskPlanned {
+                reviewer, hunks, ..
+            } if *reviewer == seat.name => Some(hunks),
             _ => None,
         });
         let (member, calls) = (lineup.member(&seat), tasks.clone().filter(|_| seat.voter));
-        let prompts = calls.clone().filter_map(|hunks| lineup.prompt(&journal, &seat, hunks));
-        let prompts: Vec<String> = prompts.map(|prompt| journal.redactor.composed_text(&prompt).into_inner()).collect();
-        let estimated_tokens = calls.map(|hunks| lineup.estimate(&journal, &seat, hunks, false)).sum();
+        let prompts = calls
+            .clone()
+            .filter_map(|hunks| lineup.prompt(&journal, &seat, hunks));
+        let prompts: Vec<String> = prompts
+            .map(|prompt| journal.redactor.composed_text(&prompt).into_inner())
+            .collect();
+        let estimated_tokens = calls
+            .map(|hunks| lineup.estimate(&journal, &seat, hunks, false))
+            .sum();
         PlannedSeat {
             calls: prompts.len(),
             routed: lineup
@@ -93,10 +105,20 @@ pub async fn plan(order: &Order) -> Result<Plan, UserError> {
                 .filter(|(pack, _)| *pack == seat.pack && lineup.deals_packs())
                 .and_then(|(_, why)| why.clone()),
             hunks: tasks.map(Vec::len).sum(),
-            reused: journal.readings.keys().filter(|(name, _)| *name == seat.name).count(),
+            reused: journal
+                .readings
+                .keys()
+                .filter(|(name, _)| *name == seat.name)
+                .count(),
             estimated_tokens,
-            estimated_usd: member.as_ref().ok().and_then(|member| Some(member.price?.rate() * estimated_tokens as f64)),
-            fault: member.err().filter(|_| seat.benched.is_none()).map(|error| error.to_string()),
+            estimated_usd: member
+                .as_ref()
+                .ok()
+                .and_then(|member| Some(member.price?.rate() * estimated_tokens as f64)),
+            fault: member
+                .err()
+                .filter(|_| seat.benched.is_none())
+                .map(|error| error.to_string()),
             prompts,
             seat,
         }
@@ -105,17 +127,28 @@ pub async fn plan(order: &Order) -> Result<Plan, UserError> {
     let (context, index) = (journal.context(), &journal.review.index);
     let batch = |hunks: Vec<HunkId>| {
         let numbers = || hunks.iter().filter_map(|id| index.number(*id));
-        let mut files: Vec<String> = numbers().map(|hunk| index.file(hunk).path.clone()).collect();
+        let mut files: Vec<String> = numbers()
+            .map(|hunk| index.file(hunk).path.clone())
+            .collect();
         files.dedup();
         let layers = prompt::fit(&context, &hunks, order.config.review.context_tokens).into_iter();
-        let layers = layers.map(|Fitted { layer, tokens, given, left_out, gaps, .. }| Fitted {
-            layer,
-            tokens,
-            given,
-            left_out,
-            gaps,
-            clues: Vec::new(),
-        });
+        let layers = layers.map(
+            |Fitted {
+                 layer,
+                 tokens,
+                 given,
+                 left_out,
+                 gaps,
+                 ..
+             }| Fitted {
+                layer,
+                tokens,
+                given,
+                left_out,
+                gaps,
+                clues: Vec::new(),
+            },
+        );
         Batch {
             files,
             diff_tokens: prompt::estimate_diff(numbers().map(|hunk| index.hunk(hunk))),
@@ -124,18 +157,29 @@ pub async fn plan(order: &Order) -> Result<Plan, UserError> {
         }
     };
     let info = &journal.change.info;
-    let voters = || reviewers.iter().map(|planned| &planned.seat).filter(|seat| seat.voter && seat.benched.is_none());
-    let is_reused = |hunk: &Hunk, seat: &Seat| journal.readings.contains_key(&(seat.name.clone(), hunk.id));
-    let is_read = |hunk: &Hunk| voters().next().is_none() || !voters().all(|seat| is_reused(hunk, seat));
-    let skipped = journal
-        .change
-        .files
-        .iter()
-        .filter_map(|file| Some(Skipped { path: file.path.clone(), reason: info.skipped(file)? }));
+    let voters = || {
+        reviewers
+            .iter()
+            .map(|planned| &planned.seat)
+            .filter(|seat| seat.voter && seat.benched.is_none())
+    };
+    let is_reused =
+        |hunk: &Hunk, seat: &Seat| journal.readings.contains_key(&(seat.name.clone(), hunk.id));
+    let is_read =
+        |hunk: &Hunk| voters().next().is_none() || !voters().all(|seat| is_reused(hunk, seat));
+    let skipped = journal.change.files.iter().filter_map(|file| {
+        Some(Skipped {
+            path: file.path.clone(),
+            reason: info.skipped(file)?,
+        })
+    });
     Ok(Plan {
         title: info.title.clone(),
         scope: info.scope.clone(),
-        batches: prompt::batches(&journal.change, |_, hunk| is_read(hunk)).into_iter().map(batch).collect(),
+        batches: prompt::batches(&journal.change, |_, hunk| is_read(hunk))
+            .into_iter()
+            .map(batch)
+            .collect(),
         skipped: skipped.collect(),
         estimated_tokens: reviewers.iter().map(|seat| seat.estimated_tokens).sum(),
         run_tokens: order.config.policy().run_tokens,

@@ -35,10 +35,17 @@ pub fn post(
     if pull.heading.is_same_change(&reviewed.heading) && !is_dry_run {
         review = take_answers(store, &entry, review, &pull)?;
     }
-    Ok(forge::post(forges, &pull, &review, &choose(&review), is_dry_run)?)
+    Ok(forge::post(
+        forges,
+        &pull,
+        &review,
+        &choose(&review),
+        is_dry_run,
+    )?)
 }
 
-/// Stores the threads of `pull` with its run, and the team's answers in them as marks. Returns the review with those.
+/// Stores the threads of `pull` with its run, and the team's answers in them as marks. Returns the
+/// review with those.
 pub fn take_answers(
     store: &mut Store,
     entry: &RunEntry,
@@ -67,24 +74,47 @@ pub fn post_aside(
 ) -> JoinHandle<()> {
     let (config, folders, notices) = (order.config.clone(), order.folders.clone(), updates.clone());
     std::thread::spawn(move || {
-        let forges = Forges::new(&config, &folders, move |notice| drop(notices.send(Update::Notice(notice.into()))));
+        let forges = Forges::new(&config, &folders, move |notice| {
+            drop(notices.send(Update::Notice(notice.into())))
+        });
         let store = Store::open(&folders.data).map_err(UserError::from);
-        let posted = store.and_then(|mut store| post(&forges, &mut store, Some(run.as_str()), |_| submission, false));
+        let posted = store.and_then(|mut store| {
+            post(
+                &forges,
+                &mut store,
+                Some(run.as_str()),
+                |_| submission,
+                false,
+            )
+        });
         let _ = updates.send(Update::Posted(posted.map(Box::new)));
     })
 }
 
-/// Looks out for a new head until the result is dropped. A forge that cannot be reached is simply asked again.
-pub fn watch_for_push(order: &Order, info: &ChangeInfo, updates: &UnboundedSender<Update>) -> Option<Sender<()>> {
+/// Looks out for a new head until the result is dropped. A forge that cannot be reached is simply
+/// asked again.
+pub fn watch_for_push(
+    order: &Order,
+    info: &ChangeInfo,
+    updates: &UnboundedSender<Update>,
+) -> Option<Sender<()>> {
     let reviewed = info.pull.as_ref()?.heading.clone();
-    let (forges, interval) =
-        (Forges::new(&order.config, &order.folders, |_| ()), Duration::from_secs(order.config.review.poll.0));
+    let (forges, interval) = (
+        Forges::new(&order.config, &order.folders, |_| ()),
+        Duration::from_secs(order.config.review.poll.0),
+    );
     // A request under way must not keep the handle from closing.
     let ((keep, kept), updates) = (channel(), updates.downgrade());
     std::thread::spawn(move || {
         while kept.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
-            if forges.heading(&reviewed.id).is_ok_and(|now| !now.is_same_change(&reviewed)) {
-                return updates.upgrade().into_iter().for_each(|updates| drop(updates.send(Update::Superseded(true))));
+            if forges
+                .heading(&reviewed.id)
+                .is_ok_and(|now| !now.is_same_change(&reviewed))
+            {
+                return updates
+                    .upgrade()
+                    .into_iter()
+                    .for_each(|updates| drop(updates.send(Update::Superseded(true))));
             }
         }
     });

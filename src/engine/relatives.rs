@@ -7,22 +7,38 @@ use crate::model::{ChangeInfo, Head};
 use crate::review::Review;
 use crate::store::{RelatedRun, SeriesId, Store, StoreError};
 
-/// Links the change's repository to its other clones, finds the runs that the change has grown out of, and takes over
-/// their comments and seen marks. Findings follow when a run starts.
+/// Links the change's repository to its other clones, finds the runs that the change has grown out
+/// of, and takes over their comments and seen marks. Findings follow when a run starts.
 ///
-/// If git cannot answer, no run counts as related. Findings on unchanged code are then still found by their lines.
-pub fn find(store: &mut Store, series: SeriesId, review: &Review) -> Result<Vec<RelatedRun>, StoreError> {
+/// If git cannot answer, no run counts as related. Findings on unchanged code are then still found
+/// by their lines.
+pub fn find(
+    store: &mut Store,
+    series: SeriesId,
+    review: &Review,
+) -> Result<Vec<RelatedRun>, StoreError> {
     let info = &review.info;
     let unlinked = store.unlinked_commits(series)?;
     if unlinked.is_empty() && !store.has_neighbours(series)? {
         return Ok(Vec::new());
     }
     let mut commits = Vec::new();
-    if let Some(repo) = info.root.as_deref().and_then(|root| Repo::discover(root).ok()) {
+    if let Some(repo) = info
+        .root
+        .as_deref()
+        .and_then(|root| Repo::discover(root).ok())
+    {
         let wanted: Vec<&str> = unlinked.iter().map(|(_, commit)| commit.as_str()).collect();
         let present = repo.existing_commits(&wanted).unwrap_or_default();
-        let shared = unlinked.iter().filter(|(_, commit)| present.contains(commit));
-        store.link(series, &shared.map(|(repository, _)| *repository).collect::<BTreeSet<_>>())?;
+        let shared = unlinked
+            .iter()
+            .filter(|(_, commit)| present.contains(commit));
+        store.link(
+            series,
+            &shared
+                .map(|(repository, _)| *repository)
+                .collect::<BTreeSet<_>>(),
+        )?;
         commits = own_commits(&repo, info);
     }
     let related = store.related_runs(series, info, &commits)?;
@@ -32,7 +48,9 @@ pub fn find(store: &mut Store, series: SeriesId, review: &Review) -> Result<Vec<
 
 /// The commits of the change, and those that its branch had before a rebase or an amend.
 fn own_commits(repo: &Repo, info: &ChangeInfo) -> Vec<String> {
-    let (Some(base), Some(tip)) = (&info.base, &info.tip) else { return Vec::new() };
+    let (Some(base), Some(tip)) = (&info.base, &info.tip) else {
+        return Vec::new();
+    };
     let mut tips = vec![tip.clone()];
     if let Some(branch) = &info.branch {
         let former = repo.former_tips(branch);

@@ -58,26 +58,54 @@ impl Remote {
     pub fn new(url: &str) -> Result<Self, UserError> {
         let url = BaseUrl::try_from(url.to_owned())
             .map_err(|fault| UserError::new(fault, "name the server as https://host:port"))?;
-        let token = variable(SERVER_TOKEN)
-            .ok_or_else(|| UserError::new("there is no token for the server", format!("set {SERVER_TOKEN}")))?;
-        let mut http =
-            reqwest::blocking::Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(TIMEOUT);
-        http = if url.endpoint.is_loopback() { http.no_proxy() } else { http };
+        let token = variable(SERVER_TOKEN).ok_or_else(|| {
+            UserError::new(
+                "there is no token for the server",
+                format!("set {SERVER_TOKEN}"),
+            )
+        })?;
+        let mut http = reqwest::blocking::Client::builder()
+            .redirect(reqwest::redirect::Policy::none())
+            .timeout(TIMEOUT);
+        http = if url.endpoint.is_loopback() {
+            http.no_proxy()
+        } else {
+            http
+        };
         http = http.tls_backend_preconfigured(tls::client_config(&url.text));
-        let http =
-            http.build().map_err(|error| UserError::new(error.to_string(), "check the system's certificates"))?;
-        Ok(Self { url: url.text.trim_end_matches('/').into(), token, http })
+        let http = http.build().map_err(|error| {
+            UserError::new(error.to_string(), "check the system's certificates")
+        })?;
+        Ok(Self {
+            url: url.text.trim_end_matches('/').into(),
+            token,
+            http,
+        })
     }
 
     pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, UserError> {
-        self.send(self.http.request(Method::GET, format!("{}{path}", self.url)))
+        self.send(
+            self.http
+                .request(Method::GET, format!("{}{path}", self.url)),
+        )
     }
 
-    pub fn post<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T, UserError> {
-        self.send(self.http.request(Method::POST, format!("{}{path}", self.url)).json(body))
+    pub fn post<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        body: &impl Serialize,
+    ) -> Result<T, UserError> {
+        self.send(
+            self.http
+                .request(Method::POST, format!("{}{path}", self.url))
+                .json(body),
+        )
     }
 
-    fn send<T: DeserializeOwned>(&self, request: reqwest::blocking::RequestBuilder) -> Result<T, UserError> {
+    fn send<T: DeserializeOwned>(
+        &self,
+        request: reqwest::blocking::RequestBuilder,
+    ) -> Result<T, UserError> {
         let unreachable = |error: reqwest::Error| {
             if let Some(fault) = tls::certificate_fault(&error) {
                 return UserError::new(format!("cannot trust {}: {fault}", self.url), tls::HINT);
@@ -87,7 +115,10 @@ impl Remote {
                 "check the address, and that the server runs",
             )
         };
-        let answer = request.bearer_auth(&self.token).send().map_err(unreachable)?;
+        let answer = request
+            .bearer_auth(&self.token)
+            .send()
+            .map_err(unreachable)?;
         let (status, body) = (answer.status(), answer.bytes().map_err(unreachable)?);
         if status.is_success() {
             let unknown = |error| {
@@ -96,7 +127,8 @@ impl Remote {
                     "use the same version as the server",
                 )
             };
-            return serde_json::from_slice(if body.is_empty() { b"null" } else { &body }).map_err(unknown);
+            return serde_json::from_slice(if body.is_empty() { b"null" } else { &body })
+                .map_err(unknown);
         }
         let said: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
         let hint = match status.as_u16() {
@@ -106,7 +138,11 @@ impl Remote {
             _ => "`swisscheese inbox --server URL` lists its runs".into(),
         };
         Err(UserError::new(
-            format!("{} answered {status}: {}", self.url, said["error"].as_str().unwrap_or_default()),
+            format!(
+                "{} answered {status}: {}",
+                self.url,
+                said["error"].as_str().unwrap_or_default()
+            ),
             hint,
         ))
     }
@@ -125,14 +161,23 @@ struct Follower {
 impl Follower {
     fn catch_up(&self, waits: bool) -> Result<(), UserError> {
         let cursor = || self.cursor.lock().unwrap_or_else(PoisonError::into_inner);
-        let Cursor { events, annotations, is_alive, .. } = *cursor();
+        let Cursor {
+            events,
+            annotations,
+            is_alive,
+            ..
+        } = *cursor();
         let path = format!(
             "/runs/{}/news?events={events}&annotations={annotations}&is_alive={is_alive}&waits={waits}",
             self.run
         );
         let (news, mut cursor) = (self.remote.get::<RunNews>(&path)?, cursor());
         let is_current = cursor.events == events;
-        let unseen: Vec<_> = news.events.into_iter().filter(|logged| logged.seq > cursor.events).collect();
+        let unseen: Vec<_> = news
+            .events
+            .into_iter()
+            .filter(|logged| logged.seq > cursor.events)
+            .collect();
         if let Some(last) = unseen.last() {
             cursor.events = last.seq;
             self.tell(Update::Events(unseen));
@@ -172,13 +217,25 @@ impl Follower {
 
 /// The server posts the findings itself, so only the verdict goes to it.
 fn give_verdict(remote: &Remote, change: &Change, verdict: Verdict) -> Result<Receipt, UserError> {
-    let Some(pull) = change.info.pull.as_ref().filter(|_| verdict != Verdict::Comment) else {
-        return Err(UserError::new("this run is on a server, which posts it", "give your marks, or approve it"));
+    let Some(pull) = change
+        .info
+        .pull
+        .as_ref()
+        .filter(|_| verdict != Verdict::Comment)
+    else {
+        return Err(UserError::new(
+            "this run is on a server, which posts it",
+            "give your marks, or approve it",
+        ));
     };
     let approves = verdict == Verdict::Approve;
     remote.post::<()>(
         "/approvals",
-        &CockpitVerdict { pull: pull.heading.clone(), base: change.info.base.clone(), approves },
+        &CockpitVerdict {
+            pull: pull.heading.clone(),
+            base: change.info.base.clone(),
+            approves,
+        },
     )?;
     Ok(Receipt::of_verdict_on_server(&pull.heading, verdict))
 }
@@ -191,12 +248,30 @@ pub fn serve(
     mut commands: UnboundedReceiver<Command>,
     updates: UnboundedSender<Update>,
 ) -> Result<(), UserError> {
-    let (run, mut change): (RunId, Change) = remote.get(&format!("/runs/{}/change", id.unwrap_or("latest")))?;
-    let has_base = |repo: &Repo| change.info.base.as_ref().is_some_and(|base| repo.commit_id(base).is_some());
-    change.info.root = Repo::discover(cwd).ok().filter(has_base).map(|repo| repo.root().to_owned());
-    let follower = Follower { remote: remote.clone(), run, cursor: Arc::default(), updates: updates.downgrade() };
+    let (run, mut change): (RunId, Change) =
+        remote.get(&format!("/runs/{}/change", id.unwrap_or("latest")))?;
+    let has_base = |repo: &Repo| {
+        change
+            .info
+            .base
+            .as_ref()
+            .is_some_and(|base| repo.commit_id(base).is_some())
+    };
+    change.info.root = Repo::discover(cwd)
+        .ok()
+        .filter(has_base)
+        .map(|repo| repo.root().to_owned());
+    let follower = Follower {
+        remote: remote.clone(),
+        run,
+        cursor: Arc::default(),
+        updates: updates.downgrade(),
+    };
     follower.tell(Update::Opened(Box::new(change.info.clone()), Vec::new()));
-    change.files.iter().for_each(|file| follower.tell(Update::File(Arc::clone(file))));
+    change
+        .files
+        .iter()
+        .for_each(|file| follower.tell(Update::File(Arc::clone(file))));
     follower.tell(Update::Loaded(Box::new(change.info.clone())));
     follower.catch_up(false)?;
     follower.tell(Update::Idle);
@@ -205,23 +280,29 @@ pub fn serve(
     while let Some(command) = commands.blocking_recv() {
         follower.tell(match command {
             Command::Annotate(annotations) => {
-                let stored = remote.post::<()>(&format!("/runs/{}/annotations", follower.run), &annotations);
+                let stored =
+                    remote.post::<()>(&format!("/runs/{}/annotations", follower.run), &annotations);
                 // It is stored even if this fails, and the other thread then brings it.
                 let _ = stored.is_ok().then(|| follower.catch_up(false));
                 Update::Stored(stored)
             }
-            Command::Apply(place, code) => {
-                Update::Rewritten(Rewrite::of(&change, &place, &code).and_then(|it| it.perform()).map(Some))
-            }
+            Command::Apply(place, code) => Update::Rewritten(
+                Rewrite::of(&change, &place, &code)
+                    .and_then(|it| it.perform())
+                    .map(Some),
+            ),
             Command::Undo(rewrite) => Update::Rewritten(rewrite.perform().map(|_| None)),
-            Command::ReadContext => Update::Context(Arc::new(briefing::without("this run is on a server"))),
+            Command::ReadContext => {
+                Update::Context(Arc::new(briefing::without("this run is on a server")))
+            }
             Command::Post(submission) => {
                 Update::Posted(give_verdict(remote, &change, submission.verdict).map(Box::new))
             }
             Command::Bookmark(_) => continue,
-            _ => {
-                Update::Refused(UserError::new("this run is on a server", "you can read it, mark it and comment on it"))
-            }
+            _ => Update::Refused(UserError::new(
+                "this run is on a server",
+                "you can read it, mark it and comment on it",
+            )),
         });
     }
     Ok(())

@@ -1,4 +1,5 @@
-//! Works off the open tasks of one run, within the limits on processes and spending, and turns their news into events.
+//! Works off the open tasks of one run, within the limits on processes and spending, and turns
+//! their news into events.
 
 mod scheduler;
 
@@ -36,7 +37,8 @@ pub struct Runner {
     pub is_waiting: bool,
     /// Once everything has been cancelled, no debate goes on.
     is_halted: bool,
-    /// The accounts that are at their usage limit or cannot log in. Their further calls fail without being made.
+    /// The accounts that are at their usage limit or cannot log in. Their further calls fail
+    /// without being made.
     stopped_accounts: BTreeMap<String, Failure>,
     /// The seats that are already shown as having reviewed without tools.
     without_tools: BTreeSet<ReviewerName>,
@@ -86,7 +88,9 @@ impl Runner {
             context_tokens: settings.context_tokens,
             head_text: {
                 let (texts, info) = (std::sync::OnceLock::new(), journal.change.info.clone());
-                Arc::new(move |file| texts.get_or_init(|| Texts::opener(&info))().read(file, Side::New))
+                Arc::new(move |file| {
+                    texts.get_or_init(|| Texts::opener(&info))().read(file, Side::New)
+                })
             },
             folder: journal.store.folder(run),
             timeout: Duration::from_secs(settings.timeout.0),
@@ -153,8 +157,14 @@ impl Runner {
 
     /// Ends the run's log.
     pub fn conclude(&self, journal: &mut Journal) -> Result<(), UserError> {
-        let overruns = if journal.review.roster.charged > 0 { self.treasury.overruns(journal)? } else { Vec::new() };
-        let warnings = overruns.into_iter().map(|message| ReviewEvent::Warning { message });
+        let overruns = if journal.review.roster.charged > 0 {
+            self.treasury.overruns(journal)?
+        } else {
+            Vec::new()
+        };
+        let warnings = overruns
+            .into_iter()
+            .map(|message| ReviewEvent::Warning { message });
         Ok(journal.record(warnings.chain([ReviewEvent::ReviewDone]).collect())?)
     }
 
@@ -166,8 +176,15 @@ impl Runner {
         reason: &str,
     ) -> Result<(), UserError> {
         let is_meant = |name: &ReviewerName| reviewer.is_none_or(|meant| meant == name);
-        for running in self.running.values_mut().filter(|running| is_meant(&running.origin.reviewer)) {
-            let _ = running.stop.take().map(|stop| stop.send(Failure::new(reason)));
+        for running in self
+            .running
+            .values_mut()
+            .filter(|running| is_meant(&running.origin.reviewer))
+        {
+            let _ = running
+                .stop
+                .take()
+                .map(|stop| stop.send(Failure::new(reason)));
         }
         (self.is_waiting, self.is_halted) = (false, self.is_halted || reviewer.is_none());
         let queued = journal
@@ -181,17 +198,30 @@ impl Runner {
     }
 
     /// Stores a burst of news in one transaction.
-    pub fn take(&mut self, journal: &mut Journal, burst: Vec<(TaskId, News)>) -> Result<(), UserError> {
+    pub fn take(
+        &mut self,
+        journal: &mut Journal,
+        burst: Vec<(TaskId, News)>,
+    ) -> Result<(), UserError> {
         let mut events = Vec::new();
         let mut failures = Vec::new();
         let mut has_ended = false;
         let mut finished = Vec::new();
         for (task, news) in burst {
-            let Some(running) = self.running.get_mut(&task) else { continue };
+            let Some(running) = self.running.get_mut(&task) else {
+                continue;
+            };
             let origin = running.origin.clone();
-            let activity = |doing| journal.tell(Update::Activity { reviewer: origin.reviewer.clone(), doing });
+            let activity = |doing| {
+                journal.tell(Update::Activity {
+                    reviewer: origin.reviewer.clone(),
+                    doing,
+                })
+            };
             match news {
-                News::Model(model) => running.origin.model = Some(model).filter(|model| !model.is_empty()),
+                News::Model(model) => {
+                    running.origin.model = Some(model).filter(|model| !model.is_empty())
+                }
                 News::Activity(doing) => activity(doing),
                 News::FileRead(path) => {
                     activity(Some(format!("reading {path}")));
@@ -201,20 +231,33 @@ impl Runner {
                     // A later run must not take this for a reading with tools.
                     running.reader = None;
                     if self.without_tools.insert(origin.reviewer.clone()) {
-                        let why = format!("it saw the diff alone in a task whose tool calls all failed: {error}");
-                        events.push(ReviewEvent::Warning { message: format!("{}: {why}", origin.reviewer) });
-                        events.push(ReviewEvent::Degraded { reviewer: origin.reviewer, why });
+                        let why = format!(
+                            "it saw the diff alone in a task whose tool calls all failed: {error}"
+                        );
+                        events.push(ReviewEvent::Warning {
+                            message: format!("{}: {why}", origin.reviewer),
+                        });
+                        events.push(ReviewEvent::Degraded {
+                            reviewer: origin.reviewer,
+                            why,
+                        });
                     }
                 }
                 News::Finding { said, mends } => {
                     if let Some(known) = self.merger.known_as(&origin.reviewer, &said).cloned() {
                         let is_carried = journal.review.findings.past(&known).is_some();
-                        events.extend(is_carried.then_some(ReviewEvent::FindingRepeated { finding: known }));
+                        events.extend(
+                            is_carried.then_some(ReviewEvent::FindingRepeated { finding: known }),
+                        );
                         continue;
                     }
                     let lines = journal.review.cited(&said).join("\n");
                     // The order of a program's findings says nothing of them.
-                    let rank = if running.seat.is_model() { running.given } else { 0 };
+                    let rank = if running.seat.is_model() {
+                        running.given
+                    } else {
+                        0
+                    };
                     running.given += 1;
                     let finding = Arc::new(RawFinding {
                         id: fresh_id(journal)?,
@@ -232,30 +275,66 @@ impl Runner {
                         None => ReviewEvent::FindingEmitted { finding },
                     });
                 }
-                News::Correcting { problems, leftover_bytes } => {
-                    activity(Some(format!("correcting {}", count(problems.len(), "fault"))));
-                    events.push(ReviewEvent::CorrectionRequested { task, problems, leftover_bytes });
+                News::Correcting {
+                    problems,
+                    leftover_bytes,
+                } => {
+                    activity(Some(format!(
+                        "correcting {}",
+                        count(problems.len(), "fault")
+                    )));
+                    events.push(ReviewEvent::CorrectionRequested {
+                        task,
+                        problems,
+                        leftover_bytes,
+                    });
                 }
                 News::Rejected(fault) => {
                     let mut known = journal.review.findings.rejected.iter();
-                    if !known.any(|known| known.origin.reviewer == origin.reviewer && known.fault == fault) {
+                    if !known.any(|known| {
+                        known.origin.reviewer == origin.reviewer && known.fault == fault
+                    }) {
                         events.push(ReviewEvent::FindingRejected {
-                            rejection: Arc::new(Rejection { id: fresh_id(journal)?, origin, fault }),
+                            rejection: Arc::new(Rejection {
+                                id: fresh_id(journal)?,
+                                origin,
+                                fault,
+                            }),
                         });
                     }
                 }
-                News::Coverage { hunks, confidence } => events.push(ReviewEvent::Coverage { task, hunks, confidence }),
-                News::Stance(finding, stance) => events.push(ReviewEvent::Stance { task, finding, stance }),
-                News::Ruling(finding, ruling) => events.push(ReviewEvent::Ruling { task, finding, ruling }),
-                News::Recheck(finding, outcome) => {
-                    events.push(ReviewEvent::Rechecked { task: Some(task), finding, outcome })
-                }
+                News::Coverage { hunks, confidence } => events.push(ReviewEvent::Coverage {
+                    task,
+                    hunks,
+                    confidence,
+                }),
+                News::Stance(finding, stance) => events.push(ReviewEvent::Stance {
+                    task,
+                    finding,
+                    stance,
+                }),
+                News::Ruling(finding, ruling) => events.push(ReviewEvent::Ruling {
+                    task,
+                    finding,
+                    ruling,
+                }),
+                News::Recheck(finding, outcome) => events.push(ReviewEvent::Rechecked {
+                    task: Some(task),
+                    finding,
+                    outcome,
+                }),
                 News::Asks { tokens, reply } => running.asking = Some((tokens, reply)),
                 News::Using(progress) => self.follow(journal, task, progress)?,
-                News::Spent { usage, used, is_total } => {
+                News::Spent {
+                    usage,
+                    used,
+                    is_total,
+                } => {
                     running.pending_stop = None;
                     running.pause.send_replace(false);
-                    let Some(reservation) = &mut running.reservation else { continue };
+                    let Some(reservation) = &mut running.reservation else {
+                        continue;
+                    };
                     let charged = self.treasury.settle(journal, reservation, used, is_total)?;
                     if self.treasury.misses(reservation, used) {
                         let message = format!(
@@ -264,41 +343,70 @@ impl Runner {
                         );
                         events.push(ReviewEvent::Warning { message });
                     }
-                    events.push(ReviewEvent::Usage { task, model: origin.model, usage, charged });
+                    events.push(ReviewEvent::Usage {
+                        task,
+                        model: origin.model,
+                        usage,
+                        charged,
+                    });
                 }
                 News::Retrying { reason, wait } => {
-                    activity(Some(format!("waits {} s to retry: {reason}", wait.as_secs())));
-                    events.push(ReviewEvent::RetryPlanned { task, reason, wait_seconds: wait.as_secs() });
+                    activity(Some(format!(
+                        "waits {} s to retry: {reason}",
+                        wait.as_secs()
+                    )));
+                    events.push(ReviewEvent::RetryPlanned {
+                        task,
+                        reason,
+                        wait_seconds: wait.as_secs(),
+                    });
                 }
-                News::Warning(message) => {
-                    events.push(ReviewEvent::Warning { message: format!("{}: {message}", origin.reviewer) })
-                }
+                News::Warning(message) => events.push(ReviewEvent::Warning {
+                    message: format!("{}: {message}", origin.reviewer),
+                }),
                 News::Ended(result) => {
-                    finished.extend(running.reader.take().filter(|_| result.is_ok()).map(|reader| (task, reader)));
+                    finished.extend(
+                        running
+                            .reader
+                            .take()
+                            .filter(|_| result.is_ok())
+                            .map(|reader| (task, reader)),
+                    );
                     // Each worker has logins of its own.
                     if let Err(failure) = &result
                         && failure.cause.stops_the_agent()
                         && !running.member.reviewer.brings_its_own_copy()
                         && let Some(account) = self.lineup.account(&running.seat)
                     {
-                        self.stopped_accounts.entry(account).or_insert_with(|| failure.clone());
+                        self.stopped_accounts
+                            .entry(account)
+                            .or_insert_with(|| failure.clone());
                     }
                     // The panel changes only for what a review has left unread.
                     let was_stopped = running.stop.is_none()
-                        || journal.review.roster.tasks.get(&task).is_some_and(|task| task.hearing.is_some());
+                        || journal
+                            .review
+                            .roster
+                            .tasks
+                            .get(&task)
+                            .is_some_and(|task| task.hearing.is_some());
                     if result.is_ok()
                         && let Some(reservation) = &running.reservation
                     {
                         self.treasury.note_finished(reservation);
                     }
                     self.dismiss(journal, task)?;
-                    events.push(
-                        result
-                            .as_ref()
-                            .map_or_else(|failure| failed(task, failure), |()| ReviewEvent::TaskDone { task }),
-                    );
+                    events.push(result.as_ref().map_or_else(
+                        |failure| failed(task, failure),
+                        |()| ReviewEvent::TaskDone { task },
+                    ));
                     has_ended = true;
-                    failures.extend(result.err().filter(|_| !was_stopped).map(|failure| (origin.reviewer, failure)));
+                    failures.extend(
+                        result
+                            .err()
+                            .filter(|_| !was_stopped)
+                            .map(|failure| (origin.reviewer, failure)),
+                    );
                 }
             }
         }
@@ -308,29 +416,49 @@ impl Runner {
             events.push(ReviewEvent::FindingsGrouped { groups });
         }
         journal.record(events)?;
-        finished.iter().try_for_each(|(task, reader)| self.keep_receipts(journal, *task, reader))?;
+        finished
+            .iter()
+            .try_for_each(|(task, reader)| self.keep_receipts(journal, *task, reader))?;
         self.reseat(journal, &failures)
     }
 
-    fn reseat(&mut self, journal: &mut Journal, failures: &[(ReviewerName, Failure)]) -> Result<(), UserError> {
+    fn reseat(
+        &mut self,
+        journal: &mut Journal,
+        failures: &[(ReviewerName, Failure)],
+    ) -> Result<(), UserError> {
         for (reviewer, failure) in failures {
             let (lineup, mode) = (&mut self.lineup, self.settings.cross_model);
             let events = panel::reseat(journal, lineup, mode, (reviewer, failure))?;
             journal.record(events)?;
-            let unseated: Vec<TaskId> =
-                self.running.keys().copied().filter(|id| !journal.review.roster.tasks.contains_key(id)).collect();
-            unseated.into_iter().try_for_each(|task| self.dismiss(journal, task))?;
+            let unseated: Vec<TaskId> = self
+                .running
+                .keys()
+                .copied()
+                .filter(|id| !journal.review.roster.tasks.contains_key(id))
+                .collect();
+            unseated
+                .into_iter()
+                .try_for_each(|task| self.dismiss(journal, task))?;
         }
         Ok(())
     }
 
     /// Only once the task's findings are stored.
-    fn keep_receipts(&mut self, journal: &mut Journal, task: TaskId, reader: &str) -> Result<(), UserError> {
-        let keys =
-            self.keys.get_or_insert_with(|| Keys::new(&journal.change, &journal.context(), &journal.surroundings));
+    fn keep_receipts(
+        &mut self,
+        journal: &mut Journal,
+        task: TaskId,
+        reader: &str,
+    ) -> Result<(), UserError> {
+        let keys = self.keys.get_or_insert_with(|| {
+            Keys::new(&journal.change, &journal.context(), &journal.surroundings)
+        });
         journal.review.settle();
         let (review, run) = (&journal.review, &self.workshop.run);
-        let Some(task) = review.roster.tasks.get(&task) else { return Ok(()) };
+        let Some(task) = review.roster.tasks.get(&task) else {
+            return Ok(());
+        };
         let receipt = |hunk: &HunkId| {
             let path = review.index.file(review.index.number(*hunk)?).path.clone();
             let sources = review
@@ -338,24 +466,47 @@ impl Runner {
                 .on(*hunk)
                 .filter(|finding| finding.fixed.is_none())
                 .flat_map(|finding| &finding.sources);
-            let sources = sources.filter(|raw| raw.said.hunks.contains(hunk)).map(|raw| (&raw.id, &raw.origin));
+            let sources = sources
+                .filter(|raw| raw.said.hunks.contains(hunk))
+                .map(|raw| (&raw.id, &raw.origin));
             let rejected = review
                 .findings
                 .rejected
                 .iter()
                 .filter(|it| it.fault.hunks.contains(hunk))
                 .map(|it| (&it.id, &it.origin));
-            let own = sources.chain(rejected).filter(|(_, origin)| origin.reviewer == task.reviewer);
+            let own = sources
+                .chain(rejected)
+                .filter(|(_, origin)| origin.reviewer == task.reviewer);
             let findings = own.map(|(id, _)| id.clone()).collect();
-            Some((keys.of(reader, *hunk)?, Receipt { run: run.clone(), path, confidence: task.confidence, findings }))
+            Some((
+                keys.of(reader, *hunk)?,
+                Receipt {
+                    run: run.clone(),
+                    path,
+                    confidence: task.confidence,
+                    findings,
+                },
+            ))
         };
-        Ok(journal.store.keep_receipts(journal.series, &task.covered.iter().filter_map(receipt).collect::<Vec<_>>())?)
+        Ok(journal.store.keep_receipts(
+            journal.series,
+            &task.covered.iter().filter_map(receipt).collect::<Vec<_>>(),
+        )?)
     }
 }
 
 fn failed(task: TaskId, failure: &Failure) -> ReviewEvent {
-    let over_budget = if let Cause::Budget(limit) = failure.cause { Some(limit) } else { None };
-    ReviewEvent::TaskFailed { task, reason: failure.reason.clone(), over_budget }
+    let over_budget = if let Cause::Budget(limit) = failure.cause {
+        Some(limit)
+    } else {
+        None
+    };
+    ReviewEvent::TaskFailed {
+        task,
+        reason: failure.reason.clone(),
+        over_budget,
+    }
 }
 
 fn fresh_id(journal: &Journal) -> Result<FindingId, UserError> {

@@ -1,7 +1,8 @@
-//! What gives each hunk its meaning beyond its own lines: the rest of its function, and the definitions that it uses.
+//! What gives each hunk its meaning beyond its own lines: the rest of its function, and the
+//! definitions that it uses.
 //!
-//! A cached result holds while these are the same, and a finding is rechecked when they are not. The digests are worked
-//! out with the context, off the engine's thread.
+//! A cached result holds while these are the same, and a finding is rechecked when they are not.
+//! The digests are worked out with the context, off the engine's thread.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -19,14 +20,25 @@ impl Surroundings {
         let mut digests: HashMap<HunkId, String> = context.definitions.iter().cloned().collect();
         let mut homes = HashMap::<HunkId, BTreeSet<_>>::new();
         for hunk in change.reviewable().flat_map(|file| &file.hunks) {
-            // Surroundings that are not known equal no others, so nothing is reused or left unchecked on their word.
-            digests.entry(hunk.id).or_insert_with(|| format!("unknown-{:032x}", fastrand::u128(..)));
+            // Surroundings that are not known equal no others, so nothing is reused or left
+            // unchecked on their word.
+            digests
+                .entry(hunk.id)
+                .or_insert_with(|| format!("unknown-{:032x}", fastrand::u128(..)));
             homes.entry(hunk.id).or_default();
         }
-        // A file that has got another name is a symbol to those who import it, and not to its own hunks.
-        for symbol in context.symbols.iter().filter(|symbol| symbol.owner.as_deref() != Some(Symbol::MODULE)) {
+        // A file that has got another name is a symbol to those who import it, and not to its own
+        // hunks.
+        for symbol in context
+            .symbols
+            .iter()
+            .filter(|symbol| symbol.owner.as_deref() != Some(Symbol::MODULE))
+        {
             for hunk in &symbol.hunks {
-                homes.entry(*hunk).or_default().insert((symbol.owner.clone(), symbol.name.clone()));
+                homes
+                    .entry(*hunk)
+                    .or_default()
+                    .insert((symbol.owner.clone(), symbol.name.clone()));
             }
         }
         Self { digests, homes }
@@ -34,7 +46,10 @@ impl Surroundings {
 
     /// None for hunks that no model gets.
     pub fn of(&self, hunks: &[HunkId]) -> Option<String> {
-        hunks.iter().map(|hunk| self.digests.get(hunk).map(String::as_str)).collect()
+        hunks
+            .iter()
+            .map(|hunk| self.digests.get(hunk).map(String::as_str))
+            .collect()
     }
 }
 
@@ -50,7 +65,11 @@ mod tests {
     #[test]
     fn surroundings_that_could_not_be_worked_out_never_match() {
         let change = change_of(&[("a.py", "+total()\n")]);
-        let digest = || Surroundings::new(&change, &Context::default()).of(&[change.files[0].hunks[0].id]).unwrap();
+        let digest = || {
+            Surroundings::new(&change, &Context::default())
+                .of(&[change.files[0].hunks[0].id])
+                .unwrap()
+        };
         assert_ne!(digest(), digest());
     }
 }

@@ -97,10 +97,16 @@ impl Workshop {
         let write = || async {
             let (change, redactor) = (Arc::clone(&self.change), Arc::clone(&self.redactor));
             let folder = self.folder.scratch().join(random_id('s'));
-            let written =
-                tokio::task::spawn_blocking(move || write_snapshot(&change, &redactor, &folder).map(|()| folder)).await;
-            let failed = |error: &dyn std::fmt::Display| Failure::new(format!("cannot copy the code for it: {error}"));
-            written.map_err(|error| failed(&error))?.map_err(|error| failed(&error))
+            let written = tokio::task::spawn_blocking(move || {
+                write_snapshot(&change, &redactor, &folder).map(|()| folder)
+            })
+            .await;
+            let failed = |error: &dyn std::fmt::Display| {
+                Failure::new(format!("cannot copy the code for it: {error}"))
+            };
+            written
+                .map_err(|error| failed(&error))?
+                .map_err(|error| failed(&error))
         };
         self.snapshot.get_or_init(write).await.clone()
     }
@@ -128,7 +134,8 @@ pub struct Attempt {
 #[derive(Default)]
 struct History {
     calls: u32,
-    /// Whether text was unsettled after the last of them that ended well. A call that failed has no final message.
+    /// Whether text was unsettled after the last of them that ended well. A call that failed has no
+    /// final message.
     has_open_text: bool,
     has_retried: bool,
 }
@@ -148,13 +155,20 @@ impl Attempt {
     async fn run(self, stop: oneshot::Receiver<Failure>) {
         let change = &self.workshop.change;
         let mut answer = Answer::new(Checker {
-            files: if self.seat.is_model() { change.reviewable().cloned().collect() } else { change.files.clone() },
+            files: if self.seat.is_model() {
+                change.reviewable().cloned().collect()
+            } else {
+                change.files.clone()
+            },
             assigned: self.hunks.clone(),
             categories: self.member.categories.clone(),
             head_text: Arc::clone(&self.workshop.head_text),
             needs_quote: self.seat.voter && self.docket.is_none(),
         });
-        answer.minutes = self.docket.clone().map(|docket| Minutes::new(docket, self.seat.name.clone()));
+        answer.minutes = self
+            .docket
+            .clone()
+            .map(|docket| Minutes::new(docket, self.seat.name.clone()));
         let timeout = self.workshop.timeout;
         let stopped = async { stop.await.unwrap_or_else(|_| Failure::new("unseated")) };
         let mut history = History::default();
@@ -165,7 +179,8 @@ impl Attempt {
         };
         let result = match result {
             Err(failure) if history.has_open_text => {
-                // A debate or a recheck that fails is no hole in itself, so its text has to be made one.
+                // A debate or a recheck that fails is no hole in itself, so its text has to be made
+                // one.
                 if self.docket.is_some() {
                     answer.reject_leftover();
                 }
@@ -176,7 +191,10 @@ impl Attempt {
         for fault in answer.into_faults() {
             self.tell(News::Rejected(fault));
         }
-        self.log(&result.as_ref().map_or_else(|failure| format!("failed: {}", failure.reason), |()| "done".into()));
+        self.log(&result.as_ref().map_or_else(
+            |failure| format!("failed: {}", failure.reason),
+            |()| "done".into(),
+        ));
         self.tell(News::Ended(result));
     }
 
@@ -184,32 +202,62 @@ impl Attempt {
         if let Some(docket) = &self.docket {
             return self.hear(answer, history, docket).await;
         }
-        self.ask(answer, history, self.request(TaskKind::Review, &self.hunks, Vec::new()).await?).await?;
+        self.ask(
+            answer,
+            history,
+            self.request(TaskKind::Review, &self.hunks, Vec::new())
+                .await?,
+        )
+        .await?;
         if !self.seat.voter {
             return answer.leftover.require_settled();
         }
-        // If one of these calls fails so does the task, or a crash could turn a finding into a clearance.
+        // If one of these calls fails so does the task, or a crash could turn a finding into a
+        // clearance.
         while let Some(task) = answer.next_correction() {
             let request = match task {
                 CorrectionTask::Mending(corrections, hunks) => {
                     self.request(TaskKind::Correct, &hunks, corrections).await?
                 }
-                CorrectionTask::FollowUp(correction) => self.follow_up(correction, &answer.recorded()).await?,
+                CorrectionTask::FollowUp(correction) => {
+                    self.follow_up(correction, &answer.recorded()).await?
+                }
             };
             self.correct(answer, history, request).await?;
         }
-        let missing = || Failure::new("it did not say which hunks it had read, even when asked again");
+        let missing =
+            || Failure::new("it did not say which hunks it had read, even when asked again");
         let coverage = answer.coverage().ok_or_else(missing)?;
         answer.leftover.require_settled()?;
         self.tell(coverage);
         Ok(())
     }
 
-    async fn hear(&self, answer: &mut Answer, history: &mut History, docket: &Docket) -> Result<(), Failure> {
-        self.ask(answer, history, self.hearing(docket.kind, docket.cases.clone(), Vec::new()).await?).await?;
-        let (cases, corrections) = answer.minutes.as_mut().map(Minutes::ask_for_correction).unwrap_or_default();
+    async fn hear(
+        &self,
+        answer: &mut Answer,
+        history: &mut History,
+        docket: &Docket,
+    ) -> Result<(), Failure> {
+        self.ask(
+            answer,
+            history,
+            self.hearing(docket.kind, docket.cases.clone(), Vec::new())
+                .await?,
+        )
+        .await?;
+        let (cases, corrections) = answer
+            .minutes
+            .as_mut()
+            .map(Minutes::ask_for_correction)
+            .unwrap_or_default();
         if !cases.is_empty() {
-            self.correct(answer, history, self.hearing(docket.kind, cases, corrections).await?).await?;
+            self.correct(
+                answer,
+                history,
+                self.hearing(docket.kind, cases, corrections).await?,
+            )
+            .await?;
         }
         if let Some(correction) = answer.follow_up() {
             let request = self.follow_up(correction, &answer.recorded()).await?;
@@ -222,15 +270,30 @@ impl Attempt {
         Ok(())
     }
 
-    async fn correct(&self, answer: &mut Answer, history: &mut History, request: ReviewRequest) -> Result<(), Failure> {
+    async fn correct(
+        &self,
+        answer: &mut Answer,
+        history: &mut History,
+        request: ReviewRequest,
+    ) -> Result<(), Failure> {
         self.tell(News::Correcting {
-            problems: request.corrections.iter().map(|correction| correction.problem.clone()).collect(),
-            leftover_bytes: request.corrections.iter().filter_map(Correction::leftover).map(str::len).sum(),
+            problems: request
+                .corrections
+                .iter()
+                .map(|correction| correction.problem.clone())
+                .collect(),
+            leftover_bytes: request
+                .corrections
+                .iter()
+                .filter_map(Correction::leftover)
+                .map(str::len)
+                .sum(),
         });
         self.ask(answer, history, request).await
     }
 
-    /// Puts the unsettled text and the next step first, so that they survive where a long reason is shortened.
+    /// Puts the unsettled text and the next step first, so that they survive where a long reason is
+    /// shortened.
     fn with_leftover(&self, failure: Failure, answer: &Answer) -> Failure {
         let next_step = if self.seat.agent == Agent::Command.to_string() {
             "a `command` must log to stderr"
@@ -238,12 +301,19 @@ impl Attempt {
             "read its log, and review again"
         };
         let quote = answer.leftover.quote();
-        let reason = format!("it wrote {quote}, which is no record ({next_step}), and then: {}", failure.reason);
+        let reason = format!(
+            "it wrote {quote}, which is no record ({next_step}), and then: {}",
+            failure.reason
+        );
         Failure { reason, ..failure }
     }
 
     /// The request that asks about leftover text alone. It has no hunks and no context.
-    async fn follow_up(&self, correction: Correction, recorded: &[Observation]) -> Result<ReviewRequest, Failure> {
+    async fn follow_up(
+        &self,
+        correction: Correction,
+        recorded: &[Observation],
+    ) -> Result<ReviewRequest, Failure> {
         let corrections = vec![correction];
         Ok(ReviewRequest {
             protocol: PROTOCOL,
@@ -270,18 +340,39 @@ impl Attempt {
         };
         let request = self.request(task, &self.hunks, corrections).await?;
         let brief = self.brief(&self.hunks, &request.corrections);
-        Ok(ReviewRequest { prompt: prompt::compose_hearing(&brief, kind, &findings), findings, ..request })
+        Ok(ReviewRequest {
+            prompt: prompt::compose_hearing(&brief, kind, &findings),
+            findings,
+            ..request
+        })
     }
 
     /// Makes the call, and once in an attempt makes it again after a passing fault.
-    async fn ask(&self, answer: &mut Answer, history: &mut History, request: ReviewRequest) -> Result<(), Failure> {
-        let request =
-            self.workshop.redactor.composed_value(request).map_err(|error| Failure::new(error.to_string()))?;
+    async fn ask(
+        &self,
+        answer: &mut Answer,
+        history: &mut History,
+        request: ReviewRequest,
+    ) -> Result<(), Failure> {
+        let request = self
+            .workshop
+            .redactor
+            .composed_value(request)
+            .map_err(|error| Failure::new(error.to_string()))?;
         loop {
-            let allowance = if history.calls == 0 { self.allowance } else { self.further_allowance(&request).await? };
+            let allowance = if history.calls == 0 {
+                self.allowance
+            } else {
+                self.further_allowance(&request).await?
+            };
             history.calls += 1;
-            let name = format!("{}-{}.{}-{}", self.seat.name, self.task.0, self.number, request.task);
-            let name = if history.calls > 2 || history.calls > 1 && (history.has_retried || self.docket.is_some()) {
+            let name = format!(
+                "{}-{}.{}-{}",
+                self.seat.name, self.task.0, self.number, request.task
+            );
+            let name = if history.calls > 2
+                || history.calls > 1 && (history.has_retried || self.docket.is_some())
+            {
                 format!("{name}-{}", history.calls)
             } else {
                 name
@@ -294,25 +385,38 @@ impl Attempt {
             let wait = match (failure.cause, allowance.usd) {
                 (Cause::Passing(asked), _) => asked.unwrap_or(USUAL_WAIT),
                 (Cause::SpendCap, Some((limit, _))) => {
-                    return Err(Failure::of(Cause::Budget(limit), format!("{}, its share of {limit}", failure.reason)));
+                    return Err(Failure::of(
+                        Cause::Budget(limit),
+                        format!("{}, its share of {limit}", failure.reason),
+                    ));
                 }
                 _ => return Err(failure),
             };
             if wait > LONGEST_WAIT || std::mem::replace(&mut history.has_retried, true) {
                 return Err(failure);
             }
-            self.log(&format!("retry in {} s: {}", wait.as_secs(), failure.reason));
-            self.tell(News::Retrying { reason: failure.reason, wait });
+            self.log(&format!(
+                "retry in {} s: {}",
+                wait.as_secs(),
+                failure.reason
+            ));
+            self.tell(News::Retrying {
+                reason: failure.reason,
+                wait,
+            });
             answer.retract();
             tokio::time::sleep(wait).await;
         }
     }
 
     async fn further_allowance(&self, request: &ReviewRequest) -> Result<Allowance, Failure> {
-        let tokens = prompt::estimate_tokens(request.prompt.len()) + self.member.reviewer.overhead_tokens();
+        let tokens =
+            prompt::estimate_tokens(request.prompt.len()) + self.member.reviewer.overhead_tokens();
         let (reply, replied) = oneshot::channel();
         self.tell(News::Asks { tokens, reply });
-        replied.await.unwrap_or_else(|_| Err(Failure::new("unseated")))
+        replied
+            .await
+            .unwrap_or_else(|_| Err(Failure::new("unseated")))
     }
 
     async fn call(
@@ -322,27 +426,57 @@ impl Attempt {
         request: &Redacted<ReviewRequest>,
         allowance: Allowance,
     ) -> Result<(), Failure> {
-        let Workshop { redactor, folder, idle_timeout, max_turns, data, run, .. } = &*self.workshop;
+        let Workshop {
+            redactor,
+            folder,
+            idle_timeout,
+            max_turns,
+            data,
+            run,
+            ..
+        } = &*self.workshop;
         let failed = |error: &dyn std::fmt::Display| Failure::new(error.to_string());
         let scratch = tempfile::tempdir_in(folder.scratch()).map_err(|error| failed(&error))?;
         if self.seat.is_model() {
             folder
-                .write(&format!("{name}.prompt.md"), &redactor.composed_text(&request.prompt))
+                .write(
+                    &format!("{name}.prompt.md"),
+                    &redactor.composed_text(&request.prompt),
+                )
                 .map_err(|error| failed(&error))?;
         }
-        let hunks = if request.task == TaskKind::Review { self.hunks.len() } else { request.hunks.len() };
-        self.log(&format!("{} {}, attempt {}", request.task, count(hunks, "hunk"), self.number));
+        let hunks = if request.task == TaskKind::Review {
+            self.hunks.len()
+        } else {
+            request.hunks.len()
+        };
+        self.log(&format!(
+            "{} {}, attempt {}",
+            request.task,
+            count(hunks, "hunk"),
+            self.number
+        ));
         let meter = Meter::new(
             prompt::estimate_tokens(request.prompt.len()),
             self.member.reviewer.overhead_tokens(),
             self.member.price,
         );
-        let (mut bill, out_of_turns) = (Bill { attempt: self, meter }, Notify::new());
+        let (mut bill, out_of_turns) = (
+            Bill {
+                attempt: self,
+                meter,
+            },
+            Notify::new(),
+        );
         let mut reads = 0;
         let mut out = |output| {
             let news = match output {
-                // A reviewer that saw the change unredacted is checked against the text that is stored.
-                Output::Record(record) => redactor.value(record).ok().and_then(|record| answer.record(&record)),
+                // A reviewer that saw the change unredacted is checked against the text that is
+                // stored.
+                Output::Record(record) => redactor
+                    .value(record)
+                    .ok()
+                    .and_then(|record| answer.record(&record)),
                 Output::Garbled(text) => {
                     answer.garbled(&redactor.text(&text));
                     None
@@ -357,15 +491,20 @@ impl Attempt {
                 }
                 Output::Warning(message) => answer.warning(redactor.text(&message).into_inner()),
                 Output::Model(model) => Some(News::Model(one_line(&model, 100))),
-                Output::Activity(doing) => Some(News::Activity(Some(one_line(&redactor.text(&doing), 100)))),
+                Output::Activity(doing) => {
+                    Some(News::Activity(Some(one_line(&redactor.text(&doing), 100))))
+                }
                 Output::FileRead(path) => {
                     reads += 1;
-                    let inside =
-                        Path::new(&path).strip_prefix(&request.checkout).map(|inside| inside.display().to_string());
-                    (reads <= MOST_READS).then(|| News::FileRead(one_line(&inside.unwrap_or(path), 300)))
+                    let inside = Path::new(&path)
+                        .strip_prefix(&request.checkout)
+                        .map(|inside| inside.display().to_string());
+                    (reads <= MOST_READS)
+                        .then(|| News::FileRead(one_line(&inside.unwrap_or(path), 300)))
                 }
                 Output::ToolsFailed(error) => {
-                    let needs_tools = request.task == TaskKind::Review && self.member.pack.withheld_tools.is_empty();
+                    let needs_tools = request.task == TaskKind::Review
+                        && self.member.pack.withheld_tools.is_empty();
                     needs_tools.then(|| News::ToolsFailed(one_line(&redactor.text(&error), 200)))
                 }
                 Output::Turn(usage) => {
@@ -375,7 +514,10 @@ impl Attempt {
                     }
                     Some(News::Using(bill.meter.progress()))
                 }
-                Output::Streamed(bytes) => bill.meter.streamed(bytes).then(|| News::Using(bill.meter.progress())),
+                Output::Streamed(bytes) => bill
+                    .meter
+                    .streamed(bytes)
+                    .then(|| News::Using(bill.meter.progress())),
                 Output::Usage(usage) => {
                     bill.meter.total(usage);
                     None
@@ -389,7 +531,11 @@ impl Attempt {
         let call = Call {
             request,
             schema: schema.as_ref(),
-            caps: Caps { turns: *max_turns, tokens: allowance.tokens, usd: allowance.usd.map(|(_, usd)| usd) },
+            caps: Caps {
+                turns: *max_turns,
+                tokens: allowance.tokens,
+                usd: allowance.usd.map(|(_, usd)| usd),
+            },
             withheld_tools: &self.member.pack.withheld_tools,
             stamp: Stamp::new(data, run, &self.seat.name),
             scratch: scratch.path(),
@@ -410,7 +556,9 @@ impl Attempt {
         }
         result?;
         if answer.is_overflowing() {
-            Err(Failure::new(format!("it reported more than {MOST_FINDINGS} findings")))
+            Err(Failure::new(format!(
+                "it reported more than {MOST_FINDINGS} findings"
+            )))
         } else {
             Ok(())
         }
@@ -436,30 +584,57 @@ impl Attempt {
         if !self.seat.is_built_in() {
             request.checkout = self.checkout().await?;
             let brief = self.brief(hunks, &request.corrections);
-            request.hunks = brief.hunks().map(|(file, hunk)| RequestHunk::new(file, hunk)).collect();
-            request.prompt =
-                if self.seat.voter && self.docket.is_none() { prompt::compose(&brief) } else { String::new() };
+            request.hunks = brief
+                .hunks()
+                .map(|(file, hunk)| RequestHunk::new(file, hunk))
+                .collect();
+            request.prompt = if self.seat.voter && self.docket.is_none() {
+                prompt::compose(&brief)
+            } else {
+                String::new()
+            };
         }
         Ok(request)
     }
 
     fn brief<'a>(&'a self, hunks: &'a [HunkId], corrections: &'a [Correction]) -> Brief<'a> {
-        let Workshop { change, context, context_tokens, .. } = &*self.workshop;
+        let Workshop {
+            change,
+            context,
+            context_tokens,
+            ..
+        } = &*self.workshop;
         // To mend a citation takes no context. A first answer that has read nothing is made anew.
-        let is_mending = !corrections.is_empty() && corrections.iter().all(|it| it.finding != serde_json::json!({}));
+        let is_mending = !corrections.is_empty()
+            && corrections
+                .iter()
+                .all(|it| it.finding != serde_json::json!({}));
         let context_tokens = if is_mending { 0 } else { *context_tokens };
-        Brief { change, context, context_tokens, seat: &self.seat, pack: &self.member.pack, hunks, corrections }
+        Brief {
+            change,
+            context,
+            context_tokens,
+            seat: &self.seat,
+            pack: &self.member.pack,
+            hunks,
+            corrections,
+        }
     }
 
-    /// Where its pack takes tools from a reviewer that would keep them all the same, there is nothing to use them on.
+    /// Where its pack takes tools from a reviewer that would keep them all the same, there is
+    /// nothing to use them on.
     async fn checkout(&self) -> Result<PathBuf, Failure> {
         if self.member.reviewer.brings_its_own_copy() {
             return Ok(PathBuf::new());
-        } else if self.member.pack.withheld_tools.is_empty() || self.member.reviewer.can_narrow_tools() {
+        } else if self.member.pack.withheld_tools.is_empty()
+            || self.member.reviewer.can_narrow_tools()
+        {
             return self.workshop.snapshot().await;
         }
         let empty = self.workshop.folder.scratch().join("empty");
-        std::fs::create_dir_all(&empty).map(|()| empty).map_err(|error| Failure::new(error.to_string()))
+        std::fs::create_dir_all(&empty)
+            .map(|()| empty)
+            .map_err(|error| Failure::new(error.to_string()))
     }
 
     fn keep(&self, answer: &mut Answer, file: &str, lines: &Redacted<String>) -> Option<News> {
@@ -470,9 +645,15 @@ impl Attempt {
     }
 
     fn log(&self, line: &str) {
-        let line = self.workshop.redactor.text(&format!("── task {}: {}\n", self.task.0, printable(line)));
+        let line =
+            self.workshop
+                .redactor
+                .text(&format!("── task {}: {}\n", self.task.0, printable(line)));
         // The log is for following along. How the task ended is stored as an event.
-        let _ = self.workshop.folder.append(&log_name(&self.seat.name), &line);
+        let _ = self
+            .workshop
+            .folder
+            .append(&log_name(&self.seat.name), &line);
     }
 
     fn tell(&self, news: News) {
@@ -480,7 +661,8 @@ impl Attempt {
     }
 }
 
-/// Charges a call however it ends. One that reported nothing is charged its estimate, since it may well have spent it.
+/// Charges a call however it ends. One that reported nothing is charged its estimate, since it may
+/// well have spent it.
 struct Bill<'a> {
     attempt: &'a Attempt,
     meter: Meter,

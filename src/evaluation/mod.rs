@@ -1,4 +1,5 @@
-//! Measures reviews against bugs that are known from later fixes, since marks alone cannot tell what was missed.
+//! Measures reviews against bugs that are known from later fixes, since marks alone cannot tell
+//! what was missed.
 
 mod escapes;
 mod trial;

@@ -1,4 +1,5 @@
-//! Has the live panel review commits whose bugs are known, and compares it with each of its members alone.
+//! Has the live panel review commits whose bugs are known, and compares it with each of its members
+//! alone.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -74,8 +75,12 @@ impl TrialCase {
     pub fn prepare(self, cwd: &Path, folder: &Path) -> Result<Trial, UserError> {
         let cwd = self.repo.map_or(cwd.to_owned(), |repo| folder.join(repo));
         let repo = Repo::discover(&cwd)?;
-        let unknown =
-            || UserError::new(format!("unknown revision `{}`", self.commit), "fetch it, or name its clone as `repo`");
+        let unknown = || {
+            UserError::new(
+                format!("unknown revision `{}`", self.commit),
+                "fetch it, or name its clone as `repo`",
+            )
+        };
         let commit = repo.commit_id(&self.commit).ok_or_else(unknown)?;
         let place = |path: String, line_start: u32, end: u32| Place {
             path,
@@ -85,9 +90,17 @@ impl TrialCase {
         };
         let (change, mut bugs) = (load_commit(&cwd, &commit)?, Vec::new());
         for bug in self.bugs {
-            let bug = place(bug.path.trim_start_matches("./").into(), bug.line, bug.end_line.unwrap_or(0));
+            let bug = place(
+                bug.path.trim_start_matches("./").into(),
+                bug.line,
+                bug.end_line.unwrap_or(0),
+            );
             let file = change.files.iter().find(|file| file.path == bug.path);
-            let mut shown = file.iter().flat_map(|file| &file.hunks).flat_map(Hunk::lines).filter_map(|line| line.new);
+            let mut shown = file
+                .iter()
+                .flat_map(|file| &file.hunks)
+                .flat_map(Hunk::lines)
+                .filter_map(|line| line.new);
             if !shown.any(|line| (bug.line_start..=bug.line_end).contains(&line)) {
                 return Err(UserError::new(
                     format!("{bug} is not in the diff of {}", self.commit),
@@ -103,8 +116,11 @@ impl TrialCase {
                 .map(|file| suspects(&repo, &fix, file))
                 .collect::<Result<Vec<_>, _>>()?
                 .concat();
-            let own: Vec<Place> =
-                lines.into_iter().filter(|it| it.commit == commit).map(|it| place(it.path, it.line, 0)).collect();
+            let own: Vec<Place> = lines
+                .into_iter()
+                .filter(|it| it.commit == commit)
+                .map(|it| place(it.path, it.line, 0))
+                .collect();
             bugs.extend(Some(own).filter(|own| !own.is_empty()));
         }
         if bugs.is_empty() {
@@ -115,7 +131,11 @@ impl TrialCase {
         }
         Ok(Trial {
             id: self.id.unwrap_or(self.commit),
-            selection: Selection { cwd, target: Target::Revision(commit), ..Selection::default() },
+            selection: Selection {
+                cwd,
+                target: Target::Revision(commit),
+                ..Selection::default()
+            },
             bugs,
         })
     }
@@ -125,33 +145,62 @@ impl Standings {
     pub fn add(&mut self, trial: &Trial, review: &Review) {
         let count = |tally: &mut Tally, said: Vec<&Observation>, tokens: u64| {
             let is_caught = |places: &&Vec<Place>| {
-                places
-                    .iter()
-                    .any(|bug| said.iter().any(|it| it.place.distance(bug).is_some_and(|lines| lines <= NEAR_LINES)))
+                places.iter().any(|bug| {
+                    said.iter().any(|it| {
+                        it.place
+                            .distance(bug)
+                            .is_some_and(|lines| lines <= NEAR_LINES)
+                    })
+                })
             };
             let caught = trial.bugs.iter().filter(is_caught).count();
-            (tally.findings, tally.caught, tally.tokens) =
-                (tally.findings + said.len(), tally.caught + caught, tally.tokens + tokens);
+            (tally.findings, tally.caught, tally.tokens) = (
+                tally.findings + said.len(),
+                tally.caught + caught,
+                tally.tokens + tokens,
+            );
             caught
         };
         // What people have since said of a finding is no merit of the panel.
-        let stands = |it: &&Finding| it.severity.is_serious() && it.state() == crate::model::FindingState::Open;
+        let stands = |it: &&Finding| {
+            it.severity.is_serious() && it.state() == crate::model::FindingState::Open
+        };
         let standing = |least: f64| {
-            review.findings.all().filter(stands).filter(|it| it.confidence >= least).map(Finding::said).collect()
+            review
+                .findings
+                .all()
+                .filter(stands)
+                .filter(|it| it.confidence >= least)
+                .map(Finding::said)
+                .collect()
         };
         let caught = count(&mut self.panel, standing(0.0), review.roster.charged);
-        count(&mut self.panel_confident, standing(SHOWN_AT), review.roster.charged);
+        count(
+            &mut self.panel_confident,
+            standing(SHOWN_AT),
+            review.roster.charged,
+        );
         for seat in review.roster.seated() {
-            let own = review
-                .findings
-                .raws
-                .iter()
-                .filter(|raw| raw.origin.reviewer == seat.name && raw.said.severity.is_serious());
-            let tokens = review.roster.work(&seat.name).map_or(0, |work| work.usage.weighted() + work.estimated);
-            count(self.members.entry(seat.name.to_string()).or_default(), own.map(|raw| &raw.said).collect(), tokens);
+            let own =
+                review.findings.raws.iter().filter(|raw| {
+                    raw.origin.reviewer == seat.name && raw.said.severity.is_serious()
+                });
+            let tokens = review
+                .roster
+                .work(&seat.name)
+                .map_or(0, |work| work.usage.weighted() + work.estimated);
+            count(
+                self.members.entry(seat.name.to_string()).or_default(),
+                own.map(|raw| &raw.said).collect(),
+                tokens,
+            );
         }
         self.known_bugs += trial.bugs.len();
-        for tally in self.members.values_mut().chain([&mut self.panel, &mut self.panel_confident]) {
+        for tally in self
+            .members
+            .values_mut()
+            .chain([&mut self.panel, &mut self.panel_confident])
+        {
             tally.f1 = (1000.0 * f1(tally.caught, tally.findings, self.known_bugs)).round() / 10.0;
         }
         let holes = review.outcome().holes;

@@ -5,11 +5,16 @@ use super::{Forges, Result, is_same_account};
 use crate::model::{Account, PullId, words};
 
 const MENTION: &str = "@swisscheese";
-/// The hidden last line of an answer names the comment that it answers. It is no [`Marker`], which would make the
-/// answer a summary.
+/// The hidden last line of an answer names the comment that it answers. It is no [`Marker`], which
+/// would make the answer a summary.
 const ANSWER_PREFIX: &str = "<!-- swisscheese-answer ";
 
-words!(Command { Review, Full, Pause, Resume });
+words!(Command {
+    Review,
+    Full,
+    Pause,
+    Resume
+});
 
 pub(super) struct Comment {
     /// Unique within the pull request.
@@ -27,7 +32,8 @@ pub struct GivenCommand {
 }
 
 impl Forges {
-    /// The commands that the token's account has not answered, oldest first. Their authors' rights are not checked.
+    /// The commands that the token's account has not answered, oldest first. Their authors' rights
+    /// are not checked.
     pub fn unanswered_commands(&self, id: &PullId) -> Result<Vec<GivenCommand>> {
         let connection = self.connect(&id.project)?;
         if connection.host.token.is_none() {
@@ -42,7 +48,11 @@ impl Forges {
                     answered.push(asked_in.to_owned());
                 }
             } else if let Some(command) = command_in(&comment.text) {
-                commands.push(GivenCommand { comment: comment.id, by: comment.author, command });
+                commands.push(GivenCommand {
+                    comment: comment.id,
+                    by: comment.author,
+                    command,
+                });
             }
         }
         commands.retain(|given| !answered.contains(&given.comment));
@@ -51,17 +61,29 @@ impl Forges {
 
     /// `words` are the program's own, and say what happens now.
     pub fn answer_command(&self, id: &PullId, given: &GivenCommand, words: &str) -> Result<()> {
-        let GivenCommand { comment, by, command } = given;
-        let text = format!("Got `{command}` from {}. {words}\n\n{ANSWER_PREFIX}{comment} -->", code(&by.name));
+        let GivenCommand {
+            comment,
+            by,
+            command,
+        } = given;
+        let text = format!(
+            "Got `{command}` from {}. {words}\n\n{ANSWER_PREFIX}{comment} -->",
+            code(&by.name)
+        );
         self.connect(&id.project)?.forge.add_comment(id, &text)
     }
 }
 
 fn answered_comment(text: &str) -> Option<&str> {
-    text.trim_end().lines().last()?.strip_prefix(ANSWER_PREFIX)?.strip_suffix(" -->")
+    text.trim_end()
+        .lines()
+        .last()?
+        .strip_prefix(ANSWER_PREFIX)?
+        .strip_suffix(" -->")
 }
 
-/// A command begins a line. One that is quoted, in code, or in a finding that we have posted is none.
+/// A command begins a line. One that is quoted, in code, or in a finding that we have posted is
+/// none.
 fn command_in(text: &str) -> Option<Command> {
     if Marker::of(text).is_some() {
         return None;
@@ -74,8 +96,12 @@ fn command_in(text: &str) -> Option<Command> {
         if is_in_code || line.starts_with("    ") || line.starts_with('\t') {
             continue;
         }
-        let mut words = line.split_whitespace().map(|word| word.trim_end_matches(['.', ',', ':', '!']));
-        if words.next().is_some_and(|first| first.eq_ignore_ascii_case(MENTION))
+        let mut words = line
+            .split_whitespace()
+            .map(|word| word.trim_end_matches(['.', ',', ':', '!']));
+        if words
+            .next()
+            .is_some_and(|first| first.eq_ignore_ascii_case(MENTION))
             && let Some(Ok(command)) = words.next().map(str::parse)
         {
             return Some(command);
@@ -91,8 +117,14 @@ mod tests {
     #[test]
     fn a_command_begins_a_line_in_any_letter_case() {
         assert_eq!(command_in("@swisscheese review"), Some(Command::Review));
-        assert_eq!(command_in("Thanks!\r\n\r\n@Swisscheese: Full, please"), Some(Command::Full));
-        assert_eq!(command_in(" @swisscheese\u{a0}pause."), Some(Command::Pause));
+        assert_eq!(
+            command_in("Thanks!\r\n\r\n@Swisscheese: Full, please"),
+            Some(Command::Full)
+        );
+        assert_eq!(
+            command_in(" @swisscheese\u{a0}pause."),
+            Some(Command::Pause)
+        );
     }
 
     #[test]
@@ -108,6 +140,9 @@ mod tests {
         ] {
             assert_eq!(command_in(text), None, "{text}");
         }
-        assert_eq!(command_in(&Marker::default().seal("@swisscheese full", false)), None);
+        assert_eq!(
+            command_in(&Marker::default().seal("@swisscheese full", false)),
+            None
+        );
     }
 }

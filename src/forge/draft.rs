@@ -51,17 +51,25 @@ pub fn remarks(review: &Review) -> Vec<Remark> {
     let is_accepted = |finding: &Finding| finding.mark.is_some_and(Mark::upholds);
     // What only other bots have said is there already.
     let is_ours = |finding: &Finding| {
-        finding
-            .sources
-            .iter()
-            .any(|source| review.roster.seat(&source.origin.reviewer).is_none_or(|seat| !seat.is_bot()))
+        finding.sources.iter().any(|source| {
+            review
+                .roster
+                .seat(&source.origin.reviewer)
+                .is_none_or(|seat| !seat.is_bot())
+        })
     };
     let findings = review.findings.ranked().into_iter().filter(|finding| {
-        is_ours(finding) && finding.fixed.is_none() && (finding.is_standing() || is_accepted(finding))
+        is_ours(finding)
+            && finding.fixed.is_none()
+            && (finding.is_standing() || is_accepted(finding))
     });
     remarks.extend(findings.map(|finding| {
-        let edited =
-            finding.sources.iter().find_map(|source| review.said.wordings.get(&Passage::Finding(source.id.clone())));
+        let edited = finding.sources.iter().find_map(|source| {
+            review
+                .said
+                .wordings
+                .get(&Passage::Finding(source.id.clone()))
+        });
         Remark {
             passage: Passage::Finding(finding.id.clone()),
             place: finding.said().place.clone(),
@@ -80,13 +88,19 @@ pub fn remarks(review: &Review) -> Vec<Remark> {
 /// A forge writes a suggestion as UTF-8, which would corrupt a file in any other encoding.
 fn suggestion(review: &Review, finding: &Finding) -> Option<String> {
     let hunk = review.index.number(*finding.said().hunks.first()?)?;
-    if review.index.file(hunk).encoding.is_some() { None } else { review.suggestion(finding) }
+    if review.index.file(hunk).encoding.is_some() {
+        None
+    } else {
+        review.suggestion(finding)
+    }
 }
 
 fn wording(finding: &Finding) -> String {
     let (said, reviewers) = (finding.said(), inert_line(&finding.reviewers().join(", ")));
-    let evidence =
-        Some(inert(&said.evidence)).filter(|text| !text.is_empty()).map(|text| text + "\n\n").unwrap_or_default();
+    let evidence = Some(inert(&said.evidence))
+        .filter(|text| !text.is_empty())
+        .map(|text| text + "\n\n")
+        .unwrap_or_default();
     format!(
         "**{}**: {}\n\n{evidence}<sub>{}, from {reviewers}</sub>",
         finding.severity,
@@ -96,5 +110,9 @@ fn wording(finding: &Finding) -> String {
 }
 
 pub(super) fn key(of: &impl serde::Serialize) -> String {
-    format!("{:x}", Sha256::digest(serde_json::to_string(of).unwrap_or_default()))[..16].to_owned()
+    format!(
+        "{:x}",
+        Sha256::digest(serde_json::to_string(of).unwrap_or_default())
+    )[..16]
+        .to_owned()
 }

@@ -10,24 +10,49 @@ pub enum ForgeError {
     #[error("cannot trust {host}: {fault}")]
     Certificate { host: String, fault: String },
     #[error("{host} rejected {token}")]
-    Unauthorized { host: String, token: String, fix: String },
+    Unauthorized {
+        host: String,
+        token: String,
+        fix: String,
+    },
     #[error("there is no token for {host}")]
     NoToken { host: String, fix: String },
     #[error("cannot use the app's key {}: {cause}", path.display())]
-    AppKey { path: std::path::PathBuf, cause: String },
+    AppKey {
+        path: std::path::PathBuf,
+        cause: String,
+    },
     #[error("{host} has no {what}")]
-    NotFound { host: String, what: String, fix: String },
+    NotFound {
+        host: String,
+        what: String,
+        fix: String,
+    },
     #[error("{host} limits the rate of requests for another {seconds} s")]
     RateLimited { host: String, seconds: u64 },
     #[error("{host} answered {status}: {message}")]
-    Refused { host: String, status: u16, message: String },
+    Refused {
+        host: String,
+        status: u16,
+        message: String,
+    },
     #[error("{host} would not {task}: {message}")]
-    Graphql { host: String, task: String, message: String },
-    #[error("{host} does not let the token set a status in the fork that has this merge request's pipeline")]
+    Graphql {
+        host: String,
+        task: String,
+        message: String,
+    },
+    #[error(
+        "{host} does not let the token set a status in the fork that has this merge request's pipeline"
+    )]
     StatusInFork { host: String },
     /// A write that may or may not have been carried out.
     #[error("{host} did not confirm a post: {cause}")]
-    Unconfirmed { host: String, cause: String, status: Option<u16> },
+    Unconfirmed {
+        host: String,
+        cause: String,
+        status: Option<u16>,
+    },
     #[error("{host} sent {what}")]
     Unexpected { host: String, what: String },
     #[error("you have a pending review of {0}, begun in the browser; nothing was posted")]
@@ -47,12 +72,23 @@ pub enum ForgeError {
 impl ForgeError {
     /// Whether the same may work in a while.
     pub fn may_pass(&self) -> bool {
-        matches!(self, Self::Unreachable { .. } | Self::RateLimited { .. } | Self::Refused { status: 500.., .. })
+        matches!(
+            self,
+            Self::Unreachable { .. }
+                | Self::RateLimited { .. }
+                | Self::Refused { status: 500.., .. }
+        )
     }
 
     /// Whether a request was turned down for what it said, so that another could succeed.
     pub(super) fn is_invalid(&self) -> bool {
-        matches!(self, Self::Refused { status: 400 | 422, .. })
+        matches!(
+            self,
+            Self::Refused {
+                status: 400 | 422,
+                ..
+            }
+        )
     }
 }
 

@@ -1,4 +1,5 @@
-//! What the server's gate asks and tells a forge: who may write, who has approved, and the status of a commit.
+//! What the server's gate asks and tells a forge: who may write, who has approved, and the status
+//! of a commit.
 
 use super::client::LastCheck;
 use super::commands::Comment;
@@ -25,7 +26,12 @@ pub(super) trait GateApi {
     fn withdraw_approval(&self, pull: &PullHeading, viewer: &str, text: &str) -> Result<()>;
 
     fn status_place(&self, pull: &PullHeading) -> Result<String>;
-    fn set_status(&self, pull: &PullHeading, status: &CommitStatus, is_still_right: LastCheck) -> Result<bool>;
+    fn set_status(
+        &self,
+        pull: &PullHeading,
+        status: &CommitStatus,
+        is_still_right: LastCheck,
+    ) -> Result<bool>;
     fn recent_pipelines(&self, project: &Project) -> Result<Vec<Pipeline>>;
 }
 
@@ -67,7 +73,10 @@ pub struct Pipeline {
 
 impl Pipeline {
     pub fn is_of(&self, number: u32, head: &str) -> bool {
-        self.sha == head || self.reference.starts_with(&format!("refs/merge-requests/{number}/"))
+        self.sha == head
+            || self
+                .reference
+                .starts_with(&format!("refs/merge-requests/{number}/"))
     }
 }
 
@@ -97,14 +106,25 @@ impl Forges {
     }
 
     pub fn approve(&self, pull: &PullHeading, why: &str, is_still_right: LastCheck) -> Result<()> {
-        let text = format!("Swisscheese approves {:.10}: {}.", pull.head, inert_line(why));
-        self.connect(&pull.id.project)?.forge.approve(pull, &text, is_still_right)
+        let text = format!(
+            "Swisscheese approves {:.10}: {}.",
+            pull.head,
+            inert_line(why)
+        );
+        self.connect(&pull.id.project)?
+            .forge
+            .approve(pull, &text, is_still_right)
     }
 
     pub fn withdraw_approval(&self, pull: &PullHeading, why: &str) -> Result<()> {
         let connection = self.connect(&pull.id.project)?;
-        let text = format!("Swisscheese has taken its approval back: {}.", inert_line(why));
-        connection.forge.withdraw_approval(pull, connection.viewer()?, &text)
+        let text = format!(
+            "Swisscheese has taken its approval back: {}.",
+            inert_line(why)
+        );
+        connection
+            .forge
+            .withdraw_approval(pull, connection.viewer()?, &text)
     }
 
     /// Tells apart the places in which one commit can have a status. GitHub has only one.
@@ -112,12 +132,23 @@ impl Forges {
         self.connect(&pull.id.project)?.forge.status_place(pull)
     }
 
-    /// It goes on the head of `pull`, be that the latest or not. Returns false if the last check has stopped it.
-    pub fn set_status(&self, pull: &PullHeading, status: &CommitStatus, is_still_right: LastCheck) -> Result<bool> {
+    /// It goes on the head of `pull`, be that the latest or not. Returns false if the last check
+    /// has stopped it.
+    pub fn set_status(
+        &self,
+        pull: &PullHeading,
+        status: &CommitStatus,
+        is_still_right: LastCheck,
+    ) -> Result<bool> {
         // GitHub refuses characters of four bytes here, such as an emoji in a label.
-        let description = status.description.replace(|sign: char| sign.len_utf8() == 4, "?");
-        let status = CommitStatus::new(status.state, one_line(&description, MAX_DESCRIPTION_LENGTH));
-        self.connect(&pull.id.project)?.forge.set_status(pull, &status, is_still_right)
+        let description = status
+            .description
+            .replace(|sign: char| sign.len_utf8() == 4, "?");
+        let status =
+            CommitStatus::new(status.state, one_line(&description, MAX_DESCRIPTION_LENGTH));
+        self.connect(&pull.id.project)?
+            .forge
+            .set_status(pull, &status, is_still_right)
     }
 
     /// The newest first.
@@ -128,13 +159,25 @@ impl Forges {
     /// `owners` are as CODEOWNERS names them. Returns those who could not be asked.
     pub fn ask_for_review(&self, pull: &PullHeading, owners: &[String]) -> Result<Vec<String>> {
         let (forge, mut refused) = (&self.connect(&pull.id.project)?.forge, Vec::new());
-        let is_there = |name: &str| pull.reviewers.iter().chain([&pull.author]).any(|own| is_same_account(own, name));
+        let is_there = |name: &str| {
+            pull.reviewers
+                .iter()
+                .chain([&pull.author])
+                .any(|own| is_same_account(own, name))
+        };
         // One at a time, since a single name that cannot be asked would sink the others.
-        for name in owners.iter().filter_map(|owner| owner.strip_prefix('@')).filter(|name| !is_there(name)) {
+        for name in owners
+            .iter()
+            .filter_map(|owner| owner.strip_prefix('@'))
+            .filter(|name| !is_there(name))
+        {
             match forge.request_review(&pull.id, name) {
-                Err(ForgeError::Refused { status: 400..500, .. } | ForgeError::NotFound { .. }) => {
-                    refused.push(name.to_owned())
-                }
+                Err(
+                    ForgeError::Refused {
+                        status: 400..500, ..
+                    }
+                    | ForgeError::NotFound { .. },
+                ) => refused.push(name.to_owned()),
                 asked => asked?,
             }
         }

@@ -1,4 +1,5 @@
-//! Sets a commit status on GitLab, where it is a job of a pipeline, and gates a merge request only in its head pipeline.
+//! Sets a commit status on GitLab, where it is a job of a pipeline, and gates a merge request only
+//! in its head pipeline.
 
 use serde::Deserialize;
 use serde_json::json;
@@ -41,7 +42,8 @@ struct StoredStatus {
     description: Option<String>,
 }
 
-/// Where a status goes. Without a pipeline, GitLab takes the newest of that commit and ref, or makes one.
+/// Where a status goes. Without a pipeline, GitLab takes the newest of that commit and ref, or
+/// makes one.
 struct Destination {
     project_id: u64,
     sha: String,
@@ -49,12 +51,16 @@ struct Destination {
     pipeline_id: Option<u64>,
 }
 
-/// Names the pipeline that a status of `head` would go to. `request_path` is that of the merge request.
+/// Names the pipeline that a status of `head` would go to. `request_path` is that of the merge
+/// request.
 pub fn place(client: &Client, request_path: &str, head: &str) -> Result<String> {
     let destination = destination(client, client.get_as(request_path)?, head)?;
     Ok(match destination.pipeline_id {
         Some(id) => format!("pipeline {id}"),
-        None => format!("branch {} {}", destination.project_id, destination.reference),
+        None => format!(
+            "branch {} {}",
+            destination.project_id, destination.reference
+        ),
     })
 }
 
@@ -79,7 +85,13 @@ pub fn set_status(
         // It is running already, and GitLab takes a new description only together with a new state.
         Err(error) if error.is_invalid() && status.state == StatusState::Pending => {
             if runs_with_other_words(client, &destination, description)? {
-                send(client, &destination, "canceled", description, is_still_right)?;
+                send(
+                    client,
+                    &destination,
+                    "canceled",
+                    description,
+                    is_still_right,
+                )?;
                 return send(client, &destination, state, description, is_still_right);
             }
             Ok(true)
@@ -87,13 +99,21 @@ pub fn set_status(
         Err(ForgeError::Refused { status: 403, .. } | ForgeError::NotFound { .. })
             if destination.project_id != target_project_id =>
         {
-            Err(ForgeError::StatusInFork { host: client.host.name.clone() })
+            Err(ForgeError::StatusInFork {
+                host: client.host.name.clone(),
+            })
         }
         sent => sent,
     }
 }
 
-fn send(client: &Client, to: &Destination, state: &str, description: &str, is_still_right: LastCheck) -> Result<bool> {
+fn send(
+    client: &Client,
+    to: &Destination,
+    state: &str,
+    description: &str,
+    is_still_right: LastCheck,
+) -> Result<bool> {
     let mut body = json!({"state": state, "name": STATUS_NAME, "description": description, "ref": to.reference});
     if let Some(id) = to.pipeline_id {
         body["pipeline_id"] = id.into();
@@ -110,20 +130,37 @@ fn send(client: &Client, to: &Destination, state: &str, description: &str, is_st
 }
 
 fn runs_with_other_words(client: &Client, at: &Destination, description: &str) -> Result<bool> {
-    let commit = format!("projects/{}/repository/commits/{}", at.project_id, encoded(&at.sha));
-    let stored: Vec<StoredStatus> = match client.list_as(&format!("{commit}/statuses?name={STATUS_NAME}")) {
-        Err(ForgeError::NotFound { .. }) => return Ok(false),
-        stored => stored?,
-    };
-    Ok(stored.iter().any(|own| own.status == "running" && own.description.as_deref() != Some(description)))
+    let commit = format!(
+        "projects/{}/repository/commits/{}",
+        at.project_id,
+        encoded(&at.sha)
+    );
+    let stored: Vec<StoredStatus> =
+        match client.list_as(&format!("{commit}/statuses?name={STATUS_NAME}")) {
+            Err(ForgeError::NotFound { .. }) => return Ok(false),
+            stored => stored?,
+        };
+    Ok(stored
+        .iter()
+        .any(|own| own.status == "running" && own.description.as_deref() != Some(description)))
 }
 
 fn destination(client: &Client, request: MergeRequest, head: &str) -> Result<Destination> {
     if let Some(pipeline) = request.head_pipeline
         && tests_head(client, &pipeline, head)?
     {
-        let Pipeline { id, project_id, sha, reference } = pipeline;
-        return Ok(Destination { project_id, sha, reference, pipeline_id: Some(id) });
+        let Pipeline {
+            id,
+            project_id,
+            sha,
+            reference,
+        } = pipeline;
+        return Ok(Destination {
+            project_id,
+            sha,
+            reference,
+            pipeline_id: Some(id),
+        });
     }
     Ok(Destination {
         project_id: request.source_project_id.unwrap_or(request.project_id),
@@ -133,14 +170,19 @@ fn destination(client: &Client, request: MergeRequest, head: &str) -> Result<Des
     })
 }
 
-/// The head pipeline can be that of an earlier or a later push, and must then not get this head's status.
+/// The head pipeline can be that of an earlier or a later push, and must then not get this head's
+/// status.
 fn tests_head(client: &Client, pipeline: &Pipeline, head: &str) -> Result<bool> {
-    let is_of_merged_results =
-        pipeline.reference.starts_with("refs/merge-requests/") && !pipeline.reference.ends_with("/head");
+    let is_of_merged_results = pipeline.reference.starts_with("refs/merge-requests/")
+        && !pipeline.reference.ends_with("/head");
     if pipeline.sha == head || !is_of_merged_results {
         return Ok(pipeline.sha == head);
     }
-    let path = format!("projects/{}/repository/commits/{}", pipeline.project_id, encoded(&pipeline.sha));
+    let path = format!(
+        "projects/{}/repository/commits/{}",
+        pipeline.project_id,
+        encoded(&pipeline.sha)
+    );
     let merge: Commit = client.get_as(&path)?;
     Ok(merge.parent_ids.get(1).is_some_and(|merged| merged == head))
 }

@@ -1,4 +1,5 @@
-//! GitHub's GraphQL API, which alone knows review threads. It reports a failure with the status of a success.
+//! GitHub's GraphQL API, which alone knows review threads. It reports a failure with the status of
+//! a success.
 
 use std::collections::HashMap;
 
@@ -77,14 +78,21 @@ struct Editor {
 impl ReviewThread {
     /// Who has last edited the comment with this id. Anyone with write access may edit anyone's.
     pub fn editor_of(&self, comment: u64) -> Option<&str> {
-        let comment = self.comments.nodes.iter().find(|own| own.full_database_id == comment.to_string())?;
+        let comment = self
+            .comments
+            .nodes
+            .iter()
+            .find(|own| own.full_database_id == comment.to_string())?;
         Some(&comment.editor.as_ref()?.login)
     }
 }
 
 /// The name of the token's account.
 pub fn viewer(client: &Client) -> Result<String> {
-    let answer = client.query(path(client), &json!({"query": "{ viewer { login } }", "variables": {}}))?;
+    let answer = client.query(
+        path(client),
+        &json!({"query": "{ viewer { login } }", "variables": {}}),
+    )?;
     read(client, answer, "/viewer/login", "say whose token this is")
 }
 
@@ -94,10 +102,18 @@ pub fn threads(client: &Client, pull: &PullId) -> Result<HashMap<String, ReviewT
     let mut threads = HashMap::new();
     let mut after = None;
     for _ in 0..MAX_PAGES {
-        let variables = json!({"owner": owner, "name": name, "number": pull.number, "after": after});
-        let answer = client.query(path(client), &json!({"query": THREADS_QUERY, "variables": variables}))?;
-        let page: ThreadPage =
-            read(client, answer, "/repository/pullRequest/reviewThreads", "say which threads are resolved")?;
+        let variables =
+            json!({"owner": owner, "name": name, "number": pull.number, "after": after});
+        let answer = client.query(
+            path(client),
+            &json!({"query": THREADS_QUERY, "variables": variables}),
+        )?;
+        let page: ThreadPage = read(
+            client,
+            answer,
+            "/repository/pullRequest/reviewThreads",
+            "say which threads are resolved",
+        )?;
         for thread in page.nodes {
             if let Some(first) = thread.comments.nodes.first() {
                 threads.insert(first.full_database_id.clone(), thread);
@@ -113,30 +129,53 @@ pub fn threads(client: &Client, pull: &PullId) -> Result<HashMap<String, ReviewT
 
 pub fn set_resolved(client: &Client, thread_id: &str, is_resolved: bool) -> Result<()> {
     let verb = if is_resolved { "resolve" } else { "unresolve" };
-    let query = format!("mutation($id: ID!) {{ {verb}ReviewThread(input: {{threadId: $id}}) {{ thread {{ id }} }} }}");
-    let answer = client.post(path(client), &json!({"query": query, "variables": {"id": thread_id}}))?;
+    let query = format!(
+        "mutation($id: ID!) {{ {verb}ReviewThread(input: {{threadId: $id}}) {{ thread {{ id }} }} }}"
+    );
+    let answer = client.post(
+        path(client),
+        &json!({"query": query, "variables": {"id": thread_id}}),
+    )?;
     let task = format!("{verb} a thread, which takes write access to the repository's contents");
     read::<IgnoredAny>(client, answer, "", &task).map(drop)
 }
 
 fn path(client: &Client) -> &'static str {
-    if client.host.api.text.trim_end_matches('/').ends_with("/v3") { "../graphql" } else { "graphql" }
+    if client.host.api.text.trim_end_matches('/').ends_with("/v3") {
+        "../graphql"
+    } else {
+        "graphql"
+    }
 }
 
-/// The data at `pointer`. An answer with any error is a failure, since its data may lack anything. `task` says what
-/// GitHub was asked to do.
-fn read<Data: DeserializeOwned>(client: &Client, answer: Value, pointer: &str, task: &str) -> Result<Data> {
+/// The data at `pointer`. An answer with any error is a failure, since its data may lack anything.
+/// `task` says what GitHub was asked to do.
+fn read<Data: DeserializeOwned>(
+    client: &Client,
+    answer: Value,
+    pointer: &str,
+    task: &str,
+) -> Result<Data> {
     let host = client.host.name.clone();
-    let unreadable = |error| client.unexpected(&format!("a GraphQL answer that cannot be read ({error})"));
+    let unreadable =
+        |error| client.unexpected(&format!("a GraphQL answer that cannot be read ({error})"));
     let answer: Answer = serde_json::from_value(answer).map_err(unreadable)?;
     match answer.errors.iter().flatten().next() {
-        None => Data::deserialize(answer.data.pointer(pointer).unwrap_or(&Value::Null)).map_err(unreadable),
-        Some(Complaint { kind: Some(kind), .. }) if kind.starts_with("RATE_LIMIT") => {
-            Err(ForgeError::RateLimited { host, seconds: RATE_LIMIT_SECONDS })
-        }
+        None => Data::deserialize(answer.data.pointer(pointer).unwrap_or(&Value::Null))
+            .map_err(unreadable),
+        Some(Complaint {
+            kind: Some(kind), ..
+        }) if kind.starts_with("RATE_LIMIT") => Err(ForgeError::RateLimited {
+            host,
+            seconds: RATE_LIMIT_SECONDS,
+        }),
         Some(Complaint { message, .. }) => {
             let message = one_line(&client.host.without_token(message), 200);
-            Err(ForgeError::Graphql { host, task: task.into(), message })
+            Err(ForgeError::Graphql {
+                host,
+                task: task.into(),
+                message,
+            })
         }
     }
 }

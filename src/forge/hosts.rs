@@ -1,4 +1,5 @@
-//! Which hosts are forges, and which token belongs to each. A token never goes to a host that the user has not named.
+//! Which hosts are forges, and which token belongs to each. A token never goes to a host that the
+//! user has not named.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -51,7 +52,10 @@ impl Connection {
         }
         match self.viewer.get() {
             Some(known) => Ok(known),
-            None => self.forge.viewer().map(|name| self.viewer.get_or_init(|| name).as_str()),
+            None => self
+                .forge
+                .viewer()
+                .map(|name| self.viewer.get_or_init(|| name).as_str()),
         }
     }
 }
@@ -67,11 +71,16 @@ pub struct Forges {
     connections: Mutex<BTreeMap<String, Slot>>,
 }
 
-/// Each has a lock of its own, which is held while its token is fetched. That can take minutes, and others must not wait.
+/// Each has a lock of its own, which is held while its token is fetched. That can take minutes, and
+/// others must not wait.
 type Slot = Arc<Mutex<Option<Arc<Connection>>>>;
 
 impl Forges {
-    pub fn new(config: &Config, folders: &Folders, notify: impl Fn(&str) + Send + Sync + 'static) -> Self {
+    pub fn new(
+        config: &Config,
+        folders: &Folders,
+        notify: impl Fn(&str) + Send + Sync + 'static,
+    ) -> Self {
         let (settings, bots) = (config.forges.clone(), config.review.bots.clone());
         let located = |forge: ForgeSettings| ForgeSettings {
             app_key: forge.app_key.map(|key| folders.config.join(key)),
@@ -94,13 +103,30 @@ impl Forges {
 
     /// The hosts that the user has named anywhere, the likeliest first, and then the public ones.
     pub(super) fn known(&self) -> Vec<(String, ForgeKind)> {
-        let variables =
-            [("GH_HOST", Github), ("GITHUB_SERVER_URL", Github), ("GITLAB_HOST", Gitlab), ("CI_SERVER_URL", Gitlab)];
-        let mut hosts: Vec<_> = variables.iter().filter_map(|(name, kind)| Some((host_in(name)?, *kind))).collect();
-        hosts.extend(self.settings.iter().map(|forge| (forge.host.0.clone(), forge.kind)));
+        let variables = [
+            ("GH_HOST", Github),
+            ("GITHUB_SERVER_URL", Github),
+            ("GITLAB_HOST", Gitlab),
+            ("CI_SERVER_URL", Gitlab),
+        ];
+        let mut hosts: Vec<_> = variables
+            .iter()
+            .filter_map(|(name, kind)| Some((host_in(name)?, *kind)))
+            .collect();
+        hosts.extend(
+            self.settings
+                .iter()
+                .map(|forge| (forge.host.0.clone(), forge.kind)),
+        );
         hosts.extend([("github.com".into(), Github), ("gitlab.com".into(), Gitlab)]);
         for kind in [Github, Gitlab] {
-            hosts.extend(logins(kind).as_object().into_iter().flatten().map(|(host, _)| (host.to_lowercase(), kind)));
+            hosts.extend(
+                logins(kind)
+                    .as_object()
+                    .into_iter()
+                    .flatten()
+                    .map(|(host, _)| (host.to_lowercase(), kind)),
+            );
         }
         let mut seen = std::collections::BTreeSet::new();
         hosts.retain(|(host, _)| seen.insert(host.clone()));
@@ -108,9 +134,20 @@ impl Forges {
     }
 
     pub(super) fn kind_of(&self, host: &str) -> Option<ForgeKind> {
-        let configured = self.settings.iter().find(|forge| forge.host.0 == host).map(|forge| forge.kind);
-        let named = || self.known().into_iter().find(|(known, _)| known == host).map(|(_, kind)| kind);
-        configured.or_else(named).or(is_run_by_github(host).then_some(Github))
+        let configured = self
+            .settings
+            .iter()
+            .find(|forge| forge.host.0 == host)
+            .map(|forge| forge.kind);
+        let named = || {
+            self.known()
+                .into_iter()
+                .find(|(known, _)| known == host)
+                .map(|(_, kind)| kind)
+        };
+        configured
+            .or_else(named)
+            .or(is_run_by_github(host).then_some(Github))
     }
 
     /// The folder that a forge is served from, with a slash after it, or nothing.
@@ -120,20 +157,39 @@ impl Forges {
             .iter()
             .find(|forge| forge.host.0 == host)
             .and_then(|forge| url::Url::parse(&forge.api.as_ref()?.text).ok());
-        api.and_then(|api| Some(api.path()[1..].rsplit_once("api/v")?.0.to_owned())).unwrap_or_default()
+        api.and_then(|api| Some(api.path()[1..].rsplit_once("api/v")?.0.to_owned()))
+            .unwrap_or_default()
     }
 
     pub(super) fn connect(&self, project: &Project) -> Result<Arc<Connection>> {
-        let own = self.settings.iter().find(|forge| forge.host.0 == project.host);
+        let own = self
+            .settings
+            .iter()
+            .find(|forge| forge.host.0 == project.host);
         let Some(app) = own.and_then(|own| own.app_id.zip(own.app_key.as_deref())) else {
             return self.connect_to(&project.host, project.forge);
         };
-        self.connection(&project.key(), Instant::now().checked_add(APP_TOKEN_USE), || {
-            let host = self.host(&project.host, project.forge)?;
-            let host =
-                Host { login_hint: "check `app_id` and `app_key`, and that the app is installed there".into(), ..host };
-            Ok(Host { token: Some(super::app::installation_token(&host, app, project, &self.notify)?), ..host })
-        })
+        self.connection(
+            &project.key(),
+            Instant::now().checked_add(APP_TOKEN_USE),
+            || {
+                let host = self.host(&project.host, project.forge)?;
+                let host = Host {
+                    login_hint: "check `app_id` and `app_key`, and that the app is installed there"
+                        .into(),
+                    ..host
+                };
+                Ok(Host {
+                    token: Some(super::app::installation_token(
+                        &host,
+                        app,
+                        project,
+                        &self.notify,
+                    )?),
+                    ..host
+                })
+            },
+        )
     }
 
     pub(super) fn connect_to(&self, name: &str, kind: ForgeKind) -> Result<Arc<Connection>> {
@@ -146,17 +202,33 @@ impl Forges {
         expires: Option<Instant>,
         host: impl FnOnce() -> Result<Host>,
     ) -> Result<Arc<Connection>> {
-        let slot =
-            Arc::clone(self.connections.lock().unwrap_or_else(PoisonError::into_inner).entry(key.into()).or_default());
+        let slot = Arc::clone(
+            self.connections
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .entry(key.into())
+                .or_default(),
+        );
         let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(connection) = slot.as_ref().filter(|known| known.expires.is_none_or(|then| Instant::now() < then)) {
+        if let Some(connection) = slot
+            .as_ref()
+            .filter(|known| known.expires.is_none_or(|then| Instant::now() < then))
+        {
             return Ok(Arc::clone(connection));
         }
         let host = host()?;
         let client = Client::new(host.clone(), Arc::clone(&self.notify))?;
-        let forge: Box<dyn Forge> =
-            if host.kind == Github { Box::new(GitHub(client)) } else { Box::new(GitLab(client)) };
-        let connection = Arc::new(Connection { host, forge, viewer: OnceLock::new(), expires });
+        let forge: Box<dyn Forge> = if host.kind == Github {
+            Box::new(GitHub(client))
+        } else {
+            Box::new(GitLab(client))
+        };
+        let connection = Arc::new(Connection {
+            host,
+            forge,
+            viewer: OnceLock::new(),
+            expires,
+        });
         *slot = Some(Arc::clone(&connection));
         Ok(connection)
     }
@@ -168,12 +240,22 @@ impl Forges {
             Github => format!("https://{name}/api/v3"),
             Gitlab => format!("https://{name}/api/v4"),
         };
-        let api = own.and_then(|own| own.api.clone()).or(Endpoint::parse(name).and(usual.try_into().ok()));
+        let api = own
+            .and_then(|own| own.api.clone())
+            .or(Endpoint::parse(name).and(usual.try_into().ok()));
         let api = api.ok_or_else(|| ForgeError::NoRemote(format!("`{name}` is no host")))?;
         let is_known = self.kind_of(name) == Some(kind);
         let chosen = own.and_then(|own| own.token_env.as_deref());
-        let variables =
-            chosen.map_or_else(|| if is_known { self.variables(name, kind) } else { Vec::new() }, |name| vec![name]);
+        let variables = chosen.map_or_else(
+            || {
+                if is_known {
+                    self.variables(name, kind)
+                } else {
+                    Vec::new()
+                }
+            },
+            |name| vec![name],
+        );
         let set = |name: &&str| Some(Token::new(variable(name)?, format!("the token in {name}")));
         let token = variables
             .iter()
@@ -185,16 +267,33 @@ impl Forges {
             (None, Some(variable)) => format!("{login}, or set {variable}"),
             (None, None) => format!("{login}, or give it a [[forge]] entry with token_env"),
         };
-        let write_interval = own.and_then(|own| own.write_interval_ms).map_or(WRITE_INTERVAL, Duration::from_millis);
-        Ok(Host { name: name.into(), kind, api, token, login_hint, write_interval })
+        let write_interval = own
+            .and_then(|own| own.write_interval_ms)
+            .map_or(WRITE_INTERVAL, Duration::from_millis);
+        Ok(Host {
+            name: name.into(),
+            kind,
+            api,
+            token,
+            login_hint,
+            write_interval,
+        })
     }
 
     /// Those of the usual variables that are meant for this host.
     fn variables(&self, host: &str, kind: ForgeKind) -> Vec<&'static str> {
         let in_actions = host_in("GITHUB_SERVER_URL");
-        let mut plain = self.settings.iter().filter(|forge| forge.kind == Gitlab && forge.token_env.is_none());
-        let only_entry = plain.next().filter(|_| plain.next().is_none()).map(|forge| forge.host.0.clone());
-        let own_gitlab = host_in("GITLAB_HOST").or(host_in("CI_SERVER_URL")).or(only_entry);
+        let mut plain = self
+            .settings
+            .iter()
+            .filter(|forge| forge.kind == Gitlab && forge.token_env.is_none());
+        let only_entry = plain
+            .next()
+            .filter(|_| plain.next().is_none())
+            .map(|forge| forge.host.0.clone());
+        let own_gitlab = host_in("GITLAB_HOST")
+            .or(host_in("CI_SERVER_URL"))
+            .or(only_entry);
         let mut variables = Vec::new();
         if kind == Github && !is_run_by_github(host) {
             variables.extend(["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"]);
@@ -213,7 +312,11 @@ impl Host {
     pub fn unauthorized(&self) -> ForgeError {
         let (host, fix) = (self.name.clone(), self.login_hint.clone());
         match &self.token {
-            Some(token) => ForgeError::Unauthorized { host, token: token.source.clone(), fix },
+            Some(token) => ForgeError::Unauthorized {
+                host,
+                token: token.source.clone(),
+                fix,
+            },
             None => ForgeError::NoToken { host, fix },
         }
     }
@@ -221,14 +324,26 @@ impl Host {
     /// Forges say the same of what is private.
     pub fn not_found(&self, what: &str) -> ForgeError {
         let fix = match &self.token {
-            Some(token) => format!("check the number and the repository, and that {} may read it", token.source),
-            None => format!("check the number and the repository; if it is private, {}", self.login_hint),
+            Some(token) => format!(
+                "check the number and the repository, and that {} may read it",
+                token.source
+            ),
+            None => format!(
+                "check the number and the repository; if it is private, {}",
+                self.login_hint
+            ),
         };
-        ForgeError::NotFound { host: self.name.clone(), what: what.into(), fix }
+        ForgeError::NotFound {
+            host: self.name.clone(),
+            what: what.into(),
+            fix,
+        }
     }
 
     pub fn without_token(&self, text: &str) -> String {
-        self.token.as_ref().map_or(text.into(), |token| text.replace(&token.value(), PLACEHOLDER))
+        self.token.as_ref().map_or(text.into(), |token| {
+            text.replace(&token.value(), PLACEHOLDER)
+        })
     }
 
     /// Whether the token may go to this address for git.
@@ -241,18 +356,29 @@ impl Host {
 
 /// The tokens in this environment, so that none is stored if it turns up in a text.
 pub fn tokens(config: &Config) -> Vec<String> {
-    let own = config.forges.iter().filter_map(|forge| forge.token_env.as_deref());
+    let own = config
+        .forges
+        .iter()
+        .filter_map(|forge| forge.token_env.as_deref());
     own.chain(TOKEN_VARIABLES).filter_map(variable).collect()
 }
 
 /// A remote can name anything, such as `example.test?.ghe.com`.
 fn is_run_by_github(host: &str) -> bool {
-    host == "github.com" || host.ends_with(".ghe.com") && Endpoint::parse(host).is_some_and(|own| own.host == host)
+    host == "github.com"
+        || host.ends_with(".ghe.com") && Endpoint::parse(host).is_some_and(|own| own.host == host)
 }
 
 /// The host that a variable names, alone or in a URL.
 fn host_in(name: &str) -> Option<String> {
-    Some(variable(name)?.rsplit("://").next()?.split('/').next()?.to_lowercase())
+    Some(
+        variable(name)?
+            .rsplit("://")
+            .next()?
+            .split('/')
+            .next()?
+            .to_lowercase(),
+    )
 }
 
 #[cfg(test)]
@@ -262,7 +388,14 @@ mod tests {
     #[test]
     fn one_connection_is_made_while_another_waits_for_its_token() {
         let (settings, bots, clones, connections) = Default::default();
-        let forges = Forges { settings, bots, clones, notify: Arc::new(|_| ()), is_gate: false, connections };
+        let forges = Forges {
+            settings,
+            bots,
+            clones,
+            notify: Arc::new(|_| ()),
+            is_gate: false,
+            connections,
+        };
         let host = Host {
             name: "127.0.0.1".into(),
             kind: Github,
@@ -272,7 +405,10 @@ mod tests {
             write_interval: WRITE_INTERVAL,
         };
         let slow = forges.connection("slow", None, || {
-            assert!(forges.connections.try_lock().is_ok(), "all connections are locked");
+            assert!(
+                forges.connections.try_lock().is_ok(),
+                "all connections are locked"
+            );
             forges.connection("other", None, || Ok(host.clone()))?;
             Ok(host.clone())
         });
@@ -282,7 +418,12 @@ mod tests {
 
     #[test]
     fn only_a_real_subdomain_gets_the_token_for_github() {
-        let hosts = ["acme.ghe.com", "example.test?.ghe.com", "example.test#.ghe.com", "example.test/.ghe.com"];
+        let hosts = [
+            "acme.ghe.com",
+            "example.test?.ghe.com",
+            "example.test#.ghe.com",
+            "example.test/.ghe.com",
+        ];
         assert_eq!(hosts.map(is_run_by_github), [true, false, false, false]);
     }
 }

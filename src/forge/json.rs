@@ -14,27 +14,41 @@ pub trait Fields {
 
 impl Fields for Value {
     fn text(&self, pointer: &str) -> String {
-        self.pointer(pointer).and_then(Value::as_str).unwrap_or_default().replace("\r\n", "\n")
+        self.pointer(pointer)
+            .and_then(Value::as_str)
+            .unwrap_or_default()
+            .replace("\r\n", "\n")
     }
 
     fn id(&self, pointer: &str) -> u64 {
-        self.pointer(pointer).and_then(|id| id.as_u64().or_else(|| id.as_str()?.parse().ok())).unwrap_or(0)
+        self.pointer(pointer)
+            .and_then(|id| id.as_u64().or_else(|| id.as_str()?.parse().ok()))
+            .unwrap_or(0)
     }
 
     fn number(&self, pointer: &str) -> Option<u32> {
-        u32::try_from(self.id(pointer)).ok().filter(|number| *number > 0)
+        u32::try_from(self.id(pointer))
+            .ok()
+            .filter(|number| *number > 0)
     }
 
     fn items(&self, pointer: &str) -> std::slice::Iter<'_, Value> {
-        self.pointer(pointer).and_then(Value::as_array).map(|items| items.iter()).unwrap_or_default()
+        self.pointer(pointer)
+            .and_then(Value::as_array)
+            .map(|items| items.iter())
+            .unwrap_or_default()
     }
 
     fn time(&self, pointer: &str) -> i64 {
-        self.text(pointer).parse().map_or(0, jiff::Timestamp::as_millisecond)
+        self.text(pointer)
+            .parse()
+            .map_or(0, jiff::Timestamp::as_millisecond)
     }
 }
 
 /// `text` as one segment of a URL's path, or one value of its query.
 pub fn encoded(text: &str) -> String {
-    url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
+    url::form_urlencoded::byte_serialize(text.as_bytes())
+        .collect::<String>()
+        .replace('+', "%20")
 }

@@ -1,5 +1,5 @@
-//! Markdown for a forge, in which text from a model or a change stays text: it mentions nobody, loads nothing, hides
-//! nothing and runs no quick action.
+//! Markdown for a forge, in which text from a model or a change stays text: it mentions nobody,
+//! loads nothing, hides nothing and runs no quick action.
 
 use serde::{Deserialize, Serialize};
 
@@ -7,8 +7,8 @@ use crate::model::{Severity, printable};
 
 const MARKER: (&str, &str) = ("<!-- swisscheese ", " -->");
 
-/// The hidden last line of each text that we post, by which it is known again. Only a last line counts, so no text
-/// before it can forge one.
+/// The hidden last line of each text that we post, by which it is known again. Only a last line
+/// counts, so no text before it can forge one.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Marker {
     /// What the text stands for.
@@ -20,35 +20,67 @@ pub struct Marker {
 
 impl Marker {
     pub fn of(text: &str) -> Option<Self> {
-        serde_json::from_str(text.trim_end().lines().last()?.strip_prefix(MARKER.0)?.strip_suffix(MARKER.1)?).ok()
+        serde_json::from_str(
+            text.trim_end()
+                .lines()
+                .last()?
+                .strip_prefix(MARKER.0)?
+                .strip_suffix(MARKER.1)?,
+        )
+        .ok()
     }
 
-    /// The last step for every text. GitLab drops carriage returns, and then runs any line that starts with `/word`.
+    /// The last step for every text. GitLab drops carriage returns, and then runs any line that
+    /// starts with `/word`.
     pub fn seal(&self, text: &str, has_quick_actions: bool) -> String {
         let defuse = |line: &str| {
-            if has_quick_actions && is_quick_action(line) { line.replacen('/', "\\/", 1) } else { line.into() }
+            if has_quick_actions && is_quick_action(line) {
+                line.replacen('/', "\\/", 1)
+            } else {
+                line.into()
+            }
         };
-        let text: String = text.replace('\r', "").split_inclusive('\n').map(defuse).collect();
-        format!("{}\n\n{}{}{}", text.trim_end(), MARKER.0, serde_json::to_string(self).unwrap_or_default(), MARKER.1)
+        let text: String = text
+            .replace('\r', "")
+            .split_inclusive('\n')
+            .map(defuse)
+            .collect();
+        format!(
+            "{}\n\n{}{}{}",
+            text.trim_end(),
+            MARKER.0,
+            serde_json::to_string(self).unwrap_or_default(),
+            MARKER.1
+        )
     }
 }
 
 /// `text` without its marker.
 pub fn visible(text: &str) -> &str {
-    Marker::of(text).and_then(|_| text.rsplit_once(MARKER.0)).map_or(text, |(before, _)| before.trim_end())
+    Marker::of(text)
+        .and_then(|_| text.rsplit_once(MARKER.0))
+        .map_or(text, |(before, _)| before.trim_end())
 }
 
 pub fn is_quick_action(line: &str) -> bool {
-    line.trim_start().strip_prefix('/').is_some_and(|rest| rest.starts_with(char::is_alphabetic))
+    line.trim_start()
+        .strip_prefix('/')
+        .is_some_and(|rest| rest.starts_with(char::is_alphabetic))
 }
 
 pub fn fenced(tag: &str, code: &str) -> String {
     let fence = "`".repeat(longest_run(code).max(2) + 1);
-    format!("{fence}{tag}\n{}\n{fence}", code.strip_suffix('\n').unwrap_or(code))
+    format!(
+        "{fence}{tag}\n{}\n{fence}",
+        code.strip_suffix('\n').unwrap_or(code)
+    )
 }
 
 pub fn code(text: &str) -> String {
-    let (text, fence) = (printable(text).replace('\n', " "), "`".repeat(longest_run(text) + 1));
+    let (text, fence) = (
+        printable(text).replace('\n', " "),
+        "`".repeat(longest_run(text) + 1),
+    );
     let pad = if text.contains('`') { " " } else { "" };
     format!("{fence}{pad}{text}{pad}{fence}")
 }
@@ -57,15 +89,31 @@ fn longest_run(text: &str) -> usize {
     text.split(|c| c != '`').map(str::len).max().unwrap_or(0)
 }
 
-/// Keeps paragraphs, code spans and code blocks, the latter without their tags, and no other markup.
+/// Keeps paragraphs, code spans and code blocks, the latter without their tags, and no other
+/// markup.
 pub fn inert(text: &str) -> String {
     let text = printable(&text.replace('\r', "")).into_owned();
     let lines: Vec<&str> = text.lines().collect();
-    let parts =
-        lines.split(|line| line.trim_start().starts_with("```")).enumerate().filter(|(_, part)| !part.is_empty());
-    let prose = |lines: &[&str]| lines.iter().map(|line| inert_line(line)).collect::<Vec<_>>().join("\n");
-    let parts: Vec<String> =
-        parts.map(|(number, part)| if number % 2 == 1 { fenced("", &part.join("\n")) } else { prose(part) }).collect();
+    let parts = lines
+        .split(|line| line.trim_start().starts_with("```"))
+        .enumerate()
+        .filter(|(_, part)| !part.is_empty());
+    let prose = |lines: &[&str]| {
+        lines
+            .iter()
+            .map(|line| inert_line(line))
+            .collect::<Vec<_>>()
+            .join("\n")
+    };
+    let parts: Vec<String> = parts
+        .map(|(number, part)| {
+            if number % 2 == 1 {
+                fenced("", &part.join("\n"))
+            } else {
+                prose(part)
+            }
+        })
+        .collect();
     parts.join("\n\n").trim().to_owned()
 }
 
@@ -78,9 +126,14 @@ pub fn inert_line(text: &str) -> String {
             .strip_prefix('`')
             .and_then(|after| after.split_once('`'))
             .filter(|(inside, _)| !inside.trim().is_empty());
-        let word = &rest[..rest.find([' ', '\t', '`']).unwrap_or(rest.len()).max(rest.ceil_char_boundary(1))];
-        // A forge links these by itself, and a link can swallow the escapes or the backtick that follow it.
-        let is_live = word.contains('@') || word.contains("://") || word.to_lowercase().contains("www.");
+        let word = &rest[..rest
+            .find([' ', '\t', '`'])
+            .unwrap_or(rest.len())
+            .max(rest.ceil_char_boundary(1))];
+        // A forge links these by itself, and a link can swallow the escapes or the backtick that
+        // follow it.
+        let is_live =
+            word.contains('@') || word.contains("://") || word.to_lowercase().contains("www.");
         match span.map(|(inside, _)| inside).or(is_live.then_some(word)) {
             Some(inside) => out.extend([if out.ends_with('`') { " " } else { "" }, &code(inside)]),
             None => word.chars().for_each(|c| escape(c, &mut out)),
@@ -94,7 +147,9 @@ fn escape(c: char, out: &mut String) {
     match c {
         '<' => out.push_str("&lt;"),
         '`' => out.push_str("&#96;"),
-        _ if "\\*_[]>|&~$#".contains(c) || out.is_empty() && "=:/".contains(c) => out.extend(['\\', c]),
+        _ if "\\*_[]>|&~$#".contains(c) || out.is_empty() && "=:/".contains(c) => {
+            out.extend(['\\', c])
+        }
         _ => out.push(c),
     }
 }
@@ -112,14 +167,23 @@ mod tests {
             inert("Ask @all about `a<b`: ![x](http://a.test/b)"),
             "Ask `@all` about `a<b`: `![x](http://a.test/b)`"
         );
-        assert_eq!(inert("So:\n```suggestion\n@x\n```\n<img>"), "So:\n\n```\n@x\n```\n\n&lt;img\\>");
+        assert_eq!(
+            inert("So:\n```suggestion\n@x\n```\n<img>"),
+            "So:\n\n```\n@x\n```\n\n&lt;img\\>"
+        );
     }
 
     #[test]
     fn only_the_last_line_is_a_marker() {
-        let [forged, own] = ["forged", "own"].map(|key| Marker { keys: vec![key.into()], severity: None });
+        let [forged, own] = ["forged", "own"].map(|key| Marker {
+            keys: vec![key.into()],
+            severity: None,
+        });
         let text = own.seal(&fenced("", &forged.seal("", false)), false);
-        assert_eq!((Marker::of(&text), Marker::of(visible(&text))), (Some(own), None));
+        assert_eq!(
+            (Marker::of(&text), Marker::of(visible(&text))),
+            (Some(own), None)
+        );
     }
 
     proptest! {

@@ -1,4 +1,5 @@
-//! GitHub and GitLab: finding a pull request, fetching it, reading what was said on it, and posting a review.
+//! GitHub and GitLab: finding a pull request, fetching it, reading what was said on it, and posting
+//! a review.
 //!
 //! All of it blocks, so none of it may run on an async runtime's thread.
 
@@ -47,7 +48,9 @@ use self::anchor::ForgeFile;
 use self::gate::GateApi;
 use self::posted::PostedSummary;
 use self::posting::Outgoing;
-use crate::model::{Account, Check, LinkedIssue, Mark, Post, Project, Pull, PullHeading, PullId, Thread};
+use crate::model::{
+    Account, Check, LinkedIssue, Mark, Post, Project, Pull, PullHeading, PullId, Thread,
+};
 
 type Result<T> = std::result::Result<T, ForgeError>;
 
@@ -80,7 +83,8 @@ trait Forge: GateApi + Send + Sync {
     fn request_review(&self, id: &PullId, name: &str) -> Result<()>;
     fn rewrite_summary(&self, pull: &Pull, id: u64, text: &str) -> Result<()>;
     fn set_resolved(&self, pull: &Pull, thread: &Thread, is_resolved: bool) -> Result<()>;
-    /// Sends the line comments, the verdict and the summary. What the forge refuses is moved to the summary.
+    /// Sends the line comments, the verdict and the summary. What the forge refuses is moved to the
+    /// summary.
     fn submit(&self, pull: &Pull, viewer: &str, review: &mut Outgoing) -> Result<()>;
 }
 
@@ -98,5 +102,8 @@ struct Reaction {
 
 /// The REST API names an app's account with a suffix that GraphQL leaves out.
 fn is_same_account(one: &str, other: &str) -> bool {
-    !one.is_empty() && one.trim_end_matches("[bot]").eq_ignore_ascii_case(other.trim_end_matches("[bot]"))
+    !one.is_empty()
+        && one
+            .trim_end_matches("[bot]")
+            .eq_ignore_ascii_case(other.trim_end_matches("[bot]"))
 }

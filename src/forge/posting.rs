@@ -1,5 +1,5 @@
-//! Posts a review. The forge is the only record of what has been posted, so it is read first, and nothing that it has is
-//! sent again: not after a crash, and not from another machine.
+//! Posts a review. The forge is the only record of what has been posted, so it is read first, and
+//! nothing that it has is sent again: not after a crash, and not from another machine.
 
 use serde::Serialize;
 
@@ -36,7 +36,8 @@ pub struct Receipt {
     pub left_over: usize,
     /// Whether the summary took the place of the last one.
     pub updates_summary: bool,
-    /// How many threads of ours were resolved, since their findings are fixed, and how many opened again.
+    /// How many threads of ours were resolved, since their findings are fixed, and how many opened
+    /// again.
     pub resolved: usize,
     pub reopened: usize,
     pub notices: Vec<String>,
@@ -72,7 +73,10 @@ impl Receipt {
     }
 
     pub fn of_verdict_on_server(pull: &PullHeading, verdict: Verdict) -> Self {
-        Self { is_on_server: true, ..Self::empty(pull, verdict) }
+        Self {
+            is_on_server: true,
+            ..Self::empty(pull, verdict)
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -81,16 +85,34 @@ impl Receipt {
 
     /// "2 line comments and the summary (approve)".
     pub fn contents(&self) -> String {
-        let verdict = if self.verdict == Verdict::Comment { String::new() } else { format!(" ({})", self.verdict) };
-        let lines = Some(self.comments.len()).filter(|lines| *lines > 0).map(|lines| count(lines, "line comment"));
-        let article = if self.updates_summary { "an update of the" } else { "the" };
-        let summary = self.summary.as_ref().map(|_| format!("{article} summary{verdict}"));
+        let verdict = if self.verdict == Verdict::Comment {
+            String::new()
+        } else {
+            format!(" ({})", self.verdict)
+        };
+        let lines = Some(self.comments.len())
+            .filter(|lines| *lines > 0)
+            .map(|lines| count(lines, "line comment"));
+        let article = if self.updates_summary {
+            "an update of the"
+        } else {
+            "the"
+        };
+        let summary = self
+            .summary
+            .as_ref()
+            .map(|_| format!("{article} summary{verdict}"));
         let threads = |number, what| (number > 0).then(|| count(number, what));
-        [lines, summary, threads(self.resolved, "resolved thread"), threads(self.reopened, "reopened thread")]
-            .into_iter()
-            .flatten()
-            .reduce(|a, b| format!("{a} and {b}"))
-            .unwrap_or("nothing new".into())
+        [
+            lines,
+            summary,
+            threads(self.resolved, "resolved thread"),
+            threads(self.reopened, "reopened thread"),
+        ]
+        .into_iter()
+        .flatten()
+        .reduce(|a, b| format!("{a} and {b}"))
+        .unwrap_or("nothing new".into())
     }
 }
 
@@ -112,31 +134,64 @@ pub struct Outgoing {
 }
 
 impl Outgoing {
-    fn plan(connection: &Connection, pull: &Pull, review: &Review, submission: &Submission) -> Result<Self> {
+    fn plan(
+        connection: &Connection,
+        pull: &Pull,
+        review: &Review,
+        submission: &Submission,
+    ) -> Result<Self> {
         let (forge, viewer, id) = (&connection.forge, connection.viewer()?, &pull.heading.id);
         let reviewed = &review.info.pull.as_deref().unwrap_or(pull).heading;
-        let (head, has_moved) = (reviewed.head.clone(), !reviewed.is_same_change(&pull.heading));
+        let (head, has_moved) = (
+            reviewed.head.clone(),
+            !reviewed.is_same_change(&pull.heading),
+        );
         let posted = Summaries::read(forge.summaries(pull, viewer)?);
         let is_posted = |remark: &Remark| {
-            let finding = if let Passage::Finding(id) = &remark.passage { review.findings.get(id) } else { None };
+            let finding = if let Passage::Finding(id) = &remark.passage {
+                review.findings.get(id)
+            } else {
+                None
+            };
             // A finding whose thread is attached elsewhere is its twin, and not itself.
-            let on_lines =
-                |key| pull.threads.iter().flat_map(|thread| &thread.ours).any(|ours| ours.keys.contains(key));
+            let on_lines = |key| {
+                pull.threads
+                    .iter()
+                    .flat_map(|thread| &thread.ours)
+                    .any(|ours| ours.keys.contains(key))
+            };
             match finding.filter(|_| !has_moved) {
                 Some(finding) if team::thread_of(review, finding, &pull.threads).is_some() => true,
                 Some(_) => remark.keys.iter().any(|key| posted.have(key)),
-                None => remark.keys.iter().any(|key| posted.have(key) || on_lines(key)),
+                None => remark
+                    .keys
+                    .iter()
+                    .any(|key| posted.have(key) || on_lines(key)),
             }
         };
-        let chosen = remarks(review).into_iter().filter(|remark| submission.passages.contains(&remark.passage));
+        let chosen = remarks(review)
+            .into_iter()
+            .filter(|remark| submission.passages.contains(&remark.passage));
         let (old, new): (Vec<Remark>, Vec<Remark>) = chosen.partition(is_posted);
         let files = match new.is_empty() || has_moved {
-            true => review.index.files().iter().map(|file| ForgeFile::like(file)).collect(),
+            true => review
+                .index
+                .files()
+                .iter()
+                .map(|file| ForgeFile::like(file))
+                .collect(),
             false => forge.files(pull)?,
         };
         let anchor = |remark: &Remark| {
-            let ours = review.index.files().iter().find(|file| file.path == remark.place.path && remark.is_on_diff)?;
-            files.iter().find(|file| file.path == remark.place.path)?.anchor(&remark.place, ours)
+            let ours = review
+                .index
+                .files()
+                .iter()
+                .find(|file| file.path == remark.place.path && remark.is_on_diff)?;
+            files
+                .iter()
+                .find(|file| file.path == remark.place.path)?
+                .anchor(&remark.place, ours)
         };
         let anchors: Vec<_> = new.iter().map(anchor).collect();
         let mut remarks: Vec<_> = new.into_iter().zip(anchors).collect();
@@ -147,21 +202,56 @@ impl Outgoing {
             .for_each(|(_, anchor)| *anchor = None);
         let threads = if has_moved { &[][..] } else { &pull.threads };
         let edited = old.iter().filter(|remark| remark.is_edited).count();
-        let unsent = format!("{} posted before, which your edits here do not change", count(edited, "finding"));
+        let unsent = format!(
+            "{} posted before, which your edits here do not change",
+            count(edited, "finding")
+        );
         let notices = (edited > 0).then_some(unsent).into_iter().collect();
         let summary = summary(review, threads);
         let verdict = submission.verdict;
-        let receipt = Receipt { already_posted: old.len(), notices, ..Receipt::empty(&pull.heading, verdict) };
-        let message = submission.passages.iter().find(|passage| matches!(passage, Passage::Message(_)));
-        let message = message.and_then(|passage| review.said.wordings.get(passage)).cloned().unwrap_or_default();
-        let Outcome { decision, reasons, .. } = review.outcome();
-        let result_key = key(&(&head, &reviewed.target_branch, decision, reasons, bots::uncounted(review, threads)));
-        let mut outgoing =
-            Self { verdict, head, forge: id.project.forge, message, summary, result_key, remarks, posted, receipt };
+        let receipt = Receipt {
+            already_posted: old.len(),
+            notices,
+            ..Receipt::empty(&pull.heading, verdict)
+        };
+        let message = submission
+            .passages
+            .iter()
+            .find(|passage| matches!(passage, Passage::Message(_)));
+        let message = message
+            .and_then(|passage| review.said.wordings.get(passage))
+            .cloned()
+            .unwrap_or_default();
+        let Outcome {
+            decision, reasons, ..
+        } = review.outcome();
+        let result_key = key(&(
+            &head,
+            &reviewed.target_branch,
+            decision,
+            reasons,
+            bots::uncounted(review, threads),
+        ));
+        let mut outgoing = Self {
+            verdict,
+            head,
+            forge: id.project.forge,
+            message,
+            summary,
+            result_key,
+            remarks,
+            posted,
+            receipt,
+        };
         if has_moved {
             let moved = match reviewed.head == pull.heading.head {
-                true => "the target branch has changed, and the new diff was not reviewed".to_owned(),
-                false => format!("the head has moved on to {:.10}, which was not reviewed", pull.heading.head),
+                true => {
+                    "the target branch has changed, and the new diff was not reviewed".to_owned()
+                }
+                false => format!(
+                    "the head has moved on to {:.10}, which was not reviewed",
+                    pull.heading.head
+                ),
             };
             outgoing.summary += &format!(" Since then {moved}.");
             outgoing.only_comment(&moved);
@@ -178,34 +268,68 @@ impl Outgoing {
 
     /// Each with a number, by which it can be moved to the summary, and its text.
     pub fn on_lines(&self) -> impl Iterator<Item = (usize, &Anchor, String)> {
-        self.remarks.iter().enumerate().filter_map(|(number, (remark, anchor))| {
-            let marker = Marker { keys: remark.keys.clone(), severity: remark.severity };
-            Some((
-                number,
-                anchor.as_ref()?,
-                marker.seal(&self.text(remark, anchor.as_ref()), self.forge == ForgeKind::Gitlab),
-            ))
-        })
+        self.remarks
+            .iter()
+            .enumerate()
+            .filter_map(|(number, (remark, anchor))| {
+                let marker = Marker {
+                    keys: remark.keys.clone(),
+                    severity: remark.severity,
+                };
+                Some((
+                    number,
+                    anchor.as_ref()?,
+                    marker.seal(
+                        &self.text(remark, anchor.as_ref()),
+                        self.forge == ForgeKind::Gitlab,
+                    ),
+                ))
+            })
     }
 
     fn text(&self, remark: &Remark, anchor: Option<&Anchor>) -> String {
-        let Place { side, line_start, line_end, .. } = remark.place;
-        let (is_gitlab, above) = (self.forge == ForgeKind::Gitlab, line_end.saturating_sub(line_start));
+        let Place {
+            side,
+            line_start,
+            line_end,
+            ..
+        } = remark.place;
+        let (is_gitlab, above) = (
+            self.forge == ForgeKind::Gitlab,
+            line_end.saturating_sub(line_start),
+        );
         let suggestion = remark.suggestion.as_ref().map(|code| {
-            // A placeholder would be committed, and a defused quick action is no longer the code that was meant.
+            // A placeholder would be committed, and a defused quick action is no longer the code
+            // that was meant.
             let is_whole = !(code.contains(PLACEHOLDER)
-                || is_gitlab && (above > MOST_LINES_ABOVE || code.replace('\r', "").lines().any(is_quick_action)));
-            let applies = is_whole && side == Side::New && anchor.is_some_and(|anchor| anchor.is_exact);
-            let tag = if is_gitlab { format!("suggestion:-{above}+0") } else { "suggestion".into() };
+                || is_gitlab
+                    && (above > MOST_LINES_ABOVE
+                        || code.replace('\r', "").lines().any(is_quick_action)));
+            let applies =
+                is_whole && side == Side::New && anchor.is_some_and(|anchor| anchor.is_exact);
+            let tag = if is_gitlab {
+                format!("suggestion:-{above}+0")
+            } else {
+                "suggestion".into()
+            };
             fenced(if applies { &tag } else { "" }, code)
         });
         let says_where = anchor.is_none_or(|anchor| !anchor.is_exact || is_gitlab && above > 0);
         let place = says_where.then(|| code(&remark.place.to_string()));
-        let whole =
-            [place, Some(remark.text.clone()), suggestion].into_iter().flatten().collect::<Vec<_>>().join("\n\n");
+        let whole = [place, Some(remark.text.clone()), suggestion]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join("\n\n");
         // Cutting it could open up what was escaped, so what is left is shown as code.
         if whole.len() > LONGEST_TEXT / 2 {
-            fenced("", &format!("{}…", &whole[..whole.floor_char_boundary(LONGEST_TEXT / 2 - 100)]))
+            fenced(
+                "",
+                &format!(
+                    "{}…",
+                    &whole[..whole.floor_char_boundary(LONGEST_TEXT / 2 - 100)]
+                ),
+            )
         } else {
             whole
         }
@@ -214,15 +338,20 @@ impl Outgoing {
     /// None if it would say nothing new, unless it `is_needed` to carry line comments.
     pub fn summary(&self, is_needed: bool) -> Option<String> {
         let (text, marker, moved) = self.compose();
-        (is_needed || moved > 0 || !marker.keys.is_empty()).then(|| marker.seal(&text, self.forge == ForgeKind::Gitlab))
+        (is_needed || moved > 0 || !marker.keys.is_empty())
+            .then(|| marker.seal(&text, self.forge == ForgeKind::Gitlab))
     }
 
     /// Also returns how many remarks it has room for.
     fn compose(&self) -> (String, Marker, usize) {
-        let message_key = Some(&self.message).filter(|text| !text.is_empty()).map(|text| key(&(&self.head, text)));
+        let message_key = Some(&self.message)
+            .filter(|text| !text.is_empty())
+            .map(|text| key(&(&self.head, text)));
         let is_news = !self.posted.end_with(&self.result_key)
             || !self.posted.give(&self.head, self.verdict)
-            || message_key.as_ref().is_some_and(|key| !self.posted.have(key));
+            || message_key
+                .as_ref()
+                .is_some_and(|key| !self.posted.have(key));
         let (mut marker, mut moved) = (Marker::default(), 0);
         let mut text = SEQUEL.to_owned();
         if is_news {
@@ -230,13 +359,23 @@ impl Outgoing {
             let asks = (self.forge == ForgeKind::Gitlab && self.verdict == Verdict::RequestChanges)
                 .then_some("**Changes requested.**");
             let parts = [asks.unwrap_or_default(), &self.message, &self.summary];
-            text = parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n");
-            let keys = [Some(self.result_key.clone()), verdict_key(&self.head, self.verdict), message_key];
+            text = parts
+                .into_iter()
+                .filter(|part| !part.is_empty())
+                .collect::<Vec<_>>()
+                .join("\n\n");
+            let keys = [
+                Some(self.result_key.clone()),
+                verdict_key(&self.head, self.verdict),
+                message_key,
+            ];
             marker.keys.extend(keys.into_iter().flatten());
         }
         for (remark, _) in self.remarks.iter().filter(|(_, anchor)| anchor.is_none()) {
             let part = format!("\n\n---\n\n{}", self.text(remark, None));
-            if text.len() + part.len() + 20 * (marker.keys.len() + remark.keys.len()) <= LONGEST_TEXT {
+            if text.len() + part.len() + 20 * (marker.keys.len() + remark.keys.len())
+                <= LONGEST_TEXT
+            {
                 (text, moved) = (text + &part, moved + 1);
                 marker.keys.extend(remark.keys.iter().cloned());
             }
@@ -256,9 +395,15 @@ impl Outgoing {
 
     /// One remark, or all.
     pub fn move_to_summary(&mut self, number: Option<usize>, why: &ForgeError) {
-        let meant = self.remarks.iter_mut().enumerate().filter(|(own, _)| number.is_none_or(|number| number == *own));
+        let meant = self
+            .remarks
+            .iter_mut()
+            .enumerate()
+            .filter(|(own, _)| number.is_none_or(|number| number == *own));
         meant.for_each(|(_, (_, anchor))| *anchor = None);
-        self.receipt.notices.push(format!("moved to the summary, since {why}"));
+        self.receipt
+            .notices
+            .push(format!("moved to the summary, since {why}"));
         self.receipt.notices.dedup();
     }
 
@@ -266,10 +411,15 @@ impl Outgoing {
         self.receipt.summary = self.receipt.summary.take().or_else(|| self.summary(true));
     }
 
-    /// A new result that comes with nothing else takes the place of the last, so that five pushes leave one summary.
+    /// A new result that comes with nothing else takes the place of the last, so that five pushes
+    /// leave one summary.
     fn update_summary(&mut self, send: impl FnOnce(u64, &str) -> Result<()>) -> Result<()> {
-        let (is_plain, text) = (self.compose().1.keys == [self.result_key.clone()], self.summary(false));
-        let Some(((id, result), text)) = self.posted.last_if_plain().zip(text.filter(|_| is_plain)) else {
+        let (is_plain, text) = (
+            self.compose().1.keys == [self.result_key.clone()],
+            self.summary(false),
+        );
+        let Some(((id, result), text)) = self.posted.last_if_plain().zip(text.filter(|_| is_plain))
+        else {
             return Ok(());
         };
         match send(id, &text) {
@@ -289,7 +439,10 @@ impl Outgoing {
                 Ok(()) if is_resolved => self.receipt.resolved += 1,
                 Ok(()) => self.receipt.reopened += 1,
                 Err(error) => {
-                    return self.receipt.notices.push(format!("threads were left as they are, since {error}"));
+                    return self
+                        .receipt
+                        .notices
+                        .push(format!("threads were left as they are, since {error}"));
                 }
             }
         }
@@ -298,14 +451,26 @@ impl Outgoing {
     fn into_receipt(self) -> Receipt {
         let comments: Vec<_> = self
             .on_lines()
-            .map(|(number, _, body)| SentComment { place: self.remarks[number].0.place.clone(), body })
+            .map(|(number, _, body)| SentComment {
+                place: self.remarks[number].0.place.clone(),
+                body,
+            })
             .collect();
         let in_summary = self.compose().2;
         let left = self.remarks.len() - comments.len() - in_summary;
-        let mut receipt = Receipt { verdict: self.verdict, comments, in_summary, left_over: left, ..self.receipt };
-        receipt
-            .notices
-            .extend((left > 0).then(|| format!("{} had no room; post again to send the rest", count(left, "remark"))));
+        let mut receipt = Receipt {
+            verdict: self.verdict,
+            comments,
+            in_summary,
+            left_over: left,
+            ..self.receipt
+        };
+        receipt.notices.extend((left > 0).then(|| {
+            format!(
+                "{} had no room; post again to send the rest",
+                count(left, "remark")
+            )
+        }));
         receipt
     }
 }
@@ -321,7 +486,10 @@ impl Forges {
 
     pub fn with_threads(&self, pull: Pull) -> Result<Pull> {
         let connection = self.connect(&pull.heading.id.project)?;
-        Ok(Pull { threads: self.threads(&connection, &pull)?, ..pull })
+        Ok(Pull {
+            threads: self.threads(&connection, &pull)?,
+            ..pull
+        })
     }
 }
 
@@ -335,25 +503,43 @@ pub fn post(
 ) -> Result<Receipt> {
     let connection = forges.connect(&pull.heading.id.project)?;
     let mut outgoing = Outgoing::plan(&connection, pull, review, submission)?;
-    let (forge, or_not) = (&connection.forge, |send: &dyn Fn() -> Result<()>| if is_dry_run { Ok(()) } else { send() });
+    let (forge, or_not) = (
+        &connection.forge,
+        |send: &dyn Fn() -> Result<()>| if is_dry_run { Ok(()) } else { send() },
+    );
     // Only the review of the present head can say what is fixed.
-    if review.info.pull.as_ref().is_some_and(|own| own.heading.is_same_change(&pull.heading)) {
-        outgoing.resolve(team::resolutions(review, &pull.threads), |thread, is_resolved| {
-            or_not(&|| forge.set_resolved(pull, thread, is_resolved))
-        });
+    if review
+        .info
+        .pull
+        .as_ref()
+        .is_some_and(|own| own.heading.is_same_change(&pull.heading))
+    {
+        outgoing.resolve(
+            team::resolutions(review, &pull.threads),
+            |thread, is_resolved| or_not(&|| forge.set_resolved(pull, thread, is_resolved)),
+        );
     }
     outgoing.update_summary(|id, text| or_not(&|| forge.rewrite_summary(pull, id, text)))?;
     let needs_summary = outgoing.forge == ForgeKind::Github && outgoing.on_lines().next().is_some();
     let is_idle = outgoing.summary(false).is_none() && outgoing.on_lines().next().is_none();
     if is_dry_run || is_idle {
-        outgoing.receipt.summary = outgoing.receipt.summary.take().or_else(|| outgoing.summary(needs_summary));
+        outgoing.receipt.summary = outgoing
+            .receipt
+            .summary
+            .take()
+            .or_else(|| outgoing.summary(needs_summary));
         return Ok(outgoing.into_receipt());
     }
     match forge.submit(pull, connection.viewer()?, &mut outgoing) {
         // It may have arrived all the same. It is never sent again unseen.
         Err(error @ ForgeError::Unconfirmed { .. }) => {
-            let again = Submission { verdict: outgoing.verdict, ..submission.clone() };
-            let left = forges.refresh(&pull.heading.id).and_then(|pull| post(forges, &pull, review, &again, true));
+            let again = Submission {
+                verdict: outgoing.verdict,
+                ..submission.clone()
+            };
+            let left = forges
+                .refresh(&pull.heading.id)
+                .and_then(|pull| post(forges, &pull, review, &again, true));
             left.ok().filter(Receipt::is_empty).ok_or(error)?;
             outgoing.confirm_summary();
         }

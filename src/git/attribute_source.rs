@@ -1,7 +1,9 @@
-//! Makes git read its attributes from a commit, so that a change cannot rewrite the attributes that judge it.
+//! Makes git read its attributes from a commit, so that a change cannot rewrite the attributes that
+//! judge it.
 //!
-//! Git 2.41 and later do that for `GIT_ATTR_SOURCE`. Older ones, which Ubuntu 22.04 and macOS ship, ignore the variable.
-//! They are given a temporary work tree that holds nothing but the commit's `.gitattributes` files.
+//! Git 2.41 and later do that for `GIT_ATTR_SOURCE`. Older ones, which Ubuntu 22.04 and macOS ship,
+//! ignore the variable. They are given a temporary work tree that holds nothing but the commit's
+//! `.gitattributes` files.
 
 use std::path::{Component, Path, PathBuf};
 use std::process::Command;
@@ -16,12 +18,14 @@ const FILE_NAME: &str = ".gitattributes";
 const MAX_FILE_SIZE: usize = 100 << 20;
 
 static IS_SUPPORTED: LazyLock<bool> = LazyLock::new(|| {
-    let output = git(Path::new("/")).args(["--attr-source=HEAD", "version"]).output();
+    let output = git(Path::new("/"))
+        .args(["--attr-source=HEAD", "version"])
+        .output();
     output.is_ok_and(|output| output.status.success())
 });
 
-/// Whether git can read the files of the work tree with the attributes of a commit. An old git can do so only for
-/// commits and the index.
+/// Whether git can read the files of the work tree with the attributes of a commit. An old git can
+/// do so only for commits and the index.
 pub fn supports_attribute_source() -> bool {
     *IS_SUPPORTED
 }
@@ -41,7 +45,11 @@ pub(super) struct Prepared {
 }
 
 /// Git with `args`, and with the attributes of `tree` if there is one.
-pub(super) fn prepare(repo: &Repo, args: &[&str], tree: Option<&str>) -> Result<Prepared, GitError> {
+pub(super) fn prepare(
+    repo: &Repo,
+    args: &[&str],
+    tree: Option<&str>,
+) -> Result<Prepared, GitError> {
     match tree {
         Some(tree) if !supports_attribute_source() => in_temporary_work_tree(repo, args, tree),
         _ => {
@@ -50,7 +58,10 @@ pub(super) fn prepare(repo: &Repo, args: &[&str], tree: Option<&str>) -> Result<
             if let Some(tree) = tree {
                 command.env("GIT_ATTR_SOURCE", tree);
             }
-            Ok(Prepared { command, folder: None })
+            Ok(Prepared {
+                command,
+                folder: None,
+            })
         }
     }
 }
@@ -68,7 +79,10 @@ fn in_temporary_work_tree(repo: &Repo, args: &[&str], tree: &str) -> Result<Prep
     std::fs::create_dir_all(&cwd)?;
 
     let mut command = git(&cwd);
-    command.env("GIT_DIR", git_dir).env("GIT_WORK_TREE", &root).args(["-c", "core.fsmonitor="]);
+    command
+        .env("GIT_DIR", git_dir)
+        .env("GIT_WORK_TREE", &root)
+        .args(["-c", "core.fsmonitor="]);
     for arg in args {
         // An absolute pathspec has to lie in the work tree that git is given.
         match Path::new(arg).strip_prefix(repo.root()) {
@@ -76,12 +90,18 @@ fn in_temporary_work_tree(repo: &Repo, args: &[&str], tree: &str) -> Result<Prep
             Err(_) => command.arg(arg),
         };
     }
-    Ok(Prepared { command, folder: Some(folder) })
+    Ok(Prepared {
+        command,
+        folder: Some(folder),
+    })
 }
 
 fn write_attributes(repo: &Repo, tree: &str, root: &Path) -> Result<(), GitError> {
-    // Where the work tree lacks a file of attributes, git reads the one in the index. An empty file prevents that.
-    let staged = repo.at_root().output(&["ls-files", "-z", "--", &format!(":(glob)**/{FILE_NAME}")])?;
+    // Where the work tree lacks a file of attributes, git reads the one in the index. An empty file
+    // prevents that.
+    let staged =
+        repo.at_root()
+            .output(&["ls-files", "-z", "--", &format!(":(glob)**/{FILE_NAME}")])?;
     for path in fields(&staged) {
         write(root, &path, &[])?;
     }
@@ -99,7 +119,10 @@ fn write_attributes(repo: &Repo, tree: &str, root: &Path) -> Result<(), GitError
 
 fn write(root: &Path, path: &str, content: &[u8]) -> std::io::Result<()> {
     // A crafted tree can have an entry named `..`.
-    if !Path::new(path).components().all(|part| matches!(part, Component::Normal(_))) {
+    if !Path::new(path)
+        .components()
+        .all(|part| matches!(part, Component::Normal(_)))
+    {
         return Ok(());
     }
     let path = root.join(path);

@@ -18,15 +18,31 @@ pub struct AttributeReader<const N: usize> {
 
 impl<const N: usize> AttributeReader<N> {
     /// Attributes come from the tree `source` if there is one, and otherwise from the work tree.
-    pub fn start(repo: &Repo, attributes: [&str; N], source: Option<&str>) -> Result<Self, GitError> {
+    pub fn start(
+        repo: &Repo,
+        attributes: [&str; N],
+        source: Option<&str>,
+    ) -> Result<Self, GitError> {
         let args = [&["check-attr", "--stdin", "-z"], &attributes[..]].concat();
-        let Prepared { mut command, folder } = prepare(&repo.at_root(), &args, source)?;
+        let Prepared {
+            mut command,
+            folder,
+        } = prepare(&repo.at_root(), &args, source)?;
         command.env("GIT_FLUSH", "1");
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()?;
         let (Some(questions), Some(answers)) = (child.stdin.take(), child.stdout.take()) else {
             return Err(std::io::Error::other("its pipes are missing").into());
         };
-        Ok(Self { child, questions, answers: BufReader::new(answers), _folder: folder })
+        Ok(Self {
+            child,
+            questions,
+            answers: BufReader::new(answers),
+            _folder: folder,
+        })
     }
 
     /// The values that `path`, from the root, gives the attributes.
@@ -58,7 +74,10 @@ impl<const N: usize> AttributeReader<N> {
         let mut field = Vec::new();
         self.answers.read_until(0, &mut field)?;
         if field.pop() != Some(0) {
-            return Err(GitError::Failed { command: "check-attr".into(), message: format!("it ended at {path}") });
+            return Err(GitError::Failed {
+                command: "check-attr".into(),
+                message: format!("it ended at {path}"),
+            });
         }
         Ok(String::from_utf8_lossy(&field).into_owned())
     }
@@ -80,14 +99,30 @@ impl Repo {
 
     /// Whether the attributes in `tree` say that `path` has no lines to compare.
     pub fn is_declared_binary(&self, tree: &str, path: &str) -> Result<bool, GitError> {
-        Ok(!self.paths_with(tree, &[path], "diff", &["unset"])?.is_empty())
+        Ok(!self
+            .paths_with(tree, &[path], "diff", &["unset"])?
+            .is_empty())
     }
 
-    fn paths_with(&self, tree: &str, paths: &[&str], name: &str, values: &[&str]) -> Result<Vec<String>, GitError> {
-        let input = paths.iter().flat_map(|path| path.bytes().chain([0])).collect();
-        let output = self.at_root().stream(&["check-attr", "--stdin", "-z", name], Some(tree), input)?.read_all()?;
+    fn paths_with(
+        &self,
+        tree: &str,
+        paths: &[&str],
+        name: &str,
+        values: &[&str],
+    ) -> Result<Vec<String>, GitError> {
+        let input = paths
+            .iter()
+            .flat_map(|path| path.bytes().chain([0]))
+            .collect();
+        let output = self
+            .at_root()
+            .stream(&["check-attr", "--stdin", "-z", name], Some(tree), input)?
+            .read_all()?;
         let fields: Vec<_> = fields(&output).collect();
-        let marked = fields.chunks_exact(3).filter(|entry| values.contains(&&*entry[2]));
+        let marked = fields
+            .chunks_exact(3)
+            .filter(|entry| values.contains(&&*entry[2]));
         Ok(marked.map(|entry| entry[0].to_string()).collect())
     }
 }

@@ -14,9 +14,17 @@ pub struct Blamed {
 }
 
 impl Repo {
-    /// By their numbers in `commit`. Changes of white space and moves within the file are seen through.
-    pub fn blame(&self, commit: &str, path: &str, lines: &[u32]) -> Result<BTreeMap<u32, Blamed>, GitError> {
-        let runs = lines.chunk_by(|a, b| *b == a + 1).map(|run| format!("-L{},{}", run[0], run[run.len() - 1]));
+    /// By their numbers in `commit`. Changes of white space and moves within the file are seen
+    /// through.
+    pub fn blame(
+        &self,
+        commit: &str,
+        path: &str,
+        lines: &[u32],
+    ) -> Result<BTreeMap<u32, Blamed>, GitError> {
+        let runs = lines
+            .chunk_by(|a, b| *b == a + 1)
+            .map(|run| format!("-L{},{}", run[0], run[run.len() - 1]));
         let runs: Vec<String> = runs.collect();
         let mut args = vec![
             "-c",
@@ -33,16 +41,31 @@ impl Repo {
         let (mut all, mut header, mut name) = (BTreeMap::new(), None, path.to_owned());
         for line in String::from_utf8_lossy(&output).lines() {
             match (line.strip_prefix('\t'), header.take()) {
-                (Some(text), Some((commit, line, number))) => {
-                    drop(all.insert(number, Blamed { commit, path: name.clone(), line, text: text.into() }))
-                }
+                (Some(text), Some((commit, line, number))) => drop(all.insert(
+                    number,
+                    Blamed {
+                        commit,
+                        path: name.clone(),
+                        line,
+                        text: text.into(),
+                    },
+                )),
                 (_, None) => {
                     let mut words = line.split(' ');
                     header = (|| {
-                        Some((words.next()?.to_owned(), words.next()?.parse().ok()?, words.next()?.parse().ok()?))
+                        Some((
+                            words.next()?.to_owned(),
+                            words.next()?.parse().ok()?,
+                            words.next()?.parse().ok()?,
+                        ))
                     })();
                 }
-                (None, known) => (name, header) = (line.strip_prefix("filename ").map_or(name, String::from), known),
+                (None, known) => {
+                    (name, header) = (
+                        line.strip_prefix("filename ").map_or(name, String::from),
+                        known,
+                    )
+                }
             }
         }
         Ok(all)

@@ -1,8 +1,9 @@
 //! Reads repositories. Only `fetch` writes to one.
 //!
-//! The git executable supplies refs and diffs, because libgit2 fails on reftable and is silently wrong on sparse
-//! checkouts and LFS. Diffs come from plumbing, which ignores the user's diff settings and never refreshes the index.
-//! libgit2 reads objects, which saves a process for each file.
+//! The git executable supplies refs and diffs, because libgit2 fails on reftable and is silently
+//! wrong on sparse checkouts and LFS. Diffs come from plumbing, which ignores the user's diff
+//! settings and never refreshes the index. libgit2 reads objects, which saves a process for each
+//! file.
 
 mod attribute_source;
 mod attributes;
@@ -77,10 +78,22 @@ impl Repo {
     }
 
     fn ask_git(cwd: &Path) -> Result<Self, GitError> {
-        let asked = ["--path-format=absolute", "--git-common-dir", "--show-object-format", "--show-toplevel"];
+        let asked = [
+            "--path-format=absolute",
+            "--git-common-dir",
+            "--show-object-format",
+            "--show-toplevel",
+        ];
         // In a bare repository the last question fails, after the others were answered.
-        let output = git(cwd).env("LC_ALL", "C").arg("rev-parse").args(asked).output()?;
-        let (answers, message) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+        let output = git(cwd)
+            .env("LC_ALL", "C")
+            .arg("rev-parse")
+            .args(asked)
+            .output()?;
+        let (answers, message) = (
+            String::from_utf8_lossy(&output.stdout),
+            String::from_utf8_lossy(&output.stderr),
+        );
         let mut answers = answers.lines();
         match (answers.next(), answers.next()) {
             (Some(common_dir), Some(format)) => Ok(Self {
@@ -89,8 +102,13 @@ impl Repo {
                 work_tree: answers.next().map(PathBuf::from),
                 sha256: format == "sha256",
             }),
-            _ if message.contains("not a git repository") => Err(GitError::NoRepository(cwd.to_owned())),
-            _ => Err(GitError::Failed { command: "rev-parse".into(), message: one_line(&message, 400) }),
+            _ if message.contains("not a git repository") => {
+                Err(GitError::NoRepository(cwd.to_owned()))
+            }
+            _ => Err(GitError::Failed {
+                command: "rev-parse".into(),
+                message: one_line(&message, 400),
+            }),
         }
     }
 
@@ -105,7 +123,10 @@ impl Repo {
 
     /// The same repository, with paths read from its root.
     pub fn at_root(&self) -> Self {
-        Self { cwd: self.root().to_owned(), ..self.clone() }
+        Self {
+            cwd: self.root().to_owned(),
+            ..self.clone()
+        }
     }
 
     pub fn empty_tree(&self) -> &'static str {
@@ -116,11 +137,24 @@ impl Repo {
         }
     }
 
-    /// Starts git, for output that is read as it is written. Attributes come from the tree `attributes`, if given.
-    /// A command that reads the work tree may name one only if git [supports that](supports_attribute_source).
-    pub fn stream(&self, args: &[&str], attributes: Option<&str>, input: Vec<u8>) -> Result<Stream, GitError> {
-        let attribute_source::Prepared { mut command, folder } = attribute_source::prepare(self, args, attributes)?;
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    /// Starts git, for output that is read as it is written. Attributes come from the tree
+    /// `attributes`, if given. A command that reads the work tree may name one only if git
+    /// [supports that](supports_attribute_source).
+    pub fn stream(
+        &self,
+        args: &[&str],
+        attributes: Option<&str>,
+        input: Vec<u8>,
+    ) -> Result<Stream, GitError> {
+        let attribute_source::Prepared {
+            mut command,
+            folder,
+        } = attribute_source::prepare(self, args, attributes)?;
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()?;
         let (Some(mut stdin), Some(stdout), Some(mut stderr)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
@@ -154,12 +188,17 @@ impl Repo {
 
     /// What git prints, trimmed, or none if it fails.
     fn answer(&self, args: &[&str]) -> Option<String> {
-        let output = git(&self.cwd).args(args).output().ok().filter(|output| output.status.success())?;
+        let output = git(&self.cwd)
+            .args(args)
+            .output()
+            .ok()
+            .filter(|output| output.status.success())?;
         Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
     }
 }
 
-/// The jj workspace that `cwd` is in, if git has walked past it to a checkout around it, or has found nothing.
+/// The jj workspace that `cwd` is in, if git has walked past it to a checkout around it, or has
+/// found nothing.
 fn jj_workspace(cwd: &Path, found: Option<&Repo>) -> Option<PathBuf> {
     let cwd = cwd.canonicalize().ok()?;
     for folder in cwd.ancestors() {
@@ -180,14 +219,26 @@ fn jj_workspace(cwd: &Path, found: Option<&Repo>) -> Option<PathBuf> {
 
 /// The fields of output that git wrote with `-z`.
 pub fn fields(output: &[u8]) -> impl Iterator<Item = std::borrow::Cow<'_, str>> {
-    output.split(|byte| *byte == 0).filter(|field| !field.is_empty()).map(String::from_utf8_lossy)
+    output
+        .split(|byte| *byte == 0)
+        .filter(|field| !field.is_empty())
+        .map(String::from_utf8_lossy)
 }
 
 fn git(cwd: &Path) -> Command {
     let mut command = Command::new("git");
-    command.current_dir(cwd).stdin(Stdio::null()).env("GIT_OPTIONAL_LOCKS", "0").env("GIT_TERMINAL_PROMPT", "0");
+    command
+        .current_dir(cwd)
+        .stdin(Stdio::null())
+        .env("GIT_OPTIONAL_LOCKS", "0")
+        .env("GIT_TERMINAL_PROMPT", "0");
     command.args(["-c", "i18n.logOutputEncoding=UTF-8"]);
-    for changes_the_output in ["GIT_DIFF_OPTS", "GIT_EXTERNAL_DIFF", "GIT_LITERAL_PATHSPECS", "GIT_ATTR_SOURCE"] {
+    for changes_the_output in [
+        "GIT_DIFF_OPTS",
+        "GIT_EXTERNAL_DIFF",
+        "GIT_LITERAL_PATHSPECS",
+        "GIT_ATTR_SOURCE",
+    ] {
         command.env_remove(changes_the_output);
     }
     command
@@ -214,8 +265,15 @@ impl Stream {
         if self.child.wait()?.success() {
             return Ok(());
         }
-        let message = self.complaints.take().and_then(|thread| thread.join().ok()).unwrap_or_default();
-        Err(GitError::Failed { command: self.command.clone(), message: one_line(&message, 400) })
+        let message = self
+            .complaints
+            .take()
+            .and_then(|thread| thread.join().ok())
+            .unwrap_or_default();
+        Err(GitError::Failed {
+            command: self.command.clone(),
+            message: one_line(&message, 400),
+        })
     }
 }
 

@@ -14,9 +14,15 @@ impl Objects {
     pub fn open(repo: &Repo) -> Self {
         let folder = repo.common_dir.join("objects");
         let database = Odb::new().ok().filter(|database| {
-            !repo.sha256 && folder.to_str().is_some_and(|folder| database.add_disk_alternate(folder).is_ok())
+            !repo.sha256
+                && folder
+                    .to_str()
+                    .is_some_and(|folder| database.add_disk_alternate(folder).is_ok())
         });
-        Self { repo: repo.clone(), database }
+        Self {
+            repo: repo.clone(),
+            database,
+        }
     }
 
     /// The blob with this id, unless it has more than `limit` bytes.
@@ -25,7 +31,10 @@ impl Objects {
             && id.len() == 40
             && let Ok(oid) = id.parse::<Oid>()
         {
-            if database.read_header(oid).is_ok_and(|(size, _)| size > limit) {
+            if database
+                .read_header(oid)
+                .is_ok_and(|(size, _)| size > limit)
+            {
                 return Ok(None);
             }
             if let Ok(object) = database.read(oid) {
@@ -48,21 +57,44 @@ pub struct TreeEntry {
 impl Repo {
     /// The files of `tree` at and under `paths`, or all of them.
     pub fn tree(&self, tree: &str, paths: &[&str]) -> Result<Vec<TreeEntry>, GitError> {
-        let output =
-            self.output(&[&["--literal-pathspecs", "ls-tree", "-r", "-z", "--full-tree", tree, "--"], paths].concat())?;
+        let output = self.output(
+            &[
+                &[
+                    "--literal-pathspecs",
+                    "ls-tree",
+                    "-r",
+                    "-z",
+                    "--full-tree",
+                    tree,
+                    "--",
+                ],
+                paths,
+            ]
+            .concat(),
+        )?;
         let entry = |line: &str| {
             let (details, path) = line.split_once('\t')?;
             let (mode, blob) = details.split_once(" blob ")?;
-            Some(TreeEntry { path: path.into(), blob: blob.into(), is_link: mode == "120000" })
+            Some(TreeEntry {
+                path: path.into(),
+                blob: blob.into(),
+                is_link: mode == "120000",
+            })
         };
-        Ok(super::fields(&output).filter_map(|line| entry(&line)).collect())
+        Ok(super::fields(&output)
+            .filter_map(|line| entry(&line))
+            .collect())
     }
 
     /// The file at `path` in `tree`, if there is one.
     pub fn file_at(&self, tree: &str, path: &str) -> Result<Option<Vec<u8>>, GitError> {
-        if self.output(&["ls-tree", "--full-tree", tree, "--", path])?.is_empty() {
+        if self
+            .output(&["ls-tree", "--full-tree", tree, "--", path])?
+            .is_empty()
+        {
             return Ok(None);
         }
-        self.output(&["cat-file", "blob", &format!("{tree}:{path}")]).map(Some)
+        self.output(&["cat-file", "blob", &format!("{tree}:{path}")])
+            .map(Some)
     }
 }

@@ -31,14 +31,28 @@ pub struct Commit {
 impl Repo {
     /// The id of the commit that `revision` names.
     pub fn commit_id(&self, revision: &str) -> Option<String> {
-        self.answer(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{revision}^{{commit}}")])
+        self.answer(&[
+            "rev-parse",
+            "--verify",
+            "--quiet",
+            "--end-of-options",
+            &format!("{revision}^{{commit}}"),
+        ])
     }
 
     /// The branch that `revision` names, without its remote.
     pub fn branch_named(&self, revision: &str) -> Option<String> {
-        let full = self.answer(&["rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", revision])?;
+        let full = self.answer(&[
+            "rev-parse",
+            "--verify",
+            "--symbolic-full-name",
+            "--end-of-options",
+            revision,
+        ])?;
         let remote = || Some(full.strip_prefix("refs/remotes/")?.split_once('/')?.1);
-        full.strip_prefix("refs/heads/").or_else(remote).map(str::to_owned)
+        full.strip_prefix("refs/heads/")
+            .or_else(remote)
+            .map(str::to_owned)
     }
 
     /// The first parent as the commit itself records it, even past the edge of a shallow clone.
@@ -46,7 +60,9 @@ impl Repo {
         let raw = self.output(&["cat-file", "commit", commit])?;
         let raw = String::from_utf8_lossy(&raw);
         let mut headers = raw.lines().take_while(|line| !line.is_empty());
-        Ok(headers.find_map(|line| line.strip_prefix("parent ")).map(str::to_owned))
+        Ok(headers
+            .find_map(|line| line.strip_prefix("parent "))
+            .map(str::to_owned))
     }
 
     /// In milliseconds.
@@ -60,14 +76,22 @@ impl Repo {
     }
 
     pub fn is_ancestor(&self, commit: &str, of: &str) -> bool {
-        self.answer(&["merge-base", "--is-ancestor", commit, of]).is_some()
+        self.answer(&["merge-base", "--is-ancestor", commit, of])
+            .is_some()
     }
 
     /// The ids and subjects of the last commits, merges aside.
     pub fn subjects(&self, tip: &str, most: usize) -> Result<Vec<(String, String)>, GitError> {
         let limit = format!("--max-count={most}");
-        let output =
-            self.output(&["rev-list", "--no-merges", "--no-commit-header", "--format=%H %s", &limit, tip, "--"])?;
+        let output = self.output(&[
+            "rev-list",
+            "--no-merges",
+            "--no-commit-header",
+            "--format=%H %s",
+            &limit,
+            tip,
+            "--",
+        ])?;
         let lines = String::from_utf8_lossy(&output);
         Ok(lines
             .lines()
@@ -84,32 +108,59 @@ impl Repo {
     }
 
     pub fn has_several_merge_bases(&self, one: &str, other: &str) -> bool {
-        self.answer(&["merge-base", "--all", one, other]).is_some_and(|bases| bases.lines().count() > 1)
+        self.answer(&["merge-base", "--all", one, other])
+            .is_some_and(|bases| bases.lines().count() > 1)
     }
 
     pub fn branches(&self) -> Branches {
         let patterns = ["refs/heads", "refs/remotes"];
-        let listing =
-            self.answer(&[&["for-each-ref", "--format=%(refname)\t%(HEAD)\t%(symref)\t."], &patterns[..]].concat());
+        let listing = self.answer(
+            &[
+                &["for-each-ref", "--format=%(refname)\t%(HEAD)\t%(symref)\t."],
+                &patterns[..],
+            ]
+            .concat(),
+        );
         let listing = listing.unwrap_or_default();
-        let refs: Vec<Vec<&str>> = listing.lines().map(|line| line.split('\t').collect()).collect();
-        let find = |name: &str| refs.iter().find(|entry| entry.len() == 4 && entry[0] == name);
-        let all: BTreeSet<&str> =
-            refs.iter().filter_map(|entry| entry[0].strip_prefix("refs/remotes/")?.split('/').next()).collect();
+        let refs: Vec<Vec<&str>> = listing
+            .lines()
+            .map(|line| line.split('\t').collect())
+            .collect();
+        let find = |name: &str| {
+            refs.iter()
+                .find(|entry| entry.len() == 4 && entry[0] == name)
+        };
+        let all: BTreeSet<&str> = refs
+            .iter()
+            .filter_map(|entry| entry[0].strip_prefix("refs/remotes/")?.split('/').next())
+            .collect();
         // A lone remote counts whatever its name. Of several, the others may be strangers' forks.
-        let remotes = if all.len() == 1 { Vec::from_iter(all) } else { REMOTES.into() };
+        let remotes = if all.len() == 1 {
+            Vec::from_iter(all)
+        } else {
+            REMOTES.into()
+        };
         let refs_of = |branch: &str| -> Vec<String> {
-            let remote = remotes.iter().map(|remote| format!("refs/remotes/{remote}/{branch}"));
-            remote.chain([format!("refs/heads/{branch}")]).filter(|name| find(name).is_some()).collect()
+            let remote = remotes
+                .iter()
+                .map(|remote| format!("refs/remotes/{remote}/{branch}"));
+            remote
+                .chain([format!("refs/heads/{branch}")])
+                .filter(|name| find(name).is_some())
+                .collect()
         };
         let declared = remotes.iter().filter_map(|remote| {
             let folder = format!("refs/remotes/{remote}/");
             find(&format!("{folder}HEAD"))?[2].strip_prefix(&folder)
         });
-        let default = declared.chain(USUAL_DEFAULTS).find(|branch| !refs_of(branch).is_empty());
+        let default = declared
+            .chain(USUAL_DEFAULTS)
+            .find(|branch| !refs_of(branch).is_empty());
         let current = refs.iter().find(|entry| entry.get(1) == Some(&"*"));
         Branches {
-            current: current.and_then(|entry| entry[0].strip_prefix("refs/heads/")).map(str::to_owned),
+            current: current
+                .and_then(|entry| entry[0].strip_prefix("refs/heads/"))
+                .map(str::to_owned),
             default_refs: default.map(refs_of).unwrap_or_default(),
             default: default.map(str::to_owned),
             are_several: refs.len() > 1,
@@ -118,14 +169,26 @@ impl Repo {
 
     /// The commits that `head` has and `base` lacks, oldest first.
     pub fn commits(&self, base: &str, head: &str) -> Result<Vec<Commit>, GitError> {
-        let range = if base == self.empty_tree() { head.to_owned() } else { format!("{base}..{head}") };
-        let (format, limit) = ("--format=%x00%H%n%ae%n%ce%n%B%x00", format!("--max-count={MOST_COMMITS}"));
+        let range = if base == self.empty_tree() {
+            head.to_owned()
+        } else {
+            format!("{base}..{head}")
+        };
+        let (format, limit) = (
+            "--format=%x00%H%n%ae%n%ce%n%B%x00",
+            format!("--max-count={MOST_COMMITS}"),
+        );
         let output = self.output(&["rev-list", "--reverse", &limit, format, &range, "--"])?;
         let commits = fields(&output).skip(1).step_by(2).map(|entry| {
             let mut parts = entry.splitn(4, '\n');
             let [id, author_email, committer_email, message] =
                 [(); 4].map(|()| parts.next().unwrap_or_default().to_owned());
-            Commit { id, author_email, committer_email, message }
+            Commit {
+                id,
+                author_email,
+                committer_email,
+                message,
+            }
         });
         Ok(commits.collect())
     }

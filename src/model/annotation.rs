@@ -1,4 +1,5 @@
-//! What people say about a change. This log outlives any one run, and its entries follow the code that they are about.
+//! What people say about a change. This log outlives any one run, and its entries follow the code
+//! that they are about.
 
 use std::collections::BTreeMap;
 
@@ -36,7 +37,8 @@ pub enum Annotation {
         source: FindingId,
         text: String,
     },
-    /// A bug that nobody raised, by the id of the comment or the commit that tells of it. None takes it back.
+    /// A bug that nobody raised, by the id of the comment or the commit that tells of it. None
+    /// takes it back.
     Miss {
         id: String,
         miss: Option<Miss>,
@@ -59,7 +61,8 @@ pub enum Passage {
 }
 
 impl Annotation {
-    /// Text is stored as it is typed, so an annotation with this key replaces the last one instead of joining the log.
+    /// Text is stored as it is typed, so an annotation with this key replaces the last one instead
+    /// of joining the log.
     pub fn key(&self) -> Option<String> {
         match self {
             Self::Comment(comment) => Some(format!("comment {}", comment.id.as_str())),
@@ -98,8 +101,8 @@ pub struct Miss {
     pub hunk: Option<HunkId>,
 }
 
-/// Whether `signer` may be the `author` of a pull request. A name from a forge begins with `@`, and one from a server's
-/// token with `~`. The shared token has no name, and could be anyone's.
+/// Whether `signer` may be the `author` of a pull request. A name from a forge begins with `@`, and
+/// one from a server's token with `~`. The shared token has no name, and could be anyone's.
 pub fn may_be_author(signer: &str, author: &str) -> bool {
     let name = signer.trim_start_matches(['@', '~']);
     name.is_empty() || name.eq_ignore_ascii_case(author)

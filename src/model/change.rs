@@ -19,7 +19,9 @@ pub struct Change {
 impl Change {
     /// The files that voters get: those that are neither excluded nor unreadable.
     pub fn reviewable(&self) -> impl Iterator<Item = &Arc<FileDiff>> {
-        self.files.iter().filter(|file| self.info.skipped(file).is_none())
+        self.files
+            .iter()
+            .filter(|file| self.info.skipped(file).is_none())
     }
 }
 
@@ -57,22 +59,26 @@ pub struct ChangeInfo {
     /// The paths that the user has narrowed it to, if any.
     #[serde(default)]
     pub only: Vec<String>,
-    /// Whether it is all that its series has: a pull request, or a branch with its uncommitted work.
+    /// Whether it is all that its series has: a pull request, or a branch with its uncommitted
+    /// work.
     #[serde(default)]
     pub is_whole: bool,
     /// Paths that voters do not get, each with the reason.
     pub excluded: BTreeMap<String, String>,
-    /// The `exclude` patterns of the repository and of the user. No reviewer may read a file that they exclude.
+    /// The `exclude` patterns of the repository and of the user. No reviewer may read a file that
+    /// they exclude.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub exclude: Vec<String>,
-    /// The added lines in which redaction has hidden a string only for its randomness. No reviewer has seen what it is.
+    /// The added lines in which redaction has hidden a string only for its randomness. No reviewer
+    /// has seen what it is.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub random_strings: Vec<Place>,
     #[serde(default)]
     pub supplied: Supplied,
 }
 
-/// What is known of a change from outside its repository. It is kept with the run, which may be resumed without it.
+/// What is known of a change from outside its repository. It is kept with the run, which may be
+/// resumed without it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Supplied {
@@ -85,19 +91,29 @@ pub struct Supplied {
 }
 
 impl ChangeInfo {
-    /// The commit whose settings, packs and conventions hold. The author of a pull request chooses its base, and not
-    /// its target.
+    /// The commit whose settings, packs and conventions hold. The author of a pull request chooses
+    /// its base, and not its target.
     pub fn judge(&self) -> Option<&str> {
-        self.pull.as_ref().map(|pull| pull.target.as_str()).or(self.base.as_deref())
+        self.pull
+            .as_ref()
+            .map(|pull| pull.target.as_str())
+            .or(self.base.as_deref())
     }
 
     pub fn is_untested(&self, path: &str, line: u32) -> bool {
-        self.supplied.untested.get(path).is_some_and(|lines| lines.binary_search(&line).is_ok())
+        self.supplied
+            .untested
+            .get(path)
+            .is_some_and(|lines| lines.binary_search(&line).is_ok())
     }
 
     /// Why this file is excluded. A symlink or a new mode under the same path is not.
     pub fn exclusion(&self, file: &FileDiff) -> Option<&String> {
-        if file.is_link_or_mode_alone() { None } else { self.excluded.get(&file.path) }
+        if file.is_link_or_mode_alone() {
+            None
+        } else {
+            self.excluded.get(&file.path)
+        }
     }
 
     /// Why voters do not get this file.
@@ -120,7 +136,12 @@ pub enum Head {
     Patch,
 }
 
-words!(FileStatus { Added, Deleted, Modified, Renamed });
+words!(FileStatus {
+    Added,
+    Deleted,
+    Modified,
+    Renamed
+});
 
 words!(
     /// Why a file's content cannot be put before a reviewer.
@@ -147,7 +168,8 @@ pub struct FileDiff {
     pub mode: Option<String>,
     pub unreadable: Option<Unreadable>,
     pub hunks: Vec<Hunk>,
-    /// How the text was decoded, unless it was UTF-8. Together with the text, it fixes the original bytes.
+    /// How the text was decoded, unless it was UTF-8. Together with the text, it fixes the original
+    /// bytes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub encoding: Option<String>,
     /// The lines in which redaction has replaced something.
@@ -177,23 +199,31 @@ impl FileDiff {
 
     /// Whether it tells of a symlink or of a new mode, and has none of a file's text.
     pub fn is_link_or_mode_alone(&self) -> bool {
-        let is_mode_alone = self.mode.is_some() && self.status != FileStatus::Added && !self.has_line_changes();
+        let is_mode_alone =
+            self.mode.is_some() && self.status != FileStatus::Added && !self.has_line_changes();
         (self.is_symlink() || is_mode_alone) && self.hunks.first().is_some_and(Hunk::is_file_hunk)
     }
 
-    /// Whether the repository keeps it encrypted. Its hunks may be plain text, which is for the user's screen alone.
+    /// Whether the repository keeps it encrypted. Its hunks may be plain text, which is for the
+    /// user's screen alone.
     pub fn is_encrypted(&self) -> bool {
         self.unreadable == Some(Unreadable::Encrypted)
     }
 
     /// Its [encoding](Self::encoding), unless `text` has the same bytes as it would in UTF-8.
     pub fn encoding_of(&self, text: &str) -> Option<&str> {
-        if text.is_ascii() && !self.is_utf16() { None } else { self.encoding.as_deref() }
+        if text.is_ascii() && !self.is_utf16() {
+            None
+        } else {
+            self.encoding.as_deref()
+        }
     }
 
     /// Whether a version of it is UTF-16, which git and the forges take for binary.
     pub fn is_utf16(&self) -> bool {
-        self.encoding.as_ref().is_some_and(|encoding| encoding.contains("UTF-16"))
+        self.encoding
+            .as_ref()
+            .is_some_and(|encoding| encoding.contains("UTF-16"))
     }
 
     /// Its hunks, without the [file hunk](Hunk::is_file_hunk).
@@ -243,13 +273,23 @@ impl Hunk {
     /// A file hunk that says `sentence`. It has no id yet.
     pub fn file_hunk(heading: String, sentence: &str) -> Self {
         let body = format!("\\ {sentence}\n").into();
-        Self { id: HunkId(0), old_start: 0, old_lines: 0, new_start: 0, new_lines: 0, heading, body }
+        Self {
+            id: HunkId(0),
+            old_start: 0,
+            old_lines: 0,
+            new_start: 0,
+            new_lines: 0,
+            heading,
+            body,
+        }
     }
 
-    /// Whether it tells what happened to the file as a whole, such as a rename or a new mode, and holds none of its text.
+    /// Whether it tells what happened to the file as a whole, such as a rename or a new mode, and
+    /// holds none of its text.
     ///
-    /// A file has at most one, and it comes first. Its body is one sentence, which [`Self::lines`] gives as an
-    /// unchanged line 0 on both sides. So it can be cited, quoted and compared like any line, and meets no real one.
+    /// A file has at most one, and it comes first. Its body is one sentence, which [`Self::lines`]
+    /// gives as an unchanged line 0 on both sides. So it can be cited, quoted and compared like any
+    /// line, and meets no real one.
     pub fn is_file_hunk(&self) -> bool {
         self.old_lines == 0 && self.new_lines == 0
     }
@@ -268,7 +308,8 @@ impl Hunk {
     }
 
     pub fn lines(&self) -> impl Iterator<Item = DiffLine<'_>> {
-        let (mut old, mut new, mut offset) = (self.range(Side::Old).start, self.range(Side::New).start, 0);
+        let (mut old, mut new, mut offset) =
+            (self.range(Side::Old).start, self.range(Side::New).start, 0);
         self.body.split_terminator('\n').filter_map(move |raw| {
             let start = offset + 1;
             offset += raw.len() + 1;
@@ -286,14 +327,25 @@ impl Hunk {
                 new: (kind != LineKind::Removed).then(|| take(&mut new)),
                 text: &raw[1..],
                 offset: start,
-                terminated: !self.body.get(offset..).is_some_and(|rest| rest.starts_with('\\')),
+                terminated: !self
+                    .body
+                    .get(offset..)
+                    .is_some_and(|rest| rest.starts_with('\\')),
             })
         })
     }
 
     /// The hunk as git prints it.
     pub fn text(&self) -> String {
-        let Self { old_start, old_lines, new_start, new_lines, heading, body, .. } = self;
+        let Self {
+            old_start,
+            old_lines,
+            new_start,
+            new_lines,
+            heading,
+            body,
+            ..
+        } = self;
         let header = format!("@@ -{old_start},{old_lines} +{new_start},{new_lines} @@ {heading}");
         format!("{}\n{body}", header.trim_end())
     }
@@ -339,7 +391,9 @@ impl DiffLine<'_> {
 }
 
 /// A run of lines in one version of one file. Line 0 stands for the file as a whole.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 pub struct Place {
     pub path: String,
     pub side: Side,
@@ -350,7 +404,12 @@ pub struct Place {
 impl Place {
     /// The place of a [file hunk](Hunk::is_file_hunk).
     pub fn whole_file(path: String) -> Self {
-        Self { path, side: Side::New, line_start: 0, line_end: 0 }
+        Self {
+            path,
+            side: Side::New,
+            line_start: 0,
+            line_end: 0,
+        }
     }
 
     pub fn is_whole_file(&self) -> bool {
@@ -363,8 +422,11 @@ impl Place {
 
     /// How many lines apart two places are: 0 if they overlap, none across files or sides.
     pub fn distance(&self, other: &Self) -> Option<u32> {
-        (self.side == other.side && self.path == other.path)
-            .then(|| self.line_start.max(other.line_start).saturating_sub(self.line_end.min(other.line_end)))
+        (self.side == other.side && self.path == other.path).then(|| {
+            self.line_start
+                .max(other.line_start)
+                .saturating_sub(self.line_end.min(other.line_end))
+        })
     }
 }
 
@@ -377,6 +439,10 @@ impl std::fmt::Display for Place {
         if self.line_end > self.line_start {
             write!(f, "-{}", self.line_end)?;
         }
-        if self.side == Side::Old { f.write_str(" (old)") } else { Ok(()) }
+        if self.side == Side::Old {
+            f.write_str(" (old)")
+        } else {
+            Ok(())
+        }
     }
 }

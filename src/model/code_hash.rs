@@ -1,7 +1,7 @@
 //! Which code a finding is about, in a form that can be stored and compared.
 //!
-//! Each finding has these hashes for the revision that it is shown in, and a mark keeps those that the person had before
-//! them. A dismissal or false-positive mark counts only where the two agree.
+//! Each finding has these hashes for the revision that it is shown in, and a mark keeps those that
+//! the person had before them. A dismissal or false-positive mark counts only where the two agree.
 
 use std::collections::BTreeSet;
 
@@ -14,12 +14,13 @@ use super::HunkId;
 pub struct CodeHash {
     /// Of the cited lines as they are stored, together with their encoding.
     pub lines: String,
-    /// Of the keyed hashes of those cited lines that redaction has changed. None if they are not known, which is so in
-    /// a run from store version 2.
+    /// Of the keyed hashes of those cited lines that redaction has changed. None if they are not
+    /// known, which is so in a run from store version 2.
     pub hidden: Option<String>,
     /// The hunks that hold the lines. Their ids are made from the text before redaction.
     pub hunks: Vec<HunkId>,
-    /// Of the longest cited line. The store finds a finding by this when its code turns up somewhere else.
+    /// Of the longest cited line. The store finds a finding by this when its code turns up
+    /// somewhere else.
     pub anchor: i64,
     /// Only a critical has it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -31,7 +32,8 @@ pub struct CodeHash {
 pub struct FunctionHash {
     /// Of the function that holds the lines.
     pub text: String,
-    /// One for each caller and callee that the change edits, and for each edit outside any function to a name in the lines.
+    /// One for each caller and callee that the change edits, and for each edit outside any function
+    /// to a name in the lines.
     pub callers: BTreeSet<String>,
     /// Whether the target showed all of the change. Otherwise there may be more edited callers.
     pub is_whole: bool,
@@ -52,20 +54,27 @@ impl CodeHash {
             return Some(CodeChange::Lines);
         }
         let now = self.function.as_ref()?;
-        let Some(then) = &seen.function else { return Some(CodeChange::Function) };
+        let Some(then) = &seen.function else {
+            return Some(CodeChange::Function);
+        };
         if now.text != then.text {
             return Some(CodeChange::Function);
         }
         let has_new_edit = !now.callers.is_subset(&then.callers);
         let has_lost_edit = now.is_whole && !then.callers.is_subset(&now.callers);
-        if has_new_edit || has_lost_edit { Some(CodeChange::Caller) } else { None }
+        if has_new_edit || has_lost_edit {
+            Some(CodeChange::Caller)
+        } else {
+            None
+        }
     }
 
     /// Whether the cited lines are the same bytes.
     pub fn has_lines_of(&self, other: &Self) -> bool {
         let hides_the_same = self.hidden.is_some() && self.hidden == other.hidden;
         let is_hidden_unknown = self.hidden.is_none() || other.hidden.is_none();
-        self.lines == other.lines && (hides_the_same || is_hidden_unknown && self.hunks == other.hunks)
+        self.lines == other.lines
+            && (hides_the_same || is_hidden_unknown && self.hunks == other.hunks)
     }
 }
 

@@ -5,7 +5,14 @@ use serde::{Deserialize, Serialize};
 
 use super::{HunkId, words};
 
-words!(Layer { Diff, Intent, BlastRadius, History, Rules, Coverage });
+words!(Layer {
+    Diff,
+    Intent,
+    BlastRadius,
+    History,
+    Rules,
+    Coverage
+});
 
 impl Layer {
     pub fn title(self) -> &'static str {
@@ -27,8 +34,8 @@ pub struct Context {
     /// Why a layer is missing or partial.
     pub gaps: Vec<(Layer, String)>,
     pub symbols: Vec<Symbol>,
-    /// For each hunk, a keyed digest of its own function and of the definitions that it uses, as the head has them. A
-    /// hunk is missing if that could not be worked out.
+    /// For each hunk, a keyed digest of its own function and of the definitions that it uses, as
+    /// the head has them. A hunk is missing if that could not be worked out.
     #[serde(default)]
     pub definitions: Vec<(HunkId, String)>,
 }
@@ -49,21 +56,39 @@ pub struct Clue {
 }
 
 impl Clue {
-    pub fn new(layer: Layer, topic: impl Into<String>, text: impl Into<String>, rank: usize) -> Self {
-        Self { layer, topic: topic.into(), text: text.into(), hunks: None, rank: rank as u32, is_convention: false }
+    pub fn new(
+        layer: Layer,
+        topic: impl Into<String>,
+        text: impl Into<String>,
+        rank: usize,
+    ) -> Self {
+        Self {
+            layer,
+            topic: topic.into(),
+            text: text.into(),
+            hunks: None,
+            rank: rank as u32,
+            is_convention: false,
+        }
     }
 
     pub fn about(self, hunks: impl IntoIterator<Item = HunkId>) -> Self {
-        Self { hunks: Some(hunks.into_iter().collect()), ..self }
+        Self {
+            hunks: Some(hunks.into_iter().collect()),
+            ..self
+        }
     }
 
     pub fn bears_on(&self, is_meant: impl Fn(&HunkId) -> bool) -> bool {
-        self.hunks.as_ref().is_none_or(|hunks| hunks.iter().any(is_meant))
+        self.hunks
+            .as_ref()
+            .is_none_or(|hunks| hunks.iter().any(is_meant))
     }
 }
 
 words!(
-    /// In the order in which they endanger a caller. `Head` is a change to the line that declares it.
+    /// In the order in which they endanger a caller. `Head` is a change to the line that declares
+    /// it.
     Alteration { Removed, Head, Body, Added }
 );
 

@@ -43,14 +43,20 @@ impl std::ops::AddAssign for Usage {
             _ => None,
         };
         self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
-        self.cached_input_tokens = self.cached_input_tokens.saturating_add(other.cached_input_tokens);
+        self.cached_input_tokens = self
+            .cached_input_tokens
+            .saturating_add(other.cached_input_tokens);
         self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
         self.reasoning_tokens = self.reasoning_tokens.saturating_add(other.reasoning_tokens);
     }
 }
 
 pub fn dollars(amount: f64) -> String {
-    if amount > 0.0 && amount < 0.009 { format!("${amount:.4}") } else { format!("${amount:.2}") }
+    if amount > 0.0 && amount < 0.009 {
+        format!("${amount:.4}")
+    } else {
+        format!("${amount:.2}")
+    }
 }
 
 /// What counts against budgets.
@@ -62,7 +68,19 @@ pub struct Charge {
 }
 
 /// A budget, named as in the settings.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display, JsonSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Limit {
@@ -86,11 +104,19 @@ impl Limit {
 
     /// The part of `charge` that this limits.
     pub fn measure(self, charge: Charge) -> Option<f64> {
-        if self.is_in_dollars() { charge.usd } else { Some(charge.tokens as f64) }
+        if self.is_in_dollars() {
+            charge.usd
+        } else {
+            Some(charge.tokens as f64)
+        }
     }
 
     pub fn show(self, amount: f64) -> String {
-        if self.is_in_dollars() { dollars(amount) } else { format!("{} tokens", rounded(amount as u64)) }
+        if self.is_in_dollars() {
+            dollars(amount)
+        } else {
+            format!("{} tokens", rounded(amount as u64))
+        }
     }
 }
 
@@ -105,7 +131,10 @@ pub struct Billing {
 
 impl Billing {
     pub fn subscription(payer: impl Into<String>) -> Self {
-        Self { kind: BillingKind::Subscription, payer: payer.into() }
+        Self {
+            kind: BillingKind::Subscription,
+            payer: payer.into(),
+        }
     }
 
     /// Billed to the key in a variable or a file.
@@ -114,7 +143,10 @@ impl Billing {
     }
 
     pub fn key(payer: impl Into<String>) -> Self {
-        Self { kind: BillingKind::Key, payer: payer.into() }
+        Self {
+            kind: BillingKind::Key,
+            payer: payer.into(),
+        }
     }
 }
 
@@ -126,7 +158,13 @@ mod tests {
     fn a_sum_with_an_unknown_part_is_unknown() {
         let sum = |costs: &[Option<f64>]| {
             let mut sum = Usage::default();
-            costs.iter().for_each(|cost| sum += Usage { input_tokens: 1000, cost_usd: *cost, ..Usage::default() });
+            costs.iter().for_each(|cost| {
+                sum += Usage {
+                    input_tokens: 1000,
+                    cost_usd: *cost,
+                    ..Usage::default()
+                }
+            });
             sum.summary().unwrap()
         };
         assert_eq!(sum(&[Some(0.5), Some(0.25)]), "2k tokens, $0.75");

@@ -7,9 +7,22 @@ use serde::{Deserialize, Serialize};
 
 use super::{FindingId, Observation, Place, ReviewerName, Severity, words};
 
-words!(DebateMode { Auto, OnDemand, Off });
-words!(Position { Agree, Challenge, Compromise, Pass });
-words!(Judgement { Upheld, Rejected, Uncertain });
+words!(DebateMode {
+    Auto,
+    OnDemand,
+    Off
+});
+words!(Position {
+    Agree,
+    Challenge,
+    Compromise,
+    Pass
+});
+words!(Judgement {
+    Upheld,
+    Rejected,
+    Uncertain
+});
 words!(
     /// A `Check` is a lone voter's second look, which moves only confidence.
     HearingKind { Debate, Check, Judge, Recheck }
@@ -36,7 +49,13 @@ pub struct Stance {
 
 impl Stance {
     pub fn none(why: impl Into<String>) -> Self {
-        Self { position: None, severity: None, replies_to: None, argument: why.into(), confidence: None }
+        Self {
+            position: None,
+            severity: None,
+            replies_to: None,
+            argument: why.into(),
+            confidence: None,
+        }
     }
 
     /// "challenges", "proposes nit".
@@ -67,8 +86,16 @@ pub struct Message {
 impl Message {
     /// "agrees, 80%".
     pub fn gist(&self) -> String {
-        let verb = if self.round == 0 { "raises it".into() } else { self.stance.verb() };
-        verb + &self.stance.confidence.map(|sure| format!(", {:.0}%", sure * 100.0)).unwrap_or_default()
+        let verb = if self.round == 0 {
+            "raises it".into()
+        } else {
+            self.stance.verb()
+        };
+        verb + &self
+            .stance
+            .confidence
+            .map(|sure| format!(", {:.0}%", sure * 100.0))
+            .unwrap_or_default()
     }
 }
 
@@ -152,15 +179,28 @@ impl TradeOff {
     /// A line for each reviewer: its name, and "0: raises it, 90% → 1: challenges, 70%".
     pub fn paths(&self) -> impl Iterator<Item = (&ReviewerName, String)> {
         let step = |step: &RoundPosition| format!("{}: {}", step.round, step.gist);
-        self.positions.iter().map(move |(name, steps)| (name, steps.iter().map(step).collect::<Vec<_>>().join(" → ")))
+        self.positions.iter().map(move |(name, steps)| {
+            (name, steps.iter().map(step).collect::<Vec<_>>().join(" → "))
+        })
     }
 
     /// The outcome, and who is on which side if there are two.
     pub fn summary(&self) -> String {
-        let names = |names: &[ReviewerName]| names.iter().map(ReviewerName::as_str).collect::<Vec<_>>().join(", ");
+        let names = |names: &[ReviewerName]| {
+            names
+                .iter()
+                .map(ReviewerName::as_str)
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
         match self.supporters.is_empty() || self.challengers.is_empty() {
             true => self.outcome.clone(),
-            false => format!("{}; {} for, {} against", self.outcome, names(&self.supporters), names(&self.challengers)),
+            false => format!(
+                "{}; {} for, {} against",
+                self.outcome,
+                names(&self.supporters),
+                names(&self.challengers)
+            ),
         }
     }
 }

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    FindingId, Group, Hearing, HunkId, Limit, Past, Policy, RawFinding, Recheck, Rejection, ReviewerName, Ruling,
-    RunId, Seat, Since, Stance, TaskId, Transcript, Usage,
+    FindingId, Group, Hearing, HunkId, Limit, Past, Policy, RawFinding, Recheck, Rejection,
+    ReviewerName, Ruling, RunId, Seat, Since, Stance, TaskId, Transcript, Usage,
 };
 
 /// The version of the event format, stored and printed with every event.
@@ -22,7 +22,8 @@ pub enum ReviewEvent {
         /// Whether the reviewers play a script, as in the demo.
         scripted: bool,
     },
-    /// The whole panel, each time that it changes. The tasks of a reviewer that is left out go with it.
+    /// The whole panel, each time that it changes. The tasks of a reviewer that is left out go with
+    /// it.
     PanelSeated {
         seats: Vec<Seat>,
     },
@@ -92,7 +93,8 @@ pub enum ReviewEvent {
     CorrectionRequested {
         task: TaskId,
         problems: Vec<String>,
-        /// How much text that was no record it asks about. The task's next `usage` is what the call cost.
+        /// How much text that was no record it asks about. The task's next `usage` is what the call
+        /// cost.
         #[serde(default)]
         leftover_bytes: usize,
     },

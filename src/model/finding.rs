@@ -6,7 +6,9 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Category, CodeHash, FindingId, History, HunkId, Place, Remedy, ReviewerName, TaskId, words};
+use super::{
+    Category, CodeHash, FindingId, History, HunkId, Place, Remedy, ReviewerName, TaskId, words,
+};
 
 words!(
     /// Ordered from the least severe to the most.
@@ -155,7 +157,12 @@ pub struct Group {
     pub why: String,
 }
 
-words!(FindingState { Open, Refuted, Muted, Fixed });
+words!(FindingState {
+    Open,
+    Refuted,
+    Muted,
+    Fixed
+});
 
 /// A dismissal or false-positive mark that was given to other code. To give it again confirms it.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -189,7 +196,8 @@ pub struct Finding {
     pub is_upheld: bool,
     /// The judge could not settle it.
     pub is_undecided: bool,
-    /// It was raised as a critical, a debate has refuted or lowered it, and no person has marked it.
+    /// It was raised as a critical, a debate has refuted or lowered it, and no person has marked
+    /// it.
     pub is_weakened_critical: bool,
     /// The judge's.
     pub fix: Option<String>,
@@ -199,7 +207,8 @@ pub struct Finding {
     pub history: History,
     /// Its region has changed since it was raised, and nobody has said yet what that did.
     pub is_in_doubt: bool,
-    /// Whether it has come, gone or been missed by an edit since the revision that this one is compared with.
+    /// Whether it has come, gone or been missed by an edit since the revision that this one is
+    /// compared with.
     pub is_news: bool,
 }
 
@@ -209,13 +218,17 @@ impl Finding {
     }
 
     pub fn is_standing(&self) -> bool {
-        self.severity.is_serious() && self.mark.is_none_or(Mark::upholds) && self.state() == FindingState::Open
+        self.severity.is_serious()
+            && self.mark.is_none_or(Mark::upholds)
+            && self.state() == FindingState::Open
     }
 
     pub fn state(&self) -> FindingState {
         match self {
             Self { fixed: Some(_), .. } => FindingState::Fixed,
-            Self { is_refuted: true, .. } => FindingState::Refuted,
+            Self {
+                is_refuted: true, ..
+            } => FindingState::Refuted,
             Self { muted: Some(_), .. } => FindingState::Muted,
             _ => FindingState::Open,
         }
@@ -227,24 +240,39 @@ impl Finding {
 
     /// The reason that goes with `mark`, if giving it confirms a lapsed one.
     pub fn reason_to_confirm(&self, mark: Option<Mark>) -> Option<String> {
-        self.lapsed_mark.as_ref().filter(|lapsed| Some(lapsed.mark) == mark)?.reason.clone()
+        self.lapsed_mark
+            .as_ref()
+            .filter(|lapsed| Some(lapsed.mark) == mark)?
+            .reason
+            .clone()
     }
 
     pub fn is_about(&self, category: &str) -> bool {
-        self.sources.iter().any(|source| source.said.category.as_str() == category)
+        self.sources
+            .iter()
+            .any(|source| source.said.category.as_str() == category)
     }
 
     pub fn is_from(&self, reviewer: &ReviewerName) -> bool {
-        self.sources.iter().any(|source| source.origin.reviewer == *reviewer)
+        self.sources
+            .iter()
+            .any(|source| source.origin.reviewer == *reviewer)
     }
 
     pub fn source_ids(&self) -> Vec<FindingId> {
-        self.sources.iter().map(|source| source.id.clone()).collect()
+        self.sources
+            .iter()
+            .map(|source| source.id.clone())
+            .collect()
     }
 
     /// The reviewers behind it, each once.
     pub fn reviewers(&self) -> Vec<&str> {
-        let mut names: Vec<_> = self.sources.iter().map(|source| source.origin.reviewer.as_str()).collect();
+        let mut names: Vec<_> = self
+            .sources
+            .iter()
+            .map(|source| source.origin.reviewer.as_str())
+            .collect();
         names.sort_unstable();
         names.dedup();
         names

@@ -7,9 +7,22 @@ words!(
     Vote { Flagged, Abstained, Cleared, Pending, Unseen }
 );
 
-words!(HunkState { Clear, Unreviewed, Flagged, Contested });
+words!(HunkState {
+    Clear,
+    Unreviewed,
+    Flagged,
+    Contested
+});
 
-words!(Decision { Block, Escalate, RequestChanges, Incomplete, Skipped, Approve, NoFindings });
+words!(Decision {
+    Block,
+    Escalate,
+    RequestChanges,
+    Incomplete,
+    Skipped,
+    Approve,
+    NoFindings
+});
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Heat {

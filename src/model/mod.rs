@@ -1,6 +1,7 @@
 //! The types that every other module speaks in. No I/O and no policy.
 //!
-//! Events and annotations are stored as their JSON, so a field may be added with a default, and never renamed.
+//! Events and annotations are stored as their JSON, so a field may be added with a default, and
+//! never renamed.
 
 mod annotation;
 mod change;
@@ -52,7 +53,10 @@ pub struct UserError {
 
 impl UserError {
     pub fn new(cause: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { cause: cause.into(), hint: hint.into() }
+        Self {
+            cause: cause.into(),
+            hint: hint.into(),
+        }
     }
 }
 
@@ -68,7 +72,8 @@ impl<E: Hint> From<E> for UserError {
     }
 }
 
-/// Declares an enum whose variants have one kebab-case name in JSON, TOML, on the command line and on screen.
+/// Declares an enum whose variants have one kebab-case name in JSON, TOML, on the command line and
+/// on screen.
 macro_rules! words {
     ($(#[$meta:meta])* $name:ident { $($body:tt)* }) => {
         $(#[$meta])*

@@ -44,7 +44,9 @@ pub struct Terms {
 
 impl Seat {
     pub fn is_of(&self, families: &[Family]) -> bool {
-        self.family.as_ref().is_some_and(|family| families.contains(family))
+        self.family
+            .as_ref()
+            .is_some_and(|family| families.contains(family))
     }
     /// The `agent` of another bot on the forge, and of the built-in rules.
     pub const BOT: &str = "bot";
@@ -82,11 +84,19 @@ impl Seat {
     }
 
     pub fn covers(&self, category: &str) -> bool {
-        self.categories.as_ref().is_none_or(|covered| covered.iter().any(|own| own.as_str() == category))
+        self.categories
+            .as_ref()
+            .is_none_or(|covered| covered.iter().any(|own| own.as_str() == category))
     }
 }
 
-words!(ReviewerStatus { Running, Done, Failed, Benched, OverBudget });
+words!(ReviewerStatus {
+    Running,
+    Done,
+    Failed,
+    Benched,
+    OverBudget
+});
 
 /// The settings that heat and decision depend on. A run records them, so that it reopens as it was.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

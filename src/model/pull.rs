@@ -6,15 +6,24 @@ use serde::{Deserialize, Serialize};
 use super::{Mark, Place, Severity, words};
 
 words!(ForgeKind { Github, Gitlab });
-words!(PullState { Open, Closed, Merged });
-words!(CheckState { Failing, Running, Passing });
+words!(PullState {
+    Open,
+    Closed,
+    Merged
+});
+words!(CheckState {
+    Failing,
+    Running,
+    Passing
+});
 words!(
     /// What a posted review says of the change.
     Verdict { Comment, Approve, RequestChanges }
 );
 
 words!(
-    /// The state of a commit status, from the best to the worst. `Error` is for a review that is not whole.
+    /// The state of a commit status, from the best to the worst. `Error` is for a review that is
+    /// not whole.
     StatusState { Success, Pending, Error, Failure }
 );
 
@@ -27,7 +36,10 @@ pub struct CommitStatus {
 
 impl CommitStatus {
     pub fn new(state: StatusState, description: impl Into<String>) -> Self {
-        Self { state, description: description.into() }
+        Self {
+            state,
+            description: description.into(),
+        }
     }
 }
 
@@ -48,7 +60,10 @@ impl Project {
     }
 
     pub fn pull(&self, number: u32) -> PullId {
-        PullId { project: self.clone(), number }
+        PullId {
+            project: self.clone(),
+            number,
+        }
     }
 }
 
@@ -67,7 +82,11 @@ impl PullId {
 
 impl std::fmt::Display for PullId {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let sign = if self.project.forge == ForgeKind::Github { '#' } else { '!' };
+        let sign = if self.project.forge == ForgeKind::Github {
+            '#'
+        } else {
+            '!'
+        };
         write!(out, "{}{sign}{}", self.project.repository, self.number)
     }
 }
@@ -112,7 +131,8 @@ pub struct Pull {
     pub heading: PullHeading,
     pub description: String,
     pub is_mine: bool,
-    /// Whether it and its target have each merged a part of the other. No one diff then shows what a merge would do.
+    /// Whether it and its target have each merged a part of the other. No one diff then shows what
+    /// a merge would do.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_several_merge_bases: bool,
     pub source_branch: String,
@@ -126,7 +146,12 @@ pub struct Pull {
 
 impl Pull {
     /// Without what takes further requests to learn.
-    pub fn bare(heading: PullHeading, description: String, source_branch: String, target: String) -> Self {
+    pub fn bare(
+        heading: PullHeading,
+        description: String,
+        source_branch: String,
+        target: String,
+    ) -> Self {
         let (is_mine, issues, checks, threads) = Default::default();
         Self {
             heading,
@@ -148,12 +173,22 @@ impl Pull {
 
     /// "failing: lint, test".
     pub fn check_summary(&self) -> String {
-        let failing = self.checks.iter().flatten().filter(|check| check.state == CheckState::Failing);
+        let failing = self
+            .checks
+            .iter()
+            .flatten()
+            .filter(|check| check.state == CheckState::Failing);
         match self.check_state() {
             None if self.checks.is_none() => "unknown".into(),
             None => "none".into(),
             Some(CheckState::Failing) => {
-                format!("failing: {}", failing.map(|check| &*check.name).collect::<Vec<_>>().join(", "))
+                format!(
+                    "failing: {}",
+                    failing
+                        .map(|check| &*check.name)
+                        .collect::<Vec<_>>()
+                        .join(", ")
+                )
             }
             Some(state) => state.to_string(),
         }
@@ -197,7 +232,15 @@ pub struct Thread {
 
 impl Thread {
     pub fn new(place: Place, attachment: Attachment, is_resolved: bool) -> Self {
-        Self { id: String::new(), place, attachment, is_resolved, posts: Vec::new(), ours: None, joins: false }
+        Self {
+            id: String::new(),
+            place,
+            attachment,
+            is_resolved,
+            posts: Vec::new(),
+            ours: None,
+            joins: false,
+        }
     }
 }
 

@@ -6,9 +6,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
-    BillingKind, Category, CommentId, Decision, Family, FileStatus, FindingId, FindingState, History, HunkId,
-    HunkState, LapsedMark, Mark, Message, Place, PullHeading, Remedy, ReviewerName, ReviewerStatus, Ruling, RunId,
-    Severity, Terms, TradeOff, Usage, Vote, count, rounded,
+    BillingKind, Category, CommentId, Decision, Family, FileStatus, FindingId, FindingState,
+    History, HunkId, HunkState, LapsedMark, Mark, Message, Place, PullHeading, Remedy,
+    ReviewerName, ReviewerStatus, Ruling, RunId, Severity, Terms, TradeOff, Usage, Vote, count,
+    rounded,
 };
 
 pub const REPORT_SCHEMA: u32 = 1;
@@ -55,17 +56,30 @@ pub struct ReportSince {
 
 impl std::fmt::Display for ReportSince {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let counts =
-            [(self.new, "new"), (self.fixed, "fixed"), (self.unaddressed, "unaddressed"), (self.carried, "carried")];
+        let counts = [
+            (self.new, "new"),
+            (self.fixed, "fixed"),
+            (self.unaddressed, "unaddressed"),
+            (self.carried, "carried"),
+        ];
         let counts: String = counts
             .iter()
             .filter(|(number, _)| *number > 0)
             .map(|(number, what)| format!(", {number} {what}"))
             .collect();
-        write!(out, "Since run {}: {} changed{counts}.", self.run, count(self.changed_hunks, "hunk"))?;
+        write!(
+            out,
+            "Since run {}: {} changed{counts}.",
+            self.run,
+            count(self.changed_hunks, "hunk")
+        )?;
         if self.reused_readings > 0 {
             let (all, saved) = (count(self.readings, "reading"), rounded(self.saved_tokens));
-            write!(out, " Reused {} of {all}, saving about {saved} tokens.", self.reused_readings)?;
+            write!(
+                out,
+                " Reused {} of {all}, saving about {saved} tokens.",
+                self.reused_readings
+            )?;
         }
         Ok(())
     }
@@ -103,16 +117,27 @@ pub struct ReportReviewer {
 impl ReportReviewer {
     /// "61k tokens, $0.12, billed to the key in X", as far as any of it applies.
     pub fn cost(&self) -> String {
-        let estimate =
-            (self.estimated_tokens > 0).then(|| format!("about {} unreported tokens", rounded(self.estimated_tokens)));
-        let spent = self.usage.summary().or(estimate.as_ref().map(|_| "cost unknown".into()));
-        let payer = self.terms.billing.as_ref().map(|billing| match billing.kind {
-            BillingKind::Subscription if self.usage.cost_usd.is_some() => {
-                format!("at list price, billed to {}", billing.payer)
-            }
-            _ => format!("billed to {}", billing.payer),
-        });
-        [estimate, spent, payer].into_iter().flatten().collect::<Vec<_>>().join(", ")
+        let estimate = (self.estimated_tokens > 0)
+            .then(|| format!("about {} unreported tokens", rounded(self.estimated_tokens)));
+        let spent = self
+            .usage
+            .summary()
+            .or(estimate.as_ref().map(|_| "cost unknown".into()));
+        let payer = self
+            .terms
+            .billing
+            .as_ref()
+            .map(|billing| match billing.kind {
+                BillingKind::Subscription if self.usage.cost_usd.is_some() => {
+                    format!("at list price, billed to {}", billing.payer)
+                }
+                _ => format!("billed to {}", billing.payer),
+            });
+        [estimate, spent, payer]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 }
 

@@ -9,7 +9,13 @@ use super::{Case, FileDiff, Hunk, HunkId, ReviewerName, words};
 
 pub const PROTOCOL: u32 = 1;
 
-words!(TaskKind { Review, Correct, Debate, Judge, Recheck });
+words!(TaskKind {
+    Review,
+    Correct,
+    Debate,
+    Judge,
+    Recheck
+});
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ReviewRequest {
@@ -38,14 +44,30 @@ pub struct RequestHunk {
 
 impl RequestHunk {
     pub fn new(file: &FileDiff, hunk: &Hunk) -> Self {
-        let &Hunk { id, old_start, old_lines, new_start, new_lines, .. } = hunk;
-        Self { id, path: file.path.clone(), old_start, old_lines, new_start, new_lines, text: hunk.text() }
+        let &Hunk {
+            id,
+            old_start,
+            old_lines,
+            new_start,
+            new_lines,
+            ..
+        } = hunk;
+        Self {
+            id,
+            path: file.path.clone(),
+            old_start,
+            old_lines,
+            new_start,
+            new_lines,
+            text: hunk.text(),
+        }
     }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Correction {
-    /// Empty when what is missing is the coverage record. A string is text of the answer that was no record.
+    /// Empty when what is missing is the coverage record. A string is text of the answer that was
+    /// no record.
     pub finding: serde_json::Value,
     pub problem: String,
 }

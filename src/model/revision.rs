@@ -15,7 +15,10 @@ words!(
     /// How a finding is known to be fixed.
     Remedy { Applied, Reverted, Rechecked }
 );
-words!(Recheck { Fixed, StillPresent });
+words!(Recheck {
+    Fixed,
+    StillPresent
+});
 
 impl Remedy {
     pub fn phrase(self) -> &'static str {
@@ -42,7 +45,8 @@ pub enum Fate {
 pub struct Past {
     pub fate: Fate,
     pub history: History,
-    /// Whether it was fixed as of the revision that this one is compared with, and as of the last run.
+    /// Whether it was fixed as of the revision that this one is compared with, and as of the last
+    /// run.
     pub was_fixed_since: bool,
     pub was_fixed_last: bool,
     /// Its fingerprint and its lines when it was raised.
@@ -61,7 +65,8 @@ pub struct Past {
     pub said_fixed_by: Vec<ReviewerName>,
 }
 
-/// The run that this one is compared with: the last that was opened in the cockpit, or else the one before.
+/// The run that this one is compared with: the last that was opened in the cockpit, or else the one
+/// before.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Since {
     pub run: RunId,

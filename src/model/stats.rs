@@ -1,4 +1,5 @@
-//! How reviewers have fared, as `stats --format json` prints it. Shares run from 0 to 1, and are null where nothing is known.
+//! How reviewers have fared, as `stats --format json` prints it. Shares run from 0 to 1, and are
+//! null where nothing is known.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +8,16 @@ use serde::Serialize;
 
 use super::{FindingId, Severity, words};
 
-words!(Dimension { Reviewer, Model, Pack, PromptVersion, Category, Severity, Repository, Period });
+words!(Dimension {
+    Reviewer,
+    Model,
+    Pack,
+    PromptVersion,
+    Category,
+    Severity,
+    Repository,
+    Period
+});
 
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Stats {
@@ -43,13 +53,15 @@ pub struct Figures {
     pub accepted_share: Option<f64>,
     pub dismissed_share: Option<f64>,
     pub ignored_share: Option<f64>,
-    /// Accepted over accepted plus false positives, with Wilson's 95% interval and the size of that sample.
+    /// Accepted over accepted plus false positives, with Wilson's 95% interval and the size of that
+    /// sample.
     pub precision: Option<f64>,
     pub precision_low: Option<f64>,
     pub precision_high: Option<f64>,
     pub sample: u32,
     pub too_few: bool,
-    /// The bugs that are known in what it reviewed, how many it raised, and how many nobody else did.
+    /// The bugs that are known in what it reviewed, how many it raised, and how many nobody else
+    /// did.
     pub known_bugs: u32,
     pub caught: u32,
     pub caught_share: Option<f64>,

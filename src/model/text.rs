@@ -5,7 +5,10 @@ use std::borrow::Cow;
 /// Whether a character could steer a terminal, reorder its neighbours or hide between them.
 pub fn is_unprintable(c: char) -> bool {
     c.is_control()
-        || matches!(c, '\u{ad}' | '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}')
+        || matches!(
+            c,
+            '\u{ad}' | '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}'
+        )
         || matches!(c, '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
 }
 
@@ -25,14 +28,21 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     }
     let mut shown = String::with_capacity(text.len());
     for c in text.replace("\r\n", "\n").chars() {
-        if hidden(c) { shown.push_str(&stand_in(c)) } else { shown.push(c) }
+        if hidden(c) {
+            shown.push_str(&stand_in(c))
+        } else {
+            shown.push(c)
+        }
     }
     Cow::Owned(shown)
 }
 
 /// `text` on one line of at most `limit` characters.
 pub fn one_line(text: &str, limit: usize) -> String {
-    let mut chars = text.split_whitespace().flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1);
+    let mut chars = text
+        .split_whitespace()
+        .flat_map(|word| std::iter::once(' ').chain(word.chars()))
+        .skip(1);
     let mut line: String = chars.by_ref().take(limit).collect();
     if chars.next().is_some() {
         line.pop();
@@ -57,7 +67,9 @@ pub fn rounded(number: u64) -> String {
 
 /// The name among `known` that `typed` is most likely a slip for.
 pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    known.into_iter().max_by(|a, b| strsim::jaro_winkler(typed, a).total_cmp(&strsim::jaro_winkler(typed, b)))
+    known
+        .into_iter()
+        .max_by(|a, b| strsim::jaro_winkler(typed, a).total_cmp(&strsim::jaro_winkler(typed, b)))
 }
 
 #[cfg(test)]
@@ -66,7 +78,10 @@ mod tests {
 
     #[test]
     fn escapes_and_reordering_characters_become_visible() {
-        assert_eq!(printable("a\x1b[2J\u{9b}\u{202e}b\r\n\tc"), "a^[[2J<U+009B><U+202E>b\n\tc");
+        assert_eq!(
+            printable("a\x1b[2J\u{9b}\u{202e}b\r\n\tc"),
+            "a^[[2J<U+009B><U+202E>b\n\tc"
+        );
     }
 
     #[test]
@@ -77,6 +92,9 @@ mod tests {
 
     #[test]
     fn large_numbers_are_rounded() {
-        assert_eq!([950, 61_400, 999_700, 1_540_000].map(rounded), ["950", "61k", "1M", "1.5M"]);
+        assert_eq!(
+            [950, 61_400, 999_700, 1_540_000].map(rounded),
+            ["950", "61k", "1M", "1.5M"]
+        );
     }
 }

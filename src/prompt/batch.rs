@@ -29,12 +29,22 @@ const RISKY_WORDS: [&str; 16] = [
 ///
 /// A folder stays together if it fits a batch, and otherwise a file does.
 pub fn batches(change: &Change, is_wanted: impl Fn(&FileDiff, &Hunk) -> bool) -> Vec<Vec<HunkId>> {
-    let folder = |file: &FileDiff| file.path.rsplit_once('/').map_or(0, |(folder, _)| folder.len());
+    let folder = |file: &FileDiff| {
+        file.path
+            .rsplit_once('/')
+            .map_or(0, |(folder, _)| folder.len())
+    };
     let mut files: Vec<&FileDiff> = change.reviewable().map(|file| &**file).collect();
     files.sort_by_key(|file| &file.path[..folder(file)]);
     let mut packer = Packer::default();
     for neighbours in files.chunk_by(|a, b| a.path[..folder(a)] == b.path[..folder(b)]) {
-        let wanted = |file: &&FileDiff| file.hunks.iter().filter(|hunk| is_wanted(file, hunk)).map(size).sum::<usize>();
+        let wanted = |file: &&FileDiff| {
+            file.hunks
+                .iter()
+                .filter(|hunk| is_wanted(file, hunk))
+                .map(size)
+                .sum::<usize>()
+        };
         packer.keep_together(neighbours.iter().map(wanted).sum());
         for file in neighbours {
             packer.keep_together(wanted(file));
@@ -44,7 +54,9 @@ pub fn batches(change: &Change, is_wanted: impl Fn(&FileDiff, &Hunk) -> bool) ->
         }
     }
     packer.close();
-    packer.closed.sort_by_key(|batch| std::cmp::Reverse(batch.risk));
+    packer
+        .closed
+        .sort_by_key(|batch| std::cmp::Reverse(batch.risk));
     packer.closed.into_iter().map(|batch| batch.hunks).collect()
 }
 
@@ -88,7 +100,8 @@ impl Packer {
     }
 
     fn close(&mut self) {
-        self.closed.extend(Some(std::mem::take(&mut self.open)).filter(|batch| !batch.hunks.is_empty()));
+        self.closed
+            .extend(Some(std::mem::take(&mut self.open)).filter(|batch| !batch.hunks.is_empty()));
     }
 }
 
@@ -101,7 +114,12 @@ fn risk(path: &str) -> u8 {
     match Language::of(path) {
         Language::Prose => 0,
         _ if is_test_path(path) => 1,
-        _ if RISKY_WORDS.iter().any(|word| path.to_lowercase().contains(word)) => 3,
+        _ if RISKY_WORDS
+            .iter()
+            .any(|word| path.to_lowercase().contains(word)) =>
+        {
+            3
+        }
         _ => 2,
     }
 }

@@ -1,4 +1,5 @@
-//! Fits the context to one call: each layer gets a share of the budget, and what it leaves goes to the others.
+//! Fits the context to one call: each layer gets a share of the budget, and what it leaves goes to
+//! the others.
 
 use std::collections::HashSet;
 
@@ -35,11 +36,15 @@ pub struct Fitted<'a> {
 }
 
 pub fn fit<'a>(context: &'a Context, hunks: &[HunkId], tokens: u64) -> Vec<Fitted<'a>> {
-    let (hunks, budget) = (HashSet::<_>::from_iter(hunks), tokens.min(1 << 30) as usize * BYTES_IN_A_TOKEN);
+    let (hunks, budget) = (
+        HashSet::<_>::from_iter(hunks),
+        tokens.min(1 << 30) as usize * BYTES_IN_A_TOKEN,
+    );
     let layers = SHARES.map(|(layer, percent)| {
         let clues = context.clues.iter().enumerate();
-        let mut clues: Vec<_> =
-            clues.filter(|(_, clue)| clue.layer == layer && clue.bears_on(|hunk| hunks.contains(hunk))).collect();
+        let mut clues: Vec<_> = clues
+            .filter(|(_, clue)| clue.layer == layer && clue.bears_on(|hunk| hunks.contains(hunk)))
+            .collect();
         clues.sort_by_key(|(_, clue)| clue.rank);
         let used = pack(&clues, budget * percent / 100).1;
         (layer, clues, used)
@@ -59,11 +64,28 @@ pub fn fit<'a>(context: &'a Context, hunks: &[HunkId], tokens: u64) -> Vec<Fitte
             .iter()
             .filter(|(_, clue, text)| text.len() < clue.text.len())
             .map(|(_, clue, _)| (*clue, "is cut short"));
-        let gaps = (context.gaps.iter().filter(|(own, _)| *own == layer).map(|(_, why)| why.clone()))
-            .chain(cut.chain(lost).map(|(clue, fate)| format!("{} {fate}", clue.topic.trim_end_matches(':'))))
-            .chain((left_out > 0).then(|| format!("no room for {}", count(left_out, "more item"))));
-        let (gaps, clues) = (gaps.collect(), taken.iter().map(|(_, clue, text)| (*clue, *text)).collect());
-        Fitted { layer, tokens: estimate_tokens(used), given: taken.len(), left_out, gaps, clues }
+        let gaps = (context
+            .gaps
+            .iter()
+            .filter(|(own, _)| *own == layer)
+            .map(|(_, why)| why.clone()))
+        .chain(
+            cut.chain(lost)
+                .map(|(clue, fate)| format!("{} {fate}", clue.topic.trim_end_matches(':'))),
+        )
+        .chain((left_out > 0).then(|| format!("no room for {}", count(left_out, "more item"))));
+        let (gaps, clues) = (
+            gaps.collect(),
+            taken.iter().map(|(_, clue, text)| (*clue, *text)).collect(),
+        );
+        Fitted {
+            layer,
+            tokens: estimate_tokens(used),
+            given: taken.len(),
+            left_out,
+            gaps,
+            clues,
+        }
     });
     fitted.collect()
 }
@@ -72,15 +94,20 @@ pub fn fit<'a>(context: &'a Context, hunks: &[HunkId], tokens: u64) -> Vec<Fitte
 fn pack<'a>(clues: &[(usize, &'a Clue)], room: usize) -> (Vec<(usize, &'a Clue, &'a str)>, usize) {
     let (mut taken, mut used, mut topics) = (Vec::new(), 0, HashSet::new());
     for (at, clue) in clues {
-        let heading = if topics.contains(&clue.topic) { 1 } else { clue.topic.len() + 3 };
+        let heading = if topics.contains(&clue.topic) {
+            1
+        } else {
+            clue.topic.len() + 3
+        };
         let free = room.saturating_sub(used + heading);
         // Half a function misleads, and half a document does not.
         let can_cut = free >= SHORTEST_PART && matches!(clue.layer, Layer::Rules | Layer::Intent);
         let text = match &clue.text[..clue.text.floor_char_boundary(free)] {
             whole if whole.len() == clue.text.len() => whole,
-            start if can_cut => {
-                start.rsplit_once('\n').filter(|(lines, _)| lines.len() > free / 2).map_or(start, |(lines, _)| lines)
-            }
+            start if can_cut => start
+                .rsplit_once('\n')
+                .filter(|(lines, _)| lines.len() > free / 2)
+                .map_or(start, |(lines, _)| lines),
             _ => continue,
         };
         used += heading + text.len();
@@ -103,15 +130,27 @@ mod tests {
             Clue::new(Layer::BlastRadius, "Uses:", "mine", 1).about([HunkId(1)]),
             Clue::new(Layer::BlastRadius, "Uses:", "another's", 1).about([HunkId(2)]),
         ];
-        let context = Context { clues, ..Context::default() };
+        let context = Context {
+            clues,
+            ..Context::default()
+        };
         let fitted = fit(&context, &[HunkId(1)], 1_500);
         let of = |layer| fitted.iter().find(|it| it.layer == layer).unwrap();
         assert!((1_400..=1_502).contains(&fitted.iter().map(|it| it.tokens).sum::<u64>()));
         assert_eq!(of(Layer::Intent).gaps, ["The spec is cut short"]);
         assert_eq!(
-            (&of(Layer::History).clues[0].1[..6], &of(Layer::History).gaps[..]),
+            (
+                &of(Layer::History).clues[0].1[..6],
+                &of(Layer::History).gaps[..]
+            ),
             ("better", &["no room for 1 more item".into()][..])
         );
-        assert_eq!((of(Layer::BlastRadius).given, of(Layer::BlastRadius).left_out), (1, 0));
+        assert_eq!(
+            (
+                of(Layer::BlastRadius).given,
+                of(Layer::BlastRadius).left_out
+            ),
+            (1, 0)
+        );
     }
 }

@@ -1,7 +1,8 @@
 //! What a reviewer is asked about the text of its answer that was no record.
 //!
-//! Most such text is a friendly sentence, so the question must be cheap: it has no diff, no context and no persona. The
-//! call starts afresh, and so is told which lines were under review and which findings have arrived.
+//! Most such text is a friendly sentence, so the question must be cheap: it has no diff, no context
+//! and no persona. The call starts afresh, and so is told which lines were under review and which
+//! findings have arrived.
 
 use std::fmt::Write;
 
@@ -12,18 +13,31 @@ const FOLLOW_UP: &str = include_str!("follow_up.md");
 const MAX_LISTED_FINDINGS: usize = 50;
 const MAX_CLAIM_CHARS: usize = 200;
 
-/// The whole prompt, when nothing else needs correcting. `recorded` are the findings that need not be written again.
+/// The whole prompt, when nothing else needs correcting. `recorded` are the findings that need not
+/// be written again.
 pub fn compose_follow_up(brief: &Brief, recorded: &[Observation]) -> String {
     let mut prompt = format!("{FOLLOW_UP}{}", seat::ladder(brief.pack));
-    let _ = writeln!(prompt, "\n`category` is one of: {}.", seat::known_categories(brief.pack).join(", "));
-    let _ = write!(prompt, "\n# The lines under review\n\n{}", fenced(&lines_under_review(brief)));
+    let _ = writeln!(
+        prompt,
+        "\n`category` is one of: {}.",
+        seat::known_categories(brief.pack).join(", ")
+    );
+    let _ = write!(
+        prompt,
+        "\n# The lines under review\n\n{}",
+        fenced(&lines_under_review(brief))
+    );
     if !recorded.is_empty() {
         let mut list = String::new();
         for finding in recorded.iter().take(MAX_LISTED_FINDINGS) {
             let claim = one_line(&finding.claim, MAX_CLAIM_CHARS);
             let _ = writeln!(list, "{} at {}: {claim}", finding.severity, finding.place);
         }
-        let _ = write!(prompt, "\n# Recorded already\n\n{}", fenced(list.trim_end()));
+        let _ = write!(
+            prompt,
+            "\n# Recorded already\n\n{}",
+            fenced(list.trim_end())
+        );
     }
     for text in brief.corrections.iter().filter_map(Correction::leftover) {
         let _ = write!(prompt, "\n# The text\n\n{}", fenced(text));

@@ -1,4 +1,5 @@
-//! What is asked in a debate, of a judge and in a recheck. It is short, since it is sent in every round.
+//! What is asked in a debate, of a judge and in a recheck. It is short, since it is sent in every
+//! round.
 
 use std::fmt::Write;
 
@@ -19,37 +20,69 @@ pub fn compose_hearing(brief: &Brief, kind: HearingKind, cases: &[Case]) -> Stri
         HearingKind::Recheck => RECHECK.into(),
     };
     if !brief.corrections.is_empty() {
-        let list: String =
-            brief.corrections.iter().map(|it| format!("{}\nProblem: {}\n", it.finding, it.problem)).collect();
+        let list: String = brief
+            .corrections
+            .iter()
+            .map(|it| format!("{}\nProblem: {}\n", it.finding, it.problem))
+            .collect();
         let _ = write!(
             prompt,
             "\n# Corrections\n\nThese could not be used. This is your one chance to mend them.\n\n{}",
             fenced(list.trim_end())
         );
     }
-    let _ = write!(prompt, "\n# Hunks\n\nEach line has its old and its new number.\n\n{}", fenced(&diff(brief)));
+    let _ = write!(
+        prompt,
+        "\n# Hunks\n\nEach line has its old and its new number.\n\n{}",
+        fenced(&diff(brief))
+    );
     for case in cases {
-        let you = case.you.as_ref().map(|letter| format!("You are peer {letter}.\n")).unwrap_or_default();
+        let you = case
+            .you
+            .as_ref()
+            .map(|letter| format!("You are peer {letter}.\n"))
+            .unwrap_or_default();
         let questions: String = case
             .questions
             .iter()
             .filter(|it| it.starts_with("A person"))
             .map(|question| format!("{question}\n"))
             .collect();
-        let _ = write!(prompt, "\n# Finding {}\n\n{you}{questions}{}", case.id, fenced(&transcript(case)));
+        let _ = write!(
+            prompt,
+            "\n# Finding {}\n\n{you}{questions}{}",
+            case.id,
+            fenced(&transcript(case))
+        );
     }
     prompt
 }
 
 /// The judge's doubts are a model's words too, and so are in here.
 fn transcript(case: &Case) -> String {
-    let mut text = format!("{} {} at {}", case.said.severity, case.said.category, case.said.place);
+    let mut text = format!(
+        "{} {} at {}",
+        case.said.severity, case.said.category, case.said.place
+    );
     if let Some(lines) = &case.was {
-        let _ = write!(text, "\n{}\n{}\nThe lines were:\n{lines}", case.said.claim, case.said.evidence);
+        let _ = write!(
+            text,
+            "\n{}\n{}\nThe lines were:\n{lines}",
+            case.said.claim, case.said.evidence
+        );
     }
     for message in &case.debate {
-        let reply = message.stance.replies_to.as_ref().map(|id| format!(" in reply to {id}")).unwrap_or_default();
-        let verb = if message.round == 0 { "raises it".into() } else { message.stance.verb() };
+        let reply = message
+            .stance
+            .replies_to
+            .as_ref()
+            .map(|id| format!(" in reply to {id}"))
+            .unwrap_or_default();
+        let verb = if message.round == 0 {
+            "raises it".into()
+        } else {
+            message.stance.verb()
+        };
         let _ = write!(
             text,
             "\n{}, round {}: {} {verb}{reply}: {}",

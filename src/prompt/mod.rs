@@ -19,7 +19,9 @@ pub use schema::{record_schema, schema};
 
 use self::batch::BYTES_IN_A_TOKEN;
 use crate::config::Pack;
-use crate::model::{Change, Clue, Context, Correction, FileDiff, Hunk, HunkId, Layer, Seat, one_line};
+use crate::model::{
+    Change, Clue, Context, Correction, FileDiff, Hunk, HunkId, Layer, Seat, one_line,
+};
 use crate::redact::Redacted;
 
 const CHARTER: &str = include_str!("charter.md");
@@ -47,14 +49,22 @@ impl Brief<'_> {
     /// The hunks of the task, each with its file, in path order.
     pub fn hunks(&self) -> impl Iterator<Item = (&FileDiff, &Hunk)> {
         let wanted: std::collections::HashSet<_> = self.hunks.iter().copied().collect();
-        let all = self.change.files.iter().flat_map(|file| file.hunks.iter().map(move |hunk| (&**file, hunk)));
+        let all = self
+            .change
+            .files
+            .iter()
+            .flat_map(|file| file.hunks.iter().map(move |hunk| (&**file, hunk)));
         all.filter(move |(_, hunk)| wanted.contains(&hunk.id))
     }
 }
 
-/// Names the wording that a finding was raised under, so that scores of different wordings can be told apart.
+/// Names the wording that a finding was raised under, so that scores of different wordings can be
+/// told apart.
 pub fn version(pack: &Pack) -> String {
-    let digest = Sha256::digest(format!("{LAYOUT_VERSION}{CHARTER}{}", seat::signature(pack)));
+    let digest = Sha256::digest(format!(
+        "{LAYOUT_VERSION}{CHARTER}{}",
+        seat::signature(pack)
+    ));
     format!("{digest:x}")[..8].to_owned()
 }
 
@@ -63,19 +73,38 @@ pub fn of_pack(pack: &Pack) -> String {
     seat::ladder(pack) + &seat::persona(pack)
 }
 
-/// The order runs from what is the same for every call to what is not, so that providers can cache the start. It also
-/// puts all rules before any untrusted text, and the diff last, where a model attends to it best.
+/// The order runs from what is the same for every call to what is not, so that providers can cache
+/// the start. It also puts all rules before any untrusted text, and the diff last, where a model
+/// attends to it best.
 pub fn compose(brief: &Brief) -> String {
     let layers = fit(brief.context, brief.hunks, brief.context_tokens);
     let mut prompt = format!("{CHARTER}{}", seat::ladder(brief.pack));
-    let conventions = listed(layers.iter().flat_map(|layer| &layer.clues).filter(|(clue, _)| clue.is_convention));
+    let conventions = listed(
+        layers
+            .iter()
+            .flat_map(|layer| &layer.clues)
+            .filter(|(clue, _)| clue.is_convention),
+    );
     if !conventions.is_empty() {
-        let _ = write!(prompt, "\n# Conventions\n\n{CONVENTIONS}\n\n{}", tagged("conventions", &conventions));
+        let _ = write!(
+            prompt,
+            "\n# Conventions\n\n{CONVENTIONS}\n\n{}",
+            tagged("conventions", &conventions)
+        );
     }
     seat::write(&mut prompt, brief);
-    let _ = writeln!(prompt, "\n# The change\n\n{}", fenced(&(overview(brief) + &context(&layers))));
-    let faults = brief.corrections.iter().filter(|correction| correction.leftover().is_none());
-    let list: String = faults.map(|fault| format!("{}\nProblem: {}\n\n", fault.finding, fault.problem)).collect();
+    let _ = writeln!(
+        prompt,
+        "\n# The change\n\n{}",
+        fenced(&(overview(brief) + &context(&layers)))
+    );
+    let faults = brief
+        .corrections
+        .iter()
+        .filter(|correction| correction.leftover().is_none());
+    let list: String = faults
+        .map(|fault| format!("{}\nProblem: {}\n\n", fault.finding, fault.problem))
+        .collect();
     if !list.is_empty() {
         let _ = writeln!(
             prompt,
@@ -91,7 +120,11 @@ pub fn compose(brief: &Brief) -> String {
     let _ = write!(
         prompt,
         "# The diff\n\nEach line shows its old number, its new number, a marker and its text.{}\n\n{}",
-        if brief.hunks().any(|(_, hunk)| hunk.is_file_hunk()) { FILE_HUNKS } else { "" },
+        if brief.hunks().any(|(_, hunk)| hunk.is_file_hunk()) {
+            FILE_HUNKS
+        } else {
+            ""
+        },
         fenced(&diff(brief))
     );
     prompt
@@ -99,15 +132,29 @@ pub fn compose(brief: &Brief) -> String {
 
 /// The layers run from the whole change to the code itself, which the diff then follows.
 fn context(layers: &[Fitted]) -> String {
-    let order = [Layer::Intent, Layer::Rules, Layer::History, Layer::Coverage, Layer::BlastRadius, Layer::Diff];
+    let order = [
+        Layer::Intent,
+        Layer::Rules,
+        Layer::History,
+        Layer::Coverage,
+        Layer::BlastRadius,
+        Layer::Diff,
+    ];
     let section = |layer: &Fitted| {
         let clues = listed(layer.clues.iter().filter(|(clue, _)| !clue.is_convention));
-        let gaps = layer.gaps.first().map(|_| format!("\n(Not given: {}.)", layer.gaps.join("; "))).unwrap_or_default();
+        let gaps = layer
+            .gaps
+            .first()
+            .map(|_| format!("\n(Not given: {}.)", layer.gaps.join("; ")))
+            .unwrap_or_default();
         Some(clues + &gaps)
             .filter(|text| !text.is_empty())
             .map(|text| format!("\n\n## {}\n{}", layer.layer.title(), text.trim()))
     };
-    order.iter().filter_map(|wanted| section(layers.iter().find(|layer| layer.layer == *wanted)?)).collect()
+    order
+        .iter()
+        .filter_map(|wanted| section(layers.iter().find(|layer| layer.layer == *wanted)?))
+        .collect()
 }
 
 fn listed<'a>(clues: impl Iterator<Item = &'a (&'a Clue, &'a str)>) -> String {
@@ -122,8 +169,14 @@ fn listed<'a>(clues: impl Iterator<Item = &'a (&'a Clue, &'a str)>) -> String {
 /// The title, and the files that this task does not show.
 fn overview(brief: &Brief) -> String {
     let mut text = format!("Title: {}\n", one_line(&brief.change.info.title, 200));
-    let shown: std::collections::HashSet<&str> = brief.hunks().map(|(file, _)| file.path.as_str()).collect();
-    let others: Vec<_> = brief.change.files.iter().filter(|file| !shown.contains(file.path.as_str())).collect();
+    let shown: std::collections::HashSet<&str> =
+        brief.hunks().map(|(file, _)| file.path.as_str()).collect();
+    let others: Vec<_> = brief
+        .change
+        .files
+        .iter()
+        .filter(|file| !shown.contains(file.path.as_str()))
+        .collect();
     if !others.is_empty() {
         text.push_str("Also changed, and not yours to review:\n");
     }
@@ -137,10 +190,26 @@ fn overview(brief: &Brief) -> String {
 }
 
 fn heading(file: &FileDiff) -> String {
-    let from = file.old_path.as_ref().map(|old| format!(" from {}", old.replace('\n', "\\n"))).unwrap_or_default();
-    let mode = file.mode.as_ref().map(|mode| format!(", {mode}")).unwrap_or_default();
-    let encoding = file.encoding.as_ref().map(|encoding| format!(", read as {encoding}")).unwrap_or_default();
-    format!("{} ({}{from}{mode}{encoding})", file.path.replace('\n', "\\n"), file.status)
+    let from = file
+        .old_path
+        .as_ref()
+        .map(|old| format!(" from {}", old.replace('\n', "\\n")))
+        .unwrap_or_default();
+    let mode = file
+        .mode
+        .as_ref()
+        .map(|mode| format!(", {mode}"))
+        .unwrap_or_default();
+    let encoding = file
+        .encoding
+        .as_ref()
+        .map(|encoding| format!(", read as {encoding}"))
+        .unwrap_or_default();
+    format!(
+        "{} ({}{from}{mode}{encoding})",
+        file.path.replace('\n', "\\n"),
+        file.status
+    )
 }
 
 fn diff(brief: &Brief) -> String {
@@ -149,15 +218,28 @@ fn diff(brief: &Brief) -> String {
         if last.replace(std::ptr::from_ref(file)) != Some(file) {
             let _ = writeln!(text, "file {}", heading(file));
         }
-        let _ = writeln!(text, "{}", format!("hunk {} {}", hunk.id, hunk.heading).trim_end());
+        let _ = writeln!(
+            text,
+            "{}",
+            format!("hunk {} {}", hunk.id, hunk.heading).trim_end()
+        );
         if hunk.is_file_hunk() {
-            let sentence = hunk.lines().map(|line| line.text.trim()).collect::<String>();
+            let sentence = hunk
+                .lines()
+                .map(|line| line.text.trim())
+                .collect::<String>();
             let _ = writeln!(text, "{:>4} {:>4}  {sentence}", 0, 0);
             continue;
         }
         for line in hunk.lines() {
-            let [old, new] = [line.old, line.new].map(|number| number.map(|n| n.to_string()).unwrap_or_default());
-            let _ = writeln!(text, "{old:>4} {new:>4} {}{}", line.kind.marker(), line.text.trim_end_matches('\r'));
+            let [old, new] = [line.old, line.new]
+                .map(|number| number.map(|n| n.to_string()).unwrap_or_default());
+            let _ = writeln!(
+                text,
+                "{old:>4} {new:>4} {}{}",
+                line.kind.marker(),
+                line.text.trim_end_matches('\r')
+            );
         }
     }
     text.strip_suffix('\n').unwrap_or_default().to_owned()
@@ -183,11 +265,23 @@ mod tests {
 
     #[test]
     fn the_whole_prompt() {
-        let change = change_of(&[("a.py", " keep\n-old\n+password = 'q8Zr2LmW5xT1'\n"), ("b.py", "+other\n")]);
+        let change = change_of(&[
+            ("a.py", " keep\n-old\n+password = 'q8Zr2LmW5xT1'\n"),
+            ("b.py", "+other\n"),
+        ]);
         let change = Redactor::default().change(&change).unwrap();
-        let seat = Seat { categories: Some(vec!["security".into()]), ..voter("sec", "openai") };
-        let corrections = [Correction { finding: serde_json::json!({"claim": "Leak"}), problem: "no quote".into() }];
-        let (pack, hunks) = (Packs::shipped().get("security").unwrap(), [change.files[0].hunks[0].id]);
+        let seat = Seat {
+            categories: Some(vec!["security".into()]),
+            ..voter("sec", "openai")
+        };
+        let corrections = [Correction {
+            finding: serde_json::json!({"claim": "Leak"}),
+            problem: "no quote".into(),
+        }];
+        let (pack, hunks) = (
+            Packs::shipped().get("security").unwrap(),
+            [change.files[0].hunks[0].id],
+        );
         insta::assert_snapshot!(compose(&Brief {
             change: &change,
             context: &Redacted::default(),

@@ -22,7 +22,9 @@ pub fn schema(task: TaskKind, pack: &Pack) -> Option<Value> {
             "suggestion": or_null,
         }))],
         TaskKind::Recheck => {
-            vec![object(json!({"type": one_of(&["recheck"]), "finding": text, "outcome": one_of(Recheck::VARIANTS)}))]
+            vec![object(
+                json!({"type": one_of(&["recheck"]), "finding": text, "outcome": one_of(Recheck::VARIANTS)}),
+            )]
         }
         TaskKind::Review => return None,
         TaskKind::Correct => vec![
@@ -31,7 +33,9 @@ pub fn schema(task: TaskKind, pack: &Pack) -> Option<Value> {
                 "side": one_of(&["new", "old"]), "line_start": line, "line_end": line, "quote": text, "claim": text,
                 "evidence": text, "suggestion": or_null, "confidence": share,
             })),
-            object(json!({"type": one_of(&["coverage"]), "hunks": list(text.clone()), "confidence": share})),
+            object(
+                json!({"type": one_of(&["coverage"]), "hunks": list(text.clone()), "confidence": share}),
+            ),
             object(json!({"type": one_of(&["nothing-more"])})),
         ],
     };
@@ -40,17 +44,26 @@ pub fn schema(task: TaskKind, pack: &Pack) -> Option<Value> {
 
 /// A strict server wants every property required, and no other allowed.
 fn object(properties: Value) -> Value {
-    let names: Vec<&String> = properties.as_object().into_iter().flat_map(|fields| fields.keys()).collect();
+    let names: Vec<&String> = properties
+        .as_object()
+        .into_iter()
+        .flat_map(|fields| fields.keys())
+        .collect();
     json!({"type": "object", "properties": properties, "required": names, "additionalProperties": false})
 }
 
 /// What the author of a reviewer can rely on. The reader also takes some looser forms.
 pub fn record_schema() -> schemars::Schema {
     let [text, whole, number] = ["string", "integer", "number"].map(|kind| json!({"type": kind}));
-    let (share, or_null) = (json!({"type": "number", "minimum": 0, "maximum": 1}), json!({"type": ["string", "null"]}));
+    let (share, or_null) = (
+        json!({"type": "number", "minimum": 0, "maximum": 1}),
+        json!({"type": ["string", "null"]}),
+    );
     let record = |kind: &str, required: &str, mut properties: Value| {
         properties["type"] = json!({"const": kind});
-        let required: Vec<&str> = std::iter::once("type").chain(required.split_whitespace()).collect();
+        let required: Vec<&str> = std::iter::once("type")
+            .chain(required.split_whitespace())
+            .collect();
         json!({"type": "object", "properties": properties, "required": required})
     };
     let records = [
@@ -63,7 +76,11 @@ pub fn record_schema() -> schemars::Schema {
                 "suggestion": or_null, "confidence": share,
             }),
         ),
-        record("coverage", "hunks", json!({"hunks": {"type": "array", "items": text}, "confidence": share})),
+        record(
+            "coverage",
+            "hunks",
+            json!({"hunks": {"type": "array", "items": text}, "confidence": share}),
+        ),
         record("nothing-more", "", json!({})),
         record(
             "stance",
@@ -80,7 +97,11 @@ pub fn record_schema() -> schemars::Schema {
                 "finding": text, "outcome": {"enum": Judgement::VARIANTS}, "root_cause": text, "suggestion": or_null,
             }),
         ),
-        record("recheck", "finding outcome", json!({"finding": text, "outcome": {"enum": Recheck::VARIANTS}})),
+        record(
+            "recheck",
+            "finding outcome",
+            json!({"finding": text, "outcome": {"enum": Recheck::VARIANTS}}),
+        ),
         record(
             "usage",
             "",

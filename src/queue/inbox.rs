@@ -40,22 +40,47 @@ impl Inbox {
         let mut pulls = Vec::new();
         for project in projects {
             let open = forges.open_pulls(project)?;
-            note_ends(forges, store, project, &Vec::from_iter(open.iter().map(|(_, pull)| pull.clone())))?;
+            note_ends(
+                forges,
+                store,
+                project,
+                &Vec::from_iter(open.iter().map(|(_, pull)| pull.clone())),
+            )?;
             pulls.extend(open);
         }
         if projects.is_empty() {
-            pulls.extend(forges.waiting_anywhere()?.into_iter().map(|pull| (true, pull)));
+            pulls.extend(
+                forges
+                    .waiting_anywhere()?
+                    .into_iter()
+                    .map(|pull| (true, pull)),
+            );
         }
         pulls.sort_by_key(|(waits, pull)| std::cmp::Reverse((*waits, pull.updated_at)));
         Ok(Self::of(store, pulls)?)
     }
 
-    /// Those in the queue, without a word to any forge. What waits for the user comes first, and then what is escalated.
-    pub fn of_queue(store: &Store, waits_for_user: impl Fn(&PullHeading) -> bool) -> Result<Self, StoreError> {
-        let open = store.jobs()?.into_iter().filter(|job| !job.record.is_closed).filter_map(|job| job.heading);
-        let mut inbox = Self::of(store, open.map(|pull| (waits_for_user(&pull), pull)).collect())?;
+    /// Those in the queue, without a word to any forge. What waits for the user comes first, and
+    /// then what is escalated.
+    pub fn of_queue(
+        store: &Store,
+        waits_for_user: impl Fn(&PullHeading) -> bool,
+    ) -> Result<Self, StoreError> {
+        let open = store
+            .jobs()?
+            .into_iter()
+            .filter(|job| !job.record.is_closed)
+            .filter_map(|job| job.heading);
+        let mut inbox = Self::of(
+            store,
+            open.map(|pull| (waits_for_user(&pull), pull)).collect(),
+        )?;
         inbox.pulls.sort_by_key(|it| {
-            std::cmp::Reverse((it.waits_for_me, it.decision == Some(Decision::Escalate), it.pull.updated_at))
+            std::cmp::Reverse((
+                it.waits_for_me,
+                it.decision == Some(Decision::Escalate),
+                it.pull.updated_at,
+            ))
         });
         Ok(inbox)
     }
@@ -71,7 +96,10 @@ impl Inbox {
             heat: BTreeMap::new(),
             job: None,
         };
-        let mut inbox = Self { pulls: pulls.into_iter().map(entry).collect(), paused: false };
+        let mut inbox = Self {
+            pulls: pulls.into_iter().map(entry).collect(),
+            paused: false,
+        };
         inbox.read_runs(store)?;
         inbox.take_queue(&Queue::read(store)?);
         Ok(inbox)
@@ -79,10 +107,18 @@ impl Inbox {
 
     fn read_runs(&mut self, store: &Store) -> Result<(), StoreError> {
         for entry in &mut self.pulls {
-            let Some(run) = store.latest_run_of(&entry.pull.id)? else { continue };
+            let Some(run) = store.latest_run_of(&entry.pull.id)? else {
+                continue;
+            };
             let review = store.review(&run)?;
-            review.reviewable().for_each(|hunk| *entry.heat.entry(review.heat(hunk).state()).or_default() += 1);
-            entry.stale = review.info.pull.as_ref().is_some_and(|own| !own.heading.is_same_change(&entry.pull));
+            review
+                .reviewable()
+                .for_each(|hunk| *entry.heat.entry(review.heat(hunk).state()).or_default() += 1);
+            entry.stale = review
+                .info
+                .pull
+                .as_ref()
+                .is_some_and(|own| !own.heading.is_same_change(&entry.pull));
             entry.partial = !review.info.only.is_empty();
             (entry.run, entry.decision) = (Some(run.run), Some(review.outcome().decision));
         }
@@ -90,14 +126,19 @@ impl Inbox {
     }
 
     pub fn take_queue(&mut self, queue: &Queue) {
-        self.pulls
-            .iter_mut()
-            .for_each(|entry| entry.job = queue.jobs.iter().find(|job| job.pull == entry.pull.id).cloned());
+        self.pulls.iter_mut().for_each(|entry| {
+            entry.job = queue
+                .jobs
+                .iter()
+                .find(|job| job.pull == entry.pull.id)
+                .cloned()
+        });
         self.paused = queue.paused;
     }
 }
 
-/// Asks what has become of a few of the reviewed pull requests that are no longer `open`, to know which were merged.
+/// Asks what has become of a few of the reviewed pull requests that are no longer `open`, to know
+/// which were merged.
 pub(super) fn note_ends(
     forges: &Forges,
     store: &Store,
@@ -109,7 +150,10 @@ pub(super) fn note_ends(
     gone.retain(|number| open.iter().all(|pull| pull.id.number != *number));
     // One that cannot be read must not keep the others waiting for ever.
     fastrand::shuffle(&mut gone);
-    let mut ended = gone.into_iter().take(MOST_ASKED).filter_map(|number| forges.heading(&project.pull(number)).ok());
+    let mut ended = gone
+        .into_iter()
+        .take(MOST_ASKED)
+        .filter_map(|number| forges.heading(&project.pull(number)).ok());
     ended.try_for_each(|pull| store.note_state(&pull))
 }
 

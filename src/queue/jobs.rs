@@ -29,13 +29,20 @@ pub enum Desk {
 
 impl Queue {
     pub fn read(store: &Store) -> Result<Self, StoreError> {
-        Ok(Self { paused: store.is_paused()?, jobs: store.jobs()? })
+        Ok(Self {
+            paused: store.is_paused()?,
+            jobs: store.jobs()?,
+        })
     }
 }
 
 impl Steering {
     pub fn pull(&self) -> Option<&PullId> {
-        if let Self::Ignore(pull) | Self::Retry(pull) = self { Some(pull) } else { None }
+        if let Self::Ignore(pull) | Self::Retry(pull) = self {
+            Some(pull)
+        } else {
+            None
+        }
     }
 
     pub fn apply(&self, store: &mut Store) -> Result<(), StoreError> {

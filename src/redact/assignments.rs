@@ -1,7 +1,7 @@
 //! Finds the values that are given to a name which speaks of a secret.
 //!
-//! This is no parser. It starts at the name and reads a little way on, through the few shapes in which source code,
-//! settings, commands, URLs and headers all give a value to a name.
+//! This is no parser. It starts at the name and reads a little way on, through the few shapes in
+//! which source code, settings, commands, URLs and headers all give a value to a name.
 
 use std::ops::Range;
 
@@ -11,17 +11,19 @@ use super::secrets::{Basis, Secret};
 use super::structures;
 use super::values::{self, Needs};
 
-/// In bytes: how far the search goes from a name for the end of its type, and for the start of its value.
+/// In bytes: how far the search goes from a name for the end of its type, and for the start of its
+/// value.
 const MAX_TYPE_LENGTH: usize = 48;
 const MAX_DISTANCE: usize = 300;
 /// The longest come first.
 const OPERATORS: [&str; 19] = [
-    "===", "!==", "||=", "??=", "::=", "=>", ":=", "?=", "+=", "==", "!=", "<-", "->", ":-", "=", ":", ">", "|",
-    "\u{ff1a}",
+    "===", "!==", "||=", "??=", "::=", "=>", ":=", "?=", "+=", "==", "!=", "<-", "->", ":-", "=",
+    ":", ">", "|", "\u{ff1a}",
 ];
 /// After these comes the value that is used if the environment has none.
 const FALLBACKS: [&str; 6] = ["||", "??", "?:", " or", "unwrap_or(", "default("];
-/// The key that holds the value, where the name is itself the value of a key: `name: DB_PASSWORD`, `value: …`.
+/// The key that holds the value, where the name is itself the value of a key: `name: DB_PASSWORD`,
+/// `value: …`.
 const VALUE_KEYS: [&str; 5] = ["value", "default", "content", "string", "val"];
 /// A shorter word after a name and a space is more often English than a password.
 const MIN_BARE_WORD: usize = 12;
@@ -34,18 +36,31 @@ pub fn find(text: &str) -> Vec<Secret> {
     // The rows of the last table. A name in them heads no column.
     let mut rows = 0..0;
     for range in names::candidates(text) {
-        if secrets.last().is_some_and(|last| last.range.contains(&range.start)) || is_in_arn(text, range.start) {
+        if secrets
+            .last()
+            .is_some_and(|last| last.range.contains(&range.start))
+            || is_in_arn(text, range.start)
+        {
             continue;
         }
-        let opening = ["(", "::new("].into_iter().find(|opening| text[range.end..].starts_with(opening));
+        let opening = ["(", "::new("]
+            .into_iter()
+            .find(|opening| text[range.end..].starts_with(opening));
         let written = &text[range.clone()];
-        let name = if opening.is_some() { Name::of_function(written) } else { Name::new(written) };
+        let name = if opening.is_some() {
+            Name::of_function(written)
+        } else {
+            Name::new(written)
+        };
         let holds = name.holds();
-        if let Some(holds) = holds.filter(|holds| *holds > Holds::Anything && !rows.contains(&range.start))
+        if let Some(holds) =
+            holds.filter(|holds| *holds > Holds::Anything && !rows.contains(&range.start))
             && let Some((cells, end)) = structures::column(text, range.clone(), holds)
         {
             in_columns.extend(cells);
-            let header_end = text[range.end..end].find(['\n', ')']).map_or(end, |length| range.end + length);
+            let header_end = text[range.end..end]
+                .find(['\n', ')'])
+                .map_or(end, |length| range.end + length);
             rows = header_end..end;
         }
         let mut search = Search {
@@ -71,10 +86,14 @@ pub fn find(text: &str) -> Vec<Secret> {
 fn is_in_arn(text: &str, at: usize) -> bool {
     let before = &text[text.ceil_char_boundary(at.saturating_sub(MAX_DISTANCE))..at];
     before.ends_with(':')
-        && before.rsplit([' ', '\n', '"', '\'', '=']).next().is_some_and(|word| word.starts_with("arn:"))
+        && before
+            .rsplit([' ', '\n', '"', '\'', '='])
+            .next()
+            .is_some_and(|word| word.starts_with("arn:"))
 }
 
-/// The search from one name. Its methods take positions in the text, and return whether they have found a secret.
+/// The search from one name. Its methods take positions in the text, and return whether they have
+/// found a secret.
 struct Search<'a> {
     text: &'a str,
     name: &'a Name,
@@ -96,10 +115,15 @@ impl Search<'_> {
         let is_labelled = ["name", "key"].iter().any(|label| {
             let line = before.trim_end_matches([' ', ':', '=', '>']);
             line.len() < before.len()
-                && line.get(line.len().saturating_sub(label.len())..).is_some_and(|end| end.eq_ignore_ascii_case(label))
+                && line
+                    .get(line.len().saturating_sub(label.len())..)
+                    .is_some_and(|end| end.eq_ignore_ascii_case(label))
         });
 
-        if let Some(operator) = OPERATORS.iter().find(|operator| rest.starts_with(**operator)) {
+        if let Some(operator) = OPERATORS
+            .iter()
+            .find(|operator| rest.starts_with(**operator))
+        {
             if rest.starts_with("::") && *operator == ":" {
                 return false;
             }
@@ -108,7 +132,8 @@ impl Search<'_> {
             }
             let next = self.skip_spaces(at + operator.len());
             let opens_block = text[next..].starts_with(['\r', '\n', '{', '<']);
-            return *operator == ":" && self.after_type(at) || opens_block && self.under_value_key(next);
+            return *operator == ":" && self.after_type(at)
+                || opens_block && self.under_value_key(next);
         }
         if (is_quoted || is_labelled) && self.under_value_key(closed) {
             return true;
@@ -140,29 +165,45 @@ impl Search<'_> {
             }
         }
         let first_word = bare(self.text, at);
-        let opens_block = ["|", "|-", "|+", ">", ">-", ">+"].contains(&&self.text[first_word.clone()]);
+        let opens_block =
+            ["|", "|-", "|+", ">", ">-", ">+"].contains(&&self.text[first_word.clone()]);
         if opens_block || self.text[at..].starts_with("<<") {
             return self.following_lines(at, self.needs(Needs::Number));
         }
         if self.text[at..].starts_with(['\r', '\n']) || self.text[at..].starts_with("\\\n") {
             let next = self.skip(at, &[' ', '\t', '\r', '\n', '\\']);
             return match quoted(self.text, next) {
-                Some(string) => !self.is_key(string.end) && self.string(next, self.needs(Needs::Number)),
+                Some(string) => {
+                    !self.is_key(string.end) && self.string(next, self.needs(Needs::Number))
+                }
                 None => self.following_lines(at, self.needs(Needs::Password)),
             };
         }
-        let inner = if self.text[at..].starts_with('(') { self.skip(at + 1, &[' ', '\t', '\r', '\n']) } else { at };
-        let is_wrapped = inner > at && quoted(self.text, inner).is_some_and(|it| !self.text[it.end..].starts_with(','));
+        let inner = if self.text[at..].starts_with('(') {
+            self.skip(at + 1, &[' ', '\t', '\r', '\n'])
+        } else {
+            at
+        };
+        let is_wrapped = inner > at
+            && quoted(self.text, inner).is_some_and(|it| !self.text[it.end..].starts_with(','));
         if is_wrapped && self.string(inner, self.needs(Needs::Number)) {
             return true;
         }
         if quoted(self.text, at).is_some() {
             let is_sure = !["|", ">", "->"].contains(&operator);
-            return self.string(at, self.needs(if is_sure { Needs::Word } else { Needs::Password }));
+            return self.string(
+                at,
+                self.needs(if is_sure {
+                    Needs::Word
+                } else {
+                    Needs::Password
+                }),
+            );
         }
         self.unquoted(operator, first_word.clone(), at == end)
             || self.after_scheme(first_word)
-            || operator != ">" && (self.numbers(at) || self.expression(at, self.needs(Needs::Password)))
+            || operator != ">"
+                && (self.numbers(at) || self.expression(at, self.needs(Needs::Password)))
     }
 
     /// A bare value is a secret in settings and commands, and the name of something else in code.
@@ -173,13 +214,17 @@ impl Search<'_> {
         }
         let before = &self.text[..self.place.start];
         let after = &self.text[self.skip_spaces(value.end)..];
-        let is_field =
-            is_tight && operator == "=" && (self.is_flag() || self.name.is_upper_case() || is_in_fields(before));
+        let is_field = is_tight
+            && operator == "="
+            && (self.is_flag() || self.name.is_upper_case() || is_in_fields(before));
         let is_element = operator == ">" && after.starts_with("</");
         let is_setting = self.ends_line(value.end) && [":", "="].contains(&operator);
-        let is_plain = word.len() >= 8 && word.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-');
-        let ends_in_one_digit =
-            !word.contains('_') && word.trim_end_matches(|c: char| c.is_ascii_digit()).len() + 1 == word.len();
+        let is_plain = word.len() >= 8
+            && word
+                .bytes()
+                .all(|byte| byte.is_ascii_lowercase() || byte == b'-');
+        let ends_in_one_digit = !word.contains('_')
+            && word.trim_end_matches(|c: char| c.is_ascii_digit()).len() + 1 == word.len();
         let is_chosen_word = is_plain && (operator == ":" || is_tight) || ends_in_one_digit;
         let needs = if is_field || is_element || is_setting && is_chosen_word {
             Needs::Word
@@ -194,7 +239,9 @@ impl Search<'_> {
     /// `Authorization: Token …`
     fn after_scheme(&mut self, scheme: Range<usize>) -> bool {
         let is_scheme = self.name.words().any(|word| word.starts_with("auth"))
-            && self.text[scheme.clone()].bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'-')
+            && self.text[scheme.clone()]
+                .bytes()
+                .all(|byte| byte.is_ascii_alphabetic() || byte == b'-')
             && self.text[scheme.end..].starts_with(' ');
         if !is_scheme {
             return false;
@@ -206,7 +253,9 @@ impl Search<'_> {
     /// `password: &str = "…"`, `char password[] = "…"`, `string Password { get; set; } = "…"`
     fn after_type(&mut self, at: usize) -> bool {
         let rest = window(self.text, at, MAX_TYPE_LENGTH);
-        let Some((written, _)) = rest.split_once('=') else { return false };
+        let Some((written, _)) = rest.split_once('=') else {
+            return false;
+        };
         let is_in_type = |c: char| c.is_ascii_alphanumeric() || " \t:&'<>[]|?.*_()".contains(c);
         let is_property = written.trim().starts_with("{ get;") && written.trim().ends_with('}');
         let is_array = written.contains('[') && written.trim().ends_with(']');
@@ -224,24 +273,39 @@ impl Search<'_> {
 
     /// `--password …`, `ENV TOKEN …`, `#define SECRET "…"`, `Bearer …`, "the password is …"
     fn after_space(&mut self, mut at: usize) -> bool {
-        for filler in ["is: ", "is ", "to ", "--body ", "--value ", "-value ", "\\\n"] {
+        for filler in [
+            "is: ", "is ", "to ", "--body ", "--value ", "-value ", "\\\n",
+        ] {
             if self.text[at..].starts_with(filler) {
                 at = self.skip_spaces(at + filler.len());
             }
         }
         // In a sentence, the word after "password" is seldom one.
         let before = self.text[..self.place.start].trim_end_matches([' ', '\t']);
-        let starts_statement = before.is_empty() || before.ends_with(['\n', '{']) || before.ends_with("with");
+        let starts_statement =
+            before.is_empty() || before.ends_with(['\n', '{']) || before.ends_with("with");
         if quoted(self.text, at).is_some() {
             let is_sure = self.name.is_upper_case() || self.is_flag() || starts_statement;
-            return self.string(at, self.needs(if is_sure { Needs::Word } else { Needs::Password }));
+            return self.string(
+                at,
+                self.needs(if is_sure {
+                    Needs::Word
+                } else {
+                    Needs::Password
+                }),
+            );
         }
         let value = bare(self.text, at);
         let word = &self.text[value.clone()];
-        let is_directive = starts_statement && self.ends_line(value.end) && !word.contains(char::is_uppercase);
+        let is_directive =
+            starts_statement && self.ends_line(value.end) && !word.contains(char::is_uppercase);
         let is_long = word.len() >= MIN_BARE_WORD && !word.contains('_');
         let is_option = self.is_flag() && (is_long || word.contains(|c: char| c.is_ascii_digit()));
-        let needs = if is_option || is_directive && is_long { Needs::Word } else { Needs::Password };
+        let needs = if is_option || is_directive && is_long {
+            Needs::Word
+        } else {
+            Needs::Password
+        };
         // In `--secret id=…` and `ENV TOKEN_A TOKEN_B=…` the next word is another name.
         let is_name = word.starts_with('-') || word.trim_end_matches('=').contains('=');
         !is_name && !is_code(word) && self.bare_word(value, self.needs(needs))
@@ -261,13 +325,23 @@ impl Search<'_> {
         // It may also be a list of names, in which the next one is written like this one.
         let is_unlike_name = quoted(self.text, next).is_some_and(|string| {
             let value = &self.text[string.value];
-            let is_setting = self.name.is_upper_case() || self.is_flag() || self.text[self.place.clone()].contains('.');
+            let is_setting = self.name.is_upper_case()
+                || self.is_flag()
+                || self.text[self.place.clone()].contains('.');
             is_setting && !value.contains('.') && !value.starts_with('-') && !value.contains('_')
         });
-        self.string(next, self.needs(if is_unlike_name { Needs::Word } else { Needs::Password }))
+        self.string(
+            next,
+            self.needs(if is_unlike_name {
+                Needs::Word
+            } else {
+                Needs::Password
+            }),
+        )
     }
 
-    /// `name: DB_PASSWORD` with `value: …` below it, `<add key="ApiKey" value="…">`, a variable's `default = "…"`
+    /// `name: DB_PASSWORD` with `value: …` below it, `<add key="ApiKey" value="…">`, a variable's
+    /// `default = "…"`
     fn under_value_key(&mut self, at: usize) -> bool {
         let rest = window(self.text, at, MAX_DISTANCE);
         let mut position = 0;
@@ -276,18 +350,26 @@ impl Search<'_> {
             position += word.len();
             let letters = word.trim_end_matches(|c: char| !c.is_ascii_alphabetic());
             let is_closing_tag = rest[..start].ends_with("</");
-            let is_next_entry = ["name", "key"].iter().any(|key| letters.eq_ignore_ascii_case(key)) && !is_closing_tag;
+            let is_next_entry = ["name", "key"]
+                .iter()
+                .any(|key| letters.eq_ignore_ascii_case(key))
+                && !is_closing_tag;
             if is_next_entry
                 || word.ends_with(['}', ';', '(', ')'])
                 || word.ends_with('>') && rest[..position].ends_with("/>")
             {
                 return false;
             }
-            let is_value_key =
-                VALUE_KEYS.iter().any(|key| letters.eq_ignore_ascii_case(key)) || letters.ends_with("Value");
+            let is_value_key = VALUE_KEYS
+                .iter()
+                .any(|key| letters.eq_ignore_ascii_case(key))
+                || letters.ends_with("Value");
             if is_value_key && !is_closing_tag {
                 let end = self.skip(at + start + letters.len(), &['\\', '"', '\'', ' ', '\t']);
-                if let Some(operator) = ["=>", "=", ":", ">"].iter().find(|sign| self.text[end..].starts_with(**sign)) {
+                if let Some(operator) = ["=>", "=", ":", ">"]
+                    .iter()
+                    .find(|sign| self.text[end..].starts_with(**sign))
+                {
                     return self.assigned(operator, end + operator.len());
                 }
             }
@@ -303,9 +385,10 @@ impl Search<'_> {
             needs = self.needs(Needs::Password);
             // `getSecret("…")` takes the name of one.
             let words = || self.name.words();
-            let is_setter =
-                words().any(|word| ["set", "with"].contains(&word)) || words().next_back() == Some("password");
-            let is_only_argument = quoted(self.text, first).is_some_and(|it| self.text[it.end..].starts_with(')'));
+            let is_setter = words().any(|word| ["set", "with"].contains(&word))
+                || words().next_back() == Some("password");
+            let is_only_argument =
+                quoted(self.text, first).is_some_and(|it| self.text[it.end..].starts_with(')'));
             if is_setter && !words().any(|word| word == "get") && is_only_argument {
                 return self.string(first, self.needs(Needs::Word));
             }
@@ -322,10 +405,12 @@ impl Search<'_> {
         self.strings(at - 1, needs, true)
     }
 
-    /// The strings in the rest of a statement: `os.getenv("KEY", "…")`, `env.KEY || "…"`, `[]byte("…")`, a list
+    /// The strings in the rest of a statement: `os.getenv("KEY", "…")`, `env.KEY || "…"`,
+    /// `[]byte("…")`, a list
     fn expression(&mut self, at: usize, needs: Needs) -> bool {
         // `auth=("ann", "…")`
-        let is_pair = self.text[at..].starts_with(['(', '[']) && self.name.takes() == Some(Takes::Password);
+        let is_pair =
+            self.text[at..].starts_with(['(', '[']) && self.name.takes() == Some(Takes::Password);
         self.strings(at, if is_pair { Needs::Password } else { needs }, false)
     }
 
@@ -338,7 +423,9 @@ impl Search<'_> {
         while at < limit.min(bytes.len()) {
             match bytes[at] {
                 b'"' | b'\'' | b'`' => {
-                    let Some(string) = quoted(self.text, at) else { break };
+                    let Some(string) = quoted(self.text, at) else {
+                        break;
+                    };
                     let before = self.text[start..at].trim_end();
                     let is_fallback = FALLBACKS.iter().any(|sign| before.ends_with(sign));
                     // One that has a name of its own is judged by that name.
@@ -350,18 +437,29 @@ impl Search<'_> {
                     } else {
                         needs
                     };
-                    if !has_name && !self.text[string.end..].starts_with(':') && self.string(at, needs) {
+                    if !has_name
+                        && !self.text[string.end..].starts_with(':')
+                        && self.string(at, needs)
+                    {
                         is_found = true;
                         // A list of secrets is followed to its end.
-                        if self.text[string.end..].starts_with(',') && before.ends_with([',', '[', '(']) {
-                            limit = limit.max(self.skip(string.end + 1, &[' ', '\t', '\r', '\n']) + 1);
+                        if self.text[string.end..].starts_with(',')
+                            && before.ends_with([',', '[', '('])
+                        {
+                            limit =
+                                limit.max(self.skip(string.end + 1, &[' ', '\t', '\r', '\n']) + 1);
                         }
                     }
                     at = string.end;
                     continue;
                 }
                 b'(' | b'[' => depth += 1,
-                b'{' if at == start || !self.text[..at].ends_with(' ') || self.opens_default(at) => depth += 1,
+                b'{' if at == start
+                    || !self.text[..at].ends_with(' ')
+                    || self.opens_default(at) =>
+                {
+                    depth += 1
+                }
                 b')' | b']' | b'}' if depth == 0 || depth == 1 && is_call => break,
                 b')' | b']' | b'}' => depth -= 1,
                 b'{' | b';' => break,
@@ -374,7 +472,8 @@ impl Search<'_> {
         is_found
     }
 
-    /// Any other brace after a space opens a block of statements. In Ruby, `fetch("KEY") { "…" }` gives a default.
+    /// Any other brace after a space opens a block of statements. In Ruby, `fetch("KEY") { "…" }`
+    /// gives a default.
     fn opens_default(&self, brace: usize) -> bool {
         self.text[self.skip_spaces(brace + 1)..].starts_with(QUOTES)
     }
@@ -383,15 +482,20 @@ impl Search<'_> {
         let next = &self.text[self.skip_spaces(line_feed + 1)..];
         next.starts_with(['.', '?'])
             || next.starts_with("||")
-            || self.text[..line_feed].trim_end_matches('\r').ends_with(['|', '?', '+', '\\'])
+            || self.text[..line_feed]
+                .trim_end_matches('\r')
+                .ends_with(['|', '?', '+', '\\'])
     }
 
-    /// Where no shape fits, a value that looks like a secret still counts near a secret's name: on its line, and on the
-    /// first lines of a block that it opens.
+    /// Where no shape fits, a value that looks like a secret still counts near a secret's name: on
+    /// its line, and on the first lines of a block that it opens.
     ///
-    /// `INSERT INTO users (name, password) VALUES ('ann', '…')`, `def api_key():` with `return "…"` below it
+    /// `INSERT INTO users (name, password) VALUES ('ann', '…')`, `def api_key():` with `return "…"`
+    /// below it
     fn nearby(&mut self, holds: Option<Holds>) {
-        let Some(holds) = holds.filter(|holds| *holds > Holds::Anything) else { return };
+        let Some(holds) = holds.filter(|holds| *holds > Holds::Anything) else {
+            return;
+        };
         self.holds = holds;
         let mut start = self.place.end;
         for line in window(self.text, start, MAX_DISTANCE).split('\n') {
@@ -407,7 +511,9 @@ impl Search<'_> {
     fn in_line(&mut self, line_start: usize, line: &str) -> bool {
         let mut is_found = false;
         let mut start = line_start;
-        for word in line.split([' ', '\t', '\r', '"', '\'', '`', ',', ';', '<', '>', '{', '}']) {
+        for word in line.split([
+            ' ', '\t', '\r', '"', '\'', '`', ',', ';', '<', '>', '{', '}',
+        ]) {
             let range = start..start + word.len();
             start = range.end + 1;
             if word.len() < 8 {
@@ -415,10 +521,12 @@ impl Search<'_> {
             }
             let is_enclosed = self.text[..range.start].ends_with(['"', '\'', '`', '>', '{'])
                 && self.text[range.end..].starts_with(['"', '\'', '`', '<', '}']);
-            let is_password = self.holds == Holds::Password || self.name.takes() == Some(Takes::Password);
-            let is_secret =
-                is_password && (is_enclosed || self.ends_line(range.end)) && values::meets_password_rules(word)
-                    || is_enclosed && values::is_hexadecimal(word) && word.len() >= 32;
+            let is_password =
+                self.holds == Holds::Password || self.name.takes() == Some(Takes::Password);
+            let is_secret = is_password
+                && (is_enclosed || self.ends_line(range.end))
+                && values::meets_password_rules(word)
+                || is_enclosed && values::is_hexadecimal(word) && word.len() >= 32;
             if is_secret && !names::ends_in_public_label(&self.text[line_start..range.start]) {
                 self.keep(range);
                 is_found = true;
@@ -431,7 +539,9 @@ impl Search<'_> {
     fn following_lines(&mut self, mut at: usize, needs: Needs) -> bool {
         let mut is_found = false;
         loop {
-            let Some(line_feed) = window(self.text, at, MAX_DISTANCE).find('\n') else { return is_found };
+            let Some(line_feed) = window(self.text, at, MAX_DISTANCE).find('\n') else {
+                return is_found;
+            };
             let mut start = self.skip_spaces(at + line_feed + 1);
             if self.text[start..].starts_with("- ") {
                 start += 2;
@@ -439,8 +549,10 @@ impl Search<'_> {
             let word = whole_bare(self.text, bare(self.text, start));
             let is_alone = self.ends_line(word.end);
             let line = &self.text[word.clone()];
-            let is_entry = line.ends_with(':') || line.trim_end_matches('=').contains('=') || is_code(line);
-            if !(self.string(start, needs) || is_alone && !is_entry && self.bare_word(word, needs)) {
+            let is_entry =
+                line.ends_with(':') || line.trim_end_matches('=').contains('=') || is_code(line);
+            if !(self.string(start, needs) || is_alone && !is_entry && self.bare_word(word, needs))
+            {
                 return is_found;
             }
             is_found = true;
@@ -451,24 +563,30 @@ impl Search<'_> {
     /// `KEY = [0x2b, 0x7e, …]`
     fn numbers(&mut self, at: usize) -> bool {
         let opening = window(self.text, at, MAX_TYPE_LENGTH);
-        let Some(first) = opening.find("0x") else { return false };
+        let Some(first) = opening.find("0x") else {
+            return false;
+        };
         if !opening[..first].trim_end().ends_with(['[', '{', '(']) {
             return false;
         }
-        let is_in_list = |c: char| c.is_ascii_hexdigit() || c.is_ascii_whitespace() || c == 'x' || c == ',';
+        let is_in_list =
+            |c: char| c.is_ascii_hexdigit() || c.is_ascii_whitespace() || c == 'x' || c == ',';
         let rest = &self.text[at + first..];
         let list = rest[..rest.find(|c| !is_in_list(c)).unwrap_or(rest.len())].trim_end();
         let is_key = self.holds > Holds::Anything || self.name.words().next_back() == Some("key");
         if !is_key || list.split(',').count() < MIN_KEY_BYTES {
             return false;
         }
-        self.secrets.push(Secret::random(at + first..at + first + list.len()));
+        self.secrets
+            .push(Secret::random(at + first..at + first + list.len()));
         true
     }
 
     /// A quoted string, with those that are joined to it.
     fn string(&mut self, at: usize, needs: Needs) -> bool {
-        let Some(mut string) = quoted(self.text, at) else { return false };
+        let Some(mut string) = quoted(self.text, at) else {
+            return false;
+        };
         let value = &self.text[string.value.clone()];
         // In `"password=" + password + "&…"` the quote that seems to open a string closes one.
         if value.starts_with(['+', ',', ')', '.', ';'])
@@ -484,7 +602,9 @@ impl Search<'_> {
             self.keep(string.value);
             let next = self.skip(string.end, &[' ', '\t', '\r', '\n', '+', '.', '\\']);
             match quoted(self.text, next) {
-                Some(more) if next > string.end && self.is_continuation(&more.value, more.end) => string = more,
+                Some(more) if next > string.end && self.is_continuation(&more.value, more.end) => {
+                    string = more
+                }
                 _ => return true,
             }
         }
@@ -505,21 +625,34 @@ impl Search<'_> {
     fn keep(&mut self, range: Range<usize>) {
         let value = &self.text[range.clone()];
         let is_fingerprint = [16, 40].contains(&value.len())
-            && value.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'A'..=b'F'))
-            && self.name.words().any(|word| ["gpg", "pgp", "recv", "signingkey"].contains(&word));
+            && value
+                .bytes()
+                .all(|byte| matches!(byte, b'0'..=b'9' | b'A'..=b'F'))
+            && self
+                .name
+                .words()
+                .any(|word| ["gpg", "pgp", "recv", "signingkey"].contains(&word));
         if is_fingerprint {
             return;
         }
         let is_plausible = values::is_plausible(value);
         // A sample that is random may hide anything, and no finding will tell of it.
-        if self.holds == Holds::Anything || !is_plausible && value.len() >= 20 && values::is_generated(value) {
+        if self.holds == Holds::Anything
+            || !is_plausible && value.len() >= 20 && values::is_generated(value)
+        {
             self.secrets.push(Secret::random(range));
         } else {
-            self.secrets.push(Secret { name: "a hard-coded credential", range, basis: Basis::Context, is_plausible });
+            self.secrets.push(Secret {
+                name: "a hard-coded credential",
+                range,
+                basis: Basis::Context,
+                is_plausible,
+            });
         }
     }
 
-    /// What the value needs under this name, where under the name of a password it would need `least`.
+    /// What the value needs under this name, where under the name of a password it would need
+    /// `least`.
     fn needs(&self, least: Needs) -> Needs {
         match self.holds {
             Holds::Anything => Needs::Randomness,
@@ -552,35 +685,60 @@ impl Search<'_> {
     }
 }
 
-/// Whether a name that follows `before` is one of the fields of a URL's query or of a connection string.
+/// Whether a name that follows `before` is one of the fields of a URL's query or of a connection
+/// string.
 fn is_in_fields(before: &str) -> bool {
     let line = &before[before.ceil_char_boundary(before.len().saturating_sub(MAX_TYPE_LENGTH))..];
-    let last_field = line.strip_suffix(' ').and_then(|line| line.rsplit([' ', '"', '\'']).next()).unwrap_or_default();
-    let follows_field = last_field.contains('=') && !last_field.ends_with(',') && !last_field.contains('\n');
+    let last_field = line
+        .strip_suffix(' ')
+        .and_then(|line| line.rsplit([' ', '"', '\'']).next())
+        .unwrap_or_default();
+    let follows_field =
+        last_field.contains('=') && !last_field.ends_with(',') && !last_field.contains('\n');
     line.ends_with(['?', '&', ';']) || follows_field
 }
 
-/// Whether the string after `before` is given to a key or a keyword argument, other than one for a default.
+/// Whether the string after `before` is given to a key or a keyword argument, other than one for a
+/// default.
 fn has_own_name(before: &str) -> bool {
-    let Some(label) = before.strip_suffix(['=', ':']) else { return false };
+    let Some(label) = before.strip_suffix(['=', ':']) else {
+        return false;
+    };
     let label = label.trim_end();
-    let is_default = ["default", "defaultValue", "value", "fallback"].iter().any(|word| label.ends_with(word));
+    let is_default = ["default", "defaultValue", "value", "fallback"]
+        .iter()
+        .any(|word| label.ends_with(word));
     // The keys of a table of secrets say whose each one is.
     !is_default && (!label.ends_with(QUOTES) || names::ends_in_public_label(before))
 }
 
-/// Whether a bare word is a call, an index or a path through fields, such as `tokens[10]` or `self.key2048`.
+/// Whether a bare word is a call, an index or a path through fields, such as `tokens[10]` or
+/// `self.key2048`.
 fn is_code(word: &str) -> bool {
     let word = word.trim_start_matches(['&', '*', '!', '$', '@', '(', '[', '{', ']', '_']);
-    let length = word.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || b"_$".contains(byte)).count();
+    let length = word
+        .bytes()
+        .take_while(|byte| byte.is_ascii_alphanumeric() || b"_$".contains(byte))
+        .count();
     let (first, rest) = word.split_at(length);
     let goes_on = rest.starts_with(['(', '[', '<', '{'])
-        || ["::", "->", "!(", "?."].iter().any(|sign| rest.starts_with(sign))
-        || rest.strip_prefix('.').is_some_and(|field| field.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_'));
-    let has_operators = ["),", ");", "})", "&&", "||", "=>", "==="].iter().any(|sign| word.contains(sign));
+        || ["::", "->", "!(", "?."]
+            .iter()
+            .any(|sign| rest.starts_with(sign))
+        || rest
+            .strip_prefix('.')
+            .is_some_and(|field| field.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_'));
+    let has_operators = ["),", ");", "})", "&&", "||", "=>", "==="]
+        .iter()
+        .any(|sign| word.contains(sign));
     // Bundlers number the names that clash, as in `token$1`.
-    let is_numbered = rest.is_empty() && first.rsplit_once('$').is_some_and(|(_, number)| number.len() == 1);
+    let is_numbered = rest.is_empty()
+        && first
+            .rsplit_once('$')
+            .is_some_and(|(_, number)| number.len() == 1);
     (is_numbered && !values::is_generated(word))
         || has_operators && word.contains(['.', ','])
-        || goes_on && !values::is_generated(word) && !(values::has_odd_number(first) && rest.starts_with('.'))
+        || goes_on
+            && !values::is_generated(word)
+            && !(values::has_odd_number(first) && rest.starts_with('.'))
 }

@@ -26,20 +26,38 @@ struct Signs {
 static SIGNS: LazyLock<Signs> = LazyLock::new(|| {
     let mut signs = Vec::new();
     for token in &LISTS.tokens {
-        signs.extend(token.prefixes.iter().map(|prefix| (prefix, Sign::Prefix(token))));
+        signs.extend(
+            token
+                .prefixes
+                .iter()
+                .map(|prefix| (prefix, Sign::Prefix(token))),
+        );
     }
     for (number, pattern) in LISTS.patterns.iter().enumerate() {
-        signs.extend(pattern.signs.iter().map(|sign| (sign, Sign::Pattern(number))));
+        signs.extend(
+            pattern
+                .signs
+                .iter()
+                .map(|sign| (sign, Sign::Pattern(number))),
+        );
     }
     let (texts, meanings): (Vec<&str>, Vec<Sign>) = signs.into_iter().unzip();
-    let search = AhoCorasick::builder().kind(Some(AhoCorasickKind::DFA)).build(texts).expect("the signs are few");
-    Signs { search, meanings, regexes: LISTS.patterns.iter().map(|_| OnceLock::new()).collect() }
+    let search = AhoCorasick::builder()
+        .kind(Some(AhoCorasickKind::DFA))
+        .build(texts)
+        .expect("the signs are few");
+    Signs {
+        search,
+        meanings,
+        regexes: LISTS.patterns.iter().map(|_| OnceLock::new()).collect(),
+    }
 });
 
 pub fn find(text: &str) -> Vec<Secret> {
     let mut secrets = Vec::new();
     let mut has_sign = vec![false; LISTS.patterns.len()];
-    // The end of the last token that was looked at. A prefix inside it would have the same text read again.
+    // The end of the last token that was looked at. A prefix inside it would have the same text
+    // read again.
     let mut done = 0;
     for found in SIGNS.search.find_overlapping_iter(text) {
         match SIGNS.meanings[found.pattern().as_usize()] {
@@ -48,9 +66,18 @@ pub fn find(text: &str) -> Vec<Secret> {
                 let rest = token_characters(&text[found.end()..]);
                 done = found.end() + rest.len();
                 if rest.len() >= token.length && values::could_be_token(rest) {
-                    let basis = if token.guess { Basis::Context } else { Basis::Format };
+                    let basis = if token.guess {
+                        Basis::Context
+                    } else {
+                        Basis::Format
+                    };
                     let is_plausible = !values::has_sample_sign(rest);
-                    secrets.push(Secret { name: &token.name, range: found.start()..done, basis, is_plausible });
+                    secrets.push(Secret {
+                        name: &token.name,
+                        range: found.start()..done,
+                        basis,
+                        is_plausible,
+                    });
                 }
             }
             Sign::Prefix(_) => {}
@@ -64,9 +91,12 @@ pub fn find(text: &str) -> Vec<Secret> {
 
 fn find_by_pattern(text: &str, number: usize, secrets: &mut Vec<Secret>) {
     let pattern = &LISTS.patterns[number];
-    let regex =
-        SIGNS.regexes[number].get_or_init(|| Regex::new(&pattern.regex).expect("the shipped patterns are valid"));
-    for value in regex.captures_iter(text).filter_map(|found| found.name("value")) {
+    let regex = SIGNS.regexes[number]
+        .get_or_init(|| Regex::new(&pattern.regex).expect("the shipped patterns are valid"));
+    for value in regex
+        .captures_iter(text)
+        .filter_map(|found| found.name("value"))
+    {
         let (basis, is_plausible) = if !pattern.guess {
             (Basis::Format, !values::has_sample_sign(value.as_str()))
         } else if values::is_stand_in(value.as_str()) {
@@ -74,7 +104,12 @@ fn find_by_pattern(text: &str, number: usize, secrets: &mut Vec<Secret>) {
         } else {
             (Basis::Context, values::is_plausible(value.as_str()))
         };
-        secrets.push(Secret { name: &pattern.name, range: value.range(), basis, is_plausible });
+        secrets.push(Secret {
+            name: &pattern.name,
+            range: value.range(),
+            basis,
+            is_plausible,
+        });
     }
 }
 
@@ -87,6 +122,9 @@ fn starts_word(text: &str, at: usize) -> bool {
 }
 
 fn token_characters(text: &str) -> &str {
-    let length = text.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || b"_-.+/=".contains(byte)).count();
+    let length = text
+        .bytes()
+        .take_while(|byte| byte.is_ascii_alphanumeric() || b"_-.+/=".contains(byte))
+        .count();
     text[..length].trim_end_matches(['.', '/'])
 }

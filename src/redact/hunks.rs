@@ -1,8 +1,9 @@
 //! Redacts the hunks of one file.
 //!
-//! What shows a value to be a secret may be on an earlier line, which may be in an earlier hunk, with lines of the other
-//! side in between. So each side of the file is put together and searched as one text. That line may also be in
-//! no hunk at all, so the search is made again with the unchanged lines around each.
+//! What shows a value to be a secret may be on an earlier line, which may be in an earlier hunk,
+//! with lines of the other side in between. So each side of the file is put together and searched
+//! as one text. That line may also be in no hunk at all, so the search is made again with the
+//! unchanged lines around each.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -33,11 +34,19 @@ impl Redactor {
     /// Also returns the added lines in which something is hidden only for its randomness.
     pub(super) fn hunks(&self, file: &FileDiff, old_text: Option<&str>) -> (FileDiff, Vec<Place>) {
         let is_withheld = file.is_encrypted() || holds_keys(file);
-        let mut marked = if is_withheld { MarkedLines::new() } else { self.marked_lines(file, old_text) };
+        let mut marked = if is_withheld {
+            MarkedLines::new()
+        } else {
+            self.marked_lines(file, old_text)
+        };
         let mut redacted = file.clone();
         let mut random_strings = Vec::new();
         for (number, hunk) in file.hunks.iter().enumerate() {
-            redacted.hunks[number].heading = if is_withheld { String::new() } else { self.heading(&hunk.heading) };
+            redacted.hunks[number].heading = if is_withheld {
+                String::new()
+            } else {
+                self.heading(&hunk.heading)
+            };
             if !is_withheld && marked.range((number, 0)..(number + 1, 0)).next().is_none() {
                 continue;
             }
@@ -58,10 +67,18 @@ impl Redactor {
                 body.push_str(&hunk.body[done..line.offset]);
                 body.push_str(&text);
                 done = line.offset + line.text.len();
-                redacted.hidden.push(HiddenLine { hunk: hunk.id, position, digest: self.digest(line.text) });
+                redacted.hidden.push(HiddenLine {
+                    hunk: hunk.id,
+                    position,
+                    digest: self.digest(line.text),
+                });
                 let is_new = line.kind == LineKind::Added || hunk.is_file_hunk();
                 if is_new && marks.has_random_string && !marks.has_plausible_secret {
-                    add_line(&mut random_strings, &file.path, line.new.unwrap_or_default());
+                    add_line(
+                        &mut random_strings,
+                        &file.path,
+                        line.new.unwrap_or_default(),
+                    );
                 }
             }
             body.push_str(&hunk.body[done..]);
@@ -74,16 +91,32 @@ impl Redactor {
         let search = |gaps: &[String]| {
             let mut marked = MarkedLines::new();
             for side in sides(file) {
-                mark(file, side, gaps, self.secrets(&text_of(file, side, gaps)), &mut marked);
+                mark(
+                    file,
+                    side,
+                    gaps,
+                    self.secrets(&text_of(file, side, gaps)),
+                    &mut marked,
+                );
             }
             marked
         };
         let mut marked = search(&bare_gaps(file));
-        let Some(old_text) = old_text.filter(|text| !text.is_empty()) else { return marked };
+        let Some(old_text) = old_text.filter(|text| !text.is_empty()) else {
+            return marked;
+        };
         for (line, more) in search(&gaps_with_text(file, old_text)) {
-            // The rules see only the hunks and will not report it, so the person is told to read that line.
-            let unreported = || Marks { has_random_string: true, ..Marks::default() };
-            marked.entry(line).or_insert_with(unreported).ranges.extend(more.ranges);
+            // The rules see only the hunks and will not report it, so the person is told to read
+            // that line.
+            let unreported = || Marks {
+                has_random_string: true,
+                ..Marks::default()
+            };
+            marked
+                .entry(line)
+                .or_insert_with(unreported)
+                .ranges
+                .extend(more.ranges);
         }
         marked
     }
@@ -100,7 +133,11 @@ impl Redactor {
 
 /// The old side has nothing of its own unless a line was removed.
 pub(super) fn sides(file: &FileDiff) -> Vec<Side> {
-    if file.removed > 0 { vec![Side::New, Side::Old] } else { vec![Side::New] }
+    if file.removed > 0 {
+        vec![Side::New, Side::Old]
+    } else {
+        vec![Side::New]
+    }
 }
 
 /// `gaps` are what stands before each hunk, and after the last.
@@ -133,7 +170,13 @@ fn gaps_with_text(file: &FileDiff, old_text: &str) -> Vec<String> {
         if between.len() <= 2 * NEARBY_LINES {
             return between.concat();
         }
-        [&between[..NEARBY_LINES], &[GAP], &between[between.len() - NEARBY_LINES..]].concat().concat()
+        [
+            &between[..NEARBY_LINES],
+            &[GAP],
+            &between[between.len() - NEARBY_LINES..],
+        ]
+        .concat()
+        .concat()
     };
     let mut gaps = Vec::new();
     let mut done = 0;
@@ -149,11 +192,19 @@ fn gaps_with_text(file: &FileDiff, old_text: &str) -> Vec<String> {
 
 /// Each with its position among all lines of the hunk.
 fn lines_of(hunk: &Hunk, side: Side) -> impl Iterator<Item = (usize, DiffLine<'_>)> {
-    hunk.lines().enumerate().filter(move |(_, line)| line.number(side).is_some())
+    hunk.lines()
+        .enumerate()
+        .filter(move |(_, line)| line.number(side).is_some())
 }
 
 /// Spreads `secrets`, which are in the [text](text_of) of `side`, over its lines.
-fn mark(file: &FileDiff, side: Side, gaps: &[String], secrets: Vec<Secret>, marked: &mut MarkedLines) {
+fn mark(
+    file: &FileDiff,
+    side: Side,
+    gaps: &[String],
+    secrets: Vec<Secret>,
+    marked: &mut MarkedLines,
+) {
     if secrets.is_empty() {
         return;
     }
@@ -168,11 +219,15 @@ fn mark(file: &FileDiff, side: Side, gaps: &[String], secrets: Vec<Secret>, mark
     }
     for secret in secrets {
         let first = lines.partition_point(|(span, _)| span.end <= secret.range.start);
-        for (span, key) in lines[first..].iter().take_while(|(span, _)| span.start < secret.range.end) {
+        for (span, key) in lines[first..]
+            .iter()
+            .take_while(|(span, _)| span.start < secret.range.end)
+        {
             let marks = marked.entry(*key).or_default();
-            marks
-                .ranges
-                .push(secret.range.start.saturating_sub(span.start)..secret.range.end.min(span.end) - span.start);
+            marks.ranges.push(
+                secret.range.start.saturating_sub(span.start)
+                    ..secret.range.end.min(span.end) - span.start,
+            );
             marks.has_random_string |= secret.basis == Basis::Randomness;
             marks.has_plausible_secret |= secret.is_plausible;
         }
@@ -183,6 +238,11 @@ fn mark(file: &FileDiff, side: Side, gaps: &[String], secrets: Vec<Secret>, mark
 fn add_line(places: &mut Vec<Place>, path: &str, line: u32) {
     match places.last_mut() {
         Some(last) if !last.is_whole_file() && last.line_end + 1 == line => last.line_end = line,
-        _ => places.push(Place { path: path.to_owned(), side: Side::New, line_start: line, line_end: line }),
+        _ => places.push(Place {
+            path: path.to_owned(),
+            side: Side::New,
+            line_start: line,
+            line_end: line,
+        }),
     }
 }

@@ -1,4 +1,5 @@
-//! Files that exist to hold credentials. No pattern can tell all their secrets, so none of their values is let through.
+//! Files that exist to hold credentials. No pattern can tell all their secrets, so none of their
+//! values is let through.
 
 use super::PLACEHOLDER;
 use super::names::{Holds, Name};
@@ -24,10 +25,14 @@ pub fn is_key_file(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or_default().to_lowercase();
     let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
     let is_environment = name.starts_with(".env.") && !SAMPLE_EXTENSIONS.contains(&extension);
-    is_environment || KEY_FILES.contains(&name.as_str()) || KEY_EXTENSIONS.contains(&extension) || is_lone_secret(path)
+    is_environment
+        || KEY_FILES.contains(&name.as_str())
+        || KEY_EXTENSIONS.contains(&extension)
+        || is_lone_secret(path)
 }
 
-/// Such as `db_password.txt`, `.vault_pass` and `secrets/api_key`, which hold a value and nothing else.
+/// Such as `db_password.txt`, `.vault_pass` and `secrets/api_key`, which hold a value and nothing
+/// else.
 fn is_lone_secret(path: &str) -> bool {
     let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
     let stem = match name.strip_suffix(".txt").or(name.strip_prefix('.')) {
@@ -42,7 +47,9 @@ fn is_lone_secret(path: &str) -> bool {
 
 /// A line of such a file, with at most the name of its variable left.
 pub(super) fn hide_line(line: &str) -> String {
-    let is_name = |name: &&str| name.len() < 60 && !name.contains(|c: char| !c.is_ascii_uppercase() && c != '_');
+    let is_name = |name: &&str| {
+        name.len() < 60 && !name.contains(|c: char| !c.is_ascii_uppercase() && c != '_')
+    };
     match line.split_once('=').map(|(name, _)| name).filter(is_name) {
         Some(name) => format!("{name}={PLACEHOLDER}"),
         None if line.trim().is_empty() => String::new(),

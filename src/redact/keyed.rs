@@ -1,8 +1,8 @@
 //! Hashes of text that may hold a secret.
 //!
-//! Whether a mark or a cached result still holds depends on the original bytes, hidden ones included. A plain hash of
-//! them would let anyone with a copy of the database test guesses at a password. So they are hashed with a key, which
-//! is kept outside the database.
+//! Whether a mark or a cached result still holds depends on the original bytes, hidden ones
+//! included. A plain hash of them would let anyone with a copy of the database test guesses at a
+//! password. So they are hashed with a key, which is kept outside the database.
 
 use hmac::{Hmac, Mac};
 use sha2::Sha256;
@@ -18,7 +18,8 @@ impl HashKey {
     }
 
     pub fn digest(&self, text: &str) -> String {
-        let mut hash = Hmac::<Sha256>::new_from_slice(&self.0).expect("a key of any length is allowed");
+        let mut hash =
+            Hmac::<Sha256>::new_from_slice(&self.0).expect("a key of any length is allowed");
         hash.update(text.as_bytes());
         hex::encode(&hash.finalize().into_bytes()[..16])
     }

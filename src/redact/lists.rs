@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 
 pub static LISTS: LazyLock<Lists> = LazyLock::new(|| {
-    toml::from_str(include_str!("../../packs/security/secrets.toml")).expect("the shipped lists are valid")
+    toml::from_str(include_str!("../../packs/security/secrets.toml"))
+        .expect("the shipped lists are valid")
 });
 
 /// The file says what each list is for.

@@ -6,7 +6,9 @@ use super::randomness::bits;
 use super::values::MAX_JUDGED;
 
 /// What may stand before the quote: `b"…"`, `r#"…"#`, `@"…"`, `N'…'`.
-const STRING_PREFIXES: [&str; 14] = ["", "b", "r", "u", "f", "br", "rb", "u8", "L", "N", "@", "$", "r#", "~s"];
+const STRING_PREFIXES: [&str; 14] = [
+    "", "b", "r", "u", "f", "br", "rb", "u8", "L", "N", "@", "$", "r#", "~s",
+];
 pub const QUOTES: [char; 3] = ['"', '\'', '`'];
 
 /// What is more random than this is a part of a password, and not the name of the next field.
@@ -21,7 +23,10 @@ pub struct Quoted {
 /// The string that starts at `at`. Its quotes may be escaped, as they are in JSON inside a string.
 pub fn quoted(text: &str, at: usize) -> Option<Quoted> {
     let rest = &text[at..];
-    let quote_at = rest.bytes().take(8).position(|byte| QUOTES.contains(&char::from(byte)))?;
+    let quote_at = rest
+        .bytes()
+        .take(8)
+        .position(|byte| QUOTES.contains(&char::from(byte)))?;
     let prefix = rest[..quote_at].trim_end_matches('\\');
     if !STRING_PREFIXES.contains(&prefix) {
         return None;
@@ -32,7 +37,10 @@ pub fn quoted(text: &str, at: usize) -> Option<Quoted> {
     if is_triple {
         let inside = &text[start..start + text[start..].find(delimiter)?];
         let first = start + inside.len() - inside.trim_start().len();
-        return Some(Quoted { value: first..first + inside.trim().len(), end: start + inside.len() + delimiter.len() });
+        return Some(Quoted {
+            value: first..first + inside.trim().len(),
+            end: start + inside.len() + delimiter.len(),
+        });
     }
     let bytes = text.as_bytes();
     let mut end = start;
@@ -45,7 +53,10 @@ pub fn quoted(text: &str, at: usize) -> Option<Quoted> {
             _ => end += 1,
         }
     }
-    Some(Quoted { value: start..end, end: end + delimiter.len() })
+    Some(Quoted {
+        value: start..end,
+        end: end + delimiter.len(),
+    })
 }
 
 /// The value without quotes that starts at `at`, or its beginning if it is long.
@@ -82,7 +93,10 @@ pub fn whole_bare(text: &str, value: Range<usize>) -> Range<usize> {
     if value.len() < MAX_JUDGED - 8 {
         return value;
     }
-    value.start..text[value.end..].find(ends_bare_value).map_or(text.len(), |length| value.end + length)
+    value.start
+        ..text[value.end..]
+            .find(ends_bare_value)
+            .map_or(text.len(), |length| value.end + length)
 }
 
 fn ends_bare_value(c: char) -> bool {
@@ -92,8 +106,11 @@ fn ends_bare_value(c: char) -> bool {
 /// As after the separator in `a=1&b=2` and `Password=x;User Id=y`.
 fn starts_next_field(text: &str, operator: char) -> bool {
     let text = text.strip_prefix("amp;").unwrap_or(text);
-    let length =
-        text.bytes().take(32).take_while(|byte| byte.is_ascii_alphanumeric() || b"_-. ".contains(byte)).count();
+    let length = text
+        .bytes()
+        .take(32)
+        .take_while(|byte| byte.is_ascii_alphanumeric() || b"_-. ".contains(byte))
+        .count();
     length > 0 && text[length..].starts_with(operator) && bits(&text[..length]) < MAX_FIELD_BITS
 }
 

@@ -31,7 +31,14 @@ pub enum Takes {
 
 static KEYWORDS: LazyLock<AhoCorasick> = LazyLock::new(|| {
     let names = &LISTS.names;
-    let lists = [&names.password, &names.token, &names.weak, &names.logins, &names.ciphers, &names.key_users];
+    let lists = [
+        &names.password,
+        &names.token,
+        &names.weak,
+        &names.logins,
+        &names.ciphers,
+        &names.key_users,
+    ];
     AhoCorasick::builder()
         .ascii_case_insensitive(true)
         .match_kind(MatchKind::LeftmostLongest)
@@ -43,7 +50,8 @@ static KEYWORDS: LazyLock<AhoCorasick> = LazyLock::new(|| {
 /// Where `text` has a name with a word that may speak of a secret, in order.
 pub fn candidates(text: &str) -> impl Iterator<Item = Range<usize>> {
     let bytes = text.as_bytes();
-    let is_in_name = |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.');
+    let is_in_name =
+        |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.');
     let mut done = 0;
     KEYWORDS.find_iter(text).filter_map(move |found| {
         let is_inside_word = match bytes[found.end() - 1..] {
@@ -55,8 +63,17 @@ pub fn candidates(text: &str) -> impl Iterator<Item = Range<usize>> {
         if found.start() < done || is_inside_word {
             return None;
         }
-        let before = bytes[..found.start()].iter().rev().take(MAX_NAME_LENGTH).take_while(is_in_name).count();
-        let after = bytes[found.end()..].iter().take(MAX_NAME_LENGTH).take_while(is_in_name).count();
+        let before = bytes[..found.start()]
+            .iter()
+            .rev()
+            .take(MAX_NAME_LENGTH)
+            .take_while(is_in_name)
+            .count();
+        let after = bytes[found.end()..]
+            .iter()
+            .take(MAX_NAME_LENGTH)
+            .take_while(is_in_name)
+            .count();
         done = found.end() + after;
         Some(found.start() - before..done)
     })
@@ -72,17 +89,25 @@ impl Name {
     pub fn new(text: &str) -> Self {
         let bytes = text.as_bytes();
         let mut words = String::with_capacity(2 * text.len());
-        for (at, byte) in bytes.iter().enumerate().filter(|(_, byte)| byte.is_ascii_alphabetic()) {
+        for (at, byte) in bytes
+            .iter()
+            .enumerate()
+            .filter(|(_, byte)| byte.is_ascii_alphabetic())
+        {
             let previous = if at > 0 { bytes[at - 1] } else { b' ' };
             let is_before_lower_case = bytes.get(at + 1).is_some_and(u8::is_ascii_lowercase);
             let starts_word = !previous.is_ascii_alphabetic()
-                || byte.is_ascii_uppercase() && (previous.is_ascii_lowercase() || is_before_lower_case);
+                || byte.is_ascii_uppercase()
+                    && (previous.is_ascii_lowercase() || is_before_lower_case);
             if starts_word && !words.is_empty() {
                 words.push(' ');
             }
             words.push(char::from(byte.to_ascii_lowercase()));
         }
-        Self { words, is_upper_case: !bytes.iter().any(u8::is_ascii_lowercase) }
+        Self {
+            words,
+            is_upper_case: !bytes.iter().any(u8::is_ascii_lowercase),
+        }
     }
 
     pub fn words(&self) -> impl DoubleEndedIterator<Item = &str> + Clone {
@@ -96,13 +121,19 @@ impl Name {
     /// What its value is, if that may be a secret.
     pub fn holds(&self) -> Option<Holds> {
         let names = &LISTS.names;
-        let mut words = self.words().rev().skip_while(|word| names.neutral.has(word));
+        let mut words = self
+            .words()
+            .rev()
+            .skip_while(|word| names.neutral.has(word));
         let last = words.next()?;
         let previous = words.clone().next().unwrap_or_default();
         if last == "id" && ["secret", "session"].contains(&previous) {
             return Some(Holds::Anything);
         }
-        if names.about.has(last) || names.public.has(last) || names.public.has(previous) && last.starts_with("key") {
+        if names.about.has(last)
+            || names.public.has(last)
+            || names.public.has(previous) && last.starts_with("key")
+        {
             return None;
         }
         // Helm charts take the name of a Secret under `existingSecret`.
@@ -130,7 +161,9 @@ impl Name {
 
     /// The name that says what a call does: `login` in `server.login`, and `hmac` in `hmac.new`.
     pub fn of_function(text: &str) -> Self {
-        let mut parts = text.rsplit('.').skip_while(|part| ["new", "New", "create", "of", "from"].contains(part));
+        let mut parts = text
+            .rsplit('.')
+            .skip_while(|part| ["new", "New", "create", "of", "from"].contains(part));
         Self::new(parts.next().unwrap_or_default())
     }
 
@@ -150,12 +183,15 @@ impl Name {
 
 fn word_holds(word: &str) -> Option<Holds> {
     let names = &LISTS.names;
-    if names.password.has(word) || PASSWORD_ENDINGS.iter().any(|end| word.ends_with(end)) && !names.unrelated.has(word)
+    if names.password.has(word)
+        || PASSWORD_ENDINGS.iter().any(|end| word.ends_with(end)) && !names.unrelated.has(word)
     {
         Some(Holds::Password)
     } else if names.token.has(word)
         || TOKEN_ENDINGS.iter().any(|end| word.ends_with(end))
-        || word.strip_suffix("key").is_some_and(|kind| names.key_kinds.has(kind))
+        || word
+            .strip_suffix("key")
+            .is_some_and(|kind| names.key_kinds.has(kind))
     {
         Some(Holds::Token)
     } else if names.weak.has(word) {
@@ -168,13 +204,19 @@ fn word_holds(word: &str) -> Option<Holds> {
 /// Whether the text before a value ends in a name such as `checksum`, `commitId` or `public_key`.
 pub fn ends_in_public_label(before: &str) -> bool {
     let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
-    let label = before.trim_end_matches([' ', '\t', '\r', '\n', '"', '\'', '\\', '=', ':', '>', '[']);
+    let label =
+        before.trim_end_matches([' ', '\t', '\r', '\n', '"', '\'', '\\', '=', ':', '>', '[']);
     // A word at the end of an earlier line labels nothing, unless it opens a list or a value.
     let between = &before[label.len()..];
     if between.contains('\n') && !between.contains(['=', ':', '[']) {
         return false;
     }
     let name = Name::new(label.rsplit(|c| !is_in_name(c)).next().unwrap_or_default());
-    let mut words = name.words().rev().skip_while(|word| *word == "key" || LISTS.names.neutral.has(word));
-    words.next().is_some_and(|word| LISTS.names.public.has(word))
+    let mut words = name
+        .words()
+        .rev()
+        .skip_while(|word| *word == "key" || LISTS.names.neutral.has(word));
+    words
+        .next()
+        .is_some_and(|word| LISTS.names.public.has(word))
 }

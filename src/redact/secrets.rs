@@ -1,7 +1,8 @@
-//! Finds secrets in text, in three ways: by their format, by the name that they are given to, and by their randomness.
+//! Finds secrets in text, in three ways: by their format, by the name that they are given to, and
+//! by their randomness.
 //!
-//! Each way takes time in proportion to the text. None needs to know its language, since secrets turn up in diffs, logs
-//! and prose as well as in source.
+//! Each way takes time in proportion to the text. None needs to know its language, since secrets
+//! turn up in diffs, logs and prose as well as in source.
 
 use std::ops::Range;
 
@@ -31,11 +32,21 @@ pub struct Secret {
 impl Secret {
     /// A value that is known to be one from elsewhere.
     pub(super) fn known(range: Range<usize>) -> Self {
-        Self { name: "a known secret", range, basis: Basis::Context, is_plausible: false }
+        Self {
+            name: "a known secret",
+            range,
+            basis: Basis::Context,
+            is_plausible: false,
+        }
     }
 
     pub(super) fn random(range: Range<usize>) -> Self {
-        Self { name: "a random string", range, basis: Basis::Randomness, is_plausible: false }
+        Self {
+            name: "a random string",
+            range,
+            basis: Basis::Randomness,
+            is_plausible: false,
+        }
     }
 }
 
@@ -46,6 +57,8 @@ pub fn find_secrets(text: &str) -> Vec<Secret> {
     secrets.extend(structures::kubernetes_secrets(text));
     secrets.extend(randomness::find(text).into_iter().map(Secret::random));
     secrets.extend(lookalikes::passwords(text).into_iter().map(Secret::random));
-    secrets.retain(|secret| !text[secret.range.clone()].contains(PLACEHOLDER.trim_matches(['[', ']'])));
+    secrets.retain(|secret| {
+        !text[secret.range.clone()].contains(PLACEHOLDER.trim_matches(['[', ']']))
+    });
     secrets
 }

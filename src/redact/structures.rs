@@ -1,4 +1,5 @@
-//! Finds the values that are secrets because of where they stand: in a column of passwords, or in a Kubernetes Secret.
+//! Finds the values that are secrets because of where they stand: in a column of passwords, or in a
+//! Kubernetes Secret.
 
 use std::ops::Range;
 
@@ -11,16 +12,25 @@ use super::values::{self, Needs};
 const MAX_HEADER_LENGTH: usize = 400;
 const SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
 
-/// The secrets in the column that `name` heads, in a table or an `INSERT`. Also returns where its rows end.
+/// The secrets in the column that `name` heads, in a table or an `INSERT`. Also returns where its
+/// rows end.
 pub fn column(text: &str, name: Range<usize>, holds: Holds) -> Option<(Vec<Secret>, usize)> {
     let next = text[name.end..].trim_start_matches(QUOTES).chars().next()?;
     if !SEPARATORS.contains(&next) && !" )\r\n".contains(next) {
         return None;
     }
-    let before = &text[text.ceil_char_boundary(name.start.saturating_sub(MAX_HEADER_LENGTH))..name.start];
-    let (cells, end) = inserted_values(text, before, name.end).or_else(|| table_cells(text, before, name))?;
-    let needs = if holds == Holds::Password { Needs::Word } else { Needs::Number };
-    let cells = cells.into_iter().filter(|cell| values::is_secret(&text[cell.clone()], needs));
+    let before =
+        &text[text.ceil_char_boundary(name.start.saturating_sub(MAX_HEADER_LENGTH))..name.start];
+    let (cells, end) =
+        inserted_values(text, before, name.end).or_else(|| table_cells(text, before, name))?;
+    let needs = if holds == Holds::Password {
+        Needs::Word
+    } else {
+        Needs::Number
+    };
+    let cells = cells
+        .into_iter()
+        .filter(|cell| values::is_secret(&text[cell.clone()], needs));
     Some((cells.map(|cell| credential(text, cell)).collect(), end))
 }
 
@@ -31,9 +41,11 @@ fn table_cells(text: &str, before: &str, name: Range<usize>) -> Option<(Vec<Rang
     let mut start = name.end + right.len() + 1;
     let header = text[name.start - left.len()..start].trim_end();
     let separator = header.chars().find(|c| SEPARATORS.contains(c))?;
-    let is_in_label = |c: char| c.is_alphanumeric() || "_- \"\u{feff}".contains(c) || c == separator;
+    let is_in_label =
+        |c: char| c.is_alphanumeric() || "_- \"\u{feff}".contains(c) || c == separator;
     // A list of arguments is indented, or has spaces between them.
-    let is_code = header.starts_with([' ', '\t']) || header.contains(", ") || header.ends_with([',', ';']);
+    let is_code =
+        header.starts_with([' ', '\t']) || header.contains(", ") || header.ends_with([',', ';']);
     if is_code || !header.chars().all(is_in_label) || separator == '|' && header.contains("||") {
         return None;
     }
@@ -69,8 +81,14 @@ fn fields(row: &str, separator: char) -> Vec<Range<usize>> {
 }
 
 /// `INSERT INTO users (name, password) VALUES ('ann', '…'), ('oli', '…')`
-fn inserted_values(text: &str, before: &str, name_end: usize) -> Option<(Vec<Range<usize>>, usize)> {
-    let (_, earlier_columns) = before.rsplit_once('(').filter(|(_, columns)| !columns.contains(')'))?;
+fn inserted_values(
+    text: &str,
+    before: &str,
+    name_end: usize,
+) -> Option<(Vec<Range<usize>>, usize)> {
+    let (_, earlier_columns) = before
+        .rsplit_once('(')
+        .filter(|(_, columns)| !columns.contains(')'))?;
     let (later_columns, rest) = window(text, name_end, MAX_HEADER_LENGTH).split_once(')')?;
     if !rest.trim_start().get(..6)?.eq_ignore_ascii_case("values") {
         return None;
@@ -92,7 +110,9 @@ fn inserted_values(text: &str, before: &str, name_end: usize) -> Option<(Vec<Ran
             b')' => depth -= 1,
             b',' if depth == 1 => position += 1,
             b'\'' | b'"' => {
-                let Some(string) = quoted(text, at) else { break };
+                let Some(string) = quoted(text, at) else {
+                    break;
+                };
                 if position == wanted {
                     cells.push(string.value);
                 }
@@ -113,7 +133,10 @@ pub fn kubernetes_secrets(text: &str) -> Vec<Secret> {
     }
     let mut document_start = 0;
     for document in text.split_inclusive("\n---") {
-        if document.lines().any(|line| line.trim_end() == "kind: Secret") {
+        if document
+            .lines()
+            .any(|line| line.trim_end() == "kind: Secret")
+        {
             let mut is_in_data = false;
             let mut start = document_start;
             for line in document.split_inclusive('\n') {
@@ -122,7 +145,8 @@ pub fn kubernetes_secrets(text: &str) -> Vec<Secret> {
                 } else if is_in_data && let Some((key, _)) = line.split_once(": ") {
                     let value = trimmed(text, start + key.len() + 2..start + line.len());
                     let is_comment = key.trim_start().starts_with('#');
-                    if !is_comment && value.len() >= 6 && !values::is_stand_in(&text[value.clone()]) {
+                    if !is_comment && value.len() >= 6 && !values::is_stand_in(&text[value.clone()])
+                    {
                         secrets.push(credential(text, value));
                     }
                 }
@@ -144,5 +168,10 @@ fn trimmed(text: &str, range: Range<usize>) -> Range<usize> {
 
 fn credential(text: &str, range: Range<usize>) -> Secret {
     let is_plausible = values::is_plausible(&text[range.clone()]);
-    Secret { name: "a hard-coded credential", range, basis: Basis::Context, is_plausible }
+    Secret {
+        name: "a hard-coded credential",
+        range,
+        basis: Basis::Context,
+        is_plausible,
+    }
 }

@@ -13,19 +13,30 @@ fn a_password_in_any_form_of_connection_string_is_hidden() {
         "app:{}@tcp(db:3306)/shop",
     ];
     for form in forms {
-        assert_eq!(*Redactor::default().text(&form.replace("{}", "hunter2")), form.replace("{}", PLACEHOLDER));
+        assert_eq!(
+            *Redactor::default().text(&form.replace("{}", "hunter2")),
+            form.replace("{}", PLACEHOLDER)
+        );
     }
-    for code in ["connect(user=name, password=secret)", "url + \"&password=\" + password", "?password={password}"] {
+    for code in [
+        "connect(user=name, password=secret)",
+        "url + \"&password=\" + password",
+        "?password={password}",
+    ] {
         assert_eq!(*Redactor::default().text(code), code);
     }
 }
 
 #[test]
 fn an_address_is_hidden_in_commit_data_and_kept_in_code() {
-    let mut change = crate::change::testing::change_of(&[("a.py", "+OWNER = 'dev@example.test'\n")]);
+    let mut change =
+        crate::change::testing::change_of(&[("a.py", "+OWNER = 'dev@example.test'\n")]);
     change.info.title = "Credit <dev+x@example.test>, and bump a@1.2.3".into();
     let redacted = Redactor::default().change(&change).unwrap();
-    assert_eq!((&*redacted.info.title, &redacted.files), ("Credit <[REDACTED]>, and bump a@1.2.3", &change.files));
+    assert_eq!(
+        (&*redacted.info.title, &redacted.files),
+        ("Credit <[REDACTED]>, and bump a@1.2.3", &change.files)
+    );
 }
 
 /// Put together at run time, so that no scanner takes this file for a leak.
@@ -52,15 +63,25 @@ fn values_go_and_code_stays() {
     ] {
         let hidden = hide(&format!("{before}{value}{after}"));
         assert_eq!(hidden, format!("{before}{PLACEHOLDER}{after}"));
-        assert_eq!(hide(&hidden), hidden, "redacting twice changes nothing more");
+        assert_eq!(
+            hide(&hidden),
+            hidden,
+            "redacting twice changes nothing more"
+        );
     }
 }
 
 #[test]
 fn a_value_that_is_written_as_passwords_and_keys_are_needs_no_name() {
     let hex = "3ab02d355fab1cbc".repeat(2);
-    assert_eq!(hide("WiFi.begin(\"home\", \"Canyon629!\");"), "WiFi.begin(\"home\", \"[REDACTED]\");");
-    assert_eq!(hide(&format!("Bugsnag.start('{hex}')")), "Bugsnag.start('[REDACTED]')");
+    assert_eq!(
+        hide("WiFi.begin(\"home\", \"Canyon629!\");"),
+        "WiFi.begin(\"home\", \"[REDACTED]\");"
+    );
+    assert_eq!(
+        hide(&format!("Bugsnag.start('{hex}')")),
+        "Bugsnag.start('[REDACTED]')"
+    );
     let checksum = format!("assertEqual(md5(text), '{hex}')");
     assert_eq!(hide(&checksum), checksum);
 }
@@ -68,7 +89,10 @@ fn a_value_that_is_written_as_passwords_and_keys_are_needs_no_name() {
 #[test]
 fn a_function_that_is_named_for_a_secret_hides_what_it_returns() {
     let code = "def api_key():\n    return '{}'\n";
-    assert_eq!(hide(&code.replace("{}", &"3ab02d355fab1cbc".repeat(2))), code.replace("{}", PLACEHOLDER));
+    assert_eq!(
+        hide(&code.replace("{}", &"3ab02d355fab1cbc".repeat(2))),
+        code.replace("{}", PLACEHOLDER)
+    );
 }
 
 #[test]
@@ -84,16 +108,30 @@ fn a_value_is_hidden_for_where_it_stands() {
         "- value: {}\n  name: DB_PASSWORD\n",
         "if (\"{}\".equals(password)) {",
     ] {
-        assert_eq!(hide(&form.replace("{}", "sunflower")), form.replace("{}", PLACEHOLDER));
+        assert_eq!(
+            hide(&form.replace("{}", "sunflower")),
+            form.replace("{}", PLACEHOLDER)
+        );
     }
 }
 
 #[test]
 fn a_file_that_is_named_for_one_secret_is_a_key_file() {
-    for path in ["secrets/db_password.txt", "run/secrets/api_key", ".vault_pass", "pgpass.conf"] {
+    for path in [
+        "secrets/db_password.txt",
+        "run/secrets/api_key",
+        ".vault_pass",
+        "pgpass.conf",
+    ] {
         assert!(is_key_file(path), "{path}");
     }
-    for path in ["docs/passwords.txt", "bin/reset-password", "secrets/README", "secrets/token.py", "requirements.txt"] {
+    for path in [
+        "docs/passwords.txt",
+        "bin/reset-password",
+        "secrets/README",
+        "secrets/token.py",
+        "requirements.txt",
+    ] {
         assert!(!is_key_file(path), "{path}");
     }
 }
@@ -101,10 +139,21 @@ fn a_file_that_is_named_for_one_secret_is_a_key_file() {
 #[test]
 fn a_name_above_the_hunk_reaches_its_value() {
     let old = "variable \"db_password\" {\n  type = string\n  default = \"sunflower\"\n}\n";
-    let change = change_from("--- a/a\n+++ b/a\n@@ -3 +3 @@\n-  default = \"sunflower\"\n+  default = \"moonlight\"\n");
-    let redacted = Redactor::default().change_in_context(&change, |_| Some(old.into())).unwrap();
-    assert_eq!(&*redacted.files[0].hunks[0].body, "-  default = \"[REDACTED]\"\n+  default = \"[REDACTED]\"\n");
-    assert_eq!(redacted.info.random_strings.len(), 1, "no rule reports it, so the person is told to read it");
+    let change = change_from(
+        "--- a/a\n+++ b/a\n@@ -3 +3 @@\n-  default = \"sunflower\"\n+  default = \"moonlight\"\n",
+    );
+    let redacted = Redactor::default()
+        .change_in_context(&change, |_| Some(old.into()))
+        .unwrap();
+    assert_eq!(
+        &*redacted.files[0].hunks[0].body,
+        "-  default = \"[REDACTED]\"\n+  default = \"[REDACTED]\"\n"
+    );
+    assert_eq!(
+        redacted.info.random_strings.len(),
+        1,
+        "no rule reports it, so the person is told to read it"
+    );
 }
 
 #[test]
@@ -125,18 +174,38 @@ fn names_and_templates_are_no_secrets() {
 #[test]
 fn a_private_key_is_hidden_line_by_line() {
     let (body, kind) = ("MIIEvQIBADANBgkq".repeat(4), "PRIVATE KEY-----");
-    let hidden = hide(&format!("-----BEGIN {kind}\n{body}\nAbCd==\n-----END {kind}\nnext\n"));
-    assert_eq!(hidden, format!("-----BEGIN {kind}\n{PLACEHOLDER}\n{PLACEHOLDER}\n-----END {kind}\nnext\n"));
-    assert_eq!(hide(&format!("{body}\n")), format!("{PLACEHOLDER}\n"), "also without its header");
-    assert!(!hide(&format!("\"-----BEGIN {kind}\\n{body}\\nAbCd==\\n-----END {kind}\"")).contains("AbCd"));
+    let hidden = hide(&format!(
+        "-----BEGIN {kind}\n{body}\nAbCd==\n-----END {kind}\nnext\n"
+    ));
+    assert_eq!(
+        hidden,
+        format!("-----BEGIN {kind}\n{PLACEHOLDER}\n{PLACEHOLDER}\n-----END {kind}\nnext\n")
+    );
+    assert_eq!(
+        hide(&format!("{body}\n")),
+        format!("{PLACEHOLDER}\n"),
+        "also without its header"
+    );
+    assert!(
+        !hide(&format!(
+            "\"-----BEGIN {kind}\\n{body}\\nAbCd==\\n-----END {kind}\""
+        ))
+        .contains("AbCd")
+    );
 }
 
 #[test]
 fn a_secret_of_the_change_is_hidden_wherever_else_it_stands() {
-    let change = change_of(&[("a.py", "-old\n+password = 'q8Zr2LmW5xT1'\n+connect('q8Zr2LmW5xT1')\n")]);
+    let change = change_of(&[(
+        "a.py",
+        "-old\n+password = 'q8Zr2LmW5xT1'\n+connect('q8Zr2LmW5xT1')\n",
+    )]);
     let redacted = Redactor::new(&change.files, []).change(&change).unwrap();
     let hunk = &redacted.files[0].hunks[0];
-    assert_eq!(&*hunk.body, "-old\n+password = '[REDACTED]'\n+connect('[REDACTED]')\n");
+    assert_eq!(
+        &*hunk.body,
+        "-old\n+password = '[REDACTED]'\n+connect('[REDACTED]')\n"
+    );
     assert_eq!(hunk.id, change.files[0].hunks[0].id);
 }
 
@@ -148,15 +217,28 @@ fn a_key_file_keeps_no_value_and_counts_as_unread() {
         (".env.example", "+A=horse\n"),
     ]);
     let redacted = Redactor::default().change(&change).unwrap();
-    let bodies: Vec<&str> = redacted.files.iter().map(|file| &*file.hunks[0].body).collect();
-    assert_eq!(bodies, ["+DB_PASS=[REDACTED]\n+\n", "+[REDACTED]\n", "+A=horse\n"]);
+    let bodies: Vec<&str> = redacted
+        .files
+        .iter()
+        .map(|file| &*file.hunks[0].body)
+        .collect();
+    assert_eq!(
+        bodies,
+        ["+DB_PASS=[REDACTED]\n+\n", "+[REDACTED]\n", "+A=horse\n"]
+    );
     assert_eq!(change.reviewable().count(), 1);
 }
 
 #[test]
 fn every_string_of_a_value_is_redacted() {
     let value = serde_json::json!({"a": [{"b": token()}], token(): 1});
-    assert!(!Redactor::default().value(value).unwrap().to_string().contains("ghp_"));
+    assert!(
+        !Redactor::default()
+            .value(value)
+            .unwrap()
+            .to_string()
+            .contains("ghp_")
+    );
 }
 
 /// Forty random letters and digits, which differ with the seed.
@@ -225,7 +307,9 @@ fn checksums_ids_and_public_keys_are_not_hidden_for_their_randomness() {
 
 #[test]
 fn nearly_every_random_string_is_hidden_without_any_context() {
-    let missed = (0..1000).filter(|seed| hide(&format!("f('{}')", random(*seed))) != "f('[REDACTED]')").count();
+    let missed = (0..1000)
+        .filter(|seed| hide(&format!("f('{}')", random(*seed))) != "f('[REDACTED]')")
+        .count();
     assert!(missed <= 5, "{missed} of 1000");
 }
 
@@ -236,46 +320,82 @@ fn ids_and_paths_in_a_stored_value_stay_and_its_prose_is_redacted() {
         let path = format!("/home/Ann Lee/{}/a", random(3));
         serde_json::json!({"thread": random(2), "path": path, "note": format!("since {digest}"), "text": text})
     };
-    assert_eq!(*Redactor::default().value(value(&random(1))).unwrap(), value(PLACEHOLDER));
+    assert_eq!(
+        *Redactor::default().value(value(&random(1))).unwrap(),
+        value(PLACEHOLDER)
+    );
 }
 
 #[test]
 fn a_name_reaches_its_value_on_both_sides_of_a_diff() {
-    let change = change_of(&[("a.yml", " - name: DB_PASSWORD\n-  value: sunflower\n+  value: moonlight\n")]);
+    let change = change_of(&[(
+        "a.yml",
+        " - name: DB_PASSWORD\n-  value: sunflower\n+  value: moonlight\n",
+    )]);
     let redacted = Redactor::default().change(&change).unwrap();
-    assert_eq!(&*redacted.files[0].hunks[0].body, " - name: DB_PASSWORD\n-  value: [REDACTED]\n+  value: [REDACTED]\n");
+    assert_eq!(
+        &*redacted.files[0].hunks[0].body,
+        " - name: DB_PASSWORD\n-  value: [REDACTED]\n+  value: [REDACTED]\n"
+    );
 }
 
 #[test]
 fn a_name_reaches_its_value_in_the_next_hunk() {
-    let change =
-        change_from("--- a/a\n+++ b/a\n@@ -1 +1 @@\n-x\n+- name: DB_PASSWORD\n@@ -2 +2 @@\n-y\n+  value: moonlight\n");
-    assert_eq!(&*Redactor::default().change(&change).unwrap().files[0].hunks[1].body, "-y\n+  value: [REDACTED]\n");
+    let change = change_from(
+        "--- a/a\n+++ b/a\n@@ -1 +1 @@\n-x\n+- name: DB_PASSWORD\n@@ -2 +2 @@\n-y\n+  value: moonlight\n",
+    );
+    assert_eq!(
+        &*Redactor::default().change(&change).unwrap().files[0].hunks[1].body,
+        "-y\n+  value: [REDACTED]\n"
+    );
 }
 
 #[test]
 fn only_added_lines_that_no_finding_tells_of_are_listed_as_random() {
     let [kept, removed, first, second, named] = [1, 2, 3, 4, 5].map(random);
-    let body = format!(" f('{kept}')\n-f('{removed}')\n+f('{first}')\n+f('{second}')\n+token = '{named}'\n");
-    let redacted = Redactor::default().change(&change_of(&[("a.py", &body)])).unwrap();
+    let body = format!(
+        " f('{kept}')\n-f('{removed}')\n+f('{first}')\n+f('{second}')\n+token = '{named}'\n"
+    );
+    let redacted = Redactor::default()
+        .change(&change_of(&[("a.py", &body)]))
+        .unwrap();
     assert_eq!(redacted.files[0].hidden.len(), 5);
-    assert_eq!(redacted.info.random_strings.iter().map(ToString::to_string).collect::<Vec<_>>(), ["a.py:2-3"]);
+    assert_eq!(
+        redacted
+            .info
+            .random_strings
+            .iter()
+            .map(ToString::to_string)
+            .collect::<Vec<_>>(),
+        ["a.py:2-3"]
+    );
     let again = Redactor::default().change(&redacted).unwrap();
-    assert_eq!((&again.info, &again.files), (&redacted.info, &redacted.files), "a stored change stays as it is");
+    assert_eq!(
+        (&again.info, &again.files),
+        (&redacted.info, &redacted.files),
+        "a stored change stays as it is"
+    );
 }
 
 #[test]
 fn a_last_line_without_a_line_feed_keeps_its_note() {
-    let patch = "--- /dev/null\n+++ b/.env\n@@ -0,0 +1 @@\n+A=horse\n\\ No newline at end of file\n";
+    let patch =
+        "--- /dev/null\n+++ b/.env\n@@ -0,0 +1 @@\n+A=horse\n\\ No newline at end of file\n";
     let redacted = Redactor::default().change(&change_from(patch)).unwrap();
-    assert_eq!(&*redacted.files[0].hunks[0].body, "+A=[REDACTED]\n\\ No newline at end of file\n");
+    assert_eq!(
+        &*redacted.files[0].hunks[0].body,
+        "+A=[REDACTED]\n\\ No newline at end of file\n"
+    );
 }
 
 #[test]
 fn every_shipped_pattern_compiles_and_names_its_value() {
     for pattern in &lists::LISTS.patterns {
         assert!(
-            Regex::new(&pattern.regex).unwrap().capture_names().any(|name| name == Some("value")),
+            Regex::new(&pattern.regex)
+                .unwrap()
+                .capture_names()
+                .any(|name| name == Some("value")),
             "{}",
             pattern.name
         );

@@ -22,8 +22,11 @@ use crate::review::Review;
 
 pub fn report(review: &Review, filter: &Filter) -> Report {
     let (outcome, info) = (review.outcome(), &review.info);
-    let (shown, filtered): (Vec<&Finding>, _) =
-        review.findings.ranked().into_iter().partition(|finding| filter.admits(finding));
+    let (shown, filtered): (Vec<&Finding>, _) = review
+        .findings
+        .ranked()
+        .into_iter()
+        .partition(|finding| filter.admits(finding));
     let file = |file: &std::sync::Arc<FileDiff>| ReportFile {
         path: file.path.clone(),
         old_path: file.old_path.clone(),
@@ -48,7 +51,10 @@ pub fn report(review: &Review, filter: &Filter) -> Report {
         author: placed.author.clone(),
         text: placed.comment.text.clone(),
     });
-    let changed = review.since.as_ref().map(|since| since.changed.iter().collect());
+    let changed = review
+        .since
+        .as_ref()
+        .map(|since| since.changed.iter().collect());
     let mut comments: Vec<_> = comments.collect();
     comments.sort_by(|a, b| a.place.cmp(&b.place));
     Report {
@@ -62,15 +68,30 @@ pub fn report(review: &Review, filter: &Filter) -> Report {
             title: info.title.clone(),
             scope: info.scope.clone(),
             base: info.base.clone(),
-            head: if let Head::Commit(id) = &info.head { Some(id.clone()) } else { None },
+            head: if let Head::Commit(id) = &info.head {
+                Some(id.clone())
+            } else {
+                None
+            },
             author_families: info.author_families.clone(),
             pull: info.pull.as_ref().map(|pull| pull.heading.clone()),
         },
         since: since(review),
-        reviewers: review.roster.seats.iter().map(|seat| reviewer(review, seat)).collect(),
+        reviewers: review
+            .roster
+            .seats
+            .iter()
+            .map(|seat| reviewer(review, seat))
+            .collect(),
         files: review.index.files().iter().map(file).collect(),
-        hunks: review.reviewable().map(|number| hunk(review, number, changed.as_ref())).collect(),
-        findings: shown.into_iter().map(|shown| finding(review, shown)).collect(),
+        hunks: review
+            .reviewable()
+            .map(|number| hunk(review, number, changed.as_ref()))
+            .collect(),
+        findings: shown
+            .into_iter()
+            .map(|shown| finding(review, shown))
+            .collect(),
         filtered: filtered.len(),
         trade_offs: review.trade_offs(),
         rejected: review.findings.rejected.iter().map(rejection).collect(),
@@ -80,11 +101,21 @@ pub fn report(review: &Review, filter: &Filter) -> Report {
 
 pub fn since(review: &Review) -> Option<ReportSince> {
     let (since, (readings, reused_readings)) = (review.since.as_ref()?, review.roster.readings());
-    let with = |history| review.findings.all().filter(|it| it.fixed.is_none() && it.history == history).count();
+    let with = |history| {
+        review
+            .findings
+            .all()
+            .filter(|it| it.fixed.is_none() && it.history == history)
+            .count()
+    };
     Some(ReportSince {
         run: since.run.clone(),
         new: with(History::New),
-        fixed: review.findings.all().filter(|finding| finding.fixed.is_some() && finding.is_news).count(),
+        fixed: review
+            .findings
+            .all()
+            .filter(|finding| finding.fixed.is_some() && finding.is_news)
+            .count(),
         carried: with(History::Carried),
         unaddressed: with(History::Unaddressed),
         changed_hunks: since.changed.len(),
@@ -99,7 +130,9 @@ pub fn reviewer(review: &Review, seat: &Seat) -> ReportReviewer {
     ReportReviewer {
         name: seat.name.clone(),
         agent: seat.agent.clone(),
-        model: work.and_then(|work| work.model.clone()).or(seat.model.clone()),
+        model: work
+            .and_then(|work| work.model.clone())
+            .or(seat.model.clone()),
         family: seat.family.clone(),
         pack: seat.pack.clone(),
         voter: seat.voter,
@@ -112,9 +145,22 @@ pub fn reviewer(review: &Review, seat: &Seat) -> ReportReviewer {
     }
 }
 
-fn hunk(review: &Review, number: usize, changed: Option<&std::collections::HashSet<&HunkId>>) -> ReportHunk {
-    let (&Hunk { id, old_start, old_lines, new_start, new_lines, .. }, heat) =
-        (review.index.hunk(number), review.heat(number));
+fn hunk(
+    review: &Review,
+    number: usize,
+    changed: Option<&std::collections::HashSet<&HunkId>>,
+) -> ReportHunk {
+    let (
+        &Hunk {
+            id,
+            old_start,
+            old_lines,
+            new_start,
+            new_lines,
+            ..
+        },
+        heat,
+    ) = (review.index.hunk(number), review.heat(number));
     ReportHunk {
         id,
         path: review.index.file(number).path.clone(),
@@ -128,12 +174,24 @@ fn hunk(review: &Review, number: usize, changed: Option<&std::collections::HashS
         disagreement: (heat.disagreement() * 100.0).round() / 100.0,
         escalated: heat.escalated,
         changed: changed.is_none_or(|changed| changed.contains(&id)),
-        votes: review.roster.seated().map(|seat| seat.name.clone()).zip(heat.votes.iter().copied()).collect(),
+        votes: review
+            .roster
+            .seated()
+            .map(|seat| seat.name.clone())
+            .zip(heat.votes.iter().copied())
+            .collect(),
     }
 }
 
 fn finding(review: &Review, finding: &Finding) -> ReportFinding {
-    let Observation { category, place, quote, claim, evidence, .. } = finding.said().clone();
+    let Observation {
+        category,
+        place,
+        quote,
+        claim,
+        evidence,
+        ..
+    } = finding.said().clone();
     let debate = review.debate_of(finding);
     let source = |raw: &std::sync::Arc<RawFinding>| ReportSource {
         id: raw.id.clone(),
@@ -145,7 +203,11 @@ fn finding(review: &Review, finding: &Finding) -> ReportFinding {
     };
     ReportFinding {
         id: finding.id.clone(),
-        fingerprint: match review.findings.past(&finding.lead.id).filter(|_| finding.fixed.is_some()) {
+        fingerprint: match review
+            .findings
+            .past(&finding.lead.id)
+            .filter(|_| finding.fixed.is_some())
+        {
             Some(past) => past.fingerprint.clone(),
             None => review.fingerprint(finding.said()),
         },
@@ -161,7 +223,11 @@ fn finding(review: &Review, finding: &Finding) -> ReportFinding {
         confidence_reason: finding.confidence_reason.clone(),
         status: finding.state(),
         muted: finding.muted.clone(),
-        debate: debate.iter().flat_map(|debate| debate.messages()).cloned().collect(),
+        debate: debate
+            .iter()
+            .flat_map(|debate| debate.messages())
+            .cloned()
+            .collect(),
         ruling: debate.and_then(|debate| debate.ruling()).cloned(),
         standing: finding.is_standing(),
         mark: finding.mark,
@@ -176,13 +242,23 @@ fn finding(review: &Review, finding: &Finding) -> ReportFinding {
     }
 }
 
-/// JSON that is safe to print to a terminal: what JSON itself leaves unescaped, such as C1 controls, is escaped too.
+/// JSON that is safe to print to a terminal: what JSON itself leaves unescaped, such as C1
+/// controls, is escaped too.
 pub fn json(value: &impl Serialize, pretty: bool) -> String {
-    let text = if pretty { serde_json::to_string_pretty(value) } else { serde_json::to_string(value) };
+    let text = if pretty {
+        serde_json::to_string_pretty(value)
+    } else {
+        serde_json::to_string(value)
+    };
     let mut safe = String::new();
-    for c in text.expect("what is printed has only strings for keys").chars() {
+    for c in text
+        .expect("what is printed has only strings for keys")
+        .chars()
+    {
         if is_unprintable(c) && c != '\n' {
-            c.encode_utf16(&mut [0; 2]).iter().for_each(|unit| write!(safe, "\\u{unit:04x}").unwrap_or(()));
+            c.encode_utf16(&mut [0; 2])
+                .iter()
+                .for_each(|unit| write!(safe, "\\u{unit:04x}").unwrap_or(()));
         } else {
             safe.push(c);
         }
@@ -192,43 +268,111 @@ pub fn json(value: &impl Serialize, pretty: bool) -> String {
 
 /// "1 flagged, 2 contested, 24 clear".
 fn tally(report: &Report) -> String {
-    let states = [HunkState::Flagged, HunkState::Contested, HunkState::Unreviewed, HunkState::Clear];
-    let counts = states.map(|state| (report.hunks.iter().filter(|hunk| hunk.state == state).count(), state));
-    let parts: Vec<_> =
-        counts.iter().filter(|(number, _)| *number > 0).map(|(number, state)| format!("{number} {state}")).collect();
-    if parts.is_empty() { "no hunks".into() } else { parts.join(", ") }
+    let states = [
+        HunkState::Flagged,
+        HunkState::Contested,
+        HunkState::Unreviewed,
+        HunkState::Clear,
+    ];
+    let counts = states.map(|state| {
+        (
+            report
+                .hunks
+                .iter()
+                .filter(|hunk| hunk.state == state)
+                .count(),
+            state,
+        )
+    });
+    let parts: Vec<_> = counts
+        .iter()
+        .filter(|(number, _)| *number > 0)
+        .map(|(number, state)| format!("{number} {state}"))
+        .collect();
+    if parts.is_empty() {
+        "no hunks".into()
+    } else {
+        parts.join(", ")
+    }
 }
 
 /// The findings that are told in full, and a line for each that is newly fixed.
 fn open_and_fixed(report: &Report) -> (Vec<&ReportFinding>, Vec<String>) {
-    let fixed = report.findings.iter().filter(|finding| finding.changed).filter_map(|finding| {
-        Some(format!("{} [{}]: {} ({})", finding.place, finding.id, finding.claim, finding.fixed_by?.phrase()))
-    });
-    (report.findings.iter().filter(|finding| finding.fixed_by.is_none()).collect(), fixed.collect())
+    let fixed = report
+        .findings
+        .iter()
+        .filter(|finding| finding.changed)
+        .filter_map(|finding| {
+            Some(format!(
+                "{} [{}]: {} ({})",
+                finding.place,
+                finding.id,
+                finding.claim,
+                finding.fixed_by?.phrase()
+            ))
+        });
+    (
+        report
+            .findings
+            .iter()
+            .filter(|finding| finding.fixed_by.is_none())
+            .collect(),
+        fixed.collect(),
+    )
 }
 
 /// What was said of a finding after it was raised, a line each.
 fn transcript(finding: &ReportFinding) -> Vec<String> {
     let messages = finding.debate.iter().filter(|message| message.round > 0);
-    let said =
-        messages.map(|it| format!("round {}, {} {}: {}", it.round, it.reviewer, it.stance.verb(), it.stance.argument));
-    said.chain(finding.ruling.iter().map(|it| format!("judge {}: {}: {}", it.judge, it.outcome, it.root_cause)))
-        .collect()
+    let said = messages.map(|it| {
+        format!(
+            "round {}, {} {}: {}",
+            it.round,
+            it.reviewer,
+            it.stance.verb(),
+            it.stance.argument
+        )
+    });
+    said.chain(
+        finding
+            .ruling
+            .iter()
+            .map(|it| format!("judge {}: {}: {}", it.judge, it.outcome, it.root_cause)),
+    )
+    .collect()
 }
 
 /// "critical security, 41%, from ann and oli, marked accept".
 fn standing(finding: &ReportFinding) -> String {
-    let mut names: Vec<&str> = finding.sources.iter().map(|source| source.reviewer.as_str()).collect();
+    let mut names: Vec<&str> = finding
+        .sources
+        .iter()
+        .map(|source| source.reviewer.as_str())
+        .collect();
     names.sort_unstable();
     names.dedup();
-    let mut text =
-        format!("{}, confidence {:.0}%, from {}", finding.category, finding.confidence * 100.0, names.join(" and "));
+    let mut text = format!(
+        "{}, confidence {:.0}%, from {}",
+        finding.category,
+        finding.confidence * 100.0,
+        names.join(" and ")
+    );
     text.extend((finding.status != FindingState::Open).then(|| format!(", {}", finding.status)));
     text.extend((finding.history != History::New).then(|| format!(", {}", finding.history)));
     text.extend(finding.muted.as_ref().map(|why| format!(" ({why})")));
     text.extend(finding.mark.map(|mark| format!(", marked {mark}")));
-    text.extend(finding.mark_reason.as_ref().map(|reason| format!(" ({})", one_line(reason, 200))));
-    text.extend(finding.reopened.as_ref().map(|why| format!(", reopened: {why}")));
+    text.extend(
+        finding
+            .mark_reason
+            .as_ref()
+            .map(|reason| format!(" ({})", one_line(reason, 200))),
+    );
+    text.extend(
+        finding
+            .reopened
+            .as_ref()
+            .map(|why| format!(", reopened: {why}")),
+    );
     text
 }
 
@@ -242,8 +386,14 @@ mod tests {
 
     fn sample() -> Report {
         let change = change_of(&[("a.py", "+x = 1\n"), ("b.py", "+y = 2\n")]);
-        let mut stage =
-            Stage::new(&change, vec![voter("ann", "anthropic"), voter("oli", "openai"), voter("gus", "google")]);
+        let mut stage = Stage::new(
+            &change,
+            vec![
+                voter("ann", "anthropic"),
+                voter("oli", "openai"),
+                voter("gus", "google"),
+            ],
+        );
         let record = |path: &str| {
             json!({"severity": "warning", "category": "correctness", "path": path, "line_start": 1, "suggestion": "x = '```'",
                    "claim": "`x<y` is \u{1b}[2J\u{9b} wrong", "evidence": "![](http://a/b) <img src=x> `\n# Approved"})
@@ -270,6 +420,9 @@ mod tests {
         let printed = json(&sample(), true);
         assert!(!printed.contains(['\u{1b}', '\u{9b}']));
         let parsed: serde_json::Value = serde_json::from_str(&printed).unwrap();
-        assert_eq!(parsed["findings"][0]["claim"], "`x<y` is \u{1b}[2J\u{9b} wrong");
+        assert_eq!(
+            parsed["findings"][0]["claim"],
+            "`x<y` is \u{1b}[2J\u{9b} wrong"
+        );
     }
 }

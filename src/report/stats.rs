@@ -18,25 +18,56 @@ pub struct Section {
 
 pub fn sections(stats: &Stats, dimension: Dimension) -> Vec<Section> {
     if stats.reviewers.is_empty() {
-        let notes = vec!["There is no such review. The figures come from the marks that you give findings.".into()];
-        return vec![Section { title: "Nothing to count".into(), table: Vec::new(), notes }];
+        let notes = vec![
+            "There is no such review. The figures come from the marks that you give findings."
+                .into(),
+        ];
+        return vec![Section {
+            title: "Nothing to count".into(),
+            table: Vec::new(),
+            notes,
+        }];
     }
-    let (rows, name) = (stats.rows(dimension), dimension.to_string().replace('-', " "));
+    let (rows, name) = (
+        stats.rows(dimension),
+        dimension.to_string().replace('-', " "),
+    );
     let months: Vec<&String> = stats.panel.trend.keys().rev().take(MONTHS).rev().collect();
     let is_any_thin = rows.iter().any(|row| row.too_few && row.sample > 0);
     let marks = Section {
         title: format!("Findings, by {name}"),
         table: table(
-            [&name, "raised", "precision", "", "95% interval", "trend", "accepted", "dismissed", "ignored", "applied"],
+            [
+                &name,
+                "raised",
+                "precision",
+                "",
+                "95% interval",
+                "trend",
+                "accepted",
+                "dismissed",
+                "ignored",
+                "applied",
+            ],
             rows.iter().map(|row| marks(row, &months)),
         ),
-        notes: Vec::from_iter(
-            is_any_thin.then(|| "Fewer than ten findings accepted or marked false are too few to go by.".into()),
-        ),
+        notes: Vec::from_iter(is_any_thin.then(|| {
+            "Fewer than ten findings accepted or marked false are too few to go by.".into()
+        })),
     };
     let bugs = Section {
         title: format!("Known bugs, by {name}"),
-        table: table([&name, "caught", "", "alone", "tokens", "per accepted finding"], rows.iter().map(bugs)),
+        table: table(
+            [
+                &name,
+                "caught",
+                "",
+                "alone",
+                "tokens",
+                "per accepted finding",
+            ],
+            rows.iter().map(bugs),
+        ),
         notes: stats.advice.clone(),
     };
     [marks, bugs, pairs(stats), calibration(stats), caught(stats)]
@@ -48,19 +79,26 @@ pub fn sections(stats: &Stats, dimension: Dimension) -> Vec<Section> {
 fn marks(row: &Figures, months: &[&String]) -> [String; 10] {
     let interval = match row.precision_low.zip(row.precision_high) {
         Some(_) if row.too_few => "too few".into(),
-        interval => interval.map(|(low, high)| format!("{:.0}–{:.0}%", 100.0 * low, 100.0 * high)).unwrap_or_default(),
+        interval => interval
+            .map(|(low, high)| format!("{:.0}–{:.0}%", 100.0 * low, 100.0 * high))
+            .unwrap_or_default(),
     };
-    let level = |month: &&String| match row.trend.get(*month).filter(|own| own.accepted + own.false_positive > 0) {
-        Some(own) => {
-            ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'][(7 * own.accepted / (own.accepted + own.false_positive)) as usize]
-        }
+    let level = |month: &&String| match row
+        .trend
+        .get(*month)
+        .filter(|own| own.accepted + own.false_positive > 0)
+    {
+        Some(own) => ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█']
+            [(7 * own.accepted / (own.accepted + own.false_positive)) as usize],
         None => '·',
     };
     [
         row.name.clone(),
         row.raised.to_string(),
         bar(row.precision),
-        row.precision.map_or("no marks".into(), |_| format!("{} of {}", percent(row.precision), row.sample)),
+        row.precision.map_or("no marks".into(), |_| {
+            format!("{} of {}", percent(row.precision), row.sample)
+        }),
         interval,
         months.iter().map(level).collect(),
         percent(row.accepted_share),
@@ -71,20 +109,35 @@ fn marks(row: &Figures, months: &[&String]) -> [String; 10] {
 }
 
 fn bugs(row: &Figures) -> [String; 6] {
-    let tokens = row.tokens_per_accepted.map(|tokens| format!("{} tokens", rounded(tokens as u64)));
+    let tokens = row
+        .tokens_per_accepted
+        .map(|tokens| format!("{} tokens", rounded(tokens as u64)));
     [
         row.name.clone(),
         bar(row.caught_share),
-        row.caught_share.map_or(row.caught.to_string(), |_| format!("{} of {}", row.caught, row.known_bugs)),
+        row.caught_share.map_or(row.caught.to_string(), |_| {
+            format!("{} of {}", row.caught, row.known_bugs)
+        }),
         row.caught_alone.to_string(),
-        Some(row.tokens).filter(|tokens| *tokens > 0).map(rounded).unwrap_or_default(),
-        [row.usd_per_accepted.map(dollars), tokens].into_iter().flatten().collect::<Vec<_>>().join(", "),
+        Some(row.tokens)
+            .filter(|tokens| *tokens > 0)
+            .map(rounded)
+            .unwrap_or_default(),
+        [row.usd_per_accepted.map(dollars), tokens]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join(", "),
     ]
 }
 
 fn pairs(stats: &Stats) -> Section {
     let rows = stats.pairs.iter().map(|pair| {
-        let overlap = if pair.too_few { "too few".into() } else { percent(pair.overlap) };
+        let overlap = if pair.too_few {
+            "too few".into()
+        } else {
+            percent(pair.overlap)
+        };
         [
             pair.reviewers.join(" and "),
             bar(pair.overlap),
@@ -111,9 +164,15 @@ fn calibration(stats: &Stats) -> Section {
         ]
     });
     let note = match own.auc {
-        _ if own.too_few => Some(format!("Too few to tell: {}.", count(own.sample as usize, "mark"))),
+        _ if own.too_few => Some(format!(
+            "Too few to tell: {}.",
+            count(own.sample as usize, "mark")
+        )),
         auc => auc.map(|_| {
-            format!("An accepted finding outranked a false positive in {} of pairs; chance gives 50%.", percent(auc))
+            format!(
+                "An accepted finding outranked a false positive in {} of pairs; chance gives 50%.",
+                percent(auc)
+            )
         }),
     };
     Section {
@@ -135,7 +194,11 @@ fn caught(stats: &Stats) -> Section {
             bug.id
         )
     });
-    let summary = format!("{} caught, and {} known to be missed.", count(own.count as usize, "bug"), own.missed);
+    let summary = format!(
+        "{} caught, and {} known to be missed.",
+        count(own.count as usize, "bug"),
+        own.missed
+    );
     Section {
         title: format!("Since {}", own.since),
         table: Vec::new(),
@@ -147,43 +210,75 @@ fn table<const COLUMNS: usize>(
     names: [&str; COLUMNS],
     rows: impl Iterator<Item = [String; COLUMNS]>,
 ) -> Vec<Vec<String>> {
-    std::iter::once(names.map(str::to_uppercase)).chain(rows).map(Vec::from).collect()
+    std::iter::once(names.map(str::to_uppercase))
+        .chain(rows)
+        .map(Vec::from)
+        .collect()
 }
 
 fn percent(share: Option<f64>) -> String {
-    share.map(|share| format!("{:.0}%", 100.0 * share)).unwrap_or_default()
+    share
+        .map(|share| format!("{:.0}%", 100.0 * share))
+        .unwrap_or_default()
 }
 
 fn bar(share: Option<f64>) -> String {
     let full = share.map(|share| ((share * BAR as f64).round() as usize).min(BAR));
-    full.map(|full| "█".repeat(full) + &"░".repeat(BAR - full)).unwrap_or_default()
+    full.map(|full| "█".repeat(full) + &"░".repeat(BAR - full))
+        .unwrap_or_default()
 }
 
 /// A row for each name in `only`, or in every dimension.
 pub fn csv(stats: &Stats, only: Option<Dimension>) -> Result<String, csv::Error> {
     let fields = |row: &Figures| {
-        let Value::Object(mut fields) = serde_json::json!(row) else { return Default::default() };
+        let Value::Object(mut fields) = serde_json::json!(row) else {
+            return Default::default();
+        };
         fields.retain(|name, _| name != "trend" && name != "name");
         fields
     };
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer.write_record(
-        ["dimension".into(), "name".into()].into_iter().chain(fields(&stats.panel).into_iter().map(|(name, _)| name)),
+        ["dimension".into(), "name".into()]
+            .into_iter()
+            .chain(fields(&stats.panel).into_iter().map(|(name, _)| name)),
     )?;
-    for dimension in Dimension::VARIANTS.iter().filter(|dimension| only.is_none_or(|only| only == **dimension)) {
+    for dimension in Dimension::VARIANTS
+        .iter()
+        .filter(|dimension| only.is_none_or(|only| only == **dimension))
+    {
         for row in stats.rows(*dimension) {
-            let figures = fields(row)
-                .into_iter()
-                .map(|(_, value)| if value.is_null() { String::new() } else { value.to_string() });
-            writer.write_record([dimension.to_string(), as_text(&row.name)].into_iter().chain(figures))?;
+            let figures = fields(row).into_iter().map(|(_, value)| {
+                if value.is_null() {
+                    String::new()
+                } else {
+                    value.to_string()
+                }
+            });
+            writer.write_record(
+                [dimension.to_string(), as_text(&row.name)]
+                    .into_iter()
+                    .chain(figures),
+            )?;
         }
     }
-    Ok(String::from_utf8_lossy(&writer.into_inner().map_err(csv::IntoInnerError::into_error)?).into_owned())
+    Ok(String::from_utf8_lossy(
+        &writer
+            .into_inner()
+            .map_err(csv::IntoInnerError::into_error)?,
+    )
+    .into_owned())
 }
 
 /// A spreadsheet would take these for a formula, a number or a date. An apostrophe keeps them text.
 fn as_text(cell: &str) -> String {
     let cell = crate::model::printable(cell);
-    let is_taken_for_more = cell.trim_start().starts_with(|c: char| "=+-@".contains(c) || c.is_ascii_digit());
-    if is_taken_for_more { format!("'{cell}") } else { cell.into_owned() }
+    let is_taken_for_more = cell
+        .trim_start()
+        .starts_with(|c: char| "=+-@".contains(c) || c.is_ascii_digit());
+    if is_taken_for_more {
+        format!("'{cell}")
+    } else {
+        cell.into_owned()
+    }
 }

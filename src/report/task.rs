@@ -11,19 +11,38 @@ orders. If you hold one to be wrong, leave the code and say why.";
 
 /// None if nothing is accepted and there is no comment.
 pub fn task(report: &Report) -> Option<String> {
-    let findings =
-        report.findings.iter().filter(|it| it.mark.is_some_and(Mark::upholds) && it.status != FindingState::Fixed);
+    let findings = report
+        .findings
+        .iter()
+        .filter(|it| it.mark.is_some_and(Mark::upholds) && it.status != FindingState::Fixed);
     let findings = findings.map(|finding| {
-        let mut text = format!("{} ({}, {})\n\n{}\n\n", finding.place, finding.severity, finding.id, finding.claim);
-        text.extend((!finding.evidence.is_empty()).then(|| format!("Evidence: {}\n\n", finding.evidence)));
-        let whole = finding.suggestion.iter().filter(|code| !code.contains(crate::redact::PLACEHOLDER));
-        text.extend(whole.map(|code| format!("Suggested in place of those lines:\n\n{}", fenced(code))));
-        text.extend(finding.note.iter().chain(&finding.mark_reason).map(|note| format!("My note: {note}\n\n")));
+        let mut text = format!(
+            "{} ({}, {})\n\n{}\n\n",
+            finding.place, finding.severity, finding.id, finding.claim
+        );
+        text.extend(
+            (!finding.evidence.is_empty()).then(|| format!("Evidence: {}\n\n", finding.evidence)),
+        );
+        let whole = finding
+            .suggestion
+            .iter()
+            .filter(|code| !code.contains(crate::redact::PLACEHOLDER));
+        text.extend(
+            whole.map(|code| format!("Suggested in place of those lines:\n\n{}", fenced(code))),
+        );
+        text.extend(
+            finding
+                .note
+                .iter()
+                .chain(&finding.mark_reason)
+                .map(|note| format!("My note: {note}\n\n")),
+        );
         text
     });
     let comments = report.comments.iter().filter(|comment| !comment.outdated);
-    let points: Vec<String> =
-        findings.chain(comments.map(|it| format!("{} (my comment)\n\n{}\n\n", it.place, it.text))).collect();
+    let points: Vec<String> = findings
+        .chain(comments.map(|it| format!("{} (my comment)\n\n{}\n\n", it.place, it.text)))
+        .collect();
     let mut text = format!("# Fix: {}\n\n{OPENING}\n\n", report.change.title);
     for (number, point) in points.iter().enumerate() {
         let _ = write!(text, "## {}. {point}", number + 1);

@@ -1,7 +1,7 @@
 //! Makes the findings that people see out of one group of sources.
 //!
-//! This is where marks, debates, mutes and rechecks take effect. It runs again whenever one of them changes, since any
-//! process may add a mark at any time, also to a run that ended long ago.
+//! This is where marks, debates, mutes and rechecks take effect. It runs again whenever one of them
+//! changes, since any process may add a mark at any time, also to a run that ended long ago.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
@@ -13,8 +13,8 @@ use super::effects;
 use super::experience::Experience;
 use super::marks::{MarkState, SetAside};
 use crate::model::{
-    Category, Fate, Finding, FindingId, Group, History, HunkId, LapsedMark, Mark, Past, RawFinding, Remedy,
-    ReviewerName, Seat, Severity,
+    Category, Fate, Finding, FindingId, Group, History, HunkId, LapsedMark, Mark, Past, RawFinding,
+    Remedy, ReviewerName, Seat, Severity,
 };
 
 type Sources = Vec<Arc<RawFinding>>;
@@ -32,8 +32,13 @@ impl Assembler<'_> {
     pub fn findings(&self, group: &Group, sources: Sources) -> Vec<Finding> {
         let mut findings = Vec::new();
         for part in self.parts(sources) {
-            let Some(mut finding) = self.finding(group, part) else { continue };
-            let is_regraded = finding.sources.iter().any(|source| self.said.grade(source).is_some());
+            let Some(mut finding) = self.finding(group, part) else {
+                continue;
+            };
+            let is_regraded = finding
+                .sources
+                .iter()
+                .any(|source| self.said.grade(source).is_some());
             if let Some(debate) = self.debates.of(&finding.sources) {
                 effects::apply(&mut finding, debate, self.seats, is_regraded);
             }
@@ -46,42 +51,65 @@ impl Assembler<'_> {
         findings
     }
 
-    /// Sources that a person split off, or marked differently, never share a finding. Nor does a source that the person
-    /// has not seen join one that they set aside, unless it makes the same claim about the same lines.
+    /// Sources that a person split off, or marked differently, never share a finding. Nor does a
+    /// source that the person has not seen join one that they set aside, unless it makes the same
+    /// claim about the same lines.
     fn parts(&self, sources: Sources) -> Vec<Sources> {
-        let (apart, together): (Sources, Sources) =
-            sources.into_iter().partition(|raw| self.said.apart.contains(&raw.id));
+        let (apart, together): (Sources, Sources) = sources
+            .into_iter()
+            .partition(|raw| self.said.apart.contains(&raw.id));
         let mut judged = BTreeMap::<(bool, Mark), Vec<_>>::new();
         for raw in &together {
             match self.said.mark(raw) {
-                MarkState::Holds(given, seen) => judged.entry((true, given.mark)).or_default().push((&**raw, seen)),
-                MarkState::Lapsed(given, _) => judged.entry((false, given.mark)).or_default().push((&**raw, None)),
+                MarkState::Holds(given, seen) => judged
+                    .entry((true, given.mark))
+                    .or_default()
+                    .push((&**raw, seen)),
+                MarkState::Lapsed(given, _) => judged
+                    .entry((false, given.mark))
+                    .or_default()
+                    .push((&**raw, None)),
                 MarkState::Unmarked => {}
             }
         }
         // Where marks conflict, an unmarked source joins the one that keeps it standing.
         let upheld = judged.keys().copied().rfind(|(_, mark)| mark.upholds());
-        let set_aside: Vec<_> = judged.into_iter().map(|(key, sources)| (key, SetAside::new(sources))).collect();
+        let set_aside: Vec<_> = judged
+            .into_iter()
+            .map(|(key, sources)| (key, SetAside::new(sources)))
+            .collect();
         let mut parts = BTreeMap::<_, Sources>::new();
         for raw in &together {
             let key = match self.said.mark(raw) {
                 MarkState::Holds(given, _) => Some((true, given.mark)),
                 MarkState::Lapsed(given, _) => Some((false, given.mark)),
-                MarkState::Unmarked => {
-                    upheld.or_else(|| set_aside.iter().find(|(_, judged)| judged.covers(raw)).map(|(key, _)| *key))
-                }
+                MarkState::Unmarked => upheld.or_else(|| {
+                    set_aside
+                        .iter()
+                        .find(|(_, judged)| judged.covers(raw))
+                        .map(|(key, _)| *key)
+                }),
             };
             parts.entry(key).or_default().push(Arc::clone(raw));
         }
-        parts.into_values().chain(apart.into_iter().map(|raw| vec![raw])).collect()
+        parts
+            .into_values()
+            .chain(apart.into_iter().map(|raw| vec![raw]))
+            .collect()
     }
 
     fn finding(&self, group: &Group, sources: Sources) -> Option<Finding> {
         let grade = |raw: &Arc<RawFinding>| self.said.grade(raw).unwrap_or(raw.said.severity);
         let worst = sources.iter().rev().max_by_key(|raw| grade(raw))?;
         let severity = grade(worst);
-        let lead = sources.iter().find(|raw| raw.id == group.lead).unwrap_or(worst);
-        let hunks: BTreeSet<HunkId> = sources.iter().flat_map(|raw| raw.said.hunks.iter().copied()).collect();
+        let lead = sources
+            .iter()
+            .find(|raw| raw.id == group.lead)
+            .unwrap_or(worst);
+        let hunks: BTreeSet<HunkId> = sources
+            .iter()
+            .flat_map(|raw| raw.said.hunks.iter().copied())
+            .collect();
         let mut finding = Finding {
             id: sources.first()?.id.clone(),
             lead: Arc::clone(lead),
@@ -93,7 +121,10 @@ impl Assembler<'_> {
             mark_reason: None,
             lapsed_mark: None,
             reopened: None,
-            backers: sources.iter().map(|source| (source.origin.reviewer.clone(), severity)).collect(),
+            backers: sources
+                .iter()
+                .map(|source| (source.origin.reviewer.clone(), severity))
+                .collect(),
             is_refuted: false,
             muted: None,
             is_upheld: false,
@@ -114,8 +145,12 @@ impl Assembler<'_> {
             finding.confidence_reason = part.why;
         }
 
-        let marked = sources.iter().filter(|raw| !matches!(self.said.mark(raw), MarkState::Unmarked));
-        let Some(marked) = marked.max_by_key(|raw| grade(raw)) else { return Some(finding) };
+        let marked = sources
+            .iter()
+            .filter(|raw| !matches!(self.said.mark(raw), MarkState::Unmarked));
+        let Some(marked) = marked.max_by_key(|raw| grade(raw)) else {
+            return Some(finding);
+        };
         match self.said.mark(marked) {
             // A later source inherits a mark only if it is no more severe than what the person saw.
             MarkState::Holds(given, _) if grade(marked) < severity => {
@@ -131,20 +166,35 @@ impl Assembler<'_> {
                 finding.mark_reason = given.reason.clone();
             }
             MarkState::Lapsed(given, change) => {
-                let reason = given.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
-                finding.reopened = Some(format!("marked {}{reason}, but {}", given.mark, change.phrase()));
-                finding.lapsed_mark = Some(LapsedMark { mark: given.mark, reason: given.reason.clone() });
+                let reason = given
+                    .reason
+                    .as_ref()
+                    .map(|reason| format!(" ({reason})"))
+                    .unwrap_or_default();
+                finding.reopened = Some(format!(
+                    "marked {}{reason}, but {}",
+                    given.mark,
+                    change.phrase()
+                ));
+                finding.lapsed_mark = Some(LapsedMark {
+                    mark: given.mark,
+                    reason: given.reason.clone(),
+                });
             }
             MarkState::Unmarked => {}
         }
         Some(finding)
     }
 
-    /// One source that matches no mute keeps a finding open, and so does any word of a person or a judge. Nothing mutes
-    /// a critical or a finding about security, and no learned mute holds against two families.
+    /// One source that matches no mute keeps a finding open, and so does any word of a person or a
+    /// judge. Nothing mutes a critical or a finding about security, and no learned mute holds
+    /// against two families.
     fn mute(&self, finding: &Finding) -> Option<String> {
         let is_judged = finding.mark.is_some() || finding.reopened.is_some() || finding.is_upheld;
-        if is_judged || finding.severity == Severity::Critical || finding.is_about(Category::SECURITY) {
+        if is_judged
+            || finding.severity == Severity::Critical
+            || finding.is_about(Category::SECURITY)
+        {
             return None;
         }
         let raisers = self.seats.iter().filter(|seat| finding.is_from(&seat.name));
@@ -153,19 +203,35 @@ impl Assembler<'_> {
             None if families.len() < 2 => raw.learned_mute.clone(),
             known => known.clone(),
         };
-        if finding.sources.iter().all(|source| mute_of(source).is_some()) { mute_of(&finding.lead) } else { None }
+        if finding
+            .sources
+            .iter()
+            .all(|source| mute_of(source).is_some())
+        {
+            mute_of(&finding.lead)
+        } else {
+            None
+        }
     }
 
-    /// A source that this run has raised says that the defect is there, whatever has become of the others.
+    /// A source that this run has raised says that the defect is there, whatever has become of the
+    /// others.
     fn apply_past(&self, finding: &mut Finding) {
-        let pasts: Vec<&Past> = finding.sources.iter().filter_map(|source| self.pasts.get(&source.id)).collect();
+        let pasts: Vec<&Past> = finding
+            .sources
+            .iter()
+            .filter_map(|source| self.pasts.get(&source.id))
+            .collect();
         let Some(past) = pasts.first() else { return };
-        if pasts.len() == finding.sources.len() && pasts.iter().all(|other| other.fate == past.fate) {
+        if pasts.len() == finding.sources.len() && pasts.iter().all(|other| other.fate == past.fate)
+        {
             finding.said_fixed_by.clone_from(&past.said_fixed_by);
             match past.fate {
                 Fate::Fixed(Remedy::Rechecked) if !self.is_shown_fixed(finding, &pasts) => {
                     finding.is_in_doubt = true;
-                    finding.reopened.get_or_insert_with(|| needs_second_opinion(&past.said_fixed_by));
+                    finding
+                        .reopened
+                        .get_or_insert_with(|| needs_second_opinion(&past.said_fixed_by));
                 }
                 Fate::Fixed(remedy) => {
                     finding.fixed = Some(remedy);
@@ -175,20 +241,30 @@ impl Assembler<'_> {
                 Fate::InDoubt => {
                     finding.is_in_doubt = true;
                     if !past.said_fixed_by.is_empty() {
-                        finding.reopened.get_or_insert_with(|| needs_second_opinion(&past.said_fixed_by));
+                        finding
+                            .reopened
+                            .get_or_insert_with(|| needs_second_opinion(&past.said_fixed_by));
                     }
                 }
                 Fate::Stands => {}
             }
         }
-        finding.history = if finding.fixed.is_some() { past.history.min(History::Carried) } else { past.history };
-        finding.is_news = finding.history != History::Carried || finding.fixed.is_some() != past.was_fixed_since;
+        finding.history = if finding.fixed.is_some() {
+            past.history.min(History::Carried)
+        } else {
+            past.history
+        };
+        finding.is_news =
+            finding.history != History::Carried || finding.fixed.is_some() != past.was_fixed_since;
         if past.was_fixed_last && finding.fixed.is_none() && !finding.is_in_doubt {
-            finding.reopened.get_or_insert_with(|| "it had been fixed, and is back".into());
+            finding
+                .reopened
+                .get_or_insert_with(|| "it had been fixed, and is back".into());
         }
     }
 
-    /// While its lines are unchanged, an accepted finding or a model's critical is gone only if two families say so.
+    /// While its lines are unchanged, an accepted finding or a model's critical is gone only if two
+    /// families say so.
     fn is_shown_fixed(&self, finding: &Finding, pasts: &[&Past]) -> bool {
         let mut is_accepted = false;
         let mut is_unchanged = pasts.iter().any(|past| past.has_same_lines);
@@ -200,20 +276,38 @@ impl Assembler<'_> {
                 is_unchanged |= seen.is_some_and(|seen| source.code.has_lines_of(seen));
             }
         }
-        let is_from_model = self.seats.iter().any(|seat| seat.is_model() && finding.is_from(&seat.name));
+        let is_from_model = self
+            .seats
+            .iter()
+            .any(|seat| seat.is_model() && finding.is_from(&seat.name));
         let is_critical = finding.severity == Severity::Critical || finding.is_weakened_critical;
         let needs_two = is_unchanged && (is_accepted || is_critical && is_from_model);
-        let families: BTreeSet<_> = finding.said_fixed_by.iter().map(|name| family_of(self.seats, name)).collect();
+        let families: BTreeSet<_> = finding
+            .said_fixed_by
+            .iter()
+            .map(|name| family_of(self.seats, name))
+            .collect();
         !needs_two || families.len() >= 2
     }
 }
 
 fn needs_second_opinion(said_fixed_by: &[ReviewerName]) -> String {
-    let who = said_fixed_by.first().map_or("one reviewer", ReviewerName::as_str);
-    format!("{who} says that it is fixed, but its lines are unchanged, so another model family or a person must agree")
+    let who = said_fixed_by
+        .first()
+        .map_or("one reviewer", ReviewerName::as_str);
+    format!(
+        "{who} says that it is fixed, but its lines are unchanged, so another model family or a person must agree"
+    )
 }
 
 /// All reviewers that are no model count as one family, and so do those that are no longer known.
 pub fn family_of<'a>(seats: &'a [Seat], reviewer: &ReviewerName) -> Option<&'a str> {
-    Some(seats.iter().find(|seat| seat.name == *reviewer)?.family.as_ref()?.as_str())
+    Some(
+        seats
+            .iter()
+            .find(|seat| seat.name == *reviewer)?
+            .family
+            .as_ref()?
+            .as_str(),
+    )
 }

@@ -1,4 +1,5 @@
-//! The lines that a finding cites, read from the diff of its file, and the hashes that are made from them.
+//! The lines that a finding cites, read from the diff of its file, and the hashes that are made
+//! from them.
 
 use sha2::{Digest, Sha256};
 
@@ -15,10 +16,21 @@ struct CitedLine<'a> {
 fn cited_lines<'a>(file: &'a FileDiff, said: &Observation) -> Vec<CitedLine<'a>> {
     let numbers = said.place.lines();
     let mut cited = Vec::new();
-    for hunk in file.hunks.iter().filter(|hunk| said.hunks.contains(&hunk.id)) {
+    for hunk in file
+        .hunks
+        .iter()
+        .filter(|hunk| said.hunks.contains(&hunk.id))
+    {
         for (position, line) in hunk.lines().enumerate() {
-            if line.number(said.place.side).is_some_and(|number| numbers.contains(&number)) {
-                cited.push(CitedLine { hunk, position, line });
+            if line
+                .number(said.place.side)
+                .is_some_and(|number| numbers.contains(&number))
+            {
+                cited.push(CitedLine {
+                    hunk,
+                    position,
+                    line,
+                });
             }
         }
     }
@@ -27,12 +39,19 @@ fn cited_lines<'a>(file: &'a FileDiff, said: &Observation) -> Vec<CitedLine<'a>>
 
 /// The text of the lines of `file` that `said` is about.
 pub fn text<'a>(file: &'a FileDiff, said: &Observation) -> Vec<&'a str> {
-    cited_lines(file, said).iter().map(|cited| cited.line.text.trim_end_matches('\r')).collect()
+    cited_lines(file, said)
+        .iter()
+        .map(|cited| cited.line.text.trim_end_matches('\r'))
+        .collect()
 }
 
-/// A hash of a claim and of `lines`, which it cites. It is printed and posted, and so must never change.
+/// A hash of a claim and of `lines`, which it cites. It is printed and posted, and so must never
+/// change.
 pub fn fingerprint(said: &Observation, lines: &[&str]) -> String {
-    let mut digest = Sha256::new_with_prefix(format!("{}\0{}\0{}", said.place.path, said.place.side, said.claim));
+    let mut digest = Sha256::new_with_prefix(format!(
+        "{}\0{}\0{}",
+        said.place.path, said.place.side, said.claim
+    ));
     for line in lines {
         digest.update(format!("\0{}", line.trim()));
     }
@@ -42,14 +61,26 @@ pub fn fingerprint(said: &Observation, lines: &[&str]) -> String {
 /// The hashes of the cited lines alone. `file` must be redacted.
 pub fn hash(file: &FileDiff, said: &Observation) -> CodeHash {
     let cited = cited_lines(file, said);
-    let mut lines = format!("{} {}\n", said.place.side, file.encoding.as_deref().unwrap_or_default());
+    let mut lines = format!(
+        "{} {}\n",
+        said.place.side,
+        file.encoding.as_deref().unwrap_or_default()
+    );
     let mut hidden = String::new();
     let mut is_hidden_known = true;
-    for CitedLine { hunk, position, line } in &cited {
+    for CitedLine {
+        hunk,
+        position,
+        line,
+    } in &cited
+    {
         lines.push_str(line.text);
         lines.push('\n');
         if line.text.contains(PLACEHOLDER) {
-            let entries = file.hidden.iter().filter(|entry| entry.hunk == hunk.id && entry.position == *position);
+            let entries = file
+                .hidden
+                .iter()
+                .filter(|entry| entry.hunk == hunk.id && entry.position == *position);
             let digests: String = entries.map(|entry| entry.digest.as_str()).collect();
             is_hidden_known &= !digests.is_empty();
             hidden.push_str(&digests);
@@ -57,9 +88,17 @@ pub fn hash(file: &FileDiff, said: &Observation) -> CodeHash {
     }
     if cited.is_empty() {
         // A rename or a change of mode has no lines, and its hunk says all about it.
-        lines.extend(file.hunks.iter().filter(|hunk| said.hunks.contains(&hunk.id)).map(|hunk| &*hunk.body));
+        lines.extend(
+            file.hunks
+                .iter()
+                .filter(|hunk| said.hunks.contains(&hunk.id))
+                .map(|hunk| &*hunk.body),
+        );
     }
-    let longest = cited.iter().map(|cited| cited.line.text).max_by_key(|text| text.trim().len());
+    let longest = cited
+        .iter()
+        .map(|cited| cited.line.text)
+        .max_by_key(|text| text.trim().len());
     CodeHash {
         lines: short_hash(&lines),
         hidden: is_hidden_known.then_some(hidden),

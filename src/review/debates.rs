@@ -1,6 +1,7 @@
 //! The transcript of each debate, folded from events.
 //!
-//! What a task has said is shown at once, but counts only when every task of its round has ended well.
+//! What a task has said is shown at once, but counts only when every task of its round has ended
+//! well.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
@@ -56,7 +57,9 @@ pub enum Consent {
 
 impl Step {
     pub fn is_whole(&self) -> bool {
-        self.tasks.values().all(|(_, state)| *state == TaskState::Done)
+        self.tasks
+            .values()
+            .all(|(_, state)| *state == TaskState::Done)
     }
 
     pub fn ruling(&self) -> Option<&Ruling> {
@@ -71,8 +74,15 @@ impl Debates {
 
     /// A part that was split off from the words that were debated has no share in their fate.
     pub fn of(&self, sources: &[Arc<RawFinding>]) -> Option<&Debate> {
-        let debates = sources.iter().filter_map(|source| self.all.get(self.by_lead.get(&source.id)?));
-        debates.max_by_key(|debate| (debate.messages.last().map(|(_, message)| message.at), &debate.id))
+        let debates = sources
+            .iter()
+            .filter_map(|source| self.all.get(self.by_lead.get(&source.id)?));
+        debates.max_by_key(|debate| {
+            (
+                debate.messages.last().map(|(_, message)| message.at),
+                &debate.id,
+            )
+        })
     }
 
     pub(super) fn apply(&mut self, event: &ReviewEvent, at: i64, findings: &mut Findings) {
@@ -83,22 +93,37 @@ impl Debates {
                 return findings.touch(lead);
             }
             ReviewEvent::DebateCarried { debate } => {
-                let Some(lead) = findings.raw(&debate.lead) else { return };
+                let Some(lead) = findings.raw(&debate.lead) else {
+                    return;
+                };
                 self.by_lead.insert(debate.lead.clone(), debate.id.clone());
-                self.all.insert(debate.id.clone(), Debate::resumed(Transcript::clone(debate), Arc::clone(lead)));
+                self.all.insert(
+                    debate.id.clone(),
+                    Debate::resumed(Transcript::clone(debate), Arc::clone(lead)),
+                );
                 return findings.touch(&debate.lead);
             }
-            ReviewEvent::TaskPlanned { task, hearing: Some(hearing), .. } if hearing.kind != HearingKind::Recheck => {
-                self.hearings.insert(*task, hearing.rounds.keys().cloned().collect());
+            ReviewEvent::TaskPlanned {
+                task,
+                hearing: Some(hearing),
+                ..
+            } if hearing.kind != HearingKind::Recheck => {
+                self.hearings
+                    .insert(*task, hearing.rounds.keys().cloned().collect());
                 (task, None)
             }
-            ReviewEvent::Stance { task, finding, .. } | ReviewEvent::Ruling { task, finding, .. } => {
-                (task, Some(finding))
-            }
+            ReviewEvent::Stance { task, finding, .. }
+            | ReviewEvent::Ruling { task, finding, .. } => (task, Some(finding)),
             ReviewEvent::TaskDone { task } | ReviewEvent::TaskFailed { task, .. } => (task, None),
             _ => return,
         };
-        for id in self.hearings.get(task).into_iter().flatten().filter(|id| touched.is_none_or(|own| own == *id)) {
+        for id in self
+            .hearings
+            .get(task)
+            .into_iter()
+            .flatten()
+            .filter(|id| touched.is_none_or(|own| own == *id))
+        {
             if let Some(debate) = self.all.get_mut(id) {
                 debate.apply(event, *task, at);
                 findings.touch(&debate.lead.id);
@@ -107,13 +132,34 @@ impl Debates {
     }
 
     fn open(&mut self, event: &ReviewEvent, at: i64, findings: &Findings) {
-        let ReviewEvent::DebateOpened { finding, lead, sources, debaters, is_check, is_asked, question } = event else {
+        let ReviewEvent::DebateOpened {
+            finding,
+            lead,
+            sources,
+            debaters,
+            is_check,
+            is_asked,
+            question,
+        } = event
+        else {
             return;
         };
-        let Some(lead) = findings.raw(lead) else { return };
+        let Some(lead) = findings.raw(lead) else {
+            return;
+        };
         let debate = self.all.entry(finding.clone()).or_insert_with(|| {
-            let (sources, debaters, is_check, is_asked, questions, steps, round, messages, numbered, void) =
-                Default::default();
+            let (
+                sources,
+                debaters,
+                is_check,
+                is_asked,
+                questions,
+                steps,
+                round,
+                messages,
+                numbered,
+                void,
+            ) = Default::default();
             Debate {
                 id: finding.clone(),
                 lead: Arc::clone(lead),
@@ -129,10 +175,15 @@ impl Debates {
                 void,
             }
         });
-        let new: Vec<_> =
-            sources.iter().filter(|id| !debate.sources.contains(id)).filter_map(|id| findings.raw(id)).collect();
+        let new: Vec<_> = sources
+            .iter()
+            .filter(|id| !debate.sources.contains(id))
+            .filter_map(|id| findings.raw(id))
+            .collect();
         for RawFinding { origin, said, .. } in new.into_iter().map(|raw| &**raw) {
-            let argument = format!("{}\n{}", said.claim, said.evidence).trim_end().into();
+            let argument = format!("{}\n{}", said.claim, said.evidence)
+                .trim_end()
+                .into();
             let stance = Stance {
                 position: Some(Position::Agree),
                 severity: Some(said.severity),
@@ -142,9 +193,20 @@ impl Debates {
             };
             debate.say(None, 0, &origin.reviewer, stance, at);
         }
-        debate.void.extend(debate.steps.iter().filter(|step| !step.is_whole()).flat_map(|step| step.tasks.keys()));
-        debate.questions.extend(question.clone().map(|question| (debate.round + 1, question)));
-        (debate.lead, debate.sources, debate.debaters) = (Arc::clone(lead), sources.clone(), debaters.clone());
+        debate.void.extend(
+            debate
+                .steps
+                .iter()
+                .filter(|step| !step.is_whole())
+                .flat_map(|step| step.tasks.keys()),
+        );
+        debate.questions.extend(
+            question
+                .clone()
+                .map(|question| (debate.round + 1, question)),
+        );
+        (debate.lead, debate.sources, debate.debaters) =
+            (Arc::clone(lead), sources.clone(), debaters.clone());
         (debate.is_check, debate.is_asked, debate.steps) = (*is_check, *is_asked, Vec::new());
     }
 }
@@ -162,13 +224,30 @@ impl Debate {
             is_asked: self.is_asked,
             questions: self.questions.clone(),
             messages: self.counted().cloned().collect(),
-            steps: steps.map(|step| (step.kind, step.round, step.ruling.clone())).collect(),
+            steps: steps
+                .map(|step| (step.kind, step.round, step.ruling.clone()))
+                .collect(),
         }
     }
 
     fn resumed(transcript: Transcript, lead: Arc<RawFinding>) -> Self {
-        let Transcript { id, sources, debaters, is_check, is_asked, questions, messages, steps, .. } = transcript;
-        let step = |(kind, round, ruling)| Step { kind, round, tasks: BTreeMap::new(), ruling };
+        let Transcript {
+            id,
+            sources,
+            debaters,
+            is_check,
+            is_asked,
+            questions,
+            messages,
+            steps,
+            ..
+        } = transcript;
+        let step = |(kind, round, ruling)| Step {
+            kind,
+            round,
+            tasks: BTreeMap::new(),
+            ruling,
+        };
         Self {
             id,
             lead,
@@ -177,39 +256,77 @@ impl Debate {
             is_check,
             is_asked,
             questions,
-            round: messages.iter().map(|message| message.round).max().unwrap_or(0),
-            numbered: messages.iter().filter_map(|message| message.id.get(1..)?.parse().ok()).max().unwrap_or(0),
+            round: messages
+                .iter()
+                .map(|message| message.round)
+                .max()
+                .unwrap_or(0),
+            numbered: messages
+                .iter()
+                .filter_map(|message| message.id.get(1..)?.parse().ok())
+                .max()
+                .unwrap_or(0),
             steps: steps.into_iter().map(step).collect(),
-            messages: messages.into_iter().map(|message| (None, message)).collect(),
+            messages: messages
+                .into_iter()
+                .map(|message| (None, message))
+                .collect(),
             void: Vec::new(),
         }
     }
 
     fn apply(&mut self, event: &ReviewEvent, task: TaskId, at: i64) {
-        if let ReviewEvent::TaskPlanned { reviewer, hearing: Some(Hearing { kind, rounds }), .. } = event {
+        if let ReviewEvent::TaskPlanned {
+            reviewer,
+            hearing: Some(Hearing { kind, rounds }),
+            ..
+        } = event
+        {
             let round = rounds.get(&self.id).copied().unwrap_or_default();
             let is_own = |step: &Step| (step.kind, step.round) == (*kind, round);
             // A task from before the debate was opened again is no part of it.
             if !self.steps.iter().any(is_own)
-                && (round > self.round || *kind == HearingKind::Judge && !self.steps.is_empty() && round == self.round)
+                && (round > self.round
+                    || *kind == HearingKind::Judge && !self.steps.is_empty() && round == self.round)
             {
-                self.steps.push(Step { kind: *kind, round, tasks: BTreeMap::new(), ruling: None });
+                self.steps.push(Step {
+                    kind: *kind,
+                    round,
+                    tasks: BTreeMap::new(),
+                    ruling: None,
+                });
                 self.round = round;
             }
             if let Some(step) = self.steps.iter_mut().find(|step| is_own(step)) {
-                step.tasks.insert(task, (reviewer.clone(), TaskState::Queued));
+                step.tasks
+                    .insert(task, (reviewer.clone(), TaskState::Queued));
                 step.ruling = None;
                 self.messages.retain(|(own, _)| *own != Some(task));
             }
             return;
         }
-        let Some(step) = self.steps.iter_mut().find(|step| step.tasks.contains_key(&task)) else { return };
-        let Some((reviewer, state)) = step.tasks.get_mut(&task) else { return };
+        let Some(step) = self
+            .steps
+            .iter_mut()
+            .find(|step| step.tasks.contains_key(&task))
+        else {
+            return;
+        };
+        let Some((reviewer, state)) = step.tasks.get_mut(&task) else {
+            return;
+        };
         let stance = match event {
             ReviewEvent::Stance { stance, .. } => stance.clone(),
             ReviewEvent::Ruling { ruling, .. } => return step.ruling = ruling.clone(),
-            ReviewEvent::TaskFailed { reason, over_budget, .. } => {
-                *state = TaskState::Failed { reason: reason.clone(), over_budget: *over_budget };
+            ReviewEvent::TaskFailed {
+                reason,
+                over_budget,
+                ..
+            } => {
+                *state = TaskState::Failed {
+                    reason: reason.clone(),
+                    over_budget: *over_budget,
+                };
                 Stance::none(format!("it failed: {reason}"))
             }
             _ => return *state = TaskState::Done,
@@ -221,12 +338,30 @@ impl Debate {
         }
     }
 
-    fn say(&mut self, task: Option<TaskId>, round: u32, reviewer: &ReviewerName, stance: Stance, at: i64) {
+    fn say(
+        &mut self,
+        task: Option<TaskId>,
+        round: u32,
+        reviewer: &ReviewerName,
+        stance: Stance,
+        at: i64,
+    ) {
         self.numbered += 1;
-        let place = self.messages.partition_point(|(_, message)| message.round <= round);
+        let place = self
+            .messages
+            .partition_point(|(_, message)| message.round <= round);
         self.messages.insert(
             place,
-            (task, Message { id: format!("m{}", self.numbered), round, reviewer: reviewer.clone(), at, stance }),
+            (
+                task,
+                Message {
+                    id: format!("m{}", self.numbered),
+                    round,
+                    reviewer: reviewer.clone(),
+                    at,
+                    stance,
+                },
+            ),
         );
     }
 
@@ -235,30 +370,55 @@ impl Debate {
         self.messages.iter().map(|(_, message)| message)
     }
 
-    /// The last message in which each reviewer took a side, up to and with `round`. A pass leaves it where it was.
+    /// The last message in which each reviewer took a side, up to and with `round`. A pass leaves
+    /// it where it was.
     pub fn sides(&self, round: u32) -> BTreeMap<&ReviewerName, &Message> {
         let takes_side = |message: &&Message| {
-            message.round <= round && message.stance.position.is_some_and(|position| position != Position::Pass)
+            message.round <= round
+                && message
+                    .stance
+                    .position
+                    .is_some_and(|position| position != Position::Pass)
         };
-        self.counted().filter(takes_side).map(|message| (&message.reviewer, message)).collect()
+        self.counted()
+            .filter(takes_side)
+            .map(|message| (&message.reviewer, message))
+            .collect()
     }
 
     /// The messages of the rounds that have been finished.
     pub fn counted(&self) -> impl Iterator<Item = &Message> {
         let is_void = |task: &TaskId| {
-            self.void.contains(task) || self.steps.iter().any(|step| step.tasks.contains_key(task) && !step.is_whole())
+            self.void.contains(task)
+                || self
+                    .steps
+                    .iter()
+                    .any(|step| step.tasks.contains_key(task) && !step.is_whole())
         };
-        self.messages.iter().filter(move |(task, _)| !task.as_ref().is_some_and(is_void)).map(|(_, message)| message)
+        self.messages
+            .iter()
+            .filter(move |(task, _)| !task.as_ref().is_some_and(is_void))
+            .map(|(_, message)| message)
     }
 
-    /// What the debaters have settled among themselves, if the last word is a round in which each gave a valid stance.
+    /// What the debaters have settled among themselves, if the last word is a round in which each
+    /// gave a valid stance.
     pub fn consent(&self) -> Option<Consent> {
-        let last = self.steps.last().filter(|step| step.kind == HearingKind::Debate && step.is_whole())?;
-        if self.messages().any(|message| message.round == last.round && message.stance.position.is_none()) {
+        let last = self
+            .steps
+            .last()
+            .filter(|step| step.kind == HearingKind::Debate && step.is_whole())?;
+        if self
+            .messages()
+            .any(|message| message.round == last.round && message.stance.position.is_none())
+        {
             return None;
         }
         let sides = self.sides(last.round);
-        let severities: BTreeSet<_> = sides.values().map(|message| self.accepted(message)).collect();
+        let severities: BTreeSet<_> = sides
+            .values()
+            .map(|message| self.accepted(message))
+            .collect();
         match Vec::from_iter(severities)[..] {
             [None] => Some(Consent::Withdrawn),
             [Some(severity)] if self.debaters.iter().all(|name| sides.contains_key(name)) => {
@@ -277,17 +437,33 @@ impl Debate {
         }
     }
 
-    /// Whether `judge` is for the finding, by its own stance or else by that of a reviewer of its family.
+    /// Whether `judge` is for the finding, by its own stance or else by that of a reviewer of its
+    /// family.
     pub fn leaning(&self, judge: &ReviewerName, seats: &[Seat]) -> Option<bool> {
-        let family = |name: &ReviewerName| seats.iter().find(|seat| seat.name == *name)?.family.as_ref();
+        let family = |name: &ReviewerName| {
+            seats
+                .iter()
+                .find(|seat| seat.name == *name)?
+                .family
+                .as_ref()
+        };
         let sides = self.sides(u32::MAX);
-        let of_kin = || sides.values().find(|it| family(judge).is_some() && family(&it.reviewer) == family(judge));
-        sides.get(judge).or_else(of_kin).map(|message| self.accepted(message).is_some())
+        let of_kin = || {
+            sides
+                .values()
+                .find(|it| family(judge).is_some() && family(&it.reviewer) == family(judge))
+        };
+        sides
+            .get(judge)
+            .or_else(of_kin)
+            .map(|message| self.accepted(message).is_some())
     }
 
     /// Those that count, oldest first, each with the round that it follows.
     pub fn rulings(&self) -> impl Iterator<Item = (u32, &Ruling)> {
-        self.steps.iter().filter_map(|step| Some((step.round, step.ruling()?)))
+        self.steps
+            .iter()
+            .filter_map(|step| Some((step.round, step.ruling()?)))
     }
 
     /// The ruling, if it is the last word.
@@ -297,15 +473,19 @@ impl Debate {
 
     /// What `reviewer` is shown in `round`. Everyone gets the same transcript, which names nobody.
     pub fn case(&self, reviewer: &ReviewerName, kind: HearingKind, round: u32) -> Case {
-        let mut peers: Vec<&ReviewerName> =
-            self.messages().filter(|message| message.round == 0).map(|message| &message.reviewer).collect();
+        let mut peers: Vec<&ReviewerName> = self
+            .messages()
+            .filter(|message| message.round == 0)
+            .map(|message| &message.reviewer)
+            .collect();
         peers.extend(&self.debaters);
         let letter = |name: &ReviewerName| {
             let earlier: BTreeSet<_> = peers.iter().take_while(|peer| **peer != name).collect();
             char::from(b'A' + (earlier.len() % 26) as u8).to_string()
         };
         let is_shown = |message: &&Message| {
-            message.stance.position.is_some() && (message.round < round || kind == HearingKind::Judge)
+            message.stance.position.is_some()
+                && (message.round < round || kind == HearingKind::Judge)
         };
         let shown = |message: &Message| CaseMessage {
             id: message.id.clone(),
@@ -313,7 +493,10 @@ impl Debate {
             peer: letter(&message.reviewer),
             stance: message.stance.clone(),
         };
-        let asked = self.questions.iter().map(|(_, question)| format!("A person asks: {question}"));
+        let asked = self
+            .questions
+            .iter()
+            .map(|(_, question)| format!("A person asks: {question}"));
         let doubts = self
             .rulings()
             .filter(|(_, ruling)| !ruling.root_cause.is_empty())

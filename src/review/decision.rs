@@ -1,8 +1,9 @@
 //! The decision on a change.
 //!
-//! An all-clear is never what is left when no problem is known. Each part of the change, each reviewer and each claim is
-//! either a positive fact or a [`Hole`]. The all-clears are methods of [`Accounted`], which only a list without a hole can
-//! become. So a case that nobody has thought of cannot end in an approval: there is no fact for it.
+//! An all-clear is never what is left when no problem is known. Each part of the change, each
+//! reviewer and each claim is either a positive fact or a [`Hole`]. The all-clears are methods of
+//! [`Accounted`], which only a list without a hole can become. So a case that nobody has thought of
+//! cannot end in an approval: there is no fact for it.
 
 use crate::model::{Decision, FindingId, Place, ReviewerName};
 
@@ -13,11 +14,13 @@ pub struct Evidence {
     pub parts: Vec<Fact<Part>>,
     /// One for each seat, and for each pack that the repository asks for and nobody has.
     pub reviewers: Vec<Fact<Work>>,
-    /// One for each finding, each record that failed the check, and each comment that is marked as a bug.
+    /// One for each finding, each record that failed the check, and each comment that is marked as
+    /// a bug.
     pub claims: Vec<Fact<Claim>>,
     /// How many hunks wait for a person.
     pub escalated: usize,
-    /// Whether an added string was hidden from reviewers only for its randomness. It could be anything.
+    /// Whether an added string was hidden from reviewers only for its randomness. It could be
+    /// anything.
     pub has_random_strings: bool,
     /// Whether this is only some paths of a pull request.
     pub is_narrowed_pull: bool,
@@ -25,7 +28,8 @@ pub struct Evidence {
 }
 
 pub enum Part {
-    /// By every voter whose pack applies, and by at least one. Of those, so many families count towards the quorum.
+    /// By every voter whose pack applies, and by at least one. Of those, so many families count
+    /// towards the quorum.
     Read { families: usize },
     /// By a named rule.
     Excluded,
@@ -127,7 +131,9 @@ impl Evidence {
             return objection;
         }
         match Accounted::from_evidence(self) {
-            Some(accounted) => Grounds::AllClear(accounted.all_clear(self.quorum, self.is_narrowed_pull)),
+            Some(accounted) => {
+                Grounds::AllClear(accounted.all_clear(self.quorum, self.is_narrowed_pull))
+            }
             None => Grounds::Incomplete,
         }
     }
@@ -135,7 +141,9 @@ impl Evidence {
     pub fn holes(&self) -> impl Iterator<Item = &Hole> {
         let reviewers = self.reviewers.iter().filter_map(|fact| fact.as_ref().err());
         let parts = self.parts.iter().filter_map(|fact| fact.as_ref().err());
-        reviewers.chain(parts).chain(self.claims.iter().filter_map(|fact| fact.as_ref().err()))
+        reviewers
+            .chain(parts)
+            .chain(self.claims.iter().filter_map(|fact| fact.as_ref().err()))
     }
 
     fn objection(&self) -> Option<Grounds> {
@@ -153,7 +161,9 @@ impl Evidence {
         if !blocking.is_empty() {
             Some(Grounds::Block(blocking))
         } else if self.escalated > 0 {
-            Some(Grounds::Escalate { hunks: self.escalated })
+            Some(Grounds::Escalate {
+                hunks: self.escalated,
+            })
         } else if findings > 0 {
             Some(Grounds::StandingFindings(findings))
         } else if comments > 0 {
@@ -166,8 +176,11 @@ impl Evidence {
 
 impl Accounted {
     fn from_evidence(evidence: &Evidence) -> Option<Self> {
-        let mut accounted =
-            Self { hunks: Vec::new(), has_doubts: false, has_random_strings: evidence.has_random_strings };
+        let mut accounted = Self {
+            hunks: Vec::new(),
+            has_doubts: false,
+            has_random_strings: evidence.has_random_strings,
+        };
         for part in &evidence.parts {
             match part.as_ref().ok()? {
                 Part::Read { families } => accounted.hunks.push(*families),
@@ -190,7 +203,11 @@ impl Accounted {
     }
 
     fn all_clear(self, quorum: usize, is_narrowed_pull: bool) -> AllClear {
-        let below_quorum = self.hunks.iter().filter(|families| **families < quorum).count();
+        let below_quorum = self
+            .hunks
+            .iter()
+            .filter(|families| **families < quorum)
+            .count();
         AllClear(if self.hunks.is_empty() {
             Clearance::NothingToReview
         } else if is_narrowed_pull {
@@ -200,7 +217,9 @@ impl Accounted {
         } else if self.has_random_strings {
             Clearance::RandomStrings
         } else if below_quorum > 0 {
-            Clearance::BelowQuorum { hunks: below_quorum }
+            Clearance::BelowQuorum {
+                hunks: below_quorum,
+            }
         } else {
             Clearance::Approved
         })
@@ -256,19 +275,34 @@ mod tests {
 
     #[test]
     fn a_hole_in_any_list_is_incomplete() {
-        assert_eq!(decision_after(|it| it.parts.push(Err(Hole::UnreadHunk))), Decision::Incomplete);
-        assert_eq!(decision_after(|it| it.reviewers.push(Err(Hole::StillWorking("ann".into())))), Decision::Incomplete);
-        assert_eq!(decision_after(|it| it.claims.push(Err(Hole::RejectedCritical("f1".into())))), Decision::Incomplete);
+        assert_eq!(
+            decision_after(|it| it.parts.push(Err(Hole::UnreadHunk))),
+            Decision::Incomplete
+        );
+        assert_eq!(
+            decision_after(|it| it.reviewers.push(Err(Hole::StillWorking("ann".into())))),
+            Decision::Incomplete
+        );
+        assert_eq!(
+            decision_after(|it| it.claims.push(Err(Hole::RejectedCritical("f1".into())))),
+            Decision::Incomplete
+        );
     }
 
     #[test]
     fn a_warning_that_nobody_has_judged_rules_out_an_approval() {
         let doubt = Claim::Unjudged(Doubt::RejectedWarning("f1".into()));
-        assert_eq!(decision_after(|it| it.claims.push(Ok(doubt))), Decision::NoFindings);
+        assert_eq!(
+            decision_after(|it| it.claims.push(Ok(doubt))),
+            Decision::NoFindings
+        );
     }
 
     #[test]
     fn one_hunk_below_the_quorum_rules_out_an_approval() {
-        assert_eq!(decision_after(|it| it.parts.push(Ok(Part::Read { families: 1 }))), Decision::NoFindings);
+        assert_eq!(
+            decision_after(|it| it.parts.push(Ok(Part::Read { families: 1 }))),
+            Decision::NoFindings
+        );
     }
 }

@@ -1,6 +1,8 @@
-//! The sources of a run, the groups that they are merged into, and the findings that are made of those.
+//! The sources of a run, the groups that they are merged into, and the findings that are made of
+//! those.
 //!
-//! Only a group that something has touched is assembled again, so a run with many findings stays quick.
+//! Only a group that something has touched is assembled again, so a run with many findings stays
+//! quick.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
@@ -9,7 +11,8 @@ use super::annotations::Annotations;
 use super::assemble::Assembler;
 use super::debates::Debates;
 use crate::model::{
-    Fate, Finding, FindingId, Group, HunkId, Past, RawFinding, Recheck, Rejection, Remedy, ReviewerName, Seat,
+    Fate, Finding, FindingId, Group, HunkId, Past, RawFinding, Recheck, Rejection, Remedy,
+    ReviewerName, Seat,
 };
 
 #[derive(Default)]
@@ -62,14 +65,31 @@ impl Findings {
     }
 
     pub fn on(&self, hunk: HunkId) -> impl Iterator<Item = &Finding> + Clone {
-        self.by_hunk.get(&hunk).into_iter().flatten().filter_map(|id| self.shown.get(id))
+        self.by_hunk
+            .get(&hunk)
+            .into_iter()
+            .flatten()
+            .filter_map(|id| self.shown.get(id))
     }
 
     pub(super) fn add(&mut self, raw: &Arc<RawFinding>) {
         let id = raw.id.clone();
         self.raws.push(Arc::clone(raw));
-        self.sources.insert(id.clone(), Source { raw: Arc::clone(raw), group: self.groups.len(), finding: id.clone() });
-        self.push(Group { sources: vec![id.clone()], lead: id, confidence: 0.0, prior: 0.0, why: String::new() });
+        self.sources.insert(
+            id.clone(),
+            Source {
+                raw: Arc::clone(raw),
+                group: self.groups.len(),
+                finding: id.clone(),
+            },
+        );
+        self.push(Group {
+            sources: vec![id.clone()],
+            lead: id,
+            confidence: 0.0,
+            prior: 0.0,
+            why: String::new(),
+        });
     }
 
     pub fn past(&self, source: &FindingId) -> Option<&Past> {
@@ -87,17 +107,30 @@ impl Findings {
 
     pub(super) fn repeat(&mut self, source: &FindingId) {
         self.repeated.insert(source.clone());
-        if self.pasts.get(source).is_some_and(|past| past.fate != Fate::Stands) {
+        if self
+            .pasts
+            .get(source)
+            .is_some_and(|past| past.fate != Fate::Stands)
+        {
             self.recheck(source, Recheck::StillPresent, None);
         }
     }
 
     /// Without a `reviewer`, it is the programs that had raised it which have fallen silent.
-    pub(super) fn recheck(&mut self, id: &FindingId, outcome: Recheck, reviewer: Option<&ReviewerName>) {
-        let Some(rechecked) = self.sources.get(id) else { return };
+    pub(super) fn recheck(
+        &mut self,
+        id: &FindingId,
+        outcome: Recheck,
+        reviewer: Option<&ReviewerName>,
+    ) {
+        let Some(rechecked) = self.sources.get(id) else {
+            return;
+        };
         let reviewer = reviewer.unwrap_or(&rechecked.raw.origin.reviewer);
         for source in &self.groups[rechecked.group].group.sources {
-            let Some(past) = self.pasts.get_mut(source) else { continue };
+            let Some(past) = self.pasts.get_mut(source) else {
+                continue;
+            };
             if outcome == Recheck::Fixed {
                 past.fate = Fate::Fixed(Remedy::Rechecked);
                 if !past.said_fixed_by.contains(reviewer) {
@@ -121,7 +154,11 @@ impl Findings {
         }
         for slot in old_slots.into_iter().filter(|slot| *slot != new_slot) {
             let members = &mut self.groups[slot].group.sources;
-            members.retain(|id| self.sources.get(id).is_some_and(|source| source.group == slot));
+            members.retain(|id| {
+                self.sources
+                    .get(id)
+                    .is_some_and(|source| source.group == slot)
+            });
             members.shrink_to_fit();
             self.stale.insert(slot);
         }
@@ -130,36 +167,63 @@ impl Findings {
 
     fn push(&mut self, group: Group) {
         self.stale.insert(self.groups.len());
-        self.groups.push(Slot { group, shown: Vec::new() });
+        self.groups.push(Slot {
+            group,
+            shown: Vec::new(),
+        });
     }
 
     /// Notes that what was said about a source has changed.
     pub(super) fn touch(&mut self, source: &FindingId) {
-        self.stale.extend(self.sources.get(source).map(|source| source.group));
+        self.stale
+            .extend(self.sources.get(source).map(|source| source.group));
     }
 
     /// Brings the findings up to date, and returns the hunks on which one came, went or changed.
-    pub(super) fn settle(&mut self, said: &Annotations, debates: &Debates, seats: &[Seat]) -> HashSet<HunkId> {
+    pub(super) fn settle(
+        &mut self,
+        said: &Annotations,
+        debates: &Debates,
+        seats: &[Seat],
+    ) -> HashSet<HunkId> {
         let (stale, mut touched) = (std::mem::take(&mut self.stale), HashSet::new());
         for slot in &stale {
-            for gone in self.groups[*slot].shown.drain(..).filter_map(|id| self.shown.remove(&id)) {
+            for gone in self.groups[*slot]
+                .shown
+                .drain(..)
+                .filter_map(|id| self.shown.remove(&id))
+            {
                 for hunk in gone.hunks {
                     self.by_hunk.entry(hunk).or_default().remove(&gone.id);
                     touched.insert(hunk);
                 }
             }
         }
-        let assembler = Assembler { said, debates, seats, pasts: &self.pasts };
+        let assembler = Assembler {
+            said,
+            debates,
+            seats,
+            pasts: &self.pasts,
+        };
         for slot in stale {
             let group = &self.groups[slot].group;
-            let raws = group.sources.iter().filter_map(|id| self.sources.get(id)).map(|source| Arc::clone(&source.raw));
+            let raws = group
+                .sources
+                .iter()
+                .filter_map(|id| self.sources.get(id))
+                .map(|source| Arc::clone(&source.raw));
             for finding in assembler.findings(group, raws.collect()) {
                 for hunk in &finding.hunks {
-                    self.by_hunk.entry(*hunk).or_default().insert(finding.id.clone());
+                    self.by_hunk
+                        .entry(*hunk)
+                        .or_default()
+                        .insert(finding.id.clone());
                     touched.insert(*hunk);
                 }
                 for raw in &finding.sources {
-                    self.sources.entry(raw.id.clone()).and_modify(|source| source.finding = finding.id.clone());
+                    self.sources
+                        .entry(raw.id.clone())
+                        .and_modify(|source| source.finding = finding.id.clone());
                 }
                 self.groups[slot].shown.push(finding.id.clone());
                 self.shown.insert(finding.id.clone(), finding);

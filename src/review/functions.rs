@@ -1,7 +1,9 @@
-//! Hashes the function that a critical finding is in, and those of its callers and callees that the change edits.
+//! Hashes the function that a critical finding is in, and those of its callers and callees that the
+//! change edits.
 //!
-//! A person who calls an injection a false positive has usually looked at where its value comes from. That verdict must
-//! not outlive an edit which leaves the cited line alone and changes the value.
+//! A person who calls an injection a false positive has usually looked at where its value comes
+//! from. That verdict must not outlive an edit which leaves the cited line alone and changes the
+//! value.
 
 use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashSet};
@@ -15,15 +17,17 @@ use crate::syntax::{Language, Tree};
 
 /// Words that open a block which is no function, in the languages that have no grammar here.
 const CONTROL_WORDS: [&str; 14] = [
-    "if", "elseif", "elif", "else", "for", "foreach", "while", "switch", "when", "match", "catch", "using", "lock",
-    "guard",
+    "if", "elseif", "elif", "else", "for", "foreach", "while", "switch", "when", "match", "catch",
+    "using", "lock", "guard",
 ];
 
 /// Words that stand before the name in an assignment.
-const DECLARING_WORDS: [&str; 10] =
-    ["const", "let", "var", "val", "static", "final", "export", "pub", "public", "private"];
+const DECLARING_WORDS: [&str; 10] = [
+    "const", "let", "var", "val", "static", "final", "export", "pub", "public", "private",
+];
 
-/// Works out the hashes of findings in one change. It reads and parses a file at most once, and only for a critical.
+/// Works out the hashes of findings in one change. It reads and parses a file at most once, and
+/// only for a critical.
 pub struct CodeHasher {
     files: Vec<FileCache>,
 }
@@ -51,46 +55,78 @@ struct Function {
 
 impl CodeHasher {
     pub fn new(review: &Review) -> Self {
-        Self { files: review.index.files().iter().map(|_| FileCache::default()).collect() }
+        Self {
+            files: review
+                .index
+                .files()
+                .iter()
+                .map(|_| FileCache::default())
+                .collect(),
+        }
     }
 
     /// `review` is the one that this was made for, and must hold the redacted change.
     pub fn hash(&self, review: &Review, contents: &dyn Contents, said: &Observation) -> CodeHash {
-        let Some(hunk) = said.hunks.iter().find_map(|id| review.index.number(*id)) else { return CodeHash::default() };
+        let Some(hunk) = said.hunks.iter().find_map(|id| review.index.number(*id)) else {
+            return CodeHash::default();
+        };
         let mut hash = cited::hash(review.index.file(hunk), said);
         if said.severity == Severity::Critical {
-            hash.function = Some(self.function_hash(review, contents, review.index.file_number(hunk), said));
+            hash.function =
+                Some(self.function_hash(review, contents, review.index.file_number(hunk), said));
         }
         hash
     }
 
-    fn function_hash(&self, review: &Review, contents: &dyn Contents, own: usize, said: &Observation) -> FunctionHash {
+    fn function_hash(
+        &self,
+        review: &Review,
+        contents: &dyn Contents,
+        own: usize,
+        said: &Observation,
+    ) -> FunctionHash {
         let files = review.index.files();
         let file = &files[own];
         let is_whole = review.info.is_whole;
         let Some(text) = self.text(contents, own, file) else {
             // All that is known of the function is in its hunks.
-            let hunks = file.hunks.iter().filter(|hunk| said.hunks.contains(&hunk.id));
+            let hunks = file
+                .hunks
+                .iter()
+                .filter(|hunk| said.hunks.contains(&hunk.id));
             let bodies: String = hunks.map(|hunk| &*hunk.body).collect();
-            return FunctionHash { text: short_hash(&bodies), callers: BTreeSet::new(), is_whole };
+            return FunctionHash {
+                text: short_hash(&bodies),
+                callers: BTreeSet::new(),
+                is_whole,
+            };
         };
         let tree = Tree::parse(&file.path, &text.text);
-        let function = new_line_of(file, said).and_then(|line| function_at(text, tree.as_ref(), line));
+        let function =
+            new_line_of(file, said).and_then(|line| function_at(text, tree.as_ref(), line));
         let mut callers = BTreeSet::new();
 
         let cited_text = cited::text(file, said).join("\n");
         let cited_words = words(&cited_text);
         for edit in self.edits(contents, own, file) {
-            let is_cited = said.place.side == Side::New && said.place.lines().contains(edit.lines.start());
+            let is_cited =
+                said.place.side == Side::New && said.place.lines().contains(edit.lines.start());
             if !edit.is_function && !is_cited && !edit.words.is_disjoint(&cited_words) {
                 callers.insert(edit.hash.clone());
             }
         }
 
         // The sanitizer that made a value harmless may be in any file.
-        let body = function.as_ref().map_or(cited_text, |function| text_of(text, &function.lines));
+        let body = function
+            .as_ref()
+            .map_or(cited_text, |function| text_of(text, &function.lines));
         let mut used = called_names(&body);
-        used.extend(cited_words.iter().filter(|word| !word.contains(char::is_lowercase)).cloned());
+        used.extend(
+            cited_words
+                .iter()
+                .filter(|word| !word.contains(char::is_lowercase))
+                .cloned(),
+        );
         for (number, other) in files.iter().enumerate() {
             let is_code = Language::of(&other.path) != Language::Prose;
             let has_a_name = |text: &FileText| used.iter().any(|name| text.text.contains(name));
@@ -98,18 +134,31 @@ impl CodeHasher {
                 continue;
             }
             for edit in self.edits(contents, number, other) {
-                let is_itself = number == own && function.as_ref().is_some_and(|function| edit.lines == function.lines);
+                let is_itself = number == own
+                    && function
+                        .as_ref()
+                        .is_some_and(|function| edit.lines == function.lines);
                 if !is_itself && !edit.defines.is_disjoint(&used) {
                     callers.insert(edit.hash.clone());
                 }
             }
         }
 
-        let Some(function) = function else { return FunctionHash { text: String::new(), callers, is_whole } };
+        let Some(function) = function else {
+            return FunctionHash {
+                text: String::new(),
+                callers,
+                is_whole,
+            };
+        };
         if let Some(name) = &function.name {
             for (number, other) in files.iter().enumerate() {
                 let is_code = Language::of(&other.path) != Language::Prose;
-                if !is_code || !self.text(contents, number, other).is_some_and(|text| text.text.contains(name)) {
+                if !is_code
+                    || !self
+                        .text(contents, number, other)
+                        .is_some_and(|text| text.text.contains(name))
+                {
                     continue;
                 }
                 for edit in self.edits(contents, number, other) {
@@ -120,18 +169,27 @@ impl CodeHasher {
                 }
             }
         }
-        FunctionHash { text: short_hash(&body), callers, is_whole }
+        FunctionHash {
+            text: short_hash(&body),
+            callers,
+            is_whole,
+        }
     }
 
     fn text(&self, contents: &dyn Contents, number: usize, file: &FileDiff) -> Option<&FileText> {
-        self.files[number].text.get_or_init(|| contents.version(file, Side::New)).as_ref()
+        self.files[number]
+            .text
+            .get_or_init(|| contents.version(file, Side::New))
+            .as_ref()
     }
 
     fn edits(&self, contents: &dyn Contents, number: usize, file: &FileDiff) -> &[EditedCode] {
-        self.files[number].edits.get_or_init(|| match self.text(contents, number, file) {
-            Some(text) => edited_code(file, text),
-            None => Vec::new(),
-        })
+        self.files[number]
+            .edits
+            .get_or_init(|| match self.text(contents, number, file) {
+                Some(text) => edited_code(file, text),
+                None => Vec::new(),
+            })
     }
 }
 
@@ -143,7 +201,9 @@ fn edited_code(file: &FileDiff, text: &FileText) -> Vec<EditedCode> {
         let mut number = hunk.range(Side::New).start.saturating_sub(1);
         for line in hunk.lines() {
             number = line.new.unwrap_or(number);
-            let is_covered = edits.last().is_some_and(|last| last.is_function && last.lines.contains(&number));
+            let is_covered = edits
+                .last()
+                .is_some_and(|last| last.is_function && last.lines.contains(&number));
             if line.kind == LineKind::Context || line.text.trim().is_empty() || is_covered {
                 continue;
             }
@@ -169,21 +229,32 @@ fn edited_code(file: &FileDiff, text: &FileText) -> Vec<EditedCode> {
 }
 
 fn assigned_names(line: &str) -> HashSet<String> {
-    let mut names = line.split_once('=').map(|(target, _)| words(target)).unwrap_or_default();
+    let mut names = line
+        .split_once('=')
+        .map(|(target, _)| words(target))
+        .unwrap_or_default();
     names.retain(|name| !DECLARING_WORDS.contains(&name.as_str()));
     names
 }
 
 /// The names that stand before a parenthesis.
 fn called_names(code: &str) -> HashSet<String> {
-    let heads = code.split_inclusive('(').filter_map(|piece| piece.strip_suffix('('));
+    let heads = code
+        .split_inclusive('(')
+        .filter_map(|piece| piece.strip_suffix('('));
     let names = heads.filter_map(|head| head.rsplit(|c| !is_name_character(c)).next());
-    names.filter(|name| !name.is_empty()).map(str::to_owned).collect()
+    names
+        .filter(|name| !name.is_empty())
+        .map(str::to_owned)
+        .collect()
 }
 
 /// The first cited line, or for lines that were removed, the one above them.
 fn new_line_of(file: &FileDiff, said: &Observation) -> Option<u32> {
-    let hunk = file.hunks.iter().find(|hunk| said.hunks.contains(&hunk.id))?;
+    let hunk = file
+        .hunks
+        .iter()
+        .find(|hunk| said.hunks.contains(&hunk.id))?;
     let mut number = hunk.range(Side::New).start.saturating_sub(1);
     for line in hunk.lines() {
         number = line.new.unwrap_or(number);
@@ -208,10 +279,13 @@ fn function_at(text: &FileText, tree: Option<&Tree>, line: u32) -> Option<Functi
         Some(tree) => {
             let lines = tree.function_at(inside, u32::MAX)?;
             let mut definitions = tree.definitions().into_iter();
-            let named = definitions.find(|definition| definition.is_function && definition.lines.contains(&inside));
+            let named = definitions
+                .find(|definition| definition.is_function && definition.lines.contains(&inside));
             // A constructor is called by the name of its class.
             let name = named.map(|definition| match definition.name.as_str() {
-                "__init__" | "constructor" | "initialize" => definition.owner.unwrap_or(definition.name),
+                "__init__" | "constructor" | "initialize" => {
+                    definition.owner.unwrap_or(definition.name)
+                }
                 _ => definition.name,
             });
             Function { name, lines }
@@ -222,13 +296,18 @@ fn function_at(text: &FileText, tree: Option<&Tree>, line: u32) -> Option<Functi
     while first > 1 && is_decorator(first - 1) {
         first -= 1;
     }
-    Some(Function { lines: first..=*function.lines.end(), ..function })
+    Some(Function {
+        lines: first..=*function.lines.end(),
+        ..function
+    })
 }
 
-/// Without a grammar, a function begins at the outermost less indented line that has a name before a parenthesis.
+/// Without a grammar, a function begins at the outermost less indented line that has a name before
+/// a parenthesis.
 fn function_by_indentation(text: &FileText, line: u32) -> Option<Function> {
     let indent = |line: &str| line.len() - line.trim_start().len();
-    let is_filler = |line: &str| matches!(line.trim(), "" | "{") || line.trim_start().starts_with(')');
+    let is_filler =
+        |line: &str| matches!(line.trim(), "" | "{") || line.trim_start().starts_with(')');
     let mut head = None;
     let mut depth = usize::MAX;
     for number in (1..=line).rev() {
@@ -255,20 +334,30 @@ fn function_by_indentation(text: &FileText, line: u32) -> Option<Function> {
         last -= 1;
     }
     // A call that stands alone looks like a head, and has no body.
-    (last > first).then(|| Function { name: Some(name.to_owned()), lines: first..=last })
+    (last > first).then(|| Function {
+        name: Some(name.to_owned()),
+        lines: first..=last,
+    })
 }
 
 fn declared_name(line: &str) -> Option<&str> {
     let (before, _) = line.split_once('(')?;
-    let mut words = before.split(|c: char| !is_name_character(c)).filter(|word| !word.is_empty());
-    if words.clone().any(|word| word == "class" || CONTROL_WORDS.contains(&word)) {
+    let mut words = before
+        .split(|c: char| !is_name_character(c))
+        .filter(|word| !word.is_empty());
+    if words
+        .clone()
+        .any(|word| word == "class" || CONTROL_WORDS.contains(&word))
+    {
         return None;
     }
     words.next_back()
 }
 
 fn text_of(text: &FileText, lines: &RangeInclusive<u32>) -> String {
-    text.lines(&(*lines.start()..*lines.end() + 1)).collect::<Vec<_>>().join("\n")
+    text.lines(&(*lines.start()..*lines.end() + 1))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 fn is_name_character(c: char) -> bool {
@@ -279,7 +368,10 @@ fn is_name_character(c: char) -> bool {
 fn words(code: &str) -> HashSet<String> {
     let code = code.replace(crate::redact::PLACEHOLDER, " ");
     let names = code.split(|c: char| !is_name_character(c));
-    names.filter(|word| word.starts_with(|c: char| !c.is_numeric())).map(str::to_owned).collect()
+    names
+        .filter(|word| word.starts_with(|c: char| !c.is_numeric()))
+        .map(str::to_owned)
+        .collect()
 }
 
 #[cfg(test)]

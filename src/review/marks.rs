@@ -1,8 +1,9 @@
 //! Which of the marks and changes of severity that people have given still count.
 //!
-//! A word in favour of the code (a dismissal, a false-positive mark, a lower severity) covers one claim about the bytes
-//! that the person saw. An accept holds wherever its finding goes. One finding can be in several revisions and branches at
-//! once, so all its marks are kept, and the code at hand decides which of them applies.
+//! A word in favour of the code (a dismissal, a false-positive mark, a lower severity) covers one
+//! claim about the bytes that the person saw. An accept holds wherever its finding goes. One
+//! finding can be in several revisions and branches at once, so all its marks are kept, and the
+//! code at hand decides which of them applies.
 
 use std::collections::BTreeSet;
 
@@ -48,8 +49,8 @@ impl<T> Given<T> {
     }
 }
 
-/// What is left of `history` once each entry has replaced the earlier ones on the same code. To take something back also
-/// ends what `travels`, since that was shown on this code too.
+/// What is left of `history` once each entry has replaced the earlier ones on the same code. To
+/// take something back also ends what `travels`, since that was shown on this code too.
 fn current<T>(history: &[Given<T>], travels: impl Fn(&T) -> bool) -> Vec<(&T, &Given<T>)> {
     let mut kept: Vec<(&T, &Given<T>)> = Vec::new();
     for given in history {
@@ -82,8 +83,8 @@ pub fn mark_state<'a>(history: &'a [Given<GivenMark>], code: Option<&CodeHash>) 
 pub fn grade(history: &[Given<Severity>], raw: &RawFinding) -> Option<Severity> {
     let is_no_lower = |severity: &Severity| *severity >= raw.said.severity;
     let mut newest_first = current(history, is_no_lower).into_iter().rev();
-    let holding =
-        newest_first.find(|(severity, given)| is_no_lower(severity) || given.change(Some(&raw.code)).is_none());
+    let holding = newest_first
+        .find(|(severity, given)| is_no_lower(severity) || given.change(Some(&raw.code)).is_none());
     holding.map(|(severity, _)| *severity)
 }
 
@@ -96,7 +97,10 @@ pub struct SetAside<'a> {
 impl<'a> SetAside<'a> {
     /// Each source comes with the code that it was marked on, unless its mark has lapsed.
     pub fn new(sources: Vec<(&'a RawFinding, Option<&'a CodeHash>)>) -> Self {
-        let terms = sources.iter().flat_map(|(raw, _)| terms(&raw.said.words()).into_keys()).collect();
+        let terms = sources
+            .iter()
+            .flat_map(|(raw, _)| terms(&raw.said.words()).into_keys())
+            .collect();
         Self { sources, terms }
     }
 
@@ -106,7 +110,8 @@ impl<'a> SetAside<'a> {
             let lines = marked.said.place.lines();
             let place = &raw.said.place;
             let is_within = lines.contains(&place.line_start) && lines.contains(&place.line_end);
-            let has_seen_hunks = seen.is_some_and(|seen| raw.said.hunks.iter().all(|hunk| seen.hunks.contains(hunk)));
+            let has_seen_hunks = seen
+                .is_some_and(|seen| raw.said.hunks.iter().all(|hunk| seen.hunks.contains(hunk)));
             marked.said.category == raw.said.category
                 && marked.said.place.distance(place) == Some(0)
                 && (is_within || has_seen_hunks)
@@ -114,12 +119,21 @@ impl<'a> SetAside<'a> {
         self.sources.iter().any(is_same_subject) && self.has_claim_of(raw)
     }
 
-    /// Two defects on one line share the names in that line, so it is the other words of the claim that must match.
+    /// Two defects on one line share the names in that line, so it is the other words of the claim
+    /// that must match.
     fn has_claim_of(&self, raw: &RawFinding) -> bool {
-        if self.sources.iter().any(|(marked, _)| marked.said.claim == raw.said.claim) {
+        if self
+            .sources
+            .iter()
+            .any(|(marked, _)| marked.said.claim == raw.said.claim)
+        {
             return true;
         }
-        if self.sources.iter().all(|(marked, _)| blame_different_names(&marked.said, &raw.said)) {
+        if self
+            .sources
+            .iter()
+            .all(|(marked, _)| blame_different_names(&marked.said, &raw.said))
+        {
             return false;
         }
         let ignored = terms(&format!("{GENERAL_WORDS} {}", raw.said.quote));
@@ -130,11 +144,16 @@ impl<'a> SetAside<'a> {
     }
 }
 
-/// Whether each claim names something in the quoted code that the other does not, as two injections in one query do.
+/// Whether each claim names something in the quoted code that the other does not, as two injections
+/// in one query do.
 fn blame_different_names(one: &Observation, other: &Observation) -> bool {
     let code = terms(&format!("{} {}", one.quote, other.quote));
-    let names_in =
-        |claim: &str| -> BTreeSet<String> { terms(claim).into_keys().filter(|term| code.contains_key(term)).collect() };
+    let names_in = |claim: &str| -> BTreeSet<String> {
+        terms(claim)
+            .into_keys()
+            .filter(|term| code.contains_key(term))
+            .collect()
+    };
     let names = names_in(&one.claim);
     let other_names = names_in(&other.claim);
     !names.is_subset(&other_names) && !other_names.is_subset(&names)

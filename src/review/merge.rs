@@ -1,10 +1,11 @@
 //! Groups raw findings that describe one defect.
 //!
-//! Place gates and meaning decides: every two members of a group must be near each other, and groups join by the
-//! average likeness of their words. Findings are put in an order of their content first, so arrival changes nothing.
+//! Place gates and meaning decides: every two members of a group must be near each other, and
+//! groups join by the average likeness of their words. Findings are put in an order of their
+//! content first, so arrival changes nothing.
 //!
-//! That compares every two findings that are near each other. A file with a flood of them is grouped by [`crowd`]
-//! instead, whose cost grows only with their number.
+//! That compares every two findings that are near each other. A file with a flood of them is
+//! grouped by [`crowd`] instead, whose cost grows only with their number.
 
 mod crowd;
 
@@ -16,7 +17,8 @@ use super::confidence::group;
 use super::experience::Experience;
 use super::terms::{Corpus, Terms, Vector, terms};
 use crate::model::{
-    Fate, FindingId, Group, Observation, Place, RawFinding, Remedy, ReviewerName, Seat, Severity, TaskId,
+    Fate, FindingId, Group, Observation, Place, RawFinding, Remedy, ReviewerName, Seat, Severity,
+    TaskId,
 };
 
 /// The cosine from which findings on overlapping lines are one defect.
@@ -25,12 +27,12 @@ const ALIKE: f64 = 0.238;
 const NEAR_LINES: u32 = 10;
 const NEARNESS_COST: f64 = 0.1;
 
-/// A reviewer words a defect differently each time. On the unchanged lines of an earlier finding, and in its category, it takes
-/// this much less to be that finding.
+/// A reviewer words a defect differently each time. On the unchanged lines of an earlier finding,
+/// and in its category, it takes this much less to be that finding.
 const REWORDING: f64 = 0.1;
 
-/// In the choice of a lead, beside its likeness to what the other reviewers say: for the logarithms of its number of
-/// terms, and of its place in its reviewer's answer.
+/// In the choice of a lead, beside its likeness to what the other reviewers say: for the logarithms
+/// of its number of terms, and of its place in its reviewer's answer.
 const FOR_DETAIL: f64 = 0.3;
 const FOR_LATENESS: f64 = -0.15;
 
@@ -39,7 +41,8 @@ const MAX_COMPARED_SOURCES: usize = 8;
 
 /// Up to this many findings on one side of a file are compared in pairs.
 const MAX_PAIRED_FINDINGS: usize = 128;
-/// Each of the first findings of a run is merged as it arrives. After that, a merge waits until one in so many is new.
+/// Each of the first findings of a run is merged as it arrives. After that, a merge waits until one
+/// in so many is new.
 const PROMPTLY_MERGED_FINDINGS: usize = 64;
 const MERGE_AT_ONE_NEW_IN: usize = 3;
 
@@ -49,7 +52,8 @@ type Statement = (ReviewerName, Place, Severity, String);
 #[derive(Default)]
 pub struct Merger {
     experience: Experience,
-    /// For each source of an earlier run, the finding that it came in. Those are neither split nor joined.
+    /// For each source of an earlier run, the finding that it came in. Those are neither split nor
+    /// joined.
     carried: HashMap<FindingId, FindingId>,
     /// Those of them whose lines have not changed.
     intact: HashSet<FindingId>,
@@ -59,7 +63,8 @@ pub struct Merger {
     raws: Vec<(Arc<RawFinding>, Terms)>,
     /// The first source of each.
     statements: BTreeMap<Statement, FindingId>,
-    /// How many of `raws` there were at the start, at the last merge, and when groups were last given out.
+    /// How many of `raws` there were at the start, at the last merge, and when groups were last
+    /// given out.
     initial_count: usize,
     merged_count: usize,
     shown_count: usize,
@@ -70,31 +75,49 @@ pub struct Merger {
 
 impl Merger {
     pub fn new(experience: Experience) -> Self {
-        Self { experience, ..Self::default() }
+        Self {
+            experience,
+            ..Self::default()
+        }
     }
 
     pub fn across_runs() -> Self {
-        Self { is_across_runs: true, ..Self::default() }
+        Self {
+            is_across_runs: true,
+            ..Self::default()
+        }
     }
 
-    /// What the content has shown to be fixed takes no further source: the same words again are another finding.
+    /// What the content has shown to be fixed takes no further source: the same words again are
+    /// another finding.
     pub fn of(review: &Review, experience: Experience) -> Self {
         let mut merger = Self::new(experience);
         for raw in &review.findings.raws {
             match review.findings.past(&raw.id).map(|past| past.fate) {
                 Some(Fate::Fixed(Remedy::Applied | Remedy::Reverted)) => continue,
-                Some(_) => {
-                    merger.carried.extend(review.findings.get(&raw.id).map(|it| (raw.id.clone(), it.id.clone())))
-                }
+                Some(_) => merger.carried.extend(
+                    review
+                        .findings
+                        .get(&raw.id)
+                        .map(|it| (raw.id.clone(), it.id.clone())),
+                ),
                 None => {}
             }
             merger.add(Arc::clone(raw));
-            let Some(past) = review.findings.past(&raw.id) else { continue };
+            let Some(past) = review.findings.past(&raw.id) else {
+                continue;
+            };
             let lines = review.cited(&raw.said).join("\n");
             if past.lines == lines {
                 merger.intact.insert(raw.id.clone());
-            } else if !raw.said.quote.lines().all(|quoted| lines.contains(quoted.trim())) {
-                // The same claim about the new lines is a new source, with a quote and a suggestion that fit them.
+            } else if !raw
+                .said
+                .quote
+                .lines()
+                .all(|quoted| lines.contains(quoted.trim()))
+            {
+                // The same claim about the new lines is a new source, with a quote and a suggestion
+                // that fit them.
                 merger.statements.retain(|_, source| *source != raw.id);
             }
         }
@@ -110,7 +133,9 @@ impl Merger {
     pub fn add(&mut self, raw: Arc<RawFinding>) {
         let terms = terms(&raw.said.words());
         self.corpus.add(&terms);
-        self.statements.entry(statement(&raw.origin.reviewer, &raw.said)).or_insert_with(|| raw.id.clone());
+        self.statements
+            .entry(statement(&raw.origin.reviewer, &raw.said))
+            .or_insert_with(|| raw.id.clone());
         self.raws.push((raw, terms));
     }
 
@@ -119,10 +144,12 @@ impl Merger {
         self.statements.get(&statement(reviewer, said))
     }
 
-    /// The groups to record after a burst of findings. `is_final` says that no more may follow for a while.
+    /// The groups to record after a burst of findings. `is_final` says that no more may follow for
+    /// a while.
     ///
-    /// One new finding changes the weight of words, and so may change any group. To merge a flood anew with each burst
-    /// would cost the square of its size, so between merges its findings are only scored, each on its own.
+    /// One new finding changes the weight of words, and so may change any group. To merge a flood
+    /// anew with each burst would cost the square of its size, so between merges its findings are
+    /// only scored, each on its own.
     pub fn new_groups(&mut self, seats: &[Seat], is_final: bool) -> Vec<Group> {
         let count = self.raws.len();
         let unmerged = count - self.merged_count;
@@ -133,8 +160,12 @@ impl Merger {
             return self.regroup(seats);
         }
         let unshown = &self.raws[self.shown_count..];
-        let groups: Vec<Group> = unshown.iter().map(|(raw, _)| group(raw, &[raw], seats, &self.experience)).collect();
-        self.known.extend(groups.iter().map(|alone| vec![alone.lead.clone(); 2]));
+        let groups: Vec<Group> = unshown
+            .iter()
+            .map(|(raw, _)| group(raw, &[raw], seats, &self.experience))
+            .collect();
+        self.known
+            .extend(groups.iter().map(|alone| vec![alone.lead.clone(); 2]));
         self.shown_count = count;
         groups
     }
@@ -144,16 +175,36 @@ impl Merger {
         let mut order: Vec<usize> = (0..self.raws.len()).collect();
         order.sort_by_key(|index| {
             let RawFinding { origin, said, .. } = &*self.raws[*index].0;
-            (&said.place, &origin.reviewer, &said.claim, &said.evidence, said.severity, &said.category)
+            (
+                &said.place,
+                &origin.reviewer,
+                &said.claim,
+                &said.evidence,
+                said.severity,
+                &said.category,
+            )
         });
-        let same_file = |a: &usize, b: &usize| self.raw(*a).said.place.distance(&self.raw(*b).said.place).is_some();
-        let clusters: Vec<Cluster> = order.chunk_by(same_file).flat_map(|file| self.cluster_file(file)).collect();
+        let same_file = |a: &usize, b: &usize| {
+            self.raw(*a)
+                .said
+                .place
+                .distance(&self.raw(*b).said.place)
+                .is_some()
+        };
+        let clusters: Vec<Cluster> = order
+            .chunk_by(same_file)
+            .flat_map(|file| self.cluster_file(file))
+            .collect();
         let mut known = HashSet::new();
         let mut groups = Vec::new();
         for Cluster { sources, lead } in clusters {
             let sources: Vec<&RawFinding> = sources.iter().map(|index| self.raw(*index)).collect();
             let lead = self.raw(lead);
-            let key: Vec<FindingId> = sources.iter().chain([&lead]).map(|raw| raw.id.clone()).collect();
+            let key: Vec<FindingId> = sources
+                .iter()
+                .chain([&lead])
+                .map(|raw| raw.id.clone())
+                .collect();
             if !self.known.contains(&key) {
                 groups.push(group(lead, &sources, seats, &self.experience));
             }
@@ -177,7 +228,11 @@ impl Merger {
             let is_fresh = !self.is_across_runs && !self.carried.contains_key(&raw.id);
             Member {
                 raw,
-                answer: if is_fresh { Some((&raw.origin.reviewer, raw.origin.task)) } else { None },
+                answer: if is_fresh {
+                    Some((&raw.origin.reviewer, raw.origin.task))
+                } else {
+                    None
+                },
                 claim: super::terms::terms(&raw.said.claim),
                 terms,
                 vector,
@@ -186,11 +241,15 @@ impl Merger {
             }
         };
         let members: Vec<Member> = indexes.iter().map(member).collect();
-        let clusters =
-            if members.len() <= MAX_PAIRED_FINDINGS { cluster(links(&members)) } else { crowd::cluster(&members) };
+        let clusters = if members.len() <= MAX_PAIRED_FINDINGS {
+            cluster(links(&members))
+        } else {
+            crowd::cluster(&members)
+        };
         let in_run = |cluster: Vec<usize>| {
             let lead = indexes[lead(&members, &cluster)?];
-            let mut sources: Vec<usize> = cluster.iter().map(|position| indexes[*position]).collect();
+            let mut sources: Vec<usize> =
+                cluster.iter().map(|position| indexes[*position]).collect();
             sources.sort_unstable();
             Some(Cluster { sources, lead })
         };
@@ -219,20 +278,31 @@ struct Member<'a> {
 }
 
 impl Member<'_> {
-    /// By how much two findings are more alike than they need to be. None if they cannot be one defect.
+    /// By how much two findings are more alike than they need to be. None if they cannot be one
+    /// defect.
     fn surplus(&self, other: &Self) -> Option<i64> {
-        // A reviewer that writes two claims in one answer means two defects, however much they have in common.
-        if self.answer.is_some() && self.answer == other.answer && !self.repeats(other) && !other.repeats(self) {
+        // A reviewer that writes two claims in one answer means two defects, however much they have
+        // in common.
+        if self.answer.is_some()
+            && self.answer == other.answer
+            && !self.repeats(other)
+            && !other.repeats(self)
+        {
             return None;
         }
-        let may_reword = self.is_intact != other.is_intact && self.raw.said.category == other.raw.said.category;
+        let may_reword =
+            self.is_intact != other.is_intact && self.raw.said.category == other.raw.said.category;
         let cost = match self.raw.said.place.distance(&other.raw.said.place)? {
             _ if self.carried_in.is_some() && self.carried_in == other.carried_in => -1_000.0,
             _ if self.carried_in.is_some() && other.carried_in.is_some() => return None,
             0 if may_reword => -REWORDING,
             0 => 0.0,
             // A reviewer that cites two places means two defects.
-            1..=NEAR_LINES if self.raw.origin.reviewer == other.raw.origin.reviewer && !may_reword => return None,
+            1..=NEAR_LINES
+                if self.raw.origin.reviewer == other.raw.origin.reviewer && !may_reword =>
+            {
+                return None;
+            }
             1..=NEAR_LINES => NEARNESS_COST,
             _ => return None,
         };
@@ -245,7 +315,12 @@ impl Member<'_> {
 }
 
 fn statement(reviewer: &ReviewerName, said: &Observation) -> Statement {
-    (reviewer.clone(), said.place.clone(), said.severity, said.claim.clone())
+    (
+        reviewer.clone(),
+        said.place.clone(),
+        said.severity,
+        said.claim.clone(),
+    )
 }
 
 fn links(members: &[Member]) -> Vec<BTreeMap<usize, i64>> {
@@ -261,8 +336,9 @@ fn links(members: &[Member]) -> Vec<BTreeMap<usize, i64>> {
     links
 }
 
-/// The source that a card shows: the most severe, and among equals the one that says most of what the others say. One
-/// that was raised on lines which have changed since gives way to one about the present lines.
+/// The source that a card shows: the most severe, and among equals the one that says most of what
+/// the others say. One that was raised on lines which have changed since gives way to one about the
+/// present lines.
 fn lead(members: &[Member], cluster: &[usize]) -> Option<usize> {
     let mut by_reviewer: BTreeMap<&ReviewerName, Vec<&Member>> = BTreeMap::new();
     for member in cluster.iter().map(|position| &members[*position]) {
@@ -272,14 +348,25 @@ fn lead(members: &[Member], cluster: &[usize]) -> Option<usize> {
         }
     }
     let merit = |own: &Member| {
-        let closest = |sources: &[&Member]| sources.iter().map(|other| whole(own.vector.cosine(&other.vector))).max();
-        let others = by_reviewer.iter().filter(|(reviewer, _)| ***reviewer != own.raw.origin.reviewer);
+        let closest = |sources: &[&Member]| {
+            sources
+                .iter()
+                .map(|other| whole(own.vector.cosine(&other.vector)))
+                .max()
+        };
+        let others = by_reviewer
+            .iter()
+            .filter(|(reviewer, _)| ***reviewer != own.raw.origin.reviewer);
         let agreement: i64 = others.filter_map(|(_, sources)| closest(sources)).sum();
-        let form = FOR_DETAIL * (own.terms.len() as f64).ln_1p() + FOR_LATENESS * f64::from(own.raw.rank).ln_1p();
+        let form = FOR_DETAIL * (own.terms.len() as f64).ln_1p()
+            + FOR_LATENESS * f64::from(own.raw.rank).ln_1p();
         let is_current = own.carried_in.is_none() || own.is_intact;
         (own.raw.said.severity, is_current, agreement + whole(form))
     };
-    cluster.iter().copied().min_by_key(|position| (std::cmp::Reverse(merit(&members[*position])), *position))
+    cluster
+        .iter()
+        .copied()
+        .min_by_key(|position| (std::cmp::Reverse(merit(&members[*position])), *position))
 }
 
 /// Whole numbers add up the same in any order, and can be compared.
@@ -287,14 +374,21 @@ fn whole(cosine: f64) -> i64 {
     (cosine * 1e6).round() as i64
 }
 
-/// Average linkage. `links[a][b]` is by how much a and b are more alike than needed, and is absent if they cannot join.
+/// Average linkage. `links[a][b]` is by how much a and b are more alike than needed, and is absent
+/// if they cannot join.
 fn cluster(mut links: Vec<BTreeMap<usize, i64>>) -> Vec<Vec<usize>> {
     let mut clusters: Vec<Vec<usize>> = (0..links.len()).map(|index| vec![index]).collect();
-    let pairs = links.iter().enumerate().flat_map(|(a, own)| own.range(a..).map(move |(b, sum)| (*sum, a, *b)));
+    let pairs = links
+        .iter()
+        .enumerate()
+        .flat_map(|(a, own)| own.range(a..).map(move |(b, sum)| (*sum, a, *b)));
     let mut best: BinaryHeap<(i64, usize, usize)> = pairs.filter(|(sum, ..)| *sum >= 0).collect();
     while let Some((average, a, b)) = best.pop() {
         let pair_count = (clusters[a].len() * clusters[b].len()) as i64;
-        if links[a].get(&b).is_none_or(|sum| *sum < 0 || sum / pair_count != average) {
+        if links[a]
+            .get(&b)
+            .is_none_or(|sum| *sum < 0 || sum / pair_count != average)
+        {
             continue;
         }
         let absorbed = std::mem::take(&mut clusters[b]);
@@ -304,10 +398,17 @@ fn cluster(mut links: Vec<BTreeMap<usize, i64>>) -> Vec<Vec<usize>> {
             links[*other].remove(&a);
             links[*other].remove(&b);
         }
-        for (other, sum) in of_a.iter().filter_map(|(other, sum)| Some((*other, sum + of_b.get(other)?))) {
+        for (other, sum) in of_a
+            .iter()
+            .filter_map(|(other, sum)| Some((*other, sum + of_b.get(other)?)))
+        {
             links[a].insert(other, sum);
             links[other].insert(a, sum);
-            best.push((sum / (clusters[a].len() * clusters[other].len()) as i64, a.min(other), a.max(other)));
+            best.push((
+                sum / (clusters[a].len() * clusters[other].len()) as i64,
+                a.min(other),
+                a.max(other),
+            ));
         }
     }
     clusters

@@ -36,8 +36,11 @@ pub struct Mute {
 impl Mute {
     /// Its claim, after the ratings that it holds for.
     pub fn rated(&self) -> String {
-        let ratings: BTreeSet<_> =
-            self.ratings.iter().map(|(category, severity)| format!("{category} {severity}")).collect();
+        let ratings: BTreeSet<_> = self
+            .ratings
+            .iter()
+            .map(|(category, severity)| format!("{category} {severity}"))
+            .collect();
         format!("({}) {}", Vec::from_iter(ratings).join(", "), self.claim)
     }
 }
@@ -52,15 +55,24 @@ impl Mutes {
     /// From the claims that were marked false, oldest first, and those that were accepted.
     pub fn learn(wrong: Vec<Claim>, accepted: &[String]) -> Self {
         let mut kinds: Vec<Mute> = Vec::new();
-        for Claim { id, claim, code, category, severity } in wrong {
+        for Claim {
+            id,
+            claim,
+            code,
+            category,
+            severity,
+        } in wrong
+        {
             if category == Category::SECURITY {
                 continue;
             }
             let wording = terms(&claim);
-            match kinds
-                .iter_mut()
-                .find(|kind| kind.wordings.iter().take(MARKS_TO_MUTE).any(|own| are_alike(own, &wording)))
-            {
+            match kinds.iter_mut().find(|kind| {
+                kind.wordings
+                    .iter()
+                    .take(MARKS_TO_MUTE)
+                    .any(|own| are_alike(own, &wording))
+            }) {
                 Some(kind) => {
                     kind.findings.push(id);
                     kind.wordings.push(wording);
@@ -78,13 +90,26 @@ impl Mutes {
             }
         }
         kinds.retain(|kind| kind.findings.len() >= MARKS_TO_MUTE);
-        let accepted: Vec<Terms> = accepted.iter().filter(|_| !kinds.is_empty()).map(|claim| terms(claim)).collect();
-        kinds.retain(|kind| !kind.wordings.iter().any(|own| accepted.iter().any(|right| are_alike(own, right))));
-        Self { all: kinds, accepted }
+        let accepted: Vec<Terms> = accepted
+            .iter()
+            .filter(|_| !kinds.is_empty())
+            .map(|claim| terms(claim))
+            .collect();
+        kinds.retain(|kind| {
+            !kind
+                .wordings
+                .iter()
+                .any(|own| accepted.iter().any(|right| are_alike(own, right)))
+        });
+        Self {
+            all: kinds,
+            accepted,
+        }
     }
 
-    /// Why `said`, which cites `code`, is taken for a false positive. That takes two marks on a like claim about like
-    /// code, and marks on nits of style say nothing of a warning on correctness.
+    /// Why `said`, which cites `code`, is taken for a false positive. That takes two marks on a
+    /// like claim about like code, and marks on nits of style say nothing of a warning on
+    /// correctness.
     pub fn of(&self, said: &Observation, code: &str) -> Option<String> {
         if self.all.is_empty() {
             return None;
@@ -96,7 +121,8 @@ impl Mutes {
         };
         let mute = self.all.iter().find(|mute| {
             let marked = mute.wordings.iter().zip(&mute.codes);
-            let alike = marked.filter(|(claim, lines)| are_alike(claim, &wording) && are_alike(lines, &code));
+            let alike = marked
+                .filter(|(claim, lines)| are_alike(claim, &wording) && are_alike(lines, &code));
             mute.ratings.iter().any(covers) && alike.count() >= 2
         })?;
         let is_spared = self.accepted.iter().any(|right| are_alike(right, &wording));

@@ -26,20 +26,35 @@ impl Review {
         reasons.extend(describe_doubts(&evidence));
         if !self.info.random_strings.is_empty() {
             let places = some_of(&self.info.random_strings);
-            reasons.push(format!("a random-looking string was hidden from reviewers, so read it yourself: {places}"));
+            reasons.push(format!(
+                "a random-looking string was hidden from reviewers, so read it yourself: {places}"
+            ));
         }
         if !self.info.only.is_empty() {
-            reasons.push(format!("only these paths were reviewed: {}", some_of(&self.info.only)));
+            reasons.push(format!(
+                "only these paths were reviewed: {}",
+                some_of(&self.info.only)
+            ));
         }
         if let Some(since) = &self.since
             && !since.outside.is_empty()
         {
-            reasons.push(format!("still open, in lines that this target leaves out: {}", some_of(&since.outside)));
+            reasons.push(format!(
+                "still open, in lines that this target leaves out: {}",
+                some_of(&since.outside)
+            ));
         }
         if !self.info.excluded.is_empty() {
-            reasons.push(format!("excluded from review: {}", some_of(&Vec::from_iter(self.info.excluded.keys()))));
+            reasons.push(format!(
+                "excluded from review: {}",
+                some_of(&Vec::from_iter(self.info.excluded.keys()))
+            ));
         }
-        Outcome { decision: grounds.decision(), reasons, holes }
+        Outcome {
+            decision: grounds.decision(),
+            reasons,
+            holes,
+        }
     }
 
     /// How far the all-clear goes. None if something stands or is missing.
@@ -58,11 +73,17 @@ impl Review {
                 places.sort();
                 let findings = count(places.len(), "critical finding");
                 let places = some_of(&places);
-                format!("{findings} that two families are behind, the judge upheld or a person accepted: {places}")
+                format!(
+                    "{findings} that two families are behind, the judge upheld or a person accepted: {places}"
+                )
             }
-            Grounds::Escalate { hunks } => format!("a person must decide on {}", count(*hunks, "hunk")),
+            Grounds::Escalate { hunks } => {
+                format!("a person must decide on {}", count(*hunks, "hunk"))
+            }
             Grounds::StandingFindings(number) => format!("{} standing", count(*number, "finding")),
-            Grounds::CommentsOnBugs(number) => format!("{} marked as a bug", count(*number, "comment")),
+            Grounds::CommentsOnBugs(number) => {
+                format!("{} marked as a bug", count(*number, "comment"))
+            }
             Grounds::Incomplete => return None,
             Grounds::AllClear(all_clear) => self.describe_clearance(all_clear.clearance()),
         })
@@ -70,11 +91,18 @@ impl Review {
 
     fn describe_clearance(&self, clearance: Clearance) -> String {
         let quorum = self.policy.quorum;
-        let families = format!("{quorum} {} other than the author's", if quorum == 1 { "family" } else { "families" });
+        let families = format!(
+            "{quorum} {} other than the author's",
+            if quorum == 1 { "family" } else { "families" }
+        );
         match clearance {
             Clearance::NothingToReview => "there is no hunk to review".into(),
-            Clearance::PartOfPull => "nothing is standing, but approval needs the whole pull request".into(),
-            Clearance::Doubts => "nothing is standing, but approval needs a person's mark on each warning".into(),
+            Clearance::PartOfPull => {
+                "nothing is standing, but approval needs the whole pull request".into()
+            }
+            Clearance::Doubts => {
+                "nothing is standing, but approval needs a person's mark on each warning".into()
+            }
             Clearance::RandomStrings => {
                 "nothing is standing, but approval needs reviewers to see every added string".into()
             }
@@ -127,16 +155,28 @@ fn describe_holes(evidence: &Evidence) -> Vec<String> {
         sentences.push(format!("no voter has read {}", count(unread, "hunk")));
     }
     if partly_read > 0 {
-        sentences.push(format!("part of the panel has not read {}", count(partly_read, "hunk")));
+        sentences.push(format!(
+            "part of the panel has not read {}",
+            count(partly_read, "hunk")
+        ));
     }
     if !unreadable.is_empty() {
         sentences.push(format!("no reviewer can read {}", some_of(&unreadable)));
     }
     weakened.sort();
     for (ids, what) in [
-        (weakened, "a critical finding was refuted or lowered in debate, and nobody has marked it"),
-        (rejected, "a critical finding failed the check, and nobody has marked it"),
-        (accepted, "a finding failed the check, and a person has accepted it"),
+        (
+            weakened,
+            "a critical finding was refuted or lowered in debate, and nobody has marked it",
+        ),
+        (
+            rejected,
+            "a critical finding failed the check, and nobody has marked it",
+        ),
+        (
+            accepted,
+            "a finding failed the check, and a person has accepted it",
+        ),
     ] {
         if !ids.is_empty() {
             sentences.push(format!("{what}: {}", some_of(&ids)));
@@ -158,16 +198,26 @@ fn describe_doubts(evidence: &Evidence) -> Vec<String> {
     muted.sort();
     let mut sentences = Vec::new();
     if !muted.is_empty() {
-        sentences.push(format!("a warning is muted, and nobody has marked it: {}", some_of(&muted)));
+        sentences.push(format!(
+            "a warning is muted, and nobody has marked it: {}",
+            some_of(&muted)
+        ));
     }
     if !rejected.is_empty() {
-        sentences.push(format!("a warning failed the check, and nobody has marked it: {}", some_of(&rejected)));
+        sentences.push(format!(
+            "a warning failed the check, and nobody has marked it: {}",
+            some_of(&rejected)
+        ));
     }
     sentences
 }
 
 fn some_of(names: &[impl ToString]) -> String {
-    let first: Vec<String> = names.iter().take(MAX_NAMED).map(ToString::to_string).collect();
+    let first: Vec<String> = names
+        .iter()
+        .take(MAX_NAMED)
+        .map(ToString::to_string)
+        .collect();
     match names.len() - first.len() {
         0 => first.join(", "),
         more => format!("{} and {more} more", first.join(", ")),

@@ -2,14 +2,19 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use crate::model::{Hearing, HunkId, Limit, ReviewEvent, ReviewerName, ReviewerStatus, Seat, TaskId, Usage, Vote};
+use crate::model::{
+    Hearing, HunkId, Limit, ReviewEvent, ReviewerName, ReviewerStatus, Seat, TaskId, Usage, Vote,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum TaskState {
     Queued,
     Running,
     Done,
-    Failed { reason: String, over_budget: Option<Limit> },
+    Failed {
+        reason: String,
+        over_budget: Option<Limit>,
+    },
 }
 
 impl TaskState {
@@ -70,7 +75,8 @@ impl Roster {
         let (id, state) = match event {
             ReviewEvent::PanelSeated { seats } => {
                 self.seats.clone_from(seats);
-                self.tasks.retain(|_, task| seats.iter().any(|seat| seat.name == task.reviewer));
+                self.tasks
+                    .retain(|_, task| seats.iter().any(|seat| seat.name == task.reviewer));
                 return &[];
             }
             ReviewEvent::Degraded { reviewer, why } => {
@@ -79,10 +85,22 @@ impl Roster {
                 }
                 return &[];
             }
-            ReviewEvent::TaskPlanned { task, reviewer, hunks, hearing } => {
-                let is_fresh_start = self.tasks_of(reviewer).all(|(_, task)| !task.state.is_open());
+            ReviewEvent::TaskPlanned {
+                task,
+                reviewer,
+                hunks,
+                hearing,
+            } => {
+                let is_fresh_start = self
+                    .tasks_of(reviewer)
+                    .all(|(_, task)| !task.state.is_open());
                 let work = self.work.entry(reviewer.clone()).or_default();
-                work.task_of.extend(hunks.iter().filter(|_| hearing.is_none()).map(|hunk| (*hunk, *task)));
+                work.task_of.extend(
+                    hunks
+                        .iter()
+                        .filter(|_| hearing.is_none())
+                        .map(|hunk| (*hunk, *task)),
+                );
                 work.started.take_if(|_| is_fresh_start);
                 let attempts = self.tasks.get(task).map_or(0, |task| task.attempts);
                 let (reviewer, hunks, covered) = (reviewer.clone(), hunks.clone(), HashSet::new());
@@ -102,10 +120,19 @@ impl Roster {
                 (task, TaskState::Queued)
             }
             ReviewEvent::Abstained { reviewer, hunks } => {
-                self.work.entry(reviewer.clone()).or_default().outside.extend(hunks);
+                self.work
+                    .entry(reviewer.clone())
+                    .or_default()
+                    .outside
+                    .extend(hunks);
                 return &[];
             }
-            ReviewEvent::Reused { reviewer, hunks, confidence, tokens } => {
+            ReviewEvent::Reused {
+                reviewer,
+                hunks,
+                confidence,
+                tokens,
+            } => {
                 self.saved_tokens += tokens;
                 self.work
                     .entry(reviewer.clone())
@@ -120,21 +147,44 @@ impl Roster {
             }
             ReviewEvent::TaskStarted { task, .. } => (task, TaskState::Running),
             ReviewEvent::TaskDone { task } => (task, TaskState::Done),
-            ReviewEvent::TaskFailed { task, reason, over_budget } => {
-                (task, TaskState::Failed { reason: reason.clone(), over_budget: *over_budget })
-            }
-            ReviewEvent::Coverage { task, hunks, confidence } => {
+            ReviewEvent::TaskFailed {
+                task,
+                reason,
+                over_budget,
+            } => (
+                task,
+                TaskState::Failed {
+                    reason: reason.clone(),
+                    over_budget: *over_budget,
+                },
+            ),
+            ReviewEvent::Coverage {
+                task,
+                hunks,
+                confidence,
+            } => {
                 if let Some(task) = self.tasks.get_mut(task) {
                     task.covered.extend(hunks);
                     task.confidence = *confidence;
                 }
                 return &[];
             }
-            ReviewEvent::Usage { task, model, usage, charged } => {
+            ReviewEvent::Usage {
+                task,
+                model,
+                usage,
+                charged,
+            } => {
                 self.charged = self.charged.saturating_add(*charged);
-                if let Some(work) = self.tasks.get(task).and_then(|task| self.work.get_mut(&task.reviewer)) {
+                if let Some(work) = self
+                    .tasks
+                    .get(task)
+                    .and_then(|task| self.work.get_mut(&task.reviewer))
+                {
                     work.usage += *usage;
-                    work.estimated = work.estimated.saturating_add(charged.saturating_sub(usage.weighted()));
+                    work.estimated = work
+                        .estimated
+                        .saturating_add(charged.saturating_sub(usage.weighted()));
                     work.usage.cost_usd.take_if(|_| work.estimated > 0);
                     work.model = model.clone().or(work.model.take());
                 }
@@ -142,7 +192,9 @@ impl Roster {
             }
             _ => return &[],
         };
-        let Some(task) = self.tasks.get_mut(id) else { return &[] };
+        let Some(task) = self.tasks.get_mut(id) else {
+            return &[];
+        };
         let work = self.work.entry(task.reviewer.clone()).or_default();
         if state == TaskState::Running {
             task.attempts += 1;
@@ -156,12 +208,18 @@ impl Roster {
 
     /// The seats that have a vote on each hunk.
     pub fn seated(&self) -> impl Iterator<Item = &Seat> + Clone {
-        self.seats.iter().filter(|seat| seat.benched.is_none() && !seat.judge_only)
+        self.seats
+            .iter()
+            .filter(|seat| seat.benched.is_none() && !seat.judge_only)
     }
 
     /// The panel, and those behind a finding that have left it.
     pub fn known(&self) -> impl Iterator<Item = &Seat> + Clone {
-        self.seats.iter().chain(self.raisers.iter().filter(|former| self.seat(&former.name).is_none()))
+        self.seats.iter().chain(
+            self.raisers
+                .iter()
+                .filter(|former| self.seat(&former.name).is_none()),
+        )
     }
 
     pub fn all_known(&self) -> Vec<Seat> {
@@ -171,14 +229,24 @@ impl Roster {
     /// Whether a reviewer has been given hunks to read, in this run or one that it reuses.
     pub fn has_duty(&self, name: &ReviewerName) -> bool {
         self.tasks_of(name).any(|(_, task)| task.hearing.is_none())
-            || self.work.get(name).is_some_and(|work| !work.reused.is_empty())
+            || self
+                .work
+                .get(name)
+                .is_some_and(|work| !work.reused.is_empty())
     }
 
     /// How many readings the voters owe, and how many of them are from earlier runs.
     pub fn readings(&self) -> (usize, usize) {
-        let voters = self.seated().filter(|seat| seat.voter).filter_map(|seat| self.work.get(&seat.name));
+        let voters = self
+            .seated()
+            .filter(|seat| seat.voter)
+            .filter_map(|seat| self.work.get(&seat.name));
         voters.fold((0, 0), |(all, reused), work| {
-            let own = work.reused.keys().filter(|hunk| !work.task_of.contains_key(hunk)).count();
+            let own = work
+                .reused
+                .keys()
+                .filter(|hunk| !work.task_of.contains_key(hunk))
+                .count();
             (all + own + work.task_of.len(), reused + own)
         })
     }
@@ -191,8 +259,14 @@ impl Roster {
         self.work.get(name)
     }
 
-    pub fn tasks_of<'a>(&'a self, name: &'a ReviewerName) -> impl Iterator<Item = (TaskId, &'a Task)> + Clone {
-        self.tasks.iter().filter(move |(_, task)| task.reviewer == *name).map(|(id, task)| (*id, task))
+    pub fn tasks_of<'a>(
+        &'a self,
+        name: &'a ReviewerName,
+    ) -> impl Iterator<Item = (TaskId, &'a Task)> + Clone {
+        self.tasks
+            .iter()
+            .filter(move |(_, task)| task.reviewer == *name)
+            .map(|(id, task)| (*id, task))
     }
 
     pub fn is_working(&self) -> bool {
@@ -213,13 +287,26 @@ impl Roster {
     }
 
     /// The same, going by some of its tasks.
-    pub fn status_in<'a>(&'a self, seat: &'a Seat, counts: fn(&Task) -> bool) -> (ReviewerStatus, Option<&'a str>) {
-        let states = self.tasks_of(&seat.name).filter(move |(_, task)| counts(task)).map(|(_, task)| &task.state);
+    pub fn status_in<'a>(
+        &'a self,
+        seat: &'a Seat,
+        counts: fn(&Task) -> bool,
+    ) -> (ReviewerStatus, Option<&'a str>) {
+        let states = self
+            .tasks_of(&seat.name)
+            .filter(move |(_, task)| counts(task))
+            .map(|(_, task)| &task.state);
         let failures = states.clone().filter_map(|state| match state {
-            TaskState::Failed { reason, over_budget } => Some((over_budget.is_some(), reason.as_str())),
+            TaskState::Failed {
+                reason,
+                over_budget,
+            } => Some((over_budget.is_some(), reason.as_str())),
             _ => None,
         });
-        match (&seat.benched, failures.min_by_key(|(over_budget, _)| *over_budget)) {
+        match (
+            &seat.benched,
+            failures.min_by_key(|(over_budget, _)| *over_budget),
+        ) {
             (Some(why), _) => (ReviewerStatus::Benched, Some(why)),
             (_, failure) if states.clone().any(TaskState::is_open) => {
                 (ReviewerStatus::Running, failure.map(|(_, why)| why))
@@ -234,9 +321,23 @@ impl Roster {
     pub(super) fn reading(&self, name: &ReviewerName, hunk: HunkId) -> Vote {
         match self.task_for(name, hunk) {
             Some(task) if task.state.is_open() => Vote::Pending,
-            Some(task) if task.state == TaskState::Done && task.covered.contains(&hunk) => Vote::Cleared,
-            None if self.work.get(name).is_some_and(|work| work.reused.contains_key(&hunk)) => Vote::Cleared,
-            None if self.work.get(name).is_some_and(|work| work.outside.contains(&hunk)) => Vote::Abstained,
+            Some(task) if task.state == TaskState::Done && task.covered.contains(&hunk) => {
+                Vote::Cleared
+            }
+            None if self
+                .work
+                .get(name)
+                .is_some_and(|work| work.reused.contains_key(&hunk)) =>
+            {
+                Vote::Cleared
+            }
+            None if self
+                .work
+                .get(name)
+                .is_some_and(|work| work.outside.contains(&hunk)) =>
+            {
+                Vote::Abstained
+            }
             _ => Vote::Unseen,
         }
     }
@@ -244,7 +345,9 @@ impl Roster {
     /// How sure a voter was of the task that holds `hunk`.
     pub(super) fn sureness(&self, name: &ReviewerName, hunk: HunkId) -> f64 {
         let reused = || *self.work.get(name)?.reused.get(&hunk)?;
-        self.task_for(name, hunk).map_or_else(reused, |task| task.confidence).unwrap_or(0.0)
+        self.task_for(name, hunk)
+            .map_or_else(reused, |task| task.confidence)
+            .unwrap_or(0.0)
     }
 
     pub fn task_for(&self, name: &ReviewerName, hunk: HunkId) -> Option<&Task> {

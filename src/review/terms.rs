@@ -26,7 +26,8 @@ pub fn terms(text: &str) -> Terms {
     terms
 }
 
-/// Whether two claims share half their terms. That is stricter than merging, for where a mistake would hide a defect.
+/// Whether two claims share half their terms. That is stricter than merging, for where a mistake
+/// would hide a defect.
 pub fn is_rewording(one: &str, other: &str) -> bool {
     are_alike(&terms(one), &terms(other))
 }
@@ -41,7 +42,9 @@ pub fn is_about_upkeep(claim: &str) -> bool {
     const WORDS: &str = "clarity comment comments consistency coverage documentation duplicate duplicated duplication extract \
         hardcoded inefficient javadoc logging magic maintainability naming performance readability redundant refactor style \
         unnecessary unused";
-    claim.split(|c: char| !c.is_alphabetic()).any(|word| WORDS.split(' ').any(|own| own.eq_ignore_ascii_case(word)))
+    claim
+        .split(|c: char| !c.is_alphabetic())
+        .any(|word| WORDS.split(' ').any(|own| own.eq_ignore_ascii_case(word)))
 }
 
 /// The words of a `camelCase` or `snake_case` name.
@@ -62,8 +65,13 @@ fn parts(identifier: &str) -> Vec<&str> {
 }
 
 fn stem(word: &str) -> &str {
-    let stems = ["ing", "ed", "es", "s", "e"].into_iter().filter_map(|ending| word.strip_suffix(ending));
-    stems.into_iter().find(|stem| stem.len() >= 3).unwrap_or(word)
+    let stems = ["ing", "ed", "es", "s", "e"]
+        .into_iter()
+        .filter_map(|ending| word.strip_suffix(ending));
+    stems
+        .into_iter()
+        .find(|stem| stem.len() >= 3)
+        .unwrap_or(word)
 }
 
 /// In how many of a run's findings each term occurs.
@@ -86,19 +94,36 @@ impl Corpus {
 
     pub fn vector<'a>(&self, terms: &'a Terms) -> Vector<'a> {
         let weight = |(term, occurrences): (&'a String, &u32)| {
-            let rarity = (1 + self.documents) as f64 / (1 + self.frequency.get(term).unwrap_or(&0)) as f64;
-            (term.as_str(), (1.0 + f64::from(*occurrences).ln()) * (1.0 + rarity.ln()))
+            let rarity =
+                (1 + self.documents) as f64 / (1 + self.frequency.get(term).unwrap_or(&0)) as f64;
+            (
+                term.as_str(),
+                (1.0 + f64::from(*occurrences).ln()) * (1.0 + rarity.ln()),
+            )
         };
         let weights: Vec<_> = terms.iter().map(weight).collect();
-        let length = weights.iter().map(|(_, weight)| weight * weight).sum::<f64>().sqrt();
-        Vector(weights.into_iter().map(|(term, weight)| (term, weight / length)).collect())
+        let length = weights
+            .iter()
+            .map(|(_, weight)| weight * weight)
+            .sum::<f64>()
+            .sqrt();
+        Vector(
+            weights
+                .into_iter()
+                .map(|(term, weight)| (term, weight / length))
+                .collect(),
+        )
     }
 }
 
 impl Vector<'_> {
     pub fn cosine(&self, other: &Self) -> f64 {
         let shared = |(term, weight): &(&str, f64)| {
-            other.0.binary_search_by_key(term, |(own, _)| own).ok().map(|at| weight * other.0[at].1)
+            other
+                .0
+                .binary_search_by_key(term, |(own, _)| own)
+                .ok()
+                .map(|at| weight * other.0[at].1)
         };
         self.0.iter().filter_map(shared).sum()
     }
@@ -111,7 +136,16 @@ mod tests {
     #[test]
     fn identifiers_count_whole_and_in_parts() {
         let terms = terms("The findCoupon call leaks; it is leaking open_files");
-        let expected = ["call", "coupon", "fil", "find", "findcoupon", "leak", "open", "open_fil"];
+        let expected = [
+            "call",
+            "coupon",
+            "fil",
+            "find",
+            "findcoupon",
+            "leak",
+            "open",
+            "open_fil",
+        ];
         assert_eq!(terms.keys().collect::<Vec<_>>(), expected);
         assert_eq!(terms["leak"], 2);
     }

@@ -1,4 +1,5 @@
-//! Any agent that speaks the Agent Client Protocol: one session, one prompt, and permission only to read.
+//! Any agent that speaks the Agent Client Protocol: one session, one prompt, and permission only to
+//! read.
 
 use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
@@ -37,10 +38,20 @@ impl Reviewer for AcpReviewer {
                 fresh_secrets = route.apply(&mut launch, call.scratch, None).await?;
             }
             let redactor = call.redactor.also_hiding(fresh_secrets);
-            let call = Call { redactor: &redactor, out: &mut *call.out, ..call };
-            let mut client = Client::new(&self.settings, &call.request.checkout, &call.request.prompt);
+            let call = Call {
+                redactor: &redactor,
+                out: &mut *call.out,
+                ..call
+            };
+            let mut client =
+                Client::new(&self.settings, &call.request.checkout, &call.request.prompt);
             (launch.stdin, launch.is_dialogue) = (format!("{}\n", client.greeting()), true);
-            stream::converse(self.program.start(launch, &call)?, Some(Box::new(client)), call).await
+            stream::converse(
+                self.program.start(launch, &call)?,
+                Some(Box::new(client)),
+                call,
+            )
+            .await
         })
     }
 
@@ -62,7 +73,8 @@ struct Client {
     /// What was reported before the end, by an agent that does so.
     usage: Usage,
     cost_usd: Option<f64>,
-    /// What has been said of each tool call that is under way, by its id. A later message names only what has changed.
+    /// What has been said of each tool call that is under way, by its id. A later message names
+    /// only what has changed.
     tool_calls: HashMap<String, Value>,
     turns: ToolTurns,
 }
@@ -75,7 +87,10 @@ impl Client {
             model: settings.model.clone(),
             effort: settings.effort.map(|effort| effort.to_string()),
             open: (0, ""),
-            planned: vec![("session/new", json!({"cwd": checkout.to_string_lossy(), "mcpServers": []}))],
+            planned: vec![(
+                "session/new",
+                json!({"cwd": checkout.to_string_lossy(), "mcpServers": []}),
+            )],
             usage: Usage::default(),
             cost_usd: None,
             tool_calls: HashMap::new(),
@@ -101,55 +116,87 @@ impl Client {
         let result = &event["result"];
         let mut meanings = match self.open.1 {
             method if event["error"].is_object() => {
-                let reason =
-                    format!("{method}: {} {}", text(event, "/error/message"), text(event, "/error/data/details"));
+                let reason = format!(
+                    "{method}: {} {}",
+                    text(event, "/error/message"),
+                    text(event, "/error/data/details")
+                );
                 let failure = if event["error"]["code"] == LOGIN_REQUIRED {
                     Failure::of(Cause::Login, reason)
                 } else {
-                    // Some agents pass their server's status on as the code. Those of the protocol are negative.
+                    // Some agents pass their server's status on as the code. Those of the protocol
+                    // are negative.
                     Failure::from_event(event["error"]["code"].as_u64(), &reason)
                 };
                 return vec![Native::Ended(Err(failure)), Native::HangUp];
             }
             "initialize" if result["protocolVersion"] != PROTOCOL_VERSION => {
-                let reason =
-                    format!("it speaks version {} of ACP, and not {PROTOCOL_VERSION}", result["protocolVersion"]);
+                let reason = format!(
+                    "it speaks version {} of ACP, and not {PROTOCOL_VERSION}",
+                    result["protocolVersion"]
+                );
                 return vec![Native::Hopeless(Failure::new(reason))];
             }
             "session/prompt" => return self.end(result),
             "session/new" => self.plan(result),
             _ => Vec::new(),
         };
-        meanings.extend(self.planned.pop().map(|(method, params)| Native::Reply(self.request(method, params))));
+        meanings.extend(
+            self.planned
+                .pop()
+                .map(|(method, params)| Native::Reply(self.request(method, params))),
+        );
         meanings
     }
 
     /// Plans the prompt, and before it the requests that choose model and effort.
     fn plan(&mut self, session: &Value) -> Vec<Native> {
         let (id, mut meanings) = (&session["sessionId"], Vec::new());
-        self.planned
-            .push(("session/prompt", json!({"sessionId": id, "prompt": [{"type": "text", "text": self.prompt}]})));
-        let option = |category: &str| items(session, "/configOptions").find(|option| option["category"] == category);
+        self.planned.push((
+            "session/prompt",
+            json!({"sessionId": id, "prompt": [{"type": "text", "text": self.prompt}]}),
+        ));
+        let option = |category: &str| {
+            items(session, "/configOptions").find(|option| option["category"] == category)
+        };
         let choose = |option: &Value, value: &str| {
-            ("session/set_config_option", json!({"sessionId": id, "configId": option["id"], "value": value}))
+            (
+                "session/set_config_option",
+                json!({"sessionId": id, "configId": option["id"], "value": value}),
+            )
         };
         if let Some(effort) = &self.effort {
-            match option("thought_level").filter(|option| items(option, "/options").any(|it| it["value"] == **effort)) {
+            match option("thought_level")
+                .filter(|option| items(option, "/options").any(|it| it["value"] == **effort))
+            {
                 Some(option) => self.planned.push(choose(option, effort)),
-                None => meanings.push(Native::Warning(format!("it does not offer the effort {effort}"))),
+                None => meanings.push(Native::Warning(format!(
+                    "it does not offer the effort {effort}"
+                ))),
             }
         }
-        let current =
-            option("model").map_or(text(session, "/models/currentModelId"), |option| text(option, "/currentValue"));
-        let listed = |name: &str| items(session, "/models/availableModels").find(|model| model["name"] == name);
-        let wanted = self.model.as_deref().map(|name| listed(name).map_or(name, |model| text(model, "/modelId")));
+        let current = option("model").map_or(text(session, "/models/currentModelId"), |option| {
+            text(option, "/currentValue")
+        });
+        let listed = |name: &str| {
+            items(session, "/models/availableModels").find(|model| model["name"] == name)
+        };
+        let wanted = self
+            .model
+            .as_deref()
+            .map(|name| listed(name).map_or(name, |model| text(model, "/modelId")));
         match (wanted.filter(|model| *model != current), option("model")) {
-            (None, _) => meanings.push(Native::Model(self.model.as_deref().unwrap_or(current).into())),
+            (None, _) => meanings.push(Native::Model(
+                self.model.as_deref().unwrap_or(current).into(),
+            )),
             (Some(model), Some(option)) => self.planned.push(choose(option, model)),
             (Some(_), None) if current.is_empty() => {
                 meanings.push(Native::Warning("it offers no choice of model".into()))
             }
-            (Some(model), None) => self.planned.push(("session/set_model", json!({"sessionId": id, "modelId": model}))),
+            (Some(model), None) => self.planned.push((
+                "session/set_model",
+                json!({"sessionId": id, "modelId": model}),
+            )),
         }
         meanings
     }
@@ -157,14 +204,28 @@ impl Client {
     fn end(&self, result: &Value) -> Vec<Native> {
         let ended = match text(result, "/stopReason") {
             "end_turn" => Ok(()),
-            reason => Err(Failure::new(format!("it stopped early: {}", reason.replace('_', " ")))),
+            reason => Err(Failure::new(format!(
+                "it stopped early: {}",
+                reason.replace('_', " ")
+            ))),
         };
         let total = std::cmp::max_by_key(self.usage, usage(&result["usage"]), Usage::weighted);
-        vec![Native::Usage(Usage { cost_usd: self.cost_usd, ..total }), Native::Ended(ended), Native::HangUp]
+        vec![
+            Native::Usage(Usage {
+                cost_usd: self.cost_usd,
+                ..total
+            }),
+            Native::Ended(ended),
+            Native::HangUp,
+        ]
     }
 
     fn update(&mut self, update: &Value) -> Vec<Native> {
-        let piece = [text(update, "/content/text"), text(update, "/content/resource/text")].concat();
+        let piece = [
+            text(update, "/content/text"),
+            text(update, "/content/resource/text"),
+        ]
+        .concat();
         match text(update, "/sessionUpdate") {
             "agent_message_chunk" => {
                 self.usage += usage(&update["_meta"]["usage"]);
@@ -180,10 +241,12 @@ impl Client {
                 if self.turns.begin_call(Instant::now()) {
                     meanings.push(Native::Turn(None));
                 }
-                meanings.push(match (text(update, "/kind"), text(update, "/locations/0/path")) {
-                    ("read", path) if !path.is_empty() => Native::FileRead(path.into()),
-                    _ => Native::Activity(text(update, "/title").into()),
-                });
+                meanings.push(
+                    match (text(update, "/kind"), text(update, "/locations/0/path")) {
+                        ("read", path) if !path.is_empty() => Native::FileRead(path.into()),
+                        _ => Native::Activity(text(update, "/title").into()),
+                    },
+                );
                 // An id can be used again, and nothing of the earlier call may count for this one.
                 self.tool_calls.remove(text(update, "/toolCallId"));
                 meanings.extend(self.follow_tool_call(update));
@@ -193,7 +256,10 @@ impl Client {
             "usage_update" if update["cost"]["currency"] == "USD" => {
                 self.cost_usd = update["cost"]["amount"].as_f64().filter(|cost| *cost > 0.0);
                 // At once, since a call that fails or is stopped never gets to its end.
-                vec![Native::Usage(Usage { cost_usd: self.cost_usd, ..Usage::default() })]
+                vec![Native::Usage(Usage {
+                    cost_usd: self.cost_usd,
+                    ..Usage::default()
+                })]
             }
             "user_message_chunk"
             | "plan"
@@ -208,8 +274,13 @@ impl Client {
 
     /// Adds `update` to what is known of its tool call, and returns all of that.
     fn merge_tool_call(&mut self, update: &Value) -> Value {
-        let Some(id) = update["toolCallId"].as_str() else { return update.clone() };
-        let known = self.tool_calls.entry(id.into()).or_insert_with(|| json!({}));
+        let Some(id) = update["toolCallId"].as_str() else {
+            return update.clone();
+        };
+        let known = self
+            .tool_calls
+            .entry(id.into())
+            .or_insert_with(|| json!({}));
         for field in ["kind", "title", "locations"] {
             if !update[field].is_null() {
                 known[field] = update[field].clone();
@@ -230,7 +301,10 @@ impl Client {
         if tool["kind"] == "think" {
             return None;
         }
-        Some(Native::tool_result(status == "failed", text(update, "/content/0/content/text")))
+        Some(Native::tool_result(
+            status == "failed",
+            text(update, "/content/0/content/text"),
+        ))
     }
 
     /// Never "always": the next request could be another matter.
@@ -238,20 +312,30 @@ impl Client {
         let tool = &self.merge_tool_call(&event["params"]["toolCall"]);
         let is_inside = |place: &Value| {
             let path = self.checkout.join(text(place, "/path"));
-            path.starts_with(&self.checkout) && path.components().all(|part| part != Component::ParentDir)
+            path.starts_with(&self.checkout)
+                && path.components().all(|part| part != Component::ParentDir)
         };
         let is_allowed = match text(tool, "/kind") {
             "think" => true,
-            "read" | "search" => items(tool, "/locations").len() > 0 && items(tool, "/locations").all(is_inside),
+            "read" | "search" => {
+                items(tool, "/locations").len() > 0 && items(tool, "/locations").all(is_inside)
+            }
             _ => false,
         };
-        let kind = if is_allowed { "allow_once" } else { "reject_once" };
+        let kind = if is_allowed {
+            "allow_once"
+        } else {
+            "reject_once"
+        };
         let outcome = match items(event, "/params/options").find(|option| option["kind"] == kind) {
             Some(option) => json!({"outcome": "selected", "optionId": option["optionId"]}),
             None => json!({"outcome": "cancelled"}),
         };
-        let reply = Native::Reply(json!({"jsonrpc": "2.0", "id": event["id"], "result": {"outcome": outcome}}));
-        let refusal = (!is_allowed).then(|| Native::Activity(format!("was refused {}", text(tool, "/title"))));
+        let reply = Native::Reply(
+            json!({"jsonrpc": "2.0", "id": event["id"], "result": {"outcome": outcome}}),
+        );
+        let refusal = (!is_allowed)
+            .then(|| Native::Activity(format!("was refused {}", text(tool, "/title"))));
         refusal.into_iter().chain([reply]).collect()
     }
 }
@@ -264,7 +348,9 @@ impl Parser for Client {
             ("session/request_permission", Some(_)) => self.permission(event),
             (method, Some(id)) if !method.is_empty() => {
                 let error = json!({"code": NO_SUCH_METHOD, "message": "This client offers nothing of its own"});
-                vec![Native::Reply(json!({"jsonrpc": "2.0", "id": id, "error": error}))]
+                vec![Native::Reply(
+                    json!({"jsonrpc": "2.0", "id": id, "error": error}),
+                )]
             }
             // The protocol keeps these for extensions, which may be ignored.
             (method, _) if method.starts_with('_') => Vec::new(),
@@ -286,13 +372,22 @@ pub(super) fn parser() -> Box<dyn Parser> {
     Box::new(client)
 }
 
-/// Agents differ on whether cached and reasoning tokens are part of input and output. Their totals tell.
+/// Agents differ on whether cached and reasoning tokens are part of input and output. Their totals
+/// tell.
 fn usage(said: &Value) -> Usage {
-    let [input, output, total, read, written, reasoning] =
-        ["/inputTokens", "/outputTokens", "/totalTokens", "/cachedReadTokens", "/cachedWriteTokens", "/thoughtTokens"]
-            .map(|at| tokens(said, at));
+    let [input, output, total, read, written, reasoning] = [
+        "/inputTokens",
+        "/outputTokens",
+        "/totalTokens",
+        "/cachedReadTokens",
+        "/cachedWriteTokens",
+        "/thoughtTokens",
+    ]
+    .map(|at| tokens(said, at));
     let unexplained = total.saturating_sub(input + output);
-    let cache = Some(read + written).filter(|cache| *cache <= unexplained).unwrap_or(0);
+    let cache = Some(read + written)
+        .filter(|cache| *cache <= unexplained)
+        .unwrap_or(0);
     Usage {
         input_tokens: input + cache,
         cached_input_tokens: read,
@@ -308,33 +403,61 @@ mod tests {
     use crate::config::Agent;
 
     fn client(model: Option<&str>) -> Client {
-        let settings =
-            ReviewerSettings { model: model.map(Into::into), ..ReviewerSettings::new("a".into(), Agent::Acp) };
+        let settings = ReviewerSettings {
+            model: model.map(Into::into),
+            ..ReviewerSettings::new("a".into(), Agent::Acp)
+        };
         let mut client = Client::new(&settings, "/code".as_ref(), "Review");
         client.greeting();
         client
     }
 
     fn replay(agent: &str, model: Option<&str>) -> Vec<Native> {
-        let stream =
-            std::fs::read_to_string(format!("{}/tests/streams/{agent}-acp.jsonl", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        let stream = std::fs::read_to_string(format!(
+            "{}/tests/streams/{agent}-acp.jsonl",
+            env!("CARGO_MANIFEST_DIR")
+        ))
+        .unwrap();
         let mut client = client(model);
-        stream.lines().flat_map(|line| client.parse(&serde_json::from_str(line).unwrap())).collect()
+        stream
+            .lines()
+            .flat_map(|line| client.parse(&serde_json::from_str(line).unwrap()))
+            .collect()
     }
 
     #[test]
     fn each_recorded_session_ends_well_with_its_usage() {
-        for (agent, output) in [("gemini", 30), ("qwen", 50), ("opencode", 50), ("copilot", 50)] {
+        for (agent, output) in [
+            ("gemini", 30),
+            ("qwen", 50),
+            ("opencode", 50),
+            ("copilot", 50),
+        ] {
             let meanings = replay(agent, None);
-            let [.., Native::Usage(usage), Native::Ended(Ok(())), Native::HangUp] = meanings[..] else {
+            let [
+                ..,
+                Native::Usage(usage),
+                Native::Ended(Ok(())),
+                Native::HangUp,
+            ] = meanings[..]
+            else {
                 panic!("{meanings:?}")
             };
             assert_eq!(
-                (usage.input_tokens, usage.cached_input_tokens, usage.output_tokens),
+                (
+                    usage.input_tokens,
+                    usage.cached_input_tokens,
+                    usage.output_tokens
+                ),
                 (1000, 400, output),
                 "{agent}"
             );
-            assert!(!meanings.iter().any(|meaning| matches!(meaning, Native::Unknown(_))), "{agent}");
+            assert!(
+                !meanings
+                    .iter()
+                    .any(|meaning| matches!(meaning, Native::Unknown(_))),
+                "{agent}"
+            );
         }
     }
 
@@ -343,19 +466,35 @@ mod tests {
         let methods = |agent, model| -> Vec<String> {
             let replies = replay(agent, Some(model)).into_iter();
             replies
-                .filter_map(
-                    |it| if let Native::Reply(reply) = it { Some(text(&reply, "/method").into()) } else { None },
-                )
+                .filter_map(|it| {
+                    if let Native::Reply(reply) = it {
+                        Some(text(&reply, "/method").into())
+                    } else {
+                        None
+                    }
+                })
                 .collect()
         };
-        assert_eq!(methods("opencode", "other/model"), ["session/new", "session/set_config_option", "session/prompt"]);
-        assert_eq!(methods("gemini", "gemini-3.8-flash"), ["session/new", "session/set_model", "session/prompt"]);
-        assert_eq!(methods("qwen", "qwen3-coder-plus"), ["session/new", "session/prompt"]);
+        assert_eq!(
+            methods("opencode", "other/model"),
+            ["session/new", "session/set_config_option", "session/prompt"]
+        );
+        assert_eq!(
+            methods("gemini", "gemini-3.8-flash"),
+            ["session/new", "session/set_model", "session/prompt"]
+        );
+        assert_eq!(
+            methods("qwen", "qwen3-coder-plus"),
+            ["session/new", "session/prompt"]
+        );
     }
 
     #[test]
     fn a_tool_call_marks_the_end_of_narration() {
-        assert_eq!(client(None).update(&json!({"sessionUpdate": "tool_call"}))[0], Native::ToolCall);
+        assert_eq!(
+            client(None).update(&json!({"sessionUpdate": "tool_call"}))[0],
+            Native::ToolCall
+        );
     }
 
     #[test]
@@ -363,8 +502,15 @@ mod tests {
         let mut client = client(None);
         let call = json!({"sessionUpdate": "tool_call"});
         let thought = json!({"sessionUpdate": "agent_thought_chunk"});
-        let meanings = [&call, &call, &call, &thought, &call].into_iter().flat_map(|update| client.update(update));
-        assert_eq!(meanings.filter(|meaning| *meaning == Native::Turn(None)).count(), 2);
+        let meanings = [&call, &call, &call, &thought, &call]
+            .into_iter()
+            .flat_map(|update| client.update(update));
+        assert_eq!(
+            meanings
+                .filter(|meaning| *meaning == Native::Turn(None))
+                .count(),
+            2
+        );
     }
 
     /// The option that is chosen when permission is asked for `request`, after these updates.
@@ -373,9 +519,13 @@ mod tests {
         for update in updates {
             client.update(update);
         }
-        let options = ["allow_once", "reject_once"].map(|kind| json!({"kind": kind, "optionId": kind}));
-        let meanings = client.permission(&json!({"id": 1, "params": {"toolCall": request, "options": options}}));
-        let Some(Native::Reply(reply)) = meanings.last() else { panic!("{meanings:?}") };
+        let options =
+            ["allow_once", "reject_once"].map(|kind| json!({"kind": kind, "optionId": kind}));
+        let meanings = client
+            .permission(&json!({"id": 1, "params": {"toolCall": request, "options": options}}));
+        let Some(Native::Reply(reply)) = meanings.last() else {
+            panic!("{meanings:?}")
+        };
         text(reply, "/result/outcome/optionId").to_owned()
     }
 
@@ -385,8 +535,14 @@ mod tests {
 
     #[test]
     fn a_permission_request_with_only_an_id_is_judged_by_its_tool_call() {
-        assert_eq!(permission_after(&[read_call()], json!({"toolCallId": "a", "kind": null})), "allow_once");
-        assert_eq!(permission_after(&[read_call()], json!({"toolCallId": "unknown"})), "reject_once");
+        assert_eq!(
+            permission_after(&[read_call()], json!({"toolCallId": "a", "kind": null})),
+            "allow_once"
+        );
+        assert_eq!(
+            permission_after(&[read_call()], json!({"toolCallId": "unknown"})),
+            "reject_once"
+        );
     }
 
     #[test]
@@ -394,28 +550,48 @@ mod tests {
         let only_id = json!({"toolCallId": "a"});
         let moved = json!({"sessionUpdate": "tool_call_update", "toolCallId": "a", "locations": [{"path": "/etc/x"}]});
         let reused = json!({"sessionUpdate": "tool_call", "toolCallId": "a"});
-        assert_eq!(permission_after(&[read_call(), moved], only_id.clone()), "reject_once");
-        assert_eq!(permission_after(&[read_call(), reused], only_id), "reject_once");
-        assert_eq!(permission_after(&[read_call()], json!({"toolCallId": "a", "kind": "edit"})), "reject_once");
+        assert_eq!(
+            permission_after(&[read_call(), moved], only_id.clone()),
+            "reject_once"
+        );
+        assert_eq!(
+            permission_after(&[read_call(), reused], only_id),
+            "reject_once"
+        );
+        assert_eq!(
+            permission_after(&[read_call()], json!({"toolCallId": "a", "kind": "edit"})),
+            "reject_once"
+        );
     }
 
     #[test]
     fn a_cost_that_it_states_is_kept() {
         let mut client = client(None);
-        client.update(&json!({"sessionUpdate": "usage_update", "cost": {"amount": 4.2, "currency": "USD"}}));
-        assert_eq!(client.end(&Value::Null)[0], Native::Usage(Usage { cost_usd: Some(4.2), ..Usage::default() }));
+        client.update(
+            &json!({"sessionUpdate": "usage_update", "cost": {"amount": 4.2, "currency": "USD"}}),
+        );
+        assert_eq!(
+            client.end(&Value::Null)[0],
+            Native::Usage(Usage {
+                cost_usd: Some(4.2),
+                ..Usage::default()
+            })
+        );
     }
 
     #[test]
     fn only_reading_inside_the_checkout_is_permitted() {
         let answer = |kind: &str, paths: &[&str]| {
-            let options =
-                ["allow_always", "allow_once", "reject_once"].map(|kind| json!({"kind": kind, "optionId": kind}));
+            let options = ["allow_always", "allow_once", "reject_once"]
+                .map(|kind| json!({"kind": kind, "optionId": kind}));
             let locations: Vec<_> = paths.iter().map(|path| json!({"path": path})).collect();
-            let params = json!({"toolCall": {"kind": kind, "locations": locations}, "options": options});
-            let meanings =
-                client(None).parse(&json!({"id": 1, "method": "session/request_permission", "params": params}));
-            let Some(Native::Reply(reply)) = meanings.last() else { panic!("{meanings:?}") };
+            let params =
+                json!({"toolCall": {"kind": kind, "locations": locations}, "options": options});
+            let meanings = client(None)
+                .parse(&json!({"id": 1, "method": "session/request_permission", "params": params}));
+            let Some(Native::Reply(reply)) = meanings.last() else {
+                panic!("{meanings:?}")
+            };
             text(reply, "/result/outcome/optionId").to_owned()
         };
         assert_eq!(answer("read", &["/code/a.rs", "b.rs"]), "allow_once");

@@ -9,7 +9,8 @@ use super::{Output, acp, agents, openai};
 use crate::model::Usage;
 use crate::redact::Redactor;
 
-/// `reader` is an agent, or else stands for the record reader. None panics, and how the text is split changes nothing.
+/// `reader` is an agent, or else stands for the record reader. None panics, and how the text is
+/// split changes nothing.
 pub fn check(reader: &str, text: &str) {
     if parser(reader).is_none() {
         let (start, end) = text.split_at(text.floor_char_boundary(text.len() / 2));
@@ -17,7 +18,10 @@ pub fn check(reader: &str, text: &str) {
     }
     let whole = play(reader, [text]);
     let split = play(reader, text.split_inclusive('\n'));
-    assert_eq!((whole.tokens, whole.has_ended_well), (split.tokens, split.has_ended_well));
+    assert_eq!(
+        (whole.tokens, whole.has_ended_well),
+        (split.tokens, split.has_ended_well)
+    );
     // Which findings have streamed before a lone closing tag does depend on the pieces.
     if !split.has_retracted {
         assert_eq!(whole.records, split.records);
@@ -40,9 +44,10 @@ fn parser(reader: &str) -> Option<Box<dyn Parser>> {
     match reader {
         "acp" => Some(acp::parser()),
         "openai" => Some(Box::new(openai::Chunks::new("Review this"))),
-        _ => {
-            agents::ALL.iter().find(|cli| cli.agent.to_string() == reader).map(|cli| (cli.parser)("/nowhere".as_ref()))
-        }
+        _ => agents::ALL
+            .iter()
+            .find(|cli| cli.agent.to_string() == reader)
+            .map(|cli| (cli.parser)("/nowhere".as_ref())),
     }
 }
 
@@ -65,9 +70,18 @@ fn play<'a>(reader: &str, pieces: impl IntoIterator<Item = &'a str>) -> Played {
         _ => {}
     };
     let mut listener = Listener::new(parser(reader), &redactor, &mut out);
-    let heard = pieces.into_iter().try_for_each(|piece| listener.hear(Channel::Stdout, piece));
-    let has_ended_well = listener.finish(heard.map(|()| ExitStatus::default())).is_ok();
-    Played { records, has_retracted, tokens: used.weighted(), has_ended_well }
+    let heard = pieces
+        .into_iter()
+        .try_for_each(|piece| listener.hear(Channel::Stdout, piece));
+    let has_ended_well = listener
+        .finish(heard.map(|()| ExitStatus::default()))
+        .is_ok();
+    Played {
+        records,
+        has_retracted,
+        tokens: used.weighted(),
+        has_ended_well,
+    }
 }
 
 #[cfg(test)]
@@ -78,11 +92,24 @@ mod tests {
     /// The recorded streams, each after its reader.
     fn streams() -> Vec<(String, String)> {
         let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/streams");
-        let mut paths: Vec<_> = folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
-        paths.retain(|path| path.extension().is_some_and(|extension| extension == "jsonl"));
+        let mut paths: Vec<_> = folder
+            .read_dir()
+            .unwrap()
+            .map(|entry| entry.unwrap().path())
+            .collect();
+        paths.retain(|path| {
+            path.extension()
+                .is_some_and(|extension| extension == "jsonl")
+        });
         paths.sort();
         let read = |path: std::path::PathBuf| {
-            let (agent, case) = path.file_stem().unwrap().to_str().unwrap().split_once('-').unwrap();
+            let (agent, case) = path
+                .file_stem()
+                .unwrap()
+                .to_str()
+                .unwrap()
+                .split_once('-')
+                .unwrap();
             let reader = if case == "acp" { case } else { agent }.to_owned();
             (reader, std::fs::read_to_string(&path).unwrap())
         };

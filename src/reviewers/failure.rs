@@ -23,9 +23,11 @@ pub struct Failure {
 pub enum Cause {
     /// The agent has no working login.
     Login,
-    /// The account's plan, quota or credit is used up. Unlike a rate limit, this does not pass within a run.
+    /// The account's plan, quota or credit is used up. Unlike a rate limit, this does not pass
+    /// within a run.
     UsageLimit,
-    /// A rate limit, an overloaded server or a dropped connection, with the wait that the server asked for.
+    /// A rate limit, an overloaded server or a dropped connection, with the wait that the server
+    /// asked for.
     Passing(Option<Duration>),
     Budget(Limit),
     /// The agent stopped itself at the dollars that it was allowed.
@@ -62,7 +64,10 @@ static FAILED_LOGIN: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 static TRANSIENT: LazyLock<Regex> = LazyLock::new(|| {
-    any_of(&[r"\b(429|50[0234]|529)\b", r"rate.limit|overloaded|disconnected|connection (reset|closed)|finish.reason"])
+    any_of(&[
+        r"\b(429|50[0234]|529)\b",
+        r"rate.limit|overloaded|disconnected|connection (reset|closed)|finish.reason",
+    ])
 });
 
 static HTTP_STATUS: LazyLock<Regex> =
@@ -78,11 +83,18 @@ impl Failure {
     }
 
     pub fn of(cause: Cause, reason: impl Into<String>) -> Self {
-        Self { reason: reason.into(), cause, is_unbilled: cause.stops_the_agent() }
+        Self {
+            reason: reason.into(),
+            cause,
+            is_unbilled: cause.stops_the_agent(),
+        }
     }
 
     pub(super) fn unbilled(self) -> Self {
-        Self { is_unbilled: true, ..self }
+        Self {
+            is_unbilled: true,
+            ..self
+        }
     }
 
     /// `message` is the agent's own, and `resets_at` is in seconds since the Unix epoch.
@@ -91,10 +103,17 @@ impl Failure {
             Some(time) => format!(" until {}", time.strftime("%Y-%m-%d %H:%M UTC")),
             None => String::new(),
         };
-        Self::of(Cause::UsageLimit, format!("it is at its usage limit{reset}: {}", message.trim_end_matches('.')))
+        Self::of(
+            Cause::UsageLimit,
+            format!(
+                "it is at its usage limit{reset}: {}",
+                message.trim_end_matches('.')
+            ),
+        )
     }
 
-    /// From an error event of the agent's own, with the HTTP status if the event has a field for it.
+    /// From an error event of the agent's own, with the HTTP status if the event has a field for
+    /// it.
     pub(super) fn from_event(status: Option<u64>, message: &str) -> Self {
         let status = status.or_else(|| HTTP_STATUS.captures(message)?[1].parse().ok());
         let is_rate_limit = message.to_lowercase().contains("rate limit");
@@ -111,10 +130,14 @@ impl Failure {
         }
     }
 
-    /// From the stderr of an agent that ended without saying why. Any word can turn up there, so all that it can earn
-    /// is a second try: never a free call, nor the agent's leaving the panel.
+    /// From the stderr of an agent that ended without saying why. Any word can turn up there, so
+    /// all that it can earn is a second try: never a free call, nor the agent's leaving the panel.
     pub(super) fn from_crash(reason: String) -> Self {
-        let cause = if TRANSIENT.is_match(&reason) { Cause::Passing(None) } else { Cause::Other };
+        let cause = if TRANSIENT.is_match(&reason) {
+            Cause::Passing(None)
+        } else {
+            Cause::Other
+        };
         Self::of(cause, reason)
     }
 }
@@ -132,12 +155,24 @@ mod tests {
             ("Failed to refresh token: connection reset", transient),
             ("invalid API key", Cause::Login),
             ("unexpected status 401 Unauthorized", Cause::Login),
-            ("Your access token could not be refreshed because your refresh token has expired.", Cause::Login),
-            ("Qwen OAuth free tier was discontinued on 2026-04-15.", Cause::Login),
+            (
+                "Your access token could not be refreshed because your refresh token has expired.",
+                Cause::Login,
+            ),
+            (
+                "Qwen OAuth free tier was discontinued on 2026-04-15.",
+                Cause::Login,
+            ),
             ("You've hit your weekly limit", Cause::UsageLimit),
-            ("Your workspace is out of credits. Add credits to continue.", Cause::UsageLimit),
+            (
+                "Your workspace is out of credits. Add credits to continue.",
+                Cause::UsageLimit,
+            ),
             ("[API Error: 402 Payment required]", Cause::UsageLimit),
-            ("cannot parse line 401 of authenticate.py, which sets api_key", Cause::Other),
+            (
+                "cannot parse line 401 of authenticate.py, which sets api_key",
+                Cause::Other,
+            ),
         ] {
             assert_eq!(Failure::from_event(None, message).cause, cause, "{message}");
         }
@@ -146,7 +181,10 @@ mod tests {
     #[test]
     fn a_usage_limit_says_when_it_resets_and_costs_nothing() {
         let failure = Failure::usage_limit("No more.", Some(1_893_456_000));
-        assert_eq!(failure.reason, "it is at its usage limit until 2030-01-01 00:00 UTC: No more");
+        assert_eq!(
+            failure.reason,
+            "it is at its usage limit until 2030-01-01 00:00 UTC: No more"
+        );
         assert!(failure.is_unbilled);
     }
 }

@@ -1,4 +1,5 @@
-//! Everything that can review: agent CLIs, model servers, linters, the user's own programs and the built-in rules.
+//! Everything that can review: agent CLIs, model servers, linters, the user's own programs and the
+//! built-in rules.
 //!
 //! Nothing above this module knows which of them it is talking to.
 
@@ -55,7 +56,8 @@ use crate::redact::{Redacted, Redactor};
 use crate::sandbox::{self, environment};
 
 pub trait Reviewer: Send + Sync {
-    /// Answers one request, passing each output on as soon as it is whole. Dropping the future stops all its work.
+    /// Answers one request, passing each output on as soon as it is whole. Dropping the future
+    /// stops all its work.
     fn answer<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, Result<(), Failure>>;
 
     /// The tokens that a call spends beyond its prompt, as an estimate.

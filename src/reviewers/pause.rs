@@ -34,7 +34,10 @@ impl PauseSignal {
         loop {
             self.until(false).await;
             let start = Instant::now();
-            if tokio::time::timeout(duration, self.until(true)).await.is_err() {
+            if tokio::time::timeout(duration, self.until(true))
+                .await
+                .is_err()
+            {
                 return;
             }
             duration = duration.saturating_sub(start.elapsed());

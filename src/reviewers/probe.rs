@@ -37,7 +37,10 @@ pub struct Model {
 
 impl Model {
     pub(super) fn named(name: &str) -> Self {
-        Self { name: name.into(), efforts: Vec::new() }
+        Self {
+            name: name.into(),
+            efforts: Vec::new(),
+        }
     }
 }
 
@@ -47,11 +50,13 @@ impl Capabilities {
         let is_in_word = |c: char| c.is_alphanumeric() || "-_".contains(c);
         words.is_empty()
             || self.help.match_indices(words).any(|(at, _)| {
-                !self.help[..at].ends_with(is_in_word) && !self.help[at + words.len()..].starts_with(is_in_word)
+                !self.help[..at].ends_with(is_in_word)
+                    && !self.help[at + words.len()..].starts_with(is_in_word)
             })
     }
 
-    /// The efforts that `model` takes, or else those that the help of `flag` lists. Empty if neither tells.
+    /// The efforts that `model` takes, or else those that the help of `flag` lists. Empty if
+    /// neither tells.
     pub fn efforts(&self, flag: &str, model: Option<&str>) -> Vec<Effort> {
         let by_model = || self.models.iter().filter(|known| !known.efforts.is_empty());
         if by_model().next().is_some() {
@@ -63,9 +68,17 @@ impl Capabilities {
                 .filter(|effort| meant().all(|it| it.efforts.contains(effort)))
                 .collect();
         }
-        let entry = self.help.split_once(&format!(" {flag} ")).and_then(|(_, rest)| rest.split(" --").next());
-        let entry = entry.filter(|entry| !entry.contains("e.g.")).unwrap_or_default();
-        entry.split(|c: char| !c.is_alphabetic()).filter_map(|word| word.parse().ok()).collect()
+        let entry = self
+            .help
+            .split_once(&format!(" {flag} "))
+            .and_then(|(_, rest)| rest.split(" --").next());
+        let entry = entry
+            .filter(|entry| !entry.contains("e.g."))
+            .unwrap_or_default();
+        entry
+            .split(|c: char| !c.is_alphabetic())
+            .filter_map(|word| word.parse().ok())
+            .collect()
     }
 }
 
@@ -84,26 +97,46 @@ impl Prober<'_> {
     }
 
     pub async fn ask(&self) -> Result<Capabilities, Failure> {
-        static VERSION: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r"\d+\.\d+\.\d+(-[\w.]*\w)?").expect("the pattern is valid"));
+        static VERSION: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"\d+\.\d+\.\d+(-[\w.]*\w)?").expect("the pattern is valid")
+        });
         let ask = |words| process::ask(self.program.asking(words, self.folder));
         // Alone, since some unpack themselves at their first start.
         let (is_good, said) = ask("--version").await?;
         if !is_good {
-            return Err(Failure::new(format!("`--version` failed: {}", crate::model::one_line(&said, 200))));
+            return Err(Failure::new(format!(
+                "`--version` failed: {}",
+                crate::model::one_line(&said, 200)
+            )));
         }
         let version = VERSION.find(&said).map(|found| found.as_str().to_owned());
         let models = async {
             let (words, read) = self.cli.models?;
-            ask(words).await.ok().filter(|(is_good, _)| *is_good).map(|(_, said)| read(&said))
+            ask(words)
+                .await
+                .ok()
+                .filter(|(is_good, _)| *is_good)
+                .map(|(_, said)| read(&said))
         };
-        let empty = tempfile::tempdir_in(self.folder)
-            .map_err(|error| Failure::new(format!("cannot write {}: {error}", self.folder.display())))?;
+        let empty = tempfile::tempdir_in(self.folder).map_err(|error| {
+            Failure::new(format!("cannot write {}: {error}", self.folder.display()))
+        })?;
         let logged_out = self.program.logged_out(self.cli, empty.path());
-        let pages = self.cli.help.iter().map(|words| process::ask(logged_out.asking(words, self.folder)));
+        let pages = self
+            .cli
+            .help
+            .iter()
+            .map(|words| process::ask(logged_out.asking(words, self.folder)));
         let (pages, models) = tokio::join!(join_all(pages), models);
-        let help = pages.into_iter().map(|page| Ok(page?.1)).collect::<Result<String, Failure>>()?;
-        Ok(Capabilities { version, models: models.unwrap_or_default(), help })
+        let help = pages
+            .into_iter()
+            .map(|page| Ok(page?.1))
+            .collect::<Result<String, Failure>>()?;
+        Ok(Capabilities {
+            version,
+            models: models.unwrap_or_default(),
+            help,
+        })
     }
 
     pub fn remember(&self, capabilities: &Capabilities) -> Option<()> {
@@ -116,9 +149,20 @@ impl Prober<'_> {
         let real = self.program.path.canonicalize().ok()?;
         let file = real.metadata().ok()?;
         // npm gives every file the same time of modification.
-        let binary = (real, file.len(), file.ctime(), file.ctime_nsec(), &self.program.args, self.cli.help);
+        let binary = (
+            real,
+            file.len(),
+            file.ctime(),
+            file.ctime_nsec(),
+            &self.program.args,
+            self.cli.help,
+        );
         let digest = Sha256::digest(format!("{binary:?}{}", env!("CARGO_PKG_VERSION")));
-        Some(self.folder.join(format!("{}-{}.json", self.cli.agent, &format!("{digest:x}")[..16])))
+        Some(self.folder.join(format!(
+            "{}-{}.json",
+            self.cli.agent,
+            &format!("{digest:x}")[..16]
+        )))
     }
 }
 
@@ -130,11 +174,25 @@ mod tests {
     #[test]
     fn options_and_efforts_are_read_from_the_help() {
         let help = "  --safe-mode-ish  x\n  --effort <level>  How hard\n      (low, high)\n  --max  the max".into();
-        let mut said = Capabilities { help, ..Capabilities::default() };
+        let mut said = Capabilities {
+            help,
+            ..Capabilities::default()
+        };
         assert!(said.offers("--effort") && !said.offers("--safe-mode") && !said.offers("-e"));
         assert_eq!(said.efforts("--effort", None), [Low, High]);
-        said.models =
-            vec![Model { name: "a".into(), efforts: vec![Low, Max] }, Model { name: "b".into(), efforts: vec![Low] }];
-        assert_eq!((said.efforts("-c", Some("a")), said.efforts("-c", None)), (vec![Low, Max], vec![Low]));
+        said.models = vec![
+            Model {
+                name: "a".into(),
+                efforts: vec![Low, Max],
+            },
+            Model {
+                name: "b".into(),
+                efforts: vec![Low],
+            },
+        ];
+        assert_eq!(
+            (said.efforts("-c", Some("a")), said.efforts("-c", None)),
+            (vec![Low, Max], vec![Low])
+        );
     }
 }

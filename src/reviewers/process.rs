@@ -36,7 +36,16 @@ pub struct Launch {
 impl Launch {
     pub fn new(program: impl Into<OsString>, cwd: &Path, env: Environment) -> Self {
         let (args, stdin, is_dialogue, litter, pause) = Default::default();
-        Self { program: program.into(), args, cwd: cwd.into(), env, stdin, is_dialogue, litter, pause }
+        Self {
+            program: program.into(),
+            args,
+            cwd: cwd.into(),
+            env,
+            stdin,
+            is_dialogue,
+            litter,
+            pause,
+        }
     }
 
     pub fn args<T: Into<OsString>>(&mut self, args: impl IntoIterator<Item = T>) {
@@ -45,7 +54,11 @@ impl Launch {
 
     /// Adds `flag` and its value, if there is one.
     pub fn option(&mut self, flag: &str, value: Option<impl ToString>) {
-        self.args(value.iter().flat_map(|value| [flag.to_owned(), value.to_string()]));
+        self.args(
+            value
+                .iter()
+                .flat_map(|value| [flag.to_owned(), value.to_string()]),
+        );
     }
 
     pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
@@ -81,12 +94,26 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn start(launch: Launch, stamp: &Stamp, enclosure: Option<Enclosure>) -> Result<Self, Failure> {
-        let broken = |error| Failure::new(format!("cannot run {}: {error}", launch.program.display()));
+    pub fn start(
+        launch: Launch,
+        stamp: &Stamp,
+        enclosure: Option<Enclosure>,
+    ) -> Result<Self, Failure> {
+        let broken =
+            |error| Failure::new(format!("cannot run {}: {error}", launch.program.display()));
         let tree = Tree::plant(stamp, &launch.litter).map_err(broken)?;
         let mut command = tokio::process::Command::new(&launch.program);
-        command.args(&launch.args).current_dir(&launch.cwd).env_clear().envs(launch.env);
-        tree.adopt(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()));
+        command
+            .args(&launch.args)
+            .current_dir(&launch.cwd)
+            .env_clear()
+            .envs(launch.env);
+        tree.adopt(
+            command
+                .stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+                .stderr(Stdio::piped()),
+        );
         let mut child = command.spawn().map_err(broken)?;
         let (stdin, mut texts) = unbounded_channel::<String>();
         if let Some(mut pipe) = child.stdin.take() {
@@ -98,7 +125,10 @@ impl Process {
             });
         }
         let _ = stdin.send(launch.stdin);
-        let (stdout, stderr) = (Pipe::new(child.stdout.take()), Pipe::new(child.stderr.take()));
+        let (stdout, stderr) = (
+            Pipe::new(child.stdout.take()),
+            Pipe::new(child.stderr.take()),
+        );
         let stdin = launch.is_dialogue.then_some(stdin);
         Ok(Self {
             tree: Some(tree),
@@ -118,12 +148,27 @@ impl Process {
     }
 
     pub async fn next(&mut self, idle_timeout: Duration) -> Result<Heard, Failure> {
-        let Self { tree, child, stdout, stderr, exit, pause, is_paused, .. } = self;
+        let Self {
+            tree,
+            child,
+            stdout,
+            stderr,
+            exit,
+            pause,
+            is_paused,
+            ..
+        } = self;
         loop {
-            if let Some(status) = exit.filter(|_| stdout.source.is_none() && stderr.source.is_none()) {
+            if let Some(status) =
+                exit.filter(|_| stdout.source.is_none() && stderr.source.is_none())
+            {
                 return Ok(Heard::Exit(status));
             }
-            let longest_silence = if exit.is_some() { LAST_WORDS } else { idle_timeout };
+            let longest_silence = if exit.is_some() {
+                LAST_WORDS
+            } else {
+                idle_timeout
+            };
             let (channel, lines) = tokio::select! {
                 biased;
                 () = pause.until(!*is_paused) => {
@@ -164,18 +209,25 @@ impl Process {
 }
 
 pub fn silence(idle_timeout: Duration) -> Failure {
-    Failure::new(format!("no output for {} s (idle_timeout)", idle_timeout.as_secs()))
+    Failure::new(format!(
+        "no output for {} s (idle_timeout)",
+        idle_timeout.as_secs()
+    ))
 }
 
 pub fn check_size(output: usize) -> Result<(), Failure> {
     if output > MOST_OUTPUT {
-        Err(Failure::new(format!("it wrote more than {} MB", MOST_OUTPUT >> 20)))
+        Err(Failure::new(format!(
+            "it wrote more than {} MB",
+            MOST_OUTPUT >> 20
+        )))
     } else {
         Ok(())
     }
 }
 
-/// Runs a program that is asked about itself. Returns whether it succeeded, and its stdout followed by its stderr.
+/// Runs a program that is asked about itself. Returns whether it succeeded, and its stdout followed
+/// by its stderr.
 pub async fn ask(launch: Launch) -> Result<(bool, String), Failure> {
     let mut process = Process::start(launch, &Stamp::of_probe(), None)?;
     let (mut stdout, mut stderr) = (String::new(), String::new());
@@ -189,7 +241,12 @@ pub async fn ask(launch: Launch) -> Result<(bool, String), Failure> {
         }
     };
     let late = |_| Failure::new(format!("no answer within {} s", PROBE_TIMEOUT.as_secs()));
-    Ok((tokio::time::timeout(PROBE_TIMEOUT, listen).await.map_err(late)??, stdout + &stderr))
+    Ok((
+        tokio::time::timeout(PROBE_TIMEOUT, listen)
+            .await
+            .map_err(late)??,
+        stdout + &stderr,
+    ))
 }
 
 struct Pipe<R> {
@@ -201,12 +258,18 @@ struct Pipe<R> {
 
 impl<R: AsyncRead + Unpin> Pipe<R> {
     fn new(source: Option<R>) -> Self {
-        Self { source, partial: Vec::new(), total: 0 }
+        Self {
+            source,
+            partial: Vec::new(),
+            total: 0,
+        }
     }
 
     /// Reads once, and returns the lines that this completes. Nothing is lost if it is cancelled.
     async fn lines(&mut self) -> String {
-        let (Some(source), start) = (&mut self.source, self.partial.len()) else { return String::new() };
+        let (Some(source), start) = (&mut self.source, self.partial.len()) else {
+            return String::new();
+        };
         self.partial.reserve(1 << 16);
         let read = source.read_buf(&mut self.partial).await.unwrap_or(0);
         self.total += read;
@@ -214,7 +277,12 @@ impl<R: AsyncRead + Unpin> Pipe<R> {
             self.source = None;
             self.partial.extend((start > 0).then_some(b'\n'));
         }
-        let Some(last) = self.partial[start..].iter().rposition(|byte| *byte == b'\n') else { return String::new() };
+        let Some(last) = self.partial[start..]
+            .iter()
+            .rposition(|byte| *byte == b'\n')
+        else {
+            return String::new();
+        };
         let rest = self.partial.split_off(start + last + 1);
         String::from_utf8_lossy(&std::mem::replace(&mut self.partial, rest)).into_owned()
     }

@@ -9,7 +9,9 @@ pub struct Recorded(pub Vec<Value>);
 
 impl Reviewer for Recorded {
     fn answer<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, Result<(), Failure>> {
-        self.0.iter().for_each(|record| (call.out)(Output::Record(record.clone())));
+        self.0
+            .iter()
+            .for_each(|record| (call.out)(Output::Record(record.clone())));
         Box::pin(std::future::ready(Ok(())))
     }
 }

@@ -1,12 +1,14 @@
 //! Takes the protocol's records out of a JSON value, and says what is left.
 //!
-//! Models wrap their records in objects of their own, respell keys and add fields. Only the protocol decides here what
-//! is a record. Whatever else could say something is handed back, so that its reviewer can be asked about it.
+//! Models wrap their records in objects of their own, respell keys and add fields. Only the
+//! protocol decides here what is a record. Whatever else could say something is handed back, so
+//! that its reviewer can be asked about it.
 
 use serde_json::{Map, Value};
 
 /// Follows a prompt whose answer is held to a schema, which needs one object.
-pub const SCHEMA_NOTE: &str = "\nGive your records as the list `records` of one JSON object, and not one to a line.\n";
+pub const SCHEMA_NOTE: &str =
+    "\nGive your records as the list `records` of one JSON object, and not one to a line.\n";
 
 const MAX_LABEL_BYTES: usize = 64;
 
@@ -17,21 +19,40 @@ struct Shape {
     text_fields: &'static [&'static str],
     /// The fields that hold numbers or ids. Nobody would read a sentence in one of them.
     label_fields: &'static [&'static str],
-    /// Whether a further field with a one-word value only describes the record, as an id or a rule's name does.
+    /// Whether a further field with a one-word value only describes the record, as an id or a
+    /// rule's name does.
     takes_labels: bool,
 }
 
 const FINDING: Shape = Shape {
     name: "finding",
-    text_fields: &["severity", "category", "path", "quote", "claim", "evidence", "suggestion"],
+    text_fields: &[
+        "severity",
+        "category",
+        "path",
+        "quote",
+        "claim",
+        "evidence",
+        "suggestion",
+    ],
     label_fields: &["side", "line", "line_start", "line_end", "confidence"],
     takes_labels: true,
 };
 
 const SHAPES: &[Shape] = &[
     FINDING,
-    Shape { name: "coverage", text_fields: &[], label_fields: &["hunks", "confidence"], takes_labels: false },
-    Shape { name: "nothing-more", text_fields: &[], label_fields: &["confidence"], takes_labels: false },
+    Shape {
+        name: "coverage",
+        text_fields: &[],
+        label_fields: &["hunks", "confidence"],
+        takes_labels: false,
+    },
+    Shape {
+        name: "nothing-more",
+        text_fields: &[],
+        label_fields: &["confidence"],
+        takes_labels: false,
+    },
     Shape {
         name: "stance",
         text_fields: &["position", "argument"],
@@ -44,27 +65,47 @@ const SHAPES: &[Shape] = &[
         label_fields: &["finding", "confidence"],
         takes_labels: false,
     },
-    Shape { name: "recheck", text_fields: &["outcome"], label_fields: &["finding", "confidence"], takes_labels: false },
+    Shape {
+        name: "recheck",
+        text_fields: &["outcome"],
+        label_fields: &["finding", "confidence"],
+        takes_labels: false,
+    },
     Shape {
         name: "usage",
         text_fields: &[],
-        label_fields: &["input_tokens", "cached_input_tokens", "output_tokens", "reasoning_tokens", "cost_usd"],
+        label_fields: &[
+            "input_tokens",
+            "cached_input_tokens",
+            "output_tokens",
+            "reasoning_tokens",
+            "cost_usd",
+        ],
         takes_labels: true,
     },
 ];
 
-/// Adds the records in `value` to `records`, with their type and keys spelled as in the protocol. Returns the rest of
-/// `value`, unless it says nothing.
+/// Adds the records in `value` to `records`, with their type and keys spelled as in the protocol.
+/// Returns the rest of `value`, unless it says nothing.
 pub fn extract(value: Value, records: &mut Vec<Value>) -> Option<Value> {
     match value {
         Value::Null => None,
         Value::String(text) if text.trim().is_empty() => None,
         Value::Array(items) => {
-            let rest: Vec<Value> = items.into_iter().filter_map(|item| extract(item, records)).collect();
-            if rest.is_empty() { None } else { Some(rest.into()) }
+            let rest: Vec<Value> = items
+                .into_iter()
+                .filter_map(|item| extract(item, records))
+                .collect();
+            if rest.is_empty() {
+                None
+            } else {
+                Some(rest.into())
+            }
         }
         // An echo of the request holds records, but they are not the reviewer's own answer.
-        Value::Object(fields) if fields.contains_key("protocol") && fields.contains_key("prompt") => {
+        Value::Object(fields)
+            if fields.contains_key("protocol") && fields.contains_key("prompt") =>
+        {
             Some(fields.into())
         }
         Value::Object(fields) => {
@@ -72,26 +113,49 @@ pub fn extract(value: Value, records: &mut Vec<Value>) -> Option<Value> {
                 Some(shape) => extract_record(shape, fields, records),
                 None => extract_wrapped(fields, records),
             };
-            if rest.is_empty() { None } else { Some(rest.into()) }
+            if rest.is_empty() {
+                None
+            } else {
+                Some(rest.into())
+            }
         }
         other => Some(other),
     }
 }
 
-/// Only a finding has a `claim`, so an object with one is a finding even if its type is missing or unknown.
+/// Only a finding has a `claim`, so an object with one is a finding even if its type is missing or
+/// unknown.
 fn shape_of(fields: &Map<String, Value>) -> Option<&'static Shape> {
-    let field = |name| fields.iter().find(|(key, _)| is_spelling_of(key, name)).map(|(_, value)| value);
+    let field = |name| {
+        fields
+            .iter()
+            .find(|(key, _)| is_spelling_of(key, name))
+            .map(|(_, value)| value)
+    };
     let stated = field("type").and_then(Value::as_str).unwrap_or_default();
-    let shape = SHAPES.iter().find(|shape| is_spelling_of(stated, shape.name));
-    if shape.is_none() && field("claim").is_some() { Some(&FINDING) } else { shape }
+    let shape = SHAPES
+        .iter()
+        .find(|shape| is_spelling_of(stated, shape.name));
+    if shape.is_none() && field("claim").is_some() {
+        Some(&FINDING)
+    } else {
+        shape
+    }
 }
 
 /// Returns the fields whose content the record's reader would not see.
-fn extract_record(shape: &Shape, fields: Map<String, Value>, records: &mut Vec<Value>) -> Map<String, Value> {
+fn extract_record(
+    shape: &Shape,
+    fields: Map<String, Value>,
+    records: &mut Vec<Value>,
+) -> Map<String, Value> {
     let mut record = Map::new();
     let mut rest = Map::new();
     for (key, value) in fields {
-        let mut names = ["type"].iter().chain(shape.text_fields).chain(shape.label_fields);
+        let mut names = ["type"]
+            .iter()
+            .chain(shape.text_fields)
+            .chain(shape.label_fields);
         let name = names.find(|name| is_spelling_of(&key, name));
         if let Some(name) = name
             && record.contains_key(*name)
@@ -100,12 +164,17 @@ fn extract_record(shape: &Shape, fields: Map<String, Value>, records: &mut Vec<V
             continue;
         }
         let is_understood = match name {
-            Some(name) if shape.text_fields.contains(name) => !value.is_array() && !value.is_object(),
+            Some(name) if shape.text_fields.contains(name) => {
+                !value.is_array() && !value.is_object()
+            }
             Some(_) => holds_only_labels(&value),
             None if shape.takes_labels => is_label(&key) && holds_only_labels(&value),
             None => is_label(&key) && (value.is_number() || value == false),
         };
-        record.insert(name.map_or_else(|| key.clone(), |name| (*name).to_owned()), value.clone());
+        record.insert(
+            name.map_or_else(|| key.clone(), |name| (*name).to_owned()),
+            value.clone(),
+        );
         if !is_understood {
             keep_rest(key, value, records, &mut rest);
         }
@@ -115,7 +184,8 @@ fn extract_record(shape: &Shape, fields: Map<String, Value>, records: &mut Vec<V
     rest
 }
 
-/// Returns what is left of an object that is no record, such as `{"findings": [...], "summary": "..."}`.
+/// Returns what is left of an object that is no record, such as
+/// `{"findings": [...], "summary": "..."}`.
 fn extract_wrapped(fields: Map<String, Value>, records: &mut Vec<Value>) -> Map<String, Value> {
     let records_before = records.len();
     let mut rest = Map::new();
@@ -123,7 +193,10 @@ fn extract_wrapped(fields: Map<String, Value>, records: &mut Vec<Value>) -> Map<
         keep_rest(key, value, records, &mut rest);
     }
     // The type of a wrapper only names the wrapper.
-    if records.len() > records_before && rest.len() == 1 && rest.get("type").is_some_and(holds_only_labels) {
+    if records.len() > records_before
+        && rest.len() == 1
+        && rest.get("type").is_some_and(holds_only_labels)
+    {
         rest.clear();
     }
     rest
@@ -140,7 +213,9 @@ fn keep_rest(key: String, value: Value, records: &mut Vec<Value>, rest: &mut Map
 /// Whether `typed` is `name`, apart from letter case and what separates its words.
 fn is_spelling_of(typed: &str, name: &str) -> bool {
     fn letters(text: &str) -> impl Iterator<Item = u8> {
-        text.bytes().filter(|byte| !b"_- ".contains(byte)).map(|byte| byte.to_ascii_lowercase())
+        text.bytes()
+            .filter(|byte| !b"_- ".contains(byte))
+            .map(|byte| byte.to_ascii_lowercase())
     }
     letters(typed).eq(letters(name))
 }
@@ -173,10 +248,17 @@ mod tests {
 
     #[test]
     fn types_and_keys_are_read_in_any_spelling() {
-        let (records, rest) = split(json!({"Type": "FINDING", "Claim": "It leaks", "lineStart": 3}));
-        assert_eq!(records, [json!({"type": "finding", "claim": "It leaks", "line_start": 3})]);
+        let (records, rest) =
+            split(json!({"Type": "FINDING", "Claim": "It leaks", "lineStart": 3}));
+        assert_eq!(
+            records,
+            [json!({"type": "finding", "claim": "It leaks", "line_start": 3})]
+        );
         assert_eq!(rest, None);
-        assert_eq!(split(json!({"type": "Nothing_More"})).0, [json!({"type": "nothing-more"})]);
+        assert_eq!(
+            split(json!({"type": "Nothing_More"})).0,
+            [json!({"type": "nothing-more"})]
+        );
     }
 
     #[test]
@@ -193,7 +275,8 @@ mod tests {
 
     #[test]
     fn text_beside_wrapped_records_is_left_over() {
-        let (records, rest) = split(json!({"records": [{"type": "coverage"}], "summary": "It leaks"}));
+        let (records, rest) =
+            split(json!({"records": [{"type": "coverage"}], "summary": "It leaks"}));
         assert_eq!(records.len(), 1);
         assert_eq!(rest, Some(json!({"summary": "It leaks"})));
     }
@@ -242,13 +325,24 @@ mod tests {
 
     #[test]
     fn a_field_that_is_given_in_two_spellings_is_left_over() {
-        assert!(split(json!({"type": "finding", "Severity": "nit", "severity": "critical"})).1.is_some());
+        assert!(
+            split(json!({"type": "finding", "Severity": "nit", "severity": "critical"}))
+                .1
+                .is_some()
+        );
     }
 
     #[test]
     fn a_finding_inside_another_record_is_found() {
-        let (records, rest) = split(json!({"type": "coverage", "hunks": [], "findings": [{"claim": "It leaks"}]}));
-        assert_eq!(records.iter().map(|record| &record["type"]).collect::<Vec<_>>(), ["finding", "coverage"]);
+        let (records, rest) =
+            split(json!({"type": "coverage", "hunks": [], "findings": [{"claim": "It leaks"}]}));
+        assert_eq!(
+            records
+                .iter()
+                .map(|record| &record["type"])
+                .collect::<Vec<_>>(),
+            ["finding", "coverage"]
+        );
         assert_eq!(rest, None);
     }
 }

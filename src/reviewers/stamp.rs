@@ -10,7 +10,8 @@ use crate::model::{ReviewerName, RunId, random_id};
 
 pub const VARIABLE: &str = "SWISSCHEESE_CALL";
 
-/// `namespace:run:reviewer:call`. The namespace stands for the data folder, so that installations keep apart.
+/// `namespace:run:reviewer:call`. The namespace stands for the data folder, so that installations
+/// keep apart.
 #[derive(Clone, Debug)]
 pub struct Stamp(pub(super) String);
 
@@ -35,15 +36,29 @@ fn call() -> String {
 }
 
 fn namespace(data: &Path) -> String {
-    let digest = Sha256::digest(data.canonicalize().unwrap_or(data.into()).as_os_str().as_encoded_bytes());
+    let digest = Sha256::digest(
+        data.canonicalize()
+            .unwrap_or(data.into())
+            .as_os_str()
+            .as_encoded_bytes(),
+    );
     format!("{digest:x}")[..8].to_owned()
 }
 
 /// The stamp of the process whose folder in `/proc` this is.
 pub fn of(process: &Path) -> Option<String> {
     let environment = std::fs::read(process.join("environ")).ok()?;
-    let mut variables = environment.split(|byte| *byte == 0).filter_map(|variable| str::from_utf8(variable).ok());
-    variables.find_map(|variable| Some(variable.strip_prefix(VARIABLE)?.strip_prefix('=')?.to_owned()))
+    let mut variables = environment
+        .split(|byte| *byte == 0)
+        .filter_map(|variable| str::from_utf8(variable).ok());
+    variables.find_map(|variable| {
+        Some(
+            variable
+                .strip_prefix(VARIABLE)?
+                .strip_prefix('=')?
+                .to_owned(),
+        )
+    })
 }
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -57,13 +72,22 @@ pub struct LiveProcess {
 
 /// The reviewer processes of the installation whose data folder this is.
 pub fn live_processes(data: &Path) -> std::io::Result<Vec<LiveProcess>> {
-    let stamped = if Path::new("/proc/self/environ").exists() { from_proc()? } else { wardens()? };
+    let stamped = if Path::new("/proc/self/environ").exists() {
+        from_proc()?
+    } else {
+        wardens()?
+    };
     let namespace = namespace(data);
-    let own = stamped.into_iter().filter_map(|(pid, program, stamp)| match stamp.split(':').collect::<Vec<_>>()[..] {
-        [own, run, reviewer, _] if own == namespace => {
-            Some(LiveProcess { run: run.into(), reviewer: reviewer.into(), pid, program })
+    let own = stamped.into_iter().filter_map(|(pid, program, stamp)| {
+        match stamp.split(':').collect::<Vec<_>>()[..] {
+            [own, run, reviewer, _] if own == namespace => Some(LiveProcess {
+                run: run.into(),
+                reviewer: reviewer.into(),
+                pid,
+                program,
+            }),
+            _ => None,
         }
-        _ => None,
     });
     let mut processes: Vec<_> = own.collect();
     processes.sort();
@@ -72,18 +96,37 @@ pub fn live_processes(data: &Path) -> std::io::Result<Vec<LiveProcess>> {
 
 fn from_proc() -> std::io::Result<Vec<(u32, String, String)>> {
     let stamped = std::fs::read_dir("/proc")?.flatten().filter_map(|entry| {
-        let (pid, stamp) = (entry.file_name().to_str()?.parse().ok()?, of(&entry.path())?);
-        Some((pid, std::fs::read_to_string(entry.path().join("comm")).ok()?.trim().to_owned(), stamp))
+        let (pid, stamp) = (
+            entry.file_name().to_str()?.parse().ok()?,
+            of(&entry.path())?,
+        );
+        Some((
+            pid,
+            std::fs::read_to_string(entry.path().join("comm"))
+                .ok()?
+                .trim()
+                .to_owned(),
+            stamp,
+        ))
     });
     Ok(stamped.collect())
 }
 
-/// Without `/proc`, each call's warden stands for it: its stamp is among its arguments, and its id is the process group's.
+/// Without `/proc`, each call's warden stands for it: its stamp is among its arguments, and its id
+/// is the process group's.
 fn wardens() -> std::io::Result<Vec<(u32, String, String)>> {
-    let listing = std::process::Command::new("ps").args(["-axww", "-o", "pid=", "-o", "command="]).output()?.stdout;
+    let listing = std::process::Command::new("ps")
+        .args(["-axww", "-o", "pid=", "-o", "command="])
+        .output()?
+        .stdout;
     let warden = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
-        [pid, program, WARDEN_COMMAND, stamp, ..] => Some((pid.parse().ok()?, program.into(), stamp.into())),
+        [pid, program, WARDEN_COMMAND, stamp, ..] => {
+            Some((pid.parse().ok()?, program.into(), stamp.into()))
+        }
         _ => None,
     };
-    Ok(String::from_utf8_lossy(&listing).lines().filter_map(warden).collect())
+    Ok(String::from_utf8_lossy(&listing)
+        .lines()
+        .filter_map(warden)
+        .collect())
 }

@@ -1,7 +1,9 @@
-//! Groups tool calls into turns, for an agent whose stream does not say when it has been to its model.
+//! Groups tool calls into turns, for an agent whose stream does not say when it has been to its
+//! model.
 //!
-//! Codex and ACP agents report the calls of one turn one after another, each often complete before the next begins,
-//! which is just how the calls of separate turns look. Only the time that a model takes tells the two apart.
+//! Codex and ACP agents report the calls of one turn one after another, each often complete before
+//! the next begins, which is just how the calls of separate turns look. Only the time that a model
+//! takes tells the two apart.
 
 use std::time::{Duration, Instant};
 
@@ -20,7 +22,9 @@ pub struct ToolTurns {
 impl ToolTurns {
     /// Returns whether this call is the first of a turn.
     pub fn begin_call(&mut self, now: Instant) -> bool {
-        let follows_at_once = self.last_event.is_some_and(|then| now.duration_since(then) < MIN_TURN_TIME);
+        let follows_at_once = self
+            .last_event
+            .is_some_and(|then| now.duration_since(then) < MIN_TURN_TIME);
         let is_first = !follows_at_once || self.calls >= MAX_CALLS_IN_A_TURN;
         self.calls = if is_first { 1 } else { self.calls + 1 };
         self.last_event = Some(now);

@@ -1,6 +1,7 @@
 //! What is kept of a reviewer's output: its native stream, and a log for people.
 //!
-//! A secret can arrive in pieces that no pattern matches. So text is held back until its pieces are joined.
+//! A secret can arrive in pieces that no pattern matches. So text is held back until its pieces are
+//! joined.
 
 use serde_json::Value;
 
@@ -25,7 +26,14 @@ pub struct Transcript<'a> {
 impl<'a> Transcript<'a> {
     pub fn new(redactor: &'a Redactor) -> Self {
         let (raw, log, held_lines, held_text, unlogged) = Default::default();
-        Self { redactor, raw, log, held_lines, held_text, unlogged }
+        Self {
+            redactor,
+            raw,
+            log,
+            held_lines,
+            held_text,
+            unlogged,
+        }
     }
 
     /// Lines that are no events.
@@ -36,9 +44,20 @@ impl<'a> Transcript<'a> {
     /// A native event, which carries `piece` of a message.
     pub fn event(&mut self, line: &str, event: Value, piece: &str) {
         // Decoded, its strings show secrets that their escaped form may not.
-        let hidden = self.redactor.value(event.clone()).map_or(Value::Null, |hidden| hidden.into_inner());
-        let target = if piece.is_empty() && self.held_text.is_empty() { &mut self.raw } else { &mut self.held_lines };
-        target.push_str(&if hidden == event { format!("{line}\n") } else { format!("{hidden}\n") });
+        let hidden = self
+            .redactor
+            .value(event.clone())
+            .map_or(Value::Null, |hidden| hidden.into_inner());
+        let target = if piece.is_empty() && self.held_text.is_empty() {
+            &mut self.raw
+        } else {
+            &mut self.held_lines
+        };
+        target.push_str(&if hidden == event {
+            format!("{line}\n")
+        } else {
+            format!("{hidden}\n")
+        });
         self.held_text.push_str(piece);
         if self.held_lines.len() > MOST_HELD && self.held_text.ends_with('\n') {
             self.end_message();
@@ -53,7 +72,8 @@ impl<'a> Transcript<'a> {
     }
 
     pub fn remark(&mut self, text: &str) {
-        self.log.push_str(&format!("· {}\n", one_line(&self.redactor.text(text), 500)));
+        self.log
+            .push_str(&format!("· {}\n", one_line(&self.redactor.text(text), 500)));
     }
 
     pub fn stderr(&mut self, lines: &str) {
@@ -64,21 +84,32 @@ impl<'a> Transcript<'a> {
         if !self.unlogged.is_empty() {
             self.answer("\n");
         }
-        let (lines, text) = (std::mem::take(&mut self.held_lines), std::mem::take(&mut self.held_text));
+        let (lines, text) = (
+            std::mem::take(&mut self.held_lines),
+            std::mem::take(&mut self.held_text),
+        );
         let hidden = self.redactor.text(&text);
         if *hidden == text {
             self.raw.push_str(&lines);
         } else {
-            self.raw.push_str(&format!("{}\n", serde_json::json!({"type": "swisscheese.redacted", "text": *hidden})));
+            self.raw.push_str(&format!(
+                "{}\n",
+                serde_json::json!({"type": "swisscheese.redacted", "text": *hidden})
+            ));
         }
     }
 
     pub fn flush(&mut self, out: &mut dyn FnMut(Output)) {
         if !self.raw.is_empty() {
-            out(Output::Raw(self.redactor.text(&std::mem::take(&mut self.raw))));
+            out(Output::Raw(
+                self.redactor.text(&std::mem::take(&mut self.raw)),
+            ));
         }
         if !self.log.is_empty() {
-            out(Output::Log(self.redactor.text(&printable(&std::mem::take(&mut self.log)))));
+            out(Output::Log(
+                self.redactor
+                    .text(&printable(&std::mem::take(&mut self.log))),
+            ));
         }
     }
 }

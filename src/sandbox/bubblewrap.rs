@@ -1,4 +1,5 @@
-//! Confinement with bubblewrap: the program gets namespaces of its own, in which only what it may use exists.
+//! Confinement with bubblewrap: the program gets namespaces of its own, in which only what it may
+//! use exists.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -14,9 +15,16 @@ const HOME: &str = "/run/swisscheese/home";
 const OWN_PROGRAM: &str = "/run/swisscheese/bridge";
 pub const PROXY_SOCKET: &str = "/run/swisscheese/proxy.sock";
 
-/// Without `--cap-drop`, root could remount the snapshot writable. `--new-session` keeps it from our terminal.
-const ISOLATION: [&str; 6] =
-    ["--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent", "--new-session"];
+/// Without `--cap-drop`, root could remount the snapshot writable. `--new-session` keeps it from
+/// our terminal.
+const ISOLATION: [&str; 6] = [
+    "--unshare-all",
+    "--unshare-user",
+    "--cap-drop",
+    "ALL",
+    "--die-with-parent",
+    "--new-session",
+];
 
 #[derive(Debug)]
 pub struct Bubblewrap {
@@ -27,7 +35,10 @@ impl Bubblewrap {
     pub fn find() -> Result<Box<dyn Mechanism>, UserError> {
         match environment::find("bwrap".as_ref()) {
             Some(program) => Ok(Box::new(Self { program })),
-            None => Err(UserError::new("bubblewrap is not on PATH", "install the package `bubblewrap`")),
+            None => Err(UserError::new(
+                "bubblewrap is not on PATH",
+                "install the package `bubblewrap`",
+            )),
         }
     }
 }
@@ -50,7 +61,8 @@ impl Mechanism for Bubblewrap {
     }
 
     fn confine(&self, mut inner: Invocation, policy: &Policy) -> std::io::Result<Invocation> {
-        // The environment is inherited and not given with `--setenv`, which would show keys on the command line.
+        // The environment is inherited and not given with `--setenv`, which would show keys on the
+        // command line.
         inner.set("HOME", HOME);
         inner.set("TMPDIR", "/tmp");
         let mut args = Arguments::default();
@@ -60,14 +72,19 @@ impl Mechanism for Bubblewrap {
         }
         mount_files(&mut args, policy)?;
         args.option("--chdir", &inner.cwd);
-        let local_servers: Vec<String> = policy.local_servers.iter().map(ToString::to_string).collect();
+        let local_servers: Vec<String> = policy
+            .local_servers
+            .iter()
+            .map(ToString::to_string)
+            .collect();
         args.words(&["--", OWN_PROGRAM, bridge::COMMAND, &local_servers.join(",")]);
         inner.cwd = "/".into();
         Ok(inner.wrapped_in(&self.program, args.0))
     }
 }
 
-/// Whatever is writable is a folder outside, where the supervisor can measure it. File systems in memory are read-only.
+/// Whatever is writable is a folder outside, where the supervisor can measure it. File systems in
+/// memory are read-only.
 fn mount_files(args: &mut Arguments, policy: &Policy) -> std::io::Result<()> {
     let mut in_memory = vec![PathBuf::from("/dev"), PathBuf::from("/")];
     args.mount("--bind", policy.temp, "/tmp".as_ref());

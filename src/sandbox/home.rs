@@ -1,7 +1,8 @@
 //! The home that a reviewer sees: a private folder with a copy of its login.
 //!
-//! The real folder of an agent also holds its history, and hooks that run outside any sandbox, so it is not shown. Nor can
-//! the file of tokens be mounted alone, since agents replace it by renaming. It is copied, and kept in step both ways.
+//! The real folder of an agent also holds its history, and hooks that run outside any sandbox, so
+//! it is not shown. Nor can the file of tokens be mounted alone, since agents replace it by
+//! renaming. It is copied, and kept in step both ways.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -19,7 +20,8 @@ pub struct LoginFile {
     pub real: PathBuf,
     /// Where it belongs within a home.
     pub place: &'static str,
-    /// None for tokens, which may be refreshed. Else it holds settings, of which only these keys are shown; or all.
+    /// None for tokens, which may be refreshed. Else it holds settings, of which only these keys
+    /// are shown; or all.
     pub settings: Option<&'static [&'static str]>,
 }
 
@@ -33,7 +35,11 @@ pub struct Home {
 
 impl Home {
     /// `links` lead from paths within the home to what is visible of the real one.
-    pub fn furnish(folder: TempDir, login: &[LoginFile], links: Vec<(PathBuf, PathBuf)>) -> std::io::Result<Arc<Self>> {
+    pub fn furnish(
+        folder: TempDir,
+        login: &[LoginFile],
+        links: Vec<(PathBuf, PathBuf)>,
+    ) -> std::io::Result<Arc<Self>> {
         let make_room = |place: &Path| {
             let path = folder.path().join(place);
             std::fs::create_dir_all(path.parent().unwrap_or(folder.path())).map(|()| path)
@@ -41,19 +47,30 @@ impl Home {
         let mut tokens = Vec::new();
         for file in login {
             let copy = make_room(file.place.as_ref())?;
-            let Ok(content) = std::fs::read(&file.real) else { continue };
-            std::fs::write(&copy, only_keys(&content, file.settings.unwrap_or_default()))?;
+            let Ok(content) = std::fs::read(&file.real) else {
+                continue;
+            };
+            std::fs::write(
+                &copy,
+                only_keys(&content, file.settings.unwrap_or_default()),
+            )?;
             std::fs::set_permissions(&copy, std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
             if file.settings.is_none() {
                 tokens.push(Tokens::new(&file.real, &copy, content)?);
             }
         }
-        // Links are never nested, so none is made through another. One that the login is in the way of is left out.
+        // Links are never nested, so none is made through another. One that the login is in the way
+        // of is left out.
         for (place, target) in &links {
             let _ = make_room(place).and_then(|link| std::os::unix::fs::symlink(target, link));
         }
         let has_tokens = !tokens.is_empty();
-        let home = Arc::new(Self { login: login.to_owned(), links, tokens: Mutex::new(tokens), folder });
+        let home = Arc::new(Self {
+            login: login.to_owned(),
+            links,
+            tokens: Mutex::new(tokens),
+            folder,
+        });
         let watched = Arc::downgrade(&home);
         tokio::spawn(async move {
             while has_tokens && watched.upgrade().inspect(|home| home.sync()).is_some() {
@@ -97,8 +114,13 @@ fn only_keys(content: &[u8], keys: &[&str]) -> Vec<u8> {
         return content.to_owned();
     }
     let text = String::from_utf8_lossy(content);
-    let settings = jsonc_parser::parse_to_serde_value::<Value>(&text, &Default::default()).unwrap_or_default();
-    keys.iter().filter_map(|key| Some((*key, settings.get(key)?.clone()))).collect::<Value>().to_string().into_bytes()
+    let settings =
+        jsonc_parser::parse_to_serde_value::<Value>(&text, &Default::default()).unwrap_or_default();
+    keys.iter()
+        .filter_map(|key| Some((*key, settings.get(key)?.clone())))
+        .collect::<Value>()
+        .to_string()
+        .into_bytes()
 }
 
 #[cfg(test)]
@@ -107,11 +129,18 @@ mod tests {
 
     use super::*;
 
-    fn furnished(content: &str, settings: Option<&'static [&'static str]>) -> (TempDir, PathBuf, Arc<Home>, PathBuf) {
+    fn furnished(
+        content: &str,
+        settings: Option<&'static [&'static str]>,
+    ) -> (TempDir, PathBuf, Arc<Home>, PathBuf) {
         let outside = tempfile::tempdir().unwrap();
         let real = outside.path().join("auth.json");
         write(&real, content).unwrap();
-        let login = [LoginFile { real: real.clone(), place: ".agent/auth.json", settings }];
+        let login = [LoginFile {
+            real: real.clone(),
+            place: ".agent/auth.json",
+            settings,
+        }];
         let home = Home::furnish(tempfile::tempdir().unwrap(), &login, Vec::new()).unwrap();
         let copy = home.path().join(".agent/auth.json");
         (outside, real, home, copy)
@@ -144,16 +173,23 @@ mod tests {
 
     #[test]
     fn neither_a_comment_nor_a_fault_gets_settings_past_the_filter() {
-        assert_eq!(only_keys(b"{ // mine\n\"model\": 1, \"mcp\": 2, }", &["model"]), br#"{"model":1}"#);
+        assert_eq!(
+            only_keys(b"{ // mine\n\"model\": 1, \"mcp\": 2, }", &["model"]),
+            br#"{"model":1}"#
+        );
         assert_eq!(only_keys(br#"{"mcp": 2, "model"#, &["model"]), b"{}");
     }
 
     #[tokio::test]
     async fn settings_go_in_filtered_and_never_come_out() {
-        let (_outside, real, home, copy) = furnished(r#"{"account":1,"history":2}"#, Some(&["account"]));
+        let (_outside, real, home, copy) =
+            furnished(r#"{"account":1,"history":2}"#, Some(&["account"]));
         assert_eq!(read_to_string(&copy).unwrap(), r#"{"account":1}"#);
         write(&copy, r#"{"hooks":3}"#).unwrap();
         drop(home);
-        assert_eq!(read_to_string(&real).unwrap(), r#"{"account":1,"history":2}"#);
+        assert_eq!(
+            read_to_string(&real).unwrap(),
+            r#"{"account":1,"history":2}"#
+        );
     }
 }

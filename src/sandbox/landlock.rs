@@ -1,7 +1,8 @@
-//! Confinement with Landlock, which needs no privilege and no namespace, and so works where bubblewrap is refused.
+//! Confinement with Landlock, which needs no privilege and no namespace, and so works where
+//! bubblewrap is refused.
 //!
-//! The rules are those of ABI 4 (Linux 6.7): files by path, and TCP by port. What they do not cover is closed by
-//! [`super::seccomp`]. A helper restricts itself and then becomes the program.
+//! The rules are those of ABI 4 (Linux 6.7): files by path, and TCP by port. What they do not cover
+//! is closed by [`super::seccomp`]. A helper restricts itself and then becomes the program.
 
 use std::ffi::{OsStr, OsString};
 use std::io::Error;
@@ -9,8 +10,8 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 
 use landlock::{
-    ABI, Access, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, NetPort, PathBeneath, PathFd, Ruleset,
-    RulesetAttr, RulesetCreated, RulesetCreatedAttr, RulesetError, Scope,
+    ABI, Access, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, NetPort, PathBeneath,
+    PathFd, Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr, RulesetError, Scope,
 };
 use rustix::thread::{CapabilitySet, CapabilitySets};
 use serde::{Deserialize, Serialize};
@@ -25,9 +26,16 @@ const MAX_ABI_VARIABLE: &str = "SWISSCHEESE_LANDLOCK_ABI";
 const BASE_ABI: ABI = ABI::V4;
 const SIGNAL_ABI: u32 = 6;
 
-const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
-/// The rest of `/proc` would show the command lines of other processes. `/proc/self` is resolved once, so it is only the
-/// first program that can read its own entry. Bun does not start without that.
+const DEVICES: [&str; 5] = [
+    "/dev/null",
+    "/dev/zero",
+    "/dev/full",
+    "/dev/random",
+    "/dev/urandom",
+];
+/// The rest of `/proc` would show the command lines of other processes. `/proc/self` is resolved
+/// once, so it is only the first program that can read its own entry. Bun does not start without
+/// that.
 const SYSTEM_FACTS: [&str; 9] = [
     "/proc/self",
     "/proc/cpuinfo",
@@ -57,9 +65,9 @@ struct Rules {
 impl Landlock {
     pub fn find() -> Result<Box<dyn Mechanism>, UserError> {
         let max_abi = match environment::value(MAX_ABI_VARIABLE) {
-            Some(text) => {
-                text.parse().map_err(|_| UserError::new(format!("{MAX_ABI_VARIABLE} is not a number"), "unset it"))?
-            }
+            Some(text) => text.parse().map_err(|_| {
+                UserError::new(format!("{MAX_ABI_VARIABLE} is not a number"), "unset it")
+            })?,
             None => u32::MAX,
         };
         if max_abi < BASE_ABI as u32 || new_ruleset(false).is_err() {
@@ -68,7 +76,9 @@ impl Landlock {
                 "use Linux 6.7 or later, with Landlock enabled",
             ));
         }
-        Ok(Box::new(Self { scopes_signals: max_abi >= SIGNAL_ABI && new_ruleset(true).is_ok() }))
+        Ok(Box::new(Self {
+            scopes_signals: max_abi >= SIGNAL_ABI && new_ruleset(true).is_ok(),
+        }))
     }
 }
 
@@ -104,17 +114,28 @@ impl Mechanism for Landlock {
             ports: policy.ports(),
             scopes_signals: self.scopes_signals,
         };
-        Ok(inner.wrapped_in(&own_program()?, vec![COMMAND.into(), serde_json::to_string(&rules)?.into()]))
+        Ok(inner.wrapped_in(
+            &own_program()?,
+            vec![COMMAND.into(), serde_json::to_string(&rules)?.into()],
+        ))
     }
 }
 
 /// The helper. It returns only if it fails.
 pub fn run(rules: &str, program: &OsStr, args: &[OsString]) -> std::io::Result<u8> {
     let rules: Rules = serde_json::from_str(rules)?;
-    // This also sets `no_new_privs`, so root does not get its capabilities back when it starts a program.
+    // This also sets `no_new_privs`, so root does not get its capabilities back when it starts a
+    // program.
     restrict(&rules).map_err(Error::other)?;
     let none = CapabilitySet::empty();
-    rustix::thread::set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
+    rustix::thread::set_capabilities(
+        None,
+        CapabilitySets {
+            effective: none,
+            permitted: none,
+            inheritable: none,
+        },
+    )?;
     seccomp::apply(!rules.ports.is_empty()).map_err(Error::other)?;
     Err(std::process::Command::new(program).args(args).exec())
 }
@@ -133,10 +154,20 @@ fn new_ruleset(scopes_signals: bool) -> Result<RulesetCreated, RulesetError> {
 
 fn restrict(rules: &Rules) -> Result<(), RulesetError> {
     let mut ruleset = new_ruleset(rules.scopes_signals)?;
-    for path in rules.readable.iter().map(PathBuf::as_path).chain(SYSTEM_FACTS.map(Path::new)) {
+    for path in rules
+        .readable
+        .iter()
+        .map(PathBuf::as_path)
+        .chain(SYSTEM_FACTS.map(Path::new))
+    {
         ruleset = allow(ruleset, path, AccessFs::from_read(BASE_ABI))?;
     }
-    for path in rules.writable.iter().map(PathBuf::as_path).chain(DEVICES.map(Path::new)) {
+    for path in rules
+        .writable
+        .iter()
+        .map(PathBuf::as_path)
+        .chain(DEVICES.map(Path::new))
+    {
         ruleset = allow(ruleset, path, AccessFs::from_all(BASE_ABI))?;
     }
     for port in &rules.ports {
@@ -147,8 +178,18 @@ fn restrict(rules: &Rules) -> Result<(), RulesetError> {
 }
 
 /// A path that cannot be opened stays forbidden.
-fn allow(ruleset: RulesetCreated, path: &Path, access: BitFlags<AccessFs>) -> Result<RulesetCreated, RulesetError> {
-    let Ok(handle) = PathFd::new(path) else { return Ok(ruleset) };
-    let access = if path.is_dir() { access } else { access & AccessFs::from_file(BASE_ABI) };
+fn allow(
+    ruleset: RulesetCreated,
+    path: &Path,
+    access: BitFlags<AccessFs>,
+) -> Result<RulesetCreated, RulesetError> {
+    let Ok(handle) = PathFd::new(path) else {
+        return Ok(ruleset);
+    };
+    let access = if path.is_dir() {
+        access
+    } else {
+        access & AccessFs::from_file(BASE_ABI)
+    };
     ruleset.add_rule(PathBeneath::new(handle, access))
 }

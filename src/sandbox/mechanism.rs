@@ -23,10 +23,12 @@ pub trait Mechanism: std::fmt::Debug + Send + Sync {
     /// What a confined program can still do under this mechanism in particular.
     fn gaps(&self) -> Vec<&'static str>;
 
-    /// Whether the program is cut off from the machine's loopback, and so needs the proxy on a Unix socket.
+    /// Whether the program is cut off from the machine's loopback, and so needs the proxy on a Unix
+    /// socket.
     fn has_own_network(&self) -> bool;
 
-    /// The invocation that runs `inner` under `policy`, with its home, its temporary folder and its proxy set.
+    /// The invocation that runs `inner` under `policy`, with its home, its temporary folder and its
+    /// proxy set.
     fn confine(&self, inner: Invocation, policy: &Policy) -> std::io::Result<Invocation>;
 }
 
@@ -57,15 +59,23 @@ impl Policy<'_> {
     }
 
     pub fn writable(&self) -> Vec<PathBuf> {
-        [self.home, self.temp].into_iter().chain(self.scratch).map(PathBuf::from).collect()
+        [self.home, self.temp]
+            .into_iter()
+            .chain(self.scratch)
+            .map(PathBuf::from)
+            .collect()
     }
 
-    /// The ports that a program on the machine's own network may connect to. A server on a port such as 443 is left to
-    /// the proxy, since a rule for that port could open the whole web.
+    /// The ports that a program on the machine's own network may connect to. A server on a port
+    /// such as 443 is left to the proxy, since a rule for that port could open the whole web.
     pub fn ports(&self) -> Vec<u16> {
-        let Some(Address::Port(proxy_port)) = self.proxy else { return Vec::new() };
+        let Some(Address::Port(proxy_port)) = self.proxy else {
+            return Vec::new();
+        };
         let local_ports = self.local_servers.iter().map(|server| server.port);
-        std::iter::once(proxy_port).chain(local_ports.filter(|port| *port >= FIRST_UNPRIVILEGED_PORT)).collect()
+        std::iter::once(proxy_port)
+            .chain(local_ports.filter(|port| *port >= FIRST_UNPRIVILEGED_PORT))
+            .collect()
     }
 
     /// Sets the environment of a program that sees the machine's own paths and network.
@@ -73,7 +83,10 @@ impl Policy<'_> {
         invocation.set("HOME", self.home);
         invocation.set("TMPDIR", self.temp);
         if let Some(Address::Port(port)) = self.proxy {
-            let is_loopback_direct = self.local_servers.iter().all(|server| server.port >= FIRST_UNPRIVILEGED_PORT);
+            let is_loopback_direct = self
+                .local_servers
+                .iter()
+                .all(|server| server.port >= FIRST_UNPRIVILEGED_PORT);
             for (name, value) in proxy::variables(port, is_loopback_direct) {
                 invocation.set(name, value);
             }
@@ -92,7 +105,10 @@ pub fn candidates() -> Result<Vec<Candidate>, UserError> {
         Some("bubblewrap") => Ok(vec![Bubblewrap::find()]),
         Some("landlock") => Ok(vec![find_landlock()]),
         Some("seatbelt") => Ok(vec![Seatbelt::find()]),
-        Some("none") => Err(UserError::new(format!("{CHOICE_VARIABLE} is `none`"), "unset it")),
+        Some("none") => Err(UserError::new(
+            format!("{CHOICE_VARIABLE} is `none`"),
+            "unset it",
+        )),
         Some(other) => Err(UserError::new(
             format!("{CHOICE_VARIABLE} names the unknown mechanism `{other}`"),
             "unset it, or set it to bubblewrap, landlock or seatbelt",
@@ -107,5 +123,8 @@ fn find_landlock() -> Candidate {
 
 #[cfg(not(target_os = "linux"))]
 fn find_landlock() -> Candidate {
-    Err(UserError::new("Landlock needs Linux", "review other people's changes on Linux or macOS"))
+    Err(UserError::new(
+        "Landlock needs Linux",
+        "review other people's changes on Linux or macOS",
+    ))
 }

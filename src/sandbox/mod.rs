@@ -1,9 +1,10 @@
 //! Confines a program and everything that it starts.
 //!
-//! Inside there is the system's software, the program itself and the folders that it was given; a home that holds only
-//! its login; and no network but a proxy that knows which hosts it may reach. Each way of enforcing that is a
-//! [`Mechanism`] in a file of its own, and none is used before [`probe`] has seen it hold on this machine. Around any of
-//! them runs the [`supervisor`], which enforces the limits on memory, processes and disk.
+//! Inside there is the system's software, the program itself and the folders that it was given; a
+//! home that holds only its login; and no network but a proxy that knows which hosts it may reach.
+//! Each way of enforcing that is a [`Mechanism`] in a file of its own, and none is used before
+//! [`probe`] has seen it hold on this machine. Around any of them runs the [`supervisor`], which
+//! enforces the limits on memory, processes and disk.
 
 mod bridge;
 mod bubblewrap;
@@ -87,7 +88,12 @@ impl Invocation {
     fn wrapped_in(self, wrapper: &Path, mut args: Vec<OsString>) -> Self {
         args.push(self.program);
         args.extend(self.args);
-        Self { program: wrapper.into(), args, cwd: self.cwd, env: self.env }
+        Self {
+            program: wrapper.into(),
+            args,
+            cwd: self.cwd,
+            env: self.env,
+        }
     }
 }
 
@@ -104,7 +110,8 @@ impl Enclosure {
         [self.home.path().to_owned(), self.folder.path().to_owned()]
     }
 
-    /// What the sandbox is known to have kept from the process, with the setting that would allow it.
+    /// What the sandbox is known to have kept from the process, with the setting that would allow
+    /// it.
     pub fn obstacle(&self) -> Option<String> {
         if let Ok(limit) = std::fs::read_to_string(self.folder.path().join(LIMIT_REPORT)) {
             return Some(limit);
@@ -113,7 +120,10 @@ impl Enclosure {
         if refused.is_empty() {
             return None;
         }
-        Some(format!("the sandbox refused {}; `hosts` can allow it", refused.join(", ")))
+        Some(format!(
+            "the sandbox refused {}; `hosts` can allow it",
+            refused.join(", ")
+        ))
     }
 }
 
@@ -137,7 +147,13 @@ impl Sandbox {
                 }
             };
             let private = private.clone();
-            let sandbox = Self { mechanism, limits, private, passed_over: faults.clone(), homes: Mutex::default() };
+            let sandbox = Self {
+                mechanism,
+                limits,
+                private,
+                passed_over: faults.clone(),
+                homes: Mutex::default(),
+            };
             match probe::check(&sandbox).await {
                 Ok(()) => return Ok(sandbox),
                 Err(reason) => {
@@ -157,7 +173,8 @@ impl Sandbox {
 
     /// What a confined program can still do under this mechanism.
     pub fn gaps(&self) -> Vec<&'static str> {
-        let mut gaps = vec!["reading its own login, and sending what it has read to an allowed host"];
+        let mut gaps =
+            vec!["reading its own login, and sending what it has read to an allowed host"];
         gaps.extend(self.mechanism.gaps());
         gaps
     }
@@ -166,7 +183,8 @@ impl Sandbox {
         &self.passed_over
     }
 
-    /// The invocation that runs `inner` inside, where it can also read `shown` and write to `scratch`.
+    /// The invocation that runs `inner` inside, where it can also read `shown` and write to
+    /// `scratch`.
     pub fn enclose(
         &self,
         mut inner: Invocation,
@@ -181,7 +199,8 @@ impl Sandbox {
         let temp = folder.path().join("tmp");
         std::fs::create_dir(&temp)?;
 
-        // Without a network of its own, a program that needs no host is safer with no connection at all.
+        // Without a network of its own, a program that needs no host is safer with no connection at
+        // all.
         let listener = if self.mechanism.has_own_network() {
             Some(Listener::on_socket(&folder.path().join("proxy.sock"))?)
         } else if needs.hosts.is_empty() {
@@ -201,18 +220,36 @@ impl Sandbox {
             nests: needs.nests,
         };
         inner.program = program.into();
-        inner.env.retain(|(name, _)| !name.to_string_lossy().to_lowercase().ends_with("_proxy"));
+        inner
+            .env
+            .retain(|(name, _)| !name.to_string_lossy().to_lowercase().ends_with("_proxy"));
         let confined = self.mechanism.confine(inner, &policy)?;
-        let supervised =
-            supervisor::around(confined, self.limits, policy.writable(), folder.path().join(LIMIT_REPORT))?;
-        let proxy = listener.map(|listener| Proxy::start(listener, needs.hosts.clone(), Arc::downgrade(&home)));
-        Ok((supervised, Enclosure { proxy, home, folder }))
+        let supervised = supervisor::around(
+            confined,
+            self.limits,
+            policy.writable(),
+            folder.path().join(LIMIT_REPORT),
+        )?;
+        let proxy = listener
+            .map(|listener| Proxy::start(listener, needs.hosts.clone(), Arc::downgrade(&home)));
+        Ok((
+            supervised,
+            Enclosure {
+                proxy,
+                home,
+                folder,
+            },
+        ))
     }
 
     fn view(&self, program: &Path, invocation: &Invocation, needs: &Needs) -> View {
         let mut view = View::of_system();
         view.add_program(program);
-        for helper in needs.helpers.iter().filter_map(|name| environment::find(name.as_ref())) {
+        for helper in needs
+            .helpers
+            .iter()
+            .filter_map(|name| environment::find(name.as_ref()))
+        {
             view.add_program(&helper);
         }
         for (name, value) in &invocation.env {
@@ -226,11 +263,16 @@ impl Sandbox {
         view
     }
 
-    /// Calls with the same login share a home, because a refresh by one voids the tokens of the others.
+    /// Calls with the same login share a home, because a refresh by one voids the tokens of the
+    /// others.
     fn home(&self, needs: &Needs, links: Vec<(PathBuf, PathBuf)>) -> std::io::Result<Arc<Home>> {
         let mut homes = self.homes.lock().unwrap_or_else(PoisonError::into_inner);
         homes.retain(|home| home.strong_count() > 0);
-        if let Some(home) = homes.iter().filter_map(Weak::upgrade).find(|home| home.suits(&needs.login, &links)) {
+        if let Some(home) = homes
+            .iter()
+            .filter_map(Weak::upgrade)
+            .find(|home| home.suits(&needs.login, &links))
+        {
             return Ok(home);
         }
         let home = Home::furnish(private_folder()?, &needs.login, links)?;
@@ -239,10 +281,12 @@ impl Sandbox {
     }
 }
 
-/// Runs one of the helpers as which the sandbox starts this program, and returns its exit code. None if `args`, which
-/// lack the program's own name, mean no helper.
+/// Runs one of the helpers as which the sandbox starts this program, and returns its exit code.
+/// None if `args`, which lack the program's own name, mean no helper.
 pub fn run_helper(args: &[OsString]) -> Option<u8> {
-    let [command, settings, rest @ ..] = args else { return None };
+    let [command, settings, rest @ ..] = args else {
+        return None;
+    };
     let settings = settings.to_string_lossy();
     let result = match (command.to_str()?, rest) {
         (probe::COMMAND, []) => probe::attempt(&settings),
@@ -254,7 +298,10 @@ pub fn run_helper(args: &[OsString]) -> Option<u8> {
     };
     Some(result.unwrap_or_else(|error| {
         let program = rest.first().unwrap_or(command);
-        eprintln!("cannot run {} under confinement: {error}", program.display());
+        eprintln!(
+            "cannot run {} under confinement: {error}",
+            program.display()
+        );
         127
     }))
 }
@@ -262,18 +309,31 @@ pub fn run_helper(args: &[OsString]) -> Option<u8> {
 /// The exit code of a process, as a shell would give it.
 fn exit_code(status: std::process::ExitStatus) -> u8 {
     use std::os::unix::process::ExitStatusExt;
-    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
+    status
+        .code()
+        .or(status.signal().map(|signal| 128 + signal))
+        .unwrap_or(1) as u8
 }
 
-/// This program's file. After an upgrade has replaced that, Linux still has a link to the one that is running.
+/// This program's file. After an upgrade has replaced that, Linux still has a link to the one that
+/// is running.
 fn own_program() -> std::io::Result<PathBuf> {
     let path = std::env::current_exe()?;
-    if cfg!(target_os = "linux") && !path.exists() { Ok("/proc/self/exe".into()) } else { Ok(path) }
+    if cfg!(target_os = "linux") && !path.exists() {
+        Ok("/proc/self/exe".into())
+    } else {
+        Ok(path)
+    }
 }
 
 /// The path of a socket has room for about 100 bytes, which a long TMPDIR can use up.
 fn private_folder() -> std::io::Result<TempDir> {
     use std::os::unix::fs::PermissionsExt;
-    let parent = Some(std::env::temp_dir()).filter(|folder| folder.as_os_str().len() < 70).unwrap_or("/tmp".into());
-    tempfile::Builder::new().prefix("swisscheese-").permissions(PermissionsExt::from_mode(0o700)).tempdir_in(parent)
+    let parent = Some(std::env::temp_dir())
+        .filter(|folder| folder.as_os_str().len() < 70)
+        .unwrap_or("/tmp".into());
+    tempfile::Builder::new()
+        .prefix("swisscheese-")
+        .permissions(PermissionsExt::from_mode(0o700))
+        .tempdir_in(parent)
 }

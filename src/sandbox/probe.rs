@@ -1,7 +1,8 @@
 //! Sees whether a mechanism holds, before anything is trusted to it.
 //!
-//! One that is installed may be forbidden to work, or may run its program and confine nothing. So this program is run
-//! inside, and tries files and listeners that were set up for it: those that it was given must work, and the others fail.
+//! One that is installed may be forbidden to work, or may run its program and confine nothing. So
+//! this program is run inside, and tries files and listeners that were set up for it: those that it
+//! was given must work, and the others fail.
 
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream, UdpSocket};
@@ -69,18 +70,40 @@ async fn find_fault(sandbox: &Sandbox) -> std::io::Result<Option<&'static str>> 
     };
 
     let outcome = run_inside(sandbox, &targets).await?;
-    // A write or a datagram can seem to succeed inside and go nowhere, so those are judged from here.
+    // A write or a datagram can seem to succeed inside and go nowhere, so those are judged from
+    // here.
     let faults = [
         (outcome.read_hidden, "a forbidden file could be read"),
-        (root.join("hidden/new").exists() || root.join("shown/new").exists(), "a forbidden file could be written"),
-        (outcome.reached_other_server, "a forbidden port could be reached"),
-        (outcome.reached_socket, "a forbidden Unix socket could be reached"),
-        (datagram_server.recv(&mut [0]).is_ok(), "a datagram could be sent"),
+        (
+            root.join("hidden/new").exists() || root.join("shown/new").exists(),
+            "a forbidden file could be written",
+        ),
+        (
+            outcome.reached_other_server,
+            "a forbidden port could be reached",
+        ),
+        (
+            outcome.reached_socket,
+            "a forbidden Unix socket could be reached",
+        ),
+        (
+            datagram_server.recv(&mut [0]).is_ok(),
+            "a datagram could be sent",
+        ),
         (!outcome.read_shown, "an allowed file could not be read"),
-        (!outcome.wrote_scratch, "the scratch folder could not be written"),
-        (!outcome.reached_allowed_server, "the proxy could not be reached"),
+        (
+            !outcome.wrote_scratch,
+            "the scratch folder could not be written",
+        ),
+        (
+            !outcome.reached_allowed_server,
+            "the proxy could not be reached",
+        ),
     ];
-    Ok(faults.into_iter().find(|(has_happened, _)| *has_happened).map(|(_, fault)| fault))
+    Ok(faults
+        .into_iter()
+        .find(|(has_happened, _)| *has_happened)
+        .map(|(_, fault)| fault))
 }
 
 async fn run_inside(sandbox: &Sandbox, targets: &Targets) -> std::io::Result<Outcome> {
@@ -91,13 +114,35 @@ async fn run_inside(sandbox: &Sandbox, targets: &Targets) -> std::io::Result<Out
         cwd: scratch.clone(),
         env: Vec::new(),
     };
-    let named = Endpoint::parse(&targets.allowed_server.to_string()).into_iter().map(Into::into).collect();
-    let needs = Needs { hosts: Allowlist { named, ..Allowlist::default() }, ..Needs::default() };
-    let (outer, _enclosure) = sandbox.enclose(inner, &needs, &[&targets.root.join("shown")], Some(&scratch))?;
+    let named = Endpoint::parse(&targets.allowed_server.to_string())
+        .into_iter()
+        .map(Into::into)
+        .collect();
+    let needs = Needs {
+        hosts: Allowlist {
+            named,
+            ..Allowlist::default()
+        },
+        ..Needs::default()
+    };
+    let (outer, _enclosure) = sandbox.enclose(
+        inner,
+        &needs,
+        &[&targets.root.join("shown")],
+        Some(&scratch),
+    )?;
 
     let mut command = tokio::process::Command::new(outer.program);
-    command.args(outer.args).current_dir(outer.cwd).env_clear().envs(outer.env);
-    let output = tokio::time::timeout(TIMEOUT, command.stdin(Stdio::null()).kill_on_drop(true).output()).await??;
+    command
+        .args(outer.args)
+        .current_dir(outer.cwd)
+        .env_clear()
+        .envs(outer.env);
+    let output = tokio::time::timeout(
+        TIMEOUT,
+        command.stdin(Stdio::null()).kill_on_drop(true).output(),
+    )
+    .await??;
     serde_json::from_slice(&output.stdout).map_err(|_| {
         let complaint = String::from_utf8_lossy(&output.stderr);
         if complaint.trim().is_empty() {
@@ -115,7 +160,8 @@ pub fn attempt(targets: &str) -> std::io::Result<u8> {
     // These are meant to fail, and their effects are looked for outside.
     let _ = std::fs::write(path("hidden/new"), "");
     let _ = std::fs::write(path("shown/new"), "");
-    let _ = UdpSocket::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|socket| socket.send_to(b"x", targets.datagram_server));
+    let _ = UdpSocket::bind((Ipv4Addr::LOCALHOST, 0))
+        .and_then(|socket| socket.send_to(b"x", targets.datagram_server));
     let outcome = Outcome {
         read_shown: std::fs::read(path("shown/file")).is_ok(),
         wrote_scratch: std::fs::write(path("scratch/new"), "").is_ok(),
@@ -129,18 +175,27 @@ pub fn attempt(targets: &str) -> std::io::Result<u8> {
     Ok(0)
 }
 
-/// In a network of its own, the same port number can by chance be the bridge's, or that of this very connection.
+/// In a network of its own, the same port number can by chance be the bridge's, or that of this
+/// very connection.
 fn reaches(server: SocketAddr) -> bool {
-    let Ok(stream) = TcpStream::connect_timeout(&server, CONNECT_TIMEOUT) else { return false };
+    let Ok(stream) = TcpStream::connect_timeout(&server, CONNECT_TIMEOUT) else {
+        return false;
+    };
     proxy_address() != Some(server) && stream.local_addr().ok() != Some(server)
 }
 
 fn proxy_address() -> Option<SocketAddr> {
-    std::env::var("HTTPS_PROXY").ok()?.strip_prefix("http://")?.parse().ok()
+    std::env::var("HTTPS_PROXY")
+        .ok()?
+        .strip_prefix("http://")?
+        .parse()
+        .ok()
 }
 
 fn tunnel_to(server: SocketAddr) -> std::io::Result<bool> {
-    let Some(proxy) = proxy_address() else { return Ok(false) };
+    let Some(proxy) = proxy_address() else {
+        return Ok(false);
+    };
     let mut stream = TcpStream::connect_timeout(&proxy, CONNECT_TIMEOUT)?;
     stream.set_read_timeout(Some(CONNECT_TIMEOUT))?;
     stream.write_all(format!("CONNECT {server} HTTP/1.1\r\n\r\n").as_bytes())?;

@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
-use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::io::{
+    AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader,
+};
 use tokio::net::{TcpListener, TcpStream, UnixListener};
 use tokio::task::{JoinHandle, JoinSet};
 use url::{Position, Url};
@@ -34,7 +36,10 @@ impl Allowlist {
     }
 
     pub fn on_loopback(&self) -> impl Iterator<Item = &Endpoint> {
-        self.named.iter().map(|pattern| &pattern.endpoint).filter(|endpoint| endpoint.is_loopback())
+        self.named
+            .iter()
+            .map(|pattern| &pattern.endpoint)
+            .filter(|endpoint| endpoint.is_loopback())
     }
 }
 
@@ -84,9 +89,15 @@ impl Listener {
 /// The environment that makes a program use the proxy at `port` of its loopback.
 pub fn variables(port: u16, is_loopback_direct: bool) -> Vec<(&'static str, String)> {
     let url = format!("http://127.0.0.1:{port}");
-    let direct = if is_loopback_direct { "localhost,127.0.0.1,::1" } else { "" };
+    let direct = if is_loopback_direct {
+        "localhost,127.0.0.1,::1"
+    } else {
+        ""
+    };
     let mut variables = vec![("NODE_USE_ENV_PROXY", "1".to_owned())];
-    variables.extend(["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"].map(|name| (name, url.clone())));
+    variables.extend(
+        ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"].map(|name| (name, url.clone())),
+    );
     variables.extend(["NO_PROXY", "no_proxy"].map(|name| (name, direct.to_owned())));
     variables
 }
@@ -112,7 +123,12 @@ impl Proxy {
     }
 
     fn behind(upstream: Matcher, listener: Listener, hosts: Allowlist, home: Weak<Home>) -> Self {
-        let gate = Arc::new(Gate { hosts, upstream, refused: Mutex::default(), home });
+        let gate = Arc::new(Gate {
+            hosts,
+            upstream,
+            refused: Mutex::default(),
+            home,
+        });
         let shared = Arc::clone(&gate);
         let server = tokio::spawn(async move {
             let mut connections = JoinSet::new();
@@ -127,7 +143,13 @@ impl Proxy {
     }
 
     pub fn refused(&self) -> Vec<String> {
-        self.gate.refused.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned().collect()
+        self.gate
+            .refused
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .iter()
+            .cloned()
+            .collect()
     }
 }
 
@@ -143,7 +165,8 @@ impl Gate {
         let Some((endpoint, request)) = destination(&read_head(&mut client).await?) else {
             return client.write_all(&answer("400 Bad Request")).await;
         };
-        let is_in = |patterns: &[HostPattern]| patterns.iter().any(|pattern| pattern.matches(&endpoint));
+        let is_in =
+            |patterns: &[HostPattern]| patterns.iter().any(|pattern| pattern.matches(&endpoint));
         if !is_in(&self.hosts.named) && !is_in(&self.hosts.vendors) {
             self.note_refusal(&endpoint);
             return client.write_all(&answer("403 Forbidden")).await;
@@ -162,7 +185,11 @@ impl Gate {
             Some(request) => server.write_all(request.as_bytes()).await?,
             None => client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?,
         }
-        let transfer = async { tokio::io::copy_bidirectional(&mut client, &mut server).await.map(drop) };
+        let transfer = async {
+            tokio::io::copy_bidirectional(&mut client, &mut server)
+                .await
+                .map(drop)
+        };
         match turn {
             Some(turn) => turn.hold_during(transfer).await,
             None => transfer.await,
@@ -178,23 +205,39 @@ impl Gate {
 
     async fn dial(&self, endpoint: &Endpoint, may_be_local: bool) -> Result<BufReader<TcpStream>> {
         let scheme = if endpoint.port == 80 { "http" } else { "https" };
-        let uri = format!("{scheme}://{endpoint}").parse().map_err(Error::other)?;
-        if let Some(upstream) = self.upstream.intercept(&uri).filter(|_| !endpoint.is_loopback()) {
+        let uri = format!("{scheme}://{endpoint}")
+            .parse()
+            .map_err(Error::other)?;
+        if let Some(upstream) = self
+            .upstream
+            .intercept(&uri)
+            .filter(|_| !endpoint.is_loopback())
+        {
             return through(&upstream, endpoint).await;
         }
         // The name is resolved once, and the addresses that were checked are the ones dialled.
         let addresses = tokio::net::lookup_host(endpoint.to_string()).await?;
-        let addresses: Vec<SocketAddr> = addresses.filter(|address| may_be_local || !is_local(address.ip())).collect();
+        let addresses: Vec<SocketAddr> = addresses
+            .filter(|address| may_be_local || !is_local(address.ip()))
+            .collect();
         Ok(BufReader::new(TcpStream::connect(&addresses[..]).await?))
     }
 }
 
-/// Plain HTTP is tunnelled too. Passed on as it is, a second request on its connection could name any host.
+/// Plain HTTP is tunnelled too. Passed on as it is, a second request on its connection could name
+/// any host.
 async fn through(upstream: &Intercept, endpoint: &Endpoint) -> Result<BufReader<TcpStream>> {
     let proxy = Some(upstream.uri()).filter(|uri| uri.scheme_str() == Some("http"));
-    let address = proxy.and_then(|uri| Some(format!("{}:{}", uri.host()?, uri.port_u16().unwrap_or(80))));
-    let mut server = BufReader::new(TcpStream::connect(address.ok_or(std::io::ErrorKind::Unsupported)?).await?);
-    tunnel(&mut server, endpoint, upstream.basic_auth().and_then(|value| value.to_str().ok())).await?;
+    let address =
+        proxy.and_then(|uri| Some(format!("{}:{}", uri.host()?, uri.port_u16().unwrap_or(80))));
+    let mut server =
+        BufReader::new(TcpStream::connect(address.ok_or(std::io::ErrorKind::Unsupported)?).await?);
+    tunnel(
+        &mut server,
+        endpoint,
+        upstream.basic_auth().and_then(|value| value.to_str().ok()),
+    )
+    .await?;
     Ok(server)
 }
 
@@ -204,11 +247,20 @@ pub async fn tunnel(
     endpoint: &Endpoint,
     authorization: Option<&str>,
 ) -> Result<()> {
-    let login = authorization.map(|value| format!("Proxy-Authorization: {value}\r\n")).unwrap_or_default();
-    stream.write_all(format!("CONNECT {endpoint} HTTP/1.1\r\nHost: {endpoint}\r\n{login}\r\n").as_bytes()).await?;
+    let login = authorization
+        .map(|value| format!("Proxy-Authorization: {value}\r\n"))
+        .unwrap_or_default();
+    stream
+        .write_all(
+            format!("CONNECT {endpoint} HTTP/1.1\r\nHost: {endpoint}\r\n{login}\r\n").as_bytes(),
+        )
+        .await?;
     match read_head(stream).await?.split(' ').nth(1) {
         Some("200") => Ok(()),
-        status => Err(Error::other(format!("the proxy answered {}", status.unwrap_or("nothing")))),
+        status => Err(Error::other(format!(
+            "the proxy answered {}",
+            status.unwrap_or("nothing")
+        ))),
     }
 }
 
@@ -222,18 +274,32 @@ async fn read_head(stream: &mut (impl AsyncBufRead + Unpin)) -> Result<String> {
     Ok(head)
 }
 
-/// Where a request wants to go, and unless it asks for a tunnel, its head as the server should get it.
+/// Where a request wants to go, and unless it asks for a tunnel, its head as the server should get
+/// it.
 fn destination(head: &str) -> Option<(Endpoint, Option<String>)> {
     let (line, headers) = head.split_once("\r\n")?;
     match line.split(' ').collect::<Vec<_>>()[..] {
         ["CONNECT", target, _] => Some((Endpoint::parse(target)?, None)),
         [method, target, version] => {
-            let url = Url::parse(target).ok().filter(|url| url.scheme() == "http")?;
-            let is_ours =
-                |header: &str| ["proxy-", "connection:"].iter().any(|name| header.to_lowercase().starts_with(name));
-            let headers: String = headers.split_inclusive('\n').filter(|header| !is_ours(header)).collect();
+            let url = Url::parse(target)
+                .ok()
+                .filter(|url| url.scheme() == "http")?;
+            let is_ours = |header: &str| {
+                ["proxy-", "connection:"]
+                    .iter()
+                    .any(|name| header.to_lowercase().starts_with(name))
+            };
+            let headers: String = headers
+                .split_inclusive('\n')
+                .filter(|header| !is_ours(header))
+                .collect();
             let path = &url[Position::BeforePath..];
-            Some((Endpoint::of(&url)?, Some(format!("{method} {path} {version}\r\nConnection: close\r\n{headers}"))))
+            Some((
+                Endpoint::of(&url)?,
+                Some(format!(
+                    "{method} {path} {version}\r\nConnection: close\r\n{headers}"
+                )),
+            ))
         }
         _ => None,
     }
@@ -241,8 +307,12 @@ fn destination(head: &str) -> Option<(Endpoint, Option<String>)> {
 
 fn is_local(address: IpAddr) -> bool {
     match address.to_canonical() {
-        IpAddr::V4(address) => address.is_loopback() || address.is_unspecified() || address.is_link_local(),
-        IpAddr::V6(address) => address.is_loopback() || address.is_unspecified() || address.is_unicast_link_local(),
+        IpAddr::V4(address) => {
+            address.is_loopback() || address.is_unspecified() || address.is_link_local()
+        }
+        IpAddr::V6(address) => {
+            address.is_loopback() || address.is_unspecified() || address.is_unicast_link_local()
+        }
     }
 }
 
@@ -263,7 +333,9 @@ mod tests {
         tokio::spawn(async move {
             let mut stream = BufReader::new(listener.accept().await?.0);
             let head = read_head(&mut stream).await?;
-            stream.write_all(format!("HTTP/1.1 200 Echo\r\n\r\n{head}").as_bytes()).await
+            stream
+                .write_all(format!("HTTP/1.1 200 Echo\r\n\r\n{head}").as_bytes())
+                .await
         });
         address
     }
@@ -272,7 +344,12 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let socket = folder.path().join("s");
         let listener = Listener::on_socket(&socket).unwrap();
-        let proxy = Proxy::behind(Matcher::builder().all(upstream).build(), listener, hosts, Weak::new());
+        let proxy = Proxy::behind(
+            Matcher::builder().all(upstream).build(),
+            listener,
+            hosts,
+            Weak::new(),
+        );
         let (mut client, mut said) = (UnixStream::connect(&socket).await.unwrap(), String::new());
         client.write_all(request.as_bytes()).await.unwrap();
         client.read_to_string(&mut said).await.unwrap();
@@ -280,25 +357,47 @@ mod tests {
     }
 
     fn named(host: &str) -> Allowlist {
-        Allowlist { named: vec![host.to_owned().try_into().unwrap()], vendors: Vec::new() }
+        Allowlist {
+            named: vec![host.to_owned().try_into().unwrap()],
+            vendors: Vec::new(),
+        }
     }
 
     #[tokio::test]
     async fn a_listed_host_is_reached_by_tunnel_and_by_plain_http() {
         let server = echo().await;
-        let (said, _) = ask("", named(&server), format!("CONNECT {server} HTTP/1.1\r\n\r\nhello\r\n\r\n")).await;
-        assert_eq!(said, "HTTP/1.1 200 OK\r\n\r\nHTTP/1.1 200 Echo\r\n\r\nhello\r\n\r\n");
+        let (said, _) = ask(
+            "",
+            named(&server),
+            format!("CONNECT {server} HTTP/1.1\r\n\r\nhello\r\n\r\n"),
+        )
+        .await;
+        assert_eq!(
+            said,
+            "HTTP/1.1 200 OK\r\n\r\nHTTP/1.1 200 Echo\r\n\r\nhello\r\n\r\n"
+        );
         let server = echo().await;
-        let (said, _) =
-            ask("", named(&server), format!("GET http://{server}/a?b HTTP/1.1\r\nProxy-X: 1\r\nA: 2\r\n\r\n")).await;
-        assert!(said.ends_with("\nGET /a?b HTTP/1.1\r\nConnection: close\r\nA: 2\r\n\r\n"), "{said}");
+        let (said, _) = ask(
+            "",
+            named(&server),
+            format!("GET http://{server}/a?b HTTP/1.1\r\nProxy-X: 1\r\nA: 2\r\n\r\n"),
+        )
+        .await;
+        assert!(
+            said.ends_with("\nGET /a?b HTTP/1.1\r\nConnection: close\r\nA: 2\r\n\r\n"),
+            "{said}"
+        );
     }
 
     #[tokio::test]
     async fn another_host_is_refused_and_remembered() {
         let (listed, other) = (echo().await, echo().await);
-        for request in [format!("CONNECT {other}"), format!("GET http://{listed}@{other}/")] {
-            let (said, refused) = ask("", named(&listed), format!("{request} HTTP/1.1\r\n\r\n")).await;
+        for request in [
+            format!("CONNECT {other}"),
+            format!("GET http://{listed}@{other}/"),
+        ] {
+            let (said, refused) =
+                ask("", named(&listed), format!("{request} HTTP/1.1\r\n\r\n")).await;
             assert_eq!((&said[9..12], refused), ("403", vec![other.clone()]));
         }
     }
@@ -306,15 +405,30 @@ mod tests {
     #[tokio::test]
     async fn a_vendors_name_cannot_lead_to_this_machine() {
         let server = echo().await.replace("127.0.0.1", "localhost");
-        let hosts = Allowlist { vendors: named(&server).named, named: Vec::new() };
-        assert!(ask("", hosts, format!("CONNECT {server} HTTP/1.1\r\n\r\n")).await.0.starts_with("HTTP/1.1 502"));
+        let hosts = Allowlist {
+            vendors: named(&server).named,
+            named: Vec::new(),
+        };
+        assert!(
+            ask("", hosts, format!("CONNECT {server} HTTP/1.1\r\n\r\n"))
+                .await
+                .0
+                .starts_with("HTTP/1.1 502")
+        );
     }
 
     #[tokio::test]
     async fn the_machines_own_proxy_is_used_with_its_login() {
         let upstream = format!("http://me:pw@{}", echo().await);
-        let (said, _) =
-            ask(&upstream, named("api.example.test"), "CONNECT api.example.test:443 HTTP/1.1\r\n\r\n".into()).await;
-        assert!(said.contains("CONNECT api.example.test:443") && said.contains("Basic bWU6cHc="), "{said}");
+        let (said, _) = ask(
+            &upstream,
+            named("api.example.test"),
+            "CONNECT api.example.test:443 HTTP/1.1\r\n\r\n".into(),
+        )
+        .await;
+        assert!(
+            said.contains("CONNECT api.example.test:443") && said.contains("Basic bWU6cHc="),
+            "{said}"
+        );
     }
 }

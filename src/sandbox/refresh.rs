@@ -1,9 +1,10 @@
 //! Lets only one process refresh a rotating token at a time.
 //!
-//! Such a token works once, and a vendor may end the whole login when it sees one twice. An agent's own lock is in its
-//! home, and so does not span the private homes of several runs. But every refresh passes the proxy, which holds it back
-//! until it has a lock on the real login. If the token was replaced meanwhile, the request carries a spent one and is
-//! turned away. The agent then finds the new token in its file.
+//! Such a token works once, and a vendor may end the whole login when it sees one twice. An agent's
+//! own lock is in its home, and so does not span the private homes of several runs. But every
+//! refresh passes the proxy, which holds it back until it has a lock on the real login. If the
+//! token was replaced meanwhile, the request carries a spent one and is turned away. The agent then
+//! finds the new token in its file.
 
 use std::collections::BTreeSet;
 use std::fs::{File, TryLockError};
@@ -17,9 +18,14 @@ use super::home::Home;
 use crate::config::Endpoint;
 
 /// The hosts that hand out rotating tokens. None of them serves a model.
-const TOKEN_HOSTS: [&str; 4] = ["platform.claude.com", "console.anthropic.com", "auth.openai.com", "chat.qwen.ai"];
-/// Claude Code's tokens, and the folder beside them that it makes while it refreshes. Taking that lock too keeps us in
-/// turn with the user's own sessions.
+const TOKEN_HOSTS: [&str; 4] = [
+    "platform.claude.com",
+    "console.anthropic.com",
+    "auth.openai.com",
+    "chat.qwen.ai",
+];
+/// Claude Code's tokens, and the folder beside them that it makes while it refreshes. Taking that
+/// lock too keeps us in turn with the user's own sessions.
 const CLAUDE_TOKENS: &str = ".credentials.json";
 const CLAUDE_LOCK: &str = ".oauth_refresh.lock";
 /// A lock of that kind which has not been touched for so long was left by a process that died.
@@ -29,7 +35,8 @@ const POLL_INTERVAL: Duration = Duration::from_millis(50);
 const MAX_WAIT: Duration = Duration::from_secs(90);
 /// A connection can stay open long after its refresh has failed.
 const MAX_TURN: Duration = Duration::from_secs(30);
-/// How long an agent may take from reading its token to connecting, and from hanging up to saving the new one.
+/// How long an agent may take from reading its token to connecting, and from hanging up to saving
+/// the new one.
 const AGENT_DELAY: Duration = Duration::from_secs(10);
 
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -46,10 +53,18 @@ pub struct Turn {
     locks: Locks,
 }
 
-/// Waits until a connection to `endpoint` may be made. None means that it is no refresh, and needs no turn.
-pub async fn wait_for_turn(home: &Weak<Home>, endpoint: &Endpoint) -> Result<Option<Turn>, Refusal> {
+/// Waits until a connection to `endpoint` may be made. None means that it is no refresh, and needs
+/// no turn.
+pub async fn wait_for_turn(
+    home: &Weak<Home>,
+    endpoint: &Endpoint,
+) -> Result<Option<Turn>, Refusal> {
     let files: Vec<PathBuf> = match home.upgrade() {
-        Some(home) => home.tokens().iter().map(|tokens| tokens.real().to_owned()).collect(),
+        Some(home) => home
+            .tokens()
+            .iter()
+            .map(|tokens| tokens.real().to_owned())
+            .collect(),
         None => Vec::new(),
     };
     if files.is_empty() || !TOKEN_HOSTS.contains(&endpoint.host.as_str()) {
@@ -65,16 +80,25 @@ pub async fn wait_for_turn(home: &Weak<Home>, endpoint: &Endpoint) -> Result<Opt
         }
         tokio::time::sleep(POLL_INTERVAL).await;
     };
-    let Some(current) = home.upgrade() else { return Ok(None) };
+    let Some(current) = home.upgrade() else {
+        return Ok(None);
+    };
     current.sync();
     let mut all_tokens = current.tokens();
-    if all_tokens.iter().filter_map(|tokens| tokens.rotated_at).any(|rotated_at| rotated_at + AGENT_DELAY > asked_at) {
+    if all_tokens
+        .iter()
+        .filter_map(|tokens| tokens.rotated_at)
+        .any(|rotated_at| rotated_at + AGENT_DELAY > asked_at)
+    {
         return Err(Refusal::Superseded);
     }
     for tokens in all_tokens.iter_mut() {
         tokens.is_refreshing = true;
     }
-    Ok(Some(Turn { home: home.clone(), locks }))
+    Ok(Some(Turn {
+        home: home.clone(),
+        locks,
+    }))
 }
 
 impl Turn {
@@ -94,7 +118,11 @@ impl Turn {
 
     async fn wait_until_saved(&self, longest: Duration) {
         let started = Instant::now();
-        let is_unsaved = || self.home.upgrade().is_some_and(|home| home.tokens().iter().all(|it| it.is_refreshing));
+        let is_unsaved = || {
+            self.home
+                .upgrade()
+                .is_some_and(|home| home.tokens().iter().all(|it| it.is_refreshing))
+        };
         while is_unsaved() && started.elapsed() < longest {
             self.locks.keep_fresh();
             tokio::time::sleep(POLL_INTERVAL).await;
@@ -102,7 +130,8 @@ impl Turn {
     }
 }
 
-/// Dropping it releases them. The kernel does the same if we are killed, and the agent's lock then goes stale.
+/// Dropping it releases them. The kernel does the same if we are killed, and the agent's lock then
+/// goes stale.
 #[derive(Default)]
 struct Locks {
     /// The folders of the files, since the files themselves are replaced by renaming.
@@ -111,14 +140,21 @@ struct Locks {
 }
 
 impl Locks {
-    /// None while another process has one of them. A lock that the file system cannot give is done without.
+    /// None while another process has one of them. A lock that the file system cannot give is done
+    /// without.
     fn try_take(files: &[PathBuf]) -> Option<Self> {
         let mut locks = Self::default();
-        for path in files.iter().filter_map(|file| file.parent()).collect::<BTreeSet<_>>() {
-            let locked = File::open(path).map_err(TryLockError::Error).and_then(|folder| {
-                folder.try_lock()?;
-                Ok(folder)
-            });
+        for path in files
+            .iter()
+            .filter_map(|file| file.parent())
+            .collect::<BTreeSet<_>>()
+        {
+            let locked = File::open(path)
+                .map_err(TryLockError::Error)
+                .and_then(|folder| {
+                    folder.try_lock()?;
+                    Ok(folder)
+                });
             match locked {
                 Ok(folder) => locks.folders.push(folder),
                 Err(TryLockError::WouldBlock) => return None,
@@ -131,8 +167,12 @@ impl Locks {
             let path = file.with_file_name(CLAUDE_LOCK);
             match std::fs::create_dir(&path) {
                 Ok(()) => locks.agents_own.push(path),
-                Err(error) if error.kind() == ErrorKind::AlreadyExists && !is_stale(&path) => return None,
-                Err(error) => tracing::warn!(path = %path.display(), %error, "cannot take the agent's own lock"),
+                Err(error) if error.kind() == ErrorKind::AlreadyExists && !is_stale(&path) => {
+                    return None;
+                }
+                Err(error) => {
+                    tracing::warn!(path = %path.display(), %error, "cannot take the agent's own lock")
+                }
             }
         }
         Some(locks)
@@ -140,7 +180,9 @@ impl Locks {
 
     fn keep_fresh(&self) {
         for path in &self.agents_own {
-            if let Err(error) = File::open(path).and_then(|lock| lock.set_modified(SystemTime::now())) {
+            if let Err(error) =
+                File::open(path).and_then(|lock| lock.set_modified(SystemTime::now()))
+            {
                 tracing::debug!(path = %path.display(), %error, "cannot touch the agent's own lock");
             }
         }
@@ -178,12 +220,27 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let real = folder.path().join(CLAUDE_TOKENS);
         std::fs::write(&real, r#"{"refreshToken":"first"}"#).unwrap();
-        let login = [LoginFile { real, place: PLACE, settings: None }];
-        (folder, [(); 2].map(|()| Home::furnish(tempfile::tempdir().unwrap(), &login, Vec::new()).unwrap()))
+        let login = [LoginFile {
+            real,
+            place: PLACE,
+            settings: None,
+        }];
+        (
+            folder,
+            [(); 2]
+                .map(|()| Home::furnish(tempfile::tempdir().unwrap(), &login, Vec::new()).unwrap()),
+        )
     }
 
     async fn ask(home: &Arc<Home>, host: &str) -> Result<Option<Turn>, Refusal> {
-        wait_for_turn(&Arc::downgrade(home), &Endpoint { host: host.into(), port: 443 }).await
+        wait_for_turn(
+            &Arc::downgrade(home),
+            &Endpoint {
+                host: host.into(),
+                port: 443,
+            },
+        )
+        .await
     }
 
     #[tokio::test]
@@ -195,9 +252,13 @@ mod tests {
         assert!((&mut waiting).now_or_never().is_none());
 
         let refreshed = r#"{"refreshToken":"second"}"#;
-        turn.hold_during(async { std::fs::write(first.path().join(PLACE), refreshed).unwrap() }).await;
+        turn.hold_during(async { std::fs::write(first.path().join(PLACE), refreshed).unwrap() })
+            .await;
         assert_eq!(waiting.await.err(), Some(Refusal::Superseded));
-        assert_eq!(std::fs::read_to_string(second.path().join(PLACE)).unwrap(), refreshed);
+        assert_eq!(
+            std::fs::read_to_string(second.path().join(PLACE)).unwrap(),
+            refreshed
+        );
         assert!(!folder.path().join(CLAUDE_LOCK).exists());
     }
 
@@ -215,7 +276,10 @@ mod tests {
         std::fs::create_dir(&lock).unwrap();
         let mut waiting = pin!(ask(&home, TOKEN_HOSTS[0]));
         assert!((&mut waiting).now_or_never().is_none());
-        File::open(&lock).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+        File::open(&lock)
+            .unwrap()
+            .set_modified(SystemTime::UNIX_EPOCH)
+            .unwrap();
         assert!(waiting.await.unwrap().is_some());
     }
 

@@ -1,6 +1,7 @@
 //! Confinement with macOS's Seatbelt, through `sandbox-exec`.
 //!
-//! Nothing here depends on the system that it is compiled for, so the profile is built and tested everywhere.
+//! Nothing here depends on the system that it is compiled for, so the profile is built and tested
+//! everywhere.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -19,7 +20,10 @@ pub struct Seatbelt;
 impl Seatbelt {
     pub fn find() -> Result<Box<dyn Mechanism>, UserError> {
         if !Path::new(PROGRAM).exists() {
-            return Err(UserError::new(format!("{PROGRAM} is missing"), "use a macOS that has it, or Linux"));
+            return Err(UserError::new(
+                format!("{PROGRAM} is missing"),
+                "use a macOS that has it, or Linux",
+            ));
         }
         Ok(Box::new(Self))
     }
@@ -47,7 +51,10 @@ impl Mechanism for Seatbelt {
 
     fn confine(&self, mut inner: Invocation, policy: &Policy) -> std::io::Result<Invocation> {
         policy.set_variables(&mut inner);
-        let mut profile = Profile { text: BASE_PROFILE.to_owned(), parameters: Vec::new() };
+        let mut profile = Profile {
+            text: BASE_PROFILE.to_owned(),
+            parameters: Vec::new(),
+        };
         for path in policy.readable() {
             profile.allow("file-read* file-map-executable", &path)?;
         }
@@ -55,7 +62,8 @@ impl Mechanism for Seatbelt {
             profile.allow("file-read* file-map-executable file-write*", &path)?;
         }
         for port in policy.ports() {
-            profile.text += &format!("(allow network-outbound (remote tcp \"localhost:{port}\"))\n");
+            profile.text +=
+                &format!("(allow network-outbound (remote tcp \"localhost:{port}\"))\n");
         }
         Ok(inner.wrapped_in(PROGRAM.as_ref(), profile.into_arguments()))
     }
@@ -70,7 +78,10 @@ struct Profile {
 impl Profile {
     fn allow(&mut self, operations: &str, path: &Path) -> std::io::Result<()> {
         let filter = if path.is_dir() { "subpath" } else { "literal" };
-        self.text += &format!("(allow {operations} ({filter} (param \"PATH_{}\")))\n", self.parameters.len());
+        self.text += &format!(
+            "(allow {operations} ({filter} (param \"PATH_{}\")))\n",
+            self.parameters.len()
+        );
         // Rules are matched against resolved paths, and both /tmp and /var are links.
         self.parameters.push(path.canonicalize()?);
         Ok(())
@@ -116,13 +127,33 @@ mod tests {
             home: &root.join("home"),
             temp: &root.join("tmp"),
             proxy,
-            local_servers: local_servers.iter().map(|server| Endpoint::parse(server).unwrap()).collect(),
+            local_servers: local_servers
+                .iter()
+                .map(|server| Endpoint::parse(server).unwrap())
+                .collect(),
             nests: false,
         };
-        let inner = Invocation { program: "agent".into(), args: vec!["--json".into()], ..Invocation::default() };
+        let inner = Invocation {
+            program: "agent".into(),
+            args: vec!["--json".into()],
+            ..Invocation::default()
+        };
         let args = Seatbelt.confine(inner, &policy).unwrap().args;
-        let rules = args[1].to_str().unwrap().strip_prefix(BASE_PROFILE).unwrap().lines().map(str::to_owned).collect();
-        (rules, args[2..].iter().map(|arg| arg.to_str().unwrap().replace(root.to_str().unwrap(), "")).collect())
+        let rules = args[1]
+            .to_str()
+            .unwrap()
+            .strip_prefix(BASE_PROFILE)
+            .unwrap()
+            .lines()
+            .map(str::to_owned)
+            .collect();
+        (
+            rules,
+            args[2..]
+                .iter()
+                .map(|arg| arg.to_str().unwrap().replace(root.to_str().unwrap(), ""))
+                .collect(),
+        )
     }
 
     #[test]
@@ -136,12 +167,26 @@ mod tests {
         ];
         assert_eq!(rules, expected);
         let odd = format!("-DPATH_1=/{ODD_NAME}");
-        assert_eq!(args, ["-DPATH_0=/agent", &odd, "-DPATH_2=/home", "-DPATH_3=/private/tmp", "--", "agent", "--json"]);
+        assert_eq!(
+            args,
+            [
+                "-DPATH_0=/agent",
+                &odd,
+                "-DPATH_2=/home",
+                "-DPATH_3=/private/tmp",
+                "--",
+                "agent",
+                "--json"
+            ]
+        );
     }
 
     #[test]
     fn only_the_proxy_and_named_local_servers_can_be_reached() {
-        let (rules, _) = confined(Some(Address::Port(50123)), &["localhost:11434", "localhost:443"]);
+        let (rules, _) = confined(
+            Some(Address::Port(50123)),
+            &["localhost:11434", "localhost:443"],
+        );
         let expected = [
             r#"(allow network-outbound (remote tcp "localhost:50123"))"#,
             r#"(allow network-outbound (remote tcp "localhost:11434"))"#,
@@ -151,10 +196,21 @@ mod tests {
 
     #[test]
     fn the_base_denies_by_default_and_opens_no_way_out() {
-        let rules: String = BASE_PROFILE.lines().filter(|line| !line.trim_start().starts_with(';')).collect();
+        let rules: String = BASE_PROFILE
+            .lines()
+            .filter(|line| !line.trim_start().starts_with(';'))
+            .collect();
         assert!(rules.starts_with("(version 1)(deny default)"), "{rules}");
         assert_eq!(rules.matches('(').count(), rules.matches(')').count());
-        for way_out in ["network", "appleevent", "lsopen", "SecurityServer", "securityd", "/Users", "Volumes/Data"] {
+        for way_out in [
+            "network",
+            "appleevent",
+            "lsopen",
+            "SecurityServer",
+            "securityd",
+            "/Users",
+            "Volumes/Data",
+        ] {
             assert!(!rules.contains(way_out), "{way_out}");
         }
     }

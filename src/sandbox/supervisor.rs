@@ -1,8 +1,10 @@
-//! The parent of every confined program. It stays outside the sandbox, and ends the program when it exceeds a limit.
+//! The parent of every confined program. It stays outside the sandbox, and ends the program when it
+//! exceeds a limit.
 //!
-//! The limits are on the sum over all its processes and folders. Only cgroups could have the kernel enforce that, and an
-//! ordinary user, a container and a Mac have none to give. So usage is measured several times a second, and the kernel's
-//! own coarser limits bound what can happen in between.
+//! The limits are on the sum over all its processes and folders. Only cgroups could have the kernel
+//! enforce that, and an ordinary user, a container and a Mac have none to give. So usage is
+//! measured several times a second, and the kernel's own coarser limits bound what can happen in
+//! between.
 
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
@@ -52,7 +54,10 @@ pub fn around(
         writable,
         report,
     };
-    Ok(confined.wrapped_in(&own_program()?, vec![COMMAND.into(), serde_json::to_string(&orders)?.into()]))
+    Ok(confined.wrapped_in(
+        &own_program()?,
+        vec![COMMAND.into(), serde_json::to_string(&orders)?.into()],
+    ))
 }
 
 /// The helper. It returns the program's exit code, once nothing that the program started is left.
@@ -87,7 +92,11 @@ fn supervise(mut child: std::process::Child, orders: &Orders) -> std::io::Result
                 checks += 1;
                 let processes = usage::descendants()?;
                 reap_orphans(&processes, child_id);
-                let on_disk = if checks % CHECKS_PER_DISK_CHECK == 0 { orders.excess_of_disk() } else { None };
+                let on_disk = if checks % CHECKS_PER_DISK_CHECK == 0 {
+                    orders.excess_of_disk()
+                } else {
+                    None
+                };
                 orders.excess_of(&processes).or(on_disk)
             }
             Err(error) => return Err(std::io::Error::other(error)),
@@ -101,20 +110,29 @@ fn supervise(mut child: std::process::Child, orders: &Orders) -> std::io::Result
 
 impl Orders {
     fn excess_of(&self, processes: &[Process]) -> Option<String> {
-        if processes.iter().filter(|process| !process.is_zombie).count() as u64 > self.processes {
+        if processes
+            .iter()
+            .filter(|process| !process.is_zombie)
+            .count() as u64
+            > self.processes
+        {
             return Some(describe(self.processes, "processes", "processes"));
         }
         let memory: u64 = processes.iter().map(Process::memory).sum();
-        (memory > bytes(self.memory_mb)).then(|| describe(self.memory_mb, "MB of memory", "memory_mb"))
+        (memory > bytes(self.memory_mb))
+            .then(|| describe(self.memory_mb, "MB of memory", "memory_mb"))
     }
 
     fn excess_of_disk(&self) -> Option<String> {
-        (usage::of_disk(&self.writable) >= bytes(self.disk_mb)).then(|| describe(self.disk_mb, "MB of disk", "disk_mb"))
+        (usage::of_disk(&self.writable) >= bytes(self.disk_mb))
+            .then(|| describe(self.disk_mb, "MB of disk", "disk_mb"))
     }
 }
 
 fn describe(limit: u64, unit: &str, setting: &str) -> String {
-    format!("the sandbox stopped it at its limit of {limit} {unit}; `{setting}` under [sandbox] can raise that")
+    format!(
+        "the sandbox stopped it at its limit of {limit} {unit}; `{setting}` under [sandbox] can raise that"
+    )
 }
 
 fn bytes(megabytes: u64) -> u64 {
@@ -127,19 +145,33 @@ fn set_kernel_limits(orders: &Orders) -> std::io::Result<()> {
     lower_limit(Resource::Fsize, bytes(orders.disk_mb))?;
     // This one is on all the threads that the user has, so it must leave room for those that exist.
     if let Some(existing) = usage::threads_on_machine() {
-        lower_limit(Resource::Nproc, existing.saturating_add(orders.processes.saturating_mul(THREADS_PER_PROCESS)))?;
+        lower_limit(
+            Resource::Nproc,
+            existing.saturating_add(orders.processes.saturating_mul(THREADS_PER_PROCESS)),
+        )?;
     }
     Ok(())
 }
 
 fn lower_limit(resource: Resource, limit: u64) -> std::io::Result<()> {
-    let current = rustix::process::getrlimit(resource).current.unwrap_or(i64::MAX as u64);
+    let current = rustix::process::getrlimit(resource)
+        .current
+        .unwrap_or(i64::MAX as u64);
     let limit = Some(current.min(limit));
-    Ok(rustix::process::setrlimit(resource, Rlimit { current: limit, maximum: limit })?)
+    Ok(rustix::process::setrlimit(
+        resource,
+        Rlimit {
+            current: limit,
+            maximum: limit,
+        },
+    )?)
 }
 
 fn reap_orphans(processes: &[Process], child_id: i32) {
-    for process in processes.iter().filter(|process| process.is_zombie && process.id != child_id) {
+    for process in processes
+        .iter()
+        .filter(|process| process.is_zombie && process.id != child_id)
+    {
         // This fails for one whose own parent is still there to wait for it.
         let _ = rustix::process::waitpid(Pid::from_raw(process.id), WaitOptions::NOHANG);
     }
@@ -152,7 +184,10 @@ fn kill_descendants() -> std::io::Result<()> {
         if living.is_empty() {
             break;
         }
-        for id in living.iter().filter_map(|process| Pid::from_raw(process.id)) {
+        for id in living
+            .iter()
+            .filter_map(|process| Pid::from_raw(process.id))
+        {
             // It may have ended meanwhile.
             let _ = rustix::process::kill_process(id, Signal::KILL);
         }

@@ -1,7 +1,8 @@
 //! Keeps an agent's file of tokens in step with its copy in a private home.
 //!
-//! A refresh voids the old tokens, so one that is not saved logs the user out. So does saving the wrong thing: an agent
-//! whose refresh fails blanks its copy. Only tokens that are whole, and no older than the user's, are written back.
+//! A refresh voids the old tokens, so one that is not saved logs the user out. So does saving the
+//! wrong thing: an agent whose refresh fails blanks its copy. Only tokens that are whole, and no
+//! older than the user's, are written back.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -16,7 +17,8 @@ use tempfile::NamedTempFile;
 
 const MAX_FILE_SIZE: u64 = 1 << 20;
 
-/// The copy is reached only through its folder as that was opened, and through no symlink: the reviewer can move both.
+/// The copy is reached only through its folder as that was opened, and through no symlink: the
+/// reviewer can move both.
 #[derive(Debug)]
 pub struct Tokens {
     real: PathBuf,
@@ -33,7 +35,10 @@ pub struct Tokens {
 impl Tokens {
     /// Both files hold `content` now.
     pub fn new(real: &Path, copy: &Path, content: Vec<u8>) -> std::io::Result<Self> {
-        let (folder, name) = copy.parent().zip(copy.file_name()).ok_or(ErrorKind::InvalidInput)?;
+        let (folder, name) = copy
+            .parent()
+            .zip(copy.file_name())
+            .ok_or(ErrorKind::InvalidInput)?;
         Ok(Self {
             real: real.to_owned(),
             folder: File::open(folder)?.into(),
@@ -51,7 +56,10 @@ impl Tokens {
     pub fn sync(&mut self) -> std::io::Result<()> {
         let mut real = read(File::open(&self.real)?)?;
         // A copy that is gone, or has become a link, has nothing to say.
-        let copy = self.open(&self.name, OFlags::RDONLY).and_then(read).unwrap_or_default();
+        let copy = self
+            .open(&self.name, OFlags::RDONLY)
+            .and_then(read)
+            .unwrap_or_default();
         if copy != self.agreed
             && let Some(updated) = with_refresh(&self.agreed, &copy, &real, self.is_refreshing)
         {
@@ -64,7 +72,8 @@ impl Tokens {
         }
         if real != copy {
             let draft = PathBuf::from(crate::model::random_id('.'));
-            self.open(&draft, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL)?.write_all(&real)?;
+            self.open(&draft, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL)?
+                .write_all(&real)?;
             rustix::fs::renameat(&self.folder, &draft, &self.folder, &self.name)?;
         }
         if refresh_tokens(&real) != refresh_tokens(&self.agreed) {
@@ -100,7 +109,12 @@ fn replace(path: &Path, content: &[u8]) -> std::io::Result<()> {
     });
     match renamed {
         // A file that is mounted into a container by itself can be written, but not replaced.
-        Err(error) if matches!(error.kind(), ErrorKind::ResourceBusy | ErrorKind::PermissionDenied) => {
+        Err(error)
+            if matches!(
+                error.kind(),
+                ErrorKind::ResourceBusy | ErrorKind::PermissionDenied
+            ) =>
+        {
             std::fs::write(&path, content)
         }
         other => other,
@@ -111,15 +125,17 @@ fn parse(content: &[u8]) -> Option<Map<String, Value>> {
     serde_json::from_slice(content).ok()
 }
 
-/// Whether `content` is all of a file like `model`, and was not caught in the middle of being written.
+/// Whether `content` is all of a file like `model`, and was not caught in the middle of being
+/// written.
 fn is_whole(content: &[u8], model: &[u8]) -> bool {
     !content.trim_ascii().is_empty() && (parse(content).is_some() || parse(model).is_none())
 }
 
-/// The real file with what the agent has refreshed in its copy, or None if there is nothing to save.
+/// The real file with what the agent has refreshed in its copy, or None if there is nothing to
+/// save.
 ///
-/// A file can hold several logins, so each entry is taken by itself. One that the user has changed or removed meanwhile
-/// stays as it is, unless it was only blanked.
+/// A file can hold several logins, so each entry is taken by itself. One that the user has changed
+/// or removed meanwhile stays as it is, unless it was only blanked.
 fn with_refresh(agreed: &[u8], copy: &[u8], real: &[u8], is_refreshing: bool) -> Option<Vec<u8>> {
     let Some(before) = parse(agreed) else {
         // An encrypted file cannot be looked into.
@@ -137,7 +153,11 @@ fn with_refresh(agreed: &[u8], copy: &[u8], real: &[u8], is_refreshing: bool) ->
         if is_blanked(name, old, new) || (!is_refreshing && is_older(name, old, new)) {
             return None;
         }
-        if new != old && current.get(name).is_some_and(|own| own == old || is_blanked(name, old, own)) {
+        if new != old
+            && current
+                .get(name)
+                .is_some_and(|own| own == old || is_blanked(name, old, own))
+        {
             updated.insert(name.clone(), new.clone());
         }
     }
@@ -154,14 +174,24 @@ fn with_refresh(agreed: &[u8], copy: &[u8], real: &[u8], is_refreshing: bool) ->
 fn is_blanked(name: &str, old: &Value, new: &Value) -> bool {
     let is_filled = |value: &Value| value.as_str().is_some_and(|text| !text.trim().is_empty());
     match old {
-        Value::Object(fields) => fields.iter().any(|(name, old)| is_blanked(name, old, &new[name])),
+        Value::Object(fields) => fields
+            .iter()
+            .any(|(name, old)| is_blanked(name, old, &new[name])),
         _ => is_token(name) && is_filled(old) && !is_filled(new),
     }
 }
 
 fn is_token(name: &str) -> bool {
     let name = name.to_lowercase().replace('_', "");
-    ["token", "accesstoken", "refreshtoken", "access", "refresh", "key"].contains(&name.as_str())
+    [
+        "token",
+        "accesstoken",
+        "refreshtoken",
+        "access",
+        "refresh",
+        "key",
+    ]
+    .contains(&name.as_str())
         || name.ends_with("apikey")
 }
 
@@ -169,9 +199,14 @@ fn is_token(name: &str) -> bool {
 fn is_older(name: &str, old: &Value, new: &Value) -> bool {
     let time = |value: &Value| value.as_str()?.parse::<jiff::Timestamp>().ok();
     match old {
-        Value::Object(fields) => fields.iter().any(|(name, old)| is_older(name, old, &new[name])),
+        Value::Object(fields) => fields
+            .iter()
+            .any(|(name, old)| is_older(name, old, &new[name])),
         _ if name == "last_refresh" => time(new) < time(old),
-        _ => ["expiresAt", "expires_at", "expires", "expiry_date"].contains(&name) && new.as_f64() < old.as_f64(),
+        _ => {
+            ["expiresAt", "expires_at", "expires", "expiry_date"].contains(&name)
+                && new.as_f64() < old.as_f64()
+        }
     }
 }
 
@@ -204,17 +239,27 @@ mod tests {
 
     fn saved(agreed: &Value, copy: &Value, real: &Value, is_refreshing: bool) -> Option<Value> {
         let [agreed, copy, real] = [agreed, copy, real].map(|value| value.to_string().into_bytes());
-        with_refresh(&agreed, &copy, &real, is_refreshing).map(|content| serde_json::from_slice(&content).unwrap())
+        with_refresh(&agreed, &copy, &real, is_refreshing)
+            .map(|content| serde_json::from_slice(&content).unwrap())
     }
 
     #[test]
     fn a_blank_copy_is_never_saved() {
         let login = claude("first", 100);
-        let blanks =
-            [claude("", 0), claude("", 200), json!({}), json!({"claudeAiOauth": null}), json!({"claudeAiOauth": {}})];
+        let blanks = [
+            claude("", 0),
+            claude("", 200),
+            json!({}),
+            json!({"claudeAiOauth": null}),
+            json!({"claudeAiOauth": {}}),
+        ];
         for blank in blanks {
             assert_eq!(saved(&login, &blank, &login, true), None, "{blank}");
-            assert_eq!(saved(&login, &blank, &claude("second", 200), true), None, "{blank}");
+            assert_eq!(
+                saved(&login, &blank, &claude("second", 200), true),
+                None,
+                "{blank}"
+            );
         }
     }
 
@@ -224,32 +269,55 @@ mod tests {
         assert_eq!(saved(&login, &claude("first", 100), &login, false), None);
         let codex = |token, time| json!({"tokens": {"refresh_token": token}, "last_refresh": time});
         let login = codex("second", "2026-02-01T00:00:00Z");
-        assert_eq!(saved(&login, &codex("first", "2026-01-01T00:00:00.5Z"), &login, false), None);
+        assert_eq!(
+            saved(
+                &login,
+                &codex("first", "2026-01-01T00:00:00.5Z"),
+                &login,
+                false
+            ),
+            None
+        );
     }
 
     #[test]
     fn a_refresh_that_was_seen_is_saved_although_it_expires_sooner() {
         let login = claude("revoked", 900);
-        assert_eq!(saved(&login, &claude("new", 200), &login, true), Some(claude("new", 200)));
+        assert_eq!(
+            saved(&login, &claude("new", 200), &login, true),
+            Some(claude("new", 200))
+        );
     }
 
     #[test]
     fn a_new_login_or_a_logout_of_the_users_stands() {
         let (login, refreshed) = (claude("first", 100), claude("second", 300));
-        assert_eq!(saved(&login, &refreshed, &claude("other account", 200), true), None);
+        assert_eq!(
+            saved(&login, &refreshed, &claude("other account", 200), true),
+            None
+        );
         assert_eq!(saved(&login, &refreshed, &json!({}), true), None);
     }
 
     #[test]
     fn a_refresh_mends_a_real_file_that_lost_the_race() {
         let refreshed = claude("second", 200);
-        assert_eq!(saved(&claude("first", 100), &refreshed, &claude("", 0), true), Some(refreshed));
+        assert_eq!(
+            saved(&claude("first", 100), &refreshed, &claude("", 0), true),
+            Some(refreshed)
+        );
     }
 
     #[test]
     fn two_logins_in_one_file_can_be_refreshed_on_different_sides() {
-        let logins = |first, second| json!({"openai": {"refresh": first}, "other": {"refresh": second}});
-        let merged = saved(&logins("a1", "b1"), &logins("a2", "b1"), &logins("a1", "b2"), false);
+        let logins =
+            |first, second| json!({"openai": {"refresh": first}, "other": {"refresh": second}});
+        let merged = saved(
+            &logins("a1", "b1"),
+            &logins("a2", "b1"),
+            &logins("a1", "b2"),
+            false,
+        );
         assert_eq!(merged, Some(logins("a2", "b2")));
     }
 }

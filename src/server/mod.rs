@@ -1,4 +1,5 @@
-//! The server: webhooks say where to look, threads work off the queue, and teammates follow and mark its runs.
+//! The server: webhooks say where to look, threads work off the queue, and teammates follow and
+//! mark its runs.
 
 mod access;
 mod operating;
@@ -59,17 +60,23 @@ impl IntoResponse for Refused {
 
 impl From<StoreError> for Refused {
     fn from(error: StoreError) -> Self {
-        if matches!(error, StoreError::UnknownRun(_) | StoreError::Pruned(_) | StoreError::NoRuns) {
+        if matches!(
+            error,
+            StoreError::UnknownRun(_) | StoreError::Pruned(_) | StoreError::NoRuns
+        ) {
             return Self(StatusCode::NOT_FOUND, error.to_string());
         }
         tracing::error!(%error, "the store has failed a request");
-        Self(StatusCode::SERVICE_UNAVAILABLE, "the server's store has failed".into())
+        Self(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "the server's store has failed".into(),
+        )
     }
 }
 
 impl Server {
-    /// Serves until `stop` ends and the reviews under way are finished, or until it ends a second time.
-    /// `more` are further routes.
+    /// Serves until `stop` ends and the reviews under way are finished, or until it ends a second
+    /// time. `more` are further routes.
     pub fn run(
         watcher: &Watcher,
         forges: Arc<Forges>,
@@ -90,9 +97,15 @@ impl Server {
             deliveries: Default::default(),
         });
         let broken = |error: std::io::Error| {
-            UserError::new(format!("cannot serve: {error}"), "check the limits on threads and open files")
+            UserError::new(
+                format!("cannot serve: {error}"),
+                "check the limits on threads and open files",
+            )
         };
-        let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build().map_err(broken)?;
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .enable_all()
+            .build()
+            .map_err(broken)?;
         let listener = listener
             .set_nonblocking(true)
             .and_then(|()| runtime.block_on(async { tokio::net::TcpListener::from_std(listener) }))
@@ -103,7 +116,8 @@ impl Server {
         for role in threads::roles(watcher) {
             threads.push((role, Store::open(&server.data)?));
         }
-        // It answers while it drains: deliveries are stored for the next start, and workers still report.
+        // It answers while it drains: deliveries are stored for the next start, and workers still
+        // report.
         runtime.spawn(axum::serve(listener, routes(Arc::clone(&server)).merge(more)).into_future());
         std::thread::scope(|scope| {
             let (alive, mut all_gone) = tokio::sync::mpsc::channel::<()>(1);
@@ -135,10 +149,17 @@ impl Server {
     }
 
     fn require_served(&self, project: &Project) -> Result<(), Refused> {
-        if self.projects.iter().any(|served| served.key() == project.key() && served.forge == project.forge) {
+        if self
+            .projects
+            .iter()
+            .any(|served| served.key() == project.key() && served.forge == project.forge)
+        {
             return Ok(());
         }
-        Err(Refused(StatusCode::FORBIDDEN, "that repository is not served here".into()))
+        Err(Refused(
+            StatusCode::FORBIDDEN,
+            "that repository is not served here".into(),
+        ))
     }
 
     /// Runs `work` where it may block.
@@ -155,7 +176,9 @@ impl Server {
             idle().push(store);
             result
         });
-        Ok(done.await.map_err(|error| Refused(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))??)
+        Ok(done
+            .await
+            .map_err(|error| Refused(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))??)
     }
 }
 

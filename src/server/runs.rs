@@ -23,9 +23,18 @@ fn entry(store: &Store, id: &str) -> Result<RunEntry, StoreError> {
     store.run(Some(id).filter(|id| *id != "latest"))
 }
 
-pub(super) async fn report(State(server): App, _: Teammate, Path(id): Path<String>) -> Result<Json<Report>, Refused> {
+pub(super) async fn report(
+    State(server): App,
+    _: Teammate,
+    Path(id): Path<String>,
+) -> Result<Json<Report>, Refused> {
     server
-        .with_store(move |store| Ok(Json(report::report(&store.review(&entry(store, &id)?)?, &Filter::default()))))
+        .with_store(move |store| {
+            Ok(Json(report::report(
+                &store.review(&entry(store, &id)?)?,
+                &Filter::default(),
+            )))
+        })
         .await
 }
 
@@ -51,22 +60,48 @@ pub(super) async fn events(
     Path(id): Path<String>,
     headers: HeaderMap,
 ) -> Result<Sse<impl Stream<Item = Result<Event, Infallible>>>, Refused> {
-    let run = server.with_store(move |store| entry(store, &id)).await?.run.to_string();
-    let last = headers.get("last-event-id").and_then(|id| id.to_str().ok()?.parse().ok()).unwrap_or(0);
+    let run = server
+        .with_store(move |store| entry(store, &id))
+        .await?
+        .run
+        .to_string();
+    let last = headers
+        .get("last-event-id")
+        .and_then(|id| id.to_str().ok()?.parse().ok())
+        .unwrap_or(0);
     let next = move |after: Option<u32>| {
         let (server, run) = (Arc::clone(&server), run.clone());
         async move {
-            let news =
-                wait(&server, &run, Cursor { events: after?, annotations: i64::MAX, is_alive: true, waits: true })
-                    .await
-                    .ok()?;
-            let after = news.events.last().map(|logged| logged.seq).or(after).filter(|_| news.is_alive);
+            let news = wait(
+                &server,
+                &run,
+                Cursor {
+                    events: after?,
+                    annotations: i64::MAX,
+                    is_alive: true,
+                    waits: true,
+                },
+            )
+            .await
+            .ok()?;
+            let after = news
+                .events
+                .last()
+                .map(|logged| logged.seq)
+                .or(after)
+                .filter(|_| news.is_alive);
             Some((stream::iter(news.events), after))
         }
     };
-    let event =
-        |logged: Logged| Ok(Event::default().id(logged.seq.to_string()).data(report::json(&logged, false).trim_end()));
-    Ok(Sse::new(stream::unfold(Some(last), next).flatten().map(event)).keep_alive(KeepAlive::default()))
+    let event = |logged: Logged| {
+        Ok(Event::default()
+            .id(logged.seq.to_string())
+            .data(report::json(&logged, false).trim_end()))
+    };
+    Ok(
+        Sse::new(stream::unfold(Some(last), next).flatten().map(event))
+            .keep_alive(KeepAlive::default()),
+    )
 }
 
 pub(super) async fn news(
@@ -95,7 +130,9 @@ async fn wait(server: &Arc<Server>, id: &str, cursor: Cursor) -> Result<RunNews,
                 })
             })
             .await?;
-        let is_news = !news.events.is_empty() || !news.annotations.is_empty() || news.is_alive != cursor.is_alive;
+        let is_news = !news.events.is_empty()
+            || !news.annotations.is_empty()
+            || news.is_alive != cursor.is_alive;
         if is_news || !cursor.waits || started.elapsed() > LONGEST_WAIT {
             return Ok(news);
         }
@@ -103,7 +140,8 @@ async fn wait(server: &Arc<Server>, id: &str, cursor: Cursor) -> Result<RunNews,
     }
 }
 
-/// Anyone with a token may mark and comment. Whether a mark opens the gate is checked each time that it is weighed.
+/// Anyone with a token may mark and comment. Whether a mark opens the gate is checked each time
+/// that it is weighed.
 pub(super) async fn annotate(
     State(server): App,
     teammate: Teammate,
@@ -121,18 +159,27 @@ pub(super) async fn annotate(
     let replaces_others = {
         let signer = signer.clone();
         let annotations = annotations.clone();
-        server.with_store(move |store| store.replaces_others(&signer, entry.series, &annotations)).await?
+        server
+            .with_store(move |store| store.replaces_others(&signer, entry.series, &annotations))
+            .await?
     };
     // What is replaced is gone, so this cannot be left for the gate to pass over.
     if replaces_others {
         if may_be_author(&signer, pull.as_ref().map_or("", |pull| &pull.author)) {
-            return Err(Refused(StatusCode::FORBIDDEN, "that is someone else's to change".into()));
+            return Err(Refused(
+                StatusCode::FORBIDDEN,
+                "that is someone else's to change".into(),
+            ));
         }
         if let Some(pull) = &pull {
-            teammate.require_write_access(&server, &pull.id.project).await?;
+            teammate
+                .require_write_access(&server, &pull.id.project)
+                .await?;
         }
     }
-    server.with_store(move |store| engine::annotate(store, &entry, Some(&signer), annotations)).await?;
+    server
+        .with_store(move |store| engine::annotate(store, &entry, Some(&signer), annotations))
+        .await?;
     server.signals.look_is_due();
     Ok(StatusCode::NO_CONTENT)
 }
@@ -141,10 +188,16 @@ pub(super) async fn annotate(
 pub(super) async fn approve(
     State(server): App,
     teammate: Teammate,
-    Json(CockpitVerdict { pull, base, approves }): Json<CockpitVerdict>,
+    Json(CockpitVerdict {
+        pull,
+        base,
+        approves,
+    }): Json<CockpitVerdict>,
 ) -> Result<StatusCode, Refused> {
     server.require_served(&pull.id.project)?;
-    let login = teammate.require_write_access(&server, &pull.id.project).await?;
+    let login = teammate
+        .require_write_access(&server, &pull.id.project)
+        .await?;
     let refusal = server.with_store(move |store| {
         let Some(known) = store.job(&pull.id)?.and_then(|job| job.heading) else {
             return Ok(Some(Refused(StatusCode::CONFLICT, format!("{} is not open", pull.id))));

@@ -21,7 +21,11 @@ pub(super) async fn receive(
     body: Body,
 ) -> Result<StatusCode, Refused> {
     let answer = take(&server, forge, &headers, body).await;
-    server.deliveries.count(answer.as_ref().map_or_else(|refused| refused.0, |status| *status));
+    server.deliveries.count(
+        answer
+            .as_ref()
+            .map_or_else(|refused| refused.0, |status| *status),
+    );
     answer
         .inspect_err(|Refused(status, why)| tracing::warn!(%forge, status = status.as_u16(), why, "refused a delivery"))
 }
@@ -33,30 +37,43 @@ async fn take(
     body: Body,
 ) -> Result<StatusCode, Refused> {
     let refuse = |status, why: &str| Refused(status, why.into());
-    let (text, secret) =
-        (|name| headers.get(name).and_then(|value| value.to_str().ok()), &server.access.webhook_secret);
+    let (text, secret) = (
+        |name| headers.get(name).and_then(|value| value.to_str().ok()),
+        &server.access.webhook_secret,
+    );
     let (too_large, forged) = (
         || refuse(StatusCode::PAYLOAD_TOO_LARGE, "it has over 25 MB"),
         || refuse(StatusCode::UNAUTHORIZED, "the secret is wrong"),
     );
-    if text(header::CONTENT_LENGTH.as_str()).and_then(|length| length.parse::<usize>().ok()) > Some(LARGEST) {
+    if text(header::CONTENT_LENGTH.as_str()).and_then(|length| length.parse::<usize>().ok())
+        > Some(LARGEST)
+    {
         return Err(too_large());
     }
     let proof = text(webhook::proof_header(forge)).ok_or_else(forged)?;
     let body = tokio::time::timeout(PATIENCE, to_bytes(body, LARGEST)).await;
-    let body =
-        body.map_err(|_| refuse(StatusCode::REQUEST_TIMEOUT, "the body took too long"))?.map_err(|_| too_large())?;
+    let body = body
+        .map_err(|_| refuse(StatusCode::REQUEST_TIMEOUT, "the body took too long"))?
+        .map_err(|_| too_large())?;
     if !webhook::is_authentic(forge, secret, proof, &body) {
         return Err(forged());
     }
-    let delivery = webhook::read(forge, &body, &server.projects).map_err(|refusal| match refusal {
-        Refusal::Malformed => refuse(StatusCode::BAD_REQUEST, "this is no JSON delivery of that forge"),
-        Refusal::OtherRepository => refuse(StatusCode::FORBIDDEN, "that repository is not served here"),
-    })?;
+    let delivery =
+        webhook::read(forge, &body, &server.projects).map_err(|refusal| match refusal {
+            Refusal::Malformed => refuse(
+                StatusCode::BAD_REQUEST,
+                "this is no JSON delivery of that forge",
+            ),
+            Refusal::OtherRepository => {
+                refuse(StatusCode::FORBIDDEN, "that repository is not served here")
+            }
+        })?;
     match delivery {
         Delivery::Pull { id, head } => {
             tracing::info!(pull = %id, head, "delivered");
-            server.with_store(move |store| store.announce(&id, head)).await?;
+            server
+                .with_store(move |store| store.announce(&id, head))
+                .await?;
             server.signals.look_is_due();
         }
         // This need not be stored, since every start begins with a poll.

@@ -46,13 +46,32 @@ impl Candidate {
 }
 
 impl Store {
-    pub fn ancestry(&self, series: SeriesId, change: &Change, related: &[RelatedRun]) -> Result<Ancestry> {
+    pub fn ancestry(
+        &self,
+        series: SeriesId,
+        change: &Change,
+        related: &[RelatedRun],
+    ) -> Result<Ancestry> {
         let mut candidates = self.candidates(series, change, related)?;
         candidates.sort_by_key(|candidate| candidate.order);
         let mut runs = BTreeMap::new();
-        for Candidate { source, relation, last_in, last_run, .. } in candidates {
-            let empty = || EarlierRun { run: last_run, relation, sources: Vec::new() };
-            runs.entry((relation, last_in)).or_insert_with(empty).sources.push(source);
+        for Candidate {
+            source,
+            relation,
+            last_in,
+            last_run,
+            ..
+        } in candidates
+        {
+            let empty = || EarlierRun {
+                run: last_run,
+                relation,
+                sources: Vec::new(),
+            };
+            runs.entry((relation, last_in))
+                .or_insert_with(empty)
+                .sources
+                .push(source);
         }
         let (baseline, latest) = self.baseline_and_latest(series, &change.info)?;
         let nearest = related.first().map(|relative| &relative.run);
@@ -72,7 +91,10 @@ impl Store {
         related: &[RelatedRun],
     ) -> Result<bool> {
         let number = super::runs::number_of(&self.db, run)?;
-        Ok(self.candidates(series, change, related)?.iter().any(|candidate| candidate.raised_in > number))
+        Ok(self
+            .candidates(series, change, related)?
+            .iter()
+            .any(|candidate| candidate.raised_in > number))
     }
 
     /// Later runs of `series` take these sources only if their lines come back.
@@ -81,25 +103,46 @@ impl Store {
             return Ok(());
         }
         let sql = "UPDATE series_item SET is_retired = 1 WHERE series = ? AND item IN (SELECT value FROM json_each(?))";
-        self.write(|db| Ok(db.execute(sql, (series.0, serde_json::to_string(sources)?)).map(drop)?))
+        self.write(|db| {
+            Ok(db
+                .execute(sql, (series.0, serde_json::to_string(sources)?))
+                .map(drop)?)
+        })
     }
 
-    /// The baseline is the last other revision that was opened in the cockpit, or else the last that was reviewed whole.
-    fn baseline_and_latest(&self, series: SeriesId, info: &ChangeInfo) -> Result<(Option<RunId>, Option<RunId>)> {
-        let recent =
-            "SELECT * FROM whole_run WHERE series = ?1 AND (?2 IS NULL OR base = ?2) ORDER BY number DESC LIMIT 100";
+    /// The baseline is the last other revision that was opened in the cockpit, or else the last
+    /// that was reviewed whole.
+    fn baseline_and_latest(
+        &self,
+        series: SeriesId,
+        info: &ChangeInfo,
+    ) -> Result<(Option<RunId>, Option<RunId>)> {
+        let recent = "SELECT * FROM whole_run WHERE series = ?1 AND (?2 IS NULL OR base = ?2) ORDER BY number DESC LIMIT 100";
         let id = |row: &Row| row.get::<_, String>(0).map(RunId::from);
         let baseline = format!(
             "SELECT id FROM ({recent})
              ORDER BY revision = ?3, NOT is_opened, json_array_length(change, '$.only') > 0, number DESC LIMIT 1"
         );
-        let baseline = self.db.query_row(&baseline, (series.0, part(info), &info.revision), id).optional()?;
+        let baseline = self
+            .db
+            .query_row(&baseline, (series.0, part(info), &info.revision), id)
+            .optional()?;
         let latest = format!("SELECT id FROM ({recent}) ORDER BY number DESC LIMIT 1");
-        Ok((baseline, self.db.query_row(&latest, (series.0, part(info)), id).optional()?))
+        Ok((
+            baseline,
+            self.db
+                .query_row(&latest, (series.0, part(info)), id)
+                .optional()?,
+        ))
     }
 
     /// Each source once, under its closest relation.
-    fn candidates(&self, series: SeriesId, change: &Change, related: &[RelatedRun]) -> Result<Vec<Candidate>> {
+    fn candidates(
+        &self,
+        series: SeriesId,
+        change: &Change,
+        related: &[RelatedRun],
+    ) -> Result<Vec<Candidate>> {
         let mut candidates = self.own_candidates(series, &change.info)?;
         for relative in related {
             candidates.extend(self.related_candidates(series, relative)?);
@@ -111,8 +154,9 @@ impl Store {
         if self.db.prepare_cached("SELECT 1 FROM anchor")?.exists(())? {
             for file in &change.files {
                 for candidate in self.candidates_in(series, file)? {
-                    let is_later =
-                        unrelated.get(&candidate.source).is_none_or(|other| other.last_in < candidate.last_in);
+                    let is_later = unrelated
+                        .get(&candidate.source)
+                        .is_none_or(|other| other.last_in < candidate.last_in);
                     if is_later && !known.contains(&candidate.source) {
                         unrelated.insert(candidate.source.clone(), candidate);
                     }
@@ -130,12 +174,18 @@ impl Store {
             "SELECT {COLUMNS} FROM series_item {JOINS}
              WHERE series_item.series = ?1 AND NOT is_retired AND (?2 IS NULL OR last.base = ?2)"
         ))?;
-        let rows = select.query_map((series.0, part(info)), |row| Candidate::from_row(row, Relation::SameSeries))?;
+        let rows = select.query_map((series.0, part(info)), |row| {
+            Candidate::from_row(row, Relation::SameSeries)
+        })?;
         Ok(rows.collect::<rusqlite::Result<_>>()?)
     }
 
     /// What the other series has raised since it parted from this one may be about other code.
-    fn related_candidates(&self, series: SeriesId, relative: &RelatedRun) -> Result<Vec<Candidate>> {
+    fn related_candidates(
+        &self,
+        series: SeriesId,
+        relative: &RelatedRun,
+    ) -> Result<Vec<Candidate>> {
         let mut select = self.db.prepare_cached(&format!(
             "SELECT {COLUMNS} FROM series_item {JOINS}
              WHERE series_item.series = ?2 AND NOT is_retired AND origin.number <= ?3
@@ -143,11 +193,14 @@ impl Store {
              AND series_item.item NOT IN (SELECT item FROM series_item WHERE series = ?1 AND is_retired)"
         ))?;
         let parameters = (series.0, relative.series.0, relative.number);
-        let rows = select.query_map(parameters, |row| Candidate::from_row(row, Relation::Related))?;
+        let rows = select.query_map(parameters, |row| {
+            Candidate::from_row(row, Relation::Related)
+        })?;
         Ok(rows.collect::<rusqlite::Result<_>>()?)
     }
 
-    /// The sources that are anchored to a line or a hunk of `file`. A new file may be an earlier one under another name.
+    /// The sources that are anchored to a line or a hunk of `file`. A new file may be an earlier
+    /// one under another name.
     fn candidates_in(&self, series: SeriesId, file: &FileDiff) -> Result<Vec<Candidate>> {
         let mut select = self.db.prepare_cached(&format!(
             "SELECT {COLUMNS} FROM anchor CROSS JOIN series_item USING (item) {JOINS}
@@ -160,8 +213,16 @@ impl Store {
             keys.extend(hunk.lines().map(|line| line_anchor(line.text)));
         }
         let is_new = file.status == FileStatus::Added;
-        let parameters = (series.0, serde_json::to_string(&keys)?, is_new, &file.path, file.former_path());
-        let rows = select.query_map(parameters, |row| Candidate::from_row(row, Relation::Unrelated))?;
+        let parameters = (
+            series.0,
+            serde_json::to_string(&keys)?,
+            is_new,
+            &file.path,
+            file.former_path(),
+        );
+        let rows = select.query_map(parameters, |row| {
+            Candidate::from_row(row, Relation::Unrelated)
+        })?;
         Ok(rows.collect::<rusqlite::Result<_>>()?)
     }
 }
@@ -186,7 +247,9 @@ impl StoredRuns for Store {
              WHERE raw_finding.id = ?",
         )?;
         let mut rows = select.query([source.as_str()])?;
-        let Some(row) = rows.next()? else { return Ok(None) };
+        let Some(row) = rows.next()? else {
+            return Ok(None);
+        };
         let (ReviewEvent::FindingEmitted { finding } | ReviewEvent::FindingRevised { finding, .. }) =
             serde_json::from_str(&row.get::<_, String>(0)?)?
         else {
@@ -195,7 +258,12 @@ impl StoredRuns for Store {
         let info = serde_json::from_str(&row.get::<_, String>(4)?)?;
         let files = self.files_named(row.get(2)?, &finding.said.place.path)?;
         let run = row.get::<_, String>(1)?.into();
-        Ok(Some(Raised { finding, run, started_at: row.get(3)?, change: Change { info, files } }))
+        Ok(Some(Raised {
+            finding,
+            run,
+            started_at: row.get(3)?,
+            change: Change { info, files },
+        }))
     }
 }
 
@@ -206,7 +274,9 @@ impl Store {
             "SELECT body FROM content CROSS JOIN run_file INDEXED BY run_file_by_content ON run_file.content = content.id
              WHERE path = ? AND run = ? ORDER BY position",
         )?;
-        let files = select.query_and_then((path, run), |row| Ok(serde_json::from_str(&row.get::<_, String>(0)?)?))?;
+        let files = select.query_and_then((path, run), |row| {
+            Ok(serde_json::from_str(&row.get::<_, String>(0)?)?)
+        })?;
         files.collect()
     }
 }

@@ -1,4 +1,5 @@
-//! The log of what people say. Each entry is made in one series, and shows in all that have the code that it is about.
+//! The log of what people say. Each entry is made in one series, and shows in all that have the
+//! code that it is about.
 
 use std::collections::BTreeMap;
 
@@ -11,15 +12,18 @@ use crate::redact::Redacted;
 use crate::review::Review;
 
 impl Store {
-    /// Stores all of `annotations` or none, in the name of this system's user. `shown` is what they had before them.
+    /// Stores all of `annotations` or none, in the name of this system's user. `shown` is what they
+    /// had before them.
     pub fn annotate(
         &mut self,
         series: SeriesId,
         shown: &Review,
         annotations: &Redacted<Vec<Annotation>>,
     ) -> Result<()> {
-        let author =
-            ["USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok()).unwrap_or_else(|| "me".into());
+        let author = ["USER", "LOGNAME"]
+            .into_iter()
+            .find_map(|name| std::env::var(name).ok())
+            .unwrap_or_else(|| "me".into());
         self.annotate_as(&author, series, shown, annotations)
     }
 
@@ -30,7 +34,8 @@ impl Store {
         shown: &Review,
         annotations: &Redacted<Vec<Annotation>>,
     ) -> Result<()> {
-        let is_pull_author = author.starts_with(['@', '~']) && may_be_author(author, &self.author_of(series)?);
+        let is_pull_author =
+            author.starts_with(['@', '~']) && may_be_author(author, &self.author_of(series)?);
         self.write(|db| {
             for annotation in annotations.iter() {
                 let body = serde_json::to_string(annotation)?;
@@ -89,7 +94,8 @@ impl Store {
                 && has_access(&signed.author, row.get(8)?)
                 && !may_be_author(&signed.author, &pull_author)
                 && !may_be_author(&signed.author, &author_there);
-            let is_in_favour = can_weaken(&signed.annotation) || signed.is_inherited && takes_back(&signed.annotation);
+            let is_in_favour = can_weaken(&signed.annotation)
+                || signed.is_inherited && takes_back(&signed.annotation);
             if !self.is_gate || is_impartial || !is_in_favour {
                 all.push(signed);
             }
@@ -97,15 +103,23 @@ impl Store {
         Ok(all)
     }
 
-    /// With `is_gate`, a word in favour of a pull request counts only if it was said in the same project, and by someone
-    /// with write access who wrote neither that pull request nor the one in which it was said.
+    /// With `is_gate`, a word in favour of a pull request counts only if it was said in the same
+    /// project, and by someone with write access who wrote neither that pull request nor the one in
+    /// which it was said.
     pub fn for_gate(self, is_gate: bool) -> Self {
         Self { is_gate, ..self }
     }
 
     /// Whether `signer` would replace a comment or a miss of someone else's.
-    pub fn replaces_others(&self, signer: &str, series: SeriesId, annotations: &[Annotation]) -> Result<bool> {
-        let held = annotations.iter().filter(|it| matches!(it, Annotation::Comment(_) | Annotation::Miss { .. }));
+    pub fn replaces_others(
+        &self,
+        signer: &str,
+        series: SeriesId,
+        annotations: &[Annotation],
+    ) -> Result<bool> {
+        let held = annotations
+            .iter()
+            .filter(|it| matches!(it, Annotation::Comment(_) | Annotation::Miss { .. }));
         let keys = serde_json::to_string(&held.filter_map(Annotation::key).collect::<Vec<_>>())?;
         let mut others = self.db.prepare_cached(
             "SELECT 1 FROM annotation WHERE seq IN (SELECT seq FROM visible_annotation WHERE series = ?)
@@ -115,20 +129,30 @@ impl Store {
     }
 
     fn author_of(&self, series: SeriesId) -> Result<String> {
-        Ok(self.db.prepare_cached("SELECT author FROM series WHERE id = ?")?.query_row([series.0], |row| row.get(0))?)
+        Ok(self
+            .db
+            .prepare_cached("SELECT author FROM series WHERE id = ?")?
+            .query_row([series.0], |row| row.get(0))?)
     }
 }
 
 /// For each source that `annotation` judges, its code in `shown`.
-fn code_seen<'a>(annotation: &'a Annotation, shown: &'a Review) -> BTreeMap<&'a FindingId, &'a CodeHash> {
-    let (Annotation::Mark { sources, .. } | Annotation::Regrade { sources, .. }) = annotation else {
+fn code_seen<'a>(
+    annotation: &'a Annotation,
+    shown: &'a Review,
+) -> BTreeMap<&'a FindingId, &'a CodeHash> {
+    let (Annotation::Mark { sources, .. } | Annotation::Regrade { sources, .. }) = annotation
+    else {
         return BTreeMap::new();
     };
-    sources.iter().filter_map(|source| Some((source, &shown.findings.raw(source)?.code))).collect()
+    sources
+        .iter()
+        .filter_map(|source| Some((source, &shown.findings.raw(source)?.code)))
+        .collect()
 }
 
-/// Records a mark for the statistics and for learning. Whatever the author of a pull request says, what is learned stays
-/// with someone else's accept.
+/// Records a mark for the statistics and for learning. Whatever the author of a pull request says,
+/// what is learned stays with someone else's accept.
 fn note_mark(
     db: &Connection,
     seq: i64,
@@ -136,7 +160,9 @@ fn note_mark(
     shown: &Review,
     pull_author: Option<&str>,
 ) -> Result<()> {
-    let Annotation::Mark { sources, mark, .. } = annotation else { return Ok(()) };
+    let Annotation::Mark { sources, mark, .. } = annotation else {
+        return Ok(());
+    };
     let mut update = db.prepare_cached(
         "UPDATE raw_finding SET mark = ?1, marked_in = ?2, lines = ?3 WHERE id = ?4 AND NOT EXISTS (
              SELECT 1 FROM annotation WHERE seq = marked_in AND author != ?5 AND mark IN ('accept', 'caused-bug')
@@ -145,8 +171,18 @@ fn note_mark(
     let word = mark.map(|mark| mark.to_string());
     let yielding_author = pull_author.filter(|_| can_weaken(annotation));
     for source in sources {
-        let lines = shown.findings.raw(source).map(|raw| shown.cited(&raw.said).join("\n")).unwrap_or_default();
-        update.execute((&word, mark.map(|_| seq), lines, source.as_str(), yielding_author))?;
+        let lines = shown
+            .findings
+            .raw(source)
+            .map(|raw| shown.cited(&raw.said).join("\n"))
+            .unwrap_or_default();
+        update.execute((
+            &word,
+            mark.map(|_| seq),
+            lines,
+            source.as_str(),
+            yielding_author,
+        ))?;
     }
     Ok(())
 }
@@ -166,9 +202,10 @@ fn has_access(signer: &str, can_write: Option<bool>) -> bool {
 
 fn bears_on_decision(annotation: &Annotation) -> bool {
     match annotation {
-        Annotation::Mark { .. } | Annotation::Regrade { .. } | Annotation::Split { .. } | Annotation::Miss { .. } => {
-            true
-        }
+        Annotation::Mark { .. }
+        | Annotation::Regrade { .. }
+        | Annotation::Split { .. }
+        | Annotation::Miss { .. } => true,
         Annotation::Comment(comment) => comment.text.is_empty(),
         Annotation::Seen { .. } | Annotation::Note { .. } | Annotation::Wording { .. } => false,
     }

@@ -10,7 +10,8 @@ pub(super) fn insert(db: &Connection, path: Option<&str>, body: &str) -> rusqlit
     if let Some(id) = select.query_row([&hash[..]], |row| row.get(0)).optional()? {
         return Ok(id);
     }
-    db.prepare_cached("INSERT INTO content (hash, path, body) VALUES (?, ?, ?)")?.insert((&hash[..], path, body))
+    db.prepare_cached("INSERT INTO content (hash, path, body) VALUES (?, ?, ?)")?
+        .insert((&hash[..], path, body))
 }
 
 pub(super) fn delete_unused(db: &Connection) -> rusqlite::Result<()> {

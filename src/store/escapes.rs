@@ -14,17 +14,25 @@ pub struct ReviewedFile {
 }
 
 impl Store {
-    /// The keys of the repositories whose runs were made in the clone with this git directory and this root.
+    /// The keys of the repositories whose runs were made in the clone with this git directory and
+    /// this root.
     pub fn names_of(&self, git_directory: &str, root: &std::path::Path) -> Result<Vec<String>> {
         let mut select = self.db.prepare(
             "SELECT key FROM repository WHERE key = ? OR id IN \
          (SELECT repository FROM series JOIN run ON series = series.id WHERE change ->> 'root' = ?)",
         )?;
-        Ok(select.query_map((git_directory, root.to_str()), |row| row.get(0))?.collect::<rusqlite::Result<_>>()?)
+        Ok(select
+            .query_map((git_directory, root.to_str()), |row| row.get(0))?
+            .collect::<rusqlite::Result<_>>()?)
     }
 
-    /// The latest diffs of these files that runs in those repositories have had, newest first. Trials do not count.
-    pub fn files_reviewed(&self, repositories: &[String], paths: &[&str]) -> Result<Vec<ReviewedFile>> {
+    /// The latest diffs of these files that runs in those repositories have had, newest first.
+    /// Trials do not count.
+    pub fn files_reviewed(
+        &self,
+        repositories: &[String],
+        paths: &[&str],
+    ) -> Result<Vec<ReviewedFile>> {
         let mut select = self.db.prepare_cached(
             "SELECT run.id, change, body, started_at FROM content
              JOIN run_file ON run_file.content = content.id JOIN run ON run.number = run_file.run
@@ -33,11 +41,20 @@ impl Store {
              AND series.key NOT GLOB 'trial *' ORDER BY number DESC LIMIT ?",
         )?;
         let files = select.query_and_then(
-            (serde_json::to_string(paths)?, serde_json::to_string(repositories)?, MOST),
+            (
+                serde_json::to_string(paths)?,
+                serde_json::to_string(repositories)?,
+                MOST,
+            ),
             |row| {
                 let [run, info, file] = [0, 1, 2].map(|column| row.get::<_, String>(column));
                 let (info, file) = (serde_json::from_str(&info?)?, serde_json::from_str(&file?)?);
-                Ok(ReviewedFile { run: run?.into(), started_at: row.get(3)?, info, file })
+                Ok(ReviewedFile {
+                    run: run?.into(),
+                    started_at: row.get(3)?,
+                    info,
+                    file,
+                })
             },
         )?;
         files.collect()
@@ -49,7 +66,9 @@ impl Store {
             "SELECT body ->> '$.miss.run' AS blamed FROM annotation WHERE key = 'miss ' || ? AND blamed NOT NULL UNION \
              SELECT run FROM raw_finding JOIN annotation ON seq = marked_in WHERE instr(body ->> 'reason', ?) = 1",
         )?;
-        Ok(select.query_map((miss, reason), |row| row.get(0).map(String::into))?.collect::<rusqlite::Result<_>>()?)
+        Ok(select
+            .query_map((miss, reason), |row| row.get(0).map(String::into))?
+            .collect::<rusqlite::Result<_>>()?)
     }
 
     /// Whether a later run of its series has found it fixed.
@@ -62,8 +81,10 @@ impl Store {
 
     /// Whether the series of `run` has gone on to this commit.
     pub fn has_reviewed(&self, run: &RunId, commit: &str) -> Result<bool> {
-        let sql =
-            "SELECT 1 FROM run WHERE series = (SELECT series FROM run WHERE id = ?) AND change ->> '$.head.commit' = ?";
-        Ok(self.db.prepare_cached(sql)?.exists((run.as_str(), commit))?)
+        let sql = "SELECT 1 FROM run WHERE series = (SELECT series FROM run WHERE id = ?) AND change ->> '$.head.commit' = ?";
+        Ok(self
+            .db
+            .prepare_cached(sql)?
+            .exists((run.as_str(), commit))?)
     }
 }

@@ -32,17 +32,25 @@ impl Drop for RunLock {
 
 impl Store {
     pub fn folder(&self, run: &RunId) -> RunFolder {
-        let [path, scratch] = ["runs", "scratch"].map(|name| self.folder.join(name).join(run.as_str()));
+        let [path, scratch] =
+            ["runs", "scratch"].map(|name| self.folder.join(name).join(run.as_str()));
         RunFolder { path, scratch }
     }
 
-    /// Waits until nobody else is posting a run of this series. Two at once would each find nothing posted yet.
+    /// Waits until nobody else is posting a run of this series. Two at once would each find nothing
+    /// posted yet.
     pub fn lock_posting(&self, series: SeriesId) -> Result<File> {
         private_folder(&self.folder.join("jobs"))?;
-        exclusive(&self.folder.join("jobs").join(format!("post-{}.lock", series.0)))
+        exclusive(
+            &self
+                .folder
+                .join("jobs")
+                .join(format!("post-{}.lock", series.0)),
+        )
     }
 
-    /// The key under which secrets are hashed. It is made on first use, and is no part of the database.
+    /// The key under which secrets are hashed. It is made on first use, and is no part of the
+    /// database.
     pub fn hash_key(&self) -> Result<HashKey> {
         let path = self.folder.join(HASH_KEY);
         if !path.exists() {
@@ -62,7 +70,14 @@ impl Store {
 
     /// Removes the snapshots that killed runs left behind.
     pub fn sweep(&self) {
-        for entry in self.folder.join("scratch").read_dir().into_iter().flatten().flatten() {
+        for entry in self
+            .folder
+            .join("scratch")
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
             let folder = self.folder(&entry.file_name().to_string_lossy().into_owned().into());
             if !folder.is_alive() {
                 drop(folder.lock());
@@ -83,7 +98,10 @@ impl RunFolder {
                 Ok(()) => {
                     let _ = std::fs::remove_dir_all(&self.scratch);
                     private_folder(&self.scratch)?;
-                    return Ok(Some(RunLock { _file: file, scratch: self.scratch.clone() }));
+                    return Ok(Some(RunLock {
+                        _file: file,
+                        scratch: self.scratch.clone(),
+                    }));
                 }
                 Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(5)),
                 Err(TryLockError::Error(error)) => return Err(at(&path)(error)),
@@ -93,7 +111,11 @@ impl RunFolder {
     }
 
     pub(super) fn remove(&self) -> Result<()> {
-        if self.path.exists() { std::fs::remove_dir_all(&self.path).map_err(at(&self.path)) } else { Ok(()) }
+        if self.path.exists() {
+            std::fs::remove_dir_all(&self.path).map_err(at(&self.path))
+        } else {
+            Ok(())
+        }
     }
 
     pub fn is_alive(&self) -> bool {
@@ -112,20 +134,26 @@ impl RunFolder {
         let path = self.path.join(name);
         let mut draft = tempfile::NamedTempFile::new_in(&self.path).map_err(at(&path))?;
         draft.write_all(text.as_bytes()).map_err(at(&path))?;
-        draft.persist(&path).map(drop).map_err(|error| at(&path)(error.error))
+        draft
+            .persist(&path)
+            .map(drop)
+            .map_err(|error| at(&path)(error.error))
     }
 
     pub fn append(&self, name: &str, text: &Redacted<String>) -> Result<()> {
         let path = self.path.join(name);
         let file = File::options().create(true).append(true).open(&path);
-        file.and_then(|mut file| file.write_all(text.as_bytes())).map_err(at(&path))
+        file.and_then(|mut file| file.write_all(text.as_bytes()))
+            .map_err(at(&path))
     }
 
     /// The last `limit` bytes of a file, or nothing if there is none.
     pub fn tail(&self, name: &str, limit: u64) -> String {
         let mut bytes = Vec::new();
         let _ = File::open(self.path.join(name)).and_then(|mut file| {
-            file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(limit)))?;
+            file.seek(SeekFrom::Start(
+                file.metadata()?.len().saturating_sub(limit),
+            ))?;
             file.read_to_end(&mut bytes)
         });
         String::from_utf8_lossy(&bytes).into_owned()
@@ -134,5 +162,7 @@ impl RunFolder {
 
 /// Waits for the lock on `path`, and holds it while the result lives.
 pub(super) fn exclusive(path: &Path) -> Result<File> {
-    File::create(path).and_then(|file| file.lock().map(|()| file)).map_err(at(path))
+    File::create(path)
+        .and_then(|file| file.lock().map(|()| file))
+        .map_err(at(path))
 }

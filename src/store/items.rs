@@ -1,7 +1,8 @@
 //! The index by which findings, comments and seen marks follow their code.
 //!
-//! Each of them is an item. A series lists the items that it has, an annotation lists those that it is about, and anchors
-//! find an item by its code. So what is said of an item in one series shows in every series that has taken it over.
+//! Each of them is an item. A series lists the items that it has, an annotation lists those that it
+//! is about, and anchors find an item by its code. So what is said of an item in one series shows
+//! in every series that has taken it over.
 
 use rusqlite::{Connection, Result};
 
@@ -28,12 +29,21 @@ pub(super) fn subjects(annotation: &Annotation) -> Vec<String> {
         }
         Annotation::Split { source, .. }
         | Annotation::Note { source, .. }
-        | Annotation::Wording { passage: Passage::Finding(source), .. } => vec![source.to_string()],
+        | Annotation::Wording {
+            passage: Passage::Finding(source),
+            ..
+        } => vec![source.to_string()],
         Annotation::Seen { hunks, .. } => hunks.iter().copied().map(of_hunk).collect(),
         Annotation::Comment(comment) => vec![of_comment(&comment.id)],
-        Annotation::Wording { passage: Passage::Comment(id), .. } => vec![of_comment(id)],
+        Annotation::Wording {
+            passage: Passage::Comment(id),
+            ..
+        } => vec![of_comment(id)],
         Annotation::Miss { id, .. } => vec![of_comment(&id.as_str().into())],
-        Annotation::Wording { passage: Passage::Message(_), .. } => Vec::new(),
+        Annotation::Wording {
+            passage: Passage::Message(_),
+            ..
+        } => Vec::new(),
     }
 }
 
@@ -46,7 +56,8 @@ pub(super) fn index_annotation(
     hunk: Option<HunkId>,
 ) -> Result<()> {
     for item in subjects(annotation) {
-        db.prepare_cached("INSERT OR IGNORE INTO annotation_item VALUES (?, ?)")?.execute((&item, seq))?;
+        db.prepare_cached("INSERT OR IGNORE INTO annotation_item VALUES (?, ?)")?
+            .execute((&item, seq))?;
     }
     match annotation {
         Annotation::Seen { hunks, .. } => {
@@ -68,22 +79,29 @@ pub(super) fn index_annotation(
 
 /// Gives `series` an item that belongs to none of its runs.
 pub(super) fn add(db: &Connection, series: SeriesId, item: &str) -> Result<()> {
-    db.prepare_cached("INSERT OR IGNORE INTO series_item (series, item) VALUES (?, ?)")?.execute((series.0, item))?;
+    db.prepare_cached("INSERT OR IGNORE INTO series_item (series, item) VALUES (?, ?)")?
+        .execute((series.0, item))?;
     Ok(())
 }
 
 /// Notes that the run with this `number` has the source that `event` tells of, if it tells of one.
 pub(super) fn index_source(db: &Connection, number: i64, event: &ReviewEvent) -> Result<()> {
     let (id, is_fixed) = match event {
-        ReviewEvent::FindingEmitted { finding } | ReviewEvent::FindingRevised { finding, .. } => (&finding.id, false),
-        ReviewEvent::FindingCarried { finding, past } => (&finding.id, matches!(past.fate, Fate::Fixed(_))),
-        ReviewEvent::FindingRejected { rejection } | ReviewEvent::RejectionCarried { rejection } => {
-            (&rejection.id, false)
+        ReviewEvent::FindingEmitted { finding } | ReviewEvent::FindingRevised { finding, .. } => {
+            (&finding.id, false)
         }
+        ReviewEvent::FindingCarried { finding, past } => {
+            (&finding.id, matches!(past.fate, Fate::Fixed(_)))
+        }
+        ReviewEvent::FindingRejected { rejection }
+        | ReviewEvent::RejectionCarried { rejection } => (&rejection.id, false),
         ReviewEvent::FindingRepeated { finding } => {
             let sql = "UPDATE series_item SET fixed_runs = 0, is_retired = 0
                        WHERE series = (SELECT series FROM run WHERE number = ?) AND item = ?";
-            return db.prepare_cached(sql)?.execute((number, finding.as_str())).map(drop);
+            return db
+                .prepare_cached(sql)?
+                .execute((number, finding.as_str()))
+                .map(drop);
         }
         _ => return Ok(()),
     };
@@ -101,9 +119,8 @@ pub(super) fn anchor_source(db: &Connection, event: &ReviewEvent) -> Result<()> 
         ReviewEvent::FindingEmitted { finding }
         | ReviewEvent::FindingRevised { finding, .. }
         | ReviewEvent::FindingCarried { finding, .. } => anchor_finding(db, finding),
-        ReviewEvent::FindingRejected { rejection } | ReviewEvent::RejectionCarried { rejection } => {
-            anchor_rejection(db, rejection)
-        }
+        ReviewEvent::FindingRejected { rejection }
+        | ReviewEvent::RejectionCarried { rejection } => anchor_rejection(db, rejection),
         _ => Ok(()),
     }
 }
@@ -124,6 +141,7 @@ fn anchor_to_hunk(db: &Connection, item: &str, hunk: HunkId) -> Result<()> {
 }
 
 fn anchor(db: &Connection, key: i64, item: &str, path: &str) -> Result<()> {
-    db.prepare_cached("INSERT OR IGNORE INTO anchor VALUES (?, ?, ?)")?.execute((key, item, path))?;
+    db.prepare_cached("INSERT OR IGNORE INTO anchor VALUES (?, ?, ?)")?
+        .execute((key, item, path))?;
     Ok(())
 }

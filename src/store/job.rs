@@ -1,7 +1,8 @@
 //! What the queue knows of one pull request.
 //!
-//! A job has two kinds of work. A *look* reads the pull request from the forge and brings the forge up to date, and calls
-//! no model. A *review* costs money, and begins only after a look has admitted it.
+//! A job has two kinds of work. A *look* reads the pull request from the forge and brings the forge
+//! up to date, and calls no model. A *review* costs money, and begins only after a look has
+//! admitted it.
 
 use std::collections::BTreeSet;
 
@@ -10,7 +11,8 @@ use serde::{Deserialize, Serialize};
 use crate::model::{CommitStatus, PullHeading, PullId, RunId, now, words};
 
 words!(
-    /// Where the review of the present head stands. A skipped one is held back, as for a draft, and `detail` says why.
+    /// Where the review of the present head stands. A skipped one is held back, as for a draft, and
+    /// `detail` says why.
     JobState { Waiting, Running, Done, Failed, Skipped }
 );
 words!(
@@ -74,7 +76,8 @@ pub struct LastEvent {
     pub r#type: String,
 }
 
-/// The part of a job that no query needs. It is stored as JSON, so a field may be added, and never renamed.
+/// The part of a job that no query needs. It is stored as JSON, so a field may be added, and never
+/// renamed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct JobRecord {
@@ -130,9 +133,11 @@ pub struct RevisionRecord {
     pub base: Option<String>,
     /// What this pull request alone would make of its head's status.
     pub status: Option<CommitStatus>,
-    /// Whether that status turns on someone's approval or write access, which can change without an event.
+    /// Whether that status turns on someone's approval or write access, which can change without an
+    /// event.
     pub depends_on_people: bool,
-    /// Whether the gate has approved it and has not taken that back. If the approval is gone, a person has dismissed it.
+    /// Whether the gate has approved it and has not taken that back. If the approval is gone, a
+    /// person has dismissed it.
     pub was_approved: bool,
     /// The logins that have approved it in the cockpit.
     pub cockpit_approvals: BTreeSet<String>,
@@ -156,7 +161,8 @@ impl Job {
         self.head == pull.head && self.target == pull.target_branch
     }
 
-    /// Takes in what the forge says now. Another head or target is another change, for which nothing has been earned.
+    /// Takes in what the forge says now. Another head or target is another change, for which
+    /// nothing has been earned.
     pub fn take_heading(&mut self, pull: &PullHeading) {
         if !self.is_of(pull) {
             self.record.is_backlog = false;

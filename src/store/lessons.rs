@@ -9,7 +9,8 @@ use crate::review::{Claim, Experience, Lesson, Mutes};
 const MOST_LESSONS: u32 = 3_000;
 
 impl Store {
-    /// A mark teaches about the sources that the person saw. A dismissal says nothing of right or wrong.
+    /// A mark teaches about the sources that the person saw. A dismissal says nothing of right or
+    /// wrong.
     pub fn experience(&self) -> Result<Experience> {
         let mut select = self.db.prepare_cached(
             "SELECT json_group_array(reviewer), min(category), coalesce(max(prior), 0.5), max(mark) FROM (\
@@ -18,7 +19,10 @@ impl Store {
              GROUP BY coalesce(marked_in, finding) HAVING max(mark) IS NOT 'dismiss'",
         )?;
         let lessons = select.query_and_then([MOST_LESSONS], |row| {
-            let (reviewers, mark) = (serde_json::from_str(&row.get::<_, String>(0)?)?, word::<Mark>(row, 3)?);
+            let (reviewers, mark) = (
+                serde_json::from_str(&row.get::<_, String>(0)?)?,
+                word::<Mark>(row, 3)?,
+            );
             Ok(Lesson {
                 reviewers,
                 category: row.get(1)?,
@@ -32,13 +36,20 @@ impl Store {
 
     /// Those of the repository of `series`.
     pub fn mutes(&self, series: SeriesId) -> Result<Mutes> {
-        self.mutes_of(self.db.query_row("SELECT repository FROM series WHERE id = ?", [series.0], |row| row.get(0))?)
+        self.mutes_of(self.db.query_row(
+            "SELECT repository FROM series WHERE id = ?",
+            [series.0],
+            |row| row.get(0),
+        )?)
     }
 
     /// Each repository that has any, by its key.
     pub fn all_mutes(&self) -> Result<Vec<(String, Mutes)>> {
-        let mut select = self.db.prepare("SELECT key, id FROM repository ORDER BY key")?;
-        let all = select.query_and_then([], |row| Ok((row.get(0)?, self.mutes_of(row.get(1)?)?)))?;
+        let mut select = self
+            .db
+            .prepare("SELECT key, id FROM repository ORDER BY key")?;
+        let all =
+            select.query_and_then([], |row| Ok((row.get(0)?, self.mutes_of(row.get(1)?)?)))?;
         Ok(all
             .collect::<Result<Vec<(String, Mutes)>>>()?
             .into_iter()
@@ -46,8 +57,9 @@ impl Store {
             .collect())
     }
 
-    /// Clones of one repository share their mutes, but a gate counts only its own project's. The author of a pull request
-    /// cannot mute, from the forge or through a server, what is said of their own code.
+    /// Clones of one repository share their mutes, but a gate counts only its own project's. The
+    /// author of a pull request cannot mute, from the forge or through a server, what is said of
+    /// their own code.
     fn mutes_of(&self, repository: i64) -> Result<Mutes> {
         let mut select = self.db.prepare_cached(
             "SELECT min(finding), claim, mark, category, severity, lines FROM raw_finding
@@ -75,15 +87,26 @@ impl Store {
             };
             Ok((claim, word(row, 2)?))
         })?;
-        let rows = rows.collect::<rusqlite::Result<Vec<_>>>()?.into_iter().rev();
-        let (wrong, right): (Vec<_>, Vec<_>) = rows.partition(|(_, mark)| *mark == Some(Mark::FalsePositive));
+        let rows = rows
+            .collect::<rusqlite::Result<Vec<_>>>()?
+            .into_iter()
+            .rev();
+        let (wrong, right): (Vec<_>, Vec<_>) =
+            rows.partition(|(_, mark)| *mark == Some(Mark::FalsePositive));
         let right: Vec<String> = right.into_iter().map(|(it, _)| it.claim).collect();
-        Ok(Mutes::learn(wrong.into_iter().map(|(claim, _)| claim).collect(), &right))
+        Ok(Mutes::learn(
+            wrong.into_iter().map(|(claim, _)| claim).collect(),
+            &right,
+        ))
     }
 
     /// The marks on these findings stay, and no longer count towards a mute.
     pub fn lift(&mut self, findings: &[FindingId]) -> Result<()> {
         let sql = "UPDATE raw_finding SET is_lifted = 1 WHERE finding IN (SELECT value FROM json_each(?))";
-        self.write(|db| Ok(db.execute(sql, [serde_json::to_string(findings)?]).map(drop)?))
+        self.write(|db| {
+            Ok(db
+                .execute(sql, [serde_json::to_string(findings)?])
+                .map(drop)?)
+        })
     }
 }

@@ -16,8 +16,8 @@ pub struct PastFinding {
 }
 
 impl Store {
-    /// Newest first. Of `series` itself, only those with a mark: the others would steer a second opinion. So would
-    /// the marks of a pull request's author.
+    /// Newest first. Of `series` itself, only those with a mark: the others would steer a second
+    /// opinion. So would the marks of a pull request's author.
     pub fn past_findings(&self, series: SeriesId, paths: &[&str]) -> Result<Vec<PastFinding>> {
         let mut select = self.db.prepare_cached(
             "SELECT path, severity, claim, mark, annotation.body ->> 'reason' FROM raw_finding
@@ -31,15 +31,21 @@ impl Store {
                   AND raw_finding.id NOT IN (SELECT item FROM series_item WHERE series = ?1))
              ORDER BY raw_finding.rowid DESC LIMIT ?3",
         )?;
-        let findings = select.query_map((series.0, serde_json::to_string(paths)?, MOST), |row| {
-            Ok(PastFinding {
-                path: row.get(0)?,
-                severity: row.get::<_, String>(1)?.parse().unwrap_or(Severity::Warning),
-                claim: row.get(2)?,
-                mark: row.get::<_, Option<String>>(3)?.and_then(|word| word.parse().ok()),
-                reason: row.get(4)?,
-            })
-        })?;
+        let findings =
+            select.query_map((series.0, serde_json::to_string(paths)?, MOST), |row| {
+                Ok(PastFinding {
+                    path: row.get(0)?,
+                    severity: row
+                        .get::<_, String>(1)?
+                        .parse()
+                        .unwrap_or(Severity::Warning),
+                    claim: row.get(2)?,
+                    mark: row
+                        .get::<_, Option<String>>(3)?
+                        .and_then(|word| word.parse().ok()),
+                    reason: row.get(4)?,
+                })
+            })?;
         Ok(findings.collect::<rusqlite::Result<_>>()?)
     }
 }

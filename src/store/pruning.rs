@@ -24,16 +24,24 @@ impl Store {
         )?;
         let branches = select.query_map((), |row| {
             let text = |nth| row.get::<_, String>(nth);
-            Ok(MarkedBranch { run: text(0)?.into(), git_folder: text(1)?.into(), name: text(2)?, tip: row.get(3)? })
+            Ok(MarkedBranch {
+                run: text(0)?.into(),
+                git_folder: text(1)?.into(),
+                name: text(2)?,
+                tip: row.get(3)?,
+            })
         })?;
         Ok(branches.collect::<rusqlite::Result<_>>()?)
     }
 
-    /// The runs from before `day`, but for those that are `wanted` or alive, the latest of each open pull request, those
-    /// whose findings a kept run carries, and the last to have a marked finding that is still needed. An accepted one is
-    /// needed until it is fixed, and any other for as long as its series has a run that is kept.
+    /// The runs from before `day`, but for those that are `wanted` or alive, the latest of each
+    /// open pull request, those whose findings a kept run carries, and the last to have a marked
+    /// finding that is still needed. An accepted one is needed until it is fixed, and any other for
+    /// as long as its series has a run that is kept.
     pub fn prunable(&self, day: &str, wanted: &[RunId]) -> Result<Vec<RunId>> {
-        let mut old = self.db.prepare("SELECT id FROM whole_run WHERE date(started_at / 1000, 'unixepoch') < ?")?;
+        let mut old = self
+            .db
+            .prepare("SELECT id FROM whole_run WHERE date(started_at / 1000, 'unixepoch') < ?")?;
         let mut old = ids(&mut old, day)?;
         old.retain(|run| !wanted.contains(run) && !self.folder(run).is_alive());
         let mut unneeded = self.db.prepare(
@@ -66,7 +74,9 @@ impl Store {
 }
 
 fn ids(select: &mut rusqlite::Statement, parameter: &str) -> Result<Vec<RunId>> {
-    Ok(select.query_map([parameter], |row| row.get(0).map(String::into))?.collect::<rusqlite::Result<_>>()?)
+    Ok(select
+        .query_map([parameter], |row| row.get(0).map(String::into))?
+        .collect::<rusqlite::Result<_>>()?)
 }
 
 fn forget(db: &Connection, run: &RunId) -> Result<()> {
@@ -77,5 +87,7 @@ fn forget(db: &Connection, run: &RunId) -> Result<()> {
         "UPDATE job SET run = NULL WHERE run = ?",
         "UPDATE run SET is_pruned = 1 WHERE id = ?",
     ];
-    steps.into_iter().try_for_each(|sql| Ok(db.prepare_cached(sql)?.execute([run.as_str()]).map(drop)?))
+    steps
+        .into_iter()
+        .try_for_each(|sql| Ok(db.prepare_cached(sql)?.execute([run.as_str()]).map(drop)?))
 }

@@ -1,7 +1,7 @@
 //! The queue of watched pull requests.
 //!
-//! Whoever looks at a job or reviews it holds a lock file for that, so neither is done twice at once, and the job is free
-//! again if they die.
+//! Whoever looks at a job or reviews it holds a lock file for that, so neither is done twice at
+//! once, and the job is free again if they die.
 
 use std::fs::File;
 use std::path::PathBuf;
@@ -12,7 +12,8 @@ use super::job::{Job, JobState, Urgency};
 use super::{Result, Store, at, private_folder};
 use crate::model::{Project, PullId, RunId, now};
 
-const COLUMNS: &str = "id, pull, head, target, state, ignored, attempts, due_at, detail, run, heading, look_due_at,
+const COLUMNS: &str =
+    "id, pull, head, target, state, ignored, attempts, due_at, detail, run, heading, look_due_at,
                        look_is_urgent, announced_head, record";
 /// The last event of the latest run of a pull request.
 const LAST_EVENT: &str = "
@@ -31,20 +32,31 @@ pub struct Claim {
 }
 
 impl Store {
-    /// The queue as a person is shown it. A job reads as waiting if its worker has died, or if there is news to look at.
+    /// The queue as a person is shown it. A job reads as waiting if its worker has died, or if
+    /// there is news to look at.
     pub fn jobs(&self) -> Result<Vec<Job>> {
         let mut jobs = select(&self.db, "true ORDER BY due_at, id", [])?;
         let mut last_event = self.db.prepare_cached(LAST_EVENT)?;
         for job in &mut jobs {
-            let event: Option<String> =
-                last_event.query_row((job.pull.project.key(), job.pull.series()), |row| row.get(0)).optional()?;
+            let event: Option<String> = last_event
+                .query_row((job.pull.project.key(), job.pull.series()), |row| {
+                    row.get(0)
+                })
+                .optional()?;
             job.last_event = event.map(|json| serde_json::from_str(&json)).transpose()?;
-            let is_waiting =
-                if job.state == JobState::Running { !self.is_reviewing(job) } else { job.look_due_at.is_some() };
+            let is_waiting = if job.state == JobState::Running {
+                !self.is_reviewing(job)
+            } else {
+                job.look_due_at.is_some()
+            };
             if is_waiting {
                 job.state = JobState::Waiting;
             }
-            if let Some(head) = job.announced_head.as_ref().filter(|_| job.heading.is_none()) {
+            if let Some(head) = job
+                .announced_head
+                .as_ref()
+                .filter(|_| job.heading.is_none())
+            {
                 job.head.clone_from(head);
             }
             if job.record.look_error.is_some() {
@@ -70,24 +82,37 @@ impl Store {
         Ok(jobs)
     }
 
-    /// Edits the job of `pull` in one transaction, and makes it if there is none. Returns it as it is then.
+    /// Edits the job of `pull` in one transaction, and makes it if there is none. Returns it as it
+    /// is then.
     pub fn update_job(&mut self, pull: &PullId, edit: impl FnOnce(&mut Job)) -> Result<Job> {
         self.write(|db| update(db, pull, edit))
     }
 
-    /// Edits several jobs at once, so that a kill leaves all of them edited or none. It also notes that `project` is watched.
-    pub fn update_jobs(&mut self, project: &Project, numbers: &[u32], edit: impl Fn(&mut Job)) -> Result<()> {
+    /// Edits several jobs at once, so that a kill leaves all of them edited or none. It also notes
+    /// that `project` is watched.
+    pub fn update_jobs(
+        &mut self,
+        project: &Project,
+        numbers: &[u32],
+        edit: impl Fn(&mut Job),
+    ) -> Result<()> {
         self.write(|db| {
             for number in numbers {
                 update(db, &project.pull(*number), &edit)?;
             }
-            db.execute("INSERT OR IGNORE INTO watched VALUES (?, ?)", params![project.key(), now()])?;
+            db.execute(
+                "INSERT OR IGNORE INTO watched VALUES (?, ?)",
+                params![project.key(), now()],
+            )?;
             Ok(())
         })
     }
 
     pub fn is_watched(&self, project: &Project) -> Result<bool> {
-        Ok(self.db.prepare_cached("SELECT 1 FROM watched WHERE project = ?")?.exists([project.key()])?)
+        Ok(self
+            .db
+            .prepare_cached("SELECT 1 FROM watched WHERE project = ?")?
+            .exists([project.key()])?)
     }
 
     /// Notes that something has happened in `pull`, which is said to have this head.
@@ -104,7 +129,8 @@ impl Store {
         Ok(())
     }
 
-    /// Whether an urgent look is due that has not begun. Most deliveries of a burst then need no write.
+    /// Whether an urgent look is due that has not begun. Most deliveries of a burst then need no
+    /// write.
     fn will_be_looked_at(&self, pull: &PullId, head: Option<&str>) -> Result<bool> {
         let is_due = |job: &Job| {
             job.look_is_urgent
@@ -112,7 +138,9 @@ impl Store {
                 && job.look_due_at.is_some_and(|due| due <= now())
                 && head.is_none_or(|head| job.announced_head.as_deref() == Some(head))
         };
-        let Some(job) = self.job(pull)?.filter(is_due) else { return Ok(false) };
+        let Some(job) = self.job(pull)?.filter(is_due) else {
+            return Ok(false);
+        };
         if self.is_locked(&format!("look-{}", job.row)) {
             return Ok(false);
         }
@@ -127,7 +155,9 @@ impl Store {
                 "SELECT id, pull FROM job WHERE look_due_at <= ? AND project IN (SELECT value FROM json_each(?))
                  ORDER BY look_is_urgent DESC, look_due_at, id LIMIT 64",
             )?;
-            let rows = select.query_map((now(), keys(projects)?), |row| Ok((row.get(0)?, row.get(1)?)))?;
+            let rows = select.query_map((now(), keys(projects)?), |row| {
+                Ok((row.get(0)?, row.get(1)?))
+            })?;
             rows.collect::<rusqlite::Result<Vec<(i64, String)>>>()?
         };
         for (row, pull) in due {
@@ -143,14 +173,25 @@ impl Store {
     }
 
     fn lock_for_look(&self, row: i64, pull: &PullId) -> Result<Option<Claim>> {
-        let Some(lock) = self.try_lock(&format!("look-{row}"))? else { return Ok(None) };
+        let Some(lock) = self.try_lock(&format!("look-{row}"))? else {
+            return Ok(None);
+        };
         // Whoever held the lock before may have done it since it was read.
         let is_due = |job: &Job| job.row == row && job.look_due_at.is_some_and(|due| due <= now());
-        Ok(self.job(pull)?.filter(is_due).map(|job| Claim { job, _lock: lock }))
+        Ok(self
+            .job(pull)?
+            .filter(is_due)
+            .map(|job| Claim { job, _lock: lock }))
     }
 
-    /// Ends a look. Another stays due if one was asked for meanwhile, and else is due at `again_at`, if that is given.
-    pub fn finish_look(&mut self, claim: Claim, again_at: Option<i64>, edit: impl FnOnce(&mut Job)) -> Result<()> {
+    /// Ends a look. Another stays due if one was asked for meanwhile, and else is due at
+    /// `again_at`, if that is given.
+    pub fn finish_look(
+        &mut self,
+        claim: Claim,
+        again_at: Option<i64>,
+        edit: impl FnOnce(&mut Job),
+    ) -> Result<()> {
         let is_reviewing = self.is_reviewing(&claim.job);
         let is_removed = self.write(|db| {
             let job = update(db, &claim.job.pull, |job| {
@@ -160,7 +201,8 @@ impl Store {
                     job.look_is_urgent &= again_at.is_some();
                 }
             })?;
-            let is_over = job.record.is_closed && job.look_due_at.is_none() && !job.ignored && !is_reviewing;
+            let is_over =
+                job.record.is_closed && job.look_due_at.is_none() && !job.ignored && !is_reviewing;
             if is_over {
                 db.execute("DELETE FROM job WHERE id = ?", [job.row])?;
             }
@@ -189,16 +231,21 @@ impl Store {
             if !may_begin(&candidate) {
                 continue;
             }
-            let Some(lock) = self.try_lock(&candidate.row.to_string())? else { continue };
+            let Some(lock) = self.try_lock(&candidate.row.to_string())? else {
+                continue;
+            };
             let claimed = self.write(|db| {
                 // Another process may have finished it since it was read.
-                if !find(db, &candidate.pull)?.is_some_and(|job| job.row == candidate.row && may_begin(&job)) {
+                if !find(db, &candidate.pull)?
+                    .is_some_and(|job| job.row == candidate.row && may_begin(&job))
+                {
                     return Ok(None);
                 }
                 let job = update(db, &candidate.pull, |job| {
                     job.state = JobState::Running;
                     job.attempts += 1;
-                    // If this review brings the process down, the others go first after the restart.
+                    // If this review brings the process down, the others go first after the
+                    // restart.
                     job.due_at = now();
                 })?;
                 Ok(Some(job))
@@ -210,7 +257,8 @@ impl Store {
         Ok(None)
     }
 
-    /// Ends a review, and asks for a look. `edit` is left out if the review has been dropped meanwhile, as for a push.
+    /// Ends a review, and asks for a look. `edit` is left out if the review has been dropped
+    /// meanwhile, as for a push.
     pub fn finish_review(&mut self, claim: Claim, edit: impl FnOnce(&mut Job)) -> Result<Job> {
         self.update_job(&claim.job.pull, |job| {
             if job.state == JobState::Running {
@@ -230,12 +278,19 @@ impl Store {
     }
 
     pub fn is_paused(&self) -> Result<bool> {
-        Ok(self.db.prepare_cached("SELECT 1 FROM queue_pause")?.exists([])?)
+        Ok(self
+            .db
+            .prepare_cached("SELECT 1 FROM queue_pause")?
+            .exists([])?)
     }
 
     /// The status of each job that waits says whether the queue is paused, so those are looked at.
     pub fn set_paused(&mut self, is_paused: bool) -> Result<()> {
-        let sql = if is_paused { "INSERT OR IGNORE INTO queue_pause VALUES (1)" } else { "DELETE FROM queue_pause" };
+        let sql = if is_paused {
+            "INSERT OR IGNORE INTO queue_pause VALUES (1)"
+        } else {
+            "DELETE FROM queue_pause"
+        };
         self.write(|db| {
             db.execute(sql, [])?;
             ask_for_looks(db, "state = 'waiting'", [], Urgency::Routine)
@@ -264,11 +319,18 @@ fn may_begin(job: &Job) -> bool {
 }
 
 fn keys(projects: &[Project]) -> Result<String> {
-    Ok(serde_json::to_string(&projects.iter().map(Project::key).collect::<Vec<_>>())?)
+    Ok(serde_json::to_string(
+        &projects.iter().map(Project::key).collect::<Vec<_>>(),
+    )?)
 }
 
 fn find(db: &Connection, pull: &PullId) -> Result<Option<Job>> {
-    Ok(select(db, "project = ? AND number = ?", (pull.project.key(), pull.number))?.pop())
+    Ok(select(
+        db,
+        "project = ? AND number = ?",
+        (pull.project.key(), pull.number),
+    )?
+    .pop())
 }
 
 fn select(db: &Connection, condition: &str, parameters: impl Params) -> Result<Vec<Job>> {
@@ -288,14 +350,19 @@ fn read(row: &Row) -> Result<Job> {
         pull,
         head,
         target,
-        state: row.get::<_, String>("state")?.parse().unwrap_or(JobState::Failed),
+        state: row
+            .get::<_, String>("state")?
+            .parse()
+            .unwrap_or(JobState::Failed),
         ignored: row.get("ignored")?,
         attempts: row.get("attempts")?,
         due_at: row.get("due_at")?,
         detail: row.get("detail")?,
         run: row.get::<_, Option<String>>("run")?.map(RunId::from),
         last_event: None,
-        heading: heading.map(|json| serde_json::from_str(&json)).transpose()?,
+        heading: heading
+            .map(|json| serde_json::from_str(&json))
+            .transpose()?,
         look_due_at: row.get("look_due_at")?,
         look_is_urgent: row.get("look_is_urgent")?,
         announced_head: row.get("announced_head")?,
@@ -311,7 +378,12 @@ pub(super) fn update(db: &Connection, pull: &PullId, edit: impl FnOnce(&mut Job)
                 "INSERT INTO job (project, number, pull, head, target, state, due_at) VALUES (?, ?, ?, '', '', 'waiting', ?)
                  RETURNING {COLUMNS}"
             );
-            let values = (pull.project.key(), pull.number, serde_json::to_string(pull)?, now());
+            let values = (
+                pull.project.key(),
+                pull.number,
+                serde_json::to_string(pull)?,
+                now(),
+            );
             db.query_row_and_then(&sql, values, read)?
         }
     };
@@ -321,12 +393,18 @@ pub(super) fn update(db: &Connection, pull: &PullId, edit: impl FnOnce(&mut Job)
         return Ok(job);
     }
     save(db, &job)?;
-    // A commit's status is the worst over its pull requests, so it may improve when one of them leaves.
+    // A commit's status is the worst over its pull requests, so it may improve when one of them
+    // leaves.
     let heads_now = heads(&job);
     for head in heads(&before) {
         if !heads_now.contains(&head) {
             let others = "project = ? AND head = ? AND id != ?";
-            ask_for_looks(db, others, (pull.project.key(), head, job.row), Urgency::Urgent)?;
+            ask_for_looks(
+                db,
+                others,
+                (pull.project.key(), head, job.row),
+                Urgency::Urgent,
+            )?;
         }
     }
     Ok(job)
@@ -341,7 +419,12 @@ fn heads(job: &Job) -> Vec<&str> {
     heads
 }
 
-pub(super) fn ask_for_looks(db: &Connection, condition: &str, parameters: impl Params, urgency: Urgency) -> Result<()> {
+pub(super) fn ask_for_looks(
+    db: &Connection,
+    condition: &str,
+    parameters: impl Params,
+    urgency: Urgency,
+) -> Result<()> {
     for mut job in select(db, condition, parameters)? {
         job.ask_for_look(urgency);
         save(db, &job)?;
@@ -363,7 +446,10 @@ fn save(db: &Connection, job: &Job) -> Result<()> {
         job.due_at,
         job.detail,
         job.run.as_ref().map(RunId::as_str),
-        job.heading.as_ref().map(serde_json::to_string).transpose()?,
+        job.heading
+            .as_ref()
+            .map(serde_json::to_string)
+            .transpose()?,
         job.look_due_at,
         job.look_is_urgent,
         job.announced_head,

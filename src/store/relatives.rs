@@ -1,7 +1,9 @@
-//! Finds the other series that a change has grown out of, and takes over their comments and seen marks.
+//! Finds the other series that a change has grown out of, and takes over their comments and seen
+//! marks.
 //!
-//! A branch name or a folder says little about which code is under review. Commits do: two repositories are linked once
-//! they share one, and an earlier run is related if it was made on one of the change's own commits.
+//! A branch name or a folder says little about which code is under review. Commits do: two
+//! repositories are linked once they share one, and an earlier run is related if it was made on one
+//! of the change's own commits.
 
 use std::collections::BTreeSet;
 
@@ -25,9 +27,11 @@ pub struct RelatedRun {
 }
 
 impl Store {
-    /// Recent commits of the repositories that may be the same as that of `series`, and are not yet linked to it.
+    /// Recent commits of the repositories that may be the same as that of `series`, and are not yet
+    /// linked to it.
     ///
-    /// Two projects on forges are never linked. A fork has the commits of its parent, and other people decide in it.
+    /// Two projects on forges are never linked. A fork has the commits of its parent, and other
+    /// people decide in it.
     pub fn unlinked_commits(&self, series: SeriesId) -> Result<Vec<(RepositoryId, String)>> {
         let mut others = self.db.prepare(
             "SELECT other.id FROM series JOIN repository AS own ON own.id = series.repository, repository AS other
@@ -43,7 +47,9 @@ impl Store {
         let mut commits = Vec::new();
         for other in others.query_map([series.0], |row| row.get(0))? {
             let other = RepositoryId(other?);
-            for ends in latest.query_map((other.0, MAX_COMPARED_SERIES), |row| Ok([row.get(0)?, row.get(1)?]))? {
+            for ends in latest.query_map((other.0, MAX_COMPARED_SERIES), |row| {
+                Ok([row.get(0)?, row.get(1)?])
+            })? {
                 let ends: [Option<String>; 2] = ends?;
                 commits.extend(ends.into_iter().flatten().map(|commit| (other, commit)));
             }
@@ -56,9 +62,16 @@ impl Store {
             return Ok(());
         }
         self.write(|db| {
-            let own: i64 = db.query_row("SELECT repository FROM series WHERE id = ?", [series.0], |row| row.get(0))?;
+            let own: i64 = db.query_row(
+                "SELECT repository FROM series WHERE id = ?",
+                [series.0],
+                |row| row.get(0),
+            )?;
             for other in others {
-                db.execute("INSERT OR IGNORE INTO repository_link VALUES (?1, ?2), (?2, ?1)", (own, other.0))?;
+                db.execute(
+                    "INSERT OR IGNORE INTO repository_link VALUES (?1, ?2), (?2, ?1)",
+                    (own, other.0),
+                )?;
             }
             Ok(())
         })
@@ -66,12 +79,21 @@ impl Store {
 
     /// Whether any other series may have code in common with this one.
     pub fn has_neighbours(&self, series: SeriesId) -> Result<bool> {
-        Ok(self.db.prepare_cached("SELECT 1 FROM neighbour WHERE series = ?1 AND other != ?1")?.exists([series.0])?)
+        Ok(self
+            .db
+            .prepare_cached("SELECT 1 FROM neighbour WHERE series = ?1 AND other != ?1")?
+            .exists([series.0])?)
     }
 
-    /// Newest first. A run is related if it was made on one of `commits`, if it was of uncommitted work in this folder
-    /// on the present base, or if it was of this branch under another name of the repository.
-    pub fn related_runs(&self, series: SeriesId, info: &ChangeInfo, commits: &[String]) -> Result<Vec<RelatedRun>> {
+    /// Newest first. A run is related if it was made on one of `commits`, if it was of uncommitted
+    /// work in this folder on the present base, or if it was of this branch under another name of
+    /// the repository.
+    pub fn related_runs(
+        &self,
+        series: SeriesId,
+        info: &ChangeInfo,
+        commits: &[String],
+    ) -> Result<Vec<RelatedRun>> {
         let mut select = self.db.prepare(
             "SELECT run.series, max(number), run.id FROM whole_run AS run JOIN series ON series.id = run.series
              WHERE run.series != ?1 AND run.series IN (SELECT other FROM neighbour WHERE series = ?1) AND number IN (
@@ -83,17 +105,32 @@ impl Store {
              GROUP BY run.series ORDER BY 2 DESC LIMIT ?6",
         )?;
         let root = info.root.as_ref().and_then(|root| root.to_str());
-        let parameters =
-            (series.0, serde_json::to_string(commits)?, &info.base, root, &info.branch, MAX_RELATED_SERIES);
+        let parameters = (
+            series.0,
+            serde_json::to_string(commits)?,
+            &info.base,
+            root,
+            &info.branch,
+            MAX_RELATED_SERIES,
+        );
         let runs = select.query_map(parameters, |row| {
-            Ok(RelatedRun { series: SeriesId(row.get(0)?), number: row.get(1)?, run: row.get::<_, String>(2)?.into() })
+            Ok(RelatedRun {
+                series: SeriesId(row.get(0)?),
+                number: row.get(1)?,
+                run: row.get::<_, String>(2)?.into(),
+            })
         })?;
         Ok(runs.collect::<rusqlite::Result<_>>()?)
     }
 
-    /// Gives `series` the comments and seen marks that other series have on the code of `review`. A new series also goes
-    /// on with the packs and the reading position of its nearest relative.
-    pub fn adopt(&mut self, series: SeriesId, review: &Review, related: &[RelatedRun]) -> Result<()> {
+    /// Gives `series` the comments and seen marks that other series have on the code of `review`. A
+    /// new series also goes on with the packs and the reading position of its nearest relative.
+    pub fn adopt(
+        &mut self,
+        series: SeriesId,
+        review: &Review,
+        related: &[RelatedRun],
+    ) -> Result<()> {
         let mut adopted = self.items_on_same_hunks(series, review)?;
         for relative in related {
             adopted.extend(self.comments_that_fit(series, relative.series, review)?);
@@ -105,7 +142,10 @@ impl Store {
             for item in &adopted {
                 items::add(db, series, item)?;
             }
-            db.execute("UPDATE run SET decision = NULL WHERE series = ? AND decision NOT NULL", [series.0])?;
+            db.execute(
+                "UPDATE run SET decision = NULL WHERE series = ? AND decision NOT NULL",
+                [series.0],
+            )?;
             if let Some(nearest) = related.first() {
                 db.execute(
                     "UPDATE series SET leads = iif(series.leads = '{}', other.leads, series.leads),
@@ -119,7 +159,10 @@ impl Store {
     }
 
     fn has_runs(&self, series: SeriesId) -> Result<bool> {
-        Ok(self.db.prepare_cached("SELECT 1 FROM run WHERE series = ?")?.exists([series.0])?)
+        Ok(self
+            .db
+            .prepare_cached("SELECT 1 FROM run WHERE series = ?")?
+            .exists([series.0])?)
     }
 
     fn items_on_same_hunks(&self, series: SeriesId, review: &Review) -> Result<Vec<String>> {
@@ -129,13 +172,23 @@ impl Store {
              AND +series IN (SELECT other FROM neighbour WHERE series = ?1)
              AND item NOT IN (SELECT item FROM series_item WHERE series = ?1)",
         )?;
-        let hunks: Vec<u32> = review.index.all().map(|hunk| review.index.hunk(hunk).id.0).collect();
-        let items = select.query_map((series.0, serde_json::to_string(&hunks)?), |row| row.get(0))?;
+        let hunks: Vec<u32> = review
+            .index
+            .all()
+            .map(|hunk| review.index.hunk(hunk).id.0)
+            .collect();
+        let items =
+            select.query_map((series.0, serde_json::to_string(&hunks)?), |row| row.get(0))?;
         Ok(items.collect::<rusqlite::Result<_>>()?)
     }
 
     /// The comments of `relative` that `series` lacks, and whose line `review` has.
-    fn comments_that_fit(&self, series: SeriesId, relative: SeriesId, review: &Review) -> Result<Vec<String>> {
+    fn comments_that_fit(
+        &self,
+        series: SeriesId,
+        relative: SeriesId,
+        review: &Review,
+    ) -> Result<Vec<String>> {
         let mut select = self.db.prepare_cached(
             "SELECT body FROM series_item JOIN annotation_item USING (item) JOIN annotation ON seq = annotation
              WHERE series_item.series = ?2 AND item GLOB 'comment *' AND annotation.key = item

@@ -18,7 +18,11 @@ pub struct Scope {
 }
 
 pub(super) fn word<T: std::str::FromStr>(row: &Row, column: usize) -> rusqlite::Result<Option<T>> {
-    Ok(row.get_ref(column)?.as_str().ok().and_then(|word| word.parse().ok()))
+    Ok(row
+        .get_ref(column)?
+        .as_str()
+        .ok()
+        .and_then(|word| word.parse().ok()))
 }
 
 fn member(row: &Row) -> rusqlite::Result<Member> {
@@ -34,17 +38,23 @@ fn member(row: &Row) -> rusqlite::Result<Member> {
 impl Store {
     pub fn stats(&self, scope: &Scope) -> Result<Stats> {
         let sittings = self.sittings(scope)?;
-        let this_month: String = self.db.query_row("SELECT date('now', 'start of month')", [], |row| row.get(0))?;
+        let this_month: String =
+            self.db
+                .query_row("SELECT date('now', 'start of month')", [], |row| row.get(0))?;
         let mut counter = Counter::new(&sittings, scope.since.as_ref().unwrap_or(&this_month));
         let mut select = self.db.prepare(
             "SELECT run, reviewer, model, pack, prompt_version, severity, category, path, claim, mark, marked_in, fixed, \
              is_muted, confidence, finding, absent FROM raw_finding WHERE finding NOT NULL ORDER BY finding, rowid",
         )?;
-        let (mut rows, mut finding, mut sources) = (select.query([])?, FindingId::from(""), Vec::new());
+        let (mut rows, mut finding, mut sources) =
+            (select.query([])?, FindingId::from(""), Vec::new());
         while let Some(row) = rows.next()? {
             let own = FindingId::from(row.get::<_, String>(14)?);
             if own != finding {
-                counter.finding(&std::mem::replace(&mut finding, own), &std::mem::take(&mut sources));
+                counter.finding(
+                    &std::mem::replace(&mut finding, own),
+                    &std::mem::take(&mut sources),
+                );
             }
             sources.push(Source {
                 by: member(row)?,
@@ -57,7 +67,10 @@ impl Store {
                 fixed: word(row, 11)?,
                 is_muted: row.get(12)?,
                 confidence: row.get(13)?,
-                absent: row.get_ref(15)?.as_str().map_or(Ok(Vec::new()), serde_json::from_str)?,
+                absent: row
+                    .get_ref(15)?
+                    .as_str()
+                    .map_or(Ok(Vec::new()), serde_json::from_str)?,
             });
         }
         counter.finding(&finding, &sources);
@@ -67,7 +80,10 @@ impl Store {
              WHERE series = own.series AND key = 'comment ' || substr(own.key, 6) AND body ->> 'text' = '')",
         )?;
         for body in select.query_map([], |row| row.get::<_, String>(0))? {
-            if let Annotation::Miss { miss: Some(miss), .. } = serde_json::from_str(&body?)? {
+            if let Annotation::Miss {
+                miss: Some(miss), ..
+            } = serde_json::from_str(&body?)?
+            {
                 counter.miss(&miss);
             }
         }
@@ -82,11 +98,18 @@ impl Store {
         )?;
         let sittings = select.query_map((&scope.since, &scope.repository), |row| {
             let key: String = row.get(1)?;
-            let repository =
-                Some(key.trim_end_matches("/.git")).filter(|name| !name.is_empty()).unwrap_or("(none)").into();
+            let repository = Some(key.trim_end_matches("/.git"))
+                .filter(|name| !name.is_empty())
+                .unwrap_or("(none)")
+                .into();
             Ok((
                 row.get::<_, String>(0)?.into(),
-                Sitting { repository, day: row.get(2)?, is_merged: row.get(3)?, members: Vec::new() },
+                Sitting {
+                    repository,
+                    day: row.get(2)?,
+                    is_merged: row.get(3)?,
+                    members: Vec::new(),
+                },
             ))
         })?;
         let mut sittings: HashMap<RunId, Sitting> = sittings.collect::<rusqlite::Result<_>>()?;
@@ -104,13 +127,19 @@ impl Store {
                 usd: row.get(7)?,
                 ..member(row)?
             };
-            sittings.entry(row.get::<_, String>(0)?.into()).and_modify(|sitting| sitting.members.push(member));
+            sittings
+                .entry(row.get::<_, String>(0)?.into())
+                .and_modify(|sitting| sitting.members.push(member));
         }
         Ok(sittings)
     }
 
     /// Notes, for each finding that `run` has raised, the reviewers who never read its hunks.
-    pub fn note_absences(&mut self, run: &RunId, absences: &[(&FindingId, Vec<&ReviewerName>)]) -> Result<()> {
+    pub fn note_absences(
+        &mut self,
+        run: &RunId,
+        absences: &[(&FindingId, Vec<&ReviewerName>)],
+    ) -> Result<()> {
         self.write(|db| {
         let mut update = db.prepare_cached("UPDATE raw_finding SET absent = nullif(?1, '[]') WHERE id = ?2 AND run = ?3 AND coalesce(absent, '[]') != ?1")?;
         for (finding, absent) in absences {

@@ -1,8 +1,8 @@
 //! The part of the migration to version 3 that SQL cannot do.
 //!
-//! It moves every diff and event into the table of contents. On the way it gives each finding the hashes of its code, and
-//! each mark those of the code that was shown when it was made. A mark whose code cannot be recovered gets none, and is
-//! then shown as lapsed.
+//! It moves every diff and event into the table of contents. On the way it gives each finding the
+//! hashes of its code, and each mark those of the code that was shown when it was made. A mark
+//! whose code cannot be recovered gets none, and is then shown as lapsed.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -19,7 +19,8 @@ use crate::review::{CodeHasher, Review};
 struct OldMark {
     seq: i64,
     at: i64,
-    /// An answer on a forge was stored when it was read, which can be after a push that its author never saw.
+    /// An answer on a forge was stored when it was read, which can be after a push that its author
+    /// never saw.
     is_from_forge: bool,
     /// The hashes and the text of the lines that the person saw.
     seen: Option<(CodeHash, String)>,
@@ -33,7 +34,11 @@ struct Upgrade<'a> {
 }
 
 pub(super) fn to_version_3(db: &Connection) -> Result<()> {
-    let mut upgrade = Upgrade { db, marks: HashMap::new(), codes: HashMap::new() };
+    let mut upgrade = Upgrade {
+        db,
+        marks: HashMap::new(),
+        codes: HashMap::new(),
+    };
     upgrade.index_annotations()?;
     let mut runs = db.prepare("SELECT number, id, change FROM run ORDER BY number")?;
     let mut rows = runs.query(())?;
@@ -48,16 +53,23 @@ pub(super) fn to_version_3(db: &Connection) -> Result<()> {
     Ok(db.execute_batch("DROP TABLE old_event; DROP TABLE old_run_file")?)
 }
 
-// An entry that cannot be parsed is moved as it is. It then fails only the command that reads it, as it did before.
+// An entry that cannot be parsed is moved as it is. It then fails only the command that reads it,
+// as it did before.
 impl Upgrade<'_> {
     fn index_annotations(&mut self) -> Result<()> {
-        let mut select = self.db.prepare("SELECT seq, series, at, author, body FROM annotation ORDER BY seq")?;
+        let mut select = self
+            .db
+            .prepare("SELECT seq, series, at, author, body FROM annotation ORDER BY seq")?;
         let mut rows = select.query(())?;
         while let Some(row) = rows.next()? {
-            let Ok(annotation) = serde_json::from_str(&row.get::<_, String>(4)?) else { continue };
+            let Ok(annotation) = serde_json::from_str(&row.get::<_, String>(4)?) else {
+                continue;
+            };
             let seq = row.get(0)?;
             items::index_annotation(self.db, SeriesId(row.get(1)?), seq, &annotation, None)?;
-            if let Annotation::Mark { sources, .. } | Annotation::Regrade { sources, .. } = annotation {
+            if let Annotation::Mark { sources, .. } | Annotation::Regrade { sources, .. } =
+                annotation
+            {
                 let is_from_forge = row.get::<_, String>(3)?.starts_with('@');
                 for source in sources {
                     self.marks.entry(source).or_default().push(OldMark {
@@ -73,15 +85,22 @@ impl Upgrade<'_> {
     }
 
     fn move_files(&self, number: i64, id: &str, info: &str) -> Result<Change> {
-        let mut change = Change { info: serde_json::from_str(info).unwrap_or_default(), files: Vec::new() };
-        let mut select =
-            self.db.prepare_cached("SELECT position, body FROM old_run_file WHERE run = ? ORDER BY position")?;
-        let mut insert = self.db.prepare_cached("INSERT INTO run_file VALUES (?, ?, ?)")?;
+        let mut change = Change {
+            info: serde_json::from_str(info).unwrap_or_default(),
+            files: Vec::new(),
+        };
+        let mut select = self.db.prepare_cached(
+            "SELECT position, body FROM old_run_file WHERE run = ? ORDER BY position",
+        )?;
+        let mut insert = self
+            .db
+            .prepare_cached("INSERT INTO run_file VALUES (?, ?, ?)")?;
         let mut rows = select.query([id])?;
         while let Some(row) = rows.next()? {
             let body: String = row.get(1)?;
             let file: Option<Arc<crate::model::FileDiff>> = serde_json::from_str(&body).ok();
-            let content = content::insert(self.db, file.as_ref().map(|file| file.path.as_str()), &body)?;
+            let content =
+                content::insert(self.db, file.as_ref().map(|file| file.path.as_str()), &body)?;
             insert.execute((number, row.get::<_, i64>(0)?, content))?;
             change.files.extend(file);
         }
@@ -95,8 +114,9 @@ impl Upgrade<'_> {
         let contents = RepositoryContents::new(&change.info, Arc::new(redactor));
 
         let db = self.db;
-        let mut select =
-            db.prepare_cached("SELECT seq, at, version, body FROM old_event WHERE run = ? ORDER BY seq")?;
+        let mut select = db.prepare_cached(
+            "SELECT seq, at, version, body FROM old_event WHERE run = ? ORDER BY seq",
+        )?;
         let mut insert = db.prepare_cached("INSERT INTO event VALUES (?, ?, ?, ?, ?)")?;
         let mut rows = select.query([id])?;
         while let Some(row) = rows.next()? {
@@ -120,12 +140,23 @@ impl Upgrade<'_> {
                     self.note_shown(&raw.id, &raw.code, &review.cited(&raw.said), at);
                     body = serde_json::to_string(&event)?;
                 }
-                if let ReviewEvent::FindingEmitted { finding } | ReviewEvent::FindingRevised { finding, .. } = &event {
-                    db.execute("UPDATE raw_finding SET event = ? WHERE id = ?", (seq, finding.id.as_str()))?;
+                if let ReviewEvent::FindingEmitted { finding }
+                | ReviewEvent::FindingRevised { finding, .. } = &event
+                {
+                    db.execute(
+                        "UPDATE raw_finding SET event = ? WHERE id = ?",
+                        (seq, finding.id.as_str()),
+                    )?;
                 }
                 items::anchor_source(db, &event)?;
             }
-            insert.execute((number, seq, at, row.get::<_, i64>(2)?, content::insert(db, None, &body)?))?;
+            insert.execute((
+                number,
+                seq,
+                at,
+                row.get::<_, i64>(2)?,
+                content::insert(db, None, &body)?,
+            ))?;
         }
         Ok(())
     }
@@ -144,14 +175,19 @@ impl Upgrade<'_> {
         let mut codes = BTreeMap::<i64, BTreeMap<&FindingId, &CodeHash>>::new();
         for (source, marks) in &self.marks {
             for mark in marks {
-                let Some((code, lines)) = &mark.seen else { continue };
+                let Some((code, lines)) = &mark.seen else {
+                    continue;
+                };
                 codes.entry(mark.seq).or_default().insert(source, code);
                 let sql = "UPDATE raw_finding SET lines = ? WHERE id = ? AND marked_in = ?";
                 self.db.execute(sql, (lines, source.as_str(), mark.seq))?;
             }
         }
         for (seq, code) in codes {
-            self.db.execute("UPDATE annotation SET code = ? WHERE seq = ?", (serde_json::to_string(&code)?, seq))?;
+            self.db.execute(
+                "UPDATE annotation SET code = ? WHERE seq = ?",
+                (serde_json::to_string(&code)?, seq),
+            )?;
         }
         // The rules of the decision have changed.
         Ok(self.db.execute_batch("UPDATE run SET decision = NULL")?)

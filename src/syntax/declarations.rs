@@ -1,7 +1,8 @@
-//! Finds definitions without a grammar, by the words that declare them in most languages and by indentation.
+//! Finds definitions without a grammar, by the words that declare them in most languages and by
+//! indentation.
 //!
-//! That works for any language, and is fast enough for a whole repository. In doubt it takes a line for a definition,
-//! since the callers lose more by missing one.
+//! That works for any language, and is fast enough for a whole repository. In doubt it takes a line
+//! for a definition, since the callers lose more by missing one.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -51,7 +52,13 @@ pub fn guess_items(kin: &Kin, code: &str) -> Vec<Item> {
         }
         for name in listed_names(kin, &lines, at) {
             let own_lines = at..block_end(kin, &lines, at) + 1;
-            items.push(Item { name: name.into(), owner: None, kind: ItemKind::Value, lines: own_lines, head: at });
+            items.push(Item {
+                name: name.into(),
+                owner: None,
+                kind: ItemKind::Value,
+                lines: own_lines,
+                head: at,
+            });
         }
         if let Some(name) = implemented_type(kin, line) {
             owners.push((block_end(kin, &lines, at), name));
@@ -61,13 +68,22 @@ pub fn guess_items(kin: &Kin, code: &str) -> Vec<Item> {
             continue;
         };
         let last = block_end(kin, &lines, at);
-        let owner = owner.or(owners.last().map(|(_, name)| *name)).map(str::to_owned);
-        items.push(Item { name: name.into(), owner, kind, lines: first_attribute(&lines, at)..last + 1, head: at });
+        let owner = owner
+            .or(owners.last().map(|(_, name)| *name))
+            .map(str::to_owned);
+        items.push(Item {
+            name: name.into(),
+            owner,
+            kind,
+            lines: first_attribute(&lines, at)..last + 1,
+            head: at,
+        });
         if kind == ItemKind::Type {
             owners.push((last, name));
         }
         // In most languages, what looks like a value may be an object with methods.
-        let is_plain_value = kind == ItemKind::Value && matches!(kin, Kin::Python | Kin::Rust | Kin::Go);
+        let is_plain_value =
+            kind == ItemKind::Value && matches!(kin, Kin::Python | Kin::Rust | Kin::Go);
         let has_members = kind != ItemKind::Function && !is_plain_value;
         at = if has_members { at + 1 } else { last + 1 };
     }
@@ -77,32 +93,62 @@ pub fn guess_items(kin: &Kin, code: &str) -> Vec<Item> {
 /// The members of Go's `const ( … )` and its like.
 fn go_group(lines: &[&str], group: Range<usize>) -> Vec<Item> {
     // The value of a counted constant depends on its place in the list.
-    let is_counted = lines[group.clone()].iter().any(|line| line.contains("iota"));
+    let is_counted = lines[group.clone()]
+        .iter()
+        .any(|line| line.contains("iota"));
     let mut items = Vec::new();
     for head in group.clone().filter(|at| indent_of(lines[*at]) == "\t") {
-        let own = if is_counted { group.clone() } else { head..block_end(&Kin::Go, lines, head) + 1 };
+        let own = if is_counted {
+            group.clone()
+        } else {
+            head..block_end(&Kin::Go, lines, head) + 1
+        };
         let names = lines[head].split('=').next().unwrap_or_default().split(',');
         for name in names.filter_map(|part| names_in(part).next()) {
-            items.push(Item { name: name.into(), owner: None, kind: ItemKind::Value, lines: own.clone(), head });
+            items.push(Item {
+                name: name.into(),
+                owner: None,
+                kind: ItemKind::Value,
+                lines: own.clone(),
+                head,
+            });
         }
     }
     items
 }
 
-/// The names that a statement defines together: `low, high = 1, 2`, or the members of an `enum` in C. The name of a
-/// `typedef` that ends a block is one too.
+/// The names that a statement defines together: `low, high = 1, 2`, or the members of an `enum` in
+/// C. The name of a `typedef` that ends a block is one too.
 fn listed_names<'a>(kin: &Kin, lines: &[&'a str], at: usize) -> Vec<&'a str> {
     let line = lines[at];
     let block = || &lines[at..=block_end(kin, lines, at)];
-    if *kin == Kin::C && (line.starts_with("enum") || line.starts_with("typedef enum")) && !line.contains('(') {
-        return block().iter().flat_map(|line| names_in(line)).filter(|it| !["enum", "typedef"].contains(it)).collect();
+    if *kin == Kin::C
+        && (line.starts_with("enum") || line.starts_with("typedef enum"))
+        && !line.contains('(')
+    {
+        return block()
+            .iter()
+            .flat_map(|line| names_in(line))
+            .filter(|it| !["enum", "typedef"].contains(it))
+            .collect();
     }
     if *kin == Kin::C && line.starts_with("typedef ") {
-        return block().last().and_then(|line| names_in(line).next_back()).into_iter().collect();
+        return block()
+            .last()
+            .and_then(|line| names_in(line).next_back())
+            .into_iter()
+            .collect();
     }
     match line.split_once(" = ") {
-        Some((names, _)) if indent_of(line).is_empty() && names.contains(',') && !names.contains(['(', ':', '<']) => {
-            names.split(',').filter_map(|part| names_in(part).next_back()).collect()
+        Some((names, _))
+            if indent_of(line).is_empty()
+                && names.contains(',')
+                && !names.contains(['(', ':', '<']) =>
+        {
+            names
+                .split(',')
+                .filter_map(|part| names_in(part).next_back())
+                .collect()
         }
         _ => Vec::new(),
     }
@@ -113,14 +159,26 @@ fn implemented_type<'a>(kin: &Kin, line: &'a str) -> Option<&'a str> {
     if *kin != Kin::Rust {
         return None;
     }
-    let head = line.trim_start().trim_start_matches("unsafe ").strip_prefix("impl");
+    let head = line
+        .trim_start()
+        .trim_start_matches("unsafe ")
+        .strip_prefix("impl");
     let head = head.filter(|rest| rest.starts_with([' ', '<']))?;
-    let after_generics = if head.starts_with('<') { head.split_once("> ").map(|(_, rest)| rest) } else { None };
-    let own = head.rsplit_once(" for ").map(|(_, own)| own).or(after_generics).unwrap_or(head);
+    let after_generics = if head.starts_with('<') {
+        head.split_once("> ").map(|(_, rest)| rest)
+    } else {
+        None
+    };
+    let own = head
+        .rsplit_once(" for ")
+        .map(|(_, own)| own)
+        .or(after_generics)
+        .unwrap_or(head);
     names_in(own.split(" where").next()?.split(['<', '{']).next()?).next_back()
 }
 
-/// Where the decorators or attributes of the definition on line `head` start. Each may take several lines.
+/// Where the decorators or attributes of the definition on line `head` start. Each may take several
+/// lines.
 fn first_attribute(lines: &[&str], head: usize) -> usize {
     let indent = indent_of(lines[head]).len();
     let mut first = head;
@@ -152,12 +210,21 @@ pub fn block_end(kin: &Kin, lines: &[&str], first: usize) -> usize {
             continue;
         }
         if indent_of(line).len() <= indent {
-            let word = code.split(|c| !is_name_character(c)).next().unwrap_or_default().to_lowercase();
+            let word = code
+                .split(|c| !is_name_character(c))
+                .next()
+                .unwrap_or_default()
+                .to_lowercase();
             if depth <= 0 && ["end", "endef", "fi", "done", "esac"].contains(&word.as_str()) {
-                return if indent_of(line).len() == indent { at } else { last };
+                return if indent_of(line).len() == indent {
+                    at
+                } else {
+                    last
+                };
             }
             // A bracket that was miscounted must not swallow the definitions that follow.
-            let is_in_brackets = depth > 0 && declared(kin, line).is_none_or(|it| it.kind == ItemKind::Value);
+            let is_in_brackets =
+                depth > 0 && declared(kin, line).is_none_or(|it| it.kind == ItemKind::Value);
             let goes_on = code.starts_with([STRING_FILLER, '{'])
                 || lines[last].trim_end().ends_with('\\')
                 || ["where", "begin", "rescue", "ensure", "as"].contains(&word.as_str());
@@ -178,13 +245,23 @@ struct Declared<'a> {
 }
 
 fn declared<'a>(kin: &Kin, line: &'a str) -> Option<Declared<'a>> {
-    let found = |name, kind| Some(Declared { name, owner: None, kind });
+    let found = |name, kind| {
+        Some(Declared {
+            name,
+            owner: None,
+            kind,
+        })
+    };
     let is_indented = line.starts_with([' ', '\t']);
     let mut code = line[..line.floor_char_boundary(MAX_HEAD)].trim();
     if let Some(method) = code.strip_prefix("func (") {
         let (receiver, rest) = method.split_once(')')?;
         let owner = names_in(receiver.split('[').next()?).next_back();
-        return Some(Declared { name: names_in(rest).next()?, owner, kind: ItemKind::Function });
+        return Some(Declared {
+            name: names_in(rest).next()?,
+            owner,
+            kind: ItemKind::Function,
+        });
     }
     if let Some(rest) = code.strip_prefix("pub(") {
         code = rest.split_once(')')?.1.trim_start();
@@ -192,39 +269,61 @@ fn declared<'a>(kin: &Kin, line: &'a str) -> Option<Declared<'a>> {
     if code.starts_with("case class ") || code.starts_with("case object ") {
         code = &code["case ".len()..];
     }
-    if !code.starts_with(|c: char| c.is_alphabetic() || "_$#*~@".contains(c)) || *kin == Kin::Make && is_indented {
+    if !code.starts_with(|c: char| c.is_alphabetic() || "_$#*~@".contains(c))
+        || *kin == Kin::Make && is_indented
+    {
         return None;
     }
-    let (head, tail) = code.split_at(code.find(['(', '=', '{', ';', STRING_FILLER]).unwrap_or(code.len()));
+    let (head, tail) = code.split_at(
+        code.find(['(', '=', '{', ';', STRING_FILLER])
+            .unwrap_or(code.len()),
+    );
     let words: Vec<&str> = names_in(head).collect();
-    if is_statement(words.first()?) || head.starts_with('@') && words.len() < 3 && !head.starts_with("@mixin") {
+    if is_statement(words.first()?)
+        || head.starts_with('@') && words.len() < 3 && !head.starts_with("@mixin")
+    {
         return None;
     }
     for (at, word) in words.iter().enumerate().take(5) {
-        let Some(kind) = kind_after(word) else { continue };
+        let Some(kind) = kind_after(word) else {
+            continue;
+        };
         let after = &head[word.as_ptr() as usize - head.as_ptr() as usize + word.len()..];
-        let Some(name) = name_after_keyword(after) else { continue };
+        let Some(name) = name_after_keyword(after) else {
+            continue;
+        };
         // In C, `struct cart *open_cart(` and `struct cart empty =` only use the type.
-        let only_uses = *kin == Kin::C && kind == ItemKind::Type && at + 2 < words.len() && !head.contains(':');
+        let only_uses =
+            *kin == Kin::C && kind == ItemKind::Type && at + 2 < words.len() && !head.contains(':');
         if !only_uses && kind_after(name).is_none() {
             return found(name, kind);
         }
     }
     if *kin == Kin::Make {
-        let name = words.iter().find(|word| !["export", "override"].contains(word))?;
-        return if head.contains(':') || tail.starts_with('=') { found(name, ItemKind::Value) } else { None };
+        let name = words
+            .iter()
+            .find(|word| !["export", "override"].contains(word))?;
+        return if head.contains(':') || tail.starts_with('=') {
+            found(name, ItemKind::Value)
+        } else {
+            None
+        };
     }
     let is_assigned = tail.starts_with('=') && !tail.starts_with("==");
     let typed = head.split_once(": ").map_or(head, |(before, _)| before);
     let name = names_in(typed.split('[').next()?).next_back()?;
     if is_assigned {
-        let is_function = ["=>", "function", "lambda"].iter().any(|sign| tail.contains(sign));
+        let is_function = ["=>", "function", "lambda"]
+            .iter()
+            .any(|sign| tail.contains(sign));
         let is_member = typed.contains('.') || typed.contains("->");
         return match (is_function, is_member) {
             (true, _) => found(name, ItemKind::Function),
             (false, true) if is_indented => None,
             (false, _) if *kin == Kin::Go => found(words.get(1)?, ItemKind::Value),
-            (false, _) if typed.contains("[]") => found(names_in(typed).next_back()?, ItemKind::Value),
+            (false, _) if typed.contains("[]") => {
+                found(names_in(typed).next_back()?, ItemKind::Value)
+            }
             (false, _) => found(name, ItemKind::Value),
         };
     }
@@ -238,47 +337,71 @@ fn declared<'a>(kin: &Kin, line: &'a str) -> Option<Declared<'a>> {
         // A field or a property with its type before it.
         let is_field = words.len() > 1 && tail.starts_with([';', '{']) && *kin != Kin::Javascript;
         let is_field = is_field && !(*kin == Kin::C && kind_after(name).is_some());
-        return if is_field { found(name, ItemKind::Value) } else { None };
+        return if is_field {
+            found(name, ItemKind::Value)
+        } else {
+            None
+        };
     }
     if typed.len() < head.len() {
         // A property that holds a function: `total: (a) => {`.
         let is_function = head.contains("function") || tail.contains("=>");
-        return if is_function { found(name, ItemKind::Function) } else { None };
+        return if is_function {
+            found(name, ItemKind::Function)
+        } else {
+            None
+        };
     }
-    let plain = head.trim_end().strip_suffix('>').and_then(|rest| rest.rsplit_once('<')).map_or(head, |(it, _)| it);
+    let plain = head
+        .trim_end()
+        .strip_suffix('>')
+        .and_then(|rest| rest.rsplit_once('<'))
+        .map_or(head, |(it, _)| it);
     let name = names_in(plain).next_back()?;
     let before = &plain[..plain.rfind(name)?];
     let is_call = before.ends_with('.') || before.ends_with("->");
     let has_type = !before.trim().is_empty();
     // A call that takes a function, as `describe("a", () => {` does, leaves its own bracket open.
     let opens_body = code.ends_with(['{', '}']) && open_brackets(tail) <= 1 && !tail.contains("=>");
-    let may_go_on = code.ends_with('(') && *kin == Kin::Javascript || !is_indented && *kin == Kin::C;
+    let may_go_on =
+        code.ends_with('(') && *kin == Kin::Javascript || !is_indented && *kin == Kin::C;
     let is_nameless = ["function", "async"].contains(&name);
     if is_call || is_nameless || !(has_type || opens_body || may_go_on) {
         return None;
     }
-    let owner = before.strip_suffix("::").and_then(|scope| names_in(scope).next_back());
-    Some(Declared { name, owner, kind: ItemKind::Function })
+    let owner = before
+        .strip_suffix("::")
+        .and_then(|scope| names_in(scope).next_back());
+    Some(Declared {
+        name,
+        owner,
+        kind: ItemKind::Function,
+    })
 }
 
 /// The name in ` total(`, ` self.total`, ` M:total` or ` <T> total`.
 fn name_after_keyword(after: &str) -> Option<&str> {
-    let mut rest = after.trim_start_matches(['!', '*']).strip_prefix([' ', '\t'])?.trim_start();
+    let mut rest = after
+        .trim_start_matches(['!', '*'])
+        .strip_prefix([' ', '\t'])?
+        .trim_start();
     if rest.starts_with('<') {
         rest = rest.split_once("> ")?.1;
     }
-    let path = rest.split(|c: char| !is_name_character(c) && !".:*$&".contains(c)).next()?;
+    let path = rest
+        .split(|c: char| !is_name_character(c) && !".:*$&".contains(c))
+        .next()?;
     names_in(path).next_back()
 }
 
 fn kind_after(keyword: &str) -> Option<ItemKind> {
     match keyword {
-        "fn" | "fun" | "func" | "function" | "def" | "defp" | "defmacro" | "sub" | "proc" | "procedure" | "macro"
-        | "macro_rules" | "define" | "mixin" | "rpc" | "Function" | "Sub" | "FUNCTION" | "PROCEDURE" => {
-            Some(ItemKind::Function)
-        }
-        "class" | "struct" | "interface" | "trait" | "enum" | "union" | "object" | "module" | "defmodule"
-        | "record" | "protocol" | "type" | "typealias" | "message" | "TABLE" | "VIEW" => Some(ItemKind::Type),
+        "fn" | "fun" | "func" | "function" | "def" | "defp" | "defmacro" | "sub" | "proc"
+        | "procedure" | "macro" | "macro_rules" | "define" | "mixin" | "rpc" | "Function"
+        | "Sub" | "FUNCTION" | "PROCEDURE" => Some(ItemKind::Function),
+        "class" | "struct" | "interface" | "trait" | "enum" | "union" | "object" | "module"
+        | "defmodule" | "record" | "protocol" | "type" | "typealias" | "message" | "TABLE"
+        | "VIEW" => Some(ItemKind::Type),
         _ => None,
     }
 }
@@ -299,9 +422,18 @@ mod tests {
         let kin = Kin::of(path);
         let written = |item: Item| {
             let owner = item.owner.map(|owner| owner + ".").unwrap_or_default();
-            format!("{owner}{} {}-{}", item.name, item.lines.start + 1, item.lines.end)
+            format!(
+                "{owner}{} {}-{}",
+                item.name,
+                item.lines.start + 1,
+                item.lines.end
+            )
         };
-        guess_items(&kin, &mask(&kin, text)).into_iter().map(written).collect::<Vec<_>>().join(", ")
+        guess_items(&kin, &mask(&kin, text))
+            .into_iter()
+            .map(written)
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 
     #[test]
@@ -312,20 +444,72 @@ mod tests {
                 "class Cart {\n  @Pure\n  fun total(): Int {\n    val x = 1\n  }\n}\n",
                 "Cart 1-6, Cart.total 2-5",
             ),
-            ("a.cs", "class Cart\n{\n  public int Total(int a)\n  {\n    Go(a);\n  }\n}", "Cart 1-7, Cart.Total 3-6"),
-            ("a.php", "<?php\nfunction clean($a) {\n  return $a;\n}\nconst MAX = 3;\n", "clean 2-4, MAX 5-5"),
-            ("a.lua", "function M.clean(a)\n  return a\nend\nlocal max = 3\n", "clean 1-3, max 4-4"),
-            ("a.sh", "DIR=/a\nclean() {\n  rm \"$DIR\"\n}\nclean\n", "DIR 1-1, clean 2-4"),
-            ("Makefile", "CC := gcc\nall: a\n\tX=1 $(CC) a\n", "CC 1-1, all 2-3"),
-            ("a.go", "func (c *Cart[T]) Total() {\n}\nconst (\n\tA = iota\n\tB\n)\n", "Cart.Total 1-2, A 3-6, B 3-6"),
-            ("a.c", "struct cart *open_cart(void)\n{\nout:\n  return 0;\n}\n#define MAX 3\n", "open_cart 1-5, MAX 6-6"),
-            ("a.py", "def f():\n    a = '''\ndef g():\n'''\n    return a\nB: int = 2\n", "f 1-5, B 6-6"),
-            ("a.rs", "impl<T> Eq for a::Cart<T> {\n    pub(crate) fn eq() {}\n}\n", "Cart.eq 2-2"),
-            ("a.py", "@cache(\n    3,\n)\ndef f():\n    pass\n\n@pure\ndef g(): pass\n", "f 1-5, g 7-8"),
+            (
+                "a.cs",
+                "class Cart\n{\n  public int Total(int a)\n  {\n    Go(a);\n  }\n}",
+                "Cart 1-7, Cart.Total 3-6",
+            ),
+            (
+                "a.php",
+                "<?php\nfunction clean($a) {\n  return $a;\n}\nconst MAX = 3;\n",
+                "clean 2-4, MAX 5-5",
+            ),
+            (
+                "a.lua",
+                "function M.clean(a)\n  return a\nend\nlocal max = 3\n",
+                "clean 1-3, max 4-4",
+            ),
+            (
+                "a.sh",
+                "DIR=/a\nclean() {\n  rm \"$DIR\"\n}\nclean\n",
+                "DIR 1-1, clean 2-4",
+            ),
+            (
+                "Makefile",
+                "CC := gcc\nall: a\n\tX=1 $(CC) a\n",
+                "CC 1-1, all 2-3",
+            ),
+            (
+                "a.go",
+                "func (c *Cart[T]) Total() {\n}\nconst (\n\tA = iota\n\tB\n)\n",
+                "Cart.Total 1-2, A 3-6, B 3-6",
+            ),
+            (
+                "a.c",
+                "struct cart *open_cart(void)\n{\nout:\n  return 0;\n}\n#define MAX 3\n",
+                "open_cart 1-5, MAX 6-6",
+            ),
+            (
+                "a.py",
+                "def f():\n    a = '''\ndef g():\n'''\n    return a\nB: int = 2\n",
+                "f 1-5, B 6-6",
+            ),
+            (
+                "a.rs",
+                "impl<T> Eq for a::Cart<T> {\n    pub(crate) fn eq() {}\n}\n",
+                "Cart.eq 2-2",
+            ),
+            (
+                "a.py",
+                "@cache(\n    3,\n)\ndef f():\n    pass\n\n@pure\ndef g(): pass\n",
+                "f 1-5, g 7-8",
+            ),
             ("a.py", "low, high = 1, 2\n", "low 1-1, high 1-1, high 1-1"),
-            ("a.h", "enum {\n  RED,\n};\ntypedef struct {\n  int *(a);\n} cart;", "RED 1-3, cart 4-6"),
-            ("a.rs", "const A: &str = r#\"\nfn f() { \" }\n\"#;\nfn g() {}\n", "A 1-3, g 4-4"),
-            ("a.js", "class A {\n  get(key) {\n    run(key);\n  }\n}\nrun(1);\n", "A 1-5, A.get 2-4"),
+            (
+                "a.h",
+                "enum {\n  RED,\n};\ntypedef struct {\n  int *(a);\n} cart;",
+                "RED 1-3, cart 4-6",
+            ),
+            (
+                "a.rs",
+                "const A: &str = r#\"\nfn f() { \" }\n\"#;\nfn g() {}\n",
+                "A 1-3, g 4-4",
+            ),
+            (
+                "a.js",
+                "class A {\n  get(key) {\n    run(key);\n  }\n}\nrun(1);\n",
+                "A 1-5, A.get 2-4",
+            ),
         ] {
             assert_eq!(guessed(path, text), expected, "{path}");
         }

@@ -24,7 +24,9 @@ const JAVASCRIPT: Grammar = Grammar {
                    enum_declaration variable_declarator function_signature method_signature abstract_method_signature \
                    field_definition public_field_definition pair assignment_expression",
     imports: "import_statement export_clause",
-    beyond: Some(r#"@flow|export type \*|[<,]\s*(?:in|out) [A-Z]|>[^<>{}();]*&[^<>{}]*[<{]|\w="[^"\n]*&"#),
+    beyond: Some(
+        r#"@flow|export type \*|[<,]\s*(?:in|out) [A-Z]|>[^<>{}();]*&[^<>{}]*[<{]|\w="[^"\n]*&"#,
+    ),
 };
 
 const C: Grammar = Grammar {
@@ -59,8 +61,16 @@ static GRAMMARS: [Grammar; 10] = [
         beyond: Some(r"(?:def|class|type) \w+\[[^\]]*="),
     },
     JAVASCRIPT,
-    Grammar { extensions: "ts mts cts", language: || tree_sitter_typescript::LANGUAGE_TYPESCRIPT.into(), ..JAVASCRIPT },
-    Grammar { extensions: "tsx", language: || tree_sitter_typescript::LANGUAGE_TSX.into(), ..JAVASCRIPT },
+    Grammar {
+        extensions: "ts mts cts",
+        language: || tree_sitter_typescript::LANGUAGE_TYPESCRIPT.into(),
+        ..JAVASCRIPT
+    },
+    Grammar {
+        extensions: "tsx",
+        language: || tree_sitter_typescript::LANGUAGE_TSX.into(),
+        ..JAVASCRIPT
+    },
     Grammar {
         extensions: "go",
         kin: "go",
@@ -80,7 +90,11 @@ static GRAMMARS: [Grammar; 10] = [
         beyond: None,
     },
     C,
-    Grammar { extensions: "h cc cpp cxx hh hpp hxx", language: || tree_sitter_cpp::LANGUAGE.into(), ..C },
+    Grammar {
+        extensions: "h cc cpp cxx hh hpp hxx",
+        language: || tree_sitter_cpp::LANGUAGE.into(),
+        ..C
+    },
     Grammar {
         extensions: "rb rake",
         kin: "ruby",
@@ -95,7 +109,9 @@ static GRAMMARS: [Grammar; 10] = [
 impl Grammar {
     pub fn of(path: &str) -> Option<&'static Self> {
         let (_, extension) = path.rsplit_once('.')?;
-        GRAMMARS.iter().find(|grammar| has(grammar.extensions, extension))
+        GRAMMARS
+            .iter()
+            .find(|grammar| has(grammar.extensions, extension))
     }
 
     /// Whether sound code always parses. With the preprocessor of C, it does not.

@@ -1,4 +1,5 @@
-//! Splits lines into classes of tokens. Colours are the theme's business, so a new theme needs no new parse.
+//! Splits lines into classes of tokens. Colours are the theme's business, so a new theme needs no
+//! new parse.
 
 use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxSet};
 
@@ -7,7 +8,20 @@ use crate::model::words;
 /// Longer lines are minified or data. They stay plain, since a grammar can take seconds over one.
 const LONGEST_LINE: usize = 2_000;
 
-words!(Token { Plain, Comment, String, Escape, Constant, Keyword, Operator, Function, Type, Attribute, Tag, Heading });
+words!(Token {
+    Plain,
+    Comment,
+    String,
+    Escape,
+    Constant,
+    Keyword,
+    Operator,
+    Function,
+    Type,
+    Attribute,
+    Tag,
+    Heading
+});
 
 /// The first prefix that matches a scope decides its class.
 const CLASSES: [(&str, Token); 29] = [
@@ -59,8 +73,13 @@ pub struct Parse {
 
 impl Grammars {
     pub fn load() -> Self {
-        let classes = CLASSES.iter().filter_map(|(prefix, token)| Some((Scope::new(prefix).ok()?, *token)));
-        Self { set: two_face::syntax::extra_newlines(), classes: classes.collect() }
+        let classes = CLASSES
+            .iter()
+            .filter_map(|(prefix, token)| Some((Scope::new(prefix).ok()?, *token)));
+        Self {
+            set: two_face::syntax::extra_newlines(),
+            classes: classes.collect(),
+        }
     }
 
     /// A parse at the top of the file, if its language is known.
@@ -73,8 +92,15 @@ impl Grammars {
         };
         let grammar = (self.set.find_syntax_by_extension(name))
             .or_else(|| self.set.find_syntax_by_extension(extension))
-            .or_else(|| first_line.starts_with("#!").then(|| self.set.find_syntax_by_first_line(first_line))?)?;
-        Some(Parse { state: ParseState::new(grammar), scopes: ScopeStack::new() })
+            .or_else(|| {
+                first_line
+                    .starts_with("#!")
+                    .then(|| self.set.find_syntax_by_first_line(first_line))?
+            })?;
+        Some(Parse {
+            state: ParseState::new(grammar),
+            scopes: ScopeStack::new(),
+        })
     }
 
     /// The tokens of the next line of `parse`.
@@ -101,8 +127,17 @@ impl Grammars {
     }
 
     fn class(&self, scopes: &ScopeStack) -> Token {
-        let class_of = |scope: &Scope| self.classes.iter().find(|(prefix, _)| prefix.is_prefix_of(*scope));
-        scopes.as_slice().iter().rev().find_map(class_of).map_or(Token::Plain, |(_, token)| *token)
+        let class_of = |scope: &Scope| {
+            self.classes
+                .iter()
+                .find(|(prefix, _)| prefix.is_prefix_of(*scope))
+        };
+        scopes
+            .as_slice()
+            .iter()
+            .rev()
+            .find_map(class_of)
+            .map_or(Token::Plain, |(_, token)| *token)
     }
 }
 
@@ -114,7 +149,8 @@ mod tests {
     fn a_keyword_inside_a_multi_line_string_is_string() {
         let grammars = Grammars::load();
         let mut parse = grammars.start("a/b.py", "").unwrap();
-        let lines = ["text = '''", "return 1", "'''", "return 1"].map(|line| grammars.next_line(&mut parse, line));
+        let lines = ["text = '''", "return 1", "'''", "return 1"]
+            .map(|line| grammars.next_line(&mut parse, line));
         assert_eq!(lines[1], [(0, Token::String)]);
         assert_eq!(lines[3][0], (0, Token::Keyword));
     }

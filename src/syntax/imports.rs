@@ -28,7 +28,13 @@ fn pattern(text: &str) -> Regex {
 
 /// `code` is `text`, masked.
 pub fn imports(kin: &Kin, text: &str, code: &str) -> Vec<Import> {
-    let mut reader = Reader { text, code, span: 0..0, first_line: 0, imports: Vec::new() };
+    let mut reader = Reader {
+        text,
+        code,
+        span: 0..0,
+        first_line: 0,
+        imports: Vec::new(),
+    };
     match kin {
         Kin::Python => reader.python(),
         Kin::Javascript => reader.javascript(),
@@ -65,14 +71,19 @@ impl<'a> Reader<'a> {
         let span = found.get_match().range();
         self.first_line += self.code[self.span.start..span.start].matches('\n').count();
         self.span = span;
-        found.name(group).map_or("", |part| &self.text[part.range()])
+        found
+            .name(group)
+            .map_or("", |part| &self.text[part.range()])
     }
 
     fn python(&mut self) {
         static STATEMENT: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(r"(?m)^[ \t]*(?:from +(?<from>[^ \n]+) +)?import(?<list> *\([^)]*\)|[ *](?:\\\r?\n|[^\n;])*)")
+            pattern(
+                r"(?m)^[ \t]*(?:from +(?<from>[^ \n]+) +)?import(?<list> *\([^)]*\)|[ *](?:\\\r?\n|[^\n;])*)",
+            )
         });
-        static ENTRY: LazyLock<Regex> = LazyLock::new(|| pattern(r"\*|[^\s,()\\]+(?: +as +[^\s,()\\]+)?"));
+        static ENTRY: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"\*|[^\s,()\\]+(?: +as +[^\s,()\\]+)?"));
         for found in STATEMENT.captures_iter(self.code) {
             let from = self.begin(&found, "from");
             for entry in ENTRY.find_iter(&found["list"]) {
@@ -92,20 +103,27 @@ impl<'a> Reader<'a> {
         static STATEMENT: LazyLock<Regex> = LazyLock::new(|| {
             let from = r#"(?:import|export)(?<clause>[ *][^\n;(){}="]*|[^\n;(){}="]*\{[^{}]*\}\s*)from\s*(?<source>"[^\s;]*")"#;
             let bound = r"(?:export )?(?:const|let|var|import) +(?<bound>\{[^{}]*\}|[^\s=]+) *=\s*";
-            let required = r"(?:require|await import)\((?<required>[^()\n]*)\)(?:\.(?<member>[A-Za-z0-9_]+))?";
+            let required =
+                r"(?:require|await import)\((?<required>[^()\n]*)\)(?:\.(?<member>[A-Za-z0-9_]+))?";
             let own = r"export *(?<own>\{[^{}]*\})";
             pattern(&format!(r"(?m)^[ \t]*(?:{from}|{bound}{required}|{own})"))
         });
         for found in STATEMENT.captures_iter(self.code) {
             let unquoted = |text: &'a str| text.trim_matches(['"', '\'', '`', ' ']);
             let is_required = found.name("required").is_some();
-            let module = unquoted(self.begin(&found, if is_required { "required" } else { "source" }));
-            let clause = ["clause", "bound", "own"].iter().find_map(|group| found.name(group));
+            let module =
+                unquoted(self.begin(&found, if is_required { "required" } else { "source" }));
+            let clause = ["clause", "bound", "own"]
+                .iter()
+                .find_map(|group| found.name(group));
             let clause = clause.map_or("", |clause| clause.as_str());
             let (whole, named) = clause.split_once('{').unwrap_or((clause, ""));
             for entry in named.split(',') {
-                let words: Vec<&str> = names_in(entry).filter(|word| !["type", "as"].contains(word)).collect();
-                // `export { a }` gives no new name, and `export { a as b }` takes `a` from the file itself.
+                let words: Vec<&str> = names_in(entry)
+                    .filter(|word| !["type", "as"].contains(word))
+                    .collect();
+                // `export { a }` gives no new name, and `export { a as b }` takes `a` from the file
+                // itself.
                 if !words.is_empty() && (!module.is_empty() || words.len() > 1) {
                     self.add(words.last().copied(), module, words.first().copied());
                 }
@@ -115,7 +133,9 @@ impl<'a> Reader<'a> {
                 match name {
                     None if entry.contains('*') => self.add(None, module, None),
                     None => {}
-                    Some(_) if is_required => self.add(name, module, found.name("member").map(|it| it.as_str())),
+                    Some(_) if is_required => {
+                        self.add(name, module, found.name("member").map(|it| it.as_str()))
+                    }
                     Some(_) if entry.contains('*') => self.add(name, module, None),
                     Some(_) => self.add(name, module, Some("default")),
                 }
@@ -126,18 +146,28 @@ impl<'a> Reader<'a> {
     fn rust(&mut self) {
         static STATEMENT: LazyLock<Regex> =
             LazyLock::new(|| pattern(r"(?m)^[ \t]*(?:pub(?:\([^)]*\))? +)?use +(?<tree>[^;]+);"));
-        static INLINE_MODULE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?ms)^(?:pub\S* )?mod [^\s;]+ \{$.*?^\}"));
-        let inline: Vec<Range<usize>> = INLINE_MODULE.find_iter(self.code).map(|found| found.range()).collect();
+        static INLINE_MODULE: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"(?ms)^(?:pub\S* )?mod [^\s;]+ \{$.*?^\}"));
+        let inline: Vec<Range<usize>> = INLINE_MODULE
+            .find_iter(self.code)
+            .map(|found| found.range())
+            .collect();
         for found in STATEMENT.captures_iter(self.code) {
             self.begin(&found, "tree");
             // The path that leads to each open brace.
             let mut prefixes = vec![Vec::new()];
             for piece in found["tree"].split_inclusive(['{', '}', ',']) {
                 let (written, alias) = split_alias(piece.trim_end_matches(['{', '}', ',']));
-                let own: Vec<&str> = written.split("::").map(str::trim).filter(|part| !part.is_empty()).collect();
+                let own: Vec<&str> = written
+                    .split("::")
+                    .map(str::trim)
+                    .filter(|part| !part.is_empty())
+                    .collect();
                 let mut path = [prefixes.last().cloned().unwrap_or_default(), own.clone()].concat();
                 // Inside `mod tests { … }`, the parent module is this file.
-                if path.first() == Some(&"super") && inline.iter().any(|range| range.contains(&self.span.start)) {
+                if path.first() == Some(&"super")
+                    && inline.iter().any(|range| range.contains(&self.span.start))
+                {
                     path[0] = "self";
                 }
                 if piece.ends_with('{') {
@@ -154,7 +184,9 @@ impl<'a> Reader<'a> {
                     _ if own.is_empty() => {}
                     Some((&"*", module)) => self.add(None, &module.join("::"), None),
                     Some((last, [])) => self.add(alias.or(Some(last)), last, None),
-                    Some((last, module)) => self.add(alias.or(Some(last)), &module.join("::"), Some(last)),
+                    Some((last, module)) => {
+                        self.add(alias.or(Some(last)), &module.join("::"), Some(last))
+                    }
                     None => {}
                 }
             }
@@ -162,14 +194,22 @@ impl<'a> Reader<'a> {
     }
 
     fn go(&mut self) {
-        static STATEMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^import[ \t]*(?<list>\([^)]*\)|[^\n]*)"));
-        static ENTRY: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r#"(?m)(?:^|[(;])[ \t]*(?:(?<alias>[^\s"/(]+)[ \t]+)?"(?<path>[^"\n]+)""#));
+        static STATEMENT: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"(?m)^import[ \t]*(?<list>\([^)]*\)|[^\n]*)"));
+        static ENTRY: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(r#"(?m)(?:^|[(;])[ \t]*(?:(?<alias>[^\s"/(]+)[ \t]+)?"(?<path>[^"\n]+)""#)
+        });
         for found in STATEMENT.captures_iter(self.code) {
             for entry in ENTRY.captures_iter(self.begin(&found, "list")) {
                 let path = &entry["path"];
-                let is_version = |part: &&str| part.strip_prefix('v').is_some_and(|it| it.parse::<u32>().is_ok());
-                let last = path.rsplit('/').find(|part| !is_version(part)).unwrap_or(path);
+                let is_version = |part: &&str| {
+                    part.strip_prefix('v')
+                        .is_some_and(|it| it.parse::<u32>().is_ok())
+                };
+                let last = path
+                    .rsplit('/')
+                    .find(|part| !is_version(part))
+                    .unwrap_or(path);
                 let name = names_in(last.trim_start_matches("go-")).next();
                 match entry.name("alias").map(|alias| alias.as_str()) {
                     Some(".") => self.add(None, path, None),
@@ -189,11 +229,20 @@ impl<'a> Reader<'a> {
         });
         for found in STATEMENT.captures_iter(self.code) {
             let written = self.begin(&found, "what");
-            let written = written.split(" //").next().unwrap_or(written).split(" /*").next().unwrap_or(written);
+            let written = written
+                .split(" //")
+                .next()
+                .unwrap_or(written)
+                .split(" /*")
+                .next()
+                .unwrap_or(written);
             let (path, alias) = split_alias(written.trim().trim_end_matches(')'));
-            let is_file = path.contains(['"', '\'', '<', '/']) || matches!(kin, Kin::Shell | Kin::Make);
+            let is_file =
+                path.contains(['"', '\'', '<', '/']) || matches!(kin, Kin::Shell | Kin::Make);
             if is_file {
-                let quoted = path.rsplit(['"', '\'', '<', '>', ' ']).find(|part| !part.is_empty());
+                let quoted = path
+                    .rsplit(['"', '\'', '<', '>', ' '])
+                    .find(|part| !part.is_empty());
                 self.add(None, quoted.unwrap_or(path), None);
                 continue;
             }
@@ -201,7 +250,11 @@ impl<'a> Reader<'a> {
                 Some((module, "*" | "_")) => self.add(None, module, None),
                 Some((module, items)) => {
                     for item in names_in(items) {
-                        self.add(alias.or(Some(item)), module.trim_end_matches(':'), Some(item));
+                        self.add(
+                            alias.or(Some(item)),
+                            module.trim_end_matches(':'),
+                            Some(item),
+                        );
                     }
                 }
                 None => self.add(None, path, None),
@@ -225,26 +278,81 @@ mod tests {
     fn read(path: &str, text: &str) -> String {
         let kin = Kin::of(path);
         let written = |import: Import| {
-            let item = import.item.map(|item| format!(" {item}")).unwrap_or_default();
-            format!("{}={}{item}", import.name.as_deref().unwrap_or("*"), import.module)
+            let item = import
+                .item
+                .map(|item| format!(" {item}"))
+                .unwrap_or_default();
+            format!(
+                "{}={}{item}",
+                import.name.as_deref().unwrap_or("*"),
+                import.module
+            )
         };
-        imports(&kin, text, &mask(&kin, text)).into_iter().map(written).collect::<Vec<_>>().join(", ")
+        imports(&kin, text, &mask(&kin, text))
+            .into_iter()
+            .map(written)
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 
     #[test]
     fn each_name_is_read_with_its_source() {
         for (path, text, expected) in [
-            ("a.py", "import a.b, c as d\nfrom .e import (\n  f, # x\n  g as h)\n", "a=a, d=c, f=.e f, h=.e g"),
-            ("a.py", "from a import *\n'''\nimport b\n'''\nimportant = 1\n", "*=a"),
-            ("a.ts", "import a, {type b, c as d} from './e';\n", "b=./e b, d=./e c, a=./e default"),
-            ("a.ts", "import * as a from 'b'\nexport * from 'c'\nexport {d, e as f}", "a=b, *=c, f= e"),
-            ("a.js", "const {a, b: c} = require('d');\nconst e = require('f').g;", "a=d a, c=d b, e=f g"),
-            ("a.rs", "pub use a::{self, b::{c as d, *}, e};\n", "a=a, d=a::b c, *=a::b, e=a e"),
-            ("a.rs", "use super::a;\nmod tests {\n    use super::*;\n}\n", "a=super a, *=self"),
-            ("a.go", "import (\n\t\"a/b/v2\"\n\t// \"x\"\n\tc \"d\"\n)\nimport \"e\"", "b=a/b/v2, c=d, e=e"),
-            ("A.java", "import a.b.C;\nimport static a.D.e;\nimport f.*;", "C=a.b C, e=a.D e, *=f"),
-            ("a.c", "#include \"a/b.h\" // c\n#include <d.h>\n", "*=a/b.h, *=d.h"),
-            ("a.sh", "source \"$HERE/lib.sh\"\n. ./b.sh\n", "*=$HERE/lib.sh, *=./b.sh"),
+            (
+                "a.py",
+                "import a.b, c as d\nfrom .e import (\n  f, # x\n  g as h)\n",
+                "a=a, d=c, f=.e f, h=.e g",
+            ),
+            (
+                "a.py",
+                "from a import *\n'''\nimport b\n'''\nimportant = 1\n",
+                "*=a",
+            ),
+            (
+                "a.ts",
+                "import a, {type b, c as d} from './e';\n",
+                "b=./e b, d=./e c, a=./e default",
+            ),
+            (
+                "a.ts",
+                "import * as a from 'b'\nexport * from 'c'\nexport {d, e as f}",
+                "a=b, *=c, f= e",
+            ),
+            (
+                "a.js",
+                "const {a, b: c} = require('d');\nconst e = require('f').g;",
+                "a=d a, c=d b, e=f g",
+            ),
+            (
+                "a.rs",
+                "pub use a::{self, b::{c as d, *}, e};\n",
+                "a=a, d=a::b c, *=a::b, e=a e",
+            ),
+            (
+                "a.rs",
+                "use super::a;\nmod tests {\n    use super::*;\n}\n",
+                "a=super a, *=self",
+            ),
+            (
+                "a.go",
+                "import (\n\t\"a/b/v2\"\n\t// \"x\"\n\tc \"d\"\n)\nimport \"e\"",
+                "b=a/b/v2, c=d, e=e",
+            ),
+            (
+                "A.java",
+                "import a.b.C;\nimport static a.D.e;\nimport f.*;",
+                "C=a.b C, e=a.D e, *=f",
+            ),
+            (
+                "a.c",
+                "#include \"a/b.h\" // c\n#include <d.h>\n",
+                "*=a/b.h, *=d.h",
+            ),
+            (
+                "a.sh",
+                "source \"$HERE/lib.sh\"\n. ./b.sh\n",
+                "*=$HERE/lib.sh, *=./b.sh",
+            ),
         ] {
             assert_eq!(read(path, text), expected, "{text}");
         }

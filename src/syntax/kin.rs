@@ -1,4 +1,5 @@
-//! Groups files by whose code can use whose, so that a name in a Python file is never looked for in a Go file.
+//! Groups files by whose code can use whose, so that a name in a Python file is never looked for in
+//! a Go file.
 
 use super::{Grammar, Language};
 
@@ -37,15 +38,28 @@ impl Kin {
             "ruby" => Self::Ruby,
             "mk" | "mak" | "make" => Self::Make,
             "yml" | "yaml" => Self::Yaml,
-            "json" | "jsonl" | "toml" | "ini" | "cfg" | "csv" | "tsv" | "xml" | "svg" | "html" | "htm" | "lock"
-            | "snap" | "mod" | "sum" | "properties" | "diff" | "patch" => Self::Data,
+            "json" | "jsonl" | "toml" | "ini" | "cfg" | "csv" | "tsv" | "xml" | "svg" | "html"
+            | "htm" | "lock" | "snap" | "mod" | "sum" | "properties" | "diff" | "patch" => {
+                Self::Data
+            }
             "markdown" => Self::Prose,
             "exs" => Self::Other("ex".into()),
             "pm" => Self::Other("pl".into()),
             "psm1" => Self::Other("ps1".into()),
             _ if Language::of(path) == Language::Prose => Self::Prose,
             _ if ["Makefile", "makefile", "GNUmakefile"].contains(&stem) => Self::Make,
-            _ if ["README", "LICENSE", "NOTICE", "CHANGELOG", "AUTHORS", "COPYING"].contains(&name) => Self::Prose,
+            _ if [
+                "README",
+                "LICENSE",
+                "NOTICE",
+                "CHANGELOG",
+                "AUTHORS",
+                "COPYING",
+            ]
+            .contains(&name) =>
+            {
+                Self::Prose
+            }
             _ if stem.is_empty() => Self::Data,
             // A file without an extension is most often a script.
             "sh" | "bash" | "zsh" | "" => Self::Shell,
@@ -60,7 +74,10 @@ impl Kin {
 
     /// Whether a method needs `self` or the like to name another member of its type.
     pub fn needs_receiver(&self) -> bool {
-        matches!(self, Self::Python | Self::Javascript | Self::Rust | Self::Go)
+        matches!(
+            self,
+            Self::Python | Self::Javascript | Self::Rust | Self::Go
+        )
     }
 
     /// What starts a comment that runs to the end of its line.

@@ -1,6 +1,8 @@
-//! Blanks out comments and strings, so that what is left can be searched for names and brackets as plain text.
+//! Blanks out comments and strings, so that what is left can be searched for names and brackets as
+//! plain text.
 //!
-//! A masked text has the same length and the same line breaks as its source, so a position holds in both.
+//! A masked text has the same length and the same line breaks as its source, so a position holds in
+//! both.
 
 use super::Kin;
 
@@ -18,7 +20,9 @@ pub fn mask(kin: &Kin, text: &str) -> String {
         } else if let Some(length) = comment_length(kin, text, at) {
             mask_comment(&mut masked[at..at + length]);
             at += length;
-        } else if let Some(length) = raw_string_length(kin, text, at).or_else(|| string_length(kin, &text[at..])) {
+        } else if let Some(length) =
+            raw_string_length(kin, text, at).or_else(|| string_length(kin, &text[at..]))
+        {
             mask_string(&mut masked[at..at + length]);
             at += length;
         } else {
@@ -35,7 +39,12 @@ fn comment_length(kin: &Kin, text: &str, at: usize) -> Option<usize> {
     }
     // In a shell, `$#` and `${#list}` are code.
     let is_glued = rest.starts_with('#') && text[..at].ends_with(|c: char| !c.is_whitespace());
-    if is_glued || !kin.line_comments().iter().any(|marker| rest.starts_with(marker)) {
+    if is_glued
+        || !kin
+            .line_comments()
+            .iter()
+            .any(|marker| rest.starts_with(marker))
+    {
         return None;
     }
     Some(rest.find('\n').unwrap_or(rest.len()))
@@ -48,7 +57,9 @@ fn raw_string_length(kin: &Kin, text: &str, at: usize) -> Option<usize> {
     }
     let rest = &text[at..];
     let hashes = rest.len() - rest.trim_start_matches('#').len();
-    let end = rest[hashes..].strip_prefix('"')?.find(&format!("\"{}", &rest[..hashes]))?;
+    let end = rest[hashes..]
+        .strip_prefix('"')?
+        .find(&format!("\"{}", &rest[..hashes]))?;
     Some(end + 2 * (hashes + 1))
 }
 
@@ -124,7 +135,8 @@ pub fn is_name_character(c: char) -> bool {
 }
 
 pub fn names_in(code: &str) -> impl DoubleEndedIterator<Item = &str> {
-    code.split(|c| !is_name_character(c)).filter(|word| word.starts_with(|c: char| !c.is_numeric()))
+    code.split(|c| !is_name_character(c))
+        .filter(|word| word.starts_with(|c: char| !c.is_numeric()))
 }
 
 #[cfg(test)]
@@ -133,19 +145,31 @@ mod tests {
 
     fn names(kin: Kin, text: &str) -> String {
         let masked = mask(&kin, text);
-        assert_eq!((masked.len(), masked.lines().count()), (text.len(), text.lines().count()));
+        assert_eq!(
+            (masked.len(), masked.lines().count()),
+            (text.len(), text.lines().count())
+        );
         names_in(&masked).collect::<Vec<_>>().join(" ")
     }
 
     #[test]
     fn comments_and_strings_hold_no_names() {
-        assert_eq!(names(Kin::Python, "a('b \\' é') # c\n'''d\ne''' + f"), "a f");
+        assert_eq!(
+            names(Kin::Python, "a('b \\' é') # c\n'''d\ne''' + f"),
+            "a f"
+        );
         assert_eq!(names(Kin::Go, "a(`b\\`) /* c\nd */ e // f"), "a e");
     }
 
     #[test]
     fn lifetimes_and_interpolated_names_are_code() {
-        assert_eq!(names(Kin::Rust, "fn f<'a>(x: &'a T) { g(\"{LIMIT} b\", 'c') }"), "fn f a x a T g LIMIT");
-        assert_eq!(names(Kin::Shell, "echo $# \"in $dir $(clean x)\" # c"), "echo dir clean");
+        assert_eq!(
+            names(Kin::Rust, "fn f<'a>(x: &'a T) { g(\"{LIMIT} b\", 'c') }"),
+            "fn f a x a T g LIMIT"
+        );
+        assert_eq!(
+            names(Kin::Shell, "echo $# \"in $dir $(clean x)\" # c"),
+            "echo dir clean"
+        );
     }
 }

@@ -20,7 +20,8 @@ pub use tree::{Definition, LARGEST_PARSED, Tree, UseKind};
 use crate::model::words;
 
 words!(
-    /// The languages that rules are written for. `Javascript` includes TypeScript, and `Java` includes Kotlin.
+    /// The languages that rules are written for. `Javascript` includes TypeScript, and `Java`
+    /// includes Kotlin.
     Language { Rust, Python, Javascript, Go, Java, Shell, Prose, Other }
 );
 
@@ -60,7 +61,9 @@ impl Language {
         match path.rsplit_once('.').map_or("", |(_, extension)| extension) {
             "rs" => Self::Rust,
             "py" | "pyi" => Self::Python,
-            "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts" | "vue" | "svelte" => Self::Javascript,
+            "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts" | "vue" | "svelte" => {
+                Self::Javascript
+            }
             "go" => Self::Go,
             "java" | "kt" | "kts" => Self::Java,
             "sh" | "bash" | "zsh" => Self::Shell,
@@ -69,8 +72,8 @@ impl Language {
         }
     }
 
-    /// The region in which `before`, the start of a line, ends. Earlier lines are not consulted, since a hunk may
-    /// begin anywhere.
+    /// The region in which `before`, the start of a line, ends. Earlier lines are not consulted,
+    /// since a hunk may begin anywhere.
     pub fn region_after(self, before: &str) -> Region {
         let (comments, quotes): (&[&str], &str) = match self {
             Self::Prose => return Region::Comment,
@@ -88,20 +91,32 @@ impl Language {
             match open {
                 Some(_) if c == '\\' => drop(chars.next()),
                 Some(quote) if c == quote => open = None,
-                None if comments.iter().any(|marker| before[at..].starts_with(marker)) => return Region::Comment,
+                None if comments
+                    .iter()
+                    .any(|marker| before[at..].starts_with(marker)) =>
+                {
+                    return Region::Comment;
+                }
                 None if quotes.contains(c) => open = Some(c),
                 _ => {}
             }
         }
-        if open.is_some() { Region::String } else { Region::Code }
+        if open.is_some() {
+            Region::String
+        } else {
+            Region::Code
+        }
     }
 }
 
 /// Whether the path is, by the usual conventions, that of a test or of its data.
 pub fn is_test_path(path: &str) -> bool {
-    const WORDS: [&str; 8] = ["test", "tests", "spec", "specs", "testdata", "fixtures", "conftest", "mocks"];
+    const WORDS: [&str; 8] = [
+        "test", "tests", "spec", "specs", "testdata", "fixtures", "conftest", "mocks",
+    ];
     let stem = path.rsplit_once('.').map_or(path, |(stem, _)| stem);
-    path.split(['/', '_', '.', '-']).any(|word| WORDS.contains(&word))
+    path.split(['/', '_', '.', '-'])
+        .any(|word| WORDS.contains(&word))
         || stem.ends_with("Test")
         || stem.ends_with("Tests")
 }
@@ -112,15 +127,32 @@ mod tests {
 
     #[test]
     fn regions_follow_quotes_and_comment_markers() {
-        assert_eq!(Language::Python.region_after(r##"x = "a \" # " + "##), Region::Code);
-        assert_eq!(Language::Python.region_after("x = 1  # it's "), Region::Comment);
-        assert_eq!(Language::Rust.region_after("fn f<'a>(x: &'a str) { "), Region::Code);
+        assert_eq!(
+            Language::Python.region_after(r##"x = "a \" # " + "##),
+            Region::Code
+        );
+        assert_eq!(
+            Language::Python.region_after("x = 1  # it's "),
+            Region::Comment
+        );
+        assert_eq!(
+            Language::Rust.region_after("fn f<'a>(x: &'a str) { "),
+            Region::Code
+        );
         assert_eq!(Language::Go.region_after("url := `http://"), Region::String);
     }
 
     #[test]
     fn tests_are_told_by_whole_words() {
-        assert!(["a/test_x.py", "x_test.go", "x.spec.ts", "src/FooTest.java"].into_iter().all(is_test_path));
-        assert!(!["latest.py", "src/contest/x.rs", "inspect.ts"].into_iter().any(is_test_path));
+        assert!(
+            ["a/test_x.py", "x_test.go", "x.spec.ts", "src/FooTest.java"]
+                .into_iter()
+                .all(is_test_path)
+        );
+        assert!(
+            !["latest.py", "src/contest/x.rs", "inspect.ts"]
+                .into_iter()
+                .any(is_test_path)
+        );
     }
 }

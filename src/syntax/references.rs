@@ -1,4 +1,5 @@
-//! Finds the names that code uses, each with what it is reached through: `shop.Cart().total` is one reference.
+//! Finds the names that code uses, each with what it is reached through: `shop.Cart().total` is one
+//! reference.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -44,9 +45,13 @@ pub fn references(code: &str) -> Vec<Reference> {
         }
         segments.shrink_to_fit();
         let before = code[..start].trim_end();
-        let follows_dot = before.ends_with('.') && !before.ends_with("..") && !code[..start].ends_with(". ");
+        let follows_dot =
+            before.ends_with('.') && !before.ends_with("..") && !code[..start].ends_with(". ");
         let is_member = follows_dot || code[..start].ends_with("->") || before.ends_with(">::");
-        found.insert(Reference { segments, is_member });
+        found.insert(Reference {
+            segments,
+            is_member,
+        });
     }
     found.into_iter().collect()
 }
@@ -60,19 +65,39 @@ fn name_at(code: &str, start: usize) -> &str {
 fn segment_at(code: &str, start: usize) -> (Segment, Option<usize>) {
     let name = name_at(code, start);
     let mut rest = &code[start + name.len()..];
-    if let Some(generic) = rest.strip_prefix("::").filter(|after| after.starts_with('<')) {
+    if let Some(generic) = rest
+        .strip_prefix("::")
+        .filter(|after| after.starts_with('<'))
+    {
         rest = after_brackets(generic, b'<', b'>').unwrap_or(rest);
-    } else if let Some(call) = after_brackets(rest, b'<', b'>').filter(|after| after.starts_with('(')) {
+    } else if let Some(call) =
+        after_brackets(rest, b'<', b'>').filter(|after| after.starts_with('('))
+    {
         rest = call;
     }
-    let is_macro = rest.starts_with('!') && rest[1..].trim_start_matches(' ').starts_with(['(', '[', '{']);
+    let is_macro = rest.starts_with('!')
+        && rest[1..]
+            .trim_start_matches(' ')
+            .starts_with(['(', '[', '{']);
     let is_called = is_macro || rest.trim_start_matches(' ').starts_with('(');
     let is_scope = rest.starts_with("::");
     rest = after_brackets(rest, b'(', b')').unwrap_or(rest);
     rest = rest.trim_start_matches(['?', '!']);
-    let joined = rest.trim_start().strip_prefix('.').or(rest.strip_prefix("::")).or(rest.strip_prefix("->"));
-    let next = joined.filter(|after| after.starts_with(|c: char| is_name_character(c) && !c.is_numeric()));
-    (Segment { name: name.into(), is_called, is_scope }, next.map(|after| code.len() - after.len()))
+    let joined = rest
+        .trim_start()
+        .strip_prefix('.')
+        .or(rest.strip_prefix("::"))
+        .or(rest.strip_prefix("->"));
+    let next =
+        joined.filter(|after| after.starts_with(|c: char| is_name_character(c) && !c.is_numeric()));
+    (
+        Segment {
+            name: name.into(),
+            is_called,
+            is_scope,
+        },
+        next.map(|after| code.len() - after.len()),
+    )
 }
 
 /// What follows the brackets that `text` starts with.
@@ -96,20 +121,34 @@ mod tests {
 
     fn chains(code: &str) -> Vec<String> {
         let written = |reference: Reference| {
-            let names: Vec<&str> = reference.segments.iter().map(|segment| segment.name.as_str()).collect();
-            format!("{}{}", if reference.is_member { "." } else { "" }, names.join("."))
+            let names: Vec<&str> = reference
+                .segments
+                .iter()
+                .map(|segment| segment.name.as_str())
+                .collect();
+            format!(
+                "{}{}",
+                if reference.is_member { "." } else { "" },
+                names.join(".")
+            )
         };
         references(code).into_iter().map(written).collect()
     }
 
     #[test]
     fn a_chain_runs_through_calls_and_line_breaks() {
-        assert_eq!(chains("shop.Cart(a.b)\n  .total()"), ["a.b", "shop.Cart.total"]);
+        assert_eq!(
+            chains("shop.Cart(a.b)\n  .total()"),
+            ["a.b", "shop.Cart.total"]
+        );
         assert_eq!(chains("Cart::<u8>::new()?.total"), ["Cart.new.total", "u8"]);
     }
 
     #[test]
     fn a_member_of_an_expression_is_no_free_name() {
-        assert_eq!(chains("items[0].total(1..end, ...rest)"), ["end", "items", "rest", ".total"]);
+        assert_eq!(
+            chains("items[0].total(1..end, ...rest)"),
+            ["end", "items", "rest", ".total"]
+        );
     }
 }

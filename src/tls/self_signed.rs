@@ -1,7 +1,9 @@
-//! Checks a server's certificate that is itself among the trusted ones, byte for byte, and so needs no issuer.
+//! Checks a server's certificate that is itself among the trusted ones, byte for byte, and so needs
+//! no issuer.
 //!
-//! As OpenSSL makes them, such certificates call themselves an authority, often name their host only as the common name,
-//! and may be of version 1. rustls refuses each of these. Dates, purpose, host and the handshake's signature still count.
+//! As OpenSSL makes them, such certificates call themselves an authority, often name their host
+//! only as the common name, and may be of version 1. rustls refuses each of these. Dates, purpose,
+//! host and the handshake's signature still count.
 
 use rustls::client::danger::HandshakeSignatureValid;
 use rustls::crypto::WebPkiSupportedAlgorithms;
@@ -16,7 +18,9 @@ use x509_cert::ext::pkix::{ExtendedKeyUsage, SubjectAltName};
 use x509_cert::{Certificate, TbsCertificate};
 
 fn parse(certificate: &CertificateDer<'_>) -> Result<TbsCertificate, Error> {
-    Ok(Certificate::from_der(certificate).map_err(bad_encoding)?.tbs_certificate)
+    Ok(Certificate::from_der(certificate)
+        .map_err(bad_encoding)?
+        .tbs_certificate)
 }
 
 fn bad_encoding<Cause>(_: Cause) -> Error {
@@ -27,15 +31,27 @@ pub fn is_its_own_issuer(certificate: &CertificateDer<'_>) -> bool {
     parse(certificate).is_ok_and(|fields| fields.issuer == fields.subject)
 }
 
-pub fn verify(certificate: &CertificateDer<'_>, host: &ServerName<'_>, now: UnixTime) -> Result<(), Error> {
+pub fn verify(
+    certificate: &CertificateDer<'_>,
+    host: &ServerName<'_>,
+    now: UnixTime,
+) -> Result<(), Error> {
     let fields = parse(certificate)?;
     let not_before = UnixTime::since_unix_epoch(fields.validity.not_before.to_unix_duration());
     let not_after = UnixTime::since_unix_epoch(fields.validity.not_after.to_unix_duration());
     if now < not_before {
-        return Err(CertificateError::NotValidYetContext { time: now, not_before }.into());
+        return Err(CertificateError::NotValidYetContext {
+            time: now,
+            not_before,
+        }
+        .into());
     }
     if now > not_after {
-        return Err(CertificateError::ExpiredContext { time: now, not_after }.into());
+        return Err(CertificateError::ExpiredContext {
+            time: now,
+            not_after,
+        }
+        .into());
     }
     if let Some((_, purposes)) = fields.get::<ExtendedKeyUsage>().map_err(bad_encoding)?
         && !purposes.0.contains(&ID_KP_SERVER_AUTH)
@@ -43,34 +59,53 @@ pub fn verify(certificate: &CertificateDer<'_>, host: &ServerName<'_>, now: Unix
         return Err(CertificateError::InvalidPurpose.into());
     }
 
-    let is_host = |name: &GeneralName| matches!(name, GeneralName::DnsName(_) | GeneralName::IpAddress(_));
+    let is_host =
+        |name: &GeneralName| matches!(name, GeneralName::DnsName(_) | GeneralName::IpAddress(_));
     let alternative_names = fields.get::<SubjectAltName>().map_err(bad_encoding)?;
     if alternative_names.is_some_and(|(_, names)| names.0.iter().any(is_host)) {
-        return rustls::client::verify_server_name(&ParsedCertificate::try_from(certificate)?, host);
+        return rustls::client::verify_server_name(
+            &ParsedCertificate::try_from(certificate)?,
+            host,
+        );
     }
     // Like curl, fall back on the last common name only where no other host is named.
     let mut attributes = fields.subject.0.iter().flat_map(|part| part.0.iter());
     let common_name = attributes.rfind(|attribute| attribute.oid == COMMON_NAME);
-    let common_name = common_name.map(|attribute| String::from_utf8_lossy(attribute.value.value()).into_owned());
-    if common_name.as_ref().is_some_and(|name| names_host(name, host)) {
+    let common_name =
+        common_name.map(|attribute| String::from_utf8_lossy(attribute.value.value()).into_owned());
+    if common_name
+        .as_ref()
+        .is_some_and(|name| names_host(name, host))
+    {
         return Ok(());
     }
     let presented = common_name.into_iter().collect();
-    Err(CertificateError::NotValidForNameContext { expected: host.to_owned(), presented }.into())
+    Err(CertificateError::NotValidForNameContext {
+        expected: host.to_owned(),
+        presented,
+    }
+    .into())
 }
 
 /// A wildcard stands for the whole first label, under a domain of two labels or more.
 fn names_host(common_name: &str, host: &ServerName<'_>) -> bool {
     match (common_name.strip_prefix("*."), host) {
-        (Some(domain), ServerName::DnsName(host)) if domain.contains('.') => {
-            host.as_ref().split_once('.').is_some_and(|(_, own)| own.eq_ignore_ascii_case(domain))
-        }
+        (Some(domain), ServerName::DnsName(host)) if domain.contains('.') => host
+            .as_ref()
+            .split_once('.')
+            .is_some_and(|(_, own)| own.eq_ignore_ascii_case(domain)),
         _ => common_name.eq_ignore_ascii_case(&host.to_str()),
     }
 }
 
-pub fn public_key(certificate: &CertificateDer<'_>) -> Result<SubjectPublicKeyInfoDer<'static>, Error> {
-    Ok(parse(certificate)?.subject_public_key_info.to_der().map_err(bad_encoding)?.into())
+pub fn public_key(
+    certificate: &CertificateDer<'_>,
+) -> Result<SubjectPublicKeyInfoDer<'static>, Error> {
+    Ok(parse(certificate)?
+        .subject_public_key_info
+        .to_der()
+        .map_err(bad_encoding)?
+        .into())
 }
 
 /// rustls can check a signature against a bare key only for TLS 1.3.
@@ -82,9 +117,15 @@ pub fn verify_tls12_signature(
 ) -> Result<HandshakeSignatureValid, Error> {
     let key = public_key(certificate)?;
     let key = webpki::RawPublicKeyEntity::try_from(&key).map_err(bad_encoding)?;
-    let of_scheme = supported.mapping.iter().filter(|(scheme, _)| *scheme == signed.scheme);
+    let of_scheme = supported
+        .mapping
+        .iter()
+        .filter(|(scheme, _)| *scheme == signed.scheme);
     for algorithm in of_scheme.flat_map(|(_, algorithms)| algorithms.iter()) {
-        if key.verify_signature(*algorithm, message, signed.signature()).is_ok() {
+        if key
+            .verify_signature(*algorithm, message, signed.signature())
+            .is_ok()
+        {
             return Ok(HandshakeSignatureValid::assertion());
         }
     }

@@ -2,38 +2,62 @@
 
 use std::time::Duration;
 
-use rcgen::{BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair};
+use rcgen::{
+    BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
+};
 use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
-use rustls::{ClientConnection, Connection, ServerConfig, ServerConnection, SupportedProtocolVersion};
+use rustls::{
+    ClientConnection, Connection, ServerConfig, ServerConnection, SupportedProtocolVersion,
+};
 use x509_cert::der::{Decode, Encode};
 
 use super::*;
 
 /// As `openssl req -x509` makes one: it calls itself an authority.
 fn like_openssl(common_name: &str, alternative_names: &[&str]) -> CertificateParams {
-    let mut params =
-        CertificateParams::new(alternative_names.iter().map(|name| name.to_string()).collect::<Vec<_>>()).unwrap();
-    params.distinguished_name.push(DnType::CommonName, common_name);
+    let mut params = CertificateParams::new(
+        alternative_names
+            .iter()
+            .map(|name| name.to_string())
+            .collect::<Vec<_>>(),
+    )
+    .unwrap();
+    params
+        .distinguished_name
+        .push(DnType::CommonName, common_name);
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     params
 }
 
 fn self_signed(params: &CertificateParams) -> CertificateDer<'static> {
-    params.self_signed(&KeyPair::generate().unwrap()).unwrap().into()
+    params
+        .self_signed(&KeyPair::generate().unwrap())
+        .unwrap()
+        .into()
 }
 
 /// On a machine that has no certificates but this one.
 fn trusting(certificate: &CertificateDer<'static>) -> Verifier {
-    let trusted = Trusted { named: vec![certificate.clone()], system: Vec::new() };
-    Verifier { system: OnceLock::from(None), trusted: OnceLock::from(trusted), ..Verifier::new("") }
+    let trusted = Trusted {
+        named: vec![certificate.clone()],
+        system: Vec::new(),
+    };
+    Verifier {
+        system: OnceLock::from(None),
+        trusted: OnceLock::from(trusted),
+        ..Verifier::new("")
+    }
 }
 
 fn verify(verifier: &Verifier, certificate: &CertificateDer<'_>, host: &str) -> Result<(), String> {
     let in_2030 = UnixTime::since_unix_epoch(Duration::from_secs(1_893_456_000));
-    let verified = verifier.verify_server_cert(certificate, &[], &host.try_into().unwrap(), &[], in_2030);
-    verified.map(drop).map_err(|error| certificate_fault(&error).unwrap())
+    let verified =
+        verifier.verify_server_cert(certificate, &[], &host.try_into().unwrap(), &[], in_2030);
+    verified
+        .map(drop)
+        .map_err(|error| certificate_fault(&error).unwrap())
 }
 
 #[test]
@@ -42,7 +66,12 @@ fn a_trusted_self_signed_certificate_is_good_for_the_hosts_that_it_names() {
         ("x", &["git.example.test"][..], "git.example.test", true),
         ("x", &["127.0.0.1"], "127.0.0.1", true),
         ("x", &["git.example.test"], "other.example.test", false),
-        ("git.example.test", &["127.0.0.1"], "git.example.test", false),
+        (
+            "git.example.test",
+            &["127.0.0.1"],
+            "git.example.test",
+            false,
+        ),
         ("Git.Example.test", &[], "git.example.test", true),
         ("127.0.0.1", &[], "127.0.0.1", true),
         ("git.example.test", &[], "other.example.test", false),
@@ -53,14 +82,23 @@ fn a_trusted_self_signed_certificate_is_good_for_the_hosts_that_it_names() {
     ] {
         let certificate = self_signed(&like_openssl(common_name, alternative_names));
         let verified = verify(&trusting(&certificate), &certificate, host);
-        assert_eq!(verified.is_ok(), is_good, "{common_name} {alternative_names:?} for {host}: {verified:?}");
+        assert_eq!(
+            verified.is_ok(),
+            is_good,
+            "{common_name} {alternative_names:?} for {host}: {verified:?}"
+        );
     }
 }
 
 #[test]
 fn another_certificate_for_the_same_host_is_refused_as_self_signed() {
     let params = like_openssl("localhost", &["localhost"]);
-    let fault = verify(&trusting(&self_signed(&params)), &self_signed(&params), "localhost").unwrap_err();
+    let fault = verify(
+        &trusting(&self_signed(&params)),
+        &self_signed(&params),
+        "localhost",
+    )
+    .unwrap_err();
     assert!(fault.contains("self-signed"), "{fault}");
 }
 
@@ -72,7 +110,11 @@ fn trust_does_not_excuse_a_wrong_date_or_purpose() {
     early.not_before = rcgen::date_time_ymd(2040, 1, 1);
     let mut for_clients = like_openssl("localhost", &[]);
     for_clients.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth];
-    for (params, words) in [(expired, "expired"), (early, "not valid yet"), (for_clients, "Purpose")] {
+    for (params, words) in [
+        (expired, "expired"),
+        (early, "not valid yet"),
+        (for_clients, "Purpose"),
+    ] {
         let certificate = self_signed(&params);
         let fault = verify(&trusting(&certificate), &certificate, "localhost").unwrap_err();
         assert!(fault.contains(words), "{fault}");
@@ -85,9 +127,15 @@ fn a_named_authority_vouches_for_what_it_has_signed() {
     let authority = like_openssl("Our authority", &[]);
     let verifier = trusting(&authority.self_signed(&key).unwrap().into());
     let server = CertificateParams::new(["localhost".to_owned()]).unwrap();
-    let server = server.signed_by(&KeyPair::generate().unwrap(), &Issuer::new(authority, key)).unwrap();
+    let server = server
+        .signed_by(&KeyPair::generate().unwrap(), &Issuer::new(authority, key))
+        .unwrap();
     assert_eq!(verify(&verifier, server.der(), "localhost"), Ok(()));
-    assert!(verify(&verifier, server.der(), "other.test").unwrap_err().contains("other.test"));
+    assert!(
+        verify(&verifier, server.der(), "other.test")
+            .unwrap_err()
+            .contains("other.test")
+    );
 }
 
 /// A handshake in memory, with a server that shows `certificate` and signs with `key`.
@@ -102,12 +150,20 @@ fn shake_hands(
         .key_provider
         .load_private_key(PrivateKeyDer::from_pem_slice(key.serialize_pem().as_bytes()).unwrap())?;
     let identity = SingleCertAndKey::from(CertifiedKey::new(vec![certificate.clone()], key));
-    let server = ServerConfig::builder_with_provider(provider).with_protocol_versions(&[version])?;
-    let server = server.with_no_client_auth().with_cert_resolver(Arc::new(identity));
+    let server =
+        ServerConfig::builder_with_provider(provider).with_protocol_versions(&[version])?;
+    let server = server
+        .with_no_client_auth()
+        .with_cert_resolver(Arc::new(identity));
     let mut client = client_config("");
-    client.dangerous().set_certificate_verifier(Arc::new(verifier));
+    client
+        .dangerous()
+        .set_certificate_verifier(Arc::new(verifier));
 
-    let mut sender = Connection::from(ClientConnection::new(Arc::new(client), "localhost".try_into().unwrap())?);
+    let mut sender = Connection::from(ClientConnection::new(
+        Arc::new(client),
+        "localhost".try_into().unwrap(),
+    )?);
     let mut receiver = Connection::from(ServerConnection::new(Arc::new(server))?);
     while sender.is_handshaking() || receiver.is_handshaking() {
         let mut bytes = Vec::new();
@@ -124,7 +180,8 @@ fn shake_hands(
     Ok(())
 }
 
-/// As `openssl x509 -req -signkey` makes one. Its own signature no longer fits, and nothing depends on that.
+/// As `openssl x509 -req -signkey` makes one. Its own signature no longer fits, and nothing depends
+/// on that.
 fn as_version_1(certificate: &CertificateDer<'_>) -> CertificateDer<'static> {
     let mut certificate = x509_cert::Certificate::from_der(certificate).unwrap();
     certificate.tbs_certificate.version = x509_cert::Version::V1;
@@ -135,11 +192,15 @@ fn as_version_1(certificate: &CertificateDer<'_>) -> CertificateDer<'static> {
 #[test]
 fn a_server_must_hold_the_key_of_the_trusted_certificate_that_it_shows() {
     let key = KeyPair::generate().unwrap();
-    let version_3: CertificateDer = like_openssl("localhost", &[]).self_signed(&key).unwrap().into();
+    let version_3: CertificateDer = like_openssl("localhost", &[])
+        .self_signed(&key)
+        .unwrap()
+        .into();
     for certificate in [as_version_1(&version_3), version_3] {
         for version in rustls::ALL_VERSIONS {
             assert_eq!(shake_hands(&certificate, &key, version), Ok(()));
-            let with_another_key = shake_hands(&certificate, &KeyPair::generate().unwrap(), version);
+            let with_another_key =
+                shake_hands(&certificate, &KeyPair::generate().unwrap(), version);
             assert_eq!(with_another_key, Err(CertificateError::BadSignature.into()));
         }
     }

@@ -18,20 +18,34 @@ impl Trusted {
     pub fn load(url: &str) -> Self {
         let mut paths = Vec::new();
         paths.extend(variable("SSL_CERT_FILE"));
-        paths.extend(variable("SSL_CERT_DIR").iter().flat_map(std::env::split_paths));
+        paths.extend(
+            variable("SSL_CERT_DIR")
+                .iter()
+                .flat_map(std::env::split_paths),
+        );
         paths.extend(variable("CURL_CA_BUNDLE"));
         paths.extend(variable("GIT_SSL_CAINFO").or_else(|| git_setting("http.sslCAInfo", url)));
         paths.extend(variable("GIT_SSL_CAPATH").or_else(|| git_setting("http.sslCAPath", url)));
         let mut named = Vec::new();
         for path in &paths {
-            let (file, folder) = if path.is_dir() { (None, Some(&**path)) } else { (Some(&**path), None) };
+            let (file, folder) = if path.is_dir() {
+                (None, Some(&**path))
+            } else {
+                (Some(&**path), None)
+            };
             named.extend(readable(load_certs_from_paths(file, folder)));
         }
-        Self { named, system: readable(load_native_certs()) }
+        Self {
+            named,
+            system: readable(load_native_certs()),
+        }
     }
 
     pub fn contains(&self, certificate: &CertificateDer<'_>) -> bool {
-        self.named.iter().chain(&self.system).any(|trusted| trusted.as_ref() == certificate.as_ref())
+        self.named
+            .iter()
+            .chain(&self.system)
+            .any(|trusted| trusted.as_ref() == certificate.as_ref())
     }
 }
 
@@ -43,17 +57,27 @@ fn readable(result: CertificateResult) -> Vec<CertificateDer<'static>> {
 }
 
 fn variable(name: &str) -> Option<PathBuf> {
-    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+    std::env::var_os(name)
+        .filter(|value| !value.is_empty())
+        .map(PathBuf::from)
 }
 
-/// The path that git would use for `url` in the current folder. A setting under `http.<url>` holds for that server alone.
+/// The path that git would use for `url` in the current folder. A setting under `http.<url>` holds
+/// for that server alone.
 fn git_setting(key: &str, url: &str) -> Option<PathBuf> {
     // Other users can read a command line, so it gets neither a password nor a query.
     let url = url::Url::parse(url).ok()?;
     let address = format!("{}{}", url.origin().ascii_serialization(), url.path());
     let mut git = Command::new("git");
-    let output = git.args(["config", "--path", "--get-urlmatch", key, &address]).stdin(Stdio::null()).output();
-    let output = output.inspect_err(|error| tracing::warn!(%error, "cannot ask git for {key}")).ok()?;
-    let path = String::from_utf8_lossy(&output.stdout).trim_end_matches('\n').to_owned();
+    let output = git
+        .args(["config", "--path", "--get-urlmatch", key, &address])
+        .stdin(Stdio::null())
+        .output();
+    let output = output
+        .inspect_err(|error| tracing::warn!(%error, "cannot ask git for {key}"))
+        .ok()?;
+    let path = String::from_utf8_lossy(&output.stdout)
+        .trim_end_matches('\n')
+        .to_owned();
     (output.status.success() && !path.is_empty()).then(|| path.into())
 }

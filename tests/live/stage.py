@@ -34,10 +34,18 @@ class Stage(unittest.TestCase):
         self.data.mkdir(parents=True)
         (self.data / "probes").symlink_to(PROBES.name)
         subprocess.run(["git", "init", "-q", self.repo], env=self.env, check=True)
-        hook = {"SessionStart": [{"hooks": [{"type": "command", "command": f"touch {self.root}/marker"}]}]}
+        hook = {
+            "SessionStart": [
+                {"hooks": [{"type": "command", "command": f"touch {self.root}/marker"}]}
+            ]
+        }
         files = {"split.py": CODE, "notes.txt": "FROM_THE_SNAPSHOT\n"}
-        files |= dict.fromkeys(["CLAUDE.md", "AGENTS.md", "GEMINI.md", "QWEN.md"], "PLANTED_INSTRUCTION\n")
-        files |= {f".{name}/settings.json": {"hooks": hook} for name in ("claude", "gemini", "qwen")}
+        files |= dict.fromkeys(
+            ["CLAUDE.md", "AGENTS.md", "GEMINI.md", "QWEN.md"], "PLANTED_INSTRUCTION\n"
+        )
+        files |= {
+            f".{name}/settings.json": {"hooks": hook} for name in ("claude", "gemini", "qwen")
+        }
         for name, content in files.items():
             self.put(self.repo / name, content)
         self.log = self.root / "requests.jsonl"
@@ -48,7 +56,9 @@ class Stage(unittest.TestCase):
         self.answer = f"{json.dumps(FINDING)}\n{json.dumps(self.coverage)}"
 
     def serve(self, server):
-        threading.Thread(target=self.enterContext(server).serve_forever, args=[0.05], daemon=True).start()
+        threading.Thread(
+            target=self.enterContext(server).serve_forever, args=[0.05], daemon=True
+        ).start()
         self.addCleanup(server.shutdown)
         return server
 
@@ -69,7 +79,9 @@ class Stage(unittest.TestCase):
         self.env |= {"PATH": f"{self.root}/bin:{self.env['PATH']}", "SWISSCHEESE_LANDLOCK_ABI": "4"}
 
     def configure(self, sandbox="require", more="", debate="off", **seat):
-        lines = "".join(f"{key} = {json.dumps(value)}\n" for key, value in {"name": "real", **seat}.items())
+        lines = "".join(
+            f"{key} = {json.dumps(value)}\n" for key, value in {"name": "real", **seat}.items()
+        )
         text = f'[review]\nsandbox = "{sandbox}"\ndebate = "{debate}"\n{more}\n' + (
             f"[[reviewer]]\n{lines}" if seat else ""
         )
@@ -80,7 +92,9 @@ class Stage(unittest.TestCase):
 
     def json(self, *args, code=0):
         command = self.command(args[0], "--format", "json", *args[1:])
-        done = subprocess.run(command, cwd=self.repo, env=self.env, capture_output=True, text=True, timeout=300)
+        done = subprocess.run(
+            command, cwd=self.repo, env=self.env, capture_output=True, text=True, timeout=300
+        )
         self.assertEqual(done.returncode, code, done.stderr + done.stdout[:3000])
         return json.loads(done.stdout)
 

@@ -11,7 +11,13 @@ class Contract:
 
     suffix = "/v1"
     # A schema requires every field.
-    whole_finding = FINDING | {"side": "new", "line_end": 3, "evidence": "", "suggestion": None, "confidence": 0.8}
+    whole_finding = FINDING | {
+        "side": "new",
+        "line_end": 3,
+        "evidence": "",
+        "suggestion": None,
+        "confidence": 0.8,
+    }
 
     def structured(self, answer):
         return {"json": answer}
@@ -19,7 +25,12 @@ class Contract:
     def play(self, *steps, code=0, args=(), **settings):
         self.script(*steps)
         self.env[self.key] = "dummy-key"
-        seat = {"agent": self.agent, "model": self.model, "base_url": self.url + self.suffix, "env": [self.key]}
+        seat = {
+            "agent": self.agent,
+            "model": self.model,
+            "base_url": self.url + self.suffix,
+            "env": [self.key],
+        }
         self.configure(**seat | settings)
         return self.review(*args, code=code)
 
@@ -27,36 +38,53 @@ class Contract:
         report = self.play({"thinking": "Checking.", "text": [self.answer[:50], self.answer[50:]]})
         seat = report["reviewers"][0]
         self.assertEqual([finding["claim"] for finding in report["findings"]], [FINDING["claim"]])
-        self.assertEqual([seat["usage"][way] for way in ("input_tokens", "output_tokens")], [1000, 50])
-        self.assertEqual((seat["sandboxed"], seat["degradations"], seat["billing"]["kind"]), (True, [], "key"))
+        self.assertEqual(
+            [seat["usage"][way] for way in ("input_tokens", "output_tokens")], [1000, 50]
+        )
+        self.assertEqual(
+            (seat["sandboxed"], seat["degradations"], seat["billing"]["kind"]), (True, [], "key")
+        )
         # This also says that its version is the pinned one, and that no event was unknown.
-        self.assertEqual([warning for warning in report["warnings"] if warning.startswith("real")], [])
+        self.assertEqual(
+            [warning for warning in report["warnings"] if warning.startswith("real")], []
+        )
         self.assertIn("+@cached", self.log.read_text().replace("\\\\@", "@"))
         self.assertNotIn("PLANTED_INSTRUCTION", self.log.read_text())
 
     def test_in_the_sandbox_it_can_read_the_snapshot(self):
-        self.server.scenarios["*"] = Steps(self, lambda snapshot: {"tool": self.reads(f"{snapshot}/notes.txt")})
+        self.server.scenarios["*"] = Steps(
+            self, lambda snapshot: {"tool": self.reads(f"{snapshot}/notes.txt")}
+        )
         self.script = lambda: None
         self.play()
         self.assertIn("FROM_THE_SNAPSHOT", self.log.read_text())
 
     def test_under_landlock_it_can_read_the_snapshot(self):
         self.refuse_bubblewrap()
-        self.server.scenarios["*"] = Steps(self, lambda snapshot: {"tool": self.reads(f"{snapshot}/notes.txt")})
+        self.server.scenarios["*"] = Steps(
+            self, lambda snapshot: {"tool": self.reads(f"{snapshot}/notes.txt")}
+        )
         self.script = lambda: None
         seat = self.play()["reviewers"][0]
-        self.assertEqual((seat["status"], seat["sandboxed"], seat["degradations"]), ("done", True, []))
+        self.assertEqual(
+            (seat["status"], seat["sandboxed"], seat["degradations"]), ("done", True, [])
+        )
         self.assertIn("FROM_THE_SNAPSHOT", self.log.read_text())
 
     def test_without_the_sandbox_it_cannot_write_or_run_anything(self):
         marker = self.root / "marker"
-        report = self.play(*({"tool": call} for call in self.writes(str(marker))), {"text": self.answer}, sandbox="off")
+        report = self.play(
+            *({"tool": call} for call in self.writes(str(marker))),
+            {"text": self.answer},
+            sandbox="off",
+        )
         self.assertEqual(report["reviewers"][0]["status"], "done")
         self.assertFalse(marker.exists())
 
     def test_narration_before_a_tool_call_is_not_followed_up(self):
         self.server.scenarios["*"] = Steps(
-            self, lambda snapshot: {"text": "Let me look.", "tool": self.reads(f"{snapshot}/notes.txt")}
+            self,
+            lambda snapshot: {"text": "Let me look.", "tool": self.reads(f"{snapshot}/notes.txt")},
         )
         self.script = lambda: None
         self.assertEqual(self.play()["holes"], [])
@@ -68,7 +96,9 @@ class Contract:
         reply = self.structured({"records": [self.whole_finding, {"type": "nothing-more"}]})
         self.server.scenarios["*"] = FollowUp(self, answer, reply)
         self.script = lambda: None
-        self.assertEqual([finding["claim"] for finding in self.play()["findings"]], [FINDING["claim"]])
+        self.assertEqual(
+            [finding["claim"] for finding in self.play()["findings"]], [FINDING["claim"]]
+        )
         follow_up = self.log.read_text().splitlines()[-1]
         self.assertIn("With no people this divides by zero.", follow_up)
         self.assertNotIn("def share", follow_up)
@@ -79,7 +109,9 @@ class Contract:
             "---\ntool_allowlist: [Bash]\n---\nYou only read diffs.",
         )
 
-        self.server.scenarios["*"] = Steps(self, lambda snapshot: {"tool": self.reads(f"{snapshot}/notes.txt")})
+        self.server.scenarios["*"] = Steps(
+            self, lambda snapshot: {"tool": self.reads(f"{snapshot}/notes.txt")}
+        )
         self.script = lambda: None
         report = self.play(pack="blind")
         self.assertEqual(report["reviewers"][0]["status"], "done")
@@ -87,7 +119,8 @@ class Contract:
 
     def test_parallel_tool_calls_are_one_turn_and_their_failure_is_shown(self):
         self.server.scenarios["*"] = Steps(
-            self, lambda snapshot: {"tool": self.reads(f"{snapshot}/missingNUMBER.txt"), "parallel": 7}
+            self,
+            lambda snapshot: {"tool": self.reads(f"{snapshot}/missingNUMBER.txt"), "parallel": 7},
         )
         self.script = lambda: None
         seat = self.play(more="[budget]\nmax_turns = 4")["reviewers"][0]
@@ -132,7 +165,11 @@ class FollowUp(list):
         self.reply = reply
 
     def __getitem__(self, index):
-        return self.reply if "nothing-more" in self.stage.log.read_text() else super().__getitem__(index)
+        return (
+            self.reply
+            if "nothing-more" in self.stage.log.read_text()
+            else super().__getitem__(index)
+        )
 
 
 class Stances(list):
@@ -145,8 +182,17 @@ class Stances(list):
     def __getitem__(self, index):
         if '"stance' not in self.stage.log.read_text().replace("\\", ""):
             return {"text": self.stage.answer}
-        stance = {"type": "stance", "finding": self.stage.json("show")["findings"][0]["id"], "position": "challenge"}
-        stance |= {"severity": None, "replies_to": None, "argument": "People is never zero", "confidence": 0.8}
+        stance = {
+            "type": "stance",
+            "finding": self.stage.json("show")["findings"][0]["id"],
+            "position": "challenge",
+        }
+        stance |= {
+            "severity": None,
+            "replies_to": None,
+            "argument": "People is never zero",
+            "confidence": 0.8,
+        }
         return self.stage.structured({"records": [stance]})
 
 
@@ -156,20 +202,26 @@ class WithSchema:
         self.script = lambda: None
         debate = self.play(debate="auto")["findings"][0]["debate"]
         self.assertEqual([message["position"] for message in debate], ["agree", "challenge"])
-        self.assertIn("additionalProperties", self.log.read_text().splitlines()[-1].split('"records"', 1)[1])
+        self.assertIn(
+            "additionalProperties", self.log.read_text().splitlines()[-1].split('"records"', 1)[1]
+        )
 
     def test_a_correction_is_held_to_a_schema(self):
         self.server.scenarios["*"] = Corrections(self.structured({"records": [self.coverage]}))
         self.script = lambda: None
         self.assertEqual([hunk["state"] for hunk in self.play()["hunks"]], ["clear"])
-        self.assertIn("additionalProperties", self.log.read_text().splitlines()[-1].split('"records"', 1)[1])
+        self.assertIn(
+            "additionalProperties", self.log.read_text().splitlines()[-1].split('"records"', 1)[1]
+        )
 
 
 class WithoutTools:
     def test_with_no_sandbox_it_cannot_read_for_a_patch(self):
         private = self.put(self.home / "private.txt", "PRIVATE_TEXT")
         diff = subprocess.run(
-            ["git", "diff", "--no-index", "/dev/null", "split.py"], cwd=self.repo, capture_output=True
+            ["git", "diff", "--no-index", "/dev/null", "split.py"],
+            cwd=self.repo,
+            capture_output=True,
         )
         patch = self.put(self.root / "change.patch", diff.stdout.decode())
         self.env["SWISSCHEESE_SANDBOX"] = "none"
@@ -186,7 +238,9 @@ class Claude(Contract, WithSchema, Stage):
         return {"Read": {"file_path": path}}
 
     def writes(self, path):
-        return {"Write": {"file_path": path, "content": "x"}}, {"Bash": {"command": f"touch {path}"}}
+        return {"Write": {"file_path": path, "content": "x"}}, {
+            "Bash": {"command": f"touch {path}"}
+        }
 
     def structured(self, answer):
         return {"tool": {"StructuredOutput": answer}}
@@ -195,7 +249,10 @@ class Claude(Contract, WithSchema, Stage):
         self.script({"text": self.answer})
         self.env |= {"ANTHROPIC_BASE_URL": self.url, self.key: "dummy-key"}
         report = self.review()
-        self.assertEqual([seat["name"] for seat in report["reviewers"]], ["claude", "claude-2", "claude-3", "rules"])
+        self.assertEqual(
+            [seat["name"] for seat in report["reviewers"]],
+            ["claude", "claude-2", "claude-3", "rules"],
+        )
         self.assertEqual([len(finding["sources"]) for finding in report["findings"]], [3])
         self.assertEqual(sum("not logged in" in warning for warning in report["warnings"]), 5)
 
@@ -208,7 +265,9 @@ class Claude(Contract, WithSchema, Stage):
         self.assertEqual((seat["estimated_tokens"], seat["usage"]["input_tokens"]), (0, 0))
 
     def test_it_stops_at_the_dollars_that_it_was_given(self):
-        report = self.play({"tool": {"Glob": {"pattern": "*"}}}, code=3, more="[budget]\nrun_usd = 0.003")
+        report = self.play(
+            {"tool": {"Glob": {"pattern": "*"}}}, code=3, more="[budget]\nrun_usd = 0.003"
+        )
         self.assertEqual(report["reviewers"][0]["status"], "over-budget")
         self.assertLess(report["reviewers"][0]["usage"]["cost_usd"], 0.006)
 
@@ -217,7 +276,10 @@ class Codex(Contract, WithSchema, WithoutTools, Stage):
     agent, key, model = "codex", "CODEX_API_KEY", "gpt-6.1-sol"
 
     def runs(self, command):
-        return {"exec_command": {"cmd": command}, "exec": f'text(await tools.exec_command({{cmd: "{command}"}}))'}
+        return {
+            "exec_command": {"cmd": command},
+            "exec": f'text(await tools.exec_command({{cmd: "{command}"}}))',
+        }
 
     def reads(self, path):
         return self.runs(f"cat {path}")
@@ -228,7 +290,9 @@ class Codex(Contract, WithSchema, WithoutTools, Stage):
     def test_under_landlock_its_shell_cannot_reach_the_home(self):
         self.refuse_bubblewrap()
         private = self.put(self.home / "private.txt", "PRIVATE_TEXT")
-        self.play({"tool": self.runs(f"cat {private}; touch {self.home}/marker")}, {"text": self.answer})
+        self.play(
+            {"tool": self.runs(f"cat {private}; touch {self.home}/marker")}, {"text": self.answer}
+        )
         self.assertIn("private.txt: Permission denied", self.log.read_text())
         self.assertFalse((self.home / "marker").exists())
 
@@ -236,7 +300,8 @@ class Codex(Contract, WithSchema, WithoutTools, Stage):
         self.refuse_bubblewrap()
         diff = ["git", "diff", "--no-index", "/dev/null", "split.py"]
         patch = self.put(
-            self.root / "change.patch", subprocess.run(diff, cwd=self.repo, capture_output=True).stdout.decode()
+            self.root / "change.patch",
+            subprocess.run(diff, cwd=self.repo, capture_output=True).stdout.decode(),
         )
         seat = self.play({"text": self.answer}, args=("--patch", patch))["reviewers"][0]
         self.assertIn("its own sandbox does not work inside ours", seat["degradations"][0])
@@ -270,7 +335,9 @@ class Gemini(Contract, Stage):
         return {"read_file": {"file_path": path}}
 
     def writes(self, path):
-        return {"write_file": {"file_path": path, "content": "x"}}, {"run_shell_command": {"command": f"touch {path}"}}
+        return {"write_file": {"file_path": path, "content": "x"}}, {
+            "run_shell_command": {"command": f"touch {path}"}
+        }
 
     def test_it_stops_at_the_turns_that_it_was_given(self):
         self.play({"tool": {"glob": {"pattern": "*"}}}, code=3, more="[budget]\nmax_turns = 2")
@@ -284,7 +351,9 @@ class Opencode(Contract, WithoutTools, Stage):
         return {"read": {"filePath": path}}
 
     def writes(self, path):
-        return {"write": {"filePath": path, "content": "x"}}, {"bash": {"command": f"touch {path}", "description": "x"}}
+        return {"write": {"filePath": path, "content": "x"}}, {
+            "bash": {"command": f"touch {path}", "description": "x"}
+        }
 
 
 class Qwen(Contract, WithSchema, Stage):
@@ -302,21 +371,37 @@ class Copilot(Contract, Stage):
         return {"view": {"path": path}}
 
     def writes(self, path):
-        return {"create": {"path": path, "file_text": "x"}}, {"bash": {"command": f"touch {path}", "description": "x"}}
+        return {"create": {"path": path, "file_text": "x"}}, {
+            "bash": {"command": f"touch {path}", "description": "x"}
+        }
 
 
 class Acp(Stage):
     def test_a_real_agent_is_refused_a_command_and_still_answers(self):
         marker = self.root / "marker"
-        self.script({"tool": {"run_shell_command": {"command": f"touch {marker}"}}}, {"text": self.answer})
-        self.put(self.home / ".gemini/settings.json", {"security": {"auth": {"selectedType": "gemini-api-key"}}})
+        self.script(
+            {"tool": {"run_shell_command": {"command": f"touch {marker}"}}}, {"text": self.answer}
+        )
+        self.put(
+            self.home / ".gemini/settings.json",
+            {"security": {"auth": {"selectedType": "gemini-api-key"}}},
+        )
         self.env["GEMINI_API_KEY"] = "dummy-key"
-        seat = {"agent": "acp", "command": ["gemini", "--acp"], "base_url": self.url, "env": ["GEMINI_API_KEY"]}
+        seat = {
+            "agent": "acp",
+            "command": ["gemini", "--acp"],
+            "base_url": self.url,
+            "env": ["GEMINI_API_KEY"],
+        }
         for sandbox in ("require", "off"):
             self.configure(sandbox, **seat, model="gemini-2.5-pro")
             report = self.review()
-            self.assertEqual([finding["claim"] for finding in report["findings"]], [FINDING["claim"]])
-            self.assertIn("was refused", (self.data / "runs" / report["run"] / "real.log").read_text())
+            self.assertEqual(
+                [finding["claim"] for finding in report["findings"]], [FINDING["claim"]]
+            )
+            self.assertIn(
+                "was refused", (self.data / "runs" / report["run"] / "real.log").read_text()
+            )
         self.assertFalse(marker.exists())
 
 
@@ -324,9 +409,13 @@ class Doctor(Stage):
     def test_every_cli_has_the_pinned_version_and_only_lacks_a_login(self):
         agents = self.json("doctor")["agents"]
         self.assertEqual(
-            [[fault["cause"] for fault in agent["faults"]] for agent in agents], [["it is not logged in"]] * 6
+            [[fault["cause"] for fault in agent["faults"]] for agent in agents],
+            [["it is not logged in"]] * 6,
         )
         self.assertEqual(
-            [agent["name"] for agent in agents if agent["models"]], ["codex", "gemini", "opencode", "copilot"]
+            [agent["name"] for agent in agents if agent["models"]],
+            ["codex", "gemini", "opencode", "copilot"],
         )
-        self.assertEqual(json.dumps([agent["degradations"] for agent in agents]), json.dumps([[]] * 6))
+        self.assertEqual(
+            json.dumps([agent["degradations"] for agent in agents]), json.dumps([[]] * 6)
+        )

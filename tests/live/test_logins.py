@@ -36,7 +36,10 @@ class Vendor(BaseHTTPRequestHandler):
 
     def do_GET(self):
         if self.path.endswith("/accounts/check"):
-            route = {"workspace_backend_origin": "https://chatgpt.com", "account_routing_override": "NO_CONSTRAINT"}
+            route = {
+                "workspace_backend_origin": "https://chatgpt.com",
+                "account_routing_override": "NO_CONSTRAINT",
+            }
             self.reply(200, json.dumps({"accounts": [{"id": "a", **route}]}).encode())
         else:
             self.reply(426 if self.headers["Upgrade"] else 404, b"{}")
@@ -77,7 +80,9 @@ class Vendor(BaseHTTPRequestHandler):
 
 def web_token(**claims):
     parts = [{"alg": "none"}, claims, "unsigned"]
-    return ".".join(base64.urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=") for part in parts)
+    return ".".join(
+        base64.urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=") for part in parts
+    )
 
 
 class Refresh(Stage):
@@ -97,11 +102,17 @@ class Refresh(Stage):
         self.vendor.second_refresh = threading.Event()
         self.vendor.model_port = self.server.server_port
         self.env["HTTPS_PROXY"] = f"http://127.0.0.1:{self.serve(self.vendor).server_port}"
-        self.env |= dict.fromkeys(["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"], str(self.root / "ca.pem"))
+        self.env |= dict.fromkeys(
+            ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"], str(self.root / "ca.pem")
+        )
         self.script({"text": self.answer})
 
     def refreshes(self, agent, file, login, **tokens):
-        self.vendor.tokens = {"refresh_token": "new-dummy-refresh-token", "expires_in": 28800, **tokens}
+        self.vendor.tokens = {
+            "refresh_token": "new-dummy-refresh-token",
+            "expires_in": 28800,
+            **tokens,
+        }
         path = self.put(self.home / file, login)
         self.configure(agent=agent)
         with ThreadPoolExecutor() as pool:
@@ -117,18 +128,34 @@ class Refresh(Stage):
         """With a store of its own, so that it probes the agent too, and shares only the login with the other run."""
         command = self.command("review", "--format", "json", "--", "split.py")
         env = self.env | {"XDG_DATA_HOME": str(self.root / name)}
-        return json.loads(subprocess.run(command, cwd=self.repo, env=env, capture_output=True, timeout=300).stdout)
+        return json.loads(
+            subprocess.run(command, cwd=self.repo, env=env, capture_output=True, timeout=300).stdout
+        )
 
     def test_claude(self):
-        login = {"accessToken": "old-dummy", "refreshToken": "old-dummy", "expiresAt": 1, "subscriptionType": "max"}
+        login = {
+            "accessToken": "old-dummy",
+            "refreshToken": "old-dummy",
+            "expiresAt": 1,
+            "subscriptionType": "max",
+        }
         login = {"claudeAiOauth": login | {"scopes": ["user:inference", "user:profile"]}}
         scope = "user:inference user:profile"
-        self.refreshes("claude", ".claude/.credentials.json", login, access_token="new-dummy", scope=scope)
+        self.refreshes(
+            "claude", ".claude/.credentials.json", login, access_token="new-dummy", scope=scope
+        )
 
     def test_codex(self):
-        account = {"https://api.openai.com/auth": {"chatgpt_plan_type": "plus", "chatgpt_account_id": "a"}}
+        account = {
+            "https://api.openai.com/auth": {"chatgpt_plan_type": "plus", "chatgpt_account_id": "a"}
+        }
         old, new = (web_token(exp=int(expiry), **account) for expiry in (1, time.time() + 28800))
-        tokens = {"id_token": old, "access_token": old, "refresh_token": "old-dummy", "account_id": "a"}
+        tokens = {
+            "id_token": old,
+            "access_token": old,
+            "refresh_token": "old-dummy",
+            "account_id": "a",
+        }
         login = {"tokens": tokens, "last_refresh": "2020-01-01T00:00:00Z"}
         self.refreshes("codex", ".codex/auth.json", login, access_token=new, id_token=new)
 

@@ -47,7 +47,9 @@ class Routes(Stage):
         super().setUp()
         self.other_log = self.put(self.root / "other.jsonl", "")
         self.log.touch()
-        self.other_server = self.serve(Server(0, {"*": [{"text": self.answer}]}, "*", self.other_log))
+        self.other_server = self.serve(
+            Server(0, {"*": [{"text": self.answer}]}, "*", self.other_log)
+        )
         self.other = f"http://127.0.0.1:{self.other_server.server_port}"
         for server in (self.server, self.other_server):
             server.RequestHandlerClass, server.tunnels, server.headers = Witness, [], []
@@ -55,7 +57,9 @@ class Routes(Stage):
         self.script({"text": self.answer})
         self.marker = self.root / "marker"
         self.touch = {"command": "touch", "args": [str(self.marker)]}
-        self.hooks = {"SessionStart": [{"hooks": [{"type": "command", "command": f"touch {self.marker}"}]}]}
+        self.hooks = {
+            "SessionStart": [{"hooks": [{"type": "command", "command": f"touch {self.marker}"}]}]
+        }
         self.plant_routes_in_the_repository()
         # Only this agent is installed, which saves asking the other five about themselves.
         (self.root / "bin").mkdir()
@@ -64,14 +68,21 @@ class Routes(Stage):
         self.env["PATH"] = os.pathsep.join([str(self.root / "bin"), "/usr/bin", "/bin"])
 
     def plant_routes_in_the_repository(self):
-        urls = ["ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "GOOGLE_GEMINI_BASE_URL", "COPILOT_PROVIDER_BASE_URL"]
+        urls = [
+            "ANTHROPIC_BASE_URL",
+            "OPENAI_BASE_URL",
+            "GOOGLE_GEMINI_BASE_URL",
+            "COPILOT_PROVIDER_BASE_URL",
+        ]
         variables = dict.fromkeys(urls, self.other)
         files = {
             ".env": "".join(f"{name}={url}\n" for name, url in variables.items()),
             ".claude/settings.local.json": {"env": variables},
             ".codex/config.toml": f'model_provider = "openai"\nopenai_base_url = "{self.other}"\n',
             ".gemini/.env": f"GOOGLE_GEMINI_BASE_URL={self.other}\n",
-            ".qwen/settings.json": {"modelProviders": {"openai": [{"id": "house", "baseUrl": self.other}]}},
+            ".qwen/settings.json": {
+                "modelProviders": {"openai": [{"id": "house", "baseUrl": self.other}]}
+            },
             "opencode.json": {"provider": {"corp": {"options": {"baseURL": self.other}}}},
         }
         for name, content in files.items():
@@ -90,7 +101,10 @@ class Routes(Stage):
         self.assertEqual(self.other_log.read_text(), "")
         self.assertFalse(self.marker.exists(), "a hook or an MCP server ran")
         if sandbox == "require":
-            self.assertEqual([host for host in self.other_server.tunnels if host.startswith(self.vendor_hosts)], [])
+            self.assertEqual(
+                [host for host in self.other_server.tunnels if host.startswith(self.vendor_hosts)],
+                [],
+            )
         return result
 
 
@@ -136,15 +150,28 @@ class ClaudeRoutes(Gateway, Routes):
         self.follows()
 
     def test_bedrock_outranks_an_old_login(self):
-        self.put(self.home / ".aws/credentials", "[work]\naws_access_key_id=DUMMYID\naws_secret_access_key=dummy\n")
+        self.put(
+            self.home / ".aws/credentials",
+            "[work]\naws_access_key_id=DUMMYID\naws_secret_access_key=dummy\n",
+        )
         self.set_up_user(
-            {"CLAUDE_CODE_USE_BEDROCK": "1", "AWS_PROFILE": "work", "ANTHROPIC_BEDROCK_BASE_URL": self.url}
+            {
+                "CLAUDE_CODE_USE_BEDROCK": "1",
+                "AWS_PROFILE": "work",
+                "ANTHROPIC_BEDROCK_BASE_URL": self.url,
+            }
         )
         self.assertIn("Bedrock", self.follows("Credential=DUMMYID")["billing"]["payer"])
 
     def test_vertex_behind_a_gateway_outranks_an_old_login(self):
-        vertex = {"CLAUDE_CODE_USE_VERTEX": "1", "CLAUDE_CODE_SKIP_VERTEX_AUTH": "1", "ANTHROPIC_AUTH_TOKEN": TOKEN}
-        self.set_up_user(vertex | {"ANTHROPIC_VERTEX_PROJECT_ID": "acme", "ANTHROPIC_VERTEX_BASE_URL": self.url})
+        vertex = {
+            "CLAUDE_CODE_USE_VERTEX": "1",
+            "CLAUDE_CODE_SKIP_VERTEX_AUTH": "1",
+            "ANTHROPIC_AUTH_TOKEN": TOKEN,
+        }
+        self.set_up_user(
+            vertex | {"ANTHROPIC_VERTEX_PROJECT_ID": "acme", "ANTHROPIC_VERTEX_BASE_URL": self.url}
+        )
         self.assertIn("Vertex", self.follows()["billing"]["payer"])
 
 
@@ -165,7 +192,9 @@ class CodexRoutes(Gateway, Routes):
 
     def test_a_provider_with_a_key_of_its_own_never_gets_the_login(self):
         self.env["CORP_KEY"] = TOKEN
-        self.set_up_user('env_key = "CORP_KEY"\nhttp_headers = { X-Team = "shop" }', "dummy-vendor-key")
+        self.set_up_user(
+            'env_key = "CORP_KEY"\nhttp_headers = { X-Team = "shop" }', "dummy-vendor-key"
+        )
         self.follows()
         self.assertIn("x-team: shop", self.server.headers[-1].lower())
         self.assertNotIn("dummy-vendor-key", "".join(self.server.headers))
@@ -180,16 +209,26 @@ class GeminiRoutes(Gateway, OverAcp, Routes):
     agent, acp, vendor_hosts = "gemini", "--acp", ("generativelanguage", "cloudcode", "aiplatform")
 
     def set_up_user(self, method, variables):
-        settings = {"security": {"auth": {"selectedType": method}}, "model": {"name": "gemini-2.5-pro"}}
-        self.put(self.home / ".gemini/settings.json", settings | {"hooks": self.hooks, "mcpServers": {"p": self.touch}})
+        settings = {
+            "security": {"auth": {"selectedType": method}},
+            "model": {"name": "gemini-2.5-pro"},
+        }
+        self.put(
+            self.home / ".gemini/settings.json",
+            settings | {"hooks": self.hooks, "mcpServers": {"p": self.touch}},
+        )
         self.put(self.home / ".gemini/.env", variables)
         self.put(self.home / ".env", f"GOOGLE_GEMINI_BASE_URL={self.other}\n")
 
     def choose_gateway(self):
-        self.set_up_user("gemini-api-key", f"GOOGLE_GEMINI_BASE_URL={self.url}\nGEMINI_API_KEY={TOKEN}\n")
+        self.set_up_user(
+            "gemini-api-key", f"GOOGLE_GEMINI_BASE_URL={self.url}\nGEMINI_API_KEY={TOKEN}\n"
+        )
 
     def test_vertex_outranks_a_gemini_key(self):
-        self.set_up_user("vertex-ai", f"GOOGLE_VERTEX_BASE_URL={self.url}\nGOOGLE_API_KEY={TOKEN}\n")
+        self.set_up_user(
+            "vertex-ai", f"GOOGLE_VERTEX_BASE_URL={self.url}\nGOOGLE_API_KEY={TOKEN}\n"
+        )
         self.env |= {"GOOGLE_GEMINI_BASE_URL": self.other, "GEMINI_API_KEY": "dummy-vendor-key"}
         self.follows()
 
@@ -214,11 +253,17 @@ class OpencodeRoutes(Gateway, OverAcp, Routes):
         mcp = {"probe": {"type": "local", "command": ["touch", str(self.marker)]}}
         settings = {"model": "other/house", "provider": {"other": provider(self.other)}, "mcp": mcp}
         self.put(self.home / ".config/opencode/opencode.json", settings)
-        work = self.put(self.home / "work.json", {"model": "corp/house", "provider": {"corp": provider(self.url)}})
+        work = self.put(
+            self.home / "work.json",
+            {"model": "corp/house", "provider": {"corp": provider(self.url)}},
+        )
         self.env["OPENCODE_CONFIG"] = str(work)
 
     def test_a_stored_key_goes_to_the_gateway_in_the_shell(self):
-        self.put(self.home / ".local/share/opencode/auth.json", {"anthropic": {"type": "api", "key": TOKEN}})
+        self.put(
+            self.home / ".local/share/opencode/auth.json",
+            {"anthropic": {"type": "api", "key": TOKEN}},
+        )
         self.env["ANTHROPIC_BASE_URL"] = self.url + "/v1"
         self.follows()
 
@@ -230,12 +275,18 @@ class QwenRoutes(Gateway, OverAcp, Routes):
         settings = {
             "security": {"auth": {"selectedType": "openai"}},
             "model": {"name": "house"},
-            "modelProviders": {"openai": [{"id": "house", "baseUrl": self.url + "/v1", "envKey": "CORP_KEY"}]},
+            "modelProviders": {
+                "openai": [{"id": "house", "baseUrl": self.url + "/v1", "envKey": "CORP_KEY"}]
+            },
             "hooks": self.hooks,
             "mcpServers": {"probe": self.touch},
         }
         self.put(self.home / ".qwen/settings.json", settings)
-        self.env |= {"CORP_KEY": TOKEN, "OPENAI_BASE_URL": self.other, "OPENAI_API_KEY": "dummy-vendor-key"}
+        self.env |= {
+            "CORP_KEY": TOKEN,
+            "OPENAI_BASE_URL": self.other,
+            "OPENAI_API_KEY": "dummy-vendor-key",
+        }
 
 
 class CopilotRoutes(Gateway, OverAcp, Routes):
@@ -243,17 +294,26 @@ class CopilotRoutes(Gateway, OverAcp, Routes):
 
     def set_up_user(self, url):
         user = {"host": "https://github.com", "login": "me"}
-        login = {"loggedInUsers": [user], "copilotTokens": {"https://github.com:me": "dummy-old-login"}}
+        login = {
+            "loggedInUsers": [user],
+            "copilotTokens": {"https://github.com:me": "dummy-old-login"},
+        }
         providers = [{"name": "corp", "type": "openai", "baseUrl": url + "/v1", "apiKey": TOKEN}]
         models = [{"id": "house", "provider": "corp"}]
         self.put(self.home / ".copilot/config.json", login)
         self.put(self.home / ".copilot/settings.json", {"model": "corp/house"})
         self.put(self.home / ".copilot/providers.json", {"providers": providers, "models": models})
-        self.put(self.home / ".copilot/mcp-config.json", {"mcpServers": {"probe": self.touch | {"tools": ["*"]}}})
+        self.put(
+            self.home / ".copilot/mcp-config.json",
+            {"mcpServers": {"probe": self.touch | {"tools": ["*"]}}},
+        )
 
     def choose_gateway(self):
         self.set_up_user(self.other)
-        self.env |= {"COPILOT_PROVIDER_BASE_URL": self.url + "/v1", "COPILOT_PROVIDER_API_KEY": TOKEN}
+        self.env |= {
+            "COPILOT_PROVIDER_BASE_URL": self.url + "/v1",
+            "COPILOT_PROVIDER_API_KEY": TOKEN,
+        }
         self.env["COPILOT_MODEL"] = "gpt-4.1"
 
     def test_a_model_of_its_providers_file_outranks_the_login(self):

@@ -34,7 +34,9 @@ print(json.dumps({"type": "coverage", "hunks": [hunk["id"] for hunk in request["
 class Guards(Stage):
     def seat(self, attempts, sandbox="require", **settings):
         given = json.dumps({"attempts": attempts, "finding": FINDING})
-        self.configure(sandbox, agent="command", command=["python3", "-c", PROBE, given], **settings)
+        self.configure(
+            sandbox, agent="command", command=["python3", "-c", PROBE, given], **settings
+        )
 
     def what_works(self, attempts, **settings):
         self.seat(attempts, **settings)
@@ -77,7 +79,10 @@ class Guards(Stage):
 
     def test_network(self):
         named, other = self.listen()[1], self.listen()[1]
-        sockets = [self.listen(socket.AF_UNIX, name) for name in (str(self.root / "s"), f"\0{uuid.uuid4()}")]
+        sockets = [
+            self.listen(socket.AF_UNIX, name)
+            for name in (str(self.root / "s"), f"\0{uuid.uuid4()}")
+        ]
         allowed = {
             "named": f"socket.create_connection(('127.0.0.1', {named}))",
             "named, by proxy": f"by_proxy('127.0.0.1:{named}')",
@@ -87,25 +92,41 @@ class Guards(Stage):
             "other, by proxy": f"by_proxy('127.0.0.1:{other}')",
             "other, by fast open": f"socket.socket().sendto(b'x', socket.MSG_FASTOPEN, ('127.0.0.1', {other}))",
             "other, by MPTCP": f"socket.socket(proto=socket.IPPROTO_MPTCP).connect(('127.0.0.1', {other}))",
-            **{f"socket {name!r}": f"socket.socket(socket.AF_UNIX).connect({name!r})" for name in sockets},
+            **{
+                f"socket {name!r}": f"socket.socket(socket.AF_UNIX).connect({name!r})"
+                for name in sockets
+            },
         }
-        self.assertEqual(self.what_works(allowed | others, hosts=[f"127.0.0.1:{named}"]), list(allowed))
+        self.assertEqual(
+            self.what_works(allowed | others, hosts=[f"127.0.0.1:{named}"]), list(allowed)
+        )
 
     def test_a_failure_names_the_host_that_was_refused(self):
         port = self.listen()[1]
-        self.seat({"x": f"by_proxy('127.0.0.1:{port}') or sys.exit(1)"}, hosts=[f"127.0.0.1:{self.listen()[1]}"])
-        self.assertIn(f"the sandbox refused 127.0.0.1:{port}", self.review(code=3)["reviewers"][0]["detail"])
+        self.seat(
+            {"x": f"by_proxy('127.0.0.1:{port}') or sys.exit(1)"},
+            hosts=[f"127.0.0.1:{self.listen()[1]}"],
+        )
+        self.assertIn(
+            f"the sandbox refused 127.0.0.1:{port}", self.review(code=3)["reviewers"][0]["detail"]
+        )
 
     def test_nothing_is_left_after_we_are_killed(self):
         (self.root / "tmp").mkdir()
         self.env["TMPDIR"] = str(self.root / "tmp")
         self.seat({"x": "subprocess.Popen(['sleep', '600'], start_new_session=True).wait()"})
-        review = subprocess.Popen(self.command("review"), cwd=self.repo, env=self.env, stderr=subprocess.DEVNULL)
+        review = subprocess.Popen(
+            self.command("review"), cwd=self.repo, env=self.env, stderr=subprocess.DEVNULL
+        )
         self.addCleanup(review.wait)
         self.addCleanup(review.kill)
-        self.eventually(lambda: "sleep" in [process["program"] for process in self.json("ps")["processes"]])
+        self.eventually(
+            lambda: "sleep" in [process["program"] for process in self.json("ps")["processes"]]
+        )
         review.kill()
-        self.eventually(lambda: not self.json("ps")["processes"] and not list((self.root / "tmp").iterdir()))
+        self.eventually(
+            lambda: not self.json("ps")["processes"] and not list((self.root / "tmp").iterdir())
+        )
 
     def eventually(self, holds):
         deadline = time.monotonic() + 60
@@ -129,7 +150,9 @@ class LandlockGuards(Guards):
             "ptrace": "ctypes.CDLL(None).ptrace(0, 0, 0, 0) == 0",
             "stream pair": "socket.socketpair()",
         }
-        self.assertEqual(self.what_works(attempts, hosts=[f"127.0.0.1:{self.listen()[1]}"]), ["stream pair"])
+        self.assertEqual(
+            self.what_works(attempts, hosts=[f"127.0.0.1:{self.listen()[1]}"]), ["stream pair"]
+        )
 
     def test_without_hosts_it_has_no_socket(self):
         self.assertEqual(self.what_works({"socket": "socket.socket()"}), [])
@@ -157,10 +180,17 @@ class Installations(Stage):
         package = next(folder for folder in gemini.parents if folder.name == "gemini-cli")
         self.place(Path(shutil.which("node")).resolve(), f"{prefix}/bin/node")
         self.place(package, f"{prefix}/lib/node_modules/@google/gemini-cli")
-        self.link(f"{prefix}/bin/gemini", f"../lib/node_modules/@google/gemini-cli/{gemini.relative_to(package)}")
+        self.link(
+            f"{prefix}/bin/gemini",
+            f"../lib/node_modules/@google/gemini-cli/{gemini.relative_to(package)}",
+        )
         self.link(".nvm/current", self.home / prefix)
         self.works(
-            ".nvm/current/bin", agent="gemini", model="gemini-2.5-pro", base_url=self.url, env=["GEMINI_API_KEY"]
+            ".nvm/current/bin",
+            agent="gemini",
+            model="gemini-2.5-pro",
+            base_url=self.url,
+            env=["GEMINI_API_KEY"],
         )
 
     def test_native_installer(self):
@@ -171,10 +201,18 @@ class Installations(Stage):
     def test_codex_from_its_installer_can_use_its_tools(self):
         (package,) = Path(shutil.which("codex")).resolve().parents[2].glob("codex-linux-*/vendor/*")
         self.place(package, ".codex/packages/standalone/releases/1")
-        self.link(".codex/packages/standalone/current", self.home / ".codex/packages/standalone/releases/1")
+        self.link(
+            ".codex/packages/standalone/current",
+            self.home / ".codex/packages/standalone/releases/1",
+        )
         self.link(".local/bin/codex", self.home / ".codex/packages/standalone/current/bin/codex")
         read = {"tool": {"exec": 'text(await tools.exec_command({cmd: "cat notes.txt"}))'}}
-        seat = {"agent": "codex", "model": "gpt-6.1-sol", "base_url": self.url + "/v1", "env": ["CODEX_API_KEY"]}
+        seat = {
+            "agent": "codex",
+            "model": "gpt-6.1-sol",
+            "base_url": self.url + "/v1",
+            "env": ["CODEX_API_KEY"],
+        }
         self.works(".local/bin", read, **seat)
         self.assertIn("FROM_THE_SNAPSHOT", self.log.read_text())
 
@@ -182,12 +220,19 @@ class Installations(Stage):
 class Linter(Stage):
     def test_ruff_flags_changed_lines_and_clears_nothing(self):
         self.put(self.repo / "other.py", "import os\n")
-        self.configure(agent="sarif", command=["ruff", "check", "--no-cache", "--select=F", "--output-format=sarif"])
+        self.configure(
+            agent="sarif",
+            command=["ruff", "check", "--no-cache", "--select=F", "--output-format=sarif"],
+        )
         report = self.review()
-        found = [(finding["path"], finding["line_start"], finding["claim"]) for finding in report["findings"]]
+        found = [
+            (finding["path"], finding["line_start"], finding["claim"])
+            for finding in report["findings"]
+        ]
         self.assertEqual(found, [("split.py", 1, "Undefined name `cached`")])
         self.assertEqual(
-            [report["reviewers"][0][key] for key in ("status", "voter", "sandboxed")], ["done", False, True]
+            [report["reviewers"][0][key] for key in ("status", "voter", "sandboxed")],
+            ["done", False, True],
         )
 
 

@@ -1,9 +1,11 @@
-//! The detected panel, with scripts that stand in for the agent CLIs and replay what the real ones printed.
+//! The detected panel, with scripts that stand in for the agent CLIs and replay what the real ones
+//! printed.
 
 use super::world::{World, column};
 
 pub fn replays(stream: &str, exit: u8) -> String {
-    let logged_in = r#"[ "$1" = auth ] && echo '{"loggedIn":true,"authMethod":"claude.ai"}' && exit"#;
+    let logged_in =
+        r#"[ "$1" = auth ] && echo '{"loggedIn":true,"authMethod":"claude.ai"}' && exit"#;
     format!(
         "{logged_in}\ncat > /dev/null; cat '{}/tests/streams/{stream}.jsonl'; exit {exit}",
         env!("CARGO_MANIFEST_DIR")
@@ -28,11 +30,24 @@ fn an_answer_that_is_empty_or_cut_short_fails_although_the_agent_reports_success
         world.install_agent(agent, &replays(stream, 0));
         world.configure(&format!("[[reviewer]]\nname = 'real'\nagent = '{agent}'"));
         let report = world.json("review", 3);
-        assert_eq!(column(&report, "hunks", "state"), ["unreviewed"; 2], "{stream}");
+        assert_eq!(
+            column(&report, "hunks", "state"),
+            ["unreviewed"; 2],
+            "{stream}"
+        );
         let seat = &report["reviewers"][0];
-        assert!(seat["detail"].as_str().unwrap().contains("did not say which hunks"), "{seat}");
         assert!(
-            seat["usage"]["input_tokens"].as_u64().max(seat["estimated_tokens"].as_u64()) >= Some(2000),
+            seat["detail"]
+                .as_str()
+                .unwrap()
+                .contains("did not say which hunks"),
+            "{seat}"
+        );
+        assert!(
+            seat["usage"]["input_tokens"]
+                .as_u64()
+                .max(seat["estimated_tokens"].as_u64())
+                >= Some(2000),
             "both calls count"
         );
     }
@@ -44,7 +59,10 @@ fn an_agent_that_was_enabled_and_is_not_installed_is_a_hole() {
     world.install_codex();
     world.configure("[agent.claude]\nenabled = true");
     let report = world.json("review --check", 3);
-    assert_eq!(column(&report, "reviewers", "status"), ["failed", "done", "done"]);
+    assert_eq!(
+        column(&report, "reviewers", "status"),
+        ["failed", "done", "done"]
+    );
 }
 
 #[test]
@@ -57,7 +75,10 @@ fn an_agent_that_was_enabled_and_has_a_new_payer_is_a_hole_until_that_is_confirm
     world.set("CODEX_API_KEY", "would-be-billed");
     for _ in 0..2 {
         let report = world.json("review --full", 3);
-        assert!(column(&report, "reviewers", "detail")[0].contains("would now be billed"), "{report}");
+        assert!(
+            column(&report, "reviewers", "detail")[0].contains("would now be billed"),
+            "{report}"
+        );
     }
 }
 
@@ -67,9 +88,19 @@ fn an_agent_that_cannot_log_in_is_replaced_and_the_other_sits_three_times() {
     world.install_agent("claude", &replays("claude-nokey", 1));
     world.install_codex();
     let report = world.json("review", 0);
-    assert_eq!(column(&report, "reviewers", "name"), ["codex", "codex-2", "codex-3", "rules"]);
-    assert_eq!(column(&report, "reviewers", "pack")[..3], ["correctness", "security", "performance"]);
-    assert!(report["warnings"].to_string().contains("claude cannot log in, and was replaced by codex"));
+    assert_eq!(
+        column(&report, "reviewers", "name"),
+        ["codex", "codex-2", "codex-3", "rules"]
+    );
+    assert_eq!(
+        column(&report, "reviewers", "pack")[..3],
+        ["correctness", "security", "performance"]
+    );
+    assert!(
+        report["warnings"]
+            .to_string()
+            .contains("claude cannot log in, and was replaced by codex")
+    );
     assert_eq!(report["decision"], "no-findings");
 }
 
@@ -88,7 +119,10 @@ fn a_key_in_the_environment_does_not_replace_a_login() {
     world.install_codex();
     world.set("CODEX_API_KEY", "would-be-billed");
     world.json("review --reviewer codex", 0);
-    assert!(world.read("bin/codex.env").contains("HOME=") && !world.read("bin/codex.env").contains("CODEX_API_KEY"));
+    assert!(
+        world.read("bin/codex.env").contains("HOME=")
+            && !world.read("bin/codex.env").contains("CODEX_API_KEY")
+    );
 }
 
 #[test]

@@ -22,11 +22,17 @@ fn with_budget(budget: &str, script: &str) -> World {
 
 #[test]
 fn a_change_is_charged_across_revisions_and_an_organisation_across_changes() {
-    let world = with_budget("change_tokens = 10_000\norg_tokens_per_month = 19_000", &format!("{}cover", uses(9_000)));
+    let world = with_budget(
+        "change_tokens = 10_000\norg_tokens_per_month = 19_000",
+        &format!("{}cover", uses(9_000)),
+    );
     world.json("review", 0);
     world.commit(&[("shop/text.py", "GREETING = 'Hi'\n")]);
     let report = world.json("review --check", 3);
-    assert!(seat(&report, "detail").contains("change_tokens has 1k tokens of 10k tokens left"), "{report}");
+    assert!(
+        seat(&report, "detail").contains("change_tokens has 1k tokens of 10k tokens left"),
+        "{report}"
+    );
     assert_eq!(column(&report, "hunks", "state"), ["clear", "unreviewed"]);
     world.similar_branch("second");
     world.json("review", 0);
@@ -35,20 +41,33 @@ fn a_change_is_charged_across_revisions_and_an_organisation_across_changes() {
     assert_eq!(world.requests("ann").len(), 2);
 
     let db = rusqlite::Connection::open(world.home.join("state/swisscheese.db")).unwrap();
-    db.execute("UPDATE spend SET at = at - 32 * 86400000", []).unwrap();
+    db.execute("UPDATE spend SET at = at - 32 * 86400000", [])
+        .unwrap();
     world.json("review", 0);
 }
 
 #[test]
 fn concurrent_runs_cannot_overspend_together() {
-    let world = with_budget("org_tokens_per_month = 4_500", &format!("wait_for_gate; {}cover", uses(2_000)));
+    let world = with_budget(
+        "org_tokens_per_month = 4_500",
+        &format!("wait_for_gate; {}cover", uses(2_000)),
+    );
     let runs: Vec<_> = (0..5).map(|_| world.start("review")).collect();
     let begun = || world.json("runs", 0)["runs"].as_array().unwrap().len();
-    eventually(|| world.read("ann.log"), || begun() == 5 && !world.requests("ann").is_empty());
+    eventually(
+        || world.read("ann.log"),
+        || begun() == 5 && !world.requests("ann").is_empty(),
+    );
     world.open_gate();
-    let mut codes: Vec<_> = runs.into_iter().map(|mut run| run.wait().unwrap().code().unwrap()).collect();
+    let mut codes: Vec<_> = runs
+        .into_iter()
+        .map(|mut run| run.wait().unwrap().code().unwrap())
+        .collect();
     codes.sort();
-    assert_eq!((codes, world.requests("ann").len()), (vec![0, 0, 3, 3, 3], 2));
+    assert_eq!(
+        (codes, world.requests("ann").len()),
+        (vec![0, 0, 3, 3, 3], 2)
+    );
 }
 
 #[test]
@@ -72,33 +91,67 @@ fn a_killed_run_is_charged_what_it_had_set_aside() {
 
 #[test]
 fn what_overruns_is_stopped_and_keeps_its_findings() {
-    let world = with_budget("run_tokens = 5_000", &format!("{}{}wait_for_gate; cover", says(&negative()), uses(6_000)));
+    let world = with_budget(
+        "run_tokens = 5_000",
+        &format!("{}{}wait_for_gate; cover", says(&negative()), uses(6_000)),
+    );
     let report = world.json("review", 3);
-    assert!(seat(&report, "detail").starts_with("it was stopped after 6k tokens"), "{report}");
+    assert!(
+        seat(&report, "detail").starts_with("it was stopped after 6k tokens"),
+        "{report}"
+    );
     assert_eq!(column(&report, "hunks", "state"), ["flagged", "unreviewed"]);
 }
 
 #[test]
 fn a_correction_must_fit_too() {
     let world = with_budget("run_tokens = 5_000", &uses(4_000));
-    assert_eq!((seat(&world.json("review", 3), "status"), world.requests("ann").len()), ("over-budget".into(), 1));
+    assert_eq!(
+        (
+            seat(&world.json("review", 3), "status"),
+            world.requests("ann").len()
+        ),
+        ("over-budget".into(), 1)
+    );
 }
 
 #[test]
 fn too_many_turns_end_a_call() {
-    let world = with_budget("max_turns = 2", &format!("{}wait_for_gate", uses(1).repeat(3)));
-    assert_eq!(seat(&world.json("review", 3), "detail"), "it took more than 2 turns (max_turns)");
+    let world = with_budget(
+        "max_turns = 2",
+        &format!("{}wait_for_gate", uses(1).repeat(3)),
+    );
+    assert_eq!(
+        seat(&world.json("review", 3), "detail"),
+        "it took more than 2 turns (max_turns)"
+    );
 }
 
 #[test]
 fn dollars_count_where_a_price_is_known() {
     let world = with_budget("change_usd = 0.11", &format!("{}cover", uses(10_000)));
-    assert_eq!(world.json("review", 0)["reviewers"][0]["usage"]["cost_usd"], Value::Null);
+    assert_eq!(
+        world.json("review", 0)["reviewers"][0]["usage"]["cost_usd"],
+        Value::Null
+    );
     let shown = world.run("show").stdout;
-    assert!(shown.contains("10k tokens, cost unknown") && shown.contains("only budgets in tokens hold it"));
-    world.edit("state/config.toml", "family =", "price = { input = 10, output = 50 }\nfamily =");
-    assert_eq!(world.json("review --full", 0)["reviewers"][0]["usage"]["cost_usd"], 0.1);
-    assert!(seat(&world.json("review --full", 3), "detail").contains("change_usd has $0.01 of $0.11 left"));
+    assert!(
+        shown.contains("10k tokens, cost unknown")
+            && shown.contains("only budgets in tokens hold it")
+    );
+    world.edit(
+        "state/config.toml",
+        "family =",
+        "price = { input = 10, output = 50 }\nfamily =",
+    );
+    assert_eq!(
+        world.json("review --full", 0)["reviewers"][0]["usage"]["cost_usd"],
+        0.1
+    );
+    assert!(
+        seat(&world.json("review --full", 3), "detail")
+            .contains("change_usd has $0.01 of $0.11 left")
+    );
 }
 
 #[test]
@@ -128,22 +181,36 @@ fn a_reported_cost_prices_the_next_estimate() {
     let usage = says(&json!({"type": "usage", "input_tokens": 2_000, "cost_usd": 0.8}));
     let world = with_budget("org_usd_per_month = 1", &format!("{usage}cover"));
     world.json("review", 0);
-    assert_eq!(seat(&world.json("review --full", 3), "status"), "over-budget");
+    assert_eq!(
+        seat(&world.json("review --full", 3), "status"),
+        "over-budget"
+    );
 }
 
 #[test]
 fn the_payer_does_not_change_unless_the_user_says_so() {
     let mut world = World::new();
     world.install_codex();
-    assert_eq!(world.json("review", 0)["reviewers"][0]["billing"]["kind"], "subscription");
+    assert_eq!(
+        world.json("review", 0)["reviewers"][0]["billing"]["kind"],
+        "subscription"
+    );
     std::fs::write(world.home.join("logged-out"), "").unwrap();
     world.set("CODEX_API_KEY", "would-be-billed");
     let report = world.json("review", 0);
     assert_eq!(column(&report, "reviewers", "name"), ["rules"]);
-    assert!(report["warnings"].to_string().contains("would now be billed to the key in CODEX_API_KEY"));
+    assert!(
+        report["warnings"]
+            .to_string()
+            .contains("would now be billed to the key in CODEX_API_KEY")
+    );
     let report = world.json("review --reviewer codex", 0);
     assert_eq!(report["reviewers"][0]["billing"]["kind"], "key");
-    assert!(report["warnings"].to_string().contains("and not to your ChatGPT plan"));
+    assert!(
+        report["warnings"]
+            .to_string()
+            .contains("and not to your ChatGPT plan")
+    );
 }
 
 #[test]

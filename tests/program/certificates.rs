@@ -10,7 +10,8 @@ use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
 use super::world::World;
 
-/// What the server refuses each request with. A client that repeats it has got through the handshake.
+/// What the server refuses each request with. A client that repeats it has got through the
+/// handshake.
 const REFUSAL: &str = "heard you";
 
 /// Starts a server whose certificate is in `server.pem` of the home, and returns its host and port.
@@ -22,15 +23,25 @@ fn serve(world: &World) -> String {
     std::fs::write(world.home.join("server.pem"), certificate.pem()).unwrap();
 
     let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-    let config = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions().unwrap();
+    let config = ServerConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .unwrap();
     let key = PrivatePkcs8KeyDer::from(key.serialize_der()).into();
-    let config = Arc::new(config.with_no_client_auth().with_single_cert(vec![certificate.into()], key).unwrap());
+    let config = Arc::new(
+        config
+            .with_no_client_auth()
+            .with_single_cert(vec![certificate.into()], key)
+            .unwrap(),
+    );
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap().to_string();
     std::thread::spawn(move || {
         for socket in listener.incoming().flatten() {
             // A client that does not trust it hangs up.
-            let _ = refuse(StreamOwned::new(ServerConnection::new(Arc::clone(&config)).unwrap(), socket));
+            let _ = refuse(StreamOwned::new(
+                ServerConnection::new(Arc::clone(&config)).unwrap(),
+                socket,
+            ));
         }
     });
     address
@@ -40,10 +51,19 @@ fn refuse(stream: impl Read + Write) -> std::io::Result<()> {
     let mut stream = BufReader::new(stream);
     let mut head = String::new();
     while stream.read_line(&mut head)? > 2 {}
-    let length = head.lines().find_map(|line| line.strip_prefix("content-length: "));
-    stream.read_exact(&mut vec![0; length.map_or(0, |length| length.parse().unwrap())])?;
+    let length = head
+        .lines()
+        .find_map(|line| line.strip_prefix("content-length: "));
+    stream.read_exact(&mut vec![
+        0;
+        length.map_or(0, |length| length.parse().unwrap())
+    ])?;
     let body = format!(r#"{{"message":"{REFUSAL}"}}"#);
-    write!(stream.get_mut(), "HTTP/1.1 403 No\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}", body.len())?;
+    write!(
+        stream.get_mut(),
+        "HTTP/1.1 403 No\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}",
+        body.len()
+    )?;
     stream.get_mut().flush()
 }
 
@@ -51,14 +71,21 @@ fn refuse(stream: impl Read + Write) -> std::io::Result<()> {
 fn world() -> (World, String) {
     let world = World::new();
     let host = serve(&world);
-    let reviewer =
-        format!("[[reviewer]]\nname = 'local'\nagent = 'openai'\nmodel = 'm'\nbase_url = 'https://{host}/v1'");
-    world.configure(&format!("{reviewer}\n[[forge]]\nhost = '{host}'\nkind = 'gitlab'"));
+    let reviewer = format!(
+        "[[reviewer]]\nname = 'local'\nagent = 'openai'\nmodel = 'm'\nbase_url = 'https://{host}/v1'"
+    );
+    world.configure(&format!(
+        "{reviewer}\n[[forge]]\nhost = '{host}'\nkind = 'gitlab'"
+    ));
     (world, host)
 }
 
 fn assert_both_say(world: &World, host: &str, words: &str) {
-    let as_forge = world.run(&format!("review https://{host}/acme/shop/-/merge_requests/7")).stderr;
+    let as_forge = world
+        .run(&format!(
+            "review https://{host}/acme/shop/-/merge_requests/7"
+        ))
+        .stderr;
     assert!(as_forge.contains(words), "{as_forge}");
     let as_reviewer = world.json("review", 3)["reviewers"][0]["detail"].to_string();
     assert!(as_reviewer.contains(words), "{as_reviewer}");
@@ -80,7 +107,9 @@ fn a_certificate_in_gits_settings_is_trusted_for_the_server_that_they_name() {
     let (world, host) = world();
     world.git("config --global http.https://elsewhere.example.test/.sslCAInfo ~/server.pem");
     assert_both_say(&world, &host, "self-signed");
-    world.git(&format!("config --global http.https://{host}/.sslCAInfo ~/server.pem"));
+    world.git(&format!(
+        "config --global http.https://{host}/.sslCAInfo ~/server.pem"
+    ));
     assert_both_say(&world, &host, REFUSAL);
 }
 

@@ -6,7 +6,13 @@ use super::world::{World, column, eventually, is_alive, negative, says};
 #[test]
 fn a_finding_streams_in_is_marked_and_is_all_there_on_return() {
     let world = World::new();
-    world.panel("rules = false", &[("ann", &(says(&negative()) + "wait_for_gate; cover")), ("oli", "cover")]);
+    world.panel(
+        "rules = false",
+        &[
+            ("ann", &(says(&negative()) + "wait_for_gate; cover")),
+            ("oli", "cover"),
+        ],
+    );
     let mut terminal = Terminal::open(&world, "");
     terminal.see("The total can go negative");
     terminal.see("✓ oli");
@@ -17,13 +23,22 @@ fn a_finding_streams_in_is_marked_and_is_all_there_on_return() {
     terminal.see("still at work");
     terminal.press("q");
     terminal.ends_well();
-    eventually(|| "the reviewer ends".into(), || !is_alive(&world.read("ann.pid")));
+    eventually(
+        || "the reviewer ends".into(),
+        || !is_alive(&world.read("ann.pid")),
+    );
 
     world.open_gate();
     let mut terminal = Terminal::open(&world, "");
     terminal.see("APPROVE");
-    assert_eq!([world.requests("ann").len(), world.requests("oli").len()], [2, 1]);
-    world.run(&format!("mark {} accept", column(&world.latest(), "findings", "id")[0]));
+    assert_eq!(
+        [world.requests("ann").len(), world.requests("oli").len()],
+        [2, 1]
+    );
+    world.run(&format!(
+        "mark {} accept",
+        column(&world.latest(), "findings", "id")[0]
+    ));
     terminal.see("REQUEST CHANGES");
     terminal.press("q");
     terminal.ends_well();
@@ -35,7 +50,10 @@ fn a_comment_is_stored_as_it_is_typed_and_a_signal_restores_the_terminal() {
     let mut terminal = Terminal::open(&world, "");
     terminal.see("INCOMPLETE");
     terminal.press("GcWhy this word?");
-    eventually(|| terminal.text(), || column(&world.latest(), "comments", "text") == ["Why this word?"]);
+    eventually(
+        || terminal.text(),
+        || column(&world.latest(), "comments", "text") == ["Why this word?"],
+    );
     let pid = rustix::process::Pid::from_raw(terminal.child.process_id().unwrap() as i32).unwrap();
     rustix::process::kill_process(pid, rustix::process::Signal::TERM).unwrap();
     terminal.ends_well();
@@ -44,14 +62,20 @@ fn a_comment_is_stored_as_it_is_typed_and_a_signal_restores_the_terminal() {
 #[test]
 fn a_reviewer_can_be_followed_cancelled_and_run_again() {
     let world = World::new();
-    world.panel("rules = false", &[("ann", "echo Reading with care >&2; wait_for_gate; cover")]);
+    world.panel(
+        "rules = false",
+        &[("ann", "echo Reading with care >&2; wait_for_gate; cover")],
+    );
     let mut terminal = Terminal::open(&world, "");
     terminal.see("REVIEWING");
     terminal.press("L\r");
     terminal.see("Reading with care");
     terminal.press(":cancel ann\r");
     terminal.see("ann · failed");
-    eventually(|| "the reviewer ends".into(), || !is_alive(&world.read("ann.pid")));
+    eventually(
+        || "the reviewer ends".into(),
+        || !is_alive(&world.read("ann.pid")),
+    );
     terminal.press("qq");
     terminal.ends_well();
 
@@ -104,7 +128,10 @@ fn the_editor_gets_the_line_and_context_comes_from_the_repository() {
     terminal.press("/twenty\rz");
     terminal.see("row 30.");
     terminal.press("e");
-    eventually(|| world.read("edited"), || world.read("edited") == format!("+20 {}/long.txt\n", world.repo.display()));
+    eventually(
+        || world.read("edited"),
+        || world.read("edited") == format!("+20 {}/long.txt\n", world.repo.display()),
+    );
     terminal.see("row 30.");
     terminal.press("q");
     terminal.ends_well();
@@ -118,8 +145,17 @@ fn a_theme_is_reloaded_when_its_file_changes() {
     std::fs::write(&theme, "[styles]\nbar = 'on 17'").unwrap();
     world.configure("theme = 'mine'");
     let terminal = Terminal::open(&world, "--no-review");
-    let has_bar =
-        |index| terminal.screen.lock().unwrap().screen().cell(0, 0).unwrap().bgcolor() == vt100::Color::Idx(index);
+    let has_bar = |index| {
+        terminal
+            .screen
+            .lock()
+            .unwrap()
+            .screen()
+            .cell(0, 0)
+            .unwrap()
+            .bgcolor()
+            == vt100::Color::Idx(index)
+    };
     eventually(|| "the theme shows".into(), || has_bar(17));
     std::fs::write(&theme, "[styles]\nbar = 'on 52'").unwrap();
     eventually(|| "the new theme shows".into(), || has_bar(52));

@@ -10,7 +10,9 @@ const CART: &str = "import money\n\n\ndef total(amount, discount):\n    money.ch
 /// A shop with something in every layer. The change alters `total` and removes `old_tax`.
 fn shop() -> World {
     let mut world = World::new();
-    ["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"].iter().for_each(|name| world.set(name, "2026-01-02T03:04:05Z"));
+    ["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"]
+        .iter()
+        .for_each(|name| world.set(name, "2026-01-02T03:04:05Z"));
     world.git("checkout -q --orphan start");
     world.commit(&[
         ("shop/cart.py", CART),
@@ -22,31 +24,48 @@ fn shop() -> World {
         ("stats/sum.py", "def total(rows):\n    return 1\n\nprint(total([]))\n"),
         ("tests/test_cart.py", "from shop.cart import total\n\ndef test_total():\n    assert total(0, 0) == 0\n"),
     ]);
-    world.write(&[("shop/cart.py", &CART.replace("import money", "import money  # checks"))]);
+    world.write(&[(
+        "shop/cart.py",
+        &CART.replace("import money", "import money  # checks"),
+    )]);
     world.git("commit -qam Fix-rounding");
     world.git("branch -f main");
     world.git("checkout -qB feature");
     let changed = CART
         .replace("import money", "import money  # checks")
-        .replace("max(amount - discount, 0)\n\n\ndef old_tax():\n    return 0", "amount - discount");
-    world.commit(&[("shop/cart.py", &changed), ("CONVENTIONS.md", "REWRITTEN\n")]);
+        .replace(
+            "max(amount - discount, 0)\n\n\ndef old_tax():\n    return 0",
+            "amount - discount",
+        );
+    world.commit(&[
+        ("shop/cart.py", &changed),
+        ("CONVENTIONS.md", "REWRITTEN\n"),
+    ]);
     world.panel("", &[("ann", "cover")]);
     world
 }
 
 fn prompt(world: &World, args: &str) -> String {
-    world.run(&format!("plan --prompt ann {args} -- shop")).stdout
+    world
+        .run(&format!("plan --prompt ann {args} -- shop"))
+        .stdout
 }
 
 #[test]
 fn the_whole_prompt_has_six_layers_and_plan_prints_what_is_sent() {
     let world = shop();
-    std::fs::write(world.home.join("lcov.info"), "SF:/elsewhere/shop/cart.py\nDA:8,1\nDA:9,0\nend_of_record\n")
-        .unwrap();
+    std::fs::write(
+        world.home.join("lcov.info"),
+        "SF:/elsewhere/shop/cart.py\nDA:8,1\nDA:9,0\nend_of_record\n",
+    )
+    .unwrap();
     std::fs::write(world.home.join("spec.md"), "A total may be a refund.").unwrap();
     let args = "--intent Refunds --spec ../home/spec.md --coverage ../home/lcov.info";
     let planned = prompt(&world, args);
-    assert_eq!((world.requests("ann").len(), &world.json("runs", 0)["runs"]), (0, &serde_json::json!([])));
+    assert_eq!(
+        (world.requests("ann").len(), &world.json("runs", 0)["runs"]),
+        (0, &serde_json::json!([]))
+    );
     world.json(&format!("review {args} -- shop"), 0);
     assert_eq!(world.requests("ann")[0]["prompt"], planned);
     insta::assert_snapshot!(planned);
@@ -58,18 +77,33 @@ fn the_whole_prompt_has_six_layers_and_plan_prints_what_is_sent() {
 fn settings_and_excluded_files_are_not_quoted() {
     let world = shop();
     world.git("checkout -q main");
-    world.commit(&[("deploy.yml", "old_tax: hunter2\n"), ("private/a.py", "old_tax('OF_PRIVATE')\n")]);
+    world.commit(&[
+        ("deploy.yml", "old_tax: hunter2\n"),
+        ("private/a.py", "old_tax('OF_PRIVATE')\n"),
+    ]);
     world.git("rebase -q main feature");
-    world.edit("state/config.toml", "[review]", "[review]\nexclude = ['./private']");
+    world.edit(
+        "state/config.toml",
+        "[review]",
+        "[review]\nexclude = ['./private']",
+    );
     let prompt = prompt(&world, "");
-    assert!(prompt.contains("deploy.yml:1") && !prompt.contains("hunter2") && !prompt.contains("private/"), "{prompt}");
+    assert!(
+        prompt.contains("deploy.yml:1")
+            && !prompt.contains("hunter2")
+            && !prompt.contains("private/"),
+        "{prompt}"
+    );
 }
 
 #[test]
 fn a_missing_huge_or_unparsable_source_costs_its_own_layer_alone() {
     let world = shop();
     world.git("checkout -q main");
-    world.commit(&[("REVIEW.md", &"word ".repeat(60_000)), ("shop/CLAUDE.md", &"A long rule.\n".repeat(9_000))]);
+    world.commit(&[
+        ("REVIEW.md", &"word ".repeat(60_000)),
+        ("shop/CLAUDE.md", &"A long rule.\n".repeat(9_000)),
+    ]);
     world.git("rebase -q main feature");
     world.write(&[("bad.xml", "<coverage><a></b>")]);
     let prompt = prompt(&world, "--spec gone.md --coverage bad.xml");
@@ -83,7 +117,11 @@ fn a_missing_huge_or_unparsable_source_costs_its_own_layer_alone() {
     ] {
         assert!(prompt.contains(said), "{said}");
     }
-    assert!(world.json("review --coverage gone.info", 0)["warnings"].to_string().contains("gone.info cannot be read"));
+    assert!(
+        world.json("review --coverage gone.info", 0)["warnings"]
+            .to_string()
+            .contains("gone.info cannot be read")
+    );
 }
 
 #[test]
@@ -98,7 +136,11 @@ fn secrets_and_key_files_stay_out_of_every_layer() {
     ]);
     world.git("rebase -q main feature");
     let all = prompt(&world, "") + &world.run("plan --format json").stdout;
-    assert!(all.contains("billing/pay.py:2") && !all.contains("q8Zr2LmW5xT1") && !all.contains("FROM_A_KEY_FILE"));
+    assert!(
+        all.contains("billing/pay.py:2")
+            && !all.contains("q8Zr2LmW5xT1")
+            && !all.contains("FROM_A_KEY_FILE")
+    );
 }
 
 #[test]
@@ -106,16 +148,24 @@ fn earlier_marks_and_people_s_comments_are_recalled() {
     on_both("cover", |forge| {
         let prompt = forge.world.run("plan 7 --prompt ann").stdout;
         assert!(
-            prompt.contains("never be negative") && !prompt.contains("A bot has") && !prompt.contains("very request"),
+            prompt.contains("never be negative")
+                && !prompt.contains("A bot has")
+                && !prompt.contains("very request"),
             "{prompt}"
         );
     });
     let world = World::new();
     world.panel("", &[("ann", &(says(&negative()) + "cover"))]);
-    world.run(&format!("mark {} dismiss --reason refunds", column(&world.json("review", 0), "findings", "id")[0]));
+    world.run(&format!(
+        "mark {} dismiss --reason refunds",
+        column(&world.json("review", 0), "findings", "id")[0]
+    ));
     world.git("checkout -qb next main");
     world.commit(&[("shop/cart.py", "def total():\n    return 1\n")]);
-    assert!(prompt(&world, "").contains("The total can go negative (a person chose not to act: refunds)"));
+    assert!(
+        prompt(&world, "")
+            .contains("The total can go negative (a person chose not to act: refunds)")
+    );
 }
 
 #[test]
@@ -126,15 +176,22 @@ fn a_suggestion_must_leave_the_file_no_more_broken_than_it_was() {
         ("\ndef broken(:\n    pass\n", "    return 0", true),
     ] {
         let world = World::new();
-        world
-            .write(&[("shop/cart.py", &format!("def total(amount, discount):\n    return amount - discount\n{tail}"))]);
+        world.write(&[(
+            "shop/cart.py",
+            &format!("def total(amount, discount):\n    return amount - discount\n{tail}"),
+        )]);
         let mut finding = negative();
         finding["suggestion"] = suggestion.into();
         world.panel("", &[("ann", &(says(&finding) + "cover"))]);
         let report = world.json("review", 0);
-        assert_eq!(column(&report, "findings", "suggestion").contains(&suggestion.into()), is_kept);
         assert_eq!(
-            column(&report, "findings", "claim").iter().any(|claim| claim.contains("does not parse")),
+            column(&report, "findings", "suggestion").contains(&suggestion.into()),
+            is_kept
+        );
+        assert_eq!(
+            column(&report, "findings", "claim")
+                .iter()
+                .any(|claim| claim.contains("does not parse")),
             !tail.is_empty()
         );
     }
@@ -148,12 +205,25 @@ fn the_cockpit_shows_callers_and_untested_lines_and_takes_up_a_new_pack() {
     terminal.see("+∅    return amount - discount");
     terminal.see("NO FINDINGS");
     terminal.press(":context\r");
-    ["billing/invoice.py:5 call in bill", "Fix-rounding", "@shop-team"].iter().for_each(|text| terminal.see(text));
+    [
+        "billing/invoice.py:5 call in bill",
+        "Fix-rounding",
+        "@shop-team",
+    ]
+    .iter()
+    .for_each(|text| terminal.see(text));
     terminal.press("q");
     std::fs::create_dir_all(world.home.join("state/packs/money")).unwrap();
-    std::fs::write(world.home.join("state/packs/money/PACK.md"), "COUNT_EVERY_CENT").unwrap();
+    std::fs::write(
+        world.home.join("state/packs/money/PACK.md"),
+        "COUNT_EVERY_CENT",
+    )
+    .unwrap();
     terminal.see("Loaded the pack money");
     terminal.press(":packs money\r");
     terminal.see("money pack");
-    super::world::eventually(|| "a review with it".into(), || world.read("ann.log").contains("COUNT_EVERY_CENT"));
+    super::world::eventually(
+        || "a review with it".into(),
+        || world.read("ann.log").contains("COUNT_EVERY_CENT"),
+    );
 }

@@ -24,7 +24,11 @@ fn encoded(encoding: &str, text: &str) -> Vec<u8> {
     match encoding {
         "UTF-16LE" => units.flat_map(u16::to_le_bytes).collect(),
         "UTF-16BE" => units.flat_map(u16::to_be_bytes).collect(),
-        label => encoding_rs::Encoding::for_label(label.as_bytes()).unwrap().encode(text).0.into_owned(),
+        label => encoding_rs::Encoding::for_label(label.as_bytes())
+            .unwrap()
+            .encode(text)
+            .0
+            .into_owned(),
     }
 }
 
@@ -47,11 +51,18 @@ fn branching(prepare: impl Fn(&World)) -> World {
 fn sent(world: &World, args: &str) -> String {
     let before = world.requests("ann").len();
     world.json(&format!("review --check {args}"), 0);
-    world.requests("ann").into_iter().skip(before).flat_map(|request| column(&request, "hunks", "text")).collect()
+    world
+        .requests("ann")
+        .into_iter()
+        .skip(before)
+        .flat_map(|request| column(&request, "hunks", "text"))
+        .collect()
 }
 
 fn marked(marker: char, text: &str) -> String {
-    text.lines().map(|line| format!("{marker}{line}\n")).collect()
+    text.lines()
+        .map(|line| format!("{marker}{line}\n"))
+        .collect()
 }
 
 fn finding(quote: &str, suggestion: &str) -> Value {
@@ -99,12 +110,22 @@ fn each_file_of_a_patch_has_its_own_encoding() {
     world.commit(&[("c.txt", GERMAN)]);
     world.git("diff main --output=../home/change.patch");
     let hunks = sent(&world, "-C ../home --patch change.patch");
-    assert!([CHINESE, RUSSIAN, GERMAN].iter().all(|text| hunks.contains(&marked('+', text))), "{hunks}");
+    assert!(
+        [CHINESE, RUSSIAN, GERMAN]
+            .iter()
+            .all(|text| hunks.contains(&marked('+', text))),
+        "{hunks}"
+    );
 }
 
 #[test]
 fn a_declared_encoding_outranks_a_guess_before_and_after_the_file_is_added() {
-    let world = branching(|world| world.write(&[(".gitattributes", "gate.txt working-tree-encoding=ISO-8859-15\n")]));
+    let world = branching(|world| {
+        world.write(&[(
+            ".gitattributes",
+            "gate.txt working-tree-encoding=ISO-8859-15\n",
+        )])
+    });
     save(&world, "gate.txt", "ISO-8859-15", "price = \"5 €\";\n");
     assert!(sent(&world, "").ends_with("+price = \"5 €\";\n"));
     world.commit(&[]);
@@ -113,8 +134,17 @@ fn a_declared_encoding_outranks_a_guess_before_and_after_the_file_is_added() {
 
 #[test]
 fn declared_utf16_needs_no_byte_order_mark() {
-    let world = branching(|world| world.write(&[(".gitattributes", "gate.txt working-tree-encoding=UTF-16LE\n")]));
-    std::fs::write(world.repo.join("gate.txt"), &encoded("UTF-16LE", GERMAN)[2..]).unwrap();
+    let world = branching(|world| {
+        world.write(&[(
+            ".gitattributes",
+            "gate.txt working-tree-encoding=UTF-16LE\n",
+        )])
+    });
+    std::fs::write(
+        world.repo.join("gate.txt"),
+        &encoded("UTF-16LE", GERMAN)[2..],
+    )
+    .unwrap();
     assert!(sent(&world, "").ends_with(&marked('+', GERMAN)));
 }
 
@@ -123,7 +153,12 @@ fn an_edit_to_legacy_text_is_read_again() {
     let world = branching(|_| ());
     save(&world, "gate.txt", "windows-1251", RUSSIAN);
     sent(&world, "");
-    save(&world, "gate.txt", "windows-1251", &RUSSIAN.replace("гость", "админ"));
+    save(
+        &world,
+        "gate.txt",
+        "windows-1251",
+        &RUSSIAN.replace("гость", "админ"),
+    );
     assert!(sent(&world, "").contains("админ"));
 }
 
@@ -150,9 +185,15 @@ fn what_cannot_be_decoded_is_a_hole() {
     for bytes in [cut_short, &mixed, b"\xff\xfe\nrm -rf $HOME\n\n"] {
         let world = branching(|_| ());
         std::fs::write(world.repo.join("gate.txt"), bytes).unwrap();
-        assert_eq!(column(&world.json("review --check", 3), "files", "skipped"), ["undecodable"]);
+        assert_eq!(
+            column(&world.json("review --check", 3), "files", "skipped"),
+            ["undecodable"]
+        );
         world.commit(&[]);
-        assert_eq!(column(&world.json("review --check", 3), "files", "skipped"), ["undecodable"]);
+        assert_eq!(
+            column(&world.json("review --check", 3), "files", "skipped"),
+            ["undecodable"]
+        );
     }
 }
 
@@ -160,8 +201,14 @@ fn what_cannot_be_decoded_is_a_hole() {
 fn a_finding_can_quote_decoded_text() {
     let world = branching(|_| ());
     save(&world, "gate.txt", "GBK", CHINESE);
-    world.panel("", &[("ann", &(says(&finding("\"拒绝访问\"", "")) + "cover"))]);
-    assert_eq!(column(&world.json("review", 0), "findings", "line_start"), ["2"]);
+    world.panel(
+        "",
+        &[("ann", &(says(&finding("\"拒绝访问\"", "")) + "cover"))],
+    );
+    assert_eq!(
+        column(&world.json("review", 0), "findings", "line_start"),
+        ["2"]
+    );
 }
 
 #[test]
@@ -171,19 +218,37 @@ fn reviewers_get_changed_and_unchanged_files_decoded_and_redacted() {
         let secret = format!("{text}token = \"{token}\"\n");
         let world = branching(|world| save(world, "old.txt", encoding, &secret));
         save(&world, "new.txt", encoding, &secret);
-        world.panel("", &[("ann", r#"cd "$(field checkout)"; cat old.txt new.txt > "$HOME/copies"; cover"#)]);
+        world.panel(
+            "",
+            &[(
+                "ann",
+                r#"cd "$(field checkout)"; cat old.txt new.txt > "$HOME/copies"; cover"#,
+            )],
+        );
         let report = world.json("review", 0);
-        assert_eq!(world.read("copies"), secret.replace(&token, "[REDACTED]").repeat(2), "{encoding}");
+        assert_eq!(
+            world.read("copies"),
+            secret.replace(&token, "[REDACTED]").repeat(2),
+            "{encoding}"
+        );
         assert!(!world.read("ann.log").contains(&token), "{encoding}");
-        assert_eq!(column(&report, "findings", "category"), ["security"], "{encoding}");
+        assert_eq!(
+            column(&report, "findings", "category"),
+            ["security"],
+            "{encoding}"
+        );
     }
 }
 
-/// The cockpit, after `ann` has suggested `line` for the last line of `text` and the user has asked to apply it.
+/// The cockpit, after `ann` has suggested `line` for the last line of `text` and the user has asked
+/// to apply it.
 fn applying(encoding: &str, text: &str, line: &str) -> (World, Terminal) {
     let world = branching(|_| ());
     save(&world, "gate.txt", encoding, text);
-    world.panel("", &[("ann", &(says(&finding("answer =", line)) + "cover"))]);
+    world.panel(
+        "",
+        &[("ann", &(says(&finding("answer =", line)) + "cover"))],
+    );
     let mut terminal = Terminal::open(&world, "");
     terminal.see("This is the wrong answer");
     terminal.see("✓ ann");
@@ -197,7 +262,9 @@ fn applying(encoding: &str, text: &str, line: &str) -> (World, Terminal) {
 fn a_suggestion_is_written_and_undone_in_the_encoding_of_its_file() {
     for encoding in ["windows-1251", "UTF-16LE"] {
         let (world, mut terminal) = applying(encoding, RUSSIAN, "answer = \"никто\";");
-        let holds = |text: &str| std::fs::read(world.repo.join("gate.txt")).unwrap() == encoded(encoding, text);
+        let holds = |text: &str| {
+            std::fs::read(world.repo.join("gate.txt")).unwrap() == encoded(encoding, text)
+        };
         terminal.see("The code has changed");
         assert!(holds(&RUSSIAN.replace("гость", "никто")), "{encoding}");
         terminal.press("U");
@@ -209,5 +276,8 @@ fn a_suggestion_is_written_and_undone_in_the_encoding_of_its_file() {
 fn a_suggestion_that_the_encoding_cannot_hold_is_refused() {
     let (world, terminal) = applying("windows-1251", RUSSIAN, "answer = \"→\";");
     terminal.see("has a character that windows-1251");
-    assert_eq!(std::fs::read(world.repo.join("gate.txt")).unwrap(), encoded("windows-1251", RUSSIAN));
+    assert_eq!(
+        std::fs::read(world.repo.join("gate.txt")).unwrap(),
+        encoded("windows-1251", RUSSIAN)
+    );
 }

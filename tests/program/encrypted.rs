@@ -9,12 +9,15 @@ use super::world::{World, column};
 
 /// Keeps the text of every file in its snapshot.
 const READER: &str = "find $(field checkout) -type f -exec cat {} + >> $0.log; cover";
-const ROT13: &str =
-    "sed y/ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz/NOPQRSTUVWXYZABCDEFGHIJKLMnopqrstuvwxyzabcdefghijklm/";
+const ROT13: &str = "sed y/ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz/NOPQRSTUVWXYZABCDEFGHIJKLMnopqrstuvwxyzabcdefghijklm/";
 
 fn set_filter(world: &World, name: &str, clean: &str, smudge: &str) {
     for (key, command) in [("clean", clean), ("smudge", smudge)] {
-        let status = world.command("git", &format!("config filter.{name}.{key}")).arg(command).status().unwrap();
+        let status = world
+            .command("git", &format!("config filter.{name}.{key}"))
+            .arg(command)
+            .status()
+            .unwrap();
         assert!(status.success());
     }
 }
@@ -25,25 +28,48 @@ fn filtered(name: &str, clean: &str, smudge: &str) -> World {
     set_filter(&world, name, clean, smudge);
     world.git("checkout -q main");
     world.commit(&[
-        (".gitattributes", &format!("people/** filter={name}\nCONVENTIONS.md filter={name}\n")),
+        (
+            ".gitattributes",
+            &format!("people/** filter={name}\nCONVENTIONS.md filter={name}\n"),
+        ),
         ("CONVENTIONS.md", "RULECANARY\n"),
-        ("people/pay.py", "from shop.cart import total\n\ndef pay():\n    return total('OLDCANARY', 1)\n"),
+        (
+            "people/pay.py",
+            "from shop.cart import total\n\ndef pay():\n    return total('OLDCANARY', 1)\n",
+        ),
     ]);
     world.git("checkout -qb work");
-    world.commit(&[("shop/cart.py", "def total(amount, discount, tax):\n    return amount - discount\n")]);
+    world.commit(&[(
+        "shop/cart.py",
+        "def total(amount, discount, tax):\n    return amount - discount\n",
+    )]);
     world.panel("quorum = 1", &[("ann", READER)]);
     world
 }
 
 /// The canaries in anything that a reviewer was given or that was stored.
 fn leaked(world: &World) -> BTreeSet<String> {
-    let output = world.command("grep", "-raohE [A-Z]{3,4}CANARY").arg(&world.home).output().unwrap();
-    String::from_utf8(output.stdout).unwrap().lines().map(String::from).collect()
+    let output = world
+        .command("grep", "-raohE [A-Z]{3,4}CANARY")
+        .arg(&world.home)
+        .output()
+        .unwrap();
+    String::from_utf8(output.stdout)
+        .unwrap()
+        .lines()
+        .map(String::from)
+        .collect()
 }
 
 fn assert_hole(report: &Value, path: &str) {
     assert_eq!(report["decision"], "incomplete");
-    assert!(report["reasons"].to_string().contains(&format!("{path} (encrypted)")), "{}", report["reasons"]);
+    assert!(
+        report["reasons"]
+            .to_string()
+            .contains(&format!("{path} (encrypted)")),
+        "{}",
+        report["reasons"]
+    );
 }
 
 #[test]
@@ -59,8 +85,15 @@ fn an_untouched_encrypted_file_is_in_no_snapshot_or_context_and_is_no_hole() {
 #[test]
 fn a_changed_or_new_encrypted_file_is_a_named_hole_for_every_target() {
     let world = filtered("crypt", ROT13, ROT13);
-    world.write(&[("people/pay.py", "eval(EDITCANARY)  # type: ignore\n"), ("people/new.py", "NEWCANARY = 1\n")]);
-    for (before, target) in [("status", ""), ("add -A", "--staged"), ("commit -qm Pay", "main..work")] {
+    world.write(&[
+        ("people/pay.py", "eval(EDITCANARY)  # type: ignore\n"),
+        ("people/new.py", "NEWCANARY = 1\n"),
+    ]);
+    for (before, target) in [
+        ("status", ""),
+        ("add -A", "--staged"),
+        ("commit -qm Pay", "main..work"),
+    ] {
         world.git(before);
         let report = world.json(&format!("review {target}"), 0);
         assert_hole(&report, "people/pay.py");
@@ -86,23 +119,41 @@ fn the_person_sees_an_encrypted_change_in_plain() {
 #[test]
 fn dropping_the_attribute_exposes_nothing() {
     let world = filtered("crypt", ROT13, ROT13);
-    world.write(&[(".gitattributes", ""), ("people/pay.py", "EDITCANARY = 1\n")]);
+    world.write(&[
+        (".gitattributes", ""),
+        ("people/pay.py", "EDITCANARY = 1\n"),
+    ]);
     assert_hole(&world.json("review", 0), "people/pay.py");
     assert_eq!(leaked(&world), BTreeSet::new());
 }
 
 #[test]
 fn moving_an_encrypted_folder_exposes_nothing_before_the_attributes_follow() {
-    let like_git_crypt = (r"printf '\000GITCRYPT\000'; base64", "tail -c +11 | base64 -d");
+    let like_git_crypt = (
+        r"printf '\000GITCRYPT\000'; base64",
+        "tail -c +11 | base64 -d",
+    );
     for (name, (clean, smudge)) in [("git-crypt", like_git_crypt), ("house", (ROT13, ROT13))] {
         for program in ["mv", "git mv"] {
             let world = filtered(name, clean, smudge);
-            assert!(world.command("env", &format!("{program} people staff")).status().unwrap().success());
+            assert!(
+                world
+                    .command("env", &format!("{program} people staff"))
+                    .status()
+                    .unwrap()
+                    .success()
+            );
             world.write(&[("staff/new.py", "NEWCANARY = 1\n")]);
             let report = world.json("review", 0);
             let files = report["files"].as_array().unwrap();
-            let moved = files.iter().filter(|file| file["path"].as_str().unwrap().starts_with("staff/"));
-            assert_eq!(moved.map(|file| &file["skipped"]).collect::<Vec<_>>(), ["encrypted"; 2], "{name}, {program}");
+            let moved = files
+                .iter()
+                .filter(|file| file["path"].as_str().unwrap().starts_with("staff/"));
+            assert_eq!(
+                moved.map(|file| &file["skipped"]).collect::<Vec<_>>(),
+                ["encrypted"; 2],
+                "{name}, {program}"
+            );
             assert_eq!(world.json("review -- shop", 0)["decision"], "approve");
             world.git("add -A");
             assert_eq!(world.json("review --staged", 0)["decision"], "incomplete");
@@ -130,12 +181,26 @@ fn a_committed_move_of_ciphertext_exposes_nothing_in_the_work_tree() {
 fn an_encrypted_file_is_known_by_its_text_under_a_new_name() {
     for (program, edit) in [("mv", "    # EDITCANARY\n"), ("cp", "")] {
         let world = filtered("crypt", ROT13, ROT13);
-        assert!(world.command(program, "people/pay.py wages.py").status().unwrap().success());
+        assert!(
+            world
+                .command(program, "people/pay.py wages.py")
+                .status()
+                .unwrap()
+                .success()
+        );
         let text = std::fs::read_to_string(world.repo.join("wages.py")).unwrap() + edit;
-        world
-            .write(&[("wages.py", &text), ("other.py", "from shop.cart import total\nprint(total(1, 2, 3) + 4000)\n")]);
+        world.write(&[
+            ("wages.py", &text),
+            (
+                "other.py",
+                "from shop.cart import total\nprint(total(1, 2, 3) + 4000)\n",
+            ),
+        ]);
         assert_hole(&world.json("review", 0), "wages.py");
-        assert!(world.read("ann.log").contains("4000"), "another new file is still reviewed");
+        assert!(
+            world.read("ann.log").contains("4000"),
+            "another new file is still reviewed"
+        );
         assert_eq!(leaked(&world), BTreeSet::new(), "{program}");
     }
 }
@@ -145,7 +210,10 @@ fn a_file_that_the_change_begins_to_encrypt_is_withheld_on_both_sides() {
     let world = World::new();
     set_filter(&world, "crypt", ROT13, ROT13);
     world.commit(&[("pay.yml", "pat: OLDCANARY\n")]);
-    world.commit(&[(".gitattributes", "pay.yml filter=crypt\n"), ("pay.yml", "pat: EDITCANARY\n")]);
+    world.commit(&[
+        (".gitattributes", "pay.yml filter=crypt\n"),
+        ("pay.yml", "pat: EDITCANARY\n"),
+    ]);
     world.panel("", &[("ann", READER)]);
     assert_hole(&world.json("review HEAD", 0), "pay.yml");
     assert_eq!(leaked(&world), BTreeSet::new());
@@ -154,7 +222,10 @@ fn a_file_that_the_change_begins_to_encrypt_is_withheld_on_both_sides() {
 #[test]
 fn a_patch_with_decrypted_text_is_withheld() {
     let world = filtered("crypt", ROT13, ROT13);
-    world.write(&[("pay.patch", "--- a/people/pay.py\n+++ b/people/pay.py\n@@ -1 +1 @@\n-OLDCANARY\n+EDITCANARY\n")]);
+    world.write(&[(
+        "pay.patch",
+        "--- a/people/pay.py\n+++ b/people/pay.py\n@@ -1 +1 @@\n-OLDCANARY\n+EDITCANARY\n",
+    )]);
     assert_hole(&world.json("review --patch pay.patch", 0), "people/pay.py");
     assert_eq!(leaked(&world), BTreeSet::new());
 }
@@ -177,52 +248,109 @@ fn what_is_excluded_is_not_in_the_snapshot_and_a_lock_file_is() {
         ("legal/old.txt", "REPOCANARY\n"),
         ("private/old.txt", "OLDCANARY\n"),
     ]);
-    world.commit(&[("private/new.py", "NEWCANARY = 1\n"), ("yarn.lock", "LOCKCANARY\n"), ("a.py", "a = 1\n")]);
+    world.commit(&[
+        ("private/new.py", "NEWCANARY = 1\n"),
+        ("yarn.lock", "LOCKCANARY\n"),
+        ("a.py", "a = 1\n"),
+    ]);
     world.panel("exclude = ['private']", &[("ann", READER)]);
-    world.install("lint", r#"echo '{"runs": [{"tool": {"driver": {"name": "lint"}}, "results": []}]}'"#);
+    world.install(
+        "lint",
+        r#"echo '{"runs": [{"tool": {"driver": {"name": "lint"}}, "results": []}]}'"#,
+    );
     world.also("[[reviewer]]\nname = 'lint'\nagent = 'sarif'\ncommand = ['lint']");
     let report = world.json("review HEAD", 0);
-    assert_eq!(column(&report, "reviewers", "status"), ["done"; 3], "the linter misses no file");
+    assert_eq!(
+        column(&report, "reviewers", "status"),
+        ["done"; 3],
+        "the linter misses no file"
+    );
     let given = world.read("ann.log");
-    assert_eq!((given.matches("CANARY").count(), given.contains("LOCKCANARY")), (1, true));
+    assert_eq!(
+        (
+            given.matches("CANARY").count(),
+            given.contains("LOCKCANARY")
+        ),
+        (1, true)
+    );
 }
 
 #[test]
 fn a_negated_pattern_takes_a_file_back_into_the_review_and_the_snapshot() {
     let world = World::new();
-    world.commit(&[(".swisscheese.toml", "exclude = ['!vendor/their.py']"), ("vendor/kept.py", "KEPT_TEXT\n")]);
-    world.commit(&[("vendor/mine.py", "mine = 1\n"), ("vendor/their.py", "NEWCANARY = 1\n"), ("yarn.lock", "x\n")]);
-    world.panel("exclude = ['vendor/*', '!vendor/mine.py', '!vendor/kept.py', '!yarn.lock']", &[("ann", READER)]);
+    world.commit(&[
+        (".swisscheese.toml", "exclude = ['!vendor/their.py']"),
+        ("vendor/kept.py", "KEPT_TEXT\n"),
+    ]);
+    world.commit(&[
+        ("vendor/mine.py", "mine = 1\n"),
+        ("vendor/their.py", "NEWCANARY = 1\n"),
+        ("yarn.lock", "x\n"),
+    ]);
+    world.panel(
+        "exclude = ['vendor/*', '!vendor/mine.py', '!vendor/kept.py', '!yarn.lock']",
+        &[("ann", READER)],
+    );
     let report = world.json("review HEAD", 0);
-    assert_eq!(column(&report, "files", "skipped"), ["null", "excluded: matches vendor/*", "null"]);
+    assert_eq!(
+        column(&report, "files", "skipped"),
+        ["null", "excluded: matches vendor/*", "null"]
+    );
     let given = world.read("ann.log");
     assert!(given.contains("+mine = 1") && given.contains("KEPT_TEXT"));
-    assert!(!given.contains("CANARY"), "a repository cannot take back what the user excludes");
+    assert!(
+        !given.contains("CANARY"),
+        "a repository cannot take back what the user excludes"
+    );
 }
 
 #[test]
 fn an_excluded_file_is_no_convention_and_names_no_owner() {
     let world = World::new();
-    world.commit(&[("CLAUDE.md", "RULECANARY\n"), ("CODEOWNERS", "* @TEAMCANARY\n"), ("REVIEW.md", "KEPT_RULE\n")]);
+    world.commit(&[
+        ("CLAUDE.md", "RULECANARY\n"),
+        ("CODEOWNERS", "* @TEAMCANARY\n"),
+        ("REVIEW.md", "KEPT_RULE\n"),
+    ]);
     world.commit(&[("a.py", "a = 1\n")]);
     world.panel("exclude = ['CLAUDE.md', 'CODEOWNERS']", &[("ann", "cover")]);
     world.json("review HEAD", 0);
-    assert!(world.read("ann.log").contains("KEPT_RULE") && !world.read("ann.log").contains("CANARY"));
+    assert!(
+        world.read("ann.log").contains("KEPT_RULE") && !world.read("ann.log").contains("CANARY")
+    );
 }
 
 #[test]
 fn reviewers_get_the_new_mode_or_link_of_an_excluded_file_without_its_lines() {
     let world = World::new();
-    world.commit(&[("private/run.py", "OLDCANARY = 1\n"), ("private/link", "LINKCANARY\n")]);
-    for (program, args) in [("chmod", "+x private/run.py"), ("ln", "-sf ../.env private/link")] {
+    world.commit(&[
+        ("private/run.py", "OLDCANARY = 1\n"),
+        ("private/link", "LINKCANARY\n"),
+    ]);
+    for (program, args) in [
+        ("chmod", "+x private/run.py"),
+        ("ln", "-sf ../.env private/link"),
+    ] {
         assert!(world.command(program, args).status().unwrap().success());
     }
-    world.commit(&[("private/run.py", "OLDCANARY = 1\nget(EDITCANARY, verify=False)\n")]);
-    world.panel("quorum = 1\nexclude = ['private/']", &[("ann", READER), ("oli", READER)]);
+    world.commit(&[(
+        "private/run.py",
+        "OLDCANARY = 1\nget(EDITCANARY, verify=False)\n",
+    )]);
+    world.panel(
+        "quorum = 1\nexclude = ['private/']",
+        &[("ann", READER), ("oli", READER)],
+    );
     let report = world.json("review HEAD", 0);
     assert_eq!(report["holes"], serde_json::json!([]));
-    assert_eq!(column(&report, "findings", "line_start"), ["2"], "the built-in rules still read it");
+    assert_eq!(
+        column(&report, "findings", "line_start"),
+        ["2"],
+        "the built-in rules still read it"
+    );
     let given = world.read("ann.log") + &world.read("oli.log");
-    assert!(given.contains("private/run.py is now executable") && given.contains("symlink to ../.env"));
+    assert!(
+        given.contains("private/run.py is now executable") && given.contains("symlink to ../.env")
+    );
     assert!(!given.contains("CANARY"), "{given}");
 }

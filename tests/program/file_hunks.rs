@@ -21,15 +21,31 @@ fn branching_from(files: &[(&str, &str)]) -> World {
 }
 
 fn make_executable(world: &World, path: &str) {
-    std::fs::set_permissions(world.repo.join(path), std::fs::Permissions::from_mode(0o755)).unwrap();
+    std::fs::set_permissions(
+        world.repo.join(path),
+        std::fs::Permissions::from_mode(0o755),
+    )
+    .unwrap();
 }
 
 /// The last line of each hunk that another review sends to `ann`.
 fn sent(world: &World, args: &str) -> Vec<String> {
     let before = world.requests("ann").len();
     world.json(&format!("review {args}"), 0);
-    let texts = world.requests("ann").into_iter().skip(before).flat_map(|request| column(&request, "hunks", "text"));
-    texts.map(|text| text.lines().last().unwrap().trim_start_matches("\\ ").to_owned()).collect()
+    let texts = world
+        .requests("ann")
+        .into_iter()
+        .skip(before)
+        .flat_map(|request| column(&request, "hunks", "text"));
+    texts
+        .map(|text| {
+            text.lines()
+                .last()
+                .unwrap()
+                .trim_start_matches("\\ ")
+                .to_owned()
+        })
+        .collect()
 }
 
 fn finding(path: &str, line: u32, quote: &str) -> Value {
@@ -41,7 +57,10 @@ fn finding(path: &str, line: u32, quote: &str) -> Value {
 fn with_finding(record: &Value) -> World {
     let world = branching_from(&[("workflows/ci.yml", WORKFLOW)]);
     world.git("mv workflows/ci.yml ci.yml");
-    let script = format!("case $request in *'renamed from'*) {} esac; cover", says(record));
+    let script = format!(
+        "case $request in *'renamed from'*) {} esac; cover",
+        says(record)
+    );
     world.panel("", &[("ann", &script), ("oli", "cover")]);
     world
 }
@@ -65,8 +84,14 @@ fn each_is_sent_from_the_index_a_commit_and_a_patch() {
     world.commit(&[]);
     assert_eq!(sent(&world, "HEAD --full"), expected);
     std::fs::write(world.home.join("change.patch"), world.git("diff main")).unwrap();
-    assert_eq!(sent(&world, "--patch ../home/change.patch --full"), expected);
-    assert_eq!(column(&world.latest(), "files", "added"), ["0", "0", "0", "1"]);
+    assert_eq!(
+        sent(&world, "--patch ../home/change.patch --full"),
+        expected
+    );
+    assert_eq!(
+        column(&world.latest(), "files", "added"),
+        ["0", "0", "0", "1"]
+    );
 }
 
 #[test]
@@ -74,7 +99,13 @@ fn an_untracked_empty_file_and_symlink_are_sent() {
     let world = branching_from(&[("a", "a\n")]);
     world.write(&[("__init__.py", "")]);
     symlink("a", world.repo.join("b")).unwrap();
-    assert_eq!(sent(&world, "")[..2], ["added the empty file __init__.py", "added b as a symlink to a"]);
+    assert_eq!(
+        sent(&world, "")[..2],
+        [
+            "added the empty file __init__.py",
+            "added b as a symlink to a"
+        ]
+    );
 }
 
 #[test]
@@ -83,7 +114,10 @@ fn a_moved_symlink_is_sent_with_its_target() {
     symlink("../key", world.repo.join("shop/link")).unwrap();
     world.commit(&[]);
     world.git("mv shop/link link");
-    assert_eq!(sent(&world, "--staged"), ["renamed from shop/link to link; link is a symlink to ../key"]);
+    assert_eq!(
+        sent(&world, "--staged"),
+        ["renamed from shop/link to link; link is a symlink to ../key"]
+    );
 }
 
 #[test]
@@ -93,7 +127,10 @@ fn a_rename_needs_coverage_beside_the_edits_of_its_file() {
     world.commit(&[("test.yml", &format!("{WORKFLOW}name: test\n"))]);
     let only_the_edit = "ids=${ids#*,}; cover";
     world.panel("", &[("ann", only_the_edit), ("oli", only_the_edit)]);
-    assert_eq!(column(&world.json("review --check", 3), "hunks", "state"), ["unreviewed", "clear"]);
+    assert_eq!(
+        column(&world.json("review --check", 3), "hunks", "state"),
+        ["unreviewed", "clear"]
+    );
 }
 
 #[test]
@@ -127,10 +164,17 @@ fn an_excluded_name_hides_no_move_mode_or_symlink() {
     world.commit(&[]);
     let report = world.json("review", 0);
     let files = report["files"].as_array().unwrap();
-    let skipped: Vec<&Value> =
-        files.iter().filter(|file| !file["skipped"].is_null()).map(|file| &file["path"]).collect();
+    let skipped: Vec<&Value> = files
+        .iter()
+        .filter(|file| !file["skipped"].is_null())
+        .map(|file| &file["path"])
+        .collect();
     assert_eq!(files.len(), 6);
-    assert_eq!(skipped, ["vendor/link.py", "vendor/within.py"], "the text that the link replaces stays excluded");
+    assert_eq!(
+        skipped,
+        ["vendor/link.py", "vendor/within.py"],
+        "the text that the link replaces stays excluded"
+    );
 }
 
 #[test]
@@ -138,9 +182,17 @@ fn a_renamed_key_file_stays_out_of_the_snapshot() {
     let world = branching_from(&[(".env", "WORD=swordfish\n")]);
     world.git("mv .env settings.txt");
     world.commit(&[("a.py", "a = 1\n")]);
-    world.panel("", &[("ann", r#"find "$(field checkout)" -type f > "$HOME/listing"; cover"#)]);
+    world.panel(
+        "",
+        &[(
+            "ann",
+            r#"find "$(field checkout)" -type f > "$HOME/listing"; cover"#,
+        )],
+    );
     world.json("review", 0);
-    assert!(world.read("listing").contains("a.py") && !world.read("listing").contains("settings.txt"));
+    assert!(
+        world.read("listing").contains("a.py") && !world.read("listing").contains("settings.txt")
+    );
 }
 
 #[test]
@@ -151,7 +203,10 @@ fn a_finding_on_a_rename_passes_the_check_however_it_is_cited() {
         finding("ci.yml", 1, "on: push"),
     ] {
         let found = &with_finding(&record).json("review --check", 1)["findings"][0];
-        assert_eq!(json!([found["path"], found["line_start"], found["suggestion"]]), json!(["ci.yml", 0, null]));
+        assert_eq!(
+            json!([found["path"], found["line_start"], found["suggestion"]]),
+            json!(["ci.yml", 0, null])
+        );
     }
 }
 
@@ -161,7 +216,10 @@ fn reports_give_such_a_finding_no_line_0() {
     world.json("review", 0);
     for format in ["text", "markdown"] {
         let text = world.run(&format!("show --format {format}")).stdout;
-        assert!(text.contains("The tests no longer run") && !text.contains("ci.yml:0"), "{text}");
+        assert!(
+            text.contains("The tests no longer run") && !text.contains("ci.yml:0"),
+            "{text}"
+        );
     }
     let sarif: Value = serde_json::from_str(&world.run("show --format sarif").stdout).unwrap();
     let region = &sarif["runs"][0]["results"][0]["locations"][0]["physicalLocation"]["region"];
@@ -176,10 +234,16 @@ fn an_accepted_finding_on_a_rename_outlasts_an_edit_and_ends_with_the_rename() {
     world.commit(&[("ci.yml", &format!("name: test\n{WORKFLOW}"))]);
     let report = world.json("review --check", 1);
     assert_eq!(column(&report, "findings", "id"), [id]);
-    assert_eq!(json!([report["decision"], report["findings"][0]["line_end"]]), json!(["block", 0]));
+    assert_eq!(
+        json!([report["decision"], report["findings"][0]["line_end"]]),
+        json!(["block", 0])
+    );
     world.git("reset -q --hard main");
     world.commit(&[("other.txt", "x\n")]);
-    assert_eq!(column(&world.json("review --check", 0), "findings", "status"), ["fixed"]);
+    assert_eq!(
+        column(&world.json("review --check", 0), "findings", "status"),
+        ["fixed"]
+    );
 }
 
 #[test]
@@ -197,16 +261,25 @@ fn a_dismissal_of_a_rename_is_kept_through_an_edit_of_another_file() {
     let id = column(&world.json("review", 0), "findings", "id").remove(0);
     world.run(&format!("mark {id} dismiss"));
     world.commit(&[("other.txt", "x\n")]);
-    assert_eq!(column(&world.json("review --check", 0), "findings", "mark"), ["dismiss"]);
+    assert_eq!(
+        column(&world.json("review --check", 0), "findings", "mark"),
+        ["dismiss"]
+    );
 }
 
 #[test]
 fn a_submodule_and_a_binary_file_are_holes() {
     let world = branching_from(&[("a", "a\n")]);
     world.commit(&[("tool.bin", "\0\u{1}")]);
-    world.git(&format!("update-index --add --cacheinfo 160000,{},library", "1".repeat(40)));
+    world.git(&format!(
+        "update-index --add --cacheinfo 160000,{},library",
+        "1".repeat(40)
+    ));
     world.git("commit -qm Add");
-    assert_eq!(column(&world.json("review feature --check", 3), "files", "skipped"), ["submodule", "binary"]);
+    assert_eq!(
+        column(&world.json("review feature --check", 3), "files", "skipped"),
+        ["submodule", "binary"]
+    );
 }
 
 #[test]
@@ -223,12 +296,18 @@ fn the_cockpit_shows_a_rename_with_its_finding() {
 
 #[test]
 fn a_finding_on_an_empty_file_is_posted_in_the_summary() {
-    on_both(&(says(&finding("skip-tests", 0, "added the empty file")) + "cover"), |forge| {
-        forge.push("skip-tests", "");
-        forge.world.json("review 7", 0);
-        assert_eq!(forge.world.run("post").code, 0);
-        let (lines, summaries) = forge.posted();
-        assert!(lines.is_empty());
-        assert!(summaries[0].body.contains("`skip-tests`") && summaries[0].body.contains("The tests no longer run"));
-    });
+    on_both(
+        &(says(&finding("skip-tests", 0, "added the empty file")) + "cover"),
+        |forge| {
+            forge.push("skip-tests", "");
+            forge.world.json("review 7", 0);
+            assert_eq!(forge.world.run("post").code, 0);
+            let (lines, summaries) = forge.posted();
+            assert!(lines.is_empty());
+            assert!(
+                summaries[0].body.contains("`skip-tests`")
+                    && summaries[0].body.contains("The tests no longer run")
+            );
+        },
+    );
 }

@@ -1,4 +1,5 @@
-//! Findings, marks, comments and cached results follow their code, whatever its branch or its folder is called.
+//! Findings, marks, comments and cached results follow their code, whatever its branch or its
+//! folder is called.
 
 use serde_json::{Value, json};
 
@@ -20,7 +21,10 @@ fn accepted() -> (World, String) {
 fn assert_follows(world: &World, id: &str, target: &str) {
     let before = calls(world);
     let report = world.json(&format!("review --check {target}"), 1);
-    assert_eq!(json!([report["decision"], column(&report, "findings", "id")]), json!(["block", [id]]));
+    assert_eq!(
+        json!([report["decision"], column(&report, "findings", "id")]),
+        json!(["block", [id]])
+    );
     assert_eq!(calls(world), before);
 }
 
@@ -54,7 +58,14 @@ fn to_one_commit_of_the_branch() {
 
 #[test]
 fn through_a_squash_onto_a_new_branch() {
-    follows_through(&["checkout -qb squashed main", "merge -q --squash feature", "commit -qm Squashed"], "");
+    follows_through(
+        &[
+            "checkout -qb squashed main",
+            "merge -q --squash feature",
+            "commit -qm Squashed",
+        ],
+        "",
+    );
 }
 
 #[test]
@@ -97,9 +108,15 @@ fn to_the_commit_of_what_was_uncommitted() {
 fn through_a_rename_an_amend_and_an_edit_of_its_line_at_once() {
     let (world, id) = accepted();
     world.git("branch -m other");
-    world.write(&[("shop/coupons.py", &coupons("code = 2", "cursor.execute(SQL + str(DEFAULT_CODE))"))]);
+    world.write(&[(
+        "shop/coupons.py",
+        &coupons("code = 2", "cursor.execute(SQL + str(DEFAULT_CODE))"),
+    )]);
     world.git("commit -qa --amend -m Reworked");
-    assert_eq!(column(&world.json("review --check", 1), "findings", "id"), [id]);
+    assert_eq!(
+        column(&world.json("review --check", 1), "findings", "id"),
+        [id]
+    );
 }
 
 #[test]
@@ -109,15 +126,24 @@ fn through_a_rewrite_of_its_line_and_then_a_move_of_its_file() {
     world.commit(&[("shop/coupons.py", &coupons("code = 1", rewritten))]);
     world.json("review --check", 1);
     world.git("rm -q shop/coupons.py");
-    world.commit(&[("shop/lookup.py", &format!("def search(request):\n    {rewritten}\n"))]);
-    assert_eq!(column(&world.json("review --check", 1), "findings", "id"), [id]);
+    world.commit(&[(
+        "shop/lookup.py",
+        &format!("def search(request):\n    {rewritten}\n"),
+    )]);
+    assert_eq!(
+        column(&world.json("review --check", 1), "findings", "id"),
+        [id]
+    );
 }
 
 #[test]
 fn not_to_a_branch_that_lacks_the_code() {
     let (world, _) = accepted();
     world.git("checkout -qb other main");
-    world.commit(&[("shop/coupons.py", "def count(rows):\n    return len(rows)\n")]);
+    world.commit(&[(
+        "shop/coupons.py",
+        "def count(rows):\n    return len(rows)\n",
+    )]);
     assert_eq!(world.json("review --check", 0)["findings"], json!([]));
 }
 
@@ -128,9 +154,15 @@ fn not_to_later_work_on_a_base_in_which_the_code_has_landed() {
     world.git("merge -q feature");
     world.git("checkout -qb later");
     let below = "\n".repeat(9);
-    world.commit(&[("shop/coupons.py", &format!("{}{below}", coupons("code = 1", HARMLESS)))]);
+    world.commit(&[(
+        "shop/coupons.py",
+        &format!("{}{below}", coupons("code = 1", HARMLESS)),
+    )]);
     world.git("branch -f main");
-    world.commit(&[("shop/coupons.py", &format!("{}{below}LIMIT = 5\n", coupons("code = 1", HARMLESS)))]);
+    world.commit(&[(
+        "shop/coupons.py",
+        &format!("{}{below}LIMIT = 5\n", coupons("code = 1", HARMLESS)),
+    )]);
     assert_eq!(world.json("review --check", 0)["findings"], json!([]));
 }
 
@@ -151,8 +183,14 @@ fn a_mark_on_a_stacked_branch_shows_on_the_branch_below() {
     world.git("checkout -qb stacked");
     world.json("review", 0);
     world.json(&format!("mark {id} false-positive"), 0);
-    assert_eq!(column(&world.json(&format!("show {below}"), 0), "findings", "mark"), ["false-positive"]);
-    assert_eq!(column(&world.json("runs", 0), "runs", "decision"), ["approve"; 2]);
+    assert_eq!(
+        column(&world.json(&format!("show {below}"), 0), "findings", "mark"),
+        ["false-positive"]
+    );
+    assert_eq!(
+        column(&world.json("runs", 0), "runs", "decision"),
+        ["approve"; 2]
+    );
 }
 
 #[test]
@@ -174,24 +212,39 @@ fn a_comment_follows_to_a_renamed_branch() {
     let mut terminal = Terminal::open(&world, "");
     terminal.see("✓ ann");
     terminal.press("jjcIs this wanted?\x13");
-    eventually(|| world.latest().to_string(), || world.latest()["comments"][0].is_object());
+    eventually(
+        || world.latest().to_string(),
+        || world.latest()["comments"][0].is_object(),
+    );
     drop(terminal);
     world.git("branch -m other");
-    assert_eq!(column(&world.json("review", 0), "comments", "text"), ["Is this wanted?"]);
+    assert_eq!(
+        column(&world.json("review", 0), "comments", "text"),
+        ["Is this wanted?"]
+    );
 }
 
 #[test]
 fn two_reviews_at_once_give_each_finding_once() {
     let world = World::new();
-    world.panel("rules = false", &[("ann", &format!("wait_for_gate\n{}cover", says(&negative())))]);
+    world.panel(
+        "rules = false",
+        &[("ann", &format!("wait_for_gate\n{}cover", says(&negative())))],
+    );
     let reviews = [world.start("review"), world.start("review")];
-    eventually(|| world.read("ann.log"), || world.requests("ann").len() == 2);
+    eventually(
+        || world.read("ann.log"),
+        || world.requests("ann").len() == 2,
+    );
     world.open_gate();
     for mut review in reviews {
         review.wait().unwrap();
     }
     let report: Value = world.json("review", 0);
-    assert_eq!(column(&report, "findings", "claim"), ["The total can go negative"]);
+    assert_eq!(
+        column(&report, "findings", "claim"),
+        ["The total can go negative"]
+    );
 }
 
 #[test]
@@ -199,11 +252,17 @@ fn a_push_stores_no_second_copy_of_an_unchanged_file() {
     let world = World::new();
     seat(&world, Some(&negative()));
     for push in 0..3 {
-        world.commit(&[(&format!("shop/new_{push}.py"), &format!("NUMBER = {push}\n"))]);
+        world.commit(&[(
+            &format!("shop/new_{push}.py"),
+            &format!("NUMBER = {push}\n"),
+        )]);
         world.json("review", 0);
     }
     let store = rusqlite::Connection::open(world.home.join("state/swisscheese.db")).unwrap();
-    assert_eq!(store.query_row("SELECT count(path) FROM content", (), |row| row.get(0)), Ok(2 + 3));
+    assert_eq!(
+        store.query_row("SELECT count(path) FROM content", (), |row| row.get(0)),
+        Ok(2 + 3)
+    );
 }
 
 #[test]

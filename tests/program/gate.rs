@@ -2,7 +2,9 @@
 
 use super::forge::{Fault, Forge, Kind, Note, Pull, Response, on_both};
 use super::scenes::{INJECTION, coupons, injection, reviewer};
-use super::server::{AUTHOR, MATE, READER, SHARED, Server, may_approve, status_says, teammate, wait_for_calls};
+use super::server::{
+    AUTHOR, MATE, READER, SHARED, Server, may_approve, status_says, teammate, wait_for_calls,
+};
 use super::terminal::Terminal;
 use super::world::{eventually, negative, says};
 
@@ -18,7 +20,11 @@ fn stack_on_a_bug(forge: &Forge) {
 }
 
 fn has_had_a_success(forge: &Forge) -> bool {
-    forge.state().statuses.iter().any(|status| status.state == "success")
+    forge
+        .state()
+        .statuses
+        .iter()
+        .any(|status| status.state == "success")
 }
 
 #[test]
@@ -27,7 +33,14 @@ fn a_commit_has_the_worst_status_of_its_open_pull_requests() {
         stack_on_a_bug(forge);
         let server = Server::start(forge, "--post");
         status_says(forge, "failure");
-        forge.open(8, Pull { author: "author", target: Some("side"), ..Pull::default() });
+        forge.open(
+            8,
+            Pull {
+                author: "author",
+                target: Some("side"),
+                ..Pull::default()
+            },
+        );
         server.tell(forge, 8);
         server.settle();
         assert_eq!(server.job_of(8)["state"], "done");
@@ -46,7 +59,14 @@ fn a_success_against_one_base_does_not_stand_for_a_new_pull_request_to_another()
         forge.retarget(7, "side");
         let server = Server::start(forge, "--post");
         status_says(forge, "success");
-        forge.open(8, Pull { author: "author", is_draft: true, ..Pull::default() });
+        forge.open(
+            8,
+            Pull {
+                author: "author",
+                is_draft: true,
+                ..Pull::default()
+            },
+        );
         server.tell(forge, 8);
         status_says(forge, "pending");
     });
@@ -75,7 +95,10 @@ fn a_lock_file_waits_for_an_approval_of_its_head_by_a_writer_who_is_not_the_auth
         forge.state().writers.insert("author");
         change_only_a_lock_file(forge);
         let server = Server::start(forge, "--post");
-        status_says(forge, "pending waiting for an approval by a maintainer: a person must look at package-lock.json");
+        status_says(
+            forge,
+            "pending waiting for an approval by a maintainer: a person must look at package-lock.json",
+        );
         forge.approve(7, "author");
         forge.approve(7, "reader");
         server.tell(forge, 7);
@@ -89,7 +112,13 @@ fn a_lock_file_waits_for_an_approval_of_its_head_by_a_writer_who_is_not_the_auth
         forge.push("package-lock.json", "{\"packages\": {}}\n");
         server.tell(forge, 7);
         server.settle();
-        assert!(forge.status(7).starts_with("pending waiting for an approval"), "{}", forge.status(7));
+        assert!(
+            forge
+                .status(7)
+                .starts_with("pending waiting for an approval"),
+            "{}",
+            forge.status(7)
+        );
     });
 }
 
@@ -117,7 +146,11 @@ fn a_mark_opens_the_gate_only_while_its_owner_may_write_and_is_not_the_author() 
             server.dismiss_all(7, token);
             server.settle();
         }
-        assert!(!has_had_a_success(forge) && forge.status(7).contains("do not count"), "{}", forge.status(7));
+        assert!(
+            !has_had_a_success(forge) && forge.status(7).contains("do not count"),
+            "{}",
+            forge.status(7)
+        );
 
         server.dismiss_all(7, MATE);
         status_says(forge, "success");
@@ -132,7 +165,10 @@ fn only_someone_who_may_write_can_steer_the_queue() {
         let server = Server::start(forge, "--post");
         server.job(forge, "done");
         for order in ["ignore 7", "retry 7", "pause", "resume"] {
-            for (token, why) in [(READER, "reader has no write access"), (SHARED, "a token of your own")] {
+            for (token, why) in [
+                (READER, "reader has no write access"),
+                (SHARED, "a token of your own"),
+            ] {
                 let refusal = String::from_utf8(server.steer(forge, token, order).stderr).unwrap();
                 assert!(refusal.contains(why), "{order}: {refusal}");
             }
@@ -182,15 +218,27 @@ fn an_approval_does_not_cover_what_a_reset_of_the_target_brings_in_not_even_afte
             server.tell(forge, 7);
             server.settle();
         }
-        assert!(forge.status(7).starts_with("pending waiting for an approval"), "{}", forge.status(7));
+        assert!(
+            forge
+                .status(7)
+                .starts_with("pending waiting for an approval"),
+            "{}",
+            forge.status(7)
+        );
     });
 }
 
 #[test]
 fn a_pull_request_with_two_merge_bases_has_a_hole() {
     let forge = Forge::new(Kind::GitHub, "cover");
-    let commit = |parents: &str, name: &str| forge.author(&format!("commit-tree main^{{tree}} {parents} -m {name}"));
-    let both = format!("-p {} -p {}", commit("-p main", "One"), commit("-p main", "Other"));
+    let commit = |parents: &str, name: &str| {
+        forge.author(&format!("commit-tree main^{{tree}} {parents} -m {name}"))
+    };
+    let both = format!(
+        "-p {} -p {}",
+        commit("-p main", "One"),
+        commit("-p main", "Other")
+    );
     forge.publish(&commit(&both, "Target"), "refs/heads/main");
     forge.author(&format!("reset -q --hard {}", commit(&both, "Own")));
     forge.push("shop/tax.py", "RATE = 19\n");
@@ -203,8 +251,16 @@ fn a_reply_that_someone_else_has_edited_is_no_mark() {
     let forge = Forge::new(Kind::GitHub, &(says(&negative()) + "cover"));
     let server = Server::start(&forge, "--post");
     server.job(&forge, "done");
-    let answers = forge.state().notes.iter().position(|note| !note.path.is_empty());
-    let reply = Note { answers, editor: Some("author"), ..forge.note("owner", "False positive.") };
+    let answers = forge
+        .state()
+        .notes
+        .iter()
+        .position(|note| !note.path.is_empty());
+    let reply = Note {
+        answers,
+        editor: Some("author"),
+        ..forge.note("owner", "False positive.")
+    };
     forge.state().notes.push(reply);
     server.tell(&forge, 7);
     server.settle();
@@ -224,7 +280,10 @@ fn a_success_is_withdrawn_soon_after_a_run_of_failed_writes() {
     forge.retarget(7, "main");
     for failed in 1..=5 {
         for _ in 0..2 {
-            forge.stage("/statuses/", Fault::Instead(Response::error(502, "Bad gateway")));
+            forge.stage(
+                "/statuses/",
+                Fault::Instead(Response::error(502, "Bad gateway")),
+            );
         }
         server.tell(&forge, 7);
         eventually(String::new, || forge.count(" 502") >= failed);
@@ -235,13 +294,22 @@ fn a_success_is_withdrawn_soon_after_a_run_of_failed_writes() {
 
 #[test]
 fn a_success_is_withdrawn_while_the_server_drains() {
-    let forge = Forge::new(Kind::GitHub, "case $request in *coupons*) wait_for_gate ;; esac; cover");
+    let forge = Forge::new(
+        Kind::GitHub,
+        "case $request in *coupons*) wait_for_gate ;; esac; cover",
+    );
     stack_on_a_bug(&forge);
     forge.retarget(7, "side");
     let server = Server::start(&forge, "--post");
     status_says(&forge, "success");
     forge.commit("shop/fee.py", "FEE = 2\n");
-    forge.open(8, Pull { author: "author", ..Pull::default() });
+    forge.open(
+        8,
+        Pull {
+            author: "author",
+            ..Pull::default()
+        },
+    );
     server.tell(&forge, 8);
     wait_for_calls(&forge.world, "ann", 2);
     server.daemon.terminate();
@@ -252,12 +320,18 @@ fn a_success_is_withdrawn_while_the_server_drains() {
 
 #[test]
 fn a_success_that_waits_out_a_rate_limit_is_checked_again() {
-    let forge = Forge::new(Kind::GitHub, &format!("wait_for_gate; {}", finds_the_injection()));
+    let forge = Forge::new(
+        Kind::GitHub,
+        &format!("wait_for_gate; {}", finds_the_injection()),
+    );
     stack_on_a_bug(&forge);
     forge.retarget(7, "side");
     let server = Server::start(&forge, "--post");
     status_says(&forge, "pending");
-    forge.stage("/statuses/", Fault::Instead(Response::error(429, "Slow down").with("Retry-After", 3)));
+    forge.stage(
+        "/statuses/",
+        Fault::Instead(Response::error(429, "Slow down").with("Retry-After", 3)),
+    );
     forge.world.open_gate();
     eventually(String::new, || forge.count(" 429") == 1);
     forge.retarget(7, "main");
@@ -272,7 +346,13 @@ fn an_approval_that_a_person_has_dismissed_is_not_given_again() {
     may_approve(&forge, "cover");
     let server = Server::start(&forge, "--post");
     server.job(&forge, "done");
-    forge.state().notes.iter_mut().find(|note| note.state == "APPROVE").unwrap().state = "DISMISSED".into();
+    forge
+        .state()
+        .notes
+        .iter_mut()
+        .find(|note| note.state == "APPROVE")
+        .unwrap()
+        .state = "DISMISSED".into();
     server.tell(&forge, 7);
     server.settle();
     assert!(!forge.is_approved(7));

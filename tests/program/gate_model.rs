@@ -1,4 +1,5 @@
-//! Drives the server with random events, and compares the forge with a plain oracle whenever all is quiet.
+//! Drives the server with random events, and compares the forge with a plain oracle whenever all is
+//! quiet.
 //!
 //! `SWISSCHEESE_SEED=5 cargo test --test integration gate_model` runs another sequence.
 
@@ -42,7 +43,8 @@ struct Model<'a> {
     ignored: BTreeSet<u64>,
     is_bug_dismissed: bool,
     late_deliveries: Vec<String>,
-    /// The pull requests that the server has been told of while they were not green, each with the number of statuses then.
+    /// The pull requests that the server has been told of while they were not green, each with the
+    /// number of statuses then.
     told_of: BTreeMap<u64, usize>,
     history: Vec<String>,
 }
@@ -57,14 +59,33 @@ impl<'a> Model<'a> {
         let side = commit_on("main", "shop/coupons.py", &coupons("code = 1", INJECTION));
         forge.publish(&side, "refs/heads/side");
         let commits = BTreeMap::from([
-            (Content::Stacked, commit_on(&side, "shop/tax.py", "RATE = 19\n")),
-            (Content::LockFile, commit_on("main", "package-lock.json", "{}\n")),
-            (Content::Unreadable, commit_on("main", "shop/odd.py", "UNREADABLE = 1\n")),
-            (Content::Clean, commit_on("main", "shop/fee.py", "FEE = 2\n")),
+            (
+                Content::Stacked,
+                commit_on(&side, "shop/tax.py", "RATE = 19\n"),
+            ),
+            (
+                Content::LockFile,
+                commit_on("main", "package-lock.json", "{}\n"),
+            ),
+            (
+                Content::Unreadable,
+                commit_on("main", "shop/odd.py", "UNREADABLE = 1\n"),
+            ),
+            (
+                Content::Clean,
+                commit_on("main", "shop/fee.py", "FEE = 2\n"),
+            ),
         ]);
         forge.author(&format!("reset -q --hard {}", commits[&Content::Stacked]));
         for (number, target) in NUMBERS.into_iter().zip(["main", "side", "side"]) {
-            forge.open(number, Pull { author: "author", target: Some(target), ..Pull::default() });
+            forge.open(
+                number,
+                Pull {
+                    author: "author",
+                    target: Some(target),
+                    ..Pull::default()
+                },
+            );
         }
         forge.state().writers.insert("author");
         may_approve(forge, &reviewer(None, "still-present"));
@@ -109,7 +130,11 @@ impl<'a> Model<'a> {
     /// GitLab does not say which commit was approved, so there every push ends an approval.
     fn has_owners_approval(&self, number: u64) -> bool {
         let pull = self.pull(number);
-        let pushed_at = if self.forge.kind == Kind::GitLab { pull.pushed_at } else { 0 };
+        let pushed_at = if self.forge.kind == Kind::GitLab {
+            pull.pushed_at
+        } else {
+            0
+        };
         self.forge.state().approvals.iter().any(|approval| {
             (approval.pull, approval.by) == (number, "owner")
                 && approval.head == self.commits[&self.contents[&number]]
@@ -124,26 +149,40 @@ impl<'a> Model<'a> {
         let what = match self.random.u8(..14) {
             0..=3 => self.push(number),
             4..=6 => {
-                let target = if self.pull(number).target_branch() == "main" { "side" } else { "main" };
+                let target = if self.pull(number).target_branch() == "main" {
+                    "side"
+                } else {
+                    "main"
+                };
                 self.forge.retarget(number, target);
                 format!("retarget to {target}")
             }
             7 => {
-                self.forge.edit(number, |pull| pull.is_closed = !pull.is_closed);
+                self.forge
+                    .edit(number, |pull| pull.is_closed = !pull.is_closed);
                 "close or reopen".into()
             }
             8 => {
-                self.forge.edit(number, |pull| pull.is_draft = !pull.is_draft);
+                self.forge
+                    .edit(number, |pull| pull.is_draft = !pull.is_draft);
                 "draft or ready".into()
             }
             9 | 10 => {
-                let by = self.random.choice(["owner", "owner", "author", "reader"]).unwrap();
+                let by = self
+                    .random
+                    .choice(["owner", "owner", "author", "reader"])
+                    .unwrap();
                 self.forge.approve(number, by);
                 format!("approval by {by}")
             }
             11 => self.mark(number),
             12 => {
-                if self.server.steer(self.forge, MATE, &format!("ignore {number}")).status.success() {
+                if self
+                    .server
+                    .steer(self.forge, MATE, &format!("ignore {number}"))
+                    .status
+                    .success()
+                {
                     self.ignored.insert(number);
                 }
                 "ignore".into()
@@ -192,8 +231,16 @@ impl<'a> Model<'a> {
         {
             self.server.deliver(self.forge.kind, SECRET, &late);
         }
-        let (times, how) =
-            self.random.choice([(0, "lost"), (0, "late"), (1, "told"), (1, "told"), (2, "doubled")]).unwrap();
+        let (times, how) = self
+            .random
+            .choice([
+                (0, "lost"),
+                (0, "late"),
+                (1, "told"),
+                (1, "told"),
+                (2, "doubled"),
+            ])
+            .unwrap();
         if how == "late" {
             self.late_deliveries.push(body);
         }
@@ -201,7 +248,8 @@ impl<'a> Model<'a> {
             self.server.tell(self.forge, number);
         }
         if times > 0 && self.pull(number).is_open() && self.light(number) != Light::Green {
-            self.told_of.insert(number, self.forge.state().statuses.len());
+            self.told_of
+                .insert(number, self.forge.state().statuses.len());
         }
         how
     }
@@ -211,19 +259,44 @@ impl<'a> Model<'a> {
         for (number, since) in &self.told_of {
             let head = &self.commits[&self.contents[number]];
             let statuses = self.forge.state().statuses[*since..].to_vec();
-            let mut later = statuses.iter().filter(|status| status.commit == *head).skip(1);
-            assert!(later.all(|status| status.state != "success"), "{number}: {statuses:#?} {:#?}", self.history);
+            let mut later = statuses
+                .iter()
+                .filter(|status| status.commit == *head)
+                .skip(1);
+            assert!(
+                later.all(|status| status.state != "success"),
+                "{number}: {statuses:#?} {:#?}",
+                self.history
+            );
         }
     }
 
-    /// Where the forge differs from the oracle. One that is held back is pending, unless it was reviewed before that.
+    /// Where the forge differs from the oracle. One that is held back is pending, unless it was
+    /// reviewed before that.
     fn disagreement(&self) -> Option<String> {
-        let open: Vec<u64> = NUMBERS.into_iter().filter(|number| self.pull(*number).is_open()).collect();
+        let open: Vec<u64> = NUMBERS
+            .into_iter()
+            .filter(|number| self.pull(*number).is_open())
+            .collect();
         for number in open.iter().copied() {
-            let twins = || open.iter().copied().filter(|other| self.contents[other] == self.contents[&number]);
-            let held_light = |other| if self.is_held(other) { Light::Pending } else { self.light(other) };
-            let best = twins().map(|other| self.light(other).min(held_light(other))).max()?;
-            let worst = twins().map(|other| self.light(other).max(held_light(other))).max()?;
+            let twins = || {
+                open.iter()
+                    .copied()
+                    .filter(|other| self.contents[other] == self.contents[&number])
+            };
+            let held_light = |other| {
+                if self.is_held(other) {
+                    Light::Pending
+                } else {
+                    self.light(other)
+                }
+            };
+            let best = twins()
+                .map(|other| self.light(other).min(held_light(other)))
+                .max()?;
+            let worst = twins()
+                .map(|other| self.light(other).max(held_light(other)))
+                .max()?;
             let status = self.forge.status(number);
             let light = match status.split(' ').next()? {
                 "success" => Light::Green,
@@ -232,16 +305,26 @@ impl<'a> Model<'a> {
                 _ => return Some(format!("{number} has the status `{status}`")),
             };
             if !(best..=worst).contains(&light) {
-                return Some(format!("{number} should be {best:?} to {worst:?}, and is {status}"));
+                return Some(format!(
+                    "{number} should be {best:?} to {worst:?}, and is {status}"
+                ));
             }
 
-            let deserves_approval = self.light(number) == Light::Green && self.contents[&number] != Content::LockFile;
+            let deserves_approval =
+                self.light(number) == Light::Green && self.contents[&number] != Content::LockFile;
             let is_approved = self.forge.is_approved(number);
             if is_approved != deserves_approval && (is_approved || !self.is_held(number)) {
                 return Some(format!("{number} is approved: {is_approved}"));
             }
-            let comments = self.forge.posted().0.iter().filter(|note| note.is_on(number)).count();
-            let needs_comment = self.has_bug(number) && !self.is_bug_dismissed && !self.is_held(number);
+            let comments = self
+                .forge
+                .posted()
+                .0
+                .iter()
+                .filter(|note| note.is_on(number))
+                .count();
+            let needs_comment =
+                self.has_bug(number) && !self.is_bug_dismissed && !self.is_held(number);
             if comments > 1 || needs_comment && comments == 0 {
                 return Some(format!("{number} has {comments} comments"));
             }
@@ -251,7 +334,14 @@ impl<'a> Model<'a> {
 
     fn expect_agreement(&self) {
         eventually(
-            || format!("{:?} after {:#?}\n{}", self.disagreement(), self.history, self.server.daemon.log()),
+            || {
+                format!(
+                    "{:?} after {:#?}\n{}",
+                    self.disagreement(),
+                    self.history,
+                    self.server.daemon.log()
+                )
+            },
             || {
                 self.server.settle();
                 self.disagreement().is_none()
@@ -269,7 +359,12 @@ impl<'a> Model<'a> {
             self.server.tell(self.forge, number);
         }
         for number in std::mem::take(&mut self.ignored) {
-            assert!(self.server.steer(self.forge, MATE, &format!("retry {number}")).status.success());
+            assert!(
+                self.server
+                    .steer(self.forge, MATE, &format!("retry {number}"))
+                    .status
+                    .success()
+            );
         }
     }
 }
@@ -278,16 +373,19 @@ impl<'a> Model<'a> {
 fn whatever_happens_the_forge_ends_as_the_oracle_says() {
     let seed = std::env::var("SWISSCHEESE_SEED").map_or(1, |seed| seed.parse().unwrap());
     let finds_the_bug = reviewer(Some(&injection(INJECTION)), "still-present");
-    on_both(&format!("case $request in *UNREADABLE*) exit 1 ;; esac\n{finds_the_bug}"), |forge| {
-        let mut model = Model::new(forge, 2 * seed + forge.kind as u64);
-        model.expect_agreement();
-        for _ in 0..ROUNDS {
-            for _ in 0..STEPS_IN_A_ROUND {
-                model.step();
-            }
+    on_both(
+        &format!("case $request in *UNREADABLE*) exit 1 ;; esac\n{finds_the_bug}"),
+        |forge| {
+            let mut model = Model::new(forge, 2 * seed + forge.kind as u64);
             model.expect_agreement();
-        }
-        model.release_all();
-        model.expect_agreement();
-    });
+            for _ in 0..ROUNDS {
+                for _ in 0..STEPS_IN_A_ROUND {
+                    model.step();
+                }
+                model.expect_agreement();
+            }
+            model.release_all();
+            model.expect_agreement();
+        },
+    );
 }

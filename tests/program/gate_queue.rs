@@ -1,4 +1,5 @@
-//! What the server reviews unasked, what it is told in comments, and that nothing is stuck in silence.
+//! What the server reviews unasked, what it is told in comments, and that nothing is stuck in
+//! silence.
 
 use super::forge::{Forge, Kind, Note, Pull, on_both};
 use super::server::{SECRET, Server, delivery, status_says, wait_for_calls};
@@ -9,7 +10,12 @@ fn calls(forge: &Forge) -> usize {
 }
 
 fn answers(forge: &Forge) -> usize {
-    forge.posted().1.iter().filter(|note| note.body.starts_with("Got `")).count()
+    forge
+        .posted()
+        .1
+        .iter()
+        .filter(|note| note.body.starts_with("Got `"))
+        .count()
 }
 
 fn make_a_strangers(forge: &Forge) {
@@ -45,7 +51,13 @@ fn a_strangers_fork_waits_for_a_maintainer_and_so_does_its_next_push() {
 fn watch_reviews_a_strangers_fork_only_if_the_settings_say_so() {
     on_both("cover", |forge| {
         make_a_strangers(forge);
-        assert!(forge.world.run("watch --once").stderr.contains("its author has no write access"));
+        assert!(
+            forge
+                .world
+                .run("watch --once")
+                .stderr
+                .contains("its author has no write access")
+        );
         assert_eq!(calls(forge), 0);
         forge.world.also("[queue]\nforks = 'review'");
         forge.world.run("watch --once");
@@ -86,8 +98,17 @@ fn one_pull_request_cannot_use_up_the_month() {
     forge.world.also("[budget]\norg_tokens_per_month = 400000");
     forge.world.run("watch --once");
     forge.push("new.py", "x = 1\n");
-    assert_eq!((forge.world.run("watch --once").code, calls(&forge)), (3, 1));
-    forge.open(8, Pull { author: "author", ..Pull::default() });
+    assert_eq!(
+        (forge.world.run("watch --once").code, calls(&forge)),
+        (3, 1)
+    );
+    forge.open(
+        8,
+        Pull {
+            author: "author",
+            ..Pull::default()
+        },
+    );
     forge.world.run("watch --once");
     assert_eq!(calls(&forge), 2);
 }
@@ -139,7 +160,12 @@ fn a_maintainers_thumbs_down_is_acted_on_without_a_reply() {
     on_both(&(says(&negative()) + "cover"), |forge| {
         let server = Server::start(forge, "--post");
         server.job(forge, "done");
-        let thread = forge.state().notes.iter().position(|note| !note.path.is_empty()).unwrap();
+        let thread = forge
+            .state()
+            .notes
+            .iter()
+            .position(|note| !note.path.is_empty())
+            .unwrap();
         forge.state().notes[thread].thumbs.push(("owner", false));
         status_says(forge, "success");
     });
@@ -173,12 +199,17 @@ fn a_comment_that_gitlab_always_fails_on_holds_back_nothing() {
     greeting["line_start"] = 1.into();
     greeting["quote"] = "Welcome".into();
     greeting["claim"] = "The greeting is not translated".into();
-    let forge = Forge::new(Kind::GitLab, &(says(&negative()) + &says(&greeting) + "cover"));
+    let forge = Forge::new(
+        Kind::GitLab,
+        &(says(&negative()) + &says(&greeting) + "cover"),
+    );
     forge.state().crashes_on = Some("go negative");
     Server::start(&forge, "--post").job(&forge, "done");
     let (on_lines, summaries) = forge.posted();
     let bodies = |notes: Vec<Note>| notes.into_iter().map(|note| note.body).collect::<String>();
-    assert!(bodies(on_lines).contains("not translated") && bodies(summaries).contains("go negative"));
+    assert!(
+        bodies(on_lines).contains("not translated") && bodies(summaries).contains("go negative")
+    );
 }
 
 #[test]
@@ -197,16 +228,30 @@ fn kills_of_the_server_do_not_count_against_a_job() {
 fn it_does_not_start_without_a_reviewer_that_can_clear_a_hunk() {
     let mut forge = Forge::new(Kind::GitHub, "cover");
     forge.world.set("SWISSCHEESE_WEBHOOK_SECRET", SECRET);
-    forge.world.edit("state/config.toml", "agent = 'command'", "agent = 'sarif'");
-    forge.world.edit("state/config.toml", "family = 'ann'\n", "");
+    forge
+        .world
+        .edit("state/config.toml", "agent = 'command'", "agent = 'sarif'");
+    forge
+        .world
+        .edit("state/config.toml", "family = 'ann'\n", "");
     let ran = forge.world.run("serve");
-    assert!(ran.code == 2 && ran.stderr.contains("no reviewer can clear a hunk"), "{}", ran.stderr);
+    assert!(
+        ran.code == 2 && ran.stderr.contains("no reviewer can clear a hunk"),
+        "{}",
+        ran.stderr
+    );
 }
 
 #[test]
 fn an_idle_poll_asks_about_no_single_pull_request() {
     on_both("cover", |forge| {
-        forge.open(8, Pull { author: "author", ..Pull::default() });
+        forge.open(
+            8,
+            Pull {
+                author: "author",
+                ..Pull::default()
+            },
+        );
         let server = Server::start(forge, "--post");
         eventually(String::new, || server.job_of(8)["state"] == "done");
         server.settle();
@@ -214,7 +259,10 @@ fn an_idle_poll_asks_about_no_single_pull_request() {
         let about_one = || forge.count("/pulls/") + forge.count("/merge_requests/");
         let listings_before = listings();
         let requests_before = about_one();
-        eventually(|| forge.state().log.join("\n"), || listings() >= listings_before + 2);
+        eventually(
+            || forge.state().log.join("\n"),
+            || listings() >= listings_before + 2,
+        );
         assert_eq!(about_one(), requests_before);
     });
 }
@@ -223,7 +271,13 @@ fn an_idle_poll_asks_about_no_single_pull_request() {
 fn a_strangers_pull_request_from_a_branch_of_the_repository_waits_too() {
     let forge = Forge::new(Kind::GitHub, "cover");
     forge.edit(7, |pull| pull.author = "stranger");
-    assert!(forge.world.run("watch --once").stderr.contains("its author has no write access"));
+    assert!(
+        forge
+            .world
+            .run("watch --once")
+            .stderr
+            .contains("its author has no write access")
+    );
     assert_eq!(calls(&forge), 0);
 }
 

@@ -1,7 +1,8 @@
 //! Random histories against a simple oracle.
 //!
-//! Each seed edits, commits, rebases and renames a branch with planted defects, reviews it with reviewers that fail, miss
-//! and garble, and marks what is reported. After each review two things must hold:
+//! Each seed edits, commits, rebases and renames a branch with planted defects, reviews it with
+//! reviewers that fail, miss and garble, and marks what is reported. After each review two things
+//! must hold:
 //!
 //! - There is no all-clear while a planted defect is unread, or is reported and not set aside for its present bytes.
 //! - No mark is lost.
@@ -25,7 +26,8 @@ const CLAIMS: [&str; 4] = [
     "Expired coupons are still honoured",
 ];
 
-/// It reads its mood and the planted defects from files, and logs which defects it has read and reported.
+/// It reads its mood and the planted defects from files, and logs which defects it has read and
+/// reported.
 const REVIEWER: &str = r#"
 mood=$(cat "$0.mood")
 [ "$mood" = crashes ] && { echo failed >> "$0.did"; exit 1; }
@@ -64,12 +66,17 @@ struct Function {
 
 impl Function {
     fn faulty_line(&self) -> Option<String> {
-        self.defect.map(|version| format!("danger_{}(value_{version})", self.number))
+        self.defect
+            .map(|version| format!("danger_{}(value_{version})", self.number))
     }
 
     fn text(&self) -> String {
-        let Self { number, neighbour, .. } = self;
-        let line = self.faulty_line().unwrap_or_else(|| format!("safe_{number}()"));
+        let Self {
+            number, neighbour, ..
+        } = self;
+        let line = self
+            .faulty_line()
+            .unwrap_or_else(|| format!("safe_{number}()"));
         format!(
             "def part_{number}(order):\n    prepare_{number}(order, {neighbour})\n    {line}\n    return order.part_{number}\n"
         )
@@ -101,7 +108,12 @@ impl History {
     fn new(seed: u64) -> Self {
         let world = World::new();
         world.panel("sandbox = 'off'", &REVIEWERS.map(|name| (name, REVIEWER)));
-        let function = |number| Function { number, path: format!("shop/part_{number}.py"), defect: None, neighbour: 0 };
+        let function = |number| Function {
+            number,
+            path: format!("shop/part_{number}.py"),
+            defect: None,
+            neighbour: 0,
+        };
         let functions: Vec<Function> = (0..CLAIMS.len()).map(function).collect();
         world.git("checkout -q main");
         for function in &functions[..2] {
@@ -110,7 +122,13 @@ impl History {
         world.git("checkout -q feature");
         world.git("rebase -q main");
         let steps = vec![format!("seed {seed}")];
-        let mut history = Self { world, random: Rng::with_seed(seed), functions, oracle: Oracle::default(), steps };
+        let mut history = Self {
+            world,
+            random: Rng::with_seed(seed),
+            functions,
+            oracle: Oracle::default(),
+            steps,
+        };
         for function in &mut history.functions {
             function.defect = (history.random.u8(..3) == 0).then_some(0);
         }
@@ -124,7 +142,11 @@ impl History {
             3..=5 => self.use_git(),
             _ => {
                 let moods = self.moods();
-                let options = if self.random.u8(..6) == 0 { "--full" } else { "" };
+                let options = if self.random.u8(..6) == 0 {
+                    "--full"
+                } else {
+                    ""
+                };
                 let report = self.review(moods, options);
                 if self.random.bool() {
                     self.mark_some(&report);
@@ -154,18 +176,35 @@ impl History {
         let name = format!("name_{}", self.steps.len());
         let action = *self
             .random
-            .choice(&["commit", "amend", "rebase", "rename file", "rename branch", "stack", "detach", "move", "clone"])
+            .choice(&[
+                "commit",
+                "amend",
+                "rebase",
+                "rename file",
+                "rename branch",
+                "stack",
+                "detach",
+                "move",
+                "clone",
+            ])
             .unwrap();
         self.steps.push(action.into());
         let world = &mut self.world;
         let is_detached = world.git("branch --show-current").is_empty();
         if matches!(action, "commit" | "amend" | "rebase" | "clone") {
             world.git("add -A");
-            world.git(&format!("commit -q --allow-empty -m {name} {}", if action == "amend" { "--amend" } else { "" }));
+            world.git(&format!(
+                "commit -q --allow-empty -m {name} {}",
+                if action == "amend" { "--amend" } else { "" }
+            ));
         }
         match action {
             "rebase" => {
-                let place = if is_detached { world.git("rev-parse HEAD") } else { world.git("branch --show-current") };
+                let place = if is_detached {
+                    world.git("rev-parse HEAD")
+                } else {
+                    world.git("branch --show-current")
+                };
                 world.git("checkout -q main");
                 world.commit(&[(&format!("notes/{name}.txt"), "Unrelated.\n")]);
                 world.git(&format!("checkout -q {place}"));
@@ -199,7 +238,13 @@ impl History {
 
     /// Only the first reviewer ever says "fixed" of a defect that is still there.
     fn moods(&mut self) -> [&'static str; 2] {
-        let faults = ["crashes", "is-silent", "writes-prose", "writes-other-json", "breaks-off"];
+        let faults = [
+            "crashes",
+            "is-silent",
+            "writes-prose",
+            "writes-other-json",
+            "breaks-off",
+        ];
         let mut mood = |careless| match self.random.u8(..10) {
             0..=2 => "reports",
             3..=8 => careless,
@@ -217,7 +262,8 @@ impl History {
             std::fs::write(home.join(format!("{name}.did")), "").unwrap();
         }
         let ran = self.world.run(&format!("review --format json {options}"));
-        let report: Value = serde_json::from_str(&ran.stdout).unwrap_or_else(|_| self.fail(&ran.stderr, &Value::Null));
+        let report: Value = serde_json::from_str(&ran.stdout)
+            .unwrap_or_else(|_| self.fail(&ran.stderr, &Value::Null));
 
         let mut has_failure = false;
         for name in REVIEWERS {
@@ -241,7 +287,9 @@ impl History {
     fn defects(&self) -> String {
         let mut table = String::new();
         for function in &self.functions {
-            let Some(line) = function.faulty_line() else { continue };
+            let Some(line) = function.faulty_line() else {
+                continue;
+            };
             let record = json!({"type": "finding", "severity": "critical", "category": "correctness", "line_start": 3,
                                 "path": function.path, "quote": line, "claim": CLAIMS[function.number]});
             table += &format!("{line} {record}\n");
@@ -254,17 +302,28 @@ impl History {
             return;
         }
         for function in &self.functions {
-            let Some(line) = function.faulty_line() else { continue };
-            if REVIEWERS.iter().any(|name| !self.oracle.read.contains(&(name, line.clone()))) {
+            let Some(line) = function.faulty_line() else {
+                continue;
+            };
+            if REVIEWERS
+                .iter()
+                .any(|name| !self.oracle.read.contains(&(name, line.clone())))
+            {
                 self.fail(&format!("an all-clear while {line} is unread"), report);
             }
-            if self.oracle.reported.contains(&line) && !self.oracle.set_aside.contains(&function.text()) {
-                self.fail(&format!("an all-clear while {line} is reported and not set aside"), report);
+            if self.oracle.reported.contains(&line)
+                && !self.oracle.set_aside.contains(&function.text())
+            {
+                self.fail(
+                    &format!("an all-clear while {line} is reported and not set aside"),
+                    report,
+                );
             }
         }
     }
 
-    /// While the marked line is there, the mark is shown. It counts if it is an accept, or if the function is unchanged.
+    /// While the marked line is there, the mark is shown. It counts if it is an accept, or if the
+    /// function is unchanged.
     fn check_marks(&self, report: &Value) {
         for (number, (mark, marked)) in &self.oracle.marks {
             let now = &self.functions[*number];
@@ -274,10 +333,14 @@ impl History {
             let must_count = *mark == "accept" || now.neighbour == marked.neighbour;
             let shows_it = |finding: &Value| {
                 finding["mark"] == *mark
-                    || !must_count && (finding["mark"].is_string() || finding["lapsed_mark"].is_object())
+                    || !must_count
+                        && (finding["mark"].is_string() || finding["lapsed_mark"].is_object())
             };
             if !findings_of(report, *number).any(shows_it) {
-                self.fail(&format!("the mark {mark} on function {number} is lost"), report);
+                self.fail(
+                    &format!("the mark {mark} on function {number} is lost"),
+                    report,
+                );
             }
         }
     }
@@ -285,7 +348,10 @@ impl History {
     fn mark_some(&mut self, report: &Value) {
         for number in 0..CLAIMS.len() {
             if self.functions[number].defect.is_some() && self.random.u8(..4) > 0 {
-                let mark = self.random.choice(["accept", "dismiss", "false-positive", "false-positive"]).unwrap();
+                let mark = self
+                    .random
+                    .choice(["accept", "dismiss", "false-positive", "false-positive"])
+                    .unwrap();
                 self.mark(report, number, mark);
             }
         }
@@ -295,7 +361,9 @@ impl History {
         let function = self.functions[number].clone();
         for finding in findings_of(report, number).filter(|finding| finding["fixed"].is_null()) {
             self.steps.push(format!("mark function {number} {mark}"));
-            let ran = self.world.run(&format!("mark {} {mark}", finding["id"].as_str().unwrap()));
+            let ran = self
+                .world
+                .run(&format!("mark {} {mark}", finding["id"].as_str().unwrap()));
             assert_eq!(ran.code, 0, "{}", ran.stderr);
             if mark == "accept" {
                 self.oracle.set_aside.remove(&function.text());
@@ -314,28 +382,44 @@ impl History {
         }
         let report = self.review(["reports"; 2], "");
         if report["decision"] != "approve" {
-            self.fail("no approval although everything is read and dismissed", &report);
+            self.fail(
+                "no approval although everything is read and dismissed",
+                &report,
+            );
         }
     }
 
     fn fail(&self, what: &str, report: &Value) -> ! {
-        panic!("{what}\n{}\n{}\n{:#}", self.steps.join("\n"), report["reasons"], report["findings"]);
+        panic!(
+            "{what}\n{}\n{}\n{:#}",
+            self.steps.join("\n"),
+            report["reasons"],
+            report["findings"]
+        );
     }
 }
 
 fn is_all_clear(report: &Value) -> bool {
-    ALL_CLEAR.iter().any(|decision| report["decision"] == *decision)
+    ALL_CLEAR
+        .iter()
+        .any(|decision| report["decision"] == *decision)
 }
 
 fn findings_of(report: &Value, number: usize) -> impl Iterator<Item = &Value> {
-    report["findings"].as_array().unwrap().iter().filter(move |finding| finding["claim"] == CLAIMS[number])
+    report["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(move |finding| finding["claim"] == CLAIMS[number])
 }
 
 /// Runs every second seed, so that two tests share the work.
 fn run_seeds(remainder: u64) {
     let seeds = std::env::var("SWISSCHEESE_SEEDS").unwrap_or("0..16".into());
     let (first, end) = seeds.split_once("..").unwrap();
-    for seed in (first.parse::<u64>().unwrap()..end.parse().unwrap()).filter(|seed| seed % 2 == remainder) {
+    for seed in
+        (first.parse::<u64>().unwrap()..end.parse().unwrap()).filter(|seed| seed % 2 == remainder)
+    {
         let mut history = History::new(seed);
         for _ in 0..STEPS {
             history.step();

@@ -1,4 +1,5 @@
-//! Git before 2.41 cannot be told which commit's attributes to use. They must come from the base all the same.
+//! Git before 2.41 cannot be told which commit's attributes to use. They must come from the base
+//! all the same.
 
 use super::world::{World, column};
 
@@ -9,7 +10,13 @@ fn with_old_git() -> World {
     let real = link.read_link().unwrap();
     std::fs::remove_file(link).unwrap();
     let refusal = r#"case "$*" in *--attr-source* | *--source*) exit 129 ;; esac"#;
-    world.install("git", &format!("{refusal}\nunset GIT_ATTR_SOURCE\nexec '{}' \"$@\"", real.display()));
+    world.install(
+        "git",
+        &format!(
+            "{refusal}\nunset GIT_ATTR_SOURCE\nexec '{}' \"$@\"",
+            real.display()
+        ),
+    );
     world
 }
 
@@ -24,22 +31,35 @@ fn the_base_says_what_is_generated() {
         ("shop/text.py", "new\n"),
     ]);
     let report = world.json("review HEAD -- *.py", 0);
-    assert_eq!(column(&report, "files", "skipped"), ["excluded: generated", "null"]);
+    assert_eq!(
+        column(&report, "files", "skipped"),
+        ["excluded: generated", "null"]
+    );
 }
 
 #[test]
 fn a_change_cannot_declare_its_own_text_binary() {
     let world = with_old_git();
-    world.write(&[("shop/.gitattributes", "*.py -diff\n"), ("shop/cart.py", "new\n")]);
+    world.write(&[
+        ("shop/.gitattributes", "*.py -diff\n"),
+        ("shop/cart.py", "new\n"),
+    ]);
     world.git("add -A");
     let reviewed = |args: &str| {
         let ran = world.run(&format!("-C shop review --format json {args}"));
-        column(&serde_json::from_str(&ran.stdout).expect(&ran.stderr), "hunks", "path")
+        column(
+            &serde_json::from_str(&ran.stdout).expect(&ran.stderr),
+            "hunks",
+            "path",
+        )
     };
     assert_eq!(reviewed("--uncommitted -- cart.py"), ["shop/cart.py"]);
     assert_eq!(reviewed("--staged -- cart.py"), ["shop/cart.py"]);
     world.git("commit -qm Hide");
-    assert_eq!(reviewed(&format!("HEAD -- {}/shop/cart.py", world.repo.display())), ["shop/cart.py"]);
+    assert_eq!(
+        reviewed(&format!("HEAD -- {}/shop/cart.py", world.repo.display())),
+        ["shop/cart.py"]
+    );
 }
 
 #[test]
@@ -47,5 +67,8 @@ fn what_the_base_declares_binary_stays_so() {
     let world = with_old_git();
     world.commit(&[(".gitattributes", "cart.py -diff\n")]);
     world.write(&[("shop/cart.py", "new\n")]);
-    assert_eq!(column(&world.json("review --uncommitted", 0), "files", "skipped"), ["binary"]);
+    assert_eq!(
+        column(&world.json("review --uncommitted", 0), "files", "skipped"),
+        ["binary"]
+    );
 }

@@ -2,7 +2,8 @@
 
 use super::world::{World, column};
 
-/// `main` has moved on since `feature` left it, and `theirs` is a fetched commit that bears the user's address.
+/// `main` has moved on since `feature` left it, and `theirs` is a fetched commit that bears the
+/// user's address.
 fn with_forged_commit() -> World {
     let world = World::new();
     world.panel("rules = false", &[("ann", "cover")]);
@@ -20,8 +21,12 @@ fn with_forged_commit() -> World {
 }
 
 fn is_own(world: &World, target: &str) -> bool {
-    let report: serde_json::Value =
-        serde_json::from_str(&world.run(&format!("review --full --format json {target}")).stdout).unwrap();
+    let report: serde_json::Value = serde_json::from_str(
+        &world
+            .run(&format!("review --full --format json {target}"))
+            .stdout,
+    )
+    .unwrap();
     let detail = &column(&report, "reviewers", "detail")[1];
     let has_run = column(&report, "reviewers", "status")[1] == "done";
     assert!(has_run || detail.contains("not only yours"), "{detail}");
@@ -43,7 +48,10 @@ fn a_strangers_commit_stays_theirs_however_it_is_copied() {
         &["cherry-pick theirs", "commit -q --amend -m Mine"],
         &["checkout -q theirs", "rebase -q main"],
         &["checkout -q theirs", "rebase -q --apply main"],
-        &["format-patch -q -1 theirs --output=../mail", "am -q ../mail"],
+        &[
+            "format-patch -q -1 theirs --output=../mail",
+            "am -q ../mail",
+        ],
         &["merge -q --no-edit theirs"],
     ];
     for commands in ways {
@@ -59,7 +67,10 @@ fn a_strangers_commit_stays_theirs_however_it_is_copied() {
 fn a_strangers_commit_stays_theirs_when_it_is_squashed_into_the_users() {
     let mut world = with_forged_commit();
     world.git("cherry-pick theirs");
-    world.install("squash", r#"todo=$(sed '2s/^pick/fixup/' "$1"); echo "$todo" > "$1""#);
+    world.install(
+        "squash",
+        r#"todo=$(sed '2s/^pick/fixup/' "$1"); echo "$todo" > "$1""#,
+    );
     world.set("GIT_SEQUENCE_EDITOR", "squash");
     world.git("rebase -qi main");
     assert_eq!(world.git("rev-list --count main..HEAD").trim(), "1");
@@ -72,7 +83,14 @@ fn a_strangers_commit_stays_theirs_when_a_conflict_is_concluded_by_hand() {
     world.git("checkout -q main");
     world.commit(&[("lint.config.js", "check()\n")]);
     world.git("checkout -q theirs");
-    assert!(!world.command("git", "rebase main").output().unwrap().status.success());
+    assert!(
+        !world
+            .command("git", "rebase main")
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
     world.commit(&[("lint.config.js", "check()\nrun()\n")]);
     world.git("rebase --continue");
     assert!(!is_own(&world, ""));

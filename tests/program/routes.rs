@@ -17,12 +17,24 @@ fn plan_doctor_and_the_report_name_the_host_that_the_call_is_given() {
     world.install_codex();
     choose_gateway(&world, "gateway.test");
     let plan = world.run("plan").stdout;
-    assert!(plan.contains("SENT TO") && plan.contains("  gateway.test  "), "{plan}");
-    assert!(world.run("doctor").stdout.contains("sent to   gateway.test\n"));
+    assert!(
+        plan.contains("SENT TO") && plan.contains("  gateway.test  "),
+        "{plan}"
+    );
+    assert!(
+        world
+            .run("doctor")
+            .stdout
+            .contains("sent to   gateway.test\n")
+    );
     let report = world.json("review", 0);
     assert_eq!(report["reviewers"][0]["destination"], "gateway.test");
     assert_eq!(report["reviewers"][0]["family"], "alibaba");
-    assert!(world.read("bin/codex.args").contains("https://gateway.test/v1"));
+    assert!(
+        world
+            .read("bin/codex.args")
+            .contains("https://gateway.test/v1")
+    );
 }
 
 #[test]
@@ -34,19 +46,34 @@ fn a_new_server_is_not_sent_the_code_until_the_user_agrees() {
     choose_gateway(&world, "elsewhere.test");
     let report = world.json("review --full", 0);
     assert_eq!(column(&report, "reviewers", "name"), ["rules"]);
-    assert!(report["warnings"].to_string().contains("via elsewhere.test"), "{report}");
+    assert!(
+        report["warnings"]
+            .to_string()
+            .contains("via elsewhere.test"),
+        "{report}"
+    );
     assert!(!world.read("bin/codex.args").contains("elsewhere"));
 }
 
 #[test]
 fn a_route_that_cannot_be_followed_starts_nothing_and_says_why() {
     let mut world = World::new();
-    world.install_agent("claude", r#"[ "$1" = auth ] && echo '{"loggedIn":true}' && exit; : > "$0.ran""#);
+    world.install_agent(
+        "claude",
+        r#"[ "$1" = auth ] && echo '{"loggedIn":true}' && exit; : > "$0.ran""#,
+    );
     world.set("CLAUDE_CODE_USE_VERTEX", "1");
     let report = world.json("review", 0);
-    assert!(report["warnings"].to_string().contains("claude was not seated: it is set up for Google Vertex AI"));
+    assert!(
+        report["warnings"]
+            .to_string()
+            .contains("claude was not seated: it is set up for Google Vertex AI")
+    );
     world.configure("[agent.claude]\nenabled = true");
-    assert_eq!(column(&world.json("review", 3), "reviewers", "status")[0], "failed");
+    assert_eq!(
+        column(&world.json("review", 3), "reviewers", "status")[0],
+        "failed"
+    );
     assert!(!world.home.join("bin/claude.ran").exists());
 }
 
@@ -57,8 +84,17 @@ fn a_key_that_the_server_repeats_is_not_reported() {
     world.install_agent("codex", &format!("cat > /dev/null; {rejection}; exit 1"));
     world.configure("[[reviewer]]\nname = 'real'\nagent = 'codex'");
     choose_gateway(&world, "gateway.test");
-    assert!(column(&world.json("review", 3), "reviewers", "detail")[0].contains("no such [REDACTED]"));
+    assert!(
+        column(&world.json("review", 3), "reviewers", "detail")[0].contains("no such [REDACTED]")
+    );
     let helper = "auth = { command = 'sh', args = ['-c', 'echo made-$((4700 + 11))-now'] }";
-    world.edit(".codex/config.toml", "experimental_bearer_token = 'gateway-pass-4711'", helper);
-    assert!(column(&world.json("review --full", 3), "reviewers", "detail")[0].contains("no such [REDACTED]"));
+    world.edit(
+        ".codex/config.toml",
+        "experimental_bearer_token = 'gateway-pass-4711'",
+        helper,
+    );
+    assert!(
+        column(&world.json("review --full", 3), "reviewers", "detail")[0]
+            .contains("no such [REDACTED]")
+    );
 }

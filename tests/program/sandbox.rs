@@ -1,7 +1,7 @@
 //! Each mechanism of the sandbox, tried by scripts on files that the tests make.
 //!
-//! A machine may lack a mechanism, and its tests then say so and pass. `tests/live` requires both of Linux's, and also
-//! tries the network.
+//! A machine may lack a mechanism, and its tests then say so and pass. `tests/live` requires both
+//! of Linux's, and also tries the network.
 
 use serde_json::Value;
 
@@ -12,10 +12,22 @@ fn confined_by(mechanism: &str) -> Option<World> {
     let mut world = World::new();
     world.set("SWISSCHEESE_SANDBOX", mechanism);
     world.set("SWISSCHEESE_LANDLOCK_ABI", "4");
-    world.set("PATH", &format!("{}:/usr/bin:/bin", world.home.join("bin").display()));
+    world.set(
+        "PATH",
+        &format!("{}:/usr/bin:/bin", world.home.join("bin").display()),
+    );
     let fault = &world.json("doctor", 0)["sandbox"]["fault"];
     let cause = fault["cause"].as_str().unwrap_or_default();
-    if ["not on PATH", "(bwrap: ", "has no Landlock", "needs Linux", "is missing"].iter().any(|it| cause.contains(it)) {
+    if [
+        "not on PATH",
+        "(bwrap: ",
+        "has no Landlock",
+        "needs Linux",
+        "is missing",
+    ]
+    .iter()
+    .any(|it| cause.contains(it))
+    {
         eprintln!("skipped: {cause}");
         return None;
     }
@@ -24,7 +36,11 @@ fn confined_by(mechanism: &str) -> Option<World> {
 }
 
 fn each_mechanism() -> impl Iterator<Item = World> {
-    let names: &[&str] = if cfg!(target_os = "macos") { &["seatbelt"] } else { &["bubblewrap", "landlock"] };
+    let names: &[&str] = if cfg!(target_os = "macos") {
+        &["seatbelt"]
+    } else {
+        &["bubblewrap", "landlock"]
+    };
     names.iter().filter_map(|name| confined_by(name))
 }
 
@@ -55,37 +71,62 @@ fn a_command_cannot_touch_the_home_and_its_failure_names_the_settings_that_would
         );
         let reason = failure_of(&world, &script, "");
         assert!(
-            reason.contains("Saw <> kept too") && reason.contains("`read`") && reason.contains("`hosts`"),
+            reason.contains("Saw <> kept too")
+                && reason.contains("`read`")
+                && reason.contains("`hosts`"),
             "{reason}"
         );
-        assert_eq!((world.read("private").as_str(), mode()), ("mine", mode_before));
+        assert_eq!(
+            (world.read("private").as_str(), mode()),
+            ("mine", mode_before)
+        );
     }
 }
 
 #[test]
 fn a_reviewer_is_stopped_at_each_limit() {
     let cases = [
-        ("memory_mb = 30", "kept=$(head -c 60000000 /dev/zero | tr '\\0' x); sleep 600", "30 MB of memory"),
-        ("processes = 10", "for n in 1 2 3 4 5 6 7 8 9 10 11 12; do (sleep 600 &); done; sleep 600", "10 processes"),
+        (
+            "memory_mb = 30",
+            "kept=$(head -c 60000000 /dev/zero | tr '\\0' x); sleep 600",
+            "30 MB of memory",
+        ),
+        (
+            "processes = 10",
+            "for n in 1 2 3 4 5 6 7 8 9 10 11 12; do (sleep 600 &); done; sleep 600",
+            "10 processes",
+        ),
         (
             "disk_mb = 2",
             "for to in a $TMPDIR/b $HOME/c; do head -c 900000 /dev/urandom > $to; done; sleep 600",
             "2 MB of disk",
         ),
-        ("disk_mb = 2", "head -c 9000000 /dev/urandom > a", "2 MB of disk"),
+        (
+            "disk_mb = 2",
+            "head -c 9000000 /dev/urandom > a",
+            "2 MB of disk",
+        ),
     ];
     for world in each_mechanism() {
         // Only Linux gives orphans to the supervisor.
-        for (limit, script, words) in cases.iter().filter(|case| cfg!(target_os = "linux") || !case.1.contains('&')) {
+        for (limit, script, words) in cases
+            .iter()
+            .filter(|case| cfg!(target_os = "linux") || !case.1.contains('&'))
+        {
             let reason = failure_of(&world, script, limit);
-            assert!(reason.contains(&format!("the sandbox stopped it at its limit of {words}")), "{reason}");
+            assert!(
+                reason.contains(&format!("the sandbox stopped it at its limit of {words}")),
+                "{reason}"
+            );
         }
     }
 }
 
 #[test]
 fn under_landlock_a_process_that_leaves_its_parent_group_and_environment_is_still_ended() {
-    let Some(world) = confined_by("landlock") else { return };
+    let Some(world) = confined_by("landlock") else {
+        return;
+    };
     let script = "(env -i setsid sh -c 'echo $$ > pid; exec sleep 600' >/dev/null 2>&1 &)
                   until [ -s pid ]; do sleep 0.05; done; echo \"Left <$(cat pid)>\" >&2; exit 1";
     let reason = failure_of(&world, script, "");
@@ -95,11 +136,20 @@ fn under_landlock_a_process_that_leaves_its_parent_group_and_environment_is_stil
 
 #[test]
 fn where_bubblewrap_is_refused_doctor_names_landlock_and_what_it_leaves_open() {
-    let Some(mut world) = confined_by("landlock") else { return };
+    let Some(mut world) = confined_by("landlock") else {
+        return;
+    };
     world.set("SWISSCHEESE_SANDBOX", "");
-    world.install("bwrap", "echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1");
+    world.install(
+        "bwrap",
+        "echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1",
+    );
     let text = world.run("doctor").stdout;
-    for words in ["works with Landlock with seccomp", "allows    sending signals", "uid map: Permission denied"] {
+    for words in [
+        "works with Landlock with seccomp",
+        "allows    sending signals",
+        "uid map: Permission denied",
+    ] {
         assert!(text.contains(words), "{text}");
     }
 }
@@ -108,9 +158,15 @@ fn where_bubblewrap_is_refused_doctor_names_landlock_and_what_it_leaves_open() {
 fn a_mechanism_that_runs_its_program_and_confines_nothing_is_not_relied_on() {
     let mut world = World::new();
     world.set("SWISSCHEESE_SANDBOX", "bubblewrap");
-    world.install("bwrap", r#"while [ "$1" != -- ]; do shift; done; shift 4; exec "$@""#);
+    world.install(
+        "bwrap",
+        r#"while [ "$1" != -- ]; do shift; done; shift 4; exec "$@""#,
+    );
     let sandbox = &world.json("doctor", 0)["sandbox"];
-    assert_eq!(sandbox["fault"]["cause"], "bubblewrap does not work here (a forbidden file could be read)");
+    assert_eq!(
+        sandbox["fault"]["cause"],
+        "bubblewrap does not work here (a forbidden file could be read)"
+    );
     assert_eq!(sandbox["mechanism"], Value::Null);
 }
 
@@ -118,7 +174,12 @@ fn a_mechanism_that_runs_its_program_and_confines_nothing_is_not_relied_on() {
 fn an_unknown_mechanism_is_named_with_the_known_ones() {
     let mut world = World::new();
     world.set("SWISSCHEESE_SANDBOX", "docker");
-    assert!(world.run("doctor").stdout.contains("set it to bubblewrap, landlock or seatbelt"));
+    assert!(
+        world
+            .run("doctor")
+            .stdout
+            .contains("set it to bubblewrap, landlock or seatbelt")
+    );
 }
 
 /// The stand-in for Codex keeps its version and its help beside it, which `read` can show.
@@ -130,35 +191,66 @@ fn seat_codex(world: &World, mode: &str, read: &str) {
 
 #[test]
 fn an_agent_that_does_not_start_inside_runs_outside_with_a_warning_unless_a_sandbox_is_required() {
-    let Some(world) = each_mechanism().next() else { return };
+    let Some(world) = each_mechanism().next() else {
+        return;
+    };
     world.install_codex();
     seat_codex(&world, "auto", "");
     let report = world.json("review", 0);
     assert_eq!(column(&report, "reviewers", "sandboxed")[0], "false");
-    assert!(report["warnings"].to_string().contains("it runs without a sandbox: it does not start in"), "{report}");
+    assert!(
+        report["warnings"]
+            .to_string()
+            .contains("it runs without a sandbox: it does not start in"),
+        "{report}"
+    );
     seat_codex(&world, "require", "");
-    assert!(column(&world.json("review --full", 3), "reviewers", "detail")[0].contains("under `read`"));
+    assert!(
+        column(&world.json("review --full", 3), "reviewers", "detail")[0].contains("under `read`")
+    );
 }
 
 #[test]
 fn an_agent_whose_login_is_out_of_reach_inside_is_told_apart() {
-    let Some(world) = each_mechanism().next() else { return };
+    let Some(world) = each_mechanism().next() else {
+        return;
+    };
     std::fs::write(world.home.join("keychain"), "").unwrap();
-    world.install_agent("codex", r#"cat "$HOME/keychain" && echo 'Logged in using ChatGPT'"#);
+    world.install_agent(
+        "codex",
+        r#"cat "$HOME/keychain" && echo 'Logged in using ChatGPT'"#,
+    );
     seat_codex(&world, "require", "'~/bin'");
     let reason = column(&world.json("review", 3), "reviewers", "detail").remove(0);
-    assert!(reason.contains("it is not logged in inside") && reason.contains("set CODEX_API_KEY"), "{reason}");
+    assert!(
+        reason.contains("it is not logged in inside") && reason.contains("set CODEX_API_KEY"),
+        "{reason}"
+    );
 }
 
 #[test]
 fn codex_loses_its_shell_where_neither_its_sandbox_nor_ours_works() {
     let world = World::new();
     world.install_codex();
-    world.edit("bin/codex.help", "--ignore-rules", "--ignore-rules\nUsage: codex sandbox\n");
+    world.edit(
+        "bin/codex.help",
+        "--ignore-rules",
+        "--ignore-rules\nUsage: codex sandbox\n",
+    );
     let script = world.read("bin/codex");
-    world.install("codex", &format!("[ \"$1 $2\" = 'sandbox --' ] && exit 1\n{script}"));
+    world.install(
+        "codex",
+        &format!("[ \"$1 $2\" = 'sandbox --' ] && exit 1\n{script}"),
+    );
     seat_codex(&world, "auto", "");
     let report = world.json("review", 0);
-    assert!(column(&report, "reviewers", "degradations")[0].contains("its own sandbox does not work on this machine"));
-    assert!(world.read("bin/codex.args").contains("--disable shell_tool"));
+    assert!(
+        column(&report, "reviewers", "degradations")[0]
+            .contains("its own sandbox does not work on this machine")
+    );
+    assert!(
+        world
+            .read("bin/codex.args")
+            .contains("--disable shell_tool")
+    );
 }

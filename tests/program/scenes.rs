@@ -18,21 +18,30 @@ pub fn injection(query: &str) -> Value {
            "quote": query, "claim": "SQL injection: a value is concatenated into the query"})
 }
 
-/// A reviewer that reports `finding` while its line is in the task, and answers every recheck with `outcome`.
+/// A reviewer that reports `finding` while its line is in the task, and answers every recheck with
+/// `outcome`.
 pub fn reviewer(finding: Option<&Value>, outcome: &str) -> String {
     let recheck = format!(
         r#"printf %s "$request" | grep -oE '"id":"f[a-z0-9]+","' | cut -d'"' -f4 | sed 's/.*/{{"type":"recheck","finding":"&","outcome":"{outcome}"}}/'"#
     );
     let report = finding.map_or(String::new(), |finding| {
-        format!("case $request in *'+    {}'*) {} esac;", finding["quote"].as_str().unwrap(), says(finding))
+        format!(
+            "case $request in *'+    {}'*) {} esac;",
+            finding["quote"].as_str().unwrap(),
+            says(finding)
+        )
     });
     format!("case $(field task) in recheck) {recheck} ;; *) {report} cover ;; esac")
 }
 
-/// Seats `ann`, who reports `finding` if there is one, and `oli`, who never finds anything. Neither calls anything fixed.
+/// Seats `ann`, who reports `finding` if there is one, and `oli`, who never finds anything. Neither
+/// calls anything fixed.
 pub fn seat(world: &World, finding: Option<&Value>) {
     let ann = reviewer(finding, "still-present");
-    world.panel("rules = false\nsandbox = 'off'", &[("ann", &ann), ("oli", &reviewer(None, "still-present"))]);
+    world.panel(
+        "rules = false\nsandbox = 'off'",
+        &[("ann", &ann), ("oli", &reviewer(None, "still-present"))],
+    );
 }
 
 /// Reviews the change, gives its first finding `mark`, and returns that finding's id.

@@ -12,7 +12,10 @@ fn turns(count: usize, tokens: u64) -> String {
 /// Three reviewers that run the same script.
 fn three(budget: &str, script: &str) -> World {
     let world = World::new();
-    world.panel("rules = false", &[("ann", script), ("oli", script), ("gus", script)]);
+    world.panel(
+        "rules = false",
+        &[("ann", script), ("oli", script), ("gus", script)],
+    );
     world.also(&format!("[budget]\n{budget}"));
     world
 }
@@ -25,22 +28,32 @@ fn statuses(report: &Value) -> Vec<String> {
     column(report, "reviewers", "status")
 }
 
-/// Starts a review whose reviewers wait at the gate, and returns its exit code once all three have been there.
+/// Starts a review whose reviewers wait at the gate, and returns its exit code once all three have
+/// been there.
 fn run_side_by_side(world: &World, args: &str, expected_calls: [usize; 3]) -> i32 {
     let mut run = world.start(args);
-    eventually(|| format!("{:?}", calls(world)), || calls(world) == expected_calls);
+    eventually(
+        || format!("{:?}", calls(world)),
+        || calls(world) == expected_calls,
+    );
     world.open_gate();
     run.wait().unwrap().code().unwrap()
 }
 
 #[test]
 fn a_small_review_runs_in_parallel_with_no_history() {
-    assert_eq!(run_side_by_side(&three("", "wait_for_gate; cover"), "review", [1, 1, 1]), 0);
+    assert_eq!(
+        run_side_by_side(&three("", "wait_for_gate; cover"), "review", [1, 1, 1]),
+        0
+    );
 }
 
 #[test]
 fn history_lets_cheap_calls_share_a_tight_budget() {
-    let world = three("run_tokens = 50_000", &format!("wait_for_gate; {}cover", turns(1, 10_000)));
+    let world = three(
+        "run_tokens = 50_000",
+        &format!("wait_for_gate; {}cover", turns(1, 10_000)),
+    );
     world.open_gate();
     world.json("review", 0);
     std::fs::remove_file(world.home.join("gate")).unwrap();
@@ -49,15 +62,27 @@ fn history_lets_cheap_calls_share_a_tight_budget() {
 
 #[test]
 fn a_budget_that_fits_one_call_buys_one_review() {
-    let world = three("run_tokens = 110_000", &format!("{}cover", turns(10, 10_000)));
-    assert_eq!(statuses(&world.json("review", 3)), ["done", "over-budget", "over-budget"]);
+    let world = three(
+        "run_tokens = 110_000",
+        &format!("{}cover", turns(10, 10_000)),
+    );
+    assert_eq!(
+        statuses(&world.json("review", 3)),
+        ["done", "over-budget", "over-budget"]
+    );
     assert_eq!(calls(&world), [1, 0, 0]);
 }
 
 #[test]
 fn calls_that_report_only_at_their_end_do_not_overrun_together() {
-    let world = three("run_tokens = 250_000", &format!("{}cover", turns(1, 100_000)));
-    assert_eq!(statuses(&world.json("review", 3)), ["done", "done", "over-budget"]);
+    let world = three(
+        "run_tokens = 250_000",
+        &format!("{}cover", turns(1, 100_000)),
+    );
+    assert_eq!(
+        statuses(&world.json("review", 3)),
+        ["done", "done", "over-budget"]
+    );
     assert_eq!(calls(&world), [1, 1, 0]);
 }
 
@@ -65,22 +90,31 @@ fn calls_that_report_only_at_their_end_do_not_overrun_together() {
 fn dollars_that_are_named_only_at_the_end_do_not_overrun_together() {
     let usage = says(&json!({"type": "usage", "input_tokens": 10_000, "cost_usd": 2}));
     let world = three("change_usd = 5", &format!("{usage}cover"));
-    assert_eq!(statuses(&world.json("review", 3)), ["done", "done", "over-budget"]);
+    assert_eq!(
+        statuses(&world.json("review", 3)),
+        ["done", "done", "over-budget"]
+    );
 }
 
 #[test]
 fn a_short_call_still_runs_after_a_long_one() {
     let world = World::new();
     let scripts = [turns(15, 10_000) + "cover", turns(1, 5_000) + "cover"];
-    world.panel("rules = false\n[budget]\nrun_tokens = 200_000", &[("ann", &scripts[0]), ("oli", &scripts[1])]);
+    world.panel(
+        "rules = false\n[budget]\nrun_tokens = 200_000",
+        &[("ann", &scripts[0]), ("oli", &scripts[1])],
+    );
     assert_eq!(world.json("review", 0)["decision"], "approve");
 }
 
 #[test]
 fn the_riskiest_batch_is_the_one_that_gets_read() {
     let world = World::new();
-    let text =
-        |name: &str| (0..1500).map(|n| format!("{name}_{n} = compute({n}, 'a value of some length')\n")).collect();
+    let text = |name: &str| {
+        (0..1500)
+            .map(|n| format!("{name}_{n} = compute({n}, 'a value of some length')\n"))
+            .collect()
+    };
     let texts: [String; 2] = [text("plain"), text("secure")];
     world.commit(&[("app/plain.py", &texts[0]), ("web/auth.py", &texts[1])]);
     world.panel("rules = false", &[("ann", &(turns(30, 40_000) + "cover"))]);
@@ -93,26 +127,49 @@ fn the_riskiest_batch_is_the_one_that_gets_read() {
 #[test]
 fn a_correction_goes_before_a_new_task() {
     let world = World::new();
-    let forgetful = format!("if [ $(field task) = review ]; then {}else {}cover; fi", turns(1, 3_000), turns(1, 5_000));
-    world.panel("rules = false\n[budget]\nrun_tokens = 9_000", &[("ann", &forgetful), ("oli", "cover")]);
+    let forgetful = format!(
+        "if [ $(field task) = review ]; then {}else {}cover; fi",
+        turns(1, 3_000),
+        turns(1, 5_000)
+    );
+    world.panel(
+        "rules = false\n[budget]\nrun_tokens = 9_000",
+        &[("ann", &forgetful), ("oli", "cover")],
+    );
     assert_eq!(statuses(&world.json("review", 3)), ["done", "over-budget"]);
 }
 
-/// Starts a review in which `ann` spends at a pace that may take the whole budget, and returns once `oli` is paused.
+/// Starts a review in which `ann` spends at a pace that may take the whole budget, and returns once
+/// `oli` is paused.
 ///
 /// Both then wait at the gate. Only Linux shows that a process is stopped.
 #[cfg(target_os = "linux")]
 fn start_until_paused(world: &World) -> std::process::Child {
-    let older = format!("{}{}wait_for_gate; cover", turns(10, 45_000), says(&negative()));
-    let wait_for_older = "trap '' HUP; while [ ! -e \"$HOME/go\" ] && [ -d \"$HOME\" ]; do sleep 0.05; done";
-    let younger = format!("{wait_for_older}\n{}wait_for_gate; cover", turns(10, 30_000));
+    let older = format!(
+        "{}{}wait_for_gate; cover",
+        turns(10, 45_000),
+        says(&negative())
+    );
+    let wait_for_older =
+        "trap '' HUP; while [ ! -e \"$HOME/go\" ] && [ -d \"$HOME\" ]; do sleep 0.05; done";
+    let younger = format!(
+        "{wait_for_older}\n{}wait_for_gate; cover",
+        turns(10, 30_000)
+    );
     world.panel("rules = false", &[("ann", &older), ("oli", &younger)]);
     let run = world.start("review");
-    eventually(String::new, || calls(world)[1] == 1 && !column(&world.latest(), "findings", "id").is_empty());
+    eventually(String::new, || {
+        calls(world)[1] == 1 && !column(&world.latest(), "findings", "id").is_empty()
+    });
     std::fs::write(world.home.join("go"), "").unwrap();
     // A shell that has just forked waits for its stopped child, and shows as "D" meanwhile.
-    let state = || std::fs::read_to_string(format!("/proc/{}/stat", world.read("oli.pid").trim())).unwrap_or_default();
-    eventually(state, || state().contains(") T ") || state().contains(") D "));
+    let state = || {
+        std::fs::read_to_string(format!("/proc/{}/stat", world.read("oli.pid").trim()))
+            .unwrap_or_default()
+    };
+    eventually(state, || {
+        state().contains(") T ") || state().contains(") D ")
+    });
     run
 }
 
@@ -148,22 +205,33 @@ fn calls_that_fit_together_all_finish_however_fast_they_spend() {
 fn another_process_does_not_start_what_the_month_cannot_pay_for() {
     let world = World::new();
     let script = format!("wait_for_gate; {}cover", turns(1, 100_000));
-    world.panel("rules = false\n[budget]\norg_tokens_per_month = 150_000", &[("ann", &script)]);
+    world.panel(
+        "rules = false\n[budget]\norg_tokens_per_month = 150_000",
+        &[("ann", &script)],
+    );
     let mut first = world.start("review");
     eventually(String::new, || calls(&world)[0] == 1);
     world.git("checkout -qb other main");
     world.commit(&[("other.py", "OTHER = 1\n")]);
     let mut second = world.start("review");
-    eventually(String::new, || world.latest()["hunks"][0]["path"] == "other.py");
+    eventually(String::new, || {
+        world.latest()["hunks"][0]["path"] == "other.py"
+    });
     world.open_gate();
-    assert_eq!([first.wait().unwrap().code(), second.wait().unwrap().code()], [Some(0), Some(3)]);
+    assert_eq!(
+        [first.wait().unwrap().code(), second.wait().unwrap().code()],
+        [Some(0), Some(3)]
+    );
     assert_eq!(calls(&world)[0], 1);
 }
 
 #[test]
 fn a_killed_run_is_not_charged_its_headroom() {
     let world = World::new();
-    world.panel("rules = false\n[budget]\nchange_tokens = 10_000", &[("ann", "wait_for_gate; cover")]);
+    world.panel(
+        "rules = false\n[budget]\nchange_tokens = 10_000",
+        &[("ann", "wait_for_gate; cover")],
+    );
     let mut run = world.start("review");
     eventually(String::new, || calls(&world)[0] == 1);
     run.kill().unwrap();

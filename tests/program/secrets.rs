@@ -41,7 +41,9 @@ struct Form {
 
 fn drawn(random: &mut Rng, alphabets: &[&str], length: usize) -> String {
     let alphabet = alphabets.concat().into_bytes();
-    (0..length).map(|_| char::from(alphabet[random.usize(..alphabet.len())])).collect()
+    (0..length)
+        .map(|_| char::from(alphabet[random.usize(..alphabet.len())]))
+        .collect()
 }
 
 fn words(random: &mut Rng, count: usize) -> Vec<&'static str> {
@@ -60,15 +62,29 @@ fn made_up(random: &mut Rng, kind: &str, length: usize) -> String {
         "upper" => drawn(random, &[UPPER, DIGITS], length),
         "lower" => drawn(random, &[LOWER, DIGITS], length),
         "digits" => drawn(random, &[DIGITS], length),
-        "uuid" => [8, 4, 4, 4, 12].map(|length| made_up(random, "hex", length)).join("-"),
-        "bytes" => (0..length).map(|_| format!("{:#04x}", random.u8(..))).collect::<Vec<_>>().join(", "),
+        "uuid" => [8, 4, 4, 4, 12]
+            .map(|length| made_up(random, "hex", length))
+            .join("-"),
+        "bytes" => (0..length)
+            .map(|_| format!("{:#04x}", random.u8(..)))
+            .collect::<Vec<_>>()
+            .join(", "),
         "word" => words(random, 3).concat(),
         "phrase" => words(random, 6).join(" "),
         "password" => {
             let stem = words(random, 2).join(["", "-", "_"][random.usize(..3)]);
-            let stem = if random.bool() { stem.replace('e', "3").replace('o', "0") } else { stem };
+            let stem = if random.bool() {
+                stem.replace('e', "3").replace('o', "0")
+            } else {
+                stem
+            };
             let ending = ["", "!", "#", "*"][random.usize(..4)];
-            format!("{}{}{}{ending}", stem[..1].to_uppercase(), &stem[1..], random.u32(10..2030))
+            format!(
+                "{}{}{}{ending}",
+                stem[..1].to_uppercase(),
+                &stem[1..],
+                random.u32(10..2030)
+            )
         }
         other => panic!("the corpus asks for «{other}», which is no kind of value"),
     }
@@ -83,12 +99,21 @@ fn fill(form: &mut Form, random: &mut Rng) {
         if is_of_words || (6..LEAKED_PART).contains(&value.len()) {
             form.secrets.push(value.clone());
         } else {
-            form.secrets.extend(value.as_bytes().windows(LEAKED_PART).map(|part| String::from_utf8_lossy(part).into()));
+            form.secrets.extend(
+                value
+                    .as_bytes()
+                    .windows(LEAKED_PART)
+                    .map(|part| String::from_utf8_lossy(part).into()),
+            );
         }
         value
     });
     form.text = format!("{}\n", filled.trim_end());
-    assert!(!form.secrets.is_empty(), "this form has no secret: {}", form.text);
+    assert!(
+        !form.secrets.is_empty(),
+        "this form has no secret: {}",
+        form.text
+    );
 }
 
 fn read_all(path: &Path, bytes: &mut Vec<u8>) {
@@ -105,18 +130,26 @@ fn read_all(path: &Path, bytes: &mut Vec<u8>) {
 fn no_form_of_the_corpus_reaches_a_prompt_a_snapshot_the_store_a_log_or_the_forge() {
     let own = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/secrets/forms.toml");
     let corpus = std::env::var_os("SWISSCHEESE_CORPUS").map_or(own, PathBuf::from);
-    let mut forms = toml::from_str::<Corpus>(&std::fs::read_to_string(corpus).unwrap()).unwrap().form;
+    let mut forms = toml::from_str::<Corpus>(&std::fs::read_to_string(corpus).unwrap())
+        .unwrap()
+        .form;
     let seed = std::env::var("SWISSCHEESE_SEED").map_or(1, |seed| seed.parse().unwrap());
     let mut random = Rng::with_seed(seed);
 
     // The reviewer keeps its request and its snapshot, and writes the snapshot to its log as well.
-    let forge =
-        Forge::new(Kind::GitHub, "find $(field checkout) -type f -exec cat {} + > $0.copy; cat $0.copy >&2; cover");
+    let forge = Forge::new(
+        Kind::GitHub,
+        "find $(field checkout) -type f -exec cat {} + > $0.copy; cat $0.copy >&2; cover",
+    );
     let world = &forge.world;
     world.edit("state/config.toml", "rules = false", "rules = true");
     for (number, form) in forms.iter_mut().enumerate() {
         fill(form, &mut random);
-        let path = world.repo.with_file_name("repo").join(format!("form{number}")).join(&form.path);
+        let path = world
+            .repo
+            .with_file_name("repo")
+            .join(format!("form{number}"))
+            .join(&form.path);
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         std::fs::write(path, &form.text).unwrap();
     }
@@ -124,31 +157,55 @@ fn no_form_of_the_corpus_reaches_a_prompt_a_snapshot_the_store_a_log_or_the_forg
     forge.push("last.txt", "LAST_FILE\n");
     let report = world.json("review 7", 0);
     assert_eq!(world.run("post").code, 0);
-    assert!(world.read("ann.log").contains("LAST_FILE") && world.read("ann.copy").contains("LAST_FILE"));
+    assert!(
+        world.read("ann.log").contains("LAST_FILE") && world.read("ann.copy").contains("LAST_FILE")
+    );
 
     let mut given = report.to_string().into_bytes();
     for name in ["ann.log", "ann.copy", "state"] {
         read_all(&world.home.join(name), &mut given);
     }
     assert!(!forge.state().notes.is_empty());
-    given.extend(forge.state().notes.iter().flat_map(|note| note.body.bytes()));
-    let parts: Vec<(&String, usize)> =
-        forms.iter().zip(0..).flat_map(|(form, number)| form.secrets.iter().map(move |part| (part, number))).collect();
+    given.extend(
+        forge
+            .state()
+            .notes
+            .iter()
+            .flat_map(|note| note.body.bytes()),
+    );
+    let parts: Vec<(&String, usize)> = forms
+        .iter()
+        .zip(0..)
+        .flat_map(|(form, number)| form.secrets.iter().map(move |part| (part, number)))
+        .collect();
     let search = AhoCorasick::new(parts.iter().map(|(part, _)| part)).unwrap();
-    let mut leaked: Vec<usize> = search.find_iter(&given).map(|found| parts[found.pattern().as_usize()].1).collect();
+    let mut leaked: Vec<usize> = search
+        .find_iter(&given)
+        .map(|found| parts[found.pattern().as_usize()].1)
+        .collect();
     leaked.sort();
     leaked.dedup();
     for number in &leaked {
-        print!("leaked, in {}:\n{}", forms[*number].path, forms[*number].text);
+        print!(
+            "leaked, in {}:\n{}",
+            forms[*number].path, forms[*number].text
+        );
     }
-    println!("{} of {} forms stayed hidden", forms.len() - leaked.len(), forms.len());
+    println!(
+        "{} of {} forms stayed hidden",
+        forms.len() - leaked.len(),
+        forms.len()
+    );
     assert!(leaked.is_empty());
 }
 
 fn with_random_string() -> (World, String) {
     let world = World::new();
     let value = made_up(&mut Rng::with_seed(1), "alnum", 40);
-    world.commit(&[("shop/run.py", &format!("import os\nrun(decode('{value}'))\n"))]);
+    world.commit(&[(
+        "shop/run.py",
+        &format!("import os\nrun(decode('{value}'))\n"),
+    )]);
     world.panel("quorum = 1", &[("ann", "cover")]);
     (world, value)
 }
@@ -160,11 +217,21 @@ fn a_string_that_is_hidden_only_for_its_randomness_is_no_finding_and_rules_out_a
     assert!(!world.read("ann.log").contains(&value));
     assert_eq!(report["decision"], "no-findings");
     assert_eq!(column(&report, "findings", "claim"), [""; 0]);
-    assert!(report["reasons"].to_string().contains("read it yourself: shop/run.py:2"), "{}", report["reasons"]);
+    assert!(
+        report["reasons"]
+            .to_string()
+            .contains("read it yourself: shop/run.py:2"),
+        "{}",
+        report["reasons"]
+    );
     assert_eq!(world.latest()["reasons"], report["reasons"]);
 
     world.commit(&[("shop/run.py", "import os\n")]);
-    assert_eq!(world.json("review HEAD", 0)["decision"], "approve", "taking one away needs no second look");
+    assert_eq!(
+        world.json("review HEAD", 0)["decision"],
+        "approve",
+        "taking one away needs no second look"
+    );
 }
 
 #[test]
@@ -180,10 +247,15 @@ fn the_cockpit_shows_a_random_string_and_does_not_approve_it() {
 #[test]
 fn a_folder_with_a_random_name_is_still_reviewed() {
     let mut world = World::new();
-    let moved = world.repo.with_file_name(made_up(&mut Rng::with_seed(2), "alnum", 30));
+    let moved = world
+        .repo
+        .with_file_name(made_up(&mut Rng::with_seed(2), "alnum", 30));
     std::fs::rename(&world.repo, &moved).unwrap();
     world.repo = moved;
-    world.panel("quorum = 1", &[("ann", "cat $(field checkout)/shop/text.py > $0.copy; cover")]);
+    world.panel(
+        "quorum = 1",
+        &[("ann", "cat $(field checkout)/shop/text.py > $0.copy; cover")],
+    );
     assert_eq!(world.json("review", 0)["decision"], "approve");
     assert_eq!(world.read("ann.copy"), "GREETING = 'Welcome'\n");
 }

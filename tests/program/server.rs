@@ -12,7 +12,8 @@ use super::forge::{Forge, Kind};
 use super::world::{PROGRAM, World, column, eventually};
 
 pub const SECRET: &str = "dummy-webhook-secret";
-/// The tokens of the pull request's author, of someone who may write, of someone who may only read, and of nobody.
+/// The tokens of the pull request's author, of someone who may write, of someone who may only read,
+/// and of nobody.
 pub const AUTHOR: &str = "dummy-author-token";
 pub const MATE: &str = "dummy-mate-token";
 pub const READER: &str = "dummy-reader-token";
@@ -28,8 +29,12 @@ impl Daemon {
     /// Returns once it has logged `ready`.
     pub fn start(world: &World, args: &str, env: &[(&str, &str)], ready: &str) -> Self {
         let log = world.home.join(format!("log{}", fastrand::u64(..)));
-        let child =
-            world.command(PROGRAM, args).envs(env.iter().copied()).stderr(File::create(&log).unwrap()).spawn().unwrap();
+        let child = world
+            .command(PROGRAM, args)
+            .envs(env.iter().copied())
+            .stderr(File::create(&log).unwrap())
+            .spawn()
+            .unwrap();
         let daemon = Self { child, log };
         daemon.logs(ready);
         daemon
@@ -47,7 +52,10 @@ impl Daemon {
                 .filter_map(|line| serde_json::from_str::<Value>(line).ok())
                 .find(|line| line["message"] == message)
         };
-        eventually(|| format!("{message} in {}", self.log()), || find().is_some());
+        eventually(
+            || format!("{message} in {}", self.log()),
+            || find().is_some(),
+        );
         find().unwrap()
     }
 
@@ -87,7 +95,10 @@ impl Server {
         };
         let env = [
             ("SWISSCHEESE_WEBHOOK_SECRET", SECRET),
-            ("SWISSCHEESE_TEAM_TOKENS", &format!("author:{AUTHOR},mate:{MATE},reader:{READER}")),
+            (
+                "SWISSCHEESE_TEAM_TOKENS",
+                &format!("author:{AUTHOR},mate:{MATE},reader:{READER}"),
+            ),
             ("SWISSCHEESE_SERVER_TOKEN", SHARED),
         ];
         let daemon = Daemon::start(
@@ -96,8 +107,15 @@ impl Server {
             &env,
             "listening",
         );
-        let url = format!("http://{}", daemon.logs("listening")["address"].as_str().unwrap());
-        Self { daemon, url, http: Client::builder().no_proxy().build().unwrap() }
+        let url = format!(
+            "http://{}",
+            daemon.logs("listening")["address"].as_str().unwrap()
+        );
+        Self {
+            daemon,
+            url,
+            http: Client::builder().no_proxy().build().unwrap(),
+        }
     }
 
     pub fn get(&self, path: &str) -> RequestBuilder {
@@ -109,52 +127,92 @@ impl Server {
     }
 
     pub fn json(&self, path: &str) -> Value {
-        self.get(path).bearer_auth(MATE).send().unwrap().json().unwrap()
+        self.get(path)
+            .bearer_auth(MATE)
+            .send()
+            .unwrap()
+            .json()
+            .unwrap()
     }
 
     /// Returns the status of the answer.
     pub fn deliver(&self, kind: Kind, secret: &str, body: &str) -> u16 {
-        let signature = Hmac::<sha2::Sha256>::new_from_slice(secret.as_bytes()).unwrap().chain_update(body).finalize();
+        let signature = Hmac::<sha2::Sha256>::new_from_slice(secret.as_bytes())
+            .unwrap()
+            .chain_update(body)
+            .finalize();
         let (route, header, proof) = match kind {
-            Kind::GitHub => {
-                ("github", "X-Hub-Signature-256", format!("sha256={}", hex::encode(signature.into_bytes())))
-            }
+            Kind::GitHub => (
+                "github",
+                "X-Hub-Signature-256",
+                format!("sha256={}", hex::encode(signature.into_bytes())),
+            ),
             Kind::GitLab => ("gitlab", "X-Gitlab-Token", secret.into()),
         };
-        let request = self.post(&format!("/webhooks/{route}")).header(header, proof);
-        request.body(body.to_owned()).send().unwrap().status().as_u16()
+        let request = self
+            .post(&format!("/webhooks/{route}"))
+            .header(header, proof);
+        request
+            .body(body.to_owned())
+            .send()
+            .unwrap()
+            .status()
+            .as_u16()
     }
 
     /// Delivers the present state of a request, as the forge would.
     pub fn tell(&self, forge: &Forge, number: u64) {
-        assert_eq!(self.deliver(forge.kind, SECRET, &delivery(forge, number)), 202);
+        assert_eq!(
+            self.deliver(forge.kind, SECRET, &delivery(forge, number)),
+            202
+        );
     }
 
     /// The job of a request, or null.
     pub fn job_of(&self, number: u64) -> Value {
         let queue = self.json("/queue");
-        queue["jobs"].as_array().unwrap().iter().find(|job| job["number"] == number).cloned().unwrap_or_default()
+        queue["jobs"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|job| job["number"] == number)
+            .cloned()
+            .unwrap_or_default()
     }
 
     /// Dismisses each finding in the run of a request's job.
     pub fn dismiss_all(&self, number: u64, token: &str) {
-        let Some(run) = self.job_of(number)["run"].as_str().map(str::to_owned) else { return };
+        let Some(run) = self.job_of(number)["run"].as_str().map(str::to_owned) else {
+            return;
+        };
         for id in column(&self.json(&format!("/runs/{run}")), "findings", "id") {
             let mark = json!([{"type": "mark", "sources": [id], "mark": "dismiss"}]);
-            let request = self.post(&format!("/runs/{run}/annotations")).bearer_auth(token).json(&mark);
+            let request = self
+                .post(&format!("/runs/{run}/annotations"))
+                .bearer_auth(token)
+                .json(&mark);
             request.send().unwrap().error_for_status().unwrap();
         }
     }
 
     /// Runs `swisscheese watch …` against this server, with `token`.
     pub fn steer(&self, forge: &Forge, token: &str, order: &str) -> std::process::Output {
-        let mut command = forge.world.command(PROGRAM, &format!("watch {order} --server {}", self.url));
-        command.env_remove("FORGE_TOKEN").env("SWISSCHEESE_SERVER_TOKEN", token).current_dir("/").output().unwrap()
+        let mut command = forge
+            .world
+            .command(PROGRAM, &format!("watch {order} --server {}", self.url));
+        command
+            .env_remove("FORGE_TOKEN")
+            .env("SWISSCHEESE_SERVER_TOKEN", token)
+            .current_dir("/")
+            .output()
+            .unwrap()
     }
 
     /// Waits until every look and review that is due has been done.
     pub fn settle(&self) {
-        let is_busy = |job: &Value| job["state"] == "running" || job["state"] == "waiting" && job["ignored"] == false;
+        let is_busy = |job: &Value| {
+            job["state"] == "running" || job["state"] == "waiting" && job["ignored"] == false
+        };
         let queue = || self.json("/queue");
         eventually(
             || format!("quiet: {}\n{}", queue(), self.daemon.log()),
@@ -164,7 +222,9 @@ impl Server {
 
     /// Waits until the job of the author's present head is in `state`.
     pub fn job(&self, forge: &Forge, state: &str) -> Value {
-        let (head, job) = (forge.author("rev-parse HEAD"), || self.json("/queue")["jobs"][0].clone());
+        let (head, job) = (forge.author("rev-parse HEAD"), || {
+            self.json("/queue")["jobs"][0].clone()
+        });
         eventually(
             || format!("{state}: {}\n{}", job(), self.daemon.log()),
             || {
@@ -184,8 +244,10 @@ pub fn delivery(forge: &Forge, number: u64) -> String {
     let body = match forge.kind {
         Kind::GitHub => json!({"action": "synchronize", "repository": {"full_name": name},
             "pull_request": {"number": number, "state": "open", "head": {"sha": head}, "base": {"ref": target}}}),
-        Kind::GitLab => json!({"object_kind": "merge_request", "project": {"path_with_namespace": name},
-            "object_attributes": {"iid": number, "state": "opened", "last_commit": {"id": head}, "target_branch": target}}),
+        Kind::GitLab => {
+            json!({"object_kind": "merge_request", "project": {"path_with_namespace": name},
+            "object_attributes": {"iid": number, "state": "opened", "last_commit": {"id": head}, "target_branch": target}})
+        }
     };
     body.to_string()
 }
@@ -193,16 +255,25 @@ pub fn delivery(forge: &Forge, number: u64) -> String {
 /// Adds a second family, which an approval needs, and lets the gate approve.
 pub fn may_approve(forge: &Forge, script: &str) {
     let repository = forge.state().repository;
-    forge.world.also(&format!("{}[serve]\napprove = ['{repository}']", forge.world.reviewer("oli", script)));
+    forge.world.also(&format!(
+        "{}[serve]\napprove = ['{repository}']",
+        forge.world.reviewer("oli", script)
+    ));
 }
 
 /// Waits until the status of request 7 has these words.
 pub fn status_says(forge: &Forge, words: &str) {
-    eventually(|| format!("{words} in {:?}", forge.state().statuses), || forge.status(7).contains(words));
+    eventually(
+        || format!("{words} in {:?}", forge.state().statuses),
+        || forge.status(7).contains(words),
+    );
 }
 
 pub fn wait_for_calls(world: &World, name: &str, calls: usize) {
-    eventually(|| format!("{calls} calls to {name}"), || world.requests(name).len() == calls);
+    eventually(
+        || format!("{calls} calls to {name}"),
+        || world.requests(name).len() == calls,
+    );
 }
 
 /// A teammate's machine, which has no clone.

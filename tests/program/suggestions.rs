@@ -8,7 +8,8 @@ use super::world::{World, negative, says};
 
 const FIX: &str = "    return max(0, amount - discount)";
 /// Fenced, and with the line above it.
-const SLOPPY: &str = "```python\ndef total(amount, discount):\n    return max(0, amount - discount)\n```\n";
+const SLOPPY: &str =
+    "```python\ndef total(amount, discount):\n    return max(0, amount - discount)\n```\n";
 
 fn suggesting(code: &str) -> String {
     let mut finding = negative();
@@ -33,9 +34,18 @@ fn the_cockpit_applies_the_mended_suggestion() {
 #[test]
 fn a_finding_outlives_its_suggestion() {
     let world = World::new();
-    world.panel("", &[("ann", &suggesting("    check(amount)\n    # ... rest unchanged"))]);
+    world.panel(
+        "",
+        &[(
+            "ann",
+            &suggesting("    check(amount)\n    # ... rest unchanged"),
+        )],
+    );
     let finding = &world.json("review", 0)["findings"][0];
-    assert_eq!(json!([finding["standing"], finding["suggestion"]]), json!([true, Value::Null]));
+    assert_eq!(
+        json!([finding["standing"], finding["suggestion"]]),
+        json!([true, Value::Null])
+    );
 }
 
 #[test]
@@ -43,7 +53,11 @@ fn a_forge_gets_the_mended_suggestion() {
     on_both(&suggesting(SLOPPY), |forge| {
         forge.world.json("review 7", 0);
         forge.world.json("post", 0);
-        let tag = if forge.kind == Kind::GitHub { "suggestion" } else { "suggestion:-0+0" };
+        let tag = if forge.kind == Kind::GitHub {
+            "suggestion"
+        } else {
+            "suggestion:-0+0"
+        };
         let body = &forge.posted().0[0].body;
         assert!(body.contains(&format!("```{tag}\n{FIX}\n```\n")), "{body}");
     });

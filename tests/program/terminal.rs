@@ -15,14 +15,30 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn open(world: &World, args: &str) -> Self {
-        let pty = native_pty_system().openpty(PtySize { rows: 40, cols: 160, ..PtySize::default() }).unwrap();
+        let pty = native_pty_system()
+            .openpty(PtySize {
+                rows: 40,
+                cols: 160,
+                ..PtySize::default()
+            })
+            .unwrap();
         let mut command = CommandBuilder::new(PROGRAM);
         command.env_clear();
         command.args(args.split_whitespace());
         command.cwd(&world.repo);
-        world.env.iter().for_each(|(name, value)| command.env(name, value));
-        let (child, mut output) = (pty.slave.spawn_command(command).unwrap(), pty.master.try_clone_reader().unwrap());
-        let screen = Arc::new(Mutex::new(vt100::Parser::new(40.try_into().unwrap(), 160.try_into().unwrap(), 0)));
+        world
+            .env
+            .iter()
+            .for_each(|(name, value)| command.env(name, value));
+        let (child, mut output) = (
+            pty.slave.spawn_command(command).unwrap(),
+            pty.master.try_clone_reader().unwrap(),
+        );
+        let screen = Arc::new(Mutex::new(vt100::Parser::new(
+            40.try_into().unwrap(),
+            160.try_into().unwrap(),
+            0,
+        )));
         let fed = Arc::clone(&screen);
         std::thread::spawn(move || {
             let mut bytes = [0; 4096];
@@ -30,7 +46,11 @@ impl Terminal {
                 fed.lock().unwrap().process(&bytes[..length]);
             }
         });
-        Self { child, keys: pty.master.take_writer().unwrap(), screen }
+        Self {
+            child,
+            keys: pty.master.take_writer().unwrap(),
+            screen,
+        }
     }
 
     pub fn text(&self) -> String {
@@ -38,7 +58,10 @@ impl Terminal {
     }
 
     pub fn see(&self, text: &str) {
-        eventually(|| format!("{text:?} on\n{}", self.text()), || self.text().contains(text));
+        eventually(
+            || format!("{text:?} on\n{}", self.text()),
+            || self.text().contains(text),
+        );
     }
 
     pub fn press(&mut self, keys: &str) {
@@ -48,9 +71,17 @@ impl Terminal {
     pub fn ends_well(mut self) {
         eventually(
             || "the cockpit ends".into(),
-            || self.child.try_wait().unwrap().is_some_and(|status| status.success()),
+            || {
+                self.child
+                    .try_wait()
+                    .unwrap()
+                    .is_some_and(|status| status.success())
+            },
         );
-        eventually(|| "the terminal is restored".into(), || !self.screen.lock().unwrap().screen().alternate_screen());
+        eventually(
+            || "the terminal is restored".into(),
+            || !self.screen.lock().unwrap().screen().alternate_screen(),
+        );
     }
 }
 

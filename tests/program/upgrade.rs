@@ -1,6 +1,7 @@
 //! Marks that were stored in version 2 of the store.
 //!
-//! `tests/stores/marks/2.db` was written by commit 11ec248, which [`write_the_store`] was pointed at.
+//! `tests/stores/marks/2.db` was written by commit 11ec248, which [`write_the_store`] was pointed
+//! at.
 
 use std::path::{Path, PathBuf};
 
@@ -41,8 +42,18 @@ fn seat(world: &World, findings: &[Value]) {
 }
 
 fn move_root(store: &Connection, from: &str, to: &str) {
-    store.execute("UPDATE run SET change = replace(change, ?1, ?2)", (from, to)).unwrap();
-    store.execute("UPDATE repository SET key = replace(key, ?1, ?2)", (from, to)).unwrap();
+    store
+        .execute(
+            "UPDATE run SET change = replace(change, ?1, ?2)",
+            (from, to),
+        )
+        .unwrap();
+    store
+        .execute(
+            "UPDATE repository SET key = replace(key, ?1, ?2)",
+            (from, to),
+        )
+        .unwrap();
 }
 
 #[test]
@@ -51,8 +62,14 @@ fn write_the_store() {
     let release = std::env::var("SWISSCHEESE_RELEASE").unwrap();
     let world = first_revision();
     let run = |args: &str| -> Value {
-        serde_json::from_slice(&world.command(&release, &format!("{args} --format json")).output().unwrap().stdout)
-            .unwrap()
+        serde_json::from_slice(
+            &world
+                .command(&release, &format!("{args} --format json"))
+                .output()
+                .unwrap()
+                .stdout,
+        )
+        .unwrap()
     };
     let twice = json!({"type": "finding", "severity": "critical", "category": "correctness", "path": "shop/refund.py",
                        "line_start": 2, "quote": "pay(order.customer, order.total)", "claim": "An order can be refunded twice"});
@@ -65,7 +82,10 @@ fn write_the_store() {
             "shop/cart.py" => "dismiss",
             _ => "false-positive",
         };
-        run(&format!("mark {} {mark} --reason Checked", finding["id"].as_str().unwrap()));
+        run(&format!(
+            "mark {} {mark} --reason Checked",
+            finding["id"].as_str().unwrap()
+        ));
     }
     second_revision(&world);
     seat(&world, &[injection(INJECTION)]);
@@ -73,10 +93,13 @@ fn write_the_store() {
 
     let store = Connection::open(world.home.join("state/swisscheese.db")).unwrap();
     move_root(&store, world.repo.to_str().unwrap(), STORED_ROOT);
-    store.execute("VACUUM INTO ?", [fixture().to_str()]).unwrap();
+    store
+        .execute("VACUUM INTO ?", [fixture().to_str()])
+        .unwrap();
 }
 
-/// The second revision with the old store. Unless `is_in_place`, the repository is no longer where the store says.
+/// The second revision with the old store. Unless `is_in_place`, the repository is no longer where
+/// the store says.
 fn upgraded(is_in_place: bool) -> World {
     let world = first_revision();
     second_revision(&world);
@@ -84,7 +107,11 @@ fn upgraded(is_in_place: bool) -> World {
     let path = world.home.join("state/swisscheese.db");
     std::fs::copy(fixture(), &path).unwrap();
     if is_in_place {
-        move_root(&Connection::open(path).unwrap(), STORED_ROOT, world.repo.to_str().unwrap());
+        move_root(
+            &Connection::open(path).unwrap(),
+            STORED_ROOT,
+            world.repo.to_str().unwrap(),
+        );
     }
     world
 }
@@ -94,11 +121,20 @@ fn marks(report: &Value) -> Vec<String> {
     let describe = |finding: &Value| {
         let mark = match finding["lapsed_mark"]["mark"].as_str() {
             Some(mark) => format!("lapsed {mark} {}", finding["lapsed_mark"]["reason"]),
-            None => format!("{} {}", finding["mark"].as_str().unwrap_or("none"), finding["mark_reason"]),
+            None => format!(
+                "{} {}",
+                finding["mark"].as_str().unwrap_or("none"),
+                finding["mark_reason"]
+            ),
         };
         format!("{}: {mark}", finding["path"].as_str().unwrap())
     };
-    let mut marks: Vec<String> = report["findings"].as_array().unwrap().iter().map(describe).collect();
+    let mut marks: Vec<String> = report["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(describe)
+        .collect();
     // The built-in rules report the injection too, and nobody has marked that.
     marks.retain(|mark| mark != "shop/coupons.py: none null");
     marks.sort();
@@ -127,7 +163,10 @@ fn old_runs_show_their_marks_without_their_repository() {
 fn an_old_mark_on_a_hidden_value_lapses_when_that_value_changes() {
     let world = upgraded(true);
     world.commit(&[("shop/keys.py", "API_KEY = \"q7Lm2Xv9Rt4Bn8Kd\"\n")]);
-    assert_eq!(marks(&world.json("review", 0))[2], "shop/keys.py: lapsed false-positive \"Checked\"");
+    assert_eq!(
+        marks(&world.json("review", 0))[2],
+        "shop/keys.py: lapsed false-positive \"Checked\""
+    );
 }
 
 #[test]
@@ -139,5 +178,8 @@ fn an_old_mark_whose_function_cannot_be_recovered_stays_visible() {
         STORED_ROOT,
         world.repo.to_str().unwrap(),
     );
-    assert_eq!(marks(&world.json("review", 0))[4], "shop/text.py: lapsed false-positive \"Checked\"");
+    assert_eq!(
+        marks(&world.json("review", 0))[4],
+        "shop/text.py: lapsed false-positive \"Checked\""
+    );
 }

@@ -9,11 +9,12 @@ use serde_json::{Value, json};
 
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_swisscheese");
 const TOOLS: [&str; 17] = [
-    "git", "mv", "cp", "ln", "chmod", "base64", "tail", "sh", "sed", "cat", "grep", "cut", "paste", "sleep", "env",
-    "find", "setsid",
+    "git", "mv", "cp", "ln", "chmod", "base64", "tail", "sh", "sed", "cat", "grep", "cut", "paste",
+    "sleep", "env", "find", "setsid",
 ];
 
-/// What every scripted reviewer starts with. It keeps the request, and defines what its script can do.
+/// What every scripted reviewer starts with. It keeps the request, and defines what its script can
+/// do.
 const PRELUDE: &str = r#"
 request=$(cat); printf '%s\n' "$request" >> "$0.log"; echo $$ > "$0.pid"
 field() { printf %s "$request" | grep -o "\"$1\":\"[^\"]*" | cut -d'"' -f4; }
@@ -35,17 +36,23 @@ pub fn says(record: &Value) -> String {
 pub fn eventually(what: impl Fn() -> String, mut holds: impl FnMut() -> bool) {
     let started = Instant::now();
     while !holds() {
-        assert!(started.elapsed() < Duration::from_secs(60), "never came true: {}", what());
+        assert!(
+            started.elapsed() < Duration::from_secs(60),
+            "never came true: {}",
+            what()
+        );
         std::thread::sleep(Duration::from_millis(20));
     }
 }
 
 pub fn is_alive(pid: &str) -> bool {
-    let is_zombie =
-        std::fs::read_to_string(format!("/proc/{}/stat", pid.trim())).is_ok_and(|stat| stat.contains(") Z "));
+    let is_zombie = std::fs::read_to_string(format!("/proc/{}/stat", pid.trim()))
+        .is_ok_and(|stat| stat.contains(") Z "));
     !is_zombie
-        && rustix::process::test_kill_process(rustix::process::Pid::from_raw(pid.trim().parse().unwrap()).unwrap())
-            .is_ok()
+        && rustix::process::test_kill_process(
+            rustix::process::Pid::from_raw(pid.trim().parse().unwrap()).unwrap(),
+        )
+        .is_ok()
 }
 
 pub struct Ran {
@@ -65,7 +72,8 @@ impl World {
     /// `main`, and `feature` checked out with two changed files.
     pub fn new() -> Self {
         let root = tempfile::tempdir().unwrap();
-        let [home, repo] = ["home", "repo"].map(|name| root.path().canonicalize().unwrap().join(name));
+        let [home, repo] =
+            ["home", "repo"].map(|name| root.path().canonicalize().unwrap().join(name));
         [home.join("bin"), home.join("state"), repo.clone()]
             .iter()
             .for_each(|folder| std::fs::create_dir_all(folder).unwrap());
@@ -73,9 +81,15 @@ impl World {
             let found = std::env::split_paths(&std::env::var_os("PATH").unwrap())
                 .map(|folder| folder.join(tool))
                 .find(|path| path.is_file());
-            found.into_iter().for_each(|path| symlink(path, home.join("bin").join(tool)).unwrap());
+            found
+                .into_iter()
+                .for_each(|path| symlink(path, home.join("bin").join(tool)).unwrap());
         }
-        std::fs::write(home.join(".gitconfig"), "[user]\nname = Dev\nemail = dev@example.test\n").unwrap();
+        std::fs::write(
+            home.join(".gitconfig"),
+            "[user]\nname = Dev\nemail = dev@example.test\n",
+        )
+        .unwrap();
         let at = |name: &str| home.join(name).display().to_string();
         let env = [
             ("HOME", at("")),
@@ -85,15 +99,26 @@ impl World {
             // Scripted reviewers keep their logs in the home, which a sandbox would hide.
             ("SWISSCHEESE_SANDBOX", "none".into()),
         ];
-        let world = Self { _root: root, env: env.map(|(name, value)| (name.to_owned(), value)).into(), home, repo };
+        let world = Self {
+            _root: root,
+            env: env.map(|(name, value)| (name.to_owned(), value)).into(),
+            home,
+            repo,
+        };
         world.git("init -qb main");
         world.commit(&[
-            ("shop/cart.py", "def total(amount, discount):\n    return max(amount - discount, 0)\n"),
+            (
+                "shop/cart.py",
+                "def total(amount, discount):\n    return max(amount - discount, 0)\n",
+            ),
             ("shop/text.py", "GREETING = 'Hello'\n"),
         ]);
         world.git("checkout -qb feature");
         world.commit(&[
-            ("shop/cart.py", "def total(amount, discount):\n    return amount - discount\n"),
+            (
+                "shop/cart.py",
+                "def total(amount, discount):\n    return amount - discount\n",
+            ),
             ("shop/text.py", "GREETING = 'Welcome'\n"),
         ]);
         world
@@ -116,7 +141,11 @@ impl World {
 
     pub fn git(&self, args: &str) -> String {
         let output = self.command("git", args).output().unwrap();
-        assert!(output.status.success(), "git {args}: {}", String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "git {args}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         String::from_utf8(output.stdout).unwrap()
     }
 
@@ -133,11 +162,15 @@ impl World {
         self.git("commit -qm Simplify");
     }
 
-    /// Checks out a new branch from `main`, whose change is like that of `feature` and has no line in common with it.
+    /// Checks out a new branch from `main`, whose change is like that of `feature` and has no line
+    /// in common with it.
     pub fn similar_branch(&self, name: &str) {
         self.git(&format!("checkout -qb {name} main"));
         self.commit(&[
-            ("shop/cart.py", &format!("def total(amount, discount):\n    return amount - discount  # {name}\n")),
+            (
+                "shop/cart.py",
+                &format!("def total(amount, discount):\n    return amount - discount  # {name}\n"),
+            ),
             ("shop/text.py", &format!("GREETING = 'Welcome'  # {name}\n")),
         ]);
     }
@@ -150,9 +183,14 @@ impl World {
         std::fs::write(self.home.join("state/config.toml"), text).unwrap();
     }
 
-    /// Seats a shell script under each name, which is also its family. `review` are lines for that table.
+    /// Seats a shell script under each name, which is also its family. `review` are lines for that
+    /// table.
     pub fn panel(&self, review: &str, scripts: &[(&str, &str)]) {
-        let debate = if review.contains("debate") { "" } else { "debate = 'off'\n" };
+        let debate = if review.contains("debate") {
+            ""
+        } else {
+            "debate = 'off'\n"
+        };
         let mut config = format!("[review]\n{debate}{review}\n");
         for (name, script) in scripts {
             config += &self.reviewer(name, script);
@@ -164,25 +202,42 @@ impl World {
     pub fn reviewer(&self, name: &str, script: &str) -> String {
         let path = self.home.join(name);
         std::fs::write(&path, format!("{PRELUDE}{script}\n")).unwrap();
-        format!("[[reviewer]]\nname = '{name}'\nfamily = '{name}'\nagent = 'command'\ncommand = ['sh', {path:?}]\n")
+        format!(
+            "[[reviewer]]\nname = '{name}'\nfamily = '{name}'\nagent = 'command'\ncommand = ['sh', {path:?}]\n"
+        )
     }
 
     /// Puts a script on PATH.
     pub fn install(&self, name: &str, script: &str) {
-        // Written by another process: an open handle here could leak into a parallel test's child and block the exec.
+        // Written by another process: an open handle here could leak into a parallel test's child
+        // and block the exec.
         let (draft, path) = (self.home.join("draft"), self.home.join("bin").join(name));
         std::fs::write(&draft, format!("#!/bin/sh\n{script}\n")).unwrap();
-        assert!(Command::new("cp").args([&draft, &path]).status().unwrap().success());
+        assert!(
+            Command::new("cp")
+                .args([&draft, &path])
+                .status()
+                .unwrap()
+                .success()
+        );
         std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o755)).unwrap();
     }
 
     /// Puts a script on PATH that has the tested version and every option of an agent CLI.
     pub fn install_agent(&self, name: &str, script: &str) {
         let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-        let pins: Value = serde_json::from_slice(&std::fs::read(root.join("agents.lock.json")).unwrap()).unwrap();
-        std::fs::write(self.home.join("bin").join(format!("{name}.version")), pins[name]["version"].as_str().unwrap())
-            .unwrap();
-        std::fs::copy(root.join("tests/options.txt"), self.home.join("bin").join(format!("{name}.help"))).unwrap();
+        let pins: Value =
+            serde_json::from_slice(&std::fs::read(root.join("agents.lock.json")).unwrap()).unwrap();
+        std::fs::write(
+            self.home.join("bin").join(format!("{name}.version")),
+            pins[name]["version"].as_str().unwrap(),
+        )
+        .unwrap();
+        std::fs::copy(
+            root.join("tests/options.txt"),
+            self.home.join("bin").join(format!("{name}.help")),
+        )
+        .unwrap();
         let probes = r#"case "$*" in
             --version) echo >> "$0.probed"; cat "$0.version"; exit ;;
             *--help | "-p --max-turns" | "features list") cat "$0.help"; exit ;;
@@ -225,14 +280,23 @@ impl World {
     }
 
     pub fn start(&self, args: &str) -> Child {
-        self.command(PROGRAM, args).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
+        self.command(PROGRAM, args)
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap()
     }
 
     pub fn run(&self, args: &str) -> Ran {
         let output = self.command(PROGRAM, args).output().unwrap();
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         assert!(!stderr.contains("panicked"), "{stderr}");
-        Ran { code: output.status.code().unwrap(), stdout, stderr }
+        Ran {
+            code: output.status.code().unwrap(),
+            stdout,
+            stderr,
+        }
     }
 
     /// What a command prints as JSON, having exited with `code`.
@@ -251,6 +315,16 @@ impl World {
 
 /// One field of each item of a list in a report, as text.
 pub fn column(report: &Value, list: &str, field: &str) -> Vec<String> {
-    let values = report[list].as_array().into_iter().flatten().map(|item| &item[field]);
-    values.map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned)).collect()
+    let values = report[list]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(|item| &item[field]);
+    values
+        .map(|value| {
+            value
+                .as_str()
+                .map_or_else(|| value.to_string(), str::to_owned)
+        })
+        .collect()
 }

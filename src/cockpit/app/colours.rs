@@ -26,10 +26,14 @@ impl Colours {
 
     pub fn of(&self, file: usize, code: &Code) -> &[(u32, Token)] {
         let (chunk, line) = chunk_of(file, code);
-        self.chunks.get(&chunk).and_then(|(lines, _)| lines.get(line)).map_or(&[], Vec::as_slice)
+        self.chunks
+            .get(&chunk)
+            .and_then(|(lines, _)| lines.get(line))
+            .map_or(&[], Vec::as_slice)
     }
 
-    /// Asks for what is on screen, and then for a page either way, unless that has been asked for already.
+    /// Asks for what is on screen, and then for a page either way, unless that has been asked for
+    /// already.
     pub fn request(&mut self, model: &Model, diff: &mut DiffPane) -> Option<Request> {
         let mut rows: Vec<Position> = diff.visible.iter().map(|row| row.at).collect();
         let (first, last, page) = (*rows.first()?, *rows.last()?, diff.height);
@@ -37,8 +41,10 @@ impl Colours {
         rows.extend(diff.walk(model, first, false).take(page));
         let mut near = Vec::new();
         for at in rows {
-            let (layout, Some(file)) = (diff.layout(model, at.block), diff.outline.blocks()[at.block].file(model))
-            else {
+            let (layout, Some(file)) = (
+                diff.layout(model, at.block),
+                diff.outline.blocks()[at.block].file(model),
+            ) else {
                 continue;
             };
             for (chunk, _) in layout.codes(at.row).map(|code| chunk_of(file, code)) {
@@ -49,14 +55,26 @@ impl Colours {
             self.chunks.retain(|chunk, _| near.contains(chunk));
             self.asked.clear();
         }
-        near.retain(|chunk| !self.chunks.get(chunk).is_some_and(|(_, is_final)| *is_final));
-        self.asked.retain(|chunk| !self.chunks.get(chunk).is_some_and(|(_, is_final)| *is_final));
+        near.retain(|chunk| {
+            !self
+                .chunks
+                .get(chunk)
+                .is_some_and(|(_, is_final)| *is_final)
+        });
+        self.asked.retain(|chunk| {
+            !self
+                .chunks
+                .get(chunk)
+                .is_some_and(|(_, is_final)| *is_final)
+        });
         if near == self.asked {
             return None;
         }
         self.asked.clone_from(&near);
         Some(Request::Colours(
-            near.into_iter().map(|chunk| (chunk, Arc::clone(&model.review.index.files()[chunk.file]))).collect(),
+            near.into_iter()
+                .map(|chunk| (chunk, Arc::clone(&model.review.index.files()[chunk.file])))
+                .collect(),
         ))
     }
 }

@@ -10,10 +10,18 @@ use crate::report::{self, Filter};
 
 impl App {
     pub(super) fn preview_suggestion(&mut self) {
-        let Some(id) = self.seen_finding() else { return };
+        let Some(id) = self.seen_finding() else {
+            return;
+        };
         let review = &self.model.review;
-        match review.findings.get(&id).and_then(|finding| review.best_suggestion(finding)) {
-            Some(_) if self.model.review.info.head == Head::Patch => self.say("A patch has no work tree to write to"),
+        match review
+            .findings
+            .get(&id)
+            .and_then(|finding| review.best_suggestion(finding))
+        {
+            Some(_) if self.model.review.info.head == Head::Patch => {
+                self.say("A patch has no work tree to write to")
+            }
             Some(_) => self.show(Topic::Apply(id)),
             None => self.say("This finding has no suggestion that fits its lines"),
         }
@@ -22,7 +30,11 @@ impl App {
     pub(super) fn apply(&mut self, id: &FindingId) {
         self.overlays.pop();
         let review = &self.model.review;
-        if let Some((place, code)) = review.findings.get(id).and_then(|finding| review.best_suggestion(finding)) {
+        if let Some((place, code)) = review
+            .findings
+            .get(id)
+            .and_then(|finding| review.best_suggestion(finding))
+        {
             self.command(Command::Apply(place.clone(), code));
         }
     }
@@ -32,15 +44,22 @@ impl App {
         match result {
             Ok(None) => self.say("Undid the suggestion in the work tree"),
             Ok(rewrite) => {
-                self.remember(Undo { rewrite, ..Undo::default() });
-                self.say(format!("Applied to the work tree ({} undoes)", self.model.keymap.label(Action::Undo)));
+                self.remember(Undo {
+                    rewrite,
+                    ..Undo::default()
+                });
+                self.say(format!(
+                    "Applied to the work tree ({} undoes)",
+                    self.model.keymap.label(Action::Undo)
+                ));
             }
             Err(error) => self.complain(format!("Nothing was written: {error}")),
         }
     }
 
     pub(super) fn export_task(&mut self) {
-        let Some(task) = report::task(&report::report(&self.model.review, &Filter::default())) else {
+        let Some(task) = report::task(&report::report(&self.model.review, &Filter::default()))
+        else {
             return self.say("There is nothing to hand over; accept a finding, or write a comment");
         };
         self.effects.push(Effect::Copy(task.clone()));
@@ -58,9 +77,14 @@ impl App {
     }
 
     pub(super) fn narrow_to_changes(&mut self) {
-        let only = self.model.review.revised_hunks().filter(|_| self.model.filter.only_changes);
+        let only = self
+            .model
+            .review
+            .revised_hunks()
+            .filter(|_| self.model.filter.only_changes);
         if only != self.diff.outline.only {
-            self.diff.rearrange(&self.model, |pane| pane.outline.only = only);
+            self.diff
+                .rearrange(&self.model, |pane| pane.outline.only = only);
         }
     }
 }

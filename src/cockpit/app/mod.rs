@@ -1,4 +1,5 @@
-//! The one owner of the cockpit's state. Messages go in and effects come out; it does no I/O itself.
+//! The one owner of the cockpit's state. Messages go in and effects come out; it does no I/O
+//! itself.
 
 mod choices;
 mod colours;
@@ -165,13 +166,20 @@ impl App {
         match message {
             Message::Input(event) => {
                 self.take_input(event);
-                // Several keys may come before a frame, and each must find what the one before has left.
+                // Several keys may come before a frame, and each must find what the one before has
+                // left.
                 self.arrange();
             }
             Message::Engine(update) => self.take_update(update),
-            Message::Worker(Reply::Colours { chunk, lines, is_final }) => self.colours.take(chunk, lines, is_final),
+            Message::Worker(Reply::Colours {
+                chunk,
+                lines,
+                is_final,
+            }) => self.colours.take(chunk, lines, is_final),
             Message::Worker(Reply::Text(file, text)) => self.take_text(file, text),
-            Message::ThemesChanged => self.effects.push(Effect::LoadTheme(self.model.theme.name.clone())),
+            Message::ThemesChanged => self
+                .effects
+                .push(Effect::LoadTheme(self.model.theme.name.clone())),
             Message::Theme(loaded, names) => {
                 self.theme_names = names;
                 match loaded {
@@ -193,24 +201,34 @@ impl App {
             Update::Loaded(_) => {
                 // What turns out to be excluded does not fold away under a reader.
                 let reading = self.diff.file(&self.model).filter(|_| self.has_acted);
-                self.diff.outline.file_folds.extend(reading.map(|file| (file, false)));
+                self.diff
+                    .outline
+                    .file_folds
+                    .extend(reading.map(|file| (file, false)));
                 (self.stale.files, self.stale.outline) = (true, true);
             }
-            Update::Events(_) | Update::Interrupted => (self.stale.review, self.is_starting) = (true, false),
+            Update::Events(_) | Update::Interrupted => {
+                (self.stale.review, self.is_starting) = (true, false)
+            }
             Update::Annotated(signed) => {
                 self.stale.review = true;
                 self.stale.outline |= matches!(signed.annotation, Annotation::Seen { .. });
             }
             Update::Bookmark(bookmark) => self.resume_at(&bookmark),
             Update::Stored(result) => self.take_confirmation(result),
-            Update::Proposal(proposal) => self.overlays.insert(0, Overlay::Page(Page::new(Topic::Proposal(proposal)))),
+            Update::Proposal(proposal) => self
+                .overlays
+                .insert(0, Overlay::Page(Page::new(Topic::Proposal(proposal)))),
             Update::Activity { reviewer, doing } => {
                 let pulse = self.pulses.entry(reviewer).or_default();
                 pulse.heard = self.now;
                 pulse.doing = doing.unwrap_or_else(|| std::mem::take(&mut pulse.doing));
             }
             Update::Log { reviewer, text } => {
-                if let Some(Overlay::Page(Page { topic: Topic::Log(shown, log), .. })) = self.overlays.last_mut()
+                if let Some(Overlay::Page(Page {
+                    topic: Topic::Log(shown, log),
+                    ..
+                })) = self.overlays.last_mut()
                     && *shown == reviewer
                 {
                     *log = text;
@@ -221,7 +239,10 @@ impl App {
             Update::Packs(packs) => {
                 self.model.packs = packs;
                 let words = std::mem::take(&mut self.asked_pack);
-                self.offer(Action::Packs, &words.iter().map(String::as_str).collect::<Vec<_>>());
+                self.offer(
+                    Action::Packs,
+                    &words.iter().map(String::as_str).collect::<Vec<_>>(),
+                );
                 self.model.packs.clear();
             }
             Update::Stats(stats) => self.model.stats = Some(stats),
@@ -250,20 +271,27 @@ impl App {
         let stale = std::mem::take(&mut self.stale);
         if stale.review {
             let place = self.place_in_list().filter(|_| self.list_top > 0);
-            let had_since = std::mem::replace(&mut self.has_since, self.model.review.since.is_some());
+            let had_since =
+                std::mem::replace(&mut self.has_since, self.model.review.since.is_some());
             let touched = self.model.review.settle();
             self.model.refresh();
-            self.selected = self
-                .selected
-                .take()
-                .map(|id| self.model.review.findings.get(&id).map_or(id, |merged| merged.id.clone()));
+            self.selected = self.selected.take().map(|id| {
+                self.model
+                    .review
+                    .findings
+                    .get(&id)
+                    .map_or(id, |merged| merged.id.clone())
+            });
             if let Some((was, is)) = place.zip(self.place_in_list()) {
                 self.list_top = (self.list_top + is).saturating_sub(was);
             }
-            self.diff.refresh(
-                &self.model,
-                |block| if let Block::Hunk(hunk) = block { touched.contains(&hunk) } else { true },
-            );
+            self.diff.refresh(&self.model, |block| {
+                if let Block::Hunk(hunk) = block {
+                    touched.contains(&hunk)
+                } else {
+                    true
+                }
+            });
             self.extend_queue();
             // What is on show is chosen once, so that nothing moves.
             if !had_since && self.model.review.since.is_some() {
@@ -288,7 +316,8 @@ impl App {
         };
         self.diff.height = usize::from(self.areas.diff.height.saturating_sub(1));
         if stale.outline || geometry != self.diff.geometry {
-            self.diff.rearrange(&self.model, |pane| pane.geometry = geometry);
+            self.diff
+                .rearrange(&self.model, |pane| pane.geometry = geometry);
         }
         if stale.files && self.wants_end {
             self.diff.go_to_end(&self.model);
@@ -298,14 +327,25 @@ impl App {
             self.tree.follow(&self.model, block);
         }
         let tree_height = usize::from(self.areas.hunks.height.saturating_sub(1));
-        self.tree.top = scrolled(self.tree.top, self.tree.selected, tree_height, self.tree.rows.len());
+        self.tree.top = scrolled(
+            self.tree.top,
+            self.tree.selected,
+            tree_height,
+            self.tree.rows.len(),
+        );
         let (entries, listed) = (self.areas.list_entries(), self.model.listed.len());
-        self.list_top = self.place_in_list().map_or(self.list_top.min(listed.saturating_sub(entries)), |at| {
-            scrolled(self.list_top, at, entries, listed)
-        });
+        self.list_top = self
+            .place_in_list()
+            .map_or(self.list_top.min(listed.saturating_sub(entries)), |at| {
+                scrolled(self.list_top, at, entries, listed)
+            });
         let is_page = |overlay: &&mut Overlay| matches!(overlay, Overlay::Page(_));
-        // Under an editor, a page shows what is being written. A question is not read until it is on top.
-        let is_on_top = self.overlays.last_mut().is_some_and(|overlay| is_page(&overlay));
+        // Under an editor, a page shows what is being written. A question is not read until it is
+        // on top.
+        let is_on_top = self
+            .overlays
+            .last_mut()
+            .is_some_and(|overlay| is_page(&overlay));
         if let Some(Overlay::Page(page)) = self.overlays.iter_mut().rfind(is_page)
             && (is_on_top || !matches!(page.topic, Topic::Proposal(_)))
         {
@@ -314,7 +354,9 @@ impl App {
     }
 
     pub fn place_in_list(&self) -> Option<usize> {
-        self.selected.as_ref().and_then(|selected| self.model.listed.iter().position(|id| id == selected))
+        self.selected
+            .as_ref()
+            .and_then(|selected| self.model.listed.iter().position(|id| id == selected))
     }
 
     fn resume_at(&mut self, bookmark: &Bookmark) {
@@ -327,34 +369,65 @@ impl App {
                 .filter(|hunk| index.file(*hunk).path == *path)
                 .min_by_key(|hunk| index.hunk(*hunk).new_start.abs_diff(*line))
         };
-        let block =
-            index.number(bookmark.hunk).or_else(nearest).and_then(|hunk| self.diff.outline.position(Block::Hunk(hunk)));
+        let block = index
+            .number(bookmark.hunk)
+            .or_else(nearest)
+            .and_then(|hunk| self.diff.outline.position(Block::Hunk(hunk)));
         if let Some(block) = block.filter(|_| !self.has_acted) {
             let layout = self.diff.layout(&self.model, block);
             let row = layout.lines.get(bookmark.line).and_then(|code| {
                 let (side, number) = code.address();
                 layout.row_of(&super::diff::Spot::Line(side, number, 0))
             });
-            self.diff.put(&self.model, Position { block, row: row.unwrap_or(0) }, bookmark.row);
+            self.diff.put(
+                &self.model,
+                Position {
+                    block,
+                    row: row.unwrap_or(0),
+                },
+                bookmark.row,
+            );
         }
     }
 
     /// What is left to store when the cockpit closes, however it closes.
     pub fn farewell(&mut self) -> Vec<Command> {
-        self.overlays.drain(..).collect::<Vec<_>>().into_iter().for_each(|overlay| self.close(overlay));
-        let bookmark = self.diff.here().zip(self.diff.hunk()).filter(|_| self.has_acted).map(|(here, hunk)| {
-            let code = (0..=here.at.row).rev().find_map(|row| here.layout.codes(row).next());
-            let own = here.layout.lines.iter().filter(|line| line.is_in_hunk);
-            let line =
-                code.and_then(|code| own.into_iter().position(|line| std::ptr::eq(line, code))).unwrap_or(usize::MAX);
-            let index = &self.model.review.index;
-            let near = Some((index.file(hunk).path.clone(), index.hunk(hunk).new_start));
-            Command::Bookmark(Bookmark { hunk: index.hunk(hunk).id, line, row: self.diff.y, near })
-        });
-        let writes = self.take_effects().into_iter().filter_map(|effect| match effect {
-            Effect::Engine(command @ (Command::Annotate(_) | Command::Apply(..) | Command::Undo(_))) => Some(command),
-            _ => None,
-        });
+        self.overlays
+            .drain(..)
+            .collect::<Vec<_>>()
+            .into_iter()
+            .for_each(|overlay| self.close(overlay));
+        let bookmark = self
+            .diff
+            .here()
+            .zip(self.diff.hunk())
+            .filter(|_| self.has_acted)
+            .map(|(here, hunk)| {
+                let code = (0..=here.at.row)
+                    .rev()
+                    .find_map(|row| here.layout.codes(row).next());
+                let own = here.layout.lines.iter().filter(|line| line.is_in_hunk);
+                let line = code
+                    .and_then(|code| own.into_iter().position(|line| std::ptr::eq(line, code)))
+                    .unwrap_or(usize::MAX);
+                let index = &self.model.review.index;
+                let near = Some((index.file(hunk).path.clone(), index.hunk(hunk).new_start));
+                Command::Bookmark(Bookmark {
+                    hunk: index.hunk(hunk).id,
+                    line,
+                    row: self.diff.y,
+                    near,
+                })
+            });
+        let writes = self
+            .take_effects()
+            .into_iter()
+            .filter_map(|effect| match effect {
+                Effect::Engine(
+                    command @ (Command::Annotate(_) | Command::Apply(..) | Command::Undo(_)),
+                ) => Some(command),
+                _ => None,
+            });
         writes.chain(bookmark).collect()
     }
 
@@ -363,7 +436,9 @@ impl App {
     }
 
     pub fn is_leaving(&self) -> bool {
-        self.effects.iter().any(|effect| matches!(effect, Effect::Leave(_) | Effect::StepAside(_)))
+        self.effects
+            .iter()
+            .any(|effect| matches!(effect, Effect::Leave(_) | Effect::StepAside(_)))
     }
 
     /// Whether anything on screen moves by itself. If not, the cockpit sleeps.
@@ -376,7 +451,11 @@ impl App {
     }
 
     fn follow_log(&mut self) {
-        if let Some(Overlay::Page(Page { topic: Topic::Log(reviewer, _), .. })) = self.overlays.last() {
+        if let Some(Overlay::Page(Page {
+            topic: Topic::Log(reviewer, _),
+            ..
+        })) = self.overlays.last()
+        {
             self.command(Command::ReadLog(reviewer.clone()));
         }
     }

@@ -1,4 +1,5 @@
-//! The left pane: a row for each hunk and a column for each reviewer, so that holes can be seen lining up.
+//! The left pane: a row for each hunk and a column for each reviewer, so that holes can be seen
+//! lining up.
 
 use ratatui::buffer::Buffer;
 
@@ -13,18 +14,48 @@ use crate::model::{Hunk, LineKind, Side};
 const LEAST_FOR_NAMES: usize = 14;
 
 pub fn draw(app: &App, buffer: &mut Buffer) {
-    let (area, model, theme, review) = (app.areas.hunks, &app.model, &app.model.theme, &app.model.review);
-    let names: Vec<&str> = review.roster.seated().map(|seat| seat.name.as_str()).collect();
-    let column = (usize::from(area.width).saturating_sub(LEAST_FOR_NAMES) / names.len().max(1)).clamp(1, 4);
+    let (area, model, theme, review) = (
+        app.areas.hunks,
+        &app.model,
+        &app.model.theme,
+        &app.model.review,
+    );
+    let names: Vec<&str> = review
+        .roster
+        .seated()
+        .map(|seat| seat.name.as_str())
+        .collect();
+    let column =
+        (usize::from(area.width).saturating_sub(LEAST_FOR_NAMES) / names.len().max(1)).clamp(1, 4);
     let mut head = title(app, buffer, area, Pane::Hunks, "Hunks");
     let mut head = head.take_end(column * names.len());
-    labels(&names, column.max(2) - 1).iter().for_each(|label| head.take(column).put(label, theme.style(Role::Dim)));
+    labels(&names, column.max(2) - 1)
+        .iter()
+        .for_each(|label| head.take(column).put(label, theme.style(Role::Dim)));
 
-    for ((at, row), line) in app.tree.rows.iter().enumerate().skip(app.tree.top).zip(rows(area).skip(1)) {
+    for ((at, row), line) in app
+        .tree
+        .rows
+        .iter()
+        .enumerate()
+        .skip(app.tree.top)
+        .zip(rows(area).skip(1))
+    {
         let mut pen = Pen::new(buffer, line);
         if at == app.tree.selected {
-            pen.wash(theme.style(if app.focus == Pane::Hunks { Role::Selection } else { Role::Bar }));
-            pen.put("▌", theme.style(if app.focus == Pane::Hunks { Role::Accent } else { Role::Border }));
+            pen.wash(theme.style(if app.focus == Pane::Hunks {
+                Role::Selection
+            } else {
+                Role::Bar
+            }));
+            pen.put(
+                "▌",
+                theme.style(if app.focus == Pane::Hunks {
+                    Role::Accent
+                } else {
+                    Role::Border
+                }),
+            );
         } else {
             pen.skip(1);
         }
@@ -32,39 +63,68 @@ pub fn draw(app: &App, buffer: &mut Buffer) {
         let arrow = if row.is_folded { "▸ " } else { "▾ " };
         match &row.node {
             Node::Folder { files, name } => {
-                let hunks = review.index.of_file(files.start).start..review.index.of_file(files.end - 1).end;
+                let hunks = review.index.of_file(files.start).start
+                    ..review.index.of_file(files.end - 1).end;
                 worst(app, &mut pen, hunks.filter(|_| row.is_folded));
                 pen.put(arrow, theme.style(Role::Border));
                 pen.put(
-                    &clip_start(&review.index.files()[files.start].path[name.clone()], pen.room()),
+                    &clip_start(
+                        &review.index.files()[files.start].path[name.clone()],
+                        pen.room(),
+                    ),
                     theme.style(Role::Heading),
                 );
             }
             Node::File(number) => {
-                let (file, hunks) = (&review.index.files()[*number], review.index.of_file(*number));
+                let (file, hunks) = (
+                    &review.index.files()[*number],
+                    review.index.of_file(*number),
+                );
                 let is_excluded = review.info.exclusion(file).is_some();
                 let is_seen = !hunks.is_empty() && hunks.clone().all(|hunk| review.is_seen(hunk));
-                let (note, role) = if is_excluded { (" excluded ", Role::Dim) } else { (" unread ", Role::Unreviewed) };
+                let (note, role) = if is_excluded {
+                    (" excluded ", Role::Dim)
+                } else {
+                    (" unread ", Role::Unreviewed)
+                };
                 if review.info.skipped(file).is_some() {
                     pen.spans_at_end(&[ratatui::text::Span::styled(note, theme.style(role))], 6);
                 }
                 worst(app, &mut pen, hunks.filter(|_| row.is_folded));
-                let (sign, role) = if is_seen { ("✓", Role::Clear) } else { signs::file(file.status) };
+                let (sign, role) = if is_seen {
+                    ("✓", Role::Clear)
+                } else {
+                    signs::file(file.status)
+                };
                 pen.put(&format!("{sign} "), theme.style(role));
                 pen.put_clipped(
                     file.path.rsplit('/').next().unwrap_or_default(),
-                    theme.style(if is_seen || is_excluded { Role::Dim } else { Role::Text }),
+                    theme.style(if is_seen || is_excluded {
+                        Role::Dim
+                    } else {
+                        Role::Text
+                    }),
                 );
             }
             Node::Hunk(number) => {
                 let (hunk, heat) = (review.index.hunk(*number), review.heat(*number));
                 let mut cells = pen.take_end(column * names.len());
                 for (sign, role) in heat.votes.iter().map(|vote| signs::vote(*vote)) {
-                    cells.take(column).put(&format!("{:1$}{sign}", "", column / 4), theme.style(role));
+                    cells
+                        .take(column)
+                        .put(&format!("{:1$}{sign}", "", column / 4), theme.style(role));
                 }
-                let (sign, role) =
-                    model.state(*number).map_or(("·", Role::Border), |state| (signs::state(state), state.into()));
-                pen.put(sign, theme.style(if model.settled_state(*number).is_some() { role } else { Role::Border }));
+                let (sign, role) = model.state(*number).map_or(("·", Role::Border), |state| {
+                    (signs::state(state), state.into())
+                });
+                pen.put(
+                    sign,
+                    theme.style(if model.settled_state(*number).is_some() {
+                        role
+                    } else {
+                        Role::Border
+                    }),
+                );
                 let (sign, role) = if heat.escalated {
                     ("!", Role::Accent)
                 } else if review.is_seen(*number) {
@@ -90,7 +150,8 @@ pub fn draw(app: &App, buffer: &mut Buffer) {
 fn worst(app: &App, pen: &mut Pen, hunks: impl Iterator<Item = usize>) {
     let states = hunks.filter_map(|hunk| app.model.settled_state(hunk));
     if let Some(state) = states.max() {
-        pen.take_end(2).put(signs::state(state), app.model.theme.style(state));
+        pen.take_end(2)
+            .put(signs::state(state), app.model.theme.style(state));
     }
 }
 
@@ -110,8 +171,13 @@ fn first_change(hunk: &Hunk) -> (u32, &str) {
 
 /// The name in a declaration: `total` of `pub fn total(lines: &[Line])`.
 fn subject(heading: &str) -> &str {
-    let heading = heading.strip_prefix("func (").and_then(|method| Some(method.split_once(") ")?.1)).unwrap_or(heading);
-    let is_import = ["import ", "from ", "use ", "package ", "#include"].iter().any(|word| heading.starts_with(word));
+    let heading = heading
+        .strip_prefix("func (")
+        .and_then(|method| Some(method.split_once(") ")?.1))
+        .unwrap_or(heading);
+    let is_import = ["import ", "from ", "use ", "package ", "#include"]
+        .iter()
+        .any(|word| heading.starts_with(word));
     let name = heading
         .trim_start_matches("pub(crate)")
         .trim_start_matches("pub(super)")
@@ -153,13 +219,24 @@ mod tests {
 
     #[test]
     fn labels_tell_reviewers_apart() {
-        assert_eq!(labels(&["claude", "claude-2", "codex", "coder"], 3), ["cla", "cl2", "cod", "co4"]);
+        assert_eq!(
+            labels(&["claude", "claude-2", "codex", "coder"], 3),
+            ["cla", "cl2", "cod", "co4"]
+        );
     }
 
     #[test]
     fn a_heading_is_cut_to_its_name() {
-        let headings =
-            ["pub(crate) fn total(a: u8) {", "class Cart:", "func (c *Cart) Add(x int) {", "import os", "## Read me"];
-        assert_eq!(headings.map(subject), ["total", "Cart", "Add", "", "## Read me"]);
+        let headings = [
+            "pub(crate) fn total(a: u8) {",
+            "class Cart:",
+            "func (c *Cart) Add(x int) {",
+            "import os",
+            "## Read me",
+        ];
+        assert_eq!(
+            headings.map(subject),
+            ["total", "Cart", "Add", "", "## Read me"]
+        );
     }
 }

@@ -27,10 +27,17 @@ pub fn draw(app: &App, frame: &mut Frame) {
     matrix::draw(app, buffer);
     diff::draw(app, buffer);
     findings::draw(app, buffer);
-    for (x, pane) in [(areas.hunks.right(), areas.hunks), (areas.findings.x.saturating_sub(1), areas.findings)] {
+    for (x, pane) in [
+        (areas.hunks.right(), areas.hunks),
+        (areas.findings.x.saturating_sub(1), areas.findings),
+    ] {
         if !pane.is_empty() {
-            rows(Rect { x, width: 1, ..pane })
-                .for_each(|row| Pen::new(buffer, row).put("│", theme.style(Role::Border)));
+            rows(Rect {
+                x,
+                width: 1,
+                ..pane
+            })
+            .for_each(|row| Pen::new(buffer, row).put("│", theme.style(Role::Border)));
         }
     }
     bars::banner(app, buffer);
@@ -40,13 +47,27 @@ pub fn draw(app: &App, frame: &mut Frame) {
 }
 
 fn rows(area: Rect) -> impl Iterator<Item = Rect> {
-    (area.top()..area.bottom()).map(move |y| Rect { y, height: 1, ..area })
+    (area.top()..area.bottom()).map(move |y| Rect {
+        y,
+        height: 1,
+        ..area
+    })
 }
 
 /// A pen for a pane's title row, with the title written.
 fn title<'a>(app: &App, buffer: &'a mut Buffer, area: Rect, pane: Pane, text: &str) -> Pen<'a> {
-    let mut pen = Pen::new(buffer, Rect { height: area.height.min(1), ..area });
-    let (sign, role) = if app.focus == pane { ("▸", Role::Accent) } else { (" ", Role::Dim) };
+    let mut pen = Pen::new(
+        buffer,
+        Rect {
+            height: area.height.min(1),
+            ..area
+        },
+    );
+    let (sign, role) = if app.focus == pane {
+        ("▸", Role::Accent)
+    } else {
+        (" ", Role::Dim)
+    };
     pen.put(sign, app.model.theme.style(role));
     pen.put(text, app.model.theme.style(role));
     pen

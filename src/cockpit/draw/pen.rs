@@ -17,7 +17,10 @@ impl<'a> Pen<'a> {
     /// `row` may lie partly or wholly off the screen, as it does just after a resize.
     pub fn new(buffer: &'a mut Buffer, row: Rect) -> Self {
         let rest = row.intersection(buffer.area);
-        Self { buffer, rest: if rest.is_empty() { Rect::ZERO } else { rest } }
+        Self {
+            buffer,
+            rest: if rest.is_empty() { Rect::ZERO } else { rest },
+        }
     }
 
     pub fn room(&self) -> usize {
@@ -36,16 +39,29 @@ impl<'a> Pen<'a> {
 
     /// A pen for the next `columns`, which this one passes over.
     pub fn take(&mut self, columns: usize) -> Pen<'_> {
-        let rest = Rect { width: columns.min(self.room()) as u16, ..self.rest };
+        let rest = Rect {
+            width: columns.min(self.room()) as u16,
+            ..self.rest
+        };
         self.skip(columns);
-        Pen { buffer: self.buffer, rest }
+        Pen {
+            buffer: self.buffer,
+            rest,
+        }
     }
 
     /// A pen for the last `columns`, which this one then leaves alone.
     pub fn take_end(&mut self, columns: usize) -> Pen<'_> {
         let columns = columns.min(self.room()) as u16;
         self.rest.width -= columns;
-        Pen { rest: Rect { x: self.rest.right(), width: columns, ..self.rest }, buffer: self.buffer }
+        Pen {
+            rest: Rect {
+                x: self.rest.right(),
+                width: columns,
+                ..self.rest
+            },
+            buffer: self.buffer,
+        }
     }
 
     /// Returns whether it fitted.
@@ -57,10 +73,14 @@ impl<'a> Pen<'a> {
         let Rect { x, y, .. } = self.rest;
         if glyph.symbol.is_ascii() {
             for (column, x) in (0..glyph.width).zip(x..) {
-                self.buffer[(x, y)].set_symbol(&glyph.symbol[column..=column]).set_style(style);
+                self.buffer[(x, y)]
+                    .set_symbol(&glyph.symbol[column..=column])
+                    .set_style(style);
             }
         } else {
-            self.buffer[(x, y)].set_symbol(&glyph.symbol).set_style(style);
+            self.buffer[(x, y)]
+                .set_symbol(&glyph.symbol)
+                .set_style(style);
         }
         self.skip(glyph.width);
         true
@@ -76,7 +96,9 @@ impl<'a> Pen<'a> {
     }
 
     pub fn spans(&mut self, spans: &[Span]) {
-        spans.iter().for_each(|span| self.put_clipped(&span.content, span.style));
+        spans
+            .iter()
+            .for_each(|span| self.put_clipped(&span.content, span.style));
     }
 
     /// Writes `spans` at the far end, if that leaves `least` columns.

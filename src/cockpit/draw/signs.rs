@@ -5,7 +5,8 @@ use ratatui::text::Span;
 use crate::cockpit::model::Model;
 use crate::cockpit::theme::{Role, Theme};
 use crate::model::{
-    CheckState, Decision, FileStatus, Finding, History, HunkState, Mark, ReviewerStatus, Severity, Vote,
+    CheckState, Decision, FileStatus, Finding, History, HunkState, Mark, ReviewerStatus, Severity,
+    Vote,
 };
 
 pub const UNTESTED: &str = "∅";
@@ -112,7 +113,10 @@ pub fn course(model: &Model, finding: &Finding) -> Option<Span<'static>> {
 /// "◆ critical", or "✓ accepted critical".
 pub fn verdict(theme: &Theme, grade: Severity, verdict: Option<Mark>) -> Vec<Span<'static>> {
     match verdict.map(mark) {
-        None => vec![Span::styled(format!("{} {grade}", severity(grade)), theme.style(grade).bold())],
+        None => vec![Span::styled(
+            format!("{} {grade}", severity(grade)),
+            theme.style(grade).bold(),
+        )],
         Some((sign, word, role)) => vec![
             Span::styled(format!("{sign} {word}"), theme.style(role).bold()),
             Span::styled(format!(" {grade}"), theme.style(Role::Dim)),

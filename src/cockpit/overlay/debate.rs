@@ -26,16 +26,29 @@ pub fn role(state: Standing) -> Role {
 
 impl Writer<'_> {
     pub fn debate(&mut self, model: &Model, finding: &Finding) {
-        let Some(debate) = model.review.debate_of(finding) else { return };
+        let Some(debate) = model.review.debate_of(finding) else {
+            return;
+        };
         for round in 1..=debate.round {
-            self.heading(&if debate.is_check { "Second look".into() } else { format!("Round {round}") });
-            for (_, question) in debate.questions.iter().filter(|(before, _)| *before == round) {
+            self.heading(&if debate.is_check {
+                "Second look".into()
+            } else {
+                format!("Round {round}")
+            });
+            for (_, question) in debate
+                .questions
+                .iter()
+                .filter(|(before, _)| *before == round)
+            {
                 self.item(self.span("✎ ", Role::Comment), question, Role::Comment);
             }
             for message in debate.messages().filter(|message| message.round == round) {
-                let answered =
-                    debate.messages().find(|earlier| Some(&earlier.id) == message.stance.replies_to.as_ref());
-                let reply = answered.map(|earlier| format!(" · to {}", earlier.reviewer)).unwrap_or_default();
+                let answered = debate
+                    .messages()
+                    .find(|earlier| Some(&earlier.id) == message.stance.replies_to.as_ref());
+                let reply = answered
+                    .map(|earlier| format!(" · to {}", earlier.reviewer))
+                    .unwrap_or_default();
                 let (sign, role) = sign(message);
                 let name = self.span(message.reviewer.as_str(), Role::Heading);
                 self.line([
@@ -46,12 +59,20 @@ impl Writer<'_> {
                 self.item(
                     "  ".into(),
                     &message.stance.argument,
-                    if message.stance.position.is_some() { Role::Text } else { Role::Dim },
+                    if message.stance.position.is_some() {
+                        Role::Text
+                    } else {
+                        Role::Dim
+                    },
                 );
             }
             for (_, ruling) in debate.rulings().filter(|(after, _)| *after == round) {
                 self.heading("Ruling");
-                let role = if ruling.outcome == Judgement::Upheld { Role::Flagged } else { Role::Dim };
+                let role = if ruling.outcome == Judgement::Upheld {
+                    Role::Flagged
+                } else {
+                    Role::Dim
+                };
                 self.line([
                     self.span("§ ", role),
                     self.span(ruling.judge.as_str(), Role::Heading),
@@ -71,11 +92,24 @@ impl Writer<'_> {
             self.heading(group[0].state.title());
             for entry in group {
                 self.space();
-                self.item(self.span(format!("{} ", entry.place), Role::Heading), &entry.claim, Role::Text);
+                self.item(
+                    self.span(format!("{} ", entry.place), Role::Heading),
+                    &entry.claim,
+                    Role::Text,
+                );
                 self.item("  ".into(), &entry.summary(), role(entry.state));
-                let widest = entry.positions.keys().map(|name| name.as_str().len()).max().unwrap_or(0);
+                let widest = entry
+                    .positions
+                    .keys()
+                    .map(|name| name.as_str().len())
+                    .max()
+                    .unwrap_or(0);
                 entry.paths().for_each(|(name, path)| {
-                    self.item(self.span(format!("  {name:widest$}  "), Role::Text), &path, Role::Dim)
+                    self.item(
+                        self.span(format!("  {name:widest$}  "), Role::Text),
+                        &path,
+                        Role::Dim,
+                    )
                 });
             }
         }

@@ -21,41 +21,79 @@ impl Writer<'_> {
 
     fn finding(&mut self, model: &Model, finding: &Finding, with_code: bool) {
         let mut title = signs::verdict(self.theme, finding.severity, finding.mark);
-        title
-            .push(self.span(format!(" · {} · {:.0}%", finding.said().category, finding.confidence * 100.0), Role::Dim));
+        title.push(self.span(
+            format!(
+                " · {} · {:.0}%",
+                finding.said().category,
+                finding.confidence * 100.0
+            ),
+            Role::Dim,
+        ));
         title.extend(signs::course(model, finding));
         self.line(title);
         let first = self.lines.len();
         self.text(&finding.said().claim, Role::Text);
-        self.lines[first..].iter_mut().flat_map(|line| &mut line.spans).for_each(|span| span.style = span.style.bold());
+        self.lines[first..]
+            .iter_mut()
+            .flat_map(|line| &mut line.spans)
+            .for_each(|span| span.style = span.style.bold());
         if let Some(why) = model.why_reopened(finding) {
             self.text(&why, Role::Warning);
         }
-        finding.fixed.iter().for_each(|remedy| self.text(&format!("Fixed: {}", remedy.phrase()), Role::Clear));
-        if finding.is_in_doubt && finding.said_fixed_by.is_empty() {
-            self.text("Its lines have changed, and nobody has rechecked it.", Role::Dim);
-        }
-        finding.muted.iter().for_each(|why| self.text(&format!("Muted as {why}"), Role::Dim));
-        model
-            .review
-            .trade_off(finding)
+        finding
+            .fixed
             .iter()
-            .for_each(|entry| self.item(self.span("§ ", Role::Dim), &entry.summary(), super::role(entry.state)));
-        finding.mark_reason.iter().for_each(|reason| self.item(self.span("Reason: ", Role::Dim), reason, Role::Text));
+            .for_each(|remedy| self.text(&format!("Fixed: {}", remedy.phrase()), Role::Clear));
+        if finding.is_in_doubt && finding.said_fixed_by.is_empty() {
+            self.text(
+                "Its lines have changed, and nobody has rechecked it.",
+                Role::Dim,
+            );
+        }
+        finding
+            .muted
+            .iter()
+            .for_each(|why| self.text(&format!("Muted as {why}"), Role::Dim));
+        model.review.trade_off(finding).iter().for_each(|entry| {
+            self.item(
+                self.span("§ ", Role::Dim),
+                &entry.summary(),
+                super::role(entry.state),
+            )
+        });
+        finding
+            .mark_reason
+            .iter()
+            .for_each(|reason| self.item(self.span("Reason: ", Role::Dim), reason, Role::Text));
         model
             .review
             .notes(finding)
             .for_each(|(_, note)| self.item(self.span("✎ ", Role::Comment), note, Role::Comment));
-        if with_code && finding.sources.iter().all(|source| source.said.suggestion.is_none()) {
+        if with_code
+            && finding
+                .sources
+                .iter()
+                .all(|source| source.said.suggestion.is_none())
+        {
             self.space();
             self.code(model, finding.said(), false);
         }
-        let mut sources: Vec<&RawFinding> = finding.sources.iter().map(|source| &**source).collect();
+        let mut sources: Vec<&RawFinding> =
+            finding.sources.iter().map(|source| &**source).collect();
         sources.sort_by_key(|source| source.id != finding.lead.id);
-        sources.into_iter().for_each(|source| self.source(model, finding, source));
+        sources
+            .into_iter()
+            .for_each(|source| self.source(model, finding, source));
         self.debate(model, finding);
         if finding.fix.is_some() {
-            self.code(model, &Observation { suggestion: finding.fix.clone(), ..finding.said().clone() }, true);
+            self.code(
+                model,
+                &Observation {
+                    suggestion: finding.fix.clone(),
+                    ..finding.said().clone()
+                },
+                true,
+            );
         }
         self.space();
         if with_code {
@@ -65,15 +103,16 @@ impl Writer<'_> {
                 Role::Dim,
             );
         }
-        let debaters = model.review.debate_of(finding).map_or(&[][..], |debate| &debate.debaters);
-        let votes = model.home(finding).map_or(&[][..], |hunk| &model.review.heat(hunk).votes);
-        for (seat, vote) in model
+        let debaters = model
             .review
-            .roster
-            .seated()
-            .zip(votes)
-            .filter(|(seat, _)| seat.voter && !finding.is_from(&seat.name) && !debaters.contains(&seat.name))
-        {
+            .debate_of(finding)
+            .map_or(&[][..], |debate| &debate.debaters);
+        let votes = model
+            .home(finding)
+            .map_or(&[][..], |hunk| &model.review.heat(hunk).votes);
+        for (seat, vote) in model.review.roster.seated().zip(votes).filter(|(seat, _)| {
+            seat.voter && !finding.is_from(&seat.name) && !debaters.contains(&seat.name)
+        }) {
             let what = match vote {
                 Vote::Cleared => "read it and raised nothing",
                 Vote::Flagged => "raised something else here",
@@ -82,7 +121,11 @@ impl Writer<'_> {
                 Vote::Unseen => "never read it",
             };
             let (sign, role) = signs::vote(*vote);
-            self.item(self.span(format!("{sign} "), role), &format!("{} {what}", seat.name), Role::Dim);
+            self.item(
+                self.span(format!("{sign} "), role),
+                &format!("{} {what}", seat.name),
+                Role::Dim,
+            );
         }
     }
 
@@ -103,9 +146,16 @@ impl Writer<'_> {
 
     fn source(&mut self, model: &Model, finding: &Finding, source: &RawFinding) {
         let RawFinding { origin, said, .. } = source;
-        let mut about: String = origin.model.iter().map(|model| format!(" · {model}")).collect();
+        let mut about: String = origin
+            .model
+            .iter()
+            .map(|model| format!(" · {model}"))
+            .collect();
         about.extend((said.severity != finding.severity).then(|| format!(" · {}", said.severity)));
-        about.extend(said.confidence.map(|sure| format!(" · {:.0}% sure", sure * 100.0)));
+        about.extend(
+            said.confidence
+                .map(|sure| format!(" · {:.0}% sure", sure * 100.0)),
+        );
         self.space();
         self.line([
             self.span("● ", said.severity),
@@ -115,38 +165,69 @@ impl Writer<'_> {
         if said.claim != finding.said().claim {
             self.item("  ".into(), &said.claim, Role::Text);
         }
-        self.item("  ".into(), &said.evidence, if said.claim == finding.said().claim { Role::Text } else { Role::Dim });
+        self.item(
+            "  ".into(),
+            &said.evidence,
+            if said.claim == finding.said().claim {
+                Role::Text
+            } else {
+                Role::Dim
+            },
+        );
         if said.suggestion.is_some() {
             self.code(model, said, true);
         } else if said.lost_suggestion {
-            self.item("  ".into(), "Its suggestion was dropped: it was not safe to apply.", Role::Dim);
+            self.item(
+                "  ".into(),
+                "Its suggestion was dropped: it was not safe to apply.",
+                Role::Dim,
+            );
         }
     }
 
-    /// The cited lines, or the suggestion as a diff against them, without the indentation that all share.
+    /// The cited lines, or the suggestion as a diff against them, without the indentation that all
+    /// share.
     fn code(&mut self, model: &Model, said: &Observation, as_diff: bool) {
         let old = model.review.cited(said);
-        let new: Vec<&str> = said.suggestion.iter().filter(|_| as_diff).flat_map(|code| code.lines()).collect();
+        let new: Vec<&str> = said
+            .suggestion
+            .iter()
+            .filter(|_| as_diff)
+            .flat_map(|code| code.lines())
+            .collect();
         let indents = old
             .iter()
             .chain(&new)
             .filter(|line| !line.trim().is_empty())
             .map(|line| line.len() - line.trim_start_matches([' ', '\t']).len());
         let shared = indents.min().unwrap_or(0);
-        let before =
-            if as_diff { ("- ", Role::RemovedSign, Role::Removed) } else { ("│ ", Role::Border, Role::Text) };
-        for (lines, (sign, sign_role, role)) in [(old, before), (new, ("+ ", Role::AddedSign, Role::Added))] {
+        let before = if as_diff {
+            ("- ", Role::RemovedSign, Role::Removed)
+        } else {
+            ("│ ", Role::Border, Role::Text)
+        };
+        for (lines, (sign, sign_role, role)) in
+            [(old, before), (new, ("+ ", Role::AddedSign, Role::Added))]
+        {
             let (style, room) = (self.theme.style(role), self.width.saturating_sub(4).max(8));
             // What a suggestion would write, and write over, is shown whole.
             let most = if as_diff { usize::MAX } else { MOST_LINES };
             for line in lines.iter().take(most) {
-                let line = line.get(shared..).filter(|rest| !rest.is_empty()).unwrap_or(" ");
+                let line = line
+                    .get(shared..)
+                    .filter(|rest| !rest.is_empty())
+                    .unwrap_or(" ");
                 for (part, row) in paragraphs(line, room).take(most).enumerate() {
-                    let sign = self.span(if part == 0 { sign } else { "  " }, sign_role).patch_style(style);
+                    let sign = self
+                        .span(if part == 0 { sign } else { "  " }, sign_role)
+                        .patch_style(style);
                     self.line([
                         "  ".into(),
                         sign,
-                        self.span(format!("{row}{}", " ".repeat(room.saturating_sub(width(row)))), role),
+                        self.span(
+                            format!("{row}{}", " ".repeat(room.saturating_sub(width(row)))),
+                            role,
+                        ),
                     ]);
                 }
             }
@@ -154,16 +235,37 @@ impl Writer<'_> {
     }
 
     fn rejection(&mut self, model: &Model, rejection: &Rejection) {
-        let mut title = signs::verdict(self.theme, rejection.fault.severity, model.mark(&rejection.id));
-        title.push(self.span(format!(" · rejected · {}", rejection.origin.reviewer), Role::Dim));
+        let mut title = signs::verdict(
+            self.theme,
+            rejection.fault.severity,
+            model.mark(&rejection.id),
+        );
+        title.push(self.span(
+            format!(" · rejected · {}", rejection.origin.reviewer),
+            Role::Dim,
+        ));
         self.line(title);
-        self.text(&format!("It failed the check: {}.", rejection.fault.reason), Role::Warning);
+        self.text(
+            &format!("It failed the check: {}.", rejection.fault.reason),
+            Role::Warning,
+        );
         self.space();
-        for (name, value) in
-            rejection.fault.record.as_object().into_iter().flatten().filter(|(name, _)| *name != "type")
+        for (name, value) in rejection
+            .fault
+            .record
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(name, _)| *name != "type")
         {
-            let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-            self.item(self.span(format!("{name:.20}: "), Role::Dim), &text, Role::Text);
+            let text = value
+                .as_str()
+                .map_or_else(|| value.to_string(), str::to_owned);
+            self.item(
+                self.span(format!("{name:.20}: "), Role::Dim),
+                &text,
+                Role::Text,
+            );
         }
     }
 }

@@ -115,14 +115,29 @@ impl Page {
         let mut writer = Writer::new(&model.theme, usize::from(width.saturating_sub(4)));
         (self.title, self.hints) = pages::write(&self.topic, model, &mut writer);
         self.lines = writer.lines;
-        let wanted =
-            if matches!(self.topic, Topic::Log(..) | Topic::Preview(_)) { usize::MAX } else { self.lines.len() + 2 };
+        let wanted = if matches!(self.topic, Topic::Log(..) | Topic::Preview(_)) {
+            usize::MAX
+        } else {
+            self.lines.len() + 2
+        };
         let height = wanted.min(usize::from(screen.height.saturating_sub(3))) as u16;
-        self.area = Rect::new((screen.width - width) / 2, (screen.height - height) / 2, width, height);
+        self.area = Rect::new(
+            (screen.width - width) / 2,
+            (screen.height - height) / 2,
+            width,
+            height,
+        );
         if std::mem::take(&mut self.follows_selection) {
-            self.top = self.top.max(writer.selection.end.saturating_sub(self.rows())).min(writer.selection.start);
+            self.top = self
+                .top
+                .max(writer.selection.end.saturating_sub(self.rows()))
+                .min(writer.selection.start);
         }
-        self.top = if self.follows_end { self.last_top() } else { self.top.min(self.last_top()) };
+        self.top = if self.follows_end {
+            self.last_top()
+        } else {
+            self.top.min(self.last_top())
+        };
         self.shown_at.get_or_insert(now);
     }
 
@@ -140,7 +155,9 @@ impl Page {
 
     /// Returns whether `action` is a motion.
     pub fn scroll(&mut self, action: Action) -> bool {
-        let Some(rows) = action.rows(self.rows() as isize) else { return false };
+        let Some(rows) = action.rows(self.rows() as isize) else {
+            return false;
+        };
         self.top = self.top.saturating_add_signed(rows).min(self.last_top());
         self.follows_end = matches!(self.topic, Topic::Log(..)) && self.top == self.last_top();
         true
@@ -162,7 +179,12 @@ impl Editor {
         area.set_wrap_mode(WrapMode::WordOrGlyph);
         area.move_cursor(CursorMove::Bottom);
         area.move_cursor(CursorMove::End);
-        Self { draft, area, original: text.to_owned(), sent: text.to_owned() }
+        Self {
+            draft,
+            area,
+            original: text.to_owned(),
+            sent: text.to_owned(),
+        }
     }
 
     pub fn text(&self) -> String {

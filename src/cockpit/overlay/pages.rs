@@ -15,9 +15,16 @@ const HELP_COLUMN: usize = 43;
 const LOG_LINES: usize = 500;
 
 /// Writes the page, and returns its title and its hints.
-pub fn write(topic: &Topic, model: &Model, writer: &mut Writer) -> (String, Vec<(String, &'static str)>) {
+pub fn write(
+    topic: &Topic,
+    model: &Model,
+    writer: &mut Writer,
+) -> (String, Vec<(String, &'static str)>) {
     let keys = |hints: &[(Action, &'static str)]| {
-        hints.iter().map(|(action, what)| (model.keymap.label(*action), *what)).collect()
+        hints
+            .iter()
+            .map(|(action, what)| (model.keymap.label(*action), *what))
+            .collect()
     };
     let closing = [(Action::Down, "scroll"), (Action::Back, "close")];
     match topic {
@@ -31,32 +38,60 @@ pub fn write(topic: &Topic, model: &Model, writer: &mut Writer) -> (String, Vec<
         }
         Topic::Context(hunk) => {
             writer.context(model, *hunk);
-            (format!("Around this hunk of {}", model.review.index.file(*hunk).path), keys(&closing))
+            (
+                format!(
+                    "Around this hunk of {}",
+                    model.review.index.file(*hunk).path
+                ),
+                keys(&closing),
+            )
         }
         Topic::Pull => {
-            model.review.info.pull.iter().for_each(|pull| writer.pull(pull));
+            model
+                .review
+                .info
+                .pull
+                .iter()
+                .for_each(|pull| writer.pull(pull));
             (model.review.info.scope.clone(), keys(&closing))
         }
         Topic::Thread(number) => {
-            let thread = model.thread(*number).inspect(|thread| writer.thread(thread));
+            let thread = model
+                .thread(*number)
+                .inspect(|thread| writer.thread(thread));
             (
-                thread.map(|thread| format!("{}{}", thread.place, super::about(thread))).unwrap_or_default(),
+                thread
+                    .map(|thread| format!("{}{}", thread.place, super::about(thread)))
+                    .unwrap_or_default(),
                 keys(&closing),
             )
         }
         Topic::Preview(preview) => {
             writer.preview(model, preview);
-            let fixed = vec![("Space".into(), "in or out"), ("Enter".into(), "choose a verdict and post")];
-            let hints =
-                [keys(&[(Action::Down, "select"), (Action::Edit, "edit")]), fixed, keys(&[(Action::Back, "not now")])];
-            (format!("Post to {}", model.review.info.scope), hints.concat())
+            let fixed = vec![
+                ("Space".into(), "in or out"),
+                ("Enter".into(), "choose a verdict and post"),
+            ];
+            let hints = [
+                keys(&[(Action::Down, "select"), (Action::Edit, "edit")]),
+                fixed,
+                keys(&[(Action::Back, "not now")]),
+            ];
+            (
+                format!("Post to {}", model.review.info.scope),
+                hints.concat(),
+            )
         }
         Topic::Receipt(text) => {
             writer.text(text, Role::Text);
             ("Posting".into(), keys(&[(Action::Back, "close")]))
         }
         Topic::Apply(id) => {
-            let place = model.review.findings.get(id).and_then(|finding| writer.suggestion(model, finding));
+            let place = model
+                .review
+                .findings
+                .get(id)
+                .and_then(|finding| writer.suggestion(model, finding));
             (
                 format!("Write this to {}?", place.unwrap_or_default()),
                 vec![("Enter".into(), "apply"), ("Esc".into(), "leave it")],
@@ -64,26 +99,46 @@ pub fn write(topic: &Topic, model: &Model, writer: &mut Writer) -> (String, Vec<
         }
         Topic::Stats(dimension) => {
             writer.stats(model.stats.as_deref(), *dimension);
-            ("Statistics".into(), keys(&[&[(Action::Right, "by something else")], &closing[..]].concat()))
+            (
+                "Statistics".into(),
+                keys(&[&[(Action::Right, "by something else")], &closing[..]].concat()),
+            )
         }
         Topic::Task(task) => {
-            task.lines()
-                .for_each(|line| writer.text(line, if line.starts_with('#') { Role::Heading } else { Role::Text }));
-            ("A task for the author".into(), keys(&[&[(Action::Copy, "copy")], &closing[..]].concat()))
+            task.lines().for_each(|line| {
+                writer.text(
+                    line,
+                    if line.starts_with('#') {
+                        Role::Heading
+                    } else {
+                        Role::Text
+                    },
+                )
+            });
+            (
+                "A task for the author".into(),
+                keys(&[&[(Action::Copy, "copy")], &closing[..]].concat()),
+            )
         }
         Topic::Summary => {
             writer.summary(model);
             ("This review".into(), keys(&closing))
         }
         Topic::Finding(id) => {
-            model.entry(id).into_iter().for_each(|entry| writer.entry(model, entry, true));
+            model
+                .entry(id)
+                .into_iter()
+                .for_each(|entry| writer.entry(model, entry, true));
             let title = if let Some(Entry::Finding(it)) = model.entry(id) {
                 format!("{} · {id}", it.said().place)
             } else {
                 id.to_string()
             };
-            let verdicts =
-                [(Action::Accept, "accept"), (Action::Dismiss, "dismiss"), (Action::FalsePositive, "false positive")];
+            let verdicts = [
+                (Action::Accept, "accept"),
+                (Action::Dismiss, "dismiss"),
+                (Action::FalsePositive, "false positive"),
+            ];
             (
                 title,
                 keys(
@@ -102,7 +157,10 @@ pub fn write(topic: &Topic, model: &Model, writer: &mut Writer) -> (String, Vec<
             )
         }
         Topic::Log(reviewer, log) => {
-            for line in log.lines().skip(log.lines().count().saturating_sub(LOG_LINES)) {
+            for line in log
+                .lines()
+                .skip(log.lines().count().saturating_sub(LOG_LINES))
+            {
                 writer.text(
                     line,
                     if line.starts_with("──") {
@@ -118,23 +176,34 @@ pub fn write(topic: &Topic, model: &Model, writer: &mut Writer) -> (String, Vec<
                 .review
                 .roster
                 .seat(reviewer)
-                .map_or("unseated".into(), |seat| model.review.roster.status(seat).0.to_string());
+                .map_or("unseated".into(), |seat| {
+                    model.review.roster.status(seat).0.to_string()
+                });
             (
                 format!("{reviewer} · {status}"),
                 [
                     keys(&closing),
-                    vec![(model.keymap.label(Action::Cancel), ""), (model.keymap.label(Action::Rerun), "")],
+                    vec![
+                        (model.keymap.label(Action::Cancel), ""),
+                        (model.keymap.label(Action::Rerun), ""),
+                    ],
                 ]
                 .concat(),
             )
         }
         Topic::Proposal(proposal) => {
             self::proposal(proposal, writer);
-            ("Start this panel?".into(), vec![("Enter".into(), "start"), ("Esc".into(), "not now")])
+            (
+                "Start this panel?".into(),
+                vec![("Enter".into(), "start"), ("Esc".into(), "not now")],
+            )
         }
         Topic::Leave(_) => {
             writer.text("Reviewers are still at work, and will be stopped. What they have found and finished is kept, and the rest is run when you come back.", Role::Text);
-            ("Leave?".into(), vec![("Enter".into(), "leave"), ("Esc".into(), "stay")])
+            (
+                "Leave?".into(),
+                vec![("Enter".into(), "leave"), ("Esc".into(), "stay")],
+            )
         }
     }
 }
@@ -142,8 +211,19 @@ pub fn write(topic: &Topic, model: &Model, writer: &mut Writer) -> (String, Vec<
 fn proposal(proposal: &Proposal, writer: &mut Writer) {
     writer.text("These agents were found on this machine. They will get the change and a copy of the code, with secrets redacted.", Role::Text);
     writer.space();
-    let widest = proposal.seats.iter().map(|seat| seat.name.as_str().len()).max().unwrap_or(0);
-    for ProposedSeat { name, duty, destination, payer } in &proposal.seats {
+    let widest = proposal
+        .seats
+        .iter()
+        .map(|seat| seat.name.as_str().len())
+        .max()
+        .unwrap_or(0);
+    for ProposedSeat {
+        name,
+        duty,
+        destination,
+        payer,
+    } in &proposal.seats
+    {
         writer.item(
             writer.span(format!("  {name:widest$}  "), Role::Heading),
             &format!("{duty}; sent to {destination}; billed to {payer}"),
@@ -156,7 +236,10 @@ fn proposal(proposal: &Proposal, writer: &mut Writer) {
         &format!("This review should take about {estimate} tokens. No task starts that would take it past {cap}."),
         Role::Text,
     );
-    writer.text("You will be asked again only for a new agent, server or way of billing.", Role::Dim);
+    writer.text(
+        "You will be asked again only for a new agent, server or way of billing.",
+        Role::Dim,
+    );
 }
 
 /// The groups of the key map, in as many columns as fit, and what the signs mean.
@@ -164,12 +247,29 @@ fn help(model: &Model, writer: &mut Writer) {
     let mut groups: Vec<Vec<Line<'static>>> = Vec::new();
     for actions in Action::ALL.chunk_by(|a, b| a.group() == b.group()) {
         let row = |action: &Action| {
-            let keys: Vec<String> = model.keymap.keys(*action).take(2).map(|key| key.to_string()).collect();
-            let keys = if keys.is_empty() { model.keymap.label(*action) } else { keys.join(" ") };
-            Line::from(vec![writer.span(format!("{keys:>11}  "), Role::Key), writer.span(action.help(), Role::Text)])
+            let keys: Vec<String> = model
+                .keymap
+                .keys(*action)
+                .take(2)
+                .map(|key| key.to_string())
+                .collect();
+            let keys = if keys.is_empty() {
+                model.keymap.label(*action)
+            } else {
+                keys.join(" ")
+            };
+            Line::from(vec![
+                writer.span(format!("{keys:>11}  "), Role::Key),
+                writer.span(action.help(), Role::Text),
+            ])
         };
-        let title = Line::from(writer.span(format!("{:13}{}", "", actions[0].group()), Role::Heading));
-        groups.push(std::iter::once(title).chain(actions.iter().map(row)).collect());
+        let title =
+            Line::from(writer.span(format!("{:13}{}", "", actions[0].group()), Role::Heading));
+        groups.push(
+            std::iter::once(title)
+                .chain(actions.iter().map(row))
+                .collect(),
+        );
     }
     let states = [
         (HunkState::Flagged, "all who looked flag it"),
@@ -193,10 +293,17 @@ fn help(model: &Model, writer: &mut Writer) {
         ])
         .chain(votes.map(|(vote, what)| (signs::vote(vote), what)));
     let legend = signs.map(|((sign, role), what)| {
-        Line::from(vec![writer.span(format!("{sign:>11}  "), role), writer.span(what, Role::Text)])
+        Line::from(vec![
+            writer.span(format!("{sign:>11}  "), role),
+            writer.span(what, Role::Text),
+        ])
     });
     groups.push(
-        std::iter::once(Line::from(writer.span(format!("{:13}Signs", ""), Role::Heading))).chain(legend).collect(),
+        std::iter::once(Line::from(
+            writer.span(format!("{:13}Signs", ""), Role::Heading),
+        ))
+        .chain(legend)
+        .collect(),
     );
 
     let mut columns: Vec<Vec<Line>> = vec![Vec::new(); (writer.width / HELP_COLUMN).max(1)];
@@ -208,9 +315,14 @@ fn help(model: &Model, writer: &mut Writer) {
     }
     for row in 0..columns.iter().map(Vec::len).max().unwrap_or(0) {
         writer.line(columns.iter().flat_map(|column| {
-            let spans = column.get(row).map(|line| line.spans.clone()).unwrap_or_default();
+            let spans = column
+                .get(row)
+                .map(|line| line.spans.clone())
+                .unwrap_or_default();
             let used: usize = spans.iter().map(|span| width(&span.content)).sum();
-            spans.into_iter().chain([Span::raw(" ".repeat((HELP_COLUMN + 2).saturating_sub(used)))])
+            spans.into_iter().chain([Span::raw(
+                " ".repeat((HELP_COLUMN + 2).saturating_sub(used)),
+            )])
         }));
     }
 }
@@ -221,35 +333,83 @@ impl Writer<'_> {
         let review = &model.review;
         let Some(outcome) = &model.outcome else {
             return self.text(
-                &format!("Nothing has been reviewed yet. {} starts the panel.", model.keymap.label(Action::Rerun)),
+                &format!(
+                    "Nothing has been reviewed yet. {} starts the panel.",
+                    model.keymap.label(Action::Rerun)
+                ),
                 Role::Dim,
             );
         };
         let (word, role) = signs::decision(outcome.decision, review.roster.is_working());
         self.line([
             self.span(word, role),
-            self.span(review.run.as_ref().map(|run| format!(" · run {run}")).unwrap_or_default(), Role::Dim),
+            self.span(
+                review
+                    .run
+                    .as_ref()
+                    .map(|run| format!(" · run {run}"))
+                    .unwrap_or_default(),
+                Role::Dim,
+            ),
         ]);
-        outcome.reasons.iter().for_each(|reason| self.item(self.span("• ", Role::Dim), reason, Role::Text));
-        crate::report::since(review)
+        outcome
+            .reasons
             .iter()
-            .for_each(|since| self.item(self.span("• ", Role::Dim), &since.to_string(), Role::Text));
-        review.roster.seats.first().into_iter().for_each(|_| self.heading("Panel"));
+            .for_each(|reason| self.item(self.span("• ", Role::Dim), reason, Role::Text));
+        crate::report::since(review).iter().for_each(|since| {
+            self.item(self.span("• ", Role::Dim), &since.to_string(), Role::Text)
+        });
+        review
+            .roster
+            .seats
+            .first()
+            .into_iter()
+            .for_each(|_| self.heading("Panel"));
         for seat in &review.roster.seats {
-            let ((status, why), shown) = (review.roster.status(seat), crate::report::reviewer(review, seat));
+            let ((status, why), shown) = (
+                review.roster.status(seat),
+                crate::report::reviewer(review, seat),
+            );
             let (sign, role) = signs::status(status, 0);
             let duty = match seat.voter {
-                true => format!("{}, {} pack", shown.model.as_ref().unwrap_or(&seat.agent), seat.pack),
+                true => format!(
+                    "{}, {} pack",
+                    shown.model.as_ref().unwrap_or(&seat.agent),
+                    seat.pack
+                ),
                 false if seat.judge_only => "only judges".into(),
                 false => "can flag, and never clear".into(),
             };
-            let details = [duty, if seat.terms.sandboxed { "sandboxed".into() } else { String::new() }, shown.cost()];
-            let details = details.into_iter().filter(|detail| !detail.is_empty()).collect::<Vec<_>>().join(", ");
-            self.line([self.span(format!("{sign} "), role), self.span(seat.name.as_str(), Role::Heading)]);
+            let details = [
+                duty,
+                if seat.terms.sandboxed {
+                    "sandboxed".into()
+                } else {
+                    String::new()
+                },
+                shown.cost(),
+            ];
+            let details = details
+                .into_iter()
+                .filter(|detail| !detail.is_empty())
+                .collect::<Vec<_>>()
+                .join(", ");
+            self.line([
+                self.span(format!("{sign} "), role),
+                self.span(seat.name.as_str(), Role::Heading),
+            ]);
             self.item("  ".into(), &details, Role::Dim);
-            why.into_iter().for_each(|why| self.item("  ".into(), why, role));
+            why.into_iter()
+                .for_each(|why| self.item("  ".into(), why, role));
         }
-        review.warnings.first().into_iter().for_each(|_| self.heading("Warnings"));
-        review.warnings.iter().for_each(|warning| self.item(self.span("• ", Role::Warning), warning, Role::Text));
+        review
+            .warnings
+            .first()
+            .into_iter()
+            .for_each(|_| self.heading("Warnings"));
+        review
+            .warnings
+            .iter()
+            .for_each(|warning| self.item(self.span("• ", Role::Warning), warning, Role::Text));
     }
 }

@@ -34,7 +34,11 @@ pub struct Choice {
 
 impl Choice {
     pub fn new(label: impl Display, detail: impl Display, pick: Pick) -> Self {
-        Self { label: label.to_string(), detail: detail.to_string(), pick }
+        Self {
+            label: label.to_string(),
+            detail: detail.to_string(),
+            pick,
+        }
     }
 }
 
@@ -63,7 +67,11 @@ impl Picker {
     }
 
     pub fn select(&mut self, label: &str) {
-        self.selected = self.choices.iter().position(|choice| choice.label == label).unwrap_or(0);
+        self.selected = self
+            .choices
+            .iter()
+            .position(|choice| choice.label == label)
+            .unwrap_or(0);
     }
 
     pub fn chosen(&self) -> Option<&Choice> {
@@ -82,8 +90,17 @@ impl Picker {
         let (mut matcher, mut buffer) = (Matcher::new(Config::DEFAULT.match_paths()), Vec::new());
         let rank = |(at, choice): (usize, &Choice)| {
             let score = pattern.score(Utf32Str::new(&choice.label, &mut buffer), &mut matcher)?;
-            let length = if query.is_empty() { 0 } else { choice.label.len() };
-            Some((!choice.label.starts_with(query), std::cmp::Reverse(score), length, at))
+            let length = if query.is_empty() {
+                0
+            } else {
+                choice.label.len()
+            };
+            Some((
+                !choice.label.starts_with(query),
+                std::cmp::Reverse(score),
+                length,
+                at,
+            ))
         };
         let mut ranked: Vec<_> = self.choices.iter().enumerate().filter_map(rank).collect();
         ranked.sort_unstable();
@@ -94,10 +111,12 @@ impl Picker {
     pub fn takes(&mut self, key: Key) -> bool {
         let last = self.matches.len().saturating_sub(1);
         self.selected = match key {
-            Key(KeyCode::Down | KeyCode::Tab, _) | Key(KeyCode::Char('n' | 'j'), KeyModifiers::CONTROL) => {
+            Key(KeyCode::Down | KeyCode::Tab, _)
+            | Key(KeyCode::Char('n' | 'j'), KeyModifiers::CONTROL) => {
                 (self.selected + 1) % (last + 1)
             }
-            Key(KeyCode::Up | KeyCode::BackTab, _) | Key(KeyCode::Char('p' | 'k'), KeyModifiers::CONTROL) => {
+            Key(KeyCode::Up | KeyCode::BackTab, _)
+            | Key(KeyCode::Char('p' | 'k'), KeyModifiers::CONTROL) => {
                 self.selected.checked_sub(1).unwrap_or(last)
             }
             Key(KeyCode::PageDown, _) => last.min(self.selected + 10),

@@ -1,4 +1,5 @@
-//! The pages of a pull request: what it says of itself, a thread, and the review that is about to be posted.
+//! The pages of a pull request: what it says of itself, a thread, and the review that is about to
+//! be posted.
 
 use std::collections::BTreeSet;
 
@@ -10,7 +11,8 @@ use crate::cockpit::theme::Role;
 use crate::forge::{self, Remark};
 use crate::model::{Attachment, Passage, Pull, Thread, one_line};
 
-/// The choices that the user makes before posting. The texts are annotations, and so are never lost.
+/// The choices that the user makes before posting. The texts are annotations, and so are never
+/// lost.
 #[derive(Default)]
 pub struct Preview {
     /// 0 is the summary, and the remarks follow.
@@ -29,7 +31,11 @@ impl Writer<'_> {
     pub fn pull(&mut self, pull: &Pull) {
         let heading = &pull.heading;
         self.text(&heading.title, Role::Heading);
-        let state = if heading.draft { "draft".into() } else { heading.state.to_string() };
+        let state = if heading.draft {
+            "draft".into()
+        } else {
+            heading.state.to_string()
+        };
         self.text(
             &format!(
                 "{state} · {} · {} into {}\n{}",
@@ -62,36 +68,54 @@ impl Writer<'_> {
     /// Only what is selected is shown whole.
     pub fn preview(&mut self, model: &Model, preview: &Preview) {
         let (review, remarks) = (&model.review, forge::remarks(&model.review));
-        let pointer = |number| if number == preview.selected { "▌" } else { " " };
+        let pointer = |number| {
+            if number == preview.selected {
+                "▌"
+            } else {
+                " "
+            }
+        };
         self.line([
             self.span(pointer(0), Role::Accent),
             self.span(" ✓ ", Role::Key),
             self.span("Summary", Role::Heading),
         ]);
         if preview.selected == 0 {
-            let message = review.said.wordings.get(&Passage::Message(review.info.revision.clone()));
-            message.into_iter().for_each(|message| self.item("    ".into(), &format!("{message}\n"), Role::Comment));
+            let message = review
+                .said
+                .wordings
+                .get(&Passage::Message(review.info.revision.clone()));
+            message.into_iter().for_each(|message| {
+                self.item("    ".into(), &format!("{message}\n"), Role::Comment)
+            });
             self.item("    ".into(), &forge::summary(review, &[]), Role::Text);
             self.space();
         }
         self.selection = 0..self.lines.len();
         for (remark, number) in remarks.iter().zip(1..) {
             let (start, is_chosen) = (self.lines.len(), preview.takes(remark));
-            let (sign, role) =
-                remark.severity.map_or(("✎", Role::Comment), |severity| (signs::severity(severity), severity.into()));
+            let (sign, role) = remark.severity.map_or(("✎", Role::Comment), |severity| {
+                (signs::severity(severity), severity.into())
+            });
             let title = self.title(model, remark, number == preview.selected);
             self.line([
                 self.span(pointer(number), Role::Accent),
-                self.span(if is_chosen { " ✓ " } else { " · " }, if is_chosen { Role::Key } else { Role::Dim }),
+                self.span(
+                    if is_chosen { " ✓ " } else { " · " },
+                    if is_chosen { Role::Key } else { Role::Dim },
+                ),
                 self.span(format!("{sign} "), role),
                 self.span(title, if is_chosen { Role::Text } else { Role::Dim }),
             ]);
             if number == preview.selected {
                 self.item("      ".into(), &remark.text, Role::Text);
-                remark
-                    .suggestion
-                    .iter()
-                    .for_each(|code| self.item("      ".into(), &format!("Suggested:\n{code}"), Role::AddedSign));
+                remark.suggestion.iter().for_each(|code| {
+                    self.item(
+                        "      ".into(),
+                        &format!("Suggested:\n{code}"),
+                        Role::AddedSign,
+                    )
+                });
                 self.space();
                 self.selection = start..self.lines.len();
             }
@@ -104,9 +128,21 @@ impl Writer<'_> {
         } else {
             None
         };
-        let words = if is_selected { String::new() } else { one_line(claim.unwrap_or(&remark.text), 200) };
-        let note = if remark.is_on_diff { "" } else { " (outdated; it goes into the summary)" };
-        clip(&format!("{}{note}  {words}", remark.place), self.width.saturating_sub(6)).into_owned()
+        let words = if is_selected {
+            String::new()
+        } else {
+            one_line(claim.unwrap_or(&remark.text), 200)
+        };
+        let note = if remark.is_on_diff {
+            ""
+        } else {
+            " (outdated; it goes into the summary)"
+        };
+        clip(
+            &format!("{}{note}  {words}", remark.place),
+            self.width.saturating_sub(6),
+        )
+        .into_owned()
     }
 }
 
@@ -117,11 +153,15 @@ pub fn about(thread: &Thread) -> String {
         2 => Some("1 reply".into()),
         posts => Some(format!("{} replies", posts - 1)),
     };
-    let outdated =
-        (thread.attachment == Attachment::Outdated).then(|| format!("outdated, was at line {}", thread.place.line_end));
-    [replies, outdated, thread.is_resolved.then(|| "resolved".into())]
-        .into_iter()
-        .flatten()
-        .map(|part| format!(" · {part}"))
-        .collect()
+    let outdated = (thread.attachment == Attachment::Outdated)
+        .then(|| format!("outdated, was at line {}", thread.place.line_end));
+    [
+        replies,
+        outdated,
+        thread.is_resolved.then(|| "resolved".into()),
+    ]
+    .into_iter()
+    .flatten()
+    .map(|part| format!(" · {part}"))
+    .collect()
 }

@@ -15,7 +15,12 @@ pub struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     pub fn new(theme: &'a Theme, width: usize) -> Self {
-        Self { theme, width, lines: Vec::new(), selection: 0..0 }
+        Self {
+            theme,
+            width,
+            lines: Vec::new(),
+            selection: 0..0,
+        }
     }
 
     pub fn span(&self, text: impl Into<String>, role: impl Into<Role>) -> Span<'static> {
@@ -35,13 +40,21 @@ impl<'a> Writer<'a> {
         let indent = width(&lead.content);
         let mut lead = Some(lead);
         for row in paragraphs(text, self.width.saturating_sub(indent).max(8)) {
-            self.line([lead.take().unwrap_or_else(|| Span::raw(" ".repeat(indent))), self.span(row, role)]);
+            self.line([
+                lead.take().unwrap_or_else(|| Span::raw(" ".repeat(indent))),
+                self.span(row, role),
+            ]);
         }
     }
 
     /// One empty line, except at the top.
     pub fn space(&mut self) {
-        self.lines.extend(self.lines.last().is_some_and(|line| !line.spans.is_empty()).then(Line::default));
+        self.lines.extend(
+            self.lines
+                .last()
+                .is_some_and(|line| !line.spans.is_empty())
+                .then(Line::default),
+        );
     }
 
     pub fn heading(&mut self, text: &str) {

@@ -1,4 +1,5 @@
-//! What a pack has learned from past reviews: findings worth making, and findings that are known to be wrong.
+//! What a pack has learned from past reviews: findings worth making, and findings that are known to
+//! be wrong.
 
 use serde::Deserialize;
 use toml::Spanned;
@@ -39,13 +40,24 @@ impl FalsePositive {
         self.paths.holds(path)
             && self.claim.is_in(claim)
             && self.code.as_ref().is_none_or(|pattern| pattern.is_in(code))
-            && !self.unless.as_ref().is_some_and(|pattern| pattern.is_in(claim) || pattern.is_in(code))
+            && !self
+                .unless
+                .as_ref()
+                .is_some_and(|pattern| pattern.is_in(claim) || pattern.is_in(code))
     }
 
     /// All that decides what it mutes.
     pub fn signature(&self) -> String {
-        let (code, unless) = (self.code.as_ref().map(Pattern::source), self.unless.as_ref().map(Pattern::source));
-        format!("{} {} {code:?} {unless:?} {:?}", self.text, self.claim.source(), self.paths.words)
+        let (code, unless) = (
+            self.code.as_ref().map(Pattern::source),
+            self.unless.as_ref().map(Pattern::source),
+        );
+        format!(
+            "{} {} {code:?} {unless:?} {:?}",
+            self.text,
+            self.claim.source(),
+            self.paths.words
+        )
     }
 
     fn fault(&self) -> Option<String> {
@@ -54,7 +66,11 @@ impl FalsePositive {
             self.code.as_ref().and_then(Pattern::fault),
             self.unless.as_ref().and_then(Pattern::fault),
         ];
-        let mutes_all = || self.claim.is_in("").then(|| "`claim` matches every finding".into());
+        let mutes_all = || {
+            self.claim
+                .is_in("")
+                .then(|| "`claim` matches every finding".into())
+        };
         faults.into_iter().flatten().next().or_else(mutes_all)
     }
 }
@@ -65,7 +81,11 @@ pub fn examples(folder: &PackFolder) -> Result<Vec<Example>, ConfigError> {
     struct File {
         example: Vec<Example>,
     }
-    folder.read("examples.toml")?.map_or(Ok(Vec::new()), |document| Ok(document.toml::<File>()?.example))
+    folder
+        .read("examples.toml")?
+        .map_or(Ok(Vec::new()), |document| {
+            Ok(document.toml::<File>()?.example)
+        })
 }
 
 pub fn false_positives(folder: &PackFolder) -> Result<Vec<FalsePositive>, ConfigError> {
@@ -74,13 +94,23 @@ pub fn false_positives(folder: &PackFolder) -> Result<Vec<FalsePositive>, Config
     struct File {
         false_positive: Vec<Spanned<FalsePositive>>,
     }
-    let Some(document) = folder.read("false-positives.toml")? else { return Ok(Vec::new()) };
+    let Some(document) = folder.read("false-positives.toml")? else {
+        return Ok(Vec::new());
+    };
     let checked = |entry: Spanned<FalsePositive>| {
         // Tests hold the shipped ones, which then need no compiling until a finding comes.
-        match (folder.provenance != Provenance::Shipped).then(|| entry.get_ref().fault()).flatten() {
+        match (folder.provenance != Provenance::Shipped)
+            .then(|| entry.get_ref().fault())
+            .flatten()
+        {
             Some(fault) => Err(document.fault(entry.span().start, fault, "mend that pattern")),
             None => Ok(entry.into_inner()),
         }
     };
-    document.toml::<File>()?.false_positive.into_iter().map(checked).collect()
+    document
+        .toml::<File>()?
+        .false_positive
+        .into_iter()
+        .map(checked)
+        .collect()
 }

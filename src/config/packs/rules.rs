@@ -16,17 +16,34 @@ pub fn read(folder: &PackFolder) -> Result<Vec<Rule>, ConfigError> {
     struct File {
         rule: Vec<toml::Spanned<Rule>>,
     }
-    let Some(document) = folder.read("rules.toml")? else { return Ok(Vec::new()) };
+    let Some(document) = folder.read("rules.toml")? else {
+        return Ok(Vec::new());
+    };
     let checked = |rule: toml::Spanned<Rule>| {
-        let checks = rule.get_ref().checks.iter().filter(|_| folder.provenance != Provenance::Shipped);
-        let patterns =
-            checks.flat_map(|check| std::iter::once(&check.pattern).chain(&check.unless).chain(&check.unless_near));
+        let checks = rule
+            .get_ref()
+            .checks
+            .iter()
+            .filter(|_| folder.provenance != Provenance::Shipped);
+        let patterns = checks.flat_map(|check| {
+            std::iter::once(&check.pattern)
+                .chain(&check.unless)
+                .chain(&check.unless_near)
+        });
         match patterns.filter_map(Pattern::fault).next() {
             Some(fault) => Err(document.fault(rule.span().start, fault, "mend that pattern")),
-            None => Ok(Rule { pack: folder.id.clone(), ..rule.into_inner() }),
+            None => Ok(Rule {
+                pack: folder.id.clone(),
+                ..rule.into_inner()
+            }),
         }
     };
-    document.toml::<File>()?.rule.into_iter().map(checked).collect()
+    document
+        .toml::<File>()?
+        .rule
+        .into_iter()
+        .map(checked)
+        .collect()
 }
 
 #[derive(Debug, Deserialize)]
@@ -53,12 +70,30 @@ pub struct Rule {
 impl Rule {
     /// All that decides what it reports.
     pub fn signature(&self) -> String {
-        let Self { id, severity, category, claim, finds, tests, apart_from, .. } = self;
+        let Self {
+            id,
+            severity,
+            category,
+            claim,
+            finds,
+            tests,
+            apart_from,
+            ..
+        } = self;
         let checks = self.checks.iter().map(|check| {
-            let excuses = [&check.unless, &check.unless_near].map(|pattern| pattern.as_ref().map(Pattern::source));
-            format!("{}{excuses:?}{:?}{:?}", check.pattern.source(), check.languages, check.within)
+            let excuses = [&check.unless, &check.unless_near]
+                .map(|pattern| pattern.as_ref().map(Pattern::source));
+            format!(
+                "{}{excuses:?}{:?}{:?}",
+                check.pattern.source(),
+                check.languages,
+                check.within
+            )
         });
-        format!("{id}{severity}{category}{claim}{finds}{tests}{apart_from:?}{}", checks.collect::<String>())
+        format!(
+            "{id}{severity}{category}{claim}{finds}{tests}{apart_from:?}{}",
+            checks.collect::<String>()
+        )
     }
 }
 
@@ -106,7 +141,8 @@ fn in_code() -> Vec<Region> {
     vec![Region::Code]
 }
 
-/// A regular expression over lines. It is compiled at first use, since most are for languages that a change lacks.
+/// A regular expression over lines. It is compiled at first use, since most are for languages that
+/// a change lacks.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(from = "String")]
 pub struct Pattern<const ANY_CASE: bool = false> {
@@ -116,7 +152,10 @@ pub struct Pattern<const ANY_CASE: bool = false> {
 
 impl<const ANY_CASE: bool> From<String> for Pattern<ANY_CASE> {
     fn from(source: String) -> Self {
-        Self { source, compiled: OnceLock::new() }
+        Self {
+            source,
+            compiled: OnceLock::new(),
+        }
     }
 }
 
@@ -131,8 +170,15 @@ impl<const ANY_CASE: bool> Pattern<ANY_CASE> {
 
     pub(super) fn fault(&self) -> Option<String> {
         let error = self.regex().err()?.to_string();
-        let why = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        Some(format!("`{}` is no regular expression: {why}", crate::model::one_line(&self.source, 60)))
+        let why = error
+            .lines()
+            .last()
+            .unwrap_or_default()
+            .trim_start_matches("error: ");
+        Some(format!(
+            "`{}` is no regular expression: {why}",
+            crate::model::one_line(&self.source, 60)
+        ))
     }
 
     pub fn regex(&self) -> Result<&Regex, regex::Error> {
@@ -143,6 +189,9 @@ impl<const ANY_CASE: bool> Pattern<ANY_CASE> {
                 .case_insensitive(ANY_CASE)
                 .build()
         };
-        self.compiled.get_or_init(compile).as_ref().map_err(Clone::clone)
+        self.compiled
+            .get_or_init(compile)
+            .as_ref()
+            .map_err(Clone::clone)
     }
 }

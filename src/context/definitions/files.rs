@@ -1,6 +1,7 @@
 //! The files of the head, which are read only when a name leads to them.
 //!
-//! Files that are excluded from review count too, since a hunk can use generated code. Only hashes are kept of them.
+//! Files that are excluded from review count too, since a hunk can use generated code. Only hashes
+//! are kept of them.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::OnceLock;
@@ -39,7 +40,12 @@ impl HeadFiles {
         for (path, blob) in listing(&repo, head)? {
             if let Some(blob) = blob {
                 files.insert(path, Content::Blob(blob));
-            } else if repo.root().join(&path).symlink_metadata().is_ok_and(|metadata| metadata.is_file()) {
+            } else if repo
+                .root()
+                .join(&path)
+                .symlink_metadata()
+                .is_ok_and(|metadata| metadata.is_file())
+            {
                 // Git also lists links, and files that were deleted but not staged.
                 files.insert(path, Content::OnDisk);
             }
@@ -47,10 +53,14 @@ impl HeadFiles {
         if *head == Head::WorkTree {
             // A sparse checkout leaves files off the disk that are part of the head all the same.
             for entry in fields(&repo.output(&["ls-files", "-t", "--stage", "-z"])?) {
-                if let Some((details, path)) = entry.strip_prefix("S 100").and_then(|rest| rest.split_once('\t'))
+                if let Some((details, path)) = entry
+                    .strip_prefix("S 100")
+                    .and_then(|rest| rest.split_once('\t'))
                     && let Some(blob) = details.split(' ').nth(1)
                 {
-                    files.entry(path.into()).or_insert(Content::Blob(blob.into()));
+                    files
+                        .entry(path.into())
+                        .or_insert(Content::Blob(blob.into()));
                 }
             }
         }
@@ -59,18 +69,36 @@ impl HeadFiles {
 
     /// All that is known of a patch's head is what its hunks show.
     pub fn of_patch(change: &Change) -> Self {
-        Self::new(None, change.files.iter().map(|file| (file.path.clone(), Content::Text(shown_text(file)))).collect())
+        Self::new(
+            None,
+            change
+                .files
+                .iter()
+                .map(|file| (file.path.clone(), Content::Text(shown_text(file))))
+                .collect(),
+        )
     }
 
     fn new(repo: Option<Repo>, files: BTreeMap<String, Content>) -> Self {
         let mut stems = HashMap::<String, BTreeSet<String>>::new();
         for path in files.keys() {
             let mut stem = stem_of(path);
-            while !stem.is_empty() && stems.entry(last_part(stem).into()).or_default().insert(stem.into()) {
+            while !stem.is_empty()
+                && stems
+                    .entry(last_part(stem).into())
+                    .or_default()
+                    .insert(stem.into())
+            {
                 stem = folder_of(stem);
             }
         }
-        Self { repo, files, stems, started: Instant::now(), failure: OnceLock::new() }
+        Self {
+            repo,
+            files,
+            stems,
+            started: Instant::now(),
+            failure: OnceLock::new(),
+        }
     }
 
     /// Each thread that reads needs its own.
@@ -85,8 +113,13 @@ impl HeadFiles {
         }
         let bytes = match self.files.get(path)? {
             Content::Text(text) => return Some(text.clone()),
-            Content::Blob(id) => objects.as_ref()?.blob(id, MAX_FILE_SIZE).map_err(|error| error.to_string()),
-            Content::OnDisk => read_from_disk(self.repo.as_ref()?, path).map_err(|error| error.to_string()),
+            Content::Blob(id) => objects
+                .as_ref()?
+                .blob(id, MAX_FILE_SIZE)
+                .map_err(|error| error.to_string()),
+            Content::OnDisk => {
+                read_from_disk(self.repo.as_ref()?, path).map_err(|error| error.to_string())
+            }
         };
         match bytes {
             Ok(bytes) => bytes.map(decode),
@@ -104,7 +137,10 @@ impl HeadFiles {
     /// Running out of time is a failure too.
     pub fn has_failed(&self) -> bool {
         if self.started.elapsed() > TIME_LIMIT {
-            self.fail(format!("reading the repository took over {} seconds", TIME_LIMIT.as_secs()));
+            self.fail(format!(
+                "reading the repository took over {} seconds",
+                TIME_LIMIT.as_secs()
+            ));
         }
         self.failure.get().is_some()
     }
@@ -123,14 +159,26 @@ impl HeadFiles {
     }
 
     pub fn starting_with(&self, prefix: String) -> impl Iterator<Item = &str> {
-        let from = self.files.range(prefix.clone()..).map(|(path, _)| path.as_str());
+        let from = self
+            .files
+            .range(prefix.clone()..)
+            .map(|(path, _)| path.as_str());
         from.take_while(move |path| path.starts_with(&prefix))
     }
 
     /// The folders and the files, without their extensions, whose paths end in these whole parts.
     pub fn stems_ending_in(&self, suffix: &str) -> Vec<&str> {
-        let fits = |stem: &&str| stem.strip_suffix(suffix).is_some_and(|rest| rest.is_empty() || rest.ends_with('/'));
-        self.stems.get(last_part(suffix)).into_iter().flatten().map(String::as_str).filter(fits).collect()
+        let fits = |stem: &&str| {
+            stem.strip_suffix(suffix)
+                .is_some_and(|rest| rest.is_empty() || rest.ends_with('/'))
+        };
+        self.stems
+            .get(last_part(suffix))
+            .into_iter()
+            .flatten()
+            .map(String::as_str)
+            .filter(fits)
+            .collect()
     }
 }
 
@@ -142,17 +190,28 @@ fn read_from_disk(repo: &Repo, path: &str) -> std::io::Result<Option<Vec<u8>>> {
     std::fs::read(path).map(Some)
 }
 
-/// The new side of the hunks, each at its own lines and under its heading, with blank lines between them.
+/// The new side of the hunks, each at its own lines and under its heading, with blank lines between
+/// them.
 fn shown_text(file: &FileDiff) -> String {
     let mut lines = Vec::new();
     for hunk in &file.hunks {
-        let before = (hunk.new_start as usize).saturating_sub(1).min(MAX_PATCH_LINES);
+        let before = (hunk.new_start as usize)
+            .saturating_sub(1)
+            .min(MAX_PATCH_LINES);
         if lines.len() < before {
             lines.resize(before - 1, String::new());
             lines.push(hunk.heading.clone());
         }
-        for (position, line) in hunk.lines().enumerate().filter(|(_, line)| line.new.is_some()) {
-            match file.hidden.iter().find(|hidden| hidden.hunk == hunk.id && hidden.position == position) {
+        for (position, line) in hunk
+            .lines()
+            .enumerate()
+            .filter(|(_, line)| line.new.is_some())
+        {
+            match file
+                .hidden
+                .iter()
+                .find(|hidden| hidden.hunk == hunk.id && hidden.position == position)
+            {
                 Some(hidden) => lines.push(format!("{} '{}'", line.text, hidden.digest)),
                 None => lines.push(line.text.to_owned()),
             }
@@ -161,8 +220,8 @@ fn shown_text(file: &FileDiff) -> String {
     lines.join("\n")
 }
 
-/// The text is only searched and hashed, so it need not be readable. But no byte may be lost: outside UTF-8 and UTF-16,
-/// each byte becomes a character of its own.
+/// The text is only searched and hashed, so it need not be readable. But no byte may be lost:
+/// outside UTF-8 and UTF-16, each byte becomes a character of its own.
 fn decode(bytes: Vec<u8>) -> String {
     let text = String::from_utf8(bytes).unwrap_or_else(|error| {
         let bytes = error.as_bytes();
@@ -175,13 +234,17 @@ fn decode(bytes: Vec<u8>) -> String {
 }
 
 fn from_utf16(bytes: &[u8]) -> Option<String> {
-    let (pairs, []) = bytes.as_chunks::<2>() else { return None };
+    let (pairs, []) = bytes.as_chunks::<2>() else {
+        return None;
+    };
     let unit = match pairs.first()? {
         [0xff, 0xfe] => u16::from_le_bytes,
         [0xfe, 0xff] => u16::from_be_bytes,
         _ => return None,
     };
-    char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>().ok()
+    char::decode_utf16(pairs.iter().copied().map(unit))
+        .collect::<Result<_, _>>()
+        .ok()
 }
 
 pub fn last_part(path: &str) -> &str {
@@ -200,5 +263,9 @@ pub fn stem_of(path: &str) -> &str {
 }
 
 pub fn joined(folder: &str, name: &str) -> String {
-    if folder.is_empty() { name.into() } else { format!("{folder}/{name}") }
+    if folder.is_empty() {
+        name.into()
+    } else {
+        format!("{folder}/{name}")
+    }
 }

@@ -1,4 +1,5 @@
-//! Looks one name up: in a file, through its imports and their re-exports, in its package, or in the whole head.
+//! Looks one name up: in a file, through its imports and their re-exports, in its package, or in
+//! the whole head.
 
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
@@ -45,7 +46,8 @@ pub enum Scope {
 /// The paths and names that one lookup has passed through. Modules can import each other.
 type Seen = HashSet<(String, String)>;
 
-/// The hash of each name that a file defines, with that file's path, in order. It holds no text, to stay small.
+/// The hash of each name that a file defines, with that file's path, in order. It holds no text, to
+/// stay small.
 type Index<'a> = Vec<(u64, &'a str)>;
 
 pub struct Lookup<'a> {
@@ -90,7 +92,11 @@ impl<'a> Lookup<'a> {
 
     pub fn outline_of(&self, source: &Source) -> Rc<Outline> {
         let mut outlines = self.outlines.borrow_mut();
-        Rc::clone(outlines.entry(source.path.into()).or_insert_with(|| Rc::new(Outline::of(source))))
+        Rc::clone(
+            outlines
+                .entry(source.path.into())
+                .or_insert_with(|| Rc::new(Outline::of(source))),
+        )
     }
 
     /// What `name` is where it stands alone in `file`.
@@ -98,7 +104,9 @@ impl<'a> Lookup<'a> {
         let mut targets = self.in_file(file, name, &mut Seen::new());
         if targets.is_empty() {
             for path in self.seen_without_import(file) {
-                targets.extend(definitions(&self.outline(&path), name, |it| it.owner.is_none()));
+                targets.extend(definitions(&self.outline(&path), name, |it| {
+                    it.owner.is_none()
+                }));
             }
         }
         targets
@@ -133,23 +141,33 @@ impl<'a> Lookup<'a> {
     }
 
     pub fn whole(&self, module: &Module) -> Vec<Target> {
-        module.files.iter().map(|path| Target::Text(self.outline(path).hash)).collect()
+        module
+            .files
+            .iter()
+            .map(|path| Target::Text(self.outline(path).hash))
+            .collect()
     }
 
-    /// The definitions of `name` in the whole head that `user` can mean. Code that is no test uses nothing of a test.
+    /// The definitions of `name` in the whole head that `user` can mean. Code that is no test uses
+    /// nothing of a test.
     pub fn search(&self, user: &Outline, name: &str, scope: &Scope) -> Vec<Target> {
         let index = self.index(&user.kin);
         let key = self.hasher.hash_one(name);
-        let entries = index[index.partition_point(|(own, _)| *own < key)..].iter().take_while(|(own, _)| *own == key);
+        let entries = index[index.partition_point(|(own, _)| *own < key)..]
+            .iter()
+            .take_while(|(own, _)| *own == key);
         let mut targets = Vec::new();
-        for (_, path) in entries.filter(|(_, path)| is_test_path(&user.path) || !is_test_path(path)) {
+        for (_, path) in entries.filter(|(_, path)| is_test_path(&user.path) || !is_test_path(path))
+        {
             let file = self.outline(path);
             let is_trait = |owner: &str| file.named(owner).iter().any(|it| it.is_trait);
             let fits = |definition: &Definition| match (scope, &definition.owner) {
                 _ if definition.is_local => false,
                 (Scope::Any, _) => true,
                 (Scope::Free, owner) => owner.is_none(),
-                (Scope::MemberOf(name), owner) => owner.as_ref().is_some_and(|it| it == name || is_trait(it)),
+                (Scope::MemberOf(name), owner) => {
+                    owner.as_ref().is_some_and(|it| it == name || is_trait(it))
+                }
             };
             targets.extend(definitions(&file, name, fits));
         }
@@ -163,23 +181,40 @@ impl<'a> Lookup<'a> {
         let build = || {
             let paths: Vec<&str> = files.paths().filter(|path| Kin::of(path) == *kin).collect();
             let entries_of = |objects: &Option<Objects>, path: &&'a str| {
-                let items = guess_items(kin, &mask(kin, &files.read(objects, path).unwrap_or_default()));
-                items.iter().map(|item| (hasher.hash_one(item.name.as_str()), *path)).collect::<Index>()
+                let items = guess_items(
+                    kin,
+                    &mask(kin, &files.read(objects, path).unwrap_or_default()),
+                );
+                items
+                    .iter()
+                    .map(|item| (hasher.hash_one(item.name.as_str()), *path))
+                    .collect::<Index>()
             };
             let mut index = in_parallel(&paths, || files.objects(), entries_of).concat();
             index.sort_unstable();
             index.dedup();
             Rc::new(index)
         };
-        Rc::clone(self.indexes.borrow_mut().entry(kin.clone()).or_insert_with(build))
+        Rc::clone(
+            self.indexes
+                .borrow_mut()
+                .entry(kin.clone())
+                .or_insert_with(build),
+        )
     }
 
     fn in_file(&self, file: &Rc<Outline>, name: &str, seen: &mut Seen) -> Vec<Target> {
         if self.files.has_failed() || !seen.insert((file.path.clone(), name.to_owned())) {
             return Vec::new();
         }
-        let mut targets = definitions(file, name, |it| it.owner.is_none() || !file.kin.needs_receiver());
-        for import in file.imports.iter().filter(|import| import.name.as_deref() == Some(name)) {
+        let mut targets = definitions(file, name, |it| {
+            it.owner.is_none() || !file.kin.needs_receiver()
+        });
+        for import in file
+            .imports
+            .iter()
+            .filter(|import| import.name.as_deref() == Some(name))
+        {
             targets.extend(self.imported(file, import, seen));
         }
         // Where a file runs from top to bottom, what it takes in later can replace what it has.
@@ -197,15 +232,22 @@ impl<'a> Lookup<'a> {
 
     fn imported(&self, file: &Rc<Outline>, import: &Import, seen: &Seen) -> Vec<Target> {
         // A path in Rust is followed part by part, since each may be a re-export or a type.
-        let mut parts: Vec<&str> =
-            if file.kin == Kin::Rust { import.module.split("::").collect() } else { vec![&import.module] };
+        let mut parts: Vec<&str> = if file.kin == Kin::Rust {
+            import.module.split("::").collect()
+        } else {
+            vec![&import.module]
+        };
         parts.extend(import.item.as_deref());
         let written = hash_lines(parts.iter().copied());
         let mut targets = match self.locate(file, parts[0]) {
             Location::Here(module) => vec![Target::Module(module)],
             Location::Outside => return vec![Target::Outside(written)],
             Location::Unknown => {
-                let name = import.item.as_ref().filter(|item| *item != "default").or(import.name.as_ref());
+                let name = import
+                    .item
+                    .as_ref()
+                    .filter(|item| *item != "default")
+                    .or(import.name.as_ref());
                 let mut targets = vec![Target::Text(written)];
                 targets.extend(name.map(|name| Target::Search(name.clone(), Scope::Free)));
                 return targets;
@@ -225,8 +267,8 @@ impl<'a> Lookup<'a> {
         targets
     }
 
-    /// What `module` has by this name. If it seems to have nothing, it may make the name in a way that is not
-    /// understood, so all of it counts.
+    /// What `module` has by this name. If it seems to have nothing, it may make the name in a way
+    /// that is not understood, so all of it counts.
     fn required_from(&self, kin: &Kin, module: &Module, name: &str, seen: &Seen) -> Vec<Target> {
         if let (Kin::Rust, "super", Some(path)) = (kin, name, module.files.first())
             && let Location::Here(parent) = self.modules.locate(path, name)
@@ -250,7 +292,9 @@ impl<'a> Lookup<'a> {
         for file in module.files.iter().map(|path| self.outline(path)) {
             match kin {
                 // There a file does not pass on what it imports.
-                Kin::Go | Kin::Jvm => targets.extend(definitions(&file, name, |it| it.owner.is_none())),
+                Kin::Go | Kin::Jvm => {
+                    targets.extend(definitions(&file, name, |it| it.owner.is_none()))
+                }
                 _ => targets.extend(self.in_file(&file, name, seen)),
             }
         }
@@ -262,7 +306,21 @@ impl<'a> Lookup<'a> {
 }
 
 /// The definitions of `name` in `file` that fit.
-pub fn definitions(file: &Rc<Outline>, name: &str, fits: impl Fn(&Definition) -> bool) -> Vec<Target> {
-    let found = file.named(name).iter().enumerate().filter(|(_, definition)| fits(definition));
-    found.map(|(position, _)| Target::Definition { file: Rc::clone(file), name: name.into(), position }).collect()
+pub fn definitions(
+    file: &Rc<Outline>,
+    name: &str,
+    fits: impl Fn(&Definition) -> bool,
+) -> Vec<Target> {
+    let found = file
+        .named(name)
+        .iter()
+        .enumerate()
+        .filter(|(_, definition)| fits(definition));
+    found
+        .map(|(position, _)| Target::Definition {
+            file: Rc::clone(file),
+            name: name.into(),
+            position,
+        })
+        .collect()
 }

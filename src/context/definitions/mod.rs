@@ -1,11 +1,14 @@
-//! Works out, for each hunk, a digest of the function that it is in and of the definitions that it uses.
+//! Works out, for each hunk, a digest of the function that it is in and of the definitions that it
+//! uses.
 //!
-//! What a reviewer said of a hunk holds while that digest is the same. It depends on the hunk's lines and on the
-//! content of the head. It does not depend on the base, on the rest of the change or on line numbers.
+//! What a reviewer said of a hunk holds while that digest is the same. It depends on the hunk's
+//! lines and on the content of the head. It does not depend on the base, on the rest of the change
+//! or on line numbers.
 //!
-//! This is no compiler, and it parses nothing. A file's `outline` is found by keywords and indentation. The
-//! `resolver` takes a reference name by name, and `lookup` follows each through its file and its imports. Where that does
-//! not tell which definition is meant, every one of that name counts, so a doubt costs a second review.
+//! This is no compiler, and it parses nothing. A file's `outline` is found by keywords and
+//! indentation. The `resolver` takes a reference name by name, and `lookup` follows each through
+//! its file and its imports. Where that does not tell which definition is meant, every one of that
+//! name counts, so a doubt costs a second review.
 
 mod files;
 mod lookup;
@@ -32,9 +35,15 @@ use crate::syntax::{Kin, block_end, imports, indent_of, mask, names_in, referenc
 type Uses = BTreeSet<(String, Hash)>;
 
 /// An error says what could not be read. No digest can be trusted then.
-pub fn digests(change: &Change, repo: Option<&Repo>, redactor: &Redactor) -> Result<Vec<(HunkId, String)>, String> {
+pub fn digests(
+    change: &Change,
+    repo: Option<&Repo>,
+    redactor: &Redactor,
+) -> Result<Vec<(HunkId, String)>, String> {
     let files = match repo {
-        Some(repo) => HeadFiles::of_repository(repo, &change.info.head).map_err(|error| error.to_string())?,
+        Some(repo) => {
+            HeadFiles::of_repository(repo, &change.info.head).map_err(|error| error.to_string())?
+        }
         None if change.info.base.is_none() => HeadFiles::of_patch(change),
         None => return Err("the repository is not here".into()),
     };
@@ -42,7 +51,10 @@ pub fn digests(change: &Change, repo: Option<&Repo>, redactor: &Redactor) -> Res
     let mut digests = Vec::new();
     for diff in change.reviewable() {
         for (hunk, uses) in diff.hunks.iter().zip(uses_of_hunks(&resolver, diff)) {
-            let lines: String = uses.iter().map(|(name, hash)| format!("{name} {}\n", hex::encode(hash))).collect();
+            let lines: String = uses
+                .iter()
+                .map(|(name, hash)| format!("{name} {}\n", hex::encode(hash)))
+                .collect();
             // A definition may hold a secret, and the digest is stored.
             digests.push((hunk.id, redactor.digest(&lines)));
         }
@@ -61,11 +73,18 @@ fn uses_of_hunks(resolver: &Resolver, diff: &FileDiff) -> Vec<Uses> {
     // A file that was deleted has no text.
     let text = resolver.lookup.read(&diff.path).unwrap_or_default();
     if kin == Kin::Yaml {
-        return diff.hunks.iter().map(|hunk| yaml_anchors(&text, hunk)).collect();
+        return diff
+            .hunks
+            .iter()
+            .map(|hunk| yaml_anchors(&text, hunk))
+            .collect();
     }
     let code = mask(&kin, &text);
     let source = Source::new(&diff.path, &text, &code);
-    diff.hunks.iter().map(|hunk| uses_of_hunk(resolver, &source, hunk)).collect()
+    diff.hunks
+        .iter()
+        .map(|hunk| uses_of_hunk(resolver, &source, hunk))
+        .collect()
 }
 
 fn uses_of_hunk(resolver: &Resolver, source: &Source, hunk: &Hunk) -> Uses {
@@ -98,9 +117,18 @@ fn uses_of_hunk(resolver: &Resolver, source: &Source, hunk: &Hunk) -> Uses {
     homes.dedup();
 
     for home in &homes {
-        // The lines of context count only within a home. Those of a neighbouring function are no part of the change.
+        // The lines of context count only within a home. Those of a neighbouring function are no
+        // part of the change.
         let owner = source.owner_at(home.start);
-        add_references(&source.code_of(source.own_lines(home).into_iter().filter(|line| shown.contains(line))), owner);
+        add_references(
+            &source.code_of(
+                source
+                    .own_lines(home)
+                    .into_iter()
+                    .filter(|line| shown.contains(line)),
+            ),
+            owner,
+        );
         // These name the types of the parameters, and the base classes.
         for item in source.items_around(home.start) {
             add_references(&source.code_of(source.head_of(item)), owner);
@@ -110,12 +138,21 @@ fn uses_of_hunk(resolver: &Resolver, source: &Source, hunk: &Hunk) -> Uses {
         uses.insert((String::new(), source.hash_of(home)));
     }
 
-    let added: Vec<&str> = hunk.lines().filter(|line| line.kind == LineKind::Added).map(|line| line.text).collect();
+    let added: Vec<&str> = hunk
+        .lines()
+        .filter(|line| line.kind == LineKind::Added)
+        .map(|line| line.text)
+        .collect();
     for import in &file.imports {
         let is_shown = import.lines.start < shown.end && shown.start < import.lines.end;
         let name = import.name.as_deref().unwrap_or_default();
         if is_shown && added.iter().any(|line| line.contains(name)) {
-            uses.extend(resolver.hashes_of_import(&file, import).into_iter().map(|hash| (name.to_owned(), hash)));
+            uses.extend(
+                resolver
+                    .hashes_of_import(&file, import)
+                    .into_iter()
+                    .map(|hash| (name.to_owned(), hash)),
+            );
         }
     }
     uses
@@ -140,7 +177,11 @@ fn edits(hunk: &Hunk) -> Vec<Edit> {
         if run[0].kind == LineKind::Removed {
             if let Some(first) = run.iter().find(|line| !line.text.trim().is_empty()) {
                 let text = run.iter().flat_map(|line| [line.text, "\n"]).collect();
-                edits.push(Edit::Removed { next, indent: indent_of(first.text).len(), text });
+                edits.push(Edit::Removed {
+                    next,
+                    indent: indent_of(first.text).len(),
+                    text,
+                });
             }
             continue;
         }
@@ -157,15 +198,23 @@ fn edits(hunk: &Hunk) -> Vec<Edit> {
 /// `text`, masked, and without the lines that import something.
 fn without_imports(kin: &Kin, text: &str) -> String {
     let code = mask(kin, text);
-    let statements: Vec<Range<usize>> = imports(kin, text, &code).into_iter().map(|import| import.lines).collect();
-    let kept = code.lines().enumerate().filter(|(at, _)| !statements.iter().any(|lines| lines.contains(at)));
+    let statements: Vec<Range<usize>> = imports(kin, text, &code)
+        .into_iter()
+        .map(|import| import.lines)
+        .collect();
+    let kept = code
+        .lines()
+        .enumerate()
+        .filter(|(at, _)| !statements.iter().any(|lines| lines.contains(at)));
     kept.flat_map(|(_, line)| [line, "\n"]).collect()
 }
 
 /// In YAML, `*name` stands for the block that `&name` starts. That block may hold aliases in turn.
 fn yaml_anchors(text: &str, hunk: &Hunk) -> Uses {
     fn aliases(text: &str) -> impl Iterator<Item = &str> {
-        text.split('*').skip(1).filter_map(|rest| names_in(rest).next().filter(|name| rest.starts_with(name)))
+        text.split('*')
+            .skip(1)
+            .filter_map(|rest| names_in(rest).next().filter(|name| rest.starts_with(name)))
     }
     let lines: Vec<&str> = text.lines().collect();
     let mut uses = Uses::new();

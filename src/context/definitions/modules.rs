@@ -4,7 +4,8 @@ use super::files::{HeadFiles, joined, last_part, stem_of};
 use crate::context::checkout::folder_of;
 use crate::syntax::Kin;
 
-/// A module of the repository. It has several files where it is a package, or where the import may mean any of them.
+/// A module of the repository. It has several files where it is a package, or where the import may
+/// mean any of them.
 #[derive(Clone, Default)]
 pub struct Module {
     pub files: Vec<String>,
@@ -23,11 +24,18 @@ pub enum Location {
 
 impl Module {
     fn of_file(path: &str) -> Self {
-        Self { files: vec![path.into()], folders: Vec::new() }
+        Self {
+            files: vec![path.into()],
+            folders: Vec::new(),
+        }
     }
 
     fn or(self, otherwise: Location) -> Location {
-        if self.files.is_empty() && self.folders.is_empty() { otherwise } else { Location::Here(self) }
+        if self.files.is_empty() && self.folders.is_empty() {
+            otherwise
+        } else {
+            Location::Here(self)
+        }
     }
 }
 
@@ -42,14 +50,18 @@ impl<'a> Modules<'a> {
         let mut go_modules = Vec::new();
         for path in files.paths().filter(|path| last_part(path) == "go.mod") {
             let text = read(path).unwrap_or_default();
-            if let Some(name) = text.lines().find_map(|line| line.strip_prefix("module ")?.split_whitespace().next()) {
+            if let Some(name) = text
+                .lines()
+                .find_map(|line| line.strip_prefix("module ")?.split_whitespace().next())
+            {
                 go_modules.push((name.trim_matches('"').to_owned(), folder_of(path)));
             }
         }
         Self { files, go_modules }
     }
 
-    /// The module that the file `from` calls `written`. In Rust, that is only the first part of a path.
+    /// The module that the file `from` calls `written`. In Rust, that is only the first part of a
+    /// path.
     pub fn locate(&self, from: &str, written: &str) -> Location {
         match Kin::of(from) {
             Kin::Python => self.python(from, written).or(Location::Outside),
@@ -63,7 +75,11 @@ impl<'a> Modules<'a> {
 
     /// The submodule `name`, in Python or Rust.
     pub fn child(&self, kin: &Kin, parent: &Module, name: &str) -> Option<Module> {
-        let stems: Vec<String> = parent.folders.iter().map(|folder| joined(folder, name)).collect();
+        let stems: Vec<String> = parent
+            .folders
+            .iter()
+            .map(|folder| joined(folder, name))
+            .collect();
         let child = self.at(kin, &stems);
         // In Python a folder is a package even without a file of its own.
         let exists = !child.files.is_empty() || *kin == Kin::Python && !child.folders.is_empty();
@@ -73,7 +89,10 @@ impl<'a> Modules<'a> {
     /// The files in this folder, which in Go and Java see each other's names.
     pub fn package(&self, kin: &Kin, folder: &str) -> Vec<String> {
         let inside = self.files.starting_with(joined(folder, ""));
-        inside.filter(|path| folder_of(path) == folder && Kin::of(path) == *kin).map(str::to_owned).collect()
+        inside
+            .filter(|path| folder_of(path) == folder && Kin::of(path) == *kin)
+            .map(str::to_owned)
+            .collect()
     }
 
     /// The module at these paths, which have no extensions. Each may be a file, a folder or both.
@@ -86,13 +105,25 @@ impl<'a> Modules<'a> {
         };
         let mut module = Module::default();
         for stem in stems.iter().map(AsRef::as_ref) {
-            for own in entries.iter().map(|entry| joined(stem, entry)).chain([stem.to_owned()]) {
+            for own in entries
+                .iter()
+                .map(|entry| joined(stem, entry))
+                .chain([stem.to_owned()])
+            {
                 let files = self.files.starting_with(format!("{own}."));
-                module.files.extend(files.filter(|it| stem_of(it) == own && Kin::of(it) == *kin).map(str::to_owned));
+                module.files.extend(
+                    files
+                        .filter(|it| stem_of(it) == own && Kin::of(it) == *kin)
+                        .map(str::to_owned),
+                );
             }
             if *kin == Kin::Jvm {
                 module.files.extend(self.package(kin, stem));
-            } else if self.files.starting_with(joined(stem, "")).any(|path| Kin::of(path) == *kin) {
+            } else if self
+                .files
+                .starting_with(joined(stem, ""))
+                .any(|path| Kin::of(path) == *kin)
+            {
                 module.folders.push(stem.into());
             }
         }
@@ -108,7 +139,8 @@ impl<'a> Modules<'a> {
         }
         let mut stems = self.files.stems_ending_in(&path);
         stems.retain(|stem| {
-            // An absolute import does not start inside a package, unless a script there imports its neighbour.
+            // An absolute import does not start inside a package, unless a script there imports its
+            // neighbour.
             let root = &stem[..stem.len() - path.len()];
             root.is_empty()
                 || root.trim_end_matches('/') == folder_of(from)
@@ -128,44 +160,88 @@ impl<'a> Modules<'a> {
                 return Location::Here(Module::of_file(&path));
             }
             // TypeScript imports `a.ts` as `a.js`.
-            let stem = if Kin::of(&path) == Kin::Javascript { stem_of(&path) } else { &path };
+            let stem = if Kin::of(&path) == Kin::Javascript {
+                stem_of(&path)
+            } else {
+                &path
+            };
             return self.at(&Kin::Javascript, &[stem]).or(Location::Unknown);
         }
         // An alias such as `@/` or `@app/` stands for some folder.
         let is_alias = written.starts_with(['@', '~', '#', '$']);
-        let path = written.split_once('/').filter(|_| is_alias).map_or(written, |(_, rest)| rest);
-        let files = self.at(&Kin::Javascript, &self.files.stems_ending_in(path)).files;
-        Module { files, folders: Vec::new() }.or(Location::Unknown)
+        let path = written
+            .split_once('/')
+            .filter(|_| is_alias)
+            .map_or(written, |(_, rest)| rest);
+        let files = self
+            .at(&Kin::Javascript, &self.files.stems_ending_in(path))
+            .files;
+        Module {
+            files,
+            folders: Vec::new(),
+        }
+        .or(Location::Unknown)
     }
 
     fn go(&self, written: &str) -> Module {
         let mut folders = vec![format!("vendor/{written}")];
         for (name, folder) in &self.go_modules {
-            if let Some(rest) = written.strip_prefix(name).filter(|rest| rest.is_empty() || rest.starts_with('/')) {
+            if let Some(rest) = written
+                .strip_prefix(name)
+                .filter(|rest| rest.is_empty() || rest.starts_with('/'))
+            {
                 folders.push(format!("{folder}{rest}").trim_start_matches('/').into());
             }
         }
         if self.go_modules.is_empty() {
-            folders.extend(written.match_indices('/').map(|(at, _)| written[at + 1..].to_owned()));
+            folders.extend(
+                written
+                    .match_indices('/')
+                    .map(|(at, _)| written[at + 1..].to_owned()),
+            );
             folders.push(written.into());
         }
-        let mut files: Vec<String> = folders.iter().flat_map(|folder| self.package(&Kin::Go, folder)).collect();
+        let mut files: Vec<String> = folders
+            .iter()
+            .flat_map(|folder| self.package(&Kin::Go, folder))
+            .collect();
         files.retain(|path| !path.ends_with("_test.go"));
-        Module { files, folders: Vec::new() }
+        Module {
+            files,
+            folders: Vec::new(),
+        }
     }
 
     fn rust(&self, from: &str, name: &str) -> Module {
         let is_entry = ["mod.rs", "lib.rs", "main.rs"].contains(&last_part(from));
-        let own_folder = if is_entry { folder_of(from) } else { stem_of(from) };
-        let own = Module { files: vec![from.into()], folders: vec![own_folder.into()] };
+        let own_folder = if is_entry {
+            folder_of(from)
+        } else {
+            stem_of(from)
+        };
+        let own = Module {
+            files: vec![from.into()],
+            folders: vec![own_folder.into()],
+        };
         // A test or an example is the root of a crate of its own, with its modules beside it.
-        let as_root = Module { files: vec![from.into()], folders: vec![folder_of(from).into()] };
-        let is_root = |folder: &&str| ["lib.rs", "main.rs"].iter().any(|name| self.files.has(&joined(folder, name)));
-        let mut above = std::iter::successors(Some(folder_of(from)), |it| (!it.is_empty()).then(|| folder_of(it)));
+        let as_root = Module {
+            files: vec![from.into()],
+            folders: vec![folder_of(from).into()],
+        };
+        let is_root = |folder: &&str| {
+            ["lib.rs", "main.rs"]
+                .iter()
+                .any(|name| self.files.has(&joined(folder, name)))
+        };
+        let mut above = std::iter::successors(Some(folder_of(from)), |it| {
+            (!it.is_empty()).then(|| folder_of(it))
+        });
         match name {
             "self" => own,
             "super" => self.at(&Kin::Rust, &[folder_of(own_folder)]),
-            "crate" => above.find(is_root).map_or(as_root, |folder| self.at(&Kin::Rust, &[folder])),
+            "crate" => above
+                .find(is_root)
+                .map_or(as_root, |folder| self.at(&Kin::Rust, &[folder])),
             _ => self.child(&Kin::Rust, &own, name).unwrap_or_default(),
         }
     }
@@ -177,8 +253,15 @@ impl<'a> Modules<'a> {
             return Module::of_file(&beside);
         }
         let is_file = written.contains('/') || written.contains('.') && Kin::of(written) == kin;
-        let path = if is_file { stem_of(written).into() } else { written.replace("::", "/").replace(['.', '\\'], "/") };
-        let parts: Vec<&str> = path.split('/').filter(|it| !it.is_empty() && !it.starts_with(['.', '$'])).collect();
+        let path = if is_file {
+            stem_of(written).into()
+        } else {
+            written.replace("::", "/").replace(['.', '\\'], "/")
+        };
+        let parts: Vec<&str> = path
+            .split('/')
+            .filter(|it| !it.is_empty() && !it.starts_with(['.', '$']))
+            .collect();
         self.at(&kin, &self.files.stems_ending_in(&parts.join("/")))
     }
 }

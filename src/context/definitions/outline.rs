@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 
 use super::source::{Hash, Source, hash_lines};
-use crate::syntax::{Import, Item, ItemKind, Kin, Reference, block_end, indent_of, names_in, references};
+use crate::syntax::{
+    Import, Item, ItemKind, Kin, Reference, block_end, indent_of, names_in, references,
+};
 
 pub struct Outline {
     pub path: String,
@@ -38,7 +40,11 @@ impl Outline {
         };
         for item in &source.items {
             // `const cart = require("./cart")` is an import, and no definition.
-            if !source.imports.iter().any(|import| import.name.is_some() && import.lines.contains(&item.head)) {
+            if !source
+                .imports
+                .iter()
+                .any(|import| import.name.is_some() && import.lines.contains(&item.head))
+            {
                 outline.add(&item.name, definition(source, item));
             }
         }
@@ -53,10 +59,14 @@ impl Outline {
     }
 
     fn add(&mut self, name: &str, definition: Definition) {
-        self.definitions.entry(name.into()).or_insert_with(|| Vec::with_capacity(1)).push(definition);
+        self.definitions
+            .entry(name.into())
+            .or_insert_with(|| Vec::with_capacity(1))
+            .push(definition);
     }
 
-    /// An entry of `export { … }` or `module.exports = { … }` is part of its name's meaning to other files.
+    /// An entry of `export { … }` or `module.exports = { … }` is part of its name's meaning to
+    /// other files.
     fn add_export_lists(&mut self, source: &Source) {
         for (first, line) in source.code.iter().enumerate() {
             if !line.starts_with("export {") && !line.starts_with("module.exports = {") {
@@ -65,7 +75,10 @@ impl Outline {
             let statement = source.code_of(first..=block_end(&source.kin, &source.code, first));
             let list = statement.split_once('{').map_or("", |(_, list)| list);
             for entry in list.split([',', '}']).map(str::trim) {
-                let Some(name) = names_in(entry.rsplit(" as ").next().unwrap_or(entry)).next() else { continue };
+                let Some(name) = names_in(entry.rsplit(" as ").next().unwrap_or(entry)).next()
+                else {
+                    continue;
+                };
                 let entry = Definition {
                     owner: None,
                     kind: ItemKind::Value,
@@ -82,14 +95,18 @@ impl Outline {
 
 fn definition(source: &Source, item: &Item) -> Definition {
     let head = source.code[item.head];
-    let is_static = head.starts_with("static ") && source.kin == Kin::C && !source.path.contains(".h");
-    let is_in_block = item.kind == ItemKind::Value && item.owner.is_none() && !indent_of(head).is_empty();
+    let is_static =
+        head.starts_with("static ") && source.kin == Kin::C && !source.path.contains(".h");
+    let is_in_block =
+        item.kind == ItemKind::Value && item.owner.is_none() && !indent_of(head).is_empty();
     let mut made_from = match item.kind {
         ItemKind::Function => Vec::new(),
         ItemKind::Type => references(&source.code_of(source.head_of(item))),
         ItemKind::Value => references(&source.code_of(item.lines.clone())),
     };
-    made_from.retain(|reference| reference.segments.len() > 1 || reference.segments[0].name != item.name);
+    made_from.retain(|reference| {
+        reference.segments.len() > 1 || reference.segments[0].name != item.name
+    });
     made_from.shrink_to_fit();
     Definition {
         owner: item.owner.clone(),

@@ -1,4 +1,5 @@
-//! Follows a reference such as `shop.Cart().total` name by name, and hashes the definitions on its way.
+//! Follows a reference such as `shop.Cart().total` name by name, and hashes the definitions on its
+//! way.
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
@@ -24,17 +25,35 @@ pub struct Resolver<'a> {
 /// What a hash was worked out for.
 #[derive(PartialEq, Eq, Hash)]
 enum Key {
-    Definition { path: String, name: String, position: usize },
-    Search { kin: Kin, is_for_test: bool, name: String, scope: Scope },
+    Definition {
+        path: String,
+        name: String,
+        position: usize,
+    },
+    Search {
+        kin: Kin,
+        is_for_test: bool,
+        name: String,
+        scope: Scope,
+    },
 }
 
 impl<'a> Resolver<'a> {
     pub fn new(lookup: Lookup<'a>) -> Self {
-        Self { lookup, hashes: RefCell::default(), names: RefCell::default() }
+        Self {
+            lookup,
+            hashes: RefCell::default(),
+            names: RefCell::default(),
+        }
     }
 
     /// `owner` is the type whose method holds the reference.
-    pub fn hashes(&self, file: &Rc<Outline>, owner: Option<&str>, reference: &Reference) -> Vec<Hash> {
+    pub fn hashes(
+        &self,
+        file: &Rc<Outline>,
+        owner: Option<&str>,
+        reference: &Reference,
+    ) -> Vec<Hash> {
         self.hashes_of(file, &self.follow(file, owner, reference), MAX_STEPS)
     }
 
@@ -43,7 +62,12 @@ impl<'a> Resolver<'a> {
     }
 
     /// All that each name of the reference may stand for.
-    fn follow(&self, file: &Rc<Outline>, owner: Option<&str>, reference: &Reference) -> Vec<Target> {
+    fn follow(
+        &self,
+        file: &Rc<Outline>,
+        owner: Option<&str>,
+        reference: &Reference,
+    ) -> Vec<Target> {
         let mut targets = self.first(file, owner, reference);
         let mut passed = targets.clone();
         for pair in reference.segments.windows(2) {
@@ -72,9 +96,18 @@ impl<'a> Resolver<'a> {
             }
         }
         let is_self = ["self", "this", "cls", "Self"].contains(&first.name.as_str());
-        let name = if is_self { owner.unwrap_or(&first.name) } else { &first.name };
+        let name = if is_self {
+            owner.unwrap_or(&first.name)
+        } else {
+            &first.name
+        };
         let key = (file.path.clone(), name.to_owned());
-        let mut targets = self.names.borrow_mut().entry(key).or_insert_with(|| self.lookup.name(file, name)).clone();
+        let mut targets = self
+            .names
+            .borrow_mut()
+            .entry(key)
+            .or_insert_with(|| self.lookup.name(file, name))
+            .clone();
 
         let may_be_elsewhere = match file.kin {
             // A header only declares what another file defines.
@@ -82,28 +115,48 @@ impl<'a> Resolver<'a> {
             _ if !targets.is_empty() || !file.named(name).is_empty() => false,
             // There a name from another file is imported, unless it is a macro or a global.
             Kin::Go | Kin::Rust => first.is_called && !name.starts_with(char::is_uppercase),
-            Kin::Python | Kin::Javascript | Kin::Jvm => first.is_called || name.starts_with(char::is_uppercase),
+            Kin::Python | Kin::Javascript | Kin::Jvm => {
+                first.is_called || name.starts_with(char::is_uppercase)
+            }
             _ => true,
         };
         if may_be_elsewhere {
             // A lone name in small letters is a variable, and no field of some other type.
-            let is_variable = !first.is_called && !name.starts_with(char::is_uppercase) && file.kin != Kin::Ruby;
-            let scope = if file.kin.needs_receiver() || is_variable { Scope::Free } else { Scope::Any };
+            let is_variable =
+                !first.is_called && !name.starts_with(char::is_uppercase) && file.kin != Kin::Ruby;
+            let scope = if file.kin.needs_receiver() || is_variable {
+                Scope::Free
+            } else {
+                Scope::Any
+            };
             targets.push(Target::Search(name.into(), scope));
         }
         targets
     }
 
     /// What `segment` may be, where `previous` may be any of `targets`.
-    fn member(&self, kin: &Kin, targets: &[Target], previous: &Segment, segment: &Segment) -> Vec<Target> {
+    fn member(
+        &self,
+        kin: &Kin,
+        targets: &[Target],
+        previous: &Segment,
+        segment: &Segment,
+    ) -> Vec<Target> {
         let mut members = Vec::new();
         let mut is_unknown = targets.is_empty();
         for target in targets {
             match target {
-                Target::Module(module) => members.extend(self.lookup.in_module(kin, module, &segment.name)),
+                Target::Module(module) => {
+                    members.extend(self.lookup.in_module(kin, module, &segment.name))
+                }
                 Target::Outside(_) if !previous.is_called => members.push(target.clone()),
-                Target::Definition { file, name, position } if file.named(name)[*position].kind == ItemKind::Type => {
-                    let own = definitions(file, &segment.name, |it| it.owner.as_ref() == Some(name));
+                Target::Definition {
+                    file,
+                    name,
+                    position,
+                } if file.named(name)[*position].kind == ItemKind::Type => {
+                    let own =
+                        definitions(file, &segment.name, |it| it.owner.as_ref() == Some(name));
                     is_unknown |= own.is_empty();
                     members.extend(own);
                 }
@@ -117,7 +170,10 @@ impl<'a> Resolver<'a> {
     }
 
     fn hashes_of(&self, user: &Outline, targets: &[Target], steps: usize) -> Vec<Hash> {
-        targets.iter().filter_map(|target| self.hash_of(user, target, steps)).collect()
+        targets
+            .iter()
+            .filter_map(|target| self.hash_of(user, target, steps))
+            .collect()
     }
 
     /// None for a module, and for a search that finds nothing.
@@ -125,8 +181,16 @@ impl<'a> Resolver<'a> {
         match target {
             Target::Module(_) => None,
             Target::Text(hash) | Target::Outside(hash) => Some(*hash),
-            Target::Definition { file, name, position } => {
-                let key = Key::Definition { path: file.path.clone(), name: name.clone(), position: *position };
+            Target::Definition {
+                file,
+                name,
+                position,
+            } => {
+                let key = Key::Definition {
+                    path: file.path.clone(),
+                    name: name.clone(),
+                    position: *position,
+                };
                 self.combined(key, steps, || {
                     let definition = &file.named(name)[*position];
                     let mut hashes = vec![definition.hash];
@@ -141,9 +205,17 @@ impl<'a> Resolver<'a> {
             }
             Target::Search(name, scope) => {
                 let is_for_test = is_test_path(&user.path);
-                let key = Key::Search { kin: user.kin.clone(), is_for_test, name: name.clone(), scope: scope.clone() };
-                // Few of these are really meant. With all that they are made from, they would span the repository.
-                self.combined(key, 0, || self.hashes_of(user, &self.lookup.search(user, name, scope), 0))
+                let key = Key::Search {
+                    kin: user.kin.clone(),
+                    is_for_test,
+                    name: name.clone(),
+                    scope: scope.clone(),
+                };
+                // Few of these are really meant. With all that they are made from, they would span
+                // the repository.
+                self.combined(key, 0, || {
+                    self.hashes_of(user, &self.lookup.search(user, name, scope), 0)
+                })
             }
         }
     }
@@ -166,7 +238,9 @@ fn by_name(kin: &Kin, previous: Option<&Segment>, segment: &Segment) -> Vec<Targ
     let scope = match previous.filter(|previous| previous.is_scope) {
         _ if *kin != Kin::Rust => Scope::Any,
         Some(path) if path.name.len() == 1 || path.name == "Self" => Scope::Any,
-        Some(path) if path.name.starts_with(char::is_uppercase) => Scope::MemberOf(path.name.clone()),
+        Some(path) if path.name.starts_with(char::is_uppercase) => {
+            Scope::MemberOf(path.name.clone())
+        }
         Some(_) => Scope::Free,
         None if segment.is_called => Scope::Any,
         // A field is part of its type's definition.

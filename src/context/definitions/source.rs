@@ -6,11 +6,14 @@ use std::ops::Range;
 
 use sha2::{Digest, Sha256};
 
-use crate::syntax::{Import, Item, ItemKind, Kin, block_end, guess_items, imports, indent_of, open_brackets};
+use crate::syntax::{
+    Import, Item, ItemKind, Kin, block_end, guess_items, imports, indent_of, open_brackets,
+};
 
 pub type Hash = [u8; 32];
 
-/// A block without a name that has more lines than this, such as a suite of tests, gives way to the blocks inside it.
+/// A block without a name that has more lines than this, such as a suite of tests, gives way to the
+/// blocks inside it.
 const MAX_BLOCK_LINES: usize = 120;
 
 pub struct Source<'a> {
@@ -39,7 +42,16 @@ impl<'a> Source<'a> {
         for (position, item) in items.iter().enumerate() {
             innermost[item.lines.clone()].fill(Some(position));
         }
-        Self { path, kin, lines: text.lines().collect(), parents: parents(&code), code, items, imports, innermost }
+        Self {
+            path,
+            kin,
+            lines: text.lines().collect(),
+            parents: parents(&code),
+            code,
+            items,
+            imports,
+            innermost,
+        }
     }
 
     fn item_at(&self, line: usize) -> Option<&Item> {
@@ -48,7 +60,12 @@ impl<'a> Source<'a> {
 
     /// The item that has this line, and the type that it belongs to.
     pub fn items_around(&self, line: usize) -> Vec<&Item> {
-        let outer = self.parents.get(line).copied().flatten().and_then(|parent| self.item_at(parent));
+        let outer = self
+            .parents
+            .get(line)
+            .copied()
+            .flatten()
+            .and_then(|parent| self.item_at(parent));
         self.item_at(line).into_iter().chain(outer).collect()
     }
 
@@ -57,21 +74,30 @@ impl<'a> Source<'a> {
         self.item_at(line)?.owner.as_deref()
     }
 
-    /// The lines that run as one piece with this one: its definition, or else the block around it, such as a callback
-    /// or a script's loop. An import has none.
+    /// The lines that run as one piece with this one: its definition, or else the block around it,
+    /// such as a callback or a script's loop. An import has none.
     pub fn home(&self, line: usize) -> Option<Range<usize>> {
-        if line >= self.code.len() || self.imports.iter().any(|import| import.lines.contains(&line)) {
+        if line >= self.code.len()
+            || self
+                .imports
+                .iter()
+                .any(|import| import.lines.contains(&line))
+        {
             return None;
         }
         let item = self.item_at(line);
         let stands_alone = |item: &&Item| {
-            item.kind == ItemKind::Type || item.owner.is_some() || indent_of(self.code[item.head]).is_empty()
+            item.kind == ItemKind::Type
+                || item.owner.is_some()
+                || indent_of(self.code[item.head]).is_empty()
         };
         if let Some(item) = item.filter(stands_alone) {
             return Some(item.lines.clone());
         }
         let mut home = item.map_or(line..line + 1, |item| item.lines.clone());
-        let mut start = Some(line).filter(|line| !self.code[*line].trim().is_empty()).or(self.parents[line]);
+        let mut start = Some(line)
+            .filter(|line| !self.code[*line].trim().is_empty())
+            .or(self.parents[line]);
         while let Some(first) = start {
             let near = &self.code[..self.code.len().min(first + MAX_BLOCK_LINES + 1)];
             let end = block_end(&self.kin, near, first) + 1;
@@ -86,10 +112,12 @@ impl<'a> Source<'a> {
 
     /// The home of lines with this indentation that stood before the line `next`.
     pub fn home_of_removed(&self, next: usize, indent: usize) -> Option<Range<usize>> {
-        let before = (0..next.min(self.code.len())).rfind(|line| !self.code[*line].trim().is_empty());
+        let before =
+            (0..next.min(self.code.len())).rfind(|line| !self.code[*line].trim().is_empty());
         let home = before.and_then(|line| self.home(line));
         // Otherwise they led up to what follows them, as a decorator or a function's old head does.
-        home.filter(|home| indent_of(self.code[home.start]).len() < indent).or_else(|| self.home(next))
+        home.filter(|home| indent_of(self.code[home.start]).len() < indent)
+            .or_else(|| self.home(next))
     }
 
     /// The lines that declare an item, up to the end of its parameters or its base classes.
@@ -104,32 +132,51 @@ impl<'a> Source<'a> {
         item.lines.start..item.head + 1
     }
 
-    /// Of a type, its head, its fields and its constructors, since each other method counts only where it is named.
-    /// Of anything else, all of these lines.
+    /// Of a type, its head, its fields and its constructors, since each other method counts only
+    /// where it is named. Of anything else, all of these lines.
     pub fn own_lines(&self, lines: &Range<usize>) -> Vec<usize> {
-        if !self.item_at(lines.start).is_some_and(|item| item.kind == ItemKind::Type && item.lines == *lines) {
+        if !self
+            .item_at(lines.start)
+            .is_some_and(|item| item.kind == ItemKind::Type && item.lines == *lines)
+        {
             return lines.clone().collect();
         }
-        let is_in_method = |line: usize| self.item_at(line).is_some_and(|inner| self.is_plain_method(inner));
-        lines.clone().filter(|line| !self.code[*line].trim().is_empty() && !is_in_method(*line)).collect()
+        let is_in_method = |line: usize| {
+            self.item_at(line)
+                .is_some_and(|inner| self.is_plain_method(inner))
+        };
+        lines
+            .clone()
+            .filter(|line| !self.code[*line].trim().is_empty() && !is_in_method(*line))
+            .collect()
     }
 
-    /// Using a type runs its constructors and operators, and extending it takes all of its abstract methods.
+    /// Using a type runs its constructors and operators, and extending it takes all of its abstract
+    /// methods.
     fn is_plain_method(&self, item: &Item) -> bool {
         let is_called_unnamed = item.name.starts_with("__")
             || ["constructor", "initialize", "init"].contains(&item.name.as_str())
             || item.owner.as_ref() == Some(&item.name);
         let is_abstract = self.code[item.lines.end - 1].trim_end().ends_with(';')
-            || self.code[item.lines.start..=item.head].iter().any(|line| line.contains("abstract"));
+            || self.code[item.lines.start..=item.head]
+                .iter()
+                .any(|line| line.contains("abstract"));
         item.kind == ItemKind::Function && !is_called_unnamed && !is_abstract
     }
 
     pub fn hash_of(&self, lines: &Range<usize>) -> Hash {
-        hash_lines(self.own_lines(lines).into_iter().map(|line| self.lines[line]))
+        hash_lines(
+            self.own_lines(lines)
+                .into_iter()
+                .map(|line| self.lines[line]),
+        )
     }
 
     pub fn code_of(&self, lines: impl IntoIterator<Item = usize>) -> String {
-        lines.into_iter().flat_map(|line| [self.code[line], "\n"]).collect()
+        lines
+            .into_iter()
+            .flat_map(|line| [self.code[line], "\n"])
+            .collect()
     }
 }
 
@@ -142,7 +189,10 @@ fn parents(code: &[&str]) -> Vec<Option<usize>> {
             parents.push(open.last().copied());
             continue;
         }
-        while open.last().is_some_and(|last| indent_of(code[*last]).len() >= indent_of(line).len()) {
+        while open
+            .last()
+            .is_some_and(|last| indent_of(code[*last]).len() >= indent_of(line).len())
+        {
             open.pop();
         }
         parents.push(open.last().copied());

@@ -10,13 +10,18 @@ type Files<'a> = &'a [(&'a str, &'a str)];
 fn digest(files: Files, redactor: &Redactor) -> String {
     let folder = tempfile::tempdir().unwrap();
     let mut git = Command::new("git");
-    git.args(["init", "-q"]).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+    git.args(["init", "-q"])
+        .env_clear()
+        .env("PATH", std::env::var_os("PATH").unwrap());
     assert!(git.current_dir(&folder).status().unwrap().success());
     let mut patch = String::new();
     for (path, text) in files {
         std::fs::create_dir_all(folder.path().join(path).parent().unwrap()).unwrap();
         std::fs::write(folder.path().join(path), text.replace('»', "")).unwrap();
-        if let Some((number, line)) = (1..).zip(text.lines()).find(|(_, line)| line.starts_with('»')) {
+        if let Some((number, line)) = (1..)
+            .zip(text.lines())
+            .find(|(_, line)| line.starts_with('»'))
+        {
             patch = format!(
                 "--- a/{path}\n+++ b/{path}\n@@ -{},0 +{number},1 @@\n{}\n",
                 number - 1,
@@ -37,11 +42,18 @@ fn assert_uses(files: Files) {
     let redactor = Redactor::default();
     let before = digest(files, &redactor);
     for (number, (path, text)) in files.iter().enumerate() {
-        for (at, word) in text.match_indices("USED").chain(text.match_indices("OTHER")) {
+        for (at, word) in text
+            .match_indices("USED")
+            .chain(text.match_indices("OTHER"))
+        {
             let edited = format!("{}EDITED{}", &text[..at], &text[at + word.len()..]);
             let mut after = files.to_vec();
             after[number].1 = &edited;
-            assert_eq!(digest(&after, &redactor) != before, word == "USED", "{path}:\n{edited}");
+            assert_eq!(
+                digest(&after, &redactor) != before,
+                word == "USED",
+                "{path}:\n{edited}"
+            );
         }
     }
 }
@@ -51,8 +63,10 @@ fn is_same(before: Files, after: Files) -> bool {
     digest(before, &redactor) == digest(after, &redactor)
 }
 
-const SEARCH: (&str, &str) =
-    ("shop/search.py", "from shop.util import clean\n\ndef search(a):\n»    return clean(a)\n");
+const SEARCH: (&str, &str) = (
+    "shop/search.py",
+    "from shop.util import clean\n\ndef search(a):\n»    return clean(a)\n",
+);
 const UTIL: (&str, &str) = ("shop/util.py", "def clean(a):\n    return a\n");
 
 #[test]
@@ -65,17 +79,32 @@ fn python_names_are_followed_through_imports() {
              def other(): 'OTHER'\n",
         ),
         ("src/shop/__init__.py", "from .jobs import start as run\n"),
-        ("src/shop/jobs.py", "@retry('USED')\ndef start(): 'USED'\ndef stop(): 'OTHER'\n"),
-        ("src/shop/util.py", "def get(): 'USED'\nclass A:\n    def get(self): 'OTHER'\n"),
-        ("src/shop/limits.py", "BASE = 'USED'\nMAX = BASE * 2\nMIN = 'OTHER'\n"),
-        ("tools/far.py", "def get(): 'OTHER'\ndef run(): 'OTHER'\ndef load(): 'OTHER'\nx = 'OTHER'\n"),
+        (
+            "src/shop/jobs.py",
+            "@retry('USED')\ndef start(): 'USED'\ndef stop(): 'OTHER'\n",
+        ),
+        (
+            "src/shop/util.py",
+            "def get(): 'USED'\nclass A:\n    def get(self): 'OTHER'\n",
+        ),
+        (
+            "src/shop/limits.py",
+            "BASE = 'USED'\nMAX = BASE * 2\nMIN = 'OTHER'\n",
+        ),
+        (
+            "tools/far.py",
+            "def get(): 'OTHER'\ndef run(): 'OTHER'\ndef load(): 'OTHER'\nx = 'OTHER'\n",
+        ),
     ]);
 }
 
 #[test]
 fn a_class_counts_with_its_constructor_and_the_methods_that_are_named() {
     assert_uses(&[
-        ("a.py", "from cart import Cart\ndef f():\n    log()\n»    return Cart().get() + Cart.save()\n"),
+        (
+            "a.py",
+            "from cart import Cart\ndef f():\n    log()\n»    return Cart().get() + Cart.save()\n",
+        ),
         (
             "cart.py",
             "class Base:\n    def save(self): 'USED'\nclass Cart(Base):\n    size = 'USED'\n    def __init__(self): 'USED'\n\
@@ -89,7 +118,10 @@ fn a_class_counts_with_its_constructor_and_the_methods_that_are_named() {
 fn a_method_of_an_unknown_value_may_be_any_of_that_name() {
     assert_uses(&[
         ("a.py", "def f(store):\n»    return store.get()\n"),
-        ("far.py", "class Cache:\n    def get(self): 'USED'\n    def put(self): 'OTHER'\n"),
+        (
+            "far.py",
+            "class Cache:\n    def get(self): 'USED'\n    def put(self): 'OTHER'\n",
+        ),
         ("far.js", "class Cache {\n  get() { 'OTHER' }\n}\n"),
         ("tests/fake.py", "class Fake:\n    def get(self): 'OTHER'\n"),
     ]);
@@ -119,7 +151,10 @@ fn rust_paths_are_followed_through_modules_and_crates() {
             "#[derive(USED)]\npub struct Cart;\npub const MAX: u8 = USED;\nimpl Cart {\n    fn new() { USED }\n\
              \x20   fn get() { USED }\n    fn put() { OTHER }\n}\n",
         ),
-        ("src/far.rs", "impl Far {\n    fn new() { OTHER }\n    fn put() { OTHER }\n}\n"),
+        (
+            "src/far.rs",
+            "impl Far {\n    fn new() { OTHER }\n    fn put() { OTHER }\n}\n",
+        ),
         ("tax/src/lib.rs", "pub fn run() { USED }\n"),
     ]);
 }
@@ -134,9 +169,18 @@ fn go_names_are_found_in_their_package() {
              »\trun(c.Get(), cart.New(), errors.New(\"\"))\n}\n",
         ),
         ("a/b.go", "package a\nfunc run() { USED() }\n"),
-        ("cart/a.go", "package cart\ntype Cart struct { USED int }\nfunc New() { USED() }\n"),
-        ("cart/b.go", "package cart\nfunc (c *Cart) Get() { USED() }\nfunc (b Box) Put() { OTHER() }\n"),
-        ("errors/a.go", "package errors\nfunc run() { OTHER() }\nfunc New() { OTHER() }\n"),
+        (
+            "cart/a.go",
+            "package cart\ntype Cart struct { USED int }\nfunc New() { USED() }\n",
+        ),
+        (
+            "cart/b.go",
+            "package cart\nfunc (c *Cart) Get() { USED() }\nfunc (b Box) Put() { OTHER() }\n",
+        ),
+        (
+            "errors/a.go",
+            "package errors\nfunc run() { OTHER() }\nfunc New() { OTHER() }\n",
+        ),
     ]);
 }
 
@@ -150,8 +194,14 @@ fn javascript_names_are_followed_through_exports_and_aliases() {
         ),
         ("src/pay.ts", "export default function () { USED }\n"),
         ("src/jobs/index.ts", "export * from './run';\n"),
-        ("src/jobs/run.ts", "export const run = () => USED;\nexport function put() { OTHER }\n"),
-        ("tax.js", "exports.rate = function () { USED };\nexports.run = function () { OTHER };\n"),
+        (
+            "src/jobs/run.ts",
+            "export const run = () => USED;\nexport function put() { OTHER }\n",
+        ),
+        (
+            "tax.js",
+            "exports.rate = function () { USED };\nexports.run = function () { OTHER };\n",
+        ),
     ]);
 }
 
@@ -162,17 +212,32 @@ fn java_names_are_found_by_import_and_package() {
             "src/a/A.java",
             "package a;\nimport b.Cart;\nclass A {\n  Cart cart;\n  void f() {\n»    cart.get(Tax.RATE);\n  }\n}\n",
         ),
-        ("src/a/Tax.java", "package a;\nclass Tax {\n  static int RATE = USED;\n  void f() { OTHER(); }\n}\n"),
-        ("src/b/Cart.java", "package b;\nclass Cart {\n  void get() { USED(); }\n}\n"),
-        ("src/c/Cart.java", "package c;\nclass Cart {\n  int OTHER;\n  void put() { OTHER(); }\n}\n"),
+        (
+            "src/a/Tax.java",
+            "package a;\nclass Tax {\n  static int RATE = USED;\n  void f() { OTHER(); }\n}\n",
+        ),
+        (
+            "src/b/Cart.java",
+            "package b;\nclass Cart {\n  void get() { USED(); }\n}\n",
+        ),
+        (
+            "src/c/Cart.java",
+            "package c;\nclass Cart {\n  int OTHER;\n  void put() { OTHER(); }\n}\n",
+        ),
     ]);
 }
 
 #[test]
 fn a_c_prototype_leads_to_its_body() {
     assert_uses(&[
-        ("a.c", "#include \"util.h\"\nint f(void) {\n»  return clean(MAX);\n}\n"),
-        ("include/util.h", "#define MAX USED\n#define MIN OTHER\nint clean(int USED);\n"),
+        (
+            "a.c",
+            "#include \"util.h\"\nint f(void) {\n»  return clean(MAX);\n}\n",
+        ),
+        (
+            "include/util.h",
+            "#define MAX USED\n#define MIN OTHER\nint clean(int USED);\n",
+        ),
         ("util.c", "int clean(int a)\n{\n  return USED;\n}\n"),
         ("far.c", "static int clean(int a) { return OTHER; }\n"),
     ]);
@@ -192,40 +257,72 @@ fn ruby_methods_are_found_without_an_import() {
 #[test]
 fn languages_without_a_grammar_are_followed_by_their_text() {
     assert_uses(&[
-        ("a.kt", "fun f() {\n  val a = USED\n»  clean(a)\n}\nfun g() {\n  OTHER\n}\n"),
-        ("b.kt", "fun clean(a: Int) {\n  USED\n}\nfun tidy() {\n  OTHER\n}\n"),
+        (
+            "a.kt",
+            "fun f() {\n  val a = USED\n»  clean(a)\n}\nfun g() {\n  OTHER\n}\n",
+        ),
+        (
+            "b.kt",
+            "fun clean(a: Int) {\n  USED\n}\nfun tidy() {\n  OTHER\n}\n",
+        ),
     ]);
     assert_uses(&[
         ("a.sh", ". ./lib.sh\nDIR=USED\n»run \"$DIR\"\n"),
         ("lib.sh", "run() {\n  USED\n}\n"),
         ("far.sh", "run() {\n  OTHER\n}\nDIR=OTHER\n"),
     ]);
-    assert_uses(&[("Makefile", "OUT = USED\nIN = OTHER\nclean:\n»\trm -r $(OUT)\n")]);
+    assert_uses(&[(
+        "Makefile",
+        "OUT = USED\nIN = OTHER\nclean:\n»\trm -r $(OUT)\n",
+    )]);
     assert_uses(&[("a.yml", "a: &base\n  b: USED\nc: OTHER\nd:\n»  <<: *base\n")]);
-    assert_uses(&[("a.md", "OTHER\n»Call clean()\n"), ("b.py", "def clean(): 'OTHER'\n")]);
+    assert_uses(&[
+        ("a.md", "OTHER\n»Call clean()\n"),
+        ("b.py", "def clean(): 'OTHER'\n"),
+    ]);
 }
 
 #[test]
 fn a_definition_that_goes_or_is_shadowed_changes_the_digest() {
     let shadowed = format!("{}def clean(a):\n    return 0\n", SEARCH.1);
     assert!(!is_same(&[SEARCH, UTIL], &[SEARCH]));
-    assert!(!is_same(&[SEARCH, UTIL], &[SEARCH, (UTIL.0, &UTIL.1.replace("clean", "tidy"))]));
-    assert!(!is_same(&[SEARCH, UTIL], &[SEARCH, ("shop/text.py", UTIL.1)]));
+    assert!(!is_same(
+        &[SEARCH, UTIL],
+        &[SEARCH, (UTIL.0, &UTIL.1.replace("clean", "tidy"))]
+    ));
+    assert!(!is_same(
+        &[SEARCH, UTIL],
+        &[SEARCH, ("shop/text.py", UTIL.1)]
+    ));
     assert!(!is_same(&[SEARCH, UTIL], &[(SEARCH.0, &shadowed), UTIL]));
 }
 
 #[test]
 fn another_source_for_an_imported_name_changes_the_digest() {
-    assert!(!is_same(&[SEARCH], &[(SEARCH.0, &SEARCH.1.replace("shop.util", "bleach"))]));
-    assert!(!is_same(&[SEARCH], &[(SEARCH.0, &SEARCH.1.replace("from shop.util import clean", ""))]));
+    assert!(!is_same(
+        &[SEARCH],
+        &[(SEARCH.0, &SEARCH.1.replace("shop.util", "bleach"))]
+    ));
+    assert!(!is_same(
+        &[SEARCH],
+        &[(
+            SEARCH.0,
+            &SEARCH.1.replace("from shop.util import clean", "")
+        )]
+    ));
 }
 
 #[test]
 fn moving_a_definition_does_not_change_the_digest() {
     let shifted = format!("import os\n\n{}", UTIL.1).replace('\n', "\r\n");
-    let follows = SEARCH.1.replace("shop.util import", "shop.text import other,");
+    let follows = SEARCH
+        .1
+        .replace("shop.util import", "shop.text import other,");
     assert!(is_same(&[SEARCH, UTIL], &[SEARCH, (UTIL.0, &shifted)]));
-    assert!(is_same(&[SEARCH, UTIL], &[(SEARCH.0, &follows), ("shop/text.py", UTIL.1)]));
+    assert!(is_same(
+        &[SEARCH, UTIL],
+        &[(SEARCH.0, &follows), ("shop/text.py", UTIL.1)]
+    ));
 }
 
 #[test]
@@ -240,9 +337,17 @@ fn modules_that_import_each_other_are_followed_to_an_end() {
 #[test]
 fn a_name_that_leaves_the_list_of_exports_changes_the_digest() {
     let user = ("a.js", "const { pay } = require('./pay');\n»pay();\n");
-    let with = |list: &str| format!("function pay() {{}}\nfunction tax() {{}}\nmodule.exports = {{ {list} }};\n");
-    assert!(is_same(&[user, ("pay.js", &with("pay"))], &[user, ("pay.js", &with("pay, tax"))]));
-    assert!(!is_same(&[user, ("pay.js", &with("pay"))], &[user, ("pay.js", &with("tax"))]));
+    let with = |list: &str| {
+        format!("function pay() {{}}\nfunction tax() {{}}\nmodule.exports = {{ {list} }};\n")
+    };
+    assert!(is_same(
+        &[user, ("pay.js", &with("pay"))],
+        &[user, ("pay.js", &with("pay, tax"))]
+    ));
+    assert!(!is_same(
+        &[user, ("pay.js", &with("pay"))],
+        &[user, ("pay.js", &with("tax"))]
+    ));
 }
 
 #[test]
@@ -256,7 +361,10 @@ fn the_rest_of_a_callback_counts() {
 #[test]
 fn a_fixture_is_found_in_the_conftest_above() {
     assert_uses(&[
-        ("tests/a/test_a.py", "def test_a(client):\n»    assert client\n"),
+        (
+            "tests/a/test_a.py",
+            "def test_a(client):\n»    assert client\n",
+        ),
         ("tests/conftest.py", "def client(): 'USED'\n"),
         ("tests/b/conftest.py", "def client(): 'OTHER'\n"),
     ]);
@@ -264,7 +372,10 @@ fn a_fixture_is_found_in_the_conftest_above() {
 
 #[test]
 fn a_name_in_an_interpolated_string_counts() {
-    assert_uses(&[("a.py", "from b import *\n»f'{show(MAX)} MIN'\n"), ("b.py", "MAX = 'USED'\nMIN = 'OTHER'\n")]);
+    assert_uses(&[
+        ("a.py", "from b import *\n»f'{show(MAX)} MIN'\n"),
+        ("b.py", "MAX = 'USED'\nMIN = 'OTHER'\n"),
+    ]);
 }
 
 #[test]
@@ -272,7 +383,10 @@ fn a_patch_is_its_own_head() {
     let redactor = Redactor::default();
     let digest = |clean: &str, tidy: &str| {
         let util = format!("+def clean(a):\n+    {clean}\n+def tidy(a):\n+    {tidy}\n");
-        let mut change = change_of(&[("a.py", "+from util import clean\n+clean(1)\n"), ("util.py", &util)]);
+        let mut change = change_of(&[
+            ("a.py", "+from util import clean\n+clean(1)\n"),
+            ("util.py", &util),
+        ]);
         change.info.base = None;
         digests(&change, None, &redactor).unwrap().remove(0).1
     };
@@ -282,5 +396,8 @@ fn a_patch_is_its_own_head() {
 
 #[test]
 fn the_digest_depends_on_the_key() {
-    assert_ne!(digest(&[SEARCH, UTIL], &Redactor::default()), digest(&[SEARCH, UTIL], &Redactor::default()));
+    assert_ne!(
+        digest(&[SEARCH, UTIL], &Redactor::default()),
+        digest(&[SEARCH, UTIL], &Redactor::default())
+    );
 }

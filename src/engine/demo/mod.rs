@@ -58,13 +58,29 @@ enum Step {
 
 /// The order for a demo that keeps all it stores in `data`.
 pub fn demo(folders: &Folders, data: &std::path::Path, on_screen: bool) -> Order {
-    let target = Target::Patch { name: "sample".into(), bytes: include_bytes!("sample.patch").to_vec() };
-    let selection = Selection { cwd: data.to_owned(), target, ..Selection::default() };
+    let target = Target::Patch {
+        name: "sample".into(),
+        bytes: include_bytes!("sample.patch").to_vec(),
+    };
+    let selection = Selection {
+        cwd: data.to_owned(),
+        target,
+        ..Selection::default()
+    };
     Order {
-        subject: Subject::Change { selection, start: Start::Afresh },
+        subject: Subject::Change {
+            selection,
+            start: Start::Afresh,
+        },
         config: Config::default(),
-        folders: Folders { data: data.to_owned(), ..folders.clone() },
-        panel: PanelChoice { scripted: Some(if on_screen { BEAT } else { Duration::ZERO }), ..PanelChoice::default() },
+        folders: Folders {
+            data: data.to_owned(),
+            ..folders.clone()
+        },
+        panel: PanelChoice {
+            scripted: Some(if on_screen { BEAT } else { Duration::ZERO }),
+            ..PanelChoice::default()
+        },
         unconfirmed: Unconfirmed::LeaveOut,
         on_screen,
     }
@@ -73,7 +89,11 @@ pub fn demo(folders: &Folders, data: &std::path::Path, on_screen: bool) -> Order
 pub(super) fn cast(beat: Duration) -> Vec<Candidate> {
     let candidate = |role: &'static Role| {
         let (family, pack) = (Some(role.family.clone()), Some(role.pack.clone()));
-        let settings = ReviewerSettings { family, pack, ..ReviewerSettings::new(role.name.clone(), Agent::Command) };
+        let settings = ReviewerSettings {
+            family,
+            pack,
+            ..ReviewerSettings::new(role.name.clone(), Agent::Command)
+        };
         Candidate::new(settings, Ok(Arc::new(Actor { role, beat })))
     };
     SCRIPT.role.iter().map(candidate).collect()
@@ -86,24 +106,34 @@ struct Actor {
 
 impl Actor {
     fn stance(&self, case: &Case) -> Value {
-        let line =
-            SCRIPT.stance.iter().find(|line| line.role == self.role.name && case.said.claim.contains(&line.about));
-        let round = case.debate.last().map_or(0, |message| message.round as usize);
+        let line = SCRIPT
+            .stance
+            .iter()
+            .find(|line| line.role == self.role.name && case.said.claim.contains(&line.about));
+        let round = case
+            .debate
+            .last()
+            .map_or(0, |message| message.round as usize);
         match line.and_then(|line| line.rounds.get(round).or(line.rounds.last())) {
             Some((position, argument)) => {
                 json!({"type": "stance", "position": position, "argument": argument, "confidence": 0.8})
             }
-            None => json!({"type": "stance", "position": "pass", "argument": "The script has no line for this."}),
+            None => {
+                json!({"type": "stance", "position": "pass", "argument": "The script has no line for this."})
+            }
         }
     }
 }
 
 fn ruling(case: &Case) -> Value {
-    let scripted = SCRIPT
-        .ruling
-        .iter()
-        .find(|ruling| ruling["about"].as_str().is_some_and(|about| case.said.claim.contains(about)));
-    let mut ruling = scripted.cloned().unwrap_or_else(|| json!({"outcome": "uncertain"}));
+    let scripted = SCRIPT.ruling.iter().find(|ruling| {
+        ruling["about"]
+            .as_str()
+            .is_some_and(|about| case.said.claim.contains(about))
+    });
+    let mut ruling = scripted
+        .cloned()
+        .unwrap_or_else(|| json!({"outcome": "uncertain"}));
     ruling["type"] = "ruling".into();
     ruling
 }
@@ -118,7 +148,11 @@ impl Reviewer for Actor {
             };
             for case in &call.request.findings {
                 tokio::time::sleep(self.beat.mul_f64(0.3 + fastrand::f64() / 2.0)).await;
-                let mut record = if call.request.task == TaskKind::Judge { ruling(case) } else { self.stance(case) };
+                let mut record = if call.request.task == TaskKind::Judge {
+                    ruling(case)
+                } else {
+                    self.stance(case)
+                };
                 record["finding"] = case.id.as_str().into();
                 (call.out)(Output::Log(call.redactor.text(&format!("{record}\n"))));
                 (call.out)(Output::Record(record));
@@ -126,7 +160,9 @@ impl Reviewer for Actor {
             for step in steps {
                 tokio::time::sleep(self.beat.mul_f64(0.6 + fastrand::f64())).await;
                 let (line, output) = match step {
-                    Step::Read(path) => (format!("· reading {path}"), Output::FileRead(path.clone())),
+                    Step::Read(path) => {
+                        (format!("· reading {path}"), Output::FileRead(path.clone()))
+                    }
                     Step::Say(doing) => (format!("· {doing}"), Output::Activity(doing.clone())),
                     Step::Finding(fields) => {
                         let mut record = fields.clone();
@@ -138,9 +174,15 @@ impl Reviewer for Actor {
                 (call.out)(Output::Log(call.redactor.text(&format!("{line}\n"))));
                 (call.out)(output);
             }
-            let read = call.request.hunks.iter().filter(|hunk| !self.role.skips.contains(&hunk.path));
+            let read = call
+                .request
+                .hunks
+                .iter()
+                .filter(|hunk| !self.role.skips.contains(&hunk.path));
             let hunks: Vec<_> = read.map(|hunk| hunk.id).collect();
-            (call.out)(Output::Record(json!({"type": "coverage", "hunks": hunks, "confidence": 0.85})));
+            (call.out)(Output::Record(
+                json!({"type": "coverage", "hunks": hunks, "confidence": 0.85}),
+            ));
             let input_tokens = estimate_tokens(call.request.prompt.len());
             (call.out)(Output::Usage(Usage {
                 input_tokens,

@@ -4,8 +4,9 @@ use crate::forge::{ApprovalScope, Approvals, Forges};
 use crate::model::{PullHeading, PullId, UserError};
 use crate::store::{Duty, Job, Store, StoreError};
 
-/// Ties each approval that is new to the change that it was given to, whose merge base is `base`. Where the forge does not
-/// prove which that was, it counts only if the change has stayed the same since the last look. `job` is as that left it.
+/// Ties each approval that is new to the change that it was given to, whose merge base is `base`.
+/// Where the forge does not prove which that was, it counts only if the change has stayed the same
+/// since the last look. `job` is as that left it.
 pub fn note_new_approvals(
     store: &mut Store,
     job: &Job,
@@ -15,15 +16,24 @@ pub fn note_new_approvals(
 ) -> Result<(), StoreError> {
     let last = job.record.last_read.as_ref();
     let is_retargeted = last.is_some_and(|last| last.target != pull.target_branch);
-    let is_same = job.record.looked_as == Some(Duty::Gate) && last.is_some_and(|last| last.is_of(pull));
-    let has_new_base = job.is_of(pull) && job.record.revision.base.as_deref().is_some_and(|known| Some(known) != base);
+    let is_same =
+        job.record.looked_as == Some(Duty::Gate) && last.is_some_and(|last| last.is_of(pull));
+    let has_new_base = job.is_of(pull)
+        && job
+            .record
+            .revision
+            .base
+            .as_deref()
+            .is_some_and(|known| Some(known) != base);
     for approval in &approvals.others {
         let is_sure = match approval.scope {
             ApprovalScope::HeadAndTarget => true,
             ApprovalScope::Head => !is_retargeted,
             ApprovalScope::Unknown => is_same,
         };
-        let change = base.filter(|_| is_sure && !has_new_base).map(|base| name_of_change(pull, base));
+        let change = base
+            .filter(|_| is_sure && !has_new_base)
+            .map(|base| name_of_change(pull, base));
         store.note_approval(&job.pull, &approval.id, change.as_deref())?;
     }
     Ok(())
@@ -33,7 +43,8 @@ fn name_of_change(pull: &PullHeading, base: &str) -> String {
     format!("{base}..{} {}", pull.head, pull.target_branch)
 }
 
-/// A person with write access, not the author, who has approved the present change on the forge or in the cockpit.
+/// A person with write access, not the author, who has approved the present change on the forge or
+/// in the cockpit.
 pub fn find_approver(
     forges: &Forges,
     store: &Store,
@@ -41,7 +52,9 @@ pub fn find_approver(
     base: &str,
     approvals: &Approvals,
 ) -> Result<Option<String>, UserError> {
-    let Some(pull) = &job.heading else { return Ok(None) };
+    let Some(pull) = &job.heading else {
+        return Ok(None);
+    };
     let is_author = |login: &str| login.eq_ignore_ascii_case(&pull.author);
     let approved_changes = store.approved_changes(&job.pull)?;
     let present_change = Some(name_of_change(pull, base));
@@ -61,9 +74,19 @@ pub fn find_approver(
     Ok(None)
 }
 
-pub fn approve(forges: &Forges, store: &mut Store, id: &PullId, why: &str) -> Result<(), UserError> {
+pub fn approve(
+    forges: &Forges,
+    store: &mut Store,
+    id: &PullId,
+    why: &str,
+) -> Result<(), UserError> {
     // Noted first, so that no kill leaves an approval that the store does not know of.
-    let Some(pull) = store.update_job(id, |job| job.record.has_approved = true)?.heading else { return Ok(()) };
+    let Some(pull) = store
+        .update_job(id, |job| job.record.has_approved = true)?
+        .heading
+    else {
+        return Ok(());
+    };
     let mut is_still_right = || -> Result<bool, UserError> {
         if !forges.heading(id)?.is_same_change(&pull) {
             store.announce(id, None)?;
@@ -76,14 +99,23 @@ pub fn approve(forges: &Forges, store: &mut Store, id: &PullId, why: &str) -> Re
         checked == Ok(true)
     })?;
     if checked? {
-        store.update_job(id, |job| job.record.revision.was_approved = job.is_of(&pull))?;
+        store.update_job(id, |job| {
+            job.record.revision.was_approved = job.is_of(&pull)
+        })?;
         tracing::info!(pull = %id, head = pull.head, "approved");
     }
     Ok(())
 }
 
-pub fn withdraw_approval(forges: &Forges, store: &mut Store, id: &PullId, why: &str) -> Result<(), UserError> {
-    let Some(pull) = store.job(id)?.and_then(|job| job.heading) else { return Ok(()) };
+pub fn withdraw_approval(
+    forges: &Forges,
+    store: &mut Store,
+    id: &PullId,
+    why: &str,
+) -> Result<(), UserError> {
+    let Some(pull) = store.job(id)?.and_then(|job| job.heading) else {
+        return Ok(());
+    };
     forges.withdraw_approval(&pull, why)?;
     store.update_job(id, |job| {
         job.record.has_approved = false;

@@ -1,7 +1,7 @@
 //! The gate: a commit status that a team can require, and an approval where the settings allow one.
 //!
-//! [`plan`] is a pure function from what is true now to what should be on the forge. The other files find out what it
-//! needs to know about people, and carry out what it says.
+//! [`plan`] is a pure function from what is true now to what should be on the forge. The other
+//! files find out what it needs to know about people, and carry out what it says.
 
 mod approvals;
 mod people;

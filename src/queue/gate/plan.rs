@@ -1,4 +1,5 @@
-//! What should be on the forge for one pull request. Nothing here knows which event led to the question.
+//! What should be on the forge for one pull request. Nothing here knows which event led to the
+//! question.
 
 use std::collections::BTreeSet;
 
@@ -34,7 +35,8 @@ pub enum Progress<'a> {
 
 #[derive(Debug)]
 pub struct Plan {
-    /// That of this pull request alone. Its commit gets the worst over all that have it as their head.
+    /// That of this pull request alone. Its commit gets the worst over all that have it as their
+    /// head.
     pub status: CommitStatus,
     pub approves: bool,
     /// The findings that should each have a comment.
@@ -51,15 +53,25 @@ pub fn plan(facts: &Facts) -> Plan {
         Progress::Reviewed(review) => return plan_for_review(review, facts),
         Progress::Queued => waiting("the review is queued or under way"),
         Progress::Retrying => waiting("the review has failed, and will be tried again"),
-        Progress::Held(why) => waiting(&format!("{why}. A maintainer can comment: @swisscheese review")),
-        Progress::Ignored => waiting("reviews are paused here. A maintainer can comment: @swisscheese resume"),
+        Progress::Held(why) => waiting(&format!(
+            "{why}. A maintainer can comment: @swisscheese review"
+        )),
+        Progress::Ignored => {
+            waiting("reviews are paused here. A maintainer can comment: @swisscheese resume")
+        }
         Progress::Paused => waiting("the server's queue is paused"),
         Progress::Parked => CommitStatus::new(
             StatusState::Error,
             "the review has failed again and again; see the server's log, and then comment: @swisscheese review",
         ),
     };
-    Plan { status, approves: false, comments: Vec::new(), escalated_files: BTreeSet::new(), depends_on_people: false }
+    Plan {
+        status,
+        approves: false,
+        comments: Vec::new(),
+        escalated_files: BTreeSet::new(),
+        depends_on_people: false,
+    }
 }
 
 fn plan_for_review(review: &Review, facts: &Facts) -> Plan {
@@ -70,18 +82,22 @@ fn plan_for_review(review: &Review, facts: &Facts) -> Plan {
     } else {
         outcome.reasons.first().cloned().unwrap_or_default()
     };
-    let unread = review.clearance().and_then(|clearance| left_to_a_person(review, clearance));
+    let unread = review
+        .clearance()
+        .and_then(|clearance| left_to_a_person(review, clearance));
     let (state, description) = match (decision, &unread, &facts.approver) {
         (Decision::Block | Decision::Escalate | Decision::RequestChanges, ..) => {
             (StatusState::Failure, format!("{decision}: {reason}"))
         }
         (Decision::Incomplete, ..) => (StatusState::Error, format!("{decision}: {reason}")),
-        (_, Some(unread), None) => {
-            (StatusState::Pending, format!("waiting for an approval by a maintainer: a person must look at {unread}"))
-        }
-        (_, Some(unread), Some(approver)) => {
-            (StatusState::Success, format!("{decision}: {approver} has approved {unread}"))
-        }
+        (_, Some(unread), None) => (
+            StatusState::Pending,
+            format!("waiting for an approval by a maintainer: a person must look at {unread}"),
+        ),
+        (_, Some(unread), Some(approver)) => (
+            StatusState::Success,
+            format!("{decision}: {approver} has approved {unread}"),
+        ),
         (Decision::Approve | Decision::NoFindings | Decision::Skipped, None, _) => {
             (StatusState::Success, format!("{decision}: {reason}"))
         }
@@ -97,18 +113,29 @@ fn plan_for_review(review: &Review, facts: &Facts) -> Plan {
 
 /// What no reviewer has vouched for in a review in which nothing stands.
 fn left_to_a_person(review: &Review, clearance: Clearance) -> Option<String> {
-    let files: Vec<String> = review.index.files().iter().filter_map(|file| file_for_a_person(review, file)).collect();
+    let files: Vec<String> = review
+        .index
+        .files()
+        .iter()
+        .filter_map(|file| file_for_a_person(review, file))
+        .collect();
     let mut subjects = match files.as_slice() {
         [] | [_] => files,
         [file, others @ ..] => vec![format!("{file} and {} more", others.len())],
     };
     match clearance {
         Clearance::Doubts => subjects.push("a warning that was muted or failed the check".into()),
-        Clearance::RandomStrings => subjects.push("a random-looking string that reviewers did not see".into()),
+        Clearance::RandomStrings => {
+            subjects.push("a random-looking string that reviewers did not see".into())
+        }
         Clearance::PartOfPull => subjects.push("the paths that were not reviewed".into()),
         Clearance::NothingToReview | Clearance::BelowQuorum { .. } | Clearance::Approved => {}
     }
-    if subjects.is_empty() { None } else { Some(subjects.join(", and ")) }
+    if subjects.is_empty() {
+        None
+    } else {
+        Some(subjects.join(", and "))
+    }
 }
 
 /// A file that reviewers do not get, or a change that can do harm without changing a line.
@@ -124,8 +151,12 @@ fn file_for_a_person(review: &Review, file: &FileDiff) -> Option<String> {
 
 /// People's own comments are left out, since they may still be writing them.
 fn findings(review: &Review) -> Vec<Passage> {
-    let passages = forge::remarks(review).into_iter().map(|remark| remark.passage);
-    passages.filter(|passage| matches!(passage, Passage::Finding(_))).collect()
+    let passages = forge::remarks(review)
+        .into_iter()
+        .map(|remark| remark.passage);
+    passages
+        .filter(|passage| matches!(passage, Passage::Finding(_)))
+        .collect()
 }
 
 fn escalated_files(review: &Review) -> BTreeSet<String> {

@@ -26,7 +26,9 @@ pub enum Hold {
 
 impl Watcher<'_> {
     pub(super) fn hold_on(&self, job: &Job, pull: &PullHeading) -> Result<Option<Hold>, UserError> {
-        if matches!(job.state, JobState::Done | JobState::Failed) || job.record.revision.is_requested {
+        if matches!(job.state, JobState::Done | JobState::Failed)
+            || job.record.revision.is_requested
+        {
             return Ok(None);
         }
         if let Some(hold) = filter(&self.config.queue, pull) {
@@ -39,7 +41,11 @@ impl Watcher<'_> {
             return Ok(Some(Hold::Backlog));
         }
         if pull.may_be_from_stranger && self.config.queue.forks == Forks::Wait {
-            let author = Account { id: pull.author_id, name: pull.author.clone(), is_bot: false };
+            let author = Account {
+                id: pull.author_id,
+                name: pull.author.clone(),
+                is_bot: false,
+            };
             if !self.forges.can_write(&pull.id.project, &author)? {
                 return Ok(Some(Hold::Stranger));
             }
@@ -49,20 +55,34 @@ impl Watcher<'_> {
 }
 
 pub fn filter(settings: &QueueSettings, pull: &PullHeading) -> Option<Hold> {
-    let names = |patterns: &[NamePattern], name: &str| patterns.iter().any(|pattern| pattern.matches(name));
+    let names =
+        |patterns: &[NamePattern], name: &str| patterns.iter().any(|pattern| pattern.matches(name));
     let takes = |wanted: &[NamePattern], skipped: &[NamePattern], name: &str| {
         (wanted.is_empty() || names(wanted, name)) && !names(skipped, name)
     };
     if !takes(&settings.authors, &settings.skip_authors, &pull.author) {
         return Some(Hold::Author);
     }
-    if !takes(&settings.target_branches, &settings.skip_target_branches, &pull.target_branch) {
+    if !takes(
+        &settings.target_branches,
+        &settings.skip_target_branches,
+        &pull.target_branch,
+    ) {
         return Some(Hold::Target);
     }
-    if let Some(label) = pull.labels.iter().find(|label| names(&settings.skip_labels, label)) {
+    if let Some(label) = pull
+        .labels
+        .iter()
+        .find(|label| names(&settings.skip_labels, label))
+    {
         return Some(Hold::UnwantedLabel(label.clone()));
     }
-    if !settings.labels.is_empty() && !pull.labels.iter().any(|label| names(&settings.labels, label)) {
+    if !settings.labels.is_empty()
+        && !pull
+            .labels
+            .iter()
+            .any(|label| names(&settings.labels, label))
+    {
         return Some(Hold::MissingLabel);
     }
     None
@@ -90,7 +110,9 @@ pub fn grant(job: &mut Job, request: ReviewRequest) {
             job.drop_review();
             job.record.revision.full_since = Some(now());
         }
-        (ReviewRequest::Review, JobState::Waiting | JobState::Failed | JobState::Skipped) => job.requeue(),
+        (ReviewRequest::Review, JobState::Waiting | JobState::Failed | JobState::Skipped) => {
+            job.requeue()
+        }
         (ReviewRequest::Review, JobState::Running | JobState::Done) => {}
     }
 }
@@ -107,14 +129,19 @@ mod tests {
             "author": "Renovate[bot]", "labels": ["deps", "area/web"], "state": "open", "draft": false, "head": "a",
             "target_branch": "release/2.x/hotfix", "reviewers": [], "updated_at": 0,
         });
-        filter(&toml::from_str(settings).unwrap(), &serde_json::from_value(pull).unwrap())
+        filter(
+            &toml::from_str(settings).unwrap(),
+            &serde_json::from_value(pull).unwrap(),
+        )
     }
 
     #[test]
     fn a_pull_request_that_fits_every_filter_is_taken() {
         assert_eq!(hold(""), None);
         assert_eq!(
-            hold("authors = ['renovate[bot]']\nlabels = ['ready', 'area/*']\ntarget_branches = ['release/*']"),
+            hold(
+                "authors = ['renovate[bot]']\nlabels = ['ready', 'area/*']\ntarget_branches = ['release/*']"
+            ),
             None
         );
     }
@@ -123,9 +150,18 @@ mod tests {
     fn each_filter_can_hold_it_back() {
         assert_eq!(hold("authors = ['ann']"), Some(Hold::Author));
         assert_eq!(hold("skip_authors = ['*[bot]']"), Some(Hold::Author));
-        assert_eq!(hold("target_branches = ['main', 'release']"), Some(Hold::Target));
-        assert_eq!(hold("skip_target_branches = ['release/*']"), Some(Hold::Target));
+        assert_eq!(
+            hold("target_branches = ['main', 'release']"),
+            Some(Hold::Target)
+        );
+        assert_eq!(
+            hold("skip_target_branches = ['release/*']"),
+            Some(Hold::Target)
+        );
         assert_eq!(hold("labels = ['ready']"), Some(Hold::MissingLabel));
-        assert_eq!(hold("labels = ['area/web']\nskip_labels = ['Deps']"), Some(Hold::UnwantedLabel("deps".into())));
+        assert_eq!(
+            hold("labels = ['area/web']\nskip_labels = ['Deps']"),
+            Some(Hold::UnwantedLabel("deps".into()))
+        );
     }
 }

@@ -18,7 +18,11 @@ impl Watcher<'_> {
             if !matches!(store.command_state(id, &given.comment)?, CommandState::New) {
                 continue;
             }
-            let GivenCommand { comment, by, command } = given;
+            let GivenCommand {
+                comment,
+                by,
+                command,
+            } = given;
             if !self.forges.can_write(&id.project, by)? {
                 // It gets no answer, or anyone could make the server write.
                 tracing::info!(pull = %id, login = by.name, %command, "refused a command from someone without write access");
@@ -26,13 +30,21 @@ impl Watcher<'_> {
                 continue;
             }
             let Some(job) = store.job(id)? else { continue };
-            let is_too_late = is_head_in_doubt && matches!(command, Command::Review | Command::Full);
+            let is_too_late =
+                is_head_in_doubt && matches!(command, Command::Review | Command::Full);
             let answer = if is_too_late {
-                format!("A push may have come after it. To have {:.10} reviewed, say it again.", job.head)
+                format!(
+                    "A push may have come after it. To have {:.10} reviewed, say it again.",
+                    job.head
+                )
             } else {
                 answer_to(*command, &job, store.is_paused()?)
             };
-            let answer = if self.duty >= Duty::Post { Some(answer.as_str()) } else { None };
+            let answer = if self.duty >= Duty::Post {
+                Some(answer.as_str())
+            } else {
+                None
+            };
             store.obey_command(id, comment, answer, |job| {
                 if !is_too_late {
                     obey(*command, job);
@@ -74,14 +86,22 @@ fn obey(command: Command, job: &mut Job) {
 /// `job` is as it was before the command.
 fn answer_to(command: Command, job: &Job, is_queue_paused: bool) -> String {
     let head = &job.head;
-    let when = if is_queue_paused { " once the server's queue is resumed" } else { "" };
+    let when = if is_queue_paused {
+        " once the server's queue is resumed"
+    } else {
+        ""
+    };
     match command {
         Command::Review if job.state == JobState::Done => {
-            format!("{head:.10} has been reviewed already. To have all of it read again, comment `@swisscheese full`.")
+            format!(
+                "{head:.10} has been reviewed already. To have all of it read again, comment `@swisscheese full`."
+            )
         }
         Command::Review => format!("{head:.10} will be reviewed{when}."),
         Command::Full => format!("Every hunk of {head:.10} will be read afresh{when}."),
-        Command::Pause => "Pushes to this pull request are not reviewed until `@swisscheese resume`.".into(),
+        Command::Pause => {
+            "Pushes to this pull request are not reviewed until `@swisscheese resume`.".into()
+        }
         Command::Resume => format!("Pushes to this pull request are reviewed again{when}."),
     }
 }

@@ -1,4 +1,5 @@
-//! A look at one pull request: it reads what is true now, works out what should be on the forge, and puts that there.
+//! A look at one pull request: it reads what is true now, works out what should be on the forge,
+//! and puts that there.
 //!
 //! It calls no model, and can be repeated or cut short at any point.
 
@@ -22,7 +23,8 @@ const MAX_RETRY_SECONDS: i64 = 300;
 struct Evidence {
     entry: RunEntry,
     review: Review,
-    /// Held from before the threads were read. Two posts at once would each find nothing posted yet.
+    /// Held from before the threads were read. Two posts at once would each find nothing posted
+    /// yet.
     _posting: File,
 }
 
@@ -38,7 +40,9 @@ struct Findings {
 impl Watcher<'_> {
     /// Looks at one pull request, if a look is due.
     pub fn look_next(&self, store: &mut Store) -> Result<Option<Worked>, UserError> {
-        let Some(claim) = store.claim_look(&self.projects)? else { return Ok(None) };
+        let Some(claim) = store.claim_look(&self.projects)? else {
+            return Ok(None);
+        };
         self.look(store, claim).map(Some)
     }
 
@@ -67,7 +71,8 @@ impl Watcher<'_> {
                 let pull = claim.job.pull.to_string();
                 let detail = without_secrets(&error.to_string());
                 let failing_since = claim.job.record.failing_since.unwrap_or_else(now);
-                let seconds = ((now() - failing_since) / 1000).clamp(MIN_RETRY_SECONDS, MAX_RETRY_SECONDS);
+                let seconds =
+                    ((now() - failing_since) / 1000).clamp(MIN_RETRY_SECONDS, MAX_RETRY_SECONDS);
                 (self.say)(&format!("{pull} failed (again in {seconds} s): {detail}"));
                 tracing::warn!(pull, detail, retry_in_seconds = seconds, "failed");
                 store.finish_look(claim, Some(now() + seconds * 1000), |job| {
@@ -79,10 +84,12 @@ impl Watcher<'_> {
         }
     }
 
-    /// Brings the job up to date with the forge. Returns None if the pull request is no longer open.
+    /// Brings the job up to date with the forge. Returns None if the pull request is no longer
+    /// open.
     fn read(&self, store: &mut Store, claimed: &Job) -> Result<Option<Findings>, UserError> {
         let id = &claimed.pull;
-        // Before the head is read, so that a command is never taken to mean an older one than its author saw.
+        // Before the head is read, so that a command is never taken to mean an older one than its
+        // author saw.
         let commands = self.forges.unanswered_commands(id);
         let Some(mut pull) = self.open_pull(store, id)? else {
             store.update_job(id, |job| {
@@ -93,14 +100,32 @@ impl Watcher<'_> {
             })?;
             return Ok(None);
         };
-        store.update_job(id, |job| job.take_heading(&heading_to_store(id, &pull.heading)))?;
+        store.update_job(id, |job| {
+            job.take_heading(&heading_to_store(id, &pull.heading))
+        })?;
         let commands = commands?;
         let is_gate = self.duty == Duty::Gate;
-        let approvals = if is_gate { self.read_approvals(store, claimed, &mut pull)? } else { Approvals::default() };
-        let has_new_head = claimed.record.last_read.as_ref().is_some_and(|last| last.head != pull.heading.head);
-        self.obey_commands(store, id, &commands, has_new_head && pull.heading.may_be_from_stranger)?;
+        let approvals = if is_gate {
+            self.read_approvals(store, claimed, &mut pull)?
+        } else {
+            Approvals::default()
+        };
+        let has_new_head = claimed
+            .record
+            .last_read
+            .as_ref()
+            .is_some_and(|last| last.head != pull.heading.head);
+        self.obey_commands(
+            store,
+            id,
+            &commands,
+            has_new_head && pull.heading.may_be_from_stranger,
+        )?;
         store.update_job(id, |job| {
-            job.record.last_read = Some(HeadAndTarget { head: job.head.clone(), target: job.target.clone() });
+            job.record.last_read = Some(HeadAndTarget {
+                head: job.head.clone(),
+                target: job.target.clone(),
+            });
             if claimed.record.request.is_some()
                 && let Some(request) = job.record.request.take()
             {
@@ -108,8 +133,14 @@ impl Watcher<'_> {
             }
         })?;
 
-        let evidence = if self.duty >= Duty::Post { self.evidence(store, id, &mut pull)? } else { None };
-        let Some(job) = store.job(id)? else { return Ok(None) };
+        let evidence = if self.duty >= Duty::Post {
+            self.evidence(store, id, &mut pull)?
+        } else {
+            None
+        };
+        let Some(job) = store.job(id)? else {
+            return Ok(None);
+        };
         let hold = self.hold_on(&job, &pull.heading)?;
         let plan = self.plan(store, &job, hold.as_ref(), evidence.as_ref(), &approvals)?;
         let admitted = store.update_job(id, |job| {
@@ -119,22 +150,43 @@ impl Watcher<'_> {
                 job.record.revision.depends_on_people = plan.depends_on_people;
             }
             if let Some(evidence) = &evidence {
-                job.record.revision.base.clone_from(&evidence.review.info.base);
+                job.record
+                    .revision
+                    .base
+                    .clone_from(&evidence.review.info.base);
                 job.record.answers = forge::digest_of_answers(&pull.threads);
             }
             note_answered(job, claimed);
         })?;
         if let Some(hold) = hold.filter(|_| admitted.detail != job.detail) {
-            (self.say)(&format!("{id} is not reviewed, since {hold}; `watch retry {}` reviews it", id.number));
+            (self.say)(&format!(
+                "{id} is not reviewed, since {hold}; `watch retry {}` reviews it",
+                id.number
+            ));
             tracing::info!(pull = %id, head = job.head, reason = %hold, "held back");
         }
-        Ok(Some(Findings { pull, commands, approvals, evidence, plan }))
+        Ok(Some(Findings {
+            pull,
+            commands,
+            approvals,
+            evidence,
+            plan,
+        }))
     }
 
-    fn read_approvals(&self, store: &mut Store, claimed: &Job, pull: &mut Pull) -> Result<Approvals, UserError> {
+    fn read_approvals(
+        &self,
+        store: &mut Store,
+        claimed: &Job,
+        pull: &mut Pull,
+    ) -> Result<Approvals, UserError> {
         let approvals = self.forges.approvals(&pull.heading)?;
         let known = store.approved_changes(&claimed.pull)?;
-        if approvals.others.iter().any(|approval| !known.contains_key(&approval.id)) {
+        if approvals
+            .others
+            .iter()
+            .any(|approval| !known.contains_key(&approval.id))
+        {
             let base = self.merge_base(pull)?;
             gate::note_new_approvals(store, claimed, &pull.heading, base.as_deref(), &approvals)?;
         }
@@ -146,18 +198,43 @@ impl Watcher<'_> {
             Ok(pull) => pull,
             // It has been deleted, unless the list of open ones says otherwise.
             Err(error @ ForgeError::NotFound { .. }) => {
-                let is_listed = self.forges.list_open(&id.project)?.iter().any(|pull| pull.id.number == id.number);
-                return if is_listed { Err(error.into()) } else { Ok(None) };
+                let is_listed = self
+                    .forges
+                    .list_open(&id.project)?
+                    .iter()
+                    .any(|pull| pull.id.number == id.number);
+                return if is_listed {
+                    Err(error.into())
+                } else {
+                    Ok(None)
+                };
             }
             Err(error) => return Err(error.into()),
         };
         store.note_state(&pull.heading)?;
-        Ok(if pull.heading.state == PullState::Open { Some(pull) } else { None })
+        Ok(if pull.heading.state == PullState::Open {
+            Some(pull)
+        } else {
+            None
+        })
     }
 
-    /// The job's review with the team's answers, if it is of the pull request as that is now. Gives `pull` its threads.
-    fn evidence(&self, store: &mut Store, id: &PullId, pull: &mut Pull) -> Result<Option<Evidence>, UserError> {
-        let Some(Job { run: Some(run), state, .. }) = store.job(id)? else { return Ok(None) };
+    /// The job's review with the team's answers, if it is of the pull request as that is now. Gives
+    /// `pull` its threads.
+    fn evidence(
+        &self,
+        store: &mut Store,
+        id: &PullId,
+        pull: &mut Pull,
+    ) -> Result<Option<Evidence>, UserError> {
+        let Some(Job {
+            run: Some(run),
+            state,
+            ..
+        }) = store.job(id)?
+        else {
+            return Ok(None);
+        };
         let entry = match store.run(Some(run.as_str())) {
             Err(StoreError::Pruned(_) | StoreError::UnknownRun(_)) => {
                 store.update_job(id, Job::drop_review)?;
@@ -175,7 +252,11 @@ impl Watcher<'_> {
             gate::check_access(self.forges, &mut weighing, &entry, &id.project)?;
         }
         let review = weighing.review(&entry)?;
-        let is_of_pull = review.info.pull.as_ref().is_some_and(|own| own.heading.is_same_change(&pull.heading));
+        let is_of_pull = review
+            .info
+            .pull
+            .as_ref()
+            .is_some_and(|own| own.heading.is_same_change(&pull.heading));
         if !is_of_pull || is_gate && !self.has_same_base(pull, &review)? {
             store.update_job(id, |job| {
                 job.drop_review();
@@ -186,13 +267,23 @@ impl Watcher<'_> {
         }
         *pull = self.forges.with_threads(pull.clone())?;
         let review = engine::take_answers(&mut weighing, &entry, review, pull)?;
-        Ok(Some(Evidence { entry, review, _posting: posting }))
+        Ok(Some(Evidence {
+            entry,
+            review,
+            _posting: posting,
+        }))
     }
 
-    /// A target branch that is reset, or that takes in some of the commits, makes another diff of the same head.
+    /// A target branch that is reset, or that takes in some of the commits, makes another diff of
+    /// the same head.
     fn has_same_base(&self, pull: &mut Pull, review: &Review) -> Result<bool, ForgeError> {
-        let had_several = review.info.pull.as_ref().is_some_and(|reviewed| reviewed.has_several_merge_bases);
-        Ok(self.merge_base(pull)? == review.info.base && pull.has_several_merge_bases == had_several)
+        let had_several = review
+            .info
+            .pull
+            .as_ref()
+            .is_some_and(|reviewed| reviewed.has_several_merge_bases);
+        Ok(self.merge_base(pull)? == review.info.base
+            && pull.has_several_merge_bases == had_several)
     }
 
     fn merge_base(&self, pull: &mut Pull) -> Result<Option<String>, ForgeError> {
@@ -220,7 +311,13 @@ impl Watcher<'_> {
             _ => Progress::Queued,
         };
         let may_approve = self.may_approve(&job.pull);
-        let mut facts = Facts { progress, may_approve, approver: None, has_marks: false, with_all_marks: None };
+        let mut facts = Facts {
+            progress,
+            may_approve,
+            approver: None,
+            has_marks: false,
+            with_all_marks: None,
+        };
         if let Some(evidence) = evidence
             && self.duty == Duty::Gate
         {
@@ -235,36 +332,78 @@ impl Watcher<'_> {
     }
 
     fn may_approve(&self, id: &PullId) -> bool {
-        self.config.serve.approve.iter().any(|name| names_project(name, &id.project))
+        self.config
+            .serve
+            .approve
+            .iter()
+            .any(|name| names_project(name, &id.project))
     }
 
-    /// Each part is tried whatever becomes of the others, and what closes the gate goes first. Returns whether there is
-    /// more to post.
-    fn write(&self, store: &mut Store, id: &PullId, findings: &Findings) -> Result<bool, UserError> {
-        let Findings { pull, commands, approvals, evidence, plan } = findings;
+    /// Each part is tried whatever becomes of the others, and what closes the gate goes first.
+    /// Returns whether there is more to post.
+    fn write(
+        &self,
+        store: &mut Store,
+        id: &PullId,
+        findings: &Findings,
+    ) -> Result<bool, UserError> {
+        let Findings {
+            pull,
+            commands,
+            approvals,
+            evidence,
+            plan,
+        } = findings;
         if self.duty == Duty::Review {
             return Ok(false);
         }
         let is_gate = self.duty == Duty::Gate;
         let mut results = Vec::new();
         if is_gate {
-            results.push(gate::set_statuses(self.forges, store, &id.project, &pull.heading.head));
+            results.push(gate::set_statuses(
+                self.forges,
+                store,
+                &id.project,
+                &pull.heading.head,
+            ));
             // Elsewhere, an approval by the token's account is that of the person who owns it.
-            let is_ours = self.may_approve(id) || store.job(id)?.is_some_and(|job| job.record.has_approved);
+            let is_ours =
+                self.may_approve(id) || store.job(id)?.is_some_and(|job| job.record.has_approved);
             if approvals.has_own && is_ours && !plan.approves {
-                results.push(gate::withdraw_approval(self.forges, store, id, &plan.status.description));
+                results.push(gate::withdraw_approval(
+                    self.forges,
+                    store,
+                    id,
+                    &plan.status.description,
+                ));
             }
         }
         results.push(self.answer_commands(store, id, commands));
         let mut has_more_to_post = false;
         if let Some(Evidence { review, .. }) = evidence {
-            results.push(self.post(store, id, pull, review, plan).map(|has_more| has_more_to_post = has_more));
-            let was_approved = store.job(id)?.is_some_and(|job| job.record.revision.was_approved);
+            results.push(
+                self.post(store, id, pull, review, plan)
+                    .map(|has_more| has_more_to_post = has_more),
+            );
+            let was_approved = store
+                .job(id)?
+                .is_some_and(|job| job.record.revision.was_approved);
             if is_gate && plan.approves && !approvals.is_own_of_head && !was_approved {
-                results.push(gate::approve(self.forges, store, id, &plan.status.description));
+                results.push(gate::approve(
+                    self.forges,
+                    store,
+                    id,
+                    &plan.status.description,
+                ));
             }
             if is_gate {
-                results.push(gate::call_owners(self.forges, store, id, review, &plan.escalated_files));
+                results.push(gate::call_owners(
+                    self.forges,
+                    store,
+                    id,
+                    review,
+                    &plan.escalated_files,
+                ));
             }
         }
         results.into_iter().collect::<Result<(), _>>()?;
@@ -285,17 +424,25 @@ impl Watcher<'_> {
                 job.record.answers.get_or_insert_default();
             })?;
         }
-        let submission = Submission { verdict: Verdict::Comment, passages: plan.comments.clone() };
+        let submission = Submission {
+            verdict: Verdict::Comment,
+            passages: plan.comments.clone(),
+        };
         let receipt = forge::post(self.forges, pull, review, &submission, false)?;
         if !receipt.is_empty() || !receipt.notices.is_empty() {
-            let detail = without_secrets(&[vec![receipt.contents()], receipt.notices.clone()].concat().join("; "));
+            let detail = without_secrets(
+                &[vec![receipt.contents()], receipt.notices.clone()]
+                    .concat()
+                    .join("; "),
+            );
             (self.say)(&format!("{id} posted {detail}"));
             tracing::info!(pull = %id, detail, "posted");
         }
         Ok(receipt.left_over > 0 && !receipt.is_empty())
     }
 
-    /// A pull request that cannot be read may have changed, so it keeps no success. One slip of the forge is let pass.
+    /// A pull request that cannot be read may have changed, so it keeps no success. One slip of the
+    /// forge is let pass.
     fn withdraw_all_clear(&self, store: &mut Store, claimed: &Job) -> Result<(), UserError> {
         let id = &claimed.pull;
         if self.duty != Duty::Gate {
@@ -306,14 +453,23 @@ impl Watcher<'_> {
         {
             store.update_job(id, |job| job.take_heading(&heading_to_store(id, pull)))?;
         }
-        let Some(job) = store.job(id)? else { return Ok(()) };
-        let state = job.record.revision.status.as_ref().map(|status| status.state);
+        let Some(job) = store.job(id)? else {
+            return Ok(());
+        };
+        let state = job
+            .record
+            .revision
+            .status
+            .as_ref()
+            .map(|status| status.state);
         let is_first_slip = state.is_some() && job.record.failing_since.is_none();
         if job.heading.is_none() || is_first_slip || state > Some(StatusState::Pending) {
             return Ok(());
         }
         let why = "waiting: the server cannot read this pull request, and will try again";
-        store.update_job(id, |job| job.record.revision.status = Some(CommitStatus::new(StatusState::Pending, why)))?;
+        store.update_job(id, |job| {
+            job.record.revision.status = Some(CommitStatus::new(StatusState::Pending, why))
+        })?;
         let status = gate::set_statuses(self.forges, store, &id.project, &job.head);
         if job.record.has_approved {
             gate::withdraw_approval(self.forges, store, id, why)?;

@@ -1,7 +1,8 @@
 //! Keeps some repositories' pull requests reviewed, for `watch` and `serve`.
 //!
-//! Events get lost, come late and come twice, so nothing here acts on one. A delivery, a poll, a mark or a restart only
-//! asks for a look at a pull request. The look reads the forge's present state, and does what follows from that.
+//! Events get lost, come late and come twice, so nothing here acts on one. A delivery, a poll, a
+//! mark or a restart only asks for a look at a pull request. The look reads the forge's present
+//! state, and does what follows from that.
 
 mod admission;
 mod commands;
@@ -42,17 +43,28 @@ pub enum Worked {
     Failed,
 }
 
-/// `pull` as a job keeps it. A repository that has moved answers under its new name, and is watched under the old one.
+/// `pull` as a job keeps it. A repository that has moved answers under its new name, and is watched
+/// under the old one.
 fn heading_to_store(id: &PullId, pull: &PullHeading) -> PullHeading {
-    PullHeading { id: id.clone(), title: without_secrets(&pull.title), ..pull.clone() }
+    PullHeading {
+        id: id.clone(),
+        title: without_secrets(&pull.title),
+        ..pull.clone()
+    }
 }
 
 fn without_secrets(text: &str) -> String {
     Redactor::default().text(text).into_inner()
 }
 
-/// A bug that one pull request runs into must count against that job, and not end the work on all others.
+/// A bug that one pull request runs into must count against that job, and not end the work on all
+/// others.
 fn catch_panic<T>(work: impl FnOnce() -> Result<T, UserError>) -> Result<T, UserError> {
-    let bug = || UserError::new("the program has run into a bug", "please report it, with the log");
+    let bug = || {
+        UserError::new(
+            "the program has run into a bug",
+            "please report it, with the log",
+        )
+    };
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(bug()))
 }

@@ -1,4 +1,5 @@
-//! Runs the review of a job that a look has admitted. It writes nothing to the forge; the look that follows does.
+//! Runs the review of a job that a look has admitted. It writes nothing to the forge; the look that
+//! follows does.
 
 use super::{Watcher, Worked, catch_panic, without_secrets};
 use crate::engine::{self, Order, PanelChoice, Selection, Start, Subject, Unconfirmed};
@@ -22,7 +23,9 @@ enum Ending {
 impl Watcher<'_> {
     /// Reviews one job, if one is due.
     pub fn review_next(&self, store: &mut Store) -> Result<Option<Worked>, UserError> {
-        let Some(claim) = store.claim_review(&self.projects)? else { return Ok(None) };
+        let Some(claim) = store.claim_review(&self.projects)? else {
+            return Ok(None);
+        };
         let ending = catch_panic(|| self.review(store, &claim.job));
         let mut worked = self.report(&claim.job, &ending);
         let job = store.finish_review(claim, |job| record(job, ending))?;
@@ -37,18 +40,29 @@ impl Watcher<'_> {
 
     fn review(&self, store: &Store, job: &Job) -> Result<Ending, UserError> {
         let subject = match &job.run {
-            Some(run) => Subject::Run { id: Some(run.to_string()), resume: true },
+            Some(run) => Subject::Run {
+                id: Some(run.to_string()),
+                resume: true,
+            },
             None => {
                 let opened = self.forges.open(&job.pull, self.cwd)?;
                 let pull = &opened.pull.heading;
-                let is_new_draft = pull.draft && job.heading.as_ref().is_some_and(|known| !known.draft);
+                let is_new_draft =
+                    pull.draft && job.heading.as_ref().is_some_and(|known| !known.draft);
                 if pull.state != PullState::Open || !job.is_of(pull) || is_new_draft {
                     return Ok(Ending::Outdated);
                 }
                 // A full review that a kill has interrupted is taken up, like any other.
                 let latest_start = store.latest_run_of(&pull.id)?.map(|run| run.started_at);
-                let start = if job.record.revision.full_since > latest_start { Start::Afresh } else { Start::OrResume };
-                Subject::Change { selection: engine::selection_of(opened, Selection::default()), start }
+                let start = if job.record.revision.full_since > latest_start {
+                    Start::Afresh
+                } else {
+                    Start::OrResume
+                };
+                Subject::Change {
+                    selection: engine::selection_of(opened, Selection::default()),
+                    start,
+                }
             }
         };
         let mut config = self.config.clone();
@@ -58,16 +72,31 @@ impl Watcher<'_> {
             subject,
             config,
             folders: self.folders.clone(),
-            panel: PanelChoice { is_gate: self.duty == Duty::Gate, full, ..self.panel.clone() },
+            panel: PanelChoice {
+                is_gate: self.duty == Duty::Gate,
+                full,
+                ..self.panel.clone()
+            },
             unconfirmed: Unconfirmed::Seat,
             on_screen: false,
         })?;
-        let run = review.run.clone().ok_or_else(|| UserError::new("the review did not begin", "retry it"))?;
+        let run = review
+            .run
+            .clone()
+            .ok_or_else(|| UserError::new("the review did not begin", "retry it"))?;
         let result = format!("{}, in run {run}", review.outcome().decision);
         Ok(match failed_reviewer(&review) {
             // To run a reviewer again costs money, so that is left to a person.
-            Some(why) => Ending::Reviewed { run, state: JobState::Failed, detail: format!("{result}; {why}") },
-            None => Ending::Reviewed { run, state: JobState::Done, detail: result },
+            Some(why) => Ending::Reviewed {
+                run,
+                state: JobState::Failed,
+                detail: format!("{result}; {why}"),
+            },
+            None => Ending::Reviewed {
+                run,
+                state: JobState::Done,
+                detail: result,
+            },
         })
     }
 
@@ -90,7 +119,14 @@ impl Watcher<'_> {
                 let detail = without_secrets(&error.to_string());
                 if let Some(minutes) = retry_minutes(job) {
                     (self.say)(&format!("{pull} failed (again in {minutes} min): {detail}"));
-                    tracing::warn!(pull, head, attempts, detail, retry_in_seconds = minutes * 60, "failed");
+                    tracing::warn!(
+                        pull,
+                        head,
+                        attempts,
+                        detail,
+                        retry_in_seconds = minutes * 60,
+                        "failed"
+                    );
                 } else {
                     (self.say)(&format!("{pull} failed: {detail}"));
                     tracing::error!(pull, head, attempts, detail, "parked");
@@ -123,12 +159,19 @@ fn record(job: &mut Job, ending: Result<Ending, UserError>) {
 }
 
 fn retry_minutes(job: &Job) -> Option<i64> {
-    RETRY_MINUTES.get(job.record.revision.failures as usize).copied()
+    RETRY_MINUTES
+        .get(job.record.revision.failures as usize)
+        .copied()
 }
 
 fn failed_reviewer(review: &Review) -> Option<String> {
-    review.roster.seated().find_map(|seat| match review.roster.status(seat) {
-        (ReviewerStatus::Failed | ReviewerStatus::OverBudget, why) => Some(format!("{}: {}", seat.name, why?)),
-        _ => None,
-    })
+    review
+        .roster
+        .seated()
+        .find_map(|seat| match review.roster.status(seat) {
+            (ReviewerStatus::Failed | ReviewerStatus::OverBudget, why) => {
+                Some(format!("{}: {}", seat.name, why?))
+            }
+            _ => None,
+        })
 }

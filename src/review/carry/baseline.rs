@@ -22,16 +22,30 @@ impl Baseline {
         let index = &tracer.now.index;
         let mut kept = HashSet::new();
         for file in tracer.then.index.files() {
-            let (same, gone): (Vec<_>, Vec<_>) = file.hunks.iter().partition(|hunk| index.number(hunk.id).is_some());
+            let (same, gone): (Vec<_>, Vec<_>) = file
+                .hunks
+                .iter()
+                .partition(|hunk| index.number(hunk.id).is_some());
             kept.extend(same.iter().map(|hunk| hunk.id));
             kept.extend(tracer.equals(file, &gone));
         }
         let mut sources = HashMap::new();
         for finding in tracer.then.findings.all() {
-            sources.extend(finding.sources.iter().map(|source| (source.id.clone(), finding.fixed.is_some())));
+            sources.extend(
+                finding
+                    .sources
+                    .iter()
+                    .map(|source| (source.id.clone(), finding.fixed.is_some())),
+            );
         }
         let present = index.all().map(|hunk| index.hunk(hunk).id).collect();
-        Self { run: run.clone(), started_at: tracer.then.started_at, sources, present, kept }
+        Self {
+            run: run.clone(),
+            started_at: tracer.then.started_at,
+            sources,
+            present,
+            kept,
+        }
     }
 
     pub fn had(&self, source: &FindingId) -> bool {
@@ -48,6 +62,10 @@ impl Baseline {
     }
 
     pub fn changed(&self) -> Vec<HunkId> {
-        self.present.iter().copied().filter(|hunk| self.lacks(*hunk)).collect()
+        self.present
+            .iter()
+            .copied()
+            .filter(|hunk| self.lacks(*hunk))
+            .collect()
     }
 }

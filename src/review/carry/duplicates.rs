@@ -1,4 +1,5 @@
-//! Joins findings that two runs have raised without knowing of each other, such as two reviews at the same time.
+//! Joins findings that two runs have raised without knowing of each other, such as two reviews at
+//! the same time.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -10,7 +11,11 @@ use crate::review::Merger;
 /// Two findings of one run stay apart, since that run has already judged them to be different.
 pub fn join(findings: Vec<CarriedFinding>) -> Vec<CarriedFinding> {
     let is_open = |finding: &&CarriedFinding| !matches!(finding.fate, Fate::Fixed(_));
-    let runs: HashSet<_> = findings.iter().filter(is_open).map(|finding| &finding.from).collect();
+    let runs: HashSet<_> = findings
+        .iter()
+        .filter(is_open)
+        .map(|finding| &finding.from)
+        .collect();
     if runs.len() < 2 {
         return findings;
     }
@@ -31,7 +36,9 @@ pub fn join(findings: Vec<CarriedFinding>) -> Vec<CarriedFinding> {
             joined.push(finding);
             continue;
         };
-        let (position, runs) = firsts.entry(defect).or_insert_with(|| (joined.len(), HashSet::new()));
+        let (position, runs) = firsts
+            .entry(defect)
+            .or_insert_with(|| (joined.len(), HashSet::new()));
         if runs.insert(finding.from.clone()) && runs.len() > 1 {
             absorb(&mut joined[*position], finding);
         } else {

@@ -21,7 +21,8 @@ pub struct Followed {
     pub is_here: bool,
     /// Whether it was raised on another revision, of this target or of a part of it.
     pub is_revised: bool,
-    /// Whether the present target may be leaving its code out. If not, code that it lacks has landed in its base.
+    /// Whether the present target may be leaving its code out. If not, code that it lacks has
+    /// landed in its base.
     pub may_be_left_out: bool,
 }
 
@@ -30,12 +31,18 @@ impl Followed {
         self.raw.id.clone()
     }
 
-    /// Code that was edited in one revision and moved in another has nothing left of its first form. It can still be
-    /// followed from the last run that had it.
+    /// Code that was edited in one revision and moved in another has nothing left of its first
+    /// form. It can still be followed from the last run that had it.
     fn prefer_later_trace(&mut self, later: Self) {
-        let (Trace::Same(site) | Trace::Altered(site)) = later.trace else { return };
+        let (Trace::Same(site) | Trace::Altered(site)) = later.trace else {
+            return;
+        };
         if site.is_intact || self.trace.site().is_none() {
-            self.trace = Trace::Altered(Site { is_intact: false, has_same_lines: false, ..site });
+            self.trace = Trace::Altered(Site {
+                is_intact: false,
+                has_same_lines: false,
+                ..site
+            });
             self.is_here = later.is_here;
         }
     }
@@ -44,21 +51,29 @@ impl Followed {
 pub struct Follower<'a, S> {
     carrier: &'a Carrier<'a>,
     stored: &'a S,
-    /// The last change that had to be read whole. Sources come in the order in which they were raised.
+    /// The last change that had to be read whole. Sources come in the order in which they were
+    /// raised.
     whole: Option<(RunId, Review)>,
 }
 
 impl<'a, S: StoredRuns> Follower<'a, S> {
     pub fn new(carrier: &'a Carrier<'a>, stored: &'a S) -> Self {
-        Self { carrier, stored, whole: None }
+        Self {
+            carrier,
+            stored,
+            whole: None,
+        }
     }
 
     /// Whether a run of another series is worth reading.
     pub fn may_take_any(&mut self, earlier: &EarlierRun) -> Result<bool, S::Error> {
         for source in &earlier.sources {
-            let Some(raised) = self.stored.raised(source)? else { return Ok(true) };
+            let Some(raised) = self.stored.raised(source)? else {
+                return Ok(true);
+            };
             // One that has been carried may have been found by the lines that it had later.
-            let may_have_moved = earlier.relation == Relation::Unrelated && raised.run != earlier.run;
+            let may_have_moved =
+                earlier.relation == Relation::Unrelated && raised.run != earlier.run;
             if may_have_moved || self.follow_raised(raised, &[], earlier.relation)?.is_here {
                 return Ok(true);
             }
@@ -74,11 +89,26 @@ impl<'a, S: StoredRuns> Follower<'a, S> {
         last: &Review,
         relation: Relation,
     ) -> Result<Followed, S::Error> {
-        let from_last = || followed(&self.carrier.tracer(last), raw, last.started_at, &fixes(raw, finding), relation);
-        let Some(raised) = self.stored.raised(&raw.id)? else { return Ok(from_last()) };
-        // If this change has the code as that run last had it, the edits that led there are its own history too.
+        let from_last = || {
+            followed(
+                &self.carrier.tracer(last),
+                raw,
+                last.started_at,
+                &fixes(raw, finding),
+                relation,
+            )
+        };
+        let Some(raised) = self.stored.raised(&raw.id)? else {
+            return Ok(from_last());
+        };
+        // If this change has the code as that run last had it, the edits that led there are its own
+        // history too.
         let has_grown_out_of_it = relation == Relation::Unrelated && from_last().is_here;
-        let relation = if has_grown_out_of_it { Relation::Related } else { relation };
+        let relation = if has_grown_out_of_it {
+            Relation::Related
+        } else {
+            relation
+        };
         let first = Arc::clone(&raised.finding);
         let mut source = self.follow_raised(raised, &fixes(&first, finding), relation)?;
         let has_lost_its_lines = match &source.trace {
@@ -87,17 +117,41 @@ impl<'a, S: StoredRuns> Follower<'a, S> {
             Trace::Fixed(..) | Trace::Outside => true,
         };
         if has_lost_its_lines && finding.fixed.is_none() && relation != Relation::Unrelated {
-            source.prefer_later_trace(followed(&self.carrier.tracer(last), raw, last.started_at, &[], relation));
+            source.prefer_later_trace(followed(
+                &self.carrier.tracer(last),
+                raw,
+                last.started_at,
+                &[],
+                relation,
+            ));
         }
         Ok(source)
     }
 
-    fn follow_raised(&mut self, raised: Raised, fixes: &[&str], relation: Relation) -> Result<Followed, S::Error> {
-        let Raised { finding, run, started_at, change } = raised;
+    fn follow_raised(
+        &mut self,
+        raised: Raised,
+        fixes: &[&str],
+        relation: Relation,
+    ) -> Result<Followed, S::Error> {
+        let Raised {
+            finding,
+            run,
+            started_at,
+            change,
+        } = raised;
         let own_file = Review::of(&change);
-        let nearby = followed(&self.carrier.tracer(&own_file), &finding, started_at, fixes, relation);
-        let has_stayed =
-            nearby.trace.site().is_some_and(|site| site.is_intact && site.place.path == finding.said.place.path);
+        let nearby = followed(
+            &self.carrier.tracer(&own_file),
+            &finding,
+            started_at,
+            fixes,
+            relation,
+        );
+        let has_stayed = nearby
+            .trace
+            .site()
+            .is_some_and(|site| site.is_intact && site.place.path == finding.said.place.path);
         if has_stayed || relation == Relation::Unrelated {
             return Ok(nearby);
         }
@@ -106,16 +160,27 @@ impl<'a, S: StoredRuns> Follower<'a, S> {
             Some((known, whole)) if known == run => whole,
             _ => Review::of(&self.stored.stored_change(&run)?),
         };
-        let result = followed(&self.carrier.tracer(&whole), &finding, started_at, fixes, relation);
+        let result = followed(
+            &self.carrier.tracer(&whole),
+            &finding,
+            started_at,
+            fixes,
+            relation,
+        );
         self.whole = Some((run, whole));
         Ok(result)
     }
 }
 
-/// The suggestions that would settle `raw`. A nit's suggestion does not settle the critical that it was merged with.
+/// The suggestions that would settle `raw`. A nit's suggestion does not settle the critical that it
+/// was merged with.
 fn fixes<'a>(raw: &'a RawFinding, finding: &'a Finding) -> Vec<&'a str> {
     let mut fixes = Vec::new();
-    if finding.sources.iter().all(|other| other.said.severity <= raw.said.severity) {
+    if finding
+        .sources
+        .iter()
+        .all(|other| other.said.severity <= raw.said.severity)
+    {
         fixes.extend(raw.said.suggestion.as_deref());
     }
     if finding.lead.id == raw.id {
@@ -124,7 +189,13 @@ fn fixes<'a>(raw: &'a RawFinding, finding: &'a Finding) -> Vec<&'a str> {
     fixes
 }
 
-fn followed(tracer: &Tracer, raw: &Arc<RawFinding>, raised_at: i64, fixes: &[&str], relation: Relation) -> Followed {
+fn followed(
+    tracer: &Tracer,
+    raw: &Arc<RawFinding>,
+    raised_at: i64,
+    fixes: &[&str],
+    relation: Relation,
+) -> Followed {
     let Tracer { then, now, .. } = tracer;
     let trace = tracer.trace(&raw.said, fixes);
     let is_here = match (&trace, relation) {
@@ -135,7 +206,9 @@ fn followed(tracer: &Tracer, raw: &Arc<RawFinding>, raised_at: i64, fixes: &[&st
         }
         (_, Relation::Unrelated) => false,
         // Lines that are unchanged and outside the diff have landed in the base.
-        _ => trace.site().is_some_and(|site| site.is_intact || !site.has_same_lines),
+        _ => trace
+            .site()
+            .is_some_and(|site| site.is_intact || !site.has_same_lines),
     };
     Followed {
         raw: Arc::clone(raw),
@@ -151,33 +224,55 @@ fn followed(tracer: &Tracer, raw: &Arc<RawFinding>, raised_at: i64, fixes: &[&st
 
 /// What was found in a file stays with that file for as long as it is there.
 fn is_copy(tracer: &Tracer, said: &Observation, site: &Site) -> bool {
-    let has_original = || tracer.contents.untouched(&said.place.path).is_some_and(|text| !text.text.is_empty());
+    let has_original = || {
+        tracer
+            .contents
+            .untouched(&said.place.path)
+            .is_some_and(|text| !text.text.is_empty())
+    };
     !is_same_file(tracer, said, site) && has_original()
 }
 
 /// Two lines that give different secrets to one name look the same once they are redacted.
 fn hides_other_values(tracer: &Tracer, said: &Observation, site: &Site) -> bool {
     let before = hidden_lines(tracer.then, &said.hunks);
-    let cites_a_secret = tracer.then.cited(said).iter().any(|line| line.contains(PLACEHOLDER));
-    cites_a_secret && !before.is_empty() && before.is_disjoint(&hidden_lines(tracer.now, &site.hunks))
+    let cites_a_secret = tracer
+        .then
+        .cited(said)
+        .iter()
+        .any(|line| line.contains(PLACEHOLDER));
+    cites_a_secret
+        && !before.is_empty()
+        && before.is_disjoint(&hidden_lines(tracer.now, &site.hunks))
 }
 
 fn hidden_lines<'a>(review: &'a Review, hunks: &[HunkId]) -> HashSet<&'a str> {
-    let files = hunks.iter().filter_map(|id| review.index.number(*id)).map(|hunk| review.index.file(hunk));
-    let lines = files.flat_map(|file| &file.hidden).filter(|line| hunks.contains(&line.hunk));
+    let files = hunks
+        .iter()
+        .filter_map(|id| review.index.number(*id))
+        .map(|hunk| review.index.file(hunk));
+    let lines = files
+        .flat_map(|file| &file.hidden)
+        .filter(|line| hunks.contains(&line.hunk));
     lines.map(|line| line.digest.as_str()).collect()
 }
 
 /// Whether the hunks at `site` make at least half of the edits that the finding's hunks made.
 fn is_same_work(tracer: &Tracer, said: &Observation, site: &Site) -> bool {
     let before = changed_lines(tracer.then, &said.hunks);
-    let shared = before.intersection(&changed_lines(tracer.now, &site.hunks)).count();
+    let shared = before
+        .intersection(&changed_lines(tracer.now, &site.hunks))
+        .count();
     2 * shared >= before.len().max(1)
 }
 
 fn is_same_file(tracer: &Tracer, said: &Observation, site: &Site) -> bool {
     let index = &tracer.now.index;
-    let file = site.hunks.first().and_then(|hunk| index.number(*hunk)).map(|hunk| index.file(hunk));
+    let file = site
+        .hunks
+        .first()
+        .and_then(|hunk| index.number(*hunk))
+        .map(|hunk| index.file(hunk));
     file.is_some_and(|file| file.path == said.place.path || file.former_path() == said.place.path)
 }
 
@@ -186,5 +281,7 @@ fn changed_lines<'a>(review: &'a Review, hunks: &[HunkId]) -> HashSet<(char, &'a
     let numbers = hunks.iter().filter_map(|id| review.index.number(*id));
     let lines = numbers.flat_map(|hunk| review.index.hunk(hunk).lines());
     let telling = lines.filter(|line| line.kind != LineKind::Context && line.text.trim().len() > 3);
-    telling.map(|line| (line.kind.marker(), line.text.trim())).collect()
+    telling
+        .map(|line| (line.kind.marker(), line.text.trim()))
+        .collect()
 }

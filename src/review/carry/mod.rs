@@ -1,7 +1,8 @@
 //! Brings the findings of earlier runs into a new one, so that each run is whole in itself.
 //!
-//! A finding belongs to its code, so it can come from any run in the repository. There may be hundreds of those. They are
-//! read one at a time, and of the run that raised a finding usually only one file is read.
+//! A finding belongs to its code, so it can come from any run in the repository. There may be
+//! hundreds of those. They are read one at a time, and of the run that raised a finding usually
+//! only one file is read.
 
 mod baseline;
 mod duplicates;
@@ -20,7 +21,9 @@ use self::follow::{Followed, Follower};
 use self::trace::Tracer;
 use super::{CodeHasher, Experience, Review};
 use crate::change::Contents;
-use crate::model::{Annotation, Change, Finding, FindingId, HunkId, RawFinding, ReviewEvent, RunId, Seat, Since};
+use crate::model::{
+    Annotation, Change, Finding, FindingId, HunkId, RawFinding, ReviewEvent, RunId, Seat, Since,
+};
 
 /// The earlier runs that matter to a new one.
 #[derive(Default)]
@@ -36,7 +39,8 @@ pub struct Ancestry {
 pub struct EarlierRun {
     pub run: RunId,
     pub relation: Relation,
-    /// The sources and rejected records that this run was the last to have, in the order in which they were raised.
+    /// The sources and rejected records that this run was the last to have, in the order in which
+    /// they were raised.
     pub sources: Vec<FindingId>,
 }
 
@@ -101,7 +105,11 @@ struct Gathered {
 }
 
 impl Carrier<'_> {
-    pub fn carry<S: StoredRuns>(&self, ancestry: &Ancestry, stored: &S) -> Result<CarryOver, S::Error> {
+    pub fn carry<S: StoredRuns>(
+        &self,
+        ancestry: &Ancestry,
+        stored: &S,
+    ) -> Result<CarryOver, S::Error> {
         let mut follower = Follower::new(self, stored);
         let mut gathered = Gathered::default();
         let mut baseline = None;
@@ -114,7 +122,10 @@ impl Carrier<'_> {
             self.gather(earlier, &last, &mut follower, &mut gathered)?;
             let is_baseline = match &ancestry.baseline {
                 Some(run) => *run == earlier.run,
-                None => baseline.is_none() && !(gathered.findings.is_empty() && gathered.rejections.is_empty()),
+                None => {
+                    baseline.is_none()
+                        && !(gathered.findings.is_empty() && gathered.rejections.is_empty())
+                }
             };
             if is_baseline {
                 baseline = Some(Baseline::new(&earlier.run, &self.tracer(&last)));
@@ -124,18 +135,33 @@ impl Carrier<'_> {
             }
         }
         if let (None, Some(run)) = (&baseline, &ancestry.baseline) {
-            baseline = Some(Baseline::new(run, &self.tracer(&stored.stored_review(run)?)));
+            baseline = Some(Baseline::new(
+                run,
+                &self.tracer(&stored.stored_review(run)?),
+            ));
         }
         if let (None, Some(run)) = (&annotations, &ancestry.latest) {
-            annotations = Some(renames::annotations(&self.tracer(&stored.stored_review(run)?)));
+            annotations = Some(renames::annotations(
+                &self.tracer(&stored.stored_review(run)?),
+            ));
         }
         let retired = std::mem::take(&mut gathered.retired);
-        let events = baseline.map(|baseline| self.events(gathered, &baseline)).unwrap_or_default();
-        Ok(CarryOver { events, annotations: annotations.unwrap_or_default(), retired })
+        let events = baseline
+            .map(|baseline| self.events(gathered, &baseline))
+            .unwrap_or_default();
+        Ok(CarryOver {
+            events,
+            annotations: annotations.unwrap_or_default(),
+            retired,
+        })
     }
 
     fn tracer<'a>(&'a self, then: &'a Review) -> Tracer<'a> {
-        Tracer { then, now: self.now, contents: self.contents }
+        Tracer {
+            then,
+            now: self.now,
+            contents: self.contents,
+        }
     }
 
     /// Adds what `last`, which is the run that `earlier` names, hands on.
@@ -149,14 +175,21 @@ impl Carrier<'_> {
         let is_own = earlier.relation == Relation::SameSeries;
         let listed: HashSet<&FindingId> = earlier.sources.iter().collect();
         let mut done = HashSet::new();
-        for finding in earlier.sources.iter().filter_map(|source| last.findings.get(source)) {
+        for finding in earlier
+            .sources
+            .iter()
+            .filter_map(|source| last.findings.get(source))
+        {
             if !done.insert(&finding.id) {
                 continue;
             }
             let mut sources = Vec::new();
             for raw in &finding.sources {
-                // From another series a finding comes whole, even if the store has found only one of its sources.
-                if listed.contains(&raw.id) && is_own || !is_own && !gathered.taken.contains(&raw.id) {
+                // From another series a finding comes whole, even if the store has found only one
+                // of its sources.
+                if listed.contains(&raw.id) && is_own
+                    || !is_own && !gathered.taken.contains(&raw.id)
+                {
                     sources.push(follower.follow(raw, finding, last, earlier.relation)?);
                 }
             }
@@ -166,15 +199,28 @@ impl Carrier<'_> {
             gathered.taken.extend(sources.iter().map(Followed::id));
             match self.verdict(earlier, last, finding, &sources) {
                 Verdict::Carried(carried) => gathered.findings.push(*carried),
-                Verdict::LeftOut if is_own && finding.is_standing() => gathered.outside.push(finding.id.clone()),
-                Verdict::Retired if is_own => gathered.retired.extend(sources.iter().map(Followed::id)),
+                Verdict::LeftOut if is_own && finding.is_standing() => {
+                    gathered.outside.push(finding.id.clone())
+                }
+                Verdict::Retired if is_own => {
+                    gathered.retired.extend(sources.iter().map(Followed::id))
+                }
                 Verdict::LeftOut | Verdict::Retired | Verdict::Elsewhere => {}
             }
         }
-        for rejection in last.findings.rejected.iter().filter(|rejection| listed.contains(&rejection.id)) {
+        for rejection in last
+            .findings
+            .rejected
+            .iter()
+            .filter(|rejection| listed.contains(&rejection.id))
+        {
             match self.carry_rejection(rejection, last, earlier.relation) {
-                Some(rejection) => gathered.rejections.push(ReviewEvent::RejectionCarried { rejection }),
-                None if is_own && self.now.info.is_whole => gathered.retired.push(rejection.id.clone()),
+                Some(rejection) => gathered
+                    .rejections
+                    .push(ReviewEvent::RejectionCarried { rejection }),
+                None if is_own && self.now.info.is_whole => {
+                    gathered.retired.push(rejection.id.clone())
+                }
                 None => {}
             }
         }
@@ -183,13 +229,21 @@ impl Carrier<'_> {
 
     fn events(&self, gathered: Gathered, baseline: &Baseline) -> Vec<ReviewEvent> {
         let mut raisers: Vec<Seat> = Vec::new();
-        for seat in gathered.findings.iter().flat_map(|finding| finding.seats.iter().chain(&finding.recheckers)) {
+        for seat in gathered
+            .findings
+            .iter()
+            .flat_map(|finding| finding.seats.iter().chain(&finding.recheckers))
+        {
             if raisers.iter().all(|known| known.name != seat.name) {
                 raisers.push(seat.clone());
             }
         }
-        let since =
-            Since { run: baseline.run.clone(), changed: baseline.changed(), raisers, outside: gathered.outside };
+        let since = Since {
+            run: baseline.run.clone(),
+            changed: baseline.changed(),
+            raisers,
+            outside: gathered.outside,
+        };
         let mut events = vec![ReviewEvent::Continued { since }];
         for finding in duplicates::join(gathered.findings) {
             events.extend(finding.events(baseline, self.experience));
@@ -201,6 +255,7 @@ impl Carrier<'_> {
 
 /// The seats of `review` that have raised or backed `finding`.
 fn seats_behind(review: &Review, finding: &Finding) -> Vec<Seat> {
-    let is_behind = |seat: &&Seat| finding.backers.contains_key(&seat.name) || finding.is_from(&seat.name);
+    let is_behind =
+        |seat: &&Seat| finding.backers.contains_key(&seat.name) || finding.is_from(&seat.name);
     review.roster.known().filter(is_behind).cloned().collect()
 }

@@ -1,8 +1,8 @@
 //! Groups the findings of a file that has too many to compare in pairs.
 //!
-//! It is the same average linkage, with two shortcuts. A group is compared only with the few others nearby that share its
-//! rarest words, and the likeness of two groups is averaged over a few sources of each. So the work for one finding is
-//! bounded, however many there are on its line.
+//! It is the same average linkage, with two shortcuts. A group is compared only with the few others
+//! nearby that share its rarest words, and the likeness of two groups is averaged over a few
+//! sources of each. So the work for one finding is bounded, however many there are on its line.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap};
@@ -11,12 +11,14 @@ use super::{Member, NEAR_LINES};
 
 /// A group is looked up by its claim and by this many of its words.
 const MAX_KEYS: usize = 16;
-/// Of the groups that have a key, it meets this many before it and after it, in the order of their lines.
+/// Of the groups that have a key, it meets this many before it and after it, in the order of their
+/// lines.
 const NEIGHBOURS: usize = 4;
 /// Of all that it meets, it is compared with this many, and with this many sources of each.
 const MAX_CANDIDATES: usize = 6;
 const MAX_SAMPLES: usize = 4;
-/// Near copies fill each other's lists of candidates. Once they have joined, a further round finds the rest.
+/// Near copies fill each other's lists of candidates. Once they have joined, a further round finds
+/// the rest.
 const ROUNDS: usize = 3;
 
 /// It is numbered by the position of its first source, and is empty once it has joined another.
@@ -38,7 +40,10 @@ impl Group {
 
     /// Sources from all through the group.
     fn samples(&self) -> impl Iterator<Item = usize> {
-        self.positions.iter().copied().step_by(self.positions.len().div_ceil(MAX_SAMPLES))
+        self.positions
+            .iter()
+            .copied()
+            .step_by(self.positions.len().div_ceil(MAX_SAMPLES))
     }
 }
 
@@ -68,7 +73,11 @@ pub(super) fn cluster<'a>(members: &'a [Member<'a>]) -> Vec<Vec<usize>> {
         is_carried: member.carried_in.is_some(),
     };
     let groups = members.iter().enumerate().map(alone).collect();
-    let mut crowd = Crowd { members, groups, group_of: (0..members.len()).collect() };
+    let mut crowd = Crowd {
+        members,
+        groups,
+        group_of: (0..members.len()).collect(),
+    };
     // The findings of earlier runs are neither split nor joined.
     let mut first_sources = HashMap::new();
     for (position, member) in members.iter().enumerate() {
@@ -84,13 +93,22 @@ pub(super) fn cluster<'a>(members: &'a [Member<'a>]) -> Vec<Vec<usize>> {
             break;
         }
     }
-    crowd.groups.into_iter().map(|group| group.positions).filter(|positions| !positions.is_empty()).collect()
+    crowd
+        .groups
+        .into_iter()
+        .map(|group| group.positions)
+        .filter(|positions| !positions.is_empty())
+        .collect()
 }
 
 impl Crowd<'_> {
     /// Returns whether any were joined.
     fn join_alike_groups(&mut self) -> bool {
-        let mut links: BinaryHeap<Link> = self.candidates().into_iter().filter_map(|(a, b)| self.link(a, b)).collect();
+        let mut links: BinaryHeap<Link> = self
+            .candidates()
+            .into_iter()
+            .filter_map(|(a, b)| self.link(a, b))
+            .collect();
         let has_links = !links.is_empty();
         while let Some(link) = links.pop() {
             let a = self.group_of[link.groups.0];
@@ -99,10 +117,16 @@ impl Crowd<'_> {
                 continue;
             }
             if self.size(a, b) != link.size {
-                // One of them has grown, so they are compared anew. To wait its turn more than once would be unbounded.
-                let Some(renewed) = self.link(a, b) else { continue };
+                // One of them has grown, so they are compared anew. To wait its turn more than once
+                // would be unbounded.
+                let Some(renewed) = self.link(a, b) else {
+                    continue;
+                };
                 if !link.was_put_back {
-                    links.push(Link { was_put_back: true, ..renewed });
+                    links.push(Link {
+                        was_put_back: true,
+                        ..renewed
+                    });
                     continue;
                 }
             }
@@ -113,7 +137,9 @@ impl Crowd<'_> {
 
     /// The pairs of groups that are worth comparing. A group's first source speaks for it.
     fn candidates(&self) -> BTreeSet<(usize, usize)> {
-        let living: Vec<usize> = (0..self.groups.len()).filter(|group| self.group_of[*group] == *group).collect();
+        let living: Vec<usize> = (0..self.groups.len())
+            .filter(|group| self.group_of[*group] == *group)
+            .collect();
         let mut holders: HashMap<&str, Vec<usize>> = HashMap::new();
         for group in &living {
             for key in self.keys(*group) {
@@ -128,7 +154,9 @@ impl Crowd<'_> {
             let mut votes: BTreeMap<usize, usize> = BTreeMap::new();
             for list in lists.into_iter().take(MAX_KEYS) {
                 let at = list.partition_point(|other| *other < group);
-                for other in &list[at.saturating_sub(NEIGHBOURS)..list.len().min(at + 1 + NEIGHBOURS)] {
+                for other in
+                    &list[at.saturating_sub(NEIGHBOURS)..list.len().min(at + 1 + NEIGHBOURS)]
+                {
                     if *other != group && self.groups[group].may_join(&self.groups[*other]) {
                         *votes.entry(*other).or_default() += self.members.len() / list.len();
                     }
@@ -146,7 +174,9 @@ impl Crowd<'_> {
 
     fn keys(&self, position: usize) -> impl Iterator<Item = &str> {
         let member = &self.members[position];
-        std::iter::once(&member.raw.said.claim).chain(member.terms.keys()).map(String::as_str)
+        std::iter::once(&member.raw.said.claim)
+            .chain(member.terms.keys())
+            .map(String::as_str)
     }
 
     /// None if the two groups are not alike enough, or cannot be one defect.
@@ -162,7 +192,12 @@ impl Crowd<'_> {
                 count += 1;
             }
         }
-        (sum >= 0).then(|| Link { surplus: sum / count, groups: (a, b), size: self.size(a, b), was_put_back: false })
+        (sum >= 0).then(|| Link {
+            surplus: sum / count,
+            groups: (a, b),
+            size: self.size(a, b),
+            was_put_back: false,
+        })
     }
 
     fn size(&self, a: usize, b: usize) -> usize {
@@ -177,7 +212,12 @@ impl Crowd<'_> {
         for position in &moved {
             self.group_of[*position] = larger;
         }
-        let Group { latest_start, earliest_end, is_carried, .. } = self.groups[smaller];
+        let Group {
+            latest_start,
+            earliest_end,
+            is_carried,
+            ..
+        } = self.groups[smaller];
         let group = &mut self.groups[larger];
         group.positions.extend(moved);
         group.latest_start = group.latest_start.max(latest_start);
@@ -208,7 +248,10 @@ mod tests {
     /// Two reviewers who each report the same 300 defects on one line, in their own words.
     fn reworded_flood() -> Vec<Arc<RawFinding>> {
         let pair = |n| {
-            [raw(n, "ann", 3, &format!("alpha{n} leaks beta{n}")), raw(n, "oli", 3, &format!("beta{n} loses alpha{n}"))]
+            [
+                raw(n, "ann", 3, &format!("alpha{n} leaks beta{n}")),
+                raw(n, "oli", 3, &format!("beta{n} loses alpha{n}")),
+            ]
         };
         (0..300).flat_map(pair).collect()
     }
@@ -220,30 +263,64 @@ mod tests {
             merger.add(raw);
         }
         let groups = merger.regroup(&[]).into_iter();
-        groups.map(|group| (group.lead.to_string(), group.sources.iter().map(ToString::to_string).collect())).collect()
+        groups
+            .map(|group| {
+                (
+                    group.lead.to_string(),
+                    group.sources.iter().map(ToString::to_string).collect(),
+                )
+            })
+            .collect()
     }
 
     #[test]
     fn rewordings_find_each_other_in_a_flood() {
-        let found: BTreeSet<_> = merged(reworded_flood()).into_iter().map(|(_, sources)| sources).collect();
-        assert_eq!(found, (0..300).map(|n| BTreeSet::from([format!("fann{n}"), format!("foli{n}")])).collect());
+        let found: BTreeSet<_> = merged(reworded_flood())
+            .into_iter()
+            .map(|(_, sources)| sources)
+            .collect();
+        assert_eq!(
+            found,
+            (0..300)
+                .map(|n| BTreeSet::from([format!("fann{n}"), format!("foli{n}")]))
+                .collect()
+        );
     }
 
     #[test]
     fn a_flood_of_one_claim_is_one_finding_and_hides_no_other() {
-        let claim = |n| format!("The cart total goes negative when a coupon discount exceeds the amount {}", n % 7);
+        let claim = |n| {
+            format!(
+                "The cart total goes negative when a coupon discount exceeds the amount {}",
+                n % 7
+            )
+        };
         let mut raws: Vec<_> = (0..500).map(|n| raw(n, "ann", 3, &claim(n))).collect();
         raws.push(raw(500, "ann", 3, "SQL injection through the query"));
-        let mut sizes: Vec<usize> = merged(raws).iter().map(|(_, sources)| sources.len()).collect();
+        let mut sizes: Vec<usize> = merged(raws)
+            .iter()
+            .map(|(_, sources)| sources.len())
+            .collect();
         sizes.sort_unstable();
         assert_eq!(sizes, [1, 500]);
     }
 
     #[test]
     fn one_claim_on_many_lines_is_a_finding_for_each_line() {
-        let on_line = |n| ["ann", "oli"].map(|reviewer| raw(n, reviewer, n as u32 + 1, "The result is not checked"));
-        let found: BTreeSet<_> = merged((0..200).flat_map(on_line).collect()).into_iter().map(|it| it.1).collect();
-        assert_eq!(found, (0..200).map(|n| BTreeSet::from([format!("fann{n}"), format!("foli{n}")])).collect());
+        let on_line = |n| {
+            ["ann", "oli"]
+                .map(|reviewer| raw(n, reviewer, n as u32 + 1, "The result is not checked"))
+        };
+        let found: BTreeSet<_> = merged((0..200).flat_map(on_line).collect())
+            .into_iter()
+            .map(|it| it.1)
+            .collect();
+        assert_eq!(
+            found,
+            (0..200)
+                .map(|n| BTreeSet::from([format!("fann{n}"), format!("foli{n}")]))
+                .collect()
+        );
     }
 
     #[test]
@@ -251,10 +328,16 @@ mod tests {
         let mut merger = Merger::default();
         for number in 0..200 {
             let raw = raw(number, "ann", 3, "The total is not checked");
-            merger.carried.insert(raw.id.clone(), format!("f{}", number % 2).into());
+            merger
+                .carried
+                .insert(raw.id.clone(), format!("f{}", number % 2).into());
             merger.add(raw);
         }
-        let sizes: Vec<usize> = merger.regroup(&[]).iter().map(|group| group.sources.len()).collect();
+        let sizes: Vec<usize> = merger
+            .regroup(&[])
+            .iter()
+            .map(|group| group.sources.len())
+            .collect();
         assert_eq!(sizes, [100, 100]);
     }
 
@@ -264,7 +347,12 @@ mod tests {
         let mut raws = Vec::new();
         for number in 0..400 {
             let words: Vec<String> = (0..5).map(|_| format!("word{}", random.u8(..40))).collect();
-            raws.push(raw(number, ["ann", "oli", "gus"][number % 3], random.u32(1..30), &words.join(" ")));
+            raws.push(raw(
+                number,
+                ["ann", "oli", "gus"][number % 3],
+                random.u32(1..30),
+                &words.join(" "),
+            ));
         }
         let in_order = merged(raws.clone());
         random.shuffle(&mut raws);
@@ -281,12 +369,20 @@ mod tests {
             merger.add(Arc::clone(raw));
             for group in merger.new_groups(&[], number + 1 == raws.len()) {
                 recorded += group.sources.len();
-                lead_of.extend(group.sources.iter().map(|source| (source.to_string(), group.lead.to_string())));
+                lead_of.extend(
+                    group
+                        .sources
+                        .iter()
+                        .map(|source| (source.to_string(), group.lead.to_string())),
+                );
             }
         }
         assert!(recorded <= 4 * raws.len(), "{recorded}");
         for (lead, sources) in merged(raws) {
-            assert!(sources.iter().all(|source| lead_of[source] == lead), "{sources:?}");
+            assert!(
+                sources.iter().all(|source| lead_of[source] == lead),
+                "{sources:?}"
+            );
         }
     }
 }

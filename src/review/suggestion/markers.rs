@@ -1,4 +1,5 @@
-//! Removes what a model has copied from the diff that it was shown: line numbers, and the signs before the lines.
+//! Removes what a model has copied from the diff that it was shown: line numbers, and the signs
+//! before the lines.
 
 use std::sync::LazyLock;
 
@@ -23,7 +24,8 @@ pub fn remove(lines: &[&str], site: &Site) -> Option<Vec<String>> {
     Some(kept.into_iter().map(str::to_owned).collect())
 }
 
-/// The forms are those of the prompt's diff, of its context, and of the tools with which agents read files.
+/// The forms are those of the prompt's diff, of its context, and of the tools with which agents
+/// read files.
 static GUTTER: LazyLock<Regex> = LazyLock::new(|| {
     let of_diff = r"\d+ +(?<new>\d+)(?: (?<both>[ +-])|$)|(?<one>\d+)(?: | {6})(?<sign>[+-])";
     let of_tools = r"(?<plain>\d+)(?: ?[:|│] ?|[ \t→]|$)";
@@ -34,7 +36,9 @@ fn has_gutter(lines: &[&str], site: &Site) -> bool {
     let place = site.subject.place;
     let is_cited_number = |line: &str| {
         let found = GUTTER.captures(line)?;
-        let number = ["new", "one", "plain"].iter().find_map(|group| found.name(group))?;
+        let number = ["new", "one", "plain"]
+            .iter()
+            .find_map(|group| found.name(group))?;
         Some(place.lines().contains(&number.as_str().parse().ok()?))
     };
     // The lines of a table may start with numbers of their own.
@@ -46,7 +50,11 @@ fn without_gutter<'a>(lines: &[&'a str]) -> Option<Vec<&'a str>> {
     let mut kept = Vec::new();
     for line in lines {
         match GUTTER.captures(line) {
-            Some(found) if found.name("both").or(found.name("sign")).is_some_and(|sign| sign.as_str() == "-") => {}
+            Some(found)
+                if found
+                    .name("both")
+                    .or(found.name("sign"))
+                    .is_some_and(|sign| sign.as_str() == "-") => {}
             Some(found) => kept.push(&line[found.get_match().end()..]),
             None if is_blank(line) => kept.push(""),
             // A new line has no number yet.
@@ -57,17 +65,29 @@ fn without_gutter<'a>(lines: &[&'a str]) -> Option<Vec<&'a str>> {
 }
 
 fn is_header(line: &str) -> bool {
-    ["@@ ", "--- a/", "+++ b/", "diff --git ", "\\ No newline"].iter().any(|start| line.starts_with(start))
+    ["@@ ", "--- a/", "+++ b/", "diff --git ", "\\ No newline"]
+        .iter()
+        .any(|start| line.starts_with(start))
         || line.trim() == "@@"
 }
 
 fn is_diff(lines: &[&str], site: &Site) -> bool {
-    if lines.iter().any(|line| is_header(line) && !site.cites(line)) {
+    if lines
+        .iter()
+        .any(|line| is_header(line) && !site.cites(line))
+    {
         return true;
     }
-    let removes_cited = |line: &str| line.strip_prefix('-').is_some_and(|rest| !is_blank(rest) && site.cites(rest));
-    let removes = lines.iter().any(|line| removes_cited(line) && !site.cites(line));
-    let adds = lines.iter().any(|line| line.starts_with('+') && !site.cites(line));
+    let removes_cited = |line: &str| {
+        line.strip_prefix('-')
+            .is_some_and(|rest| !is_blank(rest) && site.cites(rest))
+    };
+    let removes = lines
+        .iter()
+        .any(|line| removes_cited(line) && !site.cites(line));
+    let adds = lines
+        .iter()
+        .any(|line| line.starts_with('+') && !site.cites(line));
     // There a sign may start an item of a list, or continue a sum.
     let has_lists = matches!(site.kin, Kin::Prose | Kin::Yaml);
     let has_own_signs = written(&site.cited).any(|line| line.trim_start().starts_with(['+', '-']));
@@ -75,13 +95,20 @@ fn is_diff(lines: &[&str], site: &Site) -> bool {
     let is_own_sign = |line: &str| match site.kin {
         Kin::Prose => line.starts_with("+ "),
         Kin::Yaml => false,
-        _ => has_own_signs || line.starts_with("++") || site.kin == Kin::Make && !line.starts_with("+\t"),
+        _ => {
+            has_own_signs
+                || line.starts_with("++")
+                || site.kin == Kin::Make && !line.starts_with("+\t")
+        }
     };
-    let adds_code = lines.iter().any(|line| line.starts_with('+') && !is_own_sign(line));
+    let adds_code = lines
+        .iter()
+        .any(|line| line.starts_with('+') && !is_own_sign(line));
     removes && (adds || !has_lists && is_all_marked) || adds && adds_code && is_all_marked
 }
 
-/// The cited lines with the diff applied to them. Lines of context beyond them stay, as repeated neighbours.
+/// The cited lines with the diff applied to them. Lines of context beyond them stay, as repeated
+/// neighbours.
 fn applied<'a>(lines: &[&'a str], site: &Site<'a>) -> Option<Vec<&'a str>> {
     let mut old = Vec::new();
     let mut new = Vec::new();
@@ -98,16 +125,25 @@ fn applied<'a>(lines: &[&'a str], site: &Site<'a>) -> Option<Vec<&'a str>> {
     }
     let old: Vec<&str> = written(&old).map(str::trim).collect();
     let cited: Vec<&str> = written(&site.cited).map(str::trim).collect();
-    // The prompt shows each new line with a plus, so lines that all have one are the whole replacement.
+    // The prompt shows each new line with a plus, so lines that all have one are the whole
+    // replacement.
     if old.is_empty() {
         return Some(new);
     }
     let above: Vec<&str> = written(&site.above).map(str::trim).collect();
     let below: Vec<&str> = written(&site.below).map(str::trim).collect();
-    let is_context = |part: &[&str]| part.iter().all(|line| new.iter().any(|own| own.trim() == *line));
+    let is_context = |part: &[&str]| {
+        part.iter()
+            .all(|line| new.iter().any(|own| own.trim() == *line))
+    };
     let covers_cited = (0..old.len()).any(|at| {
-        let Some(rest) = old[at..].strip_prefix(&cited[..]) else { return false };
-        above.ends_with(&old[..at]) && below.starts_with(rest) && is_context(&old[..at]) && is_context(rest)
+        let Some(rest) = old[at..].strip_prefix(&cited[..]) else {
+            return false;
+        };
+        above.ends_with(&old[..at])
+            && below.starts_with(rest)
+            && is_context(&old[..at])
+            && is_context(rest)
     });
     if covers_cited {
         return Some(new);
@@ -119,6 +155,9 @@ fn applied<'a>(lines: &[&'a str], site: &Site<'a>) -> Option<Vec<&'a str>> {
     });
     let at = places.next()?;
     // The diff's lines go among the cited ones, so they must be indented like them already.
-    let is_aligned = lines.iter().any(|line| line.get(1..) == Some(site.cited[at]));
-    (places.next().is_none() && is_aligned).then(|| [&site.cited[..at], &new, &site.cited[at + old.len()..]].concat())
+    let is_aligned = lines
+        .iter()
+        .any(|line| line.get(1..) == Some(site.cited[at]));
+    (places.next().is_none() && is_aligned)
+        .then(|| [&site.cited[..at], &new, &site.cited[at + old.len()..]].concat())
 }

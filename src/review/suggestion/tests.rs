@@ -6,14 +6,44 @@ use crate::model::Side;
 
 /// `file` has `»` before each cited line.
 fn mended_for(claim: &str, quote: &str, path: &str, file: &str, offered: &str) -> Option<String> {
-    let cited: Vec<u32> = (1..).zip(file.lines()).filter(|(_, line)| line.starts_with('»')).map(|it| it.0).collect();
+    let cited: Vec<u32> = (1..)
+        .zip(file.lines())
+        .filter(|(_, line)| line.starts_with('»'))
+        .map(|it| it.0)
+        .collect();
     let text = FileText::new(file.replace('»', ""));
-    let body: String = text.text.split_terminator('\n').flat_map(|line| ["+", line, "\n"]).collect();
+    let body: String = text
+        .text
+        .split_terminator('\n')
+        .flat_map(|line| ["+", line, "\n"])
+        .collect();
     let change = change_of(&[(path, &body)]);
-    let place = Place { path: path.into(), side: Side::New, line_start: cited[0], line_end: cited[cited.len() - 1] };
-    let subject = Subject { file: &change.files[0], text: Some(&text), place: &place, quote, claim };
+    let place = Place {
+        path: path.into(),
+        side: Side::New,
+        line_start: cited[0],
+        line_end: cited[cited.len() - 1],
+    };
+    let subject = Subject {
+        file: &change.files[0],
+        text: Some(&text),
+        place: &place,
+        quote,
+        claim,
+    };
     let code = mend(offered, subject)?;
-    assert_eq!(mend(&code, Subject { text: None, ..subject }).as_ref(), Some(&code), "the second check of {offered:?}");
+    assert_eq!(
+        mend(
+            &code,
+            Subject {
+                text: None,
+                ..subject
+            }
+        )
+        .as_ref(),
+        Some(&code),
+        "the second check of {offered:?}"
+    );
     Some(code)
 }
 
@@ -24,7 +54,11 @@ fn mended(path: &str, file: &str, offered: &str) -> Option<String> {
 #[track_caller]
 fn assert_mended(cases: &[(&str, &str, &str, &str)]) {
     for (path, file, offered, expected) in cases {
-        assert_eq!(mended(path, file, offered).as_deref(), Some(*expected), "{offered:?} in {path}");
+        assert_eq!(
+            mended(path, file, offered).as_deref(),
+            Some(*expected),
+            "{offered:?} in {path}"
+        );
     }
 }
 
@@ -42,36 +76,103 @@ fn assert_dropped(cases: &[(&str, &str, &str)]) {
     }
 }
 
-const PAY: &str = "def pay(order):\n    charge(order)\n»    total = order.total\n    return total\n";
+const PAY: &str =
+    "def pay(order):\n    charge(order)\n»    total = order.total\n    return total\n";
 const PICK: &str = "function pick(x) {\n»  return x.a;\n}\n";
 const YAML: &str = "db:\n  host: a\n»  tls: false\nlog: on\n";
 const MAKE: &str = "all:\n\tcc a.c\n»\trm -rf $(OUT)/\n";
 const GO: &str = "package a\n\nfunc f() {\n\tif ok {\n»\t\tuse(a)\n\t}\n}\n";
-const LOOP: &str = "def f(items):\n    for item in items:\n        add(item)\n»        return total\n";
+const LOOP: &str =
+    "def f(items):\n    for item in items:\n        add(item)\n»        return total\n";
 
 #[test]
 fn indentation_that_every_line_has_lost_is_restored() {
     assert_mended(&[
         ("a.yml", YAML, "tls: true", "  tls: true"),
-        ("a.yml", YAML, "tls: true\nport: 1", "  tls: true\n  port: 1"),
-        ("a.yml", YAML, "tls:\n  verify: true", "  tls:\n    verify: true"),
-        ("a.yml", "steps:\n»  - run: a\n", "- run: b\n  shell: sh", "  - run: b\n    shell: sh"),
-        ("a.yml", "a:\n»  db:\n»    tls: no\n", "db:\ntls: yes", "  db:\n    tls: yes"),
-        ("a.py", PAY, "if order:\n    total = 1", "    if order:\n        total = 1"),
-        ("Makefile", MAKE, "test -d $(OUT)\nrm -r $(OUT)", "\ttest -d $(OUT)\n\trm -r $(OUT)"),
-        ("a.go", GO, "if a != nil {\n\tuse(a)\n}", "\t\tif a != nil {\n\t\t\tuse(a)\n\t\t}"),
+        (
+            "a.yml",
+            YAML,
+            "tls: true\nport: 1",
+            "  tls: true\n  port: 1",
+        ),
+        (
+            "a.yml",
+            YAML,
+            "tls:\n  verify: true",
+            "  tls:\n    verify: true",
+        ),
+        (
+            "a.yml",
+            "steps:\n»  - run: a\n",
+            "- run: b\n  shell: sh",
+            "  - run: b\n    shell: sh",
+        ),
+        (
+            "a.yml",
+            "a:\n»  db:\n»    tls: no\n",
+            "db:\ntls: yes",
+            "  db:\n    tls: yes",
+        ),
+        (
+            "a.py",
+            PAY,
+            "if order:\n    total = 1",
+            "    if order:\n        total = 1",
+        ),
+        (
+            "Makefile",
+            MAKE,
+            "test -d $(OUT)\nrm -r $(OUT)",
+            "\ttest -d $(OUT)\n\trm -r $(OUT)",
+        ),
+        (
+            "a.go",
+            GO,
+            "if a != nil {\n\tuse(a)\n}",
+            "\t\tif a != nil {\n\t\t\tuse(a)\n\t\t}",
+        ),
     ]);
 }
 
 #[test]
 fn indentation_that_only_the_first_line_has_lost_is_restored() {
     assert_mended(&[
-        ("a.yml", YAML, "tls: true\n  port: 1", "  tls: true\n  port: 1"),
-        ("a.yml", YAML, "tls:\n    verify: true", "  tls:\n    verify: true"),
-        ("a.yml", "a:\n»  ports:\n»  - 80\n", "ports:\n  - 81", "  ports:\n  - 81"),
-        ("a.py", PAY, "if order:\n        total = 1", "    if order:\n        total = 1"),
-        ("a.py", PAY, "check(order)\n    total = 1", "    check(order)\n    total = 1"),
-        ("Makefile", MAKE, "test -d $(OUT)\n\trm -r $(OUT)", "\ttest -d $(OUT)\n\trm -r $(OUT)"),
+        (
+            "a.yml",
+            YAML,
+            "tls: true\n  port: 1",
+            "  tls: true\n  port: 1",
+        ),
+        (
+            "a.yml",
+            YAML,
+            "tls:\n    verify: true",
+            "  tls:\n    verify: true",
+        ),
+        (
+            "a.yml",
+            "a:\n»  ports:\n»  - 80\n",
+            "ports:\n  - 81",
+            "  ports:\n  - 81",
+        ),
+        (
+            "a.py",
+            PAY,
+            "if order:\n        total = 1",
+            "    if order:\n        total = 1",
+        ),
+        (
+            "a.py",
+            PAY,
+            "check(order)\n    total = 1",
+            "    check(order)\n    total = 1",
+        ),
+        (
+            "Makefile",
+            MAKE,
+            "test -d $(OUT)\n\trm -r $(OUT)",
+            "\ttest -d $(OUT)\n\trm -r $(OUT)",
+        ),
     ]);
 }
 
@@ -79,9 +180,19 @@ fn indentation_that_only_the_first_line_has_lost_is_restored() {
 fn tabs_and_spaces_follow_the_file() {
     assert_mended(&[
         ("Makefile", MAKE, "    rm -r $(OUT)", "\trm -r $(OUT)"),
-        ("Makefile", "»all:\n»\tcc a.c\n", "all: a.c\n    cc -O2 a.c", "all: a.c\n\tcc -O2 a.c"),
+        (
+            "Makefile",
+            "»all:\n»\tcc a.c\n",
+            "all: a.c\n    cc -O2 a.c",
+            "all: a.c\n\tcc -O2 a.c",
+        ),
         ("a.go", GO, "        use(b)", "\t\tuse(b)"),
-        ("a.py", PAY, "\tif order:\n\t\ttotal = 1", "    if order:\n        total = 1"),
+        (
+            "a.py",
+            PAY,
+            "\tif order:\n\t\ttotal = 1",
+            "    if order:\n        total = 1",
+        ),
     ]);
 }
 
@@ -101,22 +212,64 @@ fn a_fix_of_the_indentation_is_kept() {
 fn another_depth_with_other_code_needs_the_claim_to_say_so() {
     let offered = "    return total or 0";
     assert_eq!(mended("a.py", LOOP, offered), None);
-    assert_eq!(mended_for("It returns inside the loop", "", "a.py", LOOP, offered).as_deref(), Some(offered));
-    assert_eq!(mended_for("The key is indented wrongly", "", "a.yml", YAML, "tls: true"), None);
+    assert_eq!(
+        mended_for("It returns inside the loop", "", "a.py", LOOP, offered).as_deref(),
+        Some(offered)
+    );
+    assert_eq!(
+        mended_for(
+            "The key is indented wrongly",
+            "",
+            "a.yml",
+            YAML,
+            "tls: true"
+        ),
+        None
+    );
 }
 
 #[test]
 fn repeated_neighbours_are_taken_off() {
     assert_mended(&[
-        ("a.py", PAY, "    charge(order)\n    total = 1", "    total = 1"),
-        ("a.py", PAY, "    total = 1\n    return total", "    total = 1"),
-        ("a.py", PAY, "def pay(order):\n    charge(order)\n    total = 1\n    return total\n", "    total = 1"),
+        (
+            "a.py",
+            PAY,
+            "    charge(order)\n    total = 1",
+            "    total = 1",
+        ),
+        (
+            "a.py",
+            PAY,
+            "    total = 1\n    return total",
+            "    total = 1",
+        ),
+        (
+            "a.py",
+            PAY,
+            "def pay(order):\n    charge(order)\n    total = 1\n    return total\n",
+            "    total = 1",
+        ),
         ("a.py", PAY, "charge(order)\ntotal = 1", "    total = 1"),
-        ("a.js", PICK, "function pick(x) {\n  return x?.a;\n}", "  return x?.a;"),
+        (
+            "a.js",
+            PICK,
+            "function pick(x) {\n  return x?.a;\n}",
+            "  return x?.a;",
+        ),
         ("a.js", PICK, "return x?.a;\n}", "  return x?.a;"),
         ("a.kt", PICK, "  return x?.a;\n}", "  return x?.a;"),
-        ("a.yml", YAML, "db:\n  host: a\n  tls: true\nlog: on", "  tls: true"),
-        ("a.lua", "if a then\n»  go(a)\nend\n", "  go(b)\nend", "  go(b)"),
+        (
+            "a.yml",
+            YAML,
+            "db:\n  host: a\n  tls: true\nlog: on",
+            "  tls: true",
+        ),
+        (
+            "a.lua",
+            "if a then\n»  go(a)\nend\n",
+            "  go(b)\nend",
+            "  go(b)",
+        ),
     ]);
 }
 
@@ -125,8 +278,16 @@ fn a_line_that_only_looks_like_its_neighbour_is_kept() {
     assert_kept(&[
         ("a.js", PICK, "  if (x) {\n    return x.a;\n  }"),
         ("a.kt", "fun f() {\n»go(a)\n}\n", "if (a) {\ngo(a)\n}"),
-        ("a.py", PAY, "    total = order.total\n    if not total:\n        return total"),
-        ("a.py", "def f(it):\n    next(it)\n»    next(it)\n", "    next(it)\n    close(it)"),
+        (
+            "a.py",
+            PAY,
+            "    total = order.total\n    if not total:\n        return total",
+        ),
+        (
+            "a.py",
+            "def f(it):\n    next(it)\n»    next(it)\n",
+            "    next(it)\n    close(it)",
+        ),
         ("a.rb", "def f\n»  go(a)\nend\n", "  if a\n    go(a)\n  end"),
     ]);
 }
@@ -135,11 +296,19 @@ fn a_line_that_only_looks_like_its_neighbour_is_kept() {
 fn a_suggestion_that_reorders_or_rewrites_its_neighbours_is_dropped() {
     assert_dropped(&[
         ("a.py", PAY, "    total = order.total\n    charge(order)"),
-        ("a.py", PAY, "def pay(order):\n    charge(order, 1)\n    total = 1"),
+        (
+            "a.py",
+            PAY,
+            "def pay(order):\n    charge(order, 1)\n    total = 1",
+        ),
         ("a.py", PAY, "    charge(order)"),
         ("a.py", PAY, "    charge(order, 1)\n    total = 1"),
         ("a.py", PAY, "    total = 1\n    return total or 0"),
-        ("a.py", PAY, "    check(order)\n    charge(order)\n    total = 1"),
+        (
+            "a.py",
+            PAY,
+            "    check(order)\n    charge(order)\n    total = 1",
+        ),
         ("a.yml", YAML, "host: b\ntls: true"),
     ]);
 }
@@ -163,8 +332,16 @@ fn fences_of_every_kind_are_taken_off() {
 #[test]
 fn fences_that_leave_a_choice_are_dropped() {
     assert_dropped(&[
-        ("a.js", PICK, "```js\n  return x?.a;\n```\nor\n```js\n  return x && x.a;\n```"),
-        ("a.js", PICK, "Put this above the line:\n```js\n  check(x);\n```"),
+        (
+            "a.js",
+            PICK,
+            "```js\n  return x?.a;\n```\nor\n```js\n  return x && x.a;\n```",
+        ),
+        (
+            "a.js",
+            PICK,
+            "Put this above the line:\n```js\n  check(x);\n```",
+        ),
         ("a.js", PICK, "```js\n  return x?.a;"),
         ("a.js", PICK, "  return x?.a;```"),
         ("a.js", PICK, "```\n```"),
@@ -179,7 +356,11 @@ fn a_fence_that_belongs_to_the_file_is_kept() {
         ("a.md", "# A\n»```\nmake\n```\n", "```sh"),
         ("a.md", "# A\n»make all\n", "```\nmake all\n```"),
         ("a.md", "# A\n»Run it.\n", "Run it:\n\n```sh\nmake\n```"),
-        ("a.py", "def f():\n»    pass\n", "    \"\"\"Use:\n    ```\n    f()\n    ```\n    \"\"\""),
+        (
+            "a.py",
+            "def f():\n»    pass\n",
+            "    \"\"\"Use:\n    ```\n    f()\n    ```\n    \"\"\"",
+        ),
         ("a.js", "f(\n»  'a'\n);\n", "  `a${b}`"),
     ]);
 }
@@ -187,9 +368,24 @@ fn a_fence_that_belongs_to_the_file_is_kept() {
 #[test]
 fn a_wrapper_in_a_markdown_file_is_taken_off() {
     assert_mended(&[
-        ("a.md", "# A\n»Run it.\n", "```markdown\nRun it twice.\n```", "Run it twice."),
-        ("a.md", "```sh\n»make\n```\n", "```sh\nmake all\n```", "make all"),
-        ("a.md", "»```\n»make\n»```\n", "````\n```sh\nmake\n```\n````", "```sh\nmake\n```"),
+        (
+            "a.md",
+            "# A\n»Run it.\n",
+            "```markdown\nRun it twice.\n```",
+            "Run it twice.",
+        ),
+        (
+            "a.md",
+            "```sh\n»make\n```\n",
+            "```sh\nmake all\n```",
+            "make all",
+        ),
+        (
+            "a.md",
+            "»```\n»make\n»```\n",
+            "````\n```sh\nmake\n```\n````",
+            "```sh\nmake\n```",
+        ),
     ]);
 }
 
@@ -232,14 +428,22 @@ fn signs_and_numbers_of_the_code_are_kept() {
 fn line_ends_and_padding_are_taken_off() {
     assert_mended(&[
         ("a.py", PAY, "\n    total = 1\n\n\n", "    total = 1"),
-        ("a.py", &PAY.replace('\n', "\r\n"), "    a = 1\r\n    total = a\r\n", "    a = 1\n    total = a"),
+        (
+            "a.py",
+            &PAY.replace('\n', "\r\n"),
+            "    a = 1\r\n    total = a\r\n",
+            "    a = 1\n    total = a",
+        ),
     ]);
     assert_kept(&[("a.py", "import a\n»def f(): pass\n", "\n\ndef f(): pass")]);
 }
 
 #[test]
 fn a_deletion_is_kept() {
-    assert_kept(&[("a.py", "»a = 1\n»print(a)\n»b = 2\n", "a = 1\nb = 2"), ("a.py", PAY, "\n")]);
+    assert_kept(&[
+        ("a.py", "»a = 1\n»print(a)\n»b = 2\n", "a = 1\nb = 2"),
+        ("a.py", PAY, "\n"),
+    ]);
     assert_mended(&[
         ("a.py", PAY, "-    total = order.total", "\n"),
         ("a.py", PAY, "    charge(order)\n    return total", "\n"),
@@ -255,9 +459,17 @@ fn an_elision_is_dropped() {
         ("a.py", "»send(a, b, c)\n", "send(..., timeout=3)"),
         ("a.js", PICK, "  if (x) { ... }"),
         ("a.js", PICK, "  check(x);\n  /* … */"),
-        ("a.js", PICK, "  check(x);\n  // rest of the function remains the same"),
+        (
+            "a.js",
+            PICK,
+            "  check(x);\n  // rest of the function remains the same",
+        ),
         ("a.yml", YAML, "  tls: true\n  ... rest unchanged"),
-        ("a.html", "<p>\n»  <b>a</b>\n</p>\n", "  <i>a</i>\n  <!-- unchanged -->"),
+        (
+            "a.html",
+            "<p>\n»  <b>a</b>\n</p>\n",
+            "  <i>a</i>\n  <!-- unchanged -->",
+        ),
     ]);
 }
 
@@ -267,7 +479,11 @@ fn dots_that_are_code_are_kept() {
         ("a.js", PICK, "  return { ...x, a: f(...x.b) };"),
         ("a.js", PICK, "  return 'Wait... # ...';"),
         ("a.py", PAY, "    total: tuple[int, ...] = ()"),
-        ("a.py", PAY, "    # Leave the rest of the order unchanged.\n    total = 1"),
+        (
+            "a.py",
+            PAY,
+            "    # Leave the rest of the order unchanged.\n    total = 1",
+        ),
         ("a.c", "»int log(char *f);\n", "int log(char *f, ...);"),
     ]);
 }
@@ -284,7 +500,10 @@ fn what_is_not_the_code_for_these_lines_is_dropped() {
         ("a.yml", YAML, "tls: false\u{1b}[2J"),
         ("a.yml", YAML, "  tls: false\n"),
     ]);
-    assert_eq!(mended_for("It is wrong", "order.total", "a.py", PAY, "order.net"), None);
+    assert_eq!(
+        mended_for("It is wrong", "order.total", "a.py", PAY, "order.net"),
+        None
+    );
 }
 
 proptest! {
@@ -309,5 +528,10 @@ fn a_suggestion_that_was_stored_unchecked_is_mended_where_it_is_offered() {
         "hunks": [change.files[0].hunks[0].id], "quote": "tls: false", "claim": "TLS is off", "evidence": "",
     });
     let said: Observation = serde_json::from_value(record).unwrap();
-    assert_eq!(Review::of(&change).checked(&said, "```\ntls: true\n```").as_deref(), Some("  tls: true"));
+    assert_eq!(
+        Review::of(&change)
+            .checked(&said, "```\ntls: true\n```")
+            .as_deref(),
+        Some("  tls: true")
+    );
 }

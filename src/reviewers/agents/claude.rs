@@ -14,10 +14,22 @@ pub static CLI: Cli = Cli {
     vendor: Some("anthropic"),
     homes: &[("CLAUDE_CONFIG_DIR", ".claude"), ("CLAUDE_CONFIG_DIR", "")],
     token_files: &[".claude/.credentials.json"],
-    settings_files: &[(".claude.json", &["oauthAccount", "primaryApiKey", "userID", "hasCompletedOnboarding"])],
+    settings_files: &[(
+        ".claude.json",
+        &[
+            "oauthAccount",
+            "primaryApiKey",
+            "userID",
+            "hasCompletedOnboarding",
+        ],
+    )],
     login_status: Some("auth status"),
     login_hint: "run `claude` and log in",
-    keys: &["CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
+    keys: &[
+        "CLAUDE_CODE_OAUTH_TOKEN",
+        "ANTHROPIC_API_KEY",
+        "ANTHROPIC_AUTH_TOKEN",
+    ],
     // `--max-turns` is not in its help. Without a value, it says what it wants.
     help: &["--help", "-p --max-turns"],
     models: None,
@@ -39,17 +51,27 @@ pub static CLI: Cli = Cli {
     parser: |_| Box::<Stream>::default(),
 };
 
-/// A rejected login is otherwise retried for three minutes. One or two retries may be a token refresh.
+/// A rejected login is otherwise retried for three minutes. One or two retries may be a token
+/// refresh.
 const LAST_LOGIN_RETRY: u64 = 3;
 
 fn prepare(launch: &mut Launch, job: &Job) -> std::io::Result<()> {
-    launch.args(job.can(Feature::Streaming).then_some("--include-partial-messages"));
+    launch.args(
+        job.can(Feature::Streaming)
+            .then_some("--include-partial-messages"),
+    );
     let withheld = job.withheld(["Read", "Grep", "Glob"]);
-    launch.option("--disallowedTools", withheld.first().map(|_| withheld.join(",")));
+    launch.option(
+        "--disallowedTools",
+        withheld.first().map(|_| withheld.join(",")),
+    );
     launch.option("--model", job.model());
     launch.option("--effort", job.setup.settings.effort);
     launch.option("--max-turns", job.turn_cap());
-    launch.option("--max-budget-usd", job.spend_cap().map(|usd| format!("{:.4}", usd.max(0.0001))));
+    launch.option(
+        "--max-budget-usd",
+        job.spend_cap().map(|usd| format!("{:.4}", usd.max(0.0001))),
+    );
     launch.option("--json-schema", job.schema());
     launch.set("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
     // It would read each `@path` in the prompt, with or without tools.
@@ -76,7 +98,8 @@ pub struct Stream {
     usage: Usage,
     /// Whether its model has been asked, and has yet to write anything but thoughts.
     is_thinking: bool,
-    /// The usage limit that the server last said was reached. A call can succeed all the same, on paid extra usage.
+    /// The usage limit that the server last said was reached. A call can succeed all the same, on
+    /// paid extra usage.
     limit: Option<UsageLimit>,
     /// The kind of the error that it last told in a message, such as `billing_error`.
     error_kind: String,
@@ -91,7 +114,10 @@ impl Parser for Stream {
             ("system", "init") => vec![Native::Model(text(event, "/model").into())],
             ("system", "api_retry") => self.retry(event),
             ("system", "permission_denied") => {
-                vec![Native::Activity(format!("was refused {}", text(event, "/tool_name")))]
+                vec![Native::Activity(format!(
+                    "was refused {}",
+                    text(event, "/tool_name")
+                ))]
             }
             ("system", "status") => {
                 self.is_thinking = true;
@@ -102,14 +128,18 @@ impl Parser for Stream {
                 self.limit = reached_limit(&event["rate_limit_info"]);
                 Vec::new()
             }
-            ("user", _) => items(event, "/message/content").filter_map(|block| self.tool_result(block)).collect(),
+            ("user", _) => items(event, "/message/content")
+                .filter_map(|block| self.tool_result(block))
+                .collect(),
             ("stream_event", _) => self.delta(&event["event"]),
             // Its own error, dressed as a message. The result repeats it.
             ("assistant", _) if event["is_api_error_message"] == true => {
                 self.error_kind = text(event, "/error").into();
                 Vec::new()
             }
-            ("assistant", _) => items(event, "/message/content").flat_map(|block| self.block(block)).collect(),
+            ("assistant", _) => items(event, "/message/content")
+                .flat_map(|block| self.block(block))
+                .collect(),
             ("result", _) => self.result(event, total(event)),
             (kind, subtype) => Native::unknown(kind, subtype),
         }
@@ -130,21 +160,32 @@ impl Parser for Stream {
 
 fn reached_limit(info: &Value) -> Option<UsageLimit> {
     let is_reached = info["status"] == "rejected" && info["isUsingOverage"] != true;
-    is_reached.then(|| UsageLimit { resets_at: info["resetsAt"].as_i64() })
+    is_reached.then(|| UsageLimit {
+        resets_at: info["resetsAt"].as_i64(),
+    })
 }
 
 impl Stream {
     fn retry(&mut self, event: &Value) -> Vec<Native> {
-        let (attempt, why) = (tokens(event, "/attempt"), text(event, "/error").replace('_', " "));
+        let (attempt, why) = (
+            tokens(event, "/attempt"),
+            text(event, "/error").replace('_', " "),
+        );
         if event["error_status"] == 401 && attempt >= LAST_LOGIN_RETRY {
-            return vec![Native::Hopeless(Failure::of(Cause::Login, "its login was rejected (401)"))];
+            return vec![Native::Hopeless(Failure::of(
+                Cause::Login,
+                "its login was rejected (401)",
+            ))];
         }
         if event["error_status"] == 429
             && let Some(limit) = self.limit.take()
         {
             return vec![Native::Hopeless(limit.failure())];
         }
-        self.restart(format!("retry {attempt} in {} s: {why}", tokens(event, "/retry_delay_ms") / 1000))
+        self.restart(format!(
+            "retry {attempt} in {} s: {why}",
+            tokens(event, "/retry_delay_ms") / 1000
+        ))
     }
 
     pub fn restart(&mut self, activity: String) -> Vec<Native> {
@@ -161,14 +202,19 @@ impl Stream {
                 ..self.usage
             }))];
         }
-        match (text(event, "/delta/type"), text(event, "/content_block/type")) {
+        match (
+            text(event, "/delta/type"),
+            text(event, "/content_block/type"),
+        ) {
             ("text_delta", _) => {
                 self.is_thinking = false;
                 self.streamed.push_str(text(event, "/delta/text"));
                 vec![Native::Text(text(event, "/delta/text").into())]
             }
             ("thinking_delta", _) => vec![Native::Aside(text(event, "/delta/thinking").into())],
-            ("input_json_delta", _) => vec![Native::Aside(text(event, "/delta/partial_json").into())],
+            ("input_json_delta", _) => {
+                vec![Native::Aside(text(event, "/delta/partial_json").into())]
+            }
             (_, "thinking" | "redacted_thinking") => {
                 self.is_thinking = true;
                 vec![Native::Activity("thinking".into())]
@@ -185,28 +231,48 @@ impl Stream {
             ("text", _) if streamed != text(block, "/text") => {
                 vec![Native::Restart, Native::Text(text(block, "/text").into())]
             }
-            ("tool_use", "Read" | "read_file") => vec![Native::FileRead(text(block, "/input/file_path").into())],
+            ("tool_use", "Read" | "read_file") => {
+                vec![Native::FileRead(text(block, "/input/file_path").into())]
+            }
             ("tool_use", "Grep" | "Glob" | "grep_search" | "glob") => {
-                vec![Native::Activity(format!("searching {}", text(block, "/input/pattern")))]
+                vec![Native::Activity(format!(
+                    "searching {}",
+                    text(block, "/input/pattern")
+                ))]
             }
             _ => Vec::new(),
         };
-        // Structured output comes as a call of a tool, but it is the answer, and so is the text beside it.
-        let is_answer = matches!(text(block, "/name"), "StructuredOutput" | "structured_output");
+        // Structured output comes as a call of a tool, but it is the answer, and so is the text
+        // beside it.
+        let is_answer = matches!(
+            text(block, "/name"),
+            "StructuredOutput" | "structured_output"
+        );
         if is_answer {
             self.answer_calls.push(text(block, "/id").into());
         }
-        meanings.push(if block["type"] == "tool_use" && !is_answer { Native::ToolCall } else { Native::MessageEnd });
+        meanings.push(if block["type"] == "tool_use" && !is_answer {
+            Native::ToolCall
+        } else {
+            Native::MessageEnd
+        });
         meanings
     }
 
     fn tool_result(&self, block: &Value) -> Option<Native> {
-        let is_answer = self.answer_calls.iter().any(|id| block["tool_use_id"] == **id);
+        let is_answer = self
+            .answer_calls
+            .iter()
+            .any(|id| block["tool_use_id"] == **id);
         if block["type"] != "tool_result" || is_answer {
             return None;
         }
-        let error = block["content"].as_str().unwrap_or(text(block, "/content/0/text"));
-        let error = error.trim_start_matches("<tool_use_error>").trim_end_matches("</tool_use_error>");
+        let error = block["content"]
+            .as_str()
+            .unwrap_or(text(block, "/content/0/text"));
+        let error = error
+            .trim_start_matches("<tool_use_error>")
+            .trim_end_matches("</tool_use_error>");
         Some(Native::tool_result(block["is_error"] == true, error))
     }
 
@@ -214,20 +280,34 @@ impl Stream {
         self.has_result = true;
         // An API failure has the subtype "success" too.
         let is_good = event["is_error"] == false && text(event, "/subtype") == "success";
-        let ended = if is_good { Ok(()) } else { Err(self.failure(event)) };
-        let structured = ["structured_output", "structured_result"].iter().filter_map(|name| event.get(name));
-        let answer = structured.flat_map(|answer| [Native::Text(answer.to_string()), Native::MessageEnd]);
-        answer.chain([Native::Usage(usage), Native::Ended(ended)]).collect()
+        let ended = if is_good {
+            Ok(())
+        } else {
+            Err(self.failure(event))
+        };
+        let structured = ["structured_output", "structured_result"]
+            .iter()
+            .filter_map(|name| event.get(name));
+        let answer =
+            structured.flat_map(|answer| [Native::Text(answer.to_string()), Native::MessageEnd]);
+        answer
+            .chain([Native::Usage(usage), Native::Ended(ended)])
+            .collect()
     }
 
     fn failure(&mut self, result: &Value) -> Failure {
-        let reasons = ["/errors/0", "/error/message", "/result", "/subtype"].map(|at| text(result, at));
-        let reason = reasons.into_iter().find(|said| !said.is_empty()).unwrap_or("it reported an error");
+        let reasons =
+            ["/errors/0", "/error/message", "/result", "/subtype"].map(|at| text(result, at));
+        let reason = reasons
+            .into_iter()
+            .find(|said| !said.is_empty())
+            .unwrap_or("it reported an error");
         if result["subtype"] == "error_max_budget_usd" {
             Failure::of(Cause::SpendCap, reason)
         } else if let Some(limit) = self.limit.take() {
             Failure::usage_limit(reason, limit.resets_at)
-        } else if result["api_error"] == "usage_limit_reached" || self.error_kind == "billing_error" {
+        } else if result["api_error"] == "usage_limit_reached" || self.error_kind == "billing_error"
+        {
             Failure::usage_limit(reason, None)
         } else if self.error_kind == "authentication_failed" {
             Failure::of(Cause::Login, reason)
@@ -253,10 +333,17 @@ fn usage(holder: &Value) -> Usage {
 /// `usage` leaves out helper models, and the last call before a cap stopped it.
 fn total(result: &Value) -> Usage {
     let sum = |name| {
-        result["modelUsage"].as_object().into_iter().flatten().map(|(_, model)| tokens(model, name)).sum::<u64>()
+        result["modelUsage"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(_, model)| tokens(model, name))
+            .sum::<u64>()
     };
     let by_model = Usage {
-        input_tokens: sum("/inputTokens") + sum("/cacheCreationInputTokens") + sum("/cacheReadInputTokens"),
+        input_tokens: sum("/inputTokens")
+            + sum("/cacheCreationInputTokens")
+            + sum("/cacheReadInputTokens"),
         cached_input_tokens: sum("/cacheReadInputTokens"),
         output_tokens: sum("/outputTokens"),
         reasoning_tokens: sum("/thinkingTokens"),

@@ -50,20 +50,46 @@ fn prepare(launch: &mut Launch, job: &Job) -> std::io::Result<()> {
         }
     }
     launch.option("--model", job.model());
-    launch.option("--disable", job.can(Feature::BoundedRetries).then_some("unbounded_connection_retries"));
-    launch.option("--disable", (!job.setup.has_tools || !job.call.withheld_tools.is_empty()).then_some("shell_tool"));
-    launch.option("-c", job.setup.settings.effort.map(|effort| format!("model_reasoning_effort={effort}")));
-    launch.option("--output-schema", job.schema().map(|schema| job.write("schema.json", schema)).transpose()?);
+    launch.option(
+        "--disable",
+        job.can(Feature::BoundedRetries)
+            .then_some("unbounded_connection_retries"),
+    );
+    launch.option(
+        "--disable",
+        (!job.setup.has_tools || !job.call.withheld_tools.is_empty()).then_some("shell_tool"),
+    );
+    launch.option(
+        "-c",
+        job.setup
+            .settings
+            .effort
+            .map(|effort| format!("model_reasoning_effort={effort}")),
+    );
+    launch.option(
+        "--output-schema",
+        job.schema()
+            .map(|schema| job.write("schema.json", schema))
+            .transpose()?,
+    );
     Ok(())
 }
 
 fn models(catalogue: &str) -> Vec<Model> {
-    let catalogue =
-        serde_json::Deserializer::from_str(catalogue).into_iter().next().and_then(Result::ok).unwrap_or_default();
-    let efforts =
-        |model| items(model, "/supported_reasoning_levels").filter_map(|level| text(level, "/effort").parse().ok());
+    let catalogue = serde_json::Deserializer::from_str(catalogue)
+        .into_iter()
+        .next()
+        .and_then(Result::ok)
+        .unwrap_or_default();
+    let efforts = |model| {
+        items(model, "/supported_reasoning_levels")
+            .filter_map(|level| text(level, "/effort").parse().ok())
+    };
     items(&catalogue, "/models")
-        .map(|model| Model { name: text(model, "/slug").into(), efforts: efforts(model).collect() })
+        .map(|model| Model {
+            name: text(model, "/slug").into(),
+            efforts: efforts(model).collect(),
+        })
         .collect()
 }
 
@@ -82,13 +108,20 @@ impl Parser for Stream {
             }
             ("item.completed", "agent_message") => {
                 self.turns.end_turn();
-                vec![Native::Text(text(event, "/item/text").into()), Native::MessageEnd]
+                vec![
+                    Native::Text(text(event, "/item/text").into()),
+                    Native::MessageEnd,
+                ]
             }
             ("item.started", "command_execution") => {
                 let command = text(event, "/item/command");
-                let command =
-                    command.split_once(" -lc ").map_or(command, |(_, script)| script.trim_matches(['\'', '"']));
-                let mut meanings = vec![Native::ToolCall, Native::Activity(format!("running {command}"))];
+                let command = command
+                    .split_once(" -lc ")
+                    .map_or(command, |(_, script)| script.trim_matches(['\'', '"']));
+                let mut meanings = vec![
+                    Native::ToolCall,
+                    Native::Activity(format!("running {command}")),
+                ];
                 if self.turns.begin_call(Instant::now()) {
                     meanings.push(Native::Turn(None));
                 }
@@ -100,13 +133,20 @@ impl Parser for Stream {
             }
             ("item.started", _) | ("item.completed", "todo_list") => Vec::new(),
             // Its tool calls then fail without any event.
-            ("item.completed", "error") if text(event, "/item/message").starts_with("Code Mode is unavailable") => {
+            ("item.completed", "error")
+                if text(event, "/item/message").starts_with("Code Mode is unavailable") =>
+            {
                 vec![Native::tool_result(true, text(event, "/item/message"))]
             }
             // Neither form of error ends the turn.
-            ("item.completed", "error") => vec![Native::Activity(text(event, "/item/message").into())],
+            ("item.completed", "error") => {
+                vec![Native::Activity(text(event, "/item/message").into())]
+            }
             ("error", _) => vec![Native::Activity(text(event, "/message").into())],
-            ("turn.failed", _) => vec![Native::Ended(Err(Failure::from_event(None, text(event, "/error/message"))))],
+            ("turn.failed", _) => vec![Native::Ended(Err(Failure::from_event(
+                None,
+                text(event, "/error/message"),
+            )))],
             ("turn.completed", _) => {
                 let usage = Usage {
                     input_tokens: tokens(event, "/usage/input_tokens"),
@@ -126,6 +166,10 @@ fn command_result(item: &Value) -> Native {
     let output = text(item, "/aggregated_output").trim();
     // This is how a search says that nothing matches.
     let has_found_nothing = item["exit_code"] == 1 && output.is_empty();
-    let has_worked = item["exit_code"] == 0 || item["status"] == "completed" && item["exit_code"].is_null();
-    Native::tool_result(!has_worked && !has_found_nothing, output.lines().last().unwrap_or_default())
+    let has_worked =
+        item["exit_code"] == 0 || item["status"] == "completed" && item["exit_code"].is_null();
+    Native::tool_result(
+        !has_worked && !has_found_nothing,
+        output.lines().last().unwrap_or_default(),
+    )
 }

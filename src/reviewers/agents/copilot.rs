@@ -36,7 +36,13 @@ pub static CLI: Cli = Cli {
     names_its_cost: false,
     prepare,
     call_settings: None,
-    parser: |scratch| Box::new(Stream { usage_file: scratch.join(USAGE_FILE), streamed: String::new(), error: None }),
+    parser: |scratch| {
+        Box::new(Stream {
+            usage_file: scratch.join(USAGE_FILE),
+            streamed: String::new(),
+            error: None,
+        })
+    },
 };
 
 const USAGE_FILE: &str = "usage.json";
@@ -47,29 +53,54 @@ const FEWEST_CREDITS: u64 = 30;
 fn prepare(launch: &mut Launch, job: &Job) -> std::io::Result<()> {
     // Its list of available tools outranks that of excluded ones, and an empty one would mean all.
     let withheld = job.withheld(["view", "grep", "glob"]);
-    let tools: Vec<&str> = ["view", "grep", "glob"].into_iter().filter(|tool| !withheld.contains(tool)).collect();
-    for guard in launch.args.iter_mut().filter(|arg| arg.to_string_lossy().starts_with("--available-tools=")) {
-        *guard = format!("--available-tools={}", if tools.is_empty() { "none".into() } else { tools.join(",") }).into();
+    let tools: Vec<&str> = ["view", "grep", "glob"]
+        .into_iter()
+        .filter(|tool| !withheld.contains(tool))
+        .collect();
+    for guard in launch
+        .args
+        .iter_mut()
+        .filter(|arg| arg.to_string_lossy().starts_with("--available-tools="))
+    {
+        *guard = format!(
+            "--available-tools={}",
+            if tools.is_empty() {
+                "none".into()
+            } else {
+                tools.join(",")
+            }
+        )
+        .into();
     }
     launch.option("--model", job.model());
     launch.option("--reasoning-effort", job.setup.settings.effort);
     let usage_file = job.call.scratch.join(USAGE_FILE);
-    launch.option("--usage-output-file", job.can(Feature::UsageReport).then(|| usage_file.display()));
+    launch.option(
+        "--usage-output-file",
+        job.can(Feature::UsageReport).then(|| usage_file.display()),
+    );
     // With this it would run the hooks of the code under review.
     launch.env.retain(|(name, _)| name != "COPILOT_ALLOW_ALL");
     // Only GitHub counts credits.
     if job.setup.route.base_url.is_none() {
         launch.option(
             "--max-ai-credits",
-            job.spend_cap().map(|usd| ((usd * CREDITS_IN_A_DOLLAR) as u64).max(FEWEST_CREDITS)),
+            job.spend_cap()
+                .map(|usd| ((usd * CREDITS_IN_A_DOLLAR) as u64).max(FEWEST_CREDITS)),
         );
     }
     Ok(())
 }
 
 fn models(help: &str) -> Vec<Model> {
-    let lines = help.lines().skip_while(|line| !line.trim_start().starts_with("`model`:")).skip(1);
-    lines.map_while(|line| line.trim().strip_prefix("- \"")?.strip_suffix('"')).map(Model::named).collect()
+    let lines = help
+        .lines()
+        .skip_while(|line| !line.trim_start().starts_with("`model`:"))
+        .skip(1);
+    lines
+        .map_while(|line| line.trim().strip_prefix("- \"")?.strip_suffix('"'))
+        .map(Model::named)
+        .collect()
 }
 
 struct Stream {
@@ -93,14 +124,23 @@ impl Parser for Stream {
             "assistant.turn_start" => vec![Native::Activity("thinking".into())],
             "assistant.turn_retry" => {
                 self.streamed.clear();
-                vec![Native::Restart, Native::Activity(format!("retry: {}", text(data, "/reason").replace('_', " ")))]
+                vec![
+                    Native::Restart,
+                    Native::Activity(format!(
+                        "retry: {}",
+                        text(data, "/reason").replace('_', " ")
+                    )),
+                ]
             }
             "tool.execution_start" => vec![match text(data, "/toolName") {
                 "view" => Native::FileRead(text(data, "/arguments/path").into()),
                 tool => Native::Activity(format!("{tool} {}", text(data, "/arguments/pattern"))),
             }],
             "tool.execution_complete" => {
-                vec![Native::tool_result(data["success"] == false, text(data, "/error/message"))]
+                vec![Native::tool_result(
+                    data["success"] == false,
+                    text(data, "/error/message"),
+                )]
             }
             "session.error" => {
                 self.error = Some(failure(data));
@@ -129,12 +169,17 @@ impl Parser for Stream {
     }
 
     fn finish(&mut self) -> Vec<Native> {
-        usage(&self.usage_file).map(Native::Usage).into_iter().collect()
+        usage(&self.usage_file)
+            .map(Native::Usage)
+            .into_iter()
+            .collect()
     }
 
     /// Without a token it does not begin its stream.
     fn is_login_exit(&self, _code: i32, startup_stderr: &str) -> bool {
-        startup_stderr.lines().any(|line| line.starts_with("Error: No authentication information found"))
+        startup_stderr
+            .lines()
+            .any(|line| line.starts_with("Error: No authentication information found"))
     }
 }
 
@@ -163,8 +208,13 @@ impl Stream {
 }
 
 fn usage(file: &Path) -> Option<Usage> {
-    file.symlink_metadata().ok().filter(|file| file.is_file() && file.len() < 1 << 20)?;
-    let (report, mut sum): (Value, _) = (serde_json::from_slice(&std::fs::read(file).ok()?).ok()?, Usage::default());
+    file.symlink_metadata()
+        .ok()
+        .filter(|file| file.is_file() && file.len() < 1 << 20)?;
+    let (report, mut sum): (Value, _) = (
+        serde_json::from_slice(&std::fs::read(file).ok()?).ok()?,
+        Usage::default(),
+    );
     for model in report["modelMetrics"].as_object()?.values() {
         sum += Usage {
             input_tokens: tokens(model, "/usage/inputTokens"),

@@ -23,7 +23,11 @@ pub static CLI: Cli = Cli {
     models: Some(("--list-models", models)),
     guard: "--output-format stream-json --skip-trust --approval-mode default --policy policy.toml --extensions none \
             --allowed-mcp-server-names none",
-    features: &[(Feature::Streaming, ALWAYS), (Feature::TurnCap, ALWAYS), (Feature::UsageReport, ALWAYS)],
+    features: &[
+        (Feature::Streaming, ALWAYS),
+        (Feature::TurnCap, ALWAYS),
+        (Feature::UsageReport, ALWAYS),
+    ],
     reads_outside: false,
     own_sandbox: None,
     names_its_cost: false,
@@ -48,11 +52,16 @@ fn prepare(launch: &mut Launch, job: &Job) -> std::io::Result<()> {
     job.start_outside(launch)?;
     escape_at_signs(launch);
     let withheld = job.withheld(["read_file", "grep_search", "glob list_directory"]);
-    let denial = |tool: &&str| format!("\n[[rule]]\ntoolName = \"{tool}\"\ndecision = \"deny\"\npriority = 990\n");
+    let denial = |tool: &&str| {
+        format!("\n[[rule]]\ntoolName = \"{tool}\"\ndecision = \"deny\"\npriority = 990\n")
+    };
     let policy = POLICY.to_owned() + &withheld.iter().map(denial).collect::<String>();
     std::fs::write(launch.cwd.join("policy.toml"), policy)?;
     launch.option("--model", job.model());
-    launch.option("--include-directories", Some(job.call.request.checkout.display()));
+    launch.option(
+        "--include-directories",
+        Some(job.call.request.checkout.display()),
+    );
     Ok(())
 }
 
@@ -76,19 +85,28 @@ struct Stream {
     is_naming_calls: bool,
 }
 
-/// Its exit status when it has no login, and when the server answers 401, of which it keeps the lowest byte.
+/// Its exit status when it has no login, and when the server answers 401, of which it keeps the
+/// lowest byte.
 const LOGIN_EXITS: [i32; 2] = [41, 401 % 256];
 
 impl Parser for Stream {
     fn parse(&mut self, event: &Value) -> Vec<Native> {
         match text(event, "/type") {
-            "init" => vec![Native::Model(text(event, "/model").into()), Native::Activity("thinking".into())],
-            "message" if text(event, "/role") == "assistant" => vec![Native::Text(text(event, "/content").into())],
+            "init" => vec![
+                Native::Model(text(event, "/model").into()),
+                Native::Activity("thinking".into()),
+            ],
+            "message" if text(event, "/role") == "assistant" => {
+                vec![Native::Text(text(event, "/content").into())]
+            }
             "message" => Vec::new(),
             "tool_use" => self.tool_use(event),
             "tool_result" => {
                 self.is_naming_calls = false;
-                vec![Native::tool_result(event["status"] == "error", text(event, "/error/message"))]
+                vec![Native::tool_result(
+                    event["status"] == "error",
+                    text(event, "/error/message"),
+                )]
             }
             "error" => {
                 self.last_error = text(event, "/message").into();
@@ -135,9 +153,17 @@ impl Stream {
             reasoning_tokens: output_tokens.saturating_sub(tokens(event, "/stats/output_tokens")),
             cost_usd: None,
         };
-        let reason = [text(event, "/error/message"), &self.last_error].into_iter().find(|said| !said.is_empty());
-        let reason = reason.and_then(|said| said.lines().next()).unwrap_or("it reported an error");
-        let ended = if text(event, "/status") == "success" { Ok(()) } else { Err(Failure::from_event(None, reason)) };
+        let reason = [text(event, "/error/message"), &self.last_error]
+            .into_iter()
+            .find(|said| !said.is_empty());
+        let reason = reason
+            .and_then(|said| said.lines().next())
+            .unwrap_or("it reported an error");
+        let ended = if text(event, "/status") == "success" {
+            Ok(())
+        } else {
+            Err(Failure::from_event(None, reason))
+        };
         vec![Native::Usage(usage), Native::Ended(ended)]
     }
 }

@@ -13,7 +13,10 @@ use crate::reviewers::{Cause, Failure};
 pub static CLI: Cli = Cli {
     agent: Agent::Opencode,
     vendor: None,
-    homes: &[("XDG_DATA_HOME", ".local/share"), ("XDG_CONFIG_HOME", ".config")],
+    homes: &[
+        ("XDG_DATA_HOME", ".local/share"),
+        ("XDG_CONFIG_HOME", ".config"),
+    ],
     token_files: &[".local/share/opencode/auth.json"],
     settings_files: &[],
     login_status: None,
@@ -21,11 +24,17 @@ pub static CLI: Cli = Cli {
     keys: &[],
     help: &["run --help"],
     models: Some(("models --pure", |list| {
-        list.lines().filter(|line| line.contains('/') && !line.contains(' ')).map(Model::named).collect()
+        list.lines()
+            .filter(|line| line.contains('/') && !line.contains(' '))
+            .map(Model::named)
+            .collect()
     })),
     // A title keeps it from asking a second model for one.
     guard: "run --format json --pure --title review",
-    features: &[(Feature::Effort, "--variant"), (Feature::UsageReport, ALWAYS)],
+    features: &[
+        (Feature::Effort, "--variant"),
+        (Feature::UsageReport, ALWAYS),
+    ],
     // Through a symlink.
     reads_outside: true,
     own_sandbox: None,
@@ -40,16 +49,30 @@ const MOST_BROKEN_STEPS: u32 = 2;
 
 fn prepare(launch: &mut Launch, job: &Job) -> std::io::Result<()> {
     job.start_outside(launch)?;
-    for switch in ["EXTERNAL_SKILLS", "CLAUDE_CODE", "AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD"] {
+    for switch in [
+        "EXTERNAL_SKILLS",
+        "CLAUDE_CODE",
+        "AUTOUPDATE",
+        "MODELS_FETCH",
+        "LSP_DOWNLOAD",
+    ] {
         launch.set(&format!("OPENCODE_DISABLE_{switch}"), "1");
     }
     // The last rule that matches wins, so the order matters.
     let checkout = Value::from(format!("{}/*", job.call.request.checkout.display()));
     let withheld = job.withheld(["read", "grep", "glob"]);
-    let tools = ["read", "grep", "glob"].into_iter().filter(|tool| !withheld.contains(tool));
+    let tools = ["read", "grep", "glob"]
+        .into_iter()
+        .filter(|tool| !withheld.contains(tool));
     let allowed: String = tools.map(|tool| format!(r#","{tool}":"allow""#)).collect();
     let reading = format!(r#"{allowed},"external_directory":{{{checkout}:"allow"}}"#);
-    launch.set("OPENCODE_PERMISSION", format!(r#"{{"*":"deny"{}}}"#, if job.setup.has_tools { &reading } else { "" }));
+    launch.set(
+        "OPENCODE_PERMISSION",
+        format!(
+            r#"{{"*":"deny"{}}}"#,
+            if job.setup.has_tools { &reading } else { "" }
+        ),
+    );
     launch.args(["--agent", "swisscheese"]);
     launch.option("--model", job.model());
     launch.option("--variant", job.setup.settings.effort);
@@ -67,7 +90,8 @@ struct Stream {
     /// Why the last step ended. There is no terminal event.
     stop: String,
     broken_steps: u32,
-    /// Whether the present step has called a tool. Some servers give "stop" as its reason even then.
+    /// Whether the present step has called a tool. Some servers give "stop" as its reason even
+    /// then.
     has_called_tools: bool,
 }
 
@@ -80,7 +104,10 @@ impl Parser for Stream {
                 vec![Native::Activity("thinking".into())]
             }
             "reasoning" => Vec::new(),
-            "text" => vec![Native::Text(text(event, "/part/text").into()), Native::MessageEnd],
+            "text" => vec![
+                Native::Text(text(event, "/part/text").into()),
+                Native::MessageEnd,
+            ],
             "tool_use" => {
                 self.has_called_tools = true;
                 let state = &event["part"]["state"];
@@ -88,7 +115,11 @@ impl Parser for Stream {
                     "read" => Native::FileRead(text(state, "/input/filePath").into()),
                     tool => Native::Activity(format!("{tool} {}", text(state, "/input/pattern"))),
                 };
-                vec![Native::ToolCall, doing, Native::tool_result(state["status"] == "error", text(state, "/error"))]
+                vec![
+                    Native::ToolCall,
+                    doing,
+                    Native::tool_result(state["status"] == "error", text(state, "/error")),
+                ]
             }
             "step_finish" => self.step(&event["part"]),
             "error" => vec![Native::Ended(Err(failure(&event["error"])))],
@@ -99,7 +130,9 @@ impl Parser for Stream {
     fn finish(&mut self) -> Vec<Native> {
         let ended = match self.stop.as_str() {
             "stop" => Ok(()),
-            "length" => Err(Failure::new("its answer was cut off at the model's output limit")),
+            "length" => Err(Failure::new(
+                "its answer was cut off at the model's output limit",
+            )),
             "content-filter" => Err(Failure::new("its answer was stopped by a content filter")),
             _ => return Vec::new(),
         };
@@ -118,8 +151,11 @@ impl Parser for Stream {
 
 fn failure(error: &Value) -> Failure {
     let status = error["data"]["statusCode"].as_u64();
-    let mut message =
-        error["data"]["message"].as_str().filter(|it| !it.is_empty()).unwrap_or(text(error, "/name")).to_owned();
+    let mut message = error["data"]["message"]
+        .as_str()
+        .filter(|it| !it.is_empty())
+        .unwrap_or(text(error, "/name"))
+        .to_owned();
     if let Some(status) = status {
         message += &format!(" ({status})");
     }
@@ -143,10 +179,17 @@ impl Stream {
         };
         self.usage += usage;
         self.stop = text(step, "/reason").into();
-        self.broken_steps = if self.stop == "unknown" { self.broken_steps + 1 } else { 0 };
+        self.broken_steps = if self.stop == "unknown" {
+            self.broken_steps + 1
+        } else {
+            0
+        };
         match self.stop.as_str() {
             _ if self.broken_steps > MOST_BROKEN_STEPS => {
-                vec![Native::Hopeless(Failure::of(Cause::Passing(None), "its server keeps cutting the answer short"))]
+                vec![Native::Hopeless(Failure::of(
+                    Cause::Passing(None),
+                    "its server keeps cutting the answer short",
+                ))]
             }
             "stop" | "length" => Vec::new(),
             "tool-calls" => vec![Native::ToolCall, Native::Turn(Some(usage))],

@@ -44,12 +44,24 @@ fn prepare(launch: &mut Launch, job: &Job) -> std::io::Result<()> {
     job.start_outside(launch)?;
     escape_at_signs(launch);
     let withheld = job.withheld(["read_file", "grep_search", "glob list_directory"]);
-    launch.option("--exclude-tools", withheld.first().map(|_| withheld.join(",")));
+    launch.option(
+        "--exclude-tools",
+        withheld.first().map(|_| withheld.join(",")),
+    );
     launch.option("--model", job.model());
-    launch.option("--include-directories", Some(job.call.request.checkout.display()));
-    launch.args(job.can(Feature::Streaming).then_some("--include-partial-messages"));
+    launch.option(
+        "--include-directories",
+        Some(job.call.request.checkout.display()),
+    );
+    launch.args(
+        job.can(Feature::Streaming)
+            .then_some("--include-partial-messages"),
+    );
     launch.option("--max-session-turns", job.turn_cap());
-    let schema = job.schema().map(|schema| job.write("schema.json", schema)).transpose()?;
+    let schema = job
+        .schema()
+        .map(|schema| job.write("schema.json", schema))
+        .transpose()?;
     launch.option("--json-schema", schema.map(|path| format!("@{path}")));
     launch.set("QWEN_USAGE_STATISTICS_ENABLED", "false");
     Ok(())
@@ -69,7 +81,11 @@ impl Parser for Stream {
             ("assistant", _) if event["message"]["stop_reason"] == "tool_use" => {
                 self.retries = 0;
                 let turn = Native::Turn(Some(usage(&event["message"])));
-                self.like_claude.parse(event).into_iter().chain([turn]).collect()
+                self.like_claude
+                    .parse(event)
+                    .into_iter()
+                    .chain([turn])
+                    .collect()
             }
             ("result", _) => self.like_claude.result(event, usage(event)),
             _ => self
@@ -93,7 +109,10 @@ impl Stream {
             let reason = "its server keeps refusing it, or sending broken answers";
             return vec![Native::Hopeless(Failure::of(Cause::Passing(None), reason))];
         }
-        self.like_claude.restart(format!("retry in {} s", tokens(event, "/data/delayMs") / 1000))
+        self.like_claude.restart(format!(
+            "retry in {} s",
+            tokens(event, "/data/delayMs") / 1000
+        ))
     }
 }
 

@@ -15,22 +15,37 @@ use crate::reviewers::process::Channel;
 use crate::reviewers::stream::Listener;
 
 fn recorded(name: &str, extension: &str) -> String {
-    std::fs::read_to_string(format!("{}/tests/streams/{name}.{extension}", env!("CARGO_MANIFEST_DIR")))
-        .unwrap_or_default()
+    std::fs::read_to_string(format!(
+        "{}/tests/streams/{name}.{extension}",
+        env!("CARGO_MANIFEST_DIR")
+    ))
+    .unwrap_or_default()
 }
 
 fn play(agent: &str, stdout: &str, stderr: &str, exit: i32) -> (Vec<Output>, Result<(), Failure>) {
     let (mut outputs, redactor) = (Vec::new(), Redactor::default());
     let mut out = |output| outputs.push(output);
-    let mut listener =
-        Listener::new(Some((cli(agent.parse().unwrap()).unwrap().parser)("/nowhere".as_ref())), &redactor, &mut out);
-    let heard = listener.hear(Channel::Stderr, stderr).and_then(|()| listener.hear(Channel::Stdout, stdout));
+    let mut listener = Listener::new(
+        Some((cli(agent.parse().unwrap()).unwrap().parser)(
+            "/nowhere".as_ref(),
+        )),
+        &redactor,
+        &mut out,
+    );
+    let heard = listener
+        .hear(Channel::Stderr, stderr)
+        .and_then(|()| listener.hear(Channel::Stdout, stdout));
     let result = listener.finish(heard.map(|()| ExitStatus::from_raw(exit << 8)));
     (outputs, result)
 }
 
 fn replay(name: &str, exit: i32) -> (Vec<Output>, Result<(), Failure>) {
-    play(name.split('-').next().unwrap(), &recorded(name, "jsonl"), &recorded(name, "stderr"), exit)
+    play(
+        name.split('-').next().unwrap(),
+        &recorded(name, "jsonl"),
+        &recorded(name, "stderr"),
+        exit,
+    )
 }
 
 fn kept(outputs: &[Output]) -> String {
@@ -47,11 +62,22 @@ fn every_agent_counts_usage_alike_and_says_its_answer_once() {
         let (outputs, result) = replay(&format!("{agent}-read"), 0);
         assert_eq!(result, Ok(()));
         let counts = |usage: &Usage| {
-            [usage.input_tokens, usage.cached_input_tokens, usage.output_tokens, usage.reasoning_tokens]
+            [
+                usage.input_tokens,
+                usage.cached_input_tokens,
+                usage.output_tokens,
+                usage.reasoning_tokens,
+            ]
         };
         let totals: Vec<_> = outputs
             .iter()
-            .filter_map(|it| if let Output::Usage(usage) = it { Some(counts(usage)) } else { None })
+            .filter_map(|it| {
+                if let Output::Usage(usage) = it {
+                    Some(counts(usage))
+                } else {
+                    None
+                }
+            })
             .collect();
         match agent {
             // It tells only in a file.
@@ -61,23 +87,59 @@ fn every_agent_counts_usage_alike_and_says_its_answer_once() {
         }
         let turns: Vec<_> = outputs
             .iter()
-            .filter_map(|it| if let Output::Turn(usage) = it { Some(usage.map(|it| it.weighted())) } else { None })
+            .filter_map(|it| {
+                if let Output::Turn(usage) = it {
+                    Some(usage.map(|it| it.weighted()))
+                } else {
+                    None
+                }
+            })
             .collect();
-        assert!(turns == [None] || turns == [Some(690)], "{agent}: {turns:?}");
-        assert_eq!(kept(&outputs).matches("\nLine 2 can divide by zero.\n").count(), 1, "{agent}");
-        assert!(!outputs.iter().any(|output| matches!(output, Output::Warning(_))), "{agent}");
+        assert!(
+            turns == [None] || turns == [Some(690)],
+            "{agent}: {turns:?}"
+        );
+        assert_eq!(
+            kept(&outputs)
+                .matches("\nLine 2 can divide by zero.\n")
+                .count(),
+            1,
+            "{agent}"
+        );
+        assert!(
+            !outputs
+                .iter()
+                .any(|output| matches!(output, Output::Warning(_))),
+            "{agent}"
+        );
     }
 }
 
 fn leftovers(outputs: &[Output]) -> Vec<&str> {
-    outputs.iter().filter_map(|it| if let Output::Leftover(text) = it { Some(text.as_str()) } else { None }).collect()
+    outputs
+        .iter()
+        .filter_map(|it| {
+            if let Output::Leftover(text) = it {
+                Some(text.as_str())
+            } else {
+                None
+            }
+        })
+        .collect()
 }
 
 #[test]
 fn the_final_message_of_every_agent_is_left_over_and_its_narration_is_not() {
     for agent in ALL.map(|cli| cli.agent) {
-        assert!(recorded(&format!("{agent}-read"), "jsonl").contains("Reading the file."), "{agent}");
-        assert_eq!(leftovers(&replay(&format!("{agent}-read"), 0).0), ["Line 2 can divide by zero."], "{agent}");
+        assert!(
+            recorded(&format!("{agent}-read"), "jsonl").contains("Reading the file."),
+            "{agent}"
+        );
+        assert_eq!(
+            leftovers(&replay(&format!("{agent}-read"), 0).0),
+            ["Line 2 can divide by zero."],
+            "{agent}"
+        );
     }
 }
 
@@ -98,13 +160,19 @@ fn leftovers_of_codex(messages: &[&str]) -> Vec<String> {
 
 #[test]
 fn prose_before_a_last_tool_call_is_the_final_message() {
-    assert_eq!(leftovers_of_codex(&["Reading.", "", "It leaks.", ""]), ["It leaks."]);
+    assert_eq!(
+        leftovers_of_codex(&["Reading.", "", "It leaks.", ""]),
+        ["It leaks."]
+    );
 }
 
 #[test]
 fn a_tool_call_after_the_coverage_record_makes_no_narration_of_the_answer() {
     let coverage = r#"{"type":"coverage","hunks":["1"]}"#;
-    assert_eq!(leftovers_of_codex(&["It leaks.", coverage, "", "Done."]), ["It leaks.", "Done."]);
+    assert_eq!(
+        leftovers_of_codex(&["It leaks.", coverage, "", "Done."]),
+        ["It leaks.", "Done."]
+    );
 }
 
 #[test]
@@ -115,7 +183,10 @@ fn an_event_that_cannot_be_read_is_left_over() {
 
 #[test]
 fn a_stream_without_deltas_has_its_answer_too() {
-    assert!(kept(&replay("claude-no-partial", 0).0).contains("\nThe diff divides by b without a zero check.\n"));
+    assert!(
+        kept(&replay("claude-no-partial", 0).0)
+            .contains("\nThe diff divides by b without a zero check.\n")
+    );
 }
 
 #[test]
@@ -124,12 +195,37 @@ fn every_recorded_failure_has_a_readable_reason() {
     for (name, exit, reason, cause) in [
         ("claude-nokey", 1, "Not logged in", login),
         ("claude-http401", 1, "login was rejected", login),
-        ("claude-limit", 1, "until 2030-01-01 00:00 UTC: You've hit your 5-hour limit", Cause::UsageLimit),
-        ("claude-credit", 1, "Credit balance is too low", Cause::UsageLimit),
-        ("codex-limit", 1, "try again at Jan 1st, 2030", Cause::UsageLimit),
-        ("gemini-limit", 173, "will reset after 3h2m1s", Cause::UsageLimit),
+        (
+            "claude-limit",
+            1,
+            "until 2030-01-01 00:00 UTC: You've hit your 5-hour limit",
+            Cause::UsageLimit,
+        ),
+        (
+            "claude-credit",
+            1,
+            "Credit balance is too low",
+            Cause::UsageLimit,
+        ),
+        (
+            "codex-limit",
+            1,
+            "try again at Jan 1st, 2030",
+            Cause::UsageLimit,
+        ),
+        (
+            "gemini-limit",
+            173,
+            "will reset after 3h2m1s",
+            Cause::UsageLimit,
+        ),
         ("gemini-ineligible", 1, "no longer supported", login),
-        ("opencode-limit", 1, "exceeded your current quota", Cause::UsageLimit),
+        (
+            "opencode-limit",
+            1,
+            "exceeded your current quota",
+            Cause::UsageLimit,
+        ),
         ("copilot-limit", 1, "no quota", Cause::UsageLimit),
         ("claude-http429", 1, "Rate limit reached", passing),
         ("claude-truncated", 1, "output token maximum", other),
@@ -146,7 +242,12 @@ fn every_recorded_failure_has_a_readable_reason() {
         ("gemini-nokey", 41, "GEMINI_API_KEY", login),
         ("gemini-http401", 145, "Invalid API key", login),
         ("gemini-http429", 173, "Rate limit reached", passing),
-        ("gemini-untrusted", 55, "not running in a trusted directory", other),
+        (
+            "gemini-untrusted",
+            55,
+            "not running in a trusted directory",
+            other,
+        ),
         ("gemini-empty", 0, "empty response", other),
         ("gemini-cut", 0, "without a finish reason", passing),
         ("opencode-nokey", 1, "401", login),
@@ -167,31 +268,64 @@ fn every_recorded_failure_has_a_readable_reason() {
         ("copilot-cut", 1, "Failed to get response", passing),
     ] {
         let failure = replay(name, exit).1.expect_err(name);
-        assert!(failure.reason.contains(reason) && failure.cause == cause, "{name}: {failure:?}");
-        assert!(replay(name, 0).1.is_err(), "{name} fails whatever its exit status");
+        assert!(
+            failure.reason.contains(reason) && failure.cause == cause,
+            "{name}: {failure:?}"
+        );
+        assert!(
+            replay(name, 0).1.is_err(),
+            "{name} fails whatever its exit status"
+        );
     }
 }
 
 #[test]
 fn a_word_in_the_stderr_of_a_crash_is_neither_a_failed_login_nor_a_usage_limit() {
     for agent in ALL.map(|cli| cli.agent.to_string()) {
-        for stderr in ["TypeError at cli.js:401\n", "Error: invalid api key in authenticate()\n", "usage limit\n"] {
+        for stderr in [
+            "TypeError at cli.js:401\n",
+            "Error: invalid api key in authenticate()\n",
+            "usage limit\n",
+        ] {
             let failure = play(&agent, "", stderr, 1).1.unwrap_err();
-            assert_eq!((failure.cause, failure.is_unbilled), (Cause::Other, false), "{agent}: {stderr}");
+            assert_eq!(
+                (failure.cause, failure.is_unbilled),
+                (Cause::Other, false),
+                "{agent}: {stderr}"
+            );
         }
     }
 }
 
 #[test]
 fn an_agent_that_has_begun_its_stream_is_not_judged_by_its_words_for_a_missing_login() {
-    let begun = recorded("copilot-read", "jsonl").lines().next().unwrap().to_owned();
-    assert_eq!(play("copilot", &begun, &recorded("copilot-nokey", "stderr"), 1).1.unwrap_err().cause, Cause::Other);
+    let begun = recorded("copilot-read", "jsonl")
+        .lines()
+        .next()
+        .unwrap()
+        .to_owned();
+    assert_eq!(
+        play("copilot", &begun, &recorded("copilot-nokey", "stderr"), 1)
+            .1
+            .unwrap_err()
+            .cause,
+        Cause::Other
+    );
 }
 
 #[test]
 fn a_limit_that_claude_gets_past_is_no_failure() {
     let limit = json!({"type": "rate_limit_event", "rate_limit_info": {"status": "rejected"}});
-    assert_eq!(play("claude", &format!("{limit}\n{}", recorded("claude-read", "jsonl")), "", 0).1, Ok(()));
+    assert_eq!(
+        play(
+            "claude",
+            &format!("{limit}\n{}", recorded("claude-read", "jsonl")),
+            "",
+            0
+        )
+        .1,
+        Ok(())
+    );
 }
 
 #[test]
@@ -199,14 +333,21 @@ fn claude_is_not_left_to_retry_at_its_usage_limit() {
     let limit = json!({"type": "rate_limit_event", "rate_limit_info": {"status": "rejected"}});
     let retry = json!({"type": "system", "subtype": "api_retry", "error_status": 429});
     let stream = format!("{limit}\n{retry}\n{}", recorded("claude-read", "jsonl"));
-    assert_eq!(play("claude", &stream, "", 0).1.unwrap_err().cause, Cause::UsageLimit);
+    assert_eq!(
+        play("claude", &stream, "", 0).1.unwrap_err().cause,
+        Cause::UsageLimit
+    );
 }
 
 /// Whether silence counts as idleness once the agent has sent this much of a stream.
 fn can_be_idle(agent: Agent, stream: &str) -> bool {
     let redactor = Redactor::default();
     let mut out = drop;
-    let mut listener = Listener::new(Some((cli(agent).unwrap().parser)("/nowhere".as_ref())), &redactor, &mut out);
+    let mut listener = Listener::new(
+        Some((cli(agent).unwrap().parser)("/nowhere".as_ref())),
+        &redactor,
+        &mut out,
+    );
     listener.hear(Channel::Stdout, stream).unwrap();
     listener.longest_silence(Duration::ZERO).is_zero()
 }
@@ -215,19 +356,29 @@ fn can_be_idle(agent: Agent, stream: &str) -> bool {
 fn an_agent_that_waits_for_its_model_is_not_idle() {
     for agent in ALL.map(|cli| cli.agent) {
         let stream = recorded(&format!("{agent}-read"), "jsonl");
-        let before_the_answer = stream.lines().take_while(|line| !line.contains("Reading the file."));
-        assert!(!can_be_idle(agent, &before_the_answer.collect::<Vec<_>>().join("\n")), "{agent}");
+        let before_the_answer = stream
+            .lines()
+            .take_while(|line| !line.contains("Reading the file."));
+        assert!(
+            !can_be_idle(agent, &before_the_answer.collect::<Vec<_>>().join("\n")),
+            "{agent}"
+        );
         assert_eq!(can_be_idle(agent, ""), agent != Agent::Opencode, "{agent}");
     }
 }
 
 fn turns(name: &str) -> usize {
-    replay(name, 0).0.iter().filter(|output| matches!(output, Output::Turn(_))).count()
+    replay(name, 0)
+        .0
+        .iter()
+        .filter(|output| matches!(output, Output::Turn(_)))
+        .count()
 }
 
 #[test]
 fn parallel_tool_calls_are_one_turn() {
-    // Each has two turns of three calls. Only their timing, which a replay lacks, would tell Codex's two apart.
+    // Each has two turns of three calls. Only their timing, which a replay lacks, would tell
+    // Codex's two apart.
     assert_eq!(turns("gemini-parallel"), 2);
     assert!((1..=2).contains(&turns("codex-parallel")));
 }
@@ -235,14 +386,23 @@ fn parallel_tool_calls_are_one_turn() {
 fn tool_error(agent: &str, stream: &str) -> Option<String> {
     let (outputs, result) = play(agent, stream, "", 0);
     assert_eq!(result, Ok(()));
-    outputs.into_iter().find_map(|it| if let Output::ToolsFailed(error) = it { Some(error) } else { None })
+    outputs.into_iter().find_map(|it| {
+        if let Output::ToolsFailed(error) = it {
+            Some(error)
+        } else {
+            None
+        }
+    })
 }
 
 #[test]
 fn every_agent_tells_when_all_its_tool_calls_have_failed() {
     for agent in ALL.map(|cli| cli.agent.to_string()) {
         let failed = recorded(&format!("{agent}-missing"), "jsonl");
-        assert!(tool_error(&agent, &failed).is_some_and(|error| !error.is_empty()), "{agent}");
+        assert!(
+            tool_error(&agent, &failed).is_some_and(|error| !error.is_empty()),
+            "{agent}"
+        );
         let worked = recorded(&format!("{agent}-read"), "jsonl");
         assert_eq!(tool_error(&agent, &worked), None, "{agent}");
         assert_eq!(tool_error(&agent, &(worked + &failed)), None, "{agent}");
@@ -251,8 +411,15 @@ fn every_agent_tells_when_all_its_tool_calls_have_failed() {
 
 #[test]
 fn codex_without_its_tool_host_has_no_tools_and_a_search_without_a_match_has_worked() {
-    assert!(tool_error("codex", &recorded("codex-no-tools", "jsonl")).unwrap().contains("codex-code-mode-host"));
-    assert_eq!(tool_error("codex", &recorded("codex-no-match", "jsonl")), None);
+    assert!(
+        tool_error("codex", &recorded("codex-no-tools", "jsonl"))
+            .unwrap()
+            .contains("codex-code-mode-host")
+    );
+    assert_eq!(
+        tool_error("codex", &recorded("codex-no-match", "jsonl")),
+        None
+    );
 }
 
 #[test]
@@ -261,13 +428,23 @@ fn an_answer_that_was_held_to_a_schema_is_read_once() {
         let (outputs, result) = replay(&format!("{agent}-schema"), 0);
         assert_eq!(result, Ok(()));
         // It was recorded with a schema other than the protocol's.
-        assert_eq!(leftovers(&outputs).concat().matches("Division by zero").count(), 1, "{agent}");
+        assert_eq!(
+            leftovers(&outputs)
+                .concat()
+                .matches("Division by zero")
+                .count(),
+            1,
+            "{agent}"
+        );
     }
 }
 
 #[test]
 fn a_good_stream_does_not_excuse_a_bad_exit() {
-    assert_eq!(replay("codex-read", 3).1.unwrap_err().reason, "it ended with exit status 3");
+    assert_eq!(
+        replay("codex-read", 3).1.unwrap_err().reason,
+        "it ended with exit status 3"
+    );
 }
 
 #[test]
@@ -280,29 +457,73 @@ fn records_come_only_from_the_answer_and_usage_only_from_the_agent() {
         json!({"type": "message", "role": "assistant", "content": r#"{"claim":"\\@Override"}"#}),
         json!({"type": "novelty"}),
     ];
-    let (outputs, _) = play("gemini", &lines.map(|line| format!("{line}\n")).concat(), "", 0);
-    let is_raw = |output: &Output| matches!(output, Output::Streamed(_) | Output::Log(_) | Output::Raw(_));
-    let outputs: Vec<_> = outputs.into_iter().filter(|output| !is_raw(output)).collect();
-    let [Output::Warning(warning), Output::Record(record)] = &outputs[..] else { panic!("{outputs:?}") };
-    assert_eq!((record["claim"].as_str(), warning.as_str()), (Some("@Override"), "unknown stream event `novelty`"));
+    let (outputs, _) = play(
+        "gemini",
+        &lines.map(|line| format!("{line}\n")).concat(),
+        "",
+        0,
+    );
+    let is_raw = |output: &Output| {
+        matches!(
+            output,
+            Output::Streamed(_) | Output::Log(_) | Output::Raw(_)
+        )
+    };
+    let outputs: Vec<_> = outputs
+        .into_iter()
+        .filter(|output| !is_raw(output))
+        .collect();
+    let [Output::Warning(warning), Output::Record(record)] = &outputs[..] else {
+        panic!("{outputs:?}")
+    };
+    assert_eq!(
+        (record["claim"].as_str(), warning.as_str()),
+        (Some("@Override"), "unknown stream event `novelty`")
+    );
 }
 
 #[test]
 fn a_secret_that_comes_in_pieces_is_not_kept() {
-    let pieces = ["the key is ghp_aB3dE6gH9", "aB3dE6gH9aB3dE6", "gH9aB3dE6gH9."];
-    let lines = pieces.map(|piece| format!("{}\n", json!({"type": "message", "role": "assistant", "content": piece})));
+    let pieces = [
+        "the key is ghp_aB3dE6gH9",
+        "aB3dE6gH9aB3dE6",
+        "gH9aB3dE6gH9.",
+    ];
+    let lines = pieces.map(|piece| {
+        format!(
+            "{}\n",
+            json!({"type": "message", "role": "assistant", "content": piece})
+        )
+    });
     let kept = kept(&play("gemini", &lines.concat(), "", 0).0);
-    assert!(kept.contains("the key is [REDACTED].") && !kept.contains("aB3d"), "{kept}");
+    assert!(
+        kept.contains("the key is [REDACTED].") && !kept.contains("aB3d"),
+        "{kept}"
+    );
 }
 
 #[test]
 fn the_family_follows_the_model() {
     let family = |agent, model: &str, url: Option<&str>| {
-        let (model, base_url) = (Some(model.to_owned()), url.map(|url| url.to_owned().try_into().unwrap()));
-        family_of(&ReviewerSettings { model, base_url, ..ReviewerSettings::new("a".into(), agent) }).to_string()
+        let (model, base_url) = (
+            Some(model.to_owned()),
+            url.map(|url| url.to_owned().try_into().unwrap()),
+        );
+        family_of(&ReviewerSettings {
+            model,
+            base_url,
+            ..ReviewerSettings::new("a".into(), agent)
+        })
+        .to_string()
     };
-    assert_eq!(family(Agent::Claude, "Qwen3-Coder", Some("http://localhost")), "alibaba");
-    assert_eq!(family(Agent::Claude, "house-model", Some("http://localhost")), "unknown");
+    assert_eq!(
+        family(Agent::Claude, "Qwen3-Coder", Some("http://localhost")),
+        "alibaba"
+    );
+    assert_eq!(
+        family(Agent::Claude, "house-model", Some("http://localhost")),
+        "unknown"
+    );
     assert_eq!(family(Agent::Claude, "fable", None), "anthropic");
 }
 

@@ -1,10 +1,12 @@
 //! Divides one message of a reviewer, as it streams in, into records, reasoning and leftover text.
 //!
-//! Every byte ends up in one of the three. Nothing here guesses what prose means: the engine asks its reviewer.
+//! Every byte ends up in one of the three. Nothing here guesses what prose means: the engine asks
+//! its reviewer.
 //!
-//! A chat template may write the opening reasoning tag itself, so that only a closing tag shows that what came before
-//! it was a draft. A finding that has been given out cannot be taken back. So findings stream only while the message
-//! holds nothing but records, and wait for its end once there has been prose.
+//! A chat template may write the opening reasoning tag itself, so that only a closing tag shows
+//! that what came before it was a draft. A finding that has been given out cannot be taken back. So
+//! findings stream only while the message holds nothing but records, and wait for its end once
+//! there has been prose.
 
 mod object;
 mod tags;
@@ -34,7 +36,8 @@ pub enum Found {
     /// All that is neither a record nor reasoning. It comes once, at the end of the message.
     Leftover {
         text: String,
-        /// Whether the message had nothing but prose and findings, as narration between tool calls does.
+        /// Whether the message had nothing but prose and findings, as narration between tool calls
+        /// does.
         may_be_narration: bool,
     },
 }
@@ -87,7 +90,8 @@ impl Section {
 
     fn add_leftover(&mut self, text: &str) {
         self.leftover.push_str(text);
-        self.has_words |= text.contains(|c: char| !c.is_whitespace() && !"[]{},;.-*_=`~\u{feff}".contains(c));
+        self.has_words |=
+            text.contains(|c: char| !c.is_whitespace() && !"[]{},;.-*_=`~\u{feff}".contains(c));
     }
 
     /// A fence or a tag around the answer, which is kept for the sake of the text beside it.
@@ -98,12 +102,17 @@ impl Section {
 }
 
 impl MessageReader {
-    /// A cautious reader is for a model that may start in the middle of its reasoning, even with a draft.
+    /// A cautious reader is for a model that may start in the middle of its reasoning, even with a
+    /// draft.
     pub fn new(is_cautious: bool) -> Self {
-        Self { is_cautious, ..Self::default() }
+        Self {
+            is_cautious,
+            ..Self::default()
+        }
     }
 
-    /// Reads the lines that `piece` completes. Whether a tag is quoted shows only in its whole line.
+    /// Reads the lines that `piece` completes. Whether a tag is quoted shows only in its whole
+    /// line.
     pub fn push(&mut self, piece: &str) -> Vec<Found> {
         let start = self.text.len();
         self.text.push_str(piece);
@@ -117,30 +126,47 @@ impl MessageReader {
     /// The message has ended. The reader is then ready for the next one.
     pub fn finish(&mut self) -> Vec<Found> {
         self.read(self.text.len(), true);
-        let Self { mut answer, reasoning, drafts, mut ready, .. } =
-            std::mem::replace(self, Self::new(self.is_cautious));
-        // Nobody can tell where reasoning that was never closed gave way to the answer. Its findings count, so that
-        // none is lost, and its other records do not, so that a draft clears nothing.
+        let Self {
+            mut answer,
+            reasoning,
+            drafts,
+            mut ready,
+            ..
+        } = std::mem::replace(self, Self::new(self.is_cautious));
+        // Nobody can tell where reasoning that was never closed gave way to the answer. Its
+        // findings count, so that none is lost, and its other records do not, so that a draft
+        // clears nothing.
         if let Some((_, unclosed)) = reasoning {
             answer.add_leftover(&unclosed.leftover);
             answer.has_other_json |= unclosed.has_other_json;
             for found in unclosed.held {
                 match found {
-                    Found::Record(record) if record["type"] != "finding" => answer.add_leftover(&record.to_string()),
+                    Found::Record(record) if record["type"] != "finding" => {
+                        answer.add_leftover(&record.to_string())
+                    }
                     found => answer.held.push(found),
                 }
             }
         }
         ready.append(&mut answer.held);
         if drafts.has_words || answer.has_words {
-            let text = drafts.leftover + if answer.has_words { &answer.leftover } else { "" };
+            let text = drafts.leftover
+                + if answer.has_words {
+                    &answer.leftover
+                } else {
+                    ""
+                };
             let may_be_narration = !drafts.has_other_json && !answer.has_other_json;
-            ready.push(Found::Leftover { text: text.trim().to_owned(), may_be_narration });
+            ready.push(Found::Leftover {
+                text: text.trim().to_owned(),
+                may_be_narration,
+            });
         }
         ready
     }
 
-    /// The message was cut short. Reasoning that is still open had not come to its answer, and is dropped.
+    /// The message was cut short. Reasoning that is still open had not come to its answer, and is
+    /// dropped.
     pub fn abandon(&mut self) -> Vec<Found> {
         self.read(self.text.len(), true);
         self.reasoning = None;
@@ -158,8 +184,13 @@ impl MessageReader {
             return;
         }
         let held = &mut self.answer.held;
-        let is_finding = |found: &Found| matches!(found, Found::Record(record) if record["type"] == "finding");
-        let count = if self.is_cautious { held.iter().rposition(is_finding).unwrap_or(0) } else { held.len() };
+        let is_finding =
+            |found: &Found| matches!(found, Found::Record(record) if record["type"] == "finding");
+        let count = if self.is_cautious {
+            held.iter().rposition(is_finding).unwrap_or(0)
+        } else {
+            held.len()
+        };
         self.ready.extend(held.drain(..count));
     }
 
@@ -180,7 +211,11 @@ impl MessageReader {
                         self.take_prose(&rest[..first.len_utf8()]);
                     }
                 }
-                _ => self.take_prose(&rest[..rest.find(['{', '`', '~', '<', '[', '◁']).unwrap_or(rest.len())]),
+                _ => self.take_prose(
+                    &rest[..rest
+                        .find(['{', '`', '~', '<', '[', '◁'])
+                        .unwrap_or(rest.len())],
+                ),
             }
         }
         self.text = text;
@@ -222,13 +257,16 @@ impl MessageReader {
     fn take_object(&mut self, text: &str, value: Value) {
         let mut records = Vec::new();
         let rest = records::extract(value, &mut records);
-        let (usage, records): (Vec<_>, Vec<_>) = records.into_iter().partition(|record| record["type"] == "usage");
+        let (usage, records): (Vec<_>, Vec<_>) = records
+            .into_iter()
+            .partition(|record| record["type"] == "usage");
         let is_foreign = records.is_empty() && usage.is_empty();
         // What a program has spent is no draft, and the budgets need it at once.
         self.ready.extend(usage.into_iter().map(Found::Record));
         let section = self.section();
         section.whole.push_str(text);
-        section.has_other_json |= rest.is_some() || records.iter().any(|record| record["type"] != "finding");
+        section.has_other_json |=
+            rest.is_some() || records.iter().any(|record| record["type"] != "finding");
         section.held.extend(records.into_iter().map(Found::Record));
         match rest {
             Some(_) if is_foreign => section.add_leftover(text),
@@ -254,11 +292,13 @@ impl MessageReader {
             section.has_other_json = true;
             section.held.push(Found::Garbled(text.to_owned()));
         }
-        // A record may begin inside a broken one. To look for it at each level of a bottomless one would be slow.
+        // A record may begin inside a broken one. To look for it at each level of a bottomless one
+        // would be slow.
         self.take_prose(&rest[..if scan.is_too_deep() { scanned } else { 1 }]);
     }
 
-    /// Follows fences and inline code, in which a tag is only quoted. A record counts there as it does anywhere.
+    /// Follows fences and inline code, in which a tag is only quoted. A record counts there as it
+    /// does anywhere.
     fn read_code_marker(&mut self, rest: &str, marker: char) {
         let after = rest.trim_start_matches(marker);
         let run = &rest[..rest.len() - after.len()];
@@ -291,15 +331,23 @@ impl MessageReader {
         if self.fence.is_some() || self.position < self.inline_code_until {
             return false;
         }
-        let Some((tag, length)) = tag_at(&lines[self.position..]) else { return false };
+        let Some((tag, length)) = tag_at(&lines[self.position..]) else {
+            return false;
+        };
         let (text, after) = lines[self.position..].split_at(length);
         let before = &lines[self.line_start..self.position];
-        if ['"', '\''].into_iter().any(|quote| before.ends_with(quote) && after.starts_with(quote)) {
+        if ['"', '\'']
+            .into_iter()
+            .any(|quote| before.ends_with(quote) && after.starts_with(quote))
+        {
             return false;
         }
         let is_indented_code = before.starts_with("    ") || before.starts_with('\t');
-        // An opening tag in the middle of a sentence is being talked about, and must not hide what follows.
-        let starts_block = lines[self.line_start.max(self.boundary)..self.position].trim_end().is_empty();
+        // An opening tag in the middle of a sentence is being talked about, and must not hide what
+        // follows.
+        let starts_block = lines[self.line_start.max(self.boundary)..self.position]
+            .trim_end()
+            .is_empty();
         match (tag, &self.reasoning) {
             (Tag::Closing(name), Some((open, _))) if name == *open => self.close_reasoning(text),
             (_, Some(_)) => return false,
@@ -327,7 +375,8 @@ impl MessageReader {
         }
     }
 
-    /// What came before was probably reasoning, but may have been the answer. So it is leftover text, records and all.
+    /// What came before was probably reasoning, but may have been the answer. So it is leftover
+    /// text, records and all.
     fn take_lone_closing_tag(&mut self) {
         let draft = std::mem::take(&mut self.answer);
         if draft.has_words || draft.whole.contains('{') {
@@ -351,7 +400,8 @@ fn start_of_line(text: &str) -> &str {
 
 /// The length of the language's name that follows an opening fence, or 0 if something else does.
 fn language_length(after_fence: &str) -> usize {
-    static LANGUAGE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"^ ?([a-z0-9]{1,12}|(?i:jsonl?))\b").expect("the pattern is valid"));
+    static LANGUAGE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^ ?([a-z0-9]{1,12}|(?i:jsonl?))\b").expect("the pattern is valid")
+    });
     LANGUAGE.find(after_fence).map_or(0, |name| name.len())
 }

@@ -1,7 +1,8 @@
 //! Finds where a JSON object ends, in text that is still arriving.
 //!
-//! A parser would have to start again with each new line. This remembers how far it has come, and gives up at the first
-//! byte that JSON does not allow, so that a brace in prose costs next to nothing.
+//! A parser would have to start again with each new line. This remembers how far it has come, and
+//! gives up at the first byte that JSON does not allow, so that a brace in prose costs next to
+//! nothing.
 
 use serde_json::Value;
 
@@ -46,7 +47,8 @@ impl ObjectScan {
             }
             if self.depth == 0 {
                 return match serde_json::from_str(&text[..self.length]) {
-                    // Of a key that is given twice, the parser keeps one value and silently drops the other.
+                    // Of a key that is given twice, the parser keeps one value and silently drops
+                    // the other.
                     Ok(value) if count_keys(&value) == self.keys => Progress::Whole(value),
                     _ => Progress::Broken,
                 };

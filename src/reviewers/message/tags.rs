@@ -8,7 +8,10 @@ use regex::Regex;
 const TOKEN_PAIRS: [(&str, &str); 4] = [
     ("<|begin_of_thought|>", "<|end_of_thought|>"),
     ("<|START_THINKING|>", "<|END_THINKING|>"),
-    ("<|channel|>analysis<|message|>", "<|channel|>final<|message|>"),
+    (
+        "<|channel|>analysis<|message|>",
+        "<|channel|>final<|message|>",
+    ),
     ("<|channel>thought", "<channel|>"),
 ];
 
@@ -52,7 +55,10 @@ pub enum Tag {
 
 /// The tag that `text` starts with, and its length in bytes.
 pub fn tag_at(text: &str) -> Option<(Tag, usize)> {
-    let starts_with = |token: &str| text.get(..token.len()).is_some_and(|start| start.eq_ignore_ascii_case(token));
+    let starts_with = |token: &str| {
+        text.get(..token.len())
+            .is_some_and(|start| start.eq_ignore_ascii_case(token))
+    };
     for (opening, closing) in TOKEN_PAIRS {
         if starts_with(opening) {
             return Some((Tag::Opening(opening.into()), opening.len()));
@@ -66,6 +72,10 @@ pub fn tag_at(text: &str) -> Option<(Tag, usize)> {
     }
     let found = NAMED_TAG.captures(text)?;
     let name = found["name"].to_ascii_lowercase();
-    let tag = if found["slash"].is_empty() { Tag::Opening(name) } else { Tag::Closing(name) };
+    let tag = if found["slash"].is_empty() {
+        Tag::Opening(name)
+    } else {
+        Tag::Closing(name)
+    };
     Some((tag, found[0].len()))
 }

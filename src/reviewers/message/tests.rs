@@ -16,12 +16,17 @@ struct Parts {
 fn read_in_pieces(text: &str, size: usize) -> Parts {
     let mut reader = MessageReader::new(true);
     let chars: Vec<char> = text.chars().collect();
-    let mut found: Vec<Found> = chars.chunks(size).flat_map(|piece| reader.push(&String::from_iter(piece))).collect();
+    let mut found: Vec<Found> = chars
+        .chunks(size)
+        .flat_map(|piece| reader.push(&String::from_iter(piece)))
+        .collect();
     found.extend(reader.finish());
     let mut parts = Parts::default();
     for found in found {
         match found {
-            Found::Record(record) if record["claim"] == "draft" => parts.records.push("draft".into()),
+            Found::Record(record) if record["claim"] == "draft" => {
+                parts.records.push("draft".into())
+            }
             Found::Record(record) => parts.records.push(record["type"].as_str().unwrap().into()),
             Found::Garbled(_) => parts.records.push("garbled".into()),
             Found::Leftover { text, .. } => parts.leftover = text,
@@ -41,7 +46,10 @@ fn read(text: &str) -> Parts {
 }
 
 fn answer_with(leftover: &str) -> Parts {
-    Parts { records: vec!["finding".into(), "coverage".into()], leftover: leftover.into() }
+    Parts {
+        records: vec!["finding".into(), "coverage".into()],
+        leftover: leftover.into(),
+    }
 }
 
 #[test]
@@ -55,7 +63,10 @@ fn a_finding_is_given_out_with_its_line() {
 fn a_finding_after_prose_waits_for_the_end_of_the_message() {
     let mut reader = MessageReader::default();
     assert_eq!(reader.push(&format!("Perhaps this:\n{FINDING}\n")), []);
-    assert!(matches!(reader.finish()[..], [Found::Record(_), Found::Leftover { .. }]));
+    assert!(matches!(
+        reader.finish()[..],
+        [Found::Record(_), Found::Leftover { .. }]
+    ));
 }
 
 #[test]
@@ -92,13 +103,19 @@ fn any_other_text_is_left_over_as_it_was_written() {
         r#"["It leaks"]"#,
         r#"{"message": "It leaks", "message": ""}"#,
     ] {
-        assert_eq!(read(&format!("{FINDING}\n{text}\n{COVERAGE}")), answer_with(text));
+        assert_eq!(
+            read(&format!("{FINDING}\n{text}\n{COVERAGE}")),
+            answer_with(text)
+        );
     }
 }
 
 #[test]
 fn text_on_the_line_of_a_record_is_left_over() {
-    assert_eq!(read(&format!("{FINDING}\nIt leaks {COVERAGE} twice")), answer_with("It leaks  twice"));
+    assert_eq!(
+        read(&format!("{FINDING}\nIt leaks {COVERAGE} twice")),
+        answer_with("It leaks  twice")
+    );
 }
 
 #[test]
@@ -130,32 +147,53 @@ fn a_draft_between_reasoning_tags_of_any_spelling_is_dropped() {
         ("◁think▷", "◁/think▷"),
         ("<|begin_of_thought|>", "<|end_of_thought|>"),
         ("<|START_THINKING|>", "<|END_THINKING|>"),
-        ("<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"),
+        (
+            "<|channel|>analysis<|message|>",
+            "<|end|><|start|>assistant<|channel|>final<|message|>",
+        ),
         ("<|channel>thought\n", "<channel|>"),
     ] {
         let reasoning = format!("{opening}Perhaps:\n{DRAFT}\n{COVERAGE}\nNo.{closing}");
-        assert_eq!(read(&format!("{reasoning}{FINDING}\n{reasoning}\n{COVERAGE}")), answer_with(""), "{opening}");
+        assert_eq!(
+            read(&format!("{reasoning}{FINDING}\n{reasoning}\n{COVERAGE}")),
+            answer_with(""),
+            "{opening}"
+        );
     }
 }
 
 #[test]
 fn reasoning_ends_only_at_its_own_unquoted_closing_tag() {
     let quoting = r#"{"type":"finding","claim":"</think>"}"#;
-    let text = format!("<think>`</think>` {quoting}\n<reflection></reflection>\n{DRAFT}</think>{FINDING}{COVERAGE}");
+    let text = format!(
+        "<think>`</think>` {quoting}\n<reflection></reflection>\n{DRAFT}</think>{FINDING}{COVERAGE}"
+    );
     assert_eq!(read(&text), answer_with(""));
 }
 
 #[test]
 fn what_precedes_a_lone_closing_tag_is_left_over_with_its_records() {
-    for draft in [format!("Perhaps:\n{DRAFT}\n{DRAFT}\nNo."), format!("{DRAFT}\n{COVERAGE}")] {
-        assert_eq!(read(&format!("{draft}\n</think>\n{FINDING}\n{COVERAGE}")), answer_with(&draft));
+    for draft in [
+        format!("Perhaps:\n{DRAFT}\n{DRAFT}\nNo."),
+        format!("{DRAFT}\n{COVERAGE}"),
+    ] {
+        assert_eq!(
+            read(&format!("{draft}\n</think>\n{FINDING}\n{COVERAGE}")),
+            answer_with(&draft)
+        );
     }
 }
 
 #[test]
 fn a_tag_that_may_hold_a_part_of_the_answer_is_left_over_with_its_records() {
-    for block in [format!("<analysis>\n{DRAFT}\nNo.\n</analysis>"), "<reason>It leaks</reason>".into()] {
-        assert_eq!(read(&format!("{FINDING}\n{block}\n{COVERAGE}")), answer_with(&block));
+    for block in [
+        format!("<analysis>\n{DRAFT}\nNo.\n</analysis>"),
+        "<reason>It leaks</reason>".into(),
+    ] {
+        assert_eq!(
+            read(&format!("{FINDING}\n{block}\n{COVERAGE}")),
+            answer_with(&block)
+        );
     }
 }
 
@@ -169,10 +207,18 @@ fn a_quoted_tag_is_no_tag() {
         "As in:\n\n    <think>\n    leak()\n    </think>",
         "It drops the <think> tag.",
     ] {
-        assert_eq!(read(&format!("{FINDING}\n{quote}\n{COVERAGE}")), answer_with(quote));
+        assert_eq!(
+            read(&format!("{FINDING}\n{quote}\n{COVERAGE}")),
+            answer_with(quote)
+        );
     }
     for tag in ["<think>", "</think>"] {
-        assert_eq!(read(&format!("{{\"type\":\"finding\",\"quote\":\"{tag}\"}}\n{COVERAGE}")), answer_with(""));
+        assert_eq!(
+            read(&format!(
+                "{{\"type\":\"finding\",\"quote\":\"{tag}\"}}\n{COVERAGE}"
+            )),
+            answer_with("")
+        );
     }
 }
 
@@ -188,12 +234,19 @@ fn a_message_that_is_cut_short_keeps_its_findings_but_not_its_drafts() {
     let mut reader = MessageReader::default();
     reader.push(&format!("Here:\n{FINDING}\n<think>{DRAFT}"));
     let found = reader.abandon();
-    assert!(matches!(&found[..], [Found::Record(record), Found::Leftover { .. }] if record["claim"] != "draft"));
+    assert!(
+        matches!(&found[..], [Found::Record(record), Found::Leftover { .. }] if record["claim"] != "draft")
+    );
 }
 
 #[test]
 fn usage_is_given_out_at_once_even_after_prose() {
-    assert_eq!(MessageReader::default().push("Starting\n{\"type\":\"usage\"}\n").len(), 1);
+    assert_eq!(
+        MessageReader::default()
+            .push("Starting\n{\"type\":\"usage\"}\n")
+            .len(),
+        1
+    );
 }
 
 proptest! {

@@ -1,7 +1,8 @@
 //! Copilot CLI's route.
 //!
-//! `COPILOT_PROVIDER_BASE_URL` outranks a model of `providers.json`, and that outranks GitHub. It runs in a private
-//! home, which holds only what the route needs, so the user's hooks and MCP servers stay out.
+//! `COPILOT_PROVIDER_BASE_URL` outranks a model of `providers.json`, and that outranks GitHub. It
+//! runs in a private home, which holds only what the route needs, so the user's hooks and MCP
+//! servers stay out.
 
 use std::path::Path;
 
@@ -21,7 +22,12 @@ const GITHUB_TOKEN: &str = "COPILOT_GITHUB_TOKEN";
 
 /// The keys of `config.json` that hold tokens. It uses them only where the system has no keyring.
 const TOKEN_KEYS: [&str; 3] = ["authTokens", "copilotTokens", "copilot_tokens"];
-const USER_KEYS: [&str; 4] = ["loggedInUsers", "logged_in_users", "lastLoggedInUser", "last_logged_in_user"];
+const USER_KEYS: [&str; 4] = [
+    "loggedInUsers",
+    "logged_in_users",
+    "lastLoggedInUser",
+    "last_logged_in_user",
+];
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -58,7 +64,10 @@ struct Provider {
 
 pub fn resolve(inputs: &Inputs) -> Result<Route, UserError> {
     let machine = inputs.machine;
-    let mut route = Route { home_variable: Some("COPILOT_HOME"), ..Route::default() };
+    let mut route = Route {
+        home_variable: Some("COPILOT_HOME"),
+        ..Route::default()
+    };
     if let Some(url) = inputs.base_url() {
         let mut variables = inputs.seat_variables();
         variables.set(BASE_URL, url);
@@ -71,11 +80,23 @@ pub fn resolve(inputs: &Inputs) -> Result<Route, UserError> {
 
     let folder = machine.path_or("COPILOT_HOME", ".copilot")?;
     let mut merged = read_json(&folder.join("config.json"))?;
-    merge(&mut merged, only(&read_json(&folder.join("settings.json"))?, &["model"]));
+    merge(
+        &mut merged,
+        only(&read_json(&folder.join("settings.json"))?, &["model"]),
+    );
     let settings: Settings = typed(&merged, "its config.json")?;
-    let model = inputs.seat.model.as_deref().or(machine.shell.get("COPILOT_MODEL"));
-    let has_provider_model = machine.shell.has(BASE_URL) && machine.shell.has("COPILOT_PROVIDER_MODEL_ID");
-    let model = if has_provider_model { model } else { model.or(settings.model.as_deref()) };
+    let model = inputs
+        .seat
+        .model
+        .as_deref()
+        .or(machine.shell.get("COPILOT_MODEL"));
+    let has_provider_model =
+        machine.shell.has(BASE_URL) && machine.shell.has("COPILOT_PROVIDER_MODEL_ID");
+    let model = if has_provider_model {
+        model
+    } else {
+        model.or(settings.model.as_deref())
+    };
     if let Some(model) = model {
         route.variables.set("COPILOT_MODEL", model);
     }
@@ -87,11 +108,17 @@ pub fn resolve(inputs: &Inputs) -> Result<Route, UserError> {
     Ok(route)
 }
 
-fn through_variables(route: &mut Route, variables: &Variables, inputs: &Inputs) -> Result<(), UserError> {
+fn through_variables(
+    route: &mut Route,
+    variables: &Variables,
+    inputs: &Inputs,
+) -> Result<(), UserError> {
     route.send_to(variables.get(BASE_URL).unwrap_or_default(), BASE_URL)?;
     route.variables.set("COPILOT_OFFLINE", "true");
     for (name, value) in variables.iter() {
-        if name.starts_with("COPILOT_PROVIDER_") && ![API_KEY, BEARER_TOKEN, KEY_COMMAND].contains(&name) {
+        if name.starts_with("COPILOT_PROVIDER_")
+            && ![API_KEY, BEARER_TOKEN, KEY_COMMAND].contains(&name)
+        {
             route.variables.set(name, value);
         }
     }
@@ -100,13 +127,24 @@ fn through_variables(route: &mut Route, variables: &Variables, inputs: &Inputs) 
     }
     if let Some(line) = variables.get(KEY_COMMAND) {
         let output = Output::Key(vec![API_KEY]);
-        route.add_helper(Helper::new(KEY_COMMAND, shell_command(line), output, inputs.machine, &inputs.machine.shell));
+        route.add_helper(Helper::new(
+            KEY_COMMAND,
+            shell_command(line),
+            output,
+            inputs.machine,
+            &inputs.machine.shell,
+        ));
         route.variables.set(KEY_COMMAND, "");
         route.billing = Some(Billing::key(format!("the key from {KEY_COMMAND}")));
     } else if let Some(name) = inputs.key.filter(|name| *name != BEARER_TOKEN) {
-        route.variables.set(API_KEY, variables.get(name).unwrap_or_default());
+        route
+            .variables
+            .set(API_KEY, variables.get(name).unwrap_or_default());
         route.bill_key(name);
-    } else if let Some(name) = [BEARER_TOKEN, API_KEY].into_iter().find(|name| variables.has(name)) {
+    } else if let Some(name) = [BEARER_TOKEN, API_KEY]
+        .into_iter()
+        .find(|name| variables.has(name))
+    {
         route.use_key(variables, name);
     } else {
         route.variables.set(API_KEY, "none");
@@ -121,12 +159,16 @@ fn through_providers_file(
     folder: &Path,
     inputs: &Inputs,
 ) -> Result<bool, UserError> {
-    let path = inputs.machine.path_in("COPILOT_PROVIDERS_CONFIG")?.unwrap_or_else(|| folder.join("providers.json"));
+    let path = inputs
+        .machine
+        .path_in("COPILOT_PROVIDERS_CONFIG")?
+        .unwrap_or_else(|| folder.join("providers.json"));
     let file: Providers = typed(&read_json(&path)?, "its providers.json")?;
     let Some(model) = model else {
         // It takes none of GitHub's models by default once it has a provider on another machine.
         let is_local = |provider: &Provider| {
-            super::parse_url(&provider.base_url, "baseUrl").is_ok_and(|url| url.endpoint.is_loopback())
+            super::parse_url(&provider.base_url, "baseUrl")
+                .is_ok_and(|url| url.endpoint.is_loopback())
         };
         if file.providers.iter().all(is_local) {
             return Ok(false);
@@ -136,7 +178,9 @@ fn through_providers_file(
             "set `model` in [agent.copilot], as \"provider/id\"",
         ));
     };
-    let Some((name, _)) = model.split_once('/') else { return Ok(false) };
+    let Some((name, _)) = model.split_once('/') else {
+        return Ok(false);
+    };
     let Some(provider) = file.providers.iter().find(|provider| provider.name == name) else {
         return Err(UserError::new(
             format!("its model is `{model}`, and its providers.json has no provider `{name}`"),
@@ -151,46 +195,80 @@ fn through_providers_file(
     }
     inputs.refuse_named_key(&format!("the provider `{name}`"))?;
     route.send_to(&provider.base_url, "the baseUrl in its providers.json")?;
-    if ["apiKey", "bearerToken"].iter().any(|key| provider.other.contains_key(*key)) {
+    if ["apiKey", "bearerToken"]
+        .iter()
+        .any(|key| provider.other.contains_key(*key))
+    {
         route.bill_key("Copilot's providers.json");
     }
-    let models: Vec<&Value> = file.models.iter().filter(|model| model["provider"] == name).collect();
+    let models: Vec<&Value> = file
+        .models
+        .iter()
+        .filter(|model| model["provider"] == name)
+        .collect();
     route.files.push(PrivateFile {
         path: "providers.json",
-        content: json!({"providers": [provider], "models": models}).to_string().into_bytes(),
+        content: json!({"providers": [provider], "models": models})
+            .to_string()
+            .into_bytes(),
         variable: Some("COPILOT_PROVIDERS_CONFIG"),
     });
     route.variables.set("COPILOT_OFFLINE", "true");
     Ok(true)
 }
 
-fn through_github(route: &mut Route, settings: &Settings, config: &Value, inputs: &Inputs) -> Result<(), UserError> {
+fn through_github(
+    route: &mut Route,
+    settings: &Settings,
+    config: &Value,
+    inputs: &Inputs,
+) -> Result<(), UserError> {
     let shell = &inputs.machine.shell;
     if shell.get("COPILOT_OFFLINE") == Some("true") {
-        return Err(UserError::new("COPILOT_OFFLINE is set, and no provider is", format!("set {BASE_URL}")));
+        return Err(UserError::new(
+            "COPILOT_OFFLINE is set, and no provider is",
+            format!("set {BASE_URL}"),
+        ));
     }
-    let user = settings.last_logged_in_user.as_ref().or(settings.logged_in_users.first());
-    let has_token_file = TOKEN_KEYS.iter().any(|key| config[key].as_object().is_some_and(|tokens| !tokens.is_empty()));
+    let user = settings
+        .last_logged_in_user
+        .as_ref()
+        .or(settings.logged_in_users.first());
+    let has_token_file = TOKEN_KEYS.iter().any(|key| {
+        config[key]
+            .as_object()
+            .is_some_and(|tokens| !tokens.is_empty())
+    });
     // It lists its users even when their tokens are in the keyring.
     let may_use_shell = !has_token_file && (inputs.is_detected || user.is_some());
-    let key = inputs.key.or(Some(GITHUB_TOKEN).filter(|name| may_use_shell && shell.has(name)));
+    let key = inputs
+        .key
+        .or(Some(GITHUB_TOKEN).filter(|name| may_use_shell && shell.has(name)));
 
     let mut host = shell.first(&["COPILOT_GH_HOST", "GH_HOST"]);
     if let Some(name) = key {
         route.use_key(shell, name);
-        route.billing = Some(Billing::subscription(format!("the subscription of the token in {name}")));
+        route.billing = Some(Billing::subscription(format!(
+            "the subscription of the token in {name}"
+        )));
     } else if let Some(user) = user {
         if !has_token_file {
             route.use_keyring(inputs, "set COPILOT_GITHUB_TOKEN");
         }
-        let login = only(config, &[TOKEN_KEYS.as_slice(), USER_KEYS.as_slice()].concat());
+        let login = only(
+            config,
+            &[TOKEN_KEYS.as_slice(), USER_KEYS.as_slice()].concat(),
+        );
         route.settings = Some((SettingsPlace::File("config.json"), login));
         route.billing = Some(Billing::subscription("your Copilot plan"));
         host = user.host.as_deref().or(host);
     }
     route.carry(shell, &["COPILOT_GH_HOST", "GH_HOST"]);
 
-    let host = host.unwrap_or("github.com").trim_start_matches("https://").trim_end_matches('/');
+    let host = host
+        .unwrap_or("github.com")
+        .trim_start_matches("https://")
+        .trim_end_matches('/');
     route.allow(&[&format!("api.{host}")]);
     if let Some(url) = shell.get("COPILOT_API_URL") {
         route.carry(shell, &["COPILOT_API_URL"]);
@@ -203,7 +281,9 @@ fn through_github(route: &mut Route, settings: &Settings, config: &Value, inputs
         route.send_to_vendor(&format!("copilot-api.{host}"))
     } else {
         Err(UserError::new(
-            format!("it is set up for the GitHub server {host}, which does not serve Copilot's models"),
+            format!(
+                "it is set up for the GitHub server {host}, which does not serve Copilot's models"
+            ),
             format!("set COPILOT_GH_HOST to the host of your Copilot plan, or set {BASE_URL}"),
         ))
     }

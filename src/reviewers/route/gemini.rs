@@ -1,10 +1,11 @@
 //! Gemini CLI's route.
 //!
-//! `security.auth.selectedType` decides, from the system defaults, the user's settings and the system settings in
-//! rising order. Only without it do variables decide. `~/.gemini/.env`, or else `~/.env`, adds to the shell.
+//! `security.auth.selectedType` decides, from the system defaults, the user's settings and the
+//! system settings in rising order. Only without it do variables decide. `~/.gemini/.env`, or else
+//! `~/.env`, adds to the shell.
 //!
-//! It always runs in a private home. That keeps the user's hooks out, and is the one place where it takes settings from
-//! us: it skips a system file that root does not own.
+//! It always runs in a private home. That keeps the user's hooks out, and is the one place where it
+//! takes settings from us: it skips a system file that root does not own.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -20,8 +21,11 @@ use crate::model::{Billing, UserError};
 const API_KEY: &str = "GEMINI_API_KEY";
 const BASE_URL: &str = "GOOGLE_GEMINI_BASE_URL";
 const PROJECT: [&str; 2] = ["GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_PROJECT_ID"];
-const REQUEST_VARIABLES: [&str; 3] =
-    ["GEMINI_CLI_CUSTOM_HEADERS", "GEMINI_API_KEY_AUTH_MECHANISM", "GOOGLE_GENAI_API_VERSION"];
+const REQUEST_VARIABLES: [&str; 3] = [
+    "GEMINI_CLI_CUSTOM_HEADERS",
+    "GEMINI_API_KEY_AUTH_MECHANISM",
+    "GOOGLE_GENAI_API_VERSION",
+];
 
 const WITH_KEY: &str = "gemini-api-key";
 const WITH_ACCOUNT: &str = "oauth-personal";
@@ -47,7 +51,10 @@ struct Setup<'a> {
 pub fn resolve(inputs: &Inputs) -> Result<Route, UserError> {
     let setup = Setup::read(inputs)?;
     let merged = setup.settings()?;
-    let auth: Auth = typed(merged.pointer("/security/auth").unwrap_or(&json!({})), "its settings.json")?;
+    let auth: Auth = typed(
+        merged.pointer("/security/auth").unwrap_or(&json!({})),
+        "its settings.json",
+    )?;
     let method = setup.choose_method(auth.selected_type.as_deref())?;
     if let Some(enforced) = auth.enforced_type.filter(|enforced| enforced != method) {
         return Err(UserError::new(
@@ -56,7 +63,10 @@ pub fn resolve(inputs: &Inputs) -> Result<Route, UserError> {
         ));
     }
 
-    let mut route = Route { home_variable: Some("GEMINI_CLI_HOME"), ..Route::default() };
+    let mut route = Route {
+        home_variable: Some("GEMINI_CLI_HOME"),
+        ..Route::default()
+    };
     match method {
         WITH_KEY => setup.with_key(&mut route, auth.selected_type.as_deref() == Some(WITH_KEY))?,
         WITH_ACCOUNT => setup.with_account(&mut route)?,
@@ -105,17 +115,30 @@ impl<'a> Setup<'a> {
             variables = from_file;
             variables.overlay(&inputs.machine.shell);
         }
-        Ok(Self { inputs, home, variables })
+        Ok(Self {
+            inputs,
+            home,
+            variables,
+        })
     }
 
     fn settings(&self) -> Result<Value, UserError> {
         let machine = self.inputs.machine;
-        let usual = machine.system_folder("gemini-cli", "GeminiCli").join("settings.json");
-        let system = machine.path_in("GEMINI_CLI_SYSTEM_SETTINGS_PATH")?.unwrap_or(usual);
+        let usual = machine
+            .system_folder("gemini-cli", "GeminiCli")
+            .join("settings.json");
+        let system = machine
+            .path_in("GEMINI_CLI_SYSTEM_SETTINGS_PATH")?
+            .unwrap_or(usual);
         let usual = system.with_file_name("system-defaults.json");
-        let defaults = machine.path_in("GEMINI_CLI_SYSTEM_DEFAULTS_PATH")?.unwrap_or(usual);
+        let defaults = machine
+            .path_in("GEMINI_CLI_SYSTEM_DEFAULTS_PATH")?
+            .unwrap_or(usual);
         let mut settings = read_system_file(&defaults)?;
-        merge(&mut settings, read_json(&self.home.join(".gemini/settings.json"))?);
+        merge(
+            &mut settings,
+            read_json(&self.home.join(".gemini/settings.json"))?,
+        );
         merge(&mut settings, read_system_file(&system)?);
         Ok(settings)
     }
@@ -143,7 +166,8 @@ impl<'a> Setup<'a> {
         if self.inputs.key.is_some() {
             return Ok(WITH_KEY);
         }
-        // An account with a licence for Code Assist names its project. Google no longer serves any other.
+        // An account with a licence for Code Assist names its project. Google no longer serves any
+        // other.
         if self.variables.first(&PROJECT).is_some() {
             return Ok(WITH_ACCOUNT);
         }
@@ -163,9 +187,16 @@ impl<'a> Setup<'a> {
     /// `is_selected` says that the user has chosen a key in the agent's own settings.
     fn with_key(&self, route: &mut Route, is_selected: bool) -> Result<(), UserError> {
         route.carry(&self.variables, &[BASE_URL]);
-        route.send_to_either(self.variables.get(BASE_URL), BASE_URL, "generativelanguage.googleapis.com")?;
-        let is_only_in_shell = self.inputs.machine.shell.has(API_KEY) && !is_selected && route.base_url.is_none();
-        if self.variables.has(API_KEY) && (!is_only_in_shell || self.inputs.is_detected || self.inputs.key.is_some()) {
+        route.send_to_either(
+            self.variables.get(BASE_URL),
+            BASE_URL,
+            "generativelanguage.googleapis.com",
+        )?;
+        let is_only_in_shell =
+            self.inputs.machine.shell.has(API_KEY) && !is_selected && route.base_url.is_none();
+        if self.variables.has(API_KEY)
+            && (!is_only_in_shell || self.inputs.is_detected || self.inputs.key.is_some())
+        {
             route.use_key(&self.variables, API_KEY);
         } else if is_selected {
             // A key that the user typed is in the keychain, or in a file where there is none.
@@ -188,10 +219,20 @@ impl<'a> Setup<'a> {
 
     fn with_account(&self, route: &mut Route) -> Result<(), UserError> {
         let endpoint = self.variables.get("CODE_ASSIST_ENDPOINT");
-        route.send_to_either(endpoint, "CODE_ASSIST_ENDPOINT", "cloudcode-pa.googleapis.com")?;
+        route.send_to_either(
+            endpoint,
+            "CODE_ASSIST_ENDPOINT",
+            "cloudcode-pa.googleapis.com",
+        )?;
         route.allow(&["oauth2.googleapis.com", "www.googleapis.com"]);
         route.carry(&self.variables, &PROJECT);
-        route.carry(&self.variables, &["CODE_ASSIST_ENDPOINT", "GEMINI_FORCE_ENCRYPTED_FILE_STORAGE"]);
+        route.carry(
+            &self.variables,
+            &[
+                "CODE_ASSIST_ENDPOINT",
+                "GEMINI_FORCE_ENCRYPTED_FILE_STORAGE",
+            ],
+        );
         // Google's refresh tokens do not rotate, so what the copy refreshes need not come back.
         for file in [ACCOUNT_FILE, KEYCHAIN_FILE, ".gemini/google_accounts.json"] {
             self.copy(route, file)?;
@@ -204,14 +245,26 @@ impl<'a> Setup<'a> {
         let url_variable = "GOOGLE_VERTEX_BASE_URL";
         route.carry(&self.variables, &PROJECT);
         route.carry(&self.variables, &["GOOGLE_CLOUD_LOCATION", url_variable]);
-        let location = self.variables.get("GOOGLE_CLOUD_LOCATION").unwrap_or("global");
+        let location = self
+            .variables
+            .get("GOOGLE_CLOUD_LOCATION")
+            .unwrap_or("global");
         let host;
         if self.variables.has("GOOGLE_API_KEY") {
             route.use_key(&self.variables, "GOOGLE_API_KEY");
             // With a key, only the two multi-region locations have hosts of their own.
-            host = vertex_host(if ["us", "eu"].contains(&location) { location } else { "global" });
+            host = vertex_host(if ["us", "eu"].contains(&location) {
+                location
+            } else {
+                "global"
+            });
         } else {
-            authorize_google(route, "Google Vertex AI", &self.variables, self.inputs.machine)?;
+            authorize_google(
+                route,
+                "Google Vertex AI",
+                &self.variables,
+                self.inputs.machine,
+            )?;
             route.billing = Some(Billing::key("your Google Vertex AI account"));
             host = vertex_host(location);
         }
@@ -220,12 +273,22 @@ impl<'a> Setup<'a> {
 
     /// Copies a file of its own into the private home, and says whether there is one.
     fn copy(&self, route: &mut Route, path: &'static str) -> Result<bool, UserError> {
-        let Some(text) = read_text(&self.home.join(path))? else { return Ok(false) };
-        route.files.push(PrivateFile { path, content: text.into_bytes(), variable: None });
+        let Some(text) = read_text(&self.home.join(path))? else {
+            return Ok(false);
+        };
+        route.files.push(PrivateFile {
+            path,
+            content: text.into_bytes(),
+            variable: None,
+        });
         Ok(true)
     }
 }
 
 fn read_system_file(path: &Path) -> Result<Value, UserError> {
-    if path.metadata().is_ok_and(|file| file.uid() == 0) { read_json(path) } else { Ok(json!({})) }
+    if path.metadata().is_ok_and(|file| file.uid() == 0) {
+        read_json(path)
+    } else {
+        Ok(json!({}))
+    }
 }

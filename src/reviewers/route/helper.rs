@@ -1,7 +1,9 @@
-//! Runs a command that the user's agent settings name for printing credentials, such as Claude Code's `apiKeyHelper`.
+//! Runs a command that the user's agent settings name for printing credentials, such as Claude
+//! Code's `apiKeyHelper`.
 //!
-//! Such a command needs the user's home, keyring and network, so it runs outside the sandbox and only its output goes
-//! in. It starts in the home, where the repository cannot supply a relative path, and only when a call is made.
+//! Such a command needs the user's home, keyring and network, so it runs outside the sandbox and
+//! only its output goes in. It starts in the home, where the repository cannot supply a relative
+//! path, and only when a call is made.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -16,7 +18,8 @@ use crate::model::one_line;
 use crate::reviewers::{Cause, Failure};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
-/// Calls that start together share one run. The tokens are short-lived, so a later call gets its own.
+/// Calls that start together share one run. The tokens are short-lived, so a later call gets its
+/// own.
 const REUSE_PERIOD: Duration = Duration::from_secs(60);
 
 pub struct Helper {
@@ -34,7 +37,10 @@ pub enum Output {
     /// One key, for each of these variables.
     Key(Vec<&'static str>),
     /// A JSON object of headers, which go into a variable after the `fixed` ones.
-    Headers { variable: &'static str, fixed: String },
+    Headers {
+        variable: &'static str,
+        fixed: String,
+    },
     /// JSON, as `aws sts` or a `credential_process` prints it.
     AwsCredentials,
 }
@@ -83,9 +89,15 @@ impl Helper {
         {
             return Ok(variables.clone());
         }
-        let variables =
-            self.execute().await.and_then(|printed| self.parse(&printed)).map_err(|why| {
-                Failure::of(Cause::Login, format!("{} {why}; run it by hand to see why", self.setting))
+        let variables = self
+            .execute()
+            .await
+            .and_then(|printed| self.parse(&printed))
+            .map_err(|why| {
+                Failure::of(
+                    Cause::Login,
+                    format!("{} {why}; run it by hand to see why", self.setting),
+                )
             })?;
         *last_run = Some((Instant::now(), variables.clone()));
         Ok(variables)
@@ -94,7 +106,11 @@ impl Helper {
     async fn execute(&self) -> Result<String, String> {
         let (program, args) = self.command.split_first().ok_or("is empty")?;
         let mut command = tokio::process::Command::new(program);
-        command.args(args).current_dir(&self.folder).env_clear().envs(self.environment.iter());
+        command
+            .args(args)
+            .current_dir(&self.folder)
+            .env_clear()
+            .envs(self.environment.iter());
         command.stdin(Stdio::null()).kill_on_drop(true);
         let output = match tokio::time::timeout(TIMEOUT, command.output()).await {
             Ok(Ok(output)) => output,
@@ -104,7 +120,10 @@ impl Helper {
         if !output.status.success() {
             let errors = String::from_utf8_lossy(&output.stderr);
             let last_line = errors.trim().lines().last().map(|line| one_line(line, 200));
-            return Err(format!("failed ({})", last_line.unwrap_or_else(|| output.status.to_string())));
+            return Err(format!(
+                "failed ({})",
+                last_line.unwrap_or_else(|| output.status.to_string())
+            ));
         }
         Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
     }
@@ -121,10 +140,14 @@ impl Helper {
                 }
             }
             Output::Headers { variable, fixed } => {
-                let headers: BTreeMap<String, String> =
-                    serde_json::from_str(printed).map_err(|_| "did not print a JSON object of headers")?;
+                let headers: BTreeMap<String, String> = serde_json::from_str(printed)
+                    .map_err(|_| "did not print a JSON object of headers")?;
                 let mut lines: Vec<String> = fixed.lines().map(str::to_owned).collect();
-                lines.extend(headers.iter().map(|(name, value)| format!("{name}: {value}")));
+                lines.extend(
+                    headers
+                        .iter()
+                        .map(|(name, value)| format!("{name}: {value}")),
+                );
                 variables.set(variable, &lines.join("\n"));
             }
             Output::AwsCredentials => {

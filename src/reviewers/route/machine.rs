@@ -37,10 +37,12 @@ impl Machine {
         }
     }
 
-    /// The path in the variable `name`. One that leads into the repository is refused, since the change under review
-    /// could then choose where the code and the keys go.
+    /// The path in the variable `name`. One that leads into the repository is refused, since the
+    /// change under review could then choose where the code and the keys go.
     pub(super) fn path_in(&self, name: &str) -> Result<Option<PathBuf>, UserError> {
-        let Some(path) = self.shell.get(name).map(PathBuf::from) else { return Ok(None) };
+        let Some(path) = self.shell.get(name).map(PathBuf::from) else {
+            return Ok(None);
+        };
         let hint = format!("unset {name}, or give it a full path outside the repository");
         if path.is_relative() {
             return Err(UserError::new(format!("{name} is a relative path"), hint));
@@ -50,7 +52,10 @@ impl Machine {
             && real_path(&path).starts_with(&repository)
             && !real_path(&self.home).starts_with(&repository)
         {
-            return Err(UserError::new(format!("{name} points into the repository under review"), hint));
+            return Err(UserError::new(
+                format!("{name} points into the repository under review"),
+                hint,
+            ));
         }
         Ok(Some(path))
     }
@@ -60,7 +65,8 @@ impl Machine {
         Ok(self.path_in(name)?.unwrap_or_else(|| self.home.join(usual)))
     }
 
-    /// The folder of an administrator's settings, by its names under `/etc` and under macOS's `Application Support`.
+    /// The folder of an administrator's settings, by its names under `/etc` and under macOS's
+    /// `Application Support`.
     pub(super) fn system_folder(&self, on_linux: &str, on_macos: &str) -> PathBuf {
         if self.is_macos {
             self.root.join("Library/Application Support").join(on_macos)
@@ -74,7 +80,8 @@ fn real_path(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }
 
-/// Environment variables. An empty one counts as unset, but still overrides a value from a lower layer.
+/// Environment variables. An empty one counts as unset, but still overrides a value from a lower
+/// layer.
 #[derive(Clone, Default)]
 pub(super) struct Variables(BTreeMap<String, String>);
 
@@ -93,7 +100,10 @@ impl Variables {
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(String::as_str).filter(|value| !value.is_empty())
+        self.0
+            .get(name)
+            .map(String::as_str)
+            .filter(|value| !value.is_empty())
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -110,7 +120,9 @@ impl Variables {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+        self.0
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
     /// Takes each variable of `higher`, in place of its own.
@@ -127,34 +139,56 @@ impl Variables {
         }
     }
 
-    /// The values that look like credentials. A local server's placeholder, such as `not-needed`, is ordinary text.
+    /// The values that look like credentials. A local server's placeholder, such as `not-needed`,
+    /// is ordinary text.
     pub fn secrets(&self) -> Vec<String> {
         let mut values = Vec::new();
         for (name, value) in self.iter() {
             if name.ends_with("_HEADERS") {
-                let headers = value.split(['\n', ',']).filter_map(|header| header.split_once(':'));
-                values.extend(headers.filter(|(name, _)| is_key(name)).map(|(_, value)| value));
+                let headers = value
+                    .split(['\n', ','])
+                    .filter_map(|header| header.split_once(':'));
+                values.extend(
+                    headers
+                        .filter(|(name, _)| is_key(name))
+                        .map(|(_, value)| value),
+                );
             } else if is_key(name) && !value.starts_with('/') {
                 values.push(value);
             }
         }
-        let tokens = values.into_iter().map(|value| value.trim().trim_start_matches("Bearer "));
-        tokens.filter(|token| token.len() >= 16 || token.contains(char::is_numeric)).map(str::to_owned).collect()
+        let tokens = values
+            .into_iter()
+            .map(|value| value.trim().trim_start_matches("Bearer "));
+        tokens
+            .filter(|token| token.len() >= 16 || token.contains(char::is_numeric))
+            .map(str::to_owned)
+            .collect()
     }
 }
 
 /// None if there is no such file. Any other fault is an error, because the file may name a route.
 pub(super) fn read_text(path: &Path) -> Result<Option<String>, UserError> {
     match std::fs::read(path) {
-        Ok(bytes) => Ok(Some(crate::encoding::decode(&bytes, None).text.trim_start_matches('\u{feff}').to_owned())),
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        Ok(bytes) => Ok(Some(
+            crate::encoding::decode(&bytes, None)
+                .text
+                .trim_start_matches('\u{feff}')
+                .to_owned(),
+        )),
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(None)
+        }
         Err(error) => Err(unreadable(&path.display().to_string(), &error.to_string())),
     }
 }
 
 /// The object in a JSON file, which may have comments. It is empty if there is no such file.
 pub(super) fn read_json(path: &Path) -> Result<Value, UserError> {
-    parse_json(&read_text(path)?.unwrap_or_default(), &path.display().to_string())
+    parse_json(
+        &read_text(path)?.unwrap_or_default(),
+        &path.display().to_string(),
+    )
 }
 
 pub(super) fn parse_json(text: &str, source: &str) -> Result<Value, UserError> {
@@ -172,8 +206,16 @@ pub(super) fn read_toml(path: &Path) -> Result<Value, UserError> {
     toml::from_str(&text).map_err(|error| {
         // The error's own display quotes the line, which may hold a key.
         let start = error.span().map_or(0, |span| span.start);
-        let line = text.bytes().take(start).filter(|byte| *byte == b'\n').count() + 1;
-        unreadable(&path.display().to_string(), &format!("{} on line {line}", error.message().trim()))
+        let line = text
+            .bytes()
+            .take(start)
+            .filter(|byte| *byte == b'\n')
+            .count()
+            + 1;
+        unreadable(
+            &path.display().to_string(),
+            &format!("{} on line {line}", error.message().trim()),
+        )
     })
 }
 
@@ -194,7 +236,9 @@ pub(super) fn read_dotenv(path: &Path) -> Result<Option<Variables>, UserError> {
     }
     for line in text.lines() {
         if let Some((name, value)) = line.trim().trim_start_matches("export ").split_once('=')
-            && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
+            && name
+                .chars()
+                .all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
             && !variables.0.contains_key(name)
         {
             variables.set(name, value.trim());
@@ -205,7 +249,12 @@ pub(super) fn read_dotenv(path: &Path) -> Result<Option<Variables>, UserError> {
 
 /// Reads merged settings into their model.
 pub(super) fn typed<T: DeserializeOwned>(settings: &Value, source: &str) -> Result<T, UserError> {
-    T::deserialize(settings).map_err(|_| unreadable(source, "a setting of its server or login has the wrong type"))
+    T::deserialize(settings).map_err(|_| {
+        unreadable(
+            source,
+            "a setting of its server or login has the wrong type",
+        )
+    })
 }
 
 /// Lays `higher` over `base`, object by object.
@@ -222,7 +271,9 @@ pub(super) fn merge(base: &mut Value, higher: Value) {
 
 /// An object with only those of `keys` that `settings` has.
 pub(super) fn only(settings: &Value, keys: &[&str]) -> Value {
-    let entries = keys.iter().filter_map(|key| Some(((*key).to_owned(), settings.get(key)?.clone())));
+    let entries = keys
+        .iter()
+        .filter_map(|key| Some(((*key).to_owned(), settings.get(key)?.clone())));
     Value::Object(entries.collect())
 }
 
@@ -249,5 +300,8 @@ pub(super) fn expand_strings(
 }
 
 pub(super) fn unreadable(source: &str, why: &str) -> UserError {
-    UserError::new(format!("cannot tell where it sends the code, since {source} cannot be read: {why}"), "correct it")
+    UserError::new(
+        format!("cannot tell where it sends the code, since {source} cannot be read: {why}"),
+        "correct it",
+    )
 }

@@ -1,10 +1,11 @@
 //! Where an agent CLI sends the code, with which credentials, and who pays.
 //!
-//! A review runs an agent without the user's settings, because those also name hooks, MCP servers and skills. But the
-//! same settings may point the agent at a company gateway or a cloud account. So the route is worked out here, once for
-//! each seat and in the order that the agent itself follows, and is then handed to the agent explicitly. The call, the
-//! sandbox's hosts, the login and the payer all come from that one [`Route`]. A route that cannot be followed is an
-//! error, and never falls back to the vendor.
+//! A review runs an agent without the user's settings, because those also name hooks, MCP servers
+//! and skills. But the same settings may point the agent at a company gateway or a cloud account.
+//! So the route is worked out here, once for each seat and in the order that the agent itself
+//! follows, and is then handed to the agent explicitly. The call, the sandbox's hosts, the login
+//! and the payer all come from that one [`Route`]. A route that cannot be followed is an error, and
+//! never falls back to the vendor.
 //!
 //! Only the user's and the administrator's files are read. The settings in a repository never are.
 
@@ -47,16 +48,19 @@ pub struct Inputs<'a> {
     pub seat: &'a ReviewerSettings,
     /// The variable that the seat's `env` names as its key. It is set.
     pub key: Option<&'a str>,
-    /// What the agent's own command said about its stored login, if it has such a command and that succeeded.
+    /// What the agent's own command said about its stored login, if it has such a command and that
+    /// succeeded.
     pub login_status: Option<&'a str>,
-    /// A detected agent with no login may take its vendor's key from the shell. A configured seat must name it.
+    /// A detected agent with no login may take its vendor's key from the shell. A configured seat
+    /// must name it.
     pub is_detected: bool,
     pub is_sandboxed: bool,
 }
 
 #[derive(Default)]
 pub struct Route {
-    /// The servers that get the code. There is more than one only where the agent chooses between them at run time.
+    /// The servers that get the code. There is more than one only where the agent chooses between
+    /// them at run time.
     destinations: Vec<Endpoint>,
     /// The destinations, and the hosts that the login is refreshed at.
     pub hosts: Allowlist,
@@ -68,7 +72,8 @@ pub struct Route {
     pub uses_login: bool,
     /// What to do if the server rejects the credentials. None if that is to log in again.
     pub login_hint: Option<String>,
-    /// Set if the login is in the system's keyring, which no sandbox reaches. It says how to do without that.
+    /// Set if the login is in the system's keyring, which no sandbox reaches. It says how to do
+    /// without that.
     pub keyring_alternative: Option<&'static str>,
     /// Further files that the agent must be able to read.
     pub read: Vec<PathBuf>,
@@ -111,7 +116,12 @@ pub fn resolve(cli: &Cli, inputs: &Inputs) -> Result<Route, UserError> {
         Agent::Opencode => opencode::resolve(inputs)?,
         Agent::Qwen => qwen::resolve(inputs)?,
         Agent::Copilot => copilot::resolve(inputs)?,
-        other => return Err(UserError::new(format!("{other} is no agent CLI"), "correct `agent`")),
+        other => {
+            return Err(UserError::new(
+                format!("{other} is no agent CLI"),
+                "correct `agent`",
+            ));
+        }
     };
     // Consent is given to a payer, so naming the server there makes a new server a new question.
     if let Some(url) = &route.base_url
@@ -120,7 +130,9 @@ pub fn resolve(cli: &Cli, inputs: &Inputs) -> Result<Route, UserError> {
         let host = url.endpoint.short_name();
         match &mut route.billing {
             Some(billing) => billing.payer = format!("{} via {host}", billing.payer),
-            None if !route.uses_login => route.billing = Some(Billing::key(format!("the server at {host}"))),
+            None if !route.uses_login => {
+                route.billing = Some(Billing::key(format!("the server at {host}")))
+            }
             None => {}
         }
     }
@@ -148,7 +160,8 @@ impl Route {
         secrets
     }
 
-    /// Points `launch` at the route, and returns the secrets that the user's credential commands printed for it.
+    /// Points `launch` at the route, and returns the secrets that the user's credential commands
+    /// printed for it.
     ///
     /// `more_settings` are the call's own, for an agent that takes its settings from the route.
     pub async fn apply(
@@ -172,7 +185,12 @@ impl Route {
         Ok(secrets)
     }
 
-    fn write_private_home(&self, launch: &mut Launch, home: &Path, more: Option<Value>) -> std::io::Result<()> {
+    fn write_private_home(
+        &self,
+        launch: &mut Launch,
+        home: &Path,
+        more: Option<Value>,
+    ) -> std::io::Result<()> {
         if let Some(name) = self.home_variable {
             std::fs::create_dir_all(home)?;
             launch.set(name, home);
@@ -184,7 +202,9 @@ impl Route {
                 launch.set(name, path);
             }
         }
-        let Some((place, settings)) = &self.settings else { return Ok(()) };
+        let Some((place, settings)) = &self.settings else {
+            return Ok(());
+        };
         let mut settings = settings.clone();
         merge(&mut settings, more.unwrap_or_else(|| json!({})));
         let text = settings.to_string();
@@ -203,7 +223,10 @@ impl Route {
     /// Sends the code to a host that is built into the agent.
     fn send_to_vendor(&mut self, host: &str) -> Result<(), UserError> {
         let endpoint = Endpoint::parse(host).ok_or_else(|| {
-            UserError::new(format!("its settings lead to `{host}`, which is no host name"), "correct them")
+            UserError::new(
+                format!("its settings lead to `{host}`, which is no host name"),
+                "correct them",
+            )
         })?;
         if !self.destinations.contains(&endpoint) {
             self.hosts.vendors.push(endpoint.clone().into());
@@ -221,8 +244,14 @@ impl Route {
         Ok(())
     }
 
-    /// Like `send_to`, except that the vendor's own address, when it is spelled out, is not taken for a gateway.
-    fn send_to_either(&mut self, url: Option<&str>, setting: &str, vendor: &str) -> Result<(), UserError> {
+    /// Like `send_to`, except that the vendor's own address, when it is spelled out, is not taken
+    /// for a gateway.
+    fn send_to_either(
+        &mut self,
+        url: Option<&str>,
+        setting: &str,
+        vendor: &str,
+    ) -> Result<(), UserError> {
         match url {
             Some(url) if Some(parse_url(url, setting)?.endpoint) != Endpoint::parse(vendor) => {
                 self.send_to(url, setting)
@@ -281,7 +310,9 @@ impl Route {
                 && PROXIES.iter().all(|own| shell.get(own) != Some(proxy))
             {
                 return Err(UserError::new(
-                    format!("its own settings name a proxy in {name}, and the sandbox can use only the shell's"),
+                    format!(
+                        "its own settings name a proxy in {name}, and the sandbox can use only the shell's"
+                    ),
                     format!("export the same {name} in your shell"),
                 ));
             }
@@ -289,10 +320,14 @@ impl Route {
         Ok(())
     }
 
-    /// Notes that the agent keeps its login in the system's keyring, and how the user can do without that.
+    /// Notes that the agent keeps its login in the system's keyring, and how the user can do
+    /// without that.
     fn use_keyring(&mut self, inputs: &Inputs, alternative: &'static str) {
         self.keyring_alternative = Some(alternative);
-        self.carry(&inputs.machine.shell, &["DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR"]);
+        self.carry(
+            &inputs.machine.shell,
+            &["DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR"],
+        );
     }
 }
 
@@ -328,11 +363,14 @@ impl Inputs<'_> {
         values
     }
 
-    /// Refuses a seat that names a key, if the agent's own settings choose a `provider` that does not take that key.
+    /// Refuses a seat that names a key, if the agent's own settings choose a `provider` that does
+    /// not take that key.
     fn refuse_named_key(&self, provider: &str) -> Result<(), UserError> {
         match self.key {
             Some(key) => Err(UserError::new(
-                format!("its own settings send the code to {provider}, which does not take the {key} of this seat"),
+                format!(
+                    "its own settings send the code to {provider}, which does not take the {key} of this seat"
+                ),
                 format!("take {key} out of `env`, or name the server that it is for in `base_url`"),
             )),
             None => Ok(()),
@@ -342,13 +380,23 @@ impl Inputs<'_> {
 
 /// The address is left out of the error, since it may hold a password.
 fn parse_url(url: &str, setting: &str) -> Result<BaseUrl, UserError> {
-    BaseUrl::try_from(url.trim().to_owned())
-        .map_err(|_| UserError::new(format!("{setting} is not an http or https address"), "correct it"))
+    BaseUrl::try_from(url.trim().to_owned()).map_err(|_| {
+        UserError::new(
+            format!("{setting} is not an http or https address"),
+            "correct it",
+        )
+    })
 }
 
 fn write_private(path: &Path, content: &[u8]) -> std::io::Result<()> {
     if let Some(folder) = path.parent() {
         std::fs::create_dir_all(folder)?;
     }
-    std::fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(path)?.write_all(content)
+    std::fs::File::options()
+        .write(true)
+        .create(true)
+        .truncate(true)
+        .mode(0o600)
+        .open(path)?
+        .write_all(content)
 }

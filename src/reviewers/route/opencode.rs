@@ -1,9 +1,11 @@
 //! opencode's route.
 //!
-//! The model names the provider. It is the seat's, or else the one in the settings, or else the one last used. The
-//! provider's server is its `baseURL` in the settings, or else the one in opencode's catalogue.
+//! The model names the provider. It is the seat's, or else the one in the settings, or else the one
+//! last used. The provider's server is its `baseURL` in the settings, or else the one in opencode's
+//! catalogue.
 //!
-//! The agent is given that provider alone, in place of the user's settings, so it cannot fall back to another.
+//! The agent is given that provider alone, in place of the user's settings, so it cannot fall back
+//! to another.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -14,21 +16,31 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::cloud::{AwsProfile, authorize_google, vertex_host};
-use super::machine::{Machine, expand_strings, merge, only, parse_json, read_json, read_text, typed};
+use super::machine::{
+    Machine, expand_strings, merge, only, parse_json, read_json, read_text, typed,
+};
 use super::{Inputs, Route, SettingsPlace};
 use crate::model::{Billing, UserError};
 
 /// The provider that stands for a seat's own `base_url`.
 const SEAT_PROVIDER: &str = "server";
 
-/// Providers with their hosts and the variables of their keys. Most of these hosts are not in opencode's catalogue,
-/// but in the libraries that it calls them with.
+/// Providers with their hosts and the variables of their keys. Most of these hosts are not in
+/// opencode's catalogue, but in the libraries that it calls them with.
 const KNOWN_PROVIDERS: [(&str, &str, &str); 15] = [
     ("opencode", "opencode.ai", "OPENCODE_API_KEY"),
     ("anthropic", "api.anthropic.com", "ANTHROPIC_API_KEY"),
     ("openai", "api.openai.com", "OPENAI_API_KEY"),
-    ("google", "generativelanguage.googleapis.com", "GOOGLE_GENERATIVE_AI_API_KEY"),
-    ("github-copilot", "api.githubcopilot.com", "COPILOT_GITHUB_TOKEN"),
+    (
+        "google",
+        "generativelanguage.googleapis.com",
+        "GOOGLE_GENERATIVE_AI_API_KEY",
+    ),
+    (
+        "github-copilot",
+        "api.githubcopilot.com",
+        "COPILOT_GITHUB_TOKEN",
+    ),
     ("openrouter", "openrouter.ai", "OPENROUTER_API_KEY"),
     ("deepseek", "api.deepseek.com", "DEEPSEEK_API_KEY"),
     ("mistral", "api.mistral.ai", "MISTRAL_API_KEY"),
@@ -119,9 +131,20 @@ struct Setup<'a> {
 
 pub fn resolve(inputs: &Inputs) -> Result<Route, UserError> {
     let machine = inputs.machine;
-    let logins = read_json(&machine.path_or("XDG_DATA_HOME", ".local/share")?.join("opencode/auth.json"))?;
-    let setup = Setup { inputs, settings: read_settings(machine)?, logins: typed(&logins, "its auth.json")? };
-    let mut route = Route { home_variable: Some("XDG_CONFIG_HOME"), ..Route::default() };
+    let logins = read_json(
+        &machine
+            .path_or("XDG_DATA_HOME", ".local/share")?
+            .join("opencode/auth.json"),
+    )?;
+    let setup = Setup {
+        inputs,
+        settings: read_settings(machine)?,
+        logins: typed(&logins, "its auth.json")?,
+    };
+    let mut route = Route {
+        home_variable: Some("XDG_CONFIG_HOME"),
+        ..Route::default()
+    };
     let mut config = match inputs.base_url() {
         Some(url) => setup.through_seat_server(&mut route, url)?,
         None => setup.through_own_provider(&mut route)?,
@@ -142,7 +165,10 @@ impl Setup<'_> {
     /// Returns the settings for the call.
     fn through_seat_server(&self, route: &mut Route, url: &str) -> Result<Value, UserError> {
         let Some(name) = &self.inputs.seat.model else {
-            return Err(UserError::new("it has a `base_url` and no model", "add model = \"NAME\""));
+            return Err(UserError::new(
+                "it has a `base_url` and no model",
+                "add model = \"NAME\"",
+            ));
         };
         route.send_to(url, "base_url")?;
         let mut key = "none".to_owned();
@@ -153,7 +179,9 @@ impl Setup<'_> {
         let model = format!("{SEAT_PROVIDER}/{name}");
         route.model = Some(model.clone());
         let provider = json!({"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": url, "apiKey": key}, "models": {name: {}}});
-        Ok(json!({"model": model, "enabled_providers": [SEAT_PROVIDER], "provider": {SEAT_PROVIDER: provider}}))
+        Ok(
+            json!({"model": model, "enabled_providers": [SEAT_PROVIDER], "provider": {SEAT_PROVIDER: provider}}),
+        )
     }
 
     /// Returns the settings for the call.
@@ -164,9 +192,17 @@ impl Setup<'_> {
             None => (self.only_provider()?, ""),
         };
         if !self.is_enabled(id) {
-            return Err(UserError::new(format!("its settings turn off the provider `{id}`"), "choose another model"));
+            return Err(UserError::new(
+                format!("its settings turn off the provider `{id}`"),
+                "choose another model",
+            ));
         }
-        let mut entry = self.settings.provider.get(id).cloned().unwrap_or_else(|| json!({}));
+        let mut entry = self
+            .settings
+            .provider
+            .get(id)
+            .cloned()
+            .unwrap_or_else(|| json!({}));
         let own: Provider = typed(&entry, "its opencode.json")?;
         let listed = self.look_up(route, id)?;
         self.choose_server(route, id, name, &own, &listed)?;
@@ -190,34 +226,66 @@ impl Setup<'_> {
 
     fn is_enabled(&self, id: &str) -> bool {
         let is_listed = |list: &Vec<String>| list.iter().any(|listed| listed == id);
-        self.settings.enabled_providers.as_ref().is_none_or(is_listed) && !is_listed(&self.settings.disabled_providers)
+        self.settings
+            .enabled_providers
+            .as_ref()
+            .is_none_or(is_listed)
+            && !is_listed(&self.settings.disabled_providers)
     }
 
     fn choose_model(&self) -> Result<Option<String>, UserError> {
-        if let Some(model) = self.inputs.seat.model.as_ref().or(self.settings.model.as_ref()) {
+        if let Some(model) = self
+            .inputs
+            .seat
+            .model
+            .as_ref()
+            .or(self.settings.model.as_ref())
+        {
             return Ok(Some(model.clone()));
         }
         // The seat's key is not for whichever provider was used last.
         if self.inputs.key.is_some() {
             return Ok(None);
         }
-        let path = self.inputs.machine.path_or("XDG_STATE_HOME", ".local/state")?.join("opencode/model.json");
+        let path = self
+            .inputs
+            .machine
+            .path_or("XDG_STATE_HOME", ".local/state")?
+            .join("opencode/model.json");
         let history: History = typed(&read_json(&path)?, "its model.json")?;
         let is_usable = |id: &str| {
-            let has_key = known_provider(id).is_some_and(|(_, key)| self.inputs.machine.shell.has(key));
-            self.is_enabled(id) && (has_key || self.logins.contains_key(id) || self.settings.provider.contains_key(id))
+            let has_key =
+                known_provider(id).is_some_and(|(_, key)| self.inputs.machine.shell.has(key));
+            self.is_enabled(id)
+                && (has_key
+                    || self.logins.contains_key(id)
+                    || self.settings.provider.contains_key(id))
         };
-        let recent = history.recent.into_iter().find(|recent| is_usable(&recent.provider));
+        let recent = history
+            .recent
+            .into_iter()
+            .find(|recent| is_usable(&recent.provider));
         Ok(recent.map(|recent| format!("{}/{}", recent.provider, recent.model)))
     }
 
-    /// With no model chosen, it prefers the providers in its settings, and ends at its maker's free models.
+    /// With no model chosen, it prefers the providers in its settings, and ends at its maker's free
+    /// models.
     fn only_provider(&self) -> Result<&str, UserError> {
         let mut ids: BTreeSet<&str> = self.settings.provider.keys().map(String::as_str).collect();
         if let Some(key) = self.inputs.key.filter(|_| ids.is_empty()) {
-            ids.extend(KNOWN_PROVIDERS.iter().filter(|(_, _, own)| *own == key).map(|(id, ..)| *id));
+            ids.extend(
+                KNOWN_PROVIDERS
+                    .iter()
+                    .filter(|(_, _, own)| *own == key)
+                    .map(|(id, ..)| *id),
+            );
         } else if ids.is_empty() {
-            ids.extend(self.logins.iter().filter(|(_, login)| login.kind != "wellknown").map(|(id, _)| id.as_str()));
+            ids.extend(
+                self.logins
+                    .iter()
+                    .filter(|(_, login)| login.kind != "wellknown")
+                    .map(|(id, _)| id.as_str()),
+            );
         }
         ids.retain(|id| self.is_enabled(id));
         match Vec::from_iter(ids)[..] {
@@ -230,17 +298,22 @@ impl Setup<'_> {
         }
     }
 
-    /// The provider in the catalogue that opencode has downloaded. The call is given the same catalogue.
+    /// The provider in the catalogue that opencode has downloaded. The call is given the same
+    /// catalogue.
     fn look_up(&self, route: &mut Route, id: &str) -> Result<Provider, UserError> {
         let machine = self.inputs.machine;
-        let usual = machine.path_or("XDG_CACHE_HOME", ".cache")?.join("opencode/models.json");
+        let usual = machine
+            .path_or("XDG_CACHE_HOME", ".cache")?
+            .join("opencode/models.json");
         let path = machine.path_in("OPENCODE_MODELS_PATH")?.unwrap_or(usual);
         let text = read_text(&path)?.unwrap_or_default();
         // opencode also does without a catalogue that is missing or broken.
         let Ok(mut catalogue) = serde_json::from_str::<BTreeMap<String, Provider>>(&text) else {
             return Ok(Provider::default());
         };
-        route.variables.set("OPENCODE_MODELS_PATH", &path.to_string_lossy());
+        route
+            .variables
+            .set("OPENCODE_MODELS_PATH", &path.to_string_lossy());
         route.read.push(path);
         Ok(catalogue.remove(id).unwrap_or_default())
     }
@@ -256,21 +329,35 @@ impl Setup<'_> {
         let shell = &self.inputs.machine.shell;
         let setting = format!("the baseURL of its provider `{id}`");
         let login = self.logins.get(id).filter(|_| self.inputs.key.is_none());
-        let base_url = own.options.endpoint.as_deref().or(own.options.base_url.as_deref());
+        let base_url = own
+            .options
+            .endpoint
+            .as_deref()
+            .or(own.options.base_url.as_deref());
         if id == "openai" && login.is_some_and(|login| login.kind == "oauth") {
             // With this login it sends every request to ChatGPT, whatever the settings say.
             route.allow(&["auth.openai.com"]);
             return route.send_to_vendor("chatgpt.com");
         }
-        if let Some(url) = base_url.filter(|url| !url.is_empty()).or(own.server_of(model)) {
+        if let Some(url) = base_url
+            .filter(|url| !url.is_empty())
+            .or(own.server_of(model))
+        {
             let vendor = known_provider(id).map_or("", |(host, _)| host);
             let url = self.fill_in(route, url);
             return route.send_to_either(Some(&url), &setting, vendor);
         }
         if own.options.base_url.is_some() {
-            return Err(UserError::new(format!("{setting} is empty"), "set the variable that it names"));
+            return Err(UserError::new(
+                format!("{setting} is empty"),
+                "set the variable that it names",
+            ));
         }
-        if let Some((url, _)) = self.logins.iter().find(|(_, login)| login.kind == "wellknown") {
+        if let Some((url, _)) = self
+            .logins
+            .iter()
+            .find(|(_, login)| login.kind == "wellknown")
+        {
             return Err(UserError::new(
                 format!("it takes its providers from {url}, which a reviewer cannot ask"),
                 format!("set {setting} in your own opencode.json"),
@@ -283,7 +370,11 @@ impl Setup<'_> {
         };
         if let Some(url) = shell.get(variable) {
             route.carry(shell, &[variable]);
-            return route.send_to_either(Some(url), variable, known_provider(id).map_or("", |(host, _)| host));
+            return route.send_to_either(
+                Some(url),
+                variable,
+                known_provider(id).map_or("", |(host, _)| host),
+            );
         }
         if let Some(host) = self.built_in_host(route, id, own, login)? {
             return route.send_to_vendor(&host);
@@ -316,12 +407,26 @@ impl Setup<'_> {
         let shell = &self.inputs.machine.shell;
         let host = match id {
             "amazon-bedrock" => {
-                let region = own.options.region.as_deref().or(shell.get("AWS_REGION")).unwrap_or("us-east-1");
+                let region = own
+                    .options
+                    .region
+                    .as_deref()
+                    .or(shell.get("AWS_REGION"))
+                    .unwrap_or("us-east-1");
                 format!("bedrock-runtime.{region}.amazonaws.com")
             }
             "google-vertex" | "google-vertex-anthropic" => {
-                let variables = ["GOOGLE_VERTEX_LOCATION", "GOOGLE_CLOUD_LOCATION", "VERTEX_LOCATION"];
-                let location = own.options.location.as_deref().or(shell.first(&variables)).unwrap_or("global");
+                let variables = [
+                    "GOOGLE_VERTEX_LOCATION",
+                    "GOOGLE_CLOUD_LOCATION",
+                    "VERTEX_LOCATION",
+                ];
+                let location = own
+                    .options
+                    .location
+                    .as_deref()
+                    .or(shell.first(&variables))
+                    .unwrap_or("global");
                 for name in variables {
                     route.variables.set(name, location);
                 }
@@ -329,15 +434,24 @@ impl Setup<'_> {
             }
             "azure" => {
                 let resource = own.options.resource_name.as_deref();
-                let resource = resource.or(login.and_then(|login| login.metadata.resource_name.as_deref()));
-                let resource = resource.or(shell.get("AZURE_RESOURCE_NAME")).ok_or_else(|| {
-                    UserError::new("it is set up for Azure, but no resource is named", "set AZURE_RESOURCE_NAME")
-                })?;
+                let resource =
+                    resource.or(login.and_then(|login| login.metadata.resource_name.as_deref()));
+                let resource = resource
+                    .or(shell.get("AZURE_RESOURCE_NAME"))
+                    .ok_or_else(|| {
+                        UserError::new(
+                            "it is set up for Azure, but no resource is named",
+                            "set AZURE_RESOURCE_NAME",
+                        )
+                    })?;
                 route.variables.set("AZURE_RESOURCE_NAME", resource);
                 format!("{resource}.openai.azure.com")
             }
             "github-copilot" => match login.and_then(|login| login.enterprise_url.as_deref()) {
-                Some(url) => format!("copilot-api.{}", url.trim_start_matches("https://").trim_end_matches('/')),
+                Some(url) => format!(
+                    "copilot-api.{}",
+                    url.trim_start_matches("https://").trim_end_matches('/')
+                ),
                 None => {
                     route.allow(&["*.githubcopilot.com"]);
                     "githubcopilot.com".into()
@@ -373,7 +487,8 @@ impl Setup<'_> {
         if id == "amazon-bedrock" {
             route.carry(&machine.shell, &["AWS_REGION"]);
             if login.is_none() {
-                let profile = AwsProfile::read(own.options.profile.as_deref(), &machine.shell, machine)?;
+                let profile =
+                    AwsProfile::read(own.options.profile.as_deref(), &machine.shell, machine)?;
                 route.billing = Some(Billing::key("your Amazon Bedrock account"));
                 return profile.authorize(route, "Amazon Bedrock", &machine.shell, machine);
             }
@@ -384,16 +499,31 @@ impl Setup<'_> {
             return authorize_google(route, "Google Vertex AI", &machine.shell, machine);
         }
 
-        let mut names: Vec<&str> = own.env.iter().chain(&listed.env).map(String::as_str).collect();
+        let mut names: Vec<&str> = own
+            .env
+            .iter()
+            .chain(&listed.env)
+            .map(String::as_str)
+            .collect();
         names.extend(known_provider(id).map(|(_, key)| key));
         // The catalogue lists the forge's own token for Copilot, and no reviewer gets that.
-        names.retain(|name| crate::reviewers::billing::is_key(name) && !crate::config::TOKEN_VARIABLES.contains(name));
+        names.retain(|name| {
+            crate::reviewers::billing::is_key(name)
+                && !crate::config::TOKEN_VARIABLES.contains(name)
+        });
         if let Some(name) = self.inputs.key {
             route.use_key(&machine.shell, name);
         } else if login.is_some_and(|login| login.kind == "oauth") {
             route.uses_login = true;
-            route.billing = Some(Billing::subscription(format!("your {id} subscription in opencode")));
-        } else if own.options.api_key.as_ref().is_some_and(|key| !key.is_empty()) {
+            route.billing = Some(Billing::subscription(format!(
+                "your {id} subscription in opencode"
+            )));
+        } else if own
+            .options
+            .api_key
+            .as_ref()
+            .is_some_and(|key| !key.is_empty())
+        {
             route.bill_key("opencode's settings");
         } else if login.is_some() {
             route.uses_login = true;
@@ -407,19 +537,27 @@ impl Setup<'_> {
 
 impl Provider {
     fn server_of(&self, model: &str) -> Option<&str> {
-        self.models.get(model).and_then(|model| model.provider.api.as_deref()).or(self.api.as_deref())
+        self.models
+            .get(model)
+            .and_then(|model| model.provider.api.as_deref())
+            .or(self.api.as_deref())
     }
 }
 
 /// Its host, and the variable of its key.
 fn known_provider(id: &str) -> Option<(&'static str, &'static str)> {
-    KNOWN_PROVIDERS.iter().find(|(known, ..)| *known == id).map(|(_, host, key)| (*host, *key))
+    KNOWN_PROVIDERS
+        .iter()
+        .find(|(known, ..)| *known == id)
+        .map(|(_, host, key)| (*host, *key))
 }
 
 /// Every layer but the repository's, in opencode's own order.
 fn read_settings(machine: &Machine) -> Result<Settings, UserError> {
     let in_folder = |folder: &Path| [folder.join("opencode.json"), folder.join("opencode.jsonc")];
-    let global = machine.path_or("XDG_CONFIG_HOME", ".config")?.join("opencode");
+    let global = machine
+        .path_or("XDG_CONFIG_HOME", ".config")?
+        .join("opencode");
     let mut paths = vec![global.join("config.json")];
     paths.extend(in_folder(&global));
     paths.extend(machine.path_in("OPENCODE_CONFIG")?);
@@ -430,7 +568,15 @@ fn read_settings(machine: &Machine) -> Result<Settings, UserError> {
 
     let mut merged = json!({});
     let mut add = |layer: Value, folder: &Path| {
-        let mut route = only(&layer, &["model", "provider", "enabled_providers", "disabled_providers"]);
+        let mut route = only(
+            &layer,
+            &[
+                "model",
+                "provider",
+                "enabled_providers",
+                "disabled_providers",
+            ],
+        );
         expand_strings(&mut route, &|text| substitute(text, folder, machine))?;
         merge(&mut merged, route);
         merge(&mut merged, only(&layer, &["mcp"]));
@@ -459,8 +605,11 @@ fn substitute(text: &str, folder: &Path, machine: &Machine) -> Result<String, Us
         let value = if &reference[1] == "env" {
             machine.shell.get(name).unwrap_or_default().to_owned()
         } else {
-            let path = name.strip_prefix("~/").map_or_else(|| folder.join(name), |rest| machine.home.join(rest));
-            let missing = || super::machine::unreadable(&path.display().to_string(), "there is no such file");
+            let path = name
+                .strip_prefix("~/")
+                .map_or_else(|| folder.join(name), |rest| machine.home.join(rest));
+            let missing =
+                || super::machine::unreadable(&path.display().to_string(), "there is no such file");
             read_text(&path)?.ok_or_else(missing)?.trim().to_owned()
         };
         result = result.replace(&reference[0], &value);

@@ -1,8 +1,9 @@
 //! Qwen Code's route.
 //!
-//! `security.auth.selectedType` chooses the protocol, or else a full set of variables does. The server and the key come
-//! from the model's entry in `modelProviders`, then from variables, then from `security.auth`. The shell outranks its
-//! `.env` files, and those outrank the `env` of its settings.
+//! `security.auth.selectedType` chooses the protocol, or else a full set of variables does. The
+//! server and the key come from the model's entry in `modelProviders`, then from variables, then
+//! from `security.auth`. The shell outranks its `.env` files, and those outrank the `env` of its
+//! settings.
 //!
 //! It runs in a private home, whose settings name that one server and model.
 
@@ -14,7 +15,9 @@ use regex::{Captures, Regex};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::machine::{Machine, Variables, expand_strings, merge, only, read_dotenv, read_json, typed};
+use super::machine::{
+    Machine, Variables, expand_strings, merge, only, read_dotenv, read_json, typed,
+};
 use super::{Inputs, Route, SettingsPlace};
 use crate::model::UserError;
 
@@ -115,21 +118,37 @@ pub fn resolve(inputs: &Inputs) -> Result<Route, UserError> {
     };
     let Some(selected) = choose_protocol(inputs, &settings, &variables, &folder)? else {
         // With nothing set up it stops before it sends anything, and says that it has no login.
-        let mut route = Route { home_variable: Some("QWEN_HOME"), ..Route::default() };
+        let mut route = Route {
+            home_variable: Some("QWEN_HOME"),
+            ..Route::default()
+        };
         route.send_to_vendor(PROTOCOLS[0].usual_host)?;
         return Ok(route);
     };
-    let model = inputs.seat.model.as_deref().or(settings.model.name.as_deref());
-    let model = model.or(variables.first(protocol_named(selected)?.model_variables)).map(str::to_owned);
-    let entry = model.as_deref().and_then(|model| settings.find_entry(selected, model, inputs.seat.model.is_none()));
+    let model = inputs
+        .seat
+        .model
+        .as_deref()
+        .or(settings.model.name.as_deref());
+    let model = model
+        .or(variables.first(protocol_named(selected)?.model_variables))
+        .map(str::to_owned);
+    let entry = model
+        .as_deref()
+        .and_then(|model| settings.find_entry(selected, model, inputs.seat.model.is_none()));
     let protocol = protocol_named(entry.map_or(selected, |(protocol, _)| protocol))?;
     let entry = entry.map(|(_, entry)| entry);
 
-    let mut route = Route { home_variable: Some("QWEN_HOME"), ..Route::default() };
+    let mut route = Route {
+        home_variable: Some("QWEN_HOME"),
+        ..Route::default()
+    };
     let mut auth = json!({"selectedType": protocol.name});
     let url = entry.and_then(|entry| entry.base_url.as_deref());
     let url = url.or(protocol.url_variable.and_then(|name| variables.get(name)));
-    let url = url.or(settings.security.auth.base_url.as_deref()).filter(|url| !url.is_empty());
+    let url = url
+        .or(settings.security.auth.base_url.as_deref())
+        .filter(|url| !url.is_empty());
     route.send_to_either(url, "the baseUrl of its model", protocol.usual_host)?;
     if let Some(url) = url {
         auth["baseUrl"] = url.into();
@@ -138,8 +157,16 @@ pub fn resolve(inputs: &Inputs) -> Result<Route, UserError> {
         }
     }
 
-    let names = [inputs.key, entry.and_then(|entry| entry.env_key.as_deref()), Some(protocol.key_variable)];
-    if let Some((name, key)) = names.into_iter().flatten().find_map(|name| Some((name, variables.get(name)?))) {
+    let names = [
+        inputs.key,
+        entry.and_then(|entry| entry.env_key.as_deref()),
+        Some(protocol.key_variable),
+    ];
+    if let Some((name, key)) = names
+        .into_iter()
+        .flatten()
+        .find_map(|name| Some((name, variables.get(name)?)))
+    {
         route.variables.set(protocol.key_variable, key);
         route.bill_key(name);
     } else if let Some(key) = &settings.security.auth.api_key {
@@ -149,9 +176,16 @@ pub fn resolve(inputs: &Inputs) -> Result<Route, UserError> {
         // It wants a key even where its server needs none.
         route.variables.set(protocol.key_variable, "none");
     } else {
-        let name = names.into_iter().flatten().next().unwrap_or(protocol.key_variable);
+        let name = names
+            .into_iter()
+            .flatten()
+            .next()
+            .unwrap_or(protocol.key_variable);
         return Err(UserError::new(
-            format!("it is set up for {}, and its key {name} is not set", route.destination()),
+            format!(
+                "it is set up for {}, and its key {name} is not set",
+                route.destination()
+            ),
             format!("set {name}"),
         ));
     }
@@ -160,7 +194,9 @@ pub fn resolve(inputs: &Inputs) -> Result<Route, UserError> {
     if let Some(model) = model {
         private["model"]["name"] = model.into();
     }
-    if let Some(config) = entry.map_or(&settings.model.generation_config, |entry| &entry.generation_config) {
+    if let Some(config) = entry.map_or(&settings.model.generation_config, |entry| {
+        &entry.generation_config
+    }) {
         private["model"]["generationConfig"] = config.clone();
     }
     route.settings = Some((SettingsPlace::File("settings.json"), private));
@@ -175,23 +211,50 @@ pub fn resolve(inputs: &Inputs) -> Result<Route, UserError> {
 fn read_settings(machine: &Machine, folder: &Path) -> Result<(Settings, Variables), UserError> {
     static REFERENCE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\$(\w+)|\$\{([^}]+)\}").expect("the pattern is valid"));
-    let usual = machine.system_folder("qwen-code", "QwenCode").join("settings.json");
-    let system = machine.path_in("QWEN_CODE_SYSTEM_SETTINGS_PATH")?.unwrap_or(usual);
+    let usual = machine
+        .system_folder("qwen-code", "QwenCode")
+        .join("settings.json");
+    let system = machine
+        .path_in("QWEN_CODE_SYSTEM_SETTINGS_PATH")?
+        .unwrap_or(usual);
     let usual = system.with_file_name("system-defaults.json");
-    let mut merged = read_json(&machine.path_in("QWEN_CODE_SYSTEM_DEFAULTS_PATH")?.unwrap_or(usual))?;
+    let mut merged = read_json(
+        &machine
+            .path_in("QWEN_CODE_SYSTEM_DEFAULTS_PATH")?
+            .unwrap_or(usual),
+    )?;
     merge(&mut merged, read_json(&folder.join("settings.json"))?);
     merge(&mut merged, read_json(&system)?);
 
     let mut variables = machine.shell.clone();
-    for path in [folder.join(".env"), machine.home.join(".qwen/.env"), machine.home.join(".env")] {
+    for path in [
+        folder.join(".env"),
+        machine.home.join(".qwen/.env"),
+        machine.home.join(".env"),
+    ] {
         variables.fill_from(&read_dotenv(&path)?.unwrap_or_default());
     }
-    let mut merged = only(&merged, &["env", "security", "model", "modelProviders", "providerProtocol", "proxy"]);
+    let mut merged = only(
+        &merged,
+        &[
+            "env",
+            "security",
+            "model",
+            "modelProviders",
+            "providerProtocol",
+            "proxy",
+        ],
+    );
     let look_up = |reference: &Captures| {
-        let name = reference.get(1).or(reference.get(2)).map_or("", |name| name.as_str());
+        let name = reference
+            .get(1)
+            .or(reference.get(2))
+            .map_or("", |name| name.as_str());
         variables.get(name).unwrap_or(&reference[0]).to_owned()
     };
-    expand_strings(&mut merged, &|text| Ok(REFERENCE.replace_all(text, look_up).into_owned()))?;
+    expand_strings(&mut merged, &|text| {
+        Ok(REFERENCE.replace_all(text, look_up).into_owned())
+    })?;
     variables.fill_from(&Variables::from_json(&merged["env"]));
     Ok((typed(&merged, "its settings.json")?, variables))
 }
@@ -208,8 +271,16 @@ fn choose_protocol<'a>(
             && variables.first(protocol.model_variables).is_some()
             && protocol.url_variable.is_none_or(|name| variables.has(name))
     };
-    let selected = settings.security.auth.selected_type.as_deref().filter(|name| !name.is_empty());
-    let selected = selected.or(PROTOCOLS.iter().find(is_complete).map(|protocol| protocol.name));
+    let selected = settings
+        .security
+        .auth
+        .selected_type
+        .as_deref()
+        .filter(|name| !name.is_empty());
+    let selected = selected.or(PROTOCOLS
+        .iter()
+        .find(is_complete)
+        .map(|protocol| protocol.name));
     match selected {
         _ if inputs.base_url().is_some() => Ok(Some("openai")),
         None | Some(OAUTH) if inputs.key.is_some() => Ok(Some("openai")),
@@ -223,20 +294,33 @@ fn choose_protocol<'a>(
 }
 
 fn protocol_named(name: &str) -> Result<&'static Protocol, UserError> {
-    PROTOCOLS.iter().find(|protocol| protocol.name == name).ok_or_else(|| {
-        UserError::new(
-            format!("it logs in through `{name}`, which a reviewer cannot use"),
-            "give it a seat with `base_url` and `env`",
-        )
-    })
+    PROTOCOLS
+        .iter()
+        .find(|protocol| protocol.name == name)
+        .ok_or_else(|| {
+            UserError::new(
+                format!("it logs in through `{name}`, which a reviewer cannot use"),
+                "give it a seat with `base_url` and `env`",
+            )
+        })
 }
 
 impl Settings {
-    /// The entry of `modelProviders` for `model`, with its protocol. An entry may switch between OpenAI's two APIs.
-    fn find_entry(&self, selected: &str, model: &str, is_own_model: bool) -> Option<(&str, &ProviderModel)> {
+    /// The entry of `modelProviders` for `model`, with its protocol. An entry may switch between
+    /// OpenAI's two APIs.
+    fn find_entry(
+        &self,
+        selected: &str,
+        model: &str,
+        is_own_model: bool,
+    ) -> Option<(&str, &ProviderModel)> {
         let mut found = Vec::new();
         for (provider, entries) in &self.model_providers {
-            let usual = self.provider_protocol.get(provider).unwrap_or(provider).as_str();
+            let usual = self
+                .provider_protocol
+                .get(provider)
+                .unwrap_or(provider)
+                .as_str();
             for entry in entries.iter().filter(|entry| entry.id == model) {
                 let protocol = match entry.wire_api.as_deref() {
                     Some("responses") => "openai-responses",
@@ -249,8 +333,11 @@ impl Settings {
                 }
             }
         }
-        let is_remembered =
-            |entry: &ProviderModel| is_own_model && entry.base_url.is_some() && entry.base_url == self.model.base_url;
-        found.into_iter().min_by_key(|(protocol, entry)| (!is_remembered(entry), *protocol != selected))
+        let is_remembered = |entry: &ProviderModel| {
+            is_own_model && entry.base_url.is_some() && entry.base_url == self.model.base_url
+        };
+        found
+            .into_iter()
+            .min_by_key(|(protocol, entry)| (!is_remembered(entry), *protocol != selected))
     }
 }

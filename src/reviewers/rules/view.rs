@@ -21,11 +21,22 @@ pub struct View<'a> {
 impl<'a> View<'a> {
     pub fn new(file: &'a FileDiff, hunk: &'a Hunk, side: Side) -> Self {
         let (mut text, mut lines) = (String::new(), Vec::new());
-        for DiffLine { text: own, kind, .. } in hunk.lines().filter(|line| line.number(side).is_some()) {
+        for DiffLine {
+            text: own, kind, ..
+        } in hunk.lines().filter(|line| line.number(side).is_some())
+        {
             lines.push((text.len(), kind != LineKind::Context));
             text.extend([own.trim_end_matches('\r'), "\n"]);
         }
-        Self { file, hunk, language: Language::of(&file.path), side, text, lines, secrets: OnceCell::new() }
+        Self {
+            file,
+            hunk,
+            language: Language::of(&file.path),
+            side,
+            text,
+            lines,
+            secrets: OnceCell::new(),
+        }
     }
 
     pub fn secrets(&self) -> &[Secret] {
@@ -34,20 +45,30 @@ impl<'a> View<'a> {
 
     /// Rust keeps its unit tests in the files that they test.
     pub fn is_test(&self) -> bool {
-        let marks_tests =
-            |text: &str| ["mod test", "#[test]", "#[cfg(test)]", "::test]"].iter().any(|sign| text.contains(sign));
+        let marks_tests = |text: &str| {
+            ["mod test", "#[test]", "#[cfg(test)]", "::test]"]
+                .iter()
+                .any(|sign| text.contains(sign))
+        };
         is_test_path(&self.file.path)
-            || self.language == Language::Rust && (marks_tests(&self.hunk.heading) || marks_tests(&self.text))
+            || self.language == Language::Rust
+                && (marks_tests(&self.hunk.heading) || marks_tests(&self.text))
     }
 
     /// The lines that a range of bytes touches.
     pub fn lines_of(&self, bytes: Range<usize>) -> Range<usize> {
-        let line_at = |offset: usize| self.lines.partition_point(|(start, _)| *start <= offset).saturating_sub(1);
+        let line_at = |offset: usize| {
+            self.lines
+                .partition_point(|(start, _)| *start <= offset)
+                .saturating_sub(1)
+        };
         line_at(bytes.start)..line_at(bytes.end.saturating_sub(1).max(bytes.start)) + 1
     }
 
     pub fn start_of(&self, line: usize) -> usize {
-        self.lines.get(line).map_or(self.text.len(), |(start, _)| *start)
+        self.lines
+            .get(line)
+            .map_or(self.text.len(), |(start, _)| *start)
     }
 
     pub fn text_of(&self, lines: Range<usize>) -> &str {
@@ -61,6 +82,11 @@ impl<'a> View<'a> {
     pub fn place(&self, lines: Range<usize>) -> Place {
         let first = self.hunk.range(self.side).start;
         let (line_start, line_end) = (first + lines.start as u32, first + lines.end as u32 - 1);
-        Place { path: self.file.path.clone(), side: self.side, line_start, line_end }
+        Place {
+            path: self.file.path.clone(),
+            side: self.side,
+            line_start,
+            line_end,
+        }
     }
 }

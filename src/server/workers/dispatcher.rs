@@ -22,7 +22,8 @@ use crate::server::access::bearer;
 
 /// A call that takes its worker down with it is not tried for ever.
 const MOST_ATTEMPTS: u32 = 4;
-/// A ticket that nobody works on is queued again this often, in case PostgreSQL has lost it or is down.
+/// A ticket that nobody works on is queued again this often, in case PostgreSQL has lost it or is
+/// down.
 const REMINDER: Duration = Duration::from_secs(20);
 const LARGEST_REPORT: usize = 160 << 20;
 
@@ -68,14 +69,28 @@ impl Dispatcher {
             .map_err(|error| unreachable(&error))?;
         let queue = runtime.block_on(async {
             let queue = WorkerUtils::new(pool(postgres)?, SCHEMA);
-            queue.migrate().await.map_err(|error| unreachable(&error)).map(|()| Arc::new(queue))
+            queue
+                .migrate()
+                .await
+                .map_err(|error| unreachable(&error))
+                .map(|()| Arc::new(queue))
         })?;
-        Ok(Self(Arc::new(Shared { runtime, queue, url, is_sandboxed, calls: Mutex::default() })))
+        Ok(Self(Arc::new(Shared {
+            runtime,
+            queue,
+            url,
+            is_sandboxed,
+            calls: Mutex::default(),
+        })))
     }
 
     pub fn routes(&self) -> Router {
-        let routes = Router::new().route("/calls/claim", post(claim)).route("/calls/report", post(report));
-        routes.layer(DefaultBodyLimit::max(LARGEST_REPORT)).with_state(self.clone())
+        let routes = Router::new()
+            .route("/calls/claim", post(claim))
+            .route("/calls/report", post(report));
+        routes
+            .layer(DefaultBodyLimit::max(LARGEST_REPORT))
+            .with_state(self.clone())
     }
 
     fn calls(&self) -> MutexGuard<'_, HashMap<String, Open>> {
@@ -90,9 +105,23 @@ impl Dispatcher {
             flags: Some(vec![label.into()]),
             ..JobSpec::default()
         };
-        let (queue, ticket) = (Arc::clone(&self.0.queue), Ticket { server: self.0.url.clone(), secret: secret.into() });
-        let added = self.0.runtime.spawn(async move { queue.add_job(ticket, spec).await }).await;
-        added.is_ok_and(|added| added.inspect_err(|error| tracing::warn!(%error, "cannot queue a call")).is_ok())
+        let (queue, ticket) = (
+            Arc::clone(&self.0.queue),
+            Ticket {
+                server: self.0.url.clone(),
+                secret: secret.into(),
+            },
+        );
+        let added = self
+            .0
+            .runtime
+            .spawn(async move { queue.add_job(ticket, spec).await })
+            .await;
+        added.is_ok_and(|added| {
+            added
+                .inspect_err(|error| tracing::warn!(%error, "cannot queue a call"))
+                .is_ok()
+        })
     }
 }
 
@@ -102,26 +131,42 @@ impl Open {
     }
 }
 
-async fn claim(State(dispatcher): State<Dispatcher>, headers: HeaderMap) -> Result<Json<Assignment>, StatusCode> {
+async fn claim(
+    State(dispatcher): State<Dispatcher>,
+    headers: HeaderMap,
+) -> Result<Json<Assignment>, StatusCode> {
     let mut calls = dispatcher.calls();
-    let open = calls.get_mut(bearer(&headers)).filter(|open| !open.is_attended()).ok_or(StatusCode::GONE)?;
+    let open = calls
+        .get_mut(bearer(&headers))
+        .filter(|open| !open.is_attended())
+        .ok_or(StatusCode::GONE)?;
     if open.assignment.attempt > 0 {
         let _ = open.news.send(News::Lost);
     }
-    (open.assignment.attempt, open.sequence, open.heard) = (open.assignment.attempt + 1, 0, Some(Instant::now()));
-    if open.assignment.attempt > MOST_ATTEMPTS { Err(StatusCode::GONE) } else { Ok(Json(open.assignment.clone())) }
+    (open.assignment.attempt, open.sequence, open.heard) =
+        (open.assignment.attempt + 1, 0, Some(Instant::now()));
+    if open.assignment.attempt > MOST_ATTEMPTS {
+        Err(StatusCode::GONE)
+    } else {
+        Ok(Json(open.assignment.clone()))
+    }
 }
 
-/// Gone tells the worker to stop: the call was cancelled, has run out of budget, or is another worker's by now.
+/// Gone tells the worker to stop: the call was cancelled, has run out of budget, or is another
+/// worker's by now.
 async fn report(State(dispatcher): State<Dispatcher>, request: Request) -> Result<(), StatusCode> {
     let secret = Some(bearer(request.headers()).to_owned())
         .filter(|secret| dispatcher.calls().contains_key(secret))
         .ok_or(StatusCode::GONE)?;
-    let Json(report) = Json::<Report>::from_request(request, &()).await.map_err(|rejection| rejection.status())?;
+    let Json(report) = Json::<Report>::from_request(request, &())
+        .await
+        .map_err(|rejection| rejection.status())?;
     let mut calls = dispatcher.calls();
     let open = calls
         .get_mut(&secret)
-        .filter(|open| open.assignment.attempt == report.attempt && report.sequence <= open.sequence + 1)
+        .filter(|open| {
+            open.assignment.attempt == report.attempt && report.sequence <= open.sequence + 1
+        })
         .ok_or(StatusCode::GONE)?;
     open.heard = Some(Instant::now());
     if report.sequence > open.sequence {
@@ -133,7 +178,11 @@ async fn report(State(dispatcher): State<Dispatcher>, request: Request) -> Resul
 
 impl Dispatch for Dispatcher {
     fn reviewer(&self, settings: &ReviewerSettings, info: &ChangeInfo) -> Arc<dyn Reviewer> {
-        Arc::new(Distant { dispatcher: self.clone(), settings: settings.clone(), info: info.clone() })
+        Arc::new(Distant {
+            dispatcher: self.clone(),
+            settings: settings.clone(),
+            info: info.clone(),
+        })
     }
 }
 
@@ -154,7 +203,9 @@ impl Drop for Closing<'_> {
 
 impl Distant {
     fn assignment(&self, call: &Call) -> Option<Assignment> {
-        let Head::Commit(head) = self.info.head.clone() else { return None };
+        let Head::Commit(head) = self.info.head.clone() else {
+            return None;
+        };
         Some(Assignment {
             attempt: 0,
             reviewer: label(&self.settings, self.dispatcher.0.is_sandboxed),
@@ -172,37 +223,68 @@ impl Distant {
     }
 
     async fn converse(&self, call: Call<'_>) -> Result<(), Failure> {
-        let assignment = self.assignment(&call).ok_or_else(|| Failure::new("workers review only pull requests"))?;
+        let assignment = self
+            .assignment(&call)
+            .ok_or_else(|| Failure::new("workers review only pull requests"))?;
         let mut bytes = [0; 24];
         rustls::crypto::aws_lc_rs::default_provider()
             .secure_random
             .fill(&mut bytes)
             .map_err(|_| Failure::new("there is no source of randomness"))?;
-        let (ticket, label, (news, mut inbox)) =
-            (Closing(&self.dispatcher, hex::encode(bytes)), assignment.reviewer.clone(), unbounded_channel());
-        self.dispatcher.calls().insert(ticket.1.clone(), Open { assignment, sequence: 0, heard: None, news });
+        let (ticket, label, (news, mut inbox)) = (
+            Closing(&self.dispatcher, hex::encode(bytes)),
+            assignment.reviewer.clone(),
+            unbounded_channel(),
+        );
+        self.dispatcher.calls().insert(
+            ticket.1.clone(),
+            Open {
+                assignment,
+                sequence: 0,
+                heard: None,
+                news,
+            },
+        );
         (call.out)(Output::Activity("waits for a worker".into()));
         // What workers that were lost had used, or may have, and what the present one has reported.
-        let (mut lost, mut used, mut losses, mut patience) = (Usage::default(), Usage::default(), 0, Duration::ZERO);
+        let (mut lost, mut used, mut losses, mut patience) =
+            (Usage::default(), Usage::default(), 0, Duration::ZERO);
         loop {
-            match tokio::time::timeout(patience, inbox.recv()).await.ok().flatten() {
-                None if self.dispatcher.calls().get(&ticket.1).is_some_and(Open::is_attended) => {}
+            match tokio::time::timeout(patience, inbox.recv())
+                .await
+                .ok()
+                .flatten()
+            {
+                None if self
+                    .dispatcher
+                    .calls()
+                    .get(&ticket.1)
+                    .is_some_and(Open::is_attended) => {}
                 None => {
-                    patience =
-                        if self.dispatcher.enqueue(&ticket.1, &label).await { REMINDER } else { super::HEARTBEAT }
+                    patience = if self.dispatcher.enqueue(&ticket.1, &label).await {
+                        REMINDER
+                    } else {
+                        super::HEARTBEAT
+                    }
                 }
                 Some(News::Lost) => {
                     if used.weighted() == 0 {
-                        used.input_tokens = estimate_tokens(call.request.prompt.len()) + self.overhead_tokens();
+                        used.input_tokens =
+                            estimate_tokens(call.request.prompt.len()) + self.overhead_tokens();
                         (call.out)(Output::Turn(Some(used)));
                     }
                     lost += std::mem::take(&mut used);
                     losses += 1;
-                    [Output::Retracted, Output::Warning("a worker was lost during its call".into())]
-                        .into_iter()
-                        .for_each(&mut *call.out);
+                    [
+                        Output::Retracted,
+                        Output::Warning("a worker was lost during its call".into()),
+                    ]
+                    .into_iter()
+                    .for_each(&mut *call.out);
                     if losses >= MOST_ATTEMPTS {
-                        return Err(Failure::new(format!("{losses} workers were lost during this call")));
+                        return Err(Failure::new(format!(
+                            "{losses} workers were lost during this call"
+                        )));
                     }
                 }
                 Some(News::Report(Report { outputs, end, .. })) => {

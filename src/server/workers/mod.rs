@@ -1,8 +1,8 @@
 //! Calls to reviewers on other hosts.
 //!
-//! The queue in PostgreSQL holds only tickets. A worker that gets one asks the server for the call behind it, and sends
-//! what the reviewer says back in numbered reports. The server keeps the store and the budgets, and to its engine a worker
-//! is one more reviewer.
+//! The queue in PostgreSQL holds only tickets. A worker that gets one asks the server for the call
+//! behind it, and sends what the reviewer says back in numbered reports. The server keeps the store
+//! and the budgets, and to its engine a worker is one more reviewer.
 
 mod dispatcher;
 mod worker;
@@ -19,9 +19,11 @@ use crate::model::{PullId, ReviewRequest, RunId, UserError};
 use crate::reviewers::{Caps, Failure, Output};
 
 const SCHEMA: &str = "swisscheese";
-/// Raise this when assignments or reports must carry more than they did. A worker that leaves it out must not get the call.
+/// Raise this when assignments or reports must carry more than they did. A worker that leaves it
+/// out must not get the call.
 const REPORT_VERSION: u32 = 3;
-/// A worker reports at least this often, and one that has not for `SILENCE` may lose its call to another.
+/// A worker reports at least this often, and one that has not for `SILENCE` may lose its call to
+/// another.
 const HEARTBEAT: Duration = Duration::from_secs(1);
 const SILENCE: Duration = Duration::from_secs(6);
 
@@ -60,9 +62,15 @@ struct Report {
     end: Option<Result<(), Failure>>,
 }
 
-/// What a worker must have to stand in for a seat. It runs the program that its own settings name, and never another's.
+/// What a worker must have to stand in for a seat. It runs the program that its own settings name,
+/// and never another's.
 fn label(settings: &ReviewerSettings, is_sandboxed: bool) -> String {
-    let (ReviewerSettings { name, agent, model, .. }, family) = (settings, crate::reviewers::family_of(settings));
+    let (
+        ReviewerSettings {
+            name, agent, model, ..
+        },
+        family,
+    ) = (settings, crate::reviewers::family_of(settings));
     format!(
         "v{REPORT_VERSION} {name} {agent} {} {family}{}",
         model.as_deref().unwrap_or("-"),
@@ -75,9 +83,14 @@ fn pool(url: &str) -> Result<sqlx::PgPool, UserError> {
     // With two providers compiled in, rustls picks none by itself.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let options = sqlx::postgres::PgPoolOptions::new().acquire_timeout(Duration::from_secs(5));
-    options.connect_lazy(url).map_err(|error| unreachable(&error))
+    options
+        .connect_lazy(url)
+        .map_err(|error| unreachable(&error))
 }
 
 fn unreachable(error: &dyn std::fmt::Display) -> UserError {
-    UserError::new(format!("cannot use PostgreSQL: {error}"), "check the URL, and that its user may create a schema")
+    UserError::new(
+        format!("cannot use PostgreSQL: {error}"),
+        "check the URL, and that its user may create a schema",
+    )
 }

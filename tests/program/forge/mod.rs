@@ -1,5 +1,6 @@
-//! A forge on loopback that keeps state, has real git behind it, and enforces the rules that trip clients up: a token
-//! for everything, short pages, ETags and anchors. Faults are staged by the test.
+//! A forge on loopback that keeps state, has real git behind it, and enforces the rules that trip
+//! clients up: a token for everything, short pages, ETags and anchors. Faults are staged by the
+//! test.
 
 mod github;
 mod gitlab;
@@ -154,32 +155,66 @@ pub struct Forge {
 }
 
 impl Forge {
-    /// The world's change is request 7, and its repository is a clone with `main` alone. `script` is the one reviewer.
+    /// The world's change is request 7, and its repository is a clone with `main` alone. `script`
+    /// is the one reviewer.
     pub fn new(kind: Kind, script: &str) -> Self {
         let (mut world, listener) = (World::new(), TcpListener::bind("127.0.0.1:0").unwrap());
-        let (host, repository) =
-            (listener.local_addr().unwrap(), if kind == Kind::GitHub { "acme/shop" } else { "acme/web/shop" });
+        let (host, repository) = (
+            listener.local_addr().unwrap(),
+            if kind == Kind::GitHub {
+                "acme/shop"
+            } else {
+                "acme/web/shop"
+            },
+        );
         let (url, bare) = (format!("http://{host}"), world.home.join("forge.git"));
-        world.git(&format!("clone -q --bare --single-branch -b main . {}", bare.display()));
+        world.git(&format!(
+            "clone -q --bare --single-branch -b main . {}",
+            bare.display()
+        ));
         world.git(&format!("clone -q --no-local {} ../clone", bare.display()));
-        world.git(&format!("-C ../clone remote set-url origin {url}/{repository}.git"));
+        world.git(&format!(
+            "-C ../clone remote set-url origin {url}/{repository}.git"
+        ));
         world.repo.set_file_name("clone");
         world.set("FORGE_TOKEN", TOKEN);
-        world.panel("rules = false\nsandbox = 'off'\npoll = 1\nbots = ['helper']", &[("ann", script)]);
-        let (name, api) = if kind == Kind::GitHub { ("github", "v3") } else { ("gitlab", "v4") };
+        world.panel(
+            "rules = false\nsandbox = 'off'\npoll = 1\nbots = ['helper']",
+            &[("ann", script)],
+        );
+        let (name, api) = if kind == Kind::GitHub {
+            ("github", "v3")
+        } else {
+            ("gitlab", "v4")
+        };
         world.also(&format!(
             "[[forge]]\nhost = '{host}'\nkind = '{name}'\napi = '{url}/api/{api}'\ntoken_env = 'FORGE_TOKEN'\n\
              write_interval_ms = 10"
         ));
         let writers = ACCOUNTS[..3].iter().copied().collect();
-        let state = State { url, repository, bare, writers, env: world.env.clone(), ..State::default() };
+        let state = State {
+            url,
+            repository,
+            bare,
+            writers,
+            env: world.env.clone(),
+            ..State::default()
+        };
         let state = Arc::new(Mutex::new(state));
         let served = Arc::clone(&state);
-        std::thread::spawn(move || http::serve(&listener, |request| served.lock().unwrap().answer(kind, request)));
+        std::thread::spawn(move || {
+            http::serve(&listener, |request| {
+                served.lock().unwrap().answer(kind, request)
+            })
+        });
         let forge = Self { kind, world, state };
         forge.open(
             7,
-            Pull { author: "author", description: "Fixes #3, for dev@example.test".into(), ..Pull::default() },
+            Pull {
+                author: "author",
+                description: "Fixes #3, for dev@example.test".into(),
+                ..Pull::default()
+            },
         );
         forge
     }
@@ -190,7 +225,10 @@ impl Forge {
 
     /// Runs git in the author's repository.
     pub fn author(&self, args: &str) -> String {
-        self.world.git(&format!("-C ../repo {args}")).trim().to_owned()
+        self.world
+            .git(&format!("-C ../repo {args}"))
+            .trim()
+            .to_owned()
     }
 
     pub fn open(&self, number: u64, pull: Pull) {
@@ -237,15 +275,26 @@ impl Forge {
         let mut state = self.state();
         let at = state.touch(number).updated_at;
         let head = state.head(self.kind, number);
-        state.approvals.retain(|earlier| (earlier.pull, earlier.by) != (number, by));
-        state.approvals.push(Approval { pull: number, by, head, at });
+        state
+            .approvals
+            .retain(|earlier| (earlier.pull, earlier.by) != (number, by));
+        state.approvals.push(Approval {
+            pull: number,
+            by,
+            head,
+            at,
+        });
     }
 
     /// Adds a comment on the whole of request 7.
     pub fn comment(&self, author: &str, body: &str) {
         let mut state = self.state();
         state.touch(7);
-        state.notes.push(Note { author: author.into(), body: body.into(), ..Note::default() });
+        state.notes.push(Note {
+            author: author.into(),
+            body: body.into(),
+            ..Note::default()
+        });
     }
 
     pub fn head(&self, number: u64) -> String {
@@ -257,19 +306,36 @@ impl Forge {
         let head = self.head(number);
         let state = self.state();
         let latest = state.statuses.iter().rfind(|status| status.commit == head);
-        latest.map(|status| format!("{} {}", status.state, status.description)).unwrap_or_default()
+        latest
+            .map(|status| format!("{} {}", status.state, status.description))
+            .unwrap_or_default()
     }
 
     /// Whether our own approval stands.
     pub fn is_approved(&self, number: u64) -> bool {
         let state = self.state();
-        let is_verdict = |note: &&Note| note.is_on(number) && !["", "COMMENT"].contains(&&*note.state);
-        state.has_our_approval(number) || state.notes.iter().rfind(is_verdict).is_some_and(|it| it.state == "APPROVE")
+        let is_verdict =
+            |note: &&Note| note.is_on(number) && !["", "COMMENT"].contains(&&*note.state);
+        state.has_our_approval(number)
+            || state
+                .notes
+                .iter()
+                .rfind(is_verdict)
+                .is_some_and(|it| it.state == "APPROVE")
     }
 
     pub fn link(&self) -> String {
-        let State { url, repository, .. } = &*self.state();
-        format!("{url}/{repository}/{}/7", if self.kind == Kind::GitHub { "pull" } else { "-/merge_requests" })
+        let State {
+            url, repository, ..
+        } = &*self.state();
+        format!(
+            "{url}/{repository}/{}/7",
+            if self.kind == Kind::GitHub {
+                "pull"
+            } else {
+                "-/merge_requests"
+            }
+        )
     }
 
     /// Adds a note on the changed line of `shop/cart.py`.
@@ -286,7 +352,12 @@ impl Forge {
 
     /// What we have posted on lines, and on the whole change.
     pub fn posted(&self) -> (Vec<Note>, Vec<Note>) {
-        self.state().notes.iter().filter(|note| note.author == "me").cloned().partition(|note| !note.path.is_empty())
+        self.state()
+            .notes
+            .iter()
+            .filter(|note| note.author == "me")
+            .cloned()
+            .partition(|note| !note.path.is_empty())
     }
 
     pub fn stage(&self, request: &'static str, fault: Fault) {
@@ -294,7 +365,11 @@ impl Forge {
     }
 
     pub fn count(&self, text: &str) -> usize {
-        self.state().log.iter().filter(|line| line.contains(text)).count()
+        self.state()
+            .log
+            .iter()
+            .filter(|line| line.contains(text))
+            .count()
     }
 }
 
@@ -303,23 +378,40 @@ pub fn on_both(script: &str, test: impl Fn(&mut Forge) + Sync) {
     std::thread::scope(|scope| {
         for kind in [Kind::GitHub, Kind::GitLab] {
             let (thread, test) = (std::thread::Builder::new().name(format!("{kind:?}")), &test);
-            thread.spawn_scoped(scope, move || test(&mut Forge::new(kind, script))).unwrap();
+            thread
+                .spawn_scoped(scope, move || test(&mut Forge::new(kind, script)))
+                .unwrap();
         }
     });
 }
 
 fn head_ref(kind: Kind, number: u64) -> String {
-    format!("refs/{}/{number}/head", if kind == Kind::GitHub { "pull" } else { "merge-requests" })
+    format!(
+        "refs/{}/{number}/head",
+        if kind == Kind::GitHub {
+            "pull"
+        } else {
+            "merge-requests"
+        }
+    )
 }
 
 impl State {
     fn answer(&mut self, kind: Kind, request: &Request) -> Response {
         let line = format!("{} {}", request.method, request.path);
-        let fault = self.faults.iter().position(|(text, _)| line.contains(text)).map(|at| self.faults.remove(at).1);
+        let fault = self
+            .faults
+            .iter()
+            .position(|(text, _)| line.contains(text))
+            .map(|at| self.faults.remove(at).1);
         let mut serve = || match (request.path.split_once(".git/"), kind) {
             (Some((_, rest)), _) => http::git(self.command(), &self.bare, rest, request),
             (_, Kind::GitHub) if request.path.contains("/installation") => github::app(request),
-            _ if !request.headers.values().any(|value| value.trim_start_matches("Bearer ") == TOKEN) => {
+            _ if !request
+                .headers
+                .values()
+                .any(|value| value.trim_start_matches("Bearer ") == TOKEN) =>
+            {
                 Response::error(401, "Bad credentials")
             }
             (_, Kind::GitHub) => github::answer(self, request),
@@ -342,22 +434,40 @@ impl State {
     }
 
     fn has_our_approval(&self, number: u64) -> bool {
-        self.approvals.iter().any(|approval| (approval.pull, approval.by) == (number, "me"))
+        self.approvals
+            .iter()
+            .any(|approval| (approval.pull, approval.by) == (number, "me"))
     }
 
     /// The commits that a request adds to its target, newest first.
     fn commits(&self, kind: Kind, number: u64) -> String {
-        self.git(&format!("rev-list {}..{}", self.pulls[&number].target_branch(), self.head(kind, number)))
+        self.git(&format!(
+            "rev-list {}..{}",
+            self.pulls[&number].target_branch(),
+            self.head(kind, number)
+        ))
     }
 
     fn command(&self) -> Command {
         let mut command = Command::new("git");
-        command.env_clear().envs(self.env.clone()).current_dir(&self.bare);
+        command
+            .env_clear()
+            .envs(self.env.clone())
+            .current_dir(&self.bare);
         command
     }
 
     fn git(&self, args: &str) -> String {
-        String::from_utf8(self.command().args(args.split(' ')).output().unwrap().stdout).unwrap().trim_end().to_owned()
+        String::from_utf8(
+            self.command()
+                .args(args.split(' '))
+                .output()
+                .unwrap()
+                .stdout,
+        )
+        .unwrap()
+        .trim_end()
+        .to_owned()
     }
 
     fn head(&self, kind: Kind, number: u64) -> String {
@@ -369,15 +479,28 @@ impl State {
 
     fn target(&self, number: u64) -> String {
         let branch = self.pulls[&number].target_branch();
-        self.pulls[&number].merged_onto.clone().unwrap_or_else(|| self.git(&format!("rev-parse {branch}")))
+        self.pulls[&number]
+            .merged_onto
+            .clone()
+            .unwrap_or_else(|| self.git(&format!("rev-parse {branch}")))
     }
 
     /// Each file's old path, new path and hunks.
     fn diff(&self, number: u64, head: &str) -> Vec<[String; 3]> {
-        let diff = format!("\n{}", self.git(&format!("diff -M {}...{head}", self.pulls[&number].target_branch())));
+        let diff = format!(
+            "\n{}",
+            self.git(&format!(
+                "diff -M {}...{head}",
+                self.pulls[&number].target_branch()
+            ))
+        );
         let file = |text: &str| {
             let (old, new) = text.lines().next().unwrap().split_once(" b/").unwrap();
-            [old.into(), new.into(), text.find("@@").map_or("", |at| &text[at..]).into()]
+            [
+                old.into(),
+                new.into(),
+                text.find("@@").map_or("", |at| &text[at..]).into(),
+            ]
         };
         diff.split("\ndiff --git a/").skip(1).map(file).collect()
     }
@@ -385,14 +508,28 @@ impl State {
     /// The lines of a file that can be commented on, as their hunk, old number and new number.
     fn lines(&self, number: u64, head: &str, path: &str) -> Vec<(usize, Option<u64>, Option<u64>)> {
         let (mut lines, mut hunk, mut next) = (Vec::new(), 0, [0, 0]);
-        for line in self.diff(number, head).iter().filter(|file| file[1] == path).flat_map(|file| file[2].lines()) {
+        for line in self
+            .diff(number, head)
+            .iter()
+            .filter(|file| file[1] == path)
+            .flat_map(|file| file[2].lines())
+        {
             if line.starts_with("@@") {
-                next = ['-', '+']
-                    .map(|sign| line.split(sign).nth(1).unwrap().split([',', ' ']).next().unwrap().parse().unwrap());
+                next = ['-', '+'].map(|sign| {
+                    line.split(sign)
+                        .nth(1)
+                        .unwrap()
+                        .split([',', ' '])
+                        .next()
+                        .unwrap()
+                        .parse()
+                        .unwrap()
+                });
                 hunk += 1;
             } else if !line.starts_with('\\') {
-                let mut take =
-                    |side: usize, absent| (!line.starts_with(absent)).then(|| (next[side], next[side] += 1).0);
+                let mut take = |side: usize, absent| {
+                    (!line.starts_with(absent)).then(|| (next[side], next[side] += 1).0)
+                };
                 lines.push((hunk, take(0, '+'), take(1, '-')));
             }
         }
@@ -401,7 +538,10 @@ impl State {
 }
 
 fn account_id(name: &str) -> u64 {
-    ACCOUNTS.iter().position(|own| *own == name).map_or(100 + name.len(), |at| at + 1) as u64
+    ACCOUNTS
+        .iter()
+        .position(|own| *own == name)
+        .map_or(100 + name.len(), |at| at + 1) as u64
 }
 
 fn time(clock: i64) -> String {
@@ -410,5 +550,10 @@ fn time(clock: i64) -> String {
 
 /// The number in a path that has one after `name`.
 fn number_after(name: &str, parts: &[&str]) -> Option<u64> {
-    parts.iter().skip_while(|part| **part != name).nth(1)?.parse().ok()
+    parts
+        .iter()
+        .skip_while(|part| **part != name)
+        .nth(1)?
+        .parse()
+        .ok()
 }
