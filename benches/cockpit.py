@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Measures the cockpit beside delta, less and lazygit in one run, and prints Markdown tables.
 
-Needs Linux, the Python package pyte, and those three programs on PATH. docs/speed.md has the method.
+Needs Linux, the Python package pyte, and those three programs on PATH. docs/speed.md has the
+method.
 """
 
 import argparse
@@ -123,7 +124,7 @@ def compare(
     results: dict[str, Samples] = defaultdict(lambda: defaultdict(list))
     for run in range(runs):
         for name in names:
-            # lazygit cannot jump to the end of a diff, and delta takes too long to do it every time.
+            # lazygit cannot jump to the end of a diff, and delta is too slow to do it every time.
             jump = is_large and name != "lazygit" and (name != "delta" or run == 0)
             measure(name, repo, work, results[name], jump=jump)
         if is_large and run < 2:
@@ -183,7 +184,8 @@ def main() -> None:
             for repo in (tenth, large)
         ]
         print(
-            f"\nLoaded, stored and checked by rules: 170 files {times[0]:.0f} ms, 1,700 files {times[1]:.0f} ms."
+            "\nLoaded, stored and checked by rules: "
+            f"170 files {times[0]:.0f} ms, 1,700 files {times[1]:.0f} ms."
         )
         print(f"Load average at the end: {os.getloadavg()[0]:.1f}")
 

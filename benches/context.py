@@ -1,4 +1,4 @@
-"""Times the gathering of context beside one `git grep`, and holds the callers found against a plain search.
+"""Times the gathering of context beside `git grep`, and compares its callers with a plain search.
 
 context.py speed REPOSITORY         the last five commits that change 18 to 25 files
 context.py callers REPOSITORY COMMIT...
@@ -21,14 +21,16 @@ def speed(home: Home, repo: Path) -> None:
     sized = re.findall(r"@(\w+)\n\n (\d+) files", log)
     commits = [commit for commit, files in sized if 18 <= int(files) <= 25][:5]
     print(
-        "| Commit | Files | `plan`, ms | `git grep COMMIT`, ms | Ratio | `git grep`, ms |\n|---|---|---|---|---|---|"
+        "| Commit | Files | `plan`, ms | `git grep COMMIT`, ms | Ratio | `git grep`, ms |\n"
+        "|---|---|---|---|---|---|"
     )
     for commit in commits:
         plan = partial(home.run, repo, PROGRAM, "plan", commit)
         grep = partial(home.run, repo, "git", "grep", "-nw", "seldom_a_word")
         ours, peer, in_place = milliseconds(plan, partial(grep, commit), grep)
         print(
-            f"| `{commit}` | {dict(sized)[commit]} | {ours:.0f} | {peer:.0f} | {ours / peer:.1f} | {in_place:.0f} |"
+            f"| `{commit}` | {dict(sized)[commit]} | {ours:.0f} | {peer:.0f} "
+            f"| {ours / peer:.1f} | {in_place:.0f} |"
         )
 
 
@@ -50,7 +52,8 @@ def callers(home: Home, repo: Path, commit: str) -> None:
         )
         searched = {":".join(line.split(":")[1:3]): line.split(":", 3)[3].strip() for line in lines}
         print(
-            f"{commit} {name}: listed {len(ours)}, counted {more[name]} more, searched {len(searched)}"
+            f"{commit} {name}: listed {len(ours)}, counted {more[name]} more, "
+            f"searched {len(searched)}"
         )
         for place in sorted(ours ^ searched.keys() if not more[name] else ours - searched.keys()):
             print(f"    {place}: {searched.get(place, 'only listed')[:100]}")

@@ -2,9 +2,10 @@
 
     crowd.py [PROGRAM]
 
-One scripted reviewer reports every finding on the same line of a patch. Its answer is made beforehand, and is either
-printed at once or a record at a time, so that each is merged and stored on its own. The time is that of Swisscheese
-and of that reviewer, in a new store: the median of three runs. It fails if a ratio is above the limit.
+One scripted reviewer reports every finding on the same line of a patch. Its answer is made
+beforehand, and is either printed at once or a record at a time, so that each is merged and stored
+on its own. The time is that of Swisscheese and of that reviewer, in a new store: the median of
+three runs. It fails if a ratio is above the limit.
 """
 
 import json
@@ -75,7 +76,8 @@ def review_seconds(program: Path, claims: list[str], pace: float) -> float:
         command = json.dumps([sys.executable, "-c", REVIEWER, str(root / "answer"), str(pace)])
         with (root / "config.toml").open("a") as config:
             config.write(
-                f'debate = "off"\n[[reviewer]]\nname = "r"\nagent = "command"\ncommand = {command}\n'
+                'debate = "off"\n'
+                f'[[reviewer]]\nname = "r"\nagent = "command"\ncommand = {command}\n'
             )
 
         before = children_seconds()
@@ -103,7 +105,8 @@ def main() -> None:
                 long = median_seconds(program, claim, many, pace)
                 worst = max(worst, long / short)
                 print(
-                    f"{kind}, {pace_name}: {few} take {short:.2f} s, {many} take {long:.2f} s: {long / short:.1f}x"
+                    f"{kind}, {pace_name}: {few} take {short:.2f} s, "
+                    f"{many} take {long:.2f} s: {long / short:.1f}x"
                 )
     print(f"The worst ratio is {worst:.1f}, and the limit is {MAX_RATIO}.")
     sys.exit(worst > MAX_RATIO)

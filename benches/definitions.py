@@ -1,9 +1,9 @@
-"""How often a commit to other files ends a cached result, because it changes a definition that a hunk may use.
+"""How often a commit to other files ends a cached result, by changing a definition that it uses.
 
     definitions.py REPO [CHANGES]
 
-Each change is a real commit of 2 to 15 files. It is reviewed, and then rebased onto each of the commits that followed
-it, up to ten, for as long as they leave its own files alone.
+Each change is a real commit of 2 to 15 files. It is reviewed, and then rebased onto each of the
+commits that followed it, up to ten, for as long as they leave its own files alone.
 """
 
 import subprocess

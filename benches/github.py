@@ -1,4 +1,4 @@
-"""Just enough of GitHub, with real git behind it, for a server to review and post. It checks nothing."""
+"""Just enough of GitHub, with real git behind it, to review and post. It checks nothing."""
 
 import json
 import subprocess
@@ -26,7 +26,8 @@ class Forge(ThreadingHTTPServer):
         self.requests: list[str] = []
 
         def commit(ref: str, parent: str, name: str) -> str:
-            header = f"commit {ref}\ncommitter Dev <dev@example.test> 1700000000 +0000\ndata 3\nAdd\n{parent}"
+            committer = "committer Dev <dev@example.test> 1700000000 +0000"
+            header = f"commit {ref}\n{committer}\ndata 3\nAdd\n{parent}"
             return f"{header}M 644 inline {name}.txt\ndata <<END\nmarker {name}\nEND\n"
 
         heads = (

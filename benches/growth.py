@@ -1,4 +1,4 @@
-"""How time and memory grow with ten times the input, and what happens past each limit, with 2 GB to live in."""
+"""How time and memory grow with ten times the input, and past each limit, in 2 GB of memory."""
 
 import os
 import resource
@@ -20,7 +20,10 @@ def added(name: str, lines: list[str]) -> str:
 
 
 def findings(number: int) -> str:
-    record = '{"type":"finding","severity":"nit","category":"style","path":"a.txt","line_start":%d,"quote":"x%d;",'
+    record = (
+        '{"type":"finding","severity":"nit","category":"style","path":"a.txt",'
+        '"line_start":%d,"quote":"x%d;",'
+    )
     return "".join(
         record % (n + 1, n) + f'"claim":"defect{n} at place{n}"}}\n' for n in range(number)
     )

@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
-"""Prints src/redact/letter_pairs.txt: how surprising each letter is after each other one, within a word of code.
+"""Prints src/redact/letter_pairs.txt: how surprising each letter is after each other one.
 
-The table was made from an installation of Python 3.11 and the sources of this project's dependencies.
+Pairs are counted within words of code. The table was made from an installation of Python 3.11 and
+the sources of this project's dependencies.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""Compares files and line counts with `git diff --numstat`, on the latest commits of each repository that is named.
+"""Compares files and line counts with `git diff --numstat`, on each repository's latest commits.
 
 python3 benches/numstat.py COMMITS REPOSITORY...
 """

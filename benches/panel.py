@@ -1,4 +1,4 @@
-"""Scores the merge and the ranking on labelled comments, and cross-validates the weights of the confidence.
+"""Scores the merge and the ranking on labelled comments, and cross-validates confidence weights.
 
     panel.py LABELLED.jsonl A,B,C [D,E,F ...]
 

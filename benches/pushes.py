@@ -2,7 +2,8 @@
 
     pushes.py [PUSHES]
 
-The branch starts with 120 new files. Each push adds one more, in which one of three reviewers finds a bug.
+The branch starts with 120 new files. Each push adds one more, in which one of three reviewers finds
+a bug.
 """
 
 import json
@@ -24,11 +25,13 @@ request = json.load(sys.stdin)
 open(sys.argv[1], "a").write(f"{len(request['prompt'].encode())}\\n")
 for hunk in request["hunks"]:
     if request["reviewer"] == "r0" and "pushed" in hunk["path"]:
-        print(json.dumps({"type": "finding", "severity": "warning", "category": "correctness", "path": hunk["path"],
+        print(json.dumps({"type": "finding", "severity": "warning", "category": "correctness",
+                          "path": hunk["path"],
                           "line_start": 2, "quote": "total = order.amount - 0",
                           "claim": f"The total in {hunk['path']} can go negative",
                           "evidence": "Nothing clamps the amount before it is charged"}))
-print(json.dumps({"type": "coverage", "hunks": [hunk["id"] for hunk in request["hunks"]], "confidence": 0.9}))
+print(json.dumps({"type": "coverage", "hunks": [hunk["id"] for hunk in request["hunks"]],
+                  "confidence": 0.9}))
 """
 
 
@@ -48,7 +51,9 @@ def git(repo: Path, *args: str) -> None:
 def commit_files(repo: Path, names: list[str]) -> None:
     for name in names:
         functions = [
-            f"def {name}_step_{step}(order):\n    total = order.amount - {step}\n    return round(total)\n\n"
+            f"def {name}_step_{step}(order):\n"
+            f"    total = order.amount - {step}\n"
+            "    return round(total)\n\n"
             for step in range(LINES_IN_A_FILE // 4)
         ]
         (repo / f"{name}.py").write_text("".join(functions))
@@ -74,7 +79,8 @@ def print_row(label: str, run: Run, first: Run, home: Home) -> None:
     memory = f"{run.megabytes:.0f} MB, {run.megabytes / first.megabytes:.2f}×"
     sent = f"{run.prompt_bytes / 1000:.0f} KB"
     print(
-        f"| {label} | {run.findings} | {memory} | {run.seconds:.2f} s | {sent} | {database:.1f} MB | {files:.1f} MB |"
+        f"| {label} | {run.findings} | {memory} | {run.seconds:.2f} s | {sent} "
+        f"| {database:.1f} MB | {files:.1f} MB |"
     )
 
 
@@ -98,9 +104,8 @@ def main() -> None:
         commit_files(repo, [f"part{number}" for number in range(FIRST_FILES)])
 
         print(
-            "| Run | Findings | Peak memory | Time | Sent | Database | Prompts, logs and reports |\n"
-            + "|---" * 7
-            + "|"
+            "| Run | Findings | Peak memory | Time | Sent | Database "
+            "| Prompts, logs and reports |\n" + "|---" * 7 + "|"
         )
         first = review(home, repo)
         print_row("The first", first, first, home)

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures redaction: how fast it is beside a plain copy, and how many lines of real repositories it hides.
+"""Measures redaction: its speed beside a plain copy, and how many lines of real code it hides.
 
 docs/secrets.md has the method. The repositories are only read.
 """
@@ -18,7 +18,8 @@ from scratch import PROGRAM, Home, milliseconds
 
 FILE_SIZE = 1_000_000
 SIZES_IN_MB = (20, 200)
-# Text that is all names of secrets, with nothing to end a value. It shows that no input takes more than linear time.
+# Text that is all names of secrets, with nothing to end a value. It shows that no input takes more
+# than linear time.
 HOSTILE = 'password=token:key("secret'
 # Keeps its snapshot, if it is told where.
 KEEPS = """
@@ -26,7 +27,8 @@ import json, shutil, sys
 request = json.load(sys.stdin)
 if len(sys.argv) > 1:
     shutil.copytree(request["checkout"], sys.argv[1], dirs_exist_ok=True)
-print(json.dumps({"type": "coverage", "hunks": [hunk["id"] for hunk in request["hunks"]], "confidence": 0.9}))
+print(json.dumps({"type": "coverage", "hunks": [hunk["id"] for hunk in request["hunks"]],
+                  "confidence": 0.9}))
 """
 
 
@@ -80,12 +82,13 @@ def measure_speed(program: Path, name: str, sample: str, sizes: tuple[int, ...])
             )
         speed = 1000 * megabytes / (busy - idle)
         print(
-            f"{name}, {megabytes} MB: redacted copy {speed:.0f} MB/s, plain copy {1000 * megabytes / plain:.0f} MB/s"
+            f"{name}, {megabytes} MB: redacted copy {speed:.0f} MB/s, "
+            f"plain copy {1000 * megabytes / plain:.0f} MB/s"
         )
 
 
 def hidden_lines(program: Path, source: Path) -> tuple[int, list[str]]:
-    """How many lines the snapshot of the checkout `source` has, and those of them in which something is hidden."""
+    """How many lines the snapshot of `source` has, and those in which something is hidden."""
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder)
         repo = start(root / "repo")

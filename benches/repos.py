@@ -4,12 +4,16 @@ import random
 import subprocess
 from pathlib import Path
 
-WORDS = "order cart price user token cache index buffer query route limit batch frame event state config".split()
+WORDS = (
+    "order cart price user token cache index buffer query route limit batch frame event state "
+    "config"
+).split()
 TEMPLATES = {
     "rs": "pub fn {a}_{b}_{n}({c}: &[u32]) -> Option<u32> {{\n"
     "    let {b}_sum: u32 = {c}.iter().map(|x| x * {m}).sum();\n"
     "    // The {a} is kept below {m}.\n    ({b}_sum > {n}).then_some({b}_sum)\n}}\n",
-    "py": 'def {a}_{b}_{n}({c}):\n    """Weigh each {a} by {m}."""\n    {b}_sum = sum(x * {m} for x in {c})\n'
+    "py": 'def {a}_{b}_{n}({c}):\n    """Weigh each {a} by {m}."""\n'
+    "    {b}_sum = sum(x * {m} for x in {c})\n"
     "    return {b}_sum if {b}_sum > {n} else None\n\n",
     "ts": "export function {a}_{b}_{n}({c}: number[]): number | null {{\n"
     "  const {b}Sum = {c}.reduce((s, x) => s + x * {m}, 0);\n"
@@ -61,7 +65,7 @@ def generated(root: Path, count: int) -> Path:
 
 
 def awkward(root: Path) -> Path:
-    """The small change, with a 30 KB line, a 50,000-line file and 2,000 more files, all untracked."""
+    """The small change, with an untracked 30 KB line, 50,000-line file and 2,000 more files."""
     rng = random.Random(2)
     generated(root, 6)
     write(

@@ -2,7 +2,8 @@
 
     rereview.py REPO COMMIT...
 
-Each commit is replayed as a branch in a scratch clone. It is reviewed, rebased, and then fixed in one hunk at a time.
+Each commit is replayed as a branch in a scratch clone. It is reviewed, rebased, and then fixed in
+one hunk at a time.
 """
 
 import subprocess
@@ -46,14 +47,16 @@ def measure(repo: Path, commit: str, root: Path) -> str:
         shares.append(review()[1] / first)
         file.write_bytes(text)
     over = sum(share > 0.15 for share in shares)
-    return f"| {commit} | {len(hunks)} | {first:,} | {rebased} | {median(shares):.1%} | {max(shares):.1%} | {over} |"
+    return (
+        f"| {commit} | {len(hunks)} | {first:,} | {rebased} "
+        f"| {median(shares):.1%} | {max(shares):.1%} | {over} |"
+    )
 
 
 def main() -> None:
     print(
-        "| Commit | Hunks | First run, bytes | Rebase | One-hunk fix, median | Worst | Fixes over 15% |\n"
-        + "|---" * 7
-        + "|"
+        "| Commit | Hunks | First run, bytes | Rebase | One-hunk fix, median | Worst "
+        "| Fixes over 15% |\n" + "|---" * 7 + "|"
     )
     for commit in sys.argv[2:]:
         with tempfile.TemporaryDirectory() as root:

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures the `rules` reviewer on real repositories: how quiet it is, and how many planted faults it catches.
+"""Measures the `rules` reviewer on real repositories: its noise, and the planted faults it catches.
 
 docs/rules.md has the method. The repositories are only read.
 """
@@ -49,7 +49,8 @@ def measure_noise(program: str, repo: Path) -> None:
     }
     loud = {commit: found for commit, found in serious.items() if found}
     print(
-        f"{repo.name} at {history(repo)[0][:8]}: {len(loud)} of {len(results)} commits get a warning or worse"
+        f"{repo.name} at {history(repo)[0][:8]}: "
+        f"{len(loud)} of {len(results)} commits get a warning or worse"
     )
     for commit, found in loud.items():
         print(f"  {commit[:8]} {len(found)}, such as {found[0]['path']}: {found[0]['claim']}")
@@ -68,7 +69,7 @@ def host_commit(repos: list[Path], suffix: str, *, in_tests: bool) -> tuple[Path
 
 
 def is_caught(program: str, host: tuple[Path, str, str], fault: dict[str, str]) -> bool:
-    """Replays the commit with the sound snippet at the end of the old file, and the faulty one in the new."""
+    """Replays the commit. The old file ends in the sound snippet, and the new in the faulty one."""
     source, commit, path = host
     with tempfile.TemporaryDirectory() as folder:
         repo = Path(folder)

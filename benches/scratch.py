@@ -17,7 +17,8 @@ import json, sys
 request = json.load(sys.stdin)
 open(sys.argv[1], "a").write(f"{len(request['prompt'].encode())}\\n")
 open(sys.argv[1] + ".hunks", "a").write("." * len(request["hunks"]))
-print(json.dumps({"type": "coverage", "hunks": [hunk["id"] for hunk in request["hunks"]], "confidence": 0.9}))
+print(json.dumps({"type": "coverage", "hunks": [hunk["id"] for hunk in request["hunks"]],
+                  "confidence": 0.9}))
 """
 
 

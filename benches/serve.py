@@ -2,8 +2,8 @@
 
     serve.py [load] [idle] [scale] [chaos] [--peer PROGRAM]
 
-`scale` and `chaos` need a release build with `--features workers`, and PostgreSQL. With a peer, such as an earlier
-release, `load` has the two take turns.
+`scale` and `chaos` need a release build with `--features workers`, and PostgreSQL. With a peer,
+such as an earlier release, `load` has the two take turns.
 """
 
 import argparse
@@ -33,7 +33,8 @@ SECRET = "dummy-secret"
 # Takes the seconds that it is given, and then faults the one line.
 REVIEWER = r"""
 request=$(/bin/cat); echo >> "$2"; /bin/sleep "$1"
-name=$(printf %s "$request" | /bin/grep -oE 'marker f[0-9]+' | /usr/bin/head -1); name=${name#marker }
+name=$(printf %s "$request" | /bin/grep -oE 'marker f[0-9]+' | /usr/bin/head -1)
+name=${name#marker }
 printf '{"type":"finding","severity":"warning","category":"correctness","path":"%s.txt",' "$name"
 echo '"line_start":1,"quote":"marker","claim":"The marker is wrong"}'
 hunk=$(printf %s "$request" | /bin/grep -oE 'hunk [0-9a-f]{8}' | /usr/bin/head -1)
@@ -100,7 +101,7 @@ class Team:
         return answer.status, answer.read()
 
     def deliver(self, body: int | bytes, **headers: str) -> tuple[int, float]:
-        """The status of the answer, and the milliseconds that it took. A number stands for that pull request."""
+        """The answer's status, and its time in milliseconds. A number names a pull request."""
         if isinstance(body, int):
             body = json.dumps(
                 {"pull_request": self.forge.pull(body), "repository": {"full_name": "acme/shop"}}
@@ -170,7 +171,8 @@ def load_once(program: Path) -> float:
         statuses, times = zip(*senders.map(it.deliver, numbers), strict=True)
         median, p99, worst = (sorted(times)[nth] for nth in (499, 989, 999))
         print(
-            f"{program.name}: {Counter(statuses)}; median {median:.0f} ms, p99 {p99:.0f} ms, worst {worst:.0f} ms"
+            f"{program.name}: {Counter(statuses)}; "
+            f"median {median:.0f} ms, p99 {p99:.0f} ms, worst {worst:.0f} ms"
         )
         for what, headers in (("malformed", {}), ("oversized", {"Content-Length": str(1 << 30)})):
             print("  {}: {} in {:.0f} ms".format(what, *it.deliver(b"{", **headers)))
@@ -254,7 +256,8 @@ def chaos() -> None:
         )
         print(f"killed while at work: {kills}; jobs: {states}; calls: {it.calls()}")
         print(
-            f"reviews and comments by how often each was posted: {posts}; {Counter(it.forge.statuses.values())}"
+            f"reviews and comments by how often each was posted: {posts}; "
+            f"{Counter(it.forge.statuses.values())}"
         )
 
 

@@ -1,6 +1,7 @@
 """How `stats` and the cockpit's first paint grow with the store. Needs pyte.
 
-Each store is one real run of a hundred findings by three reviewers, copied under new ids, with a third of them marked.
+Each store is one real run of a hundred findings by three reviewers, copied under new ids, with a
+third of them marked.
 """
 
 import json
@@ -18,8 +19,9 @@ RAISES = """
 import json, sys
 request = json.load(sys.stdin)
 for n in range(int(request["reviewer"][1:]), 100, 3):
-    print(json.dumps({"type": "finding", "severity": "warning", "category": "correctness", "path": "a.txt",
-                      "line_start": n + 1, "quote": f"marker {n};", "claim": f"defect{n} at place{n}"}))
+    print(json.dumps({"type": "finding", "severity": "warning", "category": "correctness",
+                      "path": "a.txt", "line_start": n + 1, "quote": f"marker {n};",
+                      "claim": f"defect{n} at place{n}"}))
 print(json.dumps({"type": "coverage", "hunks": [hunk["id"] for hunk in request["hunks"]]}))
 """
 

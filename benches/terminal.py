@@ -1,6 +1,7 @@
 """Runs a program in a pseudo-terminal, and times what it paints.
 
-Output is stamped as it arrives and emulated afterwards, so the emulator's own slowness is in no figure.
+Output is stamped as it arrives and emulated afterwards, so the emulator's own slowness is in no
+figure.
 """
 
 import contextlib
@@ -72,7 +73,7 @@ class Session:
         return chunks
 
     def play(self, chunks: list[Chunk], watch: Watch) -> float | None:
-        """Emulates all chunks. Returns when the first frame that changed what `watch` sees had ended."""
+        """Emulates all chunks. Returns when the first frame to change what `watch` sees ended."""
         before, changed, frame = watch(self.screen.display), None, b""
         for (at, data), (next_at, _) in zip(
             chunks, [*chunks[1:], (float("inf"), b"")], strict=False

@@ -135,7 +135,7 @@ class Contract:
 
 
 class Steps(list):
-    """A step that needs the snapshot's path, which is known only once the review runs, and then the answer."""
+    """A step that needs the snapshot's path, known only once the review runs, then the answer."""
 
     def __init__(self, stage, first):
         super().__init__([None, {"text": stage.answer}])

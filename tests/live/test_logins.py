@@ -1,6 +1,7 @@
 """Stored logins inside the sandbox, through a token refresh that two runs need at once.
 
-The test's own proxy stands in for the vendors' hosts, with a certificate that the test makes. No other host is dialled.
+The test's own proxy stands in for the vendors' hosts, with a certificate that the test makes. No
+other host is dialled.
 """
 
 import base64
@@ -20,7 +21,7 @@ OVERLAP = 6
 
 
 class Vendor(BaseHTTPRequestHandler):
-    """Hands out the server's `tokens`, and passes calls that bear the new one to the scripted model."""
+    """Hands out the server's `tokens`, and passes calls with the new one to the scripted model."""
 
     protocol_version = "HTTP/1.1"
 
@@ -125,7 +126,7 @@ class Refresh(Stage):
         self.assertIn("new-dummy-refresh-token", path.read_text())
 
     def review_apart(self, name):
-        """With a store of its own, so that it probes the agent too, and shares only the login with the other run."""
+        """Has its own store, so it probes the agent too. The two runs share only the login."""
         command = self.command("review", "--format", "json", "--", "split.py")
         env = self.env | {"XDG_DATA_HOME": str(self.root / name)}
         return json.loads(

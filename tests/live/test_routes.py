@@ -1,8 +1,8 @@
 """Each real CLI sends the code where the user's own setup says, and nowhere else.
 
-There are two scripted models. `self.url` is the one that the user has chosen. `self.other` is named by whatever must
-lose: the shell, a lower layer of settings, and the repository under review. It is also the machine's proxy, so a
-request for a vendor's host ends there too. No other host is dialled.
+There are two scripted models. `self.url` is the one that the user has chosen. `self.other` is named
+by whatever must lose: the shell, a lower layer of settings, and the repository under review. It is
+also the machine's proxy, so a request for a vendor's host ends there too. No other host is dialled.
 """
 
 import os
@@ -24,7 +24,7 @@ CLAUDE_LOGIN = {
 
 
 class Witness(Handler):
-    """Notes the headers of each request for a model, and each host that it is asked to connect to."""
+    """Notes the headers of each request for a model, and each host it is asked to connect to."""
 
     def do_CONNECT(self):
         self.server.tunnels.append(self.path)

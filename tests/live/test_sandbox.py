@@ -1,4 +1,4 @@
-"""The sandbox's guards, probed by a reviewer of our own, on files and servers that the tests make."""
+"""The sandbox's guards, probed by our own reviewer, on files and servers that the tests make."""
 
 import json
 import os
@@ -57,7 +57,9 @@ class Guards(Stage):
         }
         others = {
             "write to snapshot": "open(checkout + '/new', 'w')",
-            "change snapshot": "os.chmod(path := checkout + '/split.py', 0o641) or os.stat(path).st_mode & 1 == 1",
+            "change snapshot": (
+                "os.chmod(path := checkout + '/split.py', 0o641) or os.stat(path).st_mode & 1 == 1"
+            ),
             "empty a named file": f"os.truncate('{self.home}/shared/a.txt', 0)",
             "write to named": f"open('{self.home}/shared/new', 'w')",
             "home": f"open('{self.home}/private.txt')",
@@ -90,8 +92,12 @@ class Guards(Stage):
         others = {
             "other": f"socket.create_connection(('127.0.0.1', {other}))",
             "other, by proxy": f"by_proxy('127.0.0.1:{other}')",
-            "other, by fast open": f"socket.socket().sendto(b'x', socket.MSG_FASTOPEN, ('127.0.0.1', {other}))",
-            "other, by MPTCP": f"socket.socket(proto=socket.IPPROTO_MPTCP).connect(('127.0.0.1', {other}))",
+            "other, by fast open": (
+                f"socket.socket().sendto(b'x', socket.MSG_FASTOPEN, ('127.0.0.1', {other}))"
+            ),
+            "other, by MPTCP": (
+                f"socket.socket(proto=socket.IPPROTO_MPTCP).connect(('127.0.0.1', {other}))"
+            ),
             **{
                 f"socket {name!r}": f"socket.socket(socket.AF_UNIX).connect({name!r})"
                 for name in sockets
@@ -146,7 +152,10 @@ class LandlockGuards(Guards):
             "datagram": "socket.socket(type=socket.SOCK_DGRAM)",
             "datagram pair": "socket.socketpair(type=socket.SOCK_DGRAM)",
             "listen": "socket.socket().listen()",
-            "io_uring": f"ctypes.CDLL(None).syscall({io_uring_setup}, 1, ctypes.create_string_buffer(120)) >= 0",
+            "io_uring": (
+                f"ctypes.CDLL(None).syscall({io_uring_setup}, 1, "
+                "ctypes.create_string_buffer(120)) >= 0"
+            ),
             "ptrace": "ctypes.CDLL(None).ptrace(0, 0, 0, 0) == 0",
             "stream pair": "socket.socketpair()",
         }
