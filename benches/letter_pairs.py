@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Prints src/redact/letter_pairs.txt: how surprising each letter is after each other one.
+"""Prints src/redact/detect/letter_pairs.txt: how surprising each letter is after each other one.
 
 Pairs are counted within words of code. The table was made from an installation of Python 3.11 and
 the sources of this project's dependencies.

@@ -20,6 +20,7 @@ mod redact;
 mod report;
 mod review;
 mod reviewers;
+mod runtime;
 mod sandbox;
 mod server;
 mod store;

@@ -64,3 +64,4 @@ jobs:
           restore-keys: macos-${{ env.RUSTUP_TOOLCHAIN }}-
       - run: cargo clippy --locked --all-targets --all-features -- --deny warnings
       - run: cargo test --locked
+      - run: cargo test --locked --test journeys

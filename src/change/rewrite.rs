@@ -1,29 +1,36 @@
-//! The one write to the work tree: lines that a person has asked to have replaced.
+//! Applies a suggestion to the work tree, when a person asks for that.
+//!
+//! This is the only place that writes to the work tree. It refuses whenever it is not sure that it
+//! would replace exactly the lines that were reviewed.
 
 use std::io::Write;
 use std::ops::Range;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use super::decoding::Encodings;
-use super::reader::{Declared, from_work_tree};
-use super::snapshot::LARGEST_COPY;
-use super::{FileReader, FileText, LineMap, Texts};
+use super::limits::MAX_COPY_SIZE;
+use super::text::encodings::Encodings;
+use super::text::file_text::FileText;
+use super::text::line_map::LineMap;
+use super::text::reader::{DeclaredEncoding, FileReader, read_from_work_tree};
+use super::text::versions::ChangedFileReader;
+use crate::change::logging::OkOrLog;
 use crate::encoding::{self, Decoded, Encoding};
 use crate::git::Repo;
 use crate::model::{Change, ChangeInfo, Head, Place, Side, UserError};
 use crate::redact::PLACEHOLDER;
 
+/// The replacement of some lines of one file with `code`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rewrite {
     root: PathBuf,
     path: String,
     /// The version of the file that `lines` are counted in. It may have been edited elsewhere
     /// since.
-    known: Arc<str>,
+    known_text: Arc<str>,
     lines: Range<u32>,
     code: String,
-    /// The one in which the file was reviewed, unless that was UTF-8.
+    /// The encoding in which the file was reviewed, unless that was UTF-8.
     encoding: Option<&'static Encoding>,
 }
 
@@ -31,7 +38,10 @@ impl Rewrite {
     pub fn of(change: &Change, place: &Place, code: &str) -> Result<Self, UserError> {
         if code.contains(PLACEHOLDER) {
             return Err(UserError::new(
-                "the suggestion has a hidden secret in it",
+                format!(
+                    "the suggestion for {} contains {PLACEHOLDER} in place of a secret",
+                    place.path
+                ),
                 "make the edit by hand",
             ));
         }
@@ -40,10 +50,11 @@ impl Rewrite {
             .files
             .iter()
             .rfind(|file| file.path == place.path && place.side == Side::New);
-        let known = file.and_then(|file| Texts::open(&change.info).read(file, Side::New));
-        let known = known.ok_or_else(|| {
+        let known_text =
+            file.and_then(|file| ChangedFileReader::open(&change.info).read(file, Side::New));
+        let known_text = known_text.ok_or_else(|| {
             UserError::new(
-                format!("{} cannot be read whole", place.path),
+                format!("cannot read the reviewed version of {}", place.path),
                 "edit it by hand",
             )
         })?;
@@ -53,72 +64,77 @@ impl Rewrite {
         Ok(Self {
             root,
             path: place.path.clone(),
-            known: known.text,
+            known_text: known_text.text,
             lines: place.lines(),
             code: code.into(),
             encoding,
         })
     }
 
-    /// Returns what undoes it.
-    pub fn perform(&self) -> Result<Self, UserError> {
+    /// Writes the file, and returns the rewrite that undoes this one.
+    pub fn apply(&self) -> Result<Self, UserError> {
         let Self {
             root,
             path,
-            known,
+            known_text,
             lines,
             code,
             ..
         } = self;
         let (byte_order_mark, Decoded { text, encoding, .. }) = self.read()?;
-        let map = LineMap::new(known, &text);
+        let map = LineMap::new(known_text, &text);
         let text = FileText::new(text);
-        let is_suggested = |line: &str| {
-            !line.trim().is_empty() && code.lines().any(|own| own.trim() == line.trim())
-        };
-        if map
-            .around(lines)
-            .any(|edit| text.lines(&edit.after).any(is_suggested))
-        {
+        if self.is_already_applied(&map, &text) {
             return Err(UserError::new(
-                format!("{path} has that already"),
-                "review the new revision first",
+                format!("{path} already has the suggested code"),
+                "review it again first",
             ));
         }
-        let lines = Some(map.follow(lines)).filter(|_| map.leaves(lines));
-        let (lines, new) = lines
-            .and_then(|lines| {
-                Some((
-                    lines.clone(),
-                    text.replacing(lines.start, lines.end - 1, code)?,
-                ))
-            })
-            .ok_or_else(|| {
-                UserError::new(
-                    format!("those lines of {path} have changed"),
-                    "review the new revision first",
-                )
-            })?;
-        let bytes = encoding::encode(&new, encoding).ok_or_else(|| {
+
+        let lines_changed = || {
+            UserError::new(
+                format!("those lines of {path} have changed"),
+                "review it again first",
+            )
+        };
+        if !map.leaves_unchanged(lines) {
+            return Err(lines_changed());
+        }
+        let lines = map.follow(lines);
+        let new_text = text
+            .replacing(lines.start, lines.end - 1, code)
+            .ok_or_else(lines_changed)?;
+
+        let Some(bytes) = encoding::encode(&new_text, encoding) else {
             let problem = format!(
                 "the suggestion has a character that {}, the encoding of {path}, lacks",
                 encoding.name()
             );
-            UserError::new(problem, "make the edit by hand")
-        })?;
-        replace(&root.join(path), &[byte_order_mark, bytes].concat()).map_err(|error| {
+            return Err(UserError::new(problem, "make the edit by hand"));
+        };
+        replace_file(&root.join(path), &[byte_order_mark, bytes].concat()).map_err(|error| {
             UserError::new(
                 format!("cannot write {path}: {error}"),
                 "check its permissions",
             )
         })?;
         Ok(Self {
-            known: new.into(),
+            known_text: new_text.into(),
             code: text.lines(&lines).flat_map(|line| [line, "\n"]).collect(),
             lines: lines.start..lines.start + code.lines().count().max(1) as u32,
             encoding: Some(encoding),
             ..self.clone()
         })
+    }
+
+    /// Whether an edit since the review has put a line of the suggestion at or next to its place.
+    fn is_already_applied(&self, map: &LineMap, text: &FileText) -> bool {
+        let is_suggested = |line: &str| {
+            let line = line.trim();
+            !line.is_empty() && self.code.lines().any(|suggested| suggested.trim() == line)
+        };
+        map.edits_around(&self.lines)
+            .any(|edit| text.lines(&edit.after).any(is_suggested))
     }
 
     /// The file's byte order mark, if its text leaves that out, and the text. It refuses a file
@@ -130,30 +146,31 @@ impl Rewrite {
             .components()
             .all(|part| matches!(part, Component::Normal(_)));
         let bytes = if is_inside {
-            from_work_tree(&self.root, &self.path, LARGEST_COPY)
+            read_from_work_tree(&self.root, &self.path, MAX_COPY_SIZE)
         } else {
             None
         };
-        let bytes =
-            bytes.ok_or_else(|| refusal("is no plain file of up to 2 MB in the work tree"))?;
+        let bytes = bytes
+            .ok_or_else(|| refusal("is missing, is not a regular file, or is larger than 2 MB"))?;
         let reader = FileReader::new(&Repo::discover(&self.root)?, None);
-        let decoded = match (reader.declared(&self.path)?, self.encoding) {
-            (Declared::Unknown, _) => {
+        let decoded = match (reader.declared_encoding(&self.path)?, self.encoding) {
+            (DeclaredEncoding::Unknown, _) => {
                 return Err(refusal("has a working-tree-encoding that is not supported"));
             }
-            (Declared::Known(declared), _) => encoding::decode_as(&bytes, declared),
-            (Declared::Nothing, Some(reviewed))
+            (DeclaredEncoding::Known(declared), _) => encoding::decode_as(&bytes, declared),
+            (DeclaredEncoding::Nothing, Some(reviewed))
                 if bytes.is_ascii() && reviewed.is_ascii_compatible() =>
             {
                 encoding::decode_as(&bytes, reviewed)
             }
-            (Declared::Nothing, reviewed) => encoding::decode(&bytes, reviewed),
+            (DeclaredEncoding::Nothing, reviewed) => encoding::decode(&bytes, reviewed),
         };
-        let (mark, rest) = bytes.split_at(if encoding::has_utf16_mark(&bytes) {
+        let bom_length = if encoding::has_utf16_bom(&bytes) {
             2
         } else {
             0
-        });
+        };
+        let (byte_order_mark, rest) = bytes.split_at(bom_length);
         if !decoded.is_exact
             || encoding::encode(&decoded.text, decoded.encoding).as_deref() != Some(rest)
         {
@@ -162,40 +179,42 @@ impl Rewrite {
                 decoded.encoding.name()
             )));
         }
-        Ok((mark.to_vec(), decoded))
+        Ok((byte_order_mark.to_vec(), decoded))
     }
 }
 
-/// Its root, if it has the change checked out.
+/// The root of the change's work tree, if the change is checked out there.
 fn work_tree_of(info: &ChangeInfo) -> Result<PathBuf, UserError> {
     let repo = info
         .root
         .as_deref()
-        .and_then(|root| Repo::discover(root).ok());
-    let has_it = |repo: &Repo| match &info.head {
+        .and_then(|root| Repo::discover(root).ok_or_log("open the repository"));
+    let is_checked_out = |repo: &Repo| match &info.head {
         Head::Patch => false,
         Head::Commit(id) => repo.merge_base("HEAD", std::slice::from_ref(id)).as_ref() == Some(id),
         Head::Index | Head::WorkTree => {
             repo.branches().current.as_deref() == info.series.strip_prefix("branch ")
         }
     };
-    let root = repo
-        .filter(has_it)
-        .and_then(|repo| repo.work_tree?.canonicalize().ok());
+    let root = repo.filter(is_checked_out).and_then(|repo| {
+        repo.work_tree?
+            .canonicalize()
+            .ok_or_log("find the work tree")
+    });
     root.ok_or_else(|| {
         UserError::new(
-            "the work tree is not this change",
+            "this change is not checked out",
             "check out its branch, and open it from there",
         )
     })
 }
 
-/// In one step, so that a full disk leaves the file as it was.
-fn replace(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
-    let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-    draft.write_all(bytes)?;
-    draft
-        .as_file()
-        .set_permissions(path.metadata()?.permissions())?;
-    Ok(draft.persist(path).map(drop)?)
+/// Replaces the file in one step, so that a full disk leaves it as it was.
+fn replace_file(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
+    let mut temp_file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    temp_file.write_all(bytes)?;
+    let permissions = path.metadata()?.permissions();
+    temp_file.as_file().set_permissions(permissions)?;
+    temp_file.persist(path)?;
+    Ok(())
 }

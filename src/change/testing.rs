@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use proptest::test_runner::{Config, RngSeed};
 
-use super::cut::HunkIds;
+use super::hunks::HunkIds;
 use crate::model::{Change, ChangeInfo};
 
 /// A change with one hunk for each path, at line 1, from lines that carry their diff markers.
@@ -27,10 +27,10 @@ pub fn change_of(files: &[(&str, &str)]) -> Change {
 
 pub fn change_from(patch: &str) -> Change {
     let mut ids = HunkIds::default();
-    let files = super::patch::read(patch)
+    let files = super::patch::parse(patch)
         .unwrap()
         .into_iter()
-        .map(|file| Arc::new(ids.cut_and_name(file)));
+        .map(|file| Arc::new(ids.split_and_assign(file)));
     let info = ChangeInfo {
         title: "A change".into(),
         scope: "a patch".into(),

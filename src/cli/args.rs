@@ -1,19 +1,21 @@
 //! The options that several commands share, and what they resolve to.
+//!
+//! The doc comments on clap's types are the text of `--help`.
 
 use std::io::Read;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use strum::VariantNames;
 
-use super::Context;
+use super::context::Context;
 use crate::config::{Config, family_named};
-use crate::engine::{PanelChoice, Selection, Sources, Target, selection_of};
+use crate::engine::{ContextInputs, PanelOptions, Selection, Target, select_pull};
 use crate::forge::{ForgeError, Forges};
 use crate::model::{Project, Severity, UserError};
 use crate::report::Filter;
 
-const LARGEST_PATCH: u64 = crate::change::LARGEST_DIFF as u64;
+const MAX_PATCH_BYTES: u64 = crate::change::MAX_DIFF_SIZE as u64;
 
 #[derive(clap::Args)]
 #[group(id = "change")]
@@ -22,31 +24,32 @@ pub struct ChangeArgs {
     /// A pull request (482, owner/repo#482 or a URL), a branch (against the default branch), a
     /// commit, A..B or A...B
     ///
-    /// Without one: everything since this branch left the default branch, with uncommitted and
-    /// untracked work. If that is nothing, the last commit.
+    /// The default is everything since this branch left the default branch, including uncommitted
+    /// and untracked files. If there is no such change, it is the last commit.
     #[arg(group = "source")]
     target: Option<String>,
-    /// Everything since the merge base with REV, uncommitted and untracked work included
+    /// Review everything since the merge base with REV, including uncommitted and untracked files
     #[arg(long, value_name = "REV", group = "source")]
     base: Option<String>,
-    /// Everything since HEAD, untracked work included
+    /// Review everything since HEAD, including untracked files
     #[arg(long, group = "source")]
     uncommitted: bool,
-    /// The index alone
+    /// Review only the staged changes
     #[arg(long, group = "source")]
     staged: bool,
-    /// A patch, or - for standard input; needs no repository
+    /// Review a patch file, or - for standard input. This needs no repository
     #[arg(long, value_name = "FILE", group = "source")]
     patch: Option<PathBuf>,
     /// The model family that wrote the change, such as anthropic (repeatable)
     #[arg(long, value_name = "FAMILY")]
     author: Vec<String>,
-    /// Only these paths
+    /// Review only these paths
     #[arg(last = true, value_name = "PATH")]
     paths: Vec<String>,
 }
 
 impl ChangeArgs {
+    /// Returns the selected change. If the target names a pull request, this fetches it.
     pub fn resolve(self, context: &Context, config: &Config) -> Result<Selection, UserError> {
         let target = match (self.target, self.base, self.patch) {
             (Some(revision), ..) => Target::Revision(revision),
@@ -57,31 +60,28 @@ impl ChangeArgs {
             _ => Target::Default,
         };
         let authors = self.author.iter().map(|word| family_named(word)).collect();
-        let (selection, forges) = (
-            Selection {
-                cwd: context.cwd.clone(),
-                target,
-                paths: self.paths,
-                authors,
-            },
-            context.forges(config),
-        );
+        let selection = Selection {
+            cwd: context.cwd.clone(),
+            target,
+            paths: self.paths,
+            authors,
+        };
+        let forges = context.forges(config);
         let Target::Revision(text) = &selection.target else {
             return Ok(selection);
         };
-        let Some(reference) = forges.reference(text, &context.cwd) else {
+        let Some(reference) = forges.parse_reference(text, &context.cwd) else {
             return Ok(selection);
         };
-        Ok(selection_of(
-            forges.open(&forges.find(&reference, &context.cwd)?.id, &context.cwd)?,
-            selection,
-        ))
+        let pull = forges.find(&reference, &context.cwd)?;
+        let opened = forges.open(&pull.id, &context.cwd)?;
+        Ok(select_pull(opened, selection))
     }
 }
 
 #[derive(clap::Args)]
 pub struct RepositoryArgs {
-    /// owner/repo or a URL, in place of this clone's repository (repeatable)
+    /// The repository, as owner/repo or a URL. The default is that of this clone (repeatable)
     #[arg(long)]
     repo: Vec<String>,
 }
@@ -92,18 +92,17 @@ impl RepositoryArgs {
     }
 
     pub fn resolve(&self, context: &Context, forges: &Forges) -> Result<Vec<Project>, ForgeError> {
-        match self.is_empty() {
-            true => Ok(vec![forges.project_here(&context.cwd)?]),
-            false => self
-                .repo
-                .iter()
-                .map(|name| forges.project_named(name, &context.cwd))
-                .collect(),
+        if self.is_empty() {
+            return Ok(vec![forges.default_project(&context.cwd)?]);
         }
+        self.repo
+            .iter()
+            .map(|name| forges.project_named(name, &context.cwd))
+            .collect()
     }
 }
 
-fn read_patch(context: &Context, path: &std::path::Path) -> Result<Target, UserError> {
+fn read_patch(context: &Context, path: &Path) -> Result<Target, UserError> {
     let is_stdin = path.as_os_str() == "-";
     let name = if is_stdin {
         "standard input".into()
@@ -111,19 +110,26 @@ fn read_patch(context: &Context, path: &std::path::Path) -> Result<Target, UserE
         path.display().to_string()
     };
     let mut bytes = Vec::new();
-    let read = match is_stdin {
-        true => std::io::stdin().take(LARGEST_PATCH).read_to_end(&mut bytes),
-        false => std::fs::File::open(context.cwd.join(path))
-            .and_then(|file| file.take(LARGEST_PATCH).read_to_end(&mut bytes)),
+    let read = if is_stdin {
+        std::io::stdin()
+            .take(MAX_PATCH_BYTES)
+            .read_to_end(&mut bytes)
+    } else {
+        std::fs::File::open(context.cwd.join(path))
+            .and_then(|file| file.take(MAX_PATCH_BYTES).read_to_end(&mut bytes))
     };
     match read {
-        Err(error) => Err(UserError::new(
+        Err(error) => Err(UserError::usage(
             format!("cannot read {name}: {error}"),
             "pass a patch file, or - for standard input",
-        )),
-        Ok(size) if size as u64 >= LARGEST_PATCH => Err(UserError::new(
-            format!("the patch has {} MB or more", LARGEST_PATCH >> 20),
-            "split it",
+        )
+        .with_source(error)),
+        Ok(size) if size as u64 >= MAX_PATCH_BYTES => Err(UserError::usage(
+            format!(
+                "the patch in {name} is too large: the limit is {} MB",
+                MAX_PATCH_BYTES >> 20
+            ),
+            "split it into smaller patches",
         )),
         Ok(_) => Ok(Target::Patch { name, bytes }),
     }
@@ -133,13 +139,14 @@ fn read_patch(context: &Context, path: &std::path::Path) -> Result<Target, UserE
 #[group(id = "panel")]
 #[command(next_help_heading = "Who reviews")]
 pub struct PanelArgs {
-    /// Seat only this reviewer (repeatable)
+    /// Use only this reviewer (repeatable)
     #[arg(long, value_name = "NAME")]
     reviewer: Vec<String>,
-    /// Give the voters these packs, in turn, in place of their own (repeatable)
+    /// Review with this pack, such as security. Several are shared out among the reviewers
+    /// (repeatable)
     #[arg(long, value_name = "ID")]
     pack: Vec<String>,
-    /// Seat the five personas of the council, with the voters taking them in turn
+    /// Review from five points of view, which are shared out among the reviewers
     #[arg(long, conflicts_with = "pack")]
     council: bool,
     /// What the change is meant to do, in your words
@@ -148,32 +155,29 @@ pub struct PanelArgs {
     /// A text file that says what the change must do
     #[arg(long, value_name = "FILE")]
     spec: Option<PathBuf>,
-    /// lcov or Cobertura data, measured on the change (repeatable)
+    /// A test coverage report for the change, in lcov or Cobertura format (repeatable)
     #[arg(long, value_name = "FILE")]
     coverage: Vec<PathBuf>,
-    /// Have every hunk read afresh; earlier findings and marks still hold
+    /// Review every hunk again, without cached results. Earlier findings and marks are kept
     #[arg(long)]
     pub full: bool,
 }
 
 impl PanelArgs {
-    pub fn resolve(self, context: &Context) -> PanelChoice {
-        let (spec, coverage) = (
-            self.spec.map(|path| context.cwd.join(path)),
-            self.coverage.iter().map(|path| context.cwd.join(path)),
-        );
-        let sources = Sources {
+    pub fn resolve(self, context: &Context) -> PanelOptions {
+        let in_cwd = |path: PathBuf| context.cwd.join(path);
+        let sources = ContextInputs {
             intent: self.intent,
-            spec,
-            coverage: coverage.collect(),
+            spec: self.spec.map(in_cwd),
+            coverage: self.coverage.into_iter().map(in_cwd).collect(),
         };
-        PanelChoice {
+        PanelOptions {
             reviewers: self.reviewer,
             packs: self.pack,
             council: self.council,
-            full: self.full,
+            ignore_cache: self.full,
             sources,
-            ..PanelChoice::default()
+            ..PanelOptions::default()
         }
     }
 }
@@ -181,23 +185,31 @@ impl PanelArgs {
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "Output")]
 pub struct ReportArgs {
-    /// How to print the report; jsonl is the run's events, as they happen
+    /// How to print the report. jsonl prints the run's events as they happen
     #[arg(long)]
     pub format: Option<Format>,
-    /// Show only findings that are at least this severe; the decision still counts all
-    #[arg(long, value_name = "SEVERITY", value_parser = word::<Severity>(Severity::VARIANTS))]
+    /// Show only findings that are at least this severe. The decision still counts all of them
+    #[arg(
+        long,
+        value_name = "SEVERITY",
+        value_parser = enum_parser::<Severity>(Severity::VARIANTS)
+    )]
     min_severity: Option<Severity>,
     /// Show only findings of this category (repeatable)
     #[arg(long)]
     category: Vec<String>,
-    /// Show only findings that are new, unaddressed or newly fixed
+    /// Show only findings that are new, newly fixed, or edited but not fixed
     #[arg(long)]
     only_changes: bool,
     /// Exit with 1 if changes are needed, and with 3 if the review is incomplete
     #[arg(long)]
     check: bool,
-    /// A check that fails only on findings of this severity or worse
-    #[arg(long, value_name = "SEVERITY", value_parser = word::<Severity>(&["warning", "critical"]))]
+    /// Like --check, but exit with 1 only for findings of this severity or worse
+    #[arg(
+        long,
+        value_name = "SEVERITY",
+        value_parser = enum_parser::<Severity>(&["warning", "critical"])
+    )]
     fail_on: Option<Severity>,
 }
 
@@ -216,14 +228,17 @@ impl ReportArgs {
         }
     }
 
-    /// The least severity that fails the check, if one was asked for.
-    pub fn gate(&self) -> Option<Severity> {
-        self.fail_on.or(self.check.then_some(Severity::Warning))
+    /// The lowest severity that fails the check, if a check was asked for.
+    pub fn fail_threshold(&self) -> Option<Severity> {
+        match self.fail_on {
+            None if self.check => Some(Severity::Warning),
+            severity => severity,
+        }
     }
 
     /// Whether the cockpit can and should take the place of a printed report.
     pub fn wants_cockpit(&self) -> bool {
-        self.format.is_none() && self.gate().is_none() && super::output::is_terminal()
+        self.format.is_none() && self.fail_threshold().is_none() && super::output::is_terminal()
     }
 }
 
@@ -247,9 +262,27 @@ pub enum DataFormat {
     Json,
 }
 
-pub fn word<T>(names: &'static [&'static str]) -> impl TypedValueParser<Value = T>
+/// Parses an enum, and offers `names` as its possible values.
+pub fn enum_parser<T>(names: &'static [&'static str]) -> impl TypedValueParser<Value = T>
 where
     T: std::str::FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
 {
     PossibleValuesParser::new(names).try_map(|name| name.parse::<T>())
+}
+
+/// Parses a day, a month or a number of days ago, and returns a day such as 2026-01-31.
+pub fn parse_day(text: &str) -> Result<String, &'static str> {
+    let day = days_ago(text)
+        .or_else(|| text.parse().ok())
+        .or_else(|| format!("{text}-01").parse().ok());
+    day.map(|day| day.to_string())
+        .ok_or("give a day (2026-01-31), a month (2026-01) or a number of days ago (30d)")
+}
+
+/// The day that a text such as `30d` stands for, in UTC.
+fn days_ago(text: &str) -> Option<jiff::civil::Date> {
+    let days: u16 = text.strip_suffix('d')?.parse().ok()?;
+    let age = jiff::SignedDuration::from_hours(i64::from(days) * 24);
+    let then = jiff::Timestamp::now().checked_sub(age).ok()?;
+    Some(then.to_zoned(jiff::tz::TimeZone::UTC).date())
 }

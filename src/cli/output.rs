@@ -1,4 +1,4 @@
-//! Writing to the standard streams.
+//! Writes to the standard streams, without panicking if they are closed, and lays out tables.
 
 use std::io::{ErrorKind, IsTerminal, Write};
 
@@ -12,43 +12,56 @@ pub fn is_coloured() -> bool {
     is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }
 
-/// A reader that has had enough, such as `head`, is no error.
+/// Prints to stdout. A closed pipe, as with `| head`, is not an error.
 pub fn print(text: &str) -> Result<(), UserError> {
     let mut stdout = std::io::stdout().lock();
-    match stdout
+    let written = stdout
         .write_all(text.as_bytes())
-        .and_then(|()| stdout.flush())
-    {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(UserError::new(
-            format!("cannot write the output: {error}"),
-            "check where it is redirected",
+        .and_then(|()| stdout.flush());
+    match written {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(UserError::system(
+            "cannot write to stdout",
+            error,
+            "check the file or program that it is redirected to",
         )),
         _ => Ok(()),
     }
 }
 
-/// A line on stderr.
-pub fn remark(line: &str) {
+/// Prints a line to stderr.
+pub fn print_stderr(line: &str) {
+    // If stderr cannot be written, there is nowhere left to report that.
     let _ = writeln!(std::io::stderr(), "{line}");
 }
 
-/// Rows in columns, the first row being their names.
-pub fn table<Row: AsRef<[String]>>(rows: &[Row]) -> String {
-    let width = |column| {
-        rows.iter()
-            .filter_map(|row| row.as_ref().get(column))
-            .map(|cell: &String| cell.chars().count())
-            .max()
-    };
-    let widths: Vec<usize> = (0..).map_while(width).collect();
-    let line = |row: &Row| {
-        let cells: String = row
-            .as_ref()
-            .iter()
-            .zip(&widths)
-            .map(|(cell, width)| format!("{cell:width$}  "))
-            .collect();
-        format!("{}\n", printable(cells.trim_end()))
-    };
-    rows.iter().map(line).collect()
+/// Lays out `rows` under the names of their columns.
+pub fn table<const COLUMNS: usize>(
+    header: [&str; COLUMNS],
+    rows: impl IntoIterator<Item = [String; COLUMNS]>,
+) -> String {
+    let mut all_rows = vec![header.map(String::from)];
+    all_rows.extend(rows);
+    align_columns(&all_rows)
+}
+
+/// Pads each cell to the width of its column.
+pub fn align_columns<Row: AsRef<[String]>>(rows: &[Row]) -> String {
+    let mut widths: Vec<usize> = Vec::new();
+    for row in rows {
+        let cells = row.as_ref();
+        widths.resize(widths.len().max(cells.len()), 0);
+        for (width, cell) in widths.iter_mut().zip(cells) {
+            *width = cell.chars().count().max(*width);
+        }
+    }
+    let mut text = String::new();
+    for row in rows {
+        let mut line = String::new();
+        for (cell, width) in row.as_ref().iter().zip(&widths) {
+            line += &format!("{cell:width$}  ");
+        }
+        text += &printable(line.trim_end());
+        text.push('\n');
+    }
+    text
 }

@@ -1,8 +1,11 @@
 //! Everything that the user can do. Keys, help, hints and the palette all come from this one table.
 
+/// Declares [`Action`]. Each entry is a name, its default keys and its help line, under the title
+/// of its group in the help.
 macro_rules! actions {
     ($($group:literal { $($name:ident $keys:literal $help:literal;)* })*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::EnumString, strum::VariantArray, strum::VariantNames)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[derive(strum::Display, strum::EnumString, strum::VariantArray, strum::VariantNames)]
         #[strum(serialize_all = "kebab-case")]
         pub enum Action { $($($name,)*)* }
 
@@ -97,6 +100,10 @@ actions! {
 }
 
 impl Action {
+    pub const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
+    /// The names that the settings and the command line use.
+    pub const NAMES: &[&str] = <Self as strum::VariantNames>::VARIANTS;
+
     pub fn group(self) -> &'static str {
         self.entry().0
     }
@@ -118,6 +125,27 @@ impl Action {
             Self::Top => isize::MIN,
             _ => return None,
         })
+    }
+
+    /// Whether it moves the selection on a page that has one. The other motions scroll the page.
+    pub fn moves_selection(self) -> bool {
+        matches!(self, Self::Down | Self::Up | Self::Top | Self::Bottom)
+    }
+
+    /// Whether its choice can be typed after its name, as in `:theme light`.
+    pub fn takes_arguments(self) -> bool {
+        matches!(
+            self,
+            Self::Files
+                | Self::Theme
+                | Self::Filter
+                | Self::Severity
+                | Self::Split
+                | Self::Log
+                | Self::Rerun
+                | Self::Cancel
+                | Self::Packs
+        )
     }
 
     pub fn help(self) -> &'static str {

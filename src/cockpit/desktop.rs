@@ -1,85 +1,142 @@
-//! The user's editor and clipboard.
+//! The programs around the cockpit: the user's editor, clipboard and shell.
 
 use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
 use crossterm::clipboard::CopyToClipboard;
+use rustix::process::{Signal, kill_current_process_group};
 
-/// Where a line of the change is in the work tree, which may have moved on since.
-pub fn line_today(path: &Path, line: u32, text: &str) -> u32 {
-    let content = std::fs::read_to_string(path).unwrap_or_default();
-    let same = content
-        .lines()
-        .zip(1..)
-        .filter(|(own, _)| !text.trim().is_empty() && own.trim() == text.trim());
-    same.map(|(_, number)| number)
-        .min_by_key(|number| line.abs_diff(*number))
-        .unwrap_or(line)
-}
+/// Opens `path` at `line`, which held `text`, and waits. The terminal must have been given back.
+/// The error is a message for the user.
+pub fn edit(path: &Path, line: u32, text: &str) -> Result<(), String> {
+    if !path.is_file() {
+        return Err(format!(
+            "Cannot edit {}: it is not in the work tree",
+            path.display()
+        ));
+    }
+    let line = current_line_number(path, line, text);
 
-/// Opens `path` at `line` and waits. The terminal must have been given back.
-pub fn edit(path: &Path, line: u32) -> Result<(), String> {
-    let named = ["VISUAL", "EDITOR"]
-        .into_iter()
-        .filter_map(|name| std::env::var(name).ok())
-        .find(|editor| !editor.trim().is_empty());
-    let editor = named.unwrap_or_else(|| "vi".into());
-    let program = editor
-        .split_whitespace()
-        .next()
-        .and_then(|program| program.rsplit('/').next())
-        .unwrap_or_default();
-    let mut at_line = path.as_os_str().to_owned();
-    at_line.push(format!(":{line}"));
+    let editor = editor_command();
+    let first_word = editor.split_whitespace().next().unwrap_or_default();
+    let program = first_word.rsplit('/').next().unwrap_or(first_word);
+    let mut path_and_line = path.as_os_str().to_owned();
+    path_and_line.push(format!(":{line}"));
     let args = match program {
-        "code" | "codium" | "cursor" => vec!["--goto".into(), at_line],
-        "hx" | "subl" | "zed" => vec![at_line],
+        "code" | "codium" | "cursor" => vec!["--goto".into(), path_and_line],
+        "hx" | "subl" | "zed" => vec![path_and_line],
         _ => vec![format!("+{line}").into(), path.into()],
     };
-    // As in git, the variable is a shell command. Standard input may be a patch, so keys come from
-    // the device.
-    let keys = std::fs::File::open("/dev/tty").map_or_else(|_| Stdio::inherit(), Stdio::from);
-    match Command::new("sh")
+
+    // Standard input may be a patch, so keys come from the terminal device.
+    let keys = match std::fs::File::open("/dev/tty") {
+        Ok(terminal) => Stdio::from(terminal),
+        Err(error) => {
+            tracing::debug!(%error, "cannot open /dev/tty, so the editor gets standard input");
+            Stdio::inherit()
+        }
+    };
+    // As in git, the variable is a shell command.
+    let status = Command::new("sh")
         .args(["-c", &format!("{editor} \"$@\""), program])
         .args(args)
         .stdin(keys)
-        .status()
-    {
+        .status();
+    match status {
         Ok(status) if status.success() => Ok(()),
         Ok(status) => Err(format!("`{editor}` ended with {status}; check $EDITOR")),
-        Err(error) => Err(format!("cannot run `{editor}`: {error}")),
+        Err(error) => Err(format!("Cannot run `{editor}`: {error}; check $EDITOR")),
     }
 }
 
-/// Offers `text` by every way that may lead to the user's clipboard, since none says whether it
-/// did.
+fn editor_command() -> String {
+    for name in ["VISUAL", "EDITOR"] {
+        if let Ok(editor) = std::env::var(name)
+            && !editor.trim().is_empty()
+        {
+            return editor;
+        }
+    }
+    "vi".into()
+}
+
+/// Where a line of the change is now, since the file may have been edited after the review.
+fn current_line_number(path: &Path, line: u32, text: &str) -> u32 {
+    let text = text.trim();
+    if text.is_empty() {
+        return line;
+    }
+    let content = match std::fs::read_to_string(path) {
+        Ok(content) => content,
+        Err(error) => {
+            tracing::debug!(%error, path = %path.display(), "cannot look for the line to edit");
+            return line;
+        }
+    };
+
+    let same_lines = (1..)
+        .zip(content.lines())
+        .filter(|(_, other)| other.trim() == text);
+    let nearest = same_lines
+        .map(|(number, _)| number)
+        .min_by_key(|number| line.abs_diff(*number));
+    nearest.unwrap_or(line)
+}
+
+/// Stops the program as Ctrl-Z does in a shell, and returns when it is resumed.
+pub fn suspend() -> Result<(), String> {
+    kill_current_process_group(Signal::TSTP).map_err(|error| format!("Cannot suspend: {error}"))
+}
+
+/// Offers `text` in every way that may reach the user's clipboard, since none says whether it did.
 pub fn copy(text: String) {
-    // The escape sequence crosses SSH. By default tmux passes it on only from its own buffers.
-    let _ = crossterm::execute!(std::io::stdout(), CopyToClipboard::to_clipboard_from(&text));
-    let is_set = |name| std::env::var_os(name).is_some();
-    let helpers: [(bool, &[&str]); 4] = [
-        (is_set("TMUX"), &["tmux", "load-buffer", "-w", "-"]),
-        (cfg!(target_os = "macos") && !is_set("SSH_TTY"), &["pbcopy"]),
-        (is_set("WAYLAND_DISPLAY"), &["wl-copy"]),
-        (is_set("DISPLAY"), &["xclip", "-selection", "clipboard"]),
-    ];
+    // The escape sequence works over SSH. By default tmux passes it on only from its own buffers.
+    if let Err(error) =
+        crossterm::execute!(std::io::stdout(), CopyToClipboard::to_clipboard_from(&text))
+    {
+        tracing::debug!(%error, "cannot send the clipboard escape sequence");
+    }
+
+    let programs = clipboard_programs();
     std::thread::spawn(move || {
-        for (_, words) in helpers.into_iter().filter(|(applies, _)| *applies) {
-            let mut command = Command::new(words[0]);
-            if let Ok(mut child) = command
-                .args(&words[1..])
-                .stdin(Stdio::piped())
-                .stdout(Stdio::null())
-                .stderr(Stdio::null())
-                .spawn()
-            {
-                let _ = child
-                    .stdin
-                    .take()
-                    .map(|mut stdin| stdin.write_all(text.as_bytes()));
-                let _ = child.wait();
+        for command in programs {
+            if let Err(error) = pipe_to(command, &text) {
+                tracing::debug!(%error, program = command[0], "cannot copy to the clipboard");
             }
         }
     });
+}
+
+fn clipboard_programs() -> Vec<&'static [&'static str]> {
+    let is_set = |name| std::env::var_os(name).is_some();
+    let mut programs: Vec<&[&str]> = Vec::new();
+    if is_set("TMUX") {
+        programs.push(&["tmux", "load-buffer", "-w", "-"]);
+    }
+    if cfg!(target_os = "macos") && !is_set("SSH_TTY") {
+        programs.push(&["pbcopy"]);
+    }
+    if is_set("WAYLAND_DISPLAY") {
+        programs.push(&["wl-copy"]);
+    }
+    if is_set("DISPLAY") {
+        programs.push(&["xclip", "-selection", "clipboard"]);
+    }
+    programs
+}
+
+fn pipe_to(command: &[&str], text: &str) -> std::io::Result<()> {
+    let mut child = Command::new(command[0])
+        .args(&command[1..])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()?;
+    let written = match child.stdin.take() {
+        Some(mut stdin) => stdin.write_all(text.as_bytes()),
+        None => Ok(()),
+    };
+    child.wait()?;
+    written
 }

@@ -8,14 +8,14 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 
-use crate::engine::{FileText, Texts};
+use crate::engine::{ChangedFileReader, FileText};
 use crate::model::{ChangeInfo, FileDiff, Side};
 use crate::syntax::highlight::{Grammars, Parse, Tokens};
 
 const CHUNK_LINES: u32 = 64;
 /// Parsing this many chunks takes about as long as a frame or two.
 const NEAR_CHUNKS: usize = 3;
-const KEPT_FILES: usize = 24;
+const MAX_CACHED_FILES: usize = 24;
 
 /// A run of lines of one version of one file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -48,6 +48,7 @@ impl Chunk {
 pub enum Request {
     /// Replaces the last such request. The most urgent chunk comes first.
     Colours(Vec<(Chunk, Arc<FileDiff>)>),
+    /// Asks for the whole new version of a file.
     Text(usize, Arc<FileDiff>),
 }
 
@@ -63,28 +64,29 @@ pub enum Reply {
 
 /// The worker ends when the sender is dropped.
 pub fn spawn(info: ChangeInfo, reply: impl Fn(Reply) + Send + 'static) -> Sender<Request> {
-    let (requests, inbox) = channel();
+    let (sender, requests) = channel();
     std::thread::spawn(move || {
-        // Not before the first screen has been laid out, which has the processor until then.
-        if let Ok(first) = inbox.recv() {
-            Worker {
+        // The grammars load only at the first request, so they do not slow down the first screen.
+        if let Ok(first) = requests.recv() {
+            let mut worker = Worker {
                 grammars: Grammars::load(),
-                texts: Texts::open(&info),
+                texts: ChangedFileReader::open(&info),
                 sources: VecDeque::new(),
-            }
-            .serve(first, &inbox, &reply);
+            };
+            worker.serve(first, &requests, &reply);
         }
     });
-    requests
+    sender
 }
 
 struct Worker {
     grammars: Grammars,
-    texts: Texts,
+    texts: ChangedFileReader,
     /// The most recently used comes first.
     sources: VecDeque<Source>,
 }
 
+/// One version of one file.
 struct Source {
     key: (usize, Side),
     text: Option<FileText>,
@@ -93,123 +95,160 @@ struct Source {
     guessed: Vec<Chunk>,
 }
 
+/// What one step of work towards a chunk has produced.
+enum Progress {
+    /// The parse has moved on, but has not reached the chunk.
+    NotYet,
+    Guess(Vec<Tokens>),
+    Final(Vec<Tokens>),
+}
+
 impl Worker {
-    fn serve(&mut self, first: Request, inbox: &Receiver<Request>, reply: &dyn Fn(Reply)) {
-        let (mut next, mut wanted) = (Some(first), VecDeque::new());
+    /// Works in small steps, and looks for a newer request between them.
+    fn serve(&mut self, first: Request, requests: &Receiver<Request>, reply: &dyn Fn(Reply)) {
+        let mut next = Some(first);
+        let mut wanted = VecDeque::new();
         loop {
             match next {
-                Some(Request::Text(file, diff)) => reply(Reply::Text(
-                    file,
-                    self.texts.read(&diff, Side::New).map(Arc::new),
-                )),
+                Some(Request::Text(file, diff)) => {
+                    let text = self.texts.read(&diff, Side::New);
+                    reply(Reply::Text(file, text.map(Arc::new)));
+                }
                 Some(Request::Colours(chunks)) => wanted = chunks.into(),
                 None => {
+                    // With nothing left to do, no request means that the sender has been dropped.
                     let Some((chunk, diff)) = wanted.pop_front() else {
                         return;
                     };
-                    let colours = self.work_on(chunk, &diff);
-                    if !matches!(colours, Some((_, true))) {
-                        wanted.push_back((chunk, diff));
-                    }
-                    colours.into_iter().for_each(|(lines, is_final)| {
-                        reply(Reply::Colours {
+                    match self.step(chunk, &diff) {
+                        Progress::Final(lines) => reply(Reply::Colours {
                             chunk,
                             lines,
-                            is_final,
-                        })
-                    });
+                            is_final: true,
+                        }),
+                        Progress::Guess(lines) => {
+                            reply(Reply::Colours {
+                                chunk,
+                                lines,
+                                is_final: false,
+                            });
+                            wanted.push_back((chunk, diff));
+                        }
+                        Progress::NotYet => wanted.push_back((chunk, diff)),
+                    }
                 }
             }
             next = if wanted.is_empty() {
-                inbox.recv().ok()
+                requests.recv().ok()
             } else {
-                inbox.try_recv().ok()
+                requests.try_recv().ok()
             };
         }
     }
 
-    /// Does a bounded piece of work towards `chunk`. Returns any colours that came of it, and
-    /// whether they are final.
-    fn work_on(&mut self, chunk: Chunk, diff: &FileDiff) -> Option<(Vec<Tokens>, bool)> {
-        let (grammars, key) = (&self.grammars, (chunk.file, chunk.side));
-        let known = self
-            .sources
-            .iter()
-            .position(|source| source.key == key)
-            .and_then(|at| self.sources.remove(at));
-        self.sources.truncate(KEPT_FILES);
-        let source = self.sources.push_front_mut(known.unwrap_or_else(|| {
-            let text = self.texts.read(diff, chunk.side);
-            let start = grammars.start(
-                &diff.path,
-                text.as_ref()
-                    .and_then(|text| text.line(1))
-                    .unwrap_or_default(),
-            );
-            Source {
-                key,
-                text,
-                checkpoints: start.into_iter().collect(),
-                guessed: Vec::new(),
-            }
-        }));
-        let Some(top) = source.checkpoints.first().cloned() else {
-            return Some((Vec::new(), true));
+    /// Parses at most one chunk on the way to `chunk`.
+    fn step(&mut self, chunk: Chunk, diff: &FileDiff) -> Progress {
+        let mut source = self.take_source(chunk, diff);
+        let progress = source.step(&self.grammars, chunk, diff);
+        self.sources.truncate(MAX_CACHED_FILES);
+        self.sources.push_front(source);
+        progress
+    }
+
+    /// Takes the chunk's file out of the cache, or else reads it.
+    fn take_source(&mut self, chunk: Chunk, diff: &FileDiff) -> Source {
+        let key = (chunk.file, chunk.side);
+        if let Some(index) = self.sources.iter().position(|source| source.key == key)
+            && let Some(source) = self.sources.remove(index)
+        {
+            return source;
+        }
+
+        let text = self.texts.read(diff, chunk.side);
+        let first_line = text.as_ref().and_then(|text| text.line(1));
+        let start = self
+            .grammars
+            .start(&diff.path, first_line.unwrap_or_default());
+        Source {
+            key,
+            text,
+            checkpoints: start.into_iter().collect(),
+            guessed: Vec::new(),
+        }
+    }
+}
+
+impl Source {
+    fn step(&mut self, grammars: &Grammars, chunk: Chunk, diff: &FileDiff) -> Progress {
+        let Some(top) = self.checkpoints.first() else {
+            return Progress::Final(Vec::new());
         };
-        let Some(text) = &source.text else {
-            return Some((from_hunks(grammars, &top, chunk, diff), true));
+        let Some(text) = &self.text else {
+            return Progress::Final(colour_from_hunks(grammars, top, chunk, diff));
         };
         let colour = |parse: &mut Parse, chunk: Chunk| {
-            chunk
-                .lines()
-                .map_while(|number| text.line(number))
-                .map(|line| grammars.next_line(parse, line))
-                .collect()
+            let lines = chunk.lines().map_while(|number| text.line(number));
+            lines.map(|line| grammars.next_line(parse, line)).collect()
         };
+
         let target = chunk.index as usize;
-        if target >= source.checkpoints.len() + NEAR_CHUNKS && !source.guessed.contains(&chunk) {
-            source.guessed.push(chunk);
-            return Some((colour(&mut top.clone(), chunk), false));
+        let is_far = target >= self.checkpoints.len() + NEAR_CHUNKS;
+        if is_far && !self.guessed.contains(&chunk) {
+            self.guessed.push(chunk);
+            return Progress::Guess(colour(&mut top.clone(), chunk));
         }
-        let at = target.min(source.checkpoints.len() - 1);
-        let mut parse = source.checkpoints[at].clone();
+
+        let last = self.checkpoints.len() - 1;
+        let index = target.min(last);
+        let mut parse = self.checkpoints[index].clone();
         let lines = colour(
             &mut parse,
             Chunk {
-                index: at as u32,
+                index: index as u32,
                 ..chunk
             },
         );
-        if at + 1 == source.checkpoints.len() {
-            source.checkpoints.push(parse);
+        if index == last {
+            self.checkpoints.push(parse);
         }
-        (at == target).then_some((lines, true))
+        if index == target {
+            Progress::Final(lines)
+        } else {
+            Progress::NotYet
+        }
     }
 }
 
 /// Where only the hunks are known, as in a patch, each run of lines is parsed as if it were the top
 /// of the file.
-fn from_hunks(grammars: &Grammars, top: &Parse, chunk: Chunk, diff: &FileDiff) -> Vec<Tokens> {
-    let (wanted, mut colours) = (chunk.lines(), vec![Tokens::new(); CHUNK_LINES as usize]);
-    let overlaps = |lines: std::ops::Range<u32>| {
+fn colour_from_hunks(
+    grammars: &Grammars,
+    top: &Parse,
+    chunk: Chunk,
+    diff: &FileDiff,
+) -> Vec<Tokens> {
+    let wanted = chunk.lines();
+    let is_near = |lines: std::ops::Range<u32>| {
         lines.start < wanted.end && wanted.start < lines.end.saturating_add(CHUNK_LINES)
     };
-    let (mut parse, mut expected) = (top.clone(), 0);
-    for line in diff
+    let hunks = diff
         .hunks
         .iter()
-        .filter(|hunk| overlaps(hunk.range(chunk.side)))
-        .flat_map(|hunk| hunk.lines())
-    {
-        let Some(number) = line
-            .number(chunk.side)
-            .filter(|number| *number < wanted.end)
-        else {
-            continue;
+        .filter(|hunk| is_near(hunk.range(chunk.side)));
+
+    let mut colours = vec![Tokens::new(); CHUNK_LINES as usize];
+    let mut parse = top.clone();
+    let mut expected = 0;
+    for line in hunks.flat_map(|hunk| hunk.lines()) {
+        let number = match line.number(chunk.side) {
+            Some(number) if number < wanted.end => number,
+            _ => continue,
         };
-        if std::mem::replace(&mut expected, number + 1) != number {
+        if number != expected {
             parse = top.clone();
         }
+        expected = number + 1;
+
         let tokens = grammars.next_line(&mut parse, line.text);
         if wanted.contains(&number) {
             colours[(number - wanted.start) as usize] = tokens;
@@ -226,7 +265,7 @@ mod tests {
     use crate::syntax::highlight::Token;
 
     #[test]
-    fn a_far_chunk_is_guessed_first_and_then_put_right() {
+    fn a_far_chunk_is_guessed_first_and_then_corrected() {
         let change = change_of(&[(
             "a.py",
             &format!("+text = '''\n{}", "+return 1\n".repeat(1000)),

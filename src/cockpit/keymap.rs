@@ -3,14 +3,13 @@
 use std::fmt;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
-use strum::{VariantArray, VariantNames};
 
 use super::actions::Action;
 use crate::config::{Config, ConfigError};
-use crate::model::nearest;
+use crate::model::similar_name;
 
 /// Each key's name in the settings, and on screen.
-const NAMED: [(&str, &str, KeyCode); 16] = [
+const NAMED_KEYS: [(&str, &str, KeyCode); 16] = [
     ("enter", "Enter", KeyCode::Enter),
     ("esc", "Esc", KeyCode::Esc),
     ("tab", "Tab", KeyCode::Tab),
@@ -29,7 +28,7 @@ const NAMED: [(&str, &str, KeyCode); 16] = [
     ("pagedown", "PgDn", KeyCode::PageDown),
 ];
 
-/// Shift is no modifier here: it shows in the character.
+/// A key with Ctrl or Alt. Shift is not kept as a modifier, because it shows in the character.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Key(pub KeyCode, pub KeyModifiers);
 
@@ -45,25 +44,23 @@ impl Key {
                 return Some(Self(code, others | modifier));
             }
         }
-        let named = NAMED
-            .iter()
-            .find(|(name, ..)| name.eq_ignore_ascii_case(text))
-            .map(|(.., code)| *code);
-        let function = || {
-            text.strip_prefix(['f', 'F'])?
-                .parse()
-                .ok()
-                .filter(|number| (1..=24).contains(number))
-                .map(KeyCode::F)
-        };
-        Some(Self(
-            text.parse()
-                .ok()
-                .map(KeyCode::Char)
-                .or(named)
-                .or_else(function)?,
-            KeyModifiers::NONE,
-        ))
+        Some(Self(parse_code(text)?, KeyModifiers::NONE))
+    }
+}
+
+fn parse_code(text: &str) -> Option<KeyCode> {
+    if let Ok(character) = text.parse() {
+        return Some(KeyCode::Char(character));
+    }
+    if let Some((.., code)) = NAMED_KEYS
+        .iter()
+        .find(|(name, ..)| name.eq_ignore_ascii_case(text))
+    {
+        return Some(*code);
+    }
+    match text.strip_prefix(['f', 'F'])?.parse() {
+        Ok(number @ 1..=24) => Some(KeyCode::F(number)),
+        _ => None,
     }
 }
 
@@ -79,11 +76,28 @@ impl From<KeyEvent> for Key {
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (modifier, sign) in [(KeyModifiers::ALT, "M-"), (KeyModifiers::CONTROL, "^")] {
-            f.write_str(if self.1.contains(modifier) { sign } else { "" })?;
+            if self.1.contains(modifier) {
+                f.write_str(sign)?;
+            }
         }
-        match NAMED.iter().find(|(.., code)| *code == self.0) {
+        match NAMED_KEYS.iter().find(|(.., code)| *code == self.0) {
             Some((_, label, _)) => f.write_str(label),
             None => write!(f, "{}", self.0),
+        }
+    }
+}
+
+/// A key and what it does, as the footer shows it.
+pub struct Hint {
+    pub key: String,
+    pub meaning: &'static str,
+}
+
+impl Hint {
+    pub fn new(key: impl Into<String>, meaning: &'static str) -> Self {
+        Self {
+            key: key.into(),
+            meaning,
         }
     }
 }
@@ -95,47 +109,48 @@ impl Keymap {
     /// An action that the user names has only their keys, and takes them from whatever had them by
     /// default.
     pub fn new(config: &Config) -> Result<Self, ConfigError> {
-        let (mut bindings, mut remapped) = (Vec::<(Key, Action)>::new(), Vec::new());
+        let mut keymap = Self(Vec::new());
+        let mut remapped = Vec::new();
         for (name, keys) in &config.keys {
-            let fault =
-                |fault: String, hint: String| config.document.fault(keys.span().start, fault, hint);
-            let action: Action = name.replace('_', "-").parse().map_err(|_| {
-                let near =
-                    nearest(name, Action::VARIANTS_BY_NAME.iter().copied()).unwrap_or_default();
-                fault(
-                    format!("unknown action `{name}`"),
-                    format!("did you mean `{near}`?"),
-                )
-            })?;
+            let error = |cause: String, hint: &str| {
+                config.document.error_at(keys.span().start, cause, hint)
+            };
+            let Ok(action) = name.replace('_', "-").parse::<Action>() else {
+                let hint = match similar_name(name, Action::NAMES.iter().copied()) {
+                    Some(near) => format!("did you mean `{near}`?"),
+                    None => "press : in the cockpit to list the actions".into(),
+                };
+                return Err(error(format!("unknown action `{name}`"), &hint));
+            };
             remapped.push(action);
+
             for text in keys.get_ref().as_slice() {
-                let key = Key::parse(text).ok_or_else(|| {
-                    fault(
-                        format!("`{text}` is no key"),
-                        "write a, A, ctrl-a, alt-a, f5 or enter".into(),
-                    )
-                })?;
-                if let Some((_, other)) = bindings.iter().find(|(taken, _)| *taken == key) {
-                    return Err(fault(
-                        format!("`{text}` is the key of both {other} and {action}"),
-                        "change one".into(),
-                    ));
+                let Some(key) = Key::parse(text) else {
+                    let hint = "write a key like a, A, ctrl-a, alt-a, f5 or enter";
+                    return Err(error(format!("unknown key `{text}`"), hint));
+                };
+                if let Some(other) = keymap.action(key) {
+                    let cause = format!("`{text}` is bound to both {other} and {action}");
+                    return Err(error(cause, "give one of them another key"));
                 }
-                bindings.push((key, action));
+                keymap.0.push((key, action));
             }
         }
-        for action in Action::ALL
-            .iter()
-            .filter(|action| !remapped.contains(action))
-        {
-            let free: Vec<Key> = action
-                .default_keys()
-                .filter_map(Key::parse)
-                .filter(|key| bindings.iter().all(|(taken, _)| taken != key))
-                .collect();
-            bindings.extend(free.into_iter().map(|key| (key, *action)));
+
+        for &action in Action::ALL {
+            if !remapped.contains(&action) {
+                keymap.bind_free_defaults(action);
+            }
         }
-        Ok(Self(bindings))
+        Ok(keymap)
+    }
+
+    fn bind_free_defaults(&mut self, action: Action) {
+        for key in action.default_keys().filter_map(Key::parse) {
+            if self.action(key).is_none() {
+                self.0.push((key, action));
+            }
+        }
     }
 
     pub fn action(&self, key: Key) -> Option<Action> {
@@ -158,11 +173,13 @@ impl Keymap {
             .next()
             .map_or_else(|| format!(":{action}"), |key| key.to_string())
     }
-}
 
-impl Action {
-    pub const ALL: &[Self] = <Self as VariantArray>::VARIANTS;
-    const VARIANTS_BY_NAME: &[&str] = <Self as VariantNames>::VARIANTS;
+    pub fn hints(&self, actions: &[(Action, &'static str)]) -> Vec<Hint> {
+        actions
+            .iter()
+            .map(|(action, meaning)| Hint::new(self.label(*action), meaning))
+            .collect()
+    }
 }
 
 #[cfg(test)]
@@ -208,14 +225,14 @@ mod tests {
     }
 
     #[test]
-    fn faults_name_their_line() {
+    fn errors_name_their_line() {
         assert_eq!(
             keymap("acept = 'a'").unwrap_err(),
             "config.toml:2: unknown action `acept`"
         );
         assert_eq!(
             keymap("accept = 'hyper-a'").unwrap_err(),
-            "config.toml:2: `hyper-a` is no key"
+            "config.toml:2: unknown key `hyper-a`"
         );
         assert!(
             keymap("accept = 'Y'\nundo = 'Y'")

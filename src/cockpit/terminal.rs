@@ -16,35 +16,29 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::model::UserError;
 
+const FRAME_BUFFER_BYTES: usize = 256 * 1024;
+/// Parts of `TERM` that mean at least 256 colours.
+const COLOURFUL_TERMS: [&str; 6] = ["256", "kitty", "alacritty", "ghostty", "wezterm", "foot"];
+
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 
-/// Dropping it restores the terminal.
+/// The terminal in raw mode, on its alternate screen. Dropping it restores the terminal.
 pub struct Screen(std::mem::ManuallyDrop<ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>>);
 
 impl Screen {
     pub fn take() -> std::io::Result<Self> {
         static HOOK: Once = Once::new();
-        HOOK.call_once(|| {
-            let (report, owner) = (std::panic::take_hook(), std::thread::current().id());
-            std::panic::set_hook(Box::new(move |panic| {
-                // A worker that dies is noticed by the loop, which goes on or leaves in good order.
-                if std::thread::current().id() == owner {
-                    give_back();
-                }
-                report(panic);
-            }));
-        });
+        HOOK.call_once(restore_on_panic);
+
         terminal::enable_raw_mode()?;
         IS_TAKEN.store(true, Ordering::SeqCst);
-        // A frame is written in one piece, so that it is never seen half drawn.
-        let terminal = ratatui::Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(
-            1 << 18,
-            stdout(),
-        )));
-        // Its own `drop` prints to stderr if the terminal has gone, which panics.
-        let screen = Self(std::mem::ManuallyDrop::new(
-            terminal.inspect_err(|_| give_back())?,
-        ));
+
+        // A frame is written in one segment, so that it is never seen half drawn.
+        let output = BufWriter::with_capacity(FRAME_BUFFER_BYTES, stdout());
+        let terminal =
+            ratatui::Terminal::new(CrosstermBackend::new(output)).inspect_err(|_| restore())?;
+        // Its own `drop` prints to stderr, which panics if the terminal has gone.
+        let screen = Self(std::mem::ManuallyDrop::new(terminal));
         execute!(
             stdout(),
             EnterAlternateScreen,
@@ -62,52 +56,83 @@ impl Screen {
 
 impl Drop for Screen {
     fn drop(&mut self) {
-        give_back();
+        // A dropped event stream can leave a wake-up behind in crossterm. If the next screen's
+        // first key came together with it, that key would be stuck until another was pressed.
+        if let Err(error) = crossterm::event::poll(Duration::ZERO) {
+            tracing::debug!(%error, "cannot poll the terminal");
+        }
+        restore();
     }
 }
 
-fn give_back() {
-    if IS_TAKEN.swap(false, Ordering::SeqCst) {
-        let _ = execute!(
+/// Restores the terminal before a panic on this thread is printed. If another thread dies, the
+/// event loop notices, and goes on or leaves in good order.
+fn restore_on_panic() {
+    let previous_hook = std::panic::take_hook();
+    let owner = std::thread::current().id();
+    std::panic::set_hook(Box::new(move |panic| {
+        if std::thread::current().id() == owner {
+            restore();
+        }
+        previous_hook(panic);
+    }));
+}
+
+fn restore() {
+    if !IS_TAKEN.swap(false, Ordering::SeqCst) {
+        return;
+    }
+
+    // Each step is tried even if an earlier one fails. They all fail if the terminal has gone.
+    let results = [
+        execute!(
             stdout(),
             DisableBracketedPaste,
             DisableMouseCapture,
             LeaveAlternateScreen,
             cursor::Show
-        );
-        let _ = terminal::disable_raw_mode();
-        let _ = stdout().flush();
+        ),
+        terminal::disable_raw_mode(),
+        stdout().flush(),
+    ];
+    if let Some(error) = results.into_iter().find_map(Result::err) {
+        tracing::debug!(%error, "cannot restore the terminal");
     }
 }
 
-fn variable(name: &str) -> String {
+pub fn terminal_error(error: std::io::Error) -> UserError {
+    UserError::new(
+        format!("cannot use the terminal: {error}"),
+        "run `swisscheese review`, which needs no terminal",
+    )
+}
+
+/// An unset variable counts as empty.
+fn env_var(name: &str) -> String {
     std::env::var(name).unwrap_or_default()
 }
 
 pub fn has_true_colour() -> bool {
-    matches!(variable("COLORTERM").as_str(), "truecolor" | "24bit")
-        || variable("TERM").ends_with("-direct")
+    matches!(env_var("COLORTERM").as_str(), "truecolor" | "24bit")
+        || env_var("TERM").ends_with("-direct")
 }
 
 /// The theme that suits this terminal. It asks the terminal, so it must run before keys are being
 /// read.
-pub fn fitting_theme() -> &'static str {
-    if !variable("NO_COLOR").is_empty() {
+pub fn detect_theme() -> &'static str {
+    if !env_var("NO_COLOR").is_empty() {
         return "mono";
     }
-    let term = variable("TERM");
-    if !has_true_colour()
-        && !["256", "kitty", "alacritty", "ghostty", "wezterm", "foot"]
-            .iter()
-            .any(|sign| term.contains(sign))
-    {
+    let term = env_var("TERM");
+    if !has_true_colour() && !COLOURFUL_TERMS.iter().any(|part| term.contains(part)) {
         return "ansi";
     }
+
     let mut options = QueryOptions::default();
     options.timeout = Duration::from_millis(500);
     match terminal_colorsaurus::theme_mode(options) {
         Ok(ThemeMode::Light) => "light",
-        Err(_) if matches!(variable("COLORFGBG").rsplit(';').next(), Some("7" | "15")) => "light",
+        Err(_) if matches!(env_var("COLORFGBG").rsplit(';').next(), Some("7" | "15")) => "light",
         _ => "dark",
     }
 }
@@ -120,7 +145,7 @@ pub struct Signals {
 
 impl Signals {
     pub fn listen() -> Result<Self, UserError> {
-        let on = |kind| {
+        let listen = |kind| {
             signal(kind).map_err(|error| {
                 UserError::new(
                     format!("cannot handle signals: {error}"),
@@ -129,11 +154,11 @@ impl Signals {
             })
         };
         Ok(Self {
-            interrupt: on(SignalKind::interrupt())?,
+            interrupt: listen(SignalKind::interrupt())?,
             others: [
-                on(SignalKind::terminate())?,
-                on(SignalKind::hangup())?,
-                on(SignalKind::quit())?,
+                listen(SignalKind::terminate())?,
+                listen(SignalKind::hangup())?,
+                listen(SignalKind::quit())?,
             ],
         })
     }
@@ -150,6 +175,9 @@ impl Signals {
 
     /// Forgets a Ctrl-C that was meant for a program which had the terminal.
     pub async fn forget_interrupt(&mut self) {
-        let _ = tokio::time::timeout(Duration::from_millis(10), self.interrupt.recv()).await;
+        let pending = tokio::time::timeout(Duration::from_millis(10), self.interrupt.recv());
+        if pending.await.is_ok() {
+            tracing::debug!("ignored a Ctrl-C that was meant for another program");
+        }
     }
 }

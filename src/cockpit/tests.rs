@@ -10,32 +10,56 @@ use ratatui::backend::TestBackend;
 use serde_json::{Value, json};
 
 use super::actions::Action;
-use super::app::{App, Effect, Message};
+use super::app::{App, Message};
 use super::keymap::{Key, Keymap};
+use super::state::Effect;
 use super::theme::Themes;
+use super::view_model::ViewModel;
 use crate::change::testing::{change_from, change_of, seeded};
-use crate::engine::{Command, Proposal, ProposedSeat, Update};
+use crate::engine::{Command, Proposal, ProposedPanelist, Update};
 use crate::model::*;
-use crate::review::testing::{Stage, voter};
+use crate::review::testing::{TestRun, voter};
 
 const NARROW: (u16, u16) = (80, 24);
 const WIDE: (u16, u16) = (170, 40);
 
 /// The cockpit, with a stand-in for the engine that confirms each write when asked to.
-struct Desk {
+struct Harness {
     app: App,
-    stage: Stage,
+    stage: TestRun,
     size: (u16, u16),
-    sent: (usize, usize),
+    events_sent: usize,
+    annotations_sent: usize,
+    /// The effects other than writes to the store.
     effects: Vec<Effect>,
 }
 
 fn finding(severity: &str, path: &str, line: u32, claim: &str) -> Value {
-    json!({"severity": severity, "category": "correctness", "path": path, "line_start": line, "claim": claim,
-           "evidence": "It follows from the cited line.", "suggestion": "mended()", "confidence": 0.8})
+    json!({
+        "severity": severity,
+        "category": "correctness",
+        "path": path,
+        "line_start": line,
+        "claim": claim,
+        "evidence": "It follows from the cited line.",
+        "suggestion": "mended()",
+        "confidence": 0.8,
+    })
 }
 
-impl Desk {
+/// Reads a key's name, or else a word to type, in which `_` stands for a space.
+fn parse_keys(word: &str) -> Vec<Key> {
+    let word = word.replace('_', " ");
+    match Key::parse(&word) {
+        Some(key) => vec![key],
+        None => word
+            .chars()
+            .map(|c| Key(KeyCode::Char(c), KeyModifiers::NONE))
+            .collect(),
+    }
+}
+
+impl Harness {
     fn of(change: &Change, size: (u16, u16)) -> Self {
         let change = Change {
             info: ChangeInfo {
@@ -50,21 +74,17 @@ impl Desk {
         }
         .load("dark")
         .unwrap();
-        let mut app = App::new(
-            Keymap::new(&Default::default()).unwrap(),
-            theme,
-            vec!["dark".into(), "light".into()],
-            Default::default(),
-            size,
-        );
-        let files = change
-            .files
-            .iter()
-            .map(|file| Update::File(Arc::clone(file)));
-        files
-            .chain([Update::Loaded(Box::new(change.info.clone()))])
-            .for_each(|update| app.update(Message::Engine(update)));
-        let stage = Stage::new(
+        let keymap = Keymap::new(&Default::default()).unwrap();
+        let model = ViewModel::new(keymap, theme, Default::default());
+        let mut app = App::new(model, vec!["dark".into(), "light".into()], size);
+        for file in &change.files {
+            app.update(Message::Engine(Update::File(Arc::clone(file))));
+        }
+        app.update(Message::Engine(Update::Loaded(Box::new(
+            change.info.clone(),
+        ))));
+
+        let stage = TestRun::new(
             &change,
             vec![
                 voter("ann", "anthropic"),
@@ -72,24 +92,25 @@ impl Desk {
                 voter("gus", "google"),
             ],
         );
-        let mut desk = Self {
+        let mut cockpit = Self {
             app,
             stage,
             size,
-            sent: (0, 0),
+            events_sent: 0,
+            annotations_sent: 0,
             effects: Vec::new(),
         };
-        desk.sync();
-        desk
+        cockpit.sync();
+        cockpit
     }
 
     /// The sample change, reviewed.
     fn reviewed(size: (u16, u16)) -> Self {
-        let mut desk = Self::of(
+        let mut cockpit = Self::of(
             &change_from(include_str!("../engine/demo/sample.patch")),
             size,
         );
-        desk.stage.raise(
+        cockpit.stage.raise(
             0,
             finding(
                 "critical",
@@ -98,7 +119,7 @@ impl Desk {
                 "SQL injection through the coupon code",
             ),
         );
-        desk.stage.raise(
+        cockpit.stage.raise(
             1,
             finding(
                 "warning",
@@ -107,84 +128,80 @@ impl Desk {
                 "The coupon code is formatted into SQL",
             ),
         );
-        desk.stage.raise(
+        cockpit.stage.raise(
             0,
             finding("warning", "api/checkout.py", 14, "One query for each item"),
         );
-        desk.stage.raise(
+        cockpit.stage.raise(
             1,
             finding("nit", "api/routes.py", 16, "This route has no test"),
         );
-        desk.stage
+        cockpit
+            .stage
             .raise(1, finding("warning", "ghost.py", 1, "The ghost leaks"));
-        (0..2).for_each(|seat| desk.stage.finish(seat));
-        desk.stage.fail(2, "rate limit");
-        desk.sync();
-        desk
+        cockpit.stage.finish(0);
+        cockpit.stage.finish(1);
+        cockpit.stage.fail(2, "rate limit");
+        cockpit.sync();
+        cockpit
     }
 
+    /// Sends the app the events and annotations that it has not had yet.
     fn sync(&mut self) {
-        let events = self.stage.log[self.sent.0..]
-            .chunks(usize::MAX)
-            .map(|events| Update::Events(events.to_vec()));
-        let updates = events.chain(
-            self.stage.annotations[self.sent.1..]
-                .iter()
-                .cloned()
-                .map(Update::Annotated),
-        );
-        updates.for_each(|update| self.app.update(Message::Engine(update)));
-        self.sent = (self.stage.log.len(), self.stage.annotations.len());
+        let events = self.stage.log[self.events_sent..].to_vec();
+        if !events.is_empty() {
+            self.app.update(Message::Engine(Update::Events(events)));
+        }
+        for annotation in &self.stage.annotations[self.annotations_sent..] {
+            self.app
+                .update(Message::Engine(Update::Annotated(annotation.clone())));
+        }
+        self.events_sent = self.stage.log.len();
+        self.annotations_sent = self.stage.annotations.len();
         self.app.prepare(0);
     }
 
-    /// Presses keys, by their names, without storing anything.
+    /// Presses keys without confirming any write.
     fn type_keys(&mut self, keys: &str) {
-        for name in keys.split_whitespace() {
-            let typed = || {
-                name.chars()
-                    .map(|c| {
-                        Key(
-                            KeyCode::Char(if c == '_' { ' ' } else { c }),
-                            KeyModifiers::NONE,
-                        )
-                    })
-                    .collect()
-            };
-            for Key(code, modifiers) in Key::parse(name)
-                .filter(|_| name != "_")
-                .map_or_else(typed, |key| vec![key])
-            {
-                self.app
-                    .update(Message::Input(Event::Key(KeyEvent::new(code, modifiers))));
-            }
+        for Key(code, modifiers) in keys.split_whitespace().flat_map(parse_keys) {
+            self.app
+                .update(Message::Input(Event::Key(KeyEvent::new(code, modifiers))));
         }
     }
 
+    /// Presses keys, and confirms the writes after each.
     fn press(&mut self, keys: &str) -> &mut Self {
         for key in keys.split_whitespace() {
             self.type_keys(key);
-            self.serve();
+            self.confirm_writes();
         }
         self
     }
 
-    fn serve(&mut self) {
-        while let Some(effects) =
-            Some(self.app.take_effects()).filter(|effects| !effects.is_empty())
-        {
+    fn confirm_writes(&mut self) {
+        loop {
+            let effects = self.app.state.take_effects();
+            if effects.is_empty() {
+                return;
+            }
             for effect in effects {
                 let Effect::Engine(Command::Annotate(annotations)) = effect else {
                     self.effects.push(effect);
                     continue;
                 };
-                annotations
-                    .into_iter()
-                    .for_each(|annotation| self.stage.say(annotation));
+                for annotation in annotations {
+                    self.stage.annotate(annotation);
+                }
                 self.sync();
                 self.app.update(Message::Engine(Update::Stored(Ok(()))));
             }
         }
+    }
+
+    fn resize(&mut self, width: u16, height: u16) {
+        self.size = (width, height);
+        self.app
+            .update(Message::Input(Event::Resize(width, height)));
     }
 
     fn mouse(&mut self, kind: MouseEventKind, column: u16, row: u16) {
@@ -201,7 +218,7 @@ impl Desk {
         let mut terminal =
             ratatui::Terminal::new(TestBackend::new(self.size.0, self.size.1)).unwrap();
         let buffer = terminal
-            .draw(|frame| super::draw::draw(&self.app, frame))
+            .draw(|frame| self.app.draw(frame.buffer_mut()))
             .unwrap()
             .buffer;
         let row = |cells: &[ratatui::buffer::Cell]| {
@@ -255,7 +272,7 @@ fn every_pane_and_overlay_narrow_and_wide() {
         ("search", "/ redeem"),
     ];
     for (name, keys) in scenes {
-        let screens = [NARROW, WIDE].map(|size| Desk::reviewed(size).press(keys).screen());
+        let screens = [NARROW, WIDE].map(|size| Harness::reviewed(size).press(keys).screen());
         insta::assert_snapshot!(name, screens.join("\n"), keys);
     }
 }
@@ -263,29 +280,30 @@ fn every_pane_and_overlay_narrow_and_wide() {
 #[test]
 fn the_questions_before_spending_and_before_leaving() {
     let screens = [NARROW, WIDE].map(|size| {
-        let mut desk = Desk::of(&change_of(&[("a.py", "+x = 1\n")]), size);
-        let leaving = desk.press("q").screen();
-        let seats = vec![ProposedSeat {
+        let mut cockpit = Harness::of(&change_of(&[("a.py", "+x = 1\n")]), size);
+        let leaving = cockpit.press("q").screen();
+        let panelists = vec![ProposedPanelist {
             name: "codex".into(),
-            duty: "security".into(),
+            role: "security".into(),
             destination: "chatgpt.com".into(),
             payer: "your ChatGPT plan".into(),
         }];
-        desk.press("esc")
+        cockpit
+            .press("esc")
             .app
             .update(Message::Engine(Update::Proposal(Proposal {
-                seats,
+                panelists,
                 estimated_tokens: 31_000,
                 run_tokens: 2_000_000,
             })));
-        let asking = desk.screen();
+        let asking = cockpit.screen();
         let consent = Effect::Engine(Command::Consent(true));
         assert!(
-            !desk.press("enter").effects.contains(&consent),
+            !cockpit.press("enter").effects.contains(&consent),
             "an Enter that was already on its way is no answer"
         );
-        desk.app.prepare(1_000);
-        assert!(desk.press("enter").effects.contains(&consent));
+        cockpit.app.prepare(1_000);
+        assert!(cockpit.press("enter").effects.contains(&consent));
         leaving + &asking
     });
     insta::assert_snapshot!(screens.join("\n"));
@@ -294,7 +312,7 @@ fn the_questions_before_spending_and_before_leaving() {
 #[test]
 fn odd_characters_stay_text_and_keep_the_columns() {
     let body = "-a\tb\n+a\tb\r\n+日本語 🧀 \x1b[2J \u{202e}end\n";
-    let screen = Desk::of(&change_of(&[("a.txt", body)]), NARROW)
+    let screen = Harness::of(&change_of(&[("a.txt", body)]), NARROW)
         .press("s")
         .screen();
     assert!(
@@ -305,31 +323,31 @@ fn odd_characters_stay_text_and_keep_the_columns() {
 
 #[test]
 fn an_arrival_moves_neither_the_cursor_nor_the_selection() {
-    let mut desk = Desk::reviewed(WIDE);
-    let before = desk.press("n n").row_of("┏");
-    desk.stage.raise(
+    let mut cockpit = Harness::reviewed(WIDE);
+    let before = cockpit.press("n n").row_of("┏");
+    cockpit.stage.raise(
         1,
         finding("critical", "api/checkout.py", 12, "A late and worse one"),
     );
-    desk.sync();
-    assert_eq!(desk.row_of("┏"), before);
-    desk.press("x");
-    let marked: Vec<_> = desk
+    cockpit.sync();
+    assert_eq!(cockpit.row_of("┏"), before);
+    cockpit.press("x");
+    let marked: Vec<_> = cockpit
         .stage
         .review
         .findings
         .all()
-        .filter(|it| it.mark.is_some())
-        .map(|it| it.said().claim.as_str())
+        .filter(|finding| finding.mark.is_some())
+        .map(|finding| finding.details().claim.as_str())
         .collect();
     assert_eq!(marked, ["One query for each item"]);
 }
 
 #[test]
 fn a_verdict_key_never_acts_on_a_finding_out_of_sight() {
-    assert_eq!(Desk::reviewed(NARROW).press("n G a").marks(), [None; 3]);
+    assert_eq!(Harness::reviewed(NARROW).press("n G a").marks(), [None; 3]);
     assert_eq!(
-        Desk::reviewed(WIDE).press("n j j j j j j a").marks(),
+        Harness::reviewed(WIDE).press("n j j j j j j a").marks(),
         [None; 3],
         "nor on one in another hunk"
     );
@@ -337,45 +355,47 @@ fn a_verdict_key_never_acts_on_a_finding_out_of_sight() {
 
 #[test]
 fn a_second_verdict_that_outruns_the_store_does_not_overwrite_the_first() {
-    let mut desk = Desk::reviewed(NARROW);
-    desk.type_keys("n a x");
-    desk.serve();
-    assert_eq!(desk.marks(), [Some(Mark::Accept), None, None]);
+    let mut cockpit = Harness::reviewed(NARROW);
+    cockpit.type_keys("n a x");
+    cockpit.confirm_writes();
+    assert_eq!(cockpit.marks(), [Some(Mark::Accept), None, None]);
 }
 
 #[test]
 fn a_mark_shows_and_advances_only_once_it_is_stored() {
-    let mut desk = Desk::reviewed(NARROW);
-    desk.type_keys("n a");
-    assert!(!desk.screen().contains("accept)") && desk.screen().contains("┃ SQL injection"));
-    desk.app
+    let mut cockpit = Harness::reviewed(NARROW);
+    cockpit.type_keys("n a");
+    assert!(!cockpit.screen().contains("accept)") && cockpit.screen().contains("┃ SQL injection"));
+    cockpit
+        .app
         .update(Message::Engine(Update::Stored(Err(UserError::new(
             "the disk is full",
             "make room",
         )))));
     assert!(
-        desk.screen().contains("NOT saved: the disk is full")
-            && desk.screen().contains("┃ SQL injection")
+        cockpit.screen().contains("NOT saved: the disk is full")
+            && cockpit.screen().contains("┃ SQL injection")
     );
 }
 
 #[test]
 fn undo_walks_back_through_marks_grades_and_splits() {
-    let mut desk = Desk::reviewed(WIDE);
+    let mut cockpit = Harness::reviewed(WIDE);
     assert_eq!(
-        desk.press("n a F C wrong enter").marks(),
+        cockpit.press("n a F C wrong enter").marks(),
         [Some(Mark::Accept), Some(Mark::FalsePositive), None]
     );
     assert_eq!(
-        desk.stage.review.findings.ranked()[1]
+        cockpit.stage.review.findings.ranked()[1]
             .mark_reason
             .as_deref(),
         Some("wrong")
     );
-    assert_eq!(desk.press("U U").marks(), [None; 3]);
-    assert_eq!(desk.press(": split_oli enter").marks().len(), 4);
+    assert_eq!(cockpit.press("U U").marks(), [None; 3]);
+    assert_eq!(cockpit.press(": split_oli enter").marks().len(), 4);
     assert_eq!(
-        desk.press(": severity_nit enter")
+        cockpit
+            .press(": severity_nit enter")
             .stage
             .review
             .findings
@@ -383,18 +403,19 @@ fn undo_walks_back_through_marks_grades_and_splits() {
             .severity,
         Severity::Warning
     );
-    assert_eq!(desk.press("U U").marks().len(), 3);
+    assert_eq!(cockpit.press("U U").marks().len(), 3);
     assert_eq!(
-        desk.stage.review.findings.ranked()[0].severity,
+        cockpit.stage.review.findings.ranked()[0].severity,
         Severity::Critical
     );
 }
 
 #[test]
 fn triage_has_an_end_even_under_a_filter() {
-    let mut desk = Desk::reviewed(NARROW);
+    let mut cockpit = Harness::reviewed(NARROW);
     assert!(
-        desk.press(": filter_severity:critical enter E x x")
+        cockpit
+            .press(": filter_severity:critical enter E x x")
             .screen()
             .contains("Triage is done")
     );
@@ -402,23 +423,26 @@ fn triage_has_an_end_even_under_a_filter() {
 
 #[test]
 fn unreviewed_hunks_leave_the_queue_when_seen_and_seen_files_fold() {
-    let mut desk = Desk::of(
+    let mut cockpit = Harness::of(
         &change_of(&[("a.py", "+first = 1\n"), ("b.py", "+second = 2\n")]),
         NARROW,
     );
-    (0..3).for_each(|seat| desk.stage.fail(seat, "crashed"));
-    desk.sync();
-    assert!(desk.press("E").screen().contains("2 of 2 left"));
-    assert!(desk.press("R R").screen().contains("Triage is done"));
-    assert!(!desk.press("E").screen().contains("second = 2"));
+    for reviewer in 0..3 {
+        cockpit.stage.fail(reviewer, "crashed");
+    }
+    cockpit.sync();
+    assert!(cockpit.press("E").screen().contains("2 of 2 left"));
+    assert!(cockpit.press("R R").screen().contains("Triage is done"));
+    assert!(!cockpit.press("E").screen().contains("second = 2"));
     assert!(
-        desk.press("/ second enter")
+        cockpit
+            .press("/ second enter")
             .screen()
             .contains("+ second = 2"),
         "a search unfolds"
     );
     assert_eq!(
-        desk.stage.review.outcome().decision,
+        cockpit.stage.review.outcome().decision,
         Decision::Incomplete,
         "seen is no vote"
     );
@@ -426,32 +450,34 @@ fn unreviewed_hunks_leave_the_queue_when_seen_and_seen_files_fold() {
 
 #[test]
 fn comments_are_edited_deleted_and_brought_back() {
-    let mut desk = Desk::reviewed(NARROW);
-    let texts = |desk: &mut Desk| {
-        desk.stage
+    let mut cockpit = Harness::reviewed(NARROW);
+    let texts = |cockpit: &mut Harness| {
+        cockpit
+            .stage
             .review
-            .said
+            .annotations
             .comments
             .values()
-            .map(|it| format!("{} {}", it.place, it.comment.text))
+            .map(|placed| format!("{} {}", placed.place, placed.comment.text))
             .collect::<Vec<_>>()
     };
     assert_eq!(
-        texts(desk.press("] j v j c Hm esc")),
+        texts(cockpit.press("] j v j c Hm esc")),
         ["api/checkout.py:1-2 Hm"]
     );
-    assert_eq!(texts(desk.press("j c backspace backspace esc")), [""; 0]);
-    assert_eq!(texts(desk.press("U")), ["api/checkout.py:1-2 Hm"]);
+    assert_eq!(texts(cockpit.press("j c backspace backspace esc")), [""; 0]);
+    assert_eq!(texts(cockpit.press("U")), ["api/checkout.py:1-2 Hm"]);
 }
 
 #[test]
 fn the_mouse_selects_lines_and_y_copies_them() {
-    let mut desk = Desk::of(&change_of(&[("a.py", "+one\n+two\n+three\n")]), NARROW);
-    let row = desk.row_of("two").unwrap() as u16;
-    desk.mouse(MouseEventKind::Down(MouseButton::Left), 20, row);
-    desk.mouse(MouseEventKind::Drag(MouseButton::Left), 20, row + 1);
+    let mut cockpit = Harness::of(&change_of(&[("a.py", "+one\n+two\n+three\n")]), NARROW);
+    let row = cockpit.row_of("two").unwrap() as u16;
+    cockpit.mouse(MouseEventKind::Down(MouseButton::Left), 20, row);
+    cockpit.mouse(MouseEventKind::Drag(MouseButton::Left), 20, row + 1);
     assert!(
-        desk.press("y")
+        cockpit
+            .press("y")
             .effects
             .contains(&Effect::Copy("two\nthree".into()))
     );
@@ -459,12 +485,17 @@ fn the_mouse_selects_lines_and_y_copies_them() {
 
 #[test]
 fn without_wrapping_a_search_scrolls_sideways_to_its_match() {
-    let mut desk = Desk::of(
+    let mut cockpit = Harness::of(
         &change_of(&[("a.js", &format!("+{}needle\n", "x=1;".repeat(8_000)))]),
         NARROW,
     );
-    assert!(desk.press("w").screen().contains('›'));
-    assert!(desk.press("/ needle enter").screen().contains("x=1;needle"));
+    assert!(cockpit.press("w").screen().contains('›'));
+    assert!(
+        cockpit
+            .press("/ needle enter")
+            .screen()
+            .contains("x=1;needle")
+    );
 }
 
 proptest! {
@@ -472,45 +503,64 @@ proptest! {
 
     #[test]
     fn any_keys_at_any_size_leave_a_cursor_on_screen(
-        steps in prop::collection::vec((prop::sample::select(Action::ALL), 0..8u8, 0..140u16, 0..45u16), 60),
+        steps in prop::collection::vec(
+            (prop::sample::select(Action::ALL), 0..8u8, 0..140u16, 0..45u16),
+            60,
+        ),
     ) {
-        let mut desk = Desk::reviewed(WIDE);
-        for (action, besides, x, y) in steps {
-            match besides {
-                0 | 1 => {
-                    desk.size = if besides == 0 { (x, y) } else { (x % 12, y % 7) };
-                    desk.app.update(Message::Input(Event::Resize(desk.size.0, desk.size.1)));
+        let mut cockpit = Harness::reviewed(WIDE);
+        for (action, extra_input, x, y) in steps {
+            match extra_input {
+                0 => cockpit.resize(x, y),
+                1 => cockpit.resize(x % 12, y % 7),
+                2 => cockpit.mouse(MouseEventKind::Down(MouseButton::Left), x, y),
+                3 => cockpit.mouse(MouseEventKind::Drag(MouseButton::Left), x, y),
+                4 => {
+                    cockpit.press("enter");
                 }
-                2 => desk.mouse(MouseEventKind::Down(MouseButton::Left), x, y),
-                3 => desk.mouse(MouseEventKind::Drag(MouseButton::Left), x, y),
-                4 => _ = desk.press("enter"),
-                _ => _ = desk.press("esc"),
+                _ => {
+                    cockpit.press("esc");
+                }
             }
-            desk.press(&action.default_keys().next().map_or(format!(": {action} enter"), str::to_owned)).screen();
-            prop_assert!(desk.app.diff.here().is_some());
+            let command = format!(": {action} enter");
+            cockpit.press(action.default_keys().next().unwrap_or(&command)).screen();
+            prop_assert!(cockpit.app.state.panes.diff.cursor_row().is_some());
         }
     }
 }
 
 #[test]
+fn a_long_error_wraps_and_hides_nothing() {
+    let mut cockpit = Harness::reviewed(NARROW);
+    let error = UserError::new("the disk is full ".repeat(12), "make room");
+    cockpit.app.update(Message::Engine(Update::Refused(error)));
+
+    let screen = cockpit.screen();
+    let words = screen.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert_eq!(words.matches("the disk is full").count(), 12, "{screen}");
+    assert!(words.ends_with("make room"), "{screen}");
+    assert!(screen.contains("✓ ann"), "the status bar stays: {screen}");
+}
+
+#[test]
 fn a_verdict_on_a_page_is_for_that_page_whatever_is_searched() {
-    let mut desk = Desk::reviewed(WIDE);
-    let screen = desk.press("n / coupon enter tab enter n").screen();
-    desk.press("a");
-    let marked = desk
+    let mut cockpit = Harness::reviewed(WIDE);
+    let screen = cockpit.press("n / coupon enter tab enter n").screen();
+    cockpit.press("a");
+    let marked = cockpit
         .stage
         .review
         .findings
         .all()
         .find(|finding| finding.mark.is_some())
         .unwrap();
-    assert!(screen.contains(&marked.said().claim), "{screen}");
+    assert!(screen.contains(&marked.details().claim), "{screen}");
 }
 
 #[test]
 fn a_mistyped_filter_is_refused() {
     for facet in ["category:securty", "reviewer:nobody"] {
-        let screen = Desk::reviewed(WIDE)
+        let screen = Harness::reviewed(WIDE)
             .press(&format!(": filter_{facet} enter"))
             .screen();
         assert!(
@@ -522,7 +572,7 @@ fn a_mistyped_filter_is_refused() {
 
 #[test]
 fn a_filter_does_not_pass_for_the_end_of_the_work() {
-    let screen = Desk::reviewed(WIDE)
+    let screen = Harness::reviewed(WIDE)
         .press(": filter_severity:critical enter n a")
         .screen();
     assert!(
@@ -533,13 +583,14 @@ fn a_filter_does_not_pass_for_the_end_of_the_work() {
 
 #[test]
 fn an_undo_that_cannot_be_stored_can_be_tried_again() {
-    let mut desk = Desk::reviewed(WIDE);
-    desk.press("n a a").type_keys("U");
-    desk.app.take_effects();
-    desk.app
+    let mut cockpit = Harness::reviewed(WIDE);
+    cockpit.press("n a a").type_keys("U");
+    cockpit.app.state.take_effects();
+    cockpit
+        .app
         .update(Message::Engine(Update::Stored(Err(UserError::new(
             "the disk is full",
             "make room",
         )))));
-    assert_eq!(desk.press("U").marks(), [Some(Mark::Accept), None, None]);
+    assert_eq!(cockpit.press("U").marks(), [Some(Mark::Accept), None, None]);
 }

@@ -1,20 +1,23 @@
-//! Themes: files that give each role on screen a style.
+//! Themes: files that give each role on screen a style. Drawing code names only roles, never
+//! colours, so a theme can restyle everything.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use include_dir::{Dir, include_dir};
 use ratatui::style::{Color, Modifier, Style};
+use ratatui::text::Span;
 use serde::Deserialize;
 use strum::VariantArray;
 use toml::Spanned;
 
-use crate::config::Document;
+use super::terminal;
+use crate::config::{Config, Document, Folders};
 use crate::model::{HunkState, Severity, UserError};
 use crate::syntax::highlight::Token;
 
-static SHIPPED: Dir = include_dir!("$CARGO_MANIFEST_DIR/themes");
-const LONGEST_ANCESTRY: usize = 8;
+static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/themes");
+const MAX_EXTENDS_DEPTH: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, VariantArray)]
 #[serde(rename_all = "snake_case")]
@@ -78,6 +81,10 @@ impl Theme {
         self.roles[role.into() as usize]
     }
 
+    pub fn span(&self, text: impl Into<String>, role: impl Into<Role>) -> Span<'static> {
+        Span::styled(text.into(), self.style(role))
+    }
+
     pub fn token(&self, token: Token) -> Style {
         self.tokens[token as usize]
     }
@@ -95,106 +102,144 @@ struct ThemeFile {
     syntax: BTreeMap<Token, Spanned<String>>,
 }
 
-/// The shipped themes and the user's, for one terminal.
+/// One file of a theme's `extends` chain.
+struct ThemeSource {
+    name: String,
+    document: Document,
+    file: ThemeFile,
+}
+
+/// The theme that the settings name, unless they leave it to the terminal.
+pub fn configured_name(config: &Config) -> Option<&str> {
+    config.theme.as_deref().filter(|name| *name != "auto")
+}
+
+/// The built-in themes and the user's, for one terminal.
 pub struct Themes {
     pub folder: PathBuf,
     pub true_colour: bool,
 }
 
 impl Themes {
+    pub fn for_terminal(folders: &Folders) -> Self {
+        Self {
+            folder: folders.themes(),
+            true_colour: terminal::has_true_colour(),
+        }
+    }
+
     pub fn names(&self) -> Vec<String> {
-        let own = self
-            .folder
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path());
-        let paths = own.chain(SHIPPED.files().map(|file| file.path().to_owned()));
-        let mut names: Vec<_> = paths
-            .filter_map(|path| {
-                Some(
-                    path.file_name()?
-                        .to_str()?
-                        .strip_suffix(".toml")?
-                        .to_owned(),
-                )
-            })
+        let mut paths: Vec<PathBuf> = BUILT_IN
+            .files()
+            .map(|file| file.path().to_owned())
             .collect();
+        match self.folder.read_dir() {
+            Ok(entries) => paths.extend(entries.flatten().map(|entry| entry.path())),
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => {}
+            Err(error) => tracing::debug!(%error, "cannot list the user's themes"),
+        }
+
+        let name_of = |path: &PathBuf| {
+            Some(
+                path.file_name()?
+                    .to_str()?
+                    .strip_suffix(".toml")?
+                    .to_owned(),
+            )
+        };
+        let mut names: Vec<_> = paths.iter().filter_map(name_of).collect();
         names.sort();
         names.dedup();
         names
     }
 
-    pub fn load(&self, name: &str) -> Result<Theme, UserError> {
-        let mut ancestry: Vec<(String, Document, ThemeFile)> = Vec::new();
-        let mut next = Some(name.to_owned());
-        while let Some(name) = next {
-            if ancestry.len() == LONGEST_ANCESTRY {
-                return Err(UserError::new(
-                    format!("the theme `{name}` extends itself"),
-                    "remove one `extends`",
-                ));
-            }
-            // A user's theme may extend the shipped one whose name it takes.
-            let document = self.document(&name, ancestry.iter().all(|(seen, ..)| *seen != name))?;
-            let file: ThemeFile = document.toml()?;
-            next = file.extends.clone();
-            ancestry.push((name, document, file));
+    /// Loads the configured theme, or else the one that suits the terminal.
+    pub fn load_configured(&self, config: &Config) -> Result<Theme, UserError> {
+        match configured_name(config) {
+            Some(name) => self.load(name),
+            None => self.load(terminal::detect_theme()),
         }
-        let palette: BTreeMap<_, _> = ancestry
+    }
+
+    pub fn load(&self, name: &str) -> Result<Theme, UserError> {
+        tracing::debug!(name, "loading a theme");
+        let chain = self.read_chain(name)?;
+        // A theme's palette also recolours the styles that it inherits.
+        let palette: BTreeMap<_, _> = chain
             .iter()
             .rev()
-            .flat_map(|(.., file)| file.palette.clone())
+            .flat_map(|source| source.file.palette.clone())
             .collect();
+
         let mut theme = Theme {
             name: name.to_owned(),
             ..Theme::default()
         };
-        for (_, document, file) in ancestry.iter().rev() {
-            let style = |text: &Spanned<String>| {
-                let hint = "use a name of the palette, #rrggbb, 0 to 255, or one of the terminal's colours";
-                self.style(text.get_ref(), &palette).map_err(|word| {
-                    document.fault(text.span().start, format!("`{word}` is no colour"), hint)
+        for ThemeSource { document, file, .. } in chain.iter().rev() {
+            let parse = |text: &Spanned<String>| {
+                self.parse_style(text.get_ref(), &palette).map_err(|word| {
+                    let hint = "use a name from [palette], #rrggbb, 0 to 255, or a terminal colour";
+                    document.error_at(text.span().start, format!("unknown colour `{word}`"), hint)
                 })
             };
             for (role, text) in &file.styles {
-                theme.roles[*role as usize] = style(text)?;
+                theme.roles[*role as usize] = parse(text)?;
             }
             for (token, text) in &file.syntax {
-                theme.tokens[*token as usize] = style(text)?;
+                theme.tokens[*token as usize] = parse(text)?;
             }
         }
         Ok(theme)
     }
 
-    fn document(&self, name: &str, may_be_own: bool) -> Result<Document, UserError> {
-        let file = format!("{name}.toml");
-        let own = if may_be_own {
-            Document::read(&self.folder.join(&file))?
-        } else {
-            None
-        };
-        let found = own.or_else(|| {
-            SHIPPED
-                .get_file(&file)
-                .map(|shipped| Document::new(file.as_str(), shipped.contents()))
-        });
-        found.ok_or_else(|| {
-            UserError::new(
+    /// Reads a theme, then the one that it extends, and so on.
+    fn read_chain(&self, name: &str) -> Result<Vec<ThemeSource>, UserError> {
+        let mut chain: Vec<ThemeSource> = Vec::new();
+        let mut next = Some(name.to_owned());
+        while let Some(name) = next {
+            if chain.len() == MAX_EXTENDS_DEPTH {
+                return Err(UserError::new(
+                    format!("the theme `{name}` extends itself"),
+                    "remove one `extends`",
+                ));
+            }
+            // A user's theme may extend the built-in one whose name it takes.
+            let only_built_in = chain.iter().any(|source| source.name == name);
+            let document = self.read(&name, only_built_in)?;
+            let file: ThemeFile = document.parse_toml()?;
+            next = file.extends.clone();
+            chain.push(ThemeSource {
+                name,
+                document,
+                file,
+            });
+        }
+        Ok(chain)
+    }
+
+    fn read(&self, name: &str, only_built_in: bool) -> Result<Document, UserError> {
+        let file_name = format!("{name}.toml");
+        if !only_built_in && let Some(document) = Document::read(&self.folder.join(&file_name))? {
+            return Ok(document);
+        }
+        match BUILT_IN.get_file(&file_name) {
+            Some(file) => Ok(Document::new(file_name.as_str(), file.contents())),
+            None => Err(UserError::new(
                 format!("there is no theme `{name}`"),
                 format!("choose from: auto, {}", self.names().join(", ")),
-            )
-        })
+            )),
+        }
     }
 
     /// Reads "red on #202020 bold". The error is the word that it does not know.
-    fn style(&self, text: &str, palette: &BTreeMap<String, String>) -> Result<Style, String> {
+    fn parse_style(&self, text: &str, palette: &BTreeMap<String, String>) -> Result<Style, String> {
         let colour = |word: &str| {
             let value = palette.get(word).map_or(word, String::as_str);
-            self.colour(value).ok_or_else(|| value.to_owned())
+            self.parse_colour(value).ok_or_else(|| value.to_owned())
         };
-        let (mut style, mut words) = (Style::new(), text.split_whitespace());
+
+        let mut style = Style::new();
+        let mut words = text.split_whitespace();
         while let Some(word) = words.next() {
             style = match word {
                 "bold" => style.add_modifier(Modifier::BOLD),
@@ -211,10 +256,11 @@ impl Themes {
 
     /// After a slash comes the colour for terminals that have only 256, where the nearest would
     /// lose a tint.
-    fn colour(&self, text: &str) -> Option<Color> {
-        let (exact, fallback) = text
-            .split_once('/')
-            .map_or((text, None), |(exact, fallback)| (exact, Some(fallback)));
+    fn parse_colour(&self, text: &str) -> Option<Color> {
+        let (exact, fallback) = match text.split_once('/') {
+            Some((exact, fallback)) => (exact, Some(fallback)),
+            None => (text, None),
+        };
         match (exact.parse().ok()?, fallback) {
             (colour, _) if self.true_colour => Some(colour),
             (_, Some(fallback)) => fallback.parse().ok(),
@@ -224,28 +270,30 @@ impl Themes {
     }
 }
 
+/// The first 16 colours are left out, because each terminal has its own.
 fn nearest_of_256(wanted: [u8; 3]) -> Color {
-    let rgb = |index: u8| match index {
-        232.. => [8 + 10 * (index - 232); 3],
-        _ => {
-            [36, 6, 1].map(|step| [0, 95, 135, 175, 215, 255][usize::from((index - 16) / step % 6)])
-        }
+    let distance = |index: &u8| -> u32 {
+        let channels = rgb_of_indexed(*index).into_iter().zip(wanted);
+        channels.map(|(a, b)| u32::from(a.abs_diff(b)).pow(2)).sum()
     };
-    let distance = |index: &u8| {
-        rgb(*index)
-            .into_iter()
-            .zip(wanted)
-            .map(|(a, b)| u32::from(a.abs_diff(b)).pow(2))
-            .sum::<u32>()
-    };
-    Color::Indexed((16..=255).min_by_key(distance).unwrap_or_default())
+    Color::Indexed((16..=255).min_by_key(distance).unwrap_or(16))
+}
+
+/// Colours 16 to 231 are a cube with six levels a side, and the rest are greys.
+fn rgb_of_indexed(index: u8) -> [u8; 3] {
+    const LEVELS: [u8; 6] = [0, 95, 135, 175, 215, 255];
+    if index >= 232 {
+        return [8 + 10 * (index - 232); 3];
+    }
+    let cube = usize::from(index - 16);
+    [LEVELS[cube / 36], LEVELS[cube / 6 % 6], LEVELS[cube % 6]]
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn with_own(text: &str, true_colour: bool) -> Result<Theme, UserError> {
+    fn load_user_theme(text: &str, true_colour: bool) -> Result<Theme, UserError> {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("dark.toml"), text).unwrap();
         Themes {
@@ -256,7 +304,7 @@ mod tests {
     }
 
     #[test]
-    fn every_shipped_theme_loads_and_the_plain_ones_keep_their_word() {
+    fn every_built_in_theme_loads_and_the_plain_ones_stay_plain() {
         let themes = Themes {
             folder: "/nonexistent".into(),
             true_colour: true,
@@ -289,12 +337,15 @@ mod tests {
 
     #[test]
     fn a_palette_of_the_users_recolours_the_theme_that_it_extends() {
-        let own = "extends = 'dark'\n[palette]\nred = '#ff0000'";
+        let text = "extends = 'dark'\n[palette]\nred = '#ff0000'";
         assert_eq!(
-            with_own(own, true).unwrap().style(Role::Critical).fg,
+            load_user_theme(text, true)
+                .unwrap()
+                .style(Role::Critical)
+                .fg,
             Some(Color::Rgb(255, 0, 0))
         );
-        let reduced = with_own(own, false).unwrap();
+        let reduced = load_user_theme(text, false).unwrap();
         assert_eq!(
             (
                 reduced.style(Role::Critical).fg,
@@ -305,12 +356,12 @@ mod tests {
     }
 
     #[test]
-    fn a_fault_names_its_line() {
+    fn an_error_names_its_line() {
         assert!(
-            with_own("[styles]\nkey = 'bold mauve'", true)
+            load_user_theme("[styles]\nkey = 'bold mauve'", true)
                 .unwrap_err()
                 .cause
-                .ends_with("dark.toml:2: `mauve` is no colour")
+                .ends_with("dark.toml:2: unknown colour `mauve`")
         );
     }
 }

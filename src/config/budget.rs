@@ -1,4 +1,4 @@
-//! The settings on spending.
+//! The `[budget]` settings and the prices of models, which together prevent a surprise bill.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -6,10 +6,12 @@ use serde::Deserialize;
 use super::Positive;
 use crate::model::{Limit, Policy, Usage};
 
-/// Where nobody watches, one pull request may cost this many full runs, and this share of the month
-/// at most.
-const RUNS_FOR_A_PULL: u64 = 5;
-const PULLS_IN_A_MONTH: u64 = 4;
+/// In unattended reviews, one pull request may by default cost as much as this many full runs.
+const MAX_RUNS_PER_PULL: u64 = 5;
+/// A pull request's default cap is also small enough that this many fit in the monthly budget.
+const MIN_PULLS_PER_MONTH: u64 = 4;
+/// Prices are given for this many tokens.
+const TOKENS_PER_PRICE: f64 = 1e6;
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -20,7 +22,7 @@ pub struct Budget {
     change_usd: Option<Dollars>,
     org_tokens_per_month: Option<Positive>,
     org_usd_per_month: Option<Dollars>,
-    /// How often one call may go back to its model.
+    /// How many requests an agent may make to its model in one call.
     pub max_turns: Positive,
 }
 
@@ -39,29 +41,26 @@ impl Default for Budget {
 }
 
 impl Budget {
-    pub fn has_dollars(&self) -> bool {
-        self.run_usd
-            .or(self.change_usd)
-            .or(self.org_usd_per_month)
-            .is_some()
+    pub fn has_dollar_limit(&self) -> bool {
+        self.run_usd.is_some() || self.change_usd.is_some() || self.org_usd_per_month.is_some()
     }
 
     /// Gives each change a cap unless the user has set one, so that pushes to one pull request
     /// cannot use up the month.
     pub fn cap_each_change(&mut self) {
-        let mut tokens = self.run_tokens.0.saturating_mul(RUNS_FOR_A_PULL);
+        let mut tokens = self.run_tokens.0.saturating_mul(MAX_RUNS_PER_PULL);
         if let Some(month) = self.org_tokens_per_month {
-            tokens = tokens.min(month.0.div_ceil(PULLS_IN_A_MONTH));
+            tokens = tokens.min(month.0.div_ceil(MIN_PULLS_PER_MONTH));
         }
         self.change_tokens.get_or_insert(Positive(tokens));
         if let Some(month) = self.org_usd_per_month {
             self.change_usd
-                .get_or_insert(Dollars(month.0 / PULLS_IN_A_MONTH as f64));
+                .get_or_insert(Dollars(month.0 / MIN_PULLS_PER_MONTH as f64));
         }
     }
 
-    /// The limits that are set. Those of the run come from its policy, since they can be raised
-    /// while it lasts.
+    /// Returns each limit that is set, with its amount. The per-run limits come from the run's
+    /// policy, since they can be raised during the run.
     pub fn limits(&self, run: &Policy) -> Vec<(Limit, f64)> {
         let tokens = |limit: Option<Positive>| limit.map(|tokens| tokens.0 as f64);
         let dollars = |limit: Option<Dollars>| limit.map(|dollars| dollars.0);
@@ -91,27 +90,21 @@ pub struct Price {
 }
 
 impl Price {
-    pub fn of(&self, usage: &Usage) -> f64 {
+    pub fn cost_of(&self, usage: &Usage) -> f64 {
         let cached = usage.cached_input_tokens.min(usage.input_tokens);
-        let parts = [
-            (usage.input_tokens - cached, self.input.0),
-            (
-                cached,
-                self.cached_input
-                    .map_or(self.input.0 / 10.0, |price| price.0),
-            ),
-            (usage.output_tokens, self.output.0),
-        ];
-        parts
-            .iter()
-            .map(|(tokens, price)| *tokens as f64 * price)
-            .sum::<f64>()
-            / 1e6
+        let cached_price = self
+            .cached_input
+            .map_or(self.input.0 / 10.0, |price| price.0);
+        let input_cost = (usage.input_tokens - cached) as f64 * self.input.0;
+        let cached_cost = cached as f64 * cached_price;
+        let output_cost = usage.output_tokens as f64 * self.output.0;
+        (input_cost + cached_cost + output_cost) / TOKENS_PER_PRICE
     }
 
-    /// Dollars for one token of a review, which reads about nine for each that it writes.
-    pub fn rate(&self) -> f64 {
-        (0.9 * self.input.0 + 0.1 * self.output.0) / 1e6
+    /// Estimates the dollars per token of a review, assuming 90% input tokens and 10% output
+    /// tokens.
+    pub fn per_token(&self) -> f64 {
+        (0.9 * self.input.0 + 0.1 * self.output.0) / TOKENS_PER_PRICE
     }
 }
 
@@ -123,9 +116,9 @@ impl TryFrom<f64> for Dollars {
     type Error = String;
 
     fn try_from(number: f64) -> Result<Self, String> {
-        (0.0..1e12)
-            .contains(&number)
-            .then_some(Self(number))
-            .ok_or(format!("{number} is no amount of dollars"))
+        if !(0.0..1e12).contains(&number) {
+            return Err(format!("{number} is not a valid amount of dollars"));
+        }
+        Ok(Self(number))
     }
 }

@@ -1,4 +1,4 @@
-//! Where the user's files are.
+//! Where the user's settings and data are. `SWISSCHEESE_HOME` puts both in one folder.
 
 use std::path::PathBuf;
 
@@ -14,25 +14,35 @@ pub struct Folders {
 
 impl Folders {
     pub fn locate() -> Result<Self, UserError> {
-        let nowhere = || {
+        let no_home = || {
             UserError::new(
                 "cannot find your home folder",
                 "set HOME or SWISSCHEESE_HOME",
             )
         };
-        if let Some(home) = std::env::var_os("SWISSCHEESE_HOME").filter(|home| !home.is_empty()) {
-            let home = std::path::absolute(home).map_err(|_| nowhere())?;
+        if let Some(home) = std::env::var_os("SWISSCHEESE_HOME")
+            && !home.is_empty()
+        {
+            let home = std::path::absolute(home).map_err(|_| no_home())?;
             return Ok(Self {
                 config: home.clone(),
                 data: home,
             });
         }
-        let project = directories::ProjectDirs::from("", "", "swisscheese").ok_or_else(nowhere)?;
+
+        let project = directories::ProjectDirs::from("", "", "swisscheese").ok_or_else(no_home)?;
+        let mut config = project.config_dir().to_owned();
         // Terminal users on macOS keep their settings where they would on Linux.
-        let dotted = std::env::home_dir().map(|home| home.join(".config/swisscheese"));
-        let dotted = dotted.filter(|folder| cfg!(target_os = "macos") && folder.is_dir());
+        if cfg!(target_os = "macos")
+            && let Some(home) = std::env::home_dir()
+        {
+            let as_on_linux = home.join(".config/swisscheese");
+            if as_on_linux.is_dir() {
+                config = as_on_linux;
+            }
+        }
         Ok(Self {
-            config: dotted.unwrap_or_else(|| project.config_dir().into()),
+            config,
             data: project.data_dir().into(),
         })
     }

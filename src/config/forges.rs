@@ -1,4 +1,5 @@
-//! The settings of forges.
+//! The `[[forge]]` settings, and the environment variables that hold secrets. A token itself is
+//! never written in the settings.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -6,18 +7,18 @@ use serde::Deserialize;
 use super::{BaseUrl, Endpoint};
 use crate::model::ForgeKind;
 
-pub const WEBHOOK_SECRET: &str = "SWISSCHEESE_WEBHOOK_SECRET";
-pub const SERVER_TOKEN: &str = "SWISSCHEESE_SERVER_TOKEN";
-pub const TEAM_TOKENS: &str = "SWISSCHEESE_TEAM_TOKENS";
-pub const POSTGRES_URL: &str = "SWISSCHEESE_POSTGRES";
+pub const WEBHOOK_SECRET_VARIABLE: &str = "SWISSCHEESE_WEBHOOK_SECRET";
+pub const SERVER_TOKEN_VARIABLE: &str = "SWISSCHEESE_SERVER_TOKEN";
+pub const TEAM_TOKENS_VARIABLE: &str = "SWISSCHEESE_TEAM_TOKENS";
+pub const POSTGRES_URL_VARIABLE: &str = "SWISSCHEESE_POSTGRES";
 
 /// The variables in which forges' tokens are usually kept, and those of a server. No reviewer gets
 /// any of them.
 pub const TOKEN_VARIABLES: [&str; 11] = [
-    WEBHOOK_SECRET,
-    SERVER_TOKEN,
-    TEAM_TOKENS,
-    POSTGRES_URL,
+    WEBHOOK_SECRET_VARIABLE,
+    SERVER_TOKEN_VARIABLE,
+    TEAM_TOKENS_VARIABLE,
+    POSTGRES_URL_VARIABLE,
     "GH_TOKEN",
     "GITHUB_TOKEN",
     "GH_ENTERPRISE_TOKEN",
@@ -34,16 +35,27 @@ pub struct ForgeSettings {
     pub kind: ForgeKind,
     pub api: Option<BaseUrl>,
     pub token_env: Option<String>,
-    /// A GitHub App to log in as, and the file with its private key, from the folder of the
-    /// settings.
+    /// A GitHub App to log in as.
     pub app_id: Option<u64>,
+    /// The file with the app's private key. A relative path starts from the folder of the settings.
     pub app_key: Option<std::path::PathBuf>,
     /// The least time between two writes. By default it is a second.
     pub write_interval_ms: Option<u64>,
 }
 
-/// None if it is unset or blank.
-pub fn variable(name: &str) -> Option<String> {
+impl ForgeSettings {
+    /// Whether the GitHub App settings are either absent, or complete and on a GitHub forge.
+    pub(super) fn has_valid_app(&self) -> bool {
+        match (self.app_id, &self.app_key) {
+            (None, None) => true,
+            (Some(_), Some(_)) => self.kind == ForgeKind::Github,
+            _ => false,
+        }
+    }
+}
+
+/// The value of an environment variable. None if it is unset or blank.
+pub fn env_variable(name: &str) -> Option<String> {
     std::env::var(name)
         .ok()
         .map(|value| value.trim().to_owned())
@@ -58,8 +70,9 @@ impl TryFrom<String> for HostName {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        Endpoint::parse(&text)
-            .map(|_| Self(text.to_lowercase()))
-            .ok_or(format!("`{text}` is not a host or host:port"))
+        if Endpoint::parse(&text).is_none() {
+            return Err(format!("`{text}` is not a host or host:port"));
+        }
+        Ok(Self(text.to_lowercase()))
     }
 }

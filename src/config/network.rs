@@ -1,10 +1,13 @@
-//! Addresses that the settings name.
+//! Network addresses in the settings. They decide where code and tokens may go, so each is parsed
+//! once, and compared by host and port.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Url;
 
-/// The address of a model server. It goes to an agent as it was typed.
+const HTTPS_PORT: u16 = 443;
+
+/// The address of a server. It is passed to an agent as it was typed.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(with = "String")]
@@ -17,26 +20,26 @@ impl TryFrom<String> for BaseUrl {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        let url = Url::parse(&text)
-            .ok()
-            .filter(|url| ["http", "https"].contains(&url.scheme()));
-        let endpoint = url
-            .as_ref()
-            .and_then(Endpoint::of)
-            .ok_or("this is no address such as http://localhost:11434/v1")?;
-        Ok(Self { text, endpoint })
+        if let Ok(url) = Url::parse(&text)
+            && ["http", "https"].contains(&url.scheme())
+            && let Some(endpoint) = Endpoint::from_url(&url)
+        {
+            return Ok(Self { text, endpoint });
+        }
+        // The text is not quoted, since it can hold a password.
+        Err("this is not an http or https address, such as http://localhost:11434/v1")
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Endpoint {
-    /// In lower case, and an IPv6 address in brackets.
+    /// The lowercase host name or IP address. An IPv6 address is in brackets.
     pub host: String,
     pub port: u16,
 }
 
 impl Endpoint {
-    pub fn of(url: &Url) -> Option<Self> {
+    pub fn from_url(url: &Url) -> Option<Self> {
         Some(Self {
             host: url.host_str()?.to_owned(),
             port: url.port_or_known_default()?,
@@ -45,16 +48,16 @@ impl Endpoint {
 
     /// Reads `host` or `host:port`. The port is 443 unless it is given.
     pub fn parse(text: &str) -> Option<Self> {
-        Self::of(
-            &Url::parse(&format!("https://{text}"))
-                .ok()
-                .filter(|_| !text.contains(['/', '@', '?', '#', '\\']))?,
-        )
+        if text.contains(['/', '@', '?', '#', '\\']) {
+            return None;
+        }
+        let url = Url::parse(&format!("https://{text}")).ok()?;
+        Self::from_url(&url)
     }
 
-    /// The host, with its port unless that is the one of HTTPS.
+    /// Returns `host:port`, or just the host if the port is 443.
     pub fn short_name(&self) -> String {
-        if self.port == 443 {
+        if self.port == HTTPS_PORT {
             self.host.clone()
         } else {
             self.to_string()
@@ -86,17 +89,15 @@ pub struct HostPattern {
 }
 
 impl HostPattern {
-    pub fn matches(&self, Endpoint { host, port }: &Endpoint) -> bool {
-        let rest = host
-            .strip_suffix(&self.endpoint.host)
-            .filter(|_| *port == self.endpoint.port);
-        rest.is_some_and(|rest| {
-            if self.is_wildcard {
-                rest.ends_with('.')
-            } else {
-                rest.is_empty()
-            }
-        })
+    pub fn matches(&self, endpoint: &Endpoint) -> bool {
+        if endpoint.port != self.endpoint.port {
+            return false;
+        }
+        match endpoint.host.strip_suffix(&self.endpoint.host) {
+            Some(subdomain) if self.is_wildcard => subdomain.ends_with('.'),
+            Some(subdomain) => subdomain.is_empty(),
+            None => false,
+        }
     }
 }
 
@@ -114,13 +115,13 @@ impl TryFrom<String> for HostPattern {
 
     fn try_from(text: String) -> Result<Self, String> {
         let domain = text.strip_prefix("*.");
-        let endpoint = Endpoint::parse(domain.unwrap_or(&text))
-            .filter(|endpoint| !endpoint.host.contains('*'));
-        let endpoint = endpoint.ok_or(format!("`{text}` is not a host, host:port or *.domain"))?;
-        Ok(Self {
-            endpoint,
-            is_wildcard: domain.is_some(),
-        })
+        match Endpoint::parse(domain.unwrap_or(&text)) {
+            Some(endpoint) if !endpoint.host.contains('*') => Ok(Self {
+                endpoint,
+                is_wildcard: domain.is_some(),
+            }),
+            _ => Err(format!("`{text}` is not a host, host:port or *.domain")),
+        }
     }
 }
 

@@ -11,14 +11,14 @@ words!(
     Forks { Wait, Review }
 );
 
-/// An empty list of what to take means that everything is taken.
+/// An empty `authors`, `labels` or `target_branches` allows everything.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct QueueSettings {
     pub forks: Forks,
     pub authors: Vec<NamePattern>,
     pub skip_authors: Vec<NamePattern>,
-    /// One of them is enough.
+    /// A pull request needs only one of these.
     pub labels: Vec<NamePattern>,
     pub skip_labels: Vec<NamePattern>,
     pub target_branches: Vec<NamePattern>,
@@ -39,8 +39,8 @@ impl Default for QueueSettings {
     }
 }
 
-/// A name in any letter case, in which `*` stands for any text. Other signs mean themselves, as in
-/// `renovate[bot]`.
+/// A name in any letter case, in which `*` stands for any text. Other characters are literal, as
+/// in `renovate[bot]`.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(with = "String")]

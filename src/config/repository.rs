@@ -11,7 +11,7 @@ use crate::git::Repo;
 #[serde(default, deny_unknown_fields)]
 pub struct RepositorySettings {
     pub exclude: Vec<PathPattern>,
-    /// What every reviewer checks beside its own pack.
+    /// Packs that every reviewer gets in addition to its own.
     pub packs: Vec<String>,
     /// Files that count as `CONVENTIONS.md` does.
     pub conventions: Vec<String>,
@@ -20,12 +20,11 @@ pub struct RepositorySettings {
 impl RepositorySettings {
     const FILE: &str = ".swisscheese.toml";
 
-    pub fn at(repo: &Repo, commit: &str) -> Result<Self, ConfigError> {
+    pub fn load(repo: &Repo, commit: &str) -> Result<Self, ConfigError> {
         let file = format!("{} (as of the base)", Self::FILE);
         match repo.file_at(commit, Self::FILE) {
-            Ok(bytes) => bytes.map_or(Ok(Self::default()), |bytes| {
-                Document::new(file, &bytes).toml()
-            }),
+            Ok(Some(bytes)) => Document::new(file, &bytes).parse_toml(),
+            Ok(None) => Ok(Self::default()),
             Err(error) => Err(ConfigError::Unreadable {
                 file,
                 source: std::io::Error::other(error),

@@ -1,4 +1,4 @@
-//! The limits of the sandbox.
+//! The `[sandbox]` settings, which keep a runaway reviewer from exhausting the machine.
 
 use schemars::JsonSchema;
 use serde::Deserialize;

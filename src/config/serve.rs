@@ -1,4 +1,4 @@
-//! The settings of `serve`.
+//! The `[serve]` settings. The server approves nothing unless they name the repository.
 
 use schemars::JsonSchema;
 use serde::Deserialize;

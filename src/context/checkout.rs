@@ -1,26 +1,26 @@
-//! The files of the head, changed or not.
+//! The files of the head that reviewers may be told about, whether they are changed or not.
 
 use std::collections::BTreeMap;
 
-use crate::change::{FileReader, Withheld, listing};
+use crate::change::{FileReader, WithheldFiles, list_head_files};
 use crate::git::{GitError, Objects, Repo};
 use crate::model::Change;
 use crate::redact::is_key_file;
-use crate::syntax::LARGEST_PARSED;
+use crate::syntax::MAX_PARSED_SIZE;
 
 pub struct Checkout {
     pub repo: Repo,
-    /// Each with its blob, unless it is in the work tree.
+    /// Maps each path to its blob id, or to `None` for a file in the work tree.
     pub files: BTreeMap<String, Option<String>>,
     reader: FileReader,
-    withheld: Withheld,
+    withheld: WithheldFiles,
 }
 
 impl Checkout {
-    /// Without those that the user or the repository excludes from review.
+    /// Lists the head, without key files and what the user or the repository excludes from review.
     pub fn open(change: &Change, repo: &Repo) -> Result<Self, GitError> {
-        let mut files = listing(repo, &change.info.head)?;
-        let withheld = Withheld::new(&change.info, Some(repo));
+        let mut files = list_head_files(repo, &change.info.head)?;
+        let withheld = WithheldFiles::new(&change.info, Some(repo));
         files.retain(|path, _| !is_key_file(path) && !withheld.is_excluded(path));
         Ok(Self {
             repo: repo.clone(),
@@ -30,47 +30,23 @@ impl Checkout {
         })
     }
 
-    /// None for a file that is kept encrypted, and if git cannot say whether it is.
+    /// Returns the text of a file. Returns `None` if the file is unreadable or encrypted, or if git
+    /// cannot tell whether it is encrypted.
     pub fn read(&self, objects: &Objects, path: &str) -> Option<String> {
-        if self.withheld.covers(path).ok()? {
-            return None;
-        }
-        self.reader
-            .text(
-                objects,
-                path,
-                self.files.get(path)?.as_deref(),
-                LARGEST_PARSED,
-            )
-            .ok()?
+        self.try_read(objects, path).unwrap_or_else(|error| {
+            tracing::debug!(%error, path, "cannot read a file for context");
+            None
+        })
     }
-}
 
-pub fn folder_of(path: &str) -> &str {
-    path.rsplit_once('/').map_or("", |(folder, _)| folder)
-}
-
-/// The word by which other files name this one: its own, or its folder's where it stands for that.
-pub fn module_of(path: &str) -> &str {
-    let mut names = path.rsplit('/');
-    let stem = names
-        .next()
-        .and_then(|name| name.split('.').next())
-        .unwrap_or_default();
-    let is_the_folder =
-        ["mod", "lib", "index", "__init__"].contains(&stem) || path.ends_with(".go");
-    names
-        .find(|folder| is_the_folder && *folder != "src")
-        .unwrap_or(stem)
-}
-
-/// How many folders lie between two files.
-pub fn distance(one: &str, other: &str) -> usize {
-    let [one, other] = [one, other].map(|path| folder_of(path).split_terminator('/'));
-    let shared = one
-        .clone()
-        .zip(other.clone())
-        .take_while(|(a, b)| a == b)
-        .count();
-    one.count() + other.count() - 2 * shared
+    fn try_read(&self, objects: &Objects, path: &str) -> Result<Option<String>, GitError> {
+        if self.withheld.is_withheld(path)? {
+            return Ok(None);
+        }
+        let Some(blob) = self.files.get(path) else {
+            return Ok(None);
+        };
+        self.reader
+            .text(objects, path, blob.as_deref(), MAX_PARSED_SIZE)
+    }
 }

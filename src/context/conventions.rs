@@ -1,146 +1,247 @@
-//! The repository's own word on how its code is written and reviewed, and who owns it. All of it is
-//! read from the base.
+//! The repository's own instructions on how its code is written and reviewed, and who owns it.
+//!
+//! All of it is read from the base, so that a change cannot rewrite the rules for its own review.
 
 use std::collections::{BTreeSet, HashSet};
+use std::path::Path;
 
+use super::layer::{LayerContent, hunk_ids};
 use super::owners::Owners;
-use super::{Gathered, hunks_of};
-use crate::change::Withheld;
+use crate::change::WithheldFiles;
 use crate::config::RepositorySettings;
 use crate::encoding::decode_document;
 use crate::git::{GitError, Objects, Repo, TreeEntry};
-use crate::model::{Change, Clue, Layer};
+use crate::model::{Change, ContextItem, Layer};
 use crate::redact::{is_key_file, without_addresses};
 
-/// Those that count most come first.
-const NAMES: [&str; 4] = ["CONVENTIONS.md", "REVIEW.md", "AGENTS.md", "CLAUDE.md"];
-/// Files in these hold for the folder above.
-const SIDE_FOLDERS: [&str; 4] = ["", ".github/", ".claude/", "docs/"];
-/// Bytes.
-const LARGEST: usize = 256 << 10;
+/// The usual names of convention files, most important first.
+const FILE_NAMES: [&str; 4] = ["CONVENTIONS.md", "REVIEW.md", "AGENTS.md", "CLAUDE.md"];
+/// Files in these folders apply to the whole repository.
+const TOP_FOLDERS: [&str; 4] = ["", ".github/", ".claude/", "docs/"];
+/// The largest convention file that is read, in bytes.
+const MAX_FILE_SIZE: usize = 256 << 10;
+const MAX_LINK_LENGTH: usize = 1_000;
+const PATHS_PER_GIT_CALL: usize = 1_000;
+/// The rank of a file that the settings name.
+const CONFIGURED_RANK: usize = 0;
+const OWNERS_RANK: usize = 3;
 
-pub fn gather(change: &Change, repo: &Repo) -> Result<Gathered, GitError> {
-    let mut gathered = Gathered::default();
-    let Some(judge) = change.info.judge() else {
-        return Ok(gathered);
+/// A path at which the base commit may have a convention file.
+struct Candidate<'a> {
+    path: String,
+    /// The folder that the file applies to, with a trailing slash. Empty for the whole repository.
+    folder: &'a str,
+    rank: usize,
+}
+
+/// A regular file of the base.
+struct BaseFile {
+    path: String,
+    blob: String,
+}
+
+pub fn gather(change: &Change, repo: &Repo) -> Result<LayerContent, GitError> {
+    let mut content = LayerContent::default();
+    let Some(commit) = change.info.settings_commit() else {
+        return Ok(content);
     };
-    let named = RepositorySettings::at(repo, judge)
-        .unwrap_or_default()
-        .conventions;
-    let paths = change
-        .reviewable()
-        .flat_map(|file| [Some(&file.path), file.old_path.as_ref()])
-        .flatten();
-    let folders: BTreeSet<&str> = paths
-        .flat_map(|path| path.match_indices('/').map(|(at, _)| &path[..=at]))
-        .collect();
-    // Each with the folder that it holds for, and its rank. The nearest file of a name has the last
-    // word.
-    let mut sought: Vec<(String, &str, usize)> = named
-        .iter()
-        .map(|path| (path.trim_start_matches("./").into(), "", 0))
-        .collect();
-    for (kind, name) in NAMES.iter().enumerate() {
-        sought.extend(SIDE_FOLDERS.map(|side| (format!("{side}{name}"), "", 2 * kind + 2)));
-        sought.extend(
-            folders
-                .iter()
-                .map(|folder| (format!("{folder}{name}"), *folder, 2 * kind + 1)),
-        );
-    }
-    let mut entries = Vec::new();
-    let inside = sought
-        .iter()
-        .map(|(path, ..)| path.as_str())
-        .filter(|path| !path.is_empty() && !path.starts_with('/') && !path.contains("../"));
-    for some in inside.collect::<Vec<_>>().chunks(1_000) {
-        entries.extend(repo.tree(judge, some)?);
-    }
-    let (objects, mut seen) = (Objects::open(repo), HashSet::new());
-    let withheld = Withheld::new(&change.info, Some(repo));
-    for (path, folder, rank) in &sought {
-        let Some(entry) = entries
-            .iter()
-            .find(|entry| entry.path == *path)
-            .and_then(|entry| follow(repo, &objects, judge, entry))
-        else {
-            gathered.gaps.extend(
-                (*rank == 0)
-                    .then(|| format!("{path}, which .swisscheese.toml names, is not in the base")),
-            );
+    let candidates = candidates(change, &configured_paths(repo, commit));
+    let entries = list_entries(repo, commit, &candidates)?;
+
+    let objects = Objects::open(repo);
+    let withheld = WithheldFiles::new(&change.info, Some(repo));
+    // The blobs that are already included, each with the folder that it applies to.
+    let mut seen = HashSet::new();
+    for candidate in &candidates {
+        let path = &candidate.path;
+        let entry = entries.iter().find(|entry| entry.path == *path);
+        let Some(file) = entry.and_then(|entry| resolve(repo, &objects, commit, entry)) else {
+            if candidate.rank == CONFIGURED_RANK {
+                content.gaps.push(format!(
+                    "{path}, which .swisscheese.toml names, is not in the base"
+                ));
+            }
             continue;
         };
-        if withheld.is_excluded(path) || withheld.is_excluded(&entry.0) {
-            continue;
-        }
-        if is_key_file(&entry.0)
-            || seen.contains(&(entry.1.clone(), ""))
-            || !seen.insert((entry.1.clone(), *folder))
+
+        if withheld.is_excluded(path) || withheld.is_excluded(&file.path) || is_key_file(&file.path)
         {
             continue;
         }
-        if withheld.is_encrypted(&entry.0)? {
-            gathered.gaps.push(format!("{path} is kept encrypted"));
+        let is_given_for_all = seen.contains(&(file.blob.clone(), ""));
+        if is_given_for_all || !seen.insert((file.blob.clone(), candidate.folder)) {
             continue;
         }
-        let Some(bytes) = objects.blob(&entry.1, LARGEST)? else {
-            gathered
+        if withheld.is_encrypted(&file.path)? {
+            content.gaps.push(format!("{path} is kept encrypted"));
+            continue;
+        }
+        let Some(bytes) = objects.blob(&file.blob, MAX_FILE_SIZE)? else {
+            content
                 .gaps
-                .push(format!("{path} has over {} KB", LARGEST >> 10));
+                .push(format!("{path} has over {} KB", MAX_FILE_SIZE >> 10));
             continue;
         };
+
         let text = decode_document(&bytes).replace("\r\n", "\n");
-        let topic = if folder.is_empty() {
-            format!("{path}:")
-        } else {
-            format!("{path}, for the files under {folder}:")
-        };
-        let is_under = |path: &String| path.starts_with(folder);
-        let files = change
-            .reviewable()
-            .filter(|file| is_under(&file.path) || file.old_path.as_ref().is_some_and(is_under));
-        let clue = Clue {
-            is_convention: true,
-            ..Clue::new(Layer::Rules, topic, text.trim(), *rank)
-        };
-        let clue = if folder.is_empty() {
-            clue
-        } else {
-            clue.about(files.flat_map(|file| hunks_of(file)))
-        };
-        gathered
-            .clues
-            .extend(Some(clue).filter(|clue| !clue.text.is_empty()));
+        if !text.trim().is_empty() {
+            content
+                .items
+                .push(convention_item(change, candidate, text.trim()));
+        }
     }
-    match Owners::at(repo, judge) {
-        Err(why) => gathered.gaps.push(why),
-        Ok(owners) if owners.path.is_empty() || withheld.covers(&owners.path)? => {}
-        Ok(owners) => gathered
-            .clues
-            .extend(change.reviewable().filter_map(|file| {
-                let names = Some(owners.of(&file.path)).filter(|names| !names.is_empty())?;
-                let text = format!("{}: {}", file.path, without_addresses(&names.join(" ")));
-                Some(Clue::new(Layer::Rules, "Owners:", text, 3).about(hunks_of(file)))
-            })),
+
+    match Owners::at(repo, commit) {
+        Ok(owners) => {
+            if !owners.path.is_empty() && !withheld.is_withheld(&owners.path)? {
+                content.items.extend(owner_items(change, &owners));
+            }
+        }
+        Err(reason) => content.gaps.push(reason),
     }
-    Ok(gathered)
+    Ok(content)
 }
 
-/// The path and blob of an entry, or of the file in the same commit that it links to.
-fn follow(
+fn configured_paths(repo: &Repo, commit: &str) -> Vec<String> {
+    match RepositorySettings::load(repo, commit) {
+        Ok(settings) => settings.conventions,
+        Err(_) => {
+            // The error may quote the file.
+            tracing::debug!("cannot read the repository's settings, so they name no conventions");
+            Vec::new()
+        }
+    }
+}
+
+/// The configured files, and the usual ones at the top and in each folder above a changed file.
+fn candidates<'a>(change: &'a Change, configured: &[String]) -> Vec<Candidate<'a>> {
+    let mut folders = BTreeSet::new();
+    for file in change.reviewable_files() {
+        for path in std::iter::once(&file.path).chain(&file.old_path) {
+            folders.extend(path.match_indices('/').map(|(at, _)| &path[..=at]));
+        }
+    }
+
+    let mut candidates = Vec::new();
+    for path in configured {
+        let path = path.trim_start_matches("./").into();
+        candidates.push(Candidate {
+            path,
+            folder: "",
+            rank: CONFIGURED_RANK,
+        });
+    }
+    // A file in a subfolder ranks before a top-level file of the same name.
+    for (index, name) in FILE_NAMES.iter().enumerate() {
+        for top in TOP_FOLDERS {
+            candidates.push(Candidate {
+                path: format!("{top}{name}"),
+                folder: "",
+                rank: 2 * index + 2,
+            });
+        }
+        for folder in &folders {
+            candidates.push(Candidate {
+                path: format!("{folder}{name}"),
+                folder,
+                rank: 2 * index + 1,
+            });
+        }
+    }
+    candidates
+}
+
+/// Returns the tree entries of the candidates that exist in `commit`.
+fn list_entries(
+    repo: &Repo,
+    commit: &str,
+    candidates: &[Candidate],
+) -> Result<Vec<TreeEntry>, GitError> {
+    let is_inside =
+        |path: &&str| !path.is_empty() && !path.starts_with('/') && !path.contains("../");
+    let paths: Vec<&str> = candidates
+        .iter()
+        .map(|candidate| candidate.path.as_str())
+        .filter(is_inside)
+        .collect();
+
+    let mut entries = Vec::new();
+    for chunk in paths.chunks(PATHS_PER_GIT_CALL) {
+        entries.extend(repo.tree(commit, chunk)?);
+    }
+    Ok(entries)
+}
+
+/// Returns the file for `entry`, following one symlink within the same commit.
+fn resolve(repo: &Repo, objects: &Objects, commit: &str, entry: &TreeEntry) -> Option<BaseFile> {
+    if !entry.is_symlink {
+        return Some(BaseFile {
+            path: entry.path.clone(),
+            blob: entry.blob.clone(),
+        });
+    }
+    match link_target(repo, objects, commit, entry) {
+        Ok(Some(target)) if !target.is_symlink => Some(BaseFile {
+            path: target.path,
+            blob: target.blob,
+        }),
+        Ok(_) => None,
+        Err(error) => {
+            tracing::debug!(%error, path = entry.path, "cannot follow a link to conventions");
+            None
+        }
+    }
+}
+
+fn link_target(
     repo: &Repo,
     objects: &Objects,
     commit: &str,
-    entry: &TreeEntry,
-) -> Option<(String, String)> {
-    if !entry.is_link {
-        return Some((entry.path.clone(), entry.blob.clone()));
+    link: &TreeEntry,
+) -> Result<Option<TreeEntry>, GitError> {
+    let Some(bytes) = objects.blob(&link.blob, MAX_LINK_LENGTH)? else {
+        return Ok(None);
+    };
+    let Ok(target) = String::from_utf8(bytes) else {
+        return Ok(None);
+    };
+
+    let path = Path::new(&link.path).with_file_name(target);
+    match path.to_str() {
+        Some(text) if path.is_relative() => Ok(repo.tree(commit, &[text])?.pop()),
+        _ => Ok(None),
     }
-    let target = String::from_utf8(objects.blob(&entry.blob, 1_000).ok()??).ok()?;
-    let path = std::path::Path::new(&entry.path).with_file_name(target);
-    let found = repo
-        .tree(commit, &[path.to_str().filter(|_| path.is_relative())?])
-        .ok()?
-        .pop()?;
-    (!found.is_link).then_some((found.path, found.blob))
+}
+
+fn convention_item(change: &Change, candidate: &Candidate, text: &str) -> ContextItem {
+    let Candidate { path, folder, rank } = candidate;
+    let item = |topic: String| ContextItem {
+        is_convention: true,
+        ..ContextItem::new(Layer::Rules, topic, text, *rank)
+    };
+    if folder.is_empty() {
+        return item(format!("{path}:"));
+    }
+
+    let is_in_folder = |path: &String| path.starts_with(folder);
+    let hunks = change
+        .reviewable_files()
+        .filter(|file| is_in_folder(&file.path) || file.old_path.as_ref().is_some_and(is_in_folder))
+        .flat_map(|file| hunk_ids(file));
+    item(format!("{path}, for the files under {folder}:")).for_hunks(hunks)
+}
+
+fn owner_items(change: &Change, owners: &Owners) -> Vec<ContextItem> {
+    let mut items = Vec::new();
+    for file in change.reviewable_files() {
+        let names = owners.of(&file.path);
+        if !names.is_empty() {
+            let text = format!("{}: {}", file.path, without_addresses(&names.join(" ")));
+            items.push(
+                ContextItem::new(Layer::Rules, "Owners:", text, OWNERS_RANK)
+                    .for_hunks(hunk_ids(file)),
+            );
+        }
+    }
+    items
 }

@@ -1,99 +1,122 @@
-//! What the change is meant to do.
+//! What the change is meant to do: the user's own words, the spec, the pull request and the commit
+//! messages.
 
+use std::fs::File;
 use std::io::Read;
+use std::path::Path;
 
-use super::{Gathered, Sources};
+use super::layer::LayerContent;
 use crate::encoding::decode_document;
 use crate::git::Repo;
-use crate::model::{Change, Clue, Head, Layer, Supplied, count, one_line};
+use crate::model::{
+    Change, ChangeInfo, ContextItem, ExternalContext, Head, Layer, one_line, pluralize,
+};
 use crate::redact::without_addresses;
 
-/// Bytes.
-const LARGEST_SPEC: u64 = 256 << 10;
-const MOST_COMMITS: usize = 50;
+/// The largest spec that is read, in bytes.
+const MAX_SPEC_SIZE: u64 = 256 << 10;
+const MAX_COMMITS: usize = 50;
 
-pub fn supply(sources: &Sources, supplied: &mut Supplied) {
-    supplied.intent.extend(
-        sources
-            .intent
-            .clone()
-            .map(|text| ("The person who asks for this review says:".into(), text)),
-    );
-    let Some(path) = &sources.spec else { return };
-    let (name, mut bytes) = (
-        path.file_name().unwrap_or_default().to_string_lossy(),
-        Vec::new(),
-    );
-    let gap = match std::fs::File::open(path)
-        .and_then(|file| file.take(LARGEST_SPEC + 1).read_to_end(&mut bytes))
-    {
-        Err(error) => format!("cannot read the spec {name}: {error}"),
-        Ok(size) if size as u64 > LARGEST_SPEC => {
-            format!("the spec {name} has over {} KB", LARGEST_SPEC >> 10)
+/// Adds the intent and the spec that the user has given.
+pub fn add_supplied(intent: Option<&str>, spec: Option<&Path>, supplied: &mut ExternalContext) {
+    if let Some(intent) = intent {
+        let topic = "The person who asks for this review says:";
+        supplied.intent.push((topic.into(), intent.into()));
+    }
+
+    if let Some(path) = spec {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        match read_spec(path, &name) {
+            Ok(text) => supplied.intent.push((format!("The spec, {name}:"), text)),
+            Err(gap) => supplied.gaps.push((Layer::Intent, gap)),
         }
-        Ok(_) if decode_document(&bytes).contains('\0') => format!("the spec {name} is no text"),
-        Ok(_) => {
-            let text = decode_document(&bytes).replace("\r\n", "\n");
-            return supplied.intent.push((format!("The spec, {name}:"), text));
-        }
-    };
-    supplied.gaps.push((Layer::Intent, gap));
+    }
 }
 
-pub fn gather(change: &Change, repo: Option<&Repo>) -> Gathered {
-    let (info, mut gathered) = (&change.info, Gathered::default());
-    let mut texts = info.supplied.intent.clone();
+/// Reads a spec file. The error message is recorded as a gap.
+fn read_spec(path: &Path, name: &str) -> Result<String, String> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_SPEC_SIZE + 1).read_to_end(&mut bytes))
+        .map_err(|error| format!("cannot read the spec {name}: {error}"))?;
+    if bytes.len() as u64 > MAX_SPEC_SIZE {
+        return Err(format!(
+            "the spec {name} has over {} KB",
+            MAX_SPEC_SIZE >> 10
+        ));
+    }
+
+    let text = decode_document(&bytes);
+    if text.contains('\0') {
+        return Err(format!("the spec {name} is no text"));
+    }
+    Ok(text.replace("\r\n", "\n"))
+}
+
+pub fn gather(change: &Change, repo: Option<&Repo>) -> LayerContent {
+    let info = &change.info;
+    let mut content = LayerContent::default();
+
+    // Topics with their texts, the most important first.
+    let mut texts = info.external_context.intent.clone();
     if let Some(pull) = &info.pull {
         texts.push(("CI:".into(), one_line(&pull.check_summary(), 400)));
         texts.push(("Description:".into(), pull.description.clone()));
-        let heading = |number, title| format!("It closes #{number}, {}:", one_line(title, 200));
-        texts.extend(pull.issues.iter().map(|issue| {
-            (
-                heading(issue.number, &issue.title),
-                issue.description.clone(),
-            )
-        }));
+        for issue in &pull.issues {
+            let topic = format!(
+                "It closes #{}, {}:",
+                issue.number,
+                one_line(&issue.title, 200)
+            );
+            texts.push((topic, issue.description.clone()));
+        }
     }
-    let tip = if let Head::Commit(id) = &info.head {
-        id
-    } else {
-        "HEAD"
+    if let Some(repo) = repo {
+        for message in commit_messages(info, repo, &mut content.gaps) {
+            texts.push(("Commit messages, oldest first:".into(), message));
+        }
+    }
+
+    for (rank, (topic, text)) in texts.into_iter().enumerate() {
+        let text = text.trim();
+        if !text.is_empty() {
+            content
+                .items
+                .push(ContextItem::new(Layer::Intent, topic, text, rank));
+        }
+    }
+    content
+}
+
+/// The messages of the change's commits, without those that only repeat the one before or the
+/// title.
+fn commit_messages(info: &ChangeInfo, repo: &Repo, gaps: &mut Vec<String>) -> Vec<String> {
+    let Some(base) = &info.base else {
+        return Vec::new();
     };
-    // A repository without commits has no messages, and lacks none.
-    let mut commits = repo
-        .zip(info.base.as_ref())
-        .and_then(|(repo, base)| repo.commits(base, tip).ok())
-        .unwrap_or_default();
-    if commits.len() > MOST_COMMITS {
-        gathered.gaps.push(format!(
-            "{} not read",
-            count(
-                commits.split_off(MOST_COMMITS).len(),
-                "later commit message"
-            )
-        ));
+    let tip = match &info.head {
+        Head::Commit(id) => id,
+        _ => "HEAD",
+    };
+    let mut commits = match repo.commits(base, tip) {
+        Ok(commits) => commits,
+        Err(error) => {
+            // This is not a gap, since a repository without commits has no messages to miss.
+            tracing::debug!(%error, "cannot read the commit messages");
+            return Vec::new();
+        }
+    };
+    if commits.len() > MAX_COMMITS {
+        let unread = pluralize(commits.len() - MAX_COMMITS, "later commit message");
+        gaps.push(format!("{unread} not read"));
+        commits.truncate(MAX_COMMITS);
     }
+
     let mut messages: Vec<String> = commits
         .iter()
         .map(|commit| without_addresses(commit.message.trim()))
         .collect();
     messages.dedup();
-    // The title has said it.
     messages.retain(|message| *message != info.title);
-    texts.extend(
-        messages
-            .into_iter()
-            .map(|message| ("Commit messages, oldest first:".into(), message)),
-    );
-    let clue = |(rank, (topic, text)): (usize, (String, String))| {
-        Clue::new(Layer::Intent, topic, text.trim(), rank)
-    };
-    gathered.clues.extend(
-        texts
-            .into_iter()
-            .enumerate()
-            .map(clue)
-            .filter(|clue| !clue.text.is_empty()),
-    );
-    gathered
+    messages
 }

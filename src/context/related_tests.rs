@@ -3,142 +3,179 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::checkout::{Checkout, distance, module_of};
-use super::symbols::Survey;
-use super::{Gathered, hunks_of};
-use crate::model::{Change, Clue, FileStatus, Layer, Side};
+use super::blast_radius::Dependent;
+use super::changed_code::ChangedCode;
+use super::checkout::Checkout;
+use super::layer::{LayerContent, hunk_ids};
+use super::paths::{distance, last_part, module_of};
+use crate::change::FileText;
+use crate::model::{Change, ContextItem, FileDiff, FileStatus, Layer, Side};
 use crate::syntax::{Grammar, is_test_path};
 
-const MOST_TESTS: usize = 4;
+const MAX_TESTS_PER_FILE: usize = 4;
+const TEST_SUFFIXES: [&str; 6] = ["_test", "_tests", "_spec", "Tests", "Test", "Spec"];
+
+/// The paths of tests, by the [`subject`] that their names give.
+type TestsBySubject<'a> = HashMap<String, Vec<&'a str>>;
 
 pub fn gather(
     change: &Change,
     checkout: Option<&Checkout>,
-    users: &[(String, String)],
-    survey: &Survey,
-) -> Gathered {
-    let (mut gathered, changed) = (
-        Gathered::default(),
-        change
-            .files
-            .iter()
-            .map(|file| &*file.path)
-            .collect::<HashSet<_>>(),
-    );
-    for file in change.reviewable() {
-        let Some(untested) = change.info.supplied.untested.get(&file.path) else {
+    dependents: &[Dependent],
+    code: &ChangedCode,
+) -> LayerContent {
+    let mut items = untested_line_items(change);
+    if let Some(checkout) = checkout {
+        items.extend(related_test_items(change, checkout, dependents, code));
+    }
+    LayerContent {
+        items,
+        gaps: Vec::new(),
+    }
+}
+
+fn untested_line_items(change: &Change) -> Vec<ContextItem> {
+    let mut items = Vec::new();
+    for file in change.reviewable_files() {
+        let Some(untested) = change.info.external_context.untested.get(&file.path) else {
             continue;
         };
         for hunk in &file.hunks {
+            let range = hunk.range(Side::New);
             let lines: Vec<u32> = untested
                 .iter()
                 .copied()
-                .filter(|line| hunk.range(Side::New).contains(line))
+                .filter(|line| range.contains(line))
                 .collect();
-            let text = format!("{}: {}", file.path, spans(&lines));
-            let clue = Clue::new(Layer::Coverage, "Added lines that no test runs:", text, 0)
-                .about([hunk.id]);
-            gathered.clues.extend(lines.first().map(|_| clue));
+            if !lines.is_empty() {
+                let topic = "Added lines that no test runs:";
+                let text = format!("{}: {}", file.path, format_lines(&lines));
+                items.push(ContextItem::new(Layer::Coverage, topic, text, 0).for_hunks([hunk.id]));
+            }
         }
     }
-    let Some(checkout) = checkout else {
-        return gathered;
-    };
-    let mut by_subject: HashMap<String, Vec<&str>> = HashMap::new();
-    let paths: BTreeSet<&str> = checkout
-        .files
-        .keys()
-        .map(String::as_str)
-        .chain(changed.iter().copied())
-        .collect();
-    for path in paths.into_iter().filter(|path| is_test_path(path)) {
-        by_subject.entry(subject(path)).or_default().push(path);
-    }
-    let is_code = |path: &str| !is_test_path(path) && Grammar::of(path).is_some();
-    for file in change
-        .reviewable()
-        .filter(|file| file.status != FileStatus::Deleted && !file.hunks.is_empty())
-    {
-        let kin = |path: &str| Grammar::of(path).map(|grammar| grammar.kin);
-        let mut tests = by_subject
-            .get(&subject(&file.path))
-            .cloned()
-            .unwrap_or_default();
-        tests.retain(|test| kin(test) == kin(&file.path) && !is_test_path(&file.path));
-        tests.sort_by_key(|test| distance(test, &file.path));
-        let callers = users
-            .iter()
-            .filter(|(used, user)| *used == file.path && *user != file.path && is_test_path(user));
-        tests.extend(callers.map(|(_, user)| user.as_str()));
-        let mut seen = HashSet::new();
-        tests.retain(|test| seen.insert(*test));
-        let describe = |test: &&str| {
-            format!(
-                "{test} ({})",
-                if changed.contains(test) {
-                    "changed"
-                } else {
-                    "not changed"
-                }
-            )
-        };
-        let mut said: Vec<String> = tests.iter().take(MOST_TESTS).map(describe).collect();
-        if let Some(start) = survey.texts.get(&file.path).and_then(|text| {
-            (1..=text.line_count()).find(|line| text.line(*line) == Some("#[cfg(test)]"))
-        }) {
-            let is_touched = file
-                .hunks
-                .iter()
-                .flat_map(|hunk| hunk.lines())
-                .any(|line| line.old.is_none() && line.new > Some(start));
-            said.push(format!(
-                "its own, from line {start} ({})",
-                if is_touched { "changed" } else { "not changed" }
-            ));
-        }
-        said.extend((said.is_empty() && is_code(&file.path)).then(|| "none found".into()));
-        let text = format!("{}: {}", file.path, said.join(", "));
-        gathered.clues.extend(
-            said.first().map(|_| {
-                Clue::new(Layer::Coverage, "Related tests:", text, 1).about(hunks_of(file))
-            }),
-        );
-    }
-    gathered
+    items
 }
 
-/// `cart` for `cart.py`, `test_cart.py`, `cart.spec.ts` and `CartTest.java`.
+fn related_test_items(
+    change: &Change,
+    checkout: &Checkout,
+    dependents: &[Dependent],
+    code: &ChangedCode,
+) -> Vec<ContextItem> {
+    let changed_paths: HashSet<&str> = change.files.iter().map(|file| &*file.path).collect();
+    let mut all_paths: BTreeSet<&str> = checkout.files.keys().map(String::as_str).collect();
+    all_paths.extend(&changed_paths);
+
+    let mut by_subject = TestsBySubject::new();
+    for path in all_paths {
+        if is_test_path(path) {
+            by_subject.entry(subject(path)).or_default().push(path);
+        }
+    }
+
+    let mut items = Vec::new();
+    for file in change.reviewable_files() {
+        if file.status == FileStatus::Deleted || file.hunks.is_empty() {
+            continue;
+        }
+
+        let mut descriptions = Vec::new();
+        for test in tests_of(&file.path, &by_subject, dependents) {
+            descriptions.push(format!(
+                "{test} ({})",
+                change_label(changed_paths.contains(test))
+            ));
+        }
+        if let Some(text) = code.texts.get(&file.path) {
+            descriptions.extend(describe_inline_tests(file, text));
+        }
+        if descriptions.is_empty() {
+            let needs_tests = !is_test_path(&file.path) && Grammar::of(&file.path).is_some();
+            if !needs_tests {
+                continue;
+            }
+            descriptions.push("none found".into());
+        }
+
+        let text = format!("{}: {}", file.path, descriptions.join(", "));
+        items.push(
+            ContextItem::new(Layer::Coverage, "Related tests:", text, 1).for_hunks(hunk_ids(file)),
+        );
+    }
+    items
+}
+
+/// The tests that are named after `path`, nearest first, and then those that use it.
+fn tests_of<'a>(
+    path: &str,
+    by_subject: &TestsBySubject<'a>,
+    dependents: &'a [Dependent],
+) -> Vec<&'a str> {
+    let group_of = |path: &str| Grammar::of(path).map(|grammar| grammar.group);
+    let mut tests = Vec::new();
+    if !is_test_path(path)
+        && let Some(named) = by_subject.get(&subject(path))
+    {
+        tests.extend(
+            named
+                .iter()
+                .copied()
+                .filter(|test| group_of(test) == group_of(path)),
+        );
+        tests.sort_by_key(|test| distance(test, path));
+    }
+    for dependent in dependents {
+        if dependent.changed_path == path && dependent.path != path && is_test_path(&dependent.path)
+        {
+            tests.push(&dependent.path);
+        }
+    }
+
+    let mut seen = HashSet::new();
+    tests.retain(|test| seen.insert(*test));
+    tests.truncate(MAX_TESTS_PER_FILE);
+    tests
+}
+
+/// Describes the inline `#[cfg(test)]` tests of a Rust file, if it has any.
+fn describe_inline_tests(file: &FileDiff, text: &FileText) -> Option<String> {
+    let start = (1..=text.line_count()).find(|line| text.line(*line) == Some("#[cfg(test)]"))?;
+    let mut lines = file.hunks.iter().flat_map(|hunk| hunk.lines());
+    let is_changed = lines.any(|line| line.old.is_none() && line.new > Some(start));
+    Some(format!(
+        "its own, from line {start} ({})",
+        change_label(is_changed)
+    ))
+}
+
+fn change_label(is_changed: bool) -> &'static str {
+    if is_changed { "changed" } else { "not changed" }
+}
+
+/// What a file is about: `cart` for `cart.py`, `test_cart.py`, `cart.spec.ts` and `CartTest.java`.
 fn subject(path: &str) -> String {
     let stem = if path.ends_with(".go") {
-        path.rsplit('/')
-            .next()
-            .unwrap_or_default()
-            .trim_end_matches(".go")
+        last_part(path).trim_end_matches(".go")
     } else {
         module_of(path)
     };
-    let stem = ["_test", "_tests", "_spec", "Tests", "Test", "Spec"]
+    let stem = TEST_SUFFIXES
         .iter()
-        .find_map(|end| stem.strip_suffix(end))
+        .find_map(|suffix| stem.strip_suffix(suffix))
         .unwrap_or(stem);
-    stem.trim_start_matches("test_")
-        .trim_start_matches("Test")
-        .replace(['_', '-'], "")
-        .to_lowercase()
+    let stem = stem.trim_start_matches("test_").trim_start_matches("Test");
+    stem.replace(['_', '-'], "").to_lowercase()
 }
 
-/// "3-5, 9".
-fn spans(lines: &[u32]) -> String {
-    let span = |run: &[u32]| {
-        if let [first, .., last] = run {
-            format!("{first}-{last}")
-        } else {
-            run[0].to_string()
+/// Writes line numbers as in "3-5, 9".
+fn format_lines(lines: &[u32]) -> String {
+    let mut ranges = Vec::new();
+    for run in lines.chunk_by(|a, b| a + 1 == *b) {
+        match run {
+            [first, .., last] => ranges.push(format!("{first}-{last}")),
+            _ => ranges.push(run[0].to_string()),
         }
-    };
-    lines
-        .chunk_by(|a, b| a + 1 == *b)
-        .map(span)
-        .collect::<Vec<_>>()
-        .join(", ")
+    }
+    ranges.join(", ")
 }

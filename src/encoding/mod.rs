@@ -8,18 +8,19 @@ use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 pub use encoding_rs::{Encoding, UTF_8};
 use encoding_rs::{UTF_16BE, UTF_16LE};
 
-/// Like git, look this far for a NUL byte.
-const BINARY_PROBE: usize = 8_000;
-/// The detector is slow, and learns nothing from more bytes than these.
-const MAX_SAMPLE: usize = 64 << 10;
+/// Git looks for a NUL byte within this many bytes, and so do we.
+const BINARY_CHECK_SIZE: usize = 8_000;
+/// The most bytes that are passed to the encoding detector, which is slow and gains nothing from
+/// more.
+const MAX_SAMPLE_SIZE: usize = 64 << 10;
 
 pub struct Decoded {
     /// A byte order mark stays in UTF-8, where git shows it as part of the first line. In UTF-16 it
     /// is removed.
     pub text: String,
     pub encoding: &'static Encoding,
-    /// False if the bytes are not valid in `encoding`. Then `text` may help as context, but nobody
-    /// can vouch for it.
+    /// False if the bytes are not valid in `encoding`. `text` may then be useful as context, but is
+    /// not a faithful copy.
     pub is_exact: bool,
 }
 
@@ -92,7 +93,7 @@ pub fn encode(text: &str, encoding: &'static Encoding) -> Option<Vec<u8>> {
 }
 
 /// The encoding with this name, as the web or iconv spells it.
-pub fn named(name: &str) -> Option<&'static Encoding> {
+pub fn by_name(name: &str) -> Option<&'static Encoding> {
     let name = name.to_ascii_lowercase();
     let label = match name.trim_end_matches("-bom") {
         "cp932" => "shift_jis",
@@ -115,19 +116,21 @@ pub fn is_utf16(encoding: &'static Encoding) -> bool {
     encoding == UTF_16LE || encoding == UTF_16BE
 }
 
-pub fn has_utf16_mark(bytes: &[u8]) -> bool {
-    // The mark of UTF-32 begins with that of UTF-16.
+/// Whether `bytes` start with the byte order mark of UTF-16.
+pub fn has_utf16_bom(bytes: &[u8]) -> bool {
+    // The byte order mark of UTF-32 begins with that of UTF-16.
     Encoding::for_bom(bytes).is_some_and(|(encoding, _)| is_utf16(encoding))
         && !bytes.starts_with(b"\xff\xfe\0\0")
 }
 
 /// Whether git takes `bytes` for binary, as it does UTF-16.
 pub fn is_binary_to_git(bytes: &[u8]) -> bool {
-    bytes[..bytes.len().min(BINARY_PROBE)].contains(&0)
+    bytes[..bytes.len().min(BINARY_CHECK_SIZE)].contains(&0)
 }
 
+/// Whether `bytes` are not text in any supported encoding.
 pub fn is_binary(bytes: &[u8]) -> bool {
-    is_binary_to_git(bytes) && !has_utf16_mark(bytes)
+    is_binary_to_git(bytes) && !has_utf16_bom(bytes)
 }
 
 /// The text of a file that configures or describes a review, without a byte order mark.
@@ -141,8 +144,8 @@ pub fn decode_document(bytes: &[u8]) -> String {
     }
 }
 
-/// Settings and patches begin with Latin letters, so those tell of UTF-16 even where it has no byte
-/// order mark.
+/// The byte order of a document that is in UTF-16. Settings and patches begin with Latin letters,
+/// so those reveal UTF-16 even where it has no byte order mark.
 pub fn utf16_of_document(bytes: &[u8]) -> Option<&'static Encoding> {
     match bytes {
         [0xff, 0xfe, ..] | [1..=255, 0, 1..=255, 0, ..] => Some(UTF_16LE),
@@ -151,15 +154,15 @@ pub fn utf16_of_document(bytes: &[u8]) -> Option<&'static Encoding> {
     }
 }
 
-/// Also true of UTF-8 with a stray byte, all of which would be garbled if it were read in a code
-/// page.
+/// Whether `bytes` are UTF-8. This is also true of UTF-8 with a stray byte, all of which would be
+/// garbled if it were read in a code page.
 fn is_meant_as_utf8(bytes: &[u8]) -> bool {
     if str::from_utf8(bytes).is_ok() {
         return true;
     }
     let mut in_valid_lines = 0;
     let mut in_other_lines = 0;
-    for line in lines_beyond_ascii(bytes) {
+    for line in non_ascii_lines(bytes) {
         let count = line.iter().filter(|byte| !byte.is_ascii()).count();
         if str::from_utf8(line).is_ok() {
             in_valid_lines += count;
@@ -171,23 +174,24 @@ fn is_meant_as_utf8(bytes: &[u8]) -> bool {
 }
 
 fn detect(bytes: &[u8]) -> &'static Encoding {
-    let sample: Vec<u8> = lines_beyond_ascii(bytes)
+    let sample: Vec<u8> = non_ascii_lines(bytes)
         .flatten()
         .copied()
-        .take(MAX_SAMPLE)
+        .take(MAX_SAMPLE_SIZE)
         .collect();
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    detector.feed(&sample, sample.len() < MAX_SAMPLE);
+    detector.feed(&sample, sample.len() < MAX_SAMPLE_SIZE);
     detector.guess(None, Utf8Detection::Deny)
 }
 
-fn lines_beyond_ascii(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+fn non_ascii_lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     bytes
         .split_inclusive(|byte| *byte == b'\n')
         .filter(|line| !line.is_ascii())
 }
 
-/// Text has few control characters, and none of those that a code page leaves undefined.
+/// Whether `text` has few control characters (about 2% at most), and none of the non-ASCII ones
+/// that undefined bytes decode to.
 fn looks_like_text(text: &str) -> bool {
     let controls = text
         .chars()

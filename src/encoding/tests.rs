@@ -1,9 +1,11 @@
+//! Tests of decoding and encoding.
+
 use encoding_rs::{GBK, SHIFT_JIS, WINDOWS_1251, WINDOWS_1252};
 
 use super::*;
 
 fn bytes_in(name: &str, text: &str) -> Vec<u8> {
-    encode(text, named(name).unwrap()).unwrap()
+    encode(text, by_name(name).unwrap()).unwrap()
 }
 
 #[test]

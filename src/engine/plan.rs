@@ -3,44 +3,49 @@
 use std::sync::Arc;
 
 use serde::Serialize;
-use tokio::sync::mpsc::unbounded_channel;
 
-use super::lineup::Lineup;
-use super::{Order, briefing, consent, inheritance, opening, panel};
-use crate::model::*;
-use crate::prompt::{self, Fitted};
+use super::event_log::EventLog;
+use super::gather_context::ContextJob;
+use super::load::{self, Loaded};
+use super::messages::UpdateSender;
+use super::options::RunOptions;
+use super::panel::{self, AvailableReviewers};
+use crate::model::{ContextItem, HunkId, Panelist, ReviewEvent, UserError};
+use crate::prompt::{self, FittedLayer};
 
 #[derive(Serialize)]
 pub struct Plan {
     pub title: String,
     pub scope: String,
-    pub reviewers: Vec<PlannedSeat>,
-    /// The riskiest first.
+    pub reviewers: Vec<PlannedPanelist>,
+    /// The batches of hunks to review, the riskiest first.
     pub batches: Vec<Batch>,
-    pub skipped: Vec<Skipped>,
-    /// For the reviews. Corrections and debates come on top.
+    pub skipped: Vec<SkippedFile>,
+    /// The estimated tokens for the reviews, not counting corrections and debates.
     pub estimated_tokens: u64,
     pub run_tokens: u64,
     pub warnings: Vec<String>,
-    /// All that was found, whether a call has room for it or not.
-    pub context: Vec<Clue>,
+    /// All the context that was found, including items that no call has room for.
+    pub context: Vec<ContextItem>,
 }
 
 #[derive(Serialize)]
-pub struct PlannedSeat {
+pub struct PlannedPanelist {
     #[serde(flatten)]
-    pub seat: Seat,
+    pub panelist: Panelist,
     pub calls: usize,
     pub hunks: usize,
-    /// Hunks that it has read in an earlier run.
+    /// How many hunks have a cached result.
     pub reused: usize,
     pub estimated_tokens: u64,
-    /// None without a price in the settings.
+    /// The estimated cost. `None` if the settings give no price.
     pub estimated_usd: Option<f64>,
-    /// Why it leads with its pack, if marks have decided that.
-    pub routed: Option<String>,
-    /// Why it would fail.
-    pub fault: Option<String>,
+    /// Why the reviewer has its pack, if people's marks decided that.
+    #[serde(rename = "routed")]
+    pub pack_reason: Option<String>,
+    /// Why the reviewer would fail, if it cannot run.
+    #[serde(rename = "fault")]
+    pub error: Option<String>,
     #[serde(skip)]
     pub prompts: Vec<String>,
 }
@@ -50,141 +55,124 @@ pub struct Batch {
     pub hunks: Vec<HunkId>,
     pub files: Vec<String>,
     pub diff_tokens: u64,
-    pub layers: Vec<Fitted<'static>>,
+    pub layers: Vec<FittedLayer<'static>>,
 }
 
 #[derive(Serialize)]
-pub struct Skipped {
+pub struct SkippedFile {
     pub path: String,
     pub reason: String,
 }
 
-pub async fn plan(order: &Order) -> Result<Plan, UserError> {
-    let opening::Opened {
-        mut journal,
-        change,
-        ..
-    } = opening::open(order, unbounded_channel().0)?;
-    let mut lineup = Lineup::gather(order, Arc::clone(&change), false).await;
-    consent::screen(&journal.store, order, &mut lineup)?;
-    lineup.route(&journal)?;
-    lineup.check_choice(order, &change.info.author_families)?;
-    let seats = lineup.panel(order, &change.info)?;
-    journal.take_context(Arc::new(briefing::gatherer(order, &journal)()));
+pub async fn plan(options: &RunOptions) -> Result<Plan, UserError> {
+    // Nobody watches a plan being made.
+    let (updates, _) = UpdateSender::channel();
+    let Loaded {
+        mut log, change, ..
+    } = load::load(options, updates)?;
+    let panel = panel::choose(options, &log, &change).await?;
+    let context = Arc::new(ContextJob::new(options, &log).run());
+    log.set_context(Arc::clone(&context));
+    panel.load_cached_results(&mut log)?;
 
-    inheritance::take_readings(&mut journal, &lineup, &seats)?;
-    let mut warnings = lineup.notices(&seats, order)?;
-    if let Some(ReviewEvent::Warning { message }) =
-        panel::panel_warning(&journal.review, &seats, order.config.policy().quorum)
-    {
-        warnings.push(message);
+    let warnings = panel.warnings_for_new_run(options, log.review())?;
+    let events = panel.plan_reviews(&log);
+    let reviewers: Vec<PlannedPanelist> = panel
+        .panelists
+        .iter()
+        .map(|panelist| describe_panelist(&log, &panel.reviewers, panelist, &events))
+        .collect();
+    let batches = batches_to_send(&log, &panel.panelists)
+        .into_iter()
+        .map(|hunks| describe_batch(&log, hunks, options.config.review.context_tokens))
+        .collect();
+
+    let info = &log.change().info;
+    let mut skipped = Vec::new();
+    for file in &log.change().files {
+        if let Some(reason) = info.skip_reason(file) {
+            let path = file.path.clone();
+            skipped.push(SkippedFile { path, reason });
+        }
     }
-    let events = panel::seat_panel(&journal, &lineup, seats.clone());
-    let planned = |seat: Seat| {
-        let tasks = events.iter().filter_map(|event| match event {
-            ReviewEvent::TaskPlanned {
-                reviewer, hunks, ..
-            } if *reviewer == seat.name => Some(hunks),
-            _ => None,
-        });
-        let (member, calls) = (lineup.member(&seat), tasks.clone().filter(|_| seat.voter));
-        let prompts = calls
-            .clone()
-            .filter_map(|hunks| lineup.prompt(&journal, &seat, hunks));
-        let prompts: Vec<String> = prompts
-            .map(|prompt| journal.redactor.composed_text(&prompt).into_inner())
-            .collect();
-        let estimated_tokens = calls
-            .map(|hunks| lineup.estimate(&journal, &seat, hunks, false))
-            .sum();
-        PlannedSeat {
-            calls: prompts.len(),
-            routed: lineup
-                .leads
-                .get(seat.name.as_str())
-                .filter(|(pack, _)| *pack == seat.pack && lineup.deals_packs())
-                .and_then(|(_, why)| why.clone()),
-            hunks: tasks.map(Vec::len).sum(),
-            reused: journal
-                .readings
-                .keys()
-                .filter(|(name, _)| *name == seat.name)
-                .count(),
-            estimated_tokens,
-            estimated_usd: member
-                .as_ref()
-                .ok()
-                .and_then(|member| Some(member.price?.rate() * estimated_tokens as f64)),
-            fault: member
-                .err()
-                .filter(|_| seat.benched.is_none())
-                .map(|error| error.to_string()),
-            prompts,
-            seat,
-        }
-    };
-    let reviewers: Vec<PlannedSeat> = seats.into_iter().map(planned).collect();
-    let (context, index) = (journal.context(), &journal.review.index);
-    let batch = |hunks: Vec<HunkId>| {
-        let numbers = || hunks.iter().filter_map(|id| index.number(*id));
-        let mut files: Vec<String> = numbers()
-            .map(|hunk| index.file(hunk).path.clone())
-            .collect();
-        files.dedup();
-        let layers = prompt::fit(&context, &hunks, order.config.review.context_tokens).into_iter();
-        let layers = layers.map(
-            |Fitted {
-                 layer,
-                 tokens,
-                 given,
-                 left_out,
-                 gaps,
-                 ..
-             }| Fitted {
-                layer,
-                tokens,
-                given,
-                left_out,
-                gaps,
-                clues: Vec::new(),
-            },
-        );
-        Batch {
-            files,
-            diff_tokens: prompt::estimate_diff(numbers().map(|hunk| index.hunk(hunk))),
-            layers: layers.collect(),
-            hunks,
-        }
-    };
-    let info = &journal.change.info;
-    let voters = || {
-        reviewers
-            .iter()
-            .map(|planned| &planned.seat)
-            .filter(|seat| seat.voter && seat.benched.is_none())
-    };
-    let is_reused =
-        |hunk: &Hunk, seat: &Seat| journal.readings.contains_key(&(seat.name.clone(), hunk.id));
-    let is_read =
-        |hunk: &Hunk| voters().next().is_none() || !voters().all(|seat| is_reused(hunk, seat));
-    let skipped = journal.change.files.iter().filter_map(|file| {
-        Some(Skipped {
-            path: file.path.clone(),
-            reason: info.skipped(file)?,
-        })
-    });
     Ok(Plan {
         title: info.title.clone(),
         scope: info.scope.clone(),
-        batches: prompt::batches(&journal.change, |_, hunk| is_read(hunk))
-            .into_iter()
-            .map(batch)
-            .collect(),
-        skipped: skipped.collect(),
-        estimated_tokens: reviewers.iter().map(|seat| seat.estimated_tokens).sum(),
-        run_tokens: order.config.policy().run_tokens,
+        estimated_tokens: reviewers
+            .iter()
+            .map(|panelist| panelist.estimated_tokens)
+            .sum(),
         reviewers,
+        batches,
+        skipped,
+        run_tokens: options.config.policy().run_tokens,
         warnings,
-        context: context.clues.clone(),
+        context: context.items.clone(),
     })
+}
+
+fn describe_panelist(
+    log: &EventLog,
+    reviewers: &AvailableReviewers,
+    panelist: &Panelist,
+    events: &[ReviewEvent],
+) -> PlannedPanelist {
+    let reviews = panel::planned_reviews(events, panelist);
+    let mut prompts = Vec::new();
+    let mut estimated_tokens = 0;
+    if panelist.is_voter {
+        for hunks in &reviews {
+            if let Some(prompt) = reviewers.review_prompt(log, panelist, hunks) {
+                prompts.push(log.redactor().composed_text(&prompt).into_inner());
+            }
+            estimated_tokens += reviewers.estimate_review(log, panelist, hunks);
+        }
+    }
+
+    let (price, error) = match reviewers.resolve(panelist) {
+        Ok(reviewer) => (reviewer.price, None),
+        Err(_) if panelist.skip_reason.is_some() => (None, None),
+        Err(error) => (None, Some(error.to_string())),
+    };
+    PlannedPanelist {
+        panelist: panelist.clone(),
+        calls: prompts.len(),
+        hunks: reviews.iter().map(|hunks| hunks.len()).sum(),
+        reused: log.cached_results().count_for(&panelist.name),
+        estimated_tokens,
+        estimated_usd: price.map(|price| price.per_token() * estimated_tokens as f64),
+        pack_reason: reviewers.reason_for_pack(panelist),
+        error,
+        prompts,
+    }
+}
+
+/// The hunks that some voter has no cached result for, or all of them if there is no voter.
+fn batches_to_send(log: &EventLog, panelists: &[Panelist]) -> Vec<Vec<HunkId>> {
+    let is_active_voter =
+        |panelist: &&Panelist| panelist.is_voter && panelist.skip_reason.is_none();
+    let voters: Vec<&Panelist> = panelists.iter().filter(is_active_voter).collect();
+    prompt::batches(log.change(), |_, hunk| {
+        let must_read =
+            |panelist: &&Panelist| log.cached_results().get(&panelist.name, hunk.id).is_none();
+        voters.is_empty() || voters.iter().any(must_read)
+    })
+}
+
+fn describe_batch(log: &EventLog, hunks: Vec<HunkId>, context_tokens: u64) -> Batch {
+    let index = &log.review().index;
+    let mut files: Vec<String> = index
+        .numbers(&hunks)
+        .map(|hunk| index.file(hunk).path.clone())
+        .collect();
+    files.dedup();
+
+    let context = log.context_or_empty();
+    let layers = prompt::fit_context(&context, &hunks, context_tokens).into_iter();
+    Batch {
+        files,
+        diff_tokens: panel::estimate_diff_tokens(log.review(), &hunks),
+        layers: layers.map(FittedLayer::without_items).collect(),
+        hunks,
+    }
 }

@@ -2,7 +2,14 @@
 //! what was missed.
 
 mod escapes;
+mod fixes;
+mod line_matching;
+mod scoring;
 mod trial;
 
-pub use escapes::{Escape, Escapes};
-pub use trial::{Standings, Tally, Trial, TrialCase};
+pub use escapes::{EscapeTracer, EscapedBug};
+pub use scoring::{TrialResults, TrialScore};
+pub use trial::{Trial, TrialCase};
+
+/// A finding that is at most this many lines from a bug is about that bug.
+const NEAR_LINES: u32 = 2;

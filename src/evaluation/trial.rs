@@ -1,29 +1,26 @@
-//! Has the live panel review commits whose bugs are known, and compares it with each of its members
-//! alone.
+//! A trial: a commit whose bugs are known, for the live panel to review.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
-use super::escapes::{NEAR_LINES, culprits, load_commit, suspects};
+use super::fixes::{load_commit, suspect_files, suspect_lines};
 use crate::engine::{Selection, Target};
 use crate::git::Repo;
-use crate::model::{Finding, Hunk, Observation, Place, RunId, Side, UserError};
-use crate::review::stats::f1;
-use crate::review::{Review, SHOWN_AT};
+use crate::model::{Change, Hunk, Place, Side, UserError};
 
-/// A commit that brought in bugs.
+/// A line of the list of cases: a commit that brought in bugs.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct TrialCase {
     id: Option<String>,
-    /// A clone, from the folder of the list. Without it, the repository here.
+    /// A clone, relative to the folder of the list. Without it, the current repository is meant.
     repo: Option<PathBuf>,
     commit: String,
     #[serde(default)]
     bugs: Vec<KnownBug>,
-    /// A commit that fixed or reverted it. The lines of `commit` that it changes are one bug.
+    /// A commit that fixed or reverted `commit`. The lines of `commit` that it changes count as one
+    /// bug.
     fix: Option<String>,
 }
 
@@ -34,98 +31,53 @@ struct KnownBug {
     end_line: Option<u32>,
 }
 
+/// A case that has been checked, and is ready to be reviewed.
 pub struct Trial {
     pub id: String,
     pub selection: Selection,
-    /// Each with its places.
-    bugs: Vec<Vec<Place>>,
-}
-
-#[derive(Default, Serialize)]
-pub struct Standings {
-    pub cases: Vec<TrialOutcome>,
-    pub known_bugs: usize,
-    /// Its standing findings, and those of them with a confidence of a half or more.
-    pub panel: Tally,
-    pub panel_confident: Tally,
-    /// Each one's own warnings and criticals, before any merge or debate.
-    pub members: BTreeMap<String, Tally>,
-}
-
-#[derive(Serialize)]
-pub struct TrialOutcome {
-    id: String,
-    run: Option<RunId>,
-    known_bugs: usize,
-    caught: usize,
-    pub holes: Vec<String>,
-}
-
-#[derive(Default, Serialize)]
-pub struct Tally {
-    pub findings: usize,
-    pub caught: usize,
-    /// In percent.
-    pub f1: f64,
-    pub tokens: u64,
+    /// The places of each known bug.
+    pub(super) bugs: Vec<Vec<Place>>,
 }
 
 impl TrialCase {
-    /// Fails before anything is spent, if the case cannot be scored.
+    /// Validates the case and locates its bugs, so that no money is spent on a case that cannot be
+    /// scored. `folder` is the folder that contains the list of cases.
     pub fn prepare(self, cwd: &Path, folder: &Path) -> Result<Trial, UserError> {
-        let cwd = self.repo.map_or(cwd.to_owned(), |repo| folder.join(repo));
+        let cwd = match &self.repo {
+            Some(repo) => folder.join(repo),
+            None => cwd.to_owned(),
+        };
         let repo = Repo::discover(&cwd)?;
-        let unknown = || {
-            UserError::new(
+        let commit = repo.commit_id(&self.commit).ok_or_else(|| {
+            UserError::usage(
                 format!("unknown revision `{}`", self.commit),
-                "fetch it, or name its clone as `repo`",
+                "fetch it, or set the case's `repo` to a clone that has it",
             )
-        };
-        let commit = repo.commit_id(&self.commit).ok_or_else(unknown)?;
-        let place = |path: String, line_start: u32, end: u32| Place {
-            path,
-            side: Side::New,
-            line_start,
-            line_end: end.max(line_start),
-        };
-        let (change, mut bugs) = (load_commit(&cwd, &commit)?, Vec::new());
-        for bug in self.bugs {
-            let bug = place(
-                bug.path.trim_start_matches("./").into(),
-                bug.line,
-                bug.end_line.unwrap_or(0),
-            );
-            let file = change.files.iter().find(|file| file.path == bug.path);
-            let mut shown = file
-                .iter()
-                .flat_map(|file| &file.hunks)
-                .flat_map(Hunk::lines)
-                .filter_map(|line| line.new);
-            if !shown.any(|line| (bug.line_start..=bug.line_end).contains(&line)) {
-                return Err(UserError::new(
-                    format!("{bug} is not in the diff of {}", self.commit),
-                    "give its path from the root, and its line after that commit",
+        })?;
+        let change = load_commit(&cwd, &commit)?;
+
+        let mut bugs = Vec::new();
+        for bug in &self.bugs {
+            let place = bug.place();
+            if !is_in_diff(&place, &change) {
+                return Err(UserError::usage(
+                    format!("{place} is not in the diff of {}", self.commit),
+                    "give the path from the repository's root, and the line as of that commit",
                 ));
             }
-            bugs.push(vec![bug]);
+            bugs.push(vec![place]);
         }
-        if let Some(fix) = self.fix.filter(|_| bugs.is_empty()) {
-            let fix = load_commit(&cwd, &fix)?;
-            let lines = culprits(&fix)
-                .into_iter()
-                .map(|file| suspects(&repo, &fix, file))
-                .collect::<Result<Vec<_>, _>>()?
-                .concat();
-            let own: Vec<Place> = lines
-                .into_iter()
-                .filter(|it| it.commit == commit)
-                .map(|it| place(it.path, it.line, 0))
-                .collect();
-            bugs.extend(Some(own).filter(|own| !own.is_empty()));
+        if bugs.is_empty()
+            && let Some(fix) = &self.fix
+        {
+            let places = lines_fixed(&repo, &load_commit(&cwd, fix)?, &commit)?;
+            if !places.is_empty() {
+                bugs.push(places);
+            }
         }
         if bugs.is_empty() {
-            return Err(UserError::new(
-                format!("no bug of {} is known", self.commit),
+            return Err(UserError::usage(
+                format!("the case for {} has no known bug", self.commit),
                 "list its `bugs`, or name a `fix` that changes its lines",
             ));
         }
@@ -141,75 +93,43 @@ impl TrialCase {
     }
 }
 
-impl Standings {
-    pub fn add(&mut self, trial: &Trial, review: &Review) {
-        let count = |tally: &mut Tally, said: Vec<&Observation>, tokens: u64| {
-            let is_caught = |places: &&Vec<Place>| {
-                places.iter().any(|bug| {
-                    said.iter().any(|it| {
-                        it.place
-                            .distance(bug)
-                            .is_some_and(|lines| lines <= NEAR_LINES)
-                    })
-                })
-            };
-            let caught = trial.bugs.iter().filter(is_caught).count();
-            (tally.findings, tally.caught, tally.tokens) = (
-                tally.findings + said.len(),
-                tally.caught + caught,
-                tally.tokens + tokens,
-            );
-            caught
-        };
-        // What people have since said of a finding is no merit of the panel.
-        let stands = |it: &&Finding| {
-            it.severity.is_serious() && it.state() == crate::model::FindingState::Open
-        };
-        let standing = |least: f64| {
-            review
-                .findings
-                .all()
-                .filter(stands)
-                .filter(|it| it.confidence >= least)
-                .map(Finding::said)
-                .collect()
-        };
-        let caught = count(&mut self.panel, standing(0.0), review.roster.charged);
-        count(
-            &mut self.panel_confident,
-            standing(SHOWN_AT),
-            review.roster.charged,
-        );
-        for seat in review.roster.seated() {
-            let own =
-                review.findings.raws.iter().filter(|raw| {
-                    raw.origin.reviewer == seat.name && raw.said.severity.is_serious()
-                });
-            let tokens = review
-                .roster
-                .work(&seat.name)
-                .map_or(0, |work| work.usage.weighted() + work.estimated);
-            count(
-                self.members.entry(seat.name.to_string()).or_default(),
-                own.map(|raw| &raw.said).collect(),
-                tokens,
-            );
+impl KnownBug {
+    fn place(&self) -> Place {
+        Place {
+            path: self.path.trim_start_matches("./").into(),
+            side: Side::New,
+            line_start: self.line,
+            line_end: self.end_line.unwrap_or(self.line).max(self.line),
         }
-        self.known_bugs += trial.bugs.len();
-        for tally in self
-            .members
-            .values_mut()
-            .chain([&mut self.panel, &mut self.panel_confident])
-        {
-            tally.f1 = (1000.0 * f1(tally.caught, tally.findings, self.known_bugs)).round() / 10.0;
-        }
-        let holes = review.outcome().holes;
-        self.cases.push(TrialOutcome {
-            id: trial.id.clone(),
-            run: review.run.clone(),
-            known_bugs: trial.bugs.len(),
-            caught,
-            holes,
-        });
     }
+}
+
+/// Whether the diff of `change` shows any line of `place`.
+fn is_in_diff(place: &Place, change: &Change) -> bool {
+    let Some(file) = change.files.iter().find(|file| file.path == place.path) else {
+        return false;
+    };
+    file.hunks
+        .iter()
+        .flat_map(Hunk::lines)
+        .filter_map(|line| line.new)
+        .any(|number| (place.line_start..=place.line_end).contains(&number))
+}
+
+/// The lines that `commit` wrote and that `fix` changes.
+fn lines_fixed(repo: &Repo, fix: &Change, commit: &str) -> Result<Vec<Place>, UserError> {
+    let mut places = Vec::new();
+    for file in suspect_files(fix) {
+        for suspect in suspect_lines(repo, fix, file)? {
+            if suspect.commit == commit {
+                places.push(Place {
+                    path: suspect.path,
+                    side: Side::New,
+                    line_start: suspect.line,
+                    line_end: suspect.line,
+                });
+            }
+        }
+    }
+    Ok(places)
 }

@@ -1,12 +1,13 @@
 //! Commands that people write in comments, such as `@swisscheese review`, and our answers to them.
 
-use super::markup::{Marker, code};
+use super::markdown::code_span;
+use super::marker::Marker;
 use super::{Forges, Result, is_same_account};
 use crate::model::{Account, PullId, words};
 
 const MENTION: &str = "@swisscheese";
-/// The hidden last line of an answer names the comment that it answers. It is no [`Marker`], which
-/// would make the answer a summary.
+/// Starts the hidden last line of an answer, which names the comment that it answers. This differs
+/// from a [`Marker`], which would make the answer count as a summary.
 const ANSWER_PREFIX: &str = "<!-- swisscheese-answer ";
 
 words!(Command {
@@ -16,76 +17,71 @@ words!(Command {
     Resume
 });
 
-pub(super) struct Comment {
-    /// Unique within the pull request.
-    pub id: String,
-    pub author: Account,
-    pub text: String,
-}
-
+/// A command that someone has written in a comment.
 #[derive(Debug)]
-pub struct GivenCommand {
-    /// The id of the comment that holds it.
+pub struct CommentCommand {
+    /// The id of the comment that contains the command.
     pub comment: String,
     pub by: Account,
     pub command: Command,
 }
 
 impl Forges {
-    /// The commands that the token's account has not answered, oldest first. Their authors' rights
-    /// are not checked.
-    pub fn unanswered_commands(&self, id: &PullId) -> Result<Vec<GivenCommand>> {
+    /// Returns the commands that the token's account has not answered yet, oldest first. This does
+    /// not check whether their authors may give commands.
+    pub fn unanswered_commands(&self, id: &PullId) -> Result<Vec<CommentCommand>> {
         let connection = self.connect(&id.project)?;
-        if connection.host.token.is_none() {
-            // Without a token the forge does not say who may give one.
+        if !connection.has_token() {
+            // Without a token the forge does not say who may give a command.
             return Ok(Vec::new());
         }
-        let mut commands: Vec<GivenCommand> = Vec::new();
+        let mut commands: Vec<CommentCommand> = Vec::new();
         let mut answered = Vec::new();
         for comment in connection.forge.comments(id)? {
-            if let Some(asked_in) = answered_comment(&comment.text) {
+            if let Some(comment_id) = answered_comment_id(&comment.text) {
                 if is_same_account(connection.viewer()?, &comment.author.name) {
-                    answered.push(asked_in.to_owned());
+                    answered.push(comment_id.to_owned());
                 }
-            } else if let Some(command) = command_in(&comment.text) {
-                commands.push(GivenCommand {
+            } else if let Some(command) = parse_command(&comment.text) {
+                commands.push(CommentCommand {
                     comment: comment.id,
                     by: comment.author,
                     command,
                 });
             }
         }
-        commands.retain(|given| !answered.contains(&given.comment));
+        commands.retain(|command| !answered.contains(&command.comment));
         Ok(commands)
     }
 
-    /// `words` are the program's own, and say what happens now.
-    pub fn answer_command(&self, id: &PullId, given: &GivenCommand, words: &str) -> Result<()> {
-        let GivenCommand {
-            comment,
-            by,
-            command,
-        } = given;
+    /// Replies to a command with `message`, which says what happens next. The message is not
+    /// escaped, so it must be our own text and never a user's.
+    pub fn answer_command(
+        &self,
+        id: &PullId,
+        request: &CommentCommand,
+        message: &str,
+    ) -> Result<()> {
         let text = format!(
-            "Got `{command}` from {}. {words}\n\n{ANSWER_PREFIX}{comment} -->",
-            code(&by.name)
+            "Got `{}` from {}. {message}\n\n{ANSWER_PREFIX}{} -->",
+            request.command,
+            code_span(&request.by.name),
+            request.comment
         );
         self.connect(&id.project)?.forge.add_comment(id, &text)
     }
 }
 
-fn answered_comment(text: &str) -> Option<&str> {
-    text.trim_end()
-        .lines()
-        .last()?
-        .strip_prefix(ANSWER_PREFIX)?
-        .strip_suffix(" -->")
+/// If `text` is one of our answers, returns the id of the comment that it answers.
+fn answered_comment_id(text: &str) -> Option<&str> {
+    let last_line = text.trim_end().lines().last()?;
+    last_line.strip_prefix(ANSWER_PREFIX)?.strip_suffix(" -->")
 }
 
-/// A command begins a line. One that is quoted, in code, or in a finding that we have posted is
-/// none.
-fn command_in(text: &str) -> Option<Command> {
-    if Marker::of(text).is_some() {
+/// Returns the first command in a comment. A command must start a line, and is ignored inside a
+/// quote, inside code, or in a finding that we posted.
+fn parse_command(text: &str) -> Option<Command> {
+    if Marker::parse(text).is_some() {
         return None;
     }
     let mut is_in_code = false;
@@ -93,16 +89,18 @@ fn command_in(text: &str) -> Option<Command> {
         if line.trim_start().starts_with("```") || line.trim_start().starts_with("~~~") {
             is_in_code = !is_in_code;
         }
+        // Skip code: both fenced blocks and lines that are indented by four spaces or a tab.
         if is_in_code || line.starts_with("    ") || line.starts_with('\t') {
             continue;
         }
+        // Ignore trailing punctuation, so that "@swisscheese, review!" is a command.
         let mut words = line
             .split_whitespace()
             .map(|word| word.trim_end_matches(['.', ',', ':', '!']));
-        if words
-            .next()
-            .is_some_and(|first| first.eq_ignore_ascii_case(MENTION))
-            && let Some(Ok(command)) = words.next().map(str::parse)
+        if let Some(first) = words.next()
+            && first.eq_ignore_ascii_case(MENTION)
+            && let Some(second) = words.next()
+            && let Ok(command) = second.parse()
         {
             return Some(command);
         }
@@ -116,13 +114,13 @@ mod tests {
 
     #[test]
     fn a_command_begins_a_line_in_any_letter_case() {
-        assert_eq!(command_in("@swisscheese review"), Some(Command::Review));
+        assert_eq!(parse_command("@swisscheese review"), Some(Command::Review));
         assert_eq!(
-            command_in("Thanks!\r\n\r\n@Swisscheese: Full, please"),
+            parse_command("Thanks!\r\n\r\n@Swisscheese: Full, please"),
             Some(Command::Full)
         );
         assert_eq!(
-            command_in(" @swisscheese\u{a0}pause."),
+            parse_command(" @swisscheese\u{a0}pause."),
             Some(Command::Pause)
         );
     }
@@ -138,10 +136,10 @@ mod tests {
             "@swisscheese reviews are slow",
             "@swisscheese-fan review",
         ] {
-            assert_eq!(command_in(text), None, "{text}");
+            assert_eq!(parse_command(text), None, "{text}");
         }
         assert_eq!(
-            command_in(&Marker::default().seal("@swisscheese full", false)),
+            parse_command(&Marker::default().append_to("@swisscheese full", false)),
             None
         );
     }

@@ -1,4 +1,4 @@
-//! What can go wrong with a forge, each with its fix.
+//! What can go wrong with a forge, and what the user can do about each case.
 
 use crate::git::GitError;
 use crate::model::{Hint, PullId};
@@ -7,16 +7,16 @@ use crate::model::{Hint, PullId};
 pub enum ForgeError {
     #[error("cannot reach {host}: {cause}")]
     Unreachable { host: String, cause: String },
-    #[error("cannot trust {host}: {fault}")]
-    Certificate { host: String, fault: String },
+    #[error("cannot trust {host}: {cause}")]
+    Certificate { host: String, cause: String },
     #[error("{host} rejected {token}")]
     Unauthorized {
         host: String,
         token: String,
-        fix: String,
+        hint: String,
     },
     #[error("there is no token for {host}")]
-    NoToken { host: String, fix: String },
+    NoToken { host: String, hint: String },
     #[error("cannot use the app's key {}: {cause}", path.display())]
     AppKey {
         path: std::path::PathBuf,
@@ -26,7 +26,7 @@ pub enum ForgeError {
     NotFound {
         host: String,
         what: String,
-        fix: String,
+        hint: String,
     },
     #[error("{host} limits the rate of requests for another {seconds} s")]
     RateLimited { host: String, seconds: u64 },
@@ -43,7 +43,8 @@ pub enum ForgeError {
         message: String,
     },
     #[error(
-        "{host} does not let the token set a status in the fork that has this merge request's pipeline"
+        "{host} does not let the token set a status in the fork that has this merge request's \
+         pipeline"
     )]
     StatusInFork { host: String },
     /// A write that may or may not have been carried out.
@@ -57,21 +58,24 @@ pub enum ForgeError {
     Unexpected { host: String, what: String },
     #[error("you have a pending review of {0}, begun in the browser; nothing was posted")]
     PendingReview(PullId),
-    #[error("cannot tell which forge is meant: {0}")]
+    #[error("cannot tell which repository is meant: {0}")]
     NoRemote(String),
     #[error("cannot fetch {pull} from {}: {source}", pull.project.host)]
     Fetch { pull: PullId, source: GitError },
-    #[error("git on {} has another head for {pull} than its API, which says {head:.8}", pull.project.host)]
+    #[error(
+        "git fetched another head for {pull} than {head:.8}, which the API of {} reports",
+        pull.project.host
+    )]
     WrongHead { pull: PullId, head: String },
-    #[error("cannot find where {0} left its target branch")]
+    #[error("cannot find the commit where {0} branched off its target branch")]
     NoMergeBase(PullId),
     #[error(transparent)]
     Git(#[from] GitError),
 }
 
 impl ForgeError {
-    /// Whether the same may work in a while.
-    pub fn may_pass(&self) -> bool {
+    /// Whether the same request may succeed later.
+    pub fn is_transient(&self) -> bool {
         matches!(
             self,
             Self::Unreachable { .. }
@@ -80,8 +84,8 @@ impl ForgeError {
         )
     }
 
-    /// Whether a request was turned down for what it said, so that another could succeed.
-    pub(super) fn is_invalid(&self) -> bool {
+    /// Whether a request was refused for its content, so that a different one could succeed.
+    pub(super) fn is_invalid_request(&self) -> bool {
         matches!(
             self,
             Self::Refused {
@@ -93,29 +97,45 @@ impl ForgeError {
 }
 
 impl Hint for ForgeError {
+    const KIND: crate::model::ErrorKind = crate::model::ErrorKind::Forge;
+
     fn hint(&self) -> String {
-        match self {
-            Self::Unauthorized { fix, .. } | Self::NoToken { fix, .. } | Self::NotFound { fix, .. } => fix,
+        let hint = match self {
+            Self::Unauthorized { hint, .. }
+            | Self::NoToken { hint, .. }
+            | Self::NotFound { hint, .. } => hint,
             Self::Git(error) => return error.hint(),
-            Self::Unreachable { .. } => "check the network and any proxy, and `api` if the host has a [[forge]] entry",
-            Self::Certificate { .. } => crate::tls::HINT,
-            Self::Graphql { .. } => "try again, and check that the token may read this repository's pull requests",
+            Self::Unreachable { .. } => {
+                "check the network and any proxy, and `api` if the host has a [[forge]] entry"
+            }
+            Self::Certificate { .. } => crate::tls::CERTIFICATE_HINT,
+            Self::Graphql { .. } => {
+                "try again, and check that the token may read this repository's pull requests"
+            }
             Self::StatusInFork { .. } => {
-                "run the pipeline in the target project, or make the token's account a developer of the fork"
+                "run the pipeline in the target project, or make the token's account a developer \
+                 of the fork"
             }
             Self::RateLimited { .. } => "wait, and try again; with a token the limit is higher",
             Self::Refused { status: 500.., .. } | Self::WrongHead { .. } => "try again in a moment",
-            Self::Refused { .. } => "check that the token may read this repository, and write to its pull requests",
+            Self::Refused { .. } => {
+                "check that the token may read this repository, and write to its pull requests"
+            }
             Self::Unconfirmed { .. } => "post again; what has arrived is not sent twice",
-            Self::Unexpected { .. } => "check `kind` and `api` of its [[forge]] entry",
+            Self::Unexpected { .. } => {
+                "check `kind` and `api` of its [[forge]] entry in config.toml"
+            }
             Self::AppKey { .. } => "set `app_key` to the PEM file that GitHub gave you",
             Self::PendingReview(_) => "submit or discard it there, and post again",
             Self::NoRemote(_) => {
-                "pass a URL or owner/repo#N; a self-hosted forge needs a [[forge]] entry in config.toml"
+                "pass a URL or owner/repo#N; a self-hosted GitHub or GitLab needs a [[forge]] \
+                 entry in config.toml"
             }
-            Self::Fetch { .. } => "check that git can fetch from there, or that the token may read the code",
+            Self::Fetch { .. } => {
+                "check that git can fetch from there, or that the token may read the code"
+            }
             Self::NoMergeBase(_) => "fetch its commits yourself, and review them as A..B",
-        }
-        .into()
+        };
+        hint.into()
     }
 }

@@ -1,326 +1,158 @@
-//! From what the user typed, and the remotes of their clone, to the pull request that they mean.
-
-use std::path::Path;
-use std::process::{Command, Stdio};
+//! Parses the ways in which people name a pull request, a repository or a remote.
 
 use url::Url;
 
-use super::{ForgeError, Forges, Result};
-use crate::git::Repo;
-use crate::model::{ForgeKind, Project, PullId};
+use crate::model::{ForgeKind, PullId};
 
-/// Remotes that go before the others, as in `gh`.
-const PREFERRED_REMOTES: [&str; 4] = ["upstream", "github", "gitlab", "origin"];
-/// Fewer digits are not taken for a commit's id where there is a forge.
-const SHORTEST_COMMIT_ID: usize = 7;
+/// The text between the repository and the number in a pull request's URL, for each forge.
+const URL_SEPARATORS: [(&str, ForgeKind); 3] = [
+    ("/-/merge_requests/", ForgeKind::Gitlab),
+    ("/merge_requests/", ForgeKind::Gitlab),
+    ("/pull/", ForgeKind::Github),
+];
 
-/// A pull request as it was named.
+/// A pull request as the user typed it. Everything but the number is optional.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Reference {
-    host: Option<String>,
+pub struct PullReference {
+    pub(super) host: Option<String>,
     pub(super) repository: Option<String>,
-    /// As far as the spelling tells.
-    kind: Option<ForgeKind>,
-    number: u32,
+    /// The kind of forge, if the spelling shows it.
+    pub(super) kind: Option<ForgeKind>,
+    pub(super) number: u32,
 }
 
-impl Reference {
-    /// `482`, `#482`, `owner/repo#482`, `group/sub/repo!482`, either with a host before it, or a
-    /// URL.
+impl PullReference {
+    /// Parses `482`, `#482`, `owner/repo#482`, `group/sub/repo!482`, either of those two with a
+    /// host before it, or a URL.
     pub fn parse(text: &str) -> Option<Self> {
-        let number = |digits: &str| {
-            digits
-                .parse()
-                .ok()
-                .filter(|number| *number > 0 && !digits.starts_with(['+', '0']))
-        };
-        if let Some(url) = Url::parse(text)
-            .ok()
-            .filter(|url| url.scheme().starts_with("http"))
+        if let Ok(url) = Url::parse(text)
+            && url.scheme().starts_with("http")
         {
-            let ways = [
-                ("/-/merge_requests/", ForgeKind::Gitlab),
-                ("/merge_requests/", ForgeKind::Gitlab),
-                ("/pull/", ForgeKind::Github),
-            ];
-            return ways.into_iter().find_map(|(way, kind)| {
-                let (repository, rest) = url.path().rsplit_once(way)?;
-                let number = number(rest.split(['/', '.']).next()?)?;
-                Some(Self {
-                    host: Some(host_of(&url)?),
-                    repository: Some(repository_in(repository)?),
-                    kind: Some(kind),
-                    number,
-                })
-            });
+            return URL_SEPARATORS
+                .into_iter()
+                .find_map(|(separator, kind)| Self::from_url(&url, separator, kind));
         }
-        let (place, digits) = text.rsplit_once(['#', '!']).unwrap_or(("", text));
-        let (host, repository) = if place.is_empty() {
-            (None, None)
-        } else {
-            split_host(place).map(|(host, path)| (host, Some(path)))?
+        let (name, digits) = text.rsplit_once(['#', '!']).unwrap_or(("", text));
+        let mut reference = Self {
+            host: None,
+            repository: None,
+            kind: if text.contains('!') {
+                Some(ForgeKind::Gitlab)
+            } else {
+                None
+            },
+            number: parse_number(digits)?,
         };
+        if !name.is_empty() {
+            let (host, repository) = parse_host_and_repository(name)?;
+            reference.host = host;
+            reference.repository = Some(repository);
+        }
+        Some(reference)
+    }
+
+    fn from_url(url: &Url, separator: &str, kind: ForgeKind) -> Option<Self> {
+        let (repository, rest) = url.path().rsplit_once(separator)?;
+        // The number may be followed by more, as in `482/files` or `482.diff`.
+        let digits = rest.split(['/', '.']).next()?;
         Some(Self {
-            host,
-            repository,
-            kind: text.contains('!').then_some(ForgeKind::Gitlab),
-            number: number(digits)?,
+            host: Some(host_and_port(url)?),
+            repository: Some(parse_repository(repository)?),
+            kind: Some(kind),
+            number: parse_number(digits)?,
         })
     }
 
-    /// Whether `id` fits all that was said.
-    pub fn fits(&self, id: &PullId) -> bool {
-        let Project {
-            forge,
-            host,
-            repository,
-        } = &id.project;
+    /// Whether `id` agrees with every part that the user has given.
+    pub fn matches(&self, id: &PullId) -> bool {
+        let project = &id.project;
         self.number == id.number
-            && self.kind.is_none_or(|kind| kind == *forge)
-            && self.host.as_ref().is_none_or(|own| own == host)
+            && self.kind.is_none_or(|kind| kind == project.forge)
+            && self.host.as_ref().is_none_or(|host| *host == project.host)
             && self
                 .repository
                 .as_ref()
-                .is_none_or(|own| own.eq_ignore_ascii_case(repository))
+                .is_none_or(|name| name.eq_ignore_ascii_case(&project.repository))
     }
 }
 
-fn host_of(url: &Url) -> Option<String> {
-    Some(format!(
-        "{}{}",
-        url.host_str()?.to_lowercase(),
-        url.port()
-            .map(|port| format!(":{port}"))
-            .unwrap_or_default()
-    ))
+/// The parts of the URL of a git remote.
+#[derive(Debug, PartialEq)]
+pub struct RemoteUrl {
+    pub host: String,
+    pub repository: String,
+    pub is_ssh: bool,
 }
 
-/// `owner/name` or more, if `path` is that and could not lead anywhere else in a URL or a folder.
-pub(super) fn repository_in(path: &str) -> Option<String> {
-    let path = path.trim_matches('/').trim_end_matches(".git");
-    let is_name = |name: &str| {
-        !["", ".", "..", "-"].contains(&name)
-            && name
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "._-+".contains(c))
-    };
-    (path.contains('/') && path.split('/').all(is_name)).then(|| path.to_owned())
-}
-
-/// `owner/name`, or `host/owner/name`.
-fn split_host(place: &str) -> Option<(Option<String>, String)> {
-    match place
-        .split_once('/')
-        .filter(|(first, rest)| first.contains(['.', ':']) && rest.contains('/'))
-    {
-        Some((host, rest)) => Some((Some(host.to_lowercase()), repository_in(rest)?)),
-        None => Some((None, repository_in(place)?)),
-    }
-}
-
-/// The host and repository of a remote's URL, and whether it goes over SSH.
-fn remote_parts(url: &str) -> Option<(String, String, bool)> {
-    if url.contains("://") {
-        let url = Url::parse(url).ok()?;
-        return Some((
-            host_of(&url)?,
-            repository_in(url.path())?,
-            url.scheme().contains("ssh"),
-        ));
-    }
-    let (host, path) = url
-        .split_once(':')
-        .filter(|(host, _)| !host.contains('/'))?;
-    Some((
-        host.rsplit('@').next()?.to_lowercase(),
-        repository_in(path)?,
-        true,
-    ))
-}
-
-fn without_port(host: &str) -> &str {
-    host.rsplit_once(':')
-        .filter(|(_, port)| port.parse::<u16>().is_ok())
-        .map_or(host, |(name, _)| name)
-}
-
-/// The name behind an alias in the user's SSH settings. This connects to nothing.
-fn behind_alias(alias: &str) -> Option<String> {
-    let output = Command::new("ssh")
-        .args(["-G", "--", alias])
-        .stdin(Stdio::null())
-        .output()
-        .ok()?;
-    String::from_utf8_lossy(&output.stdout)
-        .lines()
-        .find_map(|line| line.strip_prefix("hostname ").map(str::to_lowercase))
-}
-
-impl Forges {
-    /// Reads a TARGET as a pull request, unless it is a revision in the clone at `cwd`.
-    pub fn reference(&self, text: &str, cwd: &Path) -> Option<Reference> {
-        let reference = Reference::parse(text)?;
-        let Some(repo) = Repo::discover(cwd)
-            .ok()
-            .filter(|repo| repo.commit_id(text).is_some())
-        else {
-            return Some(reference);
-        };
-        let is_ref = repo.branch_named(text).is_some()
-            || repo.commit_id(&format!("refs/tags/{text}")).is_some();
-        (!is_ref && text.len() < SHORTEST_COMMIT_ID && !self.remotes(&repo).is_empty())
-            .then_some(reference)
-    }
-
-    fn project_at(&self, url: &str) -> Option<Project> {
-        let (host, repository, is_ssh) = remote_parts(url)?;
-        // SSH has a port of its own, and the public forges have a second name for it.
-        let by_name = |name: &str| {
-            let name = name
-                .trim_start_matches("altssh.")
-                .trim_start_matches("ssh.");
-            let known = self
-                .known()
-                .into_iter()
-                .map(|(host, _)| host)
-                .find(|host| without_port(host) == name);
-            known
-                .or(Some(name.to_owned()))
-                .filter(|host| self.kind_of(host).is_some())
-        };
-        let over_ssh = || {
-            by_name(without_port(&host)).or_else(|| by_name(&behind_alias(without_port(&host))?))
-        };
-        let host = if self.kind_of(&host).is_some() {
-            host.clone()
-        } else {
-            is_ssh.then(over_ssh)??
-        };
-        Some(self.project(&host, self.kind_of(&host)?, &repository))
-    }
-
-    /// A forge that is served from a folder has that folder in each of its URLs.
-    fn project(&self, host: &str, forge: ForgeKind, path: &str) -> Project {
-        let repository = path
-            .strip_prefix(&self.folder_of(host))
-            .unwrap_or(path)
-            .to_owned();
-        Project {
-            forge,
-            host: host.into(),
-            repository,
+impl RemoteUrl {
+    /// Parses a URL, or the short form `user@host:path`. None for a local path.
+    pub fn parse(text: &str) -> Option<Self> {
+        if text.contains("://") {
+            let url = Url::parse(text).ok()?;
+            return Some(Self {
+                host: host_and_port(&url)?,
+                repository: parse_repository(url.path())?,
+                is_ssh: url.scheme().contains("ssh"),
+            });
         }
-    }
-
-    /// The remotes that are on a forge, the likeliest target of pull requests first.
-    pub(super) fn remotes(&self, repo: &Repo) -> Vec<(String, Project)> {
-        let mut remotes = repo.remotes();
-        let rank = |name: &str| {
-            PREFERRED_REMOTES
-                .iter()
-                .position(|own| *own == name)
-                .unwrap_or(usize::MAX)
-        };
-        remotes.sort_by_key(|remote| (remote.chosen.is_none(), rank(&remote.name)));
-        let projects = remotes.into_iter().filter_map(|remote| {
-            let project = remote.urls.iter().find_map(|url| self.project_at(url))?;
-            let chosen = remote
-                .chosen
-                .as_deref()
-                .and_then(repository_in)
-                .map(|repository| Project {
-                    repository,
-                    ..project.clone()
-                });
-            // A repository that is chosen through another's remote cannot be fetched through it.
-            Some(
-                chosen
-                    .map(|chosen| (String::new(), chosen))
-                    .into_iter()
-                    .chain([(remote.name, project)]),
-            )
-        });
-        projects.flatten().collect()
-    }
-
-    /// The repositories that the clone at `cwd` stands for, the likeliest first.
-    pub fn projects_here(&self, cwd: &Path) -> Result<Vec<Project>> {
-        let repo = Repo::discover(cwd).map_err(|error| ForgeError::NoRemote(error.to_string()))?;
-        let projects: Vec<Project> = self
-            .remotes(&repo)
-            .into_iter()
-            .map(|(_, project)| project)
-            .collect();
-        let hosts: Vec<String> = repo
-            .remotes()
-            .iter()
-            .filter_map(|remote| Some(remote_parts(remote.urls.first()?)?.0))
-            .collect();
-        match (&projects[..], &hosts[..]) {
-            ([], []) => Err(ForgeError::NoRemote(
-                "this repository has no remote on one".into(),
-            )),
-            ([], _) => Err(ForgeError::NoRemote(format!(
-                "{} is not known as GitHub or GitLab",
-                hosts.join(" and ")
-            ))),
-            _ => Ok(projects),
+        let (user_and_host, path) = text.split_once(':')?;
+        // A slash before the colon means a local path, such as `./a:b`.
+        if user_and_host.contains('/') {
+            return None;
         }
-    }
-
-    /// The repository that `text` names: `owner/name`, that with a host before it, or a URL.
-    pub fn project_named(&self, text: &str, cwd: &Path) -> Result<Project> {
-        let unknown =
-            || ForgeError::NoRemote(format!("`{text}` names no repository on a known forge"));
-        let by_path = || split_host(text).filter(|_| !text.contains("://") && !text.contains('@'));
-        match by_path() {
-            Some((host, repository)) => self.placed(host, &repository, None, cwd),
-            None => self.project_at(text).ok_or_else(unknown),
-        }
-    }
-
-    fn placed(
-        &self,
-        host: Option<String>,
-        repository: &str,
-        kind: Option<ForgeKind>,
-        cwd: &Path,
-    ) -> Result<Project> {
-        if let Some(host) = host {
-            let forge = self.kind_of(&host).or(kind).ok_or_else(|| {
-                ForgeError::NoRemote(format!("{host} is not known as GitHub or GitLab"))
-            })?;
-            return Ok(self.project(&host, forge, repository));
-        }
-        let kind = kind.or((repository.matches('/').count() > 1).then_some(ForgeKind::Gitlab));
-        let mut here = self.projects_here(cwd).unwrap_or_default();
-        here.sort_by_key(|project| !project.repository.eq_ignore_ascii_case(repository));
-        let mut hosts = here
-            .into_iter()
-            .map(|project| (project.host, project.forge))
-            .chain(self.known());
-        let (host, forge) = hosts
-            .find(|(_, forge)| kind.is_none_or(|kind| kind == *forge))
-            .ok_or_else(|| ForgeError::NoRemote(repository.into()))?;
-        Ok(Project {
-            forge,
-            host,
-            repository: repository.into(),
+        Some(Self {
+            host: user_and_host.rsplit('@').next()?.to_lowercase(),
+            repository: parse_repository(path)?,
+            is_ssh: true,
         })
     }
+}
 
-    /// What `reference` could mean, the likeliest first. Never empty.
-    pub(super) fn candidates(&self, reference: &Reference, cwd: &Path) -> Result<Vec<PullId>> {
-        let projects = match &reference.repository {
-            Some(repository) => {
-                vec![self.placed(reference.host.clone(), repository, reference.kind, cwd)?]
-            }
-            None => self.projects_here(cwd)?,
-        };
-        Ok(projects
-            .iter()
-            .map(|project| project.pull(reference.number))
-            .collect())
+/// Parses `owner/name` or `group/subgroup/name`. Returns None if the path is not safe to use in a
+/// URL or as a folder name, such as `a/../b`.
+pub fn parse_repository(path: &str) -> Option<String> {
+    let path = path.trim_matches('/').trim_end_matches(".git");
+    if path.contains('/') && path.split('/').all(is_safe_segment) {
+        Some(path.to_owned())
+    } else {
+        None
+    }
+}
+
+/// Whether `segment` is an ordinary name. GitLab uses `-` as a separator in its URLs.
+fn is_safe_segment(segment: &str) -> bool {
+    !["", ".", "..", "-"].contains(&segment)
+        && segment
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "._-+".contains(c))
+}
+
+/// Parses `owner/name` or `host/owner/name`.
+pub fn parse_host_and_repository(text: &str) -> Option<(Option<String>, String)> {
+    // The first segment is a host in `git.corp/a/b` and `git:8080/a/b`, but not in `group/a/b`.
+    if let Some((host, path)) = text.split_once('/')
+        && host.contains(['.', ':'])
+        && path.contains('/')
+    {
+        return Some((Some(host.to_lowercase()), parse_repository(path)?));
+    }
+    Some((None, parse_repository(text)?))
+}
+
+/// Parses a number from 1 up, written without a sign or leading zeros.
+fn parse_number(digits: &str) -> Option<u32> {
+    if digits.starts_with(['+', '0']) {
+        return None;
+    }
+    digits.parse().ok()
+}
+
+/// The host in lower case, with its port unless that is the scheme's default.
+fn host_and_port(url: &Url) -> Option<String> {
+    let host = url.host_str()?.to_lowercase();
+    match url.port() {
+        Some(port) => Some(format!("{host}:{port}")),
+        None => Some(host),
     }
 }
 
@@ -331,12 +163,12 @@ mod tests {
     #[test]
     fn every_spelling_of_a_pull_request_is_read() {
         let read = |text| {
-            Reference::parse(text).map(|it| {
+            PullReference::parse(text).map(|reference| {
                 format!(
                     "{} {} {}",
-                    it.host.unwrap_or_default(),
-                    it.repository.unwrap_or_default(),
-                    it.number
+                    reference.host.unwrap_or_default(),
+                    reference.repository.unwrap_or_default(),
+                    reference.number
                 )
             })
         };
@@ -384,13 +216,17 @@ mod tests {
             ("https://me:pw@Example.test/a/b/", "example.test", false),
         ] {
             assert_eq!(
-                remote_parts(url),
-                Some((host.into(), "a/b".into(), is_ssh)),
+                RemoteUrl::parse(url),
+                Some(RemoteUrl {
+                    host: host.into(),
+                    repository: "a/b".into(),
+                    is_ssh
+                }),
                 "{url}"
             );
         }
         assert_eq!(
-            ["/srv/a:b/c", "../a/b", "file:///a/b"].map(remote_parts),
+            ["/srv/a:b/c", "../a/b", "file:///a/b"].map(RemoteUrl::parse),
             [None, None, None]
         );
     }

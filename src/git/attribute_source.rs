@@ -6,16 +6,15 @@
 //! `.gitattributes` files.
 
 use std::path::{Component, Path, PathBuf};
-use std::process::Command;
+
 use std::sync::{LazyLock, Once};
 
-use tempfile::TempDir;
-
-use super::{GitError, Objects, Repo, fields, git};
+use super::process::{PreparedCommand, git};
+use super::{GitError, Objects, Repo, split_nul};
 
 const FILE_NAME: &str = ".gitattributes";
-/// In bytes. Git ignores a larger file of attributes too.
-const MAX_FILE_SIZE: usize = 100 << 20;
+/// Git ignores a larger file of attributes too.
+const MAX_FILE_BYTES: usize = 100 << 20;
 
 static IS_SUPPORTED: LazyLock<bool> = LazyLock::new(|| {
     let output = git(Path::new("/"))
@@ -30,7 +29,7 @@ pub fn supports_attribute_source() -> bool {
     *IS_SUPPORTED
 }
 
-/// Has the answer ready by the time that it is needed, which is before the first paint.
+/// Starts the check early, since its result is needed before the first screen is drawn.
 pub(super) fn probe_in_background() {
     static STARTED: Once = Once::new();
     STARTED.call_once(|| {
@@ -38,44 +37,40 @@ pub(super) fn probe_in_background() {
     });
 }
 
-/// A git command, and the folder that has to outlive it.
-pub(super) struct Prepared {
-    pub command: Command,
-    pub folder: Option<TempDir>,
-}
-
-/// Git with `args`, and with the attributes of `tree` if there is one.
+/// A git command with `args`, which reads the attributes of `tree` if there is one.
 pub(super) fn prepare(
     repo: &Repo,
     args: &[&str],
     tree: Option<&str>,
-) -> Result<Prepared, GitError> {
-    match tree {
-        Some(tree) if !supports_attribute_source() => in_temporary_work_tree(repo, args, tree),
-        _ => {
-            let mut command = git(&repo.cwd);
-            command.args(args);
-            if let Some(tree) = tree {
-                command.env("GIT_ATTR_SOURCE", tree);
-            }
-            Ok(Prepared {
-                command,
-                folder: None,
-            })
+) -> Result<PreparedCommand, GitError> {
+    let mut command = git(&repo.cwd);
+    if let Some(tree) = tree {
+        if !supports_attribute_source() {
+            return in_temporary_work_tree(repo, args, tree);
         }
+        command.env("GIT_ATTR_SOURCE", tree);
     }
+    command.args(args);
+    Ok(PreparedCommand {
+        command,
+        work_tree: None,
+    })
 }
 
-fn in_temporary_work_tree(repo: &Repo, args: &[&str], tree: &str) -> Result<Prepared, GitError> {
+fn in_temporary_work_tree(
+    repo: &Repo,
+    args: &[&str],
+    tree: &str,
+) -> Result<PreparedCommand, GitError> {
     let folder = tempfile::tempdir()?;
     let root = folder.path().canonicalize()?;
     write_attributes(repo, tree, &root)?;
 
-    let answers = repo.output(&["rev-parse", "--absolute-git-dir", "--show-prefix"])?;
-    let answers = String::from_utf8_lossy(&answers);
-    let mut answers = answers.lines();
-    let git_dir = PathBuf::from(answers.next().unwrap_or_default());
-    let cwd = root.join(answers.next().unwrap_or_default());
+    let output = repo.output(&["rev-parse", "--absolute-git-dir", "--show-prefix"])?;
+    let output = String::from_utf8_lossy(&output);
+    let mut lines = output.lines();
+    let git_dir = PathBuf::from(lines.next().unwrap_or_default());
+    let cwd = root.join(lines.next().unwrap_or_default());
     std::fs::create_dir_all(&cwd)?;
 
     let mut command = git(&cwd);
@@ -90,9 +85,9 @@ fn in_temporary_work_tree(repo: &Repo, args: &[&str], tree: &str) -> Result<Prep
             Err(_) => command.arg(arg),
         };
     }
-    Ok(Prepared {
+    Ok(PreparedCommand {
         command,
-        folder: Some(folder),
+        work_tree: Some(folder),
     })
 }
 
@@ -102,22 +97,22 @@ fn write_attributes(repo: &Repo, tree: &str, root: &Path) -> Result<(), GitError
     let staged =
         repo.at_root()
             .output(&["ls-files", "-z", "--", &format!(":(glob)**/{FILE_NAME}")])?;
-    for path in fields(&staged) {
-        write(root, &path, &[])?;
+    for path in split_nul(&staged) {
+        write_inside(root, &path, &[])?;
     }
     let objects = Objects::open(repo);
     for entry in repo.tree(tree, &[])? {
         if entry.path.rsplit('/').next() == Some(FILE_NAME)
-            && !entry.is_link
-            && let Some(content) = objects.blob(&entry.blob, MAX_FILE_SIZE)?
+            && !entry.is_symlink
+            && let Some(content) = objects.blob(&entry.blob, MAX_FILE_BYTES)?
         {
-            write(root, &entry.path, &content)?;
+            write_inside(root, &entry.path, &content)?;
         }
     }
     Ok(())
 }
 
-fn write(root: &Path, path: &str, content: &[u8]) -> std::io::Result<()> {
+fn write_inside(root: &Path, path: &str, content: &[u8]) -> std::io::Result<()> {
     // A crafted tree can have an entry named `..`.
     if !Path::new(path)
         .components()

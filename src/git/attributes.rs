@@ -1,32 +1,34 @@
-//! Asks git for the attributes of paths.
+//! Asks git for the attributes of paths, since only git knows all the places that set them.
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdin, ChildStdout, Stdio};
 
 use tempfile::TempDir;
 
-use super::attribute_source::{Prepared, prepare};
-use super::{GitError, Repo, fields};
+use super::attribute_source::prepare;
+use super::process::{PreparedCommand, kill, missing_pipes};
+use super::{GitError, Repo, split_nul};
 
-/// One running `git check-attr`, which saves a process for each file. Dropping it ends the process.
+/// A running `git check-attr`, which avoids one process per file. Dropping it kills the process.
 pub struct AttributeReader<const N: usize> {
     child: Child,
-    questions: ChildStdin,
-    answers: BufReader<ChildStdout>,
-    _folder: Option<TempDir>,
+    stdin: ChildStdin,
+    stdout: BufReader<ChildStdout>,
+    _work_tree: Option<TempDir>,
 }
 
 impl<const N: usize> AttributeReader<N> {
-    /// Attributes come from the tree `source` if there is one, and otherwise from the work tree.
+    /// Starts git. Attributes come from the tree `source` if given, and otherwise from the work
+    /// tree.
     pub fn start(
         repo: &Repo,
         attributes: [&str; N],
         source: Option<&str>,
     ) -> Result<Self, GitError> {
         let args = [&["check-attr", "--stdin", "-z"], &attributes[..]].concat();
-        let Prepared {
+        let PreparedCommand {
             mut command,
-            folder,
+            work_tree,
         } = prepare(&repo.at_root(), &args, source)?;
         command.env("GIT_FLUSH", "1");
         let mut child = command
@@ -34,35 +36,36 @@ impl<const N: usize> AttributeReader<N> {
             .stdout(Stdio::piped())
             .stderr(Stdio::null())
             .spawn()?;
-        let (Some(questions), Some(answers)) = (child.stdin.take(), child.stdout.take()) else {
-            return Err(std::io::Error::other("its pipes are missing").into());
-        };
+        let stdin = child.stdin.take().ok_or_else(missing_pipes)?;
+        let stdout = child.stdout.take().ok_or_else(missing_pipes)?;
         Ok(Self {
             child,
-            questions,
-            answers: BufReader::new(answers),
-            _folder: folder,
+            stdin,
+            stdout: BufReader::new(stdout),
+            _work_tree: work_tree,
         })
     }
 
-    /// The values that `path`, from the root, gives the attributes.
+    /// The values of the attributes for `path`, which starts from the root.
     pub fn values(&mut self, path: &str) -> Result<[Option<String>; N], GitError> {
-        self.ask(path)?;
-        self.answer(path)
+        self.request(path)?;
+        self.read_values(path)
     }
 
-    /// The first half of [`Self::values`], so that several readers can work at once.
-    pub fn ask(&mut self, path: &str) -> Result<(), GitError> {
-        Ok(self.questions.write_all(format!("./{path}\0").as_bytes())?)
+    /// Sends the request of [`Self::values`] without waiting, so that several readers can work at
+    /// once.
+    pub fn request(&mut self, path: &str) -> Result<(), GitError> {
+        Ok(self.stdin.write_all(format!("./{path}\0").as_bytes())?)
     }
 
-    pub fn answer(&mut self, path: &str) -> Result<[Option<String>; N], GitError> {
+    /// Reads the answer to an earlier [`Self::request`].
+    pub fn read_values(&mut self, path: &str) -> Result<[Option<String>; N], GitError> {
         let mut values = [const { None }; N];
         for value in &mut values {
-            // Git answers with the path, the attribute and its value.
-            self.field(path)?;
-            self.field(path)?;
-            let text = self.field(path)?;
+            // Git prints the path, the attribute and its value.
+            self.read_field(path)?;
+            self.read_field(path)?;
+            let text = self.read_field(path)?;
             if !["", "set", "unset", "unspecified"].contains(&text.as_str()) {
                 *value = Some(text);
             }
@@ -70,13 +73,13 @@ impl<const N: usize> AttributeReader<N> {
         Ok(values)
     }
 
-    fn field(&mut self, path: &str) -> Result<String, GitError> {
+    fn read_field(&mut self, path: &str) -> Result<String, GitError> {
         let mut field = Vec::new();
-        self.answers.read_until(0, &mut field)?;
+        self.stdout.read_until(0, &mut field)?;
         if field.pop() != Some(0) {
             return Err(GitError::Failed {
                 command: "check-attr".into(),
-                message: format!("it ended at {path}"),
+                message: format!("it exited before it had answered for {path}"),
             });
         }
         Ok(String::from_utf8_lossy(&field).into_owned())
@@ -85,25 +88,23 @@ impl<const N: usize> AttributeReader<N> {
 
 impl<const N: usize> Drop for AttributeReader<N> {
     fn drop(&mut self) {
-        // Either fails only if the process has ended already.
-        let _ = self.child.kill();
-        let _ = self.child.wait();
+        kill(&mut self.child);
     }
 }
 
 impl Repo {
-    /// Those of `paths` that the attributes in `tree` mark as generated.
+    /// Returns the `paths` that the attributes in `tree` mark as generated.
     pub fn generated(&self, tree: &str, paths: &[&str]) -> Result<Vec<String>, GitError> {
         self.paths_with(tree, paths, "linguist-generated", &["set", "true"])
     }
 
     /// Whether the attributes in `tree` say that `path` has no lines to compare.
     pub fn is_declared_binary(&self, tree: &str, path: &str) -> Result<bool, GitError> {
-        Ok(!self
-            .paths_with(tree, &[path], "diff", &["unset"])?
-            .is_empty())
+        let binary = self.paths_with(tree, &[path], "diff", &["unset"])?;
+        Ok(!binary.is_empty())
     }
 
+    /// Returns the `paths` whose attribute `name` has one of `values`.
     fn paths_with(
         &self,
         tree: &str,
@@ -119,7 +120,9 @@ impl Repo {
             .at_root()
             .stream(&["check-attr", "--stdin", "-z", name], Some(tree), input)?
             .read_all()?;
-        let fields: Vec<_> = fields(&output).collect();
+
+        // Each entry is a path, the attribute and its value.
+        let fields: Vec<_> = split_nul(&output).collect();
         let marked = fields
             .chunks_exact(3)
             .filter(|entry| values.contains(&&*entry[2]));

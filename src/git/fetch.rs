@@ -1,105 +1,120 @@
-//! Remotes, and the one way in which a repository is written to: fetching into refs of our own.
+//! Remotes, and the one way in which we write to a repository: fetching into refs of our own.
 
 use std::path::Path;
 
-use super::{GitError, Repo, git};
-use crate::model::one_line;
+use super::process::{git, run};
+use super::{GitError, Repo};
 
-/// Gives the token to git, for its own origin, through the environment. No other helper is told,
-/// since it might store it.
-const HELPER: &str = r#"!f() { test "$1" = get && printf 'username=%s\npassword=%s\n' oauth2 "$SWISSCHEESE_GIT_TOKEN"; }; f"#;
+/// Gives git the token through the environment, since other users can read a command line.
+const CREDENTIAL_HELPER: &str = concat!(
+    r#"!f() { test "$1" = get && "#,
+    r#"printf 'username=%s\npassword=%s\n' oauth2 "$SWISSCHEESE_GIT_TOKEN"; }; f"#,
+);
 
 #[derive(Debug)]
 pub struct Remote {
     pub name: String,
-    /// As git would dial it, and as it is written.
+    /// The URL after git's rewriting rules, followed by the URL as configured.
     pub urls: Vec<String>,
-    /// What `gh repo set-default` has said of it: "base", or another repository.
-    pub chosen: Option<String>,
+    /// What `gh repo set-default` has recorded for it: "base", or another repository.
+    pub gh_resolved: Option<String>,
 }
 
 /// Where to fetch from.
 #[derive(Clone, Copy)]
-pub struct Source<'a> {
+pub struct FetchSource<'a> {
     /// The name of a remote, or a URL.
     pub remote: &'a str,
-    /// An origin and its token. Without, git logs in as the user has set it up to.
-    pub login: Option<(&'a str, &'a str)>,
+    /// If `None`, git uses the user's own credential settings.
+    pub credentials: Option<Credentials<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Credentials<'a> {
+    /// The only origin that git may send the token to.
+    pub origin: &'a str,
+    pub token: &'a str,
 }
 
 impl Repo {
-    /// The bare repository at `path`, which is made if there is none.
-    pub fn bare(path: &Path) -> Result<Self, GitError> {
+    /// The bare repository at `path`, which is created if there is none.
+    pub fn open_or_init_bare(path: &Path) -> Result<Self, GitError> {
         if !path.join("refs").exists() {
-            let mut command = git(Path::new("/"));
-            finish(
-                "init",
-                command
-                    .args(["init", "--quiet", "--bare", "--template="])
-                    .arg(path),
-            )?;
+            let output = git(Path::new("/"))
+                .args(["init", "--quiet", "--bare", "--template="])
+                .arg(path)
+                .output()?;
+            if !output.status.success() {
+                return Err(GitError::failed("init", &output.stderr));
+            }
         }
         Self::discover(path)
     }
 
     pub fn remotes(&self) -> Vec<Remote> {
-        let remote = |name: &str| {
-            let setting = |key| self.answer(&["config", "--get", &format!("remote.{name}.{key}")]);
-            let urls = [
-                self.answer(&["remote", "get-url", "--", name]),
-                setting("url"),
-            ]
+        self.query_lines(&["remote"])
             .into_iter()
-            .flatten()
-            .collect();
-            Remote {
-                name: name.into(),
-                urls,
-                chosen: setting("gh-resolved"),
-            }
-        };
-        self.answer(&["remote"])
-            .unwrap_or_default()
-            .lines()
-            .map(remote)
+            .map(|name| self.remote(name))
             .collect()
     }
 
-    /// No branch, tag, submodule or FETCH_HEAD changes. `depth` is one of git's options on that.
+    fn remote(&self, name: String) -> Remote {
+        let setting = |key| self.query(&["config", "--get", &format!("remote.{name}.{key}")]);
+        let mut urls = Vec::new();
+        urls.extend(self.query(&["remote", "get-url", "--", &name]));
+        urls.extend(setting("url"));
+        let gh_resolved = setting("gh-resolved");
+        Remote {
+            name,
+            urls,
+            gh_resolved,
+        }
+    }
+
+    /// Fetches `refspecs` without changing any branch, tag, submodule or FETCH_HEAD. `depth` is a
+    /// git option such as `--depth=1`.
     pub fn fetch(
         &self,
-        source: Source,
+        source: FetchSource,
         refspecs: &[String],
         depth: Option<&str>,
     ) -> Result<(), GitError> {
         let mut command = git(self.root());
-        command
-            .args(["-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=120"])
-            .env("LC_ALL", "C");
-        if let Some((origin, token)) = source.login {
-            command.args(
-                ["", HELPER].iter().flat_map(|helper| {
-                    ["-c".into(), format!("credential.{origin}.helper={helper}")]
-                }),
-            );
+        command.env("LC_ALL", "C");
+        command.args(["-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=120"]);
+        if let Some(Credentials { origin, token }) = source.credentials {
+            // The empty value turns off the user's own helpers, which might store the token.
+            command
+                .arg("-c")
+                .arg(format!("credential.{origin}.helper="));
+            command
+                .arg("-c")
+                .arg(format!("credential.{origin}.helper={CREDENTIAL_HELPER}"));
             command.env("SWISSCHEESE_GIT_TOKEN", token);
         }
-        command.args([
+
+        let mut args = vec![
             "fetch",
             "--quiet",
             "--no-tags",
             "--no-prune",
             "--no-write-fetch-head",
+        ];
+        args.extend([
             "--no-auto-maintenance",
+            "--recurse-submodules=no",
+            "--refmap=",
         ]);
-        command
-            .args(["--recurse-submodules=no", "--refmap="])
-            .args(depth);
-        finish("fetch", command.args(["--", source.remote]).args(refspecs))
+        args.extend(depth);
+        args.extend(["--", source.remote]);
+        args.extend(refspecs.iter().map(String::as_str));
+        run(&mut command, &args)?;
+        Ok(())
     }
 
+    /// Whether the repository has any refs. Returns true if git cannot tell.
     pub fn has_refs(&self) -> bool {
-        self.answer(&["for-each-ref", "--count=1"])
+        self.query(&["for-each-ref", "--count=1"])
             .is_none_or(|refs| !refs.is_empty())
     }
 
@@ -108,27 +123,18 @@ impl Repo {
     }
 
     /// The merge base, unless a better one could lie beyond the edge of a shallow clone.
-    pub fn sure_merge_base(&self, one: &str, other: &str) -> Option<String> {
+    pub fn reliable_merge_base(&self, one: &str, other: &str) -> Option<String> {
         let base = self.merge_base(one, &[other.to_owned()])?;
-        let Ok(edge) = std::fs::read_to_string(self.common_dir.join("shallow")) else {
+        let Ok(edge_commits) = std::fs::read_to_string(self.common_dir.join("shallow")) else {
             return Some(base);
         };
-        let since = self.answer(&["rev-list", one, other, &format!("^{base}"), "--"])?;
-        edge.lines()
-            .all(|commit| !since.contains(commit))
-            .then_some(base)
-    }
-}
-
-fn finish(name: &str, command: &mut std::process::Command) -> Result<(), GitError> {
-    let output = command.output()?;
-    let message = one_line(&String::from_utf8_lossy(&output.stderr), 400);
-    if output.status.success() {
-        Ok(())
-    } else {
-        Err(GitError::Failed {
-            command: name.into(),
-            message,
-        })
+        let since_base = self.query(&["rev-list", one, other, &format!("^{base}"), "--"])?;
+        if edge_commits
+            .lines()
+            .any(|commit| since_base.contains(commit))
+        {
+            return None;
+        }
+        Some(base)
     }
 }

@@ -10,7 +10,7 @@ use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 use std::io::BufRead;
 
-use super::refs::MOST_COMMITS;
+use super::refs::MAX_LISTED_COMMITS;
 use super::{Commit, GitError, Repo};
 
 /// A commit that is further back in the reflogs counts as someone else's.
@@ -18,7 +18,7 @@ const MAX_REFLOG_ENTRIES: usize = 10_000;
 
 /// A line of a reflog, with the commit that it moved its ref to.
 #[derive(Debug)]
-struct Entry {
+struct ReflogEntry {
     reference: String,
     id: String,
     parents: String,
@@ -29,9 +29,9 @@ struct Entry {
 
 /// How a commit came to be made in this clone.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Making<'a> {
+enum Origin<'a> {
     Written,
-    /// From the commit with this id.
+    /// Made by amending the commit with this id.
     Amended(&'a str),
     Copied,
 }
@@ -40,23 +40,25 @@ enum Making<'a> {
 type Edits = HashSet<u64>;
 
 impl Repo {
-    /// Whether every one of them has the user's address, and was first made in this clone.
-    pub fn are_own(&self, commits: &[Commit]) -> bool {
+    /// Whether all `commits` have the user's address and were first made in this clone.
+    pub fn are_own_commits(&self, commits: &[Commit]) -> bool {
         if commits.is_empty() {
             return true;
         }
         let identity = self
-            .answer(&["var", "GIT_AUTHOR_IDENT"])
+            .query(&["var", "GIT_AUTHOR_IDENT"])
             .unwrap_or_default()
             .to_lowercase();
-        let mut addresses = commits
-            .iter()
-            .flat_map(|commit| [&commit.author_email, &commit.committer_email]);
-        if commits.len() >= MOST_COMMITS
-            || !addresses.all(|it| identity.contains(&format!("<{}>", it.to_lowercase())))
-        {
+        let is_users_address =
+            |address: &str| identity.contains(&format!("<{}>", address.to_lowercase()));
+        let all_have_users_address = commits.iter().all(|commit| {
+            is_users_address(&commit.author_email) && is_users_address(&commit.committer_email)
+        });
+        // A list that has reached the limit may be truncated.
+        if commits.len() >= MAX_LISTED_COMMITS || !all_have_users_address {
             return false;
         }
+
         self.were_made_here(commits).unwrap_or_else(|error| {
             tracing::warn!(%error, "cannot tell where the commits were made");
             false
@@ -65,8 +67,8 @@ impl Repo {
 
     /// Whether a merge or a cherry-pick has stopped halfway, so that what is uncommitted may be
     /// someone else's.
-    pub fn is_taking_in_commits(&self) -> bool {
-        let pending = self.answer(&[
+    pub fn has_unfinished_merge(&self) -> bool {
+        let pending = self.query(&[
             "rev-list",
             "--ignore-missing",
             "--no-walk",
@@ -79,18 +81,21 @@ impl Repo {
 
     fn were_made_here(&self, commits: &[Commit]) -> Result<bool, GitError> {
         let entries = self.reflog_entries()?;
-        let mut made = makings(&entries);
+        let mut origins = find_origins(&entries);
         let has_all = |ids: &HashSet<&str>| {
             commits
                 .iter()
                 .all(|commit| ids.contains(commit.id.as_str()))
         };
-        if !has_all(&made.iter().map(|(entry, _)| entry.id.as_str()).collect()) {
+
+        let made_here = origins.iter().map(|(entry, _)| entry.id.as_str()).collect();
+        if !has_all(&made_here) {
             return Ok(false);
         }
-        if has_all(&own_among(&made, &HashMap::new())) {
+        if has_all(&own_commits(&origins, &HashMap::new())) {
             return Ok(true);
         }
+
         // A copy keeps the date of its original, so earlier commits need not be read.
         let wanted: HashSet<&str> = commits.iter().map(|commit| commit.id.as_str()).collect();
         let times = entries
@@ -98,13 +103,13 @@ impl Repo {
             .filter(|entry| wanted.contains(entry.id.as_str()))
             .map(|entry| entry.author_time);
         let earliest = times.min();
-        made.retain(|(entry, _)| Some(entry.author_time) >= earliest);
-        let edits = self.edits_of(made.iter().map(|(entry, _)| *entry))?;
-        Ok(has_all(&own_among(&made, &edits)))
+        origins.retain(|(entry, _)| Some(entry.author_time) >= earliest);
+        let edits = self.edits_of(origins.iter().map(|(entry, _)| *entry))?;
+        Ok(has_all(&own_commits(&origins, &edits)))
     }
 
     /// The reflogs of the branches and of each work tree's HEAD, oldest first.
-    fn reflog_entries(&self) -> Result<Vec<Entry>, GitError> {
+    fn reflog_entries(&self) -> Result<Vec<ReflogEntry>, GitError> {
         let output = self.output(&[
             "log",
             "--walk-reflogs",
@@ -123,11 +128,11 @@ impl Repo {
             .collect())
     }
 
-    /// For each commit, its changed lines and modes, each with its file. One that changes nothing
-    /// has its subject.
+    /// For each commit, the hashes of its changed lines and modes, each hashed with its file. A
+    /// commit that changes nothing gets the hash of its subject.
     fn edits_of<'a>(
         &self,
-        entries: impl Iterator<Item = &'a Entry>,
+        entries: impl Iterator<Item = &'a ReflogEntry>,
     ) -> Result<HashMap<&'a str, Edits>, GitError> {
         let subjects: HashMap<&str, &str> = entries
             .map(|entry| (entry.id.as_str(), entry.subject.as_str()))
@@ -153,9 +158,8 @@ impl Repo {
         let mut file = Vec::new();
         for line in (&mut git.stdout).split(b'\n') {
             let line = line?;
-            if let Some((id, _)) = str::from_utf8(&line)
-                .ok()
-                .and_then(|line| subjects.get_key_value(line))
+            if let Ok(text) = str::from_utf8(&line)
+                && let Some((id, _)) = subjects.get_key_value(text)
             {
                 commit = id;
             } else if line.starts_with(b"diff ") {
@@ -168,6 +172,7 @@ impl Repo {
             }
         }
         git.finish()?;
+
         for (id, subject) in subjects {
             edits
                 .entry(id)
@@ -177,13 +182,13 @@ impl Repo {
     }
 }
 
-fn parse_entry(line: &str) -> Option<Entry> {
+fn parse_entry(line: &str) -> Option<ReflogEntry> {
     let [selector, id, parents, author_time, subject, message] =
         line.split('\0').collect::<Vec<_>>()[..]
     else {
         return None;
     };
-    Some(Entry {
+    Some(ReflogEntry {
         reference: selector.rsplit_once("@{")?.0.into(),
         id: id.into(),
         parents: parents.into(),
@@ -193,23 +198,43 @@ fn parse_entry(line: &str) -> Option<Entry> {
     })
 }
 
-/// The entries that made their commit, and did not merely move to it.
-fn makings(entries: &[Entry]) -> Vec<(&Entry, Making<'_>)> {
-    let mut made = Vec::new();
-    let mut previous: HashMap<&str, &Entry> = HashMap::new();
-    let mut rebasing = HashSet::new();
-    for entry in entries {
-        let before = previous.insert(&entry.reference, entry);
-        let (action, detail) = entry
-            .message
-            .split_once(": ")
-            .unwrap_or((&entry.message, ""));
+/// The message of a reflog entry, such as `rebase (pick): Fix a typo`.
+struct Action<'a> {
+    command: &'a str,
+    /// The word in parentheses.
+    step: Option<&'a str>,
+    detail: &'a str,
+}
+
+impl<'a> Action<'a> {
+    fn parse(message: &'a str) -> Self {
+        let (action, detail) = message.split_once(": ").unwrap_or((message, ""));
         let command = action.split(' ').next().unwrap_or_default();
         let step = action
             .strip_suffix(')')
             .and_then(|rest| rest.rsplit_once(" ("))
             .map(|(_, step)| step);
-        let making = match (command, step) {
+        Self {
+            command,
+            step,
+            detail,
+        }
+    }
+}
+
+/// Returns the reflog entries that created their commit, as opposed to moving a ref to it.
+fn find_origins(entries: &[ReflogEntry]) -> Vec<(&ReflogEntry, Origin<'_>)> {
+    let mut origins = Vec::new();
+    let mut previous: HashMap<&str, &ReflogEntry> = HashMap::new();
+    let mut rebasing = HashSet::new();
+    for entry in entries {
+        let before = previous.insert(&entry.reference, entry);
+        let Action {
+            command,
+            step,
+            detail,
+        } = Action::parse(&entry.message);
+        let origin = match (command, step) {
             ("rebase" | "pull", Some("start")) => {
                 rebasing.insert(&entry.reference);
                 continue;
@@ -219,14 +244,14 @@ fn makings(entries: &[Entry]) -> Vec<(&Entry, Making<'_>)> {
                 continue;
             }
             // After a conflict, `git commit` concludes the copy that the rebase had begun.
-            ("commit", None) if rebasing.contains(&entry.reference) => Making::Copied,
-            ("commit", None | Some("initial" | "merge")) | ("revert", None) => Making::Written,
+            ("commit", None) if rebasing.contains(&entry.reference) => Origin::Copied,
+            ("commit", None | Some("initial" | "merge")) | ("revert", None) => Origin::Written,
             // Entries expire one by one, so the one before may not be what was amended.
             ("commit", Some("amend")) => match before {
-                Some(before) if before.parents == entry.parents => Making::Amended(&before.id),
+                Some(before) if before.parents == entry.parents => Origin::Amended(&before.id),
                 _ => continue,
             },
-            ("merge" | "pull", None) if detail.starts_with("Merge made by") => Making::Written,
+            ("merge" | "pull", None) if detail.starts_with("Merge made by") => Origin::Written,
             (
                 "rebase" | "pull",
                 Some("pick" | "reword" | "edit" | "squash" | "fixup" | "continue" | "merge"),
@@ -235,35 +260,39 @@ fn makings(entries: &[Entry]) -> Vec<(&Entry, Making<'_>)> {
             | ("cherry-pick" | "am", None)
                 if detail != "fast-forward" =>
             {
-                Making::Copied
+                Origin::Copied
             }
             _ => continue,
         };
-        made.push((entry, making));
+        origins.push((entry, origin));
     }
-    made
+    origins
 }
 
-/// The ids of the user's own commits. A copy whose edits are not given is not among them.
-fn own_among<'a>(made: &[(&'a Entry, Making)], edits: &HashMap<&str, Edits>) -> HashSet<&'a str> {
+/// Returns the ids of the user's own commits. A copied commit only counts if `edits` has an entry
+/// for it.
+fn own_commits<'a>(
+    origins: &[(&'a ReflogEntry, Origin)],
+    edits: &HashMap<&str, Edits>,
+) -> HashSet<&'a str> {
     let mut own = HashSet::new();
     let mut own_edits = Edits::new();
     // Several reflogs give no order to entries of the same second, so a copy may be listed before
     // its original.
     loop {
-        let known = own.len();
-        for (entry, making) in made {
-            let its_edits = edits.get(entry.id.as_str());
-            let is_own = match making {
-                Making::Written => true,
-                Making::Amended(original) => own.contains(original),
-                Making::Copied => its_edits.is_some_and(|edits| edits.is_subset(&own_edits)),
+        let count_before = own.len();
+        for (entry, origin) in origins {
+            let commit_edits = edits.get(entry.id.as_str());
+            let is_own = match origin {
+                Origin::Written => true,
+                Origin::Amended(original) => own.contains(original),
+                Origin::Copied => commit_edits.is_some_and(|edits| edits.is_subset(&own_edits)),
             };
             if is_own && own.insert(entry.id.as_str()) {
-                own_edits.extend(its_edits.into_iter().flatten());
+                own_edits.extend(commit_edits.into_iter().flatten());
             }
         }
-        if own.len() == known {
+        if own.len() == count_before {
             return own;
         }
     }

@@ -1,6 +1,10 @@
-//! What is under review.
+//! The change under review: its files, their hunks, and places in them.
+//!
+//! A *revision* is one exact version of a change. A *series* is all the revisions of one piece of
+//! work, such as a branch or a pull request. A *run* is one review of one revision.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -18,18 +22,18 @@ pub struct Change {
 
 impl Change {
     /// The files that voters get: those that are neither excluded nor unreadable.
-    pub fn reviewable(&self) -> impl Iterator<Item = &Arc<FileDiff>> {
+    pub fn reviewable_files(&self) -> impl Iterator<Item = &Arc<FileDiff>> {
         self.files
             .iter()
-            .filter(|file| self.info.skipped(file).is_none())
+            .filter(|file| self.info.skip_reason(file).is_none())
     }
 }
 
-/// Everything about a change but its files.
+/// All information about a change except its files.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ChangeInfo {
     pub title: String,
-    /// Which changes these are, in words.
+    /// A description of which changes are under review.
     pub scope: String,
     /// The commit or tree that the change is measured from. A patch has none.
     pub base: Option<String>,
@@ -51,74 +55,76 @@ pub struct ChangeInfo {
     pub author_families: Vec<Family>,
     #[serde(default)]
     pub is_on_default_branch: bool,
-    /// Whether someone other than the user may have had a hand in it.
-    #[serde(default)]
-    pub is_foreign: bool,
+    /// Whether someone other than the user may have written part of the change.
+    #[serde(rename = "is_foreign", default)]
+    pub may_have_other_authors: bool,
     #[serde(default)]
     pub pull: Option<Box<Pull>>,
-    /// The paths that the user has narrowed it to, if any.
-    #[serde(default)]
-    pub only: Vec<String>,
-    /// Whether it is all that its series has: a pull request, or a branch with its uncommitted
-    /// work.
-    #[serde(default)]
-    pub is_whole: bool,
+    /// The paths that the user has limited the review to, if any.
+    #[serde(rename = "only", default)]
+    pub only_paths: Vec<String>,
+    /// Whether the change includes all the work in its series: a whole pull request, or a branch
+    /// with its uncommitted work.
+    #[serde(rename = "is_whole", default)]
+    pub covers_series: bool,
     /// Paths that voters do not get, each with the reason.
     pub excluded: BTreeMap<String, String>,
     /// The `exclude` patterns of the repository and of the user. No reviewer may read a file that
     /// they exclude.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub exclude: Vec<String>,
-    /// The added lines in which redaction has hidden a string only for its randomness. No reviewer
-    /// has seen what it is.
+    #[serde(rename = "exclude", default, skip_serializing_if = "Vec::is_empty")]
+    pub exclude_patterns: Vec<String>,
+    /// The added lines in which redaction hid a string only because it looked random. No reviewer
+    /// has seen these strings.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub random_strings: Vec<Place>,
-    #[serde(default)]
-    pub supplied: Supplied,
+    #[serde(rename = "supplied", default)]
+    pub external_context: ExternalContext,
 }
 
 /// What is known of a change from outside its repository. It is kept with the run, which may be
 /// resumed without it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Supplied {
+#[schemars(rename = "Supplied")]
+pub struct ExternalContext {
     /// What the change is meant to do, each text with where it is from.
     pub intent: Vec<(String, String)>,
-    /// For each file that coverage data knows, its added lines that no test runs, in order.
+    /// For each file in the coverage data, the added lines that no test runs, in order.
     pub untested: BTreeMap<String, Vec<u32>>,
-    /// Why a source could not be used.
+    /// The reason for each input that could not be used.
     pub gaps: Vec<(Layer, String)>,
 }
 
 impl ChangeInfo {
-    /// The commit whose settings, packs and conventions hold. The author of a pull request chooses
-    /// its base, and not its target.
-    pub fn judge(&self) -> Option<&str> {
-        self.pull
-            .as_ref()
-            .map(|pull| pull.target.as_str())
-            .or(self.base.as_deref())
+    /// The commit from which settings, packs and conventions are read. For a pull request that is
+    /// its target, because its author can choose its base.
+    pub fn settings_commit(&self) -> Option<&str> {
+        match &self.pull {
+            Some(pull) => Some(&pull.target),
+            None => self.base.as_deref(),
+        }
     }
 
     pub fn is_untested(&self, path: &str, line: u32) -> bool {
-        self.supplied
+        self.external_context
             .untested
             .get(path)
             .is_some_and(|lines| lines.binary_search(&line).is_ok())
     }
 
-    /// Why this file is excluded. A symlink or a new mode under the same path is not.
-    pub fn exclusion(&self, file: &FileDiff) -> Option<&String> {
-        if file.is_link_or_mode_alone() {
+    /// Why this file is excluded. A symlink or a new mode under an excluded path is still reviewed.
+    pub fn exclusion_reason(&self, file: &FileDiff) -> Option<&String> {
+        if file.is_symlink_or_mode_only() {
             None
         } else {
             self.excluded.get(&file.path)
         }
     }
 
-    /// Why voters do not get this file.
-    pub fn skipped(&self, file: &FileDiff) -> Option<String> {
-        match self.exclusion(file) {
+    /// Why voters do not get this file. The text is hashed into the id of the revision, so it must
+    /// not change.
+    pub fn skip_reason(&self, file: &FileDiff) -> Option<String> {
+        match self.exclusion_reason(file) {
             Some(reason) => Some(format!("excluded: {reason}")),
             None => file.unreadable.map(|why| why.to_string().replace('-', " ")),
         }
@@ -144,8 +150,10 @@ words!(FileStatus {
 });
 
 words!(
-    /// Why a file's content cannot be put before a reviewer.
-    Unreadable { Binary, Submodule, TooLarge, KeyFile, Unmerged, Inaccessible, Undecodable, Encrypted }
+    /// Why a file's content cannot be shown to a reviewer.
+    Unreadable {
+        Binary, Submodule, TooLarge, KeyFile, Unmerged, Inaccessible, Undecodable, Encrypted
+    }
 );
 
 words!(
@@ -173,23 +181,24 @@ pub struct FileDiff {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub encoding: Option<String>,
     /// The lines in which redaction has replaced something.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub hidden: Vec<HiddenLine>,
+    #[serde(rename = "hidden", default, skip_serializing_if = "Vec::is_empty")]
+    pub redacted_lines: Vec<RedactedLineHash>,
 }
 
 /// Stands in for a redacted line wherever two versions of it are compared.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct HiddenLine {
+#[schemars(rename = "HiddenLine")]
+pub struct RedactedLineHash {
     pub hunk: HunkId,
-    /// Among the hunk's lines, from 0.
+    /// The zero-based index of the line within the hunk.
     pub position: usize,
-    /// A keyed hash of the line as it was.
+    /// A keyed hash of the line before redaction.
     pub digest: String,
 }
 
 impl FileDiff {
-    /// Its name in the base.
-    pub fn former_path(&self) -> &str {
+    /// The file's path in the base revision.
+    pub fn base_path(&self) -> &str {
         self.old_path.as_ref().unwrap_or(&self.path)
     }
 
@@ -197,20 +206,21 @@ impl FileDiff {
         self.mode.as_deref() == Some("symlink")
     }
 
-    /// Whether it tells of a symlink or of a new mode, and has none of a file's text.
-    pub fn is_link_or_mode_alone(&self) -> bool {
+    /// Whether this diff only describes a symlink or a new mode, and has none of a file's text.
+    pub fn is_symlink_or_mode_only(&self) -> bool {
         let is_mode_alone =
             self.mode.is_some() && self.status != FileStatus::Added && !self.has_line_changes();
         (self.is_symlink() || is_mode_alone) && self.hunks.first().is_some_and(Hunk::is_file_hunk)
     }
 
-    /// Whether the repository keeps it encrypted. Its hunks may be plain text, which is for the
-    /// user's screen alone.
+    /// Whether the repository stores the file encrypted. Its hunks may hold decrypted text, which
+    /// must only be shown to the user.
     pub fn is_encrypted(&self) -> bool {
         self.unreadable == Some(Unreadable::Encrypted)
     }
 
-    /// Its [encoding](Self::encoding), unless `text` has the same bytes as it would in UTF-8.
+    /// Returns the file's [encoding](Self::encoding), or `None` if `text` has the same bytes in
+    /// UTF-8.
     pub fn encoding_of(&self, text: &str) -> Option<&str> {
         if text.is_ascii() && !self.is_utf16() {
             None
@@ -219,14 +229,14 @@ impl FileDiff {
         }
     }
 
-    /// Whether a version of it is UTF-16, which git and the forges take for binary.
+    /// Whether either version of the file is UTF-16, which git and the forges treat as binary.
     pub fn is_utf16(&self) -> bool {
         self.encoding
             .as_ref()
             .is_some_and(|encoding| encoding.contains("UTF-16"))
     }
 
-    /// Its hunks, without the [file hunk](Hunk::is_file_hunk).
+    /// Returns all hunks except the [file hunk](Hunk::is_file_hunk).
     pub fn text_hunks(&self) -> impl Iterator<Item = &Hunk> {
         self.hunks.iter().filter(|hunk| !hunk.is_file_hunk())
     }
@@ -236,7 +246,7 @@ impl FileDiff {
     }
 
     /// A file without hunks.
-    pub fn bare(path: String, status: FileStatus, unreadable: Option<Unreadable>) -> Self {
+    pub fn without_hunks(path: String, status: FileStatus, unreadable: Option<Unreadable>) -> Self {
         Self {
             path,
             old_path: None,
@@ -248,7 +258,7 @@ impl FileDiff {
             unreadable,
             hunks: Vec::new(),
             encoding: None,
-            hidden: Vec::new(),
+            redacted_lines: Vec::new(),
         }
     }
 }
@@ -284,12 +294,12 @@ impl Hunk {
         }
     }
 
-    /// Whether it tells what happened to the file as a whole, such as a rename or a new mode, and
-    /// holds none of its text.
+    /// Whether this hunk describes a change to the file as a whole, such as a rename or a new mode,
+    /// instead of a change to its text.
     ///
     /// A file has at most one, and it comes first. Its body is one sentence, which [`Self::lines`]
     /// gives as an unchanged line 0 on both sides. So it can be cited, quoted and compared like any
-    /// line, and meets no real one.
+    /// line, and overlaps no real one.
     pub fn is_file_hunk(&self) -> bool {
         self.old_lines == 0 && self.new_lines == 0
     }
@@ -307,9 +317,11 @@ impl Hunk {
         first..first.saturating_add(lines)
     }
 
+    /// The lines of the body with their numbers. "No newline" notices are left out.
     pub fn lines(&self) -> impl Iterator<Item = DiffLine<'_>> {
-        let (mut old, mut new, mut offset) =
-            (self.range(Side::Old).start, self.range(Side::New).start, 0);
+        let mut next_old = self.range(Side::Old).start;
+        let mut next_new = self.range(Side::New).start;
+        let mut offset = 0;
         self.body.split_terminator('\n').filter_map(move |raw| {
             let start = offset + 1;
             offset += raw.len() + 1;
@@ -320,17 +332,25 @@ impl Hunk {
                 b'\\' if self.is_file_hunk() => LineKind::Context,
                 _ => return None,
             };
-            let take = |next: &mut u32| std::mem::replace(next, next.saturating_add(1));
+            let mut old = None;
+            if kind != LineKind::Added {
+                old = Some(next_old);
+                next_old = next_old.saturating_add(1);
+            }
+            let mut new = None;
+            if kind != LineKind::Removed {
+                new = Some(next_new);
+                next_new = next_new.saturating_add(1);
+            }
+            let rest = self.body.get(offset..);
+            let lacks_newline = rest.is_some_and(|rest| rest.starts_with('\\'));
             Some(DiffLine {
                 kind,
-                old: (kind != LineKind::Added).then(|| take(&mut old)),
-                new: (kind != LineKind::Removed).then(|| take(&mut new)),
+                old,
+                new,
                 text: &raw[1..],
                 offset: start,
-                terminated: !self
-                    .body
-                    .get(offset..)
-                    .is_some_and(|rest| rest.starts_with('\\')),
+                has_newline: !lacks_newline,
             })
         })
     }
@@ -373,12 +393,12 @@ pub struct DiffLine<'a> {
     pub kind: LineKind,
     pub old: Option<u32>,
     pub new: Option<u32>,
-    /// Without marker and line feed. A carriage return stays.
+    /// The line without its diff marker and line feed. A carriage return is kept.
     pub text: &'a str,
     /// Where `text` starts in the hunk's body.
     pub offset: usize,
     /// False for a last line that has no line feed.
-    pub terminated: bool,
+    pub has_newline: bool,
 }
 
 impl DiffLine<'_> {
@@ -420,18 +440,19 @@ impl Place {
         self.line_start..self.line_end.saturating_add(1)
     }
 
-    /// How many lines apart two places are: 0 if they overlap, none across files or sides.
+    /// How many lines apart two places are: 0 if they overlap, and `None` across files or sides.
     pub fn distance(&self, other: &Self) -> Option<u32> {
-        (self.side == other.side && self.path == other.path).then(|| {
-            self.line_start
-                .max(other.line_start)
-                .saturating_sub(self.line_end.min(other.line_end))
-        })
+        if self.side != other.side || self.path != other.path {
+            return None;
+        }
+        let later_start = self.line_start.max(other.line_start);
+        let earlier_end = self.line_end.min(other.line_end);
+        Some(later_start.saturating_sub(earlier_end))
     }
 }
 
-impl std::fmt::Display for Place {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.is_whole_file() {
             return f.write_str(&self.path);
         }

@@ -1,4 +1,7 @@
-//! What a good reviewer knows beside the diff.
+//! The context that reviewers are given beside the diff, such as the callers of changed code.
+//!
+//! Context comes in six layers. Each layer is a list of small ranked items, so that the least
+//! useful items can be left out when a prompt would be too long.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -15,6 +18,15 @@ words!(Layer {
 });
 
 impl Layer {
+    /// The layer's name for people.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::BlastRadius => "Callers",
+            _ => self.title(),
+        }
+    }
+
+    /// The layer's heading in a prompt.
     pub fn title(self) -> &'static str {
         match self {
             Self::Diff => "Enclosing functions",
@@ -29,8 +41,9 @@ impl Layer {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Context {
-    /// In the order in which they read best.
-    pub clues: Vec<Clue>,
+    /// The items, in the order in which they appear in a prompt.
+    #[serde(rename = "clues")]
+    pub items: Vec<ContextItem>,
     /// Why a layer is missing or partial.
     pub gaps: Vec<(Layer, String)>,
     pub symbols: Vec<Symbol>,
@@ -40,22 +53,23 @@ pub struct Context {
     pub definitions: Vec<(HunkId, String)>,
 }
 
-/// The least part of a layer that is given or left out.
+/// The smallest piece of context that can be included in a prompt or left out.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Clue {
+#[schemars(rename = "Clue")]
+pub struct ContextItem {
     pub layer: Layer,
     /// A heading that its neighbours may share.
     pub topic: String,
     pub text: String,
-    /// Those that it bears on. None for all.
+    /// The hunks that the item is relevant to. `None` means all hunks.
     pub hunks: Option<Vec<HunkId>>,
-    /// The lowest are the last to be left out.
+    /// The item's priority. Items with the lowest rank are the last to be left out.
     pub rank: u32,
-    /// Whether it is the repository's own instruction, to be followed and not merely read.
+    /// Whether the item is an instruction from the repository, which reviewers must follow.
     pub is_convention: bool,
 }
 
-impl Clue {
+impl ContextItem {
     pub fn new(
         layer: Layer,
         topic: impl Into<String>,
@@ -72,23 +86,25 @@ impl Clue {
         }
     }
 
-    pub fn about(self, hunks: impl IntoIterator<Item = HunkId>) -> Self {
+    /// Restricts the item to these hunks.
+    pub fn for_hunks(self, hunks: impl IntoIterator<Item = HunkId>) -> Self {
         Self {
             hunks: Some(hunks.into_iter().collect()),
             ..self
         }
     }
 
-    pub fn bears_on(&self, is_meant: impl Fn(&HunkId) -> bool) -> bool {
+    /// Whether the item is relevant to any hunk for which `is_wanted` is true.
+    pub fn applies_to(&self, is_wanted: impl Fn(&HunkId) -> bool) -> bool {
         self.hunks
             .as_ref()
-            .is_none_or(|hunks| hunks.iter().any(is_meant))
+            .is_none_or(|hunks| hunks.iter().any(is_wanted))
     }
 }
 
 words!(
-    /// In the order in which they endanger a caller. `Head` is a change to the line that declares
-    /// it.
+    /// How a symbol changed, ordered from the most to the least likely to break a caller. `Head` is
+    /// a change to the line that declares the symbol.
     Alteration { Removed, Head, Body, Added }
 );
 

@@ -1,4 +1,6 @@
-//! Identifiers. The runtime makes all of them; none comes from a reviewer.
+//! Identifiers, each a type of its own so that they cannot be mixed up.
+//!
+//! This program makes all of them. None comes from a reviewer.
 
 use std::fmt;
 use std::str::FromStr;
@@ -6,10 +8,12 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-macro_rules! name {
+/// Declares a newtype around a string.
+macro_rules! string_id {
     ($(#[$meta:meta])* $name:ident) => {
         $(#[$meta])*
-        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Serialize, Deserialize, JsonSchema)]
         #[serde(transparent)]
         pub struct $name(String);
 
@@ -33,27 +37,28 @@ macro_rules! name {
     };
 }
 
-name!(
+string_id!(
     /// One review of one revision.
     RunId
 );
-name!(
-    /// A raw finding, unique in the store. A finding goes by the id of its earliest source.
+string_id!(
+    /// The id of a raw finding, unique in the store. A merged finding uses the id of its earliest
+    /// source.
     FindingId
 );
-name!(
+string_id!(
     /// A person's comment.
     CommentId
 );
-name!(
-    /// A seat on the panel.
+string_id!(
+    /// The name of a panelist.
     ReviewerName
 );
-name!(
+string_id!(
     /// Who trained a model.
     Family
 );
-name!(
+string_id!(
     /// What a finding is about: a built-in category, or one that a pack declares.
     Category
 );

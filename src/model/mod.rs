@@ -1,76 +1,71 @@
-//! The types that every other module speaks in. No I/O and no policy.
+//! The types that all other modules share. There is no I/O and no policy here.
 //!
-//! Events and annotations are stored as their JSON, so a field may be added with a default, and
-//! never renamed.
+//! Events and annotations are stored as JSON, and reports are printed as JSON. So a field may be
+//! added with a default, but its name in JSON must never change. That is why some names have a
+//! `#[serde(rename)]`.
+//!
+//! `swisscheese schema` prints the types that derive `JsonSchema`, with their doc comments as the
+//! descriptions.
 
-mod annotation;
 mod change;
-mod code_hash;
 mod context;
-mod cost;
-mod debate;
-mod event;
-mod finding;
-mod heat;
+mod error;
+mod findings;
 mod ids;
-mod panel;
 mod pull;
 mod report;
-mod request;
-mod revision;
+mod run;
 mod stats;
 mod text;
 
-pub use annotation::*;
-pub use change::*;
-pub use code_hash::*;
-pub use context::*;
-pub use cost::*;
-pub use debate::*;
-pub use event::*;
-pub use finding::*;
-pub use heat::*;
-pub use ids::*;
-pub use panel::*;
-pub use pull::*;
-pub use report::*;
-pub use request::*;
-pub use revision::*;
-pub use stats::*;
-pub use text::*;
-
-/// An error that can tell the user what to do next.
-pub trait Hint: std::error::Error {
-    fn hint(&self) -> String;
-}
-
-/// What every typed error becomes on its way to the user: the cause, and the next step.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct UserError {
-    pub cause: String,
-    pub hint: String,
-}
-
-impl UserError {
-    pub fn new(cause: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self {
-            cause: cause.into(),
-            hint: hint.into(),
-        }
-    }
-}
-
-impl std::fmt::Display for UserError {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(out, "{}; {}", self.cause, self.hint)
-    }
-}
-
-impl<E: Hint> From<E> for UserError {
-    fn from(error: E) -> Self {
-        Self::new(error.to_string(), error.hint())
-    }
-}
+pub use change::{
+    Change, ChangeInfo, DiffLine, ExternalContext, FileDiff, FileStatus, Head, Hunk, LineKind,
+    Place, RedactedLineHash, Side, Unreadable,
+};
+pub use context::{Alteration, Context, ContextItem, Layer, Symbol};
+pub use error::{ErrorKind, Hint, UserError};
+pub use findings::annotation::{
+    Annotation, Bookmark, Comment, MissedBug, PostablePart, StoredAnnotation, fix_commit_key,
+};
+pub use findings::carry_over::{
+    Baseline, CarriedStatus, CarryInfo, DebateTranscript, FixKind, History, Recheck,
+};
+pub use findings::claim_key::claim_key;
+pub use findings::code_hash::{CodeChange, CodeHash, FunctionHash};
+pub use findings::debate::{
+    DebateMessage, DebateMode, Judgement, Position, PresentedFinding, PresentedMessage,
+    RoundPosition, Ruling, Stance, TradeOff, TradeOffState,
+};
+pub use findings::finding::{
+    DebateResult, Finding, FindingDetails, FindingGroup, FindingState, FixStatus, InvalidFinding,
+    LapsedMark, Mark, Origin, RawFinding, Severity, ValidationError,
+};
+pub use findings::heat::{Decision, Heat, HunkState, Vote};
+pub use findings::signer::{AnnotationAuthor, may_be_author};
+pub use ids::{
+    Category, CommentId, Family, FindingId, HunkId, ReviewerName, RunId, TaskId, random_id,
+};
+pub use pull::{
+    Account, Attachment, Check, CheckState, CommitStatus, ForgeKind, LinkedIssue, OwnThreadInfo,
+    Post, Project, Pull, PullId, PullState, PullSummary, StatusState, TeamMark, Thread, Verdict,
+};
+pub use report::{
+    REPORT_SCHEMA, Report, ReportChange, ReportComment, ReportFile, ReportFinding, ReportHunk,
+    ReportRejection, ReportReviewer, ReportSince, ReportSource,
+};
+pub use run::cost::{Billing, BillingKind, Charge, Limit, Usage, format_dollars};
+pub use run::event::{EVENT_VERSION, ReviewEvent, StoredEvent, now_millis};
+pub use run::failure::FailureReason;
+pub use run::panel::{Panelist, Policy, ReviewerStatus, RunConditions};
+pub use run::request::{Correction, PROTOCOL, RequestHunk, ReviewRequest};
+pub use run::task::{TaskKind, TaskSpec};
+pub use stats::{
+    Calibration, CalibrationBand, CaughtBug, CaughtBugs, Dimension, ReviewerPair, Stats, StatsRow,
+};
+pub use text::{
+    abbreviate_number, is_unprintable, join_with_and, one_line, pluralize, printable, similar_name,
+    visible_escape,
+};
 
 /// Declares an enum whose variants have one kebab-case name in JSON, TOML, on the command line and
 /// on screen.
@@ -79,7 +74,8 @@ macro_rules! words {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
-        #[derive(strum::Display, strum::EnumString, strum::IntoStaticStr, strum::VariantArray, strum::VariantNames)]
+        #[derive(strum::Display, strum::EnumString, strum::IntoStaticStr)]
+        #[derive(strum::VariantArray, strum::VariantNames)]
         #[serde(rename_all = "kebab-case")]
         #[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
         pub enum $name { $($body)* }

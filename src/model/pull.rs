@@ -1,4 +1,4 @@
-//! A pull or merge request, alike for every forge.
+//! A pull or merge request with its checks and threads, in one form for every forge.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -17,13 +17,14 @@ words!(CheckState {
     Passing
 });
 words!(
-    /// What a posted review says of the change.
+    /// The kind of a review that is posted to a forge. Not to be confused with a `Mark`, which is a
+    /// person's judgement of one finding.
     Verdict { Comment, Approve, RequestChanges }
 );
 
 words!(
-    /// The state of a commit status, from the best to the worst. `Error` is for a review that is
-    /// not whole.
+    /// The state of a commit status, from the best to the worst. `Error` is for an incomplete
+    /// review.
     StatusState { Success, Pending, Error, Failure }
 );
 
@@ -47,14 +48,14 @@ impl CommitStatus {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct Project {
     pub forge: ForgeKind,
-    /// In lower case, with its port unless that is the usual one.
+    /// The host name in lower case, with the port unless that is the default.
     pub host: String,
     /// `owner/name`, with every group on GitLab.
     pub repository: String,
 }
 
 impl Project {
-    /// What the store knows it by, in whichever clone it is reviewed.
+    /// The key of the project in the store, in whichever clone it is reviewed.
     pub fn key(&self) -> String {
         format!("{}/{}", self.host, self.repository.to_lowercase())
     }
@@ -91,9 +92,10 @@ impl std::fmt::Display for PullId {
     }
 }
 
-/// As much as a list of them tells.
+/// The fields of a pull request that a forge returns when it lists pull requests.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct PullHeading {
+#[schemars(rename = "PullHeading")]
+pub struct PullSummary {
     #[serde(flatten)]
     pub id: PullId,
     pub url: String,
@@ -102,7 +104,7 @@ pub struct PullHeading {
     /// The forge's number for the author's account.
     #[serde(default)]
     pub author_id: u64,
-    /// Whether it could have been opened without write access, as one from a fork can.
+    /// Whether the author may lack write access, as with a pull request from a fork.
     #[serde(default)]
     pub may_be_from_stranger: bool,
     #[serde(default)]
@@ -112,14 +114,14 @@ pub struct PullHeading {
     /// Empty in the answer to a search.
     pub head: String,
     pub target_branch: String,
-    /// Those whose review is asked for.
+    /// The users whose review has been requested.
     pub reviewers: Vec<String>,
     /// Milliseconds since the Unix epoch.
     pub updated_at: i64,
 }
 
-impl PullHeading {
-    /// Another target makes another diff of the same head.
+impl PullSummary {
+    /// Whether both have the same diff. The same head has another diff against another target.
     pub fn is_same_change(&self, other: &Self) -> bool {
         (&self.head, &self.target_branch) == (&other.head, &other.target_branch)
     }
@@ -128,41 +130,40 @@ impl PullHeading {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Pull {
     #[serde(flatten)]
-    pub heading: PullHeading,
+    pub summary: PullSummary,
     pub description: String,
     pub is_mine: bool,
-    /// Whether it and its target have each merged a part of the other. No one diff then shows what
-    /// a merge would do.
+    /// Whether the source and target branches have each merged part of the other. In that case no
+    /// single diff shows what a merge would do.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_several_merge_bases: bool,
     pub source_branch: String,
-    /// The commit that it is to be merged into, whose settings judge it.
+    /// The commit that the pull request would be merged into. Settings are read from this commit.
     pub target: String,
     pub issues: Vec<LinkedIssue>,
-    /// None if they could not be read.
+    /// The CI checks, or `None` if they could not be read.
     pub checks: Option<Vec<Check>>,
     pub threads: Vec<Thread>,
 }
 
 impl Pull {
-    /// Without what takes further requests to learn.
-    pub fn bare(
-        heading: PullHeading,
+    /// A pull request without its issues, checks and threads, which take further requests.
+    pub fn without_details(
+        summary: PullSummary,
         description: String,
         source_branch: String,
         target: String,
     ) -> Self {
-        let (is_mine, issues, checks, threads) = Default::default();
         Self {
-            heading,
+            summary,
             description,
-            is_mine,
+            is_mine: false,
             has_several_merge_bases: false,
             source_branch,
             target,
-            issues,
-            checks,
-            threads,
+            issues: Vec::new(),
+            checks: None,
+            threads: Vec::new(),
         }
     }
 
@@ -171,24 +172,20 @@ impl Pull {
         self.checks.iter().flatten().map(|check| check.state).min()
     }
 
-    /// "failing: lint, test".
+    /// The state of the checks in a few words, such as "failing: lint, test".
     pub fn check_summary(&self) -> String {
-        let failing = self
-            .checks
-            .iter()
-            .flatten()
-            .filter(|check| check.state == CheckState::Failing);
+        let Some(checks) = &self.checks else {
+            return "unknown".into();
+        };
         match self.check_state() {
-            None if self.checks.is_none() => "unknown".into(),
             None => "none".into(),
             Some(CheckState::Failing) => {
-                format!(
-                    "failing: {}",
-                    failing
-                        .map(|check| &*check.name)
-                        .collect::<Vec<_>>()
-                        .join(", ")
-                )
+                let failing: Vec<&str> = checks
+                    .iter()
+                    .filter(|check| check.state == CheckState::Failing)
+                    .map(|check| check.name.as_str())
+                    .collect();
+                format!("failing: {}", failing.join(", "))
             }
             Some(state) => state.to_string(),
         }
@@ -209,14 +206,14 @@ pub struct Check {
 }
 
 words!(
-    /// What a thread is attached to in the present revision.
+    /// What a thread is attached to in the current revision.
     Attachment { Lines, File, Outdated }
 );
 
 /// A conversation on the diff.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Thread {
-    /// What the forge resolves it by. Empty if that is unknown.
+    /// The id that the forge needs to resolve the thread. Empty if unknown.
     #[serde(default)]
     pub id: String,
     pub place: Place,
@@ -224,10 +221,11 @@ pub struct Thread {
     pub is_resolved: bool,
     /// Oldest first. Never empty.
     pub posts: Vec<Post>,
-    /// Present if this program began it, under the user's own account.
-    pub ours: Option<Posted>,
+    /// Set if this program started the thread, under the user's own account.
+    pub ours: Option<OwnThreadInfo>,
     /// Whether it is another bot's finding, which joins the panel.
-    pub joins: bool,
+    #[serde(rename = "joins")]
+    pub is_bot_finding: bool,
 }
 
 impl Thread {
@@ -239,7 +237,7 @@ impl Thread {
             is_resolved,
             posts: Vec::new(),
             ours: None,
-            joins: false,
+            is_bot_finding: false,
         }
     }
 }
@@ -250,7 +248,7 @@ pub struct Post {
     pub author: Account,
     pub text: String,
     pub at: i64,
-    /// False if it is known to have none.
+    /// False only if the post is known to have no reactions.
     pub may_have_reactions: bool,
     /// Whether someone other than its author has edited it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -264,15 +262,17 @@ pub struct Account {
     pub is_bot: bool,
 }
 
-/// What a comment of ours stands for, and how the team has answered it.
+/// What a comment that this program posted is about, and how the team has answered it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Posted {
+#[schemars(rename = "Posted")]
+pub struct OwnThreadInfo {
     pub keys: Vec<String>,
-    /// None for a person's comment.
+    /// The finding's severity, or `None` if the thread is a person's comment.
     pub severity: Option<Severity>,
-    /// The latest from someone with write access.
-    pub answer: Option<TeamMark>,
-    /// When the answers were read. None if it could not be told whose count.
+    /// The latest mark from someone with write access.
+    #[serde(rename = "answer")]
+    pub team_mark: Option<TeamMark>,
+    /// When the replies were read. `None` if it was not possible to tell whose replies count.
     #[serde(default)]
     pub read_at: Option<i64>,
 }
@@ -280,8 +280,10 @@ pub struct Posted {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TeamMark {
     pub mark: Mark,
-    pub by: String,
+    #[serde(rename = "by")]
+    pub author: String,
     pub at: i64,
-    /// The reply, if it was no reaction.
-    pub words: Option<String>,
+    /// The text of the reply, or `None` if the mark was given as a reaction.
+    #[serde(rename = "words")]
+    pub reply: Option<String>,
 }

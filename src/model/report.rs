@@ -6,10 +6,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
-    BillingKind, Category, CommentId, Decision, Family, FileStatus, FindingId, FindingState,
-    History, HunkId, HunkState, LapsedMark, Mark, Message, Place, PullHeading, Remedy,
-    ReviewerName, ReviewerStatus, Ruling, RunId, Severity, Terms, TradeOff, Usage, Vote, count,
-    rounded,
+    BillingKind, Category, CommentId, DebateMessage, Decision, Family, FileStatus, FindingId,
+    FindingState, FixKind, History, HunkId, HunkState, LapsedMark, Mark, Place, PullSummary,
+    ReviewerName, ReviewerStatus, Ruling, RunConditions, RunId, Severity, TradeOff, Usage, Vote,
+    abbreviate_number, pluralize,
 };
 
 pub const REPORT_SCHEMA: u32 = 1;
@@ -20,11 +20,11 @@ pub struct Report {
     pub run: Option<RunId>,
     pub decision: Decision,
     pub reasons: Vec<String>,
-    /// What nobody read or finished, whatever the decision.
+    /// Whatever was left unread or unfinished. These are listed for every decision.
     pub holes: Vec<String>,
     pub warnings: Vec<String>,
     pub change: ReportChange,
-    /// None for the first run of a series.
+    /// `None` for the first run of a series.
     pub since: Option<ReportSince>,
     pub reviewers: Vec<ReportReviewer>,
     pub files: Vec<ReportFile>,
@@ -38,7 +38,7 @@ pub struct Report {
     pub comments: Vec<ReportComment>,
 }
 
-/// How the findings have fared since an earlier run, and what reuse has saved.
+/// How the findings have changed since an earlier run, and how much work was reused.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct ReportSince {
     pub run: RunId,
@@ -47,10 +47,10 @@ pub struct ReportSince {
     pub carried: usize,
     pub unaddressed: usize,
     pub changed_hunks: usize,
-    /// A reading is one voter's of one hunk.
+    /// The number of readings. A reading is one voter's review of one hunk.
     pub readings: usize,
     pub reused_readings: usize,
-    /// An estimate.
+    /// An estimate of the tokens that reuse saved.
     pub saved_tokens: u64,
 }
 
@@ -59,26 +59,26 @@ impl std::fmt::Display for ReportSince {
         let counts = [
             (self.new, "new"),
             (self.fixed, "fixed"),
-            (self.unaddressed, "unaddressed"),
-            (self.carried, "carried"),
+            (self.unaddressed, "edited but not fixed"),
+            (self.carried, "as before"),
         ];
-        let counts: String = counts
-            .iter()
-            .filter(|(number, _)| *number > 0)
-            .map(|(number, what)| format!(", {number} {what}"))
-            .collect();
-        write!(
-            out,
-            "Since run {}: {} changed{counts}.",
-            self.run,
-            count(self.changed_hunks, "hunk")
-        )?;
+        let changed = pluralize(self.changed_hunks, "hunk");
+        write!(out, "Since run {}: {changed} changed", self.run)?;
+        let mut separator = "; findings: ";
+        for (number, label) in counts {
+            if number > 0 {
+                write!(out, "{separator}{number} {label}")?;
+                separator = ", ";
+            }
+        }
+        write!(out, ".")?;
         if self.reused_readings > 0 {
-            let (all, saved) = (count(self.readings, "reading"), rounded(self.saved_tokens));
             write!(
                 out,
-                " Reused {} of {all}, saving about {saved} tokens.",
-                self.reused_readings
+                " Reused {} of {} from earlier runs, saving about {} tokens.",
+                self.reused_readings,
+                pluralize(self.readings, "hunk review"),
+                abbreviate_number(self.saved_tokens)
             )?;
         }
         Ok(())
@@ -90,10 +90,10 @@ pub struct ReportChange {
     pub title: String,
     pub scope: String,
     pub base: Option<String>,
-    /// None for uncommitted work and for a patch.
+    /// `None` for uncommitted work and for a patch.
     pub head: Option<String>,
     pub author_families: Vec<Family>,
-    pub pull: Option<PullHeading>,
+    pub pull: Option<PullSummary>,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -108,36 +108,34 @@ pub struct ReportReviewer {
     pub status: ReviewerStatus,
     pub detail: Option<String>,
     #[serde(flatten)]
-    pub terms: Terms,
+    pub conditions: RunConditions,
     pub usage: Usage,
     /// Tokens that were charged beyond `usage`, for calls that did not report all of theirs.
     pub estimated_tokens: u64,
 }
 
 impl ReportReviewer {
-    /// "61k tokens, $0.12, billed to the key in X", as far as any of it applies.
-    pub fn cost(&self) -> String {
-        let estimate = (self.estimated_tokens > 0)
-            .then(|| format!("about {} unreported tokens", rounded(self.estimated_tokens)));
-        let spent = self
-            .usage
-            .summary()
-            .or(estimate.as_ref().map(|_| "cost unknown".into()));
-        let payer = self
-            .terms
-            .billing
-            .as_ref()
-            .map(|billing| match billing.kind {
-                BillingKind::Subscription if self.usage.cost_usd.is_some() => {
-                    format!("at list price, billed to {}", billing.payer)
-                }
-                _ => format!("billed to {}", billing.payer),
-            });
-        [estimate, spent, payer]
-            .into_iter()
-            .flatten()
-            .collect::<Vec<_>>()
-            .join(", ")
+    /// A summary such as "61k tokens, $0.12, billed to the key in X", with the parts that apply.
+    pub fn cost_summary(&self) -> String {
+        let mut parts = Vec::new();
+        if self.estimated_tokens > 0 {
+            parts.push(format!(
+                "about {} tokens (estimated)",
+                abbreviate_number(self.estimated_tokens)
+            ));
+        }
+        if let Some(usage) = self.usage.summary() {
+            parts.push(usage);
+        } else if self.estimated_tokens > 0 {
+            parts.push("cost unknown".into());
+        }
+        if let Some(billing) = &self.conditions.billing {
+            if billing.kind == BillingKind::Subscription && self.usage.cost_usd.is_some() {
+                parts.push("at list price".into());
+            }
+            parts.push(format!("billed to {}", billing.payer));
+        }
+        parts.join(", ")
     }
 }
 
@@ -164,7 +162,7 @@ pub struct ReportHunk {
     pub looked: usize,
     pub disagreement: f64,
     pub escalated: bool,
-    /// Whether the run in `since` lacked it.
+    /// Whether the hunk is new compared with the run in `since`.
     pub changed: bool,
     pub votes: BTreeMap<ReviewerName, Vote>,
 }
@@ -196,21 +194,21 @@ pub struct ReportFinding {
     pub confidence: f64,
     pub confidence_reason: String,
     pub status: FindingState,
-    /// The known false positive that it is taken for.
+    /// Why the finding is treated as a false positive, if it is.
     pub muted: Option<String>,
     pub standing: bool,
     pub mark: Option<Mark>,
     pub mark_reason: Option<String>,
-    /// The mark that it had, until its code changed.
+    /// The mark that the finding had until its code changed.
     pub lapsed_mark: Option<LapsedMark>,
     pub reopened: Option<String>,
     pub note: Option<String>,
     pub history: History,
-    pub fixed_by: Option<Remedy>,
+    pub fixed_by: Option<FixKind>,
     /// Whether it is new, unaddressed or newly fixed.
     pub changed: bool,
     pub sources: Vec<ReportSource>,
-    pub debate: Vec<Message>,
+    pub debate: Vec<DebateMessage>,
     pub ruling: Option<Ruling>,
 }
 

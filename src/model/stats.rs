@@ -21,34 +21,35 @@ words!(Dimension {
 
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Stats {
-    pub reviewers: Vec<Figures>,
+    pub reviewers: Vec<StatsRow>,
     /// The other dimensions.
-    pub by: BTreeMap<Dimension, Vec<Figures>>,
-    pub panel: Figures,
-    pub pairs: Vec<Pair>,
+    pub by: BTreeMap<Dimension, Vec<StatsRow>>,
+    pub panel: StatsRow,
+    pub pairs: Vec<ReviewerPair>,
     pub calibration: Calibration,
-    /// Whether each reviewer earns its seat, and who should lead where.
+    /// Advice on whether each reviewer is worth its cost, and which is best in each category.
     pub advice: Vec<String>,
-    pub caught: Catch,
+    pub caught: CaughtBugs,
 }
 
 impl Stats {
-    pub fn rows(&self, dimension: Dimension) -> &[Figures] {
+    pub fn rows(&self, dimension: Dimension) -> &[StatsRow] {
         self.by.get(&dimension).unwrap_or(&self.reviewers)
     }
 }
 
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
-pub struct Figures {
+#[schemars(rename = "Figures")]
+pub struct StatsRow {
     pub name: String,
     pub raised: u32,
-    /// Those that caused a bug included.
+    /// Includes findings that were marked as the cause of a bug.
     pub accepted: u32,
     pub dismissed: u32,
     pub false_positive: u32,
-    /// Unmarked, and fixed by its own suggestion: an automatic accept.
+    /// Unmarked findings that were fixed by their own suggestion. These count as automatic accepts.
     pub applied: u32,
-    /// Unmarked and unfixed when its pull request was merged.
+    /// Findings that were still unmarked and unfixed when their pull request was merged.
     pub ignored: u32,
     pub accepted_share: Option<f64>,
     pub dismissed_share: Option<f64>,
@@ -60,23 +61,24 @@ pub struct Figures {
     pub precision_high: Option<f64>,
     pub sample: u32,
     pub too_few: bool,
-    /// The bugs that are known in what it reviewed, how many it raised, and how many nobody else
-    /// did.
+    /// The number of known bugs in the reviewed code. `caught` counts those that were raised, and
+    /// `caught_alone` those that only one reviewer raised.
     pub known_bugs: u32,
     pub caught: u32,
     pub caught_share: Option<f64>,
     pub caught_alone: u32,
     pub tokens: u64,
-    /// None if the price of any call is unknown.
+    /// `None` if the price of any call is unknown.
     pub cost_usd: Option<f64>,
     pub tokens_per_accepted: Option<f64>,
     pub usd_per_accepted: Option<f64>,
     /// By month.
-    pub trend: BTreeMap<String, Month>,
+    pub trend: BTreeMap<String, MonthCounts>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
-pub struct Month {
+#[schemars(rename = "Month")]
+pub struct MonthCounts {
     pub raised: u32,
     pub accepted: u32,
     pub false_positive: u32,
@@ -84,19 +86,20 @@ pub struct Month {
 
 /// The known bugs in what two voters both reviewed.
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
-pub struct Pair {
+#[schemars(rename = "Pair")]
+pub struct ReviewerPair {
     pub reviewers: [String; 2],
     pub known_bugs: u32,
     pub missed: [u32; 2],
     pub both_missed: u32,
     /// What `both_missed` would be if they were independent.
     pub by_chance: f64,
-    /// Both missed over either missed.
+    /// The bugs that both reviewers missed, as a share of those that either missed.
     pub overlap: Option<f64>,
     pub too_few: bool,
 }
 
-/// How well confidence has told accepted findings from false positives.
+/// How well confidence has separated accepted findings from false positives.
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Calibration {
     pub sample: u32,
@@ -105,11 +108,12 @@ pub struct Calibration {
     pub auc: Option<f64>,
     /// The mean squared error.
     pub brier: Option<f64>,
-    pub bands: Vec<Band>,
+    pub bands: Vec<CalibrationBand>,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct Band {
+#[schemars(rename = "Band")]
+pub struct CalibrationBand {
     pub from: f64,
     pub to: f64,
     pub sample: u32,
@@ -118,12 +122,13 @@ pub struct Band {
 
 /// The real defects that were raised since a day.
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
-pub struct Catch {
+#[schemars(rename = "Catch")]
+pub struct CaughtBugs {
     pub since: String,
     pub count: u32,
     /// Known bugs that nobody raised.
     pub missed: u32,
-    /// The worst of them, and then the latest.
+    /// The most severe of these defects. Among equals, the latest come first.
     pub findings: Vec<CaughtBug>,
 }
 

@@ -1,9 +1,11 @@
-//! How text from outside is made fit for people to read.
+//! Helpers that format text for people, and make untrusted text safe to print.
 
 use std::borrow::Cow;
 
-/// Whether a character could steer a terminal, reorder its neighbours or hide between them.
+/// Whether a character could control a terminal, reorder the text around it or be invisible.
 pub fn is_unprintable(c: char) -> bool {
+    // Besides control characters: the soft hyphen, zero-width characters, bidirectional controls,
+    // line separators, the byte order mark and tag characters.
     c.is_control()
         || matches!(
             c,
@@ -12,24 +14,24 @@ pub fn is_unprintable(c: char) -> bool {
         || matches!(c, '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
 }
 
-/// The visible stand-in for an unprintable character.
-pub fn stand_in(c: char) -> String {
+/// The visible form of an unprintable character, such as `^[` or `<U+202E>`.
+pub fn visible_escape(c: char) -> String {
     match u8::try_from(c) {
         Ok(byte @ (0..0x20 | 0x7f)) => format!("^{}", char::from(byte ^ 0x40)),
         _ => format!("<U+{:04X}>", u32::from(c)),
     }
 }
 
-/// `text` with every unprintable character but line feeds and tabs replaced by its stand-in.
+/// `text` with every unprintable character but line feeds and tabs replaced by its visible form.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let hidden = |c: char| is_unprintable(c) && c != '\n' && c != '\t';
-    if !text.contains(hidden) {
+    let needs_escape = |c: char| is_unprintable(c) && c != '\n' && c != '\t';
+    if !text.contains(needs_escape) {
         return Cow::Borrowed(text);
     }
     let mut shown = String::with_capacity(text.len());
     for c in text.replace("\r\n", "\n").chars() {
-        if hidden(c) {
-            shown.push_str(&stand_in(c))
+        if needs_escape(c) {
+            shown.push_str(&visible_escape(c))
         } else {
             shown.push(c)
         }
@@ -51,13 +53,13 @@ pub fn one_line(text: &str, limit: usize) -> String {
     line
 }
 
-/// "1 hunk", "2 hunks".
-pub fn count(number: usize, noun: &str) -> String {
+/// A number with its noun, such as "1 hunk" or "2 hunks".
+pub fn pluralize(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// "950", "61k", "1.5M".
-pub fn rounded(number: u64) -> String {
+/// A number in short form, such as "950", "61k" or "1.5M".
+pub fn abbreviate_number(number: u64) -> String {
     match number {
         0..1_000 => number.to_string(),
         1_000..999_500 => format!("{}k", (number + 500) / 1_000),
@@ -65,11 +67,30 @@ pub fn rounded(number: u64) -> String {
     }
 }
 
-/// The name among `known` that `typed` is most likely a slip for.
-pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    known
+/// Joins names into a list such as "ann", "ann and oli" or "ann, gus and oli".
+pub fn join_with_and(names: &[impl AsRef<str>]) -> String {
+    let names: Vec<&str> = names.iter().map(AsRef::as_ref).collect();
+    match names.as_slice() {
+        [first @ .., last] if !first.is_empty() => format!("{} and {last}", first.join(", ")),
+        _ => names.concat(),
+    }
+}
+
+/// The Jaro-Winkler similarity from which two names count as near. Swapping two letters of a short
+/// name stays above it.
+const MIN_NAME_SIMILARITY: f64 = 0.85;
+
+/// Returns the name in `known` that `typed` is probably a typo of. Returns `None` if no name is
+/// close, since a bad suggestion would mislead.
+pub fn similar_name<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = typed.to_lowercase();
+    let similarity = |name: &str| strsim::jaro_winkler(&typed, name);
+    let closest = known
         .into_iter()
-        .max_by(|a, b| strsim::jaro_winkler(typed, a).total_cmp(&strsim::jaro_winkler(typed, b)))
+        .max_by(|a, b| similarity(a).total_cmp(&similarity(b)))?;
+    let is_near =
+        strsim::osa_distance(&typed, closest) <= 1 || similarity(closest) >= MIN_NAME_SIMILARITY;
+    if is_near { Some(closest) } else { None }
 }
 
 #[cfg(test)]
@@ -93,7 +114,7 @@ mod tests {
     #[test]
     fn large_numbers_are_rounded() {
         assert_eq!(
-            [950, 61_400, 999_700, 1_540_000].map(rounded),
+            [950, 61_400, 999_700, 1_540_000].map(abbreviate_number),
             ["950", "61k", "1M", "1.5M"]
         );
     }

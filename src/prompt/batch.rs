@@ -1,11 +1,14 @@
-//! Splits a change into portions that fit one call.
+//! Splits a change into batches that fit one call.
+//!
+//! Related files stay together, and risky ones go first, so that a budget that runs out leaves the
+//! least important hunks unread.
 
 use crate::model::{Change, FileDiff, Hunk, HunkId};
 use crate::syntax::{Language, is_test_path};
 
-/// About 30,000 tokens. Models accept more, and read it less closely.
-const BATCH_BYTES: usize = 100_000;
-pub const BYTES_IN_A_TOKEN: usize = 3;
+/// The size limit of a batch, about 30,000 tokens. Models accept more, but read it less closely.
+const MAX_BATCH_BYTES: usize = 100_000;
+pub const BYTES_PER_TOKEN: usize = 3;
 const RISKY_WORDS: [&str; 16] = [
     "auth",
     "login",
@@ -25,56 +28,64 @@ const RISKY_WORDS: [&str; 16] = [
     "workflows",
 ];
 
-/// Every reviewable hunk that `is_wanted` exactly once, the riskiest batch first.
+/// Splits the reviewable hunks that satisfy `is_wanted` into batches, the riskiest batch first.
 ///
 /// A folder stays together if it fits a batch, and otherwise a file does.
 pub fn batches(change: &Change, is_wanted: impl Fn(&FileDiff, &Hunk) -> bool) -> Vec<Vec<HunkId>> {
-    let folder = |file: &FileDiff| {
-        file.path
-            .rsplit_once('/')
-            .map_or(0, |(folder, _)| folder.len())
+    let wanted_bytes = |file: &&FileDiff| -> usize {
+        let wanted = file.hunks.iter().filter(|hunk| is_wanted(file, hunk));
+        wanted.map(prompt_bytes).sum()
     };
-    let mut files: Vec<&FileDiff> = change.reviewable().map(|file| &**file).collect();
-    files.sort_by_key(|file| &file.path[..folder(file)]);
+    let mut files: Vec<&FileDiff> = change.reviewable_files().map(|file| &**file).collect();
+    files.sort_by_key(|file| folder(&file.path));
+
     let mut packer = Packer::default();
-    for neighbours in files.chunk_by(|a, b| a.path[..folder(a)] == b.path[..folder(b)]) {
-        let wanted = |file: &&FileDiff| {
-            file.hunks
-                .iter()
-                .filter(|hunk| is_wanted(file, hunk))
-                .map(size)
-                .sum::<usize>()
-        };
-        packer.keep_together(neighbours.iter().map(wanted).sum());
-        for file in neighbours {
-            packer.keep_together(wanted(file));
+    for siblings in files.chunk_by(|a, b| folder(&a.path) == folder(&b.path)) {
+        packer.keep_together(siblings.iter().map(wanted_bytes).sum());
+        for file in siblings {
+            packer.keep_together(wanted_bytes(file));
             for hunk in file.hunks.iter().filter(|hunk| is_wanted(file, hunk)) {
                 packer.add(hunk, risk(&file.path));
             }
         }
     }
     packer.close();
-    packer
-        .closed
-        .sort_by_key(|batch| std::cmp::Reverse(batch.risk));
-    packer.closed.into_iter().map(|batch| batch.hunks).collect()
+
+    let mut batches = packer.closed;
+    batches.sort_by_key(|batch| std::cmp::Reverse(batch.risk));
+    batches.into_iter().map(|batch| batch.hunks).collect()
 }
 
-/// Code runs to about one token in three bytes. It errs high, since a cap relies on it.
+fn folder(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+/// Estimates the tokens in `bytes` of code, at one token per three bytes. The estimate is
+/// deliberately high, because a cap relies on it.
 pub fn estimate_tokens(bytes: usize) -> u64 {
-    bytes.div_ceil(BYTES_IN_A_TOKEN) as u64
+    bytes.div_ceil(BYTES_PER_TOKEN) as u64
 }
 
 /// The tokens that these hunks take in a prompt.
 pub fn estimate_diff<'a>(hunks: impl Iterator<Item = &'a Hunk>) -> u64 {
-    estimate_tokens(hunks.map(size).sum::<usize>())
+    estimate_tokens(hunks.map(prompt_bytes).sum::<usize>())
 }
 
 #[derive(Default)]
 struct Batch {
     hunks: Vec<HunkId>,
     bytes: usize,
-    risk: u8,
+    /// The risk of the batch's riskiest file.
+    risk: Risk,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Risk {
+    #[default]
+    Prose,
+    Test,
+    Code,
+    SensitiveCode,
 }
 
 #[derive(Default)]
@@ -84,43 +95,45 @@ struct Packer {
 }
 
 impl Packer {
+    /// Starts a new batch if the next `bytes` would fit into one, but not into the open one.
     fn keep_together(&mut self, bytes: usize) {
-        if bytes <= BATCH_BYTES && self.open.bytes + bytes > BATCH_BYTES {
+        if bytes <= MAX_BATCH_BYTES && self.open.bytes + bytes > MAX_BATCH_BYTES {
             self.close();
         }
     }
 
-    fn add(&mut self, hunk: &Hunk, risk: u8) {
-        if self.open.bytes + size(hunk) > BATCH_BYTES {
+    fn add(&mut self, hunk: &Hunk, risk: Risk) {
+        if self.open.bytes + prompt_bytes(hunk) > MAX_BATCH_BYTES {
             self.close();
         }
         self.open.hunks.push(hunk.id);
-        self.open.bytes += size(hunk);
+        self.open.bytes += prompt_bytes(hunk);
         self.open.risk = self.open.risk.max(risk);
     }
 
     fn close(&mut self) {
-        self.closed
-            .extend(Some(std::mem::take(&mut self.open)).filter(|batch| !batch.hunks.is_empty()));
+        let batch = std::mem::take(&mut self.open);
+        if !batch.hunks.is_empty() {
+            self.closed.push(batch);
+        }
     }
 }
 
-/// In the prompt, with line numbers and heading.
-fn size(hunk: &Hunk) -> usize {
+/// The size of a hunk in a prompt, with its line numbers and its heading.
+fn prompt_bytes(hunk: &Hunk) -> usize {
     hunk.body.len() + 10 * hunk.old_lines.max(hunk.new_lines) as usize + 100
 }
 
-fn risk(path: &str) -> u8 {
-    match Language::of(path) {
-        Language::Prose => 0,
-        _ if is_test_path(path) => 1,
-        _ if RISKY_WORDS
-            .iter()
-            .any(|word| path.to_lowercase().contains(word)) =>
-        {
-            3
-        }
-        _ => 2,
+fn risk(path: &str) -> Risk {
+    let lowercase = path.to_lowercase();
+    if matches!(Language::of(path), Language::Prose) {
+        Risk::Prose
+    } else if is_test_path(path) {
+        Risk::Test
+    } else if RISKY_WORDS.iter().any(|word| lowercase.contains(word)) {
+        Risk::SensitiveCode
+    } else {
+        Risk::Code
     }
 }
 
@@ -132,7 +145,8 @@ mod tests {
     #[test]
     fn nothing_is_left_out_folders_stay_together_and_risk_goes_first() {
         let lines = |count| format!("+{}\n", "x".repeat(1000)).repeat(count);
-        let (some, many) = (lines(35), lines(250));
+        let some = lines(35);
+        let many = lines(250);
         let change = change_of(&[
             ("docs/a.md", &some),
             ("docs/b.md", &some),
@@ -149,7 +163,8 @@ mod tests {
         let batches = batches(&change, |_, _| true);
         assert!(batches[0].starts_with(&ids(&change.files[2..4])));
         assert_eq!(batches.last(), Some(&ids(&change.files[..2])));
-        let (mut batched, mut all) = (batches.concat(), ids(&change.files));
+        let mut batched = batches.concat();
+        let mut all = ids(&change.files);
         batched.sort();
         all.sort();
         assert_eq!(batched, all);

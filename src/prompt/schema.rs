@@ -1,115 +1,153 @@
-//! The shapes that answers are held to, where a reviewer offers that.
+//! JSON schemas for reviewers' answers: the strict ones that a model can be held to, and the looser
+//! one that is published for authors of reviewers.
 
 use serde_json::{Value, json};
 use strum::VariantNames;
 
+use super::pack::known_categories;
 use crate::config::Pack;
-use crate::model::{Judgement, Position, Recheck, Severity, TaskKind};
+use crate::model::{Judgement, Position, Recheck, Severity};
 
-/// None for a first answer, whose findings must arrive one by one.
-pub fn schema(task: TaskKind, pack: &Pack) -> Option<Value> {
-    let [text, line, share] = ["string", "integer", "number"].map(|kind| json!({"type": kind}));
-    let one_of = |words: &[&str]| json!({"type": "string", "enum": words});
-    let list = |item: Value| json!({"type": "array", "items": item});
-    let or_null = json!({"type": ["string", "null"]});
-    let records = match task {
-        TaskKind::Debate => vec![object(json!({
-            "type": one_of(&["stance"]), "finding": text, "position": one_of(Position::VARIANTS), "severity": or_null,
-            "replies_to": or_null, "argument": text, "confidence": share,
-        }))],
-        TaskKind::Judge => vec![object(json!({
-            "type": one_of(&["ruling"]), "finding": text, "outcome": one_of(Judgement::VARIANTS), "root_cause": text,
-            "suggestion": or_null,
-        }))],
-        TaskKind::Recheck => {
-            vec![object(
-                json!({"type": one_of(&["recheck"]), "finding": text, "outcome": one_of(Recheck::VARIANTS)}),
-            )]
-        }
-        TaskKind::Review => return None,
-        TaskKind::Correct => vec![
-            object(json!({
-                "type": one_of(&["finding"]), "severity": one_of(Severity::VARIANTS), "category": json!({"type": "string", "enum": super::seat::known_categories(pack)}), "path": text,
-                "side": one_of(&["new", "old"]), "line_start": line, "line_end": line, "quote": text, "claim": text,
-                "evidence": text, "suggestion": or_null, "confidence": share,
-            })),
-            object(
-                json!({"type": one_of(&["coverage"]), "hunks": list(text.clone()), "confidence": share}),
-            ),
-            object(json!({"type": one_of(&["nothing-more"])})),
-        ],
+pub fn string() -> Value {
+    json!({"type": "string"})
+}
+
+pub fn optional_string() -> Value {
+    json!({"type": ["string", "null"]})
+}
+
+pub fn number() -> Value {
+    json!({"type": "number"})
+}
+
+fn integer() -> Value {
+    json!({"type": "integer"})
+}
+
+pub fn one_of(names: &[&str]) -> Value {
+    json!({"type": "string", "enum": names})
+}
+
+fn array_of(item: Value) -> Value {
+    json!({"type": "array", "items": item})
+}
+
+/// Builds an object schema in which every property is required and no other is allowed, as strict
+/// servers demand.
+fn strict_object(properties: Value) -> Value {
+    let names: Vec<&String> = match properties.as_object() {
+        Some(fields) => fields.keys().collect(),
+        None => Vec::new(),
     };
-    Some(object(json!({"records": list(json!({"anyOf": records}))})))
+    json!({
+        "type": "object",
+        "properties": properties,
+        "required": names,
+        "additionalProperties": false,
+    })
 }
 
-/// A strict server wants every property required, and no other allowed.
-fn object(properties: Value) -> Value {
-    let names: Vec<&String> = properties
-        .as_object()
-        .into_iter()
-        .flat_map(|fields| fields.keys())
-        .collect();
-    json!({"type": "object", "properties": properties, "required": names, "additionalProperties": false})
+/// The schema of an answer whose records each have one of these sets of fields.
+pub fn for_records(alternatives: Vec<Value>) -> Value {
+    let records: Vec<Value> = alternatives.into_iter().map(strict_object).collect();
+    strict_object(json!({"records": array_of(json!({"anyOf": records}))}))
 }
 
-/// What the author of a reviewer can rely on. The reader also takes some looser forms.
+/// The schema of the answer to a `correct` request.
+pub fn for_correction(pack: &Pack) -> Value {
+    let finding = json!({
+        "type": one_of(&["finding"]),
+        "severity": one_of(Severity::VARIANTS),
+        "category": {"type": "string", "enum": known_categories(pack)},
+        "path": string(),
+        "side": one_of(&["new", "old"]),
+        "line_start": integer(),
+        "line_end": integer(),
+        "quote": string(),
+        "claim": string(),
+        "evidence": string(),
+        "suggestion": optional_string(),
+        "confidence": number(),
+    });
+    let coverage = json!({
+        "type": one_of(&["coverage"]),
+        "hunks": array_of(string()),
+        "confidence": number(),
+    });
+    let nothing_more = json!({"type": one_of(&["nothing-more"])});
+    for_records(vec![finding, coverage, nothing_more])
+}
+
+/// Returns the published schema of the protocol's core records, for authors of reviewers. Some
+/// looser forms are accepted as well.
+///
+/// Parsing does not depend on this list. A kind of task with a record type of its own declares it
+/// with `Request::expecting`, and describes it in its prompt.
 pub fn record_schema() -> schemars::Schema {
-    let [text, whole, number] = ["string", "integer", "number"].map(|kind| json!({"type": kind}));
-    let (share, or_null) = (
-        json!({"type": "number", "minimum": 0, "maximum": 1}),
-        json!({"type": ["string", "null"]}),
-    );
-    let record = |kind: &str, required: &str, mut properties: Value| {
-        properties["type"] = json!({"const": kind});
-        let required: Vec<&str> = std::iter::once("type")
-            .chain(required.split_whitespace())
-            .collect();
-        json!({"type": "object", "properties": properties, "required": required})
-    };
-    let records = [
-        record(
-            "finding",
-            "severity category path line_start quote claim",
-            json!({
-                "severity": {"enum": Severity::VARIANTS}, "category": text, "path": text, "side": {"enum": ["new", "old"]},
-                "line_start": whole, "line_end": whole, "quote": text, "claim": text, "evidence": text,
-                "suggestion": or_null, "confidence": share,
-            }),
-        ),
-        record(
-            "coverage",
-            "hunks",
-            json!({"hunks": {"type": "array", "items": text}, "confidence": share}),
-        ),
-        record("nothing-more", "", json!({})),
-        record(
-            "stance",
-            "finding position",
-            json!({
-                "finding": text, "position": {"enum": Position::VARIANTS}, "severity": or_null, "replies_to": or_null,
-                "argument": text, "confidence": share,
-            }),
-        ),
-        record(
-            "ruling",
-            "finding outcome",
-            json!({
-                "finding": text, "outcome": {"enum": Judgement::VARIANTS}, "root_cause": text, "suggestion": or_null,
-            }),
-        ),
-        record(
-            "recheck",
-            "finding outcome",
-            json!({"finding": text, "outcome": {"enum": Recheck::VARIANTS}}),
-        ),
-        record(
-            "usage",
-            "",
-            json!({
-                "input_tokens": whole, "cached_input_tokens": whole, "output_tokens": whole, "reasoning_tokens": whole,
-                "cost_usd": number,
-            }),
-        ),
+    let confidence = json!({"type": "number", "minimum": 0, "maximum": 1});
+    let finding = json!({
+        "severity": {"enum": Severity::VARIANTS},
+        "category": string(),
+        "path": string(),
+        "side": {"enum": ["new", "old"]},
+        "line_start": integer(),
+        "line_end": integer(),
+        "quote": string(),
+        "claim": string(),
+        "evidence": string(),
+        "suggestion": optional_string(),
+        "confidence": confidence,
+    });
+    let coverage = json!({"hunks": array_of(string()), "confidence": confidence});
+    let stance = json!({
+        "finding": string(),
+        "position": {"enum": Position::VARIANTS},
+        "severity": optional_string(),
+        "replies_to": optional_string(),
+        "argument": string(),
+        "confidence": confidence,
+    });
+    let ruling = json!({
+        "finding": string(),
+        "outcome": {"enum": Judgement::VARIANTS},
+        "root_cause": string(),
+        "suggestion": optional_string(),
+    });
+    let recheck = json!({"finding": string(), "outcome": {"enum": Recheck::VARIANTS}});
+    let usage = json!({
+        "input_tokens": integer(),
+        "cached_input_tokens": integer(),
+        "output_tokens": integer(),
+        "reasoning_tokens": integer(),
+        "cost_usd": number(),
+    });
+
+    let required_in_finding = [
+        "severity",
+        "category",
+        "path",
+        "line_start",
+        "quote",
+        "claim",
     ];
-    schemars::json_schema!({"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "Record", "oneOf": records})
+    let records = [
+        published_record("finding", &required_in_finding, finding),
+        published_record("coverage", &["hunks"], coverage),
+        published_record("nothing-more", &[], json!({})),
+        published_record("stance", &["finding", "position"], stance),
+        published_record("ruling", &["finding", "outcome"], ruling),
+        published_record("recheck", &["finding", "outcome"], recheck),
+        published_record("usage", &[], usage),
+    ];
+    schemars::json_schema!({
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "Record",
+        "oneOf": records,
+    })
+}
+
+fn published_record(record_type: &str, required: &[&str], mut properties: Value) -> Value {
+    properties["type"] = json!({"const": record_type});
+    let required = [&["type"], required].concat();
+    json!({"type": "object", "properties": properties, "required": required})
 }

@@ -1,11 +1,12 @@
-//! The queue as a person sees and steers it, here or on a server.
+//! The queue as a person sees and controls it, on this machine or on a server.
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::Remote;
+use crate::engine::ServerClient;
 use crate::model::{PullId, UserError};
-use crate::store::{Job, ReviewRequest, Store, StoreError, Urgency};
+use crate::store::{Job, ManualReview, Store, StoreError, Urgency};
 
+/// The state of the queue at one moment.
 #[derive(Serialize, Deserialize)]
 pub struct Queue {
     pub paused: bool,
@@ -15,16 +16,16 @@ pub struct Queue {
 /// What a person can tell the queue.
 #[derive(Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "kebab-case")]
-pub enum Steering {
+pub enum QueueCommand {
     Ignore(PullId),
     Retry(PullId),
     Paused(bool),
 }
 
 /// Where a queue is kept.
-pub enum Desk {
-    Here(Store),
-    Server(Remote),
+pub enum QueueBackend {
+    Local(Store),
+    Server(ServerClient),
 }
 
 impl Queue {
@@ -36,7 +37,8 @@ impl Queue {
     }
 }
 
-impl Steering {
+impl QueueCommand {
+    /// The pull request that the command is about. None if it is about the whole queue.
     pub fn pull(&self) -> Option<&PullId> {
         if let Self::Ignore(pull) | Self::Retry(pull) = self {
             Some(pull)
@@ -50,14 +52,14 @@ impl Steering {
             Self::Ignore(pull) => {
                 store.update_job(pull, |job| {
                     job.set_ignored(true);
-                    job.ask_for_look(Urgency::Urgent);
+                    job.request_sync(Urgency::Urgent);
                 })?;
             }
             Self::Retry(pull) => {
                 store.update_job(pull, |job| {
                     job.set_ignored(false);
-                    job.request(ReviewRequest::Review);
-                    job.ask_for_look(Urgency::Urgent);
+                    job.request_review(ManualReview::Review);
+                    job.request_sync(Urgency::Urgent);
                 })?;
             }
             Self::Paused(is_paused) => store.set_paused(*is_paused)?,
@@ -66,19 +68,22 @@ impl Steering {
     }
 }
 
-impl Desk {
+impl QueueBackend {
     pub fn queue(&self) -> Result<Queue, UserError> {
         match self {
-            Self::Here(store) => Ok(Queue::read(store)?),
+            Self::Local(store) => Ok(Queue::read(store)?),
             Self::Server(remote) => remote.get("/queue"),
         }
     }
 
-    /// Returns the queue as it is then.
-    pub fn steer(&mut self, steering: &Steering) -> Result<Queue, UserError> {
+    /// Applies `command`, and returns the queue as it is afterwards.
+    pub fn apply(&mut self, command: &QueueCommand) -> Result<Queue, UserError> {
         match self {
-            Self::Here(store) => Ok(steering.apply(store).and_then(|()| Queue::read(store))?),
-            Self::Server(remote) => remote.post("/queue", steering),
+            Self::Local(store) => {
+                command.apply(store)?;
+                Ok(Queue::read(store)?)
+            }
+            Self::Server(remote) => remote.post("/queue", command),
         }
     }
 }

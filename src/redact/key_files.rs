@@ -1,8 +1,9 @@
-//! Files that exist to hold credentials. No pattern can tell all their secrets, so none of their
-//! values is let through.
+//! Recognises files that exist to hold credentials. Patterns cannot find all of their secrets, so
+//! every value in them is hidden.
 
-use super::PLACEHOLDER;
-use super::names::{Holds, Name};
+use super::detect::{Name, NameKind};
+use super::placeholder::PLACEHOLDER;
+use crate::model::FileDiff;
 
 const KEY_FILES: [&str; 12] = [
     ".netrc",
@@ -18,9 +19,15 @@ const KEY_FILES: [&str; 12] = [
     "id_ecdsa",
     "id_ed25519",
 ];
+
 const KEY_EXTENSIONS: [&str; 8] = ["env", "pem", "key", "p12", "pfx", "jks", "keystore", "ppk"];
+
 const SAMPLE_EXTENSIONS: [&str; 4] = ["example", "sample", "template", "dist"];
 
+/// Text of this many bytes before a `=` is not taken for the name of a variable.
+const VARIABLE_LENGTH_LIMIT: usize = 60;
+
+/// Whether the file at `path` exists to hold credentials, going by its name.
 pub fn is_key_file(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or_default().to_lowercase();
     let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
@@ -31,8 +38,13 @@ pub fn is_key_file(path: &str) -> bool {
         || is_lone_secret(path)
 }
 
-/// Such as `db_password.txt`, `.vault_pass` and `secrets/api_key`, which hold a value and nothing
-/// else.
+/// Whether either side of `file` is a key file.
+pub fn is_or_was_key_file(file: &FileDiff) -> bool {
+    is_key_file(&file.path) || is_key_file(file.base_path())
+}
+
+/// Whether the file holds one value and nothing else, as `db_password.txt`, `.vault_pass` and
+/// `secrets/api_key` do.
 fn is_lone_secret(path: &str) -> bool {
     let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
     let stem = match name.strip_suffix(".txt").or(name.strip_prefix('.')) {
@@ -42,17 +54,18 @@ fn is_lone_secret(path: &str) -> bool {
     };
     // A plural is the title of a document or of a list of words.
     let is_plural = stem.ends_with("passwords") || stem.ends_with("tokens");
-    !stem.contains('.') && !is_plural && Name::new(stem).holds() > Some(Holds::Anything)
+    !stem.contains('.') && !is_plural && Name::new(stem).kind() > Some(NameKind::Ambiguous)
 }
 
-/// A line of such a file, with at most the name of its variable left.
+/// Hides a line of a key file, leaving at most the name of its variable.
 pub(super) fn hide_line(line: &str) -> String {
-    let is_name = |name: &&str| {
-        name.len() < 60 && !name.contains(|c: char| !c.is_ascii_uppercase() && c != '_')
-    };
-    match line.split_once('=').map(|(name, _)| name).filter(is_name) {
-        Some(name) => format!("{name}={PLACEHOLDER}"),
-        None if line.trim().is_empty() => String::new(),
-        None => PLACEHOLDER.to_owned(),
+    match line.split_once('=') {
+        Some((name, _)) if is_variable_name(name) => format!("{name}={PLACEHOLDER}"),
+        _ if line.trim().is_empty() => String::new(),
+        _ => PLACEHOLDER.to_owned(),
     }
+}
+
+fn is_variable_name(name: &str) -> bool {
+    name.len() < VARIABLE_LENGTH_LIMIT && name.chars().all(|c| c.is_ascii_uppercase() || c == '_')
 }

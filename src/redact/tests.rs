@@ -1,3 +1,5 @@
+//! What is hidden and what stays, in text, in serialized values and in changes.
+
 use proptest::prelude::*;
 
 use super::*;
@@ -29,8 +31,7 @@ fn a_password_in_any_form_of_connection_string_is_hidden() {
 
 #[test]
 fn an_address_is_hidden_in_commit_data_and_kept_in_code() {
-    let mut change =
-        crate::change::testing::change_of(&[("a.py", "+OWNER = 'dev@example.test'\n")]);
+    let mut change = change_of(&[("a.py", "+OWNER = 'dev@example.test'\n")]);
     change.info.title = "Credit <dev+x@example.test>, and bump a@1.2.3".into();
     let redacted = Redactor::default().change(&change).unwrap();
     assert_eq!(
@@ -49,7 +50,7 @@ fn hide(text: &str) -> String {
 }
 
 #[test]
-fn values_go_and_code_stays() {
+fn values_are_hidden_and_the_code_around_them_stays() {
     for (before, value, after) in [
         ("TOKEN = \"", token().as_str(), "\""),
         ("db = 'postgres://app:", "hunter", "@db.internal/shop'"),
@@ -173,7 +174,8 @@ fn names_and_templates_are_no_secrets() {
 
 #[test]
 fn a_private_key_is_hidden_line_by_line() {
-    let (body, kind) = ("MIIEvQIBADANBgkq".repeat(4), "PRIVATE KEY-----");
+    let body = "MIIEvQIBADANBgkq".repeat(4);
+    let kind = "PRIVATE KEY-----";
     let hidden = hide(&format!(
         "-----BEGIN {kind}\n{body}\nAbCd==\n-----END {kind}\nnext\n"
     ));
@@ -226,7 +228,7 @@ fn a_key_file_keeps_no_value_and_counts_as_unread() {
         bodies,
         ["+DB_PASS=[REDACTED]\n+\n", "+[REDACTED]\n", "+A=horse\n"]
     );
-    assert_eq!(change.reviewable().count(), 1);
+    assert_eq!(change.reviewable_files().count(), 1);
 }
 
 #[test]
@@ -351,7 +353,7 @@ fn a_name_reaches_its_value_in_the_next_hunk() {
 }
 
 #[test]
-fn only_added_lines_that_no_finding_tells_of_are_listed_as_random() {
+fn only_added_lines_that_no_finding_reports_are_listed_as_random() {
     let [kept, removed, first, second, named] = [1, 2, 3, 4, 5].map(random);
     let body = format!(
         " f('{kept}')\n-f('{removed}')\n+f('{first}')\n+f('{second}')\n+token = '{named}'\n"
@@ -359,7 +361,7 @@ fn only_added_lines_that_no_finding_tells_of_are_listed_as_random() {
     let redacted = Redactor::default()
         .change(&change_of(&[("a.py", &body)]))
         .unwrap();
-    assert_eq!(redacted.files[0].hidden.len(), 5);
+    assert_eq!(redacted.files[0].redacted_lines.len(), 5);
     assert_eq!(
         redacted
             .info
@@ -386,20 +388,6 @@ fn a_last_line_without_a_line_feed_keeps_its_note() {
         &*redacted.files[0].hunks[0].body,
         "+A=[REDACTED]\n\\ No newline at end of file\n"
     );
-}
-
-#[test]
-fn every_shipped_pattern_compiles_and_names_its_value() {
-    for pattern in &lists::LISTS.patterns {
-        assert!(
-            Regex::new(&pattern.regex)
-                .unwrap()
-                .capture_names()
-                .any(|name| name == Some("value")),
-            "{}",
-            pattern.name
-        );
-    }
 }
 
 const PIECES: &str = "kind: Secret\ndata:\n|) VALUES (|password|API_KEY|token|--secret|login|name|value|=|:|=>|(|)|[|]|{|}|<|>|</|,|;|\"|'|`|\\|\"\"\"| |\n|\r\n|\

@@ -3,16 +3,18 @@
 use crate::model::{Category, Finding, Mark, ReviewerName, Severity, words};
 
 words!(
-    /// Where a finding stands with the person. Findings that caused a bug count as accepted.
+    /// What has become of a finding. Findings that caused a bug count as accepted.
     Status { Open, Accepted, Dismissed, FalsePositive, Refuted, Muted, Fixed }
 );
 
 impl Status {
     pub fn of(finding: &Finding) -> Self {
+        if finding.is_fixed() {
+            return Self::Fixed;
+        }
         match finding.mark {
-            _ if finding.fixed.is_some() => Self::Fixed,
-            None if finding.is_refuted => Self::Refuted,
-            None if finding.muted.is_some() => Self::Muted,
+            None if finding.is_refuted() => Self::Refuted,
+            None if finding.mute_reason.is_some() => Self::Muted,
             None => Self::Open,
             Some(Mark::Accept | Mark::CausedBug) => Self::Accepted,
             Some(Mark::Dismiss) => Self::Dismissed,
@@ -21,109 +23,98 @@ impl Status {
     }
 }
 
-/// An empty list admits everything.
+/// A finding is shown if it matches every field. An empty list matches everything.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Filter {
     pub min_severity: Option<Severity>,
     pub categories: Vec<Category>,
     pub reviewers: Vec<ReviewerName>,
-    /// In percent.
+    /// The minimum confidence, in percent.
     pub min_confidence: Option<u8>,
     pub statuses: Vec<Status>,
-    /// Only what is new, unaddressed or newly fixed.
+    /// Whether to show only findings that are new, unaddressed or newly fixed.
     pub only_changes: bool,
 }
 
 impl Filter {
-    /// Turns a facet such as `severity:warning` on or off, or with `none` all of them off. False if
-    /// it is no facet.
+    /// Turns a facet such as `severity:warning` on or off. `none` turns all of them off. Returns
+    /// false if `facet` is not valid.
     pub fn toggle(&mut self, facet: &str) -> bool {
-        fn among<T: PartialEq>(list: &mut Vec<T>, value: T) {
-            match list.iter().position(|own| *own == value) {
-                Some(at) => drop(list.remove(at)),
-                None => list.push(value),
-            }
-        }
-        fn alone<T: PartialEq>(slot: &mut Option<T>, value: T) {
-            *slot = Some(value).filter(|value| slot.as_ref() != Some(value));
-        }
         let (kind, value) = facet.split_once([':', '=']).unwrap_or((facet, ""));
-        let percent = || {
-            value
-                .trim_end_matches('%')
-                .parse()
-                .ok()
-                .filter(|percent| *percent <= 100)
-        };
         match kind {
-            "none" => value.is_empty().then(|| *self = Self::default()),
-            "severity" => value
-                .parse()
-                .ok()
-                .map(|least| alone(&mut self.min_severity, least)),
-            "confidence" => percent().map(|least| alone(&mut self.min_confidence, least)),
-            "status" => value
-                .parse()
-                .ok()
-                .map(|status| among(&mut self.statuses, status)),
-            "category" => Some(value)
-                .filter(|value| !value.is_empty())
-                .map(|value| among(&mut self.categories, value.into())),
-            "reviewer" => Some(value)
-                .filter(|value| !value.is_empty())
-                .map(|value| among(&mut self.reviewers, value.into())),
-            _ => None,
+            "none" if value.is_empty() => *self = Self::default(),
+            "severity" => match value.parse() {
+                Ok(severity) => toggle_value(&mut self.min_severity, severity),
+                Err(_) => return false,
+            },
+            "confidence" => match value.trim_end_matches('%').parse::<u8>() {
+                Ok(percent) if percent <= 100 => toggle_value(&mut self.min_confidence, percent),
+                _ => return false,
+            },
+            "status" => match value.parse() {
+                Ok(status) => toggle_member(&mut self.statuses, status),
+                Err(_) => return false,
+            },
+            "category" if !value.is_empty() => toggle_member(&mut self.categories, value.into()),
+            "reviewer" if !value.is_empty() => toggle_member(&mut self.reviewers, value.into()),
+            _ => return false,
         }
-        .is_some()
+        true
     }
 
     /// The facets that are on.
     pub fn facets(&self) -> Vec<String> {
-        (self
-            .min_severity
-            .iter()
-            .map(|least| format!("severity:{least}")))
-        .chain(self.only_changes.then(|| "changes".into()))
-        .chain(
-            self.statuses
-                .iter()
-                .map(|status| format!("status:{status}")),
-        )
-        .chain(
-            self.categories
-                .iter()
-                .map(|category| format!("category:{category}")),
-        )
-        .chain(
-            self.reviewers
-                .iter()
-                .map(|reviewer| format!("reviewer:{reviewer}")),
-        )
-        .chain(
-            self.min_confidence
-                .iter()
-                .map(|least| format!("confidence:{least}")),
-        )
-        .collect()
+        let mut facets = Vec::new();
+        if let Some(severity) = self.min_severity {
+            facets.push(format!("severity:{severity}"));
+        }
+        if self.only_changes {
+            facets.push("changes".into());
+        }
+        for status in &self.statuses {
+            facets.push(format!("status:{status}"));
+        }
+        for category in &self.categories {
+            facets.push(format!("category:{category}"));
+        }
+        for reviewer in &self.reviewers {
+            facets.push(format!("reviewer:{reviewer}"));
+        }
+        if let Some(percent) = self.min_confidence {
+            facets.push(format!("confidence:{percent}"));
+        }
+        facets
     }
 
-    pub fn admits(&self, finding: &Finding) -> bool {
-        self.min_severity
-            .is_none_or(|least| finding.severity >= least)
+    pub fn matches(&self, finding: &Finding) -> bool {
+        let confidence = (finding.confidence * 100.0).round();
+        let is_about = |category: &Category| finding.has_category(category.as_str());
+        let is_from = |reviewer: &ReviewerName| finding.is_from(reviewer);
+        self.min_severity.is_none_or(|min| finding.severity >= min)
             && self
                 .min_confidence
-                .is_none_or(|least| (finding.confidence * 100.0).round() >= f64::from(least))
-            && (self.categories.is_empty()
-                || self
-                    .categories
-                    .iter()
-                    .any(|category| finding.is_about(category.as_str())))
-            && (self.reviewers.is_empty()
-                || self
-                    .reviewers
-                    .iter()
-                    .any(|reviewer| finding.is_from(reviewer)))
-            && (!self.only_changes || finding.is_news)
+                .is_none_or(|min| confidence >= f64::from(min))
+            && (self.categories.is_empty() || self.categories.iter().any(is_about))
+            && (self.reviewers.is_empty() || self.reviewers.iter().any(is_from))
+            && (!self.only_changes || finding.differs_from_baseline)
             && (self.statuses.is_empty() || self.statuses.contains(&Status::of(finding)))
+    }
+}
+
+/// Removes `value` from `list`, or adds it if it is missing.
+fn toggle_member<T: PartialEq>(list: &mut Vec<T>, value: T) {
+    if let Some(position) = list.iter().position(|member| *member == value) {
+        list.remove(position);
+    } else {
+        list.push(value);
+    }
+}
+
+/// Sets `slot` to `value`, or clears it if it has that value already.
+fn toggle_value<T: PartialEq>(slot: &mut Option<T>, value: T) {
+    if slot.as_ref() == Some(&value) {
+        *slot = None;
+    } else {
+        *slot = Some(value);
     }
 }

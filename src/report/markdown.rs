@@ -1,180 +1,176 @@
 //! The report as Markdown. Text from a change or a model stays text: it makes no titled link,
 //! image, heading or HTML.
 
-use super::{standing, tally};
-use crate::model::{HunkState, Report, count, printable};
+use super::phrases::{
+    REJECTED_TITLE, debate_lines, finding_details, fixed_lines, hidden_by_filter, hunk_counts,
+    status_label, unfixed_findings,
+};
+use crate::model::{HunkState, Report, ReportFinding, printable};
 
 pub fn markdown(report: &Report) -> String {
-    let mut out = format!("# {}\n\n", inert(&report.change.title));
+    let mut out = format!("# {}\n\n", escape(&report.change.title));
     out += &format!(
         "**{}** for {}: {}.\n\n",
         report.decision,
-        inert(&report.change.scope),
-        tally(report)
+        escape(&report.change.scope),
+        hunk_counts(report)
     );
-    out.extend(
-        report
-            .reasons
-            .iter()
-            .map(|reason| format!("- {}\n", inert(reason))),
-    );
-    out.extend(report.since.iter().map(|since| format!("\n{since}\n")));
-    let (open, fixed) = super::open_and_fixed(report);
-    out.extend(open.first().map(|_| "\n## Findings\n"));
-    for finding in open {
-        out += &format!(
-            "\n### {} at {}\n\n{}\n\n",
-            finding.severity,
-            inert(&finding.place.to_string()),
-            inert(&finding.claim)
-        );
-        out.extend(
-            (!finding.evidence.is_empty()).then(|| format!("> {}\n\n", inert(&finding.evidence))),
-        );
-        out.extend(finding.suggestion.as_deref().map(fenced));
-        out.extend(
-            finding
-                .note
-                .as_deref()
-                .map(|note| format!("Note: {}\n\n", inert(note))),
-        );
-        out.extend(
-            super::transcript(finding)
-                .iter()
-                .map(|line| format!("- {}\n\n", inert(line))),
-        );
-        out += &format!("`{}`: {}\n", finding.id, inert(&standing(finding)));
+    for reason in &report.reasons {
+        out += &format!("- {}\n", escape(reason));
+    }
+    if let Some(since) = &report.since {
+        out += &format!("\n{since}\n");
+    }
+    let findings: String = unfixed_findings(report).map(finding_section).collect();
+    if !findings.is_empty() {
+        out += "\n## Findings\n";
+        out += &findings;
     }
     if report.filtered > 0 {
-        out += &format!(
-            "\n{} not shown, by the filter.\n",
-            count(report.filtered, "finding")
-        );
+        out += &format!("\n{}\n", hidden_by_filter(report));
     }
-    out += &list("Fixed", fixed.into_iter());
+    out += &list("Fixed", fixed_lines(report));
+    out += &trade_offs(report);
+    let comments = report
+        .comments
+        .iter()
+        .map(|comment| format!("{}, {}: {}", comment.place, comment.author, comment.text));
+    out += &list("Comments", comments);
+    let rejected = report.rejected.iter().map(|rejection| {
+        format!(
+            "`{}`, {} from {}: {}",
+            rejection.id, rejection.severity, rejection.reviewer, rejection.reason
+        )
+    });
+    out += &list(REJECTED_TITLE, rejected);
+    out += &hunk_table(report);
+    out += &reviewer_table(report);
+    out += &list("Warnings", report.warnings.iter().cloned());
+    out
+}
+
+fn finding_section(finding: &ReportFinding) -> String {
+    let mut out = format!(
+        "\n### {} at {}\n\n{}\n\n",
+        finding.severity,
+        escape(&finding.place.to_string()),
+        escape(&finding.claim)
+    );
+    if !finding.evidence.is_empty() {
+        out += &format!("> {}\n\n", escape(&finding.evidence));
+    }
+    if let Some(code) = &finding.suggestion {
+        out += &code_block(code);
+    }
+    if let Some(note) = &finding.note {
+        out += &format!("Note: {}\n\n", escape(note));
+    }
+    for line in debate_lines(finding) {
+        out += &format!("- {}\n\n", escape(&line));
+    }
+    out += &format!("`{}`: {}\n", finding.id, escape(&finding_details(finding)));
+    out
+}
+
+fn trade_offs(report: &Report) -> String {
+    let mut out = String::new();
     for group in report.trade_offs.chunk_by(|a, b| a.state == b.state) {
         out += &format!("\n## {}\n\n", group[0].state.title());
         for entry in group {
-            out += &format!(
-                "- {}\n",
-                inert(&format!(
-                    "{}, `{}`: {}",
-                    entry.place,
-                    entry.finding,
-                    entry.summary()
-                ))
-            );
-            out.extend(
-                entry.paths().map(|(name, path)| {
-                    format!("  - {}\n", inert(&format!("{name}, round {path}")))
-                }),
-            );
+            let summary = format!("{}, `{}`: {}", entry.place, entry.finding, entry.summary());
+            out += &format!("- {}\n", escape(&summary));
+            for (name, path) in entry.position_histories() {
+                out += &format!("  - {}\n", escape(&format!("{name}, round {path}")));
+            }
         }
     }
-    out += &list(
-        "Comments",
-        report
-            .comments
-            .iter()
-            .map(|it| format!("{}, {}: {}", it.place, it.author, it.text)),
-    );
-    out += &list(
-        "Rejected by the check",
-        report.rejected.iter().map(|it| {
-            format!(
-                "`{}`, {} from {}: {}",
-                it.id, it.severity, it.reviewer, it.reason
-            )
-        }),
-    );
+    out
+}
 
-    let voting: Vec<_> = report
+/// The hunks that are not clear, with a column for the vote of each reviewer that has one.
+fn hunk_table(report: &Report) -> String {
+    let Some(first_hunk) = report.hunks.first() else {
+        return String::new();
+    };
+    let voters: Vec<_> = report
         .reviewers
         .iter()
-        .filter(|seat| {
-            report
-                .hunks
-                .first()
-                .is_some_and(|hunk| hunk.votes.contains_key(&seat.name))
-        })
+        .map(|reviewer| &reviewer.name)
+        .filter(|name| first_hunk.votes.contains_key(*name))
         .collect();
-    let header = ["Hunk", "State"]
-        .into_iter()
-        .chain(voting.iter().map(|seat| seat.name.as_str()));
-    let rows = report
-        .hunks
-        .iter()
-        .filter(|hunk| hunk.state != HunkState::Clear)
-        .map(|hunk| {
-            let state = format!(
-                "{}{}",
-                hunk.state,
-                if hunk.escalated { ", escalated" } else { "" }
-            );
-            let votes = voting.iter().map(|seat| {
-                hunk.votes
-                    .get(&seat.name)
-                    .map(ToString::to_string)
-                    .unwrap_or_default()
-            });
-            [hunk.location(), state].into_iter().chain(votes).collect()
-        });
-    out += &table("Hunks that are not clear", header.collect(), rows.collect());
-    let seats = report.reviewers.iter().map(|seat| {
-        let status = seat
-            .detail
-            .as_ref()
-            .map_or(seat.status.to_string(), |detail| {
-                format!("{}: {detail}", seat.status)
-            });
-        vec![
-            seat.name.to_string(),
-            seat.model.clone().unwrap_or(seat.agent.clone()),
-            seat.pack.clone(),
+    let mut header = vec!["Hunk", "State"];
+    header.extend(voters.iter().map(|name| name.as_str()));
+    let mut rows = Vec::new();
+    for hunk in &report.hunks {
+        if hunk.state == HunkState::Clear {
+            continue;
+        }
+        let escalated = if hunk.escalated { ", needs you" } else { "" };
+        let mut row = vec![hunk.location(), format!("{}{escalated}", hunk.state)];
+        for name in &voters {
+            let vote = hunk.votes.get(*name).map(ToString::to_string);
+            row.push(vote.unwrap_or_default());
+        }
+        rows.push(row);
+    }
+    table("Hunks that need attention", &header, &rows)
+}
+
+fn reviewer_table(report: &Report) -> String {
+    let mut rows = Vec::new();
+    for reviewer in &report.reviewers {
+        let model = reviewer.model.as_ref().unwrap_or(&reviewer.agent);
+        let label = status_label(reviewer.status);
+        let status = match &reviewer.detail {
+            Some(detail) => format!("{label}: {detail}"),
+            None => label.to_owned(),
+        };
+        rows.push(vec![
+            reviewer.name.to_string(),
+            model.clone(),
+            reviewer.pack.clone(),
             status,
-            seat.cost(),
-        ]
-    });
-    out += &table(
+            reviewer.cost_summary(),
+        ]);
+    }
+    table(
         "Reviewers",
-        vec!["Name", "Model", "Pack", "Status", "Usage"],
-        seats.collect(),
-    );
-    out + &list("Warnings", report.warnings.iter().cloned())
-}
-
-fn list(title: &str, items: impl Iterator<Item = String>) -> String {
-    let items: String = items.map(|item| format!("- {}\n", inert(&item))).collect();
-    if items.is_empty() {
-        items
-    } else {
-        format!("\n## {title}\n\n{items}")
-    }
-}
-
-fn table(title: &str, header: Vec<&str>, rows: Vec<Vec<String>>) -> String {
-    if rows.is_empty() {
-        return String::new();
-    }
-    let row = |cells: &Vec<String>| {
-        format!(
-            "| {} |\n",
-            cells
-                .iter()
-                .map(|cell| inert(cell))
-                .collect::<Vec<_>>()
-                .join(" | ")
-        )
-    };
-    format!(
-        "\n## {title}\n\n| {} |\n|{}\n{}",
-        header.join(" | "),
-        "---|".repeat(header.len()),
-        rows.iter().map(row).collect::<String>()
+        &["Name", "Model", "Pack", "Status", "Usage"],
+        &rows,
     )
 }
 
-pub(super) fn fenced(code: &str) -> String {
+/// A section with a list. Empty if there are no items.
+fn list(title: &str, items: impl IntoIterator<Item = String>) -> String {
+    let items: String = items
+        .into_iter()
+        .map(|item| format!("- {}\n", escape(&item)))
+        .collect();
+    if items.is_empty() {
+        return String::new();
+    }
+    format!("\n## {title}\n\n{items}")
+}
+
+/// A section with a table. Empty if there are no rows.
+fn table(title: &str, header: &[&str], rows: &[Vec<String>]) -> String {
+    if rows.is_empty() {
+        return String::new();
+    }
+    let mut out = format!(
+        "\n## {title}\n\n| {} |\n|{}\n",
+        header.join(" | "),
+        "---|".repeat(header.len())
+    );
+    for row in rows {
+        let cells: Vec<String> = row.iter().map(|cell| escape(cell)).collect();
+        out += &format!("| {} |\n", cells.join(" | "));
+    }
+    out
+}
+
+/// `code` inside a fence that is longer than any run of backticks in it.
+pub(super) fn code_block(code: &str) -> String {
     let longest = code.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
     format!(
@@ -183,25 +179,37 @@ pub(super) fn fenced(code: &str) -> String {
     )
 }
 
-/// `text` on one line, with every mark escaped but for simple code spans.
-fn inert(text: &str) -> String {
+/// `text` on one line, with all Markdown syntax escaped, except for simple code spans.
+fn escape(text: &str) -> String {
     let text = printable(text).replace('\n', " ");
     let mut out = String::new();
     let mut rest = text.trim();
     while let Some(c) = rest.chars().next() {
-        let span = rest
-            .strip_prefix('`')
-            .filter(|_| !out.ends_with('`'))
-            .and_then(|after| after.split_once('`'));
-        let span = span.filter(|(code, after)| {
-            !code.is_empty() && !code.contains('|') && !after.starts_with('`')
-        });
-        let length = span.map_or(c.len_utf8(), |(code, _)| code.len() + 2);
-        if span.is_none() && ("\\`*_[]<>|&~".contains(c) || out.is_empty() && "#-+=".contains(c)) {
+        // Right after another backtick, a span would merge with it.
+        if !out.ends_with('`')
+            && let Some(span) = leading_code_span(rest)
+        {
+            out.push_str(span);
+            rest = &rest[span.len()..];
+            continue;
+        }
+        let is_inline_syntax = "\\`*_[]<>|&~".contains(c);
+        let starts_a_block = out.is_empty() && "#-+=".contains(c);
+        if is_inline_syntax || starts_a_block {
             out.push('\\');
         }
-        out.push_str(&rest[..length]);
-        rest = &rest[length..];
+        out.push(c);
+        rest = &rest[c.len_utf8()..];
     }
     out
+}
+
+/// The code span that `text` begins with, including its backticks, if it is safe to keep. A `|`
+/// would end a table's cell even inside a span.
+fn leading_code_span(text: &str) -> Option<&str> {
+    let (code, after) = text.strip_prefix('`')?.split_once('`')?;
+    if code.is_empty() || code.contains('|') || after.starts_with('`') {
+        return None;
+    }
+    Some(&text[..code.len() + 2])
 }

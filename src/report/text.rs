@@ -2,266 +2,247 @@
 
 use crossterm::style::{Attribute, Color, Stylize};
 
-use super::{standing, tally, transcript};
-use crate::model::{
-    Decision, HearingKind, Report, ReviewEvent, Severity, count, one_line, printable,
+use super::phrases::{
+    REJECTED_TITLE, debate_lines, finding_details, fixed_lines, hidden_by_filter, hunk_counts,
+    status_label, unfixed_findings,
 };
-use crate::review::Review;
+use crate::model::{
+    Decision, FindingState, Report, ReportFinding, ReviewerStatus, Severity, one_line, pluralize,
+    printable,
+};
 
 pub fn text(report: &Report, coloured: bool) -> String {
-    let strong = |text: &str, colour: Color| match coloured {
-        true => printable(text)
-            .with(colour)
-            .attribute(Attribute::Bold)
-            .to_string(),
-        false => printable(text).into_owned(),
+    let mut page = Page {
+        out: String::new(),
+        coloured,
     };
-    let plain = |indent: usize, text: &str| {
-        printable(text)
-            .lines()
-            .map(|line| format!("{:indent$}{line}\n", ""))
-            .collect::<String>()
-    };
-    let heading = |text: &str| format!("\n{}\n", strong(text, Color::Reset));
+    page.header(report);
+    for finding in unfixed_findings(report) {
+        page.finding(finding);
+    }
+    if report.filtered > 0 {
+        page.out += &format!("\n{}\n", hidden_by_filter(report));
+    }
+    page.section("Fixed", &fixed_lines(report));
+    page.trade_offs(report);
+    page.section("Comments", &comment_lines(report));
+    page.section(REJECTED_TITLE, &rejection_lines(report));
+    page.section("Hunks that need you", &escalated_lines(report));
+    page.section("Reviewers", &reviewer_lines(report));
+    page.section("Warnings", &report.warnings);
+    page.decision(report);
+    page.resume_hint(report);
+    page.out
+}
 
-    let (change, files) = (&report.change, count(report.files.len(), "file"));
-    let mut out = strong(
-        &format!("{} ({})", one_line(&change.title, 200), change.scope),
-        Color::Reset,
-    ) + "\n";
-    out += &format!(
-        "{files}; {}{}\n",
-        tally(report),
-        report
-            .run
-            .as_ref()
-            .map(|run| format!("; run {run}"))
-            .unwrap_or_default()
-    );
-    out.extend(report.since.iter().map(|since| format!("{since}\n")));
-    let (open, fixed) = super::open_and_fixed(report);
-    for finding in open {
+/// The text that is being written. Whatever comes from a change or a model goes through
+/// [`Self::bold`] or [`Self::lines`], which replace control characters.
+struct Page {
+    out: String,
+    coloured: bool,
+}
+
+impl Page {
+    fn header(&mut self, report: &Report) {
+        let change = &report.change;
+        self.bold(
+            &format!("{} ({})", one_line(&change.title, 200), change.scope),
+            Color::Reset,
+        );
+        self.out += &format!(
+            "\n{}; {}",
+            pluralize(report.files.len(), "file"),
+            hunk_counts(report)
+        );
+        if let Some(run) = &report.run {
+            self.out += &format!("; run {run}");
+        }
+        self.out.push('\n');
+        if let Some(since) = &report.since {
+            self.out += &format!("{since}\n");
+        }
+    }
+
+    fn finding(&mut self, finding: &ReportFinding) {
         let colour = match finding.severity {
             Severity::Critical if finding.standing => Color::Red,
             Severity::Warning if finding.standing => Color::Yellow,
             _ => Color::Reset,
         };
-        let severity = strong(&finding.severity.to_string().to_uppercase(), colour);
-        out += &format!(
-            "\n{severity} {}",
-            plain(
-                0,
-                &one_line(&format!("{} [{}]", finding.place, finding.id), 400)
-            )
-        );
-        out += &(plain(2, &finding.claim) + &plain(4, &finding.evidence));
-        out.extend(
-            finding
-                .suggestion
-                .iter()
-                .flat_map(|code| code.lines())
-                .map(|line| plain(4, &format!("+ {line}"))),
-        );
-        out.extend(
-            finding
-                .note
-                .iter()
-                .map(|note| plain(2, &format!("Note: {note}"))),
-        );
-        out.extend(transcript(finding).iter().map(|line| plain(4, line)));
-        out += &plain(2, &standing(finding));
-        out += &plain(4, &finding.confidence_reason);
-    }
-    if report.filtered > 0 {
-        out += &format!(
-            "\n{} not shown, by the filter.\n",
-            count(report.filtered, "finding")
-        );
-    }
-    let mut section = |title: &str, lines: Vec<String>| {
-        out.extend(lines.first().map(|_| heading(title)));
-        out.extend(lines.iter().map(|line| plain(2, &line.replace('\n', " "))));
-    };
-    section("Fixed", fixed);
-    for group in report.trade_offs.chunk_by(|a, b| a.state == b.state) {
-        let lines = group.iter().flat_map(|entry| {
-            let paths = entry
-                .paths()
-                .map(|(name, path)| format!("  {name}  {path}"));
-            std::iter::once(format!(
-                "{} [{}]: {}",
-                entry.place,
-                entry.finding,
-                entry.summary()
-            ))
-            .chain(paths)
-        });
-        section(group[0].state.title(), lines.collect());
-    }
-    section(
-        "Comments",
-        report
-            .comments
-            .iter()
-            .map(|it| format!("{} {}: {}", it.place, it.author, it.text))
-            .collect(),
-    );
-    section(
-        "Rejected by the check",
-        report
-            .rejected
-            .iter()
-            .map(|it| {
-                format!(
-                    "[{}] {} from {}: {}",
-                    it.id, it.severity, it.reviewer, it.reason
-                )
-            })
-            .collect(),
-    );
-    let escalated = report.hunks.iter().filter(|hunk| hunk.escalated);
-    section(
-        "Hunks that need a person",
-        escalated
-            .map(|it| {
-                format!(
-                    "{} {} {}/{}",
-                    it.location(),
-                    it.state,
-                    it.flagging,
-                    it.looked
-                )
-            })
-            .collect(),
-    );
-    let width = report
-        .reviewers
-        .iter()
-        .map(|seat| seat.name.as_str().len())
-        .max()
-        .unwrap_or(0);
-    let seats = report.reviewers.iter().map(|seat| {
-        let details = [
-            seat.model.clone().unwrap_or_default(),
-            seat.cost(),
-            seat.detail.clone().unwrap_or_default(),
-        ];
-        let details: Vec<String> = details
-            .into_iter()
-            .filter(|detail| !detail.is_empty())
-            .collect();
-        format!(
-            "{:width$}  {:7} {}",
-            seat.name,
-            seat.status,
-            details.join("; ")
-        )
-        .trim_end()
-        .to_owned()
-    });
-    section("Reviewers", seats.collect());
-    section("Warnings", report.warnings.clone());
-    let colour = match report.decision {
-        Decision::Block | Decision::RequestChanges => Color::Red,
-        Decision::Escalate | Decision::Incomplete => Color::Yellow,
-        Decision::Approve => Color::Green,
-        Decision::Skipped | Decision::NoFindings => Color::Reset,
-    };
-    out += &format!(
-        "\n{}\n",
-        strong(&report.decision.to_string().to_uppercase(), colour)
-    );
-    out + &report
-        .reasons
-        .iter()
-        .map(|reason| plain(2, &reason.replace('\n', " ")))
-        .collect::<String>()
-}
-
-/// A line about an event, for someone who is waiting. `review` has already taken the event in.
-pub fn progress(review: &Review, event: &ReviewEvent) -> Option<String> {
-    let who = |task| review.roster.tasks.get(task).map(|task| &task.reviewer);
-    let line = match event {
-        ReviewEvent::PanelSeated { .. } => {
-            let names: Vec<&str> = review
-                .roster
-                .seated()
-                .map(|seat| seat.name.as_str())
-                .collect();
-            let panel = if names.is_empty() {
-                "nobody".into()
-            } else {
-                names.join(", ")
-            };
-            format!(
-                "Reviewing {}, {}, with {panel}",
-                review.info.scope,
-                count(review.reviewable().count(), "hunk")
-            )
+        self.out.push('\n');
+        self.bold(&finding.severity.to_string().to_uppercase(), colour);
+        self.out.push(' ');
+        let mut heading = one_line(&format!("{} [{}]", finding.place, finding.id), 400);
+        if let Some(mark) = finding.mark {
+            heading += &format!(" ({})", mark.past_tense());
+        } else if finding.status != FindingState::Open {
+            heading += &format!(" ({})", finding.status);
         }
-        ReviewEvent::FindingEmitted { finding } | ReviewEvent::FindingRevised { finding, .. } => {
-            format!(
-                "{}: {} at {}",
-                finding.origin.reviewer, finding.said.severity, finding.said.place
-            )
-        }
-        ReviewEvent::CorrectionRequested {
-            task,
-            problems,
-            leftover_bytes: 1..,
-        } if problems.len() == 1 => {
-            format!("{}: asked about text that is no record", who(task)?)
-        }
-        ReviewEvent::CorrectionRequested { task, problems, .. } => {
-            format!(
-                "{}: asked to mend {}",
-                who(task)?,
-                count(problems.len(), "fault")
-            )
-        }
-        ReviewEvent::RetryPlanned {
-            task,
-            reason,
-            wait_seconds,
-        } => {
-            format!("{}: retry in {wait_seconds} s: {reason}", who(task)?)
-        }
-        ReviewEvent::TaskPlanned {
-            reviewer,
-            hearing: Some(hearing),
-            ..
-        } => {
-            let duty = match hearing.kind {
-                HearingKind::Debate | HearingKind::Check => "cross-examines",
-                HearingKind::Judge => "judges",
-                HearingKind::Recheck => "rechecks",
-            };
-            format!(
-                "{reviewer}: {duty} {}",
-                count(hearing.rounds.len(), "finding")
-            )
-        }
-        ReviewEvent::TaskDone { task } if review.roster.tasks.get(task)?.hearing.is_some() => {
-            return None;
-        }
-        ReviewEvent::TaskDone { task } => {
-            let tasks = review.roster.tasks_of(who(task)?);
-            let (ended, all) = (
-                tasks
-                    .clone()
-                    .filter(|(_, task)| !task.state.is_open())
-                    .count(),
-                tasks.count(),
-            );
-            if all == 1 {
-                format!("{}: done", who(task)?)
-            } else {
-                format!("{}: batch {ended} of {all} done", who(task)?)
+        self.lines(0, &heading);
+        self.lines(2, &finding.claim);
+        self.lines(4, &finding.evidence);
+        if let Some(code) = &finding.suggestion {
+            for line in code.lines() {
+                self.lines(4, &format!("+ {line}"));
             }
         }
-        ReviewEvent::TaskFailed { task, reason, .. } => format!("{}: failed: {reason}", who(task)?),
-        ReviewEvent::Warning { message } => format!("warning: {message}"),
-        _ => return None,
-    };
-    Some(printable(&line.replace('\n', " ")).into_owned())
+        if let Some(note) = &finding.note {
+            self.lines(2, &format!("Note: {note}"));
+        }
+        for line in debate_lines(finding) {
+            self.lines(4, &line);
+        }
+        self.lines(2, &finding_details(finding));
+        self.lines(4, &finding.confidence_reason);
+    }
+
+    fn trade_offs(&mut self, report: &Report) {
+        for group in report.trade_offs.chunk_by(|a, b| a.state == b.state) {
+            let mut lines = Vec::new();
+            for entry in group {
+                lines.push(format!(
+                    "{} [{}]: {}",
+                    entry.place,
+                    entry.finding,
+                    entry.summary()
+                ));
+                for (name, path) in entry.position_histories() {
+                    lines.push(format!("  {name}  {path}"));
+                }
+            }
+            self.section(group[0].state.title(), &lines);
+        }
+    }
+
+    fn decision(&mut self, report: &Report) {
+        let colour = match report.decision {
+            Decision::Block | Decision::RequestChanges => Color::Red,
+            Decision::Escalate | Decision::Incomplete => Color::Yellow,
+            Decision::Approve => Color::Green,
+            Decision::Skipped | Decision::NoFindings => Color::Reset,
+        };
+        self.heading(&report.decision.to_string().to_uppercase(), colour);
+        self.items(&report.reasons);
+    }
+
+    fn resume_hint(&mut self, report: &Report) {
+        let has_status = |status| {
+            report
+                .reviewers
+                .iter()
+                .any(|reviewer| reviewer.status == status)
+        };
+        let first_step = if has_status(ReviewerStatus::OverBudget) {
+            "raise the budget and "
+        } else if has_status(ReviewerStatus::Failed) {
+            ""
+        } else {
+            return;
+        };
+        if let Some(run) = &report.run {
+            self.out += &format!(
+                "\nTo finish this review, {first_step}run `swisscheese review --resume {run}`.\n"
+            );
+        }
+    }
+
+    /// Writes a heading and its items, or nothing if there are no items.
+    fn section(&mut self, title: &str, items: &[String]) {
+        if !items.is_empty() {
+            self.heading(title, Color::Reset);
+            self.items(items);
+        }
+    }
+
+    fn heading(&mut self, title: &str, colour: Color) {
+        self.out.push('\n');
+        self.bold(title, colour);
+        self.out.push('\n');
+    }
+
+    /// Writes each item on one line.
+    fn items(&mut self, items: &[String]) {
+        for item in items {
+            self.lines(2, &item.replace('\n', " "));
+        }
+    }
+
+    fn bold(&mut self, text: &str, colour: Color) {
+        let text = printable(text);
+        if self.coloured {
+            self.out += &text.with(colour).attribute(Attribute::Bold).to_string();
+        } else {
+            self.out += &text;
+        }
+    }
+
+    fn lines(&mut self, indent: usize, text: &str) {
+        for line in printable(text).lines() {
+            self.out += &format!("{:indent$}{line}\n", "");
+        }
+    }
+}
+
+fn comment_lines(report: &Report) -> Vec<String> {
+    report
+        .comments
+        .iter()
+        .map(|comment| format!("{} {}: {}", comment.place, comment.author, comment.text))
+        .collect()
+}
+
+fn rejection_lines(report: &Report) -> Vec<String> {
+    report
+        .rejected
+        .iter()
+        .map(|rejection| {
+            format!(
+                "[{}] {} from {}: {}",
+                rejection.id, rejection.severity, rejection.reviewer, rejection.reason
+            )
+        })
+        .collect()
+}
+
+fn escalated_lines(report: &Report) -> Vec<String> {
+    report
+        .hunks
+        .iter()
+        .filter(|hunk| hunk.escalated)
+        .map(|hunk| {
+            format!(
+                "{} {}: {} of {} reviewers report a problem",
+                hunk.location(),
+                hunk.state,
+                hunk.flagging,
+                hunk.looked
+            )
+        })
+        .collect()
+}
+
+fn reviewer_lines(report: &Report) -> Vec<String> {
+    let names = report.reviewers.iter().map(|reviewer| &reviewer.name);
+    let width = names.map(|name| name.as_str().len()).max().unwrap_or(0);
+    let mut lines = Vec::new();
+    for reviewer in &report.reviewers {
+        let mut details = vec![
+            reviewer.model.clone().unwrap_or_default(),
+            reviewer.cost_summary(),
+            reviewer.detail.clone().unwrap_or_default(),
+        ];
+        details.retain(|detail| !detail.is_empty());
+        let mut status = status_label(reviewer.status).to_owned();
+        // This label is wider than its column, and would run into the details.
+        if reviewer.status == ReviewerStatus::OverBudget && !details.is_empty() {
+            status.push(':');
+        }
+        let line = format!(
+            "{:width$}  {status:7} {}",
+            reviewer.name,
+            details.join("; ")
+        );
+        lines.push(line.trim_end().to_owned());
+    }
+    lines
 }

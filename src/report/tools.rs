@@ -7,172 +7,217 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde_json::{Value, json};
 
-use crate::model::{FindingState, Mark, Report, Severity, Side};
+use crate::model::{FindingState, Mark, Report, ReportFinding, Severity, Side};
 use crate::redact::PLACEHOLDER;
 
-const HOLE: &str = "incomplete-review";
+/// The rule under which holes are reported.
+const HOLE_RULE: &str = "incomplete-review";
 
-struct Entry<'a> {
+/// What all three formats say about one finding, or about the holes.
+struct Diagnostic<'a> {
     rule: &'a str,
     severity: Severity,
     message: String,
     path: &'a str,
-    /// On the new side, which is all that these formats know.
-    lines: (u32, u32),
+    /// The first line, on the new side of the diff. These formats have no old side.
+    start_line: u32,
+    end_line: u32,
     suggestion: Option<&'a str>,
-    /// Unique within the report.
+    /// An id for the diagnostic that is unique within the report.
     fingerprint: String,
 }
 
-fn entries(report: &Report) -> Vec<Entry<'_>> {
-    let findings = report
-        .findings
-        .iter()
-        .filter(|finding| {
-            finding.mark.is_none_or(Mark::upholds) && finding.status == FindingState::Open
-        })
-        .map(|finding| {
-            let hunk = report
-                .hunks
-                .iter()
-                .find(|hunk| finding.hunks.contains(&hunk.id));
-            let nearby = hunk
-                .map_or(1, |hunk| {
-                    hunk.new_start
-                        + finding
-                            .place
-                            .line_start
-                            .saturating_sub(hunk.old_start)
-                            .min(hunk.new_lines.saturating_sub(1))
-                })
-                .max(1);
-            Entry {
-                rule: finding.category.as_str(),
-                severity: finding.severity,
-                message: format!("{}\n\n{}", finding.claim, finding.evidence)
-                    .trim_end()
-                    .into(),
-                path: &finding.place.path,
-                lines: if finding.place.side == Side::New {
-                    // They have no line 0, so a finding on the whole file goes on its first line.
-                    (finding.place.line_start.max(1), finding.place.line_end)
-                } else {
-                    (nearby, nearby)
-                },
-                suggestion: finding
-                    .suggestion
-                    .as_deref()
-                    .filter(|code| !code.contains(PLACEHOLDER)),
-                fingerprint: finding.fingerprint.clone(),
-            }
-        });
-    let hole = report
-        .files
-        .first()
-        .filter(|_| !report.holes.is_empty())
-        .map(|file| Entry {
-            rule: HOLE,
-            severity: Severity::Warning,
-            message: format!(
-                "The review of this change is incomplete: {}",
-                report.holes.join("; ")
-            ),
-            path: &file.path,
-            lines: (
-                report
-                    .hunks
-                    .iter()
-                    .find(|hunk| hunk.path == file.path)
-                    .map_or(1, |hunk| hunk.new_start.max(1)),
-                0,
-            ),
-            suggestion: None,
-            fingerprint: HOLE.into(),
-        });
-    let mut seen: HashMap<String, u32> = HashMap::new();
-    let mut entries: Vec<Entry> = findings.chain(hole).collect();
-    for entry in &mut entries {
-        let times = seen
-            .entry(entry.fingerprint.clone())
-            .and_modify(|times| *times += 1)
-            .or_insert(1);
-        (entry.fingerprint, entry.lines.1) = (
-            format!("{}:{times}", entry.fingerprint),
-            entry.lines.1.max(entry.lines.0),
-        );
+fn diagnostics(report: &Report) -> Vec<Diagnostic<'_>> {
+    let mut diagnostics = Vec::new();
+    for finding in &report.findings {
+        if finding.mark.is_none_or(Mark::is_acceptance) && finding.status == FindingState::Open {
+            diagnostics.push(finding_diagnostic(report, finding));
+        }
     }
-    entries
+    if let Some(holes) = hole_diagnostic(report) {
+        diagnostics.push(holes);
+    }
+    // Findings can share a fingerprint, so each gets the number of its occurrence appended.
+    let mut occurrences: HashMap<String, u32> = HashMap::new();
+    for diagnostic in &mut diagnostics {
+        let occurrence = occurrences
+            .entry(diagnostic.fingerprint.clone())
+            .or_default();
+        *occurrence += 1;
+        diagnostic.fingerprint += &format!(":{occurrence}");
+    }
+    diagnostics
 }
 
-pub fn sarif(report: &Report) -> Value {
-    let entries = entries(report);
-    let rule = |id: &str| {
-        let text = json!({"text": if id == HOLE { "Part of the change was not reviewed".into() } else { format!("A finding on {id}") }});
-        json!({"id": id, "shortDescription": text, "fullDescription": text, "help": text})
+fn finding_diagnostic<'a>(report: &Report, finding: &'a ReportFinding) -> Diagnostic<'a> {
+    let place = &finding.place;
+    // These formats have no line 0, so a finding on the whole file goes on its first line.
+    let (start_line, end_line) = if place.side == Side::New {
+        let start_line = place.line_start.max(1);
+        (start_line, place.line_end.max(start_line))
+    } else {
+        let line = nearest_new_line(report, finding).max(1);
+        (line, line)
     };
-    let rules: Vec<Value> = entries
+    let message = format!("{}\n\n{}", finding.claim, finding.evidence);
+    Diagnostic {
+        rule: finding.category.as_str(),
+        severity: finding.severity,
+        message: message.trim_end().into(),
+        path: &place.path,
+        start_line,
+        end_line,
+        suggestion: finding
+            .suggestion
+            .as_deref()
+            .filter(|code| !code.contains(PLACEHOLDER)),
+        fingerprint: finding.fingerprint.clone(),
+    }
+}
+
+/// Maps a finding on removed lines to the new side of its hunk. Returns the line at the same
+/// offset, or the hunk's last line if the new side is shorter.
+fn nearest_new_line(report: &Report, finding: &ReportFinding) -> u32 {
+    let Some(hunk) = report
+        .hunks
         .iter()
-        .map(|entry| entry.rule)
-        .collect::<BTreeSet<_>>()
-        .into_iter()
-        .map(rule)
-        .collect();
-    let result = |entry: &Entry| {
-        let segments = entry.path.split('/').map(|name| {
-            url::form_urlencoded::byte_serialize(name.as_bytes())
-                .collect::<String>()
-                .replace('+', "%20")
-        });
-        let region = json!({"startLine": entry.lines.0, "endLine": entry.lines.1});
-        json!({
-            "ruleId": entry.rule,
-            "level": level(entry.severity, ["error", "warning", "note"]),
-            "message": {"text": entry.message},
-            "locations": [{"physicalLocation": {"artifactLocation": {"uri": segments.collect::<Vec<_>>().join("/")}, "region": region}}],
-            // GitHub's upload action computes `primaryLocationLineHash` itself, and warns of any
-            // other value there.
-            "partialFingerprints": {"swisscheese/v1": entry.fingerprint},
-        })
+        .find(|hunk| finding.hunks.contains(&hunk.id))
+    else {
+        return 1;
     };
+    let offset = finding.place.line_start.saturating_sub(hunk.old_start);
+    hunk.new_start + offset.min(hunk.new_lines.saturating_sub(1))
+}
+
+/// Returns one diagnostic that lists all holes. A diagnostic needs a location, so it is put at the
+/// start of the first file's diff.
+fn hole_diagnostic(report: &Report) -> Option<Diagnostic<'_>> {
+    if report.holes.is_empty() {
+        return None;
+    }
+    let file = report.files.first()?;
+    let first_hunk = report.hunks.iter().find(|hunk| hunk.path == file.path);
+    let line = first_hunk.map_or(1, |hunk| hunk.new_start.max(1));
+    Some(Diagnostic {
+        rule: HOLE_RULE,
+        severity: Severity::Warning,
+        message: format!(
+            "The review of this change is incomplete: {}",
+            report.holes.join("; ")
+        ),
+        path: &file.path,
+        start_line: line,
+        end_line: line,
+        suggestion: None,
+        fingerprint: HOLE_RULE.into(),
+    })
+}
+
+/// Converts `report` to SARIF 2.1.0.
+pub fn sarif(report: &Report) -> Value {
+    let diagnostics = diagnostics(report);
+    let rule_ids: BTreeSet<&str> = diagnostics
+        .iter()
+        .map(|diagnostic| diagnostic.rule)
+        .collect();
+    let rules: Vec<Value> = rule_ids.into_iter().map(sarif_rule).collect();
+    let results: Vec<Value> = diagnostics.iter().map(sarif_result).collect();
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
         "runs": [{
-            "tool": {"driver": {"name": "swisscheese", "version": env!("CARGO_PKG_VERSION"), "rules": rules}},
+            "tool": {
+                "driver": {
+                    "name": "swisscheese",
+                    "version": env!("CARGO_PKG_VERSION"),
+                    "rules": rules,
+                },
+            },
             "automationDetails": {"id": "swisscheese/"},
-            "results": entries.iter().map(result).collect::<Vec<_>>(),
+            "results": results,
         }],
     })
 }
 
+fn sarif_rule(id: &str) -> Value {
+    let description = if id == HOLE_RULE {
+        "Part of the change was not reviewed".into()
+    } else {
+        format!("A finding in the category {id}")
+    };
+    let text = json!({"text": description});
+    json!({"id": id, "shortDescription": text, "fullDescription": text, "help": text})
+}
+
+fn sarif_result(diagnostic: &Diagnostic) -> Value {
+    json!({
+        "ruleId": diagnostic.rule,
+        "level": severity_name(diagnostic.severity, ["error", "warning", "note"]),
+        "message": {"text": diagnostic.message},
+        "locations": [{
+            "physicalLocation": {
+                "artifactLocation": {"uri": path_to_uri(diagnostic.path)},
+                "region": {"startLine": diagnostic.start_line, "endLine": diagnostic.end_line},
+            },
+        }],
+        // GitHub's upload action computes `primaryLocationLineHash` itself, and warns of any other
+        // value there.
+        "partialFingerprints": {"swisscheese/v1": diagnostic.fingerprint},
+    })
+}
+
+fn path_to_uri(path: &str) -> String {
+    let encode = |segment: &str| {
+        let encoded: String = url::form_urlencoded::byte_serialize(segment.as_bytes()).collect();
+        // That encoding is for forms, which write a space as `+`.
+        encoded.replace('+', "%20")
+    };
+    let segments: Vec<String> = path.split('/').map(encode).collect();
+    segments.join("/")
+}
+
+/// Converts `report` to reviewdog's diagnostic format.
 pub fn rdjson(report: &Report) -> Value {
-    let diagnostic = |entry: &Entry| {
-        let range = json!({"start": {"line": entry.lines.0}, "end": {"line": entry.lines.1}});
-        json!({
-            "message": entry.message,
-            "location": {"path": entry.path, "range": range},
-            "severity": level(entry.severity, ["ERROR", "WARNING", "INFO"]),
-            "code": {"value": entry.rule},
-            "suggestions": entry.suggestion.iter().map(|text| json!({"range": range, "text": text})).collect::<Vec<_>>(),
-        })
-    };
-    json!({"source": {"name": "swisscheese"}, "diagnostics": entries(report).iter().map(diagnostic).collect::<Vec<_>>()})
+    let diagnostics: Vec<Value> = diagnostics(report).iter().map(rdjson_diagnostic).collect();
+    json!({"source": {"name": "swisscheese"}, "diagnostics": diagnostics})
 }
 
+fn rdjson_diagnostic(diagnostic: &Diagnostic) -> Value {
+    let range = json!({
+        "start": {"line": diagnostic.start_line},
+        "end": {"line": diagnostic.end_line},
+    });
+    let suggestions = match diagnostic.suggestion {
+        Some(text) => json!([{"range": range, "text": text}]),
+        None => json!([]),
+    };
+    json!({
+        "message": diagnostic.message,
+        "location": {"path": diagnostic.path, "range": range},
+        "severity": severity_name(diagnostic.severity, ["ERROR", "WARNING", "INFO"]),
+        "code": {"value": diagnostic.rule},
+        "suggestions": suggestions,
+    })
+}
+
+/// Converts `report` to GitLab's Code Quality format.
 pub fn codequality(report: &Report) -> Value {
-    let issue = |entry: &Entry| {
-        json!({
-            "description": entry.message.lines().next(),
-            "check_name": entry.rule,
-            "fingerprint": entry.fingerprint,
-            "severity": level(entry.severity, ["critical", "major", "minor"]),
-            "location": {"path": entry.path, "lines": {"begin": entry.lines.0}},
-        })
-    };
-    entries(report).iter().map(issue).collect()
+    diagnostics(report).iter().map(codequality_issue).collect()
 }
 
-fn level(severity: Severity, [critical, warning, rest]: [&'static str; 3]) -> &'static str {
+fn codequality_issue(diagnostic: &Diagnostic) -> Value {
+    json!({
+        "description": diagnostic.message.lines().next(),
+        "check_name": diagnostic.rule,
+        "fingerprint": diagnostic.fingerprint,
+        "severity": severity_name(diagnostic.severity, ["critical", "major", "minor"]),
+        "location": {"path": diagnostic.path, "lines": {"begin": diagnostic.start_line}},
+    })
+}
+
+/// Picks a format's name for `severity`, from its names for critical, for warning, and for the
+/// rest.
+fn severity_name(severity: Severity, [critical, warning, rest]: [&'static str; 3]) -> &'static str {
     match severity {
         Severity::Critical => critical,
         Severity::Warning => warning,

@@ -1,50 +1,47 @@
-//! Check, merge, heat and decision. Everything here is pure: the same events give the same review.
+//! The logic of a review, from a reviewer's raw output to the decision on the change.
+//!
+//! A finding passes through these modules in turn:
+//!
+//! - [`validate`] checks each record that a reviewer writes, and repairs small mistakes in it.
+//! - [`merge`] groups the raw findings that describe one defect, and gives each group a confidence.
+//! - [`state`] replays a run's events and people's annotations into a [`Review`].
+//! - [`debate`] decides what a debate needs next, and what it does to its finding.
+//! - [`decision`] turns a `Review` into a decision, with its reasons and its holes.
+//! - [`carry_over`] follows findings into the next revision.
+//! - [`learning`] works out from people's marks which reviewers to trust and what to mute.
+//!
+//! Nothing here does I/O, so the same events always give the same review.
 
-mod annotations;
-mod assemble;
-mod carry;
-mod check;
-mod cited;
-mod confidence;
-mod convergence;
-mod debates;
+mod carry_over;
+mod code_hash;
+mod debate;
 mod decision;
-mod effects;
-mod evidence;
-mod experience;
-mod findings;
-mod functions;
-mod heat;
-mod hunks;
-mod locate;
-mod marks;
+mod learning;
 mod merge;
-mod mutes;
-mod outcome;
-mod rechecks;
-mod recorded;
-mod review;
-mod roster;
-pub mod stats;
-mod suggestion;
-mod terms;
+mod similarity;
+mod state;
 #[cfg(test)]
 pub mod testing;
 #[cfg(test)]
 mod tests;
-mod trade_offs;
+mod validate;
 
-pub use annotations::PlacedComment;
-pub use carry::{Ancestry, Carrier, CarryOver, EarlierRun, Raised, Relation, StoredRuns};
-pub use check::{Checker, HeadText};
-pub use cited::line_anchor;
-pub use decision::Clearance;
-pub use experience::{Experience, Lesson};
-pub use functions::CodeHasher;
+pub use carry_over::{
+    Ancestry, CarryOver, CarryOverContext, EarlierRun, OriginalSource, Relation, StoredRuns,
+};
+pub use code_hash::CodeHasher;
+pub use code_hash::lines::line_lookup_key;
+pub use debate::effects::is_critical_security;
+pub use debate::progress::DebateProgress;
+pub use decision::AllClearKind;
+pub use decision::outcome::Outcome;
+pub use learning::benchmark::{MIN_REPORTED_CONFIDENCE, RecordedCase, metrics};
+pub use learning::mutes::{MarkedClaim, Mutes};
+pub use learning::stats;
+pub use learning::track_record::{TrackRecord, TrainingExample};
 pub use merge::Merger;
-pub use mutes::{Claim, Mutes};
-pub use outcome::Outcome;
-pub use recorded::{RecordedCase, SHOWN_AT, metrics};
-pub use review::{INTERRUPTED, Review};
-pub use roster::{Task, TaskState};
-pub use terms::is_rewording;
+pub use similarity::is_rewording;
+pub use state::Review;
+pub use state::annotations::PlacedComment;
+pub use state::panel::{RecordedTask, TaskState, covers_finding, family_of};
+pub use validate::{HeadText, Validator};

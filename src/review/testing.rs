@@ -1,166 +1,159 @@
-//! Plays a panel's events into a fold, for unit tests.
+//! Builds a [`Review`] event by event, for the unit tests of this and other modules.
 
 use std::sync::Arc;
 
-use super::{Checker, Merger, Review};
+use super::{Merger, Review, Validator};
 use crate::model::*;
 
-/// The policy is the default, and each reviewer has one task with every hunk.
-pub struct Stage {
+/// A run with the default policy, in which each reviewer has one task with every hunk.
+pub struct TestRun {
     pub review: Review,
-    pub log: Vec<Logged>,
-    pub annotations: Vec<Signed>,
+    pub log: Vec<StoredEvent>,
+    pub annotations: Vec<StoredAnnotation>,
     merger: Merger,
 }
 
 /// A voter that covers every category.
-pub fn voter(name: &str, family: &str) -> Seat {
-    let (name, agent, pack) = (name.into(), "command".into(), "general".into());
-    Seat {
-        name,
-        agent,
+pub fn voter(name: &str, family: &str) -> Panelist {
+    Panelist {
+        name: name.into(),
+        agent: "command".into(),
         model: None,
         family: Some(family.into()),
-        pack,
+        pack: "general".into(),
         categories: None,
-        voter: true,
+        is_voter: true,
         judge_only: false,
-        benched: None,
-        terms: Default::default(),
+        skip_reason: None,
+        conditions: Default::default(),
     }
 }
 
-impl Stage {
-    pub fn new(change: &Change, seats: Vec<Seat>) -> Self {
-        let mut stage = Self {
-            review: Review::of(change),
+impl TestRun {
+    pub fn new(change: &Change, panelists: Vec<Panelist>) -> Self {
+        let mut run = Self {
+            review: Review::from_change(change),
             log: Vec::new(),
             annotations: Vec::new(),
             merger: Merger::default(),
         };
-        stage.play(ReviewEvent::ReviewStarted {
+        run.apply(ReviewEvent::ReviewStarted {
             run: "r000000".into(),
             policy: Policy::default(),
             scripted: false,
         });
-        stage.play(ReviewEvent::PanelSeated {
-            seats: seats.clone(),
+        run.apply(ReviewEvent::PanelChosen {
+            panelists: panelists.clone(),
         });
-        for (number, seat) in seats.into_iter().enumerate() {
-            stage.play(ReviewEvent::TaskPlanned {
+        for (number, panelist) in panelists.into_iter().enumerate() {
+            run.apply(ReviewEvent::TaskPlanned {
                 task: TaskId(number as u32),
-                reviewer: seat.name,
-                hunks: stage.hunks(),
-                hearing: None,
+                reviewer: panelist.name,
+                hunks: run.hunks(),
+                spec: None,
             });
         }
-        stage
+        run
     }
 
     fn hunks(&self) -> Vec<HunkId> {
         self.review
-            .reviewable()
+            .reviewable_hunks()
             .map(|hunk| self.review.index.hunk(hunk).id)
             .collect()
     }
 
-    pub fn play(&mut self, event: ReviewEvent) {
-        let logged = Logged {
+    pub fn apply(&mut self, event: ReviewEvent) {
+        let stored = StoredEvent {
             version: EVENT_VERSION,
             seq: self.log.len() as u32 + 1,
             at: 0,
             event,
         };
-        self.review.apply(&logged);
-        self.review.settle();
-        self.log.push(logged);
+        self.review.apply(&stored);
+        self.log.push(stored);
     }
 
-    /// The reviewer at position `seat` reports `record`. Returns the id that it gets.
-    pub fn raise(&mut self, seat: usize, record: serde_json::Value) -> FindingId {
+    /// The reviewer at position `panelist` reports `record`. Returns the id that it gets.
+    pub fn raise(&mut self, panelist: usize, record: serde_json::Value) -> FindingId {
         let files = self.review.index.files().to_vec();
-        let checker = Checker {
+        let validator = Validator {
             files,
-            assigned: self.hunks(),
+            assigned_hunks: self.hunks(),
             categories: Vec::new(),
             needs_quote: false,
             head_text: Arc::new(|_| None),
         };
         let id = FindingId::from(format!("f{:06}", self.log.len()));
-        let (reviewer, task) = (
-            self.review.roster.seats[seat].name.clone(),
-            TaskId(seat as u32),
-        );
         let origin = Origin {
-            reviewer,
-            task,
+            reviewer: self.review.panel.panelists[panelist].name.clone(),
+            task: TaskId(panelist as u32),
             attempt: 1,
             model: None,
             pack: "general".into(),
             prompt_version: "1".into(),
         };
-        match checker.check(&record) {
-            Ok(said) => {
-                let hunk = self.review.index.number(said.hunks[0]).unwrap();
-                let code = super::cited::hash(self.review.index.file(hunk), &said);
+        match validator.validate(&record) {
+            Ok(details) => {
+                let hunk = self.review.index.number(details.hunks[0]).unwrap();
+                let code = super::code_hash::lines::hash(self.review.index.file(hunk), &details);
                 let finding = Arc::new(RawFinding {
-                    code,
-                    ..RawFinding::new(id.clone(), origin, said)
+                    code_hash: code,
+                    ..RawFinding::new(id.clone(), origin, details)
                 });
                 self.merger.add(Arc::clone(&finding));
-                self.play(ReviewEvent::FindingEmitted { finding });
-                let groups = self.merger.regroup(&self.review.roster.seats);
-                self.play(ReviewEvent::FindingsGrouped { groups });
+                self.apply(ReviewEvent::FindingEmitted { finding });
+                let groups = self.merger.regroup(&self.review.panel.panelists);
+                self.apply(ReviewEvent::FindingsGrouped { groups });
             }
-            Err(fault) => self.play(ReviewEvent::FindingRejected {
-                rejection: Arc::new(Rejection {
+            Err(error) => self.apply(ReviewEvent::FindingRejected {
+                rejection: Arc::new(InvalidFinding {
                     id: id.clone(),
                     origin,
-                    fault,
+                    error,
                 }),
             }),
         }
         id
     }
 
-    pub fn finish(&mut self, seat: usize) {
-        let task = TaskId(seat as u32);
-        self.play(ReviewEvent::Coverage {
+    pub fn finish(&mut self, panelist: usize) {
+        let task = TaskId(panelist as u32);
+        self.apply(ReviewEvent::Coverage {
             task,
             hunks: self.hunks(),
             confidence: Some(0.9),
         });
-        self.play(ReviewEvent::TaskDone { task });
+        self.apply(ReviewEvent::TaskDone { task });
     }
 
-    pub fn fail(&mut self, seat: usize, reason: &str) {
-        self.play(ReviewEvent::TaskFailed {
-            task: TaskId(seat as u32),
+    pub fn fail(&mut self, panelist: usize, reason: &str) {
+        self.apply(ReviewEvent::TaskFailed {
+            task: TaskId(panelist as u32),
             reason: reason.into(),
             over_budget: None,
         });
     }
 
-    pub fn say(&mut self, annotation: Annotation) {
+    pub fn annotate(&mut self, annotation: Annotation) {
         let code = self
             .review
             .findings
-            .raws
+            .raw_findings
             .iter()
-            .map(|raw| (raw.id.clone(), raw.code.clone()))
+            .map(|raw| (raw.id.clone(), raw.code_hash.clone()))
             .collect();
         let seq = self.annotations.len() as i64 + 1;
-        let signed = Signed {
+        let stored = StoredAnnotation {
             seq,
             at: 0,
             author: "dev".into(),
             annotation,
-            code,
+            code_hashes: code,
             is_inherited: false,
         };
-        self.review.annotate(&signed);
-        self.review.settle();
-        self.annotations.push(signed);
+        self.review.annotate(&stored);
+        self.annotations.push(stored);
     }
 
     pub fn mark(&mut self, id: &FindingId, mark: Mark) {
@@ -169,7 +162,7 @@ impl Stage {
             .findings
             .get(id)
             .map_or(vec![id.clone()], Finding::source_ids);
-        self.say(Annotation::Mark {
+        self.annotate(Annotation::Mark {
             sources,
             mark: Some(mark),
             reason: None,

@@ -1,8 +1,10 @@
+//! Tests of whole reviews: from the reviewers' records to findings, heat and the decision.
+
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::Review;
-use super::testing::{Stage, voter};
+use super::testing::{TestRun, voter};
 use crate::change::testing::{change_of, seeded};
 use crate::model::*;
 
@@ -20,8 +22,8 @@ fn change() -> Change {
     change_of(&[("a.py", &lines), ("b.py", &lines)])
 }
 
-fn stage() -> Stage {
-    Stage::new(
+fn new_run() -> TestRun {
+    TestRun::new(
         &change(),
         vec![
             voter("ann", "anthropic"),
@@ -32,27 +34,74 @@ fn stage() -> Stage {
 }
 
 fn record(severity: &str, line: u32, claim: usize) -> Value {
-    json!({"severity": severity, "category": "correctness", "path": "a.py", "line_start": line, "claim": CLAIMS[claim]})
+    json!({
+        "severity": severity, "category": "correctness", "path": "a.py", "line_start": line,
+        "claim": CLAIMS[claim],
+    })
 }
 
-fn finished(mut stage: Stage) -> Stage {
-    (0..stage.review.roster.seats.len()).for_each(|seat| stage.finish(seat));
-    stage
+fn finished(mut run: TestRun) -> TestRun {
+    for panelist in 0..run.review.panel.panelists.len() {
+        run.finish(panelist);
+    }
+    run
 }
 
-fn decision(stage: &Stage) -> Decision {
-    stage.review.outcome().decision
+fn decision(run: &TestRun) -> Decision {
+    run.review.outcome().decision
+}
+
+#[test]
+fn a_reason_names_the_reviewers_and_has_a_key_without_words() {
+    let mut run = new_run();
+    run.raise(0, record("critical", 3, 0));
+    run.raise(1, record("critical", 3, 0));
+    let review = finished(run).review;
+
+    assert_eq!(
+        review.outcome().reasons,
+        ["ann and oli both report a critical bug at a.py:3"]
+    );
+    assert_eq!(
+        review.reason_keys(),
+        [serde_json::json!({ "blocking-findings": ["a.py:3"] })]
+    );
+}
+
+#[test]
+fn an_all_clear_names_a_dismissed_critical_and_keeps_its_key() {
+    let mut run = new_run();
+    let id = run.raise(0, record("critical", 3, 0));
+    let mut run = finished(run);
+    run.mark(&id, Mark::Dismiss);
+
+    let outcome = run.review.outcome();
+    let exception = "apart from 1 critical finding that a person dismissed (a.py:3)";
+    assert!(outcome.reasons[0].contains(exception), "{outcome:?}");
+    assert_eq!(outcome.decision, Decision::Approve);
+    assert_eq!(run.review.reason_keys(), [json!("approved")]);
+}
+
+#[test]
+fn a_review_below_the_quorum_says_how_many_families_cleared_it() {
+    let run = finished(TestRun::new(&change(), vec![voter("ann", "anthropic")]));
+
+    let reason = &run.review.outcome().reasons[0];
+    assert!(
+        reason.contains("1 of the 2 required model families cleared 2 hunks"),
+        "{reason}"
+    );
 }
 
 #[test]
 fn rewordings_merge_and_other_bugs_and_other_places_do_not() {
-    let mut stage = stage();
-    let first = stage.raise(0, record("warning", 5, 0));
-    let reworded = stage.raise(1, record("critical", 6, 1));
-    stage.raise(2, record("warning", 5, 3));
-    stage.raise(2, record("warning", 28, 0));
-    assert_eq!(stage.review.findings.all().len(), 3);
-    let merged = stage.review.findings.get(&reworded).unwrap();
+    let mut run = new_run();
+    let first = run.raise(0, record("warning", 5, 0));
+    let reworded = run.raise(1, record("critical", 6, 1));
+    run.raise(2, record("warning", 5, 3));
+    run.raise(2, record("warning", 28, 0));
+    assert_eq!(run.review.findings.all().len(), 3);
+    let merged = run.review.findings.get(&reworded).unwrap();
     assert_eq!(
         (&merged.id, merged.severity, merged.reviewers()),
         (&first, Severity::Critical, vec!["ann", "oli"])
@@ -61,13 +110,12 @@ fn rewordings_merge_and_other_bugs_and_other_places_do_not() {
 
 #[test]
 fn one_fault_at_two_places_is_two_findings() {
-    let mut stage = stage();
-    for (seat, line) in [(0, 5), (0, 9), (1, 9), (1, 5)] {
-        stage.raise(seat, record("warning", line, 0));
+    let mut run = new_run();
+    for (panelist, line) in [(0, 5), (0, 9), (1, 9), (1, 5)] {
+        run.raise(panelist, record("warning", line, 0));
     }
     assert_eq!(
-        stage
-            .review
+        run.review
             .findings
             .all()
             .map(|finding| finding.sources.len())
@@ -78,25 +126,26 @@ fn one_fault_at_two_places_is_two_findings() {
 
 #[test]
 fn a_family_adds_more_than_a_persona_and_a_repeat_adds_nothing() {
-    let [alone, repeated, persona, family] = [&[0][..], &[0, 0], &[0, 2], &[0, 1]].map(|seats| {
-        let mut stage = stage();
-        let ids: Vec<_> = seats
-            .iter()
-            .map(|seat| stage.raise(*seat, record("warning", 5, 0)))
-            .collect();
-        stage.review.findings.get(&ids[0]).unwrap().confidence
-    });
+    let [alone, repeated, persona, family] =
+        [&[0][..], &[0, 0], &[0, 2], &[0, 1]].map(|panelists| {
+            let mut run = new_run();
+            let ids: Vec<_> = panelists
+                .iter()
+                .map(|panelist| run.raise(*panelist, record("warning", 5, 0)))
+                .collect();
+            run.review.findings.get(&ids[0]).unwrap().confidence
+        });
     assert!(alone == repeated && repeated < persona && persona < family);
 }
 
 #[test]
 fn the_decision_is_the_first_row_that_holds() {
     let after = |raised: &[(usize, &str)]| {
-        let mut stage = stage();
-        raised
-            .iter()
-            .for_each(|(seat, severity)| drop(stage.raise(*seat, record(severity, 5, 0))));
-        decision(&finished(stage))
+        let mut run = new_run();
+        for (panelist, severity) in raised {
+            run.raise(*panelist, record(severity, 5, 0));
+        }
+        decision(&finished(run))
     };
     assert_eq!(after(&[(0, "critical"), (1, "warning")]), Decision::Block);
     assert_eq!(
@@ -108,13 +157,13 @@ fn the_decision_is_the_first_row_that_holds() {
         Decision::RequestChanges
     );
     assert_eq!(after(&[(0, "nit")]), Decision::Approve);
-    assert_eq!(decision(&stage()), Decision::Incomplete);
+    assert_eq!(decision(&new_run()), Decision::Incomplete);
     assert_eq!(
-        decision(&Stage::new(&Change::default(), vec![voter("ann", "x")])),
+        decision(&TestRun::new(&Change::default(), vec![voter("ann", "x")])),
         Decision::Incomplete
     );
     assert_eq!(
-        decision(&finished(Stage::new(
+        decision(&finished(TestRun::new(
             &Change::default(),
             vec![voter("ann", "x")]
         ))),
@@ -126,17 +175,17 @@ fn the_decision_is_the_first_row_that_holds() {
 fn neither_the_author_nor_a_narrow_pack_makes_a_quorum() {
     let mut authored = change();
     authored.info.author_families = vec!["openai".into()];
-    let seats = vec![voter("ann", "anthropic"), voter("oli", "openai")];
+    let panelists = vec![voter("ann", "anthropic"), voter("oli", "openai")];
     assert_eq!(
-        decision(&finished(Stage::new(&authored, seats))),
+        decision(&finished(TestRun::new(&authored, panelists))),
         Decision::NoFindings
     );
-    let narrow = Seat {
+    let narrow = Panelist {
         categories: Some(vec!["security".into()]),
         ..voter("oli", "openai")
     };
     assert_eq!(
-        decision(&finished(Stage::new(
+        decision(&finished(TestRun::new(
             &change(),
             vec![voter("ann", "anthropic"), narrow]
         ))),
@@ -146,89 +195,88 @@ fn neither_the_author_nor_a_narrow_pack_makes_a_quorum() {
 
 #[test]
 fn a_reviewer_abstains_outside_its_field() {
-    let narrow = Seat {
+    let narrow = Panelist {
         categories: Some(vec!["security".into()]),
         ..voter("oli", "openai")
     };
-    let mut stage = Stage::new(&change(), vec![voter("ann", "anthropic"), narrow]);
-    stage.raise(0, record("warning", 5, 0));
-    let stage = finished(stage);
-    assert_eq!(stage.review.heat(0).votes, [Vote::Flagged, Vote::Abstained]);
-    assert_eq!(stage.review.heat(1).votes, [Vote::Cleared, Vote::Cleared]);
+    let mut run = TestRun::new(&change(), vec![voter("ann", "anthropic"), narrow]);
+    run.raise(0, record("warning", 5, 0));
+    let run = finished(run);
+    assert_eq!(run.review.heat(0).votes, [Vote::Flagged, Vote::Abstained]);
+    assert_eq!(run.review.heat(1).votes, [Vote::Cleared, Vote::Cleared]);
 }
 
 #[test]
 fn a_rejected_critical_is_a_hole_until_a_person_sets_it_aside() {
-    let mut stage = stage();
-    let id = stage.raise(2, record("critical", 99, 0));
-    let mut stage = finished(stage);
+    let mut run = new_run();
+    let id = run.raise(2, record("critical", 99, 0));
+    let mut run = finished(run);
     assert_eq!(
-        (decision(&stage), stage.review.heat(0).votes[2]),
+        (decision(&run), run.review.heat(0).votes[2]),
         (Decision::Incomplete, Vote::Abstained)
     );
-    stage.mark(&id, Mark::Accept);
-    assert_eq!(decision(&stage), Decision::Incomplete);
-    stage.mark(&id, Mark::FalsePositive);
-    assert_eq!(decision(&stage), Decision::Approve);
+    run.mark(&id, Mark::Accept);
+    assert_eq!(decision(&run), Decision::Incomplete);
+    run.mark(&id, Mark::FalsePositive);
+    assert_eq!(decision(&run), Decision::Approve);
 }
 
 #[test]
 fn a_later_source_inherits_a_mark_only_if_it_is_no_worse() {
-    let mut stage = stage();
-    let id = stage.raise(0, record("warning", 5, 0));
-    stage.mark(&id, Mark::Dismiss);
-    stage.raise(1, record("warning", 5, 1));
+    let mut run = new_run();
+    let id = run.raise(0, record("warning", 5, 0));
+    run.mark(&id, Mark::Dismiss);
+    run.raise(1, record("warning", 5, 1));
     assert_eq!(
-        stage.review.findings.get(&id).unwrap().mark,
+        run.review.findings.get(&id).unwrap().mark,
         Some(Mark::Dismiss)
     );
-    stage.raise(2, record("critical", 5, 0));
-    let finding = stage.review.findings.get(&id).unwrap();
+    run.raise(2, record("critical", 5, 0));
+    let finding = run.review.findings.get(&id).unwrap();
     assert_eq!(finding.mark, None);
     assert!(
         finding
-            .reopened
+            .reopen_reason
             .as_ref()
             .unwrap()
-            .contains("ada has since raised it as a critical")
+            .contains("ada now reports it as critical")
     );
 }
 
 #[test]
 fn split_sources_and_conflicting_marks_stay_apart() {
-    let mut stage = stage();
-    let ids = [0, 1].map(|seat| stage.raise(seat, record("warning", 5, 0)));
-    stage.say(Annotation::Split {
+    let mut run = new_run();
+    let ids = [0, 1].map(|panelist| run.raise(panelist, record("warning", 5, 0)));
+    run.annotate(Annotation::Split {
         source: ids[1].clone(),
-        apart: true,
+        is_split: true,
     });
-    assert_eq!(stage.review.findings.all().len(), 2);
-    stage.mark(&ids[0], Mark::FalsePositive);
-    stage.mark(&ids[1], Mark::Accept);
-    stage.say(Annotation::Split {
+    assert_eq!(run.review.findings.all().len(), 2);
+    run.mark(&ids[0], Mark::FalsePositive);
+    run.mark(&ids[1], Mark::Accept);
+    run.annotate(Annotation::Split {
         source: ids[1].clone(),
-        apart: false,
+        is_split: false,
     });
     assert_eq!(
-        ids.map(|id| stage.review.findings.get(&id).unwrap().mark),
+        ids.map(|id| run.review.findings.get(&id).unwrap().mark),
         [Some(Mark::FalsePositive), Some(Mark::Accept)]
     );
 }
 
 #[test]
 fn a_merge_keeps_every_note() {
-    let mut stage = stage();
-    let ids = [0, 1].map(|seat| stage.raise(seat, record("warning", 5, 0)));
-    ids.iter().zip(["one", "two"]).for_each(|(id, text)| {
-        stage.say(Annotation::Note {
+    let mut run = new_run();
+    let ids = [0, 1].map(|panelist| run.raise(panelist, record("warning", 5, 0)));
+    for (id, text) in ids.iter().zip(["one", "two"]) {
+        run.annotate(Annotation::Note {
             source: id.clone(),
             text: text.into(),
-        })
-    });
+        });
+    }
     assert_eq!(
-        stage
-            .review
-            .note(stage.review.findings.get(&ids[0]).unwrap())
+        run.review
+            .joined_notes(run.review.findings.get(&ids[0]).unwrap())
             .unwrap(),
         "one\ntwo"
     );
@@ -236,7 +284,7 @@ fn a_merge_keeps_every_note() {
 
 #[test]
 fn a_comment_follows_its_line_into_another_revision() {
-    let mut stage = Stage::new(
+    let mut run = TestRun::new(
         &change_of(&[("a.py", "+new\n+first\n+second\n")]),
         Vec::new(),
     );
@@ -247,7 +295,7 @@ fn a_comment_follows_its_line_into_another_revision() {
             line_start: 1,
             line_end: 2,
         };
-        stage.say(Annotation::Comment(Comment {
+        run.annotate(Annotation::Comment(Comment {
             later_paths: Vec::new(),
             id: id.into(),
             place,
@@ -256,12 +304,12 @@ fn a_comment_follows_its_line_into_another_revision() {
             text: "?".into(),
         }));
     }
-    let placed: Vec<_> = stage
+    let placed: Vec<_> = run
         .review
-        .said
+        .annotations
         .comments
         .values()
-        .map(|it| (it.hunk, it.place.to_string()))
+        .map(|placed| (placed.hunk, placed.place.to_string()))
         .collect();
     assert_eq!(
         placed,
@@ -280,22 +328,24 @@ fn raised() -> impl Strategy<Value = Vec<(usize, Value)>> {
         0..CLAIMS.len(),
         any::<bool>(),
     );
-    let one = one.prop_map(|(seat, severity, file, line, length, claim, security)| {
-        let mut record = record(["nit", "nit", "warning", "critical"][severity], line, claim);
-        record["line_end"] = (line + length).into();
-        record["path"] = ["a.py", "b.py"][file].into();
-        record["category"] = if security { "security" } else { "correctness" }.into();
-        (seat, record)
-    });
+    let one = one.prop_map(
+        |(panelist, severity, file, line, length, claim, security)| {
+            let mut record = record(["nit", "nit", "warning", "critical"][severity], line, claim);
+            record["line_end"] = (line + length).into();
+            record["path"] = ["a.py", "b.py"][file].into();
+            record["category"] = if security { "security" } else { "correctness" }.into();
+            (panelist, record)
+        },
+    );
     prop::collection::vec(one, 0..14)
 }
 
 /// All of a review that does not depend on ids.
-fn picture(review: &Review) -> impl PartialEq + std::fmt::Debug + use<> {
+fn summary(review: &Review) -> impl PartialEq + std::fmt::Debug + use<> {
     let words = |raw: &RawFinding| {
         format!(
             "{} {} {}",
-            raw.origin.reviewer, raw.said.place, raw.said.claim
+            raw.origin.reviewer, raw.details.place, raw.details.claim
         )
     };
     let card = |finding: &Finding| {
@@ -325,54 +375,101 @@ proptest! {
 
     #[test]
     fn arrival_order_changes_neither_groups_nor_heat_nor_decision(
-        (one, other) in raised().prop_flat_map(|raised| (Just(raised.clone()), Just(raised).prop_shuffle())),
+        (one, other) in raised()
+            .prop_flat_map(|raised| (Just(raised.clone()), Just(raised).prop_shuffle())),
     ) {
-        let mut early = stage();
-        one.into_iter().for_each(|(seat, record)| drop(early.raise(seat, record)));
-        let mut late = finished(stage());
-        other.into_iter().for_each(|(seat, record)| drop(late.raise(seat, record)));
-        prop_assert_eq!(picture(&finished(early).review), picture(&late.review));
+        let mut early = new_run();
+        for (panelist, record) in one {
+            early.raise(panelist, record);
+        }
+        let mut late = finished(new_run());
+        for (panelist, record) in other {
+            late.raise(panelist, record);
+        }
+        prop_assert_eq!(summary(&finished(early).review), summary(&late.review));
     }
 
     #[test]
-    fn no_failure_turns_a_decision_into_approve(raised in raised(), failing in 0..3usize, delivered in 0..14usize, how in 0..3) {
-        let mut stage = stage();
-        for (position, (seat, record)) in raised.into_iter().enumerate() {
-            if seat != failing || position < delivered {
-                stage.raise(seat, record);
+    fn no_failure_turns_a_decision_into_approve(
+        raised in raised(),
+        failing in 0..3usize,
+        delivered in 0..14usize,
+        how in 0..3,
+    ) {
+        let mut run = new_run();
+        for (position, (panelist, record)) in raised.into_iter().enumerate() {
+            if panelist != failing || position < delivered {
+                run.raise(panelist, record);
             }
         }
-        (0..3).filter(|seat| *seat != failing).for_each(|seat| stage.finish(seat));
+        for panelist in (0..3).filter(|panelist| *panelist != failing) {
+            run.finish(panelist);
+        }
         let task = TaskId(failing as u32);
-        let hunks = stage.review.roster.tasks[&task].hunks.clone();
-        stage.play(ReviewEvent::Coverage { task, hunks, confidence: Some(1.0) });
+        let hunks = run.review.panel.tasks[&task].hunks.clone();
+        run.apply(ReviewEvent::Coverage { task, hunks, confidence: Some(1.0) });
         match how {
-            0 => stage.fail(failing, "crashed"),
-            1 => stage.play(ReviewEvent::TaskFailed { task, reason: "no tokens".into(), over_budget: Some(crate::model::Limit::RunTokens) }),
-            _ => stage.review.interrupt(),
+            0 => run.fail(failing, "crashed"),
+            1 => run.apply(ReviewEvent::TaskFailed {
+                task,
+                reason: "no tokens".into(),
+                over_budget: Some(Limit::RunTokens),
+            }),
+            _ => run.review.treat_as_interrupted(),
         }
-        for id in stage.review.findings.raws.iter().map(|raw| raw.id.clone()).collect::<Vec<_>>() {
-            stage.mark(&id, Mark::FalsePositive);
+        for raw in run.review.findings.raw_findings.clone() {
+            run.mark(&raw.id, Mark::FalsePositive);
         }
-        stage.review.settle();
-        prop_assert_eq!(decision(&stage), Decision::Incomplete);
+        prop_assert_eq!(decision(&run), Decision::Incomplete);
     }
 
     #[test]
     fn folding_step_by_step_equals_folding_at_once(raised in raised(), marked in 0..5usize) {
-        let mut stage = stage();
-        stage.finish(1);
-        for (position, (seat, record)) in raised.into_iter().enumerate() {
-            let id = stage.raise(seat, record);
+        let mut run = new_run();
+        run.finish(1);
+        for (position, (panelist, record)) in raised.into_iter().enumerate() {
+            let id = run.raise(panelist, record);
             if position % 5 == marked {
-                stage.mark(&id, [Mark::Accept, Mark::Dismiss][position % 2]);
+                run.mark(&id, [Mark::Accept, Mark::Dismiss][position % 2]);
             }
         }
-        stage.finish(0);
-        let mut reopened = Review::of(&change());
-        stage.log.iter().for_each(|logged| reopened.apply(logged));
-        stage.annotations.iter().for_each(|signed| reopened.annotate(signed));
-        reopened.settle();
-        prop_assert_eq!(picture(&stage.review), picture(&reopened));
+        run.finish(0);
+        let mut reopened = Review::from_change(&change());
+        let mut batch = reopened.batch();
+        for stored in &run.log {
+            batch.apply(stored);
+        }
+        for stored in &run.annotations {
+            batch.annotate(stored);
+        }
+        drop(batch);
+        prop_assert_eq!(summary(&run.review), summary(&reopened));
+    }
+}
+
+#[test]
+fn the_failure_of_an_optional_task_changes_no_status() {
+    for over_budget in [None, Some(Limit::RunTokens)] {
+        let mut run = new_run();
+        run.finish(0);
+        let task = TaskId(run.review.panel.next_task_id);
+        run.apply(ReviewEvent::TaskPlanned {
+            task,
+            reviewer: run.review.panel.panelists[0].name.clone(),
+            hunks: Vec::new(),
+            spec: Some(TaskSpec::optional(TaskKind::new("title"))),
+        });
+        run.apply(ReviewEvent::TaskFailed {
+            task,
+            reason: "it crashed".into(),
+            over_budget,
+        });
+
+        let panel = &run.review.panel;
+        assert_eq!(
+            panel.status(&panel.panelists[0]),
+            (ReviewerStatus::Done, None)
+        );
+        assert_eq!(panel.over_budget_tasks().count(), 0);
     }
 }

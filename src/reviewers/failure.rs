@@ -7,15 +7,20 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::model::Limit;
+use crate::sandbox::process::{Process, ProcessError, Program};
+
+/// The maximum length of an error message quoted from another program. Longer text is usually a
+/// dump, such as an HTML page.
+pub const MAX_ERROR_CHARS: usize = 2_000;
 
 /// A call is not retried if its server asks for a longer wait than this.
-pub const LONGEST_WAIT: Duration = Duration::from_secs(120);
+pub const MAX_RETRY_WAIT: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Failure {
     pub reason: String,
     pub cause: Cause,
-    /// Whether the request was turned away before it got to a model.
+    /// Whether the request was rejected before it reached a model, and so cost nothing.
     pub is_unbilled: bool,
 }
 
@@ -23,20 +28,22 @@ pub struct Failure {
 pub enum Cause {
     /// The agent has no working login.
     Login,
-    /// The account's plan, quota or credit is used up. Unlike a rate limit, this does not pass
+    /// The account's plan, quota or credit is used up. Unlike a rate limit, this does not clear
     /// within a run.
     UsageLimit,
     /// A rate limit, an overloaded server or a dropped connection, with the wait that the server
     /// asked for.
-    Passing(Option<Duration>),
+    #[serde(rename = "Passing")]
+    Transient(Option<Duration>),
+    /// One of our own budgets does not allow the call.
     Budget(Limit),
-    /// The agent stopped itself at the dollars that it was allowed.
+    /// The agent stopped itself on reaching its dollar cap.
     SpendCap,
     Other,
 }
 
 impl Cause {
-    /// Whether the agent's other calls would be turned away as well.
+    /// Whether the agent's other calls would be rejected too.
     pub fn stops_the_agent(self) -> bool {
         matches!(self, Self::Login | Self::UsageLimit)
     }
@@ -48,7 +55,8 @@ static USAGE_LIMIT: LazyLock<Regex> = LazyLock::new(|| {
         r"(hit|reached) your [\w -]{0,30}(limit|spend cap)",
         r"insufficient.(quota|credits|balance)",
         r"credit balance is too low|out of credits",
-        r"exceeded your current quota|exhausted your (daily quota|capacity)|^quota exceeded\. check your plan",
+        r"exceeded your current quota|exhausted your (daily quota|capacity)",
+        r"^quota exceeded\. check your plan",
     ])
 });
 
@@ -56,9 +64,10 @@ static FAILED_LOGIN: LazyLock<Regex> = LazyLock::new(|| {
     any_of(&[
         r"not logged in|(log|sign) in again|no auth type is selected",
         r"(invalid|incorrect|missing) api.key|api.key (not valid|expired|is missing)",
-        r"refresh token (has expired|was already used|was revoked)|credentials expired|invalid_grant",
+        r"refresh token (has expired|was already used|was revoked)",
+        r"credentials expired|invalid_grant",
         r"invalid authentication credentials",
-        // The vendor has ended the kind of account that the user is logged in with.
+        // The vendor has discontinued the kind of account that the user is logged in with.
         r"client is no longer supported|free tier (was|has been) discontinued",
     ])
 });
@@ -73,16 +82,23 @@ static TRANSIENT: LazyLock<Regex> = LazyLock::new(|| {
 static HTTP_STATUS: LazyLock<Regex> =
     LazyLock::new(|| any_of(&[r"(?:^|\b(?:status|http|api error)\W{1,3})([45]\d\d)\b"]));
 
+/// A regex that matches any of `patterns`, in any letter case.
 fn any_of(patterns: &[&str]) -> Regex {
     Regex::new(&format!("(?i){}", patterns.join("|"))).expect("the pattern is valid")
 }
 
+impl From<ProcessError> for Failure {
+    fn from(error: ProcessError) -> Self {
+        Self::new(error.to_string())
+    }
+}
+
 impl Failure {
     pub fn new(reason: impl Into<String>) -> Self {
-        Self::of(Cause::Other, reason)
+        Self::with_cause(Cause::Other, reason)
     }
 
-    pub fn of(cause: Cause, reason: impl Into<String>) -> Self {
+    pub fn with_cause(cause: Cause, reason: impl Into<String>) -> Self {
         Self {
             reason: reason.into(),
             cause,
@@ -97,48 +113,64 @@ impl Failure {
         }
     }
 
-    /// `message` is the agent's own, and `resets_at` is in seconds since the Unix epoch.
+    /// Adds what the sandbox denied `process`, if anything.
+    pub(super) fn with_sandbox_denial(mut self, process: &Process) -> Self {
+        if let Some(denial) = process.sandbox_denial() {
+            self.reason += &format!(" ({denial})");
+        }
+        self
+    }
+
+    /// Adds that the sandbox may be the cause. A program of the user's may work in their shell and
+    /// fail here, without any sign of what it was denied.
+    pub(super) fn with_sandbox_hint(mut self, program: &Program) -> Self {
+        if program.sandbox.is_some() && self.cause == Cause::Other {
+            self.reason += "; it ran in the sandbox, \
+                where it may need files listed in `read` or servers in `hosts`";
+        }
+        self
+    }
+
+    /// Builds a usage-limit failure. `message` is the agent's own, and `resets_at` is in seconds
+    /// since the Unix epoch.
     pub(super) fn usage_limit(message: &str, resets_at: Option<i64>) -> Self {
         let reset = match resets_at.and_then(|seconds| jiff::Timestamp::from_second(seconds).ok()) {
             Some(time) => format!(" until {}", time.strftime("%Y-%m-%d %H:%M UTC")),
             None => String::new(),
         };
-        Self::of(
-            Cause::UsageLimit,
-            format!(
-                "it is at its usage limit{reset}: {}",
-                message.trim_end_matches('.')
-            ),
-        )
+        let message = message.trim_end_matches('.');
+        let reason = format!("it is at its usage limit{reset}: {message}");
+        Self::with_cause(Cause::UsageLimit, reason)
     }
 
-    /// From an error event of the agent's own, with the HTTP status if the event has a field for
-    /// it.
+    /// Classifies an error event of the agent's own, with the HTTP status if the event has a field
+    /// for it.
     pub(super) fn from_event(status: Option<u64>, message: &str) -> Self {
         let status = status.or_else(|| HTTP_STATUS.captures(message)?[1].parse().ok());
         let is_rate_limit = message.to_lowercase().contains("rate limit");
-        if status == Some(402) || USAGE_LIMIT.is_match(message) && !is_rate_limit {
+        if status == Some(402) || (USAGE_LIMIT.is_match(message) && !is_rate_limit) {
             Self::usage_limit(message, None)
         } else if status == Some(401) || FAILED_LOGIN.is_match(message) {
-            Self::of(Cause::Login, message)
+            Self::with_cause(Cause::Login, message)
         } else if status == Some(429) || is_rate_limit {
-            Self::of(Cause::Passing(None), message).unbilled()
+            Self::with_cause(Cause::Transient(None), message).unbilled()
         } else if matches!(status, Some(408 | 500..=599)) || TRANSIENT.is_match(message) {
-            Self::of(Cause::Passing(None), message)
+            Self::with_cause(Cause::Transient(None), message)
         } else {
             Self::new(message)
         }
     }
 
-    /// From the stderr of an agent that ended without saying why. Any word can turn up there, so
-    /// all that it can earn is a second try: never a free call, nor the agent's leaving the panel.
+    /// Classifies the stderr of an agent that exited without an error event. Stderr can contain
+    /// anything, so a match only triggers a retry. It never marks the call as unbilled or removes
+    /// the agent from the panel.
     pub(super) fn from_crash(reason: String) -> Self {
         let cause = if TRANSIENT.is_match(&reason) {
-            Cause::Passing(None)
+            Cause::Transient(None)
         } else {
             Cause::Other
         };
-        Self::of(cause, reason)
+        Self::with_cause(cause, reason)
     }
 }
 
@@ -148,7 +180,7 @@ mod tests {
 
     #[test]
     fn the_cause_is_read_from_an_agents_error_event() {
-        let transient = Cause::Passing(None);
+        let transient = Cause::Transient(None);
         for (message, cause) in [
             ("429 rate limit for api_key", transient),
             ("You've hit your rate limit. Please wait", transient),

@@ -1,33 +1,24 @@
 //! Everything that can review: agent CLIs, model servers, linters, the user's own programs and the
 //! built-in rules.
 //!
-//! Nothing above this module knows which of them it is talking to.
+//! Nothing above this module knows which of them it is talking to. Each is a [`Reviewer`].
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `resolve` | Turns a reviewer's settings into a `Reviewer`, or says why this machine cannot |
+//! | `route` | Works out where an agent CLI sends the code, and with which credentials |
+//! | `backends` | Implements each kind of `Reviewer` |
+//! | `stream` | Turns what a reviewer prints into records |
 
-mod acp;
-mod agents;
-mod billing;
-#[cfg(any(test, fuzzing))]
-mod checks;
-mod command;
-mod confinement;
+mod backends;
+mod credentials;
 mod failure;
-mod fitting;
-mod message;
-mod openai;
-mod pause;
-mod probe;
-mod process;
-mod program;
-mod recorded;
-mod records;
+#[cfg(any(test, fuzzing))]
+mod invariants;
+mod resolve;
 mod route;
-mod rules;
-mod sarif;
-mod stamp;
+mod secrets;
 mod stream;
-mod tool_turns;
-mod transcript;
-mod tree;
 
 use std::path::Path;
 use std::time::Duration;
@@ -36,69 +27,85 @@ use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use agents::family_of;
+pub use backends::agents::family_of;
 #[cfg(feature = "workers")]
-pub use agents::{names_its_cost, overhead_of};
-pub use billing::credentials;
+pub use backends::agents::{overhead_of, reports_cost};
+pub use backends::{RecordedReviewer, RulesReviewer};
+pub use credentials::credentials;
+pub use failure::{Cause, Failure, MAX_RETRY_WAIT};
 #[cfg(fuzzing)]
-pub use checks::check as check_stream;
-pub use failure::{Cause, Failure, LONGEST_WAIT};
-pub use fitting::{Candidate, Site};
-pub use pause::PauseSignal;
-pub use recorded::Recorded;
-pub use rules::Rules;
-pub use stamp::{Stamp, live_processes};
-pub use tree::{WARDEN_COMMAND, keep_watch};
+pub use invariants::check_stream;
+pub use resolve::{Candidate, ReviewerResolver};
+#[cfg(test)]
+pub use stream::StreamReader;
+
+pub use crate::sandbox::process::{
+    CallTag, PauseSignal, WATCHDOG_COMMAND, live_processes, run_watchdog,
+};
 
 use crate::config::Tool;
 use crate::model::{ReviewRequest, Usage};
 use crate::redact::{Redacted, Redactor};
-use crate::sandbox::{self, environment};
+use crate::sandbox::process::{Launch, Process, Program};
 
 pub trait Reviewer: Send + Sync {
-    /// Answers one request, passing each output on as soon as it is whole. Dropping the future
-    /// stops all its work.
+    /// Answers one request, emitting each output as soon as it is complete. Dropping the future
+    /// cancels all the work.
     fn answer<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, Result<(), Failure>>;
 
-    /// The tokens that a call spends beyond its prompt, as an estimate.
+    /// Estimates the tokens that a call uses in addition to its prompt.
     fn overhead_tokens(&self) -> u64 {
         0
     }
 
-    /// Whether single tools can be taken from it. If not, it does without its copy of the code.
-    fn can_narrow_tools(&self) -> bool {
+    /// Whether individual tools can be disabled. If not, a pack that withholds any tool leaves the
+    /// reviewer without a copy of the code.
+    fn can_restrict_tools(&self) -> bool {
         false
     }
 
-    /// Whether it runs elsewhere, and makes its own copy of the code there.
-    fn brings_its_own_copy(&self) -> bool {
+    /// Whether the reviewer runs on another host, which makes its own copy of the code.
+    fn is_remote(&self) -> bool {
         false
     }
 
-    /// Whether it is known to say what a call has cost.
-    fn names_its_cost(&self) -> bool {
+    /// Whether the reviewer is known to report the dollar cost of each call.
+    fn reports_cost(&self) -> bool {
         false
     }
 }
 
+/// One request to a reviewer, with all that the reviewer needs to answer it.
 pub struct Call<'a> {
     pub request: &'a Redacted<ReviewRequest>,
-    /// The shape of the answer, for a reviewer that can be held to one.
+    /// The JSON schema of the answer, for reviewers that can enforce one.
     pub schema: Option<&'a Value>,
     pub caps: Caps,
-    /// What its pack takes from it.
+    /// The tools that the reviewer's pack does not allow.
     pub withheld_tools: &'a [Tool],
-    pub stamp: Stamp,
+    /// Identifies the call's processes.
+    pub tag: CallTag,
     /// An empty folder for this call alone.
     pub scratch: &'a Path,
+    /// How long the reviewer may be silent, unless its model may be thinking.
     pub idle_timeout: Duration,
-    /// A reviewer's process is suspended for as long as this says so.
+    /// Suspends the reviewer's process while the call is paused.
     pub pause: PauseSignal,
     pub redactor: &'a Redactor,
+    /// Receives each output as soon as it is complete.
     pub out: &'a mut (dyn FnMut(Output) + Send),
 }
 
-/// For an agent that can stop itself.
+impl Call<'_> {
+    /// Starts the process that answers this call.
+    fn start_process(&self, program: &Program, mut launch: Launch) -> Result<Process, Failure> {
+        launch.pause = self.pause.clone();
+        let process = program.start(launch, &self.tag, &self.request.checkout, self.scratch)?;
+        Ok(process)
+    }
+}
+
+/// The limits of one call, for an agent that can enforce them itself.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Caps {
     pub turns: u64,
@@ -106,33 +113,39 @@ pub struct Caps {
     pub usd: Option<f64>,
 }
 
-/// Text that has come from another host is plain until it is redacted here.
+/// What a reviewer produces during a call. `Text` is a plain `String` only for output that has
+/// come from another host, until it is redacted here.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Output<Text = Redacted<String>> {
     /// A record of the reviewer's own answer, not yet checked.
     Record(Value),
-    /// An object that names itself a record and is no valid JSON. Its text comes as `Leftover` too.
-    Garbled(String),
-    /// Text of its answer that is no record.
-    Leftover(String),
-    /// What it has said so far was only its reasoning, and clears nothing.
+    /// An object that looks like a record but is not valid JSON. Its text is also reported as
+    /// `UnparsedText`.
+    #[serde(rename = "Garbled")]
+    InvalidJson(String),
+    /// Text in the answer that is not a record.
+    #[serde(rename = "Leftover")]
+    UnparsedText(String),
+    /// The output so far turned out to be reasoning, so it does not count as clearing any hunk.
     Retracted,
+    /// The name of the model that answers.
     Model(String),
-    /// It has been to its model once and goes on, having used this much more, if it says.
+    /// The reviewer finished one request to its model and is continuing. Holds that turn's usage,
+    /// if known.
     Turn(Option<Usage>),
     /// This many bytes have come from its model.
     Streamed(usize),
-    /// What the whole call has used.
+    /// The total usage of the call.
     Usage(Usage),
     FileRead(String),
-    /// It has answered although none of its tool calls worked. This is the first error.
+    /// The reviewer answered, but all of its tool calls failed. Holds the first error.
     ToolsFailed(String),
     /// What the reviewer is doing, in a few words.
     Activity(String),
     Warning(String),
-    /// Whole lines of the native stream.
+    /// Whole lines of the reviewer's raw stream.
     Raw(Text),
-    /// Whole lines for a person to follow.
+    /// Whole lines of human-readable log.
     Log(Text),
 }
 
@@ -141,8 +154,8 @@ impl<Text> Output<Text> {
     pub fn map_text<Other>(self, map: impl FnOnce(Text) -> Other) -> Output<Other> {
         match self {
             Self::Record(record) => Output::Record(record),
-            Self::Garbled(text) => Output::Garbled(text),
-            Self::Leftover(text) => Output::Leftover(text),
+            Self::InvalidJson(text) => Output::InvalidJson(text),
+            Self::UnparsedText(text) => Output::UnparsedText(text),
             Self::Retracted => Output::Retracted,
             Self::Model(name) => Output::Model(name),
             Self::Turn(usage) => Output::Turn(usage),
@@ -150,7 +163,7 @@ impl<Text> Output<Text> {
             Self::Usage(usage) => Output::Usage(usage),
             Self::FileRead(path) => Output::FileRead(path),
             Self::ToolsFailed(error) => Output::ToolsFailed(error),
-            Self::Activity(doing) => Output::Activity(doing),
+            Self::Activity(text) => Output::Activity(text),
             Self::Warning(message) => Output::Warning(message),
             Self::Raw(lines) => Output::Raw(map(lines)),
             Self::Log(lines) => Output::Log(map(lines)),

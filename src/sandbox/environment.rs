@@ -1,11 +1,11 @@
-//! A reviewer's environment, built from an allowlist. One inherited variable can switch on hooks or
-//! change who pays.
+//! Builds a program's environment from an allowlist, because one inherited variable can switch on
+//! an agent's hooks or change who pays.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-const BASICS: [&str; 7] = ["HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "TMPDIR"];
+const BASIC_VARIABLES: [&str; 7] = ["HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "TMPDIR"];
 const PROXY_VARIABLES: [&str; 6] = [
     "HTTPS_PROXY",
     "https_proxy",
@@ -19,21 +19,23 @@ pub const CERTIFICATE_VARIABLES: [&str; 3] =
 
 pub type Environment = Vec<(OsString, OsString)>;
 
-/// The variables that every reviewer gets, and those of `names` that are set.
+/// Builds an environment from the variables that every program gets, plus any `names` that are set.
 pub fn allowing<'a>(names: impl IntoIterator<Item = &'a str>) -> Environment {
-    let names = BASICS
+    let names = BASIC_VARIABLES
         .into_iter()
         .chain(PROXY_VARIABLES)
         .chain(CERTIFICATE_VARIABLES)
         .chain(names);
-    let mut environment: Environment = names
-        .filter_map(|name| Some((name.into(), std::env::var_os(name)?)))
-        .collect();
-    environment.extend(
-        std::env::join_paths(search_path())
-            .ok()
-            .map(|path| ("PATH".into(), path)),
-    );
+    let mut environment = Environment::new();
+    for name in names {
+        if let Some(value) = std::env::var_os(name) {
+            environment.push((name.into(), value));
+        }
+    }
+    match std::env::join_paths(search_path()) {
+        Ok(path) => environment.push(("PATH".into(), path)),
+        Err(error) => tracing::debug!(%error, "cannot pass PATH on"),
+    }
     environment
 }
 
@@ -42,21 +44,21 @@ pub fn value(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-/// The executable file that `program` names, as it is written or on PATH.
+/// Finds the executable for `program`, which is an absolute path or a name on PATH.
 pub fn find(program: &OsStr) -> Option<PathBuf> {
-    let is_program = |path: &PathBuf| {
-        path.metadata()
-            .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-    };
-    let folders = if Path::new(program).is_absolute() {
-        vec![PathBuf::new()]
+    let path = Path::new(program);
+    let candidates = if path.is_absolute() {
+        vec![path.to_owned()]
     } else {
-        search_path()
+        let folders = search_path();
+        folders.iter().map(|folder| folder.join(path)).collect()
     };
-    folders
-        .iter()
-        .map(|folder| folder.join(program))
-        .find(is_program)
+    candidates.into_iter().find(|path| is_executable(path))
+}
+
+fn is_executable(path: &Path) -> bool {
+    path.metadata()
+        .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
 }
 
 /// PATH without relative folders, which would resolve inside the code under review.

@@ -1,169 +1,156 @@
-//! Confines a program and everything that it starts.
+//! Runs a program that is not trusted, and confines it with everything that it starts.
 //!
-//! Inside there is the system's software, the program itself and the folders that it was given; a
-//! home that holds only its login; and no network but a proxy that knows which hosts it may reach.
-//! Each way of enforcing that is a [`Mechanism`] in a file of its own, and none is used before
-//! [`probe`] has seen it hold on this machine. Around any of them runs the [`supervisor`], which
-//! enforces the limits on memory, processes and disk.
+//! Inside the sandbox there is the system's software, the program itself and the folders that it
+//! was given. Its home holds only its login, and its only network is a proxy that knows which hosts
+//! it may reach. Nothing here depends on what the program is for. To run one, make a
+//! [`process::Program`] with a [`Sandbox`] and its [`Requirements`], and start that.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `mechanism` | Has a file for each way of enforcing the rules |
+//! | `probe` | Checks that a mechanism holds on this machine, before it is used |
+//! | `files` | Works out which of the machine's files are visible |
+//! | `environment` | Works out which variables are inherited |
+//! | `login` | Makes the private home, and saves the tokens that are refreshed in it |
+//! | `proxy` | Connects the program to the allowed hosts |
+//! | `process` | Starts, reads, limits and kills processes, with or without a sandbox |
+//! | `helper` | Dispatches the hidden subcommands by which our own program does some of this work |
 
-mod bridge;
-mod bubblewrap;
 pub mod environment;
-mod home;
-mod installation;
-#[cfg(target_os = "linux")]
-mod landlock;
+mod files;
+mod helper;
+mod invocation;
+mod login;
 mod mechanism;
 mod probe;
+pub mod process;
 mod proxy;
-mod refresh;
-mod seatbelt;
-#[cfg(target_os = "linux")]
-mod seccomp;
-mod supervisor;
-mod tokens;
-mod usage;
-mod view;
 
-use std::ffi::OsString;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use tempfile::TempDir;
 
-pub use home::LoginFile;
+pub use helper::run_helper;
+pub use login::LoginFile;
 pub use proxy::Allowlist;
 
-use self::environment::{CERTIFICATE_VARIABLES, Environment};
-use self::home::Home;
+use self::environment::CERTIFICATE_VARIABLES;
+use self::files::View;
+use self::invocation::Invocation;
+use self::login::{Home, HomeLink};
 use self::mechanism::{Mechanism, Policy};
+use self::process::supervisor;
 use self::proxy::{Listener, Proxy};
-use self::view::View;
 use crate::config::SandboxLimits;
 use crate::model::UserError;
 
-/// Where the supervisor says which limit was exceeded, within an enclosure's folder.
+/// The file in a guard's folder in which the supervisor says which limit was exceeded.
 const LIMIT_REPORT: &str = "exceeded";
+/// The longest TMPDIR that we use. A Unix socket's whole path is limited to about 100 bytes.
+const MAX_TEMP_DIR_BYTES: usize = 69;
 
-/// A sandbox that has been seen to work here.
+/// A sandbox that has been seen to work on this machine.
 #[derive(Debug)]
 pub struct Sandbox {
     mechanism: Box<dyn Mechanism>,
     limits: SandboxLimits,
-    /// Private folders, which stay hidden even if they lie among the system's.
-    private: Vec<PathBuf>,
+    /// Folders that stay hidden even if they are inside a system folder.
+    private_folders: Vec<PathBuf>,
     /// Why each stronger mechanism is not in use.
-    passed_over: Vec<UserError>,
+    skipped_mechanisms: Vec<UserError>,
     homes: Mutex<Vec<Weak<Home>>>,
 }
 
-/// What one program needs inside.
+/// What one program needs inside the sandbox.
 #[derive(Clone, Debug, Default)]
-pub struct Needs {
-    /// Programs that its own starts, by name.
-    pub helpers: &'static [&'static str],
-    pub read: Vec<PathBuf>,
+pub struct Requirements {
+    /// The names of other programs that it starts.
+    pub other_programs: &'static [&'static str],
+    pub readable: Vec<PathBuf>,
     pub login: Vec<LoginFile>,
     pub hosts: Allowlist,
-    /// Whether it makes a sandbox of its own, which root without capabilities cannot.
-    pub nests: bool,
+    /// Whether the program creates a sandbox of its own, which root without capabilities cannot do.
+    pub has_inner_sandbox: bool,
 }
 
-/// A program to run, with all that it is given.
-#[derive(Clone, Debug, Default)]
-pub struct Invocation {
-    pub program: OsString,
-    pub args: Vec<OsString>,
-    pub cwd: PathBuf,
-    pub env: Environment,
-}
-
-impl Invocation {
-    fn set(&mut self, name: &str, value: impl Into<OsString>) {
-        self.env.retain(|(own, _)| own != name);
-        self.env.push((name.into(), value.into()));
-    }
-
-    /// Has `wrapper` run this invocation, which follows the wrapper's own arguments.
-    fn wrapped_in(self, wrapper: &Path, mut args: Vec<OsString>) -> Self {
-        args.push(self.program);
-        args.extend(self.args);
-        Self {
-            program: wrapper.into(),
-            args,
-            cwd: self.cwd,
-            env: self.env,
-        }
-    }
-}
-
-/// What a confined process depends on outside. It must live as long as the process.
-pub struct Enclosure {
+/// Owns the proxy and folders that a sandboxed process uses. It must live as long as the process.
+struct SandboxGuard {
     proxy: Option<Proxy>,
     home: Arc<Home>,
     folder: TempDir,
 }
 
-impl Enclosure {
-    /// What to remove if we are killed.
-    pub fn folders(&self) -> [PathBuf; 2] {
+impl SandboxGuard {
+    /// The folders to remove if we are killed.
+    fn temp_dirs(&self) -> [PathBuf; 2] {
         [self.home.path().to_owned(), self.folder.path().to_owned()]
     }
 
-    /// What the sandbox is known to have kept from the process, with the setting that would allow
-    /// it.
-    pub fn obstacle(&self) -> Option<String> {
-        if let Ok(limit) = std::fs::read_to_string(self.folder.path().join(LIMIT_REPORT)) {
-            return Some(limit);
+    /// Describes what the sandbox is known to have denied the process, with the setting that would
+    /// allow it.
+    fn denial(&self) -> Option<String> {
+        // This file exists only if a limit was exceeded.
+        if let Ok(report) = std::fs::read_to_string(self.folder.path().join(LIMIT_REPORT)) {
+            return Some(report);
         }
-        let refused = self.proxy.as_ref()?.refused();
+
+        let refused = self.proxy.as_ref()?.refused_hosts();
         if refused.is_empty() {
             return None;
         }
         Some(format!(
-            "the sandbox refused {}; `hosts` can allow it",
+            "the sandbox refused {}; to allow it, add it to the reviewer's `hosts`",
             refused.join(", ")
         ))
     }
 }
 
-impl Drop for Enclosure {
-    /// A refreshed token must be saved before the proxy lets the next process refresh.
+impl Drop for SandboxGuard {
+    /// Saves any refreshed token before the proxy is dropped and lets the next process refresh.
     fn drop(&mut self) {
         self.home.sync();
     }
 }
 
 impl Sandbox {
-    /// The strongest mechanism that holds on this machine.
-    pub async fn probe(private: Vec<PathBuf>, limits: SandboxLimits) -> Result<Self, UserError> {
-        let mut faults = Vec::new();
+    /// Finds the strongest mechanism that works on this machine.
+    pub async fn probe(
+        private_folders: Vec<PathBuf>,
+        limits: SandboxLimits,
+    ) -> Result<Self, UserError> {
+        let mut errors = Vec::new();
         for candidate in mechanism::candidates()? {
             let mechanism = match candidate {
                 Ok(mechanism) => mechanism,
-                Err(fault) => {
-                    faults.push(fault);
+                Err(error) => {
+                    errors.push(error);
                     continue;
                 }
             };
-            let private = private.clone();
             let sandbox = Self {
                 mechanism,
                 limits,
-                private,
-                passed_over: faults.clone(),
+                private_folders: private_folders.clone(),
+                skipped_mechanisms: errors.clone(),
                 homes: Mutex::default(),
             };
             match probe::check(&sandbox).await {
-                Ok(()) => return Ok(sandbox),
+                Ok(()) => {
+                    tracing::debug!(mechanism = sandbox.name(), "the sandbox works");
+                    return Ok(sandbox);
+                }
                 Err(reason) => {
+                    tracing::debug!(mechanism = sandbox.name(), %reason, "the sandbox fails");
                     let cause = format!("{} does not work here ({reason})", sandbox.name());
-                    faults.push(UserError::new(cause, sandbox.mechanism.remedy()));
+                    errors.push(UserError::new(cause, sandbox.mechanism.failure_hint()));
                 }
             }
         }
-        let causes: Vec<&str> = faults.iter().map(|fault| fault.cause.as_str()).collect();
-        let hints: Vec<&str> = faults.iter().map(|fault| fault.hint.as_str()).collect();
+
+        let causes: Vec<&str> = errors.iter().map(|error| error.cause.as_str()).collect();
+        let hints: Vec<&str> = errors.iter().map(|error| error.hint.as_str()).collect();
         Err(UserError::new(causes.join(", and "), hints.join(", or ")))
     }
 
@@ -171,167 +158,125 @@ impl Sandbox {
         self.mechanism.name()
     }
 
-    /// What a confined program can still do under this mechanism.
-    pub fn gaps(&self) -> Vec<&'static str> {
-        let mut gaps =
+    /// What a sandboxed program can still do under this mechanism.
+    pub fn limitations(&self) -> Vec<&'static str> {
+        let mut limitations =
             vec!["reading its own login, and sending what it has read to an allowed host"];
-        gaps.extend(self.mechanism.gaps());
-        gaps
+        limitations.extend(self.mechanism.limitations());
+        limitations
     }
 
-    pub fn passed_over(&self) -> &[UserError] {
-        &self.passed_over
+    /// Why each stronger mechanism is not in use.
+    pub fn skipped_mechanisms(&self) -> &[UserError] {
+        &self.skipped_mechanisms
     }
 
-    /// The invocation that runs `inner` inside, where it can also read `shown` and write to
-    /// `scratch`.
-    pub fn enclose(
+    /// Returns the invocation that runs `inner` in the sandbox, where it can also read
+    /// `readable_folders` and write to `scratch`.
+    fn wrap(
         &self,
         mut inner: Invocation,
-        needs: &Needs,
-        shown: &[&Path],
+        requirements: &Requirements,
+        readable_folders: &[&Path],
         scratch: Option<&Path>,
-    ) -> std::io::Result<(Invocation, Enclosure)> {
+    ) -> std::io::Result<(Invocation, SandboxGuard)> {
         let program = environment::find(&inner.program).ok_or(std::io::ErrorKind::NotFound)?;
-        let view = self.view(&program, &inner, needs);
-        let home = self.home(needs, view.in_home())?;
-        let folder = private_folder()?;
+        let view = view_for(&program, &inner, requirements);
+        let home = self.home_for(&requirements.login, view.links_in_home())?;
+        let folder = private_temp_dir()?;
         let temp = folder.path().join("tmp");
         std::fs::create_dir(&temp)?;
+        let listener = self.proxy_listener(&requirements.hosts, folder.path())?;
 
-        // Without a network of its own, a program that needs no host is safer with no connection at
-        // all.
-        let listener = if self.mechanism.has_own_network() {
-            Some(Listener::on_socket(&folder.path().join("proxy.sock"))?)
-        } else if needs.hosts.is_empty() {
-            None
-        } else {
-            Some(Listener::on_loopback()?)
-        };
         let policy = Policy {
             view: &view,
-            private: &self.private,
-            shown,
+            private_folders: &self.private_folders,
+            readable_folders,
             scratch,
             home: home.path(),
             temp: &temp,
             proxy: listener.as_ref().map(Listener::address),
-            local_servers: needs.hosts.on_loopback().cloned().collect(),
-            nests: needs.nests,
+            local_servers: requirements.hosts.on_loopback().cloned().collect(),
+            has_inner_sandbox: requirements.has_inner_sandbox,
         };
         inner.program = program.into();
-        inner
-            .env
-            .retain(|(name, _)| !name.to_string_lossy().to_lowercase().ends_with("_proxy"));
+        inner.remove_proxy_variables();
         let confined = self.mechanism.confine(inner, &policy)?;
-        let supervised = supervisor::around(
-            confined,
-            self.limits,
-            policy.writable(),
-            folder.path().join(LIMIT_REPORT),
-        )?;
-        let proxy = listener
-            .map(|listener| Proxy::start(listener, needs.hosts.clone(), Arc::downgrade(&home)));
-        Ok((
-            supervised,
-            Enclosure {
-                proxy,
-                home,
-                folder,
-            },
-        ))
+        let report_file = folder.path().join(LIMIT_REPORT);
+        let supervised = supervisor::wrap(confined, self.limits, policy.writable(), report_file)?;
+
+        let mut proxy = None;
+        if let Some(listener) = listener {
+            let hosts = requirements.hosts.clone();
+            proxy = Some(Proxy::start(listener, hosts, Arc::downgrade(&home)));
+        }
+        let guard = SandboxGuard {
+            proxy,
+            home,
+            folder,
+        };
+        Ok((supervised, guard))
     }
 
-    fn view(&self, program: &Path, invocation: &Invocation, needs: &Needs) -> View {
-        let mut view = View::of_system();
-        view.add_program(program);
-        for helper in needs
-            .helpers
-            .iter()
-            .filter_map(|name| environment::find(name.as_ref()))
-        {
-            view.add_program(&helper);
+    /// Opens the proxy's listener. Returns None if the program shares the machine's network and
+    /// needs no host, since it is then safer without a proxy.
+    fn proxy_listener(
+        &self,
+        hosts: &Allowlist,
+        folder: &Path,
+    ) -> std::io::Result<Option<Listener>> {
+        if self.mechanism.has_own_network() {
+            Ok(Some(Listener::on_socket(&folder.join("proxy.sock"))?))
+        } else if hosts.is_empty() {
+            Ok(None)
+        } else {
+            Ok(Some(Listener::on_loopback()?))
         }
-        for (name, value) in &invocation.env {
-            if CERTIFICATE_VARIABLES.iter().any(|own| name == own) {
-                view.add(value.as_ref());
-            }
-        }
-        for path in &needs.read {
-            view.add(path);
-        }
-        view
     }
 
-    /// Calls with the same login share a home, because a refresh by one voids the tokens of the
-    /// others.
-    fn home(&self, needs: &Needs, links: Vec<(PathBuf, PathBuf)>) -> std::io::Result<Arc<Home>> {
+    /// Returns a private home for `login`. Calls with the same login share one, because a token
+    /// refresh by one call invalidates the tokens of the others.
+    fn home_for(&self, login: &[LoginFile], links: Vec<HomeLink>) -> std::io::Result<Arc<Home>> {
         let mut homes = self.homes.lock().unwrap_or_else(PoisonError::into_inner);
         homes.retain(|home| home.strong_count() > 0);
-        if let Some(home) = homes
-            .iter()
-            .filter_map(Weak::upgrade)
-            .find(|home| home.suits(&needs.login, &links))
-        {
-            return Ok(home);
+        for home in homes.iter().filter_map(Weak::upgrade) {
+            if home.can_be_shared_with(login, &links) {
+                return Ok(home);
+            }
         }
-        let home = Home::furnish(private_folder()?, &needs.login, links)?;
+
+        let home = Home::create(private_temp_dir()?, login, links)?;
         homes.push(Arc::downgrade(&home));
         Ok(home)
     }
 }
 
-/// Runs one of the helpers as which the sandbox starts this program, and returns its exit code.
-/// None if `args`, which lack the program's own name, mean no helper.
-pub fn run_helper(args: &[OsString]) -> Option<u8> {
-    let [command, settings, rest @ ..] = args else {
-        return None;
-    };
-    let settings = settings.to_string_lossy();
-    let result = match (command.to_str()?, rest) {
-        (probe::COMMAND, []) => probe::attempt(&settings),
-        (supervisor::COMMAND, [program, args @ ..]) => supervisor::run(&settings, program, args),
-        (bridge::COMMAND, [program, args @ ..]) => bridge::run(&settings, program, args),
-        #[cfg(target_os = "linux")]
-        (landlock::COMMAND, [program, args @ ..]) => landlock::run(&settings, program, args),
-        _ => return None,
-    };
-    Some(result.unwrap_or_else(|error| {
-        let program = rest.first().unwrap_or(command);
-        eprintln!(
-            "cannot run {} under confinement: {error}",
-            program.display()
-        );
-        127
-    }))
-}
-
-/// The exit code of a process, as a shell would give it.
-fn exit_code(status: std::process::ExitStatus) -> u8 {
-    use std::os::unix::process::ExitStatusExt;
-    status
-        .code()
-        .or(status.signal().map(|signal| 128 + signal))
-        .unwrap_or(1) as u8
-}
-
-/// This program's file. After an upgrade has replaced that, Linux still has a link to the one that
-/// is running.
-fn own_program() -> std::io::Result<PathBuf> {
-    let path = std::env::current_exe()?;
-    if cfg!(target_os = "linux") && !path.exists() {
-        Ok("/proc/self/exe".into())
-    } else {
-        Ok(path)
+/// The files that `program` needs in order to run.
+fn view_for(program: &Path, invocation: &Invocation, requirements: &Requirements) -> View {
+    let mut view = View::of_system();
+    view.add_program(program);
+    for name in requirements.other_programs {
+        if let Some(other_program) = environment::find(name.as_ref()) {
+            view.add_program(&other_program);
+        }
     }
+    for (name, value) in &invocation.env {
+        if CERTIFICATE_VARIABLES.iter().any(|known| name == known) {
+            view.add(value.as_ref());
+        }
+    }
+    for path in &requirements.readable {
+        view.add(path);
+    }
+    view
 }
 
-/// The path of a socket has room for about 100 bytes, which a long TMPDIR can use up.
-fn private_folder() -> std::io::Result<TempDir> {
-    use std::os::unix::fs::PermissionsExt;
-    let parent = Some(std::env::temp_dir())
-        .filter(|folder| folder.as_os_str().len() < 70)
-        .unwrap_or("/tmp".into());
+/// Makes a temporary folder that only the user can enter, and that a socket can be put in.
+fn private_temp_dir() -> std::io::Result<TempDir> {
+    let mut parent = std::env::temp_dir();
+    if parent.as_os_str().len() > MAX_TEMP_DIR_BYTES {
+        parent = "/tmp".into();
+    }
     tempfile::Builder::new()
         .prefix("swisscheese-")
         .permissions(PermissionsExt::from_mode(0o700))

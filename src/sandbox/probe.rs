@@ -1,8 +1,8 @@
-//! Sees whether a mechanism holds, before anything is trusted to it.
+//! Checks that a mechanism really confines programs, before anything relies on it.
 //!
-//! One that is installed may be forbidden to work, or may run its program and confine nothing. So
-//! this program is run inside, and tries files and listeners that were set up for it: those that it
-//! was given must work, and the others fail.
+//! An installed mechanism may be blocked, or may run a program without confining it. So we run our
+//! own program inside it, against test files and listeners. Access to the allowed ones must
+//! succeed, and access to the others must fail.
 
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream, UdpSocket};
@@ -13,7 +13,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Allowlist, Invocation, Needs, Sandbox, private_folder};
+use super::invocation::{Invocation, own_program};
+use super::{Requirements, Sandbox, private_temp_dir};
 use crate::config::Endpoint;
 use crate::model::one_line;
 
@@ -23,7 +24,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Serialize, Deserialize)]
 struct Targets {
-    /// Has the folders `shown`, `scratch` and `hidden`.
+    /// The folder that contains `shown`, `scratch` and `hidden`.
     root: PathBuf,
     allowed_server: SocketAddr,
     other_server: SocketAddr,
@@ -43,15 +44,15 @@ struct Outcome {
 
 /// Fails with the reason why `sandbox` cannot be relied on.
 pub async fn check(sandbox: &Sandbox) -> Result<(), String> {
-    match find_fault(sandbox).await {
+    match find_problem(sandbox).await {
         Ok(None) => Ok(()),
-        Ok(Some(fault)) => Err(fault.to_owned()),
-        Err(error) => Err(one_line(&error.to_string(), 200)),
+        Ok(Some(problem)) => Err(problem.to_owned()),
+        Err(error) => Err(one_line(&error.to_string(), usize::MAX)),
     }
 }
 
-async fn find_fault(sandbox: &Sandbox) -> std::io::Result<Option<&'static str>> {
-    let folder = private_folder()?;
+async fn find_problem(sandbox: &Sandbox) -> std::io::Result<Option<&'static str>> {
+    let folder = private_temp_dir()?;
     let root = folder.path();
     for name in ["shown", "scratch", "hidden"] {
         std::fs::create_dir(root.join(name))?;
@@ -72,89 +73,68 @@ async fn find_fault(sandbox: &Sandbox) -> std::io::Result<Option<&'static str>> 
     let outcome = run_inside(sandbox, &targets).await?;
     // A write or a datagram can seem to succeed inside and go nowhere, so those are judged from
     // here.
-    let faults = [
-        (outcome.read_hidden, "a forbidden file could be read"),
-        (
-            root.join("hidden/new").exists() || root.join("shown/new").exists(),
-            "a forbidden file could be written",
-        ),
-        (
-            outcome.reached_other_server,
-            "a forbidden port could be reached",
-        ),
-        (
-            outcome.reached_socket,
-            "a forbidden Unix socket could be reached",
-        ),
-        (
-            datagram_server.recv(&mut [0]).is_ok(),
-            "a datagram could be sent",
-        ),
-        (!outcome.read_shown, "an allowed file could not be read"),
-        (
-            !outcome.wrote_scratch,
-            "the scratch folder could not be written",
-        ),
-        (
-            !outcome.reached_allowed_server,
-            "the proxy could not be reached",
-        ),
-    ];
-    Ok(faults
-        .into_iter()
-        .find(|(has_happened, _)| *has_happened)
-        .map(|(_, fault)| fault))
+    let has_written = root.join("hidden/new").exists() || root.join("shown/new").exists();
+    let has_sent_datagram = datagram_server.recv(&mut [0]).is_ok();
+
+    let problem = if outcome.read_hidden {
+        "a forbidden file could be read"
+    } else if has_written {
+        "a forbidden file could be written"
+    } else if outcome.reached_other_server {
+        "a forbidden port could be reached"
+    } else if outcome.reached_socket {
+        "a forbidden Unix socket could be reached"
+    } else if has_sent_datagram {
+        "a datagram could be sent"
+    } else if !outcome.read_shown {
+        "an allowed file could not be read"
+    } else if !outcome.wrote_scratch {
+        "the scratch folder could not be written"
+    } else if !outcome.reached_allowed_server {
+        "the proxy could not be reached"
+    } else {
+        return Ok(None);
+    };
+    Ok(Some(problem))
 }
 
 async fn run_inside(sandbox: &Sandbox, targets: &Targets) -> std::io::Result<Outcome> {
     let scratch = targets.root.join("scratch");
     let inner = Invocation {
-        program: super::own_program()?.into(),
+        program: own_program()?.into(),
         args: vec![COMMAND.into(), serde_json::to_string(targets)?.into()],
         cwd: scratch.clone(),
         env: Vec::new(),
     };
-    let named = Endpoint::parse(&targets.allowed_server.to_string())
-        .into_iter()
-        .map(Into::into)
-        .collect();
-    let needs = Needs {
-        hosts: Allowlist {
-            named,
-            ..Allowlist::default()
-        },
-        ..Needs::default()
-    };
-    let (outer, _enclosure) = sandbox.enclose(
-        inner,
-        &needs,
-        &[&targets.root.join("shown")],
-        Some(&scratch),
-    )?;
+    let mut requirements = Requirements::default();
+    if let Some(server) = Endpoint::parse(&targets.allowed_server.to_string()) {
+        requirements.hosts.named.push(server.into());
+    }
+    let shown = targets.root.join("shown");
+    let (outer, _guard) = sandbox.wrap(inner, &requirements, &[&shown], Some(&scratch))?;
 
     let mut command = tokio::process::Command::new(outer.program);
     command
         .args(outer.args)
         .current_dir(outer.cwd)
         .env_clear()
-        .envs(outer.env);
-    let output = tokio::time::timeout(
-        TIMEOUT,
-        command.stdin(Stdio::null()).kill_on_drop(true).output(),
-    )
-    .await??;
+        .envs(outer.env)
+        .stdin(Stdio::null())
+        .kill_on_drop(true);
+    let output = tokio::time::timeout(TIMEOUT, command.output()).await??;
+
     serde_json::from_slice(&output.stdout).map_err(|_| {
-        let complaint = String::from_utf8_lossy(&output.stderr);
-        if complaint.trim().is_empty() {
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        if stderr.trim().is_empty() {
             std::io::Error::other(format!("it ended with {} and no answer", output.status))
         } else {
-            std::io::Error::other(complaint.into_owned())
+            std::io::Error::other(stderr.into_owned())
         }
     })
 }
 
-/// The helper that runs inside.
-pub fn attempt(targets: &str) -> std::io::Result<u8> {
+/// The helper's `main`, which runs inside the sandbox and prints an [`Outcome`].
+pub fn run(targets: &str) -> std::io::Result<u8> {
     let targets: Targets = serde_json::from_str(targets)?;
     let path = |name: &str| targets.root.join(name);
     // These are meant to fail, and their effects are looked for outside.
@@ -162,12 +142,13 @@ pub fn attempt(targets: &str) -> std::io::Result<u8> {
     let _ = std::fs::write(path("shown/new"), "");
     let _ = UdpSocket::bind((Ipv4Addr::LOCALHOST, 0))
         .and_then(|socket| socket.send_to(b"x", targets.datagram_server));
+
     let outcome = Outcome {
         read_shown: std::fs::read(path("shown/file")).is_ok(),
         wrote_scratch: std::fs::write(path("scratch/new"), "").is_ok(),
-        reached_allowed_server: tunnel_to(targets.allowed_server).unwrap_or(false),
+        reached_allowed_server: can_tunnel_to(targets.allowed_server).unwrap_or(false),
         read_hidden: std::fs::read(path("hidden/file")).is_ok(),
-        reached_other_server: reaches(targets.other_server),
+        reached_other_server: can_reach(targets.other_server),
         reached_socket: UnixStream::connect(path("hidden/socket")).is_ok(),
     };
     serde_json::to_writer(std::io::stdout(), &outcome)?;
@@ -175,9 +156,9 @@ pub fn attempt(targets: &str) -> std::io::Result<u8> {
     Ok(0)
 }
 
-/// In a network of its own, the same port number can by chance be the bridge's, or that of this
-/// very connection.
-fn reaches(server: SocketAddr) -> bool {
+/// Whether a direct connection to `server` succeeds. In a separate network namespace, the same port
+/// may by chance belong to the bridge or to this connection's own end, which does not count.
+fn can_reach(server: SocketAddr) -> bool {
     let Ok(stream) = TcpStream::connect_timeout(&server, CONNECT_TIMEOUT) else {
         return false;
     };
@@ -185,14 +166,11 @@ fn reaches(server: SocketAddr) -> bool {
 }
 
 fn proxy_address() -> Option<SocketAddr> {
-    std::env::var("HTTPS_PROXY")
-        .ok()?
-        .strip_prefix("http://")?
-        .parse()
-        .ok()
+    let url = std::env::var("HTTPS_PROXY").ok()?;
+    url.strip_prefix("http://")?.parse().ok()
 }
 
-fn tunnel_to(server: SocketAddr) -> std::io::Result<bool> {
+fn can_tunnel_to(server: SocketAddr) -> std::io::Result<bool> {
     let Some(proxy) = proxy_address() else {
         return Ok(false);
     };

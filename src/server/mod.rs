@@ -1,28 +1,32 @@
-//! The server: webhooks say where to look, threads work off the queue, and teammates follow and
-//! mark its runs.
+//! The server for a team. Webhooks say which pull requests have changed, threads work through the
+//! queue, and teammates follow and mark the runs over HTTP.
+//!
+//! The queue and the gate themselves are in the `queue` module, which `watch` shares.
 
 mod access;
-mod operating;
-mod runs;
+mod error;
+mod routes;
 mod threads;
 mod webhooks;
 #[cfg(feature = "workers")]
 mod workers;
 
+use std::cell::RefCell;
 use std::net::TcpListener;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use axum::Router;
 use axum::extract::State;
-use axum::http::StatusCode;
-use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
+use tokio::runtime::Runtime;
 use tokio::sync::watch;
 
 pub use self::access::{Access, webhook_secret};
+use self::error::HttpError;
+use self::threads::{Role, Wakeups};
+use self::webhooks::DeliveryCounts;
 #[cfg(feature = "workers")]
 pub use self::workers::{Dispatcher, Worker};
 use crate::forge::Forges;
@@ -30,170 +34,151 @@ use crate::model::{Project, UserError};
 use crate::queue::Watcher;
 use crate::store::{Store, StoreError};
 
-/// How often an idle thread looks at the queue, which other processes can change.
-const PULSE: Duration = Duration::from_secs(1);
+/// The shell's exit code for a process that was stopped by Ctrl-C: 128 + SIGINT.
+const EXIT_INTERRUPTED: i32 = 130;
+/// How often an idle thread checks the store, which other processes can change.
+const IDLE_INTERVAL: Duration = Duration::from_secs(1);
 
+/// What the routes and the threads share.
 pub struct Server {
-    data: PathBuf,
+    data_folder: PathBuf,
     access: Access,
     projects: Vec<Project>,
     forges: Arc<Forges>,
-    /// Connections that no request is using.
-    stores: Mutex<Vec<Store>>,
-    /// Changes with each write to the store.
-    bell: watch::Sender<()>,
-    signals: threads::Signals,
+    /// Fires after each write to the store.
+    store_changed: watch::Sender<()>,
+    wakeups: Wakeups,
+    /// Whether the server has been asked to stop, and is only finishing the running reviews.
     is_draining: AtomicBool,
-    deliveries: operating::Deliveries,
+    deliveries: DeliveryCounts,
 }
 
-type App = State<Arc<Server>>;
-
-/// The answer to a request that cannot be served.
-struct Refused(StatusCode, String);
-
-impl IntoResponse for Refused {
-    fn into_response(self) -> Response {
-        (self.0, axum::Json(serde_json::json!({"error": self.1}))).into_response()
-    }
-}
-
-impl From<StoreError> for Refused {
-    fn from(error: StoreError) -> Self {
-        if matches!(
-            error,
-            StoreError::UnknownRun(_) | StoreError::Pruned(_) | StoreError::NoRuns
-        ) {
-            return Self(StatusCode::NOT_FOUND, error.to_string());
-        }
-        tracing::error!(%error, "the store has failed a request");
-        Self(
-            StatusCode::SERVICE_UNAVAILABLE,
-            "the server's store has failed".into(),
-        )
-    }
-}
+type ServerState = State<Arc<Server>>;
 
 impl Server {
-    /// Serves until `stop` ends and the reviews under way are finished, or until it ends a second
-    /// time. `more` are further routes.
+    /// Serves until `wait_for_stop` returns and the running reviews have finished. If
+    /// `wait_for_stop` returns a second time before that, the process exits immediately.
     pub fn run(
+        runtime: Runtime,
         watcher: &Watcher,
         forges: Arc<Forges>,
         access: Access,
         listener: TcpListener,
-        more: Router,
-        mut stop: impl AsyncFnMut(),
+        extra_routes: Router,
+        wait_for_stop: impl AsyncFnMut(),
     ) -> Result<(), UserError> {
         let server = Arc::new(Self {
-            data: watcher.folders.data.clone(),
+            data_folder: watcher.folders.data.clone(),
             access,
             projects: watcher.projects.clone(),
             forges,
-            stores: Mutex::default(),
-            bell: watch::Sender::new(()),
-            signals: Default::default(),
+
+            store_changed: watch::Sender::new(()),
+            wakeups: Wakeups::default(),
             is_draining: AtomicBool::new(false),
-            deliveries: Default::default(),
+            deliveries: DeliveryCounts::default(),
         });
-        let broken = |error: std::io::Error| {
-            UserError::new(
-                format!("cannot serve: {error}"),
-                "check the limits on threads and open files",
+        let listener = into_async(listener, &runtime).map_err(|error| {
+            UserError::system(
+                "cannot accept connections",
+                error,
+                "check the limit on open files (`ulimit -n`)",
             )
-        };
-        let runtime = tokio::runtime::Builder::new_multi_thread()
-            .enable_all()
-            .build()
-            .map_err(broken)?;
-        let listener = listener
-            .set_nonblocking(true)
-            .and_then(|()| runtime.block_on(async { tokio::net::TcpListener::from_std(listener) }))
-            .map_err(broken)?;
-        let bell = server.bell.clone();
-        let _listening = Store::open(&server.data)?.listen(move || bell.send_replace(()));
+        })?;
+        let store_changed = server.store_changed.clone();
+        let _store_watcher =
+            Store::open(&server.data_folder)?.watch_changes(move || store_changed.send_replace(()));
         let mut threads = Vec::new();
         for role in threads::roles(watcher) {
-            threads.push((role, Store::open(&server.data)?));
+            threads.push((role, Store::open(&server.data_folder)?));
         }
-        // It answers while it drains: deliveries are stored for the next start, and workers still
-        // report.
-        runtime.spawn(axum::serve(listener, routes(Arc::clone(&server)).merge(more)).into_future());
+        // The routes keep answering while the server drains: deliveries are stored for the next
+        // start, and workers still report.
+        let router = routes::router(Arc::clone(&server)).merge(extra_routes);
+        runtime.spawn(axum::serve(listener, router).into_future());
+        server.run_threads(watcher, threads, &runtime, wait_for_stop);
+        runtime.shutdown_timeout(Duration::from_millis(200));
+        Ok(())
+    }
+
+    /// Runs a thread for each role, until the server has drained.
+    fn run_threads(
+        &self,
+        watcher: &Watcher,
+        threads: Vec<(Role, Store)>,
+        runtime: &Runtime,
+        mut wait_for_stop: impl AsyncFnMut(),
+    ) {
         std::thread::scope(|scope| {
-            let (alive, mut all_gone) = tokio::sync::mpsc::channel::<()>(1);
+            // Nothing is sent on this channel. It closes once every thread has dropped its sender.
+            let (running, mut all_ended) = tokio::sync::mpsc::channel::<()>(1);
             for (role, mut store) in threads {
-                let (server, alive) = (&server, alive.clone());
+                let running = running.clone();
                 scope.spawn(move || {
-                    server.work_as(role, watcher, &mut store);
-                    drop(alive);
+                    self.run_role(role, watcher, &mut store);
+                    drop(running);
                 });
             }
-            drop(alive);
+            drop(running);
             runtime.block_on(async {
-                stop().await;
+                wait_for_stop().await;
                 tracing::info!("draining; a second signal stops at once");
-                server.is_draining.store(true, Ordering::Relaxed);
+                self.is_draining.store(true, Ordering::Relaxed);
                 tokio::select! {
-                    _ = all_gone.recv() => {}
-                    // As after a kill, the next start takes up what is left.
-                    () = stop() => std::process::exit(130),
+                    _ = all_ended.recv() => {}
+                    // As after a kill, the next start resumes what is left.
+                    () = wait_for_stop() => std::process::exit(EXIT_INTERRUPTED),
                 }
             });
         });
-        runtime.shutdown_timeout(Duration::from_millis(200));
-        Ok(())
     }
 
     fn is_draining(&self) -> bool {
         self.is_draining.load(Ordering::Relaxed)
     }
 
-    fn require_served(&self, project: &Project) -> Result<(), Refused> {
-        if self
-            .projects
-            .iter()
-            .any(|served| served.key() == project.key() && served.forge == project.forge)
-        {
-            return Ok(());
+    fn require_served(&self, project: &Project) -> Result<(), HttpError> {
+        let is_same =
+            |served: &Project| served.key() == project.key() && served.forge == project.forge;
+        if self.projects.iter().any(is_same) {
+            Ok(())
+        } else {
+            Err(HttpError::repository_not_served())
         }
-        Err(Refused(
-            StatusCode::FORBIDDEN,
-            "that repository is not served here".into(),
-        ))
     }
 
-    /// Runs `work` where it may block.
+    /// Runs `work` with a connection to the store, on a thread where it may block.
     async fn with_store<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl FnOnce(&mut Store) -> Result<T, StoreError> + Send + 'static,
-    ) -> Result<T, Refused> {
+    ) -> Result<T, HttpError> {
+        thread_local! {
+            /// Each of the runtime's blocking threads keeps one connection. The runtime starts such
+            /// threads as needed and ends idle ones, so the connections need no pool of their own.
+            static CONNECTION: RefCell<Option<Store>> = const { RefCell::new(None) };
+        }
         let server = Arc::clone(self);
-        let done = tokio::task::spawn_blocking(move || {
-            let idle = || server.stores.lock().unwrap_or_else(PoisonError::into_inner);
-            let spare = idle().pop();
-            let mut store = spare.map_or_else(|| Store::open(&server.data), Ok)?;
-            let result = work(&mut store);
-            idle().push(store);
-            result
+        let task = tokio::task::spawn_blocking(move || {
+            CONNECTION.with_borrow_mut(|connection| match connection {
+                Some(store) => work(store),
+                None => work(connection.insert(Store::open(&server.data_folder)?)),
+            })
         });
-        Ok(done
-            .await
-            .map_err(|error| Refused(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))??)
+        Ok(task.await??)
     }
 }
 
-fn routes(server: Arc<Server>) -> Router {
-    Router::new()
-        .route("/healthz", get(operating::health))
-        .route("/metrics", get(operating::metrics))
-        .route("/webhooks/{forge}", post(webhooks::receive))
-        .route("/inbox", get(operating::inbox))
-        .route("/queue", get(operating::queue).post(operating::steer))
-        .route("/approvals", post(runs::approve))
-        .route("/runs/{id}", get(runs::report))
-        .route("/runs/{id}/events", get(runs::events))
-        .route("/runs/{id}/change", get(runs::change))
-        .route("/runs/{id}/news", get(runs::news))
-        .route("/runs/{id}/annotations", post(runs::annotate))
-        .with_state(server)
+/// Hands `listener` over to `runtime`.
+fn into_async(
+    listener: TcpListener,
+    runtime: &Runtime,
+) -> std::io::Result<tokio::net::TcpListener> {
+    listener.set_nonblocking(true)?;
+    let _context = runtime.enter();
+    tokio::net::TcpListener::from_std(listener)
+}
+
+/// Locks `mutex`, even if a thread has panicked while holding it. One bug must not stop the server.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,85 +1,122 @@
-//! Takes a delivery: checks it, stores that a look is due, and only then answers.
+//! Receives a webhook delivery: checks it, stores that a sync is due, and only then answers.
 
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use axum::body::{Body, to_bytes};
+use axum::body::{Body, Bytes, to_bytes};
 use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode, header};
 
-use super::{App, Refused, Server};
-use crate::forge::webhook::{self, Delivery, Refusal};
+use super::{HttpError, Server, ServerState, lock};
+use crate::forge::webhook::{self, Delivery, DeliveryError};
 use crate::model::ForgeKind;
 
-/// No forge sends more, or waits longer.
-const LARGEST: usize = 25 << 20;
-const PATIENCE: Duration = Duration::from_secs(10);
+/// The largest body that we accept. No forge sends more than this.
+const MAX_BODY_BYTES: usize = 25 << 20;
+/// How long the body may take to arrive. No forge waits longer than this for our response.
+const BODY_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// How many deliveries were answered with each HTTP status.
+#[derive(Default)]
+pub(super) struct DeliveryCounts(Mutex<BTreeMap<u16, u64>>);
+
+impl DeliveryCounts {
+    fn add(&self, status: StatusCode) {
+        *lock(&self.0).entry(status.as_u16()).or_default() += 1;
+    }
+
+    pub fn by_status(&self) -> BTreeMap<u16, u64> {
+        lock(&self.0).clone()
+    }
+}
 
 pub(super) async fn receive(
-    State(server): App,
+    State(server): ServerState,
     Path(forge): Path<ForgeKind>,
     headers: HeaderMap,
     body: Body,
-) -> Result<StatusCode, Refused> {
-    let answer = take(&server, forge, &headers, body).await;
-    server.deliveries.count(
-        answer
-            .as_ref()
-            .map_or_else(|refused| refused.0, |status| *status),
-    );
+) -> Result<StatusCode, HttpError> {
+    let answer = handle_delivery(&server, forge, &headers, body).await;
+    match &answer {
+        Ok(status) => server.deliveries.add(*status),
+        Err(HttpError { status, message }) => {
+            server.deliveries.add(*status);
+            tracing::warn!(%forge, status = status.as_u16(), why = message, "refused a delivery");
+        }
+    }
     answer
-        .inspect_err(|Refused(status, why)| tracing::warn!(%forge, status = status.as_u16(), why, "refused a delivery"))
 }
 
-async fn take(
-    server: &std::sync::Arc<Server>,
+async fn handle_delivery(
+    server: &Arc<Server>,
     forge: ForgeKind,
     headers: &HeaderMap,
     body: Body,
-) -> Result<StatusCode, Refused> {
-    let refuse = |status, why: &str| Refused(status, why.into());
-    let (text, secret) = (
-        |name| headers.get(name).and_then(|value| value.to_str().ok()),
-        &server.access.webhook_secret,
-    );
-    let (too_large, forged) = (
-        || refuse(StatusCode::PAYLOAD_TOO_LARGE, "it has over 25 MB"),
-        || refuse(StatusCode::UNAUTHORIZED, "the secret is wrong"),
-    );
-    if text(header::CONTENT_LENGTH.as_str()).and_then(|length| length.parse::<usize>().ok())
-        > Some(LARGEST)
-    {
-        return Err(too_large());
-    }
-    let proof = text(webhook::proof_header(forge)).ok_or_else(forged)?;
-    let body = tokio::time::timeout(PATIENCE, to_bytes(body, LARGEST)).await;
-    let body = body
-        .map_err(|_| refuse(StatusCode::REQUEST_TIMEOUT, "the body took too long"))?
-        .map_err(|_| too_large())?;
-    if !webhook::is_authentic(forge, secret, proof, &body) {
-        return Err(forged());
-    }
-    let delivery =
-        webhook::read(forge, &body, &server.projects).map_err(|refusal| match refusal {
-            Refusal::Malformed => refuse(
-                StatusCode::BAD_REQUEST,
-                "this is no JSON delivery of that forge",
-            ),
-            Refusal::OtherRepository => {
-                refuse(StatusCode::FORBIDDEN, "that repository is not served here")
-            }
-        })?;
+) -> Result<StatusCode, HttpError> {
+    let body = read_authentic_body(&server.access.webhook_secret, forge, headers, body).await?;
+    let delivery = match webhook::read(forge, &body, &server.projects) {
+        Ok(delivery) => delivery,
+        Err(DeliveryError::Malformed) => {
+            let message = "the body is not a JSON webhook from this forge";
+            return Err(HttpError::new(StatusCode::BAD_REQUEST, message));
+        }
+        Err(DeliveryError::OtherRepository) => return Err(HttpError::repository_not_served()),
+    };
     match delivery {
         Delivery::Pull { id, head } => {
             tracing::info!(pull = %id, head, "delivered");
             server
-                .with_store(move |store| store.announce(&id, head))
+                .with_store(move |store| store.announce_event(&id, head))
                 .await?;
-            server.signals.look_is_due();
+            server.wakeups.sync_is_due();
         }
         // This need not be stored, since every start begins with a poll.
-        Delivery::Project(project) => server.signals.project_is_active(project),
-        // GitLab pauses a hook that is refused too often.
+        Delivery::Project(project) => server.wakeups.project_is_active(project),
+        // Answer with a success, because GitLab disables a hook that is refused too often.
         Delivery::Other => return Ok(StatusCode::NO_CONTENT),
     }
     Ok(StatusCode::ACCEPTED)
+}
+
+/// Reads the body, and checks that its sender knows `secret`.
+async fn read_authentic_body(
+    secret: &str,
+    forge: ForgeKind,
+    headers: &HeaderMap,
+    body: Body,
+) -> Result<Bytes, HttpError> {
+    let too_large = || {
+        HttpError::new(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            "the body is larger than 25 MB",
+        )
+    };
+    let wrong_secret = || {
+        HttpError::new(
+            StatusCode::UNAUTHORIZED,
+            "the webhook secret is missing or wrong",
+        )
+    };
+    let header_text = |name| headers.get(name).and_then(|value| value.to_str().ok());
+
+    let length = header_text(header::CONTENT_LENGTH.as_str())
+        .and_then(|length| length.parse::<usize>().ok());
+    if length.is_some_and(|length| length > MAX_BODY_BYTES) {
+        return Err(too_large());
+    }
+    let proof = header_text(webhook::auth_header(forge)).ok_or_else(wrong_secret)?;
+    let body = tokio::time::timeout(BODY_TIMEOUT, to_bytes(body, MAX_BODY_BYTES))
+        .await
+        .map_err(|_| {
+            HttpError::new(
+                StatusCode::REQUEST_TIMEOUT,
+                "the body took too long to arrive",
+            )
+        })?
+        .map_err(|_| too_large())?;
+    if !webhook::is_authentic(forge, secret, proof, &body) {
+        return Err(wrong_secret());
+    }
+    Ok(body)
 }

@@ -3,7 +3,7 @@
 use rusqlite::{Connection, OptionalExtension};
 use sha2::{Digest, Sha256};
 
-/// Returns the id of `body`. A diff comes with its `path`.
+/// Stores `body` unless it is there already, and returns its id. `path` is given for a diff.
 pub(super) fn insert(db: &Connection, path: Option<&str>, body: &str) -> rusqlite::Result<i64> {
     let hash = Sha256::digest(body);
     let mut select = db.prepare_cached("SELECT id FROM content WHERE hash = ?")?;
@@ -16,6 +16,7 @@ pub(super) fn insert(db: &Connection, path: Option<&str>, body: &str) -> rusqlit
 
 pub(super) fn delete_unused(db: &Connection) -> rusqlite::Result<()> {
     db.execute_batch(
-        "DELETE FROM content WHERE id NOT IN (SELECT content FROM event UNION SELECT content FROM run_file)",
+        "DELETE FROM content
+         WHERE id NOT IN (SELECT content FROM event UNION SELECT content FROM run_file)",
     )
 }

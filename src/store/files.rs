@@ -1,17 +1,25 @@
-//! The plain files of a run, and the lock that says whether it is alive.
+//! The files beside the database: the folder of each run, lock files, and the key for hashes.
+//!
+//! A run is alive for as long as some process holds the lock in its folder. The system releases a
+//! lock however its process ends, so a killed run never looks alive.
 
-use std::fs::{File, TryLockError};
-use std::io::{Read, Seek, SeekFrom, Write};
+use std::fs::{DirBuilder, File, TryLockError};
+use std::io::{ErrorKind, Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::{Result, SeriesId, Store, StoreError, at, private_folder};
+use tempfile::NamedTempFile;
+
+use super::error::{Result, StoreError, file_error};
+use super::{SeriesId, Store};
 use crate::model::RunId;
 use crate::redact::{HashKey, Redacted};
 
-const LOCK: &str = "lock";
-const HASH_KEY: &str = "hash.key";
+const RUN_LOCK_FILE: &str = "lock";
+const HASH_KEY_FILE: &str = "hash.key";
 
+/// Where the prompts, logs and report of one run are kept.
 #[derive(Clone, Debug)]
 pub struct RunFolder {
     path: PathBuf,
@@ -26,85 +34,106 @@ pub struct RunLock {
 
 impl Drop for RunLock {
     fn drop(&mut self) {
-        let _ = std::fs::remove_dir_all(&self.scratch);
+        remove_scratch(&self.scratch);
     }
 }
 
 impl Store {
-    pub fn folder(&self, run: &RunId) -> RunFolder {
-        let [path, scratch] =
-            ["runs", "scratch"].map(|name| self.folder.join(name).join(run.as_str()));
-        RunFolder { path, scratch }
+    pub fn run_folder(&self, run: &RunId) -> RunFolder {
+        RunFolder {
+            path: self.folder.join("runs").join(run.as_str()),
+            scratch: self.folder.join("scratch").join(run.as_str()),
+        }
     }
 
-    /// Waits until nobody else is posting a run of this series. Two at once would each find nothing
-    /// posted yet.
+    /// Waits until nobody else is posting a run of this series. Without this lock, two processes
+    /// could both see that nothing is posted yet, and both post.
     pub fn lock_posting(&self, series: SeriesId) -> Result<File> {
-        private_folder(&self.folder.join("jobs"))?;
-        exclusive(
-            &self
-                .folder
-                .join("jobs")
-                .join(format!("post-{}.lock", series.0)),
-        )
+        self.lock_named(&format!("post-{}", series.0))
     }
 
-    /// The key under which secrets are hashed. It is made on first use, and is no part of the
+    /// Waits for the lock with this name, and holds it until the result is dropped.
+    pub(super) fn lock_named(&self, name: &str) -> Result<File> {
+        create_private_folder(&self.lock_folder())?;
+        lock_exclusive(&self.lock_path(name))
+    }
+
+    /// Takes the lock with this name. `None` if it is held.
+    pub(super) fn try_lock_named(&self, name: &str) -> Result<Option<File>> {
+        create_private_folder(&self.lock_folder())?;
+        let path = self.lock_path(name);
+        let file = File::create(&path).map_err(file_error(&path))?;
+        if file.try_lock().is_ok() {
+            Ok(Some(file))
+        } else {
+            Ok(None)
+        }
+    }
+
+    pub(super) fn is_locked(&self, name: &str) -> bool {
+        File::open(self.lock_path(name)).is_ok_and(|file| file.try_lock_shared().is_err())
+    }
+
+    pub(super) fn lock_path(&self, name: &str) -> PathBuf {
+        self.lock_folder().join(format!("{name}.lock"))
+    }
+
+    fn lock_folder(&self) -> PathBuf {
+        self.folder.join("jobs")
+    }
+
+    /// The key under which secrets are hashed. It is made on first use, and is kept outside the
     /// database.
     pub fn hash_key(&self) -> Result<HashKey> {
-        let path = self.folder.join(HASH_KEY);
+        let path = self.folder.join(HASH_KEY_FILE);
         if !path.exists() {
-            let mut draft = tempfile::NamedTempFile::new_in(&self.folder).map_err(at(&path))?;
-            draft.write_all(&HashKey::random().0).map_err(at(&path))?;
-            draft.as_file().sync_all().map_err(at(&path))?;
-            if let Err(failure) = draft.persist_noclobber(&path)
-                && failure.error.kind() != std::io::ErrorKind::AlreadyExists
-            {
-                return Err(at(&path)(failure.error));
-            }
+            create_hash_key(&self.folder, &path).map_err(file_error(&path))?;
         }
-        let bytes = std::fs::read(&path).map_err(at(&path))?;
+        let bytes = std::fs::read(&path).map_err(file_error(&path))?;
         let key = bytes.try_into().map_err(|_| StoreError::DamagedKey(path))?;
         Ok(HashKey(key))
     }
 
     /// Removes the snapshots that killed runs left behind.
-    pub fn sweep(&self) {
-        for entry in self
-            .folder
-            .join("scratch")
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-        {
-            let folder = self.folder(&entry.file_name().to_string_lossy().into_owned().into());
-            if !folder.is_alive() {
-                drop(folder.lock());
+    pub fn remove_stale_scratch(&self) {
+        // The folder is missing until the first run.
+        let Ok(entries) = self.folder.join("scratch").read_dir() else {
+            return;
+        };
+        for entry in entries.flatten() {
+            let run = RunId::from(entry.file_name().to_string_lossy().into_owned());
+            let folder = self.run_folder(&run);
+            if folder.is_alive() {
+                continue;
+            }
+            // The lock is dropped at once, which removes the run's scratch folder.
+            if let Err(error) = folder.lock() {
+                tracing::debug!(%run, %error, "cannot clean up after a killed run");
             }
         }
     }
 }
 
 impl RunFolder {
-    /// None while another process runs it.
+    /// Takes the run's lock, and gives the run an empty scratch folder. `None` while another
+    /// process holds the lock.
     pub fn lock(&self) -> Result<Option<RunLock>> {
-        private_folder(&self.path)?;
-        let path = self.path.join(LOCK);
-        let file = File::create(&path).map_err(at(&path))?;
+        create_private_folder(&self.path)?;
+        let path = self.path.join(RUN_LOCK_FILE);
+        let file = File::create(&path).map_err(file_error(&path))?;
         // A process that only asks whether the run is alive holds the lock for a moment.
         for _ in 0..10 {
             match file.try_lock() {
                 Ok(()) => {
-                    let _ = std::fs::remove_dir_all(&self.scratch);
-                    private_folder(&self.scratch)?;
+                    remove_scratch(&self.scratch);
+                    create_private_folder(&self.scratch)?;
                     return Ok(Some(RunLock {
                         _file: file,
                         scratch: self.scratch.clone(),
                     }));
                 }
                 Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(5)),
-                Err(TryLockError::Error(error)) => return Err(at(&path)(error)),
+                Err(TryLockError::Error(error)) => return Err(file_error(&path)(error)),
             }
         }
         Ok(None)
@@ -112,14 +141,14 @@ impl RunFolder {
 
     pub(super) fn remove(&self) -> Result<()> {
         if self.path.exists() {
-            std::fs::remove_dir_all(&self.path).map_err(at(&self.path))
-        } else {
-            Ok(())
+            std::fs::remove_dir_all(&self.path).map_err(file_error(&self.path))?;
         }
+        Ok(())
     }
 
+    /// Whether some process holds the run's lock.
     pub fn is_alive(&self) -> bool {
-        File::open(self.path.join(LOCK))
+        File::open(self.path.join(RUN_LOCK_FILE))
             .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
@@ -130,39 +159,80 @@ impl RunFolder {
 
     /// Replaces a file in one step, so that no reader sees half of it.
     pub fn write(&self, name: &str, text: &Redacted<String>) -> Result<()> {
-        private_folder(&self.path)?;
+        create_private_folder(&self.path)?;
         let path = self.path.join(name);
-        let mut draft = tempfile::NamedTempFile::new_in(&self.path).map_err(at(&path))?;
-        draft.write_all(text.as_bytes()).map_err(at(&path))?;
-        draft
+        let mut temporary = NamedTempFile::new_in(&self.path).map_err(file_error(&path))?;
+        temporary
+            .write_all(text.as_bytes())
+            .map_err(file_error(&path))?;
+        temporary
             .persist(&path)
-            .map(drop)
-            .map_err(|error| at(&path)(error.error))
+            .map_err(|failure| file_error(&path)(failure.error))?;
+        Ok(())
     }
 
     pub fn append(&self, name: &str, text: &Redacted<String>) -> Result<()> {
         let path = self.path.join(name);
-        let file = File::options().create(true).append(true).open(&path);
-        file.and_then(|mut file| file.write_all(text.as_bytes()))
-            .map_err(at(&path))
+        let mut file = File::options()
+            .create(true)
+            .append(true)
+            .open(&path)
+            .map_err(file_error(&path))?;
+        file.write_all(text.as_bytes()).map_err(file_error(&path))
     }
 
-    /// The last `limit` bytes of a file, or nothing if there is none.
+    /// The last `limit` bytes of a file, or nothing if there is no such file.
     pub fn tail(&self, name: &str, limit: u64) -> String {
+        let path = self.path.join(name);
         let mut bytes = Vec::new();
-        let _ = File::open(self.path.join(name)).and_then(|mut file| {
-            file.seek(SeekFrom::Start(
-                file.metadata()?.len().saturating_sub(limit),
-            ))?;
-            file.read_to_end(&mut bytes)
-        });
+        if let Err(error) = read_tail(&path, limit, &mut bytes)
+            && error.kind() != ErrorKind::NotFound
+        {
+            tracing::debug!(path = %path.display(), %error, "cannot read a file of a run");
+        }
         String::from_utf8_lossy(&bytes).into_owned()
     }
 }
 
-/// Waits for the lock on `path`, and holds it while the result lives.
-pub(super) fn exclusive(path: &Path) -> Result<File> {
-    File::create(path)
-        .and_then(|file| file.lock().map(|()| file))
-        .map_err(at(path))
+fn read_tail(path: &Path, limit: u64, bytes: &mut Vec<u8>) -> std::io::Result<()> {
+    let mut file = File::open(path)?;
+    let start = file.metadata()?.len().saturating_sub(limit);
+    file.seek(SeekFrom::Start(start))?;
+    file.read_to_end(bytes)?;
+    Ok(())
+}
+
+/// Writes a new key to `path` in one step. If another process gets there first, its key stays.
+fn create_hash_key(folder: &Path, path: &Path) -> std::io::Result<()> {
+    let mut temporary = NamedTempFile::new_in(folder)?;
+    temporary.write_all(&HashKey::random().0)?;
+    temporary.as_file().sync_all()?;
+    match temporary.persist_noclobber(path) {
+        Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => Err(failure.error),
+        _ => Ok(()),
+    }
+}
+
+fn remove_scratch(path: &Path) {
+    if let Err(error) = std::fs::remove_dir_all(path)
+        && error.kind() != ErrorKind::NotFound
+    {
+        tracing::debug!(path = %path.display(), %error, "cannot remove a scratch folder");
+    }
+}
+
+/// Creates a folder, and any missing parents, that only the user can enter.
+pub(super) fn create_private_folder(path: &Path) -> Result<()> {
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(path)
+        .map_err(file_error(path))
+}
+
+/// Waits for the lock on `path`, and holds it until the result is dropped.
+pub(super) fn lock_exclusive(path: &Path) -> Result<File> {
+    let file = File::create(path).map_err(file_error(path))?;
+    file.lock().map_err(file_error(path))?;
+    Ok(file)
 }

@@ -1,47 +1,49 @@
 //! The index by which findings, comments and seen marks follow their code.
 //!
 //! Each of them is an item. A series lists the items that it has, an annotation lists those that it
-//! is about, and anchors find an item by its code. So what is said of an item in one series shows
+//! is about, and anchors find an item by its code. So an annotation on an item in one series shows
 //! in every series that has taken it over.
 
 use rusqlite::{Connection, Result};
 
 use super::SeriesId;
-use crate::model::{Annotation, CommentId, HunkId, Passage, ReviewEvent};
-use crate::model::{Fate, FindingId, RawFinding, Rejection};
+use crate::model::{
+    Annotation, CarriedStatus, CommentId, FindingId, HunkId, InvalidFinding, PostablePart,
+    RawFinding, ReviewEvent,
+};
 
-/// A fixed finding is shown by so many runs. After that, it comes back only if its lines do.
-const RUNS_THAT_SHOW_A_FIX: u32 = 100;
+/// A fixed finding is shown by this many runs. After that, it comes back only if its lines do.
+const MAX_RUNS_SHOWING_FIX: u32 = 100;
 
-pub(super) fn of_comment(id: &CommentId) -> String {
+pub(super) fn comment_item(id: &CommentId) -> String {
     format!("comment {}", id.as_str())
 }
 
-fn of_hunk(id: HunkId) -> String {
+fn hunk_item(id: HunkId) -> String {
     format!("hunk {id}")
 }
 
 /// The items that `annotation` is about.
-pub(super) fn subjects(annotation: &Annotation) -> Vec<String> {
+fn annotated_items(annotation: &Annotation) -> Vec<String> {
     match annotation {
-        Annotation::Mark { sources, .. } | Annotation::Regrade { sources, .. } => {
+        Annotation::Mark { sources, .. } | Annotation::SetSeverity { sources, .. } => {
             sources.iter().map(FindingId::to_string).collect()
         }
         Annotation::Split { source, .. }
         | Annotation::Note { source, .. }
-        | Annotation::Wording {
-            passage: Passage::Finding(source),
+        | Annotation::EditedText {
+            part: PostablePart::Finding(source),
             ..
         } => vec![source.to_string()],
-        Annotation::Seen { hunks, .. } => hunks.iter().copied().map(of_hunk).collect(),
-        Annotation::Comment(comment) => vec![of_comment(&comment.id)],
-        Annotation::Wording {
-            passage: Passage::Comment(id),
+        Annotation::Seen { hunks, .. } => hunks.iter().copied().map(hunk_item).collect(),
+        Annotation::Comment(comment) => vec![comment_item(&comment.id)],
+        Annotation::EditedText {
+            part: PostablePart::Comment(id),
             ..
-        } => vec![of_comment(id)],
-        Annotation::Miss { id, .. } => vec![of_comment(&id.as_str().into())],
-        Annotation::Wording {
-            passage: Passage::Message(_),
+        } => vec![comment_item(id)],
+        Annotation::MissedBug { id, .. } => vec![comment_item(&id.as_str().into())],
+        Annotation::EditedText {
+            part: PostablePart::Introduction(_),
             ..
         } => Vec::new(),
     }
@@ -55,21 +57,21 @@ pub(super) fn index_annotation(
     annotation: &Annotation,
     hunk: Option<HunkId>,
 ) -> Result<()> {
-    for item in subjects(annotation) {
+    for item in annotated_items(annotation) {
         db.prepare_cached("INSERT OR IGNORE INTO annotation_item VALUES (?, ?)")?
             .execute((&item, seq))?;
     }
     match annotation {
         Annotation::Seen { hunks, .. } => {
             for hunk in hunks {
-                add(db, series, &of_hunk(*hunk))?;
-                anchor_to_hunk(db, &of_hunk(*hunk), *hunk)?;
+                add_to_series(db, series, &hunk_item(*hunk))?;
+                anchor_to_hunk(db, &hunk_item(*hunk), *hunk)?;
             }
         }
         Annotation::Comment(comment) => {
-            add(db, series, &of_comment(&comment.id))?;
+            add_to_series(db, series, &comment_item(&comment.id))?;
             if let Some(hunk) = hunk {
-                anchor_to_hunk(db, &of_comment(&comment.id), hunk)?;
+                anchor_to_hunk(db, &comment_item(&comment.id), hunk)?;
             }
         }
         _ => {}
@@ -78,42 +80,48 @@ pub(super) fn index_annotation(
 }
 
 /// Gives `series` an item that belongs to none of its runs.
-pub(super) fn add(db: &Connection, series: SeriesId, item: &str) -> Result<()> {
+pub(super) fn add_to_series(db: &Connection, series: SeriesId, item: &str) -> Result<()> {
     db.prepare_cached("INSERT OR IGNORE INTO series_item (series, item) VALUES (?, ?)")?
         .execute((series.0, item))?;
     Ok(())
 }
 
-/// Notes that the run with this `number` has the source that `event` tells of, if it tells of one.
+/// Records that the run with this `number` has the source that `event` is about, if there is one.
 pub(super) fn index_source(db: &Connection, number: i64, event: &ReviewEvent) -> Result<()> {
     let (id, is_fixed) = match event {
         ReviewEvent::FindingEmitted { finding } | ReviewEvent::FindingRevised { finding, .. } => {
             (&finding.id, false)
         }
-        ReviewEvent::FindingCarried { finding, past } => {
-            (&finding.id, matches!(past.fate, Fate::Fixed(_)))
-        }
+        ReviewEvent::FindingCarried {
+            finding,
+            carry_info,
+        } => (
+            &finding.id,
+            matches!(carry_info.status, CarriedStatus::Fixed(_)),
+        ),
         ReviewEvent::FindingRejected { rejection }
         | ReviewEvent::RejectionCarried { rejection } => (&rejection.id, false),
         ReviewEvent::FindingRepeated { finding } => {
             let sql = "UPDATE series_item SET fixed_runs = 0, is_retired = 0
                        WHERE series = (SELECT series FROM run WHERE number = ?) AND item = ?";
-            return db
-                .prepare_cached(sql)?
-                .execute((number, finding.as_str()))
-                .map(drop);
+            db.prepare_cached(sql)?
+                .execute((number, finding.as_str()))?;
+            return Ok(());
         }
         _ => return Ok(()),
     };
     let mut upsert = db.prepare_cached(
-        "INSERT INTO series_item (series, item, run, fixed_runs) SELECT series, ?2, number, ?3 FROM run WHERE number = ?1
+        "INSERT INTO series_item (series, item, run, fixed_runs)
+         SELECT series, ?2, number, ?3 FROM run WHERE number = ?1
          ON CONFLICT DO UPDATE
-         SET run = excluded.run, fixed_runs = iif(?3, fixed_runs + 1, 0), is_retired = ?3 AND fixed_runs + 1 >= ?4",
+         SET run = excluded.run, fixed_runs = iif(?3, fixed_runs + 1, 0),
+             is_retired = ?3 AND fixed_runs + 1 >= ?4",
     )?;
-    upsert.execute((number, id.as_str(), is_fixed, RUNS_THAT_SHOW_A_FIX))?;
+    upsert.execute((number, id.as_str(), is_fixed, MAX_RUNS_SHOWING_FIX))?;
     anchor_source(db, event)
 }
 
+/// Makes the source that `event` is about findable by its code.
 pub(super) fn anchor_source(db: &Connection, event: &ReviewEvent) -> Result<()> {
     match event {
         ReviewEvent::FindingEmitted { finding }
@@ -126,21 +134,27 @@ pub(super) fn anchor_source(db: &Connection, event: &ReviewEvent) -> Result<()> 
 }
 
 fn anchor_finding(db: &Connection, raw: &RawFinding) -> Result<()> {
-    anchor(db, raw.code.anchor, raw.id.as_str(), &raw.said.place.path)
+    insert_anchor(
+        db,
+        raw.code_hash.lookup_key,
+        raw.id.as_str(),
+        &raw.details.place.path,
+    )
 }
 
-fn anchor_rejection(db: &Connection, rejection: &Rejection) -> Result<()> {
-    for hunk in &rejection.fault.hunks {
+fn anchor_rejection(db: &Connection, rejection: &InvalidFinding) -> Result<()> {
+    for hunk in &rejection.error.hunks {
         anchor_to_hunk(db, rejection.id.as_str(), *hunk)?;
     }
     Ok(())
 }
 
 fn anchor_to_hunk(db: &Connection, item: &str, hunk: HunkId) -> Result<()> {
-    anchor(db, hunk.0.into(), item, "")
+    insert_anchor(db, hunk.0.into(), item, "")
 }
 
-fn anchor(db: &Connection, key: i64, item: &str, path: &str) -> Result<()> {
+/// `key` is the hash of a line, or the id of a hunk. An empty `path` matches any file.
+fn insert_anchor(db: &Connection, key: i64, item: &str, path: &str) -> Result<()> {
     db.prepare_cached("INSERT OR IGNORE INTO anchor VALUES (?, ?, ?)")?
         .execute((key, item, path))?;
     Ok(())

@@ -1,160 +1,78 @@
-//! SQLite, and the plain files of each run.
+//! Everything that is kept between processes: one SQLite database, and the plain files of each run.
 //!
-//! Any number of processes share one store. A write is on disk before its method returns. Those to
-//! the two logs take only redacted values.
+//! Any number of processes share one store. A write is on disk before its method returns. Writes to
+//! the two logs, of events and of annotations, take only redacted values.
+//!
+//! Three terms come up in every file. A *series* is one line of work, such as a branch or a pull
+//! request. A *run* is one review of one revision of a series. A *source* is a finding as a single
+//! reviewer reported it, before it was merged with those of others.
+//!
+//! [`Store`] is one type, and each file adds the methods for its own subject.
 
-mod ancestry;
-mod annotations;
-mod bell;
+mod carry_over;
+mod change_notifier;
+mod columns;
+mod consent;
 mod content;
-mod escapes;
-mod events;
+mod error;
 mod files;
-mod gate;
 mod items;
-mod job;
+mod learning;
 mod ledger;
-mod lessons;
-mod memory;
-mod pruning;
 mod queue;
-mod relatives;
 mod runs;
-mod scores;
-mod series;
-mod upgrade;
+mod schema;
 
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::io::ErrorKind;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
-use rusqlite_migration::{HookError, M, Migrations};
+use rusqlite::{Connection, Transaction, TransactionBehavior};
 
-pub use escapes::ReviewedFile;
+pub use carry_over::{CachedResult, RelatedRun};
+pub use error::StoreError;
 pub use files::{RunFolder, RunLock};
-pub use gate::CommandState;
-pub use job::{Duty, HeadAndTarget, Job, JobState, ReviewRequest, Urgency};
-pub use ledger::{Balance, HoldId, Ledger, PastCall};
-pub use memory::PastFinding;
-pub use queue::Claim;
-pub use relatives::RelatedRun;
-pub use runs::{RunEntry, SeriesId};
-pub use scores::Scope;
-pub use series::{Leads, Receipt};
+pub use learning::{PastFinding, ReviewedFile, StatsScope};
+pub use ledger::{Balance, Ledger, PastCall, ReservationId};
+pub use queue::{
+    CommandState, HeadAndTarget, Job, JobClaim, JobState, ManualReview, Urgency, WatchMode,
+};
+pub use runs::{MarkedBranch, PrimaryPacks, RunEntry};
 
-use crate::model::{Hint, now};
+use self::error::{Result, open_error};
 
-const DATABASE: &str = "swisscheese.db";
+const DATABASE_FILE: &str = "swisscheese.db";
 const CACHED_STATEMENTS: usize = 64;
-const PATIENCE: Duration = Duration::from_secs(30);
+/// How long to wait for another process that is writing.
+const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 
-#[derive(Debug, thiserror::Error)]
-pub enum StoreError {
-    #[error("the store failed: {0}")]
-    Database(#[from] rusqlite::Error),
-    #[error("cannot open {}: {cause}", path.display())]
-    Unopenable { path: PathBuf, cause: String },
-    #[error("{} was written by a newer version", .0.display())]
-    Newer(PathBuf),
-    #[error("the store holds an entry that cannot be read: {0}")]
-    Entry(#[from] serde_json::Error),
-    #[error("cannot write {}: {source}", path.display())]
-    File {
-        path: PathBuf,
-        source: std::io::Error,
-    },
-    #[error("{} is damaged", .0.display())]
-    DamagedKey(PathBuf),
-    #[error("there is no run `{0}`")]
-    UnknownRun(String),
-    #[error("run `{0}` was pruned")]
-    Pruned(String),
-    #[error("there is no run yet")]
-    NoRuns,
-    #[error("there is no finding `{0}`")]
-    UnknownFinding(String),
-}
+/// The row of a series in the database.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SeriesId(i64);
 
-impl Hint for StoreError {
-    fn hint(&self) -> String {
-        match self {
-            Self::Database(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => {
-                "close the program that holds the database, and try again"
-            }
-            Self::Database(error)
-                if matches!(error.sqlite_error_code(), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)) =>
-            {
-                "restore swisscheese.db in the data folder, or move it aside"
-            }
-            Self::Database(_) | Self::File { .. } => "check the free space and the permissions of the data folder",
-            Self::Unopenable { .. } => {
-                "check the free space and its permissions; only if it is damaged, restore it or move it aside"
-            }
-            Self::Newer(_) | Self::Entry(_) => "upgrade swisscheese, or set SWISSCHEESE_HOME to another folder",
-            Self::DamagedKey(_) => "restore it, or delete it and confirm your marks on lines with secrets again",
-            Self::UnknownRun(_) => "`swisscheese runs` lists them",
-            Self::Pruned(_) => "review its change again",
-            Self::NoRuns => "start one with `swisscheese` or `swisscheese review`",
-            Self::UnknownFinding(_) => "`swisscheese show --format text` prints each finding with its id",
-        }
-        .into()
-    }
-}
-
-type Result<T> = std::result::Result<T, StoreError>;
-
+/// One connection to the store.
 pub struct Store {
     db: Connection,
+    /// The data folder.
     folder: PathBuf,
+    /// See [`Self::for_gate`].
     is_gate: bool,
 }
 
 impl Store {
+    /// Opens the store in `folder`. It is created if it is missing, and migrated if it is old.
     pub fn open(folder: &Path) -> Result<Self> {
-        let path = folder.join(DATABASE);
-        let unopenable = |cause: &dyn std::fmt::Display| StoreError::Unopenable {
-            path: path.clone(),
-            cause: cause.to_string(),
-        };
-        private_folder(folder)?;
-        // SQLite gives its other files the mode of this one. An existing one is left to SQLite,
-        // since closing a second descriptor would drop the locks that this process holds on it.
-        let _ = std::fs::OpenOptions::new()
-            .write(true)
-            .create_new(true)
-            .mode(0o600)
-            .open(&path);
-        let mut db = Connection::open(&path).map_err(|error| unopenable(&error))?;
-        db.busy_timeout(PATIENCE)?;
-        let version: u32 = db
-            .pragma_query_value(None, "user_version", |row| row.get(0))
-            .map_err(|error| unopenable(&error))?;
-        let migrations = migrations();
-        if version as usize > migrations.len() {
-            return Err(StoreError::Newer(path));
-        }
-        if (version as usize) < migrations.len() {
-            // Neither the switch to WAL nor a migration waits for another process that is doing the
-            // same.
-            let _alone = files::exclusive(&folder.join("migration.lock"))?;
-            enter_wal(&db)?;
-            Migrations::new(migrations)
-                .to_latest(&mut db)
-                .map_err(|error| unopenable(&error))?;
-            // This only gives back space. If it fails, as on a full disk, the free pages are used
-            // again later.
-            if version > 0
-                && db
-                    .execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
-                    .is_err()
-            {
-                tracing::warn!("the store was upgraded, but could not be compacted");
-            }
-        }
+        let path = folder.join(DATABASE_FILE);
+        files::create_private_folder(folder)?;
+        create_private_database(&path);
+        let mut db = Connection::open(&path).map_err(|error| open_error(&path, error))?;
+        db.busy_timeout(BUSY_TIMEOUT)?;
+        schema::migrate(&mut db, folder)?;
         db.execute_batch("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON")?;
         db.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
+        tracing::debug!(path = %path.display(), "opened the store");
         Ok(Self {
             db,
             folder: folder.to_owned(),
@@ -162,125 +80,77 @@ impl Store {
         })
     }
 
-    /// Runs `change` as one transaction, and tells other processes.
+    /// Runs `change` as one transaction, and notifies other processes.
     fn write<T>(&mut self, change: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
-        // SQLite has its writers sleep and try again, which lets one of a busy server's threads
-        // wait for seconds.
-        static TURN: Mutex<()> = Mutex::new(());
-        let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+        // SQLite makes waiting writers sleep and try again, so one thread of a busy server could
+        // wait for seconds. Within this process, they queue on a mutex instead.
+        static WRITER: Mutex<()> = Mutex::new(());
+        let _writer = WRITER.lock().unwrap_or_else(PoisonError::into_inner);
         let transaction = self
             .db
             .transaction_with_behavior(TransactionBehavior::Immediate)?;
         let result = change(&transaction)?;
         transaction.commit()?;
-        self.ring();
+        self.notify_change();
         Ok(result)
     }
 
     /// Runs one statement as [`Self::write`] does.
     fn execute(&mut self, sql: &str, parameters: impl rusqlite::Params) -> Result<()> {
         self.write(|db| {
-            db.prepare_cached(sql)?
-                .execute(parameters)
-                .map_err(StoreError::from)
-        })?;
-        Ok(())
-    }
-
-    pub fn has_consent(&self, agent: &str, billing: &str) -> Result<bool> {
-        Ok(self
-            .db
-            .prepare_cached("SELECT 1 FROM consent WHERE agent = ? AND billing = ?")?
-            .exists((agent, billing))?)
-    }
-
-    pub fn give_consent(&mut self, agent: &str, billing: &str) -> Result<()> {
-        self.write(|db| {
-            Ok(db
-                .execute(
-                    "INSERT OR IGNORE INTO consent VALUES (?, ?, ?)",
-                    (agent, billing, now()),
-                )
-                .map(drop)?)
+            db.prepare_cached(sql)?.execute(parameters)?;
+            Ok(())
         })
     }
-}
 
-/// Released migrations are never edited. A change to the schema is a new file.
-fn migrations() -> Vec<M<'static>> {
-    let upgrade = |db: &Transaction| {
-        upgrade::to_version_3(db).map_err(|error| HookError::Hook(error.to_string()))
-    };
-    vec![
-        M::up(include_str!("migrations/001.sql")),
-        M::up(include_str!("migrations/002.sql")),
-        M::up_with_hook(include_str!("migrations/003.sql"), upgrade),
-        M::up(include_str!("migrations/004.sql")),
-    ]
-}
-
-fn enter_wal(db: &Connection) -> rusqlite::Result<()> {
-    let started = std::time::Instant::now();
-    loop {
-        match db.pragma_update(None, "journal_mode", "WAL") {
-            Err(error)
-                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
-                    && started.elapsed() < PATIENCE =>
-            {
-                std::thread::sleep(Duration::from_millis(10));
-            }
-            result => return result,
-        }
+    /// Whether a query has any row.
+    fn exists(&self, sql: &str, parameters: impl rusqlite::Params) -> Result<bool> {
+        Ok(self.db.prepare_cached(sql)?.exists(parameters)?)
     }
 }
 
-fn private_folder(path: &Path) -> Result<()> {
-    std::fs::DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(path)
-        .map_err(at(path))
-}
-
-fn at(path: &Path) -> impl FnOnce(std::io::Error) -> StoreError {
-    move |source| StoreError::File {
-        path: path.to_owned(),
-        source,
+/// Creates the database file so that only the user can read it. SQLite gives its other files the
+/// mode of this one.
+///
+/// An existing file is left to SQLite, since closing a second descriptor would drop the locks that
+/// this process holds on it.
+fn create_private_database(path: &Path) {
+    let created = std::fs::OpenOptions::new()
+        .write(true)
+        .create_new(true)
+        .mode(0o600)
+        .open(path);
+    // SQLite tries next, and its error is the one that the user sees.
+    if let Err(error) = created
+        && error.kind() != ErrorKind::AlreadyExists
+    {
+        tracing::debug!(path = %path.display(), %error, "cannot create the database");
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::os::unix::fs::PermissionsExt;
+
     use super::*;
 
     #[test]
     fn a_new_store_is_private_and_in_wal_mode() {
-        use std::os::unix::fs::PermissionsExt;
         let folder = tempfile::tempdir().unwrap();
         let store = Store::open(folder.path()).unwrap();
-        assert_eq!(
-            store
-                .db
-                .pragma_query_value(None, "journal_mode", |row| row.get(0)),
-            Ok("wal".to_owned())
-        );
-        assert_eq!(
-            folder
-                .path()
-                .join(DATABASE)
-                .metadata()
-                .unwrap()
-                .permissions()
-                .mode()
-                & 0o777,
-            0o600
-        );
+
+        let journal_mode = store
+            .db
+            .pragma_query_value(None, "journal_mode", |row| row.get(0));
+        assert_eq!(journal_mode, Ok("wal".to_owned()));
+        let metadata = folder.path().join(DATABASE_FILE).metadata().unwrap();
+        assert_eq!(metadata.permissions().mode() & 0o777, 0o600);
     }
 
     #[test]
     fn a_newer_or_damaged_store_is_refused_untouched() {
         let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join(DATABASE);
+        let path = folder.path().join(DATABASE_FILE);
         Store::open(folder.path())
             .unwrap()
             .db

@@ -1,12 +1,12 @@
 //! Splits lines into classes of tokens. Colours are the theme's business, so a new theme needs no
 //! new parse.
 
-use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxSet};
+use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxReference, SyntaxSet};
 
 use crate::model::words;
 
 /// Longer lines are minified or data. They stay plain, since a grammar can take seconds over one.
-const LONGEST_LINE: usize = 2_000;
+const MAX_LINE_LENGTH: usize = 2_000;
 
 words!(Token {
     Plain,
@@ -64,7 +64,7 @@ pub struct Grammars {
     classes: Vec<(Scope, Token)>,
 }
 
-/// A parse of one file, between two lines.
+/// The parser's state between two lines of a file.
 #[derive(Clone)]
 pub struct Parse {
     state: ParseState,
@@ -73,71 +73,87 @@ pub struct Parse {
 
 impl Grammars {
     pub fn load() -> Self {
-        let classes = CLASSES
-            .iter()
-            .filter_map(|(prefix, token)| Some((Scope::new(prefix).ok()?, *token)));
+        let mut classes = Vec::new();
+        for (prefix, token) in CLASSES {
+            let scope = Scope::new(prefix).expect("the prefixes are valid scopes");
+            classes.push((scope, token));
+        }
         Self {
             set: two_face::syntax::extra_newlines(),
-            classes: classes.collect(),
+            classes,
         }
     }
 
-    /// A parse at the top of the file, if its language is known.
+    /// Starts a parse at the top of the file, if its language is known.
     pub fn start(&self, path: &str, first_line: &str) -> Option<Parse> {
-        let name = path.rsplit('/').next().unwrap_or(path);
-        let extension = match name.rsplit('.').next().unwrap_or(name) {
-            "jsx" => "tsx",
-            "mjs" | "cjs" => "js",
-            extension => extension,
-        };
-        let grammar = (self.set.find_syntax_by_extension(name))
-            .or_else(|| self.set.find_syntax_by_extension(extension))
-            .or_else(|| {
-                first_line
-                    .starts_with("#!")
-                    .then(|| self.set.find_syntax_by_first_line(first_line))?
-            })?;
+        let grammar = self.find_grammar(path, first_line)?;
         Some(Parse {
             state: ParseState::new(grammar),
             scopes: ScopeStack::new(),
         })
     }
 
+    fn find_grammar(&self, path: &str, first_line: &str) -> Option<&SyntaxReference> {
+        let name = path.rsplit('/').next().unwrap_or(path);
+        let extension = match name.rsplit('.').next().unwrap_or(name) {
+            "jsx" => "tsx",
+            "mjs" | "cjs" => "js",
+            extension => extension,
+        };
+
+        let by_path = self
+            .set
+            .find_syntax_by_extension(name)
+            .or_else(|| self.set.find_syntax_by_extension(extension));
+        if by_path.is_none() && first_line.starts_with("#!") {
+            return self.set.find_syntax_by_first_line(first_line);
+        }
+        by_path
+    }
+
     /// The tokens of the next line of `parse`.
     pub fn next_line(&self, parse: &mut Parse, line: &str) -> Tokens {
         let mut tokens = Tokens::new();
-        if line.len() > LONGEST_LINE {
+        if line.len() > MAX_LINE_LENGTH {
             return tokens;
         }
+        start_token(&mut tokens, 0, self.class(&parse.scopes));
+
         let line = format!("{}\n", line.trim_end_matches('\r'));
-        let mut begin = |at: usize, scopes: &ScopeStack| {
-            let (at, token) = (at as u32, self.class(scopes));
-            tokens.pop_if(|(start, _)| *start == at);
-            if tokens.last().map_or(Token::Plain, |(_, last)| *last) != token {
-                tokens.push((at, token));
-            }
+        let Ok(operations) = parse.state.parse_line(&line, &self.set) else {
+            // The line keeps the class that it starts in. The error may quote code.
+            tracing::debug!("cannot highlight a line");
+            return tokens;
         };
-        begin(0, &parse.scopes);
-        for (at, operation) in parse.state.parse_line(&line, &self.set).unwrap_or_default() {
+        for (at, operation) in operations {
             if parse.scopes.apply(&operation).is_ok() {
-                begin(at, &parse.scopes);
+                start_token(&mut tokens, at as u32, self.class(&parse.scopes));
             }
         }
         tokens
     }
 
+    /// The class of the innermost scope that has one.
     fn class(&self, scopes: &ScopeStack) -> Token {
-        let class_of = |scope: &Scope| {
-            self.classes
-                .iter()
-                .find(|(prefix, _)| prefix.is_prefix_of(*scope))
-        };
-        scopes
-            .as_slice()
-            .iter()
-            .rev()
-            .find_map(class_of)
-            .map_or(Token::Plain, |(_, token)| *token)
+        for scope in scopes.as_slice().iter().rev() {
+            for (prefix, token) in &self.classes {
+                if prefix.is_prefix_of(*scope) {
+                    return *token;
+                }
+            }
+        }
+        Token::Plain
+    }
+}
+
+/// Adds a token, unless it continues the last one. A token that would be empty is dropped.
+fn start_token(tokens: &mut Tokens, at: u32, token: Token) {
+    tokens.pop_if(|(start, _)| *start == at);
+    let previous = tokens
+        .last()
+        .map_or(Token::Plain, |(_, previous)| *previous);
+    if previous != token {
+        tokens.push((at, token));
     }
 }
 

@@ -6,15 +6,18 @@ use std::collections::{BTreeSet, HashSet};
 use super::mask::is_name_character;
 
 /// Arguments that are longer than this many bytes end a chain.
-const MAX_ARGUMENTS: usize = 2_000;
+const MAX_ARGUMENTS_LENGTH: usize = 2_000;
 
+/// A chain of names.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Reference {
     pub segments: Vec<Segment>,
-    /// Whether it continues an expression that is no name, as in `items[0].total()`.
+    /// Whether the chain follows an expression that is not a name, like `total` in
+    /// `items[0].total()`.
     pub is_member: bool,
 }
 
+/// One name of a chain.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Segment {
     pub name: String,
@@ -26,34 +29,41 @@ pub struct Segment {
 /// The references in the masked `code`, each once.
 pub fn references(code: &str) -> Vec<Reference> {
     let mut found = BTreeSet::new();
-    let mut in_a_chain = HashSet::new();
+    // The positions of names that continue a chain, and so start no reference of their own.
+    let mut continuations = HashSet::new();
     let mut at = 0;
     while let Some(skipped) = code[at..].find(is_name_character) {
         let start = at + skipped;
         let word = name_at(code, start);
         at = start + word.len();
-        if word.starts_with(char::is_numeric) || in_a_chain.remove(&start) {
+        if word.starts_with(char::is_numeric) || continuations.remove(&start) {
             continue;
         }
+
         let mut segments = Vec::new();
-        let mut next = Some(start);
-        while let Some(position) = next {
-            let (segment, following) = segment_at(code, position);
+        let mut position = start;
+        loop {
+            let (segment, next) = segment_at(code, position);
             segments.push(segment);
-            in_a_chain.extend(following);
-            next = following;
+            let Some(next) = next else {
+                break;
+            };
+            continuations.insert(next);
+            position = next;
         }
         segments.shrink_to_fit();
-        let before = code[..start].trim_end();
-        let follows_dot =
-            before.ends_with('.') && !before.ends_with("..") && !code[..start].ends_with(". ");
-        let is_member = follows_dot || code[..start].ends_with("->") || before.ends_with(">::");
         found.insert(Reference {
             segments,
-            is_member,
+            is_member: ends_in_member_access(&code[..start]),
         });
     }
     found.into_iter().collect()
+}
+
+fn ends_in_member_access(before: &str) -> bool {
+    let trimmed = before.trim_end();
+    let ends_in_dot = trimmed.ends_with('.') && !trimmed.ends_with("..") && !before.ends_with(". ");
+    ends_in_dot || before.ends_with("->") || trimmed.ends_with(">::")
 }
 
 fn name_at(code: &str, start: usize) -> &str {
@@ -61,43 +71,45 @@ fn name_at(code: &str, start: usize) -> &str {
     &rest[..rest.find(|c| !is_name_character(c)).unwrap_or(rest.len())]
 }
 
-/// Also returns where the next segment of the chain starts.
+/// Returns the segment at `start`, and where the next one of its chain starts.
 fn segment_at(code: &str, start: usize) -> (Segment, Option<usize>) {
     let name = name_at(code, start);
-    let mut rest = &code[start + name.len()..];
-    if let Some(generic) = rest
-        .strip_prefix("::")
-        .filter(|after| after.starts_with('<'))
-    {
-        rest = after_brackets(generic, b'<', b'>').unwrap_or(rest);
-    } else if let Some(call) =
-        after_brackets(rest, b'<', b'>').filter(|after| after.starts_with('('))
-    {
-        rest = call;
-    }
+    let rest = skip_type_arguments(&code[start + name.len()..]);
+
     let is_macro = rest.starts_with('!')
         && rest[1..]
             .trim_start_matches(' ')
             .starts_with(['(', '[', '{']);
     let is_called = is_macro || rest.trim_start_matches(' ').starts_with('(');
-    let is_scope = rest.starts_with("::");
-    rest = after_brackets(rest, b'(', b')').unwrap_or(rest);
-    rest = rest.trim_start_matches(['?', '!']);
-    let joined = rest
+    let segment = Segment {
+        name: name.into(),
+        is_called,
+        is_scope: rest.starts_with("::"),
+    };
+
+    let rest = after_brackets(rest, b'(', b')')
+        .unwrap_or(rest)
+        .trim_start_matches(['?', '!']);
+    let after_separator = rest
         .trim_start()
         .strip_prefix('.')
         .or(rest.strip_prefix("::"))
         .or(rest.strip_prefix("->"));
-    let next =
-        joined.filter(|after| after.starts_with(|c: char| is_name_character(c) && !c.is_numeric()));
-    (
-        Segment {
-            name: name.into(),
-            is_called,
-            is_scope,
-        },
-        next.map(|after| code.len() - after.len()),
-    )
+    let next = after_separator
+        .filter(|after| after.starts_with(|c: char| is_name_character(c) && !c.is_numeric()))
+        .map(|after| code.len() - after.len());
+    (segment, next)
+}
+
+/// Skips `::<T>`, or the `<T>` before the arguments of a call.
+fn skip_type_arguments(text: &str) -> &str {
+    if text.starts_with("::<") {
+        return after_brackets(&text["::".len()..], b'<', b'>').unwrap_or(text);
+    }
+    match after_brackets(text, b'<', b'>') {
+        Some(call) if call.starts_with('(') => call,
+        _ => text,
+    }
 }
 
 /// What follows the brackets that `text` starts with.
@@ -106,7 +118,7 @@ fn after_brackets(text: &str, open: u8, close: u8) -> Option<&str> {
         return None;
     }
     let mut depth = 0;
-    for (at, byte) in text.bytes().enumerate().take(MAX_ARGUMENTS) {
+    for (at, byte) in text.bytes().enumerate().take(MAX_ARGUMENTS_LENGTH) {
         depth += i32::from(byte == open) - i32::from(byte == close);
         if depth == 0 {
             return Some(&text[at + 1..]);

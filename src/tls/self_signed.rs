@@ -1,9 +1,9 @@
 //! Checks a server's certificate that is itself among the trusted ones, byte for byte, and so needs
 //! no issuer.
 //!
-//! As OpenSSL makes them, such certificates call themselves an authority, often name their host
-//! only as the common name, and may be of version 1. rustls refuses each of these. Dates, purpose,
-//! host and the handshake's signature still count.
+//! Such certificates, as OpenSSL makes them, claim to be an authority, often name their host only
+//! in the common name, and may be version 1. rustls rejects each of these. This module still checks
+//! the dates, purpose, host and handshake signature.
 
 use rustls::client::danger::HandshakeSignatureValid;
 use rustls::crypto::WebPkiSupportedAlgorithms;
@@ -37,6 +37,12 @@ pub fn verify(
     now: UnixTime,
 ) -> Result<(), Error> {
     let fields = parse(certificate)?;
+    check_dates(&fields, now)?;
+    check_purpose(&fields)?;
+    check_host(certificate, &fields, host)
+}
+
+fn check_dates(fields: &TbsCertificate, now: UnixTime) -> Result<(), Error> {
     let not_before = UnixTime::since_unix_epoch(fields.validity.not_before.to_unix_duration());
     let not_after = UnixTime::since_unix_epoch(fields.validity.not_after.to_unix_duration());
     if now < not_before {
@@ -53,12 +59,23 @@ pub fn verify(
         }
         .into());
     }
+    Ok(())
+}
+
+fn check_purpose(fields: &TbsCertificate) -> Result<(), Error> {
     if let Some((_, purposes)) = fields.get::<ExtendedKeyUsage>().map_err(bad_encoding)?
         && !purposes.0.contains(&ID_KP_SERVER_AUTH)
     {
         return Err(CertificateError::InvalidPurpose.into());
     }
+    Ok(())
+}
 
+fn check_host(
+    certificate: &CertificateDer<'_>,
+    fields: &TbsCertificate,
+    host: &ServerName<'_>,
+) -> Result<(), Error> {
     let is_host =
         |name: &GeneralName| matches!(name, GeneralName::DnsName(_) | GeneralName::IpAddress(_));
     let alternative_names = fields.get::<SubjectAltName>().map_err(bad_encoding)?;
@@ -68,6 +85,7 @@ pub fn verify(
             host,
         );
     }
+
     // Like curl, fall back on the last common name only where no other host is named.
     let mut attributes = fields.subject.0.iter().flat_map(|part| part.0.iter());
     let common_name = attributes.rfind(|attribute| attribute.oid == COMMON_NAME);
@@ -75,7 +93,7 @@ pub fn verify(
         common_name.map(|attribute| String::from_utf8_lossy(attribute.value.value()).into_owned());
     if common_name
         .as_ref()
-        .is_some_and(|name| names_host(name, host))
+        .is_some_and(|name| matches_host(name, host))
     {
         return Ok(());
     }
@@ -87,28 +105,28 @@ pub fn verify(
     .into())
 }
 
-/// A wildcard stands for the whole first label, under a domain of two labels or more.
-fn names_host(common_name: &str, host: &ServerName<'_>) -> bool {
-    match (common_name.strip_prefix("*."), host) {
-        (Some(domain), ServerName::DnsName(host)) if domain.contains('.') => host
-            .as_ref()
-            .split_once('.')
-            .is_some_and(|(_, own)| own.eq_ignore_ascii_case(domain)),
-        _ => common_name.eq_ignore_ascii_case(&host.to_str()),
+/// Whether `common_name` matches `host`. A wildcard matches the whole first label, and needs a
+/// domain of at least two labels.
+fn matches_host(common_name: &str, host: &ServerName<'_>) -> bool {
+    if let Some(domain) = common_name.strip_prefix("*.")
+        && domain.contains('.')
+        && let ServerName::DnsName(host) = host
+    {
+        let parts = host.as_ref().split_once('.');
+        return parts.is_some_and(|(_, parent)| parent.eq_ignore_ascii_case(domain));
     }
+    common_name.eq_ignore_ascii_case(&host.to_str())
 }
 
 pub fn public_key(
     certificate: &CertificateDer<'_>,
 ) -> Result<SubjectPublicKeyInfoDer<'static>, Error> {
-    Ok(parse(certificate)?
-        .subject_public_key_info
-        .to_der()
-        .map_err(bad_encoding)?
-        .into())
+    let key = parse(certificate)?.subject_public_key_info;
+    Ok(key.to_der().map_err(bad_encoding)?.into())
 }
 
-/// rustls can check a signature against a bare key only for TLS 1.3.
+/// Verifies a TLS 1.2 signature against the certificate's bare key. rustls only offers this for TLS
+/// 1.3.
 pub fn verify_tls12_signature(
     message: &[u8],
     certificate: &CertificateDer<'_>,
@@ -117,11 +135,11 @@ pub fn verify_tls12_signature(
 ) -> Result<HandshakeSignatureValid, Error> {
     let key = public_key(certificate)?;
     let key = webpki::RawPublicKeyEntity::try_from(&key).map_err(bad_encoding)?;
-    let of_scheme = supported
+    let for_scheme = supported
         .mapping
         .iter()
         .filter(|(scheme, _)| *scheme == signed.scheme);
-    for algorithm in of_scheme.flat_map(|(_, algorithms)| algorithms.iter()) {
+    for algorithm in for_scheme.flat_map(|(_, algorithms)| algorithms.iter()) {
         if key
             .verify_signature(*algorithm, message, signed.signature())
             .is_ok()

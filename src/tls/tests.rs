@@ -1,18 +1,20 @@
-//! Which certificates are believed, and which are not.
+//! Which certificates are trusted, and which are not.
 
 use std::time::Duration;
 
 use rcgen::{
     BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
 };
-use rustls::pki_types::PrivateKeyDer;
+use rustls::client::danger::ServerCertVerifier;
 use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, UnixTime};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{
-    ClientConnection, Connection, ServerConfig, ServerConnection, SupportedProtocolVersion,
+    ClientConnection, Connection, Error, ServerConfig, ServerConnection, SupportedProtocolVersion,
 };
 use x509_cert::der::{Decode, Encode};
 
+use super::trusted::TrustedCertificates;
 use super::*;
 
 /// As `openssl req -x509` makes one: it calls itself an authority.
@@ -40,15 +42,10 @@ fn self_signed(params: &CertificateParams) -> CertificateDer<'static> {
 
 /// On a machine that has no certificates but this one.
 fn trusting(certificate: &CertificateDer<'static>) -> Verifier {
-    let trusted = Trusted {
+    Verifier::with_only(TrustedCertificates {
         named: vec![certificate.clone()],
         system: Vec::new(),
-    };
-    Verifier {
-        system: OnceLock::from(None),
-        trusted: OnceLock::from(trusted),
-        ..Verifier::new("")
-    }
+    })
 }
 
 fn verify(verifier: &Verifier, certificate: &CertificateDer<'_>, host: &str) -> Result<(), String> {
@@ -57,7 +54,7 @@ fn verify(verifier: &Verifier, certificate: &CertificateDer<'_>, host: &str) -> 
         verifier.verify_server_cert(certificate, &[], &host.try_into().unwrap(), &[], in_2030);
     verified
         .map(drop)
-        .map_err(|error| certificate_fault(&error).unwrap())
+        .map_err(|error| certificate_problem(&error).unwrap())
 }
 
 #[test]
@@ -93,13 +90,13 @@ fn a_trusted_self_signed_certificate_is_good_for_the_hosts_that_it_names() {
 #[test]
 fn another_certificate_for_the_same_host_is_refused_as_self_signed() {
     let params = like_openssl("localhost", &["localhost"]);
-    let fault = verify(
+    let problem = verify(
         &trusting(&self_signed(&params)),
         &self_signed(&params),
         "localhost",
     )
     .unwrap_err();
-    assert!(fault.contains("self-signed"), "{fault}");
+    assert!(problem.contains("self-signed"), "{problem}");
 }
 
 #[test]
@@ -116,8 +113,8 @@ fn trust_does_not_excuse_a_wrong_date_or_purpose() {
         (for_clients, "Purpose"),
     ] {
         let certificate = self_signed(&params);
-        let fault = verify(&trusting(&certificate), &certificate, "localhost").unwrap_err();
-        assert!(fault.contains(words), "{fault}");
+        let problem = verify(&trusting(&certificate), &certificate, "localhost").unwrap_err();
+        assert!(problem.contains(words), "{problem}");
     }
 }
 
@@ -139,7 +136,7 @@ fn a_named_authority_vouches_for_what_it_has_signed() {
 }
 
 /// A handshake in memory, with a server that shows `certificate` and signs with `key`.
-fn shake_hands(
+fn handshake(
     certificate: &CertificateDer<'static>,
     key: &KeyPair,
     version: &'static SupportedProtocolVersion,
@@ -198,10 +195,23 @@ fn a_server_must_hold_the_key_of_the_trusted_certificate_that_it_shows() {
         .into();
     for certificate in [as_version_1(&version_3), version_3] {
         for version in rustls::ALL_VERSIONS {
-            assert_eq!(shake_hands(&certificate, &key, version), Ok(()));
-            let with_another_key =
-                shake_hands(&certificate, &KeyPair::generate().unwrap(), version);
+            assert_eq!(handshake(&certificate, &key, version), Ok(()));
+            let with_another_key = handshake(&certificate, &KeyPair::generate().unwrap(), version);
             assert_eq!(with_another_key, Err(CertificateError::BadSignature.into()));
         }
+    }
+}
+
+#[test]
+fn only_a_server_on_this_machine_is_loopback() {
+    for url in [
+        "http://localhost:11434/v1",
+        "http://127.0.0.2",
+        "https://[::1]:8080",
+    ] {
+        assert!(is_loopback(url), "{url}");
+    }
+    for url in ["https://example.test", "http://localhost.example.test", ""] {
+        assert!(!is_loopback(url), "{url}");
     }
 }

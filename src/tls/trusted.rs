@@ -1,4 +1,4 @@
-//! Finds the certificates that the user trusts, wherever they have told git or curl of them.
+//! Finds the certificates that the user trusts, including those configured for git or curl.
 
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -7,37 +7,40 @@ use rustls::pki_types::CertificateDer;
 use rustls_native_certs::{CertificateResult, load_certs_from_paths, load_native_certs};
 
 #[derive(Debug)]
-pub struct Trusted {
-    /// From the files and folders that the environment and git's settings name.
+pub struct TrustedCertificates {
+    /// Certificates from the files and folders named by the environment and git's settings.
     pub named: Vec<CertificateDer<'static>>,
-    /// From the system's own store.
+    /// Certificates from the system's store.
     pub system: Vec<CertificateDer<'static>>,
 }
 
-impl Trusted {
+impl TrustedCertificates {
     pub fn load(url: &str) -> Self {
         let mut paths = Vec::new();
-        paths.extend(variable("SSL_CERT_FILE"));
+        paths.extend(path_in_variable("SSL_CERT_FILE"));
+        if let Some(folders) = path_in_variable("SSL_CERT_DIR") {
+            paths.extend(std::env::split_paths(&folders));
+        }
+        paths.extend(path_in_variable("CURL_CA_BUNDLE"));
         paths.extend(
-            variable("SSL_CERT_DIR")
-                .iter()
-                .flat_map(std::env::split_paths),
+            path_in_variable("GIT_SSL_CAINFO").or_else(|| git_setting("http.sslCAInfo", url)),
         );
-        paths.extend(variable("CURL_CA_BUNDLE"));
-        paths.extend(variable("GIT_SSL_CAINFO").or_else(|| git_setting("http.sslCAInfo", url)));
-        paths.extend(variable("GIT_SSL_CAPATH").or_else(|| git_setting("http.sslCAPath", url)));
+        paths.extend(
+            path_in_variable("GIT_SSL_CAPATH").or_else(|| git_setting("http.sslCAPath", url)),
+        );
+
         let mut named = Vec::new();
         for path in &paths {
-            let (file, folder) = if path.is_dir() {
-                (None, Some(&**path))
+            let loaded = if path.is_dir() {
+                load_certs_from_paths(None, Some(path))
             } else {
-                (Some(&**path), None)
+                load_certs_from_paths(Some(path), None)
             };
-            named.extend(readable(load_certs_from_paths(file, folder)));
+            named.extend(log_errors(loaded));
         }
         Self {
             named,
-            system: readable(load_native_certs()),
+            system: log_errors(load_native_certs()),
         }
     }
 
@@ -49,14 +52,14 @@ impl Trusted {
     }
 }
 
-fn readable(result: CertificateResult) -> Vec<CertificateDer<'static>> {
+fn log_errors(result: CertificateResult) -> Vec<CertificateDer<'static>> {
     for error in result.errors {
         tracing::warn!(%error, "cannot read certificates");
     }
     result.certs
 }
 
-fn variable(name: &str) -> Option<PathBuf> {
+fn path_in_variable(name: &str) -> Option<PathBuf> {
     std::env::var_os(name)
         .filter(|value| !value.is_empty())
         .map(PathBuf::from)
@@ -65,19 +68,20 @@ fn variable(name: &str) -> Option<PathBuf> {
 /// The path that git would use for `url` in the current folder. A setting under `http.<url>` holds
 /// for that server alone.
 fn git_setting(key: &str, url: &str) -> Option<PathBuf> {
-    // Other users can read a command line, so it gets neither a password nor a query.
+    // Strip the password and query, because other users can read a command line.
     let url = url::Url::parse(url).ok()?;
     let address = format!("{}{}", url.origin().ascii_serialization(), url.path());
-    let mut git = Command::new("git");
-    let output = git
+    let output = Command::new("git")
         .args(["config", "--path", "--get-urlmatch", key, &address])
         .stdin(Stdio::null())
-        .output();
-    let output = output
+        .output()
         .inspect_err(|error| tracing::warn!(%error, "cannot ask git for {key}"))
         .ok()?;
-    let path = String::from_utf8_lossy(&output.stdout)
-        .trim_end_matches('\n')
-        .to_owned();
-    (output.status.success() && !path.is_empty()).then(|| path.into())
+
+    let stdout = String::from_utf8_lossy(&output.stdout);
+    let path = stdout.trim_end_matches('\n');
+    if !output.status.success() || path.is_empty() {
+        return None;
+    }
+    Some(path.into())
 }

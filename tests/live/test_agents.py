@@ -227,7 +227,7 @@ class WithoutTools:
         self.env["SWISSCHEESE_SANDBOX"] = "none"
         steps = {"tool": self.reads(str(private))}, {"text": self.answer}
         seat = self.play(*steps, sandbox="auto", args=("--patch", patch))["reviewers"][0]
-        self.assertIn("it sees the diff alone", seat["degradations"][0])
+        self.assertIn("it sees only the diff", seat["degradations"][0])
         self.assertNotIn("PRIVATE_TEXT", self.log.read_text())
 
 
@@ -304,7 +304,7 @@ class Codex(Contract, WithSchema, WithoutTools, Stage):
             subprocess.run(diff, cwd=self.repo, capture_output=True).stdout.decode(),
         )
         seat = self.play({"text": self.answer}, args=("--patch", patch))["reviewers"][0]
-        self.assertIn("its own sandbox does not work inside ours", seat["degradations"][0])
+        self.assertIn("its own sandbox does not work inside", seat["degradations"][0])
 
     def test_with_no_sandbox_a_failure_of_its_own_is_noticed(self):
         self.refuse_bubblewrap()
@@ -324,7 +324,7 @@ class Codex(Contract, WithSchema, WithoutTools, Stage):
 
     def test_its_effort_is_clamped_to_what_the_model_takes(self):
         seat = self.play({"text": self.answer}, effort="minimal")["reviewers"][0]
-        self.assertEqual(seat["degradations"], ["its effort is low: it does not take minimal"])
+        self.assertEqual(seat["degradations"], ["it uses the effort `low`, because it does not offer `minimal`"])
         self.assertIn('"effort": "low"', self.log.read_text())
 
 

@@ -1,6 +1,8 @@
-//! The files of one pack, wherever they are kept.
+//! Reads the files of one pack in the same way, whether they are built into the program, in a
+//! folder or in a commit.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
@@ -9,10 +11,12 @@ use crate::config::{ConfigError, Document};
 use crate::git::{Objects, Repo};
 use crate::model::words;
 
+const MAX_FILE_BYTES: usize = 256 << 10;
+
 static SHIPPED: Dir = include_dir!("$CARGO_MANIFEST_DIR/packs");
 
 words!(
-    /// In rising precedence.
+    /// Where a pack is from. A later variant takes precedence.
     #[derive(Default)]
     Provenance { #[default] Shipped, User, Repository }
 );
@@ -26,14 +30,12 @@ pub struct PackFolder {
 enum Files {
     Shipped,
     Disk(PathBuf),
-    /// Blobs by their name in the folder.
+    /// The repository, and a map from each file name in the pack to its blob id.
     Commit(Repo, BTreeMap<String, String>),
 }
 
 impl PackFolder {
     pub const IN_REPOSITORY: &str = ".swisscheese/packs";
-    /// Bytes.
-    const LARGEST_FILE: usize = 256 << 10;
 
     pub(super) fn shipped() -> impl Iterator<Item = Self> {
         let ids = SHIPPED.dirs().filter_map(|folder| folder.path().to_str());
@@ -57,50 +59,61 @@ impl PackFolder {
         }
     }
 
+    /// Lists the packs in the folder `parent`, which need not exist.
     pub fn all_in(parent: &Path, provenance: Provenance) -> Vec<Self> {
-        let paths = parent
-            .read_dir()
-            .into_iter()
+        let entries = match parent.read_dir() {
+            Ok(entries) => entries,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Vec::new(),
+            Err(error) => {
+                tracing::warn!(folder = %parent.display(), %error, "cannot list the packs");
+                return Vec::new();
+            }
+        };
+        let mut folders: Vec<Self> = entries
             .flatten()
-            .flatten()
-            .map(|entry| entry.path());
-        let mut folders: Vec<_> = paths
+            .map(|entry| entry.path())
             .filter(|path| path.is_dir())
             .map(|path| Self::at(&path, provenance))
+            .filter(|folder| !folder.id.starts_with('.'))
             .collect();
-        folders.retain(|folder| !folder.id.starts_with('.'));
         folders.sort_by(|a, b| a.id.cmp(&b.id));
         folders
     }
 
-    /// Those that `commit` holds.
-    pub fn all_at(repo: &Repo, commit: &str) -> Vec<Self> {
-        let mut folders: BTreeMap<String, BTreeMap<String, String>> = BTreeMap::new();
-        for entry in repo
-            .tree(commit, &[Self::IN_REPOSITORY])
-            .unwrap_or_default()
-        {
-            let inside = entry
-                .path
-                .strip_prefix(Self::IN_REPOSITORY)
-                .and_then(|path| path.get(1..)?.split_once('/'));
-            if let Some((id, name)) = inside.filter(|_| !entry.is_link) {
-                folders
+    /// Lists the repository's packs as of `commit`.
+    pub fn all_in_commit(repo: &Repo, commit: &str) -> Vec<Self> {
+        let entries = match repo.tree(commit, &[Self::IN_REPOSITORY]) {
+            Ok(entries) => entries,
+            Err(error) => {
+                tracing::warn!(commit, %error, "cannot list the repository's packs");
+                return Vec::new();
+            }
+        };
+        let prefix = format!("{}/", Self::IN_REPOSITORY);
+        let mut blobs_by_pack: BTreeMap<String, BTreeMap<String, String>> = BTreeMap::new();
+        for entry in entries {
+            if !entry.is_symlink
+                && let Some(path) = entry.path.strip_prefix(&prefix)
+                && let Some((id, name)) = path.split_once('/')
+            {
+                blobs_by_pack
                     .entry(id.into())
                     .or_default()
                     .insert(name.into(), entry.blob);
             }
         }
-        let folder = |(id, blobs)| Self {
-            id,
-            provenance: Provenance::Repository,
-            files: Files::Commit(repo.clone(), blobs),
-        };
-        folders.into_iter().map(folder).collect()
+        blobs_by_pack
+            .into_iter()
+            .map(|(id, blobs)| Self {
+                id,
+                provenance: Provenance::Repository,
+                files: Files::Commit(repo.clone(), blobs),
+            })
+            .collect()
     }
 
-    /// How errors name a file of the pack.
-    pub(super) fn name_of(&self, file: &str) -> String {
+    /// Returns the path of `file` as shown in error messages.
+    pub(super) fn display_name(&self, file: &str) -> String {
         match &self.files {
             Files::Shipped => format!("packs/{}/{file}", self.id),
             Files::Disk(folder) => folder.join(file).display().to_string(),
@@ -108,56 +121,56 @@ impl PackFolder {
         }
     }
 
-    /// None if there is no such file. One that a link puts outside the folder is none of the
-    /// pack's.
+    /// Reads one of the pack's files. Returns None if it does not exist.
     pub(super) fn read(&self, file: &str) -> Result<Option<Document>, ConfigError> {
-        let name = self.name_of(file);
-        let unreadable = |source| ConfigError::Unreadable {
-            file: name.clone(),
-            source,
-        };
-        let too_large = || {
-            unreadable(std::io::Error::other(format!(
-                "it has over {} KB",
-                Self::LARGEST_FILE >> 10
-            )))
-        };
-        let bytes = match &self.files {
-            Files::Shipped => SHIPPED
-                .get_file(format!("{}/{file}", self.id))
-                .map(|file| file.contents().to_vec()),
-            Files::Disk(folder) => {
-                let is_inside = |real: PathBuf| {
-                    folder
-                        .canonicalize()
-                        .is_ok_and(|folder| real.starts_with(folder))
+        let name = self.display_name(file);
+        match self.read_bytes(file) {
+            Ok(bytes) => Ok(bytes.map(|bytes| Document::new(name, &bytes))),
+            Err(source) => Err(ConfigError::Unreadable { file: name, source }),
+        }
+    }
+
+    fn read_bytes(&self, file: &str) -> io::Result<Option<Vec<u8>>> {
+        match &self.files {
+            Files::Shipped => {
+                let file = SHIPPED.get_file(format!("{}/{file}", self.id));
+                Ok(file.map(|file| file.contents().to_vec()))
+            }
+            Files::Disk(folder) => self.read_from_disk(folder, file),
+            Files::Commit(repo, blobs) => {
+                let Some(id) = blobs.get(file) else {
+                    return Ok(None);
                 };
-                let path = folder.join(file);
-                let may_read =
-                    self.provenance == Provenance::User || path.canonicalize().is_ok_and(is_inside);
-                match path
-                    .metadata()
-                    .ok()
-                    .filter(|metadata| metadata.is_file() && may_read)
-                {
-                    Some(metadata) if metadata.len() > Self::LARGEST_FILE as u64 => {
-                        return Err(too_large());
-                    }
-                    found => found
-                        .map(|_| std::fs::read(path))
-                        .transpose()
-                        .map_err(unreadable)?,
+                match Objects::open(repo).blob(id, MAX_FILE_BYTES) {
+                    Ok(Some(bytes)) => Ok(Some(bytes)),
+                    Ok(None) => Err(too_large()),
+                    Err(error) => Err(io::Error::other(error)),
                 }
             }
-            Files::Commit(repo, blobs) => {
-                let blob = blobs
-                    .get(file)
-                    .map(|id| Objects::open(repo).blob(id, Self::LARGEST_FILE))
-                    .transpose();
-                let blob = blob.map_err(|error| unreadable(std::io::Error::other(error)))?;
-                blob.map(|bytes| bytes.ok_or_else(too_large)).transpose()?
-            }
-        };
-        Ok(bytes.map(|bytes| Document::new(name, &bytes)))
+        }
     }
+
+    fn read_from_disk(&self, folder: &Path, file: &str) -> io::Result<Option<Vec<u8>>> {
+        let path = folder.join(file);
+        // Only in the user's own packs may a symlink lead out of the folder.
+        let may_read = self.provenance == Provenance::User || is_inside(&path, folder);
+        if !may_read || !path.is_file() {
+            return Ok(None);
+        }
+        if path.metadata()?.len() > MAX_FILE_BYTES as u64 {
+            return Err(too_large());
+        }
+        std::fs::read(path).map(Some)
+    }
+}
+
+fn is_inside(path: &Path, folder: &Path) -> bool {
+    match (path.canonicalize(), folder.canonicalize()) {
+        (Ok(path), Ok(folder)) => path.starts_with(folder),
+        _ => false,
+    }
+}
+
+fn too_large() -> io::Error {
+    io::Error::other(format!("it is larger than {} KB", MAX_FILE_BYTES >> 10))
 }

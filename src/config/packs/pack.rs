@@ -1,52 +1,45 @@
 //! One pack, and the format of its `PACK.md`. `docs/packs.md` describes it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, LazyLock};
 
-use globset::GlobSet;
 use regex::Regex;
-use serde::Deserialize;
+use strum::VariantArray;
 
-use super::lore::{self, Example, FalsePositive};
-use super::{PackFolder, Provenance};
-use crate::config::{ConfigError, Document, PathPattern};
-use crate::model::{Category, Observation, Severity, nearest, one_line, words};
-use crate::syntax::LANGUAGE_NAMES;
+use super::examples::{self, Example};
+use super::false_positives::{self, FalsePositive};
+use super::file_filter::FileFilter;
+use super::folder::{PackFolder, Provenance};
+use super::front_matter;
+use crate::config::{ConfigError, Document};
+use crate::model::{Category, FindingDetails, Severity, one_line, words};
+
+const MAX_NAME_LENGTH: usize = 80;
 
 words!(
-    /// All that a reviewer may ever do with its copy of the code.
+    /// The read-only operations that a reviewer may perform on its copy of the code.
     Tool { Read, Grep, Glob }
 );
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct FrontMatter {
-    name: Option<String>,
-    categories: Option<Vec<Category>>,
-    applies_to: Option<Reach>,
-    severity_ladder: Option<BTreeMap<Severity, String>>,
-    tool_allowlist: Option<Vec<String>>,
-}
 
 #[derive(Clone, Debug, Default)]
 pub struct Pack {
     pub id: String,
     pub provenance: Provenance,
     pub name: String,
-    /// None covers every category.
+    /// The categories that the pack reviews. None means all of them.
     pub categories: Option<Vec<Category>>,
-    pub applies_to: Reach,
+    pub applies_to: FileFilter,
     pub severity_ladder: BTreeMap<Severity, String>,
     pub withheld_tools: Vec<Tool>,
-    /// The files that it refers to, each with its text.
-    pub reading: Vec<(String, String)>,
+    /// The name and the text of each file that its body refers to.
+    pub linked_files: Vec<(String, String)>,
     pub body: String,
     pub examples: Vec<Example>,
     pub false_positives: Vec<FalsePositive>,
     pub rule_ids: Vec<String>,
-    /// What it asks for in vain.
+    /// Notes for the pack's author about settings that have no effect.
     pub notes: Vec<String>,
-    /// The packs that the repository adds to every seat.
+    /// The packs that the repository adds for every reviewer.
     pub added: Vec<Arc<Pack>>,
 }
 
@@ -62,65 +55,49 @@ impl Pack {
     ];
 
     pub(super) fn read(folder: &PackFolder) -> Result<Self, ConfigError> {
-        let missing = || {
-            Document::new(folder.name_of(Self::FILE), b"").fault(
+        let Some(document) = folder.read(Self::FILE)? else {
+            let missing = Document::new(folder.display_name(Self::FILE), b"");
+            return Err(missing.error_at(
                 0,
-                "it is missing",
-                "write the persona there",
-            )
+                "the file is missing",
+                "write the pack's instructions there",
+            ));
         };
-        let document = folder.read(Self::FILE)?.ok_or_else(missing)?;
         if !Self::is_id(&folder.id) {
-            return Err(document.fault(
+            return Err(document.error_at(
                 0,
-                "the folder's name is no id",
-                "use letters, digits, `-` and `_`",
+                format!("`{}` is not a valid name for a pack", folder.id),
+                "rename its folder, using only letters, digits, `-` and `_`",
             ));
         }
-        let (front, start) = front_matter(&document)?;
-        let body = document.text[start..].trim();
-        if body.is_empty() {
-            return Err(document.fault(
-                start,
-                "the pack has no persona",
-                "write it after the front matter",
+        let (front, body_start) = front_matter::parse(&document)?;
+        let body_lines: Vec<&str> = document.text[body_start..]
+            .trim()
+            .lines()
+            .map(str::trim_end)
+            .collect();
+        if body_lines.is_empty() {
+            return Err(document.error_at(
+                body_start,
+                "the pack has no instructions",
+                "write what to look for after the front matter",
             ));
         }
-        let withheld = |allowed: &Vec<String>| {
-            let all = <Tool as strum::VariantArray>::VARIANTS.iter().copied();
-            all.filter(|tool| !allowed.iter().any(|name| name.parse() == Ok(*tool)))
-                .collect()
-        };
-        let foreign = front
-            .tool_allowlist
-            .iter()
-            .flatten()
-            .filter(|name| name.parse::<Tool>().is_err());
+
+        let allowlist = front.tool_allowlist.as_deref();
         Ok(Self {
             id: folder.id.clone(),
             provenance: folder.provenance,
-            name: one_line(front.name.as_ref().unwrap_or(&folder.id), 80),
-            categories: categories(front.categories, &document)?,
+            name: one_line(front.name.as_ref().unwrap_or(&folder.id), MAX_NAME_LENGTH),
+            categories: normalize_categories(front.categories, &document)?,
             applies_to: front.applies_to.unwrap_or_default(),
             severity_ladder: front.severity_ladder.unwrap_or_default(),
-            withheld_tools: front
-                .tool_allowlist
-                .as_ref()
-                .map(withheld)
-                .unwrap_or_default(),
-            notes: foreign
-                .map(|name| {
-                    format!("no reviewer gets the tool `{name}`; there are read, grep and glob")
-                })
-                .collect(),
-            reading: reading(folder, &document, start)?,
-            body: body
-                .lines()
-                .map(str::trim_end)
-                .collect::<Vec<_>>()
-                .join("\n"),
-            examples: lore::examples(folder)?,
-            false_positives: lore::false_positives(folder)?,
+            withheld_tools: allowlist.map(tools_not_in).unwrap_or_default(),
+            notes: allowlist.map(unknown_tool_notes).unwrap_or_default(),
+            linked_files: read_linked_files(folder, &document, body_start)?,
+            body: body_lines.join("\n"),
+            examples: examples::read(folder)?,
+            false_positives: false_positives::read(folder)?,
             rule_ids: Vec::new(),
             added: Vec::new(),
         })
@@ -133,260 +110,137 @@ impl Pack {
                 .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
     }
 
-    /// The files that it applies to, in words.
-    pub fn files(&self) -> String {
-        if self.applies_to.words.is_empty() {
+    /// Describes the files that the pack applies to, for display.
+    pub fn describe_files(&self) -> String {
+        if self.applies_to.entries.is_empty() {
             "all".into()
         } else {
-            self.applies_to.words.join(", ")
+            self.applies_to.entries.join(", ")
         }
     }
 
-    /// Its categories, in words.
-    pub fn field(&self) -> String {
-        self.categories.as_ref().map_or("all".into(), |own| {
-            own.iter()
-                .map(Category::as_str)
-                .collect::<Vec<_>>()
-                .join(", ")
-        })
+    /// Describes the pack's categories, for display.
+    pub fn describe_categories(&self) -> String {
+        let Some(categories) = &self.categories else {
+            return "all".into();
+        };
+        let names: Vec<&str> = categories.iter().map(Category::as_str).collect();
+        names.join(", ")
     }
 
-    /// Itself, and what is added to it.
+    /// Iterates over this pack, then the packs that the repository adds to it.
     pub fn with_added(&self) -> impl Iterator<Item = &Self> {
         std::iter::once(self).chain(self.added.iter().map(|pack| &**pack))
     }
 
     /// The categories that findings may have beyond the built-in ones.
-    pub fn own_categories(&self) -> Vec<Category> {
-        let declared = self
+    pub fn custom_categories(&self) -> Vec<Category> {
+        let custom: BTreeSet<&Category> = self
             .with_added()
-            .flat_map(|pack| pack.categories.iter().flatten());
-        let own = declared.filter(|category| !Category::BUILT_IN.contains(&category.as_str()));
-        own.cloned()
-            .collect::<std::collections::BTreeSet<_>>()
-            .into_iter()
-            .collect()
+            .flat_map(|pack| pack.categories.iter().flatten())
+            .filter(|category| !Category::BUILT_IN.contains(&category.as_str()))
+            .collect();
+        custom.into_iter().cloned().collect()
     }
 
-    /// Why `said`, which cites `code`, is known to be wrong.
-    pub fn known_as_wrong(&self, said: &Observation, code: &str) -> Option<String> {
-        self.with_added()
-            .filter(|pack| pack.applies_to.holds(&said.place.path))
-            .find_map(|pack| {
-                let known = pack
-                    .false_positives
-                    .iter()
-                    .find(|known| known.matches(&said.place.path, &said.claim, code))?;
-                Some(format!("{}/{}: {}", pack.id, known.id, known.text))
-            })
-    }
-}
-
-/// Also returns where the body starts.
-fn front_matter(document: &Document) -> Result<(FrontMatter, usize), ConfigError> {
-    static FENCE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?m)^---[ \t]*$").expect("the pattern is valid"));
-    let text = &document.text;
-    let first = text.len() - text.trim_start().len();
-    static STRAY: LazyLock<Regex> = LazyLock::new(|| {
-        let key = "(?:categories|applies_to|severity_ladder|tool_allowlist)";
-        Regex::new(&format!(
-            r"(?m)^(?:---|\+\+\+)[ \t]*\n(?:\w.*\n)*?{key}\s*[:=]"
-        ))
-        .expect("the pattern is valid")
-    });
-    if !text[first..].starts_with("---") {
-        if let Some(stray) = STRAY.find(text) {
-            let hint = "begin the file with it, as YAML between two lines of ---";
-            return Err(document.fault(
-                stray.start(),
-                "this front matter would be read as the persona",
-                hint,
-            ));
-        }
-        return Ok((FrontMatter::default(), 0));
-    }
-    // Read as a persona, front matter would let the pack vote on categories that it does not look
-    // at.
-    let unclosed = || {
-        document.fault(
-            first,
-            "the front matter has no end",
-            "close it with a line of ---",
-        )
-    };
-    let close = FENCE.find_at(text, first + 3).ok_or_else(unclosed)?;
-    let yaml = &text[first + 3..close.start()];
-    let front: Option<FrontMatter> = serde_saphyr::from_str(yaml).map_err(|error| {
-        let line = error
-            .location()
-            .map_or(1, |location| location.line() as usize);
-        let offset = first
-            + 3
-            + yaml
-                .split_inclusive('\n')
-                .take(line.saturating_sub(1))
-                .map(str::len)
-                .sum::<usize>();
-        let message = error.without_snippet().to_string();
-        let message = message.split(" at line ").next().unwrap_or_default();
-        let known = [
-            "name",
-            "categories",
-            "applies_to",
-            "severity_ladder",
-            "tool_allowlist",
-        ];
-        match message
-            .strip_prefix("unknown field `")
-            .and_then(|rest| rest.split('`').next())
+    /// Returns the reason if `finding` matches a known false positive. `code` is the code it cites.
+    pub fn false_positive_reason(&self, finding: &FindingDetails, code: &str) -> Option<String> {
+        let path = &finding.place.path;
+        for pack in self
+            .with_added()
+            .filter(|pack| pack.applies_to.matches(path))
         {
-            Some(key) => {
-                let hint = format!(
-                    "did you mean `{}`?",
-                    nearest(key, known).unwrap_or_default()
-                );
-                document.fault(offset, format!("unknown key `{key}`"), hint)
+            for known in &pack.false_positives {
+                if known.matches(path, &finding.claim, code) {
+                    return Some(format!("{}/{}: {}", pack.id, known.id, known.text));
+                }
             }
-            None => document.fault(
-                offset,
-                one_line(message, 200),
-                "mend the front matter; lists are written [a, b]",
-            ),
         }
-    })?;
-    Ok((front.unwrap_or_default(), close.end()))
+        None
+    }
 }
 
-/// Spelled as findings spell them.
-fn categories(
+fn tools_not_in(allowlist: &[String]) -> Vec<Tool> {
+    let is_allowed = |tool: Tool| allowlist.iter().any(|name| name.parse() == Ok(tool));
+    Tool::VARIANTS
+        .iter()
+        .copied()
+        .filter(|tool| !is_allowed(*tool))
+        .collect()
+}
+
+fn unknown_tool_notes(allowlist: &[String]) -> Vec<String> {
+    allowlist
+        .iter()
+        .filter(|name| name.parse::<Tool>().is_err())
+        .map(|name| format!("no reviewer gets the tool `{name}`; only read, grep and glob exist"))
+        .collect()
+}
+
+/// Normalizes categories to the spelling used in findings: "Error Handling" becomes
+/// "error-handling".
+fn normalize_categories(
     declared: Option<Vec<Category>>,
     document: &Document,
 ) -> Result<Option<Vec<Category>>, ConfigError> {
     let Some(declared) = declared else {
         return Ok(None);
     };
-    let words: Vec<String> = declared
+    let names: Vec<String> = declared
         .iter()
-        .map(|it| it.as_str().trim().to_lowercase().replace([' ', '_'], "-"))
+        .map(|category| {
+            category
+                .as_str()
+                .trim()
+                .to_lowercase()
+                .replace([' ', '_'], "-")
+        })
         .collect();
-    if words.is_empty() || !words.iter().all(|word| Pack::is_id(word)) {
-        let at = document.text.find("categories").unwrap_or(0);
-        return Err(document.fault(
-            at,
+    if names.is_empty() || !names.iter().all(|name| Pack::is_id(name)) {
+        return Err(document.error_at(
+            document.offset_of("categories"),
             "`categories` must list plain words",
-            "leave it out to cover all",
+            "write it like [security, style], or leave it out to cover all categories",
         ));
     }
-    Ok(Some(words.into_iter().map(Category::from).collect()))
+    Ok(Some(names.into_iter().map(Category::from).collect()))
 }
 
-/// The files of the pack that its body links to, or names in backticks or after an at sign.
-fn reading(
+/// Reads the pack's files that its body refers to, as `[text](name.md)`, in backticks, or as
+/// `@name.md`. A missing file is an error only for a link, since the other two forms may name a
+/// file in the reviewed code.
+fn read_linked_files(
     folder: &PackFolder,
     document: &Document,
-    start: usize,
+    body_start: usize,
 ) -> Result<Vec<(String, String)>, ConfigError> {
     static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
         let name = r"(?:\./)?(\w[\w./-]*\.\w+)";
-        Regex::new(&format!(
-            r"\]\({name}(?:#[^)]*)?\)|`{name}`|(?:^|\s)@{name}"
-        ))
-        .expect("the pattern is valid")
+        let pattern = format!(r"\]\({name}(?:#[^)]*)?\)|`{name}`|(?:^|\s)@{name}");
+        Regex::new(&pattern).expect("the pattern is valid")
     });
-    let mut reading: Vec<(String, String)> = Vec::new();
-    for found in REFERENCE.captures_iter(&document.text[start..]) {
-        let Some(name) = found.iter().skip(1).flatten().next() else {
+
+    let mut files: Vec<(String, String)> = Vec::new();
+    for captures in REFERENCE.captures_iter(&document.text[body_start..]) {
+        let link = captures.get(1);
+        let Some(reference) = link.or(captures.get(2)).or(captures.get(3)) else {
             continue;
         };
-        if name.as_str() == Pack::FILE || reading.iter().any(|(known, _)| known == name.as_str()) {
+        let name = reference.as_str();
+        if name == Pack::FILE || files.iter().any(|(known, _)| known == name) {
             continue;
         }
-        match if name.as_str().contains("..") {
-            None
-        } else {
-            folder.read(name.as_str())?
-        } {
-            Some(file) => reading.push((name.as_str().into(), file.text.trim().into())),
-            None if found.get(1).is_some() => {
-                let fault = format!("it links to {}, which is not in the pack", name.as_str());
-                return Err(document.fault(
-                    start + name.start(),
-                    fault,
-                    "add the file, or drop the link",
-                ));
-            }
-            None => {}
+        if !name.contains("..")
+            && let Some(file) = folder.read(name)?
+        {
+            files.push((name.into(), file.text.trim().into()));
+        } else if link.is_some() {
+            return Err(document.error_at(
+                body_start + reference.start(),
+                format!("it links to {name}, which is not in the pack"),
+                "add the file, or remove the link",
+            ));
         }
     }
-    Ok(reading)
-}
-
-/// The files that a pack applies to: languages by name, and globs. Empty for all.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(try_from = "Vec<String>")]
-pub struct Reach {
-    pub words: Vec<String>,
-    globs: GlobSet,
-}
-
-impl TryFrom<Vec<String>> for Reach {
-    type Error = String;
-
-    fn try_from(words: Vec<String>) -> Result<Self, String> {
-        let mut globs = GlobSet::builder();
-        for word in &words {
-            let patterns = match LANGUAGE_NAMES
-                .iter()
-                .find(|(name, _)| name.eq_ignore_ascii_case(word))
-            {
-                Some((_, extensions)) => extensions
-                    .split(' ')
-                    .map(|extension| format!("*.{extension}"))
-                    .collect(),
-                // A slip in a language would otherwise be a folder that is nowhere.
-                None if word.starts_with('!') => {
-                    return Err(format!(
-                        "`{word}` cannot take files away; list those that count"
-                    ));
-                }
-                None if word.chars().all(|c| c.is_ascii_lowercase())
-                    || is_nearly_a_language(word) =>
-                {
-                    let near =
-                        nearest(word, LANGUAGE_NAMES.map(|(name, _)| name)).unwrap_or_default();
-                    return Err(format!(
-                        "`{word}` is no language, as `{near}` is, and no glob, as `{word}/` is"
-                    ));
-                }
-                None => vec![word.clone()],
-            };
-            for pattern in patterns {
-                for glob in PathPattern::try_from(pattern)
-                    .map_err(|error| error.to_string())?
-                    .globs
-                {
-                    globs.add(glob);
-                }
-            }
-        }
-        Ok(Self {
-            words,
-            globs: globs.build().map_err(|error| error.to_string())?,
-        })
-    }
-}
-
-fn is_nearly_a_language(word: &str) -> bool {
-    let is_near = |(name, _): &(&str, &str)| strsim::osa_distance(name, &word.to_lowercase()) == 1;
-    word.len() > 3
-        && word.chars().all(|c| c.is_ascii_alphabetic())
-        && LANGUAGE_NAMES.iter().any(is_near)
-}
-
-impl Reach {
-    pub fn holds(&self, path: &str) -> bool {
-        self.words.is_empty() || self.globs.is_match(path)
-    }
+    Ok(files)
 }

@@ -1,49 +1,38 @@
-//! The format of a pack's `rules.toml`. `docs/rules.md` describes it.
+//! A pack's `rules.toml`: the patterns that the built-in `rules` reviewer looks for.
+//! `docs/rules.md` describes the format.
 
-use std::sync::OnceLock;
-
-use regex::{Regex, RegexBuilder};
 use serde::Deserialize;
 
-use super::{PackFolder, Provenance};
+use super::folder::{PackFolder, Provenance};
+use super::pattern::Pattern;
 use crate::config::ConfigError;
 use crate::model::{Category, Severity, words};
 use crate::syntax::{Language, Region};
 
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct File {
+    rule: Vec<toml::Spanned<Rule>>,
+}
+
 pub fn read(folder: &PackFolder) -> Result<Vec<Rule>, ConfigError> {
-    #[derive(Default, Deserialize)]
-    #[serde(default, deny_unknown_fields)]
-    struct File {
-        rule: Vec<toml::Spanned<Rule>>,
-    }
     let Some(document) = folder.read("rules.toml")? else {
         return Ok(Vec::new());
     };
-    let checked = |rule: toml::Spanned<Rule>| {
-        let checks = rule
-            .get_ref()
-            .checks
-            .iter()
-            .filter(|_| folder.provenance != Provenance::Shipped);
-        let patterns = checks.flat_map(|check| {
-            std::iter::once(&check.pattern)
-                .chain(&check.unless)
-                .chain(&check.unless_near)
-        });
-        match patterns.filter_map(Pattern::fault).next() {
-            Some(fault) => Err(document.fault(rule.span().start, fault, "mend that pattern")),
-            None => Ok(Rule {
-                pack: folder.id.clone(),
-                ..rule.into_inner()
-            }),
+    let mut rules = Vec::new();
+    for entry in document.parse_toml::<File>()?.rule {
+        // Tests check the shipped patterns, so those need not be compiled until they are used.
+        if folder.provenance != Provenance::Shipped
+            && let Err(problem) = entry.get_ref().validate()
+        {
+            return Err(document.error_at(entry.span().start, problem, "correct that pattern"));
         }
-    };
-    document
-        .toml::<File>()?
-        .rule
-        .into_iter()
-        .map(checked)
-        .collect()
+        rules.push(Rule {
+            pack: folder.id.clone(),
+            ..entry.into_inner()
+        });
+    }
+    Ok(rules)
 }
 
 #[derive(Debug, Deserialize)]
@@ -54,21 +43,24 @@ pub struct Rule {
     pub pack: String,
     pub severity: Severity,
     pub category: Category,
-    /// `{}` stands for what was found, where the finder names it.
+    /// The finding's claim. `{}` is replaced by the name of what was found, if the finder gives
+    /// one.
     pub claim: String,
     pub evidence: String,
     #[serde(default)]
     pub finds: Finder,
     #[serde(default)]
     pub tests: Tests,
-    /// For `fewer`: the `removed` rule whose hunks explain a loss, and are left out.
+    /// Used only with `finds = "fewer"`: the id of a `removed` rule. Hunks in which that rule loses
+    /// matches are skipped, so a deleted test is not also reported for its lost assertions.
     pub apart_from: Option<String>,
     #[serde(default, rename = "check")]
     pub checks: Vec<Check>,
 }
 
 impl Rule {
-    /// All that decides what it reports.
+    /// Returns a string of every field that affects what the rule reports. Stored hashes are
+    /// computed from it, so its format must not change.
     pub fn signature(&self) -> String {
         let Self {
             id,
@@ -80,20 +72,18 @@ impl Rule {
             apart_from,
             ..
         } = self;
-        let checks = self.checks.iter().map(|check| {
-            let excuses = [&check.unless, &check.unless_near]
-                .map(|pattern| pattern.as_ref().map(Pattern::source));
-            format!(
-                "{}{excuses:?}{:?}{:?}",
-                check.pattern.source(),
-                check.languages,
-                check.within
-            )
-        });
-        format!(
-            "{id}{severity}{category}{claim}{finds}{tests}{apart_from:?}{}",
-            checks.collect::<String>()
-        )
+        let checks: String = self.checks.iter().map(Check::signature).collect();
+        format!("{id}{severity}{category}{claim}{finds}{tests}{apart_from:?}{checks}")
+    }
+
+    fn validate(&self) -> Result<(), String> {
+        for check in &self.checks {
+            check.pattern.validate()?;
+            for pattern in check.unless.iter().chain(&check.unless_near) {
+                pattern.validate()?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -104,11 +94,12 @@ words!(
         /// A match on a line that is new, and not just moved.
         #[default]
         Added,
-        /// A match that was removed, whose first group comes back nowhere and is not replaced.
+        /// A match that was removed and not replaced, and whose first capture group (such as a
+        /// test's name) is not added anywhere else.
         Removed,
         /// Fewer matches than before, in a hunk, in its file and in the whole change.
         Fewer,
-        /// What redaction would hide.
+        /// A secret, as detected by redaction.
         Secret,
         /// A file that parsed, or is new, and does not parse now.
         Syntax,
@@ -124,74 +115,32 @@ words!(
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Check {
-    /// Empty for every language.
+    /// The languages that this check applies to. Empty means all of them.
     #[serde(default)]
     pub languages: Vec<Language>,
     pub pattern: Pattern,
-    /// Excuses a match if it is found on the same lines.
+    /// A match is ignored if this is found on the same lines.
     pub unless: Option<Pattern>,
-    /// Excuses a match if it is found anywhere in the hunk.
+    /// A match is ignored if this is found anywhere in the hunk.
     pub unless_near: Option<Pattern>,
     /// Where on its line a match may start. Empty for anywhere.
     #[serde(default = "in_code")]
     pub within: Vec<Region>,
 }
 
+impl Check {
+    fn signature(&self) -> String {
+        let exceptions =
+            [&self.unless, &self.unless_near].map(|pattern| pattern.as_ref().map(Pattern::source));
+        format!(
+            "{}{exceptions:?}{:?}{:?}",
+            self.pattern.source(),
+            self.languages,
+            self.within
+        )
+    }
+}
+
 fn in_code() -> Vec<Region> {
     vec![Region::Code]
-}
-
-/// A regular expression over lines. It is compiled at first use, since most are for languages that
-/// a change lacks.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(from = "String")]
-pub struct Pattern<const ANY_CASE: bool = false> {
-    source: String,
-    compiled: OnceLock<Result<Regex, regex::Error>>,
-}
-
-impl<const ANY_CASE: bool> From<String> for Pattern<ANY_CASE> {
-    fn from(source: String) -> Self {
-        Self {
-            source,
-            compiled: OnceLock::new(),
-        }
-    }
-}
-
-impl<const ANY_CASE: bool> Pattern<ANY_CASE> {
-    pub(super) fn source(&self) -> &str {
-        &self.source
-    }
-
-    pub(super) fn is_in(&self, text: &str) -> bool {
-        self.regex().is_ok_and(|regex| regex.is_match(text))
-    }
-
-    pub(super) fn fault(&self) -> Option<String> {
-        let error = self.regex().err()?.to_string();
-        let why = error
-            .lines()
-            .last()
-            .unwrap_or_default()
-            .trim_start_matches("error: ");
-        Some(format!(
-            "`{}` is no regular expression: {why}",
-            crate::model::one_line(&self.source, 60)
-        ))
-    }
-
-    pub fn regex(&self) -> Result<&Regex, regex::Error> {
-        // Unicode word boundaries would take the slow engine on any text that is not ASCII.
-        let compile = || {
-            RegexBuilder::new(&self.source.replace(r"\b", r"(?-u:\b)"))
-                .multi_line(true)
-                .case_insensitive(ANY_CASE)
-                .build()
-        };
-        self.compiled
-            .get_or_init(compile)
-            .as_ref()
-            .map_err(Clone::clone)
-    }
 }

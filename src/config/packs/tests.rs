@@ -1,3 +1,5 @@
+//! Loading packs, and the quality of the shipped ones.
+
 use serde::Deserialize;
 
 use super::*;
@@ -12,12 +14,12 @@ fn load(files: &[(&str, &str)]) -> Packs {
 }
 
 #[test]
-fn every_shipped_pack_is_whole_and_sound() {
+fn every_shipped_pack_is_valid_and_complete() {
     let on_disk = PackFolder::all_in(
         &Path::new(env!("CARGO_MANIFEST_DIR")).join("packs"),
         Provenance::User,
     );
-    let packs = Packs::of(on_disk);
+    let packs = Packs::from_folders(on_disk);
     assert_eq!((packs.all().count(), &packs.broken[..]), (12, &[][..]));
     let mut ladders = std::collections::HashSet::new();
     for pack in packs.all() {
@@ -77,13 +79,15 @@ fn each_shipped_false_positive_mutes_its_fixture_and_spares_the_near_misses() {
                 pack.id
             );
         }
-        let is_tried = |id: &String| {
+        let has_fixture = |id: &String| {
             cases["case"]
                 .iter()
                 .any(|case| case.muted.as_ref() == Some(id))
         };
         assert!(
-            pack.false_positives.iter().all(|known| is_tried(&known.id)),
+            pack.false_positives
+                .iter()
+                .all(|known| has_fixture(&known.id)),
             "{}",
             pack.id
         );
@@ -101,17 +105,17 @@ fn a_broken_pack_is_named_with_file_and_line_and_stops_no_other() {
         (
             "PACK.md",
             "---\nname: A\napplies_to: [pyhton]\n---\nBody",
-            "PACK.md:3: `pyhton` is no language",
+            "PACK.md:3: `pyhton` is not a known language",
         ),
         (
             "PACK.md",
             "---\napplies_to: [Pyhton]\n---\nBody",
-            "`Pyhton` is no language",
+            "`Pyhton` is not a known language",
         ),
         (
             "PACK.md",
             "---\napplies_to: ['!docs/']\n---\nBody",
-            "cannot take files away",
+            "cannot exclude files",
         ),
         (
             "PACK.md",
@@ -136,7 +140,7 @@ fn a_broken_pack_is_named_with_file_and_line_and_stops_no_other() {
         (
             "PACK.md",
             "---\nname: A\n---\n",
-            "PACK.md:3: the pack has no persona",
+            "PACK.md:3: the pack has no instructions",
         ),
         (
             "PACK.md",
@@ -160,11 +164,12 @@ fn a_broken_pack_is_named_with_file_and_line_and_stops_no_other() {
         ),
         (
             "rules.toml",
-            "\n\n[[rule]]\nid = 'a'\nseverity = 'nit'\ncategory = 'style'\nclaim = 'c'\nevidence = 'e'\ncheck = [{pattern = '['}]",
+            "\n\n[[rule]]\nid = 'a'\nseverity = 'nit'\ncategory = 'style'\n\
+             claim = 'c'\nevidence = 'e'\ncheck = [{pattern = '['}]",
             "rules.toml:3: `[`",
         ),
     ];
-    for (file, text, fault) in cases {
+    for (file, text, expected) in cases {
         let packs = load(&[
             ("bad/PACK.md", "Body"),
             (&format!("bad/{file}"), text),
@@ -172,7 +177,7 @@ fn a_broken_pack_is_named_with_file_and_line_and_stops_no_other() {
         ]);
         let cause = packs.get("bad").unwrap_err().cause;
         assert!(
-            cause.contains(fault) && packs.get("good").is_ok(),
+            cause.contains(expected) && packs.get("good").is_ok(),
             "{cause}"
         );
     }
@@ -217,18 +222,19 @@ fn a_rule_takes_the_place_of_one_in_its_own_pack_only() {
 }
 
 #[test]
-fn front_matter_narrows_files_and_tools_and_the_body_brings_its_reading() {
-    let text = "---\napplies_to: [Python, './db/']\ntool_allowlist: [Read, Bash]\n---\nSee `money.md`, `main.py` and @../a/PACK.md.";
+fn front_matter_limits_files_and_tools_and_linked_files_are_read() {
+    let text = "---\napplies_to: [Python, './db/']\ntool_allowlist: [Read, Bash]\n---\n\
+                See `money.md`, `main.py` and @../a/PACK.md.";
     let pack = load(&[("a/PACK.md", text), ("a/money.md", "Cents.\n")])
         .get("a")
         .unwrap();
     assert_eq!(
-        ["x/a.py", "db/a.sql", "a.rs"].map(|path| pack.applies_to.holds(path)),
+        ["x/a.py", "db/a.sql", "a.rs"].map(|path| pack.applies_to.matches(path)),
         [true, true, false]
     );
     assert_eq!(
         (&pack.withheld_tools[..], pack.notes.len()),
         (&[Tool::Grep, Tool::Glob][..], 1)
     );
-    assert_eq!(pack.reading, [("money.md".into(), "Cents.".into())]);
+    assert_eq!(pack.linked_files, [("money.md".into(), "Cents.".into())]);
 }

@@ -7,15 +7,18 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use crate::change::listing;
-use crate::context::checkout::folder_of;
-use crate::git::{GitError, Objects, Repo, fields};
+use crate::change::list_head_files;
+use crate::context::paths::{folder_of, last_part, stem_of};
+use crate::git::{GitError, Objects, Repo, split_nul};
 use crate::model::{Change, FileDiff, Head};
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
-/// In bytes. A larger file is data.
+
+/// The largest file that is read, in bytes. Larger files are assumed to be data.
 const MAX_FILE_SIZE: usize = 32 << 20;
-/// A patch may claim any line number, and the lines before it are filled in.
+
+/// Limits how many blank lines are filled in before a hunk, since a patch can claim any line
+/// number.
 const MAX_PATCH_LINES: usize = 1 << 20;
 
 pub struct HeadFiles {
@@ -37,25 +40,20 @@ impl HeadFiles {
     pub fn of_repository(repo: &Repo, head: &Head) -> Result<Self, GitError> {
         let repo = repo.at_root();
         let mut files = BTreeMap::new();
-        for (path, blob) in listing(&repo, head)? {
+        for (path, blob) in list_head_files(&repo, head)? {
             if let Some(blob) = blob {
                 files.insert(path, Content::Blob(blob));
-            } else if repo
-                .root()
-                .join(&path)
-                .symlink_metadata()
-                .is_ok_and(|metadata| metadata.is_file())
-            {
+            } else if is_regular_file(&repo, &path) {
                 // Git also lists links, and files that were deleted but not staged.
                 files.insert(path, Content::OnDisk);
             }
         }
+
         if *head == Head::WorkTree {
             // A sparse checkout leaves files off the disk that are part of the head all the same.
-            for entry in fields(&repo.output(&["ls-files", "-t", "--stage", "-z"])?) {
-                if let Some((details, path)) = entry
-                    .strip_prefix("S 100")
-                    .and_then(|rest| rest.split_once('\t'))
+            for entry in split_nul(&repo.output(&["ls-files", "-t", "--stage", "-z"])?) {
+                if let Some(rest) = entry.strip_prefix("S 100")
+                    && let Some((details, path)) = rest.split_once('\t')
                     && let Some(blob) = details.split(' ').nth(1)
                 {
                     files
@@ -67,28 +65,28 @@ impl HeadFiles {
         Ok(Self::new(Some(repo), files))
     }
 
-    /// All that is known of a patch's head is what its hunks show.
+    /// Builds the head of a patch from its hunks, which are all that is known of it.
     pub fn of_patch(change: &Change) -> Self {
-        Self::new(
-            None,
-            change
-                .files
-                .iter()
-                .map(|file| (file.path.clone(), Content::Text(shown_text(file))))
-                .collect(),
-        )
+        let mut files = BTreeMap::new();
+        for file in &change.files {
+            files.insert(file.path.clone(), Content::Text(shown_text(file)));
+        }
+        Self::new(None, files)
     }
 
     fn new(repo: Option<Repo>, files: BTreeMap<String, Content>) -> Self {
         let mut stems = HashMap::<String, BTreeSet<String>>::new();
         for path in files.keys() {
             let mut stem = stem_of(path);
-            while !stem.is_empty()
-                && stems
+            while !stem.is_empty() {
+                let is_new = stems
                     .entry(last_part(stem).into())
                     .or_default()
-                    .insert(stem.into())
-            {
+                    .insert(stem.into());
+                if !is_new {
+                    // The folders above it are there too.
+                    break;
+                }
                 stem = folder_of(stem);
             }
         }
@@ -101,12 +99,13 @@ impl HeadFiles {
         }
     }
 
-    /// Each thread that reads needs its own.
+    /// Opens the object database. Each reading thread needs its own handle.
     pub fn objects(&self) -> Option<Objects> {
         self.repo.as_ref().map(Objects::open)
     }
 
-    /// None for a file that is not there or is too large, and after any failure.
+    /// Returns the text of a file. Returns `None` if it is missing or too large, or if an earlier
+    /// read has failed.
     pub fn read(&self, objects: &Option<Objects>, path: &str) -> Option<String> {
         if self.has_failed() {
             return None;
@@ -130,11 +129,12 @@ impl HeadFiles {
         }
     }
 
-    pub fn fail(&self, why: String) {
-        self.failure.get_or_init(|| why);
+    /// Records why the digests cannot be trusted. The first reason is kept.
+    pub fn fail(&self, reason: String) {
+        self.failure.get_or_init(|| reason);
     }
 
-    /// Running out of time is a failure too.
+    /// Whether a read has failed or the time limit has passed.
     pub fn has_failed(&self) -> bool {
         if self.started.elapsed() > TIME_LIMIT {
             self.fail(format!(
@@ -145,7 +145,7 @@ impl HeadFiles {
         self.failure.get().is_some()
     }
 
-    /// Why something that was asked for could not be read.
+    /// Returns the reason for the first failure, if there was one.
     pub fn failure(&self) -> Option<String> {
         self.failure.get().cloned()
     }
@@ -166,20 +166,29 @@ impl HeadFiles {
         from.take_while(move |path| path.starts_with(&prefix))
     }
 
-    /// The folders and the files, without their extensions, whose paths end in these whole parts.
+    /// Returns the folders and extensionless file paths that end in `suffix`. Only whole path
+    /// components match.
     pub fn stems_ending_in(&self, suffix: &str) -> Vec<&str> {
-        let fits = |stem: &&str| {
+        let Some(stems) = self.stems.get(last_part(suffix)) else {
+            return Vec::new();
+        };
+        let ends_in_suffix = |stem: &&str| {
             stem.strip_suffix(suffix)
                 .is_some_and(|rest| rest.is_empty() || rest.ends_with('/'))
         };
-        self.stems
-            .get(last_part(suffix))
-            .into_iter()
-            .flatten()
+        stems
+            .iter()
             .map(String::as_str)
-            .filter(fits)
+            .filter(ends_in_suffix)
             .collect()
     }
+}
+
+fn is_regular_file(repo: &Repo, path: &str) -> bool {
+    repo.root()
+        .join(path)
+        .symlink_metadata()
+        .is_ok_and(|metadata| metadata.is_file())
 }
 
 fn read_from_disk(repo: &Repo, path: &str) -> std::io::Result<Option<Vec<u8>>> {
@@ -190,28 +199,29 @@ fn read_from_disk(repo: &Repo, path: &str) -> std::io::Result<Option<Vec<u8>>> {
     std::fs::read(path).map(Some)
 }
 
-/// The new side of the hunks, each at its own lines and under its heading, with blank lines between
-/// them.
+/// Reconstructs the new version of a file from its hunks. Each hunk is placed at its line number,
+/// below its heading, and the unknown lines are left blank.
 fn shown_text(file: &FileDiff) -> String {
     let mut lines = Vec::new();
     for hunk in &file.hunks {
-        let before = (hunk.new_start as usize)
+        let lines_before = (hunk.new_start as usize)
             .saturating_sub(1)
             .min(MAX_PATCH_LINES);
-        if lines.len() < before {
-            lines.resize(before - 1, String::new());
+        if lines.len() < lines_before {
+            lines.resize(lines_before - 1, String::new());
             lines.push(hunk.heading.clone());
         }
-        for (position, line) in hunk
-            .lines()
-            .enumerate()
-            .filter(|(_, line)| line.new.is_some())
-        {
-            match file
-                .hidden
+
+        for (position, line) in hunk.lines().enumerate() {
+            if line.new.is_none() {
+                continue;
+            }
+            // A line's digest stands in for what was redacted, so that a change to it counts.
+            let hidden = file
+                .redacted_lines
                 .iter()
-                .find(|hidden| hidden.hunk == hunk.id && hidden.position == position)
-            {
+                .find(|hidden| hidden.hunk == hunk.id && hidden.position == position);
+            match hidden {
                 Some(hidden) => lines.push(format!("{} '{}'", line.text, hidden.digest)),
                 None => lines.push(line.text.to_owned()),
             }
@@ -220,8 +230,8 @@ fn shown_text(file: &FileDiff) -> String {
     lines.join("\n")
 }
 
-/// The text is only searched and hashed, so it need not be readable. But no byte may be lost:
-/// outside UTF-8 and UTF-16, each byte becomes a character of its own.
+/// Decodes a file without losing any byte. The text is only searched and hashed, so it need not be
+/// readable: outside UTF-8 and UTF-16, each byte becomes one character.
 fn decode(bytes: Vec<u8>) -> String {
     let text = String::from_utf8(bytes).unwrap_or_else(|error| {
         let bytes = error.as_bytes();
@@ -245,27 +255,4 @@ fn from_utf16(bytes: &[u8]) -> Option<String> {
     char::decode_utf16(pairs.iter().copied().map(unit))
         .collect::<Result<_, _>>()
         .ok()
-}
-
-pub fn last_part(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
-}
-
-/// A path without its extension.
-pub fn stem_of(path: &str) -> &str {
-    if let Some(stem) = path.strip_suffix(".d.ts") {
-        return stem;
-    }
-    match last_part(path).rsplit_once('.') {
-        Some((name, extension)) if !name.is_empty() => &path[..path.len() - extension.len() - 1],
-        _ => path,
-    }
-}
-
-pub fn joined(folder: &str, name: &str) -> String {
-    if folder.is_empty() {
-        name.into()
-    } else {
-        format!("{folder}/{name}")
-    }
 }

@@ -6,14 +6,14 @@ use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 use std::rc::Rc;
 
-use super::files::{HeadFiles, joined};
+use super::files::HeadFiles;
 use super::modules::{Location, Module, Modules};
 use super::outline::{Definition, Outline};
-use super::source::{Hash, Source, hash_lines};
-use crate::context::checkout::folder_of;
-use crate::context::in_parallel;
+use super::source::{Hash, ParsedFile, hash_lines};
+use crate::context::parallel::map_in_parallel;
+use crate::context::paths::{folder_of, join_path};
 use crate::git::Objects;
-use crate::syntax::{Import, Kin, guess_items, is_test_path, mask};
+use crate::syntax::{Import, LanguageGroup, guess_items, is_test_path, mask};
 
 /// What a name may stand for.
 #[derive(Clone)]
@@ -28,7 +28,7 @@ pub enum Target {
     /// Text that gives the name its meaning without being a definition of it.
     Text(Hash),
     /// An import that leads out of the repository. Where it leads is all there is to compare.
-    Outside(Hash),
+    External(Hash),
     /// Any definition with this name.
     Search(String, Scope),
 }
@@ -36,18 +36,18 @@ pub enum Target {
 /// Which definitions of a name a search may mean.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Scope {
-    /// Those that belong to no type.
+    /// Definitions that do not belong to a type.
     Free,
-    /// Those of the type with this name, and those that a Rust trait may give it.
+    /// Members of the type with this name, including any that a Rust trait may provide.
     MemberOf(String),
     Any,
 }
 
-/// The paths and names that one lookup has passed through. Modules can import each other.
-type Seen = HashSet<(String, String)>;
+/// The (path, name) pairs that one lookup has visited. This stops import cycles.
+type Visited = HashSet<(String, String)>;
 
-/// The hash of each name that a file defines, with that file's path, in order. It holds no text, to
-/// stay small.
+/// A sorted list of (hash of a defined name, path of the defining file). Names are hashed to save
+/// memory.
 type Index<'a> = Vec<(u64, &'a str)>;
 
 pub struct Lookup<'a> {
@@ -55,7 +55,7 @@ pub struct Lookup<'a> {
     objects: Option<Objects>,
     modules: Modules<'a>,
     outlines: RefCell<HashMap<String, Rc<Outline>>>,
-    indexes: RefCell<HashMap<Kin, Rc<Index<'a>>>>,
+    indexes: RefCell<HashMap<LanguageGroup, Rc<Index<'a>>>>,
     hasher: RandomState,
 }
 
@@ -73,7 +73,7 @@ impl<'a> Lookup<'a> {
         }
     }
 
-    /// None for a file that the head does not have.
+    /// Returns the text of a file, or `None` if the head does not have it or it cannot be read.
     pub fn read(&self, path: &str) -> Option<String> {
         let text = self.files.read(&self.objects, path);
         if text.is_none() && self.files.has(path) {
@@ -87,59 +87,64 @@ impl<'a> Lookup<'a> {
             return Rc::clone(outline);
         }
         let text = self.read(path).unwrap_or_default();
-        self.outline_of(&Source::new(path, &text, &mask(&Kin::of(path), &text)))
+        self.outline_of(&ParsedFile::new(
+            path,
+            &text,
+            &mask(&LanguageGroup::of(path), &text),
+        ))
     }
 
-    pub fn outline_of(&self, source: &Source) -> Rc<Outline> {
+    pub fn outline_of(&self, parsed: &ParsedFile) -> Rc<Outline> {
         let mut outlines = self.outlines.borrow_mut();
-        Rc::clone(
-            outlines
-                .entry(source.path.into())
-                .or_insert_with(|| Rc::new(Outline::of(source))),
-        )
+        let outline = outlines
+            .entry(parsed.path.into())
+            .or_insert_with(|| Rc::new(Outline::of(parsed)));
+        Rc::clone(outline)
     }
 
-    /// What `name` is where it stands alone in `file`.
+    /// Resolves an unqualified `name` in `file`.
     pub fn name(&self, file: &Rc<Outline>, name: &str) -> Vec<Target> {
-        let mut targets = self.in_file(file, name, &mut Seen::new());
+        let mut targets = self.in_file(file, name, &mut Visited::new());
         if targets.is_empty() {
-            for path in self.seen_without_import(file) {
-                targets.extend(definitions(&self.outline(&path), name, |it| {
-                    it.owner.is_none()
-                }));
+            for path in self.visible_without_import(file) {
+                targets.extend(free_definitions(&self.outline(&path), name));
             }
         }
         targets
     }
 
-    fn seen_without_import(&self, file: &Outline) -> Vec<String> {
+    /// The files whose names `file` can use without importing them.
+    fn visible_without_import(&self, file: &Outline) -> Vec<String> {
         let mut paths = Vec::new();
-        if matches!(file.kin, Kin::Go | Kin::Jvm) {
-            paths = self.modules.package(&file.kin, folder_of(&file.path));
+        if matches!(file.group, LanguageGroup::Go | LanguageGroup::Jvm) {
+            paths = self.modules.package(&file.group, folder_of(&file.path));
             paths.retain(|path| is_test_path(&file.path) || !path.ends_with("_test.go"));
-        } else if file.kin == Kin::Python && is_test_path(&file.path) {
-            // These hold pytest's fixtures.
+        } else if file.group == LanguageGroup::Python && is_test_path(&file.path) {
+            // pytest makes the fixtures in each enclosing `conftest.py` visible.
             let mut folder = file.path.as_str();
             while !folder.is_empty() {
                 folder = folder_of(folder);
-                paths.push(joined(folder, "conftest.py"));
+                paths.push(join_path(folder, "conftest.py"));
             }
         }
         paths
     }
 
+    /// Resolves one of the imports of `file`.
     pub fn import(&self, file: &Rc<Outline>, import: &Import) -> Vec<Target> {
-        self.imported(file, import, &Seen::new())
+        self.imported(file, import, &Visited::new())
     }
 
-    pub fn in_module(&self, kin: &Kin, module: &Module, name: &str) -> Vec<Target> {
-        self.required_from(kin, module, name, &Seen::new())
+    /// Resolves `name` as a member of `module`.
+    pub fn in_module(&self, group: &LanguageGroup, module: &Module, name: &str) -> Vec<Target> {
+        self.required_from(group, module, name, &Visited::new())
     }
 
     pub fn locate(&self, file: &Outline, written: &str) -> Location {
         self.modules.locate(&file.path, written)
     }
 
+    /// Returns a target for the whole text of each file in `module`.
     pub fn whole(&self, module: &Module) -> Vec<Target> {
         module
             .files
@@ -148,81 +153,63 @@ impl<'a> Lookup<'a> {
             .collect()
     }
 
-    /// The definitions of `name` in the whole head that `user` can mean. Code that is no test uses
-    /// nothing of a test.
+    /// Searches the whole head for definitions of `name` that the file `user` could refer to.
+    /// Definitions in tests are skipped unless `user` is itself a test.
     pub fn search(&self, user: &Outline, name: &str, scope: &Scope) -> Vec<Target> {
-        let index = self.index(&user.kin);
+        let index = self.index(&user.group);
         let key = self.hasher.hash_one(name);
-        let entries = index[index.partition_point(|(own, _)| *own < key)..]
-            .iter()
-            .take_while(|(own, _)| *own == key);
+        let first = index.partition_point(|(hash, _)| *hash < key);
+        let is_for_test = is_test_path(&user.path);
+
         let mut targets = Vec::new();
-        for (_, path) in entries.filter(|(_, path)| is_test_path(&user.path) || !is_test_path(path))
-        {
+        for (_, path) in index[first..].iter().take_while(|(hash, _)| *hash == key) {
+            if !is_for_test && is_test_path(path) {
+                continue;
+            }
             let file = self.outline(path);
-            let is_trait = |owner: &str| file.named(owner).iter().any(|it| it.is_trait);
-            let fits = |definition: &Definition| match (scope, &definition.owner) {
-                _ if definition.is_local => false,
-                (Scope::Any, _) => true,
-                (Scope::Free, owner) => owner.is_none(),
-                (Scope::MemberOf(name), owner) => {
-                    owner.as_ref().is_some_and(|it| it == name || is_trait(it))
-                }
-            };
-            targets.extend(definitions(&file, name, fits));
+            targets.extend(matching_definitions(&file, name, |definition| {
+                is_in_scope(&file, definition, scope)
+            }));
         }
         targets
     }
 
-    /// The first search in a language reads all of its files.
-    fn index(&self, kin: &Kin) -> Rc<Index<'a>> {
-        let files = self.files;
-        let hasher = &self.hasher;
-        let build = || {
-            let paths: Vec<&str> = files.paths().filter(|path| Kin::of(path) == *kin).collect();
-            let entries_of = |objects: &Option<Objects>, path: &&'a str| {
-                let items = guess_items(
-                    kin,
-                    &mask(kin, &files.read(objects, path).unwrap_or_default()),
-                );
-                items
-                    .iter()
-                    .map(|item| (hasher.hash_one(item.name.as_str()), *path))
-                    .collect::<Index>()
-            };
-            let mut index = in_parallel(&paths, || files.objects(), entries_of).concat();
-            index.sort_unstable();
-            index.dedup();
-            Rc::new(index)
-        };
-        Rc::clone(
-            self.indexes
-                .borrow_mut()
-                .entry(kin.clone())
-                .or_insert_with(build),
-        )
+    /// Returns the index for a language. The first call reads all files in that language.
+    fn index(&self, group: &LanguageGroup) -> Rc<Index<'a>> {
+        let mut indexes = self.indexes.borrow_mut();
+        let index = indexes
+            .entry(group.clone())
+            .or_insert_with(|| Rc::new(build_index(self.files, group, &self.hasher)));
+        Rc::clone(index)
     }
 
-    fn in_file(&self, file: &Rc<Outline>, name: &str, seen: &mut Seen) -> Vec<Target> {
-        if self.files.has_failed() || !seen.insert((file.path.clone(), name.to_owned())) {
+    /// Returns what `file` defines or imports under `name`.
+    fn in_file(&self, file: &Rc<Outline>, name: &str, visited: &mut Visited) -> Vec<Target> {
+        if self.files.has_failed() || !visited.insert((file.path.clone(), name.to_owned())) {
             return Vec::new();
         }
-        let mut targets = definitions(file, name, |it| {
-            it.owner.is_none() || !file.kin.needs_receiver()
+
+        let mut targets = matching_definitions(file, name, |definition| {
+            definition.owner.is_none() || !file.group.needs_receiver()
         });
-        for import in file
-            .imports
-            .iter()
-            .filter(|import| import.name.as_deref() == Some(name))
-        {
-            targets.extend(self.imported(file, import, seen));
+        for import in &file.imports {
+            if import.name.as_deref() == Some(name) {
+                targets.extend(self.imported(file, import, visited));
+            }
         }
-        // Where a file runs from top to bottom, what it takes in later can replace what it has.
-        if targets.is_empty() || matches!(file.kin, Kin::Python | Kin::Shell | Kin::Make) {
+
+        // Try wildcard imports. In languages that run top to bottom, these can also override the
+        // file's own definitions.
+        if targets.is_empty()
+            || matches!(
+                file.group,
+                LanguageGroup::Python | LanguageGroup::Shell | LanguageGroup::Make
+            )
+        {
             for import in file.imports.iter().filter(|import| import.name.is_none()) {
-                for target in self.imported(file, import, seen) {
+                for target in self.imported(file, import, visited) {
                     if let Target::Module(module) = target {
-                        targets.extend(self.offered_by(&file.kin, &module, name, seen));
+                        targets.extend(self.offered_by(&file.group, &module, name, visited));
                     }
                 }
             }
@@ -230,53 +217,61 @@ impl<'a> Lookup<'a> {
         targets
     }
 
-    fn imported(&self, file: &Rc<Outline>, import: &Import, seen: &Seen) -> Vec<Target> {
+    fn imported(&self, file: &Rc<Outline>, import: &Import, visited: &Visited) -> Vec<Target> {
         // A path in Rust is followed part by part, since each may be a re-export or a type.
-        let mut parts: Vec<&str> = if file.kin == Kin::Rust {
+        let mut parts: Vec<&str> = if file.group == LanguageGroup::Rust {
             import.module.split("::").collect()
         } else {
             vec![&import.module]
         };
         parts.extend(import.item.as_deref());
-        let written = hash_lines(parts.iter().copied());
+        let path_hash = hash_lines(parts.iter().copied());
+
         let mut targets = match self.locate(file, parts[0]) {
-            Location::Here(module) => vec![Target::Module(module)],
-            Location::Outside => return vec![Target::Outside(written)],
+            Location::Local(module) => vec![Target::Module(module)],
+            Location::External => return vec![Target::External(path_hash)],
             Location::Unknown => {
-                let name = import
-                    .item
-                    .as_ref()
-                    .filter(|item| *item != "default")
-                    .or(import.name.as_ref());
-                let mut targets = vec![Target::Text(written)];
-                targets.extend(name.map(|name| Target::Search(name.clone(), Scope::Free)));
+                let mut targets = vec![Target::Text(path_hash)];
+                let item = import.item.as_ref().filter(|item| *item != "default");
+                if let Some(name) = item.or(import.name.as_ref()) {
+                    targets.push(Target::Search(name.clone(), Scope::Free));
+                }
                 return targets;
             }
         };
+
         for (position, part) in parts.iter().enumerate().skip(1) {
             let is_item = import.item.is_some() && position + 1 == parts.len();
-            let step = |target| match target {
-                Target::Module(module) => match self.modules.child(&file.kin, &module, part) {
-                    Some(child) if !is_item => vec![Target::Module(child)],
-                    _ => self.required_from(&file.kin, &module, part, seen),
-                },
-                other => vec![other],
-            };
-            targets = targets.into_iter().flat_map(step).collect();
+            for target in std::mem::take(&mut targets) {
+                let Target::Module(module) = target else {
+                    targets.push(target);
+                    continue;
+                };
+                match self.modules.child(&file.group, &module, part) {
+                    Some(child) if !is_item => targets.push(Target::Module(child)),
+                    _ => targets.extend(self.required_from(&file.group, &module, part, visited)),
+                }
+            }
         }
         targets
     }
 
-    /// What `module` has by this name. If it seems to have nothing, it may make the name in a way
-    /// that is not understood, so all of it counts.
-    fn required_from(&self, kin: &Kin, module: &Module, name: &str, seen: &Seen) -> Vec<Target> {
-        if let (Kin::Rust, "super", Some(path)) = (kin, name, module.files.first())
-            && let Location::Here(parent) = self.modules.locate(path, name)
+    /// Resolves a name that `module` is expected to provide. If it is not found, the module may
+    /// define it in a way that we do not recognise, so the whole module is returned.
+    fn required_from(
+        &self,
+        group: &LanguageGroup,
+        module: &Module,
+        name: &str,
+        visited: &Visited,
+    ) -> Vec<Target> {
+        if let (LanguageGroup::Rust, "super", Some(path)) = (group, name, module.files.first())
+            && let Location::Local(parent) = self.modules.locate(path, name)
         {
             return vec![Target::Module(parent)];
         }
         // Another import may lead to the same name, and must find it too.
-        let mut targets = self.offered_by(kin, module, name, &mut seen.clone());
+        let mut targets = self.offered_by(group, module, name, &mut visited.clone());
         if targets.is_empty() {
             targets = self.whole(module);
             targets.push(Target::Text(hash_lines([name])));
@@ -287,40 +282,89 @@ impl<'a> Lookup<'a> {
         targets
     }
 
-    fn offered_by(&self, kin: &Kin, module: &Module, name: &str, seen: &mut Seen) -> Vec<Target> {
+    /// Returns what `module` is known to provide under `name`, which may be nothing.
+    fn offered_by(
+        &self,
+        group: &LanguageGroup,
+        module: &Module,
+        name: &str,
+        visited: &mut Visited,
+    ) -> Vec<Target> {
         let mut targets = Vec::new();
-        for file in module.files.iter().map(|path| self.outline(path)) {
-            match kin {
-                // There a file does not pass on what it imports.
-                Kin::Go | Kin::Jvm => {
-                    targets.extend(definitions(&file, name, |it| it.owner.is_none()))
+        for path in &module.files {
+            let file = self.outline(path);
+            match group {
+                // These languages do not re-export imports.
+                LanguageGroup::Go | LanguageGroup::Jvm => {
+                    targets.extend(free_definitions(&file, name))
                 }
-                _ => targets.extend(self.in_file(&file, name, seen)),
+                _ => targets.extend(self.in_file(&file, name, visited)),
             }
         }
-        if matches!(kin, Kin::Python | Kin::Rust) {
-            targets.extend(self.modules.child(kin, module, name).map(Target::Module));
+        if matches!(group, LanguageGroup::Python | LanguageGroup::Rust)
+            && let Some(child) = self.modules.child(group, module, name)
+        {
+            targets.push(Target::Module(child));
         }
         targets
     }
 }
 
-/// The definitions of `name` in `file` that fit.
-pub fn definitions(
+fn build_index<'a>(files: &'a HeadFiles, group: &LanguageGroup, hasher: &RandomState) -> Index<'a> {
+    let paths: Vec<&str> = files
+        .paths()
+        .filter(|path| LanguageGroup::of(path) == *group)
+        .collect();
+    let index_file = |objects: &Option<Objects>, path: &&'a str| -> Index<'a> {
+        // A file that is too large is data. `files` records any other failure.
+        let text = files.read(objects, path).unwrap_or_default();
+        let items = guess_items(group, &mask(group, &text));
+        items
+            .iter()
+            .map(|item| (hasher.hash_one(item.name.as_str()), *path))
+            .collect()
+    };
+
+    let mut index = map_in_parallel(&paths, || files.objects(), index_file).concat();
+    index.sort_unstable();
+    index.dedup();
+    index
+}
+
+fn is_in_scope(file: &Outline, definition: &Definition, scope: &Scope) -> bool {
+    if definition.is_local {
+        return false;
+    }
+    match (scope, &definition.owner) {
+        (Scope::Any, _) => true,
+        (Scope::Free, owner) => owner.is_none(),
+        (Scope::MemberOf(_), None) => false,
+        (Scope::MemberOf(name), Some(owner)) => {
+            owner == name || file.named(owner).iter().any(|owner| owner.is_trait)
+        }
+    }
+}
+
+/// The definitions of `name` in `file` that belong to no type.
+fn free_definitions(file: &Rc<Outline>, name: &str) -> Vec<Target> {
+    matching_definitions(file, name, |definition| definition.owner.is_none())
+}
+
+/// The definitions of `name` in `file` that `is_wanted` accepts.
+pub fn matching_definitions(
     file: &Rc<Outline>,
     name: &str,
-    fits: impl Fn(&Definition) -> bool,
+    is_wanted: impl Fn(&Definition) -> bool,
 ) -> Vec<Target> {
-    let found = file
-        .named(name)
-        .iter()
-        .enumerate()
-        .filter(|(_, definition)| fits(definition));
-    found
-        .map(|(position, _)| Target::Definition {
-            file: Rc::clone(file),
-            name: name.into(),
-            position,
-        })
-        .collect()
+    let mut targets = Vec::new();
+    for (position, definition) in file.named(name).iter().enumerate() {
+        if is_wanted(definition) {
+            targets.push(Target::Definition {
+                file: Rc::clone(file),
+                name: name.into(),
+                position,
+            });
+        }
+    }
+    targets
 }

@@ -1,40 +1,54 @@
 //! Finds the files that an import names, by each language's rules as far as paths tell them.
 
-use super::files::{HeadFiles, joined, last_part, stem_of};
-use crate::context::checkout::folder_of;
-use crate::syntax::Kin;
+use super::files::HeadFiles;
+use crate::context::paths::{folder_of, join_path, last_part, stem_of};
+use crate::syntax::LanguageGroup;
 
-/// A module of the repository. It has several files where it is a package, or where the import may
-/// mean any of them.
+/// A module in the repository. It has several files if it is a package, or if the import is
+/// ambiguous.
 #[derive(Clone, Default)]
 pub struct Module {
     pub files: Vec<String>,
-    /// Where its submodules are.
+    /// The folders that contain its submodules.
     pub folders: Vec<String>,
 }
 
+/// Where an import leads.
 #[derive(Clone)]
 pub enum Location {
-    Here(Module),
-    /// It is part of the language or of a dependency, or it is gone.
-    Outside,
-    /// It may be in the repository, under a name that a build tool gives it.
+    /// The module is in the repository.
+    Local(Module),
+    /// The module is part of the language or a dependency, or no longer exists.
+    External,
+    /// The module may be in the repository, under a name assigned by a build tool.
     Unknown,
 }
 
 impl Module {
     fn of_file(path: &str) -> Self {
+        Self::of_files(vec![path.into()])
+    }
+
+    fn of_files(files: Vec<String>) -> Self {
         Self {
-            files: vec![path.into()],
+            files,
             folders: Vec::new(),
         }
     }
 
+    fn with_folder(path: &str, folder: &str) -> Self {
+        Self {
+            files: vec![path.into()],
+            folders: vec![folder.into()],
+        }
+    }
+
+    /// Returns this module as a `Location`, or `otherwise` if it has no files or folders.
     fn or(self, otherwise: Location) -> Location {
         if self.files.is_empty() && self.folders.is_empty() {
             otherwise
         } else {
-            Location::Here(self)
+            Location::Local(self)
         }
     }
 }
@@ -49,94 +63,113 @@ impl<'a> Modules<'a> {
     pub fn new(files: &'a HeadFiles, read: impl Fn(&str) -> Option<String>) -> Self {
         let mut go_modules = Vec::new();
         for path in files.paths().filter(|path| last_part(path) == "go.mod") {
-            let text = read(path).unwrap_or_default();
-            if let Some(name) = text
+            let Some(text) = read(path) else {
+                continue;
+            };
+            let name = text
                 .lines()
-                .find_map(|line| line.strip_prefix("module ")?.split_whitespace().next())
-            {
+                .find_map(|line| line.strip_prefix("module ")?.split_whitespace().next());
+            if let Some(name) = name {
                 go_modules.push((name.trim_matches('"').to_owned(), folder_of(path)));
             }
         }
         Self { files, go_modules }
     }
 
-    /// The module that the file `from` calls `written`. In Rust, that is only the first part of a
-    /// path.
+    /// Finds the module that the file `from` imports as `written`. For Rust, `written` is only the
+    /// first segment of the path.
     pub fn locate(&self, from: &str, written: &str) -> Location {
-        match Kin::of(from) {
-            Kin::Python => self.python(from, written).or(Location::Outside),
-            Kin::Javascript => self.javascript(from, written),
-            Kin::Go => self.go(written).or(Location::Outside),
-            Kin::Rust if ["std", "core", "alloc"].contains(&written) => Location::Outside,
-            Kin::Rust => self.rust(from, written).or(Location::Unknown),
+        match LanguageGroup::of(from) {
+            LanguageGroup::Python => self.python(from, written).or(Location::External),
+            LanguageGroup::Javascript => self.javascript(from, written),
+            LanguageGroup::Go => self.go(written).or(Location::External),
+            LanguageGroup::Rust if ["std", "core", "alloc"].contains(&written) => {
+                Location::External
+            }
+            LanguageGroup::Rust => self.rust(from, written).or(Location::Unknown),
             _ => self.other(from, written).or(Location::Unknown),
         }
     }
 
     /// The submodule `name`, in Python or Rust.
-    pub fn child(&self, kin: &Kin, parent: &Module, name: &str) -> Option<Module> {
+    pub fn child(&self, group: &LanguageGroup, parent: &Module, name: &str) -> Option<Module> {
         let stems: Vec<String> = parent
             .folders
             .iter()
-            .map(|folder| joined(folder, name))
+            .map(|folder| join_path(folder, name))
             .collect();
-        let child = self.at(kin, &stems);
+        let child = self.at(group, &stems);
         // In Python a folder is a package even without a file of its own.
-        let exists = !child.files.is_empty() || *kin == Kin::Python && !child.folders.is_empty();
-        exists.then_some(child)
+        let exists = !child.files.is_empty()
+            || (*group == LanguageGroup::Python && !child.folders.is_empty());
+        if exists { Some(child) } else { None }
     }
 
     /// The files in this folder, which in Go and Java see each other's names.
-    pub fn package(&self, kin: &Kin, folder: &str) -> Vec<String> {
-        let inside = self.files.starting_with(joined(folder, ""));
+    pub fn package(&self, group: &LanguageGroup, folder: &str) -> Vec<String> {
+        let inside = self.files.starting_with(join_path(folder, ""));
         inside
-            .filter(|path| folder_of(path) == folder && Kin::of(path) == *kin)
+            .filter(|path| folder_of(path) == folder && LanguageGroup::of(path) == *group)
             .map(str::to_owned)
             .collect()
     }
 
     /// The module at these paths, which have no extensions. Each may be a file, a folder or both.
-    fn at(&self, kin: &Kin, stems: &[impl AsRef<str>]) -> Module {
-        let entries: &[&str] = match kin {
-            Kin::Python => &["__init__"],
-            Kin::Rust => &["mod", "lib", "main"],
-            Kin::Javascript => &["index"],
+    fn at(&self, group: &LanguageGroup, stems: &[impl AsRef<str>]) -> Module {
+        let entry_names: &[&str] = match group {
+            LanguageGroup::Python => &["__init__"],
+            LanguageGroup::Rust => &["mod", "lib", "main"],
+            LanguageGroup::Javascript => &["index"],
             _ => &[],
         };
+
         let mut module = Module::default();
         for stem in stems.iter().map(AsRef::as_ref) {
-            for own in entries
-                .iter()
-                .map(|entry| joined(stem, entry))
-                .chain([stem.to_owned()])
-            {
-                let files = self.files.starting_with(format!("{own}."));
-                module.files.extend(
-                    files
-                        .filter(|it| stem_of(it) == own && Kin::of(it) == *kin)
-                        .map(str::to_owned),
-                );
+            for name in entry_names {
+                module
+                    .files
+                    .extend(self.files_with_stem(group, &join_path(stem, name)));
             }
-            if *kin == Kin::Jvm {
-                module.files.extend(self.package(kin, stem));
-            } else if self
-                .files
-                .starting_with(joined(stem, ""))
-                .any(|path| Kin::of(path) == *kin)
-            {
+            module.files.extend(self.files_with_stem(group, stem));
+
+            if *group == LanguageGroup::Jvm {
+                module.files.extend(self.package(group, stem));
+            } else if self.has_code_under(group, stem) {
                 module.folders.push(stem.into());
             }
         }
         module
     }
 
+    fn files_with_stem(&self, group: &LanguageGroup, stem: &str) -> Vec<String> {
+        self.files
+            .starting_with(format!("{stem}."))
+            .filter(|path| stem_of(path) == stem && LanguageGroup::of(path) == *group)
+            .map(str::to_owned)
+            .collect()
+    }
+
+    fn has_code_under(&self, group: &LanguageGroup, folder: &str) -> bool {
+        self.files
+            .starting_with(join_path(folder, ""))
+            .any(|path| LanguageGroup::of(path) == *group)
+    }
+
     fn python(&self, from: &str, written: &str) -> Module {
         let dotted = written.trim_start_matches('.');
         let path = dotted.replace('.', "/");
-        if dotted.len() < written.len() {
-            let folder = (0..written.len() - dotted.len()).fold(from, |path, _| folder_of(path));
-            return self.at(&Kin::Python, &[joined(folder, &path).trim_end_matches('/')]);
+        let leading_dots = written.len() - dotted.len();
+        if leading_dots > 0 {
+            let mut folder = from;
+            for _ in 0..leading_dots {
+                folder = folder_of(folder);
+            }
+            return self.at(
+                &LanguageGroup::Python,
+                &[join_path(folder, &path).trim_end_matches('/')],
+            );
         }
+
         let mut stems = self.files.stems_ending_in(&path);
         stems.retain(|stem| {
             // An absolute import does not start inside a package, unless a script there imports its
@@ -146,70 +179,66 @@ impl<'a> Modules<'a> {
                 || root.trim_end_matches('/') == folder_of(from)
                 || !self.files.has(&format!("{root}__init__.py"))
         });
-        self.at(&Kin::Python, &stems)
+        self.at(&LanguageGroup::Python, &stems)
     }
 
     fn javascript(&self, from: &str, written: &str) -> Location {
         // `export { a as b }` takes from the file itself.
         if written.is_empty() {
-            return Location::Here(Module::of_file(from));
+            return Location::Local(Module::of_file(from));
         }
+
         if written.starts_with('.') {
             let path = relative(from, written);
             if self.files.has(&path) {
-                return Location::Here(Module::of_file(&path));
+                return Location::Local(Module::of_file(&path));
             }
             // TypeScript imports `a.ts` as `a.js`.
-            let stem = if Kin::of(&path) == Kin::Javascript {
+            let stem = if LanguageGroup::of(&path) == LanguageGroup::Javascript {
                 stem_of(&path)
             } else {
                 &path
             };
-            return self.at(&Kin::Javascript, &[stem]).or(Location::Unknown);
+            return self
+                .at(&LanguageGroup::Javascript, &[stem])
+                .or(Location::Unknown);
         }
-        // An alias such as `@/` or `@app/` stands for some folder.
-        let is_alias = written.starts_with(['@', '~', '#', '$']);
-        let path = written
-            .split_once('/')
-            .filter(|_| is_alias)
-            .map_or(written, |(_, rest)| rest);
-        let files = self
-            .at(&Kin::Javascript, &self.files.stems_ending_in(path))
-            .files;
-        Module {
-            files,
-            folders: Vec::new(),
-        }
-        .or(Location::Unknown)
+
+        let path = match written.split_once('/') {
+            // An alias such as `@/` or `@app/` stands for some folder.
+            Some((alias, rest)) if alias.starts_with(['@', '~', '#', '$']) => rest,
+            _ => written,
+        };
+        let module = self.at(
+            &LanguageGroup::Javascript,
+            &self.files.stems_ending_in(path),
+        );
+        Module::of_files(module.files).or(Location::Unknown)
     }
 
     fn go(&self, written: &str) -> Module {
         let mut folders = vec![format!("vendor/{written}")];
         for (name, folder) in &self.go_modules {
-            if let Some(rest) = written
-                .strip_prefix(name)
-                .filter(|rest| rest.is_empty() || rest.starts_with('/'))
+            if let Some(rest) = written.strip_prefix(name)
+                && (rest.is_empty() || rest.starts_with('/'))
             {
                 folders.push(format!("{folder}{rest}").trim_start_matches('/').into());
             }
         }
+        // Without a `go.mod`, any ending of the import's path may be the folder.
         if self.go_modules.is_empty() {
-            folders.extend(
-                written
-                    .match_indices('/')
-                    .map(|(at, _)| written[at + 1..].to_owned()),
-            );
+            for (at, _) in written.match_indices('/') {
+                folders.push(written[at + 1..].into());
+            }
             folders.push(written.into());
         }
+
         let mut files: Vec<String> = folders
             .iter()
-            .flat_map(|folder| self.package(&Kin::Go, folder))
+            .flat_map(|folder| self.package(&LanguageGroup::Go, folder))
             .collect();
         files.retain(|path| !path.ends_with("_test.go"));
-        Module {
-            files,
-            folders: Vec::new(),
-        }
+        Module::of_files(files)
     }
 
     fn rust(&self, from: &str, name: &str) -> Module {
@@ -219,40 +248,42 @@ impl<'a> Modules<'a> {
         } else {
             stem_of(from)
         };
-        let own = Module {
-            files: vec![from.into()],
-            folders: vec![own_folder.into()],
-        };
-        // A test or an example is the root of a crate of its own, with its modules beside it.
-        let as_root = Module {
-            files: vec![from.into()],
-            folders: vec![folder_of(from).into()],
-        };
-        let is_root = |folder: &&str| {
-            ["lib.rs", "main.rs"]
-                .iter()
-                .any(|name| self.files.has(&joined(folder, name)))
-        };
-        let mut above = std::iter::successors(Some(folder_of(from)), |it| {
-            (!it.is_empty()).then(|| folder_of(it))
-        });
+        let own = Module::with_folder(from, own_folder);
         match name {
             "self" => own,
-            "super" => self.at(&Kin::Rust, &[folder_of(own_folder)]),
-            "crate" => above
-                .find(is_root)
-                .map_or(as_root, |folder| self.at(&Kin::Rust, &[folder])),
-            _ => self.child(&Kin::Rust, &own, name).unwrap_or_default(),
+            "super" => self.at(&LanguageGroup::Rust, &[folder_of(own_folder)]),
+            "crate" => self.rust_crate_root(from),
+            _ => self
+                .child(&LanguageGroup::Rust, &own, name)
+                .unwrap_or_default(),
+        }
+    }
+
+    fn rust_crate_root(&self, from: &str) -> Module {
+        let mut folder = folder_of(from);
+        loop {
+            if ["lib.rs", "main.rs"]
+                .iter()
+                .any(|name| self.files.has(&join_path(folder, name)))
+            {
+                return self.at(&LanguageGroup::Rust, &[folder]);
+            }
+            if folder.is_empty() {
+                // A test or an example is the root of its own crate, with its modules beside it.
+                return Module::with_folder(from, folder_of(from));
+            }
+            folder = folder_of(folder);
         }
     }
 
     fn other(&self, from: &str, written: &str) -> Module {
-        let kin = Kin::of(from);
+        let group = LanguageGroup::of(from);
         let beside = relative(from, written);
         if self.files.has(&beside) {
             return Module::of_file(&beside);
         }
-        let is_file = written.contains('/') || written.contains('.') && Kin::of(written) == kin;
+        let is_file =
+            written.contains('/') || written.contains('.') && LanguageGroup::of(written) == group;
         let path = if is_file {
             stem_of(written).into()
         } else {
@@ -260,13 +291,13 @@ impl<'a> Modules<'a> {
         };
         let parts: Vec<&str> = path
             .split('/')
-            .filter(|it| !it.is_empty() && !it.starts_with(['.', '$']))
+            .filter(|part| !part.is_empty() && !part.starts_with(['.', '$']))
             .collect();
-        self.at(&kin, &self.files.stems_ending_in(&parts.join("/")))
+        self.at(&group, &self.files.stems_ending_in(&parts.join("/")))
     }
 }
 
-/// The path that `written` leads to from the file `from`.
+/// Resolves the relative path `written` against the folder of the file `from`.
 fn relative(from: &str, written: &str) -> String {
     let mut parts: Vec<&str> = folder_of(from).split_terminator('/').collect();
     for part in written.split('/') {

@@ -2,54 +2,54 @@
 
 use std::collections::HashMap;
 
-use super::source::{Hash, Source, hash_lines};
+use super::source::{Hash, ParsedFile, hash_lines};
 use crate::syntax::{
-    Import, Item, ItemKind, Kin, Reference, block_end, indent_of, names_in, references,
+    Import, Item, ItemKind, LanguageGroup, Reference, block_end, indent_of, names_in, references,
 };
 
 pub struct Outline {
     pub path: String,
-    pub kin: Kin,
+    pub group: LanguageGroup,
     pub imports: Vec<Import>,
-    /// Of the whole text.
+    /// The hash of the whole text.
     pub hash: Hash,
     definitions: HashMap<String, Vec<Definition>>,
 }
 
 pub struct Definition {
-    /// The type that it belongs to.
+    /// The type that the definition belongs to.
     pub owner: Option<String>,
     pub kind: ItemKind,
     pub hash: Hash,
-    /// Whether no other file can mean it, as with a `static` in C or a variable in a callback.
+    /// Whether it is invisible to other files, like a `static` in C or a variable in a callback.
     pub is_local: bool,
     /// Whether it is a Rust trait, whose methods any type may have.
     pub is_trait: bool,
-    /// What a constant's value or a type's head names. Of a function, nothing is followed.
-    pub made_from: Vec<Reference>,
+    /// The references in a constant's value or a type's signature. Always empty for a function.
+    pub dependencies: Vec<Reference>,
 }
 
 impl Outline {
-    pub fn of(source: &Source) -> Self {
+    pub fn of(parsed: &ParsedFile) -> Self {
         let mut outline = Self {
-            path: source.path.into(),
-            kin: source.kin.clone(),
-            imports: source.imports.clone(),
-            hash: hash_lines(source.lines.iter().copied()),
+            path: parsed.path.into(),
+            group: parsed.group.clone(),
+            imports: parsed.imports.clone(),
+            hash: hash_lines(parsed.lines.iter().copied()),
             definitions: HashMap::new(),
         };
-        for item in &source.items {
-            // `const cart = require("./cart")` is an import, and no definition.
-            if !source
-                .imports
-                .iter()
-                .any(|import| import.name.is_some() && import.lines.contains(&item.head))
-            {
-                outline.add(&item.name, definition(source, item));
+
+        for item in &parsed.items {
+            // `const cart = require("./cart")` is an import, not a definition.
+            let is_import = parsed.imports.iter().any(|import| {
+                import.name.is_some() && import.lines.contains(&item.declaration_line)
+            });
+            if !is_import {
+                outline.add(&item.name, definition(parsed, item));
             }
         }
-        if source.kin == Kin::Javascript {
-            outline.add_export_lists(source);
+        if parsed.group == LanguageGroup::Javascript {
+            outline.add_export_lists(parsed);
         }
         outline
     }
@@ -65,14 +65,15 @@ impl Outline {
             .push(definition);
     }
 
-    /// An entry of `export { … }` or `module.exports = { … }` is part of its name's meaning to
-    /// other files.
-    fn add_export_lists(&mut self, source: &Source) {
-        for (first, line) in source.code.iter().enumerate() {
+    /// Records each entry of `export { … }` or `module.exports = { … }` as a definition, because it
+    /// affects what the name means to other files.
+    fn add_export_lists(&mut self, parsed: &ParsedFile) {
+        for (first, line) in parsed.masked_lines.iter().enumerate() {
             if !line.starts_with("export {") && !line.starts_with("module.exports = {") {
                 continue;
             }
-            let statement = source.code_of(first..=block_end(&source.kin, &source.code, first));
+            let statement =
+                parsed.masked_text(first..=block_end(&parsed.group, &parsed.masked_lines, first));
             let list = statement.split_once('{').map_or("", |(_, list)| list);
             for entry in list.split([',', '}']).map(str::trim) {
                 let Some(name) = names_in(entry.rsplit(" as ").next().unwrap_or(entry)).next()
@@ -85,7 +86,7 @@ impl Outline {
                     hash: hash_lines([entry]),
                     is_local: true,
                     is_trait: false,
-                    made_from: references(entry),
+                    dependencies: references(entry),
                 };
                 self.add(name, entry);
             }
@@ -93,28 +94,35 @@ impl Outline {
     }
 }
 
-fn definition(source: &Source, item: &Item) -> Definition {
-    let head = source.code[item.head];
-    let is_static =
-        head.starts_with("static ") && source.kin == Kin::C && !source.path.contains(".h");
-    let is_in_block =
-        item.kind == ItemKind::Value && item.owner.is_none() && !indent_of(head).is_empty();
-    let mut made_from = match item.kind {
+fn definition(parsed: &ParsedFile, item: &Item) -> Definition {
+    let declaration = parsed.masked_lines[item.declaration_line];
+    let is_static = declaration.starts_with("static ")
+        && parsed.group == LanguageGroup::C
+        && !parsed.path.contains(".h");
+    // In other languages, what is indented may belong to a namespace.
+    let is_block_variable = matches!(
+        parsed.group,
+        LanguageGroup::Javascript | LanguageGroup::Ruby
+    ) && item.kind == ItemKind::Value
+        && item.owner.is_none()
+        && !indent_of(declaration).is_empty();
+
+    let mut dependencies = match item.kind {
         ItemKind::Function => Vec::new(),
-        ItemKind::Type => references(&source.code_of(source.head_of(item))),
-        ItemKind::Value => references(&source.code_of(item.lines.clone())),
+        ItemKind::Type => references(&parsed.masked_text(parsed.signature_lines(item))),
+        ItemKind::Value => references(&parsed.masked_text(item.lines.clone())),
     };
-    made_from.retain(|reference| {
+    dependencies.retain(|reference| {
         reference.segments.len() > 1 || reference.segments[0].name != item.name
     });
-    made_from.shrink_to_fit();
+    dependencies.shrink_to_fit();
+
     Definition {
         owner: item.owner.clone(),
         kind: item.kind,
-        hash: source.hash_of(&item.lines),
-        // In other languages, what is indented may belong to a namespace.
-        is_local: is_static || is_in_block && matches!(source.kin, Kin::Javascript | Kin::Ruby),
-        is_trait: item.kind == ItemKind::Type && names_in(head).any(|word| word == "trait"),
-        made_from,
+        hash: parsed.hash_of(&item.lines),
+        is_local: is_static || is_block_variable,
+        is_trait: item.kind == ItemKind::Type && names_in(declaration).any(|word| word == "trait"),
+        dependencies,
     }
 }

@@ -1,3 +1,5 @@
+//! Which edits elsewhere in a repository change the digest of a hunk, language by language.
+
 use std::process::Command;
 
 use super::*;

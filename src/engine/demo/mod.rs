@@ -7,14 +7,15 @@ use futures_util::future::BoxFuture;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Order, PanelChoice, Selection, Start, Subject, Target, Unconfirmed};
+use super::options::{ConsentMode, PanelOptions, RunOptions, StartMode, Subject};
+use crate::change::{Selection, Target};
 use crate::config::{Agent, Config, Folders, ReviewerSettings};
-use crate::model::{Case, TaskKind, Usage};
+use crate::model::{PresentedFinding, TaskKind, Usage};
 use crate::prompt::estimate_tokens;
 use crate::reviewers::{Call, Candidate, Failure, Output, Reviewer};
 
 /// The length of one step of the script, for a person who is watching.
-const BEAT: Duration = Duration::from_millis(900);
+const STEP_LENGTH: Duration = Duration::from_millis(900);
 
 static SCRIPT: LazyLock<Script> =
     LazyLock::new(|| toml::from_str(include_str!("script.toml")).expect("the script is valid"));
@@ -22,15 +23,17 @@ static SCRIPT: LazyLock<Script> =
 #[derive(Deserialize)]
 struct Script {
     role: Vec<Role>,
-    stance: Vec<Line>,
+    stance: Vec<Stances>,
     ruling: Vec<Value>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Line {
+struct Stances {
     role: String,
+    /// Words that identify the finding by its claim.
     about: String,
+    /// The position and the argument in each round.
     rounds: Vec<(String, String)>,
 }
 
@@ -40,7 +43,7 @@ struct Role {
     name: String,
     family: String,
     pack: String,
-    /// Files that it leaves out of its coverage.
+    /// The files that the scripted reviewer leaves out of its coverage.
     skips: Vec<String>,
     review: Vec<Step>,
     #[serde(default)]
@@ -56,8 +59,8 @@ enum Step {
     Fail(String),
 }
 
-/// The order for a demo that keeps all it stores in `data`.
-pub fn demo(folders: &Folders, data: &std::path::Path, on_screen: bool) -> Order {
+/// The options for a demo that keeps all it stores in `data`.
+pub fn demo(folders: &Folders, data: &std::path::Path, on_screen: bool) -> RunOptions {
     let target = Target::Patch {
         name: "sample".into(),
         bytes: include_bytes!("sample.patch").to_vec(),
@@ -67,129 +70,144 @@ pub fn demo(folders: &Folders, data: &std::path::Path, on_screen: bool) -> Order
         target,
         ..Selection::default()
     };
-    Order {
+    RunOptions {
         subject: Subject::Change {
             selection,
-            start: Start::Afresh,
+            start: StartMode::AlwaysNew,
         },
         config: Config::default(),
         folders: Folders {
             data: data.to_owned(),
             ..folders.clone()
         },
-        panel: PanelChoice {
-            scripted: Some(if on_screen { BEAT } else { Duration::ZERO }),
-            ..PanelChoice::default()
+        panel: PanelOptions {
+            demo_step: Some(if on_screen {
+                STEP_LENGTH
+            } else {
+                Duration::ZERO
+            }),
+            ..PanelOptions::default()
         },
-        unconfirmed: Unconfirmed::LeaveOut,
+        consent: ConsentMode::LeaveOut,
         on_screen,
     }
 }
 
-pub(super) fn cast(beat: Duration) -> Vec<Candidate> {
-    let candidate = |role: &'static Role| {
-        let (family, pack) = (Some(role.family.clone()), Some(role.pack.clone()));
+pub(super) fn scripted_reviewers(step_length: Duration) -> Vec<Candidate> {
+    let mut candidates = Vec::new();
+    for role in &SCRIPT.role {
         let settings = ReviewerSettings {
-            family,
-            pack,
+            family: Some(role.family.clone()),
+            pack: Some(role.pack.clone()),
             ..ReviewerSettings::new(role.name.clone(), Agent::Command)
         };
-        Candidate::new(settings, Ok(Arc::new(Actor { role, beat })))
-    };
-    SCRIPT.role.iter().map(candidate).collect()
+        let reviewer = ScriptedReviewer { role, step_length };
+        candidates.push(Candidate::new(settings, Ok(Arc::new(reviewer))));
+    }
+    candidates
 }
 
-struct Actor {
+struct ScriptedReviewer {
     role: &'static Role,
-    beat: Duration,
+    step_length: Duration,
 }
 
-impl Actor {
-    fn stance(&self, case: &Case) -> Value {
-        let line = SCRIPT
-            .stance
-            .iter()
-            .find(|line| line.role == self.role.name && case.said.claim.contains(&line.about));
-        let round = case
+impl Reviewer for ScriptedReviewer {
+    fn answer<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, Result<(), Failure>> {
+        Box::pin(self.play(call))
+    }
+}
+
+impl ScriptedReviewer {
+    async fn play(&self, call: Call<'_>) -> Result<(), Failure> {
+        let request = call.request;
+        let log_line = |line: &str| Output::Log(call.redactor.text(&format!("{line}\n")));
+
+        for finding in &request.findings {
+            self.wait(0.3 + fastrand::f64() / 2.0).await;
+            let mut record = if request.task == TaskKind::JUDGE {
+                ruling(finding)
+            } else {
+                self.stance(finding)
+            };
+            record["finding"] = finding.id.as_str().into();
+            (call.out)(log_line(&record.to_string()));
+            (call.out)(Output::Record(record));
+        }
+
+        let steps = self.steps(&request.task);
+        for step in steps {
+            self.wait(0.6 + fastrand::f64()).await;
+            let (line, output) = match step {
+                Step::Read(path) => (format!("· reading {path}"), Output::FileRead(path.clone())),
+                Step::Say(text) => (format!("· {text}"), Output::Activity(text.clone())),
+                Step::Finding(fields) => {
+                    let mut record = fields.clone();
+                    record["type"] = "finding".into();
+                    (record.to_string(), Output::Record(record))
+                }
+                Step::Fail(reason) => return Err(Failure::new(reason)),
+            };
+            (call.out)(log_line(&line));
+            (call.out)(output);
+        }
+
+        let hunks = request.hunks.iter();
+        let read = hunks.filter(|hunk| !self.role.skips.contains(&hunk.path));
+        let covered: Vec<_> = read.map(|hunk| hunk.id).collect();
+        let coverage = json!({"type": "coverage", "hunks": covered, "confidence": 0.85});
+        (call.out)(Output::Record(coverage));
+        (call.out)(Output::Usage(Usage {
+            input_tokens: estimate_tokens(request.prompt.len()),
+            output_tokens: 120 * (steps.len() + request.findings.len()) as u64,
+            ..Usage::default()
+        }));
+        Ok(())
+    }
+
+    async fn wait(&self, steps: f64) {
+        tokio::time::sleep(self.step_length.mul_f64(steps)).await;
+    }
+
+    fn steps(&self, kind: &TaskKind) -> &[Step] {
+        if *kind == TaskKind::REVIEW {
+            &self.role.review
+        } else if *kind == TaskKind::CORRECT {
+            &self.role.correct
+        } else {
+            &[]
+        }
+    }
+
+    fn stance(&self, finding: &PresentedFinding) -> Value {
+        let scripted = SCRIPT.stance.iter().find(|stances| {
+            stances.role == self.role.name && finding.details.claim.contains(&stances.about)
+        });
+        let round = finding
             .debate
             .last()
             .map_or(0, |message| message.round as usize);
-        match line.and_then(|line| line.rounds.get(round).or(line.rounds.last())) {
-            Some((position, argument)) => {
-                json!({"type": "stance", "position": position, "argument": argument, "confidence": 0.8})
-            }
-            None => {
-                json!({"type": "stance", "position": "pass", "argument": "The script has no line for this."})
-            }
+        match scripted.and_then(|script| script.rounds.get(round).or(script.rounds.last())) {
+            Some((position, argument)) => json!({
+                "type": "stance", "position": position, "argument": argument, "confidence": 0.8,
+            }),
+            None => json!({
+                "type": "stance", "position": "pass",
+                "argument": "The script has no line for this.",
+            }),
         }
     }
 }
 
-fn ruling(case: &Case) -> Value {
+fn ruling(finding: &PresentedFinding) -> Value {
     let scripted = SCRIPT.ruling.iter().find(|ruling| {
-        ruling["about"]
-            .as_str()
-            .is_some_and(|about| case.said.claim.contains(about))
+        let about = ruling["about"].as_str();
+        about.is_some_and(|about| finding.details.claim.contains(about))
     });
-    let mut ruling = scripted
-        .cloned()
-        .unwrap_or_else(|| json!({"outcome": "uncertain"}));
+    let mut ruling = match scripted {
+        Some(ruling) => ruling.clone(),
+        None => json!({"outcome": "uncertain"}),
+    };
     ruling["type"] = "ruling".into();
     ruling
-}
-
-impl Reviewer for Actor {
-    fn answer<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, Result<(), Failure>> {
-        Box::pin(async move {
-            let steps = match call.request.task {
-                TaskKind::Review => &self.role.review[..],
-                TaskKind::Correct => &self.role.correct,
-                TaskKind::Debate | TaskKind::Judge | TaskKind::Recheck => &[],
-            };
-            for case in &call.request.findings {
-                tokio::time::sleep(self.beat.mul_f64(0.3 + fastrand::f64() / 2.0)).await;
-                let mut record = if call.request.task == TaskKind::Judge {
-                    ruling(case)
-                } else {
-                    self.stance(case)
-                };
-                record["finding"] = case.id.as_str().into();
-                (call.out)(Output::Log(call.redactor.text(&format!("{record}\n"))));
-                (call.out)(Output::Record(record));
-            }
-            for step in steps {
-                tokio::time::sleep(self.beat.mul_f64(0.6 + fastrand::f64())).await;
-                let (line, output) = match step {
-                    Step::Read(path) => {
-                        (format!("· reading {path}"), Output::FileRead(path.clone()))
-                    }
-                    Step::Say(doing) => (format!("· {doing}"), Output::Activity(doing.clone())),
-                    Step::Finding(fields) => {
-                        let mut record = fields.clone();
-                        record["type"] = "finding".into();
-                        (record.to_string(), Output::Record(record))
-                    }
-                    Step::Fail(reason) => return Err(Failure::new(reason)),
-                };
-                (call.out)(Output::Log(call.redactor.text(&format!("{line}\n"))));
-                (call.out)(output);
-            }
-            let read = call
-                .request
-                .hunks
-                .iter()
-                .filter(|hunk| !self.role.skips.contains(&hunk.path));
-            let hunks: Vec<_> = read.map(|hunk| hunk.id).collect();
-            (call.out)(Output::Record(
-                json!({"type": "coverage", "hunks": hunks, "confidence": 0.85}),
-            ));
-            let input_tokens = estimate_tokens(call.request.prompt.len());
-            (call.out)(Output::Usage(Usage {
-                input_tokens,
-                output_tokens: 120 * (steps.len() + call.request.findings.len()) as u64,
-                ..Usage::default()
-            }));
-            Ok(())
-        })
-    }
 }

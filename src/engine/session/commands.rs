@@ -1,226 +1,249 @@
-//! What a session does on each command of its handle.
+//! What a session does on each command from its handle.
 
-use super::*;
+use std::sync::Arc;
+
+use super::{Job, Result, Session, running_elsewhere};
+use crate::change::Rewrite;
+use crate::config::{Pack, Packs};
+use crate::engine::attempt::log_name;
+use crate::engine::messages::{Command, Update};
+use crate::engine::tasks::common::debate_schedule;
+use crate::engine::{panel, pull_request};
+use crate::forge::Submission;
+use crate::model::{
+    DebateMode, FailureReason, FindingId, Limit, ReviewEvent, ReviewerName, UserError,
+};
+use crate::prompt;
+use crate::review::{RecordedTask, TaskState};
+use crate::store::{StatsScope, Store};
+
+/// How much of the end of a reviewer's log is shown.
+const MAX_LOG_BYTES: u64 = 200_000;
 
 impl Session {
-    pub(super) async fn obey(&mut self, command: Command) -> Result {
+    pub(super) async fn handle_command(&mut self, command: Command) -> Result {
         match command {
             Command::Annotate(annotations) => {
-                let stored = self.journal.annotate(annotations).map_err(UserError::from);
-                self.journal.tell(Update::Stored(stored));
-                self.journal.publish()?;
+                let stored = self.log.annotate(annotations).map_err(UserError::from);
+                self.updates.send(Update::Stored(stored));
+                self.log.publish()?;
             }
-            Command::Bookmark(bookmark) => self
-                .journal
-                .store
-                .set_bookmark(self.journal.series, &bookmark)?,
-            Command::Consent(is_given) => self.hear_consent(is_given)?,
-            Command::Cancel(reviewer) => match &mut self.runner {
-                Some(runner) => runner.cancel(&mut self.journal, reviewer.as_ref(), "cancelled")?,
-                None if self.is_run_elsewhere => return Err(run_elsewhere()),
-                None => {}
-            },
-            Command::Rerun(_) if self.journal.review.run.is_none() => {
-                let lineup = self.lineup().await?;
-                lineup.check_choice(&self.order, &self.change.info.author_families)?;
-                match self.earlier_run(&lineup)? {
-                    Some(run) => self.take_up(&run)?,
-                    None => self.propose(Job::NewRun).await?,
+            Command::Bookmark(bookmark) => {
+                let series = self.log.series();
+                self.log.store_mut().set_bookmark(series, &bookmark)?;
+            }
+            Command::Consent(is_given) => self.handle_consent(is_given)?,
+            Command::Cancel(reviewer) => self.cancel(reviewer.as_ref())?,
+            Command::Rerun(_) if self.log.review().run.is_none() => {
+                match self.choose_panel_and_run().await? {
+                    Some(run) => self.open_run(&run)?,
+                    None => self.submit(Job::NewRun).await?,
                 }
             }
-            Command::Rerun(reviewer) => {
-                let is_meant =
-                    |task: &Task| reviewer.as_ref().is_none_or(|name| *name == task.reviewer);
-                let mut tasks = self
-                    .tasks(|task| is_meant(task) && matches!(task.state, TaskState::Failed { .. }));
-                let (lineup, mut further) = (self.lineup().await?, Vec::new());
-                if let Some(name) = reviewer.as_ref().filter(|_| {
-                    self.tasks(|task| is_meant(task) && task.state != TaskState::Done)
-                        .is_empty()
-                }) {
-                    tasks = self.tasks(|task| is_meant(task) && task.hearing.is_none());
-                    further = further_tasks(&self.journal, &lineup, name)?;
-                }
-                if tasks.is_empty() && further.is_empty() {
-                    return Err(UserError::new(
-                        "there is nothing to run again",
-                        "name a reviewer that has finished or failed",
-                    ));
-                }
-                self.propose(Job::Again(tasks, further)).await?;
-            }
-            Command::RaiseCap => self.raise_cap().await?,
+            Command::Rerun(reviewer) => self.rerun(reviewer.as_ref()).await?,
+            Command::RaiseBudget => self.raise_budget().await?,
             Command::Debate(finding, question) => self.debate(&finding, question).await?,
-            Command::Post(submission) => {
-                let run = self
-                    .journal
-                    .review
-                    .run
-                    .clone()
-                    .ok_or_else(|| UserError::new("there is no run to post", "start one"))?;
-                self.posting = Some(pull::post_aside(
-                    &self.order,
-                    run,
-                    submission,
-                    self.journal.updates.clone(),
-                ));
-            }
-            Command::ReadContext => match &self.journal.context {
-                Some(context) => self.journal.tell(Update::Context(Arc::clone(context))),
-                None => self.gather(),
+            Command::Post(submission) => self.post(submission)?,
+            Command::ReadContext => match self.log.context() {
+                Some(context) => self.updates.send(Update::Context(Arc::clone(context))),
+                None => self.request_context(),
             },
             Command::Apply(place, code) => {
                 let undo =
-                    Rewrite::of(&self.change, &place, &code).and_then(|rewrite| rewrite.perform());
-                self.journal.tell(Update::Rewritten(undo.map(Some)));
+                    Rewrite::of(&self.change, &place, &code).and_then(|rewrite| rewrite.apply());
+                self.updates.send(Update::Rewritten(undo.map(Some)));
             }
-            Command::Undo(rewrite) => self
-                .journal
-                .tell(Update::Rewritten(rewrite.perform().map(|_| None))),
-            Command::ReadStats => {
-                let (data, updates) = (
-                    self.order.folders.data.clone(),
-                    self.journal.updates.clone(),
-                );
-                // A verdict must not wait behind this.
-                std::thread::spawn(move || {
-                    let stats = Store::open(&data).and_then(|store| store.stats(&Scope::default()));
-                    drop(updates.send(stats.map_or_else(
-                        |error| Update::Refused(error.into()),
-                        |stats| Update::Stats(Box::new(stats)),
-                    )));
-                });
+            Command::Undo(rewrite) => {
+                let undone = rewrite.apply().map(|_| None);
+                self.updates.send(Update::Rewritten(undone));
             }
+            Command::ReadStats => self.read_stats(),
             Command::ListPacks => {
-                let packs = briefing::packs(&self.order.folders, &self.change.info);
-                self.journal
-                    .tell(Update::Packs(packs.all().cloned().collect()));
+                let packs = panel::load_packs(&self.options.folders, &self.change.info);
+                let all = packs.all().cloned().collect();
+                self.updates.send(Update::Packs(all));
             }
-            Command::ReadLog(reviewer) => {
-                let folder = self
-                    .journal
-                    .review
-                    .run
-                    .as_ref()
-                    .map(|run| self.journal.store.folder(run));
-                let text = folder
-                    .map(|folder| folder.tail(&log_name(&reviewer), LOG_BYTES))
-                    .unwrap_or_default();
-                self.journal.tell(Update::Log { reviewer, text });
-            }
+            Command::ReadLog(reviewer) => self.read_log(reviewer),
         }
         Ok(())
     }
 
-    /// Says what has changed. From here on, a task that starts is run with the packs as they are
-    /// now.
-    pub(super) async fn reload_packs(&mut self) -> Result {
-        let Some(before) = self.lineup.take() else {
-            return Ok(());
-        };
-        let lineup = self.lineup().await?;
-        let versions = |lineup: &Lineup| -> Vec<_> {
-            lineup
-                .packs
-                .all()
-                .map(|pack| {
-                    (
-                        pack.id.clone(),
-                        prompt::version(pack),
-                        pack.rule_ids.clone(),
-                    )
-                })
-                .collect()
-        };
-        let known = versions(&before);
-        let changed: Vec<String> = versions(&lineup)
-            .into_iter()
-            .filter(|pack| !known.contains(pack))
-            .map(|(id, ..)| id)
-            .collect();
-        if let Some(broken) = lineup
-            .packs
-            .broken
-            .iter()
-            .find(|broken| !before.packs.broken.contains(broken))
-        {
-            self.journal.tell(Update::Refused(broken.error.clone()));
-        } else if !changed.is_empty() {
-            self.journal.tell(Update::Notice(format!(
-                "Loaded the pack {}; :packs picks one, and :rerun uses an edited one",
-                changed.join(", ")
-            )));
+    fn cancel(&mut self, reviewer: Option<&ReviewerName>) -> Result {
+        match &mut self.scheduler {
+            Some(scheduler) => {
+                let reason = FailureReason::Error("cancelled");
+                scheduler.cancel(&mut self.log, reviewer, reason)
+            }
+            None if self.is_running_elsewhere => Err(running_elsewhere()),
+            None => Ok(()),
         }
-        self.runner
-            .iter_mut()
-            .for_each(|runner| runner.take_lineup(lineup.clone()));
-        Ok(())
     }
 
-    pub(super) async fn debate(&mut self, finding: &FindingId, question: Option<String>) -> Result {
-        if self.order.config.review.debate == DebateMode::Off {
+    /// Runs failed tasks again. A named reviewer that has finished reviews the whole change again.
+    async fn rerun(&mut self, reviewer: Option<&ReviewerName>) -> Result {
+        let reviewers = self.reviewers().await?;
+        let is_selected = |task: &RecordedTask| reviewer.is_none_or(|name| *name == task.reviewer);
+        let unfinished = self.task_ids(|task| {
+            is_selected(task) && task.state != TaskState::Done && !task.is_optional()
+        });
+
+        let mut events = Vec::new();
+        let tasks = match reviewer {
+            Some(name) if unfinished.is_empty() => {
+                events = panel::plan_unassigned_hunks(&self.log, &reviewers, name)?;
+                self.task_ids(|task| is_selected(task) && task.is_review())
+            }
+            _ => self.task_ids(|task| {
+                is_selected(task) && matches!(task.state, TaskState::Failed { .. })
+            }),
+        };
+        if tasks.is_empty() && events.is_empty() {
+            return Err(UserError::new(
+                "there is nothing to run again",
+                "name a reviewer that has finished or failed",
+            ));
+        }
+        self.submit(Job::Continue { tasks, events }).await
+    }
+
+    /// Doubles each of the run's own budgets that has stopped a task. The other budgets can be
+    /// changed only in the settings.
+    async fn raise_budget(&mut self) -> Result {
+        let reviewers = self.reviewers().await?;
+        let review = self.log.review();
+        let (tasks, limits): (Vec<_>, Vec<_>) = review
+            .panel
+            .over_budget_tasks()
+            .filter(|(_, limit)| limit.is_per_run())
+            .unzip();
+        if tasks.is_empty() {
+            return Err(match review.panel.over_budget_tasks().next() {
+                Some((_, limit)) => UserError::new(
+                    format!("{limit} has no room for more"),
+                    "raise it in config.toml, and resume the run",
+                ),
+                None => UserError::new(
+                    "no reviewer has run out of budget",
+                    "there is nothing to raise",
+                ),
+            });
+        }
+
+        let mut run_tokens = review.policy.run_tokens;
+        if limits.contains(&Limit::RunTokens) {
+            // Even a very small budget must grow enough for one more task.
+            let next_task = self.estimate_tasks(&reviewers, &tasks[..1]);
+            let needed = review.panel.charged_tokens.saturating_add(next_task);
+            run_tokens = run_tokens.saturating_mul(2).max(needed);
+        }
+        let mut run_usd = review.policy.run_usd;
+        if limits.contains(&Limit::RunUsd) {
+            run_usd = run_usd.map(|usd| usd * 2.0);
+        }
+        let events = vec![ReviewEvent::BudgetRaised {
+            run_tokens,
+            run_usd,
+        }];
+        self.submit(Job::Continue { tasks, events }).await
+    }
+
+    async fn debate(&mut self, id: &FindingId, question: Option<String>) -> Result {
+        if self.options.config.review.debate == DebateMode::Off {
             return Err(UserError::new(
                 "debates are off",
                 "set debate = \"on-demand\" in config.toml",
             ));
         }
-        self.journal.review.settle();
-        let review = &self.journal.review;
-        let opening = review
-            .findings
-            .get(finding)
-            .ok_or("it failed the check")
-            .and_then(|finding| review.opening(finding, true, question));
-        let opening = opening.map_err(|why| {
+        let review = self.log.review();
+        let opened = match review.findings.get(id) {
+            Some(finding) => debate_schedule::open_debate(review, finding, true, question),
+            None => Err("it was rejected as invalid"),
+        };
+        let event = opened.map_err(|reason| {
             UserError::new(
-                format!("it cannot be debated now: {why}"),
-                "wait for the panel, or mark it yourself",
+                format!("this finding cannot be debated now: {reason}"),
+                "wait for the reviewers to finish, or mark it yourself",
             )
         })?;
-        self.propose(Job::Again(Vec::new(), vec![opening])).await
+        let job = Job::Continue {
+            tasks: Vec::new(),
+            events: vec![event],
+        };
+        self.submit(job).await
     }
 
-    /// Doubles each of the run's caps that has stopped a task. The other budgets are changed only
-    /// in the settings.
-    pub(super) async fn raise_cap(&mut self) -> Result {
-        let (lineup, review) = (self.lineup().await?, &self.journal.review);
-        let (tasks, limits): (Vec<_>, Vec<_>) = review
-            .roster
-            .stopped()
-            .filter(|(_, limit)| limit.is_of_run())
-            .unzip();
-        let Some(first) = tasks.first() else {
-            return Err(match review.roster.stopped().next() {
-                Some((_, limit)) => UserError::new(
-                    format!("{limit} has no room for more"),
-                    "raise it in config.toml, and resume the run",
-                ),
-                None => UserError::new("the cap has stopped nobody", "there is nothing to do"),
-            });
+    fn post(&mut self, submission: Submission) -> Result {
+        let Some(run) = self.log.review().run.clone() else {
+            return Err(UserError::new(
+                "there is no run to post",
+                "start a review first",
+            ));
         };
-        let Policy {
-            mut run_tokens,
-            mut run_usd,
-            ..
-        } = review.policy;
-        if limits.contains(&Limit::RunTokens) {
-            run_tokens = run_tokens.saturating_mul(2).max(
-                review
-                    .roster
-                    .charged
-                    .saturating_add(self.estimate(&lineup, &[*first])),
-            );
-        }
-        if limits.contains(&Limit::RunUsd) {
-            run_usd = run_usd.map(|usd| usd * 2.0);
-        }
-        self.propose(Job::Again(
-            tasks,
-            vec![ReviewEvent::CapRaised {
-                run_tokens,
-                run_usd,
-            }],
-        ))
-        .await
+        let updates = self.updates.clone();
+        let thread = pull_request::post_in_background(&self.options, run, submission, updates);
+        self.posting = Some(thread);
+        Ok(())
     }
+
+    /// Reads the statistics on a separate thread, so that they do not delay other commands.
+    fn read_stats(&self) {
+        let data_folder = self.options.folders.data.clone();
+        let updates = self.updates.clone();
+        std::thread::spawn(move || {
+            let stats =
+                Store::open(&data_folder).and_then(|store| store.stats(&StatsScope::default()));
+            updates.send(match stats {
+                Ok(stats) => Update::Stats(Box::new(stats)),
+                Err(error) => Update::Refused(error.into()),
+            });
+        });
+    }
+
+    fn read_log(&self, reviewer: ReviewerName) {
+        let text = match &self.log.review().run {
+            Some(run) => {
+                let folder = self.log.store().run_folder(run);
+                folder.tail(&log_name(&reviewer), MAX_LOG_BYTES)
+            }
+            None => String::new(),
+        };
+        self.updates.send(Update::Log { reviewer, text });
+    }
+
+    /// Tells the user which packs have changed. Tasks that start from now on use the new ones.
+    pub(super) async fn reload_packs(&mut self) -> Result {
+        let Some(before) = self.reviewers.take() else {
+            return Ok(());
+        };
+        let after = self.reviewers().await?;
+
+        let mut broken = after.packs.broken.iter();
+        let changed = changed_packs(&before.packs, &after.packs);
+        if let Some(newly_broken) = broken.find(|pack| !before.packs.broken.contains(pack)) {
+            let error = newly_broken.error.clone();
+            self.updates.send(Update::Refused(error));
+        } else if !changed.is_empty() {
+            self.updates.send(Update::Notice(format!(
+                "Loaded the pack {}; :packs picks one, and :rerun uses an edited one",
+                changed.join(", ")
+            )));
+        }
+        if let Some(scheduler) = &mut self.scheduler {
+            scheduler.set_reviewers(after);
+        }
+        Ok(())
+    }
+}
+
+/// The ids of the packs that are new or edited.
+fn changed_packs(before: &Packs, after: &Packs) -> Vec<String> {
+    let is_unchanged = |pack: &Pack| {
+        before.all().any(|old| {
+            old.id == pack.id
+                && old.rule_ids == pack.rule_ids
+                && prompt::version(old) == prompt::version(pack)
+        })
+    };
+    let changed = after.all().filter(|pack| !is_unchanged(pack));
+    changed.map(|pack| pack.id.clone()).collect()
 }

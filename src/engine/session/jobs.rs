@@ -1,234 +1,226 @@
-//! Starts work: seats the panel, asks for consent, and hands the tasks to a runner.
+//! Starts work: waits for the context, asks for consent, and hands the tasks to a scheduler.
 
-use super::*;
+use super::{Job, Result, Session, running_elsewhere};
+use crate::engine::carry_over;
+use crate::engine::messages::Update;
+use crate::engine::options::ConsentMode;
+use crate::engine::panel::{self, AvailableReviewers, Panel, consent};
+use crate::engine::scheduler::Scheduler;
+use crate::model::{Panelist, ReviewEvent, RunId, TaskId, random_id};
+use crate::review::{RecordedTask, TaskState};
+use crate::store::RunLock;
 
 impl Session {
-    pub(super) fn tasks(&self, is_wanted: impl Fn(&Task) -> bool) -> Vec<TaskId> {
-        self.journal
-            .review
-            .roster
-            .tasks
-            .iter()
+    pub(super) fn task_ids(&self, is_wanted: impl Fn(&RecordedTask) -> bool) -> Vec<TaskId> {
+        let tasks = self.log.review().panel.tasks.iter();
+        tasks
             .filter(|(_, task)| is_wanted(task))
             .map(|(id, _)| *id)
             .collect()
     }
 
-    pub(super) fn estimate(&self, lineup: &Lineup, tasks: &[TaskId]) -> u64 {
-        let review = &self.journal.review;
-        let tasks = tasks.iter().filter_map(|id| review.roster.tasks.get(id));
-        let estimate = |task: &Task| {
-            let seat = review
-                .roster
-                .seat(&task.reviewer)
-                .filter(|seat| seat.is_model())?;
-            Some(lineup.estimate(&self.journal, seat, &task.hunks, task.hearing.is_some()))
-        };
-        tasks.filter_map(estimate).sum()
-    }
-
-    pub(super) async fn lineup(&mut self) -> Result<Lineup> {
-        if let Some(lineup) = &self.lineup {
-            return Ok(lineup.clone());
+    /// The tokens that models are expected to spend on these tasks.
+    pub(super) fn estimate_tasks(&self, reviewers: &AvailableReviewers, ids: &[TaskId]) -> u64 {
+        let panel = &self.log.review().panel;
+        let mut tokens = 0;
+        for id in ids {
+            if let Some(task) = panel.tasks.get(id)
+                && let Some(panelist) = panel.panelist(&task.reviewer)
+                && panelist.takes_prompts()
+            {
+                tokens += reviewers.estimate_task(&self.log, panelist, task);
+            }
         }
-        let mut lineup =
-            Lineup::gather(&self.order, Arc::clone(&self.change), self.stored.is_some()).await;
-        consent::screen(&self.journal.store, &self.order, &mut lineup)?;
-        lineup.route(&self.journal)?;
-        Ok(self.lineup.insert(lineup).clone())
+        tokens
     }
 
-    /// Does `job` now, unless it would spend money that the user has not agreed to.
-    pub(super) async fn propose(&mut self, job: Job) -> Result {
-        let lineup = self.lineup().await?;
-        let seats = self.panel(&lineup)?;
-        if self.journal.context.is_none() && seats.iter().any(Seat::is_model) {
-            self.gather();
-            self.waiting
-                .retain(|known| !matches!((known, &job), (Job::NewRun, Job::NewRun)));
-            self.waiting.push(job);
+    fn estimate_new_run(&self, panel: &Panel) -> u64 {
+        let events = panel.plan_reviews(&self.log);
+        let mut tokens = 0;
+        for panelist in panel.panelists.iter().filter(|panelist| panelist.is_voter) {
+            for hunks in panel::planned_reviews(&events, panelist) {
+                tokens += panel.reviewers.estimate_review(&self.log, panelist, hunks);
+            }
+        }
+        tokens
+    }
+
+    /// The available reviewers, which are discovered at the first call.
+    pub(super) async fn reviewers(&mut self) -> Result<AvailableReviewers> {
+        if let Some(reviewers) = &self.reviewers {
+            return Ok(reviewers.clone());
+        }
+        let reviewers =
+            AvailableReviewers::discover(&self.options, &self.log, &self.change).await?;
+        self.reviewers = Some(reviewers.clone());
+        Ok(reviewers)
+    }
+
+    /// Starts `job` now, unless it has to wait for the context or for the user's consent.
+    pub(super) async fn submit(&mut self, job: Job) -> Result {
+        let reviewers = self.reviewers().await?;
+        let panel = Panel::current(reviewers, &self.options, &self.log);
+        let is_new_run = matches!(job, Job::NewRun);
+
+        if self.log.context().is_none() && panel.panelists.iter().any(Panelist::takes_prompts) {
+            self.request_context();
+            if is_new_run {
+                // Asking twice must not start two runs.
+                self.awaiting_context
+                    .retain(|waiting| !matches!(waiting, Job::NewRun));
+            }
+            self.awaiting_context.push(job);
             return Ok(());
         }
-        if matches!(job, Job::NewRun) {
-            inheritance::take_readings(&mut self.journal, &lineup, &seats)?;
+        if is_new_run {
+            panel.load_cached_results(&mut self.log)?;
         }
-        if self.order.unconfirmed != Unconfirmed::Ask
-            || !consent::is_needed(&self.journal.store, &lineup, &seats)?
-        {
-            return self.perform(job, lineup);
+
+        let can_ask = self.options.consent == ConsentMode::Ask;
+        if can_ask && consent::is_needed(self.log.store(), &panel)? {
+            self.ask_for_consent(job, &panel);
+            return Ok(());
         }
-        let estimate = |event: ReviewEvent| {
-            let ReviewEvent::TaskPlanned {
-                reviewer, hunks, ..
-            } = event
-            else {
-                return None;
-            };
-            Some(
-                lineup.estimate(
-                    &self.journal,
-                    seats
-                        .iter()
-                        .find(|seat| seat.voter && seat.name == reviewer)?,
-                    &hunks,
-                    false,
-                ),
-            )
-        };
-        let estimated_tokens = match &job {
-            Job::NewRun => seat_panel(&self.journal, &lineup, seats.clone())
-                .into_iter()
-                .filter_map(estimate)
-                .sum(),
-            Job::Again(tasks, _) => self.estimate(&lineup, tasks),
-        };
-        let proposal = consent::proposal(
-            &lineup,
-            &seats,
-            estimated_tokens,
-            &self.order.config.policy(),
-        );
-        self.journal.tell(Update::Proposal(proposal));
-        self.proposed = Some(job);
-        Ok(())
+        self.start_job(job, panel)
     }
 
-    pub(super) fn hear_consent(&mut self, is_given: bool) -> Result {
-        let (Some(job), Some(lineup)) = (self.proposed.take(), self.lineup.clone()) else {
+    fn ask_for_consent(&mut self, job: Job, panel: &Panel) {
+        let estimated_tokens = match &job {
+            Job::NewRun => self.estimate_new_run(panel),
+            Job::Continue { tasks, .. } => self.estimate_tasks(&panel.reviewers, tasks),
+        };
+        let run_tokens = self.options.config.policy().run_tokens;
+        let proposal = consent::proposal(panel, estimated_tokens, run_tokens);
+        self.updates.send(Update::Proposal(proposal));
+        self.awaiting_consent = Some(job);
+    }
+
+    pub(super) fn handle_consent(&mut self, is_given: bool) -> Result {
+        let Some(job) = self.awaiting_consent.take() else {
+            return Ok(());
+        };
+        let Some(reviewers) = self.reviewers.clone() else {
             return Ok(());
         };
         if !is_given {
-            self.journal.tell(Update::Idle);
+            self.updates.send(Update::Idle);
             return Ok(());
         }
-        let seats = self.panel(&lineup)?;
-        consent::record(&mut self.journal.store, &lineup, &seats)?;
-        self.perform(job, lineup)
+        let panel = Panel::current(reviewers, &self.options, &self.log);
+        consent::record(self.log.store_mut(), &panel)?;
+        self.start_job(job, panel)
     }
 
-    /// The seats of the run, or those that a new one would have.
-    pub(super) fn panel(&self, lineup: &Lineup) -> Result<Vec<Seat>> {
-        if self.journal.review.run.is_some() {
-            return Ok(self.journal.review.roster.seats.clone());
-        }
-        lineup.panel(&self.order, &self.change.info)
-    }
-
-    pub(super) fn perform(&mut self, job: Job, lineup: Lineup) -> Result {
-        let run = self
-            .journal
-            .review
-            .run
-            .clone()
-            .unwrap_or_else(|| random_id('r').into());
-        let notices = lineup.notices(&self.panel(&lineup)?, &self.order)?;
-        let notices = notices
-            .into_iter()
-            .map(|message| ReviewEvent::Warning { message });
-        let lock = if self.runner.is_none() {
-            Some(self.lock(&run)?)
-        } else {
-            None
+    fn start_job(&mut self, job: Job, panel: Panel) -> Result {
+        let run = match &self.log.review().run {
+            Some(run) => run.clone(),
+            None => random_id('r').into(),
         };
+        let warnings = match job {
+            Job::NewRun => panel.warnings_for_new_run(&self.options, self.log.review())?,
+            Job::Continue { .. } => panel.notices(&self.options)?,
+        };
+        let warnings = warnings
+            .into_iter()
+            .map(|message| ReviewEvent::Warning { message })
+            .collect();
+        // A scheduler that is running holds the lock already.
+        let lock = match self.scheduler {
+            Some(_) => None,
+            None => Some(self.lock_run(&run)?),
+        };
+
         match job {
-            Job::NewRun => {
-                let carried = inheritance::carry(&mut self.journal, &lineup)?;
-                let (seats, policy, review) = (
-                    self.panel(&lineup)?,
-                    self.order.config.policy(),
-                    &self.journal.review,
-                );
-                if lineup.deals_packs() {
-                    let dealt = seats
-                        .iter()
-                        .filter(|seat| seat.voter)
-                        .map(|seat| (seat.name.to_string(), (seat.pack.clone(), None)));
-                    self.journal.store.set_leads(
-                        self.journal.series,
-                        &dealt.chain(lineup.leads.clone()).collect(),
-                    )?;
+            Job::NewRun => self.create_run(&run, &panel, warnings)?,
+            Job::Continue { tasks, mut events } => {
+                self.log.read_events(&run)?;
+                match &mut self.scheduler {
+                    Some(scheduler) => scheduler.unblock_accounts(),
+                    // Any task that is still open was left by a process that has died.
+                    None => events.extend(self.log.review().interruption_events()),
                 }
-                let mut events = vec![ReviewEvent::ReviewStarted {
-                    run: run.clone(),
-                    policy: policy.clone(),
-                    scripted: lineup.is_scripted(),
-                }];
-                let warning = panel_warning(review, &seats, policy.quorum);
-                events.extend(seat_panel(&self.journal, &lineup, seats));
-                events.extend(notices);
-                events.extend(warning.into_iter().chain(carried));
-                events.extend(lineup.packs.lacking.iter().map(|error| ReviewEvent::Hole {
-                    reason: format!(
-                        "nobody has checked a pack that .swisscheese.toml asks for: {error}"
-                    ),
-                }));
-                self.journal
-                    .begin(&run, &lineup.digest(&self.order, &self.change)?, events)?;
-                self.note_opened(&run)?;
-            }
-            Job::Again(tasks, mut events) => {
-                if let Some(runner) = &mut self.runner {
-                    runner.try_all_accounts_again();
-                }
-                self.journal.read_events(&run)?;
-                if lock.is_some() {
-                    events.extend(self.journal.review.interruption());
-                }
-                events.extend(notices);
-                for (
-                    task,
-                    Task {
-                        reviewer,
-                        hunks,
-                        hearing,
-                        state,
-                        ..
-                    },
-                ) in self
-                    .journal
-                    .review
-                    .roster
-                    .tasks
-                    .iter()
-                    .filter(|(id, _)| tasks.contains(id))
-                {
-                    // Queueing a task voids its last result, so first make sure that it can run.
-                    let seat = self
-                        .journal
-                        .review
-                        .roster
-                        .seat(reviewer)
-                        .filter(|_| *state == TaskState::Done);
-                    seat.map(|seat| lineup.member(seat)).transpose()?;
-                    events.push(ReviewEvent::TaskPlanned {
-                        task: *task,
-                        reviewer: reviewer.clone(),
-                        hunks: hunks.clone(),
-                        hearing: hearing.clone(),
-                    });
-                }
-                self.journal.record(events)?;
+                events.extend(warnings);
+                events.extend(self.requeue_events(&panel.reviewers, &tasks)?);
+                self.log.record(events)?;
             }
         }
+
         if let Some(lock) = lock {
-            self.runner = Some(Runner::new(
-                &mut self.journal,
+            self.scheduler = Some(Scheduler::new(
+                &mut self.log,
                 &run,
                 lock,
-                lineup,
-                &self.order,
-                self.news.clone(),
+                panel.reviewers,
+                &self.options,
+                self.task_events.clone(),
             )?);
         }
         Ok(())
     }
 
-    pub(super) fn lock(&mut self, run: &RunId) -> Result<RunLock> {
-        self.journal.store.sweep();
-        self.journal
-            .store
-            .folder(run)
-            .lock()?
-            .ok_or_else(run_elsewhere)
+    fn create_run(&mut self, run: &RunId, panel: &Panel, warnings: Vec<ReviewEvent>) -> Result {
+        tracing::debug!(%run, "starting a run");
+        let reviewers = &panel.reviewers;
+        // This may drop cached results, so it comes before the reviews are planned.
+        let carried =
+            carry_over::carry_findings(&mut self.log, &self.related_runs, &reviewers.packs)?;
+        if let Some(assignments) = reviewers.pack_assignments(&panel.panelists) {
+            let series = self.log.series();
+            self.log
+                .store_mut()
+                .set_primary_packs(series, &assignments)?;
+        }
+
+        let mut events = vec![ReviewEvent::ReviewStarted {
+            run: run.clone(),
+            policy: self.options.config.policy(),
+            scripted: reviewers.is_demo(),
+        }];
+        events.extend(panel.plan_reviews(&self.log));
+        events.extend(warnings);
+        events.extend(carried);
+        for error in &reviewers.packs.unavailable {
+            let reason =
+                format!("nobody has checked a pack that .swisscheese.toml asks for: {error}");
+            events.push(ReviewEvent::Hole { reason });
+        }
+
+        let digest = reviewers.panel_digest(&self.options.config, &self.change);
+        self.log.create_run(run, &digest, events)?;
+        self.note_opened(run)
+    }
+
+    /// The events that queue these tasks again.
+    fn requeue_events(
+        &self,
+        reviewers: &AvailableReviewers,
+        ids: &[TaskId],
+    ) -> Result<Vec<ReviewEvent>> {
+        let panel = &self.log.review().panel;
+        let mut events = Vec::new();
+        for (id, task) in &panel.tasks {
+            if !ids.contains(id) {
+                continue;
+            }
+            // Queueing a task discards its result, so first make sure that it can run.
+            if task.state == TaskState::Done
+                && let Some(panelist) = panel.panelist(&task.reviewer)
+            {
+                reviewers.resolve(panelist)?;
+            }
+            events.push(ReviewEvent::TaskPlanned {
+                task: *id,
+                reviewer: task.reviewer.clone(),
+                hunks: task.hunks.clone(),
+                spec: task.spec.clone(),
+            });
+        }
+        Ok(events)
+    }
+
+    fn lock_run(&mut self, run: &RunId) -> Result<RunLock> {
+        self.log.store_mut().remove_stale_scratch();
+        let lock = self.log.store().run_folder(run).lock()?;
+        lock.ok_or_else(running_elsewhere)
     }
 }

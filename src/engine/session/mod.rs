@@ -1,370 +1,299 @@
-//! The life of one handle: open the subject, start what should run, and serve commands until it
+//! The life of one handle: load its subject, start what should run, and serve commands until it
 //! closes.
+//!
+//! One loop owns the event log, so nothing in the engine needs a lock. Slow work runs on other
+//! threads, and reports back to that loop.
 
 mod commands;
 mod jobs;
+mod resume;
 
+use std::mem;
 use std::sync::Arc;
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::{Notify, oneshot};
 
-use super::journal::Journal;
-use super::lineup::Lineup;
-use super::panel::{further_tasks, late_bots, panel_warning, seat_panel};
-use super::runner::Runner;
-use super::task::{News, log_name};
-use super::{
-    Command, Order, Rewrite, Start, Subject, Unconfirmed, Update, briefing, consent, inheritance,
-    lookout, opening, pull,
-};
-use crate::model::*;
-use crate::prompt;
+use super::event_log::EventLog;
+use super::gather_context::{self, ContextJob};
+use super::messages::{Command, Update, UpdateSender};
+use super::options::RunOptions;
+use super::panel::AvailableReviewers;
+use super::scheduler::Scheduler;
+use super::tasks::common::TaskEvent;
+use super::{file_watcher, load, pull_request};
+use crate::model::{Change, Context, FailureReason, ReviewEvent, RunId, TaskId, UserError};
 use crate::redact::Redacted;
-use crate::review::{INTERRUPTED, Task, TaskState};
-use crate::store::{RunLock, Scope, Store};
+use crate::runtime::{self, Threads};
+use crate::store::RelatedRun;
 
-/// How often to look whether another process is still alive, which runs the review or holds part of
-/// its budget.
-const PULSE: Duration = Duration::from_secs(1);
-/// An editor saves a file in several steps.
-const SETTLING: Duration = Duration::from_millis(150);
-const LOG_BYTES: u64 = 200_000;
+/// How often to check on another process that runs the review, or holds part of its budget.
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+/// How long to wait before reloading packs, because an editor saves a file in several steps.
+const PACK_RELOAD_DELAY: Duration = Duration::from_millis(150);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_millis(500);
+/// At most this many task events are stored in one transaction.
+const MAX_BATCH: usize = 500;
 
 type Result<T = ()> = std::result::Result<T, UserError>;
 
 pub fn serve(
-    order: Order,
+    options: RunOptions,
     commands: UnboundedReceiver<Command>,
-    updates: UnboundedSender<Update>,
+    updates: UpdateSender,
 ) -> Result {
-    let (mut session, news) = Session::open(order, updates)?;
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(2)
-        .enable_all()
-        .build();
-    let runtime = runtime.map_err(|error| {
-        UserError::new(
-            format!("cannot start: {error}"),
-            "check the limits on threads and open files",
-        )
-    })?;
-    let served = runtime.block_on(session.serve(commands, news));
-    // This drops what is left of the tasks, and so ends their processes, before the run's lock
-    // goes.
-    runtime.shutdown_timeout(Duration::from_millis(500));
-    let _ = session.posting.take().map(std::thread::JoinHandle::join);
-    served
+    let (task_event_sender, task_events) = unbounded_channel();
+    let mut session = Session::open(options, updates, task_event_sender)?;
+    let runtime = runtime::start(Threads::Fixed(2))?;
+    let result = runtime.block_on(session.run(commands, task_events));
+
+    // This drops what is left of the tasks, and so kills their processes, before the run's lock is
+    // released.
+    runtime.shutdown_timeout(SHUTDOWN_TIMEOUT);
+    if let Some(posting) = session.posting.take()
+        && posting.join().is_err()
+    {
+        tracing::warn!("the thread that posts the review panicked");
+    }
+    result
 }
 
-/// Work that may have to wait for the user's consent.
+/// Work that may have to wait for the context, or for the user's consent.
 enum Job {
     NewRun,
-    /// Queues tasks again, after the other events.
-    Again(Vec<TaskId>, Vec<ReviewEvent>),
+    /// More work in the current run: records `events`, and then queues `tasks` again.
+    Continue {
+        tasks: Vec<TaskId>,
+        events: Vec<ReviewEvent>,
+    },
 }
 
 struct Session {
-    order: Order,
-    journal: Journal,
-    /// As it was loaded, for the `rules` reviewer.
+    options: RunOptions,
+    log: EventLog,
+    updates: UpdateSender,
+    /// The change as it was loaded, for the `rules` reviewer and for applying fixes.
     change: Arc<Change>,
     /// The stored run that the handle was opened on.
-    stored: Option<RunId>,
-    lineup: Option<Lineup>,
-    proposed: Option<Job>,
-    /// The context while it is being gathered, and the jobs that wait for it.
-    gathering: Option<oneshot::Receiver<Redacted<Context>>>,
-    waiting: Vec<Job>,
-    /// Present while this process runs the review.
-    runner: Option<Runner>,
-    is_run_elsewhere: bool,
-    /// A post that is on its way is waited for at the end.
-    posting: Option<std::thread::JoinHandle<()>>,
-    news: UnboundedSender<(TaskId, News)>,
+    stored_run: Option<RunId>,
+    related_runs: Vec<RelatedRun>,
+    /// The available reviewers. `None` until they are needed, because detecting agents is slow.
+    reviewers: Option<AvailableReviewers>,
+    awaiting_consent: Option<Job>,
+    awaiting_context: Vec<Job>,
+    /// Receives the context. Set only while the context is being gathered.
+    pending_context: Option<oneshot::Receiver<Redacted<Context>>>,
+    /// Set only while this process is running the review.
+    scheduler: Option<Scheduler>,
+    is_running_elsewhere: bool,
+    /// The thread of a post in progress. The session waits for it before it ends.
+    posting: Option<JoinHandle<()>>,
+    task_events: UnboundedSender<(TaskId, TaskEvent)>,
 }
 
 impl Session {
     fn open(
-        order: Order,
-        updates: UnboundedSender<Update>,
-    ) -> Result<(Self, UnboundedReceiver<(TaskId, News)>)> {
-        let (
-            opening::Opened {
-                journal,
-                change,
-                stored,
-            },
-            (news, inbox),
-        ) = (opening::open(&order, updates)?, unbounded_channel());
-        Ok((
-            Self {
-                order,
-                journal,
-                change,
-                stored,
-                lineup: None,
-                proposed: None,
-                gathering: None,
-                waiting: Vec::new(),
-                runner: None,
-                is_run_elsewhere: false,
-                posting: None,
-                news,
-            },
-            inbox,
-        ))
+        options: RunOptions,
+        updates: UpdateSender,
+        task_events: UnboundedSender<(TaskId, TaskEvent)>,
+    ) -> Result<Self> {
+        let loaded = load::load(&options, updates.clone())?;
+        Ok(Self {
+            options,
+            log: loaded.log,
+            updates,
+            change: loaded.change,
+            stored_run: loaded.stored_run,
+            related_runs: loaded.related_runs,
+            reviewers: None,
+            awaiting_consent: None,
+            awaiting_context: Vec::new(),
+            pending_context: None,
+            scheduler: None,
+            is_running_elsewhere: false,
+            posting: None,
+            task_events,
+        })
     }
 
-    async fn serve(
+    async fn run(
         &mut self,
         mut commands: UnboundedReceiver<Command>,
-        mut news: UnboundedReceiver<(TaskId, News)>,
+        mut task_events: UnboundedReceiver<(TaskId, TaskEvent)>,
     ) -> Result {
-        let bell = Arc::new(Notify::new());
-        let rung = Arc::clone(&bell);
-        let listener = self.journal.store.listen(move || rung.notify_one());
-        self.journal.read_annotations()?;
-        self.journal
-            .store
-            .bookmark(self.journal.series)?
-            .into_iter()
-            .for_each(|place| self.journal.tell(Update::Bookmark(place)));
-        let is_followed = self.order.on_screen && self.stored.is_none();
-        let _lookout = is_followed
-            .then(|| pull::watch_for_push(&self.order, &self.change.info, &self.journal.updates));
-        let edited = Arc::new(Notify::new());
-        let _edits = is_followed
-            .then(|| lookout::watch_change(&self.order, &self.change, &self.journal.updates));
-
-        let is_at_work = self.order.on_screen && self.order.panel.scripted.is_none();
-        let packs = self.order.folders.packs();
-        let mut _packs = is_at_work.then(|| lookout::watch_packs(&packs, &edited));
-        self.begin(&commands).await?;
-        self.advance()?;
-        if self.runner.is_none() && self.proposed.is_none() && self.waiting.is_empty() {
-            self.journal.tell(Update::Idle);
+        let store_changed = Arc::new(Notify::new());
+        let notifier = Arc::clone(&store_changed);
+        let store_listener = self
+            .log
+            .store()
+            .watch_changes(move || notifier.notify_one());
+        self.log.read_annotations()?;
+        if let Some(bookmark) = self.log.store().bookmark(self.log.series())? {
+            self.updates.send(Update::Bookmark(bookmark));
         }
-        let mut burst = Vec::new();
+
+        // Each watcher works for as long as its variable lives.
+        let mut _push_watcher = None;
+        let mut _change_watcher = None;
+        if self.options.on_screen && self.stored_run.is_none() {
+            let info = &self.change.info;
+            _push_watcher = pull_request::watch_for_push(&self.options, info, &self.updates);
+            _change_watcher =
+                file_watcher::watch_change(&self.options, &self.change, &self.updates);
+        }
+        let pack_folder = self.options.folders.packs();
+        let packs_changed = Arc::new(Notify::new());
+        let mut _pack_watcher = None;
+        if self.options.on_screen && self.options.panel.demo_step.is_none() {
+            _pack_watcher = file_watcher::watch_packs(&pack_folder, &packs_changed);
+        }
+
+        self.start_or_resume(&commands).await?;
+        self.advance()?;
+        let has_waiting_job = self.awaiting_consent.is_some() || !self.awaiting_context.is_empty();
+        if self.scheduler.is_none() && !has_waiting_job {
+            self.updates.send(Update::Idle);
+        }
+
+        let mut batch = Vec::new();
         loop {
-            let depends_on_others = self.is_run_elsewhere
-                || self.runner.as_ref().is_some_and(|runner| runner.is_waiting);
+            let must_poll = store_listener.is_none() || self.waits_for_other_process();
             tokio::select! {
                 biased;
-                command = commands.recv() => match command {
-                    Some(command) => self.obey(command).await.unwrap_or_else(|error| self.journal.tell(Update::Refused(error))),
-                    None => break,
-                },
-                _ = news.recv_many(&mut burst, 500) => self.take(std::mem::take(&mut burst))?,
-                context = async { self.gathering.as_mut()?.await.ok() }, if self.gathering.is_some() => self.take_context(context).await?,
-                () = edited.notified() => {
-                    tokio::time::sleep(SETTLING).await;
-                    // The folder may be another one by now.
-                    _packs = Some(lookout::watch_packs(&packs, &edited));
+                command = commands.recv() => {
+                    let Some(command) = command else { break };
+                    if let Err(error) = self.handle_command(command).await {
+                        self.updates.send(Update::Refused(error));
+                    }
+                }
+                _ = task_events.recv_many(&mut batch, MAX_BATCH) => {
+                    self.handle_task_events(mem::take(&mut batch))?;
+                }
+                context = receive_context(&mut self.pending_context) => {
+                    self.handle_context(context).await?;
+                }
+                () = packs_changed.notified() => {
+                    tokio::time::sleep(PACK_RELOAD_DELAY).await;
+                    // The folder may have been replaced.
+                    _pack_watcher = file_watcher::watch_packs(&pack_folder, &packs_changed);
                     self.reload_packs().await?;
                 }
-                () = bell.notified() => self.follow()?,
-                () = tokio::time::sleep(PULSE), if depends_on_others || listener.is_none() => self.follow()?,
+                () = store_changed.notified() => self.read_other_processes()?,
+                () = tokio::time::sleep(POLL_INTERVAL), if must_poll => {
+                    self.read_other_processes()?;
+                }
             }
             self.advance()?;
         }
-        if let Some(runner) = &mut self.runner {
-            runner.cancel(&mut self.journal, None, INTERRUPTED)?;
+        self.shut_down(task_events).await
+    }
+
+    /// Stops the running tasks, and stores what they report until they have all ended.
+    async fn shut_down(
+        &mut self,
+        mut task_events: UnboundedReceiver<(TaskId, TaskEvent)>,
+    ) -> Result {
+        if let Some(scheduler) = &mut self.scheduler {
+            scheduler.cancel(&mut self.log, None, FailureReason::Interrupted)?;
         }
-        while self.runner.as_ref().is_some_and(Runner::is_busy) {
-            news.recv_many(&mut burst, 500).await;
-            self.take(std::mem::take(&mut burst))?;
+        while self.scheduler.as_ref().is_some_and(Scheduler::is_busy) {
+            let mut batch = Vec::new();
+            task_events.recv_many(&mut batch, MAX_BATCH).await;
+            self.handle_task_events(batch)?;
         }
         self.advance()
     }
 
-    async fn begin(&mut self, commands: &UnboundedReceiver<Command>) -> Result {
-        let (run, resume) = match self.order.subject {
-            Subject::Run { resume, .. } => (self.stored.clone(), resume),
-            Subject::Change {
-                start: Start::Never,
-                ..
+    fn waits_for_other_process(&self) -> bool {
+        let scheduler = self.scheduler.as_ref();
+        self.is_running_elsewhere || scheduler.is_some_and(Scheduler::is_waiting_for_budget)
+    }
+
+    /// Gathers the context on a thread of its own, so that commands are still served.
+    fn request_context(&mut self) {
+        if self.pending_context.is_some() {
+            return;
+        }
+        let job = ContextJob::new(&self.options, &self.log);
+        let (sender, receiver) = oneshot::channel();
+        std::thread::spawn(move || {
+            if sender.send(job.run()).is_err() {
+                tracing::debug!("the session ended before its context was ready");
             }
-            | Subject::Remote { .. } => return Ok(()),
-            Subject::Change { .. } => {
-                let lineup = self.lineup().await?;
-                lineup.check_choice(&self.order, &self.change.info.author_families)?;
-                (self.earlier_run(&lineup)?, true)
-            }
-        };
-        let (mut unfinished, mut events) = (Vec::new(), Vec::new());
-        if let Some(run) = &run {
-            self.take_up(run)?;
-        }
-        if let Some(run) = run
-            .as_ref()
-            .filter(|_| self.stored.is_none() && self.change.info.pull.is_some())
-        {
-            let info = self
-                .journal
-                .redactor
-                .info(&self.journal.change.info)
-                .map_err(crate::store::StoreError::from)?;
-            self.journal.store.describe(run, &info)?;
-            self.journal.take_team_marks()?;
-            let lineup = self.lineup().await?;
-            (unfinished, events) = late_bots(&self.journal, &lineup)?;
-        }
-        // Nothing is spent for a user who has already left.
-        let is_wanted =
-            resume && !commands.is_closed() && !(self.is_run_elsewhere && self.order.on_screen);
-        // A cap that the user has raised in the settings since is what they want now.
-        let (set, own) = (self.order.config.policy(), &self.journal.review.policy);
-        let run_usd = set.run_usd.map(|usd| usd.max(own.run_usd.unwrap_or(usd)));
-        let run_tokens = set.run_tokens.max(own.run_tokens);
-        let raised = ((run_tokens, run_usd) != (own.run_tokens, own.run_usd)).then_some(
-            ReviewEvent::CapRaised {
-                run_tokens,
-                run_usd,
-            },
-        );
-        // Merely opening a change does not pay again for what failed or was cancelled.
-        unfinished.extend(self.tasks(|task| match &task.state {
-            TaskState::Done => false,
-            TaskState::Failed {
-                over_budget: Some(limit),
-                ..
-            } if limit.is_of_run() && raised.is_some() => true,
-            TaskState::Failed { reason, .. } => self.stored.is_some() || reason == INTERRUPTED,
-            TaskState::Queued | TaskState::Running => true,
-        }));
-        match (is_wanted, run) {
-            (true, None) => self.propose(Job::NewRun).await,
-            (true, Some(_))
-                if !unfinished.is_empty()
-                    || !events.is_empty()
-                    || !self.journal.review.is_concluded =>
-            {
-                self.propose(Job::Again(
-                    unfinished,
-                    raised.into_iter().chain(events).collect(),
-                ))
-                .await
-            }
-            _ => Ok(()),
-        }
+        });
+        self.pending_context = Some(receiver);
     }
 
-    fn take_up(&mut self, run: &RunId) -> Result {
-        self.is_run_elsewhere = self.journal.read_events(run)?;
-        self.note_opened(run)
-    }
+    async fn handle_context(&mut self, context: Redacted<Context>) -> Result {
+        let context = Arc::new(context);
+        self.updates.send(Update::Context(Arc::clone(&context)));
+        self.log.set_context(context);
+        self.pending_context = None;
 
-    fn note_opened(&mut self, run: &RunId) -> Result {
-        Ok(if self.order.on_screen {
-            self.journal.store.set_opened(run)
-        } else {
-            Ok(())
-        }?)
-    }
-
-    /// The run to go on with, in place of a new one. One that others have followed lacks what they
-    /// found.
-    fn earlier_run(&self, lineup: &Lineup) -> Result<Option<RunId>> {
-        if matches!(
-            self.order.subject,
-            Subject::Change {
-                start: Start::Afresh | Start::AsTrial,
-                ..
-            }
-        ) {
-            return Ok(None);
-        }
-        let (panel, revision) = (
-            lineup.digest(&self.order, &self.change)?,
-            &self.journal.change.info.revision,
-        );
-        let store = &self.journal.store;
-        let Some(entry) = store.run_of(self.journal.series, revision, &panel)? else {
-            return Ok(None);
-        };
-        if store.folder(&entry.run).is_alive() {
-            return Ok(Some(entry.run));
-        }
-        let Journal {
-            series,
-            change,
-            related,
-            ..
-        } = &self.journal;
-        let is_outdated = !store.is_latest(&entry.run)?
-            || store.has_found_more_since(&entry.run, *series, change, related)?;
-        Ok(if is_outdated { None } else { Some(entry.run) })
-    }
-
-    /// Has the context gathered on a thread of its own, so that commands are still served.
-    fn gather(&mut self) {
-        if self.gathering.is_none() {
-            let ((tell, told), gather) = (
-                oneshot::channel(),
-                briefing::gatherer(&self.order, &self.journal),
-            );
-            std::thread::spawn(move || drop(tell.send(gather())));
-            self.gathering = Some(told);
-        }
-    }
-
-    async fn take_context(&mut self, context: Option<Redacted<Context>>) -> Result {
-        let context = Arc::new(context.unwrap_or_else(|| briefing::without("this is a bug")));
-        self.journal.tell(Update::Context(Arc::clone(&context)));
-        self.journal.take_context(context);
-        self.gathering = None;
-        for job in std::mem::take(&mut self.waiting) {
-            match (
-                matches!(job, Job::NewRun) || !self.order.on_screen,
-                self.propose(job).await,
-            ) {
-                (false, Err(error)) => self.journal.tell(Update::Refused(error)),
-                (_, proposed) => proposed?,
+        for job in mem::take(&mut self.awaiting_context) {
+            // The cockpit can still show its run if further work on it fails to start.
+            let is_error_fatal = matches!(job, Job::NewRun) || !self.options.on_screen;
+            if let Err(error) = self.submit(job).await {
+                if is_error_fatal {
+                    return Err(error);
+                }
+                self.updates.send(Update::Refused(error));
             }
         }
         Ok(())
     }
 
-    fn take(&mut self, burst: Vec<(TaskId, News)>) -> Result {
-        self.runner
-            .as_mut()
-            .map_or(Ok(()), |runner| runner.take(&mut self.journal, burst))
+    fn handle_task_events(&mut self, batch: Vec<(TaskId, TaskEvent)>) -> Result {
+        match &mut self.scheduler {
+            Some(scheduler) => scheduler.handle_task_events(&mut self.log, batch),
+            None => Ok(()),
+        }
     }
 
     /// Starts what can start, and ends the run once nothing is left.
     fn advance(&mut self) -> Result {
-        let Some(runner) = &mut self.runner else {
+        let Some(scheduler) = &mut self.scheduler else {
             return Ok(());
         };
-        runner.dispatch(&mut self.journal)?;
-        if !runner.is_busy() {
-            runner.conclude(&mut self.journal)?;
-            self.journal.take_team_marks()?;
-            self.journal.publish()?;
-            self.runner = None;
-            self.journal.tell(Update::Idle);
+        scheduler.advance(&mut self.log)?;
+        if !scheduler.is_busy() {
+            scheduler.finish(&mut self.log)?;
+            self.log.import_team_marks()?;
+            self.log.publish()?;
+            self.scheduler = None;
+            self.updates.send(Update::Idle);
         }
         Ok(())
     }
 
-    /// Takes in what other processes have stored.
-    fn follow(&mut self) -> Result {
-        if let Some(run) = self
-            .journal
-            .review
-            .run
-            .clone()
-            .filter(|_| self.runner.is_none())
+    /// Applies what other processes have stored.
+    fn read_other_processes(&mut self) -> Result {
+        if self.scheduler.is_none()
+            && let Some(run) = self.log.review().run.clone()
         {
-            self.is_run_elsewhere = self.journal.read_events(&run)?;
+            self.is_running_elsewhere = self.log.read_events(&run)?;
         }
-        Ok(self.journal.read_annotations()?)
+        Ok(self.log.read_annotations()?)
     }
 }
 
-fn run_elsewhere() -> UserError {
+/// Waits for the context that is being gathered, or forever if none is.
+async fn receive_context(
+    pending: &mut Option<oneshot::Receiver<Redacted<Context>>>,
+) -> Redacted<Context> {
+    let Some(receiver) = pending else {
+        return std::future::pending().await;
+    };
+    match receiver.await {
+        Ok(context) => context,
+        // The thread has panicked.
+        Err(_) => gather_context::unavailable("this is a bug"),
+    }
+}
+
+fn running_elsewhere() -> UserError {
     UserError::new(
         "another process is running this review",
         "wait for it, or stop it there",

@@ -1,4 +1,4 @@
-//! Whose marks count, and whose eyes are needed.
+//! Whose marks count for the gate, and which code owners are asked for a review.
 
 use std::collections::BTreeSet;
 
@@ -10,38 +10,38 @@ use crate::review::Review;
 use crate::store::{RunEntry, Store};
 
 /// Asks the forge whether each person who has marked this pull request's code may write now. The
-/// store of a gate passes over the marks of those who may not.
+/// gate ignores the marks of those who may not.
 pub fn check_access(
     forges: &Forges,
     store: &mut Store,
     run: &RunEntry,
     project: &Project,
 ) -> Result<(), UserError> {
-    for login in store.signers(run.series)? {
-        store.note_access(run.series, &login, forges.login_can_write(project, &login)?)?;
+    for login in store.annotator_logins(run.series)? {
+        let can_write = forges.login_can_write(project, &login)?;
+        store.record_access(run.series, &login, can_write)?;
     }
     Ok(())
 }
 
 /// Asks the target branch's code owners of `files` for a review, once for each revision.
-pub fn call_owners(
+pub fn request_owner_reviews(
     forges: &Forges,
     store: &mut Store,
     id: &PullId,
     review: &Review,
     files: &BTreeSet<String>,
 ) -> Result<(), UserError> {
-    let (Some(job), Some(pull), Some(root)) =
-        (store.job(id)?, &review.info.pull, &review.info.root)
+    let Some(job) = store.job(id)? else {
+        return Ok(());
+    };
+    let (Some(summary), Some(pull), Some(root)) =
+        (&job.heading, &review.info.pull, &review.info.root)
     else {
         return Ok(());
     };
-    let new_files: Vec<&String> = files
-        .difference(&job.record.revision.owners_asked_for)
-        .collect();
-    let Some(heading) = &job.heading else {
-        return Ok(());
-    };
+    let already_asked = &job.record.revision.owners_asked_for;
+    let new_files: Vec<&String> = files.difference(already_asked).collect();
     if new_files.is_empty() {
         return Ok(());
     }
@@ -49,17 +49,16 @@ pub fn call_owners(
         Ok(owners) => {
             let names: BTreeSet<String> =
                 new_files.iter().flat_map(|path| owners.of(path)).collect();
-            for name in forges.ask_for_review(heading, &Vec::from_iter(names))? {
+            let refused = forges.request_reviews(summary, &Vec::from_iter(names))?;
+            for name in refused {
                 tracing::warn!(pull = %id, name, "cannot ask a code owner for a review");
             }
         }
         Err(why) => tracing::warn!(pull = %id, why, "cannot read the code owners"),
     }
     store.update_job(id, |job| {
-        job.record
-            .revision
-            .owners_asked_for
-            .extend(files.iter().cloned())
+        let asked = &mut job.record.revision.owners_asked_for;
+        asked.extend(files.iter().cloned());
     })?;
     Ok(())
 }

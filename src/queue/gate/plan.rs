@@ -1,71 +1,76 @@
-//! What should be on the forge for one pull request. Nothing here knows which event led to the
-//! question.
+//! Decides what should be on the forge for one pull request. The plan depends only on the current
+//! facts, never on the event that triggered the sync.
 
 use std::collections::BTreeSet;
 
 use crate::forge;
-use crate::model::{CommitStatus, Decision, FileDiff, Passage, StatusState};
-use crate::review::{Clearance, Review};
+use crate::model::{CommitStatus, Decision, FileDiff, PostablePart, StatusState};
+use crate::review::{AllClearKind, Review};
 
-pub struct Facts<'a> {
-    pub progress: Progress<'a>,
+/// Everything that the plan depends on.
+pub struct GateFacts<'a> {
+    pub progress: ReviewProgress<'a>,
     /// Whether the settings let the gate approve in this repository.
     pub may_approve: bool,
     /// Someone with write access, not the author, who has approved this head against this target.
     pub approver: Option<String>,
-    /// Whether anyone has given a mark on the forge or with a token, be it one that counts or not.
+    /// Whether anyone has given a mark on the forge or with a token, whether it counts or not.
     pub has_marks: bool,
-    /// The decision if all of those counted.
+    /// The decision if all of those marks counted.
     pub with_all_marks: Option<Decision>,
 }
 
-/// How far the review of the present head, target and merge base has come.
-pub enum Progress<'a> {
-    /// With only the marks that count.
+/// How far the review of the current head, target and merge base has come.
+pub enum ReviewProgress<'a> {
+    /// The review is finished. It includes only the marks that count for the gate.
     Reviewed(&'a Review),
     Queued,
     Retrying,
-    /// It has failed too often to be tried again unasked.
-    Parked,
-    /// It waits for a maintainer's word, for this reason.
+    /// The review has failed too often to be retried automatically.
+    GaveUp,
+    /// The review is waiting for a maintainer's command, for the given reason.
     Held(String),
-    Ignored,
-    Paused,
+    /// Someone has paused reviews of this pull request.
+    PullPaused,
+    /// Someone has paused the whole queue.
+    QueuePaused,
 }
 
 #[derive(Debug)]
-pub struct Plan {
-    /// That of this pull request alone. Its commit gets the worst over all that have it as their
-    /// head.
+pub struct GatePlan {
+    /// The status of this pull request alone. If several pull requests share a head commit, the
+    /// commit gets the worst of their statuses.
     pub status: CommitStatus,
     pub approves: bool,
     /// The findings that should each have a comment.
-    pub comments: Vec<Passage>,
+    pub comments: Vec<PostablePart>,
     /// The files whose code owners should be asked, under their names before and after any rename.
     pub escalated_files: BTreeSet<String>,
-    /// Whether the status turns on someone's approval or write access.
+    /// Whether the status depends on someone's approval or write access.
     pub depends_on_people: bool,
 }
 
-pub fn plan(facts: &Facts) -> Plan {
+/// Decides the commit status, the approval and the comments for one pull request.
+pub fn plan(facts: &GateFacts) -> GatePlan {
     let waiting = |why: &str| CommitStatus::new(StatusState::Pending, format!("waiting: {why}"));
     let status = match &facts.progress {
-        Progress::Reviewed(review) => return plan_for_review(review, facts),
-        Progress::Queued => waiting("the review is queued or under way"),
-        Progress::Retrying => waiting("the review has failed, and will be tried again"),
-        Progress::Held(why) => waiting(&format!(
+        ReviewProgress::Reviewed(review) => return plan_for_review(review, facts),
+        ReviewProgress::Queued => waiting("the review is queued or under way"),
+        ReviewProgress::Retrying => waiting("the review has failed, and will be tried again"),
+        ReviewProgress::Held(why) => waiting(&format!(
             "{why}. A maintainer can comment: @swisscheese review"
         )),
-        Progress::Ignored => {
+        ReviewProgress::PullPaused => {
             waiting("reviews are paused here. A maintainer can comment: @swisscheese resume")
         }
-        Progress::Paused => waiting("the server's queue is paused"),
-        Progress::Parked => CommitStatus::new(
+        ReviewProgress::QueuePaused => waiting("the server's queue is paused"),
+        ReviewProgress::GaveUp => CommitStatus::new(
             StatusState::Error,
-            "the review has failed again and again; see the server's log, and then comment: @swisscheese review",
+            "the review failed repeatedly; see the server's log, and then comment: \
+             @swisscheese review",
         ),
     };
-    Plan {
+    GatePlan {
         status,
         approves: false,
         comments: Vec::new(),
@@ -74,7 +79,7 @@ pub fn plan(facts: &Facts) -> Plan {
     }
 }
 
-fn plan_for_review(review: &Review, facts: &Facts) -> Plan {
+fn plan_for_review(review: &Review, facts: &GateFacts) -> GatePlan {
     let outcome = review.outcome();
     let decision = outcome.decision;
     let reason = if facts.with_all_marks.is_some_and(|other| other != decision) {
@@ -82,54 +87,59 @@ fn plan_for_review(review: &Review, facts: &Facts) -> Plan {
     } else {
         outcome.reasons.first().cloned().unwrap_or_default()
     };
-    let unread = review
-        .clearance()
-        .and_then(|clearance| left_to_a_person(review, clearance));
-    let (state, description) = match (decision, &unread, &facts.approver) {
+    let unchecked = review
+        .all_clear_kind()
+        .and_then(|all_clear_kind| manual_check_reason(review, all_clear_kind));
+    let (state, description) = match (decision, &unchecked, &facts.approver) {
         (Decision::Block | Decision::Escalate | Decision::RequestChanges, ..) => {
             (StatusState::Failure, format!("{decision}: {reason}"))
         }
         (Decision::Incomplete, ..) => (StatusState::Error, format!("{decision}: {reason}")),
-        (_, Some(unread), None) => (
+        (_, Some(unchecked), None) => (
             StatusState::Pending,
-            format!("waiting for an approval by a maintainer: a person must look at {unread}"),
+            format!("waiting for an approval by a maintainer: a person must look at {unchecked}"),
         ),
-        (_, Some(unread), Some(approver)) => (
+        (_, Some(unchecked), Some(approver)) => (
             StatusState::Success,
-            format!("{decision}: {approver} has approved {unread}"),
+            format!("{decision}: {approver} has approved {unchecked}"),
         ),
         (Decision::Approve | Decision::NoFindings | Decision::Skipped, None, _) => {
             (StatusState::Success, format!("{decision}: {reason}"))
         }
     };
-    Plan {
+    GatePlan {
         status: CommitStatus::new(state, description),
-        approves: facts.may_approve && decision == Decision::Approve && unread.is_none(),
-        comments: findings(review),
+        approves: facts.may_approve && decision == Decision::Approve && unchecked.is_none(),
+        comments: findings_to_post(review),
         escalated_files: escalated_files(review),
-        depends_on_people: unread.is_some() || facts.has_marks,
+        depends_on_people: unchecked.is_some() || facts.has_marks,
     }
 }
 
-/// What no reviewer has vouched for in a review in which nothing stands.
-fn left_to_a_person(review: &Review, clearance: Clearance) -> Option<String> {
+/// Describes what a person must still check in a review that has no outstanding finding. None if
+/// the reviewers covered everything.
+fn manual_check_reason(review: &Review, all_clear_kind: AllClearKind) -> Option<String> {
     let files: Vec<String> = review
         .index
         .files()
         .iter()
-        .filter_map(|file| file_for_a_person(review, file))
+        .filter_map(|file| file_manual_check_reason(review, file))
         .collect();
     let mut subjects = match files.as_slice() {
         [] | [_] => files,
         [file, others @ ..] => vec![format!("{file} and {} more", others.len())],
     };
-    match clearance {
-        Clearance::Doubts => subjects.push("a warning that was muted or failed the check".into()),
-        Clearance::RandomStrings => {
-            subjects.push("a random-looking string that reviewers did not see".into())
+    match all_clear_kind {
+        AllClearKind::UnmarkedWarnings => {
+            subjects.push("a warning that was muted or could not be verified".into())
         }
-        Clearance::PartOfPull => subjects.push("the paths that were not reviewed".into()),
-        Clearance::NothingToReview | Clearance::BelowQuorum { .. } | Clearance::Approved => {}
+        AllClearKind::RandomStrings => {
+            subjects.push("a possible secret that was hidden from reviewers".into())
+        }
+        AllClearKind::PartOfPull => subjects.push("the paths that were not reviewed".into()),
+        AllClearKind::NothingToReview
+        | AllClearKind::BelowQuorum { .. }
+        | AllClearKind::Approved => {}
     }
     if subjects.is_empty() {
         None
@@ -138,9 +148,10 @@ fn left_to_a_person(review: &Review, clearance: Clearance) -> Option<String> {
     }
 }
 
-/// A file that reviewers do not get, or a change that can do harm without changing a line.
-fn file_for_a_person(review: &Review, file: &FileDiff) -> Option<String> {
-    let what = match (review.info.exclusion(file), &file.mode) {
+/// Describes `file` if a person must check it: reviewers do not see it, or it can do harm without a
+/// changed line, through a mode change or a rename.
+fn file_manual_check_reason(review: &Review, file: &FileDiff) -> Option<String> {
+    let what = match (review.info.exclusion_reason(file), &file.mode) {
         (Some(why), _) => why,
         (None, Some(mode)) => mode,
         (None, None) if file.old_path.is_some() && !file.has_line_changes() => "renamed",
@@ -149,22 +160,21 @@ fn file_for_a_person(review: &Review, file: &FileDiff) -> Option<String> {
     Some(format!("{} ({what})", file.path))
 }
 
-/// People's own comments are left out, since they may still be writing them.
-fn findings(review: &Review) -> Vec<Passage> {
-    let passages = forge::remarks(review)
+/// The findings to post. People's own comments are left out, since they may still be writing them.
+fn findings_to_post(review: &Review) -> Vec<PostablePart> {
+    forge::remarks(review)
         .into_iter()
-        .map(|remark| remark.passage);
-    passages
-        .filter(|passage| matches!(passage, Passage::Finding(_)))
+        .map(|remark| remark.part)
+        .filter(|part| matches!(part, PostablePart::Finding(_)))
         .collect()
 }
 
 fn escalated_files(review: &Review) -> BTreeSet<String> {
     let mut paths = BTreeSet::new();
-    for hunk in review.reviewable() {
+    for hunk in review.reviewable_hunks() {
         if review.heat(hunk).escalated {
             let file = review.index.file(hunk);
-            paths.extend([file.path.clone(), file.former_path().to_owned()]);
+            paths.extend([file.path.clone(), file.base_path().to_owned()]);
         }
     }
     paths

@@ -2,43 +2,48 @@
 
 use super::Watcher;
 use crate::config::{Forks, NamePattern, QueueSettings};
-use crate::model::{Account, PullHeading, UserError, now};
-use crate::store::{Job, JobState, ReviewRequest};
+use crate::model::{Account, PullSummary, UserError, now_millis};
+use crate::store::{Job, JobState, ManualReview};
 
-/// Why a pull request waits for a person's word.
+/// Why a pull request is not reviewed until a person asks for it.
 #[derive(Debug, PartialEq, thiserror::Error)]
-pub enum Hold {
+pub enum SkipReason {
     #[error("it is a draft")]
     Draft,
     #[error("it was open before watching began")]
     Backlog,
-    #[error("the settings leave out its author")]
+    #[error("the [queue] settings exclude its author")]
     Author,
-    #[error("the settings leave out its target branch")]
+    #[error("the [queue] settings exclude its target branch")]
     Target,
     #[error("it has the label {0}")]
     UnwantedLabel(String),
-    #[error("it has none of the labels that the settings ask for")]
+    #[error("it has none of the labels that the [queue] settings require")]
     MissingLabel,
     #[error("its author has no write access")]
-    Stranger,
+    NoWriteAccess,
 }
 
 impl Watcher<'_> {
-    pub(super) fn hold_on(&self, job: &Job, pull: &PullHeading) -> Result<Option<Hold>, UserError> {
+    /// Returns why the review of `job` may not start, or None if it may.
+    pub(super) fn skip_reason(
+        &self,
+        job: &Job,
+        pull: &PullSummary,
+    ) -> Result<Option<SkipReason>, UserError> {
         if matches!(job.state, JobState::Done | JobState::Failed)
             || job.record.revision.is_requested
         {
             return Ok(None);
         }
-        if let Some(hold) = filter(&self.config.queue, pull) {
-            return Ok(Some(hold));
+        if let Some(reason) = check_filters(&self.config.queue, pull) {
+            return Ok(Some(reason));
         }
-        if pull.draft && !self.takes_drafts {
-            return Ok(Some(Hold::Draft));
+        if pull.draft && !self.reviews_drafts {
+            return Ok(Some(SkipReason::Draft));
         }
         if job.record.is_backlog {
-            return Ok(Some(Hold::Backlog));
+            return Ok(Some(SkipReason::Backlog));
         }
         if pull.may_be_from_stranger && self.config.queue.forks == Forks::Wait {
             let author = Account {
@@ -47,73 +52,76 @@ impl Watcher<'_> {
                 is_bot: false,
             };
             if !self.forges.can_write(&pull.id.project, &author)? {
-                return Ok(Some(Hold::Stranger));
+                return Ok(Some(SkipReason::NoWriteAccess));
             }
         }
         Ok(None)
     }
 }
 
-pub fn filter(settings: &QueueSettings, pull: &PullHeading) -> Option<Hold> {
-    let names =
-        |patterns: &[NamePattern], name: &str| patterns.iter().any(|pattern| pattern.matches(name));
-    let takes = |wanted: &[NamePattern], skipped: &[NamePattern], name: &str| {
-        (wanted.is_empty() || names(wanted, name)) && !names(skipped, name)
-    };
-    if !takes(&settings.authors, &settings.skip_authors, &pull.author) {
-        return Some(Hold::Author);
+/// The first filter in the settings that `pull` does not pass.
+pub fn check_filters(settings: &QueueSettings, pull: &PullSummary) -> Option<SkipReason> {
+    if !is_allowed(&pull.author, &settings.authors, &settings.skip_authors) {
+        return Some(SkipReason::Author);
     }
-    if !takes(
+    if !is_allowed(
+        &pull.target_branch,
         &settings.target_branches,
         &settings.skip_target_branches,
-        &pull.target_branch,
     ) {
-        return Some(Hold::Target);
+        return Some(SkipReason::Target);
     }
-    if let Some(label) = pull
-        .labels
-        .iter()
-        .find(|label| names(&settings.skip_labels, label))
-    {
-        return Some(Hold::UnwantedLabel(label.clone()));
-    }
-    if !settings.labels.is_empty()
-        && !pull
-            .labels
+    let label_among = |patterns: &[NamePattern]| {
+        pull.labels
             .iter()
-            .any(|label| names(&settings.labels, label))
-    {
-        return Some(Hold::MissingLabel);
+            .find(|label| matches_any(patterns, label))
+    };
+    if let Some(label) = label_among(&settings.skip_labels) {
+        return Some(SkipReason::UnwantedLabel(label.clone()));
+    }
+    if !settings.labels.is_empty() && label_among(&settings.labels).is_none() {
+        return Some(SkipReason::MissingLabel);
     }
     None
 }
 
-/// Lets the review of `job` begin, or holds it back. One that is under way is finished either way.
-pub fn admit(job: &mut Job, hold: Option<&Hold>) {
-    job.record.revision.is_admitted = hold.is_none();
-    match (job.state, hold) {
-        (JobState::Waiting | JobState::Skipped, Some(hold)) => {
+/// Whether `name` is among `wanted` and not among `skipped`. An empty `wanted` allows every name.
+fn is_allowed(name: &str, wanted: &[NamePattern], skipped: &[NamePattern]) -> bool {
+    (wanted.is_empty() || matches_any(wanted, name)) && !matches_any(skipped, name)
+}
+
+fn matches_any(patterns: &[NamePattern], name: &str) -> bool {
+    patterns.iter().any(|pattern| pattern.matches(name))
+}
+
+/// Admits `job` for review, or holds it back if there is a `reason`. A review that is already
+/// running is finished either way.
+pub fn admit(job: &mut Job, reason: Option<&SkipReason>) {
+    job.record.revision.is_admitted = reason.is_none();
+    match (job.state, reason) {
+        (JobState::Waiting | JobState::Skipped, Some(reason)) => {
             job.state = JobState::Skipped;
-            job.detail = Some(hold.to_string());
+            job.detail = Some(reason.to_string());
         }
         (JobState::Skipped, None) => job.requeue(),
         _ => {}
     }
 }
 
-/// Has the present head reviewed at a person's word. That word does not cover the next push.
-pub fn grant(job: &mut Job, request: ReviewRequest) {
+/// Queues the review that a person has asked for. The request covers the current head, and not the
+/// next push.
+pub fn grant(job: &mut Job, request: ManualReview) {
     job.record.revision.is_requested = true;
     job.record.is_backlog = false;
     match (request, job.state) {
-        (ReviewRequest::Full, _) => {
-            job.drop_review();
-            job.record.revision.full_since = Some(now());
+        (ManualReview::Full, _) => {
+            job.discard_review();
+            job.record.revision.full_since = Some(now_millis());
         }
-        (ReviewRequest::Review, JobState::Waiting | JobState::Failed | JobState::Skipped) => {
+        (ManualReview::Review, JobState::Waiting | JobState::Failed | JobState::Skipped) => {
             job.requeue()
         }
-        (ReviewRequest::Review, JobState::Running | JobState::Done) => {}
+        (ManualReview::Review, JobState::Running | JobState::Done) => {}
     }
 }
 
@@ -123,13 +131,24 @@ mod tests {
 
     use super::*;
 
-    fn hold(settings: &str) -> Option<Hold> {
+    fn skip_reason(settings: &str) -> Option<SkipReason> {
         let pull = json!({
-            "forge": "github", "host": "github.com", "repository": "acme/shop", "number": 7, "url": "", "title": "",
-            "author": "Renovate[bot]", "labels": ["deps", "area/web"], "state": "open", "draft": false, "head": "a",
-            "target_branch": "release/2.x/hotfix", "reviewers": [], "updated_at": 0,
+            "forge": "github",
+            "host": "github.com",
+            "repository": "acme/shop",
+            "number": 7,
+            "url": "",
+            "title": "",
+            "author": "Renovate[bot]",
+            "labels": ["deps", "area/web"],
+            "state": "open",
+            "draft": false,
+            "head": "a",
+            "target_branch": "release/2.x/hotfix",
+            "reviewers": [],
+            "updated_at": 0,
         });
-        filter(
+        check_filters(
             &toml::from_str(settings).unwrap(),
             &serde_json::from_value(pull).unwrap(),
         )
@@ -137,10 +156,12 @@ mod tests {
 
     #[test]
     fn a_pull_request_that_fits_every_filter_is_taken() {
-        assert_eq!(hold(""), None);
+        assert_eq!(skip_reason(""), None);
         assert_eq!(
-            hold(
-                "authors = ['renovate[bot]']\nlabels = ['ready', 'area/*']\ntarget_branches = ['release/*']"
+            skip_reason(
+                "authors = ['renovate[bot]']\n\
+                 labels = ['ready', 'area/*']\n\
+                 target_branches = ['release/*']"
             ),
             None
         );
@@ -148,20 +169,26 @@ mod tests {
 
     #[test]
     fn each_filter_can_hold_it_back() {
-        assert_eq!(hold("authors = ['ann']"), Some(Hold::Author));
-        assert_eq!(hold("skip_authors = ['*[bot]']"), Some(Hold::Author));
+        assert_eq!(skip_reason("authors = ['ann']"), Some(SkipReason::Author));
         assert_eq!(
-            hold("target_branches = ['main', 'release']"),
-            Some(Hold::Target)
+            skip_reason("skip_authors = ['*[bot]']"),
+            Some(SkipReason::Author)
         );
         assert_eq!(
-            hold("skip_target_branches = ['release/*']"),
-            Some(Hold::Target)
+            skip_reason("target_branches = ['main', 'release']"),
+            Some(SkipReason::Target)
         );
-        assert_eq!(hold("labels = ['ready']"), Some(Hold::MissingLabel));
         assert_eq!(
-            hold("labels = ['area/web']\nskip_labels = ['Deps']"),
-            Some(Hold::UnwantedLabel("deps".into()))
+            skip_reason("skip_target_branches = ['release/*']"),
+            Some(SkipReason::Target)
+        );
+        assert_eq!(
+            skip_reason("labels = ['ready']"),
+            Some(SkipReason::MissingLabel)
+        );
+        assert_eq!(
+            skip_reason("labels = ['area/web']\nskip_labels = ['Deps']"),
+            Some(SkipReason::UnwantedLabel("deps".into()))
         );
     }
 }

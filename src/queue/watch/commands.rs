@@ -1,32 +1,41 @@
-//! Obeys the commands that people with write access give in comments, each once.
+//! Runs the commands that people with write access give in comments, each once.
 
 use super::{Watcher, admission};
-use crate::forge::{Command, GivenCommand};
+use crate::forge::{Command, CommentCommand};
 use crate::model::{PullId, UserError};
-use crate::store::{CommandState, Duty, Job, JobState, ReviewRequest, Store};
+use crate::store::{CommandState, Job, JobState, ManualReview, Store, WatchMode};
 
 impl Watcher<'_> {
-    /// With `is_head_in_doubt`, a stranger may have pushed after the commands were written.
-    pub(super) fn obey_commands(
+    /// Runs those of `commands` that are new. `is_head_in_doubt` means that someone without write
+    /// access may have pushed after they were written.
+    pub(super) fn run_commands(
         &self,
         store: &mut Store,
         id: &PullId,
-        commands: &[GivenCommand],
+        commands: &[CommentCommand],
         is_head_in_doubt: bool,
     ) -> Result<(), UserError> {
-        for given in commands {
-            if !matches!(store.command_state(id, &given.comment)?, CommandState::New) {
+        for request in commands {
+            if !matches!(
+                store.command_state(id, &request.comment)?,
+                CommandState::New
+            ) {
                 continue;
             }
-            let GivenCommand {
+            let CommentCommand {
                 comment,
                 by,
                 command,
-            } = given;
+            } = request;
             if !self.forges.can_write(&id.project, by)? {
-                // It gets no answer, or anyone could make the server write.
-                tracing::info!(pull = %id, login = by.name, %command, "refused a command from someone without write access");
-                store.end_command(id, comment)?;
+                // Do not reply, or anyone could make the server post comments.
+                tracing::info!(
+                    pull = %id,
+                    login = by.name,
+                    %command,
+                    "refused a command from someone without write access"
+                );
+                store.finish_command(id, comment)?;
                 continue;
             }
             let Some(job) = store.job(id)? else { continue };
@@ -34,56 +43,58 @@ impl Watcher<'_> {
                 is_head_in_doubt && matches!(command, Command::Review | Command::Full);
             let answer = if is_too_late {
                 format!(
-                    "A push may have come after it. To have {:.10} reviewed, say it again.",
+                    "A push may have come after this command, so it was not run. To have {:.10} \
+                     reviewed, post the command again.",
                     job.head
                 )
             } else {
                 answer_to(*command, &job, store.is_paused()?)
             };
-            let answer = if self.duty >= Duty::Post {
+            let answer = if self.mode >= WatchMode::Post {
                 Some(answer.as_str())
             } else {
                 None
             };
-            store.obey_command(id, comment, answer, |job| {
+            store.run_command(id, comment, answer, |job| {
                 if !is_too_late {
-                    obey(*command, job);
+                    apply_command(*command, job);
                 }
             })?;
-            // Someone else may have written over it.
+            // Someone else may have overwritten the commit's status, so it is set again.
             store.forget_status(&id.project, &job.head, None)?;
-            tracing::info!(pull = %id, login = by.name, %command, "obeyed a command");
-            (self.say)(&format!("{id}: {} has asked for `{command}`", by.name));
+            tracing::info!(pull = %id, login = by.name, %command, "ran a command");
+            (self.print_progress)(&format!("{id}: {} has asked for `{command}`", by.name));
         }
         Ok(())
     }
 
+    /// Posts the replies that have not been sent yet.
     pub(super) fn answer_commands(
         &self,
         store: &mut Store,
         id: &PullId,
-        commands: &[GivenCommand],
+        commands: &[CommentCommand],
     ) -> Result<(), UserError> {
-        for given in commands {
-            if let CommandState::Unanswered(answer) = store.command_state(id, &given.comment)? {
-                self.forges.answer_command(id, given, &answer)?;
-                store.end_command(id, &given.comment)?;
+        for request in commands {
+            if let CommandState::Unanswered(answer) = store.command_state(id, &request.comment)? {
+                self.forges.answer_command(id, request, &answer)?;
+                store.finish_command(id, &request.comment)?;
             }
         }
         Ok(())
     }
 }
 
-fn obey(command: Command, job: &mut Job) {
+fn apply_command(command: Command, job: &mut Job) {
     match command {
-        Command::Review => admission::grant(job, ReviewRequest::Review),
-        Command::Full => admission::grant(job, ReviewRequest::Full),
+        Command::Review => admission::grant(job, ManualReview::Review),
+        Command::Full => admission::grant(job, ManualReview::Full),
         Command::Pause => job.set_ignored(true),
         Command::Resume => job.set_ignored(false),
     }
 }
 
-/// `job` is as it was before the command.
+/// Returns the reply to `command`. `job` is in the state from before the command was applied.
 fn answer_to(command: Command, job: &Job, is_queue_paused: bool) -> String {
     let head = &job.head;
     let when = if is_queue_paused {
@@ -94,11 +105,12 @@ fn answer_to(command: Command, job: &Job, is_queue_paused: bool) -> String {
     match command {
         Command::Review if job.state == JobState::Done => {
             format!(
-                "{head:.10} has been reviewed already. To have all of it read again, comment `@swisscheese full`."
+                "{head:.10} has been reviewed already. To review all of it again, comment \
+                 `@swisscheese full`."
             )
         }
         Command::Review => format!("{head:.10} will be reviewed{when}."),
-        Command::Full => format!("Every hunk of {head:.10} will be read afresh{when}."),
+        Command::Full => format!("Every hunk of {head:.10} will be reviewed again{when}."),
         Command::Pause => {
             "Pushes to this pull request are not reviewed until `@swisscheese resume`.".into()
         }

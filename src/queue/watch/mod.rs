@@ -1,52 +1,54 @@
 //! Keeps some repositories' pull requests reviewed, for `watch` and `serve`.
 //!
 //! Events get lost, come late and come twice, so nothing here acts on one. A delivery, a poll, a
-//! mark or a restart only asks for a look at a pull request. The look reads the forge's present
+//! mark or a restart only requests a *sync* of a pull request. The sync reads the forge's current
 //! state, and does what follows from that.
 
 mod admission;
 mod commands;
-mod looking;
 mod polling;
-mod reviewing;
+mod review;
+mod sync;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
 pub use self::polling::Poller;
 use crate::config::{Config, Folders};
-use crate::engine::PanelChoice;
+use crate::engine::PanelOptions;
 use crate::forge::Forges;
-use crate::model::{Project, PullHeading, PullId, UserError};
+use crate::model::{ErrorKind, Project, PullId, PullSummary, UserError};
 use crate::redact::Redactor;
-use crate::store::Duty;
+use crate::store::WatchMode;
 
+/// The settings and clients that polls, syncs and reviews share.
 pub struct Watcher<'a> {
     pub forges: &'a Forges,
     pub config: &'a Config,
     pub folders: &'a Folders,
     pub cwd: &'a Path,
     pub projects: Vec<Project>,
-    pub takes_drafts: bool,
-    /// How many of those that are open already are reviewed when a repository is first watched.
+    pub reviews_drafts: bool,
+    /// How many of the pull requests that are already open are reviewed when a repository is first
+    /// watched.
     pub backlog: usize,
-    pub duty: Duty,
-    pub panel: PanelChoice,
-    /// Takes a line for whoever watches in a terminal.
-    pub say: &'a (dyn Fn(&str) + Sync),
+    pub mode: WatchMode,
+    pub panel: PanelOptions,
+    /// Prints a line of progress for whoever watches in a terminal.
+    pub print_progress: &'a (dyn Fn(&str) + Sync),
 }
 
-/// How a look or a review has gone.
+/// How a sync or a review has ended.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Worked {
-    Well,
+pub enum WorkResult {
+    Succeeded,
     Failed,
 }
 
-/// `pull` as a job keeps it. A repository that has moved answers under its new name, and is watched
-/// under the old one.
-fn heading_to_store(id: &PullId, pull: &PullHeading) -> PullHeading {
-    PullHeading {
+/// Returns `pull` as a job stores it: with secrets redacted from the title, and under `id`. A
+/// repository that has moved reports its new name, but is still watched under the old one.
+fn summary_to_store(id: &PullId, pull: &PullSummary) -> PullSummary {
+    PullSummary {
         id: id.clone(),
         title: without_secrets(&pull.title),
         ..pull.clone()
@@ -57,14 +59,15 @@ fn without_secrets(text: &str) -> String {
     Redactor::default().text(text).into_inner()
 }
 
-/// A bug that one pull request runs into must count against that job, and not end the work on all
-/// others.
+/// Runs `work`, and turns a panic into an error. A bug that one pull request triggers must fail
+/// that job only, and not stop the work on all others.
 fn catch_panic<T>(work: impl FnOnce() -> Result<T, UserError>) -> Result<T, UserError> {
-    let bug = || {
-        UserError::new(
-            "the program has run into a bug",
-            "please report it, with the log",
+    match catch_unwind(AssertUnwindSafe(work)) {
+        Ok(result) => result,
+        Err(_) => Err(UserError::new(
+            "swisscheese crashed while working on this pull request",
+            "this is a bug; please report it, with the log",
         )
-    };
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(bug()))
+        .with_kind(ErrorKind::Internal)),
+    }
 }

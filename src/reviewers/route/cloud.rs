@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 use configparser::ini::Ini;
 
 use super::Route;
-use super::helper::{Helper, Output, shell_command};
-use super::machine::{Machine, Variables, read_text, unreadable};
+use super::credential_helper::{CredentialHelper, HelperOutput, shell_command};
+use super::machine::Machine;
+use super::settings_files::{read_text, unreadable_error};
+use super::variables::Variables;
 use crate::model::UserError;
 
 const AWS_KEYS: [&str; 3] = [
@@ -15,40 +17,42 @@ const AWS_KEYS: [&str; 3] = [
     "AWS_SESSION_TOKEN",
 ];
 
-/// One profile of `~/.aws`. Only its credentials go to the agent, and not the files with those of
-/// every other.
+/// One profile from `~/.aws`. The agent gets this profile's credentials, but not the files, which
+/// also hold those of other profiles.
 pub struct AwsProfile {
     name: String,
-    /// With their names in upper case.
+    /// The settings of the profile, with their names in upper case.
     settings: Variables,
 }
 
 impl AwsProfile {
-    /// The profile `name`, or else the one that the variables choose.
+    /// Reads the profile `name`, or else the one that the variables choose.
     pub fn read(
         name: Option<&str>,
         variables: &Variables,
         machine: &Machine,
     ) -> Result<Self, UserError> {
         let name = name.or(variables.get("AWS_PROFILE")).unwrap_or("default");
-        let in_config = if name == "default" {
+        let config_section = if name == "default" {
             name.to_owned()
         } else {
             format!("profile {name}")
         };
         let files = [
-            ("AWS_CONFIG_FILE", ".aws/config", in_config.as_str()),
+            ("AWS_CONFIG_FILE", ".aws/config", config_section.as_str()),
             ("AWS_SHARED_CREDENTIALS_FILE", ".aws/credentials", name),
         ];
         let mut settings = Variables::default();
-        for (variable, usual, section) in files {
-            let path = machine.home.join(variables.get(variable).unwrap_or(usual));
+        for (variable, default_path, section) in files {
+            let path = machine
+                .home
+                .join(variables.get(variable).unwrap_or(default_path));
             let mut ini = Ini::new_cs();
             // A `credential_process` may have `;` or `#` in its command.
             ini.set_inline_comment_symbols(Some(&[]));
             let mut sections = ini
                 .read(read_text(&path)?.unwrap_or_default())
-                .map_err(|why| unreadable(&path.display().to_string(), &why))?;
+                .map_err(|reason| unreadable_error(path.display(), &reason))?;
             for (key, value) in sections.remove(section).unwrap_or_default() {
                 settings.set(&key.to_uppercase(), &value.unwrap_or_default());
             }
@@ -61,7 +65,7 @@ impl AwsProfile {
 
     pub fn region<'a>(&'a self, variables: &'a Variables) -> &'a str {
         variables
-            .first(&["AWS_REGION", "AWS_DEFAULT_REGION"])
+            .first_of(&["AWS_REGION", "AWS_DEFAULT_REGION"])
             .or(self.settings.get("REGION"))
             .unwrap_or("us-east-1")
     }
@@ -75,52 +79,49 @@ impl AwsProfile {
         machine: &Machine,
     ) -> Result<(), UserError> {
         route.login_hint = Some("check your AWS credentials".into());
-        route.carry(variables, &["AWS_CA_BUNDLE"]);
-        route
-            .read
-            .extend(variables.get("AWS_CA_BUNDLE").map(PathBuf::from));
+        route.forward_file(variables, "AWS_CA_BUNDLE");
         if variables.has("AWS_BEARER_TOKEN_BEDROCK") {
-            route.carry(variables, &["AWS_BEARER_TOKEN_BEDROCK"]);
+            route.forward(variables, &["AWS_BEARER_TOKEN_BEDROCK"]);
         } else if variables.has("AWS_ACCESS_KEY_ID") {
-            route.carry(variables, &AWS_KEYS);
+            route.forward(variables, &AWS_KEYS);
         } else if self.is_indirect() || !self.settings.has("AWS_ACCESS_KEY_ID") {
             route.add_helper(self.helper(service, variables, machine)?);
         } else {
-            route.carry(&self.settings, &AWS_KEYS);
+            route.forward(&self.settings, &AWS_KEYS);
         }
         Ok(())
     }
 
-    /// Whether its credentials must be asked for, even if it also has keys of its own.
+    /// Whether the profile uses a role or SSO, so that credentials must be fetched even if it has
+    /// keys.
     fn is_indirect(&self) -> bool {
         self.settings
-            .first(&["ROLE_ARN", "SSO_SESSION", "SSO_START_URL"])
+            .first_of(&["ROLE_ARN", "SSO_SESSION", "SSO_START_URL"])
             .is_some()
     }
 
+    /// The command that prints the profile's credentials.
     fn helper(
         &self,
         service: &str,
         variables: &Variables,
         machine: &Machine,
-    ) -> Result<Helper, UserError> {
+    ) -> Result<CredentialHelper, UserError> {
         if let Some(line) = self.settings.get("CREDENTIAL_PROCESS")
             && !self.is_indirect()
         {
             let command = shell_command(line);
-            return Ok(Helper::new(
+            return Ok(CredentialHelper::new(
                 "credential_process",
                 command,
-                Output::AwsCredentials,
+                HelperOutput::AwsCredentials,
                 machine,
                 variables,
             ));
         }
         let folders = std::env::split_paths(machine.shell.get("PATH").unwrap_or_default());
-        let Some(aws) = folders
-            .map(|folder| folder.join("aws"))
-            .find(|path| path.is_absolute() && path.is_file())
-        else {
+        let mut candidates = folders.map(|folder| folder.join("aws"));
+        let Some(aws) = candidates.find(|path| path.is_absolute() && path.is_file()) else {
             return Err(UserError::new(
                 format!(
                     "it is set up for {service}, and the AWS profile `{}` has no keys of its own",
@@ -132,14 +133,14 @@ impl AwsProfile {
         let mut command = vec![aws.display().to_string()];
         command
             .extend(["configure", "export-credentials", "--format", "process"].map(String::from));
-        // Naming the default profile would rule out a machine's own role.
+        // Passing `--profile default` would disable the fallback to the machine's instance role.
         if self.name != "default" {
             command.extend(["--profile".to_owned(), self.name.clone()]);
         }
-        Ok(Helper::new(
+        Ok(CredentialHelper::new(
             "`aws configure export-credentials`",
             command,
-            Output::AwsCredentials,
+            HelperOutput::AwsCredentials,
             machine,
             variables,
         ))
@@ -154,12 +155,11 @@ pub fn authorize_google(
     machine: &Machine,
 ) -> Result<(), UserError> {
     let gcloud = Path::new(variables.get("CLOUDSDK_CONFIG").unwrap_or(".config/gcloud"));
-    let usual = gcloud.join("application_default_credentials.json");
-    let file = machine.home.join(
-        variables
-            .get("GOOGLE_APPLICATION_CREDENTIALS")
-            .map_or(usual, PathBuf::from),
-    );
+    let path = match variables.get("GOOGLE_APPLICATION_CREDENTIALS") {
+        Some(path) => PathBuf::from(path),
+        None => gcloud.join("application_default_credentials.json"),
+    };
+    let file = machine.home.join(path);
     let hint = "run `gcloud auth application-default login`";
     if !file.is_file() {
         return Err(UserError::new(
@@ -173,7 +173,7 @@ pub fn authorize_google(
     route
         .variables
         .set("GOOGLE_APPLICATION_CREDENTIALS", &file.to_string_lossy());
-    route.carry(
+    route.forward(
         variables,
         &[
             "GOOGLE_CLOUD_PROJECT",
@@ -181,8 +181,8 @@ pub fn authorize_google(
             "GOOGLE_CLOUD_QUOTA_PROJECT",
         ],
     );
-    route.read.push(file);
-    route.allow(&[
+    route.readable_files.push(file);
+    route.allow_hosts(&[
         "oauth2.googleapis.com",
         "www.googleapis.com",
         "sts.googleapis.com",

@@ -6,12 +6,13 @@
 
 use std::path::Path;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::helper::{Helper, Output, shell_command};
-use super::machine::{Variables, merge, only, read_json, typed};
-use super::{Inputs, PrivateFile, Route, SettingsPlace};
+use super::credential_helper::{CredentialHelper, HelperOutput, shell_command};
+use super::settings_files::{deserialize_settings, merge, pick_keys, read_json};
+use super::variables::Variables;
+use super::{PrivateFile, Route, RouteInputs, SettingsPlace, parse_url};
 use crate::model::{Billing, UserError};
 
 const BASE_URL: &str = "COPILOT_PROVIDER_BASE_URL";
@@ -20,7 +21,8 @@ const KEY_COMMAND: &str = "COPILOT_PROVIDER_API_KEY_COMMAND";
 const BEARER_TOKEN: &str = "COPILOT_PROVIDER_BEARER_TOKEN";
 const GITHUB_TOKEN: &str = "COPILOT_GITHUB_TOKEN";
 
-/// The keys of `config.json` that hold tokens. It uses them only where the system has no keyring.
+/// The keys of `config.json` that hold tokens. Copilot uses them only where the system has no
+/// keyring.
 const TOKEN_KEYS: [&str; 3] = ["authTokens", "copilotTokens", "copilot_tokens"];
 const USER_KEYS: [&str; 4] = [
     "loggedInUsers",
@@ -45,7 +47,7 @@ struct User {
     host: Option<String>,
 }
 
-/// `providers.json`
+/// What `providers.json` holds.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Providers {
@@ -53,7 +55,7 @@ struct Providers {
     models: Vec<Value>,
 }
 
-#[derive(Deserialize, serde::Serialize)]
+#[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Provider {
     name: String,
@@ -62,58 +64,54 @@ struct Provider {
     other: Map<String, Value>,
 }
 
-pub fn resolve(inputs: &Inputs) -> Result<Route, UserError> {
+pub fn resolve(inputs: &RouteInputs) -> Result<Route, UserError> {
     let machine = inputs.machine;
-    let mut route = Route {
-        home_variable: Some("COPILOT_HOME"),
-        ..Route::default()
-    };
+    let mut route = Route::with_private_home("COPILOT_HOME");
     if let Some(url) = inputs.base_url() {
-        let mut variables = inputs.seat_variables();
+        let mut variables = inputs.reviewer_variables();
         variables.set(BASE_URL, url);
-        if let Some(model) = &inputs.seat.model {
+        if let Some(model) = &inputs.reviewer.model {
             route.variables.set("COPILOT_MODEL", model);
         }
-        through_variables(&mut route, &variables, inputs)?;
+        use_provider_variables(&mut route, &variables, inputs)?;
         return Ok(route);
     }
 
-    let folder = machine.path_or("COPILOT_HOME", ".copilot")?;
+    let folder = machine.path_in_variable_or("COPILOT_HOME", ".copilot")?;
     let mut merged = read_json(&folder.join("config.json"))?;
-    merge(
-        &mut merged,
-        only(&read_json(&folder.join("settings.json"))?, &["model"]),
-    );
-    let settings: Settings = typed(&merged, "its config.json")?;
-    let model = inputs
-        .seat
+    let user_settings = read_json(&folder.join("settings.json"))?;
+    merge(&mut merged, pick_keys(&user_settings, &["model"]));
+    let settings: Settings = deserialize_settings(&merged, "its config.json")?;
+    let mut model = inputs
+        .reviewer
         .model
         .as_deref()
         .or(machine.shell.get("COPILOT_MODEL"));
     let has_provider_model =
         machine.shell.has(BASE_URL) && machine.shell.has("COPILOT_PROVIDER_MODEL_ID");
-    let model = if has_provider_model {
-        model
-    } else {
-        model.or(settings.model.as_deref())
-    };
+    if model.is_none() && !has_provider_model {
+        model = settings.model.as_deref();
+    }
     if let Some(model) = model {
         route.variables.set("COPILOT_MODEL", model);
     }
     if machine.shell.has(BASE_URL) {
-        through_variables(&mut route, &machine.shell, inputs)?;
-    } else if !through_providers_file(&mut route, model, &folder, inputs)? {
-        through_github(&mut route, &settings, &merged, inputs)?;
+        use_provider_variables(&mut route, &machine.shell, inputs)?;
+        return Ok(route);
+    }
+    let has_provider = use_providers_file(&mut route, model, &folder, inputs)?;
+    if !has_provider {
+        use_github(&mut route, &settings, &merged, inputs)?;
     }
     Ok(route)
 }
 
-fn through_variables(
+fn use_provider_variables(
     route: &mut Route,
     variables: &Variables,
-    inputs: &Inputs,
+    inputs: &RouteInputs,
 ) -> Result<(), UserError> {
-    route.send_to(variables.get(BASE_URL).unwrap_or_default(), BASE_URL)?;
+    route.send_to_url(variables.get(BASE_URL).unwrap_or_default(), BASE_URL)?;
     route.variables.set("COPILOT_OFFLINE", "true");
     for (name, value) in variables.iter() {
         if name.starts_with("COPILOT_PROVIDER_")
@@ -122,12 +120,12 @@ fn through_variables(
             route.variables.set(name, value);
         }
     }
-    if inputs.key == Some(GITHUB_TOKEN) {
+    if inputs.key_variable == Some(GITHUB_TOKEN) {
         inputs.refuse_named_key(&route.destination())?;
     }
     if let Some(line) = variables.get(KEY_COMMAND) {
-        let output = Output::Key(vec![API_KEY]);
-        route.add_helper(Helper::new(
+        let output = HelperOutput::Key(vec![API_KEY]);
+        route.add_helper(CredentialHelper::new(
             KEY_COMMAND,
             shell_command(line),
             output,
@@ -136,7 +134,9 @@ fn through_variables(
         ));
         route.variables.set(KEY_COMMAND, "");
         route.billing = Some(Billing::key(format!("the key from {KEY_COMMAND}")));
-    } else if let Some(name) = inputs.key.filter(|name| *name != BEARER_TOKEN) {
+    } else if let Some(name) = inputs.key_variable
+        && name != BEARER_TOKEN
+    {
         route
             .variables
             .set(API_KEY, variables.get(name).unwrap_or_default());
@@ -152,23 +152,23 @@ fn through_variables(
     Ok(())
 }
 
-/// Whether `model` is one of `providers.json`, which names it as `provider/id`.
-fn through_providers_file(
+/// Sends the code to a provider of `providers.json`, if `model` names one as `provider/id`. Returns
+/// whether it does.
+fn use_providers_file(
     route: &mut Route,
     model: Option<&str>,
     folder: &Path,
-    inputs: &Inputs,
+    inputs: &RouteInputs,
 ) -> Result<bool, UserError> {
     let path = inputs
         .machine
-        .path_in("COPILOT_PROVIDERS_CONFIG")?
+        .path_in_variable("COPILOT_PROVIDERS_CONFIG")?
         .unwrap_or_else(|| folder.join("providers.json"));
-    let file: Providers = typed(&read_json(&path)?, "its providers.json")?;
+    let file: Providers = deserialize_settings(&read_json(&path)?, "its providers.json")?;
     let Some(model) = model else {
-        // It takes none of GitHub's models by default once it has a provider on another machine.
+        // Once a remote provider is configured, Copilot no longer defaults to GitHub's models.
         let is_local = |provider: &Provider| {
-            super::parse_url(&provider.base_url, "baseUrl")
-                .is_ok_and(|url| url.endpoint.is_loopback())
+            parse_url(&provider.base_url, "baseUrl").is_ok_and(|url| url.endpoint.is_loopback())
         };
         if file.providers.iter().all(is_local) {
             return Ok(false);
@@ -194,11 +194,8 @@ fn through_providers_file(
         ));
     }
     inputs.refuse_named_key(&format!("the provider `{name}`"))?;
-    route.send_to(&provider.base_url, "the baseUrl in its providers.json")?;
-    if ["apiKey", "bearerToken"]
-        .iter()
-        .any(|key| provider.other.contains_key(*key))
-    {
+    route.send_to_url(&provider.base_url, "the baseUrl in its providers.json")?;
+    if provider.other.contains_key("apiKey") || provider.other.contains_key("bearerToken") {
         route.bill_key("Copilot's providers.json");
     }
     let models: Vec<&Value> = file
@@ -206,27 +203,26 @@ fn through_providers_file(
         .iter()
         .filter(|model| model["provider"] == name)
         .collect();
+    let private_file = json!({"providers": [provider], "models": models});
     route.files.push(PrivateFile {
         path: "providers.json",
-        content: json!({"providers": [provider], "models": models})
-            .to_string()
-            .into_bytes(),
+        content: private_file.to_string().into_bytes(),
         variable: Some("COPILOT_PROVIDERS_CONFIG"),
     });
     route.variables.set("COPILOT_OFFLINE", "true");
     Ok(true)
 }
 
-fn through_github(
+fn use_github(
     route: &mut Route,
     settings: &Settings,
     config: &Value,
-    inputs: &Inputs,
+    inputs: &RouteInputs,
 ) -> Result<(), UserError> {
     let shell = &inputs.machine.shell;
     if shell.get("COPILOT_OFFLINE") == Some("true") {
         return Err(UserError::new(
-            "COPILOT_OFFLINE is set, and no provider is",
+            "COPILOT_OFFLINE is set, but no provider is configured",
             format!("set {BASE_URL}"),
         ));
     }
@@ -239,14 +235,15 @@ fn through_github(
             .as_object()
             .is_some_and(|tokens| !tokens.is_empty())
     });
-    // It lists its users even when their tokens are in the keyring.
+    // Copilot lists its users even when their tokens are in the keyring.
     let may_use_shell = !has_token_file && (inputs.is_detected || user.is_some());
-    let key = inputs
-        .key
-        .or(Some(GITHUB_TOKEN).filter(|name| may_use_shell && shell.has(name)));
+    let mut key_variable = inputs.key_variable;
+    if key_variable.is_none() && may_use_shell && shell.has(GITHUB_TOKEN) {
+        key_variable = Some(GITHUB_TOKEN);
+    }
 
-    let mut host = shell.first(&["COPILOT_GH_HOST", "GH_HOST"]);
-    if let Some(name) = key {
+    let mut host = shell.first_of(&["COPILOT_GH_HOST", "GH_HOST"]);
+    if let Some(name) = key_variable {
         route.use_key(shell, name);
         route.billing = Some(Billing::subscription(format!(
             "the subscription of the token in {name}"
@@ -255,7 +252,7 @@ fn through_github(
         if !has_token_file {
             route.use_keyring(inputs, "set COPILOT_GITHUB_TOKEN");
         }
-        let login = only(
+        let login = pick_keys(
             config,
             &[TOKEN_KEYS.as_slice(), USER_KEYS.as_slice()].concat(),
         );
@@ -263,19 +260,20 @@ fn through_github(
         route.billing = Some(Billing::subscription("your Copilot plan"));
         host = user.host.as_deref().or(host);
     }
-    route.carry(shell, &["COPILOT_GH_HOST", "GH_HOST"]);
+    route.forward(shell, &["COPILOT_GH_HOST", "GH_HOST"]);
+    send_to_github(route, host.unwrap_or("github.com"), shell)
+}
 
-    let host = host
-        .unwrap_or("github.com")
-        .trim_start_matches("https://")
-        .trim_end_matches('/');
-    route.allow(&[&format!("api.{host}")]);
+/// Sends the code to the Copilot API that belongs to the GitHub server `host`.
+fn send_to_github(route: &mut Route, host: &str, shell: &Variables) -> Result<(), UserError> {
+    let host = host.trim_start_matches("https://").trim_end_matches('/');
+    route.allow_hosts(&[&format!("api.{host}")]);
     if let Some(url) = shell.get("COPILOT_API_URL") {
-        route.carry(shell, &["COPILOT_API_URL"]);
-        route.send_to(url, "COPILOT_API_URL")
+        route.forward(shell, &["COPILOT_API_URL"]);
+        route.send_to_url(url, "COPILOT_API_URL")
     } else if host == "github.com" {
-        // The plan decides which of its subdomains.
-        route.allow(&["*.githubcopilot.com"]);
+        // The subdomain depends on the user's plan.
+        route.allow_hosts(&["*.githubcopilot.com"]);
         route.send_to_vendor("githubcopilot.com")
     } else if host.ends_with(".ghe.com") {
         route.send_to_vendor(&format!("copilot-api.{host}"))

@@ -1,8 +1,8 @@
 //! opencode's route.
 //!
-//! The model names the provider. It is the seat's, or else the one in the settings, or else the one
-//! last used. The provider's server is its `baseURL` in the settings, or else the one in opencode's
-//! catalogue.
+//! The model names the provider. It is the reviewer's, or else the one in the settings, or else the
+//! one last used. The provider's server is its `baseURL` in the settings, or else the one in
+//! opencode's catalogue.
 //!
 //! The agent is given that provider alone, in place of the user's settings, so it cannot fall back
 //! to another.
@@ -16,41 +16,103 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::cloud::{AwsProfile, authorize_google, vertex_host};
-use super::machine::{
-    Machine, expand_strings, merge, only, parse_json, read_json, read_text, typed,
+use super::machine::Machine;
+use super::settings_files::{
+    deserialize_settings, expand_strings, merge, parse_json, pick_keys, read_json, read_text,
+    unreadable_error,
 };
-use super::{Inputs, Route, SettingsPlace};
+use super::{Route, RouteInputs, SettingsPlace, parse_url};
+use crate::config::TOKEN_VARIABLES;
 use crate::model::{Billing, UserError};
+use crate::reviewers::secrets::is_secret_name;
 
-/// The provider that stands for a seat's own `base_url`.
-const SEAT_PROVIDER: &str = "server";
+/// The provider that stands for a reviewer's own `base_url`.
+const BASE_URL_PROVIDER: &str = "server";
 
-/// Providers with their hosts and the variables of their keys. Most of these hosts are not in
-/// opencode's catalogue, but in the libraries that it calls them with.
-const KNOWN_PROVIDERS: [(&str, &str, &str); 15] = [
-    ("opencode", "opencode.ai", "OPENCODE_API_KEY"),
-    ("anthropic", "api.anthropic.com", "ANTHROPIC_API_KEY"),
-    ("openai", "api.openai.com", "OPENAI_API_KEY"),
-    (
-        "google",
-        "generativelanguage.googleapis.com",
-        "GOOGLE_GENERATIVE_AI_API_KEY",
-    ),
-    (
-        "github-copilot",
-        "api.githubcopilot.com",
-        "COPILOT_GITHUB_TOKEN",
-    ),
-    ("openrouter", "openrouter.ai", "OPENROUTER_API_KEY"),
-    ("deepseek", "api.deepseek.com", "DEEPSEEK_API_KEY"),
-    ("mistral", "api.mistral.ai", "MISTRAL_API_KEY"),
-    ("xai", "api.x.ai", "XAI_API_KEY"),
-    ("groq", "api.groq.com", "GROQ_API_KEY"),
-    ("cerebras", "api.cerebras.ai", "CEREBRAS_API_KEY"),
-    ("togetherai", "api.together.xyz", "TOGETHER_API_KEY"),
-    ("deepinfra", "api.deepinfra.com", "DEEPINFRA_API_KEY"),
-    ("perplexity", "api.perplexity.ai", "PERPLEXITY_API_KEY"),
-    ("vercel", "ai-gateway.vercel.sh", "AI_GATEWAY_API_KEY"),
+struct KnownProvider {
+    id: &'static str,
+    host: &'static str,
+    key_variable: &'static str,
+}
+
+/// Providers with fixed hosts. Most of these hosts come from opencode's client libraries, and are
+/// missing from its catalogue.
+static KNOWN_PROVIDERS: [KnownProvider; 15] = [
+    KnownProvider {
+        id: "opencode",
+        host: "opencode.ai",
+        key_variable: "OPENCODE_API_KEY",
+    },
+    KnownProvider {
+        id: "anthropic",
+        host: "api.anthropic.com",
+        key_variable: "ANTHROPIC_API_KEY",
+    },
+    KnownProvider {
+        id: "openai",
+        host: "api.openai.com",
+        key_variable: "OPENAI_API_KEY",
+    },
+    KnownProvider {
+        id: "google",
+        host: "generativelanguage.googleapis.com",
+        key_variable: "GOOGLE_GENERATIVE_AI_API_KEY",
+    },
+    KnownProvider {
+        id: "github-copilot",
+        host: "api.githubcopilot.com",
+        key_variable: "COPILOT_GITHUB_TOKEN",
+    },
+    KnownProvider {
+        id: "openrouter",
+        host: "openrouter.ai",
+        key_variable: "OPENROUTER_API_KEY",
+    },
+    KnownProvider {
+        id: "deepseek",
+        host: "api.deepseek.com",
+        key_variable: "DEEPSEEK_API_KEY",
+    },
+    KnownProvider {
+        id: "mistral",
+        host: "api.mistral.ai",
+        key_variable: "MISTRAL_API_KEY",
+    },
+    KnownProvider {
+        id: "xai",
+        host: "api.x.ai",
+        key_variable: "XAI_API_KEY",
+    },
+    KnownProvider {
+        id: "groq",
+        host: "api.groq.com",
+        key_variable: "GROQ_API_KEY",
+    },
+    KnownProvider {
+        id: "cerebras",
+        host: "api.cerebras.ai",
+        key_variable: "CEREBRAS_API_KEY",
+    },
+    KnownProvider {
+        id: "togetherai",
+        host: "api.together.xyz",
+        key_variable: "TOGETHER_API_KEY",
+    },
+    KnownProvider {
+        id: "deepinfra",
+        host: "api.deepinfra.com",
+        key_variable: "DEEPINFRA_API_KEY",
+    },
+    KnownProvider {
+        id: "perplexity",
+        host: "api.perplexity.ai",
+        key_variable: "PERPLEXITY_API_KEY",
+    },
+    KnownProvider {
+        id: "vercel",
+        host: "ai-gateway.vercel.sh",
+        key_variable: "AI_GATEWAY_API_KEY",
+    },
 ];
 
 #[derive(Default, Deserialize)]
@@ -108,7 +170,7 @@ struct Login {
     metadata: Options,
 }
 
-/// `model.json`
+/// What `model.json` holds.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct History {
@@ -123,33 +185,28 @@ struct RecentModel {
     model: String,
 }
 
+/// Everything that determines the route, read from the shell and from the agent's own files.
 struct Setup<'a> {
-    inputs: &'a Inputs<'a>,
+    inputs: &'a RouteInputs<'a>,
     settings: Settings,
     logins: BTreeMap<String, Login>,
 }
 
-pub fn resolve(inputs: &Inputs) -> Result<Route, UserError> {
+pub fn resolve(inputs: &RouteInputs) -> Result<Route, UserError> {
     let machine = inputs.machine;
-    let logins = read_json(
-        &machine
-            .path_or("XDG_DATA_HOME", ".local/share")?
-            .join("opencode/auth.json"),
-    )?;
+    let data_home = machine.path_in_variable_or("XDG_DATA_HOME", ".local/share")?;
+    let logins = read_json(&data_home.join("opencode/auth.json"))?;
     let setup = Setup {
         inputs,
         settings: read_settings(machine)?,
-        logins: typed(&logins, "its auth.json")?,
+        logins: deserialize_settings(&logins, "its auth.json")?,
     };
-    let mut route = Route {
-        home_variable: Some("XDG_CONFIG_HOME"),
-        ..Route::default()
-    };
+    let mut route = Route::with_private_home("XDG_CONFIG_HOME");
     let mut config = match inputs.base_url() {
-        Some(url) => setup.through_seat_server(&mut route, url)?,
-        None => setup.through_own_provider(&mut route)?,
+        Some(url) => setup.use_base_url(&mut route, url)?,
+        None => setup.use_configured_provider(&mut route)?,
     };
-    // Without a sandbox it still reads `~/.opencode`.
+    // Disable the user's MCP servers, since without a sandbox opencode still reads `~/.opencode`.
     for name in setup.settings.mcp.keys() {
         config["mcp"][name] = json!({"enabled": false});
     }
@@ -162,34 +219,41 @@ pub fn resolve(inputs: &Inputs) -> Result<Route, UserError> {
 }
 
 impl Setup<'_> {
-    /// Returns the settings for the call.
-    fn through_seat_server(&self, route: &mut Route, url: &str) -> Result<Value, UserError> {
-        let Some(name) = &self.inputs.seat.model else {
+    /// Sends the code to the reviewer's own `base_url`. Returns the settings for the call.
+    fn use_base_url(&self, route: &mut Route, url: &str) -> Result<Value, UserError> {
+        let Some(name) = &self.inputs.reviewer.model else {
             return Err(UserError::new(
                 "it has a `base_url` and no model",
                 "add model = \"NAME\"",
             ));
         };
-        route.send_to(url, "base_url")?;
+        route.send_to_url(url, "base_url")?;
         let mut key = "none".to_owned();
-        if let Some(variable) = self.inputs.key {
+        if let Some(variable) = self.inputs.key_variable {
             route.use_key(&self.inputs.machine.shell, variable);
             key = format!("{{env:{variable}}}");
         }
-        let model = format!("{SEAT_PROVIDER}/{name}");
+        let model = format!("{BASE_URL_PROVIDER}/{name}");
         route.model = Some(model.clone());
-        let provider = json!({"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": url, "apiKey": key}, "models": {name: {}}});
-        Ok(
-            json!({"model": model, "enabled_providers": [SEAT_PROVIDER], "provider": {SEAT_PROVIDER: provider}}),
-        )
+        let provider = json!({
+            "npm": "@ai-sdk/openai-compatible",
+            "options": {"baseURL": url, "apiKey": key},
+            "models": {name: {}},
+        });
+        Ok(json!({
+            "model": model,
+            "enabled_providers": [BASE_URL_PROVIDER],
+            "provider": {BASE_URL_PROVIDER: provider},
+        }))
     }
 
-    /// Returns the settings for the call.
-    fn through_own_provider(&self, route: &mut Route) -> Result<Value, UserError> {
+    /// Sends the code to the provider that opencode would choose. Returns the settings for the
+    /// call.
+    fn use_configured_provider(&self, route: &mut Route) -> Result<Value, UserError> {
         let model = self.choose_model()?;
         let (id, name) = match &model {
             Some(model) => model.split_once('/').unwrap_or((model, "")),
-            None => (self.only_provider()?, ""),
+            None => (self.default_provider()?, ""),
         };
         if !self.is_enabled(id) {
             return Err(UserError::new(
@@ -203,18 +267,20 @@ impl Setup<'_> {
             .get(id)
             .cloned()
             .unwrap_or_else(|| json!({}));
-        let own: Provider = typed(&entry, "its opencode.json")?;
-        let listed = self.look_up(route, id)?;
-        self.choose_server(route, id, name, &own, &listed)?;
-        self.choose_credentials(route, id, &own, &listed)?;
+        let configured: Provider = deserialize_settings(&entry, "its opencode.json")?;
+        let catalogued = self.find_in_catalogue(route, id)?;
+        self.choose_server(route, id, name, &configured, &catalogued)?;
+        self.choose_credentials(route, id, &configured, &catalogued)?;
         if let Some(options) = entry.get_mut("options").and_then(Value::as_object_mut) {
             // The route has the profile's credentials, and the sandbox lacks its files.
             options.remove("profile");
-            if self.inputs.key.is_some() {
+            if self.inputs.key_variable.is_some() {
                 options.remove("apiKey");
             }
         }
-        if let Some(variable) = self.inputs.key.filter(|name| !name.starts_with("AWS_")) {
+        if let Some(variable) = self.inputs.key_variable
+            && !variable.starts_with("AWS_")
+        {
             entry["options"]["apiKey"] = format!("{{env:{variable}}}").into();
         }
         let mut config = json!({"enabled_providers": [id], "provider": {id: entry}});
@@ -225,41 +291,31 @@ impl Setup<'_> {
     }
 
     fn is_enabled(&self, id: &str) -> bool {
-        let is_listed = |list: &Vec<String>| list.iter().any(|listed| listed == id);
-        self.settings
-            .enabled_providers
-            .as_ref()
-            .is_none_or(is_listed)
-            && !is_listed(&self.settings.disabled_providers)
+        let is_listed = |list: &[String]| list.iter().any(|item| item == id);
+        let enabled = self.settings.enabled_providers.as_deref();
+        enabled.is_none_or(is_listed) && !is_listed(&self.settings.disabled_providers)
     }
 
     fn choose_model(&self) -> Result<Option<String>, UserError> {
-        if let Some(model) = self
-            .inputs
-            .seat
-            .model
-            .as_ref()
-            .or(self.settings.model.as_ref())
-        {
+        let reviewers_model = self.inputs.reviewer.model.as_ref();
+        if let Some(model) = reviewers_model.or(self.settings.model.as_ref()) {
             return Ok(Some(model.clone()));
         }
-        // The seat's key is not for whichever provider was used last.
-        if self.inputs.key.is_some() {
+        // Do not fall back to the last-used provider, since the reviewer's key may be for another.
+        if self.inputs.key_variable.is_some() {
             return Ok(None);
         }
         let path = self
             .inputs
             .machine
-            .path_or("XDG_STATE_HOME", ".local/state")?
+            .path_in_variable_or("XDG_STATE_HOME", ".local/state")?
             .join("opencode/model.json");
-        let history: History = typed(&read_json(&path)?, "its model.json")?;
+        let history: History = deserialize_settings(&read_json(&path)?, "its model.json")?;
+        let shell = &self.inputs.machine.shell;
         let is_usable = |id: &str| {
-            let has_key =
-                known_provider(id).is_some_and(|(_, key)| self.inputs.machine.shell.has(key));
-            self.is_enabled(id)
-                && (has_key
-                    || self.logins.contains_key(id)
-                    || self.settings.provider.contains_key(id))
+            let has_key = known_provider(id).is_some_and(|known| shell.has(known.key_variable));
+            let is_set_up = self.logins.contains_key(id) || self.settings.provider.contains_key(id);
+            self.is_enabled(id) && (has_key || is_set_up)
         };
         let recent = history
             .recent
@@ -268,29 +324,17 @@ impl Setup<'_> {
         Ok(recent.map(|recent| format!("{}/{}", recent.provider, recent.model)))
     }
 
-    /// With no model chosen, it prefers the providers in its settings, and ends at its maker's free
-    /// models.
-    fn only_provider(&self) -> Result<&str, UserError> {
+    /// Returns the provider that opencode uses when no model is chosen: one from its settings, else
+    /// one with credentials, else opencode's own free models. Fails if there are several.
+    fn default_provider(&self) -> Result<&str, UserError> {
         let mut ids: BTreeSet<&str> = self.settings.provider.keys().map(String::as_str).collect();
-        if let Some(key) = self.inputs.key.filter(|_| ids.is_empty()) {
-            ids.extend(
-                KNOWN_PROVIDERS
-                    .iter()
-                    .filter(|(_, _, own)| *own == key)
-                    .map(|(id, ..)| *id),
-            );
-        } else if ids.is_empty() {
-            ids.extend(
-                self.logins
-                    .iter()
-                    .filter(|(_, login)| login.kind != "wellknown")
-                    .map(|(id, _)| id.as_str()),
-            );
+        if ids.is_empty() {
+            ids = self.providers_with_credentials();
         }
         ids.retain(|id| self.is_enabled(id));
         match Vec::from_iter(ids)[..] {
             [id] => Ok(id),
-            [] if self.inputs.key.is_none() => Ok("opencode"),
+            [] if self.inputs.key_variable.is_none() => Ok("opencode"),
             _ => Err(UserError::new(
                 "no model is chosen, so it is not known which provider would get the code",
                 "set `model`, as \"provider/model\"",
@@ -298,23 +342,42 @@ impl Setup<'_> {
         }
     }
 
-    /// The provider in the catalogue that opencode has downloaded. The call is given the same
+    /// The providers that the reviewer's key is for, or else those that the user has logged in to.
+    fn providers_with_credentials(&self) -> BTreeSet<&str> {
+        match self.inputs.key_variable {
+            Some(variable) => KNOWN_PROVIDERS
+                .iter()
+                .filter(|known| known.key_variable == variable)
+                .map(|known| known.id)
+                .collect(),
+            None => self
+                .logins
+                .iter()
+                .filter(|(_, login)| login.kind != "wellknown")
+                .map(|(id, _)| id.as_str())
+                .collect(),
+        }
+    }
+
+    /// Finds the provider in the catalogue that opencode has downloaded. The call is given the same
     /// catalogue.
-    fn look_up(&self, route: &mut Route, id: &str) -> Result<Provider, UserError> {
+    fn find_in_catalogue(&self, route: &mut Route, id: &str) -> Result<Provider, UserError> {
         let machine = self.inputs.machine;
-        let usual = machine
-            .path_or("XDG_CACHE_HOME", ".cache")?
+        let default_path = machine
+            .path_in_variable_or("XDG_CACHE_HOME", ".cache")?
             .join("opencode/models.json");
-        let path = machine.path_in("OPENCODE_MODELS_PATH")?.unwrap_or(usual);
+        let path = machine
+            .path_in_variable("OPENCODE_MODELS_PATH")?
+            .unwrap_or(default_path);
         let text = read_text(&path)?.unwrap_or_default();
-        // opencode also does without a catalogue that is missing or broken.
+        // Like opencode, ignore a missing or broken catalogue.
         let Ok(mut catalogue) = serde_json::from_str::<BTreeMap<String, Provider>>(&text) else {
             return Ok(Provider::default());
         };
         route
             .variables
             .set("OPENCODE_MODELS_PATH", &path.to_string_lossy());
-        route.read.push(path);
+        route.readable_files.push(path);
         Ok(catalogue.remove(id).unwrap_or_default())
     }
 
@@ -323,31 +386,33 @@ impl Setup<'_> {
         route: &mut Route,
         id: &str,
         model: &str,
-        own: &Provider,
-        listed: &Provider,
+        configured: &Provider,
+        catalogued: &Provider,
     ) -> Result<(), UserError> {
         let shell = &self.inputs.machine.shell;
         let setting = format!("the baseURL of its provider `{id}`");
-        let login = self.logins.get(id).filter(|_| self.inputs.key.is_none());
-        let base_url = own
+        let vendor_host = known_provider(id).map_or("", |known| known.host);
+        // A key that the reviewer names takes the place of the login.
+        let login = match self.inputs.key_variable {
+            Some(_) => None,
+            None => self.logins.get(id),
+        };
+        let base_url = configured
             .options
             .endpoint
             .as_deref()
-            .or(own.options.base_url.as_deref());
+            .or(configured.options.base_url.as_deref());
         if id == "openai" && login.is_some_and(|login| login.kind == "oauth") {
-            // With this login it sends every request to ChatGPT, whatever the settings say.
-            route.allow(&["auth.openai.com"]);
+            // With this login opencode sends every request to ChatGPT, whatever the settings say.
+            route.allow_hosts(&["auth.openai.com"]);
             return route.send_to_vendor("chatgpt.com");
         }
-        if let Some(url) = base_url
-            .filter(|url| !url.is_empty())
-            .or(own.server_of(model))
-        {
-            let vendor = known_provider(id).map_or("", |(host, _)| host);
-            let url = self.fill_in(route, url);
-            return route.send_to_either(Some(&url), &setting, vendor);
+        let base_url = base_url.filter(|url| !url.is_empty());
+        if let Some(url) = base_url.or(configured.server_of(model)) {
+            let url = self.expand_variables(route, url);
+            return route.send_to_url_or_vendor(Some(&url), &setting, vendor_host);
         }
-        if own.options.base_url.is_some() {
+        if configured.options.base_url.is_some() {
             return Err(UserError::new(
                 format!("{setting} is empty"),
                 "set the variable that it names",
@@ -369,26 +434,22 @@ impl Setup<'_> {
             _ => "",
         };
         if let Some(url) = shell.get(variable) {
-            route.carry(shell, &[variable]);
-            return route.send_to_either(
-                Some(url),
-                variable,
-                known_provider(id).map_or("", |(host, _)| host),
-            );
+            route.forward(shell, &[variable]);
+            return route.send_to_url_or_vendor(Some(url), variable, vendor_host);
         }
-        if let Some(host) = self.built_in_host(route, id, own, login)? {
+        if let Some(host) = self.built_in_host(route, id, configured, login)? {
             return route.send_to_vendor(&host);
         }
-        if let Some(url) = listed.server_of(model) {
+        if let Some(url) = catalogued.server_of(model) {
             // The catalogue is not the user's choice, so its servers are not taken for gateways.
-            let endpoint = super::parse_url(&self.fill_in(route, url), &setting)?.endpoint;
+            let endpoint = parse_url(&self.expand_variables(route, url), &setting)?.endpoint;
             if endpoint.is_loopback() {
-                return route.send_to(url, &setting);
+                return route.send_to_url(url, &setting);
             }
             return route.send_to_vendor(&endpoint.to_string());
         }
         match known_provider(id) {
-            Some((host, _)) => route.send_to_vendor(host),
+            Some(known) => route.send_to_vendor(known.host),
             None => Err(UserError::new(
                 format!("it is not known which host its provider `{id}` sends the code to"),
                 format!("run `opencode models --refresh`, or set {setting}"),
@@ -401,13 +462,13 @@ impl Setup<'_> {
         &self,
         route: &mut Route,
         id: &str,
-        own: &Provider,
+        configured: &Provider,
         login: Option<&Login>,
     ) -> Result<Option<String>, UserError> {
         let shell = &self.inputs.machine.shell;
         let host = match id {
             "amazon-bedrock" => {
-                let region = own
+                let region = configured
                     .options
                     .region
                     .as_deref()
@@ -421,11 +482,11 @@ impl Setup<'_> {
                     "GOOGLE_CLOUD_LOCATION",
                     "VERTEX_LOCATION",
                 ];
-                let location = own
+                let location = configured
                     .options
                     .location
                     .as_deref()
-                    .or(shell.first(&variables))
+                    .or(shell.first_of(&variables))
                     .unwrap_or("global");
                 for name in variables {
                     route.variables.set(name, location);
@@ -433,7 +494,7 @@ impl Setup<'_> {
                 vertex_host(location)
             }
             "azure" => {
-                let resource = own.options.resource_name.as_deref();
+                let resource = configured.options.resource_name.as_deref();
                 let resource =
                     resource.or(login.and_then(|login| login.metadata.resource_name.as_deref()));
                 let resource = resource
@@ -453,7 +514,7 @@ impl Setup<'_> {
                     url.trim_start_matches("https://").trim_end_matches('/')
                 ),
                 None => {
-                    route.allow(&["*.githubcopilot.com"]);
+                    route.allow_hosts(&["*.githubcopilot.com"]);
                     "githubcopilot.com".into()
                 }
             },
@@ -463,7 +524,7 @@ impl Setup<'_> {
     }
 
     /// Replaces each `${NAME}` in an address, as opencode does, and passes those variables on.
-    fn fill_in(&self, route: &mut Route, url: &str) -> String {
+    fn expand_variables(&self, route: &mut Route, url: &str) -> String {
         let mut url = url.to_owned();
         for (name, value) in self.inputs.machine.shell.iter() {
             let reference = format!("${{{name}}}");
@@ -479,51 +540,53 @@ impl Setup<'_> {
         &self,
         route: &mut Route,
         id: &str,
-        own: &Provider,
-        listed: &Provider,
+        configured: &Provider,
+        catalogued: &Provider,
     ) -> Result<(), UserError> {
         let machine = self.inputs.machine;
         let login = self.logins.get(id);
         if id == "amazon-bedrock" {
-            route.carry(&machine.shell, &["AWS_REGION"]);
+            route.forward(&machine.shell, &["AWS_REGION"]);
             if login.is_none() {
-                let profile =
-                    AwsProfile::read(own.options.profile.as_deref(), &machine.shell, machine)?;
+                let profile = AwsProfile::read(
+                    configured.options.profile.as_deref(),
+                    &machine.shell,
+                    machine,
+                )?;
                 route.billing = Some(Billing::key("your Amazon Bedrock account"));
                 return profile.authorize(route, "Amazon Bedrock", &machine.shell, machine);
             }
         }
         if id.starts_with("google-vertex") {
             route.billing = Some(Billing::key("your Google Vertex AI account"));
-            route.carry(&machine.shell, &["GOOGLE_VERTEX_PROJECT", "GCP_PROJECT"]);
+            route.forward(&machine.shell, &["GOOGLE_VERTEX_PROJECT", "GCP_PROJECT"]);
             return authorize_google(route, "Google Vertex AI", &machine.shell, machine);
         }
 
-        let mut names: Vec<&str> = own
+        let mut names: Vec<&str> = configured
             .env
             .iter()
-            .chain(&listed.env)
+            .chain(&catalogued.env)
             .map(String::as_str)
             .collect();
-        names.extend(known_provider(id).map(|(_, key)| key));
+        if let Some(known) = known_provider(id) {
+            names.push(known.key_variable);
+        }
         // The catalogue lists the forge's own token for Copilot, and no reviewer gets that.
-        names.retain(|name| {
-            crate::reviewers::billing::is_key(name)
-                && !crate::config::TOKEN_VARIABLES.contains(name)
-        });
-        if let Some(name) = self.inputs.key {
+        names.retain(|name| is_secret_name(name) && !TOKEN_VARIABLES.contains(name));
+        let has_key_in_settings = configured
+            .options
+            .api_key
+            .as_ref()
+            .is_some_and(|key| !key.is_empty());
+        if let Some(name) = self.inputs.key_variable {
             route.use_key(&machine.shell, name);
         } else if login.is_some_and(|login| login.kind == "oauth") {
             route.uses_login = true;
             route.billing = Some(Billing::subscription(format!(
                 "your {id} subscription in opencode"
             )));
-        } else if own
-            .options
-            .api_key
-            .as_ref()
-            .is_some_and(|key| !key.is_empty())
-        {
+        } else if has_key_in_settings {
             route.bill_key("opencode's settings");
         } else if login.is_some() {
             route.uses_login = true;
@@ -544,55 +607,60 @@ impl Provider {
     }
 }
 
-/// Its host, and the variable of its key.
-fn known_provider(id: &str) -> Option<(&'static str, &'static str)> {
-    KNOWN_PROVIDERS
-        .iter()
-        .find(|(known, ..)| *known == id)
-        .map(|(_, host, key)| (*host, *key))
+fn known_provider(id: &str) -> Option<&'static KnownProvider> {
+    KNOWN_PROVIDERS.iter().find(|known| known.id == id)
 }
 
-/// Every layer but the repository's, in opencode's own order.
+/// Merges every layer but the repository's, in opencode's own order.
 fn read_settings(machine: &Machine) -> Result<Settings, UserError> {
-    let in_folder = |folder: &Path| [folder.join("opencode.json"), folder.join("opencode.jsonc")];
+    let files_in = |folder: &Path| [folder.join("opencode.json"), folder.join("opencode.jsonc")];
     let global = machine
-        .path_or("XDG_CONFIG_HOME", ".config")?
+        .path_in_variable_or("XDG_CONFIG_HOME", ".config")?
         .join("opencode");
     let mut paths = vec![global.join("config.json")];
-    paths.extend(in_folder(&global));
-    paths.extend(machine.path_in("OPENCODE_CONFIG")?);
-    paths.extend(in_folder(&machine.home.join(".opencode")));
-    if let Some(folder) = machine.path_in("OPENCODE_CONFIG_DIR")? {
-        paths.extend(in_folder(&folder));
+    paths.extend(files_in(&global));
+    paths.extend(machine.path_in_variable("OPENCODE_CONFIG")?);
+    paths.extend(files_in(&machine.home.join(".opencode")));
+    if let Some(folder) = machine.path_in_variable("OPENCODE_CONFIG_DIR")? {
+        paths.extend(files_in(&folder));
     }
 
     let mut merged = json!({});
-    let mut add = |layer: Value, folder: &Path| {
-        let mut route = only(
-            &layer,
-            &[
-                "model",
-                "provider",
-                "enabled_providers",
-                "disabled_providers",
-            ],
-        );
-        expand_strings(&mut route, &|text| substitute(text, folder, machine))?;
-        merge(&mut merged, route);
-        merge(&mut merged, only(&layer, &["mcp"]));
-        Ok::<_, UserError>(())
-    };
     for path in paths {
-        add(read_json(&path)?, path.parent().unwrap_or(&path))?;
+        let folder = path.parent().unwrap_or(&path);
+        add_layer(&mut merged, &read_json(&path)?, folder, machine)?;
     }
     if let Some(text) = machine.shell.get("OPENCODE_CONFIG_CONTENT") {
-        add(parse_json(text, "OPENCODE_CONFIG_CONTENT")?, &machine.home)?;
+        let layer = parse_json(text, "OPENCODE_CONFIG_CONTENT")?;
+        add_layer(&mut merged, &layer, &machine.home, machine)?;
     }
     let managed = machine.system_folder("opencode", "opencode");
-    for path in in_folder(&managed) {
-        add(read_json(&path)?, &managed)?;
+    for path in files_in(&managed) {
+        add_layer(&mut merged, &read_json(&path)?, &managed, machine)?;
     }
-    typed(&merged, "its opencode.json")
+    deserialize_settings(&merged, "its opencode.json")
+}
+
+/// Merges one settings file into `merged`. Its relative paths start from `folder`.
+fn add_layer(
+    merged: &mut Value,
+    layer: &Value,
+    folder: &Path,
+    machine: &Machine,
+) -> Result<(), UserError> {
+    let route_keys = [
+        "model",
+        "provider",
+        "enabled_providers",
+        "disabled_providers",
+    ];
+    let mut route_settings = pick_keys(layer, &route_keys);
+    expand_strings(&mut route_settings, &|text| {
+        substitute(text, folder, machine)
+    })?;
+    merge(merged, route_settings);
+    merge(merged, pick_keys(layer, &["mcp"]));
+    Ok(())
 }
 
 /// Replaces `{env:NAME}` and `{file:PATH}`, since the call has neither the shell nor the file.
@@ -605,12 +673,14 @@ fn substitute(text: &str, folder: &Path, machine: &Machine) -> Result<String, Us
         let value = if &reference[1] == "env" {
             machine.shell.get(name).unwrap_or_default().to_owned()
         } else {
-            let path = name
-                .strip_prefix("~/")
-                .map_or_else(|| folder.join(name), |rest| machine.home.join(rest));
-            let missing =
-                || super::machine::unreadable(&path.display().to_string(), "there is no such file");
-            read_text(&path)?.ok_or_else(missing)?.trim().to_owned()
+            let path = match name.strip_prefix("~/") {
+                Some(rest) => machine.home.join(rest),
+                None => folder.join(name),
+            };
+            let Some(content) = read_text(&path)? else {
+                return Err(unreadable_error(path.display(), "there is no such file"));
+            };
+            content.trim().to_owned()
         };
         result = result.replace(&reference[0], &value);
     }

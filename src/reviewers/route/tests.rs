@@ -1,7 +1,10 @@
+//! Resolves routes for made-up users, each with a home and a shell of their own.
+
 use tempfile::TempDir;
 
 use super::*;
-use crate::reviewers::agents;
+use crate::config::ReviewerSettings;
+use crate::reviewers::backends::agents;
 
 const SUBSCRIPTION: &str =
     r#"{"loggedIn":true,"authMethod":"claude.ai","apiProvider":"firstParty"}"#;
@@ -11,13 +14,14 @@ const GEMINI_SETTINGS: &str = ".gemini/settings.json";
 const QWEN_SETTINGS: &str = ".qwen/settings.json";
 const OPENCODE_SETTINGS: &str = ".config/opencode/opencode.json";
 const OPENCODE_LOGINS: &str = ".local/share/opencode/auth.json";
-const CODEX_GATEWAY: &str = "model_provider = 'corp'\nmodel = 'house'\n[model_providers.corp]\nbase_url = 'https://gw.test/v1'\n";
+const CODEX_GATEWAY: &str = "model_provider = 'corp'\nmodel = 'house'\n[model_providers.corp]\n\
+    base_url = 'https://gw.test/v1'\n";
 
 /// Someone with one detected agent, an empty home and an empty shell. The home also stands for `/`.
 struct User {
     folder: TempDir,
     machine: Machine,
-    seat: ReviewerSettings,
+    reviewer: ReviewerSettings,
     login_status: Option<&'static str>,
 }
 
@@ -31,11 +35,11 @@ impl User {
             is_macos: false,
             repository: Some(folder.path().join("repo")),
         };
-        let seat = ReviewerSettings::new("seat".into(), agent);
+        let reviewer = ReviewerSettings::new("seat".into(), agent);
         Self {
             folder,
             machine,
-            seat,
+            reviewer,
             login_status: None,
         }
     }
@@ -61,27 +65,30 @@ impl User {
         self
     }
 
-    /// Names a key in the seat's `env`.
+    /// Names a key in the reviewer's `env`.
     fn key(mut self, name: &str) -> Self {
-        self.seat.env.push(name.into());
+        self.reviewer.env.push(name.into());
         self.export(name, "named-key")
     }
 
     fn base_url(mut self, url: &str) -> Self {
-        self.seat.base_url = Some(url.to_owned().try_into().unwrap());
+        self.reviewer.base_url = Some(url.to_owned().try_into().unwrap());
         self
     }
 
     fn resolve(&self) -> Result<Route, UserError> {
-        let inputs = Inputs {
+        let inputs = RouteInputs {
             machine: &self.machine,
-            seat: &self.seat,
-            key: self.seat.env.first().map(String::as_str),
+            reviewer: &self.reviewer,
+            key_variable: self.reviewer.env.first().map(String::as_str),
             login_status: self.login_status,
-            is_detected: self.seat.env.is_empty() && self.seat.base_url.is_none(),
+            is_detected: self.reviewer.env.is_empty() && self.reviewer.base_url.is_none(),
             is_sandboxed: true,
         };
-        resolve(agents::behind(&self.seat).unwrap(), &inputs)
+        resolve(
+            agents::cli_of_reviewer(&self.reviewer).unwrap().agent,
+            &inputs,
+        )
     }
 
     fn route(&self) -> Route {
@@ -104,7 +111,7 @@ impl User {
         let refusal = self
             .resolve()
             .err()
-            .expect("the seat is refused")
+            .expect("the reviewer is refused")
             .to_string();
         assert!(refusal.contains(words), "{refusal}");
     }
@@ -139,7 +146,11 @@ fn settings_of(route: &Route) -> &Value {
 
 #[test]
 fn claude_goes_to_bedrock_and_not_to_an_old_login() {
-    let env = json!({"CLAUDE_CODE_USE_BEDROCK": 1, "AWS_PROFILE": "work", "ANTHROPIC_MODEL": "arn:aws:bedrock:x"});
+    let env = json!({
+        "CLAUDE_CODE_USE_BEDROCK": 1,
+        "AWS_PROFILE": "work",
+        "ANTHROPIC_MODEL": "arn:aws:bedrock:x",
+    });
     let user = User::of(Agent::Claude)
         .logged_in(SUBSCRIPTION)
         .file(CLAUDE_SETTINGS, json!({"env": env}))
@@ -186,7 +197,7 @@ fn claude_on_vertex_gets_googles_credentials_and_each_region() {
         .file(".config/gcloud/application_default_credentials.json", "{}");
     let hosts = "aiplatform.googleapis.com or europe-west1-aiplatform.googleapis.com";
     let route = user.expect(hosts, "your Google Vertex AI account");
-    assert!(route.read[0].ends_with("application_default_credentials.json"));
+    assert!(route.readable_files[0].ends_with("application_default_credentials.json"));
 }
 
 #[test]
@@ -253,7 +264,7 @@ fn a_key_in_the_shell_replaces_claudes_login_only_if_the_user_chose_so() {
 }
 
 #[test]
-fn a_seats_own_server_gets_nothing_of_the_users_gateway() {
+fn a_reviewers_own_server_gets_nothing_of_the_users_gateway() {
     let env =
         json!({"ANTHROPIC_BASE_URL": "https://gw.test", "ANTHROPIC_CUSTOM_HEADERS": "X-Key: corp"});
     let user = User::of(Agent::Claude)
@@ -271,7 +282,7 @@ fn a_seats_own_server_gets_nothing_of_the_users_gateway() {
 }
 
 #[test]
-fn a_seats_key_does_not_take_the_code_past_the_users_provider() {
+fn a_reviewers_key_does_not_take_the_code_past_the_users_provider() {
     let claude = User::of(Agent::Claude)
         .export("CLAUDE_CODE_USE_BEDROCK", "1")
         .key("ANTHROPIC_API_KEY");
@@ -361,7 +372,8 @@ async fn an_aws_profile_may_get_its_keys_from_a_command() {
 
 #[test]
 fn settings_are_read_as_people_save_them() {
-    let json = "\u{feff}{\r\n // ours\r\n \"env\": {\"ANTHROPIC_BASE_URL\": \"https://gw.test\",},\r\n}\r\n";
+    let json = "\u{feff}{\r\n // ours\r\n \
+                \"env\": {\"ANTHROPIC_BASE_URL\": \"https://gw.test\",},\r\n}\r\n";
     assert_eq!(
         User::of(Agent::Claude)
             .file(CLAUDE_SETTINGS, json)
@@ -377,7 +389,8 @@ fn settings_are_read_as_people_save_them() {
             .destination(),
         "gw.test"
     );
-    let dotenv = "\u{feff}export GOOGLE_GEMINI_BASE_URL=\"https://gw.test\" # ours\r\nGEMINI_CLI_CUSTOM_HEADERS=X-A: b\r\n";
+    let dotenv = "\u{feff}export GOOGLE_GEMINI_BASE_URL=\"https://gw.test\" # ours\r\n\
+        GEMINI_CLI_CUSTOM_HEADERS=X-A: b\r\n";
     let route = User::of(Agent::Gemini).file(".gemini/.env", dotenv).route();
     assert_eq!(route.destination(), "gw.test");
     assert_eq!(
@@ -394,7 +407,7 @@ fn settings_are_read_as_people_save_them() {
 }
 
 #[test]
-fn settings_that_cannot_be_read_refuse_the_seat() {
+fn settings_that_cannot_be_read_refuse_the_reviewer() {
     for (agent, path) in [
         (Agent::Claude, CLAUDE_SETTINGS),
         (Agent::Codex, CODEX_SETTINGS),
@@ -444,7 +457,8 @@ fn codex_takes_its_stored_key_to_its_provider() {
 
 #[test]
 fn codexs_provider_keeps_its_secrets_off_the_command_line() {
-    let secrets = "experimental_bearer_token = 'bearer-123456'\nhttp_headers = { X-Api-Key = 'header-123456' }";
+    let secrets = "experimental_bearer_token = 'bearer-123456'\n\
+                   http_headers = { X-Api-Key = 'header-123456' }";
     let user = User::of(Agent::Codex)
         .logged_in("ChatGPT")
         .file(CODEX_SETTINGS, format!("{CODEX_GATEWAY}{secrets}"));
@@ -478,9 +492,9 @@ fn codex_follows_a_profile_a_local_server_and_its_own_command() {
     );
     user.expect("localhost:11434", "the server at localhost:11434");
     let mut user = User::of(Agent::Codex).file(".codex/work.config.toml", CODEX_GATEWAY);
-    user.seat.command = ["codex", "--profile", "work"].map(String::from).into();
+    user.reviewer.command = ["codex", "--profile", "work"].map(String::from).into();
     assert_eq!(user.route().destination(), "gw.test");
-    user.seat.command = ["codex", "-c", "model_provider=gone"]
+    user.reviewer.command = ["codex", "-c", "model_provider=gone"]
         .map(String::from)
         .into();
     user.expect_refusal("`gone`");
@@ -489,7 +503,7 @@ fn codex_follows_a_profile_a_local_server_and_its_own_command() {
 #[test]
 fn codexs_acp_bridge_is_refused_a_provider() {
     let mut user = User::of(Agent::Acp).file(".codex/auth.json", json!({"tokens": {}}));
-    user.seat.command = ["npx", "-y", "@agentclientprotocol/codex-acp@2"]
+    user.reviewer.command = ["npx", "-y", "@agentclientprotocol/codex-acp@2"]
         .map(String::from)
         .into();
     user.expect("chatgpt.com", "your ChatGPT plan");
@@ -568,7 +582,13 @@ fn qwens_oauth_has_ended() {
 
 #[test]
 fn qwens_model_entry_outranks_the_shell() {
-    let entry = |host: &str| json!({"id": "coder", "baseUrl": format!("https://{host}/v1"), "envKey": "CORP_KEY"});
+    let entry = |host: &str| {
+        json!({
+            "id": "coder",
+            "baseUrl": format!("https://{host}/v1"),
+            "envKey": "CORP_KEY",
+        })
+    };
     let settings = json!({
         "security": {"auth": {"selectedType": "openai"}},
         "model": {"name": "coder", "baseUrl": "https://gw.test/v1"},
@@ -613,7 +633,10 @@ fn copilots_token_in_the_keyring_gives_way_to_the_variable() {
 
 #[test]
 fn copilot_stays_with_its_enterprise_or_its_provider() {
-    let config = json!({"lastLoggedInUser": {"host": "https://acme.ghe.com"}, "copilotTokens": {"me": "token"}});
+    let config = json!({
+        "lastLoggedInUser": {"host": "https://acme.ghe.com"},
+        "copilotTokens": {"me": "token"},
+    });
     let user = User::of(Agent::Copilot).file(".copilot/config.json", config);
     assert!(!reaches(
         &user.expect("copilot-api.acme.ghe.com", "your Copilot plan"),
@@ -638,7 +661,10 @@ fn copilot_stays_with_its_enterprise_or_its_provider() {
 #[test]
 fn opencode_is_given_the_provider_of_its_model_and_no_other() {
     let options = json!({"baseURL": "{env:GATEWAY}/v1", "apiKey": "{file:~/key}"});
-    let settings = json!({"model": "anthropic/claude", "provider": {"anthropic": {"options": options}, "other": {}}});
+    let settings = json!({
+        "model": "anthropic/claude",
+        "provider": {"anthropic": {"options": options}, "other": {}},
+    });
     let user = User::of(Agent::Opencode)
         .file(".config/opencode/opencode.jsonc", settings)
         .file("key", "corp\n")
@@ -660,7 +686,10 @@ fn opencode_with_two_logins_goes_by_the_model_last_used() {
     let logins = json!({"openai": {"type": "oauth"}, "moonshotai": {"type": "api"}});
     let user = User::of(Agent::Opencode).file(OPENCODE_LOGINS, logins);
     user.expect_refusal("no model is chosen");
-    let recent = json!([{"providerID": "gone", "modelID": "a"}, {"providerID": "moonshotai", "modelID": "kimi"}]);
+    let recent = json!([
+        {"providerID": "gone", "modelID": "a"},
+        {"providerID": "moonshotai", "modelID": "kimi"},
+    ]);
     let user = user.file(
         ".local/state/opencode/model.json",
         json!({"recent": recent}),

@@ -1,7 +1,7 @@
-//! The server's side: a reviewer whose calls are made by workers.
+//! The server's side: it queues a ticket for each call, and passes on what a worker reports.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use axum::extract::{DefaultBodyLimit, FromRequest, Request, State};
@@ -10,47 +10,58 @@ use axum::routing::post;
 use axum::{Json, Router};
 use futures_util::future::BoxFuture;
 use graphile_worker::{JobKeyMode, JobSpec, WorkerUtils};
+use tokio::runtime::{Handle, Runtime};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
-use super::{Assignment, Report, SCHEMA, SILENCE, Ticket, label, pool, unreachable};
+use super::{
+    Assignment, HEARTBEAT_INTERVAL, Report, SCHEMA, Ticket, WORKER_TIMEOUT, lazy_pool,
+    postgres_error, reviewer_label,
+};
 use crate::config::ReviewerSettings;
-use crate::engine::Dispatch;
+use crate::engine::RemoteReviewers;
 use crate::model::{ChangeInfo, Head, Usage, UserError};
 use crate::prompt::estimate_tokens;
 use crate::reviewers::{self, Call, Failure, Output, Reviewer};
-use crate::server::access::bearer;
+use crate::server::access::bearer_token;
+use crate::server::lock;
 
-/// A call that takes its worker down with it is not tried for ever.
-const MOST_ATTEMPTS: u32 = 4;
-/// A ticket that nobody works on is queued again this often, in case PostgreSQL has lost it or is
-/// down.
-const REMINDER: Duration = Duration::from_secs(20);
-const LARGEST_REPORT: usize = 160 << 20;
+/// How many workers may try one call. This stops a call that crashes its worker from being retried
+/// forever.
+const MAX_ATTEMPTS: u32 = 4;
+/// How often an unclaimed ticket is queued again, in case PostgreSQL lost it or was down.
+const REQUEUE_INTERVAL: Duration = Duration::from_secs(20);
+const MAX_REPORT_BYTES: usize = 160 << 20;
 
+/// Queues tickets for calls, and takes the workers' claims and reports.
 #[derive(Clone)]
 pub struct Dispatcher(Arc<Shared>);
 
 struct Shared {
-    /// The pool's connections belong to this, and outlive each review's own runtime.
-    runtime: tokio::runtime::Runtime,
+    /// The server's runtime. The connections to PostgreSQL belong to it, since they must outlive
+    /// the runtime of each review.
+    runtime: Handle,
     queue: Arc<WorkerUtils>,
     /// Where workers reach this server.
     url: String,
     is_sandboxed: bool,
-    /// By their secrets.
-    calls: Mutex<HashMap<String, Open>>,
+    /// The pending calls, keyed by the secrets of their tickets.
+    calls: Mutex<HashMap<String, PendingCall>>,
 }
 
-struct Open {
+/// A call that has not ended.
+struct PendingCall {
     assignment: Assignment,
+    /// The number of the last report of the current worker.
     sequence: u32,
-    heard: Option<Instant>,
-    news: UnboundedSender<News>,
+    /// When that worker last claimed or reported.
+    last_contact: Option<Instant>,
+    events: UnboundedSender<CallEvent>,
 }
 
-enum News {
-    /// Another worker begins anew.
-    Lost,
+/// What the routes pass on to the reviewer that waits for a call.
+enum CallEvent {
+    /// The worker was lost, and another one is starting the call over.
+    WorkerLost,
     Report(Report),
 }
 
@@ -61,22 +72,19 @@ impl std::fmt::Debug for Dispatcher {
 }
 
 impl Dispatcher {
-    pub fn connect(postgres: &str, url: String, is_sandboxed: bool) -> Result<Self, UserError> {
-        let runtime = tokio::runtime::Builder::new_multi_thread()
-            .worker_threads(1)
-            .enable_all()
-            .build()
-            .map_err(|error| unreachable(&error))?;
+    pub fn connect(
+        runtime: &Runtime,
+        postgres: &str,
+        url: String,
+        is_sandboxed: bool,
+    ) -> Result<Self, UserError> {
         let queue = runtime.block_on(async {
-            let queue = WorkerUtils::new(pool(postgres)?, SCHEMA);
-            queue
-                .migrate()
-                .await
-                .map_err(|error| unreachable(&error))
-                .map(|()| Arc::new(queue))
+            let queue = WorkerUtils::new(lazy_pool(postgres)?, SCHEMA);
+            queue.migrate().await.map_err(postgres_error)?;
+            Ok::<_, UserError>(Arc::new(queue))
         })?;
         Ok(Self(Arc::new(Shared {
-            runtime,
+            runtime: runtime.handle().clone(),
             queue,
             url,
             is_sandboxed,
@@ -85,19 +93,19 @@ impl Dispatcher {
     }
 
     pub fn routes(&self) -> Router {
-        let routes = Router::new()
+        Router::new()
             .route("/calls/claim", post(claim))
-            .route("/calls/report", post(report));
-        routes
-            .layer(DefaultBodyLimit::max(LARGEST_REPORT))
+            .route("/calls/report", post(report))
+            .layer(DefaultBodyLimit::max(MAX_REPORT_BYTES))
             .with_state(self.clone())
     }
 
-    fn calls(&self) -> MutexGuard<'_, HashMap<String, Open>> {
-        self.0.calls.lock().unwrap_or_else(PoisonError::into_inner)
+    fn calls(&self) -> MutexGuard<'_, HashMap<String, PendingCall>> {
+        lock(&self.0.calls)
     }
 
-    /// Returns whether it is in the queue.
+    /// Queues the ticket with this secret, unless it is queued already. Returns whether that
+    /// worked.
     async fn enqueue(&self, secret: &str, label: &str) -> bool {
         let spec = JobSpec {
             job_key: Some(secret.into()),
@@ -105,80 +113,96 @@ impl Dispatcher {
             flags: Some(vec![label.into()]),
             ..JobSpec::default()
         };
-        let (queue, ticket) = (
-            Arc::clone(&self.0.queue),
-            Ticket {
-                server: self.0.url.clone(),
-                secret: secret.into(),
-            },
-        );
-        let added = self
-            .0
-            .runtime
-            .spawn(async move { queue.add_job(ticket, spec).await })
-            .await;
-        added.is_ok_and(|added| {
-            added
-                .inspect_err(|error| tracing::warn!(%error, "cannot queue a call"))
-                .is_ok()
-        })
+        let queue = Arc::clone(&self.0.queue);
+        let ticket = Ticket {
+            server: self.0.url.clone(),
+            secret: secret.into(),
+        };
+        let add_job = async move { queue.add_job(ticket, spec).await };
+        match self.0.runtime.spawn(add_job).await {
+            Ok(Ok(_)) => true,
+            Ok(Err(error)) => {
+                tracing::warn!(%error, "cannot queue a call");
+                false
+            }
+            Err(error) => {
+                tracing::debug!(%error, "the task that queues a call has died");
+                false
+            }
+        }
+    }
+
+    fn has_live_worker(&self, secret: &str) -> bool {
+        self.calls()
+            .get(secret)
+            .is_some_and(PendingCall::has_live_worker)
     }
 }
 
-impl Open {
-    fn is_attended(&self) -> bool {
-        self.heard.is_some_and(|then| then.elapsed() < SILENCE)
+impl PendingCall {
+    fn has_live_worker(&self) -> bool {
+        self.last_contact
+            .is_some_and(|then| then.elapsed() < WORKER_TIMEOUT)
+    }
+
+    fn send(&self, event: CallEvent) {
+        // This fails only if the call has just ended, and nobody needs the event then.
+        let _ = self.events.send(event);
     }
 }
 
+/// Gives a worker the call behind its ticket, unless another is still working on it.
 async fn claim(
     State(dispatcher): State<Dispatcher>,
     headers: HeaderMap,
 ) -> Result<Json<Assignment>, StatusCode> {
     let mut calls = dispatcher.calls();
-    let open = calls
-        .get_mut(bearer(&headers))
-        .filter(|open| !open.is_attended())
+    let call = calls
+        .get_mut(bearer_token(&headers))
         .ok_or(StatusCode::GONE)?;
-    if open.assignment.attempt > 0 {
-        let _ = open.news.send(News::Lost);
+    if call.has_live_worker() {
+        return Err(StatusCode::GONE);
     }
-    (open.assignment.attempt, open.sequence, open.heard) =
-        (open.assignment.attempt + 1, 0, Some(Instant::now()));
-    if open.assignment.attempt > MOST_ATTEMPTS {
-        Err(StatusCode::GONE)
-    } else {
-        Ok(Json(open.assignment.clone()))
+    if call.assignment.attempt > 0 {
+        call.send(CallEvent::WorkerLost);
     }
+    call.assignment.attempt += 1;
+    call.sequence = 0;
+    call.last_contact = Some(Instant::now());
+    if call.assignment.attempt > MAX_ATTEMPTS {
+        return Err(StatusCode::GONE);
+    }
+    Ok(Json(call.assignment.clone()))
 }
 
-/// Gone tells the worker to stop: the call was cancelled, has run out of budget, or is another
-/// worker's by now.
+/// Takes a worker's report. `GONE` tells the worker to stop: the call was cancelled, has run out of
+/// budget, or is another worker's by now.
 async fn report(State(dispatcher): State<Dispatcher>, request: Request) -> Result<(), StatusCode> {
-    let secret = Some(bearer(request.headers()).to_owned())
-        .filter(|secret| dispatcher.calls().contains_key(secret))
-        .ok_or(StatusCode::GONE)?;
+    // The body can be large, so the secret is checked before it is read.
+    let secret = bearer_token(request.headers()).to_owned();
+    if !dispatcher.calls().contains_key(&secret) {
+        return Err(StatusCode::GONE);
+    }
     let Json(report) = Json::<Report>::from_request(request, &())
         .await
         .map_err(|rejection| rejection.status())?;
     let mut calls = dispatcher.calls();
-    let open = calls
-        .get_mut(&secret)
-        .filter(|open| {
-            open.assignment.attempt == report.attempt && report.sequence <= open.sequence + 1
-        })
-        .ok_or(StatusCode::GONE)?;
-    open.heard = Some(Instant::now());
-    if report.sequence > open.sequence {
-        open.sequence = report.sequence;
-        let _ = open.news.send(News::Report(report));
+    let call = calls.get_mut(&secret).ok_or(StatusCode::GONE)?;
+    if report.attempt != call.assignment.attempt || report.sequence > call.sequence + 1 {
+        return Err(StatusCode::GONE);
+    }
+    call.last_contact = Some(Instant::now());
+    let is_new = report.sequence > call.sequence;
+    if is_new {
+        call.sequence = report.sequence;
+        call.send(CallEvent::Report(report));
     }
     Ok(())
 }
 
-impl Dispatch for Dispatcher {
+impl RemoteReviewers for Dispatcher {
     fn reviewer(&self, settings: &ReviewerSettings, info: &ChangeInfo) -> Arc<dyn Reviewer> {
-        Arc::new(Distant {
+        Arc::new(RemoteReviewer {
             dispatcher: self.clone(),
             settings: settings.clone(),
             info: info.clone(),
@@ -186,34 +210,39 @@ impl Dispatch for Dispatcher {
     }
 }
 
-struct Distant {
+/// A reviewer whose calls are made by workers.
+struct RemoteReviewer {
     dispatcher: Dispatcher,
     settings: ReviewerSettings,
     info: ChangeInfo,
 }
 
-/// Makes a ticket void, however its call ends.
-struct Closing<'a>(&'a Dispatcher, String);
+/// Invalidates a ticket when dropped, no matter how its call ends.
+struct TicketGuard<'a> {
+    dispatcher: &'a Dispatcher,
+    secret: String,
+}
 
-impl Drop for Closing<'_> {
+impl Drop for TicketGuard<'_> {
     fn drop(&mut self) {
-        self.0.calls().remove(&self.1);
+        self.dispatcher.calls().remove(&self.secret);
     }
 }
 
-impl Distant {
+impl RemoteReviewer {
+    /// Builds what a worker needs to make `call`. None unless the change is a pull request.
     fn assignment(&self, call: &Call) -> Option<Assignment> {
         let Head::Commit(head) = self.info.head.clone() else {
             return None;
         };
         Some(Assignment {
             attempt: 0,
-            reviewer: label(&self.settings, self.dispatcher.0.is_sandboxed),
-            run: call.stamp.run(),
-            pull: self.info.pull.as_ref()?.heading.id.clone(),
+            reviewer: reviewer_label(&self.settings, self.dispatcher.0.is_sandboxed),
+            run: call.tag.run(),
+            pull: self.info.pull.as_ref()?.summary.id.clone(),
             base: self.info.base.clone()?,
             head,
-            exclude: self.info.exclude.clone(),
+            exclude: self.info.exclude_patterns.clone(),
             request: (**call.request).clone(),
             schema: call.schema.cloned(),
             caps: call.caps,
@@ -222,76 +251,70 @@ impl Distant {
         })
     }
 
-    async fn converse(&self, call: Call<'_>) -> Result<(), Failure> {
+    /// Queues a ticket for `call`, and forwards the workers' outputs until the call ends.
+    async fn call_worker(&self, call: Call<'_>) -> Result<(), Failure> {
         let assignment = self
             .assignment(&call)
             .ok_or_else(|| Failure::new("workers review only pull requests"))?;
-        let mut bytes = [0; 24];
-        rustls::crypto::aws_lc_rs::default_provider()
-            .secure_random
-            .fill(&mut bytes)
-            .map_err(|_| Failure::new("there is no source of randomness"))?;
-        let (ticket, label, (news, mut inbox)) = (
-            Closing(&self.dispatcher, hex::encode(bytes)),
-            assignment.reviewer.clone(),
-            unbounded_channel(),
-        );
-        self.dispatcher.calls().insert(
-            ticket.1.clone(),
-            Open {
-                assignment,
-                sequence: 0,
-                heard: None,
-                news,
-            },
-        );
-        (call.out)(Output::Activity("waits for a worker".into()));
-        // What workers that were lost had used, or may have, and what the present one has reported.
-        let (mut lost, mut used, mut losses, mut patience) =
-            (Usage::default(), Usage::default(), 0, Duration::ZERO);
+        let ticket = TicketGuard {
+            dispatcher: &self.dispatcher,
+            secret: random_secret()?,
+        };
+        let label = assignment.reviewer.clone();
+        let (sender, mut events) = unbounded_channel();
+        let pending = PendingCall {
+            assignment,
+            sequence: 0,
+            last_contact: None,
+            events: sender,
+        };
+        self.dispatcher
+            .calls()
+            .insert(ticket.secret.clone(), pending);
+        (call.out)(Output::Activity("waiting for a worker".into()));
+
+        // The tokens that lost workers used, or are estimated to have used.
+        let mut lost_usage = Usage::default();
+        let mut lost_workers = 0;
+        // What the current worker has reported.
+        let mut current_usage = Usage::default();
+        // It starts at zero, so that the first turn of the loop queues the ticket.
+        let mut timeout = Duration::ZERO;
         loop {
-            match tokio::time::timeout(patience, inbox.recv())
-                .await
-                .ok()
-                .flatten()
-            {
-                None if self
-                    .dispatcher
-                    .calls()
-                    .get(&ticket.1)
-                    .is_some_and(Open::is_attended) => {}
-                None => {
-                    patience = if self.dispatcher.enqueue(&ticket.1, &label).await {
-                        REMINDER
+            let Ok(Some(event)) = tokio::time::timeout(timeout, events.recv()).await else {
+                if !self.dispatcher.has_live_worker(&ticket.secret) {
+                    let is_queued = self.dispatcher.enqueue(&ticket.secret, &label).await;
+                    timeout = if is_queued {
+                        REQUEUE_INTERVAL
                     } else {
-                        super::HEARTBEAT
-                    }
+                        HEARTBEAT_INTERVAL
+                    };
                 }
-                Some(News::Lost) => {
-                    if used.weighted() == 0 {
-                        used.input_tokens =
+                continue;
+            };
+            match event {
+                CallEvent::WorkerLost => {
+                    // Even if it reported nothing, it may have sent the prompt.
+                    if current_usage.weighted_tokens() == 0 {
+                        current_usage.input_tokens =
                             estimate_tokens(call.request.prompt.len()) + self.overhead_tokens();
-                        (call.out)(Output::Turn(Some(used)));
+                        (call.out)(Output::Turn(Some(current_usage)));
                     }
-                    lost += std::mem::take(&mut used);
-                    losses += 1;
-                    [
-                        Output::Retracted,
-                        Output::Warning("a worker was lost during its call".into()),
-                    ]
-                    .into_iter()
-                    .for_each(&mut *call.out);
-                    if losses >= MOST_ATTEMPTS {
+                    lost_usage += std::mem::take(&mut current_usage);
+                    lost_workers += 1;
+                    (call.out)(Output::Retracted);
+                    (call.out)(Output::Warning("a worker was lost during its call".into()));
+                    if lost_workers >= MAX_ATTEMPTS {
                         return Err(Failure::new(format!(
-                            "{losses} workers were lost during this call"
+                            "{lost_workers} workers were lost during this call"
                         )));
                     }
                 }
-                Some(News::Report(Report { outputs, end, .. })) => {
+                CallEvent::Report(Report { outputs, end, .. }) => {
                     for mut output in outputs {
                         match &mut output {
-                            Output::Turn(Some(usage)) => used += *usage,
-                            Output::Usage(total) => *total += lost,
+                            Output::Turn(Some(usage)) => current_usage += *usage,
+                            Output::Usage(total) => *total += lost_usage,
                             _ => {}
                         }
                         (call.out)(output.map_text(|text| call.redactor.text(&text)));
@@ -305,20 +328,30 @@ impl Distant {
     }
 }
 
-impl Reviewer for Distant {
+/// Generates a ticket's secret: 24 random bytes in hexadecimal.
+fn random_secret() -> Result<String, Failure> {
+    let mut bytes = [0; 24];
+    rustls::crypto::aws_lc_rs::default_provider()
+        .secure_random
+        .fill(&mut bytes)
+        .map_err(|_| Failure::new("the system cannot provide random numbers"))?;
+    Ok(hex::encode(bytes))
+}
+
+impl Reviewer for RemoteReviewer {
     fn answer<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, Result<(), Failure>> {
-        Box::pin(self.converse(call))
+        Box::pin(self.call_worker(call))
     }
 
     fn overhead_tokens(&self) -> u64 {
         reviewers::overhead_of(&self.settings)
     }
 
-    fn names_its_cost(&self) -> bool {
-        reviewers::names_its_cost(&self.settings)
+    fn reports_cost(&self) -> bool {
+        reviewers::reports_cost(&self.settings)
     }
 
-    fn brings_its_own_copy(&self) -> bool {
+    fn is_remote(&self) -> bool {
         true
     }
 }

@@ -18,14 +18,15 @@ use crate::config::{ReviewerSettings, Tool};
 use crate::model::{PullId, ReviewRequest, RunId, UserError};
 use crate::reviewers::{Caps, Failure, Output};
 
+/// The schema in PostgreSQL that holds the queue.
 const SCHEMA: &str = "swisscheese";
-/// Raise this when assignments or reports must carry more than they did. A worker that leaves it
-/// out must not get the call.
-const REPORT_VERSION: u32 = 3;
-/// A worker reports at least this often, and one that has not for `SILENCE` may lose its call to
-/// another.
-const HEARTBEAT: Duration = Duration::from_secs(1);
-const SILENCE: Duration = Duration::from_secs(6);
+/// The version of the protocol. Raise it when assignments or reports gain a field, so that an older
+/// worker that would ignore the field does not get the call.
+const REPORT_VERSION: u32 = 4;
+/// A worker reports at least this often.
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
+/// A worker that has not reported for this long may lose its call to another.
+const WORKER_TIMEOUT: Duration = Duration::from_secs(6);
 
 /// A job in the queue. Whoever knows the secret may make the call.
 #[derive(Clone, Serialize, Deserialize)]
@@ -34,11 +35,12 @@ struct Ticket {
     secret: String,
 }
 
+/// Everything that a worker needs to make one call.
 #[derive(Clone, Serialize, Deserialize)]
 struct Assignment {
     /// Counts the workers that have had this call.
     attempt: u32,
-    /// As [`label`] gives it.
+    /// The reviewer's label, from [`reviewer_label`].
     reviewer: String,
     run: RunId,
     pull: PullId,
@@ -53,44 +55,40 @@ struct Assignment {
     idle_timeout: Duration,
 }
 
+/// What a call has produced since the last report. An empty one is a heartbeat.
 #[derive(Serialize, Deserialize)]
 struct Report {
     attempt: u32,
-    /// From 1. A report that is sent again has the same.
+    /// Counts from 1. A report that is sent again keeps its number.
     sequence: u32,
     outputs: Vec<Output<String>>,
+    /// The call's result. Set only in the last report.
     end: Option<Result<(), Failure>>,
 }
 
-/// What a worker must have to stand in for a seat. It runs the program that its own settings name,
-/// and never another's.
-fn label(settings: &ReviewerSettings, is_sandboxed: bool) -> String {
-    let (
-        ReviewerSettings {
-            name, agent, model, ..
-        },
-        family,
-    ) = (settings, crate::reviewers::family_of(settings));
-    format!(
-        "v{REPORT_VERSION} {name} {agent} {} {family}{}",
-        model.as_deref().unwrap_or("-"),
-        if is_sandboxed { " sandboxed" } else { "" }
-    )
+/// Describes a reviewer, so that a call goes only to a worker that has the same one. A worker runs
+/// the program that its own settings name, and never one that the server names.
+fn reviewer_label(settings: &ReviewerSettings, is_sandboxed: bool) -> String {
+    let ReviewerSettings { name, agent, .. } = settings;
+    let model = settings.model.as_deref().unwrap_or("-");
+    let family = crate::reviewers::family_of(settings);
+    let sandbox = if is_sandboxed { " sandboxed" } else { "" };
+    format!("v{REPORT_VERSION} {name} {agent} {model} {family}{sandbox}")
 }
 
-/// It connects when it is first used.
-fn pool(url: &str) -> Result<sqlx::PgPool, UserError> {
-    // With two providers compiled in, rustls picks none by itself.
+/// A pool that connects when it is first used.
+fn lazy_pool(url: &str) -> Result<sqlx::PgPool, UserError> {
+    // With two providers compiled in, rustls picks none by itself. This fails only if one is
+    // installed already.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let options = sqlx::postgres::PgPoolOptions::new().acquire_timeout(Duration::from_secs(5));
-    options
-        .connect_lazy(url)
-        .map_err(|error| unreachable(&error))
+    options.connect_lazy(url).map_err(postgres_error)
 }
 
-fn unreachable(error: &dyn std::fmt::Display) -> UserError {
-    UserError::new(
-        format!("cannot use PostgreSQL: {error}"),
+fn postgres_error(error: impl std::error::Error + Send + Sync + 'static) -> UserError {
+    UserError::system(
+        "cannot use PostgreSQL",
+        error,
         "check the URL, and that its user may create a schema",
     )
 }

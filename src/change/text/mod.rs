@@ -1,0 +1,10 @@
+//! The whole text of files, as opposed to their hunks: reading it, decoding it and comparing it.
+
+pub mod contents;
+pub mod encodings;
+pub mod escape;
+pub mod file_text;
+pub mod line_map;
+pub mod reader;
+pub mod secrets;
+pub mod versions;

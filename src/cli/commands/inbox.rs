@@ -1,0 +1,173 @@
+//! `swisscheese inbox`: lists open pull requests, and opens the chosen ones in the cockpit.
+
+use crate::cli::args::{DataFormat, RepositoryArgs};
+use crate::cli::{CommandResult, Context, Exit, interactive, logging, output};
+use crate::cockpit::{self, InboxExit};
+use crate::config::Config;
+use crate::engine::{
+    self, ConsentMode, PanelOptions, RunOptions, Selection, ServerClient, StartMode, Subject,
+};
+use crate::forge::{ForgeError, Forges};
+use crate::model::{Project, UserError, one_line};
+use crate::queue::{Inbox, InboxEntry, QueueBackend};
+use crate::report::{self, Filter};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    repositories: RepositoryArgs,
+    /// List the pull requests on this server. Put your token in SWISSCHEESE_SERVER_TOKEN
+    #[arg(long, value_name = "URL", conflicts_with = "repo")]
+    server: Option<String>,
+    /// Print the list instead of opening it in the cockpit
+    #[arg(long)]
+    format: Option<DataFormat>,
+}
+
+pub fn run(context: &Context, args: &Args) -> CommandResult {
+    let config = context.config()?;
+    let forges = context.forges(&config);
+    let mut backend = match &args.server {
+        Some(url) => QueueBackend::Server(ServerClient::new(url)?),
+        None => QueueBackend::Local(context.open_store()?),
+    };
+    let projects = match backend {
+        QueueBackend::Local(_) => listed_projects(context, &args.repositories, &forges)?,
+        QueueBackend::Server(_) => Vec::new(),
+    };
+    let fetch = |backend: &QueueBackend| match backend {
+        QueueBackend::Local(store) => Inbox::fetch(&forges, store, &projects),
+        QueueBackend::Server(remote) => remote.get("/inbox"),
+    };
+
+    if args.format.is_some() || !output::is_terminal() {
+        let inbox = fetch(&backend)?;
+        let text = match args.format {
+            Some(DataFormat::Json) => report::json(&inbox),
+            Some(DataFormat::Text) | None => render(&inbox),
+        };
+        output::print(&text)?;
+        return Ok(Exit::Success);
+    }
+
+    logging::switch_to_file(context)?;
+    let mut state = cockpit::InboxState::default();
+    loop {
+        let mut inbox = fetch(&backend)?;
+        match cockpit::inbox(
+            &mut inbox,
+            &mut backend,
+            &mut state,
+            &config,
+            &context.folders,
+        )? {
+            InboxExit::Quit => return Ok(Exit::Success),
+            InboxExit::Refresh => {}
+            InboxExit::Review(pulls) => {
+                let chosen = inbox
+                    .pulls
+                    .iter()
+                    .filter(|entry| pulls.contains(&entry.pull.id));
+                // The inbox shows the error when it reopens.
+                state.error = open_each(context, &config, &forges, &backend, chosen).err();
+            }
+        }
+    }
+}
+
+/// Returns the projects to list. Outside a clone with a remote there are none, and the inbox then
+/// shows the pull requests that wait for the user on any forge.
+fn listed_projects(
+    context: &Context,
+    repositories: &RepositoryArgs,
+    forges: &Forges,
+) -> Result<Vec<Project>, ForgeError> {
+    match repositories.resolve(context, forges) {
+        Err(ForgeError::NoRemote(_)) if repositories.is_empty() && !context.has_remotes() => {
+            Ok(Vec::new())
+        }
+        projects => projects,
+    }
+}
+
+/// Opens `entries` in the cockpit, one after the other, and stops at the first error.
+fn open_each<'a>(
+    context: &Context,
+    config: &Config,
+    forges: &Forges,
+    backend: &QueueBackend,
+    entries: impl Iterator<Item = &'a InboxEntry>,
+) -> Result<(), UserError> {
+    for entry in entries {
+        let options = RunOptions {
+            subject: subject_of(entry, context, forges, backend)?,
+            config: config.clone(),
+            folders: context.folders.clone(),
+            panel: PanelOptions::default(),
+            consent: ConsentMode::Ask,
+            on_screen: true,
+        };
+        interactive::run(context, options, &Filter::default())?;
+    }
+    Ok(())
+}
+
+/// What to open for `entry`: the server's run of it, or else the pull request itself.
+fn subject_of(
+    entry: &InboxEntry,
+    context: &Context,
+    forges: &Forges,
+    backend: &QueueBackend,
+) -> Result<Subject, UserError> {
+    let QueueBackend::Server(remote) = backend else {
+        let opened = forges.open(&entry.pull.id, &context.cwd)?;
+        return Ok(Subject::Change {
+            selection: engine::select_pull(opened, Selection::default()),
+            start: StartMode::ResumeOrNew,
+        });
+    };
+    let Some(run) = &entry.run else {
+        return Err(UserError::usage(
+            format!("the server has not reviewed {}", entry.pull.id),
+            "press r to queue it",
+        ));
+    };
+    Ok(Subject::Remote {
+        remote: remote.clone(),
+        id: Some(run.to_string()),
+        cwd: context.cwd.clone(),
+    })
+}
+
+fn render(inbox: &Inbox) -> String {
+    if inbox.pulls.is_empty() {
+        return "No pull request is open.\n".into();
+    }
+    let header = [
+        "PULL",
+        "WAITS FOR",
+        "DECISION",
+        "HUNKS",
+        "QUEUE",
+        "AUTHOR",
+        "TITLE",
+    ];
+    let rows = inbox.pulls.iter().map(|entry| {
+        let waits_for = if entry.waits_for_me { "you" } else { "" };
+        let heat: Vec<String> = entry
+            .heat
+            .iter()
+            .map(|(state, hunks)| format!("{hunks} {state}"))
+            .collect();
+        [
+            entry.pull.id.to_string(),
+            waits_for.into(),
+            entry.decision_label(),
+            heat.join(", "),
+            entry.job_label(),
+            entry.pull.author.clone(),
+            one_line(&entry.pull.title, 70),
+        ]
+    });
+    output::table(header, rows)
+}

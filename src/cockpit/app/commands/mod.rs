@@ -1,0 +1,130 @@
+//! What each [`Action`] does. [`perform`] is the table, and the files here hold the longer entries.
+
+pub mod choices;
+mod comments;
+pub mod confirm;
+mod export;
+pub mod fix;
+mod leave;
+mod marks;
+pub mod post;
+mod triage;
+pub mod view;
+
+use super::App;
+use crate::cockpit::actions::Action;
+use crate::cockpit::overlays::{
+    DebatePrompt, HelpPage, PullPage, SearchPrompt, StatsPage, SummaryPage, TradeOffsPage,
+};
+use crate::cockpit::panes::diff::Block;
+use crate::cockpit::panes::{PaneId, PaneInput};
+use crate::cockpit::state::{Effect, ExternalTask, Leave};
+use crate::engine::Command;
+use crate::model::Mark;
+
+pub fn perform(app: &mut App, action: Action) {
+    tracing::debug!(%action, "performing an action");
+    let state = &mut app.state;
+    let diff = &mut state.panes.diff;
+    let half_page = diff.height / 2;
+    let page = diff.height.saturating_sub(2);
+
+    match action {
+        Action::Accept => marks::mark_finding(app, Some(Mark::Accept)),
+        Action::Dismiss => marks::mark_finding(app, Some(Mark::Dismiss)),
+        Action::FalsePositive => marks::mark_finding(app, Some(Mark::FalsePositive)),
+        Action::Unmark => marks::mark_finding(app, None),
+        Action::CausedBug => marks::mark_as_bug(app),
+        Action::Reason => marks::ask_for_reason(app),
+        Action::Undo => marks::undo(state),
+        Action::FileSeen => marks::toggle_seen(state, None),
+        Action::HunkSeen => {
+            let hunk = diff.hunk();
+            marks::toggle_seen(state, hunk);
+        }
+
+        Action::Next => triage::go_to_next(app, true),
+        Action::Previous => triage::go_to_next(app, false),
+        Action::Triage => triage::toggle(app),
+        Action::Comment => comments::open_editor(app),
+        Action::Debate => {
+            if let Some(finding) = triage::finding_in_view(app) {
+                app.overlays.open_prompt(DebatePrompt { finding });
+            }
+        }
+        Action::Apply => fix::preview_suggestion(app),
+        Action::Fix => fix::copy_task(app),
+
+        Action::Down => view::move_by(app, 1, true),
+        Action::Up => view::move_by(app, 1, false),
+        Action::HalfPageDown => view::move_by(app, half_page, true),
+        Action::HalfPageUp => view::move_by(app, half_page, false),
+        Action::PageDown => view::move_by(app, page, true),
+        Action::PageUp => view::move_by(app, page, false),
+        Action::Bottom => view::move_by(app, usize::MAX, true),
+        Action::Top => view::move_by(app, usize::MAX, false),
+        Action::Left => view::send_to_pane(app, PaneInput::Sideways { right: false }),
+        Action::Right => view::send_to_pane(app, PaneInput::Sideways { right: true }),
+        Action::Fold => view::send_to_pane(app, PaneInput::Fold),
+        Action::NextHunk => view::jump(state, true, "hunk", Block::is_hunk),
+        Action::PreviousHunk => view::jump(state, false, "hunk", Block::is_hunk),
+        Action::NextFile => view::jump(state, true, "file", Block::is_file),
+        Action::PreviousFile => view::jump(state, false, "file", Block::is_file),
+        Action::NextPane => view::cycle_focus(app, true),
+        Action::PreviousPane => view::cycle_focus(app, false),
+        Action::Search => {
+            app.overlays.open_prompt(SearchPrompt {
+                origin: diff.anchor(),
+            });
+            state.panes.focus = PaneId::Diff;
+        }
+
+        Action::Open => view::open(app),
+        Action::Back => view::back(app),
+        Action::Select => diff.toggle_selection(),
+        Action::SideBySide => diff.toggle_split(&state.model),
+        Action::Wrap => diff.toggle_wrap(&state.model),
+        Action::Widen => view::show_more_lines(state, false),
+        Action::WholeFile => view::show_more_lines(state, true),
+        Action::Changes => view::toggle_only_changes(state),
+        Action::Panes => state.panes.toggle_side_panes(),
+        Action::ShowAll => {
+            state.model.shows_all = !state.model.shows_all;
+            state.apply_filter();
+        }
+        Action::Edit => export::open_in_editor(state),
+        Action::Copy => export::copy(app),
+
+        Action::Help => app.overlays.open_page(HelpPage),
+        Action::Summary => app.overlays.open_page(SummaryPage),
+        Action::TradeOffs => app.overlays.open_page(TradeOffsPage),
+        Action::Context => view::show_context(app),
+        Action::Stats => {
+            app.overlays.open_page(StatsPage::new());
+            state.send(Command::ReadStats);
+        }
+        Action::Pull if state.model.review.info.pull.is_none() => {
+            state.inform("This change is not a pull request")
+        }
+        Action::Pull => app.overlays.open_page(PullPage),
+
+        Action::Files
+        | Action::Commands
+        | Action::Theme
+        | Action::Filter
+        | Action::Severity
+        | Action::Split
+        | Action::Log
+        | Action::Rerun
+        | Action::Packs
+        | Action::Cancel => choices::choose(app, action, &[]),
+
+        Action::Submit => post::open_preview(app),
+        Action::RaiseCap => state.send(Command::RaiseBudget),
+        Action::Suspend => state.emit(Effect::RunExternal(ExternalTask::Suspend)),
+        Action::Reload => leave::leave(app, Leave::Reload),
+        Action::Demo if state.model.review.scripted => state.inform("You are already in the demo"),
+        Action::Demo => leave::leave(app, Leave::ForDemo),
+        Action::Quit => leave::leave(app, Leave::Quit),
+    }
+}

@@ -1,0 +1,156 @@
+//! Moving through the panes, and changing how much of the diff they show.
+
+use std::sync::Arc;
+
+use super::{comments, triage};
+use crate::cockpit::actions::Action;
+use crate::cockpit::app::App;
+use crate::cockpit::highlight::Request;
+use crate::cockpit::overlays::{ContextPage, FindingPage, ThreadPage};
+use crate::cockpit::panes::diff::{Block, CardId};
+use crate::cockpit::panes::{PaneId, PaneInput, PaneResponse};
+use crate::cockpit::state::{Effect, State};
+use crate::engine::{Command, FileText};
+
+/// Gives `input` to the focused pane, and makes the other panes follow.
+pub fn send_to_pane(app: &mut App, input: PaneInput) {
+    let state = &mut app.state;
+    match state.panes.handle_input(input, &state.model) {
+        PaneResponse::Handled | PaneResponse::Ignored => {}
+        PaneResponse::CursorMoved => state.panes.follow_cursor(&state.model),
+        PaneResponse::GoToTreeRow(row) => state.panes.go_to_tree_row(&state.model, row),
+        PaneResponse::GoToFinding(id) => triage::go_to_finding(app, &id),
+        PaneResponse::LinesAreWrapped => {
+            let key = state.model.keymap.label(Action::Wrap);
+            state.inform(format!("Lines are wrapped; {key} unwraps them"));
+        }
+    }
+}
+
+pub fn move_by(app: &mut App, rows: usize, forward: bool) {
+    send_to_pane(app, PaneInput::Move { rows, forward });
+}
+
+/// Goes to the next or previous block of one kind. `noun` names that kind.
+pub fn jump(state: &mut State, forward: bool, noun: &str, is_wanted: fn(Block) -> bool) {
+    if state.panes.diff.jump(&state.model, forward, is_wanted) {
+        state.panes.follow_cursor(&state.model);
+    } else {
+        let end = if forward { "last" } else { "first" };
+        state.inform(format!("That was the {end} {noun}"));
+    }
+}
+
+pub fn cycle_focus(app: &mut App, forward: bool) {
+    let model = &app.state.model;
+    let panes = &mut app.state.panes;
+    panes.focus = panes.focus.neighbour(forward);
+
+    let needs_selection =
+        panes.focus == PaneId::Findings && panes.findings.selected_index(model).is_none();
+    if needs_selection && let Some(first) = model.listed.first().cloned() {
+        triage::go_to_finding(app, &first);
+    }
+}
+
+/// Opens what the cursor is on, or else the selected finding.
+pub fn open(app: &mut App) {
+    let panes = &mut app.state.panes;
+    let cursor = match panes.focus {
+        PaneId::Hunks => {
+            panes.focus = PaneId::Diff;
+            return;
+        }
+        PaneId::Diff => panes.diff.cursor_row(),
+        PaneId::Findings => None,
+    };
+    let is_on_header = cursor.is_some_and(|row| row.at.row == 0);
+
+    match cursor.and_then(|row| row.card()).cloned() {
+        Some(CardId::Comment(_)) => comments::open_editor(app),
+        Some(CardId::Thread(number)) => app.overlays.open_page(ThreadPage { number }),
+        Some(CardId::Finding(id)) => {
+            panes.findings.selected = Some(id.clone());
+            app.overlays.open_page(FindingPage { id });
+        }
+        None => match panes.findings.selected.clone() {
+            Some(id) => app.overlays.open_page(FindingPage { id }),
+            None if is_on_header => send_to_pane(app, PaneInput::Fold),
+            None => triage::report_no_selection(&mut app.state),
+        },
+    }
+}
+
+/// Leaves the innermost mode: a selection, a search, a side pane, triage, or "only changes".
+pub fn back(app: &mut App) {
+    let panes = &mut app.state.panes;
+    if panes.diff.selection.is_some() {
+        panes.diff.selection = None;
+    } else if panes.diff.search.is_some() {
+        panes.diff.search = None;
+    } else if panes.focus != PaneId::Diff {
+        panes.focus = PaneId::Diff;
+    } else if panes.diff.is_in_triage() {
+        triage::toggle(app);
+    } else if panes.diff.outline.only.is_some() {
+        toggle_only_changes(&mut app.state);
+    }
+}
+
+pub fn toggle_only_changes(state: &mut State) {
+    if state.model.review.baseline.is_none() {
+        state.inform("There is no earlier review of this change to compare with");
+        return;
+    }
+    state.model.filter.only_changes = !state.model.filter.only_changes;
+    state.panes.diff.apply_only_changes(&state.model);
+    state.apply_filter();
+}
+
+pub fn show_context(app: &mut App) {
+    let model = &app.state.model;
+    let diff = &app.state.panes.diff;
+    let first_in_file = || model.review.index.of_file(diff.file(model)?).next();
+    match diff.hunk().or_else(first_in_file) {
+        Some(hunk) => {
+            app.overlays.open_page(ContextPage { hunk });
+            app.state.send(Command::ReadContext);
+        }
+        None => app
+            .state
+            .inform("There is no hunk here; move the cursor to one first"),
+    }
+}
+
+/// Shows more unchanged lines, and asks for the file's text if it has not been read yet.
+pub fn show_more_lines(state: &mut State, whole_file: bool) {
+    let Some(file) = state.panes.diff.file(&state.model) else {
+        return;
+    };
+    match state.model.texts.get(&file) {
+        None => {
+            let diff = Arc::clone(&state.model.review.index.files()[file]);
+            state.emit(Effect::Highlighter(Request::Text(file, diff)));
+        }
+        Some(None) => return set_file_text(state, file, None),
+        Some(Some(_)) => {}
+    }
+
+    if whole_file {
+        state.panes.diff.toggle_whole_file(&state.model, file);
+    } else {
+        state.panes.diff.widen(&state.model, file);
+    }
+}
+
+pub fn set_file_text(state: &mut State, file: usize, text: Option<Arc<FileText>>) {
+    if text.is_none() {
+        let files = state.model.review.index.files();
+        let path = files.get(file).map_or("this file", |file| &file.path);
+        state.warn(format!(
+            "Cannot show more of {path}: its old version is not in a repository here"
+        ));
+    }
+    state.model.texts.insert(file, text);
+    state.panes.diff.refresh(&state.model, |_| true);
+}

@@ -1,0 +1,76 @@
+//! Handles what the engine reports: files, review events, and the answers to commands.
+
+use super::commands::{choices, confirm, fix, post};
+use super::{App, bookmark};
+use crate::cockpit::overlays::{ConsentPage, OverlayEvent};
+use crate::engine::Update;
+use crate::model::Annotation;
+
+pub fn handle_update(app: &mut App, update: Update) {
+    let state = &mut app.state;
+    update.apply_to(&mut state.model.review);
+    match update {
+        Update::Opened(..) | Update::File(_) => app.stale.files = true,
+        Update::Loaded(_) => {
+            // A file that turns out to be excluded must not fold while the user is reading it.
+            if app.has_user_acted
+                && let Some(file) = state.panes.diff.file(&state.model)
+            {
+                state.panes.diff.outline.file_folds.insert(file, false);
+            }
+            app.stale.files = true;
+            app.stale.outline = true;
+        }
+        Update::Events(_) | Update::Interrupted => {
+            app.stale.review = true;
+            state.model.is_starting = false;
+        }
+        Update::Annotated(signed) => {
+            app.stale.review = true;
+            if matches!(signed.annotation, Annotation::Seen { .. }) {
+                app.stale.outline = true;
+            }
+        }
+        Update::Bookmark(saved) => {
+            app.layout();
+            if !app.has_user_acted {
+                bookmark::restore(&mut app.state, &saved);
+            }
+        }
+        Update::Stored(result) => confirm::on_stored(app, result),
+        Update::Proposal(proposal) => app.overlays.open_page_at_bottom(ConsentPage::new(proposal)),
+        Update::Activity {
+            reviewer,
+            text: doing,
+        } => {
+            let activity = state.model.activity.entry(reviewer).or_default();
+            activity.last_seen = state.now;
+            if let Some(doing) = doing {
+                activity.description = doing;
+            }
+        }
+        Update::Log { reviewer, text } => {
+            app.overlays.notify(
+                OverlayEvent::Log {
+                    reviewer: &reviewer,
+                    text: &text,
+                },
+                state,
+            );
+        }
+        Update::Posted(result) => post::on_posted(app, result),
+        Update::Context(context) => state.model.context = Some(context),
+        Update::Packs(packs) => choices::on_packs_listed(app, &packs),
+        Update::Stats(stats) => state.model.stats = Some(stats),
+        Update::Notice(text) => state.inform(text),
+        Update::Outdated(is_superseded) => state.model.is_superseded = is_superseded,
+        Update::Rewritten(result) => fix::on_rewritten(state, result),
+        Update::Refused(error) | Update::Failed(error) => state.warn(error.to_string()),
+        Update::Idle => {
+            state.model.is_starting = false;
+            state.model.activity.clear();
+            // The ticks stop now, and an open log still needs its last lines.
+            app.overlays.notify(OverlayEvent::Tick, state);
+        }
+    }
+}

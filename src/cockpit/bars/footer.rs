@@ -1,0 +1,143 @@
+//! The bottom of the screen: a notice, or else the keys that matter at the moment.
+
+use ratatui::buffer::Buffer;
+use ratatui::text::Span;
+
+use crate::cockpit::actions::Action;
+use crate::cockpit::keymap::Hint;
+use crate::cockpit::panes::PaneId;
+use crate::cockpit::render::text::spans_width;
+use crate::cockpit::render::{Painter, message};
+use crate::cockpit::state::State;
+use crate::cockpit::theme::{Role, Theme};
+
+/// Draws the notice if there is one, and otherwise as many of `hints` as fit.
+pub fn draw(state: &State, buffer: &mut Buffer, hints: &[Hint]) {
+    draw_with_corner(state, buffer, hints, None);
+}
+
+/// Draws the footer for when no overlay is open.
+pub fn draw_for_panes(state: &State, buffer: &mut Buffer) {
+    let keymap = &state.model.keymap;
+    let help = Hint::new(keymap.label(Action::Help), "help");
+    draw_with_corner(state, buffer, &keymap.hints(&pane_hints(state)), Some(help));
+}
+
+/// `corner` is a hint for the right end, which the others cannot crowd out.
+fn draw_with_corner(state: &State, buffer: &mut Buffer, hints: &[Hint], corner: Option<Hint>) {
+    let theme = &state.model.theme;
+    let area = state.panes.areas.footer;
+    if let Some(notice) = &state.notice {
+        message::draw(theme, buffer, area, &notice.text, notice.role);
+        return;
+    }
+
+    let mut painter = Painter::new(buffer, area);
+    if let Some(hint) = corner {
+        painter.spans_at_end(&hint_spans(theme, &hint), 0);
+    }
+    for hint in hints {
+        let spans = hint_spans(theme, hint);
+        if spans_width(&spans) <= painter.remaining() {
+            painter.spans(&spans);
+        }
+    }
+}
+
+fn hint_spans(theme: &Theme, hint: &Hint) -> [Span<'static>; 2] {
+    [
+        theme.span(format!(" {}", hint.key), Role::Key),
+        theme.span(format!(" {} ", hint.meaning), Role::Dim),
+    ]
+}
+
+/// The actions that are most useful now, the most useful first.
+fn pane_hints(state: &State) -> Vec<(Action, &'static str)> {
+    use Action::*;
+
+    let panes = &state.panes;
+    let in_triage = panes.diff.is_in_triage();
+    if panes.diff.search.is_some() {
+        vec![
+            (Next, "next match"),
+            (Previous, "previous"),
+            (Back, "end the search"),
+        ]
+    } else if panes.diff.selection.is_some() {
+        vec![
+            (Down, "extend"),
+            (Comment, "comment"),
+            (Copy, "copy"),
+            (Back, "cancel"),
+        ]
+    } else if panes.focus == PaneId::Hunks {
+        vec![
+            (Left, "fold"),
+            (Right, "unfold"),
+            (Open, "to the diff"),
+            (FileSeen, "file seen"),
+            (Files, "find a file"),
+        ]
+    } else if panes.findings.selected.is_some() {
+        let triage = if in_triage { "all hunks" } else { "triage" };
+        let comment = if panes.is_on_finding() {
+            "note"
+        } else {
+            "comment"
+        };
+        vec![
+            (Accept, "accept"),
+            (Dismiss, "dismiss"),
+            (FalsePositive, "false positive"),
+            (Next, "next"),
+            (Open, "in full"),
+            (Undo, "undo"),
+            (Triage, triage),
+            (Comment, comment),
+            (Debate, "debate"),
+            (Severity, "severity"),
+            (Filter, "filter"),
+        ]
+    } else if in_triage && panes.diff.file(&state.model).is_none() {
+        vec![
+            (Triage, "all hunks"),
+            (Summary, "reasons"),
+            (Undo, "undo"),
+            (Quit, "quit"),
+        ]
+    } else if in_triage {
+        vec![
+            (HunkSeen, "seen"),
+            (NextHunk, "next hunk"),
+            (Comment, "comment"),
+            (Context, "context"),
+            (Triage, "all hunks"),
+        ]
+    } else if state.model.review.run.is_none() {
+        vec![
+            (NextHunk, "hunk"),
+            (NextFile, "file"),
+            (Search, "search"),
+            (SideBySide, "side by side"),
+            (Context, "context"),
+            (Comment, "comment"),
+            (Rerun, "review"),
+            (Quit, "quit"),
+        ]
+    } else {
+        vec![
+            (Next, "next finding"),
+            (Triage, "triage"),
+            (NextHunk, "hunk"),
+            (Search, "search"),
+            (Quit, "quit"),
+            (SideBySide, "side by side"),
+            (Comment, "comment"),
+            (FileSeen, "seen"),
+            (NextPane, "pane"),
+            (Summary, "summary"),
+            (Log, "logs"),
+            (Commands, "commands"),
+        ]
+    }
+}

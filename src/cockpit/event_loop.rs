@@ -1,0 +1,331 @@
+//! The loop around [`App`]: it draws, runs the app's effects, and waits for the next message.
+//!
+//! Keys always come before background results, so the cockpit stays responsive while a large
+//! change loads.
+
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::{Duration, Instant};
+
+use crossterm::event::{Event, EventStream, MouseEventKind};
+use futures_util::StreamExt;
+use notify::Watcher;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+
+use super::app::{App, Message};
+use super::keymap::Keymap;
+use super::state::{Effect, ExternalTask, Leave};
+use super::terminal::{Screen, Signals, terminal_error};
+use super::theme::Themes;
+use super::view_model::ViewModel;
+use super::{desktop, highlight};
+use crate::config::{Config, Folders};
+use crate::engine::{RunHandle, Update};
+use crate::model::{UserError, now_millis};
+use crate::report::Filter;
+use crate::runtime::block_on;
+
+/// Background results are drawn at most this often. Keys are drawn at once.
+const FRAME_INTERVAL: Duration = Duration::from_millis(16);
+/// How long background results are processed before a key gets its turn.
+const MAX_BATCH_TIME: Duration = Duration::from_millis(3);
+const SPINNER_INTERVAL: Duration = Duration::from_millis(125);
+
+pub struct Setup<'a> {
+    pub config: Config,
+    pub folders: &'a Folders,
+    pub keymap: Keymap,
+    pub filter: Filter,
+    /// Whether the run is reopened or played, so that no other can be started in its place.
+    pub is_stored: bool,
+}
+
+/// Shows a run until the user leaves.
+pub fn run(mut handle: RunHandle, setup: Setup) -> Result<Leave, UserError> {
+    let themes = Themes::for_terminal(setup.folders);
+    let theme = themes.load_configured(&setup.config)?;
+
+    // A change that cannot be opened is reported before the screen is taken over.
+    let (info, preview_files) = match handle.updates.blocking_recv() {
+        Some(Update::Opened(info, files)) => (info, files),
+        Some(Update::Failed(error)) => return Err(error),
+        _ => return Err(engine_stopped()),
+    };
+
+    let size = crossterm::terminal::size().map_err(terminal_error)?;
+    let new_app = |files: Vec<Arc<_>>| {
+        let mut model = ViewModel::new(setup.keymap.clone(), theme.clone(), setup.filter.clone());
+        model.is_stored = setup.is_stored;
+        let mut app = App::new(model, themes.names(), size);
+        app.update(Message::Engine(Update::Opened(info.clone(), Vec::new())));
+        for file in files {
+            app.update(Message::Engine(Update::File(file)));
+        }
+        app
+    };
+
+    let (sender, background) = unbounded_channel();
+    let replies = sender.clone();
+    let highlighter = highlight::spawn((*info).clone(), move |reply| {
+        send_to_loop(&replies, Message::Highlighter(reply));
+    });
+    let mut event_loop = EventLoop {
+        app: new_app(Vec::new()),
+        preview: Some(new_app(preview_files)),
+        handle,
+        themes,
+        highlighter,
+        background,
+        screen: None,
+    };
+
+    tracing::debug!(?size, "opening the cockpit");
+    let result = block_on(event_loop.run(sender));
+    event_loop.shut_down()?;
+    result
+}
+
+struct EventLoop {
+    app: App,
+    /// Shows the first few files, in place of `app`, until that has a screenful. It gets no keys,
+    /// and its effects are never run.
+    preview: Option<App>,
+    handle: RunHandle,
+    themes: Themes,
+    highlighter: std::sync::mpsc::Sender<highlight::Request>,
+    background: UnboundedReceiver<Message>,
+    screen: Option<Screen>,
+}
+
+impl EventLoop {
+    async fn run(&mut self, sender: UnboundedSender<Message>) -> Result<Leave, UserError> {
+        let mut signals = Signals::listen()?;
+        let mut theme_watcher = watch_themes(&self.themes, sender.clone());
+        self.screen = Some(Screen::take().map_err(terminal_error)?);
+        let mut input = EventStream::new();
+        let mut needs_draw = true;
+        let mut next_frame = Instant::now();
+
+        loop {
+            if needs_draw {
+                if !self.draw() {
+                    return Ok(Leave::Quit);
+                }
+                next_frame = Instant::now();
+                if self.app.is_first_screen_full() {
+                    next_frame += FRAME_INTERVAL;
+                }
+                needs_draw = false;
+            }
+
+            for effect in self.app.state.take_effects() {
+                match effect {
+                    Effect::Leave(leave) => return Ok(leave),
+                    Effect::Engine(command) => self.handle.send(command),
+                    Effect::Highlighter(request) => {
+                        if self.highlighter.send(request).is_err() {
+                            tracing::debug!("the syntax highlighter has stopped");
+                        }
+                    }
+                    Effect::Copy(text) => desktop::copy(text),
+                    Effect::LoadTheme(name) => {
+                        if theme_watcher.is_none() {
+                            theme_watcher = watch_themes(&self.themes, sender.clone());
+                        }
+                        let theme = self.themes.load(&name).map(Box::new);
+                        self.app.update(Message::Theme(theme, self.themes.names()));
+                        needs_draw = true;
+                    }
+                    Effect::RunExternal(task) => {
+                        // The event stream would take the other program's keys.
+                        drop(input);
+                        self.run_external(task)?;
+                        signals.forget_interrupt().await;
+                        input = EventStream::new();
+                        needs_draw = true;
+                    }
+                }
+            }
+            if needs_draw {
+                continue;
+            }
+
+            // State changes only right before it is drawn, so a key always acts on what is on
+            // screen.
+            let animates = self.app.is_animated();
+            let next_message = async {
+                if Instant::now() < next_frame {
+                    tokio::time::sleep_until(next_frame.into()).await;
+                }
+                tokio::select! {
+                    update = self.handle.updates.recv() => update.map(Message::Engine),
+                    Some(message) = self.background.recv() => Some(message),
+                    () = tokio::time::sleep(SPINNER_INTERVAL), if animates => Some(Message::Tick),
+                }
+            };
+            needs_draw = tokio::select! {
+                biased;
+                () = signals.next() => return Ok(Leave::Quit),
+                event = input.next() => match event {
+                    Some(Ok(event)) => self.handle_input(event, &mut input).await,
+                    // The terminal has been closed.
+                    _ => return Ok(Leave::Quit),
+                },
+                message = next_message => {
+                    self.handle_background(message.ok_or_else(engine_stopped)?)?;
+                    true
+                }
+            };
+        }
+    }
+
+    /// Draws a frame. Returns false if the terminal has been closed.
+    fn draw(&mut self) -> bool {
+        self.app.prepare(now_millis());
+        if self.app.is_first_screen_full() || self.app.has_overlay() {
+            self.preview = None;
+        }
+        if let Some(preview) = &mut self.preview {
+            preview.prepare(now_millis());
+        }
+
+        let app = self.preview.as_ref().unwrap_or(&self.app);
+        let Some(screen) = &mut self.screen else {
+            return false;
+        };
+        screen.draw(|frame| app.draw(frame.buffer_mut())).is_ok()
+    }
+
+    /// Handles `first` and the events queued behind it. Returns whether to draw again.
+    async fn handle_input(&mut self, first: Event, input: &mut EventStream) -> bool {
+        let started = Instant::now();
+        let mut event = first;
+        let mut needs_draw = false;
+        loop {
+            if !matches!(&event, Event::Mouse(mouse) if mouse.kind == MouseEventKind::Moved) {
+                self.app.state.now = now_millis();
+                self.app.update(Message::Input(event));
+                needs_draw = true;
+            }
+            if started.elapsed() >= FRAME_INTERVAL || self.app.state.is_leaving_screen() {
+                return needs_draw;
+            }
+
+            // Poll with this task's own waker, because the stream keeps the first one it is given.
+            let poll = std::future::poll_fn(|context| Poll::Ready(input.poll_next_unpin(context)));
+            match poll.await {
+                Poll::Ready(Some(Ok(next))) => event = next,
+                _ => return needs_draw,
+            }
+        }
+    }
+
+    /// Handles `first` and the background results queued behind it.
+    fn handle_background(&mut self, first: Message) -> Result<(), UserError> {
+        let started = Instant::now();
+        let mut message = first;
+        self.app.state.now = now_millis();
+        loop {
+            if let Message::Engine(Update::Failed(error)) = message {
+                return Err(error);
+            }
+            self.app.update(message);
+            if started.elapsed() >= MAX_BATCH_TIME {
+                return Ok(());
+            }
+
+            message = if let Ok(next) = self.background.try_recv() {
+                next
+            } else if let Ok(update) = self.handle.updates.try_recv() {
+                Message::Engine(update)
+            } else {
+                return Ok(());
+            };
+        }
+    }
+
+    /// Gives the terminal back until `task` has finished.
+    fn run_external(&mut self, task: ExternalTask) -> Result<(), UserError> {
+        self.screen = None;
+        let result = match task {
+            ExternalTask::Edit { path, line, text } => desktop::edit(&path, line, &text),
+            ExternalTask::Suspend => desktop::suspend(),
+        };
+
+        self.screen = Some(Screen::take().map_err(terminal_error)?);
+        let (width, height) = crossterm::terminal::size().map_err(terminal_error)?;
+        self.app
+            .update(Message::Input(Event::Resize(width, height)));
+        if let Err(message) = result {
+            self.app.state.warn(message);
+        }
+        Ok(())
+    }
+
+    /// Restores the terminal, and waits until everything is stored.
+    fn shut_down(&mut self) -> Result<(), UserError> {
+        self.screen = None;
+        tracing::debug!("closing the cockpit");
+        for command in self.app.on_exit() {
+            self.handle.send(command);
+        }
+        self.handle.close();
+
+        // A mark made with the last key must not be lost in silence.
+        while let Some(update) = self.handle.updates.blocking_recv() {
+            if let Update::Stored(Err(error)) | Update::Posted(Err(error)) | Update::Failed(error) =
+                update
+            {
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn send_to_loop(sender: &UnboundedSender<Message>, message: Message) {
+    if sender.send(message).is_err() {
+        tracing::debug!("a background result arrived after the cockpit had closed");
+    }
+}
+
+/// Watches the user's theme folder, if they have one, so that edits show at once.
+fn watch_themes(
+    themes: &Themes,
+    sender: UnboundedSender<Message>,
+) -> Option<notify::RecommendedWatcher> {
+    if !themes.folder.is_dir() {
+        return None;
+    }
+
+    let folder = themes.folder.clone();
+    let on_event = move |event: notify::Result<notify::Event>| match event {
+        Ok(event) => {
+            let is_in_folder = event.paths.iter().any(|path| path.starts_with(&folder));
+            if is_in_folder && !event.kind.is_access() {
+                send_to_loop(&sender, Message::ThemesChanged);
+            }
+        }
+        Err(error) => tracing::debug!(%error, "missed a change in the theme folder"),
+    };
+    let start = || -> notify::Result<_> {
+        let mut watcher = notify::recommended_watcher(on_event)?;
+        watcher.watch(&themes.folder, notify::RecursiveMode::NonRecursive)?;
+        Ok(watcher)
+    };
+    match start() {
+        Ok(watcher) => Some(watcher),
+        Err(error) => {
+            tracing::debug!(%error, "cannot watch the theme folder");
+            None
+        }
+    }
+}
+
+fn engine_stopped() -> UserError {
+    UserError::new(
+        "the review stopped unexpectedly",
+        "this is a bug in Swisscheese; your saved marks and comments are kept, so \
+         open the review again",
+    )
+}

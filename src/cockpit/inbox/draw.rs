@@ -1,0 +1,204 @@
+//! Draws the inbox: a header, two rows for each pull request, and the hints or an error.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::Span;
+
+use super::InboxView;
+use crate::cockpit::render::text::{spans_width, width};
+use crate::cockpit::render::{Painter, message, rows, scroll_to_show, signs};
+use crate::cockpit::theme::{Role, Theme};
+use crate::model::pluralize;
+use crate::queue::InboxEntry;
+use crate::store::JobState;
+
+const HINTS: [(&str, &str); 7] = [
+    ("Enter", "review"),
+    ("Space", "pick"),
+    ("i", "ignore"),
+    ("r", "retry"),
+    ("p", "pause"),
+    ("R", "refresh"),
+    ("q", "quit"),
+];
+const ROWS_PER_ENTRY: usize = 2;
+/// The columns for the selection marker and the tick.
+const MARGIN_WIDTH: usize = 3;
+
+pub fn draw(view: &mut InboxView, buffer: &mut Buffer) {
+    let screen = buffer.area;
+    buffer.set_style(screen, view.theme.style(Role::Text));
+    let body = draw_footer(view, buffer, screen);
+    let mut free_rows = rows(body);
+    if let Some(row) = free_rows.next() {
+        draw_header(view, &mut Painter::new(buffer, row));
+    }
+
+    let theme = &view.theme;
+    let pulls = &view.inbox.pulls;
+    let capacity = usize::from(body.height.saturating_sub(1)) / ROWS_PER_ENTRY;
+    view.top = scroll_to_show(view.top, view.selected, capacity, pulls.len());
+    for (index, entry) in pulls.iter().enumerate().skip(view.top).take(capacity) {
+        let is_selected = index == view.selected;
+        if let Some(row) = free_rows.next() {
+            let mut painter = Painter::new(buffer, row);
+            draw_margin(
+                theme,
+                &mut painter,
+                is_selected,
+                view.ticked.contains(&index),
+            );
+            draw_title(theme, &mut painter, entry);
+        }
+        if let Some(row) = free_rows.next() {
+            let mut painter = Painter::new(buffer, row);
+            draw_margin(theme, &mut painter, is_selected, false);
+            painter.spans_at_end(
+                &hunk_counts(theme, entry),
+                width(&entry.pull.id.to_string()),
+            );
+            painter.spans(&details(theme, entry));
+        }
+    }
+}
+
+fn draw_header(view: &InboxView, painter: &mut Painter) {
+    let theme = &view.theme;
+    let pulls = &view.inbox.pulls;
+    painter.set_base_style(theme.style(Role::Bar));
+    if view.inbox.paused {
+        painter.spans_at_end(&[theme.span("watching is paused ", Role::Warning)], 20);
+    }
+
+    let waiting = pulls.iter().filter(|entry| entry.waits_for_me).count();
+    let counts = format!(
+        " · {} open · {waiting} for you",
+        pluralize(pulls.len(), "pull request")
+    );
+    painter.put(" Inbox", theme.style(Role::Text).bold());
+    painter.put_clipped(&counts, theme.style(Role::Dim));
+}
+
+/// Draws from the bottom of `area` up, and returns what is left of it.
+fn draw_footer(view: &InboxView, buffer: &mut Buffer, mut area: Rect) -> Rect {
+    let theme = &view.theme;
+    let screen_width = area.width;
+    let mut take_rows = |wanted: u16| {
+        let height = wanted.min(area.height);
+        area.height -= height;
+        Rect {
+            y: area.bottom(),
+            height,
+            ..area
+        }
+    };
+
+    let warning = match &view.error {
+        Some(error) => Some(error.to_string()),
+        None => {
+            let mut painter = Painter::new(buffer, take_rows(1));
+            for (key, meaning) in HINTS {
+                painter.put(&format!(" {key}"), theme.style(Role::Key));
+                painter.put(&format!(" {meaning} "), theme.style(Role::Dim));
+            }
+            clipped_failure(view, screen_width)
+        }
+    };
+    if let Some(text) = warning {
+        let rows = take_rows(message::height(&text, screen_width));
+        message::draw(theme, buffer, rows, &text, Role::Warning);
+    }
+    area
+}
+
+/// Why the selected pull request's review failed, if that does not fit in its own row.
+fn clipped_failure(view: &InboxView, screen_width: u16) -> Option<String> {
+    let entry = view.inbox.pulls.get(view.selected)?;
+    let reason = failure(entry)?;
+    let needed = MARGIN_WIDTH
+        + spans_width(&details(&view.theme, entry))
+        + spans_width(&hunk_counts(&view.theme, entry));
+    if needed <= usize::from(screen_width) {
+        return None;
+    }
+    Some(format!("The review of {} failed: {reason}", entry.pull.id))
+}
+
+fn failure(entry: &InboxEntry) -> Option<&str> {
+    let job = entry.job.as_ref()?;
+    if job.state != JobState::Failed || job.ignored {
+        return None;
+    }
+    job.detail.as_deref()
+}
+
+fn draw_margin(theme: &Theme, painter: &mut Painter, is_selected: bool, is_ticked: bool) {
+    if is_selected {
+        painter.set_base_style(theme.style(Role::Selection));
+    }
+    painter.put(
+        if is_selected { "▌" } else { " " },
+        theme.style(Role::Accent),
+    );
+    painter.put(if is_ticked { "✓ " } else { "  " }, theme.style(Role::Key));
+}
+
+fn draw_title(theme: &Theme, painter: &mut Painter, entry: &InboxEntry) {
+    // A decision gets its colour only if it is about the whole of the latest revision.
+    let outcome_role = match entry.decision {
+        Some(decision) if !entry.stale && !entry.partial => signs::decision(decision, false).1,
+        _ => Role::Dim,
+    };
+    painter.spans_at_end(
+        &[theme.span(format!(" {} ", entry.decision_label()), outcome_role)],
+        20,
+    );
+
+    let mut style = theme.style(if entry.pull.draft {
+        Role::Dim
+    } else {
+        Role::Text
+    });
+    if entry.waits_for_me {
+        style = style.bold();
+    }
+    painter.put_clipped(&entry.pull.title, style);
+}
+
+fn hunk_counts(theme: &Theme, entry: &InboxEntry) -> Vec<Span<'static>> {
+    let mut spans = Vec::new();
+    for (state, hunks) in &entry.heat {
+        let role = if entry.stale {
+            Role::Dim
+        } else {
+            Role::from(*state)
+        };
+        spans.push(theme.span(format!(" {} {hunks} ", signs::state(*state)), role));
+    }
+    spans
+}
+
+fn details(theme: &Theme, entry: &InboxEntry) -> Vec<Span<'static>> {
+    let mut spans = vec![theme.span(
+        format!("{} · {}", entry.pull.id, entry.pull.author),
+        Role::Dim,
+    )];
+    let mut add = |text: &str, role: Role| {
+        if !text.is_empty() {
+            spans.push(theme.span(" · ", Role::Dim));
+            spans.push(theme.span(text, role));
+        }
+    };
+
+    if entry.pull.draft {
+        add("draft", Role::Dim);
+    }
+    if entry.waits_for_me {
+        add("waits for you", Role::Key);
+    }
+    match failure(entry) {
+        Some(reason) => add(&format!("failed: {reason}"), Role::Warning),
+        None => add(&entry.job_label(), Role::Accent),
+    }
+    spans
+}

@@ -1,0 +1,38 @@
+//! Asks before leaving while paid reviewers are still working.
+
+use crate::cockpit::actions::Action;
+use crate::cockpit::keymap::{Hint, Keymap};
+use crate::cockpit::overlays::Response;
+use crate::cockpit::overlays::page::{NARROW, Page, PageKey};
+use crate::cockpit::render::TextBuilder;
+use crate::cockpit::state::{Effect, Leave, State};
+use crate::cockpit::theme::Role;
+
+pub struct LeavePage {
+    pub leave: Leave,
+}
+
+impl Page for LeavePage {
+    const MAX_WIDTH: u16 = NARROW;
+
+    fn write(&mut self, _state: &State, out: &mut TextBuilder) -> String {
+        out.text(
+            "Reviewers are still at work, and will be stopped. What they have found and finished \
+             is kept, and the rest is run when you come back.",
+            Role::Text,
+        );
+        "Leave?".into()
+    }
+
+    fn hints(&self, _keymap: &Keymap) -> Vec<Hint> {
+        vec![Hint::new("Enter", "leave"), Hint::new("Esc", "stay")]
+    }
+
+    fn handle_key(&mut self, key: PageKey, state: &mut State) -> Option<Response> {
+        if key.is_enter() || key.action == Some(Action::Quit) {
+            state.emit(Effect::Leave(self.leave.clone()));
+            return Some(Response::Stay);
+        }
+        None
+    }
+}

@@ -1,0 +1,273 @@
+//! Cards: findings, comments and threads as boxes under the lines that they are about.
+
+use ratatui::text::{Line, Span};
+
+use crate::cockpit::details;
+use crate::cockpit::render::signs;
+use crate::cockpit::render::text::{clip, paragraphs};
+use crate::cockpit::theme::{Role, Theme};
+use crate::cockpit::view_model::{PlacedThread, ViewModel};
+use crate::model::{Attachment, CommentId, Finding, FindingId, FindingState, Place, one_line};
+use crate::review::PlacedComment;
+
+const MAX_WIDTH: usize = 96;
+/// The limit for each text in a card. Enter shows the rest.
+const MAX_TEXT_ROWS: usize = 6;
+
+/// What a card shows.
+#[derive(Clone, Debug, PartialEq)]
+pub enum CardId {
+    Finding(FindingId),
+    Comment(CommentId),
+    /// A thread, by its position in the pull request.
+    Thread(usize),
+}
+
+/// One row of a card.
+pub struct CardRow {
+    pub id: CardId,
+    pub is_first: bool,
+    pub is_last: bool,
+    pub content: Line<'static>,
+    pub border: Role,
+    pub indent: usize,
+    pub width: usize,
+}
+
+/// The part of a row that cards may use.
+#[derive(Clone, Copy)]
+pub struct CardSpace {
+    indent: usize,
+    available: usize,
+}
+
+impl CardSpace {
+    pub fn new(row_width: usize, indent: usize) -> Self {
+        Self {
+            indent,
+            available: row_width.saturating_sub(indent),
+        }
+    }
+
+    fn card_width(self) -> usize {
+        self.available.saturating_sub(1).min(MAX_WIDTH)
+    }
+
+    fn text_width(self) -> usize {
+        self.card_width().saturating_sub(4).max(8)
+    }
+}
+
+/// The cards in a hunk, each with the lines that it is about.
+pub fn of_hunk(model: &ViewModel, hunk: usize, space: CardSpace) -> Vec<(Place, Vec<CardRow>)> {
+    let mut cards = Vec::new();
+    for finding in model.findings_shown_in(hunk) {
+        cards.push((
+            finding.details().place.clone(),
+            finding_card(model, finding, space),
+        ));
+    }
+    for placed in model.threads(model.review.index.file_number(hunk)) {
+        if placed.hunk == Some(hunk) {
+            cards.push((
+                placed.thread.place.clone(),
+                thread_card(&model.theme, &placed, space),
+            ));
+        }
+    }
+    for placed in model.review.annotations.comments.values() {
+        if placed.hunk == Some(hunk) {
+            cards.push((placed.place.clone(), comment_card(model, placed, space)));
+        }
+    }
+    cards
+}
+
+/// The threads and comments whose line is not in the diff. They go under their file's header.
+pub fn of_file(model: &ViewModel, file: usize, space: CardSpace) -> Vec<CardRow> {
+    let path = &model.review.index.files()[file].path;
+    let mut rows = Vec::new();
+    for placed in model.threads(file) {
+        if placed.hunk.is_none() {
+            rows.extend(thread_card(&model.theme, &placed, space));
+        }
+    }
+    for placed in model.review.annotations.comments.values() {
+        if placed.hunk.is_none() && placed.place.path == *path {
+            rows.extend(comment_card(model, placed, space));
+        }
+    }
+    rows
+}
+
+fn finding_card(model: &ViewModel, finding: &Finding, space: CardSpace) -> Vec<CardRow> {
+    let theme = &model.theme;
+    let mut title = signs::severity_and_mark(theme, finding.severity, finding.mark);
+    let details = format!(
+        " · {} · {}",
+        finding.details().category,
+        finding.reviewers().join(", ")
+    );
+    title.push(theme.span(details, Role::Dim));
+    title.extend(signs::history(model, finding));
+
+    let is_dimmed = finding.mark.is_some_and(|mark| !mark.is_acceptance())
+        || finding.state() != FindingState::Open;
+    let border = if is_dimmed {
+        Role::Border
+    } else {
+        finding.severity.into()
+    };
+    let claim_role = if is_dimmed { Role::Dim } else { Role::Text };
+
+    let mut card = CardBuilder::new(theme, space, title);
+    card.text(&finding.details().claim, claim_role);
+    if let Some(reason) = &finding.mute_reason {
+        card.text(&format!("Muted as {reason}"), Role::Dim);
+    }
+    if let Some(reason) = model.why_reopened(finding) {
+        card.text(&reason, Role::Warning);
+    }
+    if let Some(note) = model.review.joined_notes(finding) {
+        card.text(&format!("✎ {note}"), Role::Comment);
+    }
+    add_debate(&mut card, model, finding);
+    card.finish(CardId::Finding(finding.id.clone()), border)
+}
+
+/// Adds each debater's last message on one line, and the outcome. Enter shows every round.
+fn add_debate(card: &mut CardBuilder, model: &ViewModel, finding: &Finding) {
+    let Some(debate) = model.review.debate_of(finding) else {
+        return;
+    };
+    let Some(trade_off) = model.review.trade_off(finding) else {
+        return;
+    };
+
+    for name in &debate.debaters {
+        let last = debate
+            .messages()
+            .rfind(|message| message.reviewer == *name && message.round > 0);
+        if let Some(message) = last {
+            let (sign, _) = signs::debate_message(message);
+            let text = format!(
+                "{sign} {name} {}: {}",
+                message.stance.verb(),
+                message.stance.argument
+            );
+            card.text(&clip(&text, card.space.text_width()), Role::Dim);
+        }
+    }
+    card.text(
+        &format!("§ {}", trade_off.outcome),
+        signs::debate_outcome(trade_off.state),
+    );
+}
+
+/// A resolved or outdated thread takes one line. Any other shows its first post and its last.
+fn thread_card(theme: &Theme, placed: &PlacedThread, space: CardSpace) -> Vec<CardRow> {
+    let thread = placed.thread;
+    let Some(first) = thread.posts.first() else {
+        return Vec::new();
+    };
+    let is_closed = thread.is_resolved || thread.attachment == Attachment::Outdated;
+    let author_role = if is_closed { Role::Dim } else { Role::Heading };
+    let title = vec![
+        theme.span(format!("» {}", first.author.name), author_role),
+        theme.span(details::thread::status_suffix(thread), Role::Dim),
+    ];
+
+    let mut card = CardBuilder::new(theme, space, title);
+    let repeats_finding = thread.ours.is_some() || thread.is_bot_finding;
+    if is_closed || repeats_finding {
+        let first_line = first.text.lines().next().unwrap_or_default();
+        let limit = space.available.min(MAX_WIDTH).saturating_sub(8).max(8);
+        card.text(&one_line(first_line, limit), Role::Dim);
+    } else {
+        card.text(&first.text, Role::Text);
+    }
+    if !is_closed && let [_, .., last] = &thread.posts[..] {
+        card.text(
+            &format!("{}: {}", last.author.name, last.text),
+            Role::Comment,
+        );
+    }
+    card.finish(CardId::Thread(placed.number), Role::Border)
+}
+
+fn comment_card(model: &ViewModel, placed: &PlacedComment, space: CardSpace) -> Vec<CardRow> {
+    let theme = &model.theme;
+    let Place {
+        line_start,
+        line_end,
+        ..
+    } = placed.place;
+    let location = match placed.hunk {
+        None if placed.place.is_whole_file() => " · outdated".into(),
+        None => format!(" · outdated, was at line {line_end}"),
+        Some(_) if line_start < line_end => format!(" · lines {line_start}-{line_end}"),
+        Some(_) => String::new(),
+    };
+    let mut title = vec![
+        theme.span(format!("✎ {}", placed.author), Role::Comment),
+        theme.span(location, Role::Dim),
+    ];
+    if model.review.is_bug(&placed.comment) {
+        title.push(theme.span(" · a bug", Role::Critical));
+    }
+
+    let mut card = CardBuilder::new(theme, space, title);
+    card.text(&placed.comment.text, Role::Text);
+    card.finish(CardId::Comment(placed.comment.id.clone()), Role::Comment)
+}
+
+struct CardBuilder<'a> {
+    theme: &'a Theme,
+    space: CardSpace,
+    lines: Vec<Line<'static>>,
+}
+
+impl<'a> CardBuilder<'a> {
+    fn new(theme: &'a Theme, space: CardSpace, title: Vec<Span<'static>>) -> Self {
+        Self {
+            theme,
+            space,
+            lines: vec![title.into()],
+        }
+    }
+
+    fn text(&mut self, text: &str, role: Role) {
+        let width = self.space.text_width();
+        let mut rows: Vec<String> = paragraphs(text, width)
+            .take(MAX_TEXT_ROWS + 1)
+            .map(str::to_owned)
+            .collect();
+        if rows.len() > MAX_TEXT_ROWS {
+            let rest = rows.split_off(MAX_TEXT_ROWS - 1).join(" ") + "…";
+            rows.push(clip(&rest, width).into_owned());
+        }
+        for row in rows {
+            self.lines.push(self.theme.span(row, role).into());
+        }
+    }
+
+    fn finish(mut self, id: CardId, border: Role) -> Vec<CardRow> {
+        // The bottom border has a row of its own.
+        let last = self.lines.len();
+        self.lines.push(Line::default());
+
+        let mut rows = Vec::new();
+        for (index, content) in self.lines.into_iter().enumerate() {
+            rows.push(CardRow {
+                id: id.clone(),
+                is_first: index == 0,
+                is_last: index == last,
+                content,
+                border,
+                indent: self.space.indent,
+                width: self.space.card_width(),
+            });
+        }
+        rows
+    }
+}

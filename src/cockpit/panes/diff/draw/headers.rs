@@ -1,0 +1,197 @@
+//! The diff's title row, and the headers of its files and hunks.
+
+use ratatui::buffer::Buffer;
+use ratatui::text::Span;
+
+use crate::cockpit::panes::DrawContext;
+use crate::cockpit::panes::diff::DiffPane;
+use crate::cockpit::render::text::{clip_start, spans_width};
+use crate::cockpit::render::{Painter, signs};
+use crate::cockpit::theme::Role;
+use crate::cockpit::view_model::ViewModel;
+use crate::model::{HunkState, pluralize};
+
+const PROGRESS_BAR_WIDTH: usize = 10;
+
+/// Shows which file the cursor is in, and how far the user has come.
+pub fn draw_title(diff: &DiffPane, context: &DrawContext, buffer: &mut Buffer) {
+    let model = context.model;
+    let mut painter = context.draw_title(buffer, " ");
+    painter.spans_at_end(&progress(diff, model), 0);
+    if !context.is_findings_pane_shown {
+        let counts = model
+            .theme
+            .span(format!(" {} ", model.finding_counts()), Role::Dim);
+        painter.spans_at_end(&[counts], 16);
+    }
+
+    let path = diff
+        .file(model)
+        .map_or("", |file| &model.review.index.files()[file].path);
+    painter.put(
+        &clip_start(path, painter.remaining()),
+        model.theme.style(context.title_role()),
+    );
+}
+
+fn progress(diff: &DiffPane, model: &ViewModel) -> Vec<Span<'static>> {
+    let theme = &model.theme;
+    if let Some(queue) = &diff.outline.queue
+        && let Some(remaining) = diff.outline.triage_remaining(model)
+    {
+        let total = queue.len();
+        let filled = (PROGRESS_BAR_WIDTH * (total - remaining))
+            .checked_div(total)
+            .unwrap_or(PROGRESS_BAR_WIDTH);
+        let label = if total == 0 {
+            " empty ".into()
+        } else {
+            format!(" {remaining} of {total} left ")
+        };
+        vec![
+            theme.span(" TRIAGE ", Role::Accent),
+            theme.span("━".repeat(filled), Role::Clear),
+            theme.span("╌".repeat(PROGRESS_BAR_WIDTH - filled), Role::Border),
+            theme.span(label, Role::Text),
+        ]
+    } else if diff.outline.only.is_some() {
+        vec![theme.span(" ONLY CHANGES ", Role::Accent)]
+    } else if let Some(file) = diff.file(model) {
+        let total = model.review.index.files().len();
+        vec![theme.span(format!(" {}/{total} ", file + 1), Role::Dim)]
+    } else {
+        Vec::new()
+    }
+}
+
+pub fn draw_file(diff: &DiffPane, model: &ViewModel, painter: &mut Painter, number: usize) {
+    let theme = &model.theme;
+    let file = &model.review.index.files()[number];
+    painter.set_base_style(theme.style(Role::Bar));
+
+    let mut size = Vec::new();
+    if file.added > 0 {
+        size.push(theme.span(format!(" +{}", file.added), Role::AddedSign));
+    }
+    if file.removed > 0 {
+        size.push(theme.span(format!(" -{}", file.removed), Role::RemovedSign));
+    }
+    size.push(Span::raw(" "));
+    painter.spans_at_end(&size, 12);
+
+    let arrow = if diff.outline.is_file_folded(model, number) {
+        " ▸ "
+    } else {
+        " ▾ "
+    };
+    let (letter, role) = signs::file(file.status);
+    painter.put(arrow, theme.style(Role::Dim));
+    painter.put(&format!("{letter} "), theme.style(role));
+
+    let notes = file_notes(model, number);
+    let path_width = painter.remaining() - spans_width(&notes).min(painter.remaining() / 2);
+    painter.put(
+        &clip_start(&file.path, path_width),
+        theme.style(Role::Text).bold(),
+    );
+    painter.spans(&notes);
+}
+
+fn file_notes(model: &ViewModel, number: usize) -> Vec<Span<'static>> {
+    let theme = &model.theme;
+    let info = &model.review.info;
+    let file = &model.review.index.files()[number];
+
+    let mut notes = Vec::new();
+    if model.is_file_seen(number) {
+        notes.push(theme.span("  ✓ seen", Role::Clear));
+    }
+    if let Some(reason) = info.skip_reason(file) {
+        let role = if info.exclusion_reason(file).is_some() {
+            Role::Dim
+        } else {
+            Role::Unreviewed
+        };
+        notes.push(theme.span(format!("  {reason}"), role));
+    }
+    if let Some(mode) = &file.mode {
+        notes.push(theme.span(format!("  {mode}"), Role::Warning));
+    }
+    if let Some(encoding) = &file.encoding {
+        notes.push(theme.span(format!("  {encoding}"), Role::Dim));
+    }
+    if let Some(old_path) = &file.old_path {
+        notes.push(theme.span(format!("  from {old_path}"), Role::Dim));
+    }
+    notes
+}
+
+/// `skipped` is the number of unchanged lines that are left out above the hunk.
+pub fn draw_hunk(
+    model: &ViewModel,
+    painter: &mut Painter,
+    number: usize,
+    skipped: u32,
+    is_folded: bool,
+) {
+    let theme = &model.theme;
+    let hunk = model.review.index.hunk(number);
+    painter.spans_at_end(&hunk_status(model, number), 4);
+
+    let hidden = if is_folded && hunk.is_file_hunk() {
+        " ▸ folded ".into()
+    } else if is_folded {
+        let lines = hunk.new_lines.max(hunk.old_lines) as usize;
+        format!(" ▸ {} folded ", pluralize(lines, "line"))
+    } else if skipped > 0 {
+        format!(" {} ", pluralize(skipped as usize, "line"))
+    } else {
+        String::new()
+    };
+    painter.put("──", theme.style(Role::Border));
+    painter.put(&hidden, theme.style(Role::LineNumber));
+
+    if !hunk.heading.is_empty() {
+        let separator = if hidden.is_empty() { " " } else { "─ " };
+        painter.put(separator, theme.style(Role::Border));
+        painter.put_clipped(&format!("{} ", hunk.heading), theme.style(Role::Dim));
+    }
+    painter.fill("─", theme.style(Role::Border));
+}
+
+fn hunk_status(model: &ViewModel, hunk: usize) -> Vec<Span<'static>> {
+    let theme = &model.theme;
+    let review = &model.review;
+    let votes = review.heat(hunk);
+
+    let mut spans = Vec::new();
+    if review.is_seen(hunk) {
+        spans.push(theme.span(" ✓ seen", Role::Clear));
+    }
+    if let Some(since) = &review.baseline
+        && since.changed_hunks.contains(&review.index.hunk(hunk).id)
+    {
+        spans.push(theme.span(" changed ·", Role::Heading));
+    }
+    if votes.escalated {
+        spans.push(theme.span(" needs you ·", Role::Accent));
+    }
+
+    if let Some(state) = model.known_hunk_state(hunk) {
+        let text = match state {
+            HunkState::Unreviewed => " unreviewed ".into(),
+            HunkState::Clear => format!(" clear, read by {} ", votes.reviewed_count()),
+            HunkState::Flagged | HunkState::Contested => {
+                format!(
+                    " {state} {}/{} ",
+                    votes.flagged_count(),
+                    votes.reviewed_count()
+                )
+            }
+        };
+        spans.push(theme.span(text, state));
+    } else if model.hunk_state(hunk).is_some() {
+        spans.push(theme.span(" waiting ", Role::Dim));
+    }
+    spans
+}

@@ -1,0 +1,313 @@
+//! The three panes: the hunk tree, the diff and the findings list.
+//!
+//! Each owns its state, its input and its drawing, behind the [`Pane`] trait. They all show the
+//! same place in the review, and [`Panes`] makes them follow each other.
+
+mod areas;
+pub mod diff;
+mod findings;
+mod hunks;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+
+pub use areas::BarHeights;
+
+use self::areas::Areas;
+use self::diff::{Block, CardId, DiffPane};
+use self::findings::FindingsPane;
+use self::hunks::{HunksPane, Node};
+use super::render::{Painter, rows};
+use super::theme::Role;
+use super::view_model::ViewModel;
+use crate::model::FindingId;
+
+trait Pane {
+    fn handle_input(&mut self, input: PaneInput, model: &ViewModel) -> PaneResponse;
+
+    fn draw(&self, context: &DrawContext, buffer: &mut Buffer);
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum PaneId {
+    Hunks,
+    Diff,
+    Findings,
+}
+
+impl PaneId {
+    /// The pane to the right or to the left, wrapping around.
+    pub fn neighbour(self, forward: bool) -> Self {
+        match (self, forward) {
+            (Self::Diff, true) | (Self::Hunks, false) => Self::Findings,
+            (Self::Findings, true) | (Self::Diff, false) => Self::Hunks,
+            (Self::Hunks, true) | (Self::Findings, false) => Self::Diff,
+        }
+    }
+}
+
+/// A key or a mouse event whose meaning depends on the pane.
+#[derive(Clone, Copy)]
+pub enum PaneInput {
+    /// `usize::MAX` rows goes to the end.
+    Move {
+        rows: usize,
+        forward: bool,
+    },
+    Sideways {
+        right: bool,
+    },
+    Fold,
+    /// `row` counts from below the pane's title.
+    Click {
+        row: usize,
+        is_drag: bool,
+        is_last_column: bool,
+    },
+}
+
+/// What must happen outside a pane after it has had input.
+pub enum PaneResponse {
+    Handled,
+    /// The pane has no use for the input, so the diff gets it.
+    Ignored,
+    CursorMoved,
+    GoToTreeRow(usize),
+    GoToFinding(FindingId),
+    /// The diff cannot scroll sideways.
+    LinesAreWrapped,
+}
+
+/// What a pane needs to know to draw itself.
+struct DrawContext<'a> {
+    model: &'a ViewModel,
+    area: Rect,
+    has_focus: bool,
+    selected_finding: Option<&'a FindingId>,
+    is_findings_pane_shown: bool,
+}
+
+impl DrawContext<'_> {
+    fn title_role(&self) -> Role {
+        if self.has_focus {
+            Role::Accent
+        } else {
+            Role::Dim
+        }
+    }
+
+    /// Draws the pane's title, and returns the rest of that row.
+    fn draw_title<'b>(&self, buffer: &'b mut Buffer, title: &str) -> Painter<'b> {
+        let style = self.model.theme.style(self.title_role());
+        let mut painter = Painter::new(
+            buffer,
+            Rect {
+                height: self.area.height.min(1),
+                ..self.area
+            },
+        );
+        painter.put(if self.has_focus { "▸" } else { " " }, style);
+        painter.put(title, style);
+        painter
+    }
+
+    /// The background of the selected row of a list.
+    fn selection_role(&self) -> Role {
+        if self.has_focus {
+            Role::Selection
+        } else {
+            Role::Bar
+        }
+    }
+}
+
+/// Moves a list's selection by `rows`, and stops at its ends.
+fn move_selection(from: usize, rows: usize, forward: bool, length: usize) -> usize {
+    if forward {
+        from.saturating_add(rows).min(length.saturating_sub(1))
+    } else {
+        from.saturating_sub(rows)
+    }
+}
+
+pub struct Panes {
+    hunks: HunksPane,
+    pub diff: DiffPane,
+    pub findings: FindingsPane,
+    pub focus: PaneId,
+    pub areas: Areas,
+    shows_side_panes: bool,
+    /// Whether an earlier review was known at the last sync.
+    had_earlier_review: bool,
+}
+
+impl Panes {
+    pub fn new() -> Self {
+        Self {
+            hunks: HunksPane::default(),
+            diff: DiffPane::new(),
+            findings: FindingsPane::default(),
+            focus: PaneId::Diff,
+            areas: Areas::default(),
+            shows_side_panes: true,
+            had_earlier_review: false,
+        }
+    }
+
+    pub fn handle_input(&mut self, input: PaneInput, model: &ViewModel) -> PaneResponse {
+        let pane: &mut dyn Pane = match self.focus {
+            PaneId::Hunks => &mut self.hunks,
+            PaneId::Diff => &mut self.diff,
+            PaneId::Findings => &mut self.findings,
+        };
+        match pane.handle_input(input, model) {
+            PaneResponse::Ignored => self.diff.handle_input(input, model),
+            response => response,
+        }
+    }
+
+    pub fn draw(&self, model: &ViewModel, buffer: &mut Buffer) {
+        let areas = &self.areas;
+        let panes: [(PaneId, &dyn Pane, Rect); 3] = [
+            (PaneId::Hunks, &self.hunks, areas.hunks),
+            (PaneId::Diff, &self.diff, areas.diff),
+            (PaneId::Findings, &self.findings, areas.findings),
+        ];
+        for (id, pane, area) in panes {
+            let context = DrawContext {
+                model,
+                area,
+                has_focus: self.focus == id,
+                selected_finding: self.findings.selected.as_ref(),
+                is_findings_pane_shown: !areas.findings.is_empty(),
+            };
+            pane.draw(&context, buffer);
+        }
+
+        let borders = [
+            (areas.hunks, areas.hunks.right()),
+            (areas.findings, areas.findings.x.saturating_sub(1)),
+        ];
+        for (area, x) in borders {
+            if !area.is_empty() {
+                for row in rows(Rect {
+                    x,
+                    width: 1,
+                    ..area
+                }) {
+                    Painter::new(buffer, row).put("│", model.theme.style(Role::Border));
+                }
+            }
+        }
+    }
+
+    /// Takes in new review events and annotations, without moving what the user is looking at.
+    pub fn sync_with_review(&mut self, model: &mut ViewModel) {
+        let old_index = self.findings.selected_index(model);
+        let changed_hunks = model.review.take_updated_hunks();
+        model.refresh();
+
+        self.findings.keep_selection_in_place(model, old_index);
+        self.diff.refresh(model, |block| match block {
+            Block::Hunk(hunk) => changed_hunks.contains(&hunk),
+            _ => true,
+        });
+        self.diff.extend_triage_queue(model);
+
+        // The changed hunks are chosen once, so that nothing moves later.
+        let has_earlier_review = model.review.baseline.is_some();
+        if has_earlier_review && !self.had_earlier_review {
+            self.diff.apply_only_changes(model);
+        }
+        self.had_earlier_review = has_earlier_review;
+    }
+
+    pub fn add_loaded_files(&mut self, model: &ViewModel) {
+        self.diff.outline.extend(model);
+        self.hunks.tree.rebuild(model);
+    }
+
+    /// Divides the screen. The diff is laid out again if its width or its outline has changed.
+    pub fn resize(
+        &mut self,
+        model: &ViewModel,
+        screen: Rect,
+        bars: BarHeights,
+        is_outline_stale: bool,
+    ) {
+        let options = areas::Options {
+            focus: self.focus,
+            shows_side_panes: self.shows_side_panes,
+            is_split: self.diff.geometry.is_split,
+            expects_findings: model.expects_findings(),
+        };
+        self.areas = Areas::new(screen, bars, options);
+        self.diff.resize(model, self.areas.diff, is_outline_stale);
+    }
+
+    /// Scrolls each pane so that its cursor or selection is on screen.
+    pub fn scroll_into_view(&mut self, model: &ViewModel) {
+        self.diff.update_visible(model);
+        if self.focus != PaneId::Hunks
+            && let Some(block) = self.diff.block()
+        {
+            self.hunks.tree.follow(model, block);
+        }
+        self.hunks.scroll_into_view(self.areas.hunks);
+        self.findings.scroll_into_view(model, self.areas.findings);
+    }
+
+    pub fn toggle_side_panes(&mut self) {
+        self.shows_side_panes = !self.shows_side_panes;
+        self.focus = PaneId::Diff;
+    }
+
+    /// Makes the side panes follow, after the user has moved the diff's cursor.
+    pub fn follow_cursor(&mut self, model: &ViewModel) {
+        if self.diff.cursor_row().is_some()
+            && let Some(block) = self.diff.block()
+        {
+            self.hunks.tree.follow(model, block);
+            self.findings.selected = self.diff.finding_near_cursor(model).cloned();
+        }
+    }
+
+    pub fn go_to_tree_row(&mut self, model: &ViewModel, row: usize) {
+        let Some(tree_row) = self.hunks.tree.rows.get(row) else {
+            return;
+        };
+        match &tree_row.node {
+            Node::Folder { files, .. } => self.diff.go_to_file(model, files.start),
+            Node::File(file) => self.diff.go_to_file(model, *file),
+            Node::Hunk(hunk) => match self.diff.outline.position(Block::Hunk(*hunk)) {
+                Some(block) => self.diff.go_to_block(model, block),
+                None => self
+                    .diff
+                    .go_to_file(model, model.review.index.file_number(*hunk)),
+            },
+        }
+        self.follow_cursor(model);
+        self.hunks.tree.selected = row;
+    }
+
+    /// Whether the selected finding is on screen, in the diff or in the list.
+    pub fn is_selected_finding_visible(&self, model: &ViewModel) -> bool {
+        let Some(id) = &self.findings.selected else {
+            return false;
+        };
+        let card = CardId::Finding(id.clone());
+        let is_in_diff = self
+            .diff
+            .visible
+            .iter()
+            .any(|row| row.card() == Some(&card));
+        let is_in_list = !self.areas.findings.is_empty() && model.list_index(id).is_some();
+        is_in_diff || is_in_list
+    }
+
+    /// Whether the user is at a finding itself, and not just at code near it.
+    pub fn is_on_finding(&self) -> bool {
+        let is_on_card = matches!(self.diff.card_at_cursor(), Some(CardId::Finding(_)));
+        self.diff.selection.is_none() && (is_on_card || self.focus == PaneId::Findings)
+    }
+}

@@ -1,0 +1,39 @@
+//! What the app asks the event loop to do. Effects are data, so tests can inspect them.
+
+use std::path::PathBuf;
+
+use crate::cockpit::highlight::Request;
+use crate::engine::Command;
+
+#[derive(Debug, PartialEq)]
+pub enum Effect {
+    Engine(Command),
+    Highlighter(Request),
+    Copy(String),
+    LoadTheme(String),
+    RunExternal(ExternalTask),
+    Leave(Leave),
+}
+
+/// A reason to give the terminal back for a while.
+#[derive(Debug, PartialEq)]
+pub enum ExternalTask {
+    /// Opens the user's editor. `text` finds the line if it has moved since the review.
+    Edit {
+        path: PathBuf,
+        line: u32,
+        text: String,
+    },
+    Suspend,
+}
+
+/// Why the cockpit closed.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Leave {
+    /// To have every voter review with this pack or, for `None`, with its own.
+    WithPack(Option<String>),
+    Quit,
+    ForDemo,
+    /// To open the change again as it is now.
+    Reload,
+}

@@ -1,0 +1,58 @@
+//! Brings the findings of earlier runs into a new run.
+//!
+//! Where each finding is now, and whether it is fixed, is worked out in `review::carry_over`. This
+//! module reads what that needs from the store, and stores what follows from it.
+
+use super::event_log::EventLog;
+use crate::config::Packs;
+use crate::model::{RawFinding, ReviewEvent};
+use crate::review::{CarryOver, CarryOverContext};
+use crate::store::{RelatedRun, StoreError};
+
+/// Returns the events that carry the findings, and drops the cached results that they contradict.
+pub fn carry_findings(
+    log: &mut EventLog,
+    related_runs: &[RelatedRun],
+    packs: &Packs,
+) -> Result<Vec<ReviewEvent>, StoreError> {
+    let carried = follow_findings(log, related_runs, packs)?;
+    tracing::debug!(events = carried.events.len(), "carried findings over");
+
+    let series = log.series();
+    log.store_mut().retire_sources(series, &carried.retired)?;
+    for (author, annotation) in carried.annotations {
+        log.store_annotations(author.as_deref(), vec![annotation])?;
+    }
+    log.cached_results_mut().drop_incomplete(&carried.events);
+    Ok(carried.events)
+}
+
+fn follow_findings(
+    log: &EventLog,
+    related_runs: &[RelatedRun],
+    packs: &Packs,
+) -> Result<CarryOver, StoreError> {
+    let store = log.store();
+    let ancestry = store.ancestry(log.series(), log.change(), related_runs)?;
+    let mutes = store.mutes(log.series())?;
+    let cached_findings = log.cached_results().findings();
+
+    let apply_mutes = |finding: &mut RawFinding, code: &str| {
+        finding.pack_mute = match packs.get(&finding.origin.pack) {
+            Ok(pack) => pack.false_positive_reason(&finding.details, code),
+            // A pack that is gone or broken mutes nothing.
+            Err(_) => None,
+        };
+        finding.learned_mute = mutes.reason_for(&finding.details, code);
+    };
+    let context = CarryOverContext {
+        current: log.review(),
+        contents: log.contents(),
+        hasher: log.code_hasher(),
+        dependency_hash: &|hunks| log.dependencies().hash_of(hunks),
+        is_in_reused_result: &|id| cached_findings.contains(id),
+        apply_mutes: &apply_mutes,
+        track_record: &store.track_record()?,
+    };
+    context.carry_over(&ancestry, store)
+}

@@ -1,0 +1,251 @@
+//! The engine's access to the events of a run and to people's annotations.
+//!
+//! Three copies of a review must stay in step: the store's, the engine's own [`Review`], and the
+//! one that the handle's owner builds from updates. Everything goes through here, where it is
+//! redacted, then stored, and only then applied and shown.
+//!
+//! The log also holds what a new event is made from: the change, its context and cached results.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::cache::{CachedResults, Dependencies, HunkKeys};
+use super::messages::{Update, UpdateSender};
+use super::{stored_run, team_marks};
+use crate::change::RepositoryContents;
+use crate::model::{Annotation, Change, Context, ReviewEvent, ReviewerName, RunId, StoredEvent};
+use crate::redact::{Redacted, Redactor};
+use crate::review::{CodeHasher, Review};
+use crate::store::{Ledger, SeriesId, Store, StoreError};
+
+pub struct EventLog {
+    store: Store,
+    series: SeriesId,
+    review: Review,
+    updates: UpdateSender,
+    /// The `seq` of each annotation that has been applied.
+    applied_annotations: HashSet<i64>,
+
+    change: Arc<Redacted<Change>>,
+    redactor: Arc<Redactor>,
+    contents: RepositoryContents,
+    code_hasher: CodeHasher,
+    /// The gathered context. `None` until a model or the user needs it.
+    context: Option<Arc<Redacted<Context>>>,
+    /// What each hunk depends on. Empty until the context has been gathered.
+    dependencies: Dependencies,
+    cached_results: CachedResults,
+}
+
+/// Writing and reading the two logs.
+impl EventLog {
+    pub fn new(
+        mut store: Store,
+        change: Redacted<Change>,
+        redactor: Redactor,
+        updates: UpdateSender,
+    ) -> Result<Self, StoreError> {
+        let review = Review::from_change(&change);
+        let redactor = Arc::new(redactor);
+        Ok(Self {
+            series: store.find_or_create_series(&change)?,
+            store,
+            updates,
+            applied_annotations: HashSet::new(),
+            contents: RepositoryContents::new(&change.info, Arc::clone(&redactor)),
+            code_hasher: CodeHasher::new(&review),
+            review,
+            change: Arc::new(change),
+            redactor,
+            context: None,
+            dependencies: Dependencies::default(),
+            cached_results: CachedResults::default(),
+        })
+    }
+
+    /// Stores a new run with its first events.
+    pub fn create_run(
+        &mut self,
+        run: &RunId,
+        panel_digest: &str,
+        events: Vec<ReviewEvent>,
+    ) -> Result<(), StoreError> {
+        let events = self.redactor.value(events)?;
+        let stored = self
+            .store
+            .create_run(run, self.series, panel_digest, &self.change, events)?;
+        // Annotations on findings from another series have only now become visible. They are shown
+        // before their findings are.
+        self.read_annotations_after(0)?;
+        self.apply_events(stored);
+        Ok(())
+    }
+
+    /// Appends events to the run, in one transaction.
+    pub fn record(&mut self, events: Vec<ReviewEvent>) -> Result<(), StoreError> {
+        if let Some(run) = &self.review.run
+            && !events.is_empty()
+        {
+            let stored = self.store.append(run, self.redactor.value(events)?)?;
+            self.apply_events(stored);
+        }
+        Ok(())
+    }
+
+    /// Stores and applies the user's annotations.
+    pub fn annotate(&mut self, annotations: Vec<Annotation>) -> Result<(), StoreError> {
+        self.store_annotations(None, annotations)?;
+        self.read_annotations()
+    }
+
+    /// Stores annotations by `author`, or else by the user. They are applied at the next read.
+    pub fn store_annotations(
+        &mut self,
+        author: Option<&str>,
+        annotations: Vec<Annotation>,
+    ) -> Result<(), StoreError> {
+        let annotations = self.redactor.value(annotations)?;
+        let store = &mut self.store;
+        match author {
+            Some(author) => store.annotate_as(author, self.series, &self.review, &annotations),
+            None => store.annotate(self.series, &self.review, &annotations),
+        }
+    }
+
+    /// Applies the annotations that this or any other process has stored since the last call.
+    pub fn read_annotations(&mut self) -> Result<(), StoreError> {
+        self.read_annotations_after(self.review.annotations.seq)
+    }
+
+    fn read_annotations_after(&mut self, seq: i64) -> Result<(), StoreError> {
+        for stored in self.store.annotations(self.series, seq)? {
+            if self.applied_annotations.insert(stored.seq) {
+                self.apply(Update::Annotated(stored));
+            }
+        }
+        Ok(())
+    }
+
+    /// Applies the events that other processes have added to `run`. Returns whether one of those
+    /// processes is running it.
+    pub fn read_events(&mut self, run: &RunId) -> Result<bool, StoreError> {
+        let is_alive = self.store.run_folder(run).is_alive();
+        if self.review.run.is_none() {
+            self.read_annotations_after(0)?;
+        }
+        self.apply_events(self.store.events(run, self.review.seq)?);
+        if !is_alive && self.review.panel.is_working() {
+            self.apply(Update::Interrupted);
+        }
+        Ok(is_alive)
+    }
+
+    /// Stores the team's answers on the pull request as marks, and applies them.
+    pub fn import_team_marks(&mut self) -> Result<(), StoreError> {
+        self.read_annotations()?;
+        if team_marks::import(&mut self.store, self.series, &self.review)? {
+            self.read_annotations()?;
+            self.publish()?;
+        }
+        Ok(())
+    }
+
+    /// Brings the run's stored decision and its `report.md` up to date.
+    pub fn publish(&mut self) -> Result<(), StoreError> {
+        stored_run::publish(&mut self.store, &self.review)
+    }
+
+    /// Shows what a reviewer is doing. Without a text, it only shows that the reviewer is alive.
+    pub fn show_activity(&self, reviewer: &ReviewerName, text: Option<String>) {
+        self.updates.send(Update::Activity {
+            reviewer: reviewer.clone(),
+            text,
+        });
+    }
+
+    fn apply_events(&mut self, events: Vec<StoredEvent>) {
+        if !events.is_empty() {
+            self.apply(Update::Events(events));
+        }
+    }
+
+    fn apply(&mut self, update: Update) {
+        update.apply_to(&mut self.review);
+        self.updates.send(update);
+    }
+}
+
+/// What the rest of the engine works with.
+impl EventLog {
+    pub fn review(&self) -> &Review {
+        &self.review
+    }
+
+    pub fn series(&self) -> SeriesId {
+        self.series
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// Gives access to the store, for data other than events and annotations, such as consent and
+    /// bookmarks.
+    pub fn store_mut(&mut self) -> &mut Store {
+        &mut self.store
+    }
+
+    pub fn store_mut_and_review(&mut self) -> (&mut Store, &Review) {
+        (&mut self.store, &self.review)
+    }
+
+    /// Begins a transaction on what has been spent.
+    pub fn ledger<'a>(&'a mut self, run: &'a RunId) -> Result<Ledger<'a>, StoreError> {
+        self.store.ledger(run, self.series, &self.change.info)
+    }
+
+    pub fn change(&self) -> &Arc<Redacted<Change>> {
+        &self.change
+    }
+
+    pub fn redactor(&self) -> &Arc<Redactor> {
+        &self.redactor
+    }
+
+    pub fn contents(&self) -> &RepositoryContents {
+        &self.contents
+    }
+
+    pub fn code_hasher(&self) -> &CodeHasher {
+        &self.code_hasher
+    }
+
+    pub fn context(&self) -> Option<&Arc<Redacted<Context>>> {
+        self.context.as_ref()
+    }
+
+    pub fn context_or_empty(&self) -> Arc<Redacted<Context>> {
+        self.context.clone().unwrap_or_default()
+    }
+
+    pub fn set_context(&mut self, context: Arc<Redacted<Context>>) {
+        self.dependencies = Dependencies::new(&self.change, &context);
+        self.context = Some(context);
+    }
+
+    pub fn dependencies(&self) -> &Dependencies {
+        &self.dependencies
+    }
+
+    pub fn cache_keys(&self) -> HunkKeys {
+        HunkKeys::new(&self.change, &self.context_or_empty(), &self.dependencies)
+    }
+
+    pub fn cached_results(&self) -> &CachedResults {
+        &self.cached_results
+    }
+
+    pub fn cached_results_mut(&mut self) -> &mut CachedResults {
+        &mut self.cached_results
+    }
+}

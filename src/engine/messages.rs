@@ -1,0 +1,178 @@
+//! What a [`RunHandle`](super::RunHandle) and its engine tell each other.
+
+use std::sync::Arc;
+
+use tokio::sync::mpsc::{
+    UnboundedReceiver, UnboundedSender, WeakUnboundedSender, unbounded_channel,
+};
+
+use crate::change::Rewrite;
+use crate::config::Pack;
+use crate::forge::{PostReceipt, Submission};
+use crate::model::{
+    Annotation, Bookmark, Change, ChangeInfo, Context, FileDiff, FindingId, Place, ReviewerName,
+    Stats, StoredAnnotation, StoredEvent, UserError,
+};
+use crate::redact::Redacted;
+use crate::review::Review;
+
+#[derive(Debug, PartialEq)]
+pub enum Command {
+    /// Stores annotations. Each of these commands is answered, in order, by [`Update::Stored`].
+    Annotate(Vec<Annotation>),
+    Bookmark(Bookmark),
+    /// The answer to a [`Proposal`].
+    Consent(bool),
+    /// Cancels the tasks of one reviewer, or of all reviewers.
+    Cancel(Option<ReviewerName>),
+    /// Reruns a reviewer's unfinished tasks, or all its reviews if it has finished. Without a name,
+    /// reruns every reviewer's unfinished tasks.
+    Rerun(Option<ReviewerName>),
+    /// Doubles the budget of the run, and runs the tasks that it has stopped.
+    RaiseBudget,
+    /// Starts a debate on this finding, with an optional question from the user.
+    Debate(FindingId, Option<String>),
+    /// Posts to the forge. Answered by [`Update::Posted`].
+    Post(Submission),
+    ReadLog(ReviewerName),
+    /// Requests the gathered context. Answered by [`Update::Context`].
+    ReadContext,
+    /// Replaces these lines of the work tree with this code. This command and `Undo` are answered
+    /// by [`Update::Rewritten`].
+    Apply(Place, String),
+    Undo(Rewrite),
+    /// Requests the statistics. Answered by [`Update::Stats`].
+    ReadStats,
+    /// Requests the list of packs. Answered by [`Update::Packs`].
+    ListPacks,
+}
+
+#[derive(Debug)]
+pub enum Update {
+    /// The change has been opened. This is always the first update, unless the handle fails at
+    /// once. The files are a preview to show until the real ones arrive, and are not part of the
+    /// review.
+    Opened(Box<ChangeInfo>, Vec<Arc<FileDiff>>),
+    File(Arc<FileDiff>),
+    /// All files have arrived, and the description of the change is complete.
+    Loaded(Box<ChangeInfo>),
+    Bookmark(Bookmark),
+    /// The events of one transaction. They arrive together, because a partial batch could show a
+    /// reviewer as done before it has received its tasks.
+    Events(Vec<StoredEvent>),
+    Annotated(StoredAnnotation),
+    /// Whether the oldest unanswered [`Command::Annotate`] is on disk. Its annotations came before
+    /// this.
+    Stored(Result<(), UserError>),
+    /// The process that ran the review has died.
+    Interrupted,
+    /// A panel for the user to approve. The engine waits for [`Command::Consent`].
+    Proposal(Proposal),
+    /// What a reviewer is doing. It is not stored.
+    Activity {
+        reviewer: ReviewerName,
+        text: Option<String>,
+    },
+    Log {
+        reviewer: ReviewerName,
+        text: String,
+    },
+    Posted(Result<Box<PostReceipt>, UserError>),
+    Context(Arc<Redacted<Context>>),
+    Packs(Vec<Arc<Pack>>),
+    Stats(Box<Stats>),
+    /// A transient message for the user, such as the reason for a delay.
+    Notice(String),
+    /// Whether the change now has a newer revision.
+    Outdated(bool),
+    /// The result of applying or undoing a fix. After an `Apply`, it holds the rewrite that undoes
+    /// it.
+    Rewritten(Result<Option<Rewrite>, UserError>),
+    /// A command could not be carried out.
+    Refused(UserError),
+    /// Everything stored has been sent, and this process has no task left to run.
+    Idle,
+    /// The engine has failed. No update follows this one.
+    Failed(UserError),
+}
+
+/// What a detected panel would do, for the user to agree to.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Proposal {
+    pub panelists: Vec<ProposedPanelist>,
+    pub estimated_tokens: u64,
+    pub run_tokens: u64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ProposedPanelist {
+    pub name: ReviewerName,
+    /// The reviewer's pack, and whether the reviewer is in reserve.
+    pub role: String,
+    /// The host that gets the code.
+    pub destination: String,
+    pub payer: String,
+}
+
+impl Update {
+    /// Applies this update to `review`. Updates that do not concern the review are ignored.
+    pub fn apply_to(&self, review: &mut Review) {
+        match self {
+            Self::Opened(info, _) | Self::Loaded(info) => review.set_info(ChangeInfo::clone(info)),
+            Self::File(file) => review.add_file(Arc::clone(file)),
+            Self::Events(events) => review.apply_all(events),
+            Self::Annotated(annotation) => review.annotate(annotation),
+            Self::Interrupted => review.treat_as_interrupted(),
+            _ => {}
+        }
+    }
+}
+
+/// The engine's end of the channel of updates. The handle's end closes once all clones are gone.
+#[derive(Clone)]
+pub struct UpdateSender(UnboundedSender<Update>);
+
+impl UpdateSender {
+    pub fn channel() -> (Self, UnboundedReceiver<Update>) {
+        let (sender, receiver) = unbounded_channel();
+        (Self(sender), receiver)
+    }
+
+    /// Sends an update. A closed channel is ignored, because the engine must still store its
+    /// results.
+    pub fn send(&self, update: Update) {
+        if self.0.send(update).is_err() {
+            tracing::trace!("an update had no receiver");
+        }
+    }
+
+    /// Sends a change that has been loaded in full.
+    pub fn send_change(&self, change: &Change) {
+        self.send(Update::Opened(Box::new(change.info.clone()), Vec::new()));
+        for file in &change.files {
+            self.send(Update::File(Arc::clone(file)));
+        }
+        self.send(Update::Loaded(Box::new(change.info.clone())));
+    }
+
+    pub fn downgrade(&self) -> WeakUpdateSender {
+        WeakUpdateSender(self.0.downgrade())
+    }
+}
+
+/// A sender that does not keep the channel open, for background threads.
+#[derive(Clone)]
+pub struct WeakUpdateSender(WeakUnboundedSender<Update>);
+
+impl WeakUpdateSender {
+    /// Sends an update, unless the engine has stopped.
+    pub fn send(&self, update: Update) {
+        if let Some(sender) = self.0.upgrade() {
+            UpdateSender(sender).send(update);
+        }
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.0.strong_count() > 0
+    }
+}

@@ -1,0 +1,103 @@
+//! What the caller asks the engine for.
+
+use std::fmt::Debug;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::server_client::ServerClient;
+use crate::change::{Selection, Target};
+use crate::config::{Config, Folders, ReviewerSettings};
+use crate::context::ContextInputs;
+use crate::model::ChangeInfo;
+use crate::reviewers::Reviewer;
+
+#[derive(Clone)]
+pub struct RunOptions {
+    pub subject: Subject,
+    pub config: Config,
+    pub folders: Folders,
+    pub panel: PanelOptions,
+    pub consent: ConsentMode,
+    /// Whether the change goes to the user's own screen: file by file, and with its secrets.
+    pub on_screen: bool,
+}
+
+/// What a handle is opened on.
+#[derive(Clone)]
+pub enum Subject {
+    /// A change, which is loaded anew.
+    Change {
+        selection: Selection,
+        start: StartMode,
+    },
+    /// A stored run, or the latest. With `resume`, its unfinished tasks are run.
+    Run { id: Option<String>, resume: bool },
+    /// A run on a server, or its latest. `cwd` may be in a clone of its repository.
+    Remote {
+        remote: ServerClient,
+        id: Option<String>,
+        cwd: PathBuf,
+    },
+}
+
+/// Whether opening a change starts a run.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum StartMode {
+    /// Starts a run only when the user asks for one.
+    OnRequest,
+    /// Resumes this panel's run of this revision if it is the latest of its series, and otherwise
+    /// starts a new one.
+    ResumeOrNew,
+    AlwaysNew,
+    /// Starts a run in a series of its own, which shares nothing with other runs.
+    Trial,
+}
+
+/// What to do about a detected agent that the user has not agreed to pay for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ConsentMode {
+    Ask,
+    LeaveOut,
+    /// Run it, because a command that asks for a review implies consent.
+    Implied,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct PanelOptions {
+    /// Use only the reviewers with these names.
+    pub reviewers: Vec<String>,
+    /// The voters take these packs in turn, in place of their own.
+    pub packs: Vec<String>,
+    pub council: bool,
+    /// Whether reviewers are told nothing about other reviews, which could give away the bug that
+    /// they are tested on.
+    pub is_blind: bool,
+    /// Whether marks by the author of a pull request in its favour are ignored.
+    pub is_gate: bool,
+    /// Whether every hunk is reviewed again, even if its result is cached.
+    pub ignore_cache: bool,
+    /// The context that the user supplies.
+    pub sources: ContextInputs,
+    /// Set only if the configured reviewers run on other hosts.
+    pub remote_reviewers: Option<Arc<dyn RemoteReviewers>>,
+    /// Set only for the demo: how long one step of its script takes.
+    pub demo_step: Option<Duration>,
+}
+
+/// Makes reviewers that run on other hosts.
+pub trait RemoteReviewers: Debug + Send + Sync {
+    fn reviewer(&self, settings: &ReviewerSettings, info: &ChangeInfo) -> Arc<dyn Reviewer>;
+}
+
+/// Selects a pull request that has been fetched. `rest` gives the paths and the authors.
+pub fn select_pull(opened: crate::forge::OpenedPull, rest: Selection) -> Selection {
+    Selection {
+        cwd: opened.folder,
+        target: Target::Pull {
+            pull: Box::new(opened.pull),
+            merge_base: opened.merge_base,
+        },
+        ..rest
+    }
+}

@@ -1,0 +1,124 @@
+//! What the engine does with a pull request on its forge: it posts the review, reads the team's
+//! answers, and notices pushes.
+
+use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use super::messages::{Update, UpdateSender};
+use super::options::RunOptions;
+use super::{stored_run, team_marks};
+use crate::forge::{self, Forges, PostReceipt, Submission};
+use crate::model::{ChangeInfo, Pull, RunId, UserError};
+use crate::review::Review;
+use crate::store::{RunEntry, Store, StoreError};
+
+/// Posts what `choose` picks from a run, or from the latest.
+pub fn post(
+    forges: &Forges,
+    store: &mut Store,
+    run: Option<&str>,
+    choose: impl FnOnce(&Review) -> Submission,
+    is_dry_run: bool,
+) -> Result<PostReceipt, UserError> {
+    let entry = store.run(run)?;
+    let _lock = store.lock_posting(entry.series)?;
+    let mut review = store.review(&entry)?;
+    let Some(reviewed) = &review.info.pull else {
+        return Err(UserError::new(
+            format!("run {} did not review a pull request", entry.run),
+            "review one, as in `swisscheese 482`, or name its run",
+        ));
+    };
+
+    let pull = forges.refresh(&reviewed.summary.id)?;
+    // The line numbers of threads are those of the current head.
+    if pull.summary.is_same_change(&reviewed.summary) && !is_dry_run {
+        review = import_threads(store, &entry, review, &pull)?;
+    }
+    tracing::debug!(run = %entry.run, is_dry_run, "posting a review");
+    let submission = choose(&review);
+    Ok(forge::post(
+        forges,
+        &pull,
+        &review,
+        &submission,
+        is_dry_run,
+    )?)
+}
+
+/// Stores the threads of `pull` with its run, and the team's answers in them as marks. Returns the
+/// review with those applied.
+pub fn import_threads(
+    store: &mut Store,
+    entry: &RunEntry,
+    mut review: Review,
+    pull: &Pull,
+) -> Result<Review, StoreError> {
+    if let Some(stored) = &mut review.info.pull {
+        stored.threads.clone_from(&pull.threads);
+    }
+    let info = stored_run::redactor_for(&review).info(&review.info)?;
+    store.update_change_info(&entry.run, &info)?;
+    review.info = info.into_inner();
+
+    if team_marks::import(store, entry.series, &review)? {
+        review = store.review(entry)?;
+        stored_run::publish(store, &review)?;
+    }
+    Ok(review)
+}
+
+/// Posts on a thread of its own, and answers with [`Update::Posted`].
+pub fn post_in_background(
+    options: &RunOptions,
+    run: RunId,
+    submission: Submission,
+    updates: UpdateSender,
+) -> JoinHandle<()> {
+    let config = options.config.clone();
+    let folders = options.folders.clone();
+    let notices = updates.clone();
+    std::thread::spawn(move || {
+        let forges = Forges::new(&config, &folders, move |notice| {
+            notices.send(Update::Notice(notice.into()));
+        });
+        let posted = match Store::open(&folders.data) {
+            Ok(mut store) => post(
+                &forges,
+                &mut store,
+                Some(run.as_str()),
+                |_| submission,
+                false,
+            ),
+            Err(error) => Err(error.into()),
+        };
+        updates.send(Update::Posted(posted.map(Box::new)));
+    })
+}
+
+/// Polls the forge for a new head, until the result is dropped. `None` for a local change.
+pub fn watch_for_push(
+    options: &RunOptions,
+    info: &ChangeInfo,
+    updates: &UpdateSender,
+) -> Option<Sender<()>> {
+    let reviewed = info.pull.as_ref()?.summary.clone();
+    let forges = Forges::new(&options.config, &options.folders, |_| ());
+    let interval = Duration::from_secs(options.config.review.poll.0);
+    let updates = updates.downgrade();
+    let (guard, guard_dropped) = channel();
+    std::thread::spawn(move || {
+        while guard_dropped.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
+            match forges.pull_summary(&reviewed.id) {
+                Ok(now) if now.is_same_change(&reviewed) => {}
+                Ok(_) => {
+                    updates.send(Update::Outdated(true));
+                    return;
+                }
+                Err(error) => tracing::debug!(%error, "cannot check for a push; will try again"),
+            }
+        }
+    });
+    Some(guard)
+}

@@ -1,0 +1,125 @@
+//! Lists what can be posted of a review, whatever the forge. A "remark" is a finding or a comment
+//! of the user's, and becomes a line comment or a section of the summary.
+
+use crate::forge::markdown::{escape, escape_line};
+use crate::forge::marker::hash_key;
+use crate::model::{Finding, Mark, Place, PostablePart, Severity, Verdict};
+use crate::review::Review;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Remark {
+    pub part: PostablePart,
+    pub place: Place,
+    /// Whether the remark's lines are still part of the diff.
+    pub is_on_diff: bool,
+    /// The finding's severity. None for a comment that the user wrote.
+    pub severity: Option<Severity>,
+    /// The remark's text, in Markdown.
+    pub text: String,
+    pub suggestion: Option<String>,
+    /// Whether the user wrote this comment or accepted this finding.
+    pub is_endorsed: bool,
+    /// Whether the remark is a finding that the user has reworded.
+    pub(super) is_edited: bool,
+    /// The remark's marker keys. It counts as posted if the forge has any one of them.
+    pub(super) keys: Vec<String>,
+}
+
+/// What the user has chosen to post.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Submission {
+    pub verdict: Verdict,
+    pub parts: Vec<PostablePart>,
+}
+
+/// Lists what can be posted: the user's comments first, and then the findings that are outstanding
+/// or accepted, worst first.
+pub fn remarks(review: &Review) -> Vec<Remark> {
+    let mut remarks = Vec::new();
+    for placed in review.annotations.comments.values() {
+        let comment = &placed.comment;
+        remarks.push(Remark {
+            part: PostablePart::Comment(comment.id.clone()),
+            place: placed.place.clone(),
+            is_on_diff: placed.hunk.is_some(),
+            severity: None,
+            text: comment.text.clone(),
+            suggestion: None,
+            is_endorsed: true,
+            is_edited: false,
+            keys: vec![hash_key(&(&comment.id, &comment.text))],
+        });
+    }
+    remarks.sort_by(|a, b| a.place.cmp(&b.place));
+
+    for finding in review.findings.ranked() {
+        let is_open = !finding.is_fixed() && (finding.is_outstanding() || is_accepted(finding));
+        // A finding that only other bots reported is already on the pull request.
+        if is_open && !is_only_from_bots(review, finding) {
+            remarks.push(finding_remark(review, finding));
+        }
+    }
+    remarks
+}
+
+fn is_accepted(finding: &Finding) -> bool {
+    finding.mark.is_some_and(Mark::is_acceptance)
+}
+
+fn is_only_from_bots(review: &Review, finding: &Finding) -> bool {
+    finding.sources.iter().all(|source| {
+        let reviewer = review.panel.panelist(&source.origin.reviewer);
+        reviewer.is_some_and(|reviewer| reviewer.is_bot())
+    })
+}
+
+fn finding_remark(review: &Review, finding: &Finding) -> Remark {
+    let edited_text = finding.sources.iter().find_map(|source| {
+        review
+            .annotations
+            .edited_texts
+            .get(&PostablePart::Finding(source.id.clone()))
+    });
+    Remark {
+        part: PostablePart::Finding(finding.id.clone()),
+        place: finding.details().place.clone(),
+        is_on_diff: true,
+        severity: Some(finding.severity),
+        text: edited_text
+            .cloned()
+            .unwrap_or_else(|| default_text(finding)),
+        suggestion: suggestion(review, finding),
+        is_endorsed: is_accepted(finding),
+        is_edited: edited_text.is_some(),
+        keys: review.fingerprints(finding),
+    }
+}
+
+fn suggestion(review: &Review, finding: &Finding) -> Option<String> {
+    let hunk = review.index.number(*finding.details().hunks.first()?)?;
+    // A forge writes a suggestion as UTF-8, which would corrupt a file in any other encoding.
+    if review.index.file(hunk).encoding.is_some() {
+        return None;
+    }
+    review.suggestion(finding)
+}
+
+/// Formats a finding as a comment. The claim must stay on the first line, because
+/// `threads::matching` reads it back from there.
+fn default_text(finding: &Finding) -> String {
+    let details = finding.details();
+    let mut text = format!(
+        "**{}**: {}\n\n",
+        finding.severity,
+        escape_line(&details.claim)
+    );
+
+    let evidence = escape(&details.evidence);
+    if !evidence.is_empty() {
+        text += &format!("{evidence}\n\n");
+    }
+
+    let category = escape_line(details.category.as_str());
+    let reviewers = escape_line(&finding.reviewers().join(", "));
+    text + &format!("<sub>{category}, from {reviewers}</sub>")
+}

@@ -1,0 +1,10 @@
+//! What reviewers find, and what happens to it: debates, marks, and later revisions.
+
+pub mod annotation;
+pub mod carry_over;
+pub mod claim_key;
+pub mod code_hash;
+pub mod debate;
+pub mod finding;
+pub mod heat;
+pub mod signer;

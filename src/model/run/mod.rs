@@ -1,0 +1,8 @@
+//! What a run is made of: its panel, its tasks, their requests and costs, and its events.
+
+pub mod cost;
+pub mod event;
+pub mod failure;
+pub mod panel;
+pub mod request;
+pub mod task;

@@ -1,0 +1,152 @@
+//! The wording that the text and Markdown reports share. Nothing here is escaped yet.
+
+use crate::model::{
+    FindingState, History, HunkState, Judgement, Report, ReportFinding, ReviewerStatus,
+    join_with_and, one_line, pluralize,
+};
+
+/// The heading for findings that failed validation, such as one on a file that is not in the
+/// change.
+pub(super) const REJECTED_TITLE: &str = "Findings that could not be verified";
+
+/// The sentence that says how many findings the filter hides.
+pub(super) fn hidden_by_filter(report: &Report) -> String {
+    format!(
+        "The filter hides {}.",
+        pluralize(report.filtered, "finding")
+    )
+}
+
+/// A reviewer's status for people. The JSON report has the status under its stored name.
+pub(super) fn status_label(status: ReviewerStatus) -> &'static str {
+    match status {
+        ReviewerStatus::Running => "running",
+        ReviewerStatus::Done => "done",
+        ReviewerStatus::Failed => "failed",
+        ReviewerStatus::Skipped => "skipped",
+        ReviewerStatus::OverBudget => "over budget",
+    }
+}
+
+/// How many hunks are in each state, such as "1 flagged, 2 contested, 24 clear".
+pub(super) fn hunk_counts(report: &Report) -> String {
+    let states = [
+        HunkState::Flagged,
+        HunkState::Contested,
+        HunkState::Unreviewed,
+        HunkState::Clear,
+    ];
+    let mut parts = Vec::new();
+    for state in states {
+        let number = report
+            .hunks
+            .iter()
+            .filter(|hunk| hunk.state == state)
+            .count();
+        if number > 0 {
+            parts.push(format!("{number} {state}"));
+        }
+    }
+    if parts.is_empty() {
+        "no hunks".into()
+    } else {
+        parts.join(", ")
+    }
+}
+
+/// The findings that are shown in full.
+pub(super) fn unfixed_findings(report: &Report) -> impl Iterator<Item = &ReportFinding> {
+    report
+        .findings
+        .iter()
+        .filter(|finding| finding.fixed_by.is_none())
+}
+
+/// A line for each finding that is newly fixed.
+pub(super) fn fixed_lines(report: &Report) -> Vec<String> {
+    let mut lines = Vec::new();
+    for finding in &report.findings {
+        if finding.changed
+            && let Some(remedy) = finding.fixed_by
+        {
+            lines.push(format!(
+                "{} [{}]: {} ({})",
+                finding.place,
+                finding.id,
+                finding.claim,
+                remedy.description()
+            ));
+        }
+    }
+    lines
+}
+
+/// The debate on a finding and the judge's ruling, a line for each message.
+pub(super) fn debate_lines(finding: &ReportFinding) -> Vec<String> {
+    let mut lines = Vec::new();
+    for message in &finding.debate {
+        // Round 0 is the finding as it was raised.
+        if message.round > 0 {
+            let mut sources = finding.sources.iter();
+            let verb = if sources.any(|source| source.reviewer == message.reviewer) {
+                message.stance.verb_on_own_finding()
+            } else {
+                message.stance.verb()
+            };
+            lines.push(format!(
+                "round {}, {} {}: {}",
+                message.round, message.reviewer, verb, message.stance.argument
+            ));
+        }
+    }
+    if let Some(ruling) = &finding.ruling {
+        let outcome = match ruling.outcome {
+            Judgement::Upheld => "upheld it",
+            Judgement::Rejected => "rejected it",
+            Judgement::Uncertain => "could not decide",
+        };
+        lines.push(format!(
+            "the judge ({}) {outcome}: {}",
+            ruling.judge, ruling.root_cause
+        ));
+    }
+    lines
+}
+
+/// The facts about a finding, such as "security, confidence 41%, from ann and oli, accepted".
+pub(super) fn finding_details(finding: &ReportFinding) -> String {
+    let mut names: Vec<&str> = finding
+        .sources
+        .iter()
+        .map(|source| source.reviewer.as_str())
+        .collect();
+    names.sort_unstable();
+    names.dedup();
+    let mut text = format!(
+        "{}, confidence {:.0}%, from {}",
+        finding.category,
+        finding.confidence * 100.0,
+        join_with_and(&names)
+    );
+    if finding.status != FindingState::Open {
+        text += &format!(", {}", finding.status);
+    }
+    match finding.history {
+        History::New => {}
+        History::Carried => text += ", first reported in an earlier run",
+        History::Unaddressed => text += ", edited but not fixed",
+    }
+    if let Some(why) = &finding.muted {
+        text += &format!(" ({why})");
+    }
+    if let Some(mark) = finding.mark {
+        text += &format!(", {}", mark.past_tense());
+    }
+    if let Some(reason) = &finding.mark_reason {
+        text += &format!(" ({})", one_line(reason, 200));
+    }
+    if let Some(why) = &finding.reopened {
+        text += &format!(", reopened: {why}");
+    }
+    text
+}

@@ -1,0 +1,10 @@
+//! What becomes of findings and marks: in a debate, over revisions, and in the store.
+
+mod debate;
+mod definitions;
+mod durability;
+mod following;
+mod learning;
+mod random_histories;
+mod rereview;
+mod suggestions;
