@@ -22,9 +22,11 @@ from terminal import Session
 
 ROOT = Path(__file__).resolve().parents[1]
 OURS = "swisscheese"
+WORK_TREE = "swisscheese, work tree"
 # Each program's command, and its key for one line down.
 PROGRAMS = {
     OURS: ("exec swisscheese $TARGET", b"j"),
+    WORK_TREE: ("exec swisscheese", b"j"),
     "delta": ("git diff --cached | delta --paging always", b"j"),
     "less": ("git diff --cached --color | less -R", b"j"),
     "lazygit": ("exec lazygit", b"J"),
@@ -42,7 +44,7 @@ Samples = dict[str, list[float]]
 
 def cursor_row(rows: list[str]) -> list[str]:
     """The start of the diff's row that has the cursor. Findings never change it; a key does."""
-    return [found[0] for row in rows[2:] if (found := re.search(r"(?<=│).▸.{60}", row))]
+    return [found[0] for row in rows[3:] if (found := re.search(r"(?<=│).▸.{60}", row))]
 
 
 def measure(
@@ -69,7 +71,8 @@ def measure(
     session = Session(command, repo, env)
     try:
         samples["paint"].append(session.wait_for(repos.FIRST, session.started))
-        if name == OURS:
+        is_ours = name in (OURS, WORK_TREE)
+        if is_ours:
             # A pager scrolls at once, so the cursor is first taken to where each key scrolls too.
             session.send(key * 50)
         if config:
@@ -77,7 +80,7 @@ def measure(
         else:
             session.settle()
         samples["key"] += session.key_times(
-            key, 60 if config else 30, cursor_row if name == OURS else tuple
+            key, 60 if config else 30, cursor_row if is_ours else tuple
         )
         if jump:
             samples["jump"].append(session.wait_for(repos.LAST, session.send(b"G")))
@@ -141,16 +144,20 @@ def main() -> None:
     parser.add_argument(
         "--real", nargs=3, metavar=("REPOSITORY", "BASE", "HEAD"), help="also measure a real diff"
     )
+    parser.add_argument("--program", type=Path, help="measure this build, and do not make one")
     args = parser.parse_args()
     needed = ("git", "sh", "bash", "stty", "delta", "less", "lazygit")
     tools = {name: Path(found) for name in needed if (found := shutil.which(name))}
     if missing := [name for name in needed if name not in tools]:
         sys.exit(f"put these on PATH: {', '.join(missing)}")
-    subprocess.run(["cargo", "build", "--release", "--locked", "--quiet"], cwd=ROOT, check=True)
+    program = args.program
+    if program is None:
+        subprocess.run(["cargo", "build", "--release", "--locked", "--quiet"], cwd=ROOT, check=True)
+        program = ROOT / "target/release/swisscheese"
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
         (work / "bin").mkdir()
-        for name, path in (tools | {OURS: ROOT / "target/release/swisscheese"}).items():
+        for name, path in (tools | {OURS: program.resolve()}).items():
             (work / "bin" / name).symlink_to(path)
         small, tenth, large = (
             repos.generated(work / str(count), count) for count in (6, 170, 1700)

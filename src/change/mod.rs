@@ -5,9 +5,11 @@
 //! reviewers do not get. Afterwards `text` gives the whole versions of a changed file, `snapshot`
 //! writes the reviewers' copy of the head, and `rewrite` applies a suggestion to the work tree.
 
+mod chapter;
 mod encryption;
 mod error;
 mod exclude;
+mod folds;
 #[cfg(any(test, fuzzing))]
 mod fuzz;
 mod head_files;
@@ -23,7 +25,9 @@ pub mod testing;
 mod text;
 mod withheld;
 
+pub use chapter::Chapter;
 pub use error::ChangeError;
+pub use folds::{Fold, FoldKind, FoldLine, Folds, OtherEnd, Spacing, is_pure_rename};
 #[cfg(fuzzing)]
 pub use fuzz::check_patch;
 pub use head_files::list_head_files;

@@ -14,6 +14,7 @@ pub fn run(context: &Context, mut options: RunOptions, filter: &Filter) -> Comma
         let setup = Setup {
             keymap: Keymap::new(&options.config)?,
             is_stored: !matches!(options.subject, Subject::Change { .. }),
+            expects_summary: options.wants_summary(),
             config: options.config.clone(),
             folders: &context.folders,
             filter: filter.clone(),
@@ -60,8 +61,8 @@ fn refetch_pull(context: &Context, options: &mut RunOptions) -> Result<(), UserE
     Ok(())
 }
 
-/// Plays the demo, in the cockpit unless a report is asked for. It has a store of its own, which is
-/// deleted when it ends.
+/// Plays the demo, in the cockpit unless a report is asked for. It has a store and a repository of
+/// its own, which are deleted when it ends.
 pub fn run_demo(context: &Context, report: &ReportArgs) -> CommandResult {
     let data = tempfile::Builder::new()
         .prefix("swisscheese-demo-")
@@ -78,6 +79,7 @@ pub fn run_demo(context: &Context, report: &ReportArgs) -> CommandResult {
         let config = context.config()?;
         let setup = Setup {
             is_stored: true,
+            expects_summary: options.wants_summary(),
             keymap: Keymap::new(&config)?,
             config,
             folders: &context.folders,

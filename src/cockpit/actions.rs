@@ -20,16 +20,16 @@ macro_rules! actions {
 
 actions! {
     "Triage" {
-        Next "n" "next open finding, or match";
-        Previous "N" "previous finding, or match";
+        Next "n" "next in the queue, or match";
+        Previous "N" "previous in the queue, or match";
         Accept "a" "accept";
         Dismiss "x" "dismiss: I won't act on it";
         FalsePositive "F" "false positive: it is wrong";
         Undo "U" "undo";
         Reason "C" "give the last mark a reason";
         Open "enter" "the finding in full";
-        Triage "E" "only hunks that need me";
-        Changes "d" "only what has changed since";
+        Triage "E" "only what needs me";
+        Changes "d" "only changes since last review";
         Comment "c" "comment, or note on a finding";
         Debate "D" "debate it, with a question";
         TradeOffs "T" "what the debates settled";
@@ -64,6 +64,9 @@ actions! {
         PreviousPane "backtab" "previous pane";
         Files "ctrl-p" "find a file";
         Search "/" "search";
+        Definition "ctrl-]" "go to a name's definition";
+        Uses "*" "list a name's uses";
+        JumpBack "ctrl-o" "back from the last jump";
     }
     "Read" {
         SideBySide "s" "side by side";
@@ -72,13 +75,15 @@ actions! {
         Context "K" "its callers, history, owners";
         WholeFile "Z" "the whole file, or less again";
         Fold "o" "fold or unfold";
-        Panes "b" "hide or show the side panes";
+        Whitespace "W" "hide or show white space changes";
+        Order "O" "reading order or path order";
+        Panes "b" "hide or show the other panes";
         Edit "e" "open $EDITOR here";
         Copy "y" "copy";
         Theme "" "choose a theme";
     }
     "Panel" {
-        Summary "i" "decision, reasons, warnings";
+        Summary "i" "overview and decision";
         Stats "" "how the reviewers have fared";
         Log "L" "a reviewer's live log";
         Rerun "" "run a reviewer again";
@@ -130,6 +135,29 @@ impl Action {
     /// Whether it moves the selection on a page that has one. The other motions scroll the page.
     pub fn moves_selection(self) -> bool {
         matches!(self, Self::Down | Self::Up | Self::Top | Self::Bottom)
+    }
+
+    /// Whether it marks, posts or spends. A key that was guessed or typed ahead never does that.
+    pub fn decides(self) -> bool {
+        matches!(
+            self,
+            Self::Accept
+                | Self::Dismiss
+                | Self::FalsePositive
+                | Self::CausedBug
+                | Self::Unmark
+                | Self::Undo
+                | Self::FileSeen
+                | Self::HunkSeen
+                | Self::Severity
+                | Self::Split
+                | Self::Apply
+                | Self::Submit
+                | Self::RaiseCap
+                | Self::Rerun
+                | Self::Cancel
+                | Self::Packs
+        )
     }
 
     /// Whether its choice can be typed after its name, as in `:theme light`.

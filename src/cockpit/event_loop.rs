@@ -4,23 +4,25 @@
 //! change loads.
 
 use std::sync::Arc;
-use std::task::Poll;
 use std::time::{Duration, Instant};
 
-use crossterm::event::{Event, EventStream, MouseEventKind};
-use futures_util::StreamExt;
+use crossterm::event::Event;
 use notify::Watcher;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use super::app::{App, Message};
+use super::app::{App, Message, TypeAhead};
+use super::keyboard::{Input, InputReader, Reporting};
 use super::keymap::Keymap;
+use super::navigator::Navigator;
+use super::render::markdown::code_colours;
 use super::state::{Effect, ExternalTask, Leave};
 use super::terminal::{Screen, Signals, terminal_error};
 use super::theme::Themes;
 use super::view_model::ViewModel;
 use super::{desktop, highlight};
+use crate::change::Folds;
 use crate::config::{Config, Folders};
-use crate::engine::{RunHandle, Update};
+use crate::engine::{ChangedFileReader, RunHandle, Update};
 use crate::model::{UserError, now_millis};
 use crate::report::Filter;
 use crate::runtime::block_on;
@@ -38,6 +40,8 @@ pub struct Setup<'a> {
     pub filter: Filter,
     /// Whether the run is reopened or played, so that no other can be started in its place.
     pub is_stored: bool,
+    /// Whether a summary may come, so that room is kept for it from the first paint.
+    pub expects_summary: bool,
 }
 
 /// Shows a run until the user leaves.
@@ -56,6 +60,7 @@ pub fn run(mut handle: RunHandle, setup: Setup) -> Result<Leave, UserError> {
     let new_app = |files: Vec<Arc<_>>| {
         let mut model = ViewModel::new(setup.keymap.clone(), theme.clone(), setup.filter.clone());
         model.is_stored = setup.is_stored;
+        model.expects_summary = setup.expects_summary;
         let mut app = App::new(model, themes.names(), size);
         app.update(Message::Engine(Update::Opened(info.clone(), Vec::new())));
         for file in files {
@@ -69,12 +74,17 @@ pub fn run(mut handle: RunHandle, setup: Setup) -> Result<Leave, UserError> {
     let highlighter = highlight::spawn((*info).clone(), move |reply| {
         send_to_loop(&replies, Message::Highlighter(reply));
     });
+    let replies = sender.clone();
+    let navigator =
+        Navigator::spawn(move |reply| send_to_loop(&replies, Message::Navigator(reply)));
     let mut event_loop = EventLoop {
         app: new_app(Vec::new()),
         preview: Some(new_app(preview_files)),
+        type_ahead: TypeAhead::default(),
         handle,
         themes,
         highlighter,
+        navigator,
         background,
         screen: None,
     };
@@ -90,9 +100,12 @@ struct EventLoop {
     /// Shows the first few files, in place of `app`, until that has a screenful. It gets no keys,
     /// and its effects are never run.
     preview: Option<App>,
+    /// The keys that came before `app` was on screen.
+    type_ahead: TypeAhead,
     handle: RunHandle,
     themes: Themes,
     highlighter: std::sync::mpsc::Sender<highlight::Request>,
+    navigator: Navigator,
     background: UnboundedReceiver<Message>,
     screen: Option<Screen>,
 }
@@ -102,7 +115,10 @@ impl EventLoop {
         let mut signals = Signals::listen()?;
         let mut theme_watcher = watch_themes(&self.themes, sender.clone());
         self.screen = Some(Screen::take().map_err(terminal_error)?);
-        let mut input = EventStream::new();
+        let mut input = InputReader::open().map_err(terminal_error)?;
+        for early in input.typed_ahead() {
+            self.type_ahead.hold(early, now_millis());
+        }
         let mut needs_draw = true;
         let mut next_frame = Instant::now();
 
@@ -127,6 +143,8 @@ impl EventLoop {
                             tracing::debug!("the syntax highlighter has stopped");
                         }
                     }
+                    Effect::Navigator(request) => self.navigator.send(request),
+                    Effect::FindFolds => find_folds(&self.app.state.model, sender.clone()),
                     Effect::Copy(text) => desktop::copy(text),
                     Effect::LoadTheme(name) => {
                         if theme_watcher.is_none() {
@@ -137,11 +155,8 @@ impl EventLoop {
                         needs_draw = true;
                     }
                     Effect::RunExternal(task) => {
-                        // The event stream would take the other program's keys.
-                        drop(input);
                         self.run_external(task)?;
                         signals.forget_interrupt().await;
-                        input = EventStream::new();
                         needs_draw = true;
                     }
                 }
@@ -152,7 +167,7 @@ impl EventLoop {
 
             // State changes only right before it is drawn, so a key always acts on what is on
             // screen.
-            let animates = self.app.is_animated();
+            let animates = self.app.is_animated() || self.type_ahead.is_waiting();
             let next_message = async {
                 if Instant::now() < next_frame {
                     tokio::time::sleep_until(next_frame.into()).await;
@@ -160,6 +175,7 @@ impl EventLoop {
                 tokio::select! {
                     update = self.handle.updates.recv() => update.map(Message::Engine),
                     Some(message) = self.background.recv() => Some(message),
+                    () = code_colours::changed() => Some(Message::CodeColoured),
                     () = tokio::time::sleep(SPINNER_INTERVAL), if animates => Some(Message::Tick),
                 }
             };
@@ -167,9 +183,12 @@ impl EventLoop {
                 biased;
                 () = signals.next() => return Ok(Leave::Quit),
                 event = input.next() => match event {
-                    Some(Ok(event)) => self.handle_input(event, &mut input).await,
+                    Ok(event) => {
+                        self.handle_input(event, &mut input);
+                        true
+                    }
                     // The terminal has been closed.
-                    _ => return Ok(Leave::Quit),
+                    Err(_) => return Ok(Leave::Quit),
                 },
                 message = next_message => {
                     self.handle_background(message.ok_or_else(engine_stopped)?)?;
@@ -182,6 +201,10 @@ impl EventLoop {
     /// Draws a frame. Returns false if the terminal has been closed.
     fn draw(&mut self) -> bool {
         self.app.prepare(now_millis());
+        if self.type_ahead.is_waiting() {
+            self.type_ahead.replay(&mut self.app);
+            self.app.prepare(now_millis());
+        }
         if self.app.is_first_screen_full() || self.app.has_overlay() {
             self.preview = None;
         }
@@ -193,29 +216,33 @@ impl EventLoop {
         let Some(screen) = &mut self.screen else {
             return false;
         };
-        screen.draw(|frame| app.draw(frame.buffer_mut())).is_ok()
+        let reporting = if app.takes_text() {
+            Reporting::Text
+        } else {
+            Reporting::Shortcuts
+        };
+        screen.set_reporting(reporting).is_ok()
+            && screen.draw(|frame| app.draw(frame.buffer_mut())).is_ok()
     }
 
-    /// Handles `first` and the events queued behind it. Returns whether to draw again.
-    async fn handle_input(&mut self, first: Event, input: &mut EventStream) -> bool {
+    /// Handles `first` and the events queued behind it.
+    fn handle_input(&mut self, first: Input, reader: &mut InputReader) {
         let started = Instant::now();
-        let mut event = first;
-        let mut needs_draw = false;
-        loop {
-            if !matches!(&event, Event::Mouse(mouse) if mouse.kind == MouseEventKind::Moved) {
-                self.app.state.now = now_millis();
-                self.app.update(Message::Input(event));
-                needs_draw = true;
+        let mut next = Some(first);
+        while let Some(input) = next.take() {
+            self.app.state.now = now_millis();
+            let is_typed = matches!(input.event, Event::Key(_) | Event::Paste(_));
+            if is_typed && (self.preview.is_some() || self.type_ahead.is_waiting()) {
+                self.type_ahead.hold(input, now_millis());
+                if self.preview.is_none() {
+                    // The user sees the change, so this key must not wait behind the earlier ones.
+                    self.type_ahead.stop_waiting();
+                }
+            } else {
+                self.app.update(Message::from(input));
             }
-            if started.elapsed() >= FRAME_INTERVAL || self.app.state.is_leaving_screen() {
-                return needs_draw;
-            }
-
-            // Poll with this task's own waker, because the stream keeps the first one it is given.
-            let poll = std::future::poll_fn(|context| Poll::Ready(input.poll_next_unpin(context)));
-            match poll.await {
-                Poll::Ready(Some(Ok(next))) => event = next,
-                _ => return needs_draw,
+            if started.elapsed() < FRAME_INTERVAL && !self.app.state.is_leaving_screen() {
+                next = reader.try_next();
             }
         }
     }
@@ -287,6 +314,20 @@ fn send_to_loop(sender: &UnboundedSender<Message>, message: Message) {
     if sender.send(message).is_err() {
         tracing::debug!("a background result arrived after the cockpit had closed");
     }
+}
+
+/// Starts a thread that looks for moved and re-spaced blocks, and sends them to the loop.
+fn find_folds(model: &ViewModel, sender: UnboundedSender<Message>) {
+    let info = model.review.info.clone();
+    let files = model.review.index.files().to_vec();
+    std::thread::spawn(move || {
+        let mut reader = None;
+        let folds = Folds::find(&info, &files, &mut |file, side| {
+            let reader = reader.get_or_insert_with(|| ChangedFileReader::open(&info));
+            Some(reader.read(file, side)?.text)
+        });
+        send_to_loop(&sender, Message::Folds(folds));
+    });
 }
 
 /// Watches the user's theme folder, if they have one, so that edits show at once.

@@ -8,14 +8,17 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 
+use super::hunk_names;
 use crate::engine::{ChangedFileReader, FileText};
-use crate::model::{ChangeInfo, FileDiff, Side};
+use crate::model::{ChangeInfo, FileDiff, FileStatus, Side};
 use crate::syntax::highlight::{Grammars, Parse, Tokens};
 
 const CHUNK_LINES: u32 = 64;
 /// Parsing this many chunks takes about as long as a frame or two.
 const NEAR_CHUNKS: usize = 3;
 const MAX_CACHED_FILES: usize = 24;
+/// The files of the viewer are numbered from here, far above those of any change.
+const FIRST_VIEWED_FILE: usize = usize::MAX / 2;
 
 /// A run of lines of one version of one file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -39,17 +42,50 @@ impl Chunk {
         )
     }
 
+    /// Whether the chunk belongs to a file of the viewer, and not to one of the diff.
+    pub fn is_viewed(self) -> bool {
+        self.file >= FIRST_VIEWED_FILE
+    }
+
     fn lines(self) -> std::ops::Range<u32> {
         self.index * CHUNK_LINES + 1..(self.index + 1) * CHUNK_LINES + 1
     }
 }
 
+/// A file that the viewer shows. It need not be part of the change, so it brings its own text.
+#[derive(Debug, PartialEq)]
+pub struct ViewedFile {
+    number: usize,
+    pub path: String,
+    pub text: FileText,
+}
+
+impl ViewedFile {
+    /// No two files may have the same `id`.
+    pub fn new(id: usize, path: String, text: FileText) -> Self {
+        Self {
+            number: FIRST_VIEWED_FILE + id,
+            path,
+            text,
+        }
+    }
+
+    /// The chunk that holds a line, and the line's position in it.
+    pub fn chunk_of(&self, line: u32) -> (Chunk, usize) {
+        Chunk::of(self.number, Side::New, line)
+    }
+}
+
 #[derive(Debug, PartialEq)]
 pub enum Request {
+    /// Asks for colours for the viewer, and replaces the last such request.
+    ViewedColours(Arc<ViewedFile>, Vec<Chunk>),
     /// Replaces the last such request. The most urgent chunk comes first.
     Colours(Vec<(Chunk, Arc<FileDiff>)>),
     /// Asks for the whole new version of a file.
     Text(usize, Arc<FileDiff>),
+    /// Asks for the names of a file's hunks.
+    HunkNames(usize, Arc<FileDiff>),
 }
 
 #[derive(Debug)]
@@ -60,6 +96,7 @@ pub enum Reply {
         is_final: bool,
     },
     Text(usize, Option<Arc<FileText>>),
+    HunkNames(usize, Vec<String>),
 }
 
 /// The worker ends when the sender is dropped.
@@ -72,6 +109,7 @@ pub fn spawn(info: ChangeInfo, reply: impl Fn(Reply) + Send + 'static) -> Sender
                 grammars: Grammars::load(),
                 texts: ChangedFileReader::open(&info),
                 sources: VecDeque::new(),
+                viewed: None,
             };
             worker.serve(first, &requests, &reply);
         }
@@ -84,6 +122,7 @@ struct Worker {
     texts: ChangedFileReader,
     /// The most recently used comes first.
     sources: VecDeque<Source>,
+    viewed: Option<Arc<ViewedFile>>,
 }
 
 /// One version of one file.
@@ -107,14 +146,31 @@ impl Worker {
     /// Works in small steps, and looks for a newer request between them.
     fn serve(&mut self, first: Request, requests: &Receiver<Request>, reply: &dyn Fn(Reply)) {
         let mut next = Some(first);
-        let mut wanted = VecDeque::new();
+        let mut wanted: VecDeque<(Chunk, Arc<FileDiff>)> = VecDeque::new();
         loop {
             match next {
                 Some(Request::Text(file, diff)) => {
                     let text = self.texts.read(&diff, Side::New);
                     reply(Reply::Text(file, text.map(Arc::new)));
                 }
-                Some(Request::Colours(chunks)) => wanted = chunks.into(),
+                Some(Request::HunkNames(file, diff)) => {
+                    if let Some(text) = self.texts.read(&diff, Side::New) {
+                        reply(Reply::HunkNames(file, hunk_names::of_file(&diff, &text)));
+                    }
+                }
+                Some(Request::Colours(chunks)) => {
+                    wanted.retain(|(chunk, _)| chunk.is_viewed());
+                    wanted.extend(chunks);
+                }
+                Some(Request::ViewedColours(file, chunks)) => {
+                    let path = file.path.clone();
+                    let diff = Arc::new(FileDiff::without_hunks(path, FileStatus::Modified, None));
+                    wanted.retain(|(chunk, _)| !chunk.is_viewed());
+                    for chunk in chunks.into_iter().rev() {
+                        wanted.push_front((chunk, Arc::clone(&diff)));
+                    }
+                    self.viewed = Some(file);
+                }
                 None => {
                     // With nothing left to do, no request means that the sender has been dropped.
                     let Some((chunk, diff)) = wanted.pop_front() else {
@@ -164,7 +220,10 @@ impl Worker {
             return source;
         }
 
-        let text = self.texts.read(diff, chunk.side);
+        let text = match &self.viewed {
+            Some(viewed) if chunk.is_viewed() => Some(viewed.text.clone()),
+            _ => self.texts.read(diff, chunk.side),
+        };
         let first_line = text.as_ref().and_then(|text| text.line(1));
         let start = self
             .grammars
@@ -261,7 +320,6 @@ fn colour_from_hunks(
 mod tests {
     use super::*;
     use crate::change::testing::change_of;
-    use crate::model::FileStatus;
     use crate::syntax::highlight::Token;
 
     #[test]

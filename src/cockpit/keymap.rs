@@ -5,8 +5,11 @@ use std::fmt;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::actions::Action;
+use super::inbox_actions::{InboxAction, is_shared};
 use crate::config::{Config, ConfigError};
 use crate::model::similar_name;
+
+const KEY_HINT: &str = "write a key like a, A, ctrl-a, alt-a, f5 or enter";
 
 /// Each key's name in the settings, and on screen.
 const NAMED_KEYS: [(&str, &str, KeyCode); 16] = [
@@ -41,10 +44,20 @@ impl Key {
         ];
         for (prefix, modifier) in prefixes {
             if let Some(Self(code, others)) = text.strip_prefix(prefix).and_then(Self::parse) {
-                return Some(Self(code, others | modifier));
+                return Some(Self(code, others | modifier).normalised());
             }
         }
         Some(Self(parse_code(text)?, KeyModifiers::NONE))
+    }
+
+    /// Gives `ctrl-]` one name. Most terminals send it as the byte 0x1d, which crossterm reports as
+    /// `ctrl-5`, and only those with a keyboard protocol send the bracket.
+    fn normalised(self) -> Self {
+        let has_control = self.1.contains(KeyModifiers::CONTROL);
+        if self.0 == KeyCode::Char('\u{1d}') || (self.0 == KeyCode::Char('5') && has_control) {
+            return Self(KeyCode::Char(']'), self.1 | KeyModifiers::CONTROL);
+        }
+        self
     }
 }
 
@@ -70,6 +83,7 @@ impl From<KeyEvent> for Key {
             event.code,
             event.modifiers & (KeyModifiers::CONTROL | KeyModifiers::ALT),
         )
+        .normalised()
     }
 }
 
@@ -102,21 +116,26 @@ impl Hint {
     }
 }
 
+/// The cockpit's bindings, and those that only the inbox has.
 #[derive(Clone, Debug)]
-pub struct Keymap(Vec<(Key, Action)>);
+pub struct Keymap(Vec<(Key, Action)>, Vec<(Key, InboxAction)>);
 
 impl Keymap {
     /// An action that the user names has only their keys, and takes them from whatever had them by
     /// default.
     pub fn new(config: &Config) -> Result<Self, ConfigError> {
-        let mut keymap = Self(Vec::new());
+        let mut keymap = Self(Vec::new(), Vec::new());
         let mut remapped = Vec::new();
         for (name, keys) in &config.keys {
             let error = |cause: String, hint: &str| {
                 config.document.error_at(keys.span().start, cause, hint)
             };
+            if name.replace('_', "-").parse::<InboxAction>().is_ok() {
+                continue;
+            }
             let Ok(action) = name.replace('_', "-").parse::<Action>() else {
-                let hint = match similar_name(name, Action::NAMES.iter().copied()) {
+                let names = Action::NAMES.iter().chain(InboxAction::NAMES);
+                let hint = match similar_name(name, names.copied()) {
                     Some(near) => format!("did you mean `{near}`?"),
                     None => "press : in the cockpit to list the actions".into(),
                 };
@@ -126,8 +145,7 @@ impl Keymap {
 
             for text in keys.get_ref().as_slice() {
                 let Some(key) = Key::parse(text) else {
-                    let hint = "write a key like a, A, ctrl-a, alt-a, f5 or enter";
-                    return Err(error(format!("unknown key `{text}`"), hint));
+                    return Err(error(format!("unknown key `{text}`"), KEY_HINT));
                 };
                 if let Some(other) = keymap.action(key) {
                     let cause = format!("`{text}` is bound to both {other} and {action}");
@@ -137,12 +155,77 @@ impl Keymap {
             }
         }
 
+        keymap.bind_inbox(config)?;
         for &action in Action::ALL {
             if !remapped.contains(&action) {
                 keymap.bind_free_defaults(action);
             }
         }
         Ok(keymap)
+    }
+
+    /// Binds the inbox's own actions. It runs while only the user's keys are bound, since those win
+    /// over the inbox's defaults and the cockpit's defaults do not.
+    fn bind_inbox(&mut self, config: &Config) -> Result<(), ConfigError> {
+        let mut remapped = Vec::new();
+        for (name, keys) in &config.keys {
+            let Ok(action) = name.replace('_', "-").parse::<InboxAction>() else {
+                continue;
+            };
+            let error = |cause: String, hint: &str| {
+                config.document.error_at(keys.span().start, cause, hint)
+            };
+            remapped.push(action);
+            for text in keys.get_ref().as_slice() {
+                let Some(key) = Key::parse(text) else {
+                    return Err(error(format!("unknown key `{text}`"), KEY_HINT));
+                };
+                if let Some(other) = self.name_in_inbox(key) {
+                    let cause = format!("`{text}` is bound to both {other} and {action}");
+                    return Err(error(cause, "give one of them another key"));
+                }
+                self.1.push((key, action));
+            }
+        }
+
+        for &action in InboxAction::ALL {
+            if !remapped.contains(&action)
+                && let Some(key) = Key::parse(action.default_key())
+                && self.name_in_inbox(key).is_none()
+            {
+                self.1.push((key, action));
+            }
+        }
+        Ok(())
+    }
+
+    /// The name of what `key` does in the inbox.
+    fn name_in_inbox(&self, key: Key) -> Option<String> {
+        if let Some(action) = self.inbox_action(key) {
+            return Some(action.to_string());
+        }
+        let shared = self.action(key).filter(|action| is_shared(*action))?;
+        Some(shared.to_string())
+    }
+
+    pub fn inbox_action(&self, key: Key) -> Option<InboxAction> {
+        let (_, action) = self.1.iter().find(|(bound, _)| *bound == key)?;
+        Some(*action)
+    }
+
+    /// The hints in the inbox's footer, for the actions that have a key there.
+    pub fn inbox_hints(&self) -> Vec<Hint> {
+        let mut hints = Vec::new();
+        for action in InboxAction::ALL {
+            if let Some((key, _)) = self.1.iter().find(|(_, bound)| bound == action) {
+                hints.push(Hint::new(key.to_string(), action.hint()));
+            }
+        }
+        let is_free = |key: &Key| self.inbox_action(*key).is_none();
+        if let Some(key) = self.keys(Action::Quit).find(is_free) {
+            hints.push(Hint::new(key.to_string(), "quit"));
+        }
+        hints
     }
 
     fn bind_free_defaults(&mut self, action: Action) {

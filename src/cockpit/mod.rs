@@ -12,6 +12,7 @@
 //! - `panes` are the hunk tree, the diff and the findings list.
 //! - `details` and `render` turn the review into text, and text into terminal cells.
 //! - `view_model` is the review with the user's filter, theme and keys.
+//! - `keyboard` reads the terminal's input, in any layout.
 
 mod actions;
 mod app;
@@ -20,8 +21,12 @@ mod desktop;
 mod details;
 mod event_loop;
 mod highlight;
+mod hunk_names;
 mod inbox;
+mod inbox_actions;
+mod keyboard;
 mod keymap;
+mod navigator;
 mod overlays;
 mod panes;
 mod render;

@@ -8,12 +8,13 @@ use std::time::Duration;
 use crossterm::event::{
     DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture,
 };
+use crossterm::style::Print;
 use crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
 use crossterm::{cursor, execute};
 use ratatui::backend::CrosstermBackend;
-use terminal_colorsaurus::{QueryOptions, ThemeMode};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
+use super::keyboard::{Reporting, background};
 use crate::model::UserError;
 
 const FRAME_BUFFER_BYTES: usize = 256 * 1024;
@@ -23,7 +24,10 @@ const COLOURFUL_TERMS: [&str; 6] = ["256", "kitty", "alacritty", "ghostty", "wez
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 
 /// The terminal in raw mode, on its alternate screen. Dropping it restores the terminal.
-pub struct Screen(std::mem::ManuallyDrop<ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>>);
+pub struct Screen {
+    terminal: std::mem::ManuallyDrop<ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
+    reporting: Reporting,
+}
 
 impl Screen {
     pub fn take() -> std::io::Result<Self> {
@@ -38,29 +42,37 @@ impl Screen {
         let terminal =
             ratatui::Terminal::new(CrosstermBackend::new(output)).inspect_err(|_| restore())?;
         // Its own `drop` prints to stderr, which panics if the terminal has gone.
-        let screen = Self(std::mem::ManuallyDrop::new(terminal));
+        let screen = Self {
+            terminal: std::mem::ManuallyDrop::new(terminal),
+            reporting: Reporting::Shortcuts,
+        };
         execute!(
             stdout(),
             EnterAlternateScreen,
             terminal::Clear(terminal::ClearType::All),
             EnableMouseCapture,
-            EnableBracketedPaste
+            EnableBracketedPaste,
+            Print(screen.reporting.start())
         )?;
         Ok(screen)
     }
 
     pub fn draw(&mut self, draw: impl FnOnce(&mut ratatui::Frame)) -> std::io::Result<()> {
-        self.0.draw(draw).map(drop)
+        self.terminal.draw(draw).map(drop)
+    }
+
+    /// Changes how much the terminal reports about keys, from the next frame on.
+    pub fn set_reporting(&mut self, reporting: Reporting) -> std::io::Result<()> {
+        if std::mem::replace(&mut self.reporting, reporting) == reporting {
+            return Ok(());
+        }
+        let output = self.terminal.backend_mut();
+        write!(output, "{}{}", Reporting::STOP, reporting.start())
     }
 }
 
 impl Drop for Screen {
     fn drop(&mut self) {
-        // A dropped event stream can leave a wake-up behind in crossterm. If the next screen's
-        // first key came together with it, that key would be stuck until another was pressed.
-        if let Err(error) = crossterm::event::poll(Duration::ZERO) {
-            tracing::debug!(%error, "cannot poll the terminal");
-        }
         restore();
     }
 }
@@ -87,6 +99,8 @@ fn restore() {
     let results = [
         execute!(
             stdout(),
+            // Each screen has its own keyboard mode, so this comes before leaving ours.
+            Print(Reporting::STOP),
             DisableBracketedPaste,
             DisableMouseCapture,
             LeaveAlternateScreen,
@@ -128,11 +142,9 @@ pub fn detect_theme() -> &'static str {
         return "ansi";
     }
 
-    let mut options = QueryOptions::default();
-    options.timeout = Duration::from_millis(500);
-    match terminal_colorsaurus::theme_mode(options) {
-        Ok(ThemeMode::Light) => "light",
-        Err(_) if matches!(env_var("COLORFGBG").rsplit(';').next(), Some("7" | "15")) => "light",
+    match background::is_light(&term) {
+        Some(true) => "light",
+        None if matches!(env_var("COLORFGBG").rsplit(';').next(), Some("7" | "15")) => "light",
         _ => "dark",
     }
 }

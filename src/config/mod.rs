@@ -39,7 +39,7 @@ pub use packs::{FileFilter, Finder, Pack, PackFolder, Packs, Provenance, Rule, T
 pub use queue::{Forks, NamePattern, QueueSettings};
 pub use repository::RepositorySettings;
 pub use review::{CrossModel, ReviewSettings, SandboxMode};
-pub use reviewers::{Agent, AgentSettings, Effort, ReviewerSettings};
+pub use reviewers::{Agent, AgentSettings, Effort, FurtherTask, ReviewerSettings};
 pub use sandbox::SandboxLimits;
 pub use serve::{ServeSettings, names_project};
 pub use values::{Keys, PathPattern, Positive};

@@ -42,6 +42,8 @@ pub struct ReviewSettings {
     pub poll: Positive,
     /// The most tokens of context that are added to one call.
     pub context_tokens: u64,
+    /// Whether the cockpit asks a model for a summary of the change.
+    pub summary: bool,
 }
 
 impl Default for ReviewSettings {
@@ -67,6 +69,7 @@ impl Default for ReviewSettings {
             bots: Vec::new(),
             poll: Positive(60),
             context_tokens: 16_000,
+            summary: true,
         }
     }
 }

@@ -28,6 +28,10 @@ words!(
     /// How long a model may think, from least to most.
     Effort { None, Minimal, Low, Medium, High, Xhigh, Max, Ultra }
 );
+words!(
+    /// A task that a `command` reviewer gets only if its `tasks` names it.
+    FurtherTask { Ask, Summarise, Prove, Fix }
+);
 
 impl Agent {
     /// Whether this is a specific CLI that can be detected, rather than a generic kind of reviewer.
@@ -96,6 +100,9 @@ pub struct ReviewerSettings {
     pub read: Vec<PathBuf>,
     #[serde(default)]
     pub hosts: Vec<HostPattern>,
+    /// The further tasks that a `command` understands.
+    #[serde(default)]
+    pub tasks: Vec<FurtherTask>,
 }
 
 impl ReviewerSettings {
@@ -117,6 +124,16 @@ impl ReviewerSettings {
             command: Vec::new(),
             read: Vec::new(),
             hosts: Vec::new(),
+            tasks: Vec::new(),
+        }
+    }
+
+    /// Whether this reviewer may be given `task`. A program never meets a task that it does not
+    /// know.
+    pub fn understands(&self, task: FurtherTask) -> bool {
+        match self.agent {
+            Agent::Command => self.tasks.contains(&task),
+            agent => agent.can_vote(),
         }
     }
 
@@ -216,6 +233,10 @@ impl ReviewerSettings {
             ("command", is_api && !self.command.is_empty()),
             ("read", is_api && !self.read.is_empty()),
             ("hosts", is_api && !self.hosts.is_empty()),
+            (
+                "tasks",
+                self.agent != Agent::Command && !self.tasks.is_empty(),
+            ),
         ];
         keys.into_iter()
             .find(|(_, is_unused)| *is_unused)

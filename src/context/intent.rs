@@ -60,7 +60,10 @@ pub fn gather(change: &Change, repo: Option<&Repo>) -> LayerContent {
     // Topics with their texts, the most important first.
     let mut texts = info.external_context.intent.clone();
     if let Some(pull) = &info.pull {
-        texts.push(("CI:".into(), one_line(&pull.check_summary(), 400)));
+        texts.push((
+            ContextItem::CI_TOPIC.into(),
+            one_line(&pull.check_summary(), 400),
+        ));
         texts.push(("Description:".into(), pull.description.clone()));
         for issue in &pull.issues {
             let topic = format!(

@@ -16,6 +16,7 @@ mod gather;
 mod history;
 mod intent;
 mod layer;
+pub mod navigation;
 mod owners;
 mod parallel;
 mod past_reviews;

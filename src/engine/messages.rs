@@ -90,7 +90,7 @@ pub enum Update {
     Rewritten(Result<Option<Rewrite>, UserError>),
     /// A command could not be carried out.
     Refused(UserError),
-    /// Everything stored has been sent, and this process has no task left to run.
+    /// Everything stored has been sent, and this process has no required task left to run.
     Idle,
     /// The engine has failed. No update follows this one.
     Failed(UserError),

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::server_client::ServerClient;
 use crate::change::{Selection, Target};
-use crate::config::{Config, Folders, ReviewerSettings};
+use crate::config::{Config, Folders, FurtherTask, ReviewerSettings};
 use crate::context::ContextInputs;
 use crate::model::ChangeInfo;
 use crate::reviewers::Reviewer;
@@ -21,6 +21,21 @@ pub struct RunOptions {
     pub consent: ConsentMode,
     /// Whether the change goes to the user's own screen: file by file, and with its secrets.
     pub on_screen: bool,
+}
+
+impl RunOptions {
+    /// Whether a run that starts with these options asks a model for a summary. This goes by the
+    /// settings alone, so it is known before any reviewer is.
+    pub fn wants_summary(&self) -> bool {
+        let mut configured = self.config.reviewers.iter().map(|entry| entry.get_ref());
+        let can_summarise = |reviewer: &ReviewerSettings| {
+            !reviewer.judge_only && reviewer.understands(FurtherTask::Summarise)
+        };
+        self.on_screen
+            && self.config.review.summary
+            && matches!(self.subject, Subject::Change { .. })
+            && (self.config.reviewers.is_empty() || configured.any(can_summarise))
+    }
 }
 
 /// What a handle is opened on.

@@ -23,6 +23,8 @@ pub struct Plan {
     pub skipped: Vec<SkippedFile>,
     /// The estimated tokens for the reviews, not counting corrections and debates.
     pub estimated_tokens: u64,
+    /// The estimated tokens for the summary, which only the cockpit asks for. 0 if it would not.
+    pub summary_tokens: u64,
     pub run_tokens: u64,
     pub warnings: Vec<String>,
     /// All the context that was found, including items that no call has room for.
@@ -95,6 +97,10 @@ pub async fn plan(options: &RunOptions) -> Result<Plan, UserError> {
             skipped.push(SkippedFile { path, reason });
         }
     }
+    let mut summary_tokens = 0;
+    if options.config.review.summary && log.change().reviewable_files().next().is_some() {
+        summary_tokens = panel.estimate_summary(&log);
+    }
     Ok(Plan {
         title: info.title.clone(),
         scope: info.scope.clone(),
@@ -105,6 +111,7 @@ pub async fn plan(options: &RunOptions) -> Result<Plan, UserError> {
         reviewers,
         batches,
         skipped,
+        summary_tokens,
         run_tokens: options.config.policy().run_tokens,
         warnings,
         context: context.items.clone(),

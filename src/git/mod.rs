@@ -20,6 +20,7 @@ mod objects;
 mod ownership;
 mod process;
 mod refs;
+mod scratch;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -33,6 +34,7 @@ pub use history::PastCommit;
 pub use objects::{Objects, TreeEntry};
 pub use process::{Stream, split_nul};
 pub use refs::{Branches, Commit};
+pub use scratch::ScratchRepo;
 
 use self::process::{git, run, subcommand};
 

@@ -70,6 +70,9 @@ pub struct ContextItem {
 }
 
 impl ContextItem {
+    /// The topic of the item that says how the checks of a pull request stand.
+    pub const CI_TOPIC: &str = "CI:";
+
     pub fn new(
         layer: Layer,
         topic: impl Into<String>,

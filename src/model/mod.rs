@@ -16,6 +16,7 @@ mod pull;
 mod report;
 mod run;
 mod stats;
+mod summary;
 mod text;
 
 pub use change::{
@@ -62,6 +63,7 @@ pub use run::task::{TaskKind, TaskSpec};
 pub use stats::{
     Calibration, CalibrationBand, CaughtBug, CaughtBugs, Dimension, ReviewerPair, Stats, StatsRow,
 };
+pub use summary::{ChangeSummary, ChapterSummary};
 pub use text::{
     abbreviate_number, is_unprintable, join_with_and, one_line, pluralize, printable, similar_name,
     visible_escape,

@@ -13,6 +13,7 @@ mod follow_up;
 mod pack;
 mod review;
 pub mod schema;
+mod summary;
 
 use std::collections::HashSet;
 
@@ -23,6 +24,7 @@ pub use follow_up::compose_follow_up;
 pub use pack::pack_text;
 pub use review::{compose_review, compose_with_diff, version};
 pub use schema::record_schema;
+pub use summary::{change_description, summary_sections};
 
 use crate::config::Pack;
 use crate::model::{Change, Context, Correction, FileDiff, Hunk, HunkId, Panelist};

@@ -28,13 +28,13 @@ pub fn one_of(names: &[&str]) -> Value {
     json!({"type": "string", "enum": names})
 }
 
-fn array_of(item: Value) -> Value {
+pub fn array_of(item: Value) -> Value {
     json!({"type": "array", "items": item})
 }
 
 /// Builds an object schema in which every property is required and no other is allowed, as strict
 /// servers demand.
-fn strict_object(properties: Value) -> Value {
+pub fn strict_object(properties: Value) -> Value {
     let names: Vec<&String> = match properties.as_object() {
         Some(fields) => fields.keys().collect(),
         None => Vec::new(),
@@ -114,6 +114,11 @@ pub fn record_schema() -> schemars::Schema {
         "suggestion": optional_string(),
     });
     let recheck = json!({"finding": string(), "outcome": {"enum": Recheck::VARIANTS}});
+    let chapter = json!({
+        "type": "object",
+        "properties": {"title": string(), "text": string(), "paths": array_of(string())},
+    });
+    let summary = json!({"text": string(), "chapters": array_of(chapter)});
     let usage = json!({
         "input_tokens": integer(),
         "cached_input_tokens": integer(),
@@ -133,6 +138,7 @@ pub fn record_schema() -> schemars::Schema {
     let records = [
         published_record("finding", &required_in_finding, finding),
         published_record("coverage", &["hunks"], coverage),
+        published_record("summary", &["text"], summary),
         published_record("nothing-more", &[], json!({})),
         published_record("stance", &["finding", "position"], stance),
         published_record("ruling", &["finding", "outcome"], ruling),

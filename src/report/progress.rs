@@ -1,12 +1,12 @@
 //! The lines of progress that are printed while a review runs without the cockpit.
 
-use crate::model::{ReviewEvent, pluralize, printable};
+use crate::model::{ReviewEvent, TaskId, pluralize, printable};
 use crate::review::Review;
 
 /// Returns the progress line for `event`, or None if the event is not shown. `event` must already
 /// have been applied to `review`.
 pub fn progress(review: &Review, event: &ReviewEvent) -> Option<String> {
-    let reviewer_of = |task| review.panel.tasks.get(task).map(|task| &task.reviewer);
+    let reviewer_of = |task: &TaskId| review.panel.task(*task).map(|task| &task.reviewer);
     let line = match event {
         ReviewEvent::PanelChosen { .. } => {
             let names: Vec<&str> = review
@@ -81,7 +81,7 @@ pub fn progress(review: &Review, event: &ReviewEvent) -> Option<String> {
             }
         }
         ReviewEvent::TaskFailed { task, reason, .. }
-            if review.panel.tasks.get(task)?.is_optional() =>
+            if review.panel.optional_tasks.contains_key(task) =>
         {
             format!("{}: gave up an optional task: {reason}", reviewer_of(task)?)
         }

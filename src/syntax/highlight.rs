@@ -93,6 +93,21 @@ impl Grammars {
         })
     }
 
+    /// Starts a parse in the language that a Markdown fence names, such as `python` or `py`.
+    pub fn start_language(&self, name: &str) -> Option<Parse> {
+        let name = match name {
+            "shell" | "console" => "sh",
+            "golang" => "go",
+            "csharp" => "cs",
+            "jsx" => "tsx",
+            name => name,
+        };
+        Some(Parse {
+            state: ParseState::new(self.set.find_syntax_by_token(name)?),
+            scopes: ScopeStack::new(),
+        })
+    }
+
     fn find_grammar(&self, path: &str, first_line: &str) -> Option<&SyntaxReference> {
         let name = path.rsplit('/').next().unwrap_or(path);
         let extension = match name.rsplit('.').next().unwrap_or(name) {

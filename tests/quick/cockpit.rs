@@ -31,7 +31,7 @@ fn a_finding_can_be_marked_during_a_run_and_the_run_resumes_after_quitting() {
     terminal.wait_for_text("The total can go negative");
     terminal.wait_for_text("✓ oli");
     terminal.press("nx");
-    terminal.wait_for_text("Marked shop/cart.py:2: dismiss");
+    terminal.wait_for_text("shop/cart.py:2 dismissed");
     assert_eq!(
         column(&world.latest_report(), "findings", "mark"),
         ["dismiss"]

@@ -32,9 +32,18 @@ fn sources(folder: &Path) -> Vec<PathBuf> {
     let mut files = Vec::new();
     for entry in folder.read_dir().unwrap() {
         let path = entry.unwrap().path();
+        let is_test = path
+            .file_stem()
+            .unwrap()
+            .to_str()
+            .unwrap()
+            .ends_with("tests");
+        if is_test {
+            continue;
+        }
         if path.is_dir() {
             files.extend(sources(&path));
-        } else if path.extension() == Some("rs".as_ref()) && !path.ends_with("tests.rs") {
+        } else if path.extension() == Some("rs".as_ref()) {
             files.push(path);
         }
     }

@@ -14,6 +14,7 @@ mod support;
 mod answers;
 mod cockpit;
 mod jj;
+mod keyboards;
 mod layers;
 mod linters;
 mod manual;

@@ -13,7 +13,7 @@ use crate::config::{PathPattern, RepositorySettings};
 use crate::git::Repo;
 use crate::model::{Change, ChangeInfo, FileDiff, FileStatus};
 
-const LOCK_FILES: [&str; 18] = [
+pub const LOCK_FILES: [&str; 18] = [
     "Cargo.lock",
     "package-lock.json",
     "npm-shrinkwrap.json",

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use super::target::DiffRange;
 use super::{decoding, untracked};
+use crate::change::chapter::Chapter;
 use crate::change::encryption::Encryption;
 use crate::change::error::ChangeError;
 use crate::change::exclude::is_image_or_font;
@@ -25,6 +26,8 @@ use crate::model::{FileDiff, FileStatus, Head, Unreadable};
 
 /// About a screenful.
 const PREVIEW_ROWS: usize = 80;
+/// The preview gives up looking for code after this many files.
+const MAX_PREVIEW_FILES: usize = 200;
 
 /// Maps from paths to entries, which run git only on first use.
 type LazyFiles =
@@ -106,11 +109,15 @@ impl GitDiff {
         let mut preview = Vec::new();
         let mut rows = 0;
         while rows < PREVIEW_ROWS
+            && preview.len() < MAX_PREVIEW_FILES
             && let Some(file) = quick_files.next().transpose()?
         {
-            rows += 2;
-            for hunk in &file.hunks {
-                rows += hunk.old_lines.max(hunk.new_lines) as usize;
+            // The cockpit opens on the code, so only that fills its first screen.
+            if Chapter::of(&file) == Chapter::Core {
+                rows += 2;
+                for hunk in &file.hunks {
+                    rows += hunk.old_lines.max(hunk.new_lines) as usize;
+                }
             }
             preview.push(file);
         }

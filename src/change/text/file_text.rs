@@ -9,7 +9,7 @@ use crate::redact::PLACEHOLDER;
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
 /// A file's text, with its lines indexed.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct FileText {
     pub text: Arc<str>,
     /// Where each line starts, and then where the next would.
@@ -39,6 +39,11 @@ impl FileText {
         let start = *self.starts.get(index)?;
         let next_start = *self.starts.get(index + 1)?;
         Some(start..next_start - 1)
+    }
+
+    /// The number of the line that holds the byte at `offset`.
+    pub fn line_at(&self, offset: usize) -> u32 {
+        self.starts.partition_point(|start| *start <= offset) as u32
     }
 
     pub fn line(&self, number: u32) -> Option<&str> {

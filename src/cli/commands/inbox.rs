@@ -1,8 +1,10 @@
 //! `swisscheese inbox`: lists open pull requests, and opens the chosen ones in the cockpit.
 
+use std::sync::Arc;
+
 use crate::cli::args::{DataFormat, RepositoryArgs};
 use crate::cli::{CommandResult, Context, Exit, interactive, logging, output};
-use crate::cockpit::{self, InboxExit};
+use crate::cockpit::{self, InboxExit, InboxState, Keymap};
 use crate::config::Config;
 use crate::engine::{
     self, ConsentMode, PanelOptions, RunOptions, Selection, ServerClient, StartMode, Subject,
@@ -11,6 +13,7 @@ use crate::forge::{ForgeError, Forges};
 use crate::model::{Project, UserError, one_line};
 use crate::queue::{Inbox, InboxEntry, QueueBackend};
 use crate::report::{self, Filter};
+use crate::store::Store;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,21 +30,21 @@ pub struct Args {
 pub fn run(context: &Context, args: &Args) -> CommandResult {
     let config = context.config()?;
     let forges = context.forges(&config);
-    let mut backend = match &args.server {
-        Some(url) => QueueBackend::Server(ServerClient::new(url)?),
+    let server = args.server.as_deref().map(ServerClient::new).transpose()?;
+    let backend = match &server {
+        Some(server) => QueueBackend::Server(server.clone()),
         None => QueueBackend::Local(context.open_store()?),
     };
     let projects = match backend {
         QueueBackend::Local(_) => listed_projects(context, &args.repositories, &forges)?,
         QueueBackend::Server(_) => Vec::new(),
     };
-    let fetch = |backend: &QueueBackend| match backend {
-        QueueBackend::Local(store) => Inbox::fetch(&forges, store, &projects),
-        QueueBackend::Server(remote) => remote.get("/inbox"),
-    };
 
     if args.format.is_some() || !output::is_terminal() {
-        let inbox = fetch(&backend)?;
+        let inbox = match &backend {
+            QueueBackend::Local(store) => Inbox::fetch(&forges, store, &projects)?,
+            QueueBackend::Server(server) => server.get("/inbox")?,
+        };
         let text = match args.format {
             Some(DataFormat::Json) => report::json(&inbox),
             Some(DataFormat::Text) | None => render(&inbox),
@@ -51,28 +54,26 @@ pub fn run(context: &Context, args: &Args) -> CommandResult {
     }
 
     logging::switch_to_file(context)?;
-    let mut state = cockpit::InboxState::default();
-    loop {
-        let mut inbox = fetch(&backend)?;
-        match cockpit::inbox(
-            &mut inbox,
-            &mut backend,
-            &mut state,
-            &config,
-            &context.folders,
-        )? {
-            InboxExit::Quit => return Ok(Exit::Success),
-            InboxExit::Refresh => {}
-            InboxExit::Review(pulls) => {
-                let chosen = inbox
-                    .pulls
-                    .iter()
-                    .filter(|entry| pulls.contains(&entry.pull.id));
-                // The inbox shows the error when it reopens.
-                state.error = open_each(context, &config, &forges, &backend, chosen).err();
-            }
+    let mut state = InboxState::new(Keymap::new(&config)?, backend, |notify| {
+        // The list is loaded behind the screen, where notices must not go to stderr.
+        let forges = Forges::new(&config, &context.folders, notify);
+        let data = context.folders.data.clone();
+        let server = server.clone();
+        Arc::new(move || match &server {
+            Some(server) => server.get("/inbox"),
+            None => Inbox::fetch(&forges, &Store::open(&data)?, &projects),
+        })
+    });
+    while let InboxExit::Review(pulls) = cockpit::inbox(&mut state, &config, &context.folders)? {
+        let entries = state.entries().iter();
+        let chosen = entries.filter(|entry| pulls.contains(&entry.pull.id));
+        if let Err(error) = open_each(context, &config, &forges, server.as_ref(), chosen) {
+            // The inbox shows the error when it reopens.
+            state.message = Some(error.to_string());
         }
     }
+    state.finish()?;
+    Ok(Exit::Success)
 }
 
 /// Returns the projects to list. Outside a clone with a remote there are none, and the inbox then
@@ -95,12 +96,12 @@ fn open_each<'a>(
     context: &Context,
     config: &Config,
     forges: &Forges,
-    backend: &QueueBackend,
+    server: Option<&ServerClient>,
     entries: impl Iterator<Item = &'a InboxEntry>,
 ) -> Result<(), UserError> {
     for entry in entries {
         let options = RunOptions {
-            subject: subject_of(entry, context, forges, backend)?,
+            subject: subject_of(entry, context, forges, server)?,
             config: config.clone(),
             folders: context.folders.clone(),
             panel: PanelOptions::default(),
@@ -117,9 +118,9 @@ fn subject_of(
     entry: &InboxEntry,
     context: &Context,
     forges: &Forges,
-    backend: &QueueBackend,
+    server: Option<&ServerClient>,
 ) -> Result<Subject, UserError> {
-    let QueueBackend::Server(remote) = backend else {
+    let Some(remote) = server else {
         let opened = forges.open(&entry.pull.id, &context.cwd)?;
         return Ok(Subject::Change {
             selection: engine::select_pull(opened, Selection::default()),

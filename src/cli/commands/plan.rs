@@ -148,6 +148,10 @@ fn render(plan: &Plan) -> String {
         "\nAbout {estimate} tokens, not counting follow-up calls and debates. The limit is \
          {cap}{overrun}.\n"
     );
+    if plan.summary_tokens > 0 {
+        let summary = abbreviate_number(plan.summary_tokens);
+        out += &format!("In the cockpit, a summary of the change takes about {summary} more.\n");
+    }
     out
 }
 

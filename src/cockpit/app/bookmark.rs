@@ -44,7 +44,9 @@ pub fn restore(state: &mut State, bookmark: &Bookmark) {
     let layout = diff.layout(&state.model, block);
     let row = layout.lines.get(bookmark.line).and_then(|code| {
         let (side, number) = code.address();
-        layout.row_of(&RowKey::Line(side, number, 0))
+        let key = RowKey::Line(side, number, 0);
+        diff.unfold_row(&state.model, block, &key);
+        diff.layout(&state.model, block).row_of(&key)
     });
     let position = Position {
         block,

@@ -6,6 +6,7 @@ use ratatui::layout::{Position, Rect};
 
 use super::App;
 use super::commands::{self, choices, view};
+use crate::cockpit::keyboard::layouts::{self, Binding};
 use crate::cockpit::keymap::Key;
 use crate::cockpit::overlays::{OverlayEvent, Response};
 use crate::cockpit::panes::{PaneId, PaneInput};
@@ -16,7 +17,7 @@ const WHEEL_ROWS: usize = 3;
 
 pub fn handle_event(app: &mut App, event: Event) {
     match event {
-        Event::Key(key) if key.kind != KeyEventKind::Release => handle_key(app, key),
+        Event::Key(key) if key.kind != KeyEventKind::Release => handle_key(app, key, None),
         Event::Mouse(mouse) => handle_mouse(app, mouse),
         // Only a text field takes a paste. Anywhere else its letters would be taken for marks.
         Event::Paste(text) => {
@@ -28,16 +29,33 @@ pub fn handle_event(app: &mut App, event: Event) {
     }
 }
 
-fn handle_key(app: &mut App, event: KeyEvent) {
+pub fn handle_key(app: &mut App, event: KeyEvent, place: Option<char>) {
     app.has_user_acted = true;
     app.state.notice = None;
     app.state.panes.diff.follows_end = false;
 
+    let event = match translate(app, event, place) {
+        Ok(event) => event,
+        Err(message) => return app.state.warn(message),
+    };
     if app.has_overlay() {
         send_to_overlay(app, OverlayEvent::Key(event));
     } else if let Some(action) = app.state.model.keymap.action(Key::from(event)) {
         commands::perform(app, action);
     }
+}
+
+/// The key that `event` stands for in the user's keyboard layout, or else what to tell them.
+pub fn translate(app: &mut App, event: KeyEvent, place: Option<char>) -> Result<KeyEvent, String> {
+    if app.takes_text() {
+        return Ok(layouts::in_text_field(event, place));
+    }
+    let binding = |key| match app.state.model.keymap.action(key) {
+        Some(action) if action.decides() => Binding::Decides,
+        Some(_) => Binding::Harmless,
+        None => Binding::Unbound,
+    };
+    app.translator.translate(event, place, binding)
 }
 
 fn send_to_overlay(app: &mut App, event: OverlayEvent) {
@@ -75,12 +93,21 @@ fn handle_mouse(app: &mut App, mouse: MouseEvent) {
     }
 
     let panes = &mut app.state.panes;
+    let is_click = mouse.kind == MouseEventKind::Down(MouseButton::Left);
+    if is_click
+        && panes
+            .areas
+            .heat
+            .contains(Position::new(mouse.column, mouse.row))
+    {
+        panes.go_to_heat_column(&app.state.model, usize::from(mouse.column));
+        return;
+    }
     let Some((pane, area)) = panes.areas.pane_at(Position::new(mouse.column, mouse.row)) else {
         return;
     };
     let is_diff = pane == PaneId::Diff;
     let is_drag = mouse.kind == MouseEventKind::Drag(MouseButton::Left);
-    let is_click = mouse.kind == MouseEventKind::Down(MouseButton::Left);
     let is_sideways = matches!(
         mouse.kind,
         MouseEventKind::ScrollLeft | MouseEventKind::ScrollRight

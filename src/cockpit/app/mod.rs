@@ -6,41 +6,75 @@
 mod bookmark;
 mod commands;
 mod input;
+mod seen_cards;
+mod type_ahead;
 mod updates;
 
-use crossterm::event::Event;
+use std::collections::HashSet;
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+
+use crossterm::event::{Event, KeyEvent};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
+pub use type_ahead::TypeAhead;
+
+use self::seen_cards::SeenCards;
 use super::bars;
-use super::highlight::Reply;
+use super::highlight::{Reply, Request};
+use super::keyboard::Input;
+use super::keyboard::layouts::Translator;
+use super::navigator;
 use super::overlays::{FindingPage, OverlayEvent, OverlayStack};
 use super::state::{Effect, State};
 use super::theme::{Role, Theme};
-use super::view_model::ViewModel;
+use super::view_model::{QueueItem, ViewModel};
+use crate::change::Folds;
 use crate::engine::{Command, Update};
 use crate::model::{FindingId, UserError};
 
 pub enum Message {
     Input(Event),
+    /// A key, and what a US keyboard types in its place.
+    PlacedKey(KeyEvent, char),
     Engine(Update),
     Highlighter(Reply),
+    Navigator(navigator::Reply),
+    /// The answer to [`Effect::FindFolds`].
+    Folds(Folds),
     /// The answer to [`Effect::LoadTheme`], with the names of all themes.
     Theme(Result<Box<Theme>, UserError>, Vec<String>),
     ThemesChanged,
+    /// A code block in some Markdown has got its colours.
+    CodeColoured,
     /// Time has passed.
     Tick,
+}
+
+impl From<Input> for Message {
+    fn from(input: Input) -> Self {
+        match (input.event, input.place) {
+            (Event::Key(key), Some(place)) => Self::PlacedKey(key, place),
+            (event, _) => Self::Input(event),
+        }
+    }
 }
 
 pub struct App {
     pub state: State,
     overlays: OverlayStack,
     stale: Stale,
+    translator: Translator,
     theme_names: Vec<String>,
     /// What was typed after `:packs`, while the engine lists the packs.
     pack_arguments: Vec<String>,
-    /// The finding that `n` goes on from.
-    last_visited: Option<FindingId>,
+    /// The item of the queue that `n` goes on from, and the index that it had there.
+    last_visited: Option<QueueItem>,
+    last_queue_index: usize,
+    /// The items that the queue has led to so far.
+    visited: HashSet<QueueItem>,
+    seen_cards: SeenCards,
     /// Whether the user has done anything yet. Until then, a bookmark may move the cursor.
     has_user_acted: bool,
     is_posting: bool,
@@ -61,9 +95,13 @@ impl App {
             state: State::new(model, Rect::new(0, 0, width, height)),
             overlays: OverlayStack::default(),
             stale: Stale::default(),
+            translator: Translator::default(),
             theme_names,
             pack_arguments: Vec::new(),
             last_visited: None,
+            last_queue_index: 0,
+            visited: HashSet::new(),
+            seen_cards: SeenCards::default(),
             has_user_acted: false,
             is_posting: false,
         }
@@ -77,16 +115,41 @@ impl App {
                 // Several keys may come before a frame, and each must see the result of the last.
                 self.layout();
             }
+            Message::PlacedKey(key, place) => {
+                input::handle_key(self, key, Some(place));
+                self.layout();
+            }
+            Message::CodeColoured => state.panes.diff.refresh(&state.model, |_| true),
             Message::Engine(update) => updates::handle_update(self, update),
             Message::Highlighter(Reply::Colours {
                 chunk,
                 lines,
                 is_final,
             }) => {
-                state.panes.diff.colours.insert(chunk, lines, is_final);
+                if !chunk.is_viewed() {
+                    state.panes.diff.colours.insert(chunk, lines, is_final);
+                } else if let Some(view) = &mut state.navigation.view {
+                    view.insert_colours(chunk, lines, is_final);
+                }
+            }
+            Message::Navigator(reply) => {
+                if let Some(pick) = commands::navigate::on_reply(self, reply) {
+                    commands::choices::on_picked(self, pick, &[]);
+                }
             }
             Message::Highlighter(Reply::Text(file, text)) => {
                 commands::view::set_file_text(state, file, text)
+            }
+            Message::Highlighter(Reply::HunkNames(file, names)) => {
+                state.model.hunk_names.insert(file, names);
+            }
+            Message::Folds(folds) => {
+                self.layout();
+                let state = &mut self.state;
+                state
+                    .panes
+                    .diff
+                    .set_folds(&state.model, folds, self.has_user_acted);
             }
             Message::ThemesChanged => state.emit(Effect::LoadTheme(state.model.theme.name.clone())),
             Message::Theme(loaded, names) => {
@@ -108,8 +171,24 @@ impl App {
     pub fn prepare(&mut self, now: i64) {
         self.state.now = now;
         self.layout();
+        let on_page = self.finding_on_page().cloned();
+        self.seen_cards.note_frame(&self.state, on_page.as_ref());
         if let Some(request) = self.state.panes.diff.request_colours(&self.state.model) {
             self.state.emit(Effect::Highlighter(request));
+        }
+        self.request_hunk_names();
+        commands::navigate::send_requests(&mut self.state);
+    }
+
+    /// Asks for the names of the hunks on screen, once for each file.
+    fn request_hunk_names(&mut self) {
+        let state = &mut self.state;
+        for file in state.panes.files_with_named_hunks(&state.model) {
+            if let Entry::Vacant(entry) = state.model.hunk_names.entry(file) {
+                entry.insert(Vec::new());
+                let diff = Arc::clone(&state.model.review.index.files()[file]);
+                state.emit(Effect::Highlighter(Request::HunkNames(file, diff)));
+            }
         }
     }
 
@@ -117,21 +196,21 @@ impl App {
     fn layout(&mut self) {
         let stale = std::mem::take(&mut self.stale);
         let state = &mut self.state;
-        if stale.review {
+        if stale.review || stale.files {
             state.panes.sync_with_review(&mut state.model);
         }
-        if stale.files {
-            state.panes.add_loaded_files(&state.model);
-        }
+        commands::selection::drop_if_hidden(state);
+        state.drop_outdated_notice();
 
         let bars = bars::heights(state);
         state
             .panes
             .resize(&state.model, state.screen, bars, stale.outline);
         if stale.files && state.panes.diff.follows_end {
-            state.panes.diff.go_to_end(&state.model);
+            state.panes.diff.go_to_bottom(&state.model);
         }
         state.panes.scroll_into_view(&state.model);
+        commands::navigate::layout(state);
         self.overlays.layout(state);
     }
 
@@ -171,6 +250,11 @@ impl App {
 
     pub fn has_overlay(&self) -> bool {
         !self.overlays.is_empty()
+    }
+
+    /// Whether letters are text now, and not shortcuts.
+    pub fn takes_text(&self) -> bool {
+        self.overlays.is_top_taking_text()
     }
 
     /// Whether anything on screen moves by itself. If not, the cockpit sleeps.

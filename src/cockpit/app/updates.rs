@@ -3,6 +3,7 @@
 use super::commands::{choices, confirm, fix, post};
 use super::{App, bookmark};
 use crate::cockpit::overlays::{ConsentPage, OverlayEvent};
+use crate::cockpit::state::Effect;
 use crate::engine::Update;
 use crate::model::Annotation;
 
@@ -12,12 +13,14 @@ pub fn handle_update(app: &mut App, update: Update) {
     match update {
         Update::Opened(..) | Update::File(_) => app.stale.files = true,
         Update::Loaded(_) => {
+            state.model.finish_loading();
             // A file that turns out to be excluded must not fold while the user is reading it.
             if app.has_user_acted
                 && let Some(file) = state.panes.diff.file(&state.model)
             {
                 state.panes.diff.outline.file_folds.insert(file, false);
             }
+            state.emit(Effect::FindFolds);
             app.stale.files = true;
             app.stale.outline = true;
         }

@@ -8,7 +8,6 @@ use crate::cockpit::render::Painter;
 use crate::cockpit::theme::Role;
 use crate::cockpit::view_model::ViewModel;
 use crate::model::Charge;
-use crate::report;
 
 pub fn draw(model: &ViewModel, buffer: &mut Buffer, area: Rect) {
     let Some(text) = text(model) else { return };
@@ -44,7 +43,7 @@ pub fn text(model: &ViewModel) -> Option<String> {
     if let Some(text) = over_budget_text(model) {
         return Some(text);
     }
-    if let Some(since) = report::since(review) {
+    if let Some(since) = &model.totals.since {
         let view = if model.filter.only_changes {
             "shows all"
         } else {

@@ -6,10 +6,12 @@ use ratatui::text::Span;
 use crate::cockpit::actions::Action;
 use crate::cockpit::keymap::Hint;
 use crate::cockpit::panes::PaneId;
+use crate::cockpit::panes::diff::{Block, CardId};
 use crate::cockpit::render::text::spans_width;
 use crate::cockpit::render::{Painter, message};
 use crate::cockpit::state::State;
 use crate::cockpit::theme::{Role, Theme};
+use crate::cockpit::view_model::QueueItem;
 
 /// Draws the notice if there is one, and otherwise as many of `hints` as fit.
 pub fn draw(state: &State, buffer: &mut Buffer, hints: &[Hint]) {
@@ -57,6 +59,8 @@ fn pane_hints(state: &State) -> Vec<(Action, &'static str)> {
 
     let panes = &state.panes;
     let in_triage = panes.diff.is_in_triage();
+    let is_on_holes = panes.diff.block() == Some(Block::End)
+        && state.model.queue.needed().contains(&QueueItem::Holes);
     if panes.diff.search.is_some() {
         vec![
             (Next, "next match"),
@@ -98,8 +102,25 @@ fn pane_hints(state: &State) -> Vec<(Action, &'static str)> {
             (Severity, "severity"),
             (Filter, "filter"),
         ]
-    } else if in_triage && panes.diff.file(&state.model).is_none() {
+    } else if is_on_holes {
         vec![
+            (HunkSeen, "go on"),
+            (Rerun, "run again"),
+            (Next, "next"),
+            (Summary, "reasons"),
+        ]
+    } else if matches!(panes.diff.card_at_cursor(), Some(CardId::Thread(_))) {
+        vec![(Open, "read it"), (HunkSeen, "set aside"), (Next, "next")]
+    } else if in_triage && panes.diff.file(&state.model).is_none() {
+        let finish = if !state.model.queue.with_nits().is_empty() {
+            (Next, "next")
+        } else if state.model.review.info.pull.is_some() {
+            (Submit, "post")
+        } else {
+            (Commands, "commands")
+        };
+        vec![
+            finish,
             (Triage, "all hunks"),
             (Summary, "reasons"),
             (Undo, "undo"),
@@ -126,16 +147,17 @@ fn pane_hints(state: &State) -> Vec<(Action, &'static str)> {
         ]
     } else {
         vec![
-            (Next, "next finding"),
+            (Next, "next"),
             (Triage, "triage"),
+            (Summary, "overview"),
             (NextHunk, "hunk"),
-            (Search, "search"),
+            (Definition, "definition"),
             (Quit, "quit"),
+            (Search, "search"),
             (SideBySide, "side by side"),
             (Comment, "comment"),
             (FileSeen, "seen"),
             (NextPane, "pane"),
-            (Summary, "summary"),
             (Log, "logs"),
             (Commands, "commands"),
         ]

@@ -8,7 +8,7 @@ use crate::cockpit::render::text::{clip, width};
 use crate::cockpit::render::{Painter, signs};
 use crate::cockpit::theme::Role;
 use crate::cockpit::view_model::ViewModel;
-use crate::model::{Decision, HunkState, pluralize};
+use crate::model::{Decision, HunkState, Thread, pluralize};
 
 /// On a narrower screen, the hunk counts have only their signs.
 const MIN_WIDTH_FOR_WORDS: usize = 130;
@@ -24,6 +24,13 @@ pub fn draw(model: &ViewModel, buffer: &mut Buffer, area: Rect) {
         && let Some(state) = pull.check_state()
     {
         right.push(theme.span(format!("CI {state} "), signs::check(state)));
+    }
+    if let Some(pull) = &model.review.info.pull {
+        let is_open = |thread: &&Thread| !thread.is_resolved && !thread.is_bot_finding;
+        let open = pull.threads.iter().filter(is_open).count();
+        if open > 0 {
+            right.push(theme.span(format!(" » {open} "), Role::Heading));
+        }
     }
     match &model.outcome {
         Some(outcome) => right.extend(results(
@@ -46,18 +53,9 @@ fn results(model: &ViewModel, decision: Decision, with_words: bool) -> Vec<Span<
         HunkState::Unreviewed,
         HunkState::Clear,
     ];
-    let mut counts = states.map(|state| (state, 0));
-    for hunk in review.reviewable_hunks() {
-        let hunk_state = review.heat(hunk).state();
-        for (state, hunks) in &mut counts {
-            if *state == hunk_state {
-                *hunks += 1;
-            }
-        }
-    }
-
     let mut spans = Vec::new();
-    for (state, hunks) in counts {
+    for state in states {
+        let hunks = model.totals.hunk_states.get(&state).copied().unwrap_or(0);
         if hunks > 0 {
             let word = if with_words {
                 format!(" {state}")
@@ -83,8 +81,8 @@ fn results(model: &ViewModel, decision: Decision, with_words: bool) -> Vec<Span<
 fn change_size(model: &ViewModel) -> [Span<'static>; 3] {
     let theme = &model.theme;
     let files = model.review.index.files();
-    let added: u64 = files.iter().map(|file| u64::from(file.added)).sum();
-    let removed: u64 = files.iter().map(|file| u64::from(file.removed)).sum();
+    let added = model.totals.added;
+    let removed = model.totals.removed;
     let loading = if model.is_loaded() { "" } else { "loading… " };
     [
         theme.span(

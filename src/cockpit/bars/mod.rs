@@ -3,6 +3,7 @@
 mod banner;
 pub mod footer;
 mod header;
+mod heat;
 mod status;
 
 use ratatui::buffer::Buffer;
@@ -27,6 +28,7 @@ pub fn heights(state: &State) -> BarHeights {
 pub fn draw(state: &State, buffer: &mut Buffer) {
     let areas = &state.panes.areas;
     header::draw(&state.model, buffer, areas.header);
+    heat::draw(state, buffer, areas.heat);
     banner::draw(&state.model, buffer, areas.banner);
     status::draw(&state.model, state.now, buffer, areas.status);
 }

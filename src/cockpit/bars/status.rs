@@ -82,7 +82,7 @@ fn detail(model: &ViewModel, panelist: &Panelist, now: i64) -> String {
             let Some(work) = roster.activity(&panelist.name) else {
                 return String::new();
             };
-            let mut detail = elapsed(panelist, work.started_at, work.ended_at);
+            let mut detail = elapsed(model, panelist, work.ended_at);
             let tokens = work.usage.weighted_tokens();
             if tokens > 0 {
                 detail += &format!(" {}", abbreviate_number(tokens));
@@ -107,7 +107,7 @@ fn running_detail(model: &ViewModel, panelist: &Panelist, now: i64) -> String {
     let started = roster
         .activity(&panelist.name)
         .and_then(|work| work.started_at);
-    let mut detail = elapsed(panelist, started, Some(now));
+    let mut detail = elapsed(model, panelist, Some(now));
     if tasks.len() > 1 {
         let finished = tasks.iter().filter(|state| !state.is_open()).count();
         detail += &format!(" {finished}/{}", tasks.len());
@@ -125,12 +125,17 @@ fn running_detail(model: &ViewModel, panelist: &Panelist, now: i64) -> String {
     detail
 }
 
+/// All the time that a reviewer has worked up to `end`, in reviews and in debates.
+///
 /// Linters and rules are usually instant, so their time shows only from a minute on.
-fn elapsed(panelist: &Panelist, start: Option<i64>, end: Option<i64>) -> String {
-    let (Some(start), Some(end)) = (start, end) else {
+fn elapsed(model: &ViewModel, panelist: &Panelist, end: Option<i64>) -> String {
+    let Some(work) = model.review.panel.activity(&panelist.name) else {
         return String::new();
     };
-    let seconds = (end - start).max(0) / 1000;
+    let (Some(start), Some(end)) = (work.started_at, end) else {
+        return String::new();
+    };
+    let seconds = (work.earlier_millis + (end - start).max(0)) / 1000;
     if seconds >= 60 {
         format!(" {}m{:02}s", seconds / 60, seconds % 60)
     } else if panelist.is_voter {

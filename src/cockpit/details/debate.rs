@@ -42,7 +42,7 @@ pub fn write(out: &mut TextBuilder, model: &ViewModel, finding: &Finding) {
                 out.span(ruling.judge.as_str(), Role::Heading),
                 out.span(format!(" {}", ruling.outcome), Role::Dim),
             ]);
-            out.indented(2, &ruling.root_cause, Role::Text);
+            out.markdown(2, &ruling.root_cause, Role::Text);
         }
     }
 }
@@ -64,5 +64,5 @@ fn write_message(out: &mut TextBuilder, message: &DebateMessage, answered: Optio
     } else {
         Role::Dim
     };
-    out.indented(2, &message.stance.argument, role);
+    out.markdown(2, &message.stance.argument, role);
 }

@@ -30,7 +30,7 @@ fn write_finding(out: &mut TextBuilder, model: &ViewModel, finding: &Finding, le
     ));
     title.extend(signs::history(model, finding));
     out.line(title);
-    out.bold_text(&finding.details().claim);
+    out.bold_sentence(&finding.details().claim);
     write_status(out, model, finding);
 
     // A suggestion shows the cited lines anyway.
@@ -121,10 +121,10 @@ fn write_source(out: &mut TextBuilder, model: &ViewModel, finding: &Finding, sou
     ]);
 
     if report.claim == finding.details().claim {
-        out.indented(2, &report.evidence, Role::Text);
+        out.markdown(2, &report.evidence, Role::Text);
     } else {
-        out.indented(2, &report.claim, Role::Text);
-        out.indented(2, &report.evidence, Role::Dim);
+        out.sentence("  ".into(), &report.claim, Role::Text);
+        out.markdown(2, &report.evidence, Role::Dim);
     }
     if report.suggestion.is_some() {
         code::write_suggestion(out, model, report);

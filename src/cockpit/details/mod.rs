@@ -4,5 +4,6 @@
 pub mod code;
 mod debate;
 pub mod finding;
+pub mod overview;
 pub mod summary;
 pub mod thread;

@@ -8,7 +8,7 @@ use crate::model::Panelist;
 use crate::report;
 use crate::review::Review;
 
-pub fn write(out: &mut TextBuilder, model: &ViewModel) {
+pub fn write_decision(out: &mut TextBuilder, model: &ViewModel) {
     let review = &model.review;
     let Some(outcome) = &model.outcome else {
         let key = model.keymap.label(Action::Rerun);
@@ -28,10 +28,14 @@ pub fn write(out: &mut TextBuilder, model: &ViewModel) {
     for reason in &outcome.reasons {
         out.bullet(reason, Role::Dim);
     }
-    if let Some(since) = report::since(review) {
-        out.bullet(&since.to_string(), Role::Dim);
+    if let Some(since) = &model.totals.since {
+        out.bullet(since, Role::Dim);
     }
+}
 
+/// Each reviewer's state and cost, and the run's warnings.
+pub fn write_panel(out: &mut TextBuilder, model: &ViewModel) {
+    let review = &model.review;
     if !review.panel.panelists.is_empty() {
         out.heading("Panel");
     }

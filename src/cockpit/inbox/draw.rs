@@ -4,7 +4,8 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::Span;
 
-use super::InboxView;
+use super::state::InboxState;
+use crate::cockpit::keymap::Hint;
 use crate::cockpit::render::text::{spans_width, width};
 use crate::cockpit::render::{Painter, message, rows, scroll_to_show, signs};
 use crate::cockpit::theme::{Role, Theme};
@@ -12,29 +13,19 @@ use crate::model::pluralize;
 use crate::queue::InboxEntry;
 use crate::store::JobState;
 
-const HINTS: [(&str, &str); 7] = [
-    ("Enter", "review"),
-    ("Space", "pick"),
-    ("i", "ignore"),
-    ("r", "retry"),
-    ("p", "pause"),
-    ("R", "refresh"),
-    ("q", "quit"),
-];
 const ROWS_PER_ENTRY: usize = 2;
 /// The columns for the selection marker and the tick.
 const MARGIN_WIDTH: usize = 3;
 
-pub fn draw(view: &mut InboxView, buffer: &mut Buffer) {
+pub fn draw(view: &mut InboxState, theme: &Theme, buffer: &mut Buffer) {
     let screen = buffer.area;
-    buffer.set_style(screen, view.theme.style(Role::Text));
-    let body = draw_footer(view, buffer, screen);
+    buffer.set_style(screen, theme.style(Role::Text));
+    let body = draw_footer(view, theme, buffer, screen);
     let mut free_rows = rows(body);
     if let Some(row) = free_rows.next() {
-        draw_header(view, &mut Painter::new(buffer, row));
+        draw_header(view, theme, &mut Painter::new(buffer, row));
     }
 
-    let theme = &view.theme;
     let pulls = &view.inbox.pulls;
     let capacity = usize::from(body.height.saturating_sub(1)) / ROWS_PER_ENTRY;
     view.top = scroll_to_show(view.top, view.selected, capacity, pulls.len());
@@ -46,7 +37,7 @@ pub fn draw(view: &mut InboxView, buffer: &mut Buffer) {
                 theme,
                 &mut painter,
                 is_selected,
-                view.ticked.contains(&index),
+                view.ticked.contains(&entry.pull.id),
             );
             draw_title(theme, &mut painter, entry);
         }
@@ -62,8 +53,7 @@ pub fn draw(view: &mut InboxView, buffer: &mut Buffer) {
     }
 }
 
-fn draw_header(view: &InboxView, painter: &mut Painter) {
-    let theme = &view.theme;
+fn draw_header(view: &InboxState, theme: &Theme, painter: &mut Painter) {
     let pulls = &view.inbox.pulls;
     painter.set_base_style(theme.style(Role::Bar));
     if view.inbox.paused {
@@ -76,12 +66,29 @@ fn draw_header(view: &InboxView, painter: &mut Painter) {
         pluralize(pulls.len(), "pull request")
     );
     painter.put(" Inbox", theme.style(Role::Text).bold());
-    painter.put_clipped(&counts, theme.style(Role::Dim));
+    if view.has_list {
+        painter.put_clipped(&counts, theme.style(Role::Dim));
+    }
+    if let Some((text, role)) = activity(view) {
+        painter.put_clipped(&format!(" · {text}"), theme.style(role));
+    }
+}
+
+/// What is under way, or why the list cannot be trusted.
+fn activity(view: &InboxState) -> Option<(&'static str, Role)> {
+    let has_failed = view.load_error.is_some();
+    Some(match view.has_list {
+        _ if view.pending_commands > 0 => ("sending…", Role::Accent),
+        true if view.is_loading => ("refreshing…", Role::Accent),
+        false if view.is_loading => ("loading…", Role::Accent),
+        true if has_failed => ("the refresh failed", Role::Warning),
+        false if has_failed => ("the list could not be loaded", Role::Warning),
+        _ => return None,
+    })
 }
 
 /// Draws from the bottom of `area` up, and returns what is left of it.
-fn draw_footer(view: &InboxView, buffer: &mut Buffer, mut area: Rect) -> Rect {
-    let theme = &view.theme;
+fn draw_footer(view: &InboxState, theme: &Theme, buffer: &mut Buffer, mut area: Rect) -> Rect {
     let screen_width = area.width;
     let mut take_rows = |wanted: u16| {
         let height = wanted.min(area.height);
@@ -93,15 +100,15 @@ fn draw_footer(view: &InboxView, buffer: &mut Buffer, mut area: Rect) -> Rect {
         }
     };
 
-    let warning = match &view.error {
-        Some(error) => Some(error.to_string()),
+    let warning = match &view.message {
+        Some(message) => Some(message.clone()),
         None => {
             let mut painter = Painter::new(buffer, take_rows(1));
-            for (key, meaning) in HINTS {
+            for Hint { key, meaning } in view.keymap.inbox_hints() {
                 painter.put(&format!(" {key}"), theme.style(Role::Key));
                 painter.put(&format!(" {meaning} "), theme.style(Role::Dim));
             }
-            clipped_failure(view, screen_width)
+            clipped_failure(view, theme, screen_width)
         }
     };
     if let Some(text) = warning {
@@ -112,12 +119,12 @@ fn draw_footer(view: &InboxView, buffer: &mut Buffer, mut area: Rect) -> Rect {
 }
 
 /// Why the selected pull request's review failed, if that does not fit in its own row.
-fn clipped_failure(view: &InboxView, screen_width: u16) -> Option<String> {
+fn clipped_failure(view: &InboxState, theme: &Theme, screen_width: u16) -> Option<String> {
     let entry = view.inbox.pulls.get(view.selected)?;
     let reason = failure(entry)?;
     let needed = MARGIN_WIDTH
-        + spans_width(&details(&view.theme, entry))
-        + spans_width(&hunk_counts(&view.theme, entry));
+        + spans_width(&details(theme, entry))
+        + spans_width(&hunk_counts(theme, entry));
     if needed <= usize::from(screen_width) {
         return None;
     }

@@ -8,6 +8,7 @@
 //! `app::commands::perform` with `app.overlays.open_page(MyPage)`.
 
 mod editor;
+mod finder;
 mod page;
 mod pages;
 mod picker;
@@ -15,6 +16,7 @@ mod prompt;
 mod prompts;
 mod stack;
 mod text_field;
+mod viewer;
 
 use std::any::Any;
 
@@ -22,10 +24,12 @@ use crossterm::event::KeyEvent;
 use ratatui::buffer::Buffer;
 
 pub use editor::Editor;
+pub use finder::Finder;
 pub use pages::*;
 pub use picker::{Choice, Pick, Picker};
 pub use prompts::{DebatePrompt, ReasonPrompt, SearchPrompt};
 pub use stack::OverlayStack;
+pub use viewer::Viewer;
 
 use super::actions::Action;
 use super::state::State;

@@ -14,10 +14,12 @@ use super::{Overlay, OverlayEvent, Response};
 use crate::cockpit::actions::Action;
 use crate::cockpit::bars::footer;
 use crate::cockpit::keymap::{Hint, Key};
+use crate::cockpit::navigator::Lookup;
 use crate::cockpit::render::text::{clip_start, width};
 use crate::cockpit::render::{Painter, draw_box, rows, scroll_to_show};
 use crate::cockpit::state::{Effect, State};
 use crate::cockpit::theme::{Role, Theme};
+use crate::context::navigation::Location;
 use crate::model::{FindingId, ReviewerName, Severity, Verdict};
 
 const MAX_VISIBLE_CHOICES: usize = 16;
@@ -28,6 +30,10 @@ const PAGE_ROWS: usize = 10;
 pub enum Pick {
     Action(Action),
     File(usize),
+    /// A file that the change does not touch.
+    Path(String),
+    Name(Lookup),
+    Location(Location),
     Theme(String),
     Filter(String),
     Pack(Option<String>),
@@ -58,6 +64,7 @@ impl Choice {
 pub struct Picker {
     /// The action that it was opened for.
     action: Action,
+    title: String,
     query: TextField,
     choices: Vec<Choice>,
     /// The indices of the choices that match, best first.
@@ -71,6 +78,7 @@ impl Picker {
     pub fn new(action: Action, choices: Vec<Choice>) -> Self {
         Self {
             action,
+            title: action.help().into(),
             query: TextField::new(),
             matches: (0..choices.len()).collect(),
             choices,
@@ -92,12 +100,33 @@ impl Picker {
         self
     }
 
-    fn selected_pick(&self) -> Option<&Pick> {
+    /// Adds choices that have arrived late. Those that match go below the ones on screen, so that
+    /// nothing moves until the user types again.
+    pub(super) fn append(&mut self, title: Option<String>, choices: Vec<Choice>) {
+        if let Some(title) = title {
+            self.title = title;
+        }
+        let first = self.choices.len();
+        self.choices.extend(choices);
+        self.matches.extend(self.ranked_from(first));
+    }
+
+    pub(super) fn choice_count(&self) -> usize {
+        self.choices.len()
+    }
+
+    pub(super) fn selected_pick(&self) -> Option<&Pick> {
         let index = self.matches.get(self.selected)?;
         Some(&self.choices[*index].pick)
     }
 
     fn update_matches(&mut self) {
+        self.matches = self.ranked_from(0);
+        self.selected = 0;
+    }
+
+    /// The indices of the matching choices from `first` on, best first.
+    fn ranked_from(&self, first: usize) -> Vec<usize> {
         let text = self.query.text();
         // On the command line, the words after the first are arguments.
         let query = if self.action == Action::Commands {
@@ -110,15 +139,21 @@ impl Picker {
         let mut buffer = Vec::new();
 
         let mut ranked = Vec::new();
-        for (index, Choice { label, .. }) in self.choices.iter().enumerate() {
+        for (index, Choice { label, pick, .. }) in self.choices.iter().enumerate().skip(first) {
             if let Some(score) = pattern.score(Utf32Str::new(label, &mut buffer), &mut matcher) {
                 let length = if query.is_empty() { 0 } else { label.len() };
-                ranked.push((!label.starts_with(query), Reverse(score), length, index));
+                let is_unchanged = matches!(pick, Pick::Path(_));
+                ranked.push((
+                    !label.starts_with(query),
+                    Reverse(score),
+                    is_unchanged,
+                    length,
+                    index,
+                ));
             }
         }
         ranked.sort_unstable();
-        self.matches = ranked.into_iter().map(|(.., index)| index).collect();
-        self.selected = 0;
+        ranked.into_iter().map(|(.., index)| index).collect()
     }
 
     /// Where `key` moves the selection to, if it is a key that does.
@@ -172,9 +207,14 @@ impl Picker {
             .map(|(_, choice)| width(&choice.label))
             .max()
             .unwrap_or(0);
+        // Beside a location is its code, which matters as much.
+        let detail_width = match self.selected_pick() {
+            Some(Pick::Location(_)) => usize::from(inside.width) * 3 / 5,
+            _ => 14,
+        };
         let label_width = widest
             .max(16)
-            .min(usize::from(inside.width).saturating_sub(14));
+            .min(usize::from(inside.width).saturating_sub(detail_width));
 
         for ((index, choice), row) in shown.into_iter().zip(rows(inside).skip(1)) {
             let mut painter = Painter::new(buffer, row);
@@ -227,7 +267,12 @@ impl Overlay for Picker {
         let theme = &state.model.theme;
         let screen = buffer.area;
         let width = screen.width.saturating_sub(4).min(90);
-        let wanted_height = self.choices.len().min(MAX_VISIBLE_CHOICES) as u16 + 3;
+        // More files may arrive, and the box must not move when they do.
+        let choice_rows = match self.action {
+            Action::Files => MAX_VISIBLE_CHOICES,
+            _ => self.choices.len().min(MAX_VISIBLE_CHOICES),
+        };
+        let wanted_height = choice_rows as u16 + 3;
         let height = wanted_height.min(screen.height.saturating_sub(2));
         let area = Rect::new(
             (screen.width - width) / 2,
@@ -236,7 +281,7 @@ impl Overlay for Picker {
             height,
         );
         let note = format!(" {}/{} ", self.matches.len(), self.choices.len());
-        let inside = draw_box(theme, buffer, area, self.action.help(), &note);
+        let inside = draw_box(theme, buffer, area, &self.title, &note);
 
         if let Some(row) = rows(inside).next()
             && row.width > 2

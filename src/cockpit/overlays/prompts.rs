@@ -14,6 +14,7 @@ pub struct SearchPrompt {
 
 impl SearchPrompt {
     fn return_to_origin(&self, state: &mut State) {
+        state.panes.diff.close_search_fold(&state.model);
         if let Some(origin) = &self.origin {
             state.panes.diff.return_to(&state.model, origin);
         }
@@ -31,6 +32,10 @@ impl Prompt for SearchPrompt {
 
     /// The cursor is already on the match, so this only has to report a search that found nothing.
     fn on_submit(&mut self, _text: &str, state: &mut State) {
+        // Looking further would unfold the next match too.
+        if state.panes.diff.is_on_match() {
+            return state.panes.follow_cursor(&state.model);
+        }
         let current = state.panes.diff.anchor();
         state.go_to_match(true);
         match current {

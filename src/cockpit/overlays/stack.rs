@@ -54,6 +54,19 @@ impl OverlayStack {
             .position(|overlay| downcast::<T>(overlay.as_ref()).is_some())
     }
 
+    /// The lowest overlay of type `T`.
+    pub fn get_mut<T: Overlay>(&mut self) -> Option<&mut T> {
+        let index = self.position::<T>()?;
+        (self.overlays[index].as_mut() as &mut dyn Any).downcast_mut()
+    }
+
+    /// Closes the lowest overlay of type `T`, if there is one.
+    pub fn remove<T: Overlay>(&mut self) {
+        if let Some(index) = self.position::<T>() {
+            self.overlays.remove(index);
+        }
+    }
+
     /// The open page of type `P`.
     pub fn page<P: Page>(&self) -> Option<&P> {
         let pager = self

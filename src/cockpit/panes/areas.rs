@@ -9,6 +9,11 @@ const MIN_BODY_HEIGHT: u16 = 4;
 /// The columns that the diff gets before a side pane gets any.
 const MIN_UNIFIED_WIDTH: u16 = 74;
 const MIN_SPLIT_WIDTH: u16 = 130;
+/// A lower screen has neither the heat strip nor the strip of findings.
+const MIN_HEIGHT_FOR_STRIPS: u16 = 16;
+/// The strip of findings takes this share of the screen's rows, its title included.
+const STRIP_SHARE: u16 = 6;
+const MAX_STRIP_HEIGHT: u16 = 8;
 
 /// The rows that the bars below the panes ask for.
 #[derive(Clone, Copy)]
@@ -29,9 +34,12 @@ pub struct Options {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Areas {
     pub header: Rect,
+    pub heat: Rect,
     pub hunks: Rect,
     pub diff: Rect,
     pub findings: Rect,
+    /// Whether the findings are in a strip under the diff, since there is no room beside it.
+    pub is_findings_strip: bool,
     pub banner: Rect,
     pub status: Rect,
     pub footer: Rect,
@@ -47,14 +55,30 @@ impl Areas {
             height: u16::from(rest.height >= MIN_BODY_HEIGHT),
             ..rest
         };
-        let body = Rect {
+        let has_strips = screen.height >= MIN_HEIGHT_FOR_STRIPS && rest.height > MIN_BODY_HEIGHT;
+        let heat = Rect {
             y: header.bottom(),
-            height: rest.height - header.height,
+            height: u16::from(has_strips),
+            ..rest
+        };
+        let mut body = Rect {
+            y: heat.bottom(),
+            height: rest.height - header.height - heat.height,
             ..rest
         };
 
-        // Each side pane gives one column to its border.
         let (left, right) = side_widths(screen.width, options);
+        let wants_findings = options.focus == PaneId::Findings
+            || (has_strips && options.shows_side_panes && options.expects_findings);
+        let is_findings_strip = right == 0 && wants_findings;
+        let strip_height = if is_findings_strip {
+            (screen.height / STRIP_SHARE).clamp(2, MAX_STRIP_HEIGHT)
+        } else {
+            0
+        };
+        let strip = split_off_bottom(&mut body, strip_height);
+
+        // Each side pane gives one column to its border.
         let hunks = Rect {
             width: left.saturating_sub(1),
             ..body
@@ -64,16 +88,18 @@ impl Areas {
             width: screen.width - left - right,
             ..body
         };
-        let findings = Rect {
+        let side_pane = Rect {
             x: diff.right() + right.min(1),
             width: right.saturating_sub(1),
             ..body
         };
         Self {
             header,
+            heat,
             hunks,
             diff,
-            findings,
+            findings: if is_findings_strip { strip } else { side_pane },
+            is_findings_strip,
             banner,
             status,
             footer,
@@ -100,8 +126,8 @@ fn split_off_bottom(area: &mut Rect, wanted: u16) -> Rect {
     }
 }
 
-/// The widths of the left and right panes. They give way to the code: first the findings, which are
-/// in the diff anyway, and then the hunks. The one that has the focus is always shown.
+/// The widths of the left and right panes. They give way to the code: first the findings, which
+/// then move under the diff, and then the hunks, unless they have the focus.
 fn side_widths(screen_width: u16, options: Options) -> (u16, u16) {
     let hunks = (screen_width / 9 * 2).clamp(30, 48).min(screen_width / 2);
     let findings = (screen_width / 4).clamp(38, 64).min(screen_width / 2);
@@ -116,8 +142,8 @@ fn side_widths(screen_width: u16, options: Options) -> (u16, u16) {
         0
     };
 
-    let shows_findings = options.focus == PaneId::Findings
-        || (options.expects_findings && spare >= hunks + findings);
+    let wants_findings = options.focus == PaneId::Findings || options.expects_findings;
+    let shows_findings = wants_findings && spare >= hunks + findings;
     let right = if shows_findings { findings } else { 0 };
     let shows_hunks = options.focus == PaneId::Hunks || spare >= hunks + right;
     let left = if shows_hunks { hunks } else { 0 };

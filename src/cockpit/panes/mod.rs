@@ -6,6 +6,7 @@
 mod areas;
 pub mod diff;
 mod findings;
+mod heat_strip;
 mod hunks;
 
 use ratatui::buffer::Buffer;
@@ -16,6 +17,7 @@ pub use areas::BarHeights;
 use self::areas::Areas;
 use self::diff::{Block, CardId, DiffPane};
 use self::findings::FindingsPane;
+use self::heat_strip::HeatStrip;
 use self::hunks::{HunksPane, Node};
 use super::render::{Painter, rows};
 use super::theme::Role;
@@ -134,6 +136,7 @@ pub struct Panes {
     hunks: HunksPane,
     pub diff: DiffPane,
     pub findings: FindingsPane,
+    pub heat_strip: HeatStrip,
     pub focus: PaneId,
     pub areas: Areas,
     shows_side_panes: bool,
@@ -147,6 +150,7 @@ impl Panes {
             hunks: HunksPane::default(),
             diff: DiffPane::new(),
             findings: FindingsPane::default(),
+            heat_strip: HeatStrip::default(),
             focus: PaneId::Diff,
             areas: Areas::default(),
             shows_side_panes: true,
@@ -184,10 +188,10 @@ impl Panes {
             pane.draw(&context, buffer);
         }
 
-        let borders = [
-            (areas.hunks, areas.hunks.right()),
-            (areas.findings, areas.findings.x.saturating_sub(1)),
-        ];
+        let mut borders = vec![(areas.hunks, areas.hunks.right())];
+        if !areas.is_findings_strip {
+            borders.push((areas.findings, areas.findings.x.saturating_sub(1)));
+        }
         for (area, x) in borders {
             if !area.is_empty() {
                 for row in rows(Rect {
@@ -201,17 +205,24 @@ impl Panes {
         }
     }
 
-    /// Takes in new review events and annotations, without moving what the user is looking at.
+    /// Takes in new files, events and annotations, without moving what the user is looking at.
     pub fn sync_with_review(&mut self, model: &mut ViewModel) {
         let old_index = self.findings.selected_index(model);
         let changed_hunks = model.review.take_updated_hunks();
         model.refresh();
 
         self.findings.keep_selection_in_place(model, old_index);
+        self.findings.note_arrivals(model);
         self.diff.refresh(model, |block| match block {
-            Block::Hunk(hunk) => changed_hunks.contains(&hunk),
+            // A card shows the reviewers' votes, which can change while its finding does not.
+            Block::Hunk(hunk) => {
+                changed_hunks.contains(&hunk) || model.findings_on(hunk).next().is_some()
+            }
             _ => true,
         });
+        self.diff.add_loaded_files(model);
+        self.diff
+            .unfold_cited_renames(model, changed_hunks.iter().copied());
         self.diff.extend_triage_queue(model);
 
         // The changed hunks are chosen once, so that nothing moves later.
@@ -220,11 +231,6 @@ impl Panes {
             self.diff.apply_only_changes(model);
         }
         self.had_earlier_review = has_earlier_review;
-    }
-
-    pub fn add_loaded_files(&mut self, model: &ViewModel) {
-        self.diff.outline.extend(model);
-        self.hunks.tree.rebuild(model);
     }
 
     /// Divides the screen. The diff is laid out again if its width or its outline has changed.
@@ -242,19 +248,24 @@ impl Panes {
             expects_findings: model.expects_findings(),
         };
         self.areas = Areas::new(screen, bars, options);
-        self.diff.resize(model, self.areas.diff, is_outline_stale);
+        self.heat_strip.update(model, screen.width);
+        self.diff
+            .resize(model, self.areas.diff, screen.height, is_outline_stale);
     }
 
     /// Scrolls each pane so that its cursor or selection is on screen.
     pub fn scroll_into_view(&mut self, model: &ViewModel) {
         self.diff.update_visible(model);
+        if !self.areas.hunks.is_empty() {
+            self.hunks.update(model, self.focus == PaneId::Hunks);
+        }
         if self.focus != PaneId::Hunks
             && let Some(block) = self.diff.block()
         {
             self.hunks.tree.follow(model, block);
         }
-        self.hunks.scroll_into_view(self.areas.hunks);
-        self.findings.scroll_into_view(model, self.areas.findings);
+        self.hunks.scroll_into_view(model, self.areas.hunks);
+        self.findings.scroll_into_view(model, &self.areas);
     }
 
     pub fn toggle_side_panes(&mut self) {
@@ -277,8 +288,9 @@ impl Panes {
             return;
         };
         match &tree_row.node {
-            Node::Folder { files, .. } => self.diff.go_to_file(model, files.start),
-            Node::File(file) => self.diff.go_to_file(model, *file),
+            Node::Chapter(_) | Node::Folder(_) | Node::File => {
+                self.diff.go_to_file(model, tree_row.file)
+            }
             Node::Hunk(hunk) => match self.diff.outline.position(Block::Hunk(*hunk)) {
                 Some(block) => self.diff.go_to_block(model, block),
                 None => self
@@ -290,19 +302,54 @@ impl Panes {
         self.hunks.tree.selected = row;
     }
 
-    /// Whether the selected finding is on screen, in the diff or in the list.
+    /// Goes to the hunk that a column of the heat strip stands for.
+    pub fn go_to_heat_column(&mut self, model: &ViewModel, column: usize) {
+        // The strip has a margin of one column, and two brackets around the current cell.
+        let current = self
+            .diff
+            .block()
+            .and_then(|block| self.heat_strip.cell_of(model, block));
+        let mut cell = column.saturating_sub(1);
+        if let Some(current) = current
+            && cell > current
+        {
+            cell = cell.saturating_sub(2).max(current);
+        }
+        match self.heat_strip.block_at(model, cell) {
+            Some(Block::Hunk(hunk)) => self.diff.show_hunk(model, hunk),
+            Some(Block::File(file)) => self.diff.go_to_file(model, file),
+            _ => return,
+        }
+        self.focus = PaneId::Diff;
+        self.follow_cursor(model);
+    }
+
+    /// The files whose hunks are named on screen: the cursor's, and those in the hunks pane.
+    pub fn files_with_named_hunks(&self, model: &ViewModel) -> Vec<usize> {
+        let mut files = Vec::from_iter(self.diff.file(model));
+        files.extend(self.hunks.files_on_screen(self.areas.hunks));
+        files
+    }
+
+    /// The findings whose cards are on screen. One may come several times.
+    pub fn findings_in_diff(&self) -> impl Iterator<Item = &FindingId> {
+        self.diff.visible.iter().filter_map(|row| match row.card() {
+            Some(CardId::Finding(id)) => Some(id),
+            _ => None,
+        })
+    }
+
+    /// Whether the selected finding's card is on screen. One that has no card counts as on screen
+    /// if the findings pane shows it in detail.
     pub fn is_selected_finding_visible(&self, model: &ViewModel) -> bool {
         let Some(id) = &self.findings.selected else {
             return false;
         };
-        let card = CardId::Finding(id.clone());
-        let is_in_diff = self
-            .diff
-            .visible
-            .iter()
-            .any(|row| row.card() == Some(&card));
-        let is_in_list = !self.areas.findings.is_empty() && model.list_index(id).is_some();
-        is_in_diff || is_in_list
+        let is_in_diff = self.findings_in_diff().any(|shown| shown == id);
+        let finding = model.review.findings.get(id);
+        let has_card = finding.and_then(|finding| model.hunk_of(finding)).is_some();
+        let shows_details = !self.areas.findings.is_empty() && !self.areas.is_findings_strip;
+        is_in_diff || (!has_card && shows_details)
     }
 
     /// Whether the user is at a finding itself, and not just at code near it.

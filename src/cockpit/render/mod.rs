@@ -1,6 +1,7 @@
 //! The tools that all drawing shares. Text from a diff or a reviewer is untrusted, so it reaches
 //! the screen only through [`Painter`], which lets no control character through.
 
+pub mod markdown;
 pub mod message;
 mod painter;
 pub mod signs;

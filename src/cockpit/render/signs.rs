@@ -3,7 +3,7 @@
 use ratatui::text::Span;
 
 use crate::cockpit::theme::{Role, Theme};
-use crate::cockpit::view_model::ViewModel;
+use crate::cockpit::view_model::{HeatLevel, ViewModel};
 use crate::model::{
     CheckState, DebateMessage, Decision, FileStatus, Finding, History, HunkState, Mark, Position,
     ReviewerStatus, Severity, TradeOffState, Vote,
@@ -27,6 +27,18 @@ pub fn state_bar(state: HunkState) -> &'static str {
         HunkState::Contested => "╏",
         HunkState::Clear => "│",
         HunkState::Unreviewed => "┊",
+    }
+}
+
+/// A cell of the heat strip.
+pub fn heat(level: HeatLevel) -> (&'static str, Role) {
+    match level {
+        HeatLevel::NotSent => ("·", Role::Border),
+        HeatLevel::Clear => ("─", Role::Clear),
+        HeatLevel::Waiting => ("░", Role::Border),
+        HeatLevel::Unreviewed => ("?", Role::Unreviewed),
+        HeatLevel::Flagged => ("█", Role::Flagged),
+        HeatLevel::Contested => ("▓", Role::Contested),
     }
 }
 

@@ -3,12 +3,16 @@
 use std::path::PathBuf;
 
 use crate::cockpit::highlight::Request;
+use crate::cockpit::navigator;
 use crate::engine::Command;
 
 #[derive(Debug, PartialEq)]
 pub enum Effect {
     Engine(Command),
     Highlighter(Request),
+    Navigator(navigator::Request),
+    /// Looks for moved and re-spaced blocks in the loaded change, on a thread of its own.
+    FindFolds,
     Copy(String),
     LoadTheme(String),
     RunExternal(ExternalTask),

@@ -5,12 +5,16 @@
 
 mod draft;
 mod effect;
+mod file_view;
+mod navigation;
 mod writes;
 
 use ratatui::layout::Rect;
 
 pub use draft::Draft;
 pub use effect::{Effect, ExternalTask, Leave};
+pub use file_view::{FileView, ViewPosition};
+pub use navigation::{Jump, Navigation};
 pub use writes::{AfterWrite, PendingWrite, Undo, UndoStep, Writes};
 
 use super::panes::Panes;
@@ -23,12 +27,15 @@ use crate::model::Annotation;
 pub struct Notice {
     pub text: String,
     pub role: Role,
+    /// Whether it says that the queue has nothing yet, which a new item would make untrue.
+    awaits_queue: bool,
 }
 
 pub struct State {
     pub model: ViewModel,
     pub panes: Panes,
     pub writes: Writes,
+    pub navigation: Navigation,
     pub notice: Option<Notice>,
     pub screen: Rect,
     /// The time in milliseconds. It is passed in, so that tests control it.
@@ -42,6 +49,7 @@ impl State {
             model,
             panes: Panes::new(),
             writes: Writes::default(),
+            navigation: Navigation::default(),
             notice: None,
             screen,
             now: 0,
@@ -84,6 +92,7 @@ impl State {
         self.notice = Some(Notice {
             text: text.into(),
             role: Role::Text,
+            awaits_queue: false,
         });
     }
 
@@ -91,7 +100,28 @@ impl State {
         self.notice = Some(Notice {
             text: text.into(),
             role: Role::Warning,
+            awaits_queue: false,
         });
+    }
+
+    /// Says that there is nothing to go to yet. The notice goes away once that changes.
+    pub fn inform_of_waiting(&mut self) {
+        self.notice = Some(Notice {
+            text: "No open finding yet; reviewers are still at work".into(),
+            role: Role::Text,
+            awaits_queue: true,
+        });
+    }
+
+    pub fn drop_outdated_notice(&mut self) {
+        if self
+            .notice
+            .as_ref()
+            .is_some_and(|notice| notice.awaits_queue)
+            && !(self.model.is_reviewing() && self.model.queue.with_nits().is_empty())
+        {
+            self.notice = None;
+        }
     }
 
     /// Goes to the next or previous match of the current search, or says that there is none.
@@ -111,7 +141,7 @@ impl State {
         self.model.refresh();
         self.panes.diff.refresh(&self.model, |_| true);
         if self.panes.findings.selected_index(&self.model).is_none() {
-            self.panes.findings.selected = None;
+            self.panes.follow_cursor(&self.model);
         }
     }
 }

@@ -52,6 +52,8 @@ pub struct Writes {
     pub undo_history: Vec<Undo>,
     /// The last mark and the reports that it is on, so that a reason can be added.
     pub last_mark: Option<(Vec<FindingId>, Mark)>,
+    /// Whether a mark key came while the mark before it was still being saved.
+    pub has_ignored_key: bool,
     /// The last text that was put back in the editor because it could not be stored.
     pub restored_text: Option<String>,
 }

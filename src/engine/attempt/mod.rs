@@ -205,7 +205,8 @@ impl Attempt {
                 }
                 _ => return Err(failure),
             };
-            if wait > MAX_RETRY_WAIT || conversation.has_retried {
+            // An optional task does not add to the load of a server that the review needs.
+            if wait > MAX_RETRY_WAIT || conversation.has_retried || self.input.is_optional {
                 return Err(failure);
             }
 
@@ -286,9 +287,7 @@ impl Attempt {
     }
 
     fn send(&self, event: TaskEvent) {
-        // Findings, valid or not, can change the decision, which an optional task must never do.
-        let is_finding = matches!(event, TaskEvent::Finding { .. } | TaskEvent::Rejected(_));
-        if is_finding && self.input.is_optional {
+        if self.input.is_optional && !event.is_allowed_in_optional_task() {
             return;
         }
         self.context.send(self.input.id, event);

@@ -18,6 +18,7 @@
 mod charge;
 mod forecast;
 mod meter;
+mod optional;
 mod remaining;
 mod reservation;
 
@@ -175,6 +176,7 @@ impl Budget {
             size: task.size,
             headroom,
             reserve,
+            optional_cap: None,
             is_from_history: forecast.is_from_history,
             rate,
             call: Some(call),
@@ -251,6 +253,14 @@ impl Budget {
             if let Some(failure) = remaining.reason_to_stop(used, turn) {
                 return Ok(CallAction::Stop(failure));
             }
+        }
+        if let Some(cap) = reservation.optional_cap {
+            let is_needed = |limit: &Remaining| limit.is_needed_by_older_tasks(turn);
+            if used.tokens > cap || limits.iter().any(is_needed) {
+                let failure = Failure::new("it used more than an optional task may");
+                return Ok(CallAction::Stop(failure));
+            }
+            return Ok(CallAction::Continue);
         }
         // A further call completes a task that has been paid for, so it is never paused.
         let is_first_call = reservation.spent.tokens == 0;

@@ -48,6 +48,11 @@ impl Remaining {
         !is_in_use || self.amount_of(reserve) <= self.available_for_new_tasks() + ROUNDING_ERROR
     }
 
+    /// Whether `charge` fits into this share of what no running task may need.
+    pub fn can_spare(&self, charge: Charge, share: f64) -> bool {
+        self.amount_of(charge) <= self.available_for_new_tasks() * share
+    }
+
     /// Whether a further call of a running task fits. It may use other tasks' headroom.
     pub fn has_room_for_call(&self, charge: Charge) -> bool {
         self.amount_of(charge) <= self.available_for_calls() + ROUNDING_ERROR

@@ -13,6 +13,8 @@ pub struct Reservation {
     /// The task's expected total cost, estimated before it started. The part that no call holds is
     /// its headroom.
     pub(super) reserve: Charge,
+    /// The tokens at which an optional task is stopped. `None` for a required task.
+    pub(super) optional_cap: Option<u64>,
     /// Whether `reserve` comes from what this agent has cost before.
     pub(super) is_from_history: bool,
     /// The price of one token in dollars, if known.
@@ -56,12 +58,18 @@ impl Reservation {
 
     /// About what one correction would cost.
     pub(super) fn correction_cost(&self) -> Charge {
+        if self.optional_cap.is_some() {
+            return Charge::default();
+        }
         from_tokens(self.size.tokens, self.rate)
     }
 
     /// Estimates the task's cost from the start of its running call to its end, given that the call
     /// has used `used`.
     pub(super) fn expected_need(&self, used: Charge, progress: &Progress) -> Charge {
+        if self.optional_cap.is_some() {
+            return used;
+        }
         let mut need = minus(self.reserve, self.spent);
         if !self.is_from_history || used.tokens > need.tokens {
             let projected = forecast::projection(used, progress, self.size.max_turns);

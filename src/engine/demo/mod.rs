@@ -1,5 +1,7 @@
 //! A sample change, and reviewers that play a script. All else about the demo is the real engine.
 
+mod shop;
+
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -8,14 +10,15 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::options::{ConsentMode, PanelOptions, RunOptions, StartMode, Subject};
-use crate::change::{Selection, Target};
-use crate::config::{Agent, Config, Folders, ReviewerSettings};
+use crate::config::{Agent, Config, Folders, FurtherTask, ReviewerSettings};
 use crate::model::{PresentedFinding, TaskKind, Usage};
 use crate::prompt::estimate_tokens;
 use crate::reviewers::{Call, Candidate, Failure, Output, Reviewer};
 
 /// The length of one step of the script, for a person who is watching.
 const STEP_LENGTH: Duration = Duration::from_millis(900);
+/// How many steps the summary takes.
+const SUMMARY_STEPS: f64 = 1.5;
 
 static SCRIPT: LazyLock<Script> =
     LazyLock::new(|| toml::from_str(include_str!("script.toml")).expect("the script is valid"));
@@ -25,6 +28,7 @@ struct Script {
     role: Vec<Role>,
     stance: Vec<Stances>,
     ruling: Vec<Value>,
+    summary: Value,
 }
 
 #[derive(Deserialize)]
@@ -61,21 +65,16 @@ enum Step {
 
 /// The options for a demo that keeps all it stores in `data`.
 pub fn demo(folders: &Folders, data: &std::path::Path, on_screen: bool) -> RunOptions {
-    let target = Target::Patch {
-        name: "sample".into(),
-        bytes: include_bytes!("sample.patch").to_vec(),
-    };
-    let selection = Selection {
-        cwd: data.to_owned(),
-        target,
-        ..Selection::default()
-    };
+    let selection = shop::create(data);
+    let mut config = Config::default();
+    // One slot is to spare, so that the summary comes first.
+    config.review.parallel.0 = SCRIPT.role.len() as u64 + 1;
     RunOptions {
         subject: Subject::Change {
             selection,
             start: StartMode::AlwaysNew,
         },
-        config: Config::default(),
+        config,
         folders: Folders {
             data: data.to_owned(),
             ..folders.clone()
@@ -99,6 +98,7 @@ pub(super) fn scripted_reviewers(step_length: Duration) -> Vec<Candidate> {
         let settings = ReviewerSettings {
             family: Some(role.family.clone()),
             pack: Some(role.pack.clone()),
+            tasks: vec![FurtherTask::Summarise],
             ..ReviewerSettings::new(role.name.clone(), Agent::Command)
         };
         let reviewer = ScriptedReviewer { role, step_length };
@@ -122,6 +122,18 @@ impl ScriptedReviewer {
     async fn play(&self, call: Call<'_>) -> Result<(), Failure> {
         let request = call.request;
         let log_line = |line: &str| Output::Log(call.redactor.text(&format!("{line}\n")));
+
+        if request.task == TaskKind::SUMMARISE {
+            self.wait(SUMMARY_STEPS).await;
+            (call.out)(log_line(&SCRIPT.summary.to_string()));
+            (call.out)(Output::Record(SCRIPT.summary.clone()));
+            (call.out)(Output::Usage(Usage {
+                input_tokens: estimate_tokens(request.prompt.len()),
+                output_tokens: estimate_tokens(SCRIPT.summary.to_string().len()),
+                ..Usage::default()
+            }));
+            return Ok(());
+        }
 
         for finding in &request.findings {
             self.wait(0.3 + fastrand::f64() / 2.0).await;

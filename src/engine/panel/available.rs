@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::config::{Pack, Packs, Price, ReviewerSettings, SandboxMode};
+use crate::config::{FurtherTask, Pack, Packs, Price, ReviewerSettings, SandboxMode};
 use crate::engine::event_log::EventLog;
 use crate::engine::options::PanelOptions;
 use crate::model::{Category, Family, HunkId, Panelist, UserError};
@@ -112,6 +112,13 @@ impl AvailableReviewers {
         self.find_configured(name)
             .or_else(in_council)
             .or_else(|| self.find_detected(&panelist.agent))
+    }
+
+    /// Whether the panelist's reviewer can run, and understands the `summarise` task.
+    pub fn can_summarise(&self, panelist: &Panelist) -> bool {
+        let understands =
+            |candidate: &Candidate| candidate.settings.understands(FurtherTask::Summarise);
+        self.candidate_for(panelist).is_some_and(understands) && self.resolve(panelist).is_ok()
     }
 
     pub(super) fn notices(
@@ -256,7 +263,12 @@ impl AvailableReviewers {
         if task.is_review() {
             return self.estimate_review(log, panelist, &task.hunks);
         }
-        let diff_tokens = estimate_diff_tokens(log.review(), &task.hunks);
+        self.estimate_diff_task(log, panelist, &task.hunks)
+    }
+
+    /// The tokens that a model is expected to spend on a task about `hunks` that is not a review.
+    pub fn estimate_diff_task(&self, log: &EventLog, panelist: &Panelist, hunks: &[HunkId]) -> u64 {
+        let diff_tokens = estimate_diff_tokens(log.review(), hunks);
         FINDING_TASK_TOKENS + diff_tokens + self.overhead_tokens(panelist)
     }
 

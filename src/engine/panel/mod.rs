@@ -22,6 +22,7 @@ pub use self::review_tasks::{late_bot_work, plan_unassigned_hunks};
 use super::cache::CachedResults;
 use super::event_log::EventLog;
 use super::options::RunOptions;
+use super::tasks::summarise;
 use crate::model::{Change, HunkId, Panelist, ReviewEvent, UserError};
 use crate::review::Review;
 use crate::store::StoreError;
@@ -90,6 +91,22 @@ impl Panel {
     /// The events that record this panel, and plan its reviews.
     pub fn plan_reviews(&self, log: &EventLog) -> Vec<ReviewEvent> {
         review_tasks::plan_reviews(log, &self.reviewers, self.panelists.clone())
+    }
+
+    /// About how many tokens a summary takes. It is 0 if no panelist can write one.
+    pub fn estimate_summary(&self, log: &EventLog) -> u64 {
+        let can_summarise = |panelist: &&Panelist| {
+            panelist.is_voter
+                && panelist.skip_reason.is_none()
+                && self.reviewers.can_summarise(panelist)
+        };
+        match self.panelists.iter().find(can_summarise) {
+            Some(panelist) => {
+                let hunks = summarise::choose_hunks(log.change(), |_| true);
+                self.reviewers.estimate_diff_task(log, panelist, &hunks)
+            }
+            None => 0,
+        }
     }
 
     /// What the user should know about running these reviewers. Fails if they need a sandbox and

@@ -23,7 +23,7 @@ use crate::engine::tasks::common::{TaskEvent, TaskInput};
 use crate::engine::tasks::{self, Task};
 use crate::model::{Origin, Panelist, ReviewEvent, TaskId, UserError};
 use crate::prompt;
-use crate::review::TaskState;
+use crate::review::{RecordedTask, TaskState};
 use crate::reviewers::{Cause, Failure, PauseSignal};
 
 /// A call that exceeds a budget with its last turn has been paid for, and gets this long to deliver
@@ -85,14 +85,15 @@ impl Scheduler {
         self.start_queued_tasks(log)
     }
 
-    fn has_free_slot_for(&self, panelist: &Panelist) -> bool {
+    /// Whether another task may start. An optional task takes no slot from a required one.
+    pub(super) fn has_free_slot_for(&self, panelist: &Panelist) -> bool {
         if panelist.is_built_in() {
             return true;
         }
         if self.is_waiting_for_budget && panelist.takes_prompts() {
             return false;
         }
-        let running = self.running.values();
+        let running = self.running.values().filter(|task| !task.is_optional);
         let taken = running.filter(|task| !task.panelist.is_built_in()).count();
         (taken as u64) < self.settings.parallel.0
     }
@@ -114,13 +115,12 @@ impl Scheduler {
 
         let planned = &log.review().panel.tasks[&id];
         let number = planned.attempts + 1;
-        let is_review = planned.is_review();
         let input = TaskInput {
             id,
             panelist: panelist.clone(),
             pack: Arc::clone(&reviewer.pack),
             hunks: planned.hunks.clone(),
-            is_optional: planned.is_optional(),
+            is_optional: false,
             run: self.context.for_prompts.clone(),
         };
         let task = match tasks::create(log.review(), &input, planned.spec.as_ref()) {
@@ -141,6 +141,32 @@ impl Scheduler {
             }
         }
 
+        let (attempt, stop) =
+            self.add_running(log, input, number, reviewer, reservation, first_allowance);
+        Ok(Admission::Granted(AdmittedTask {
+            attempt,
+            task,
+            stop,
+        }))
+    }
+
+    /// Notes that a task is running. Returns its attempt, and the receiver that stops it.
+    pub(super) fn add_running(
+        &mut self,
+        log: &EventLog,
+        input: TaskInput,
+        number: u32,
+        reviewer: ResolvedReviewer,
+        reservation: Option<Reservation>,
+        first_allowance: Allowance,
+    ) -> (Attempt, oneshot::Receiver<Failure>) {
+        let id = input.id;
+        let panelist = &input.panelist;
+        let is_review = log
+            .review()
+            .panel
+            .task(id)
+            .is_some_and(RecordedTask::is_review);
         let cache_identity = if panelist.is_voter && is_review {
             self.reviewers.cache_identity(panelist)
         } else {
@@ -159,6 +185,7 @@ impl Scheduler {
             },
             panelist: panelist.clone(),
             reviewer: reviewer.clone(),
+            is_optional: input.is_optional,
             finding_count: 0,
             cache_identity,
             reservation,
@@ -178,11 +205,7 @@ impl Scheduler {
             first_allowance,
             pause,
         };
-        Ok(Admission::Granted(AdmittedTask {
-            attempt,
-            task,
-            stop,
-        }))
+        (attempt, stop)
     }
 
     fn reserve_budget(

@@ -2,9 +2,13 @@
 //!
 //! The scheduler lives on the session's thread, and is the only part of a run that writes the
 //! results of tasks to the event log. [`admission`] decides which calls start, wait, pause or stop.
-//! [`task_events`] turns what running tasks report into stored events.
+//! [`task_events`] turns what running tasks report into stored events. [`summary`] fits the one
+//! optional task in beside the others.
 
 mod admission;
+mod summary;
+#[cfg(test)]
+mod summary_tests;
 mod task_events;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,6 +18,7 @@ use std::time::Instant;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::{oneshot, watch};
 
+use self::summary::SummaryPlan;
 use super::attempt::TaskContext;
 use super::budget::{Allowance, Budget, Reservation, TaskSize};
 use super::cache::HunkKeys;
@@ -43,6 +48,10 @@ pub struct Scheduler {
     is_waiting_for_budget: bool,
     /// Once everything has been cancelled, no further tasks are planned.
     is_cancelled: bool,
+    /// Whether the end of the run is recorded. An optional task may still be running.
+    has_finished: bool,
+    /// `None` if no summary is wanted.
+    summary: Option<SummaryPlan>,
     /// The accounts that are at their usage limit or cannot log in. Their further calls fail
     /// without being made.
     blocked_accounts: BTreeMap<String, Failure>,
@@ -59,6 +68,7 @@ struct RunningTask {
     origin: Origin,
     panelist: Panelist,
     reviewer: ResolvedReviewer,
+    is_optional: bool,
     finding_count: u32,
     /// The reviewer's part of the cache key, with the pack as it was when the task began. `None` if
     /// the task's results must not be cached.
@@ -105,15 +115,23 @@ impl Scheduler {
         options: &RunOptions,
         task_events: UnboundedSender<(TaskId, TaskEvent)>,
     ) -> Result<Self, UserError> {
+        let context = Arc::new(TaskContext::new(run, log, options, task_events));
+        let mut summary = None;
+        if options.wants_summary() {
+            let key = tasks::summarise::cache_key(&context.for_prompts);
+            summary = Some(SummaryPlan::new(key, options.panel.ignore_cache));
+        }
         Ok(Self {
             reviewers,
             settings: options.config.review.clone(),
-            context: Arc::new(TaskContext::new(run, log, options, task_events)),
+            context,
             running: BTreeMap::new(),
             budget: Budget::new(log, run, &options.config.budget)?,
             waiting_sizes: BTreeMap::new(),
             is_waiting_for_budget: false,
             is_cancelled: false,
+            has_finished: false,
+            summary,
             blocked_accounts: BTreeMap::new(),
             reviewed_without_tools: BTreeSet::new(),
             merger: Merger::from_review(log.review(), log.store().track_record()?),
@@ -129,25 +147,39 @@ impl Scheduler {
         self.waiting_sizes.clear();
     }
 
-    /// Allows calls to blocked accounts again. Called when the user asks for more work, since they
-    /// may have logged in or raised a limit.
-    pub fn unblock_accounts(&mut self) {
+    /// Prepares for more work that the user has asked for. Calls to blocked accounts are allowed
+    /// again, since the user may have logged in or raised a limit.
+    pub fn accept_more_work(&mut self) {
         self.blocked_accounts.clear();
+        if self.has_finished {
+            self.has_finished = false;
+            self.is_cancelled = false;
+        }
     }
 
     pub fn is_waiting_for_budget(&self) -> bool {
         self.is_waiting_for_budget
     }
 
+    /// Whether a required task is running or waiting.
     pub fn is_busy(&self) -> bool {
-        !self.running.is_empty() || self.is_waiting_for_budget
+        self.running.values().any(|task| !task.is_optional) || self.is_waiting_for_budget
+    }
+
+    /// Whether any task is running, even an optional one.
+    pub fn has_running_tasks(&self) -> bool {
+        !self.running.is_empty()
+    }
+
+    pub fn has_finished(&self) -> bool {
+        self.has_finished
     }
 
     /// Starts what can start. Whenever all tasks have ended, it plans those that follow from them,
     /// such as rechecks and the next round of each debate.
     pub fn advance(&mut self, log: &mut EventLog) -> Result<(), UserError> {
         self.start_queued_tasks(log)?;
-        while !self.is_busy() && !self.is_cancelled {
+        while !self.is_busy() && !self.is_cancelled && !self.has_finished {
             // A finding that a person has marked meanwhile needs no debate.
             log.import_team_marks()?;
 
@@ -159,11 +191,12 @@ impl Scheduler {
             log.record(planned)?;
             self.start_queued_tasks(log)?;
         }
-        Ok(())
+        self.advance_summary(log)
     }
 
     /// Records the last events of the run.
-    pub fn finish(&self, log: &mut EventLog) -> Result<(), UserError> {
+    pub fn finish(&mut self, log: &mut EventLog) -> Result<(), UserError> {
+        self.has_finished = true;
         let mut events = Vec::new();
         if log.review().panel.charged_tokens > 0 {
             for message in self.budget.overrun_warnings(log)? {
@@ -218,7 +251,7 @@ impl Scheduler {
 
             let running: Vec<TaskId> = self.running.keys().copied().collect();
             for task in running {
-                if !log.review().panel.tasks.contains_key(&task) {
+                if log.review().panel.task(task).is_none() {
                     self.remove_task(log, task)?;
                 }
             }

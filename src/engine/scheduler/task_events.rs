@@ -19,6 +19,7 @@ use crate::reviewers::Failure;
 struct Effects {
     events: Vec<ReviewEvent>,
     has_task_ended: bool,
+    has_new_summary: bool,
     /// The reviews whose results can be cached, each with its reviewer's cache identity.
     cacheable: Vec<(TaskId, String)>,
     failed_reviews: Vec<(ReviewerName, Failure)>,
@@ -53,6 +54,9 @@ impl Scheduler {
         for (task, identity) in &effects.cacheable {
             self.cache_results(log, *task, identity)?;
         }
+        if effects.has_new_summary {
+            self.cache_summary(log)?;
+        }
         self.adjust_panel(log, &effects.failed_reviews)
     }
 
@@ -68,7 +72,10 @@ impl Scheduler {
         };
         let reviewer = running.origin.reviewer.clone();
         match event {
-            TaskEvent::Store(event) => effects.events.push(*event),
+            TaskEvent::Store(event) => {
+                effects.has_new_summary |= matches!(*event, ReviewEvent::Summarised { .. });
+                effects.events.push(*event);
+            }
             TaskEvent::Finding {
                 details,
                 corrected_problem,
@@ -213,7 +220,7 @@ impl Scheduler {
         };
 
         let charged_tokens = self.budget.charge_call(log, reservation, used, is_total)?;
-        if self.budget.cannot_price(reservation, used) {
+        if !running.is_optional && self.budget.cannot_price(reservation, used) {
             effects.warn(
                 &running.origin.reviewer,
                 "its cost is unknown, so only budgets in tokens limit it; give it a `price` in \
@@ -241,6 +248,15 @@ impl Scheduler {
         };
         let reviewer = &running.origin.reviewer;
         tracing::debug!(task = task.0, %reviewer, succeeded = result.is_ok(), "a task has ended");
+
+        // An optional task blocks no account, changes no panel and informs no forecast.
+        if running.is_optional {
+            effects.events.push(match result {
+                Ok(()) => ReviewEvent::TaskDone { task },
+                Err(failure) => task_failed(task, &failure),
+            });
+            return self.remove_task(log, task);
+        }
         effects.has_task_ended = true;
 
         match result {
@@ -255,12 +271,10 @@ impl Scheduler {
             }
             Err(failure) => {
                 let recorded = log.review().panel.tasks.get(&task);
-                let is_optional = recorded.is_some_and(|task| task.is_optional());
 
-                // Blocking an account fails its other tasks, so an optional task never does that.
-                // Nor does a remote call, because each worker has its own logins.
+                // Blocking an account fails its other tasks, so a remote call never does that,
+                // because each worker has its own logins.
                 if failure.cause.stops_the_agent()
-                    && !is_optional
                     && !running.reviewer.backend.is_remote()
                     && let Some(account) = self.reviewers.account(&running.panelist)
                 {

@@ -83,9 +83,7 @@ impl Session {
     async fn rerun(&mut self, reviewer: Option<&ReviewerName>) -> Result {
         let reviewers = self.reviewers().await?;
         let is_selected = |task: &RecordedTask| reviewer.is_none_or(|name| *name == task.reviewer);
-        let unfinished = self.task_ids(|task| {
-            is_selected(task) && task.state != TaskState::Done && !task.is_optional()
-        });
+        let unfinished = self.task_ids(|task| is_selected(task) && task.state != TaskState::Done);
 
         let mut events = Vec::new();
         let tasks = match reviewer {

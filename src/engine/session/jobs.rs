@@ -42,6 +42,9 @@ impl Session {
                 tokens += panel.reviewers.estimate_review(&self.log, panelist, hunks);
             }
         }
+        if self.options.wants_summary() {
+            tokens += panel.estimate_summary(&self.log);
+        }
         tokens
     }
 
@@ -135,7 +138,7 @@ impl Session {
             Job::Continue { tasks, mut events } => {
                 self.log.read_events(&run)?;
                 match &mut self.scheduler {
-                    Some(scheduler) => scheduler.unblock_accounts(),
+                    Some(scheduler) => scheduler.accept_more_work(),
                     // Any task that is still open was left by a process that has died.
                     None => events.extend(self.log.review().interruption_events()),
                 }

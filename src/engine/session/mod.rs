@@ -198,7 +198,11 @@ impl Session {
         if let Some(scheduler) = &mut self.scheduler {
             scheduler.cancel(&mut self.log, None, FailureReason::Interrupted)?;
         }
-        while self.scheduler.as_ref().is_some_and(Scheduler::is_busy) {
+        while self
+            .scheduler
+            .as_ref()
+            .is_some_and(Scheduler::has_running_tasks)
+        {
             let mut batch = Vec::new();
             task_events.recv_many(&mut batch, MAX_BATCH).await;
             self.handle_task_events(batch)?;
@@ -258,11 +262,24 @@ impl Session {
             return Ok(());
         };
         scheduler.advance(&mut self.log)?;
-        if !scheduler.is_busy() {
+        if scheduler.is_busy() {
+            return Ok(());
+        }
+        let is_ending = !scheduler.has_finished();
+        if is_ending {
             scheduler.finish(&mut self.log)?;
             self.log.import_team_marks()?;
+        }
+        // An optional task may outlast the review. What it stores clears the saved decision, so
+        // that is published again at its end.
+        let is_over = !scheduler.has_running_tasks();
+        if is_ending || is_over {
             self.log.publish()?;
+        }
+        if is_over {
             self.scheduler = None;
+        }
+        if is_ending {
             self.updates.send(Update::Idle);
         }
         Ok(())

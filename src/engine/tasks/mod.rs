@@ -13,11 +13,11 @@
 //!      undeclared type counts as unparsed text.
 //!    - If the review is complete without the task, plan it with [`TaskSpec::optional`]. Its answer
 //!      or failure then changes no decision, reviewer status, job state or exit code, and prose in
-//!      its answer is ignored. Its cost still counts.
+//!      its answer is ignored. Its cost still counts. It has no planner, and is never queued: the
+//!      scheduler starts it when there is room to spare, as `scheduler/summary.rs` does.
 //!    - To ask one question about each of several findings, implement
 //!      `common::per_finding::Question` instead of [`Task`], as `judge.rs` does.
-//! 2. Declare the module, and add its definition to [`KINDS`]. Put an optional kind last, so that
-//!    it spends only the budget that the required tasks have left.
+//! 2. Declare the module, and add its definition to [`KINDS`].
 
 pub mod common;
 mod debate;
@@ -25,6 +25,7 @@ mod judge;
 mod recheck;
 mod review;
 mod self_check;
+pub mod summarise;
 
 use serde_json::Value;
 
@@ -43,6 +44,7 @@ const KINDS: &[Definition] = &[
     debate::DEFINITION,
     self_check::DEFINITION,
     judge::DEFINITION,
+    summarise::DEFINITION,
 ];
 
 /// Describes how the tasks of one kind are planned and created.
@@ -137,28 +139,9 @@ mod tests {
     /// An optional kind that asks for a title for the change, and shows it as a notice.
     const SUGGEST_TITLE: Definition = Definition {
         kind: TaskKind::new("title"),
-        plan: Some(|log| Ok(plan_title(log.review()))),
+        plan: None,
         create: |_, _, _| Box::new(SuggestTitle::default()),
     };
-
-    /// Plans one task per run, for the first voter.
-    fn plan_title(review: &Review) -> Vec<ReviewEvent> {
-        let panel = &review.panel;
-        let mut specs = panel.tasks.values().filter_map(|task| task.spec.as_ref());
-        if specs.any(|spec| spec.kind == SUGGEST_TITLE.kind) {
-            return Vec::new();
-        }
-        let Some(panelist) = panel.active_panelists().find(|panelist| panelist.is_voter) else {
-            return Vec::new();
-        };
-        let hunks = review.reviewable_hunks();
-        vec![ReviewEvent::TaskPlanned {
-            task: TaskId(panel.next_task_id),
-            reviewer: panelist.name.clone(),
-            hunks: hunks.map(|number| review.index.hunk(number).id).collect(),
-            spec: Some(TaskSpec::optional(SUGGEST_TITLE.kind)),
-        }]
-    }
 
     #[derive(Default)]
     struct SuggestTitle {
@@ -188,7 +171,7 @@ mod tests {
         }
     }
 
-    fn optional_input() -> TaskInput {
+    pub(super) fn optional_input() -> TaskInput {
         let change = change_of(&[("a.py", "+leak()\n")]);
         TaskInput {
             id: TaskId(0),
@@ -205,7 +188,7 @@ mod tests {
     }
 
     /// Passes what a reviewer has printed through the real stream reader, and on to `task`.
-    fn read_answer(task: &mut dyn Task, schema: Option<&Value>, stdout: &str) -> Answer {
+    pub(super) fn read_answer(task: &mut dyn Task, schema: Option<&Value>, stdout: &str) -> Answer {
         let mut answer = Answer::new(Validator {
             files: Vec::new(),
             assigned_hunks: Vec::new(),

@@ -9,9 +9,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    Baseline, CarryInfo, DebateTranscript, FindingGroup, FindingId, HunkId, InvalidFinding, Limit,
-    Panelist, Policy, RawFinding, Recheck, ReviewerName, Ruling, RunId, Stance, TaskId, TaskSpec,
-    Usage,
+    Baseline, CarryInfo, ChangeSummary, DebateTranscript, FindingGroup, FindingId, HunkId,
+    InvalidFinding, Limit, Panelist, Policy, RawFinding, Recheck, ReviewerName, Ruling, RunId,
+    Stance, TaskId, TaskSpec, Usage,
 };
 
 /// The version of the event format, stored and printed with every event.
@@ -159,6 +159,10 @@ pub enum ReviewEvent {
         finding: FindingId,
         ruling: Option<Ruling>,
     },
+    /// A model's summary of the change, new or from the cache. It has no part in the decision.
+    Summarised {
+        summary: ChangeSummary,
+    },
     Usage {
         task: TaskId,
         model: Option<String>,
@@ -187,7 +191,7 @@ pub enum ReviewEvent {
         reason: String,
         over_budget: Option<Limit>,
     },
-    /// No task is left. A rerun can follow.
+    /// No required task is left. A rerun, or the end of an optional task, can follow.
     ReviewDone,
 }
 

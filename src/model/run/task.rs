@@ -14,7 +14,7 @@ use crate::model::{FindingId, pluralize};
 
 /// The name of a kind of task.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[schemars(extend("examples" = ["review", "correct", "debate", "judge", "recheck"]))]
+#[schemars(extend("examples" = ["review", "correct", "debate", "judge", "recheck", "summarise"]))]
 pub struct TaskKind(Cow<'static, str>);
 
 /// The kinds that code outside their own file has to recognise.
@@ -28,6 +28,7 @@ impl TaskKind {
     pub const SELF_CHECK: Self = Self::new("check");
     pub const JUDGE: Self = Self::new("judge");
     pub const RECHECK: Self = Self::new("recheck");
+    pub const SUMMARISE: Self = Self::new("summarise");
 
     /// The name is stored in events and sent to reviewers, so it must never change.
     pub const fn new(name: &'static str) -> Self {
@@ -70,10 +71,6 @@ impl TaskSpec {
     }
 
     /// Creates the spec of an optional task that is not about any finding.
-    #[cfg_attr(
-        not(test),
-        allow(dead_code, reason = "no shipped kind is optional yet")
-    )]
     pub fn optional(kind: TaskKind) -> Self {
         Self {
             is_optional: true,
@@ -89,6 +86,8 @@ impl TaskSpec {
             "rechecking"
         } else if self.kind.is_debate_step() {
             "giving a second opinion on"
+        } else if self.kind == TaskKind::SUMMARISE {
+            return "summarising the change".into();
         } else {
             return format!("starting a {} task", self.kind);
         };

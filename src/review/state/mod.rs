@@ -50,10 +50,12 @@ pub struct Review {
     pub panel: PanelState,
     pub findings: Findings,
     pub debates: Debates,
-    /// Whether every planned task has ended, successfully or not.
+    /// Whether every required task has ended, successfully or not.
     pub is_finished: bool,
     pub annotations: Annotations,
     pub warnings: Vec<String>,
+    /// A model's summary of the change, if the cockpit has asked for one.
+    pub summary: Option<crate::model::ChangeSummary>,
     /// The reasons of the holes that the run has recorded as events.
     pub(super) recorded_holes: Vec<String>,
     /// The sequence number of the last event that was applied.
@@ -134,7 +136,9 @@ impl Review {
     fn record_event(&mut self, stored: &StoredEvent) {
         self.seq = stored.seq;
         self.apply_to_panel_and_debates(&stored.event, stored.at);
-        self.is_finished = stored.event == ReviewEvent::ReviewDone;
+        if !self.panel.is_optional_work(&stored.event) {
+            self.is_finished = stored.event == ReviewEvent::ReviewDone;
+        }
         match &stored.event {
             ReviewEvent::ReviewStarted {
                 run,
@@ -189,6 +193,7 @@ impl Review {
             ReviewEvent::Warning { message } if !self.warnings.contains(message) => {
                 self.warnings.push(message.clone());
             }
+            ReviewEvent::Summarised { summary } => self.summary = Some(summary.clone()),
             ReviewEvent::Hole { reason } => self.recorded_holes.push(reason.clone()),
             ReviewEvent::BudgetRaised {
                 run_tokens,
@@ -246,7 +251,7 @@ impl Review {
     /// The events that close the open tasks of a run that has stopped.
     pub fn interruption_events(&self) -> Vec<ReviewEvent> {
         let mut events = Vec::new();
-        for (id, task) in &self.panel.tasks {
+        for (id, task) in self.panel.tasks.iter().chain(&self.panel.optional_tasks) {
             if task.state.is_open() {
                 events.push(ReviewEvent::TaskFailed {
                     task: *id,

@@ -55,16 +55,13 @@ impl RecordedTask {
     pub fn is_review(&self) -> bool {
         self.spec.is_none()
     }
-
-    /// Whether the review is complete without this task. See [`TaskSpec::is_optional`].
-    pub fn is_optional(&self) -> bool {
-        self.spec.as_ref().is_some_and(|spec| spec.is_optional)
-    }
 }
 
 /// What one reviewer has done in a run.
 #[derive(Debug, Default)]
 pub struct ReviewerActivity {
+    /// How long it worked before its current or last stretch of work, which began at `started_at`.
+    pub earlier_millis: i64,
     pub usage: Usage,
     /// The tokens that were charged for calls, or parts of calls, that reported none.
     pub estimated_tokens: u64,
@@ -85,7 +82,11 @@ pub struct ReviewerActivity {
 #[derive(Default)]
 pub struct PanelState {
     pub panelists: Vec<Panelist>,
+    /// The tasks that the review needs.
     pub tasks: BTreeMap<TaskId, RecordedTask>,
+    /// The tasks that the review is complete without. They are kept apart, so that no status, vote
+    /// or decision can take them into account by mistake.
+    pub optional_tasks: BTreeMap<TaskId, RecordedTask>,
     /// The tokens that count against the run's budget.
     pub charged_tokens: u64,
     /// No id is given out twice, even after its task has gone.
@@ -127,11 +128,13 @@ impl PanelState {
             }
             ReviewEvent::PanelChosen { panelists } => {
                 self.panelists.clone_from(panelists);
-                self.tasks.retain(|_, task| {
-                    panelists
-                        .iter()
-                        .any(|panelist| panelist.name == task.reviewer)
-                });
+                for tasks in [&mut self.tasks, &mut self.optional_tasks] {
+                    tasks.retain(|_, task| {
+                        panelists
+                            .iter()
+                            .any(|panelist| panelist.name == task.reviewer)
+                    });
+                }
             }
             ReviewEvent::Degraded { reviewer, reason } => {
                 if let Some(panelist) = self
@@ -182,6 +185,30 @@ impl PanelState {
         &[]
     }
 
+    /// The task with this id, whether it is required or optional.
+    pub fn task(&self, id: TaskId) -> Option<&RecordedTask> {
+        self.tasks.get(&id).or_else(|| self.optional_tasks.get(&id))
+    }
+
+    /// Whether an event that has been applied is about an optional task.
+    pub(super) fn is_optional_work(&self, event: &ReviewEvent) -> bool {
+        match event {
+            ReviewEvent::Summarised { .. } => true,
+            ReviewEvent::TaskPlanned { task, .. }
+            | ReviewEvent::TaskStarted { task, .. }
+            | ReviewEvent::Usage { task, .. }
+            | ReviewEvent::TaskDone { task }
+            | ReviewEvent::TaskFailed { task, .. } => self.optional_tasks.contains_key(task),
+            _ => false,
+        }
+    }
+
+    /// How many hunks a reviewer's pack does not apply to.
+    pub fn abstention_count(&self, name: &ReviewerName) -> usize {
+        self.activity(name)
+            .map_or(0, |activity| activity.abstained.len())
+    }
+
     fn activity_mut(&mut self, reviewer: &ReviewerName) -> &mut ReviewerActivity {
         self.activity.entry(reviewer.clone()).or_default()
     }
@@ -195,6 +222,7 @@ impl PanelState {
         hunks: &[HunkId],
         spec: Option<&TaskSpec>,
     ) {
+        let is_optional = spec.is_some_and(|spec| spec.is_optional);
         let was_idle = self
             .tasks_of(reviewer)
             .all(|(_, task)| !task.state.is_open());
@@ -204,8 +232,10 @@ impl PanelState {
                 .task_of_hunk
                 .extend(hunks.iter().map(|hunk| (*hunk, id)));
         }
-        if was_idle {
-            activity.started_at = None;
+        if was_idle && !is_optional {
+            if let Some((start, end)) = activity.started_at.take().zip(activity.ended_at) {
+                activity.earlier_millis += (end - start).max(0);
+            }
         }
         let task = RecordedTask {
             reviewer: reviewer.clone(),
@@ -216,12 +246,20 @@ impl PanelState {
             covered: HashSet::new(),
             confidence: None,
         };
-        self.tasks.insert(id, task);
+        if is_optional {
+            self.optional_tasks.insert(id, task);
+        } else {
+            self.tasks.insert(id, task);
+        }
         self.next_task_id = self.next_task_id.max(id.0 + 1);
     }
 
     /// Moves a task to `state`, and returns its hunks.
     fn set_state(&mut self, id: TaskId, state: TaskState, at: i64) -> &[HunkId] {
+        if let Some(task) = self.optional_tasks.get_mut(&id) {
+            task.state = state;
+            return &[];
+        }
         let Some(task) = self.tasks.get_mut(&id) else {
             return &[];
         };
@@ -238,7 +276,7 @@ impl PanelState {
 
     fn add_usage(&mut self, task: TaskId, model: Option<&str>, usage: Usage, charged_tokens: u64) {
         self.charged_tokens = self.charged_tokens.saturating_add(charged_tokens);
-        let Some(task) = self.tasks.get(&task) else {
+        let Some(task) = self.tasks.get(&task).or(self.optional_tasks.get(&task)) else {
             return;
         };
         let Some(activity) = self.activity.get_mut(&task.reviewer) else {
@@ -343,9 +381,7 @@ impl PanelState {
     /// The tasks that a budget has stopped, each with that budget.
     pub fn over_budget_tasks(&self) -> impl Iterator<Item = (TaskId, Limit)> {
         self.tasks.iter().filter_map(|(id, task)| match task.state {
-            TaskState::Failed { over_budget, .. } if !task.is_optional() => {
-                Some((*id, over_budget?))
-            }
+            TaskState::Failed { over_budget, .. } => Some((*id, over_budget?)),
             _ => None,
         })
     }
@@ -417,7 +453,6 @@ fn status_from_tasks<'a>(
     for task in tasks {
         match &task.state {
             TaskState::Queued | TaskState::Running => is_running = true,
-            TaskState::Failed { .. } if task.is_optional() => {}
             TaskState::Failed {
                 reason,
                 over_budget: None,

@@ -5,6 +5,8 @@ mod definitions;
 mod durability;
 mod following;
 mod learning;
+mod navigation;
 mod random_histories;
 mod rereview;
 mod suggestions;
+mod summary;

@@ -363,7 +363,7 @@ fn the_cockpit_applies_undoes_notices_the_edit_and_shows_what_changed() {
     terminal.wait_for_text("✓ ann");
 
     terminal.press("na");
-    terminal.wait_for_text("Marked");
+    terminal.wait_for_text("(U undoes)");
 
     terminal.press(":fix\r");
     terminal.wait_for_text("## 1. shop/cart.py:2 (warning");

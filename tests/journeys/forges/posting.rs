@@ -332,7 +332,7 @@ fn submit_previews_takes_edits_and_loses_none_to_a_failure() {
         terminal.wait_for_text("✓ ann");
 
         terminal.press("jjcMy own remark\x13na");
-        terminal.wait_for_text("Marked");
+        terminal.wait_for_text("(U undoes)");
 
         terminal.press(":submit\r");
         terminal.wait_for_text("Post to acme/");

@@ -386,7 +386,8 @@ fn the_cockpit_shows_threads_notices_a_push_and_adds_a_late_bot_without_a_call()
         let mut terminal = Terminal::open(&forge.world, "7");
         for text in [
             "» owner · 1 reply",
-            "author: I think so",
+            "» author",
+            "I think so",
             "CI failing",
             "✓ ann",
         ] {

@@ -5,11 +5,11 @@ mod lists;
 
 use std::sync::Arc;
 
-use super::{leave, marks, perform, post, triage};
+use super::{leave, marks, navigate, perform, post, selection};
 use crate::cockpit::actions::Action;
 use crate::cockpit::app::App;
+use crate::cockpit::navigator::Question;
 use crate::cockpit::overlays::{Choice, LogPage, Pick, Picker};
-use crate::cockpit::panes::PaneId;
 use crate::cockpit::state::{Effect, Leave, State};
 use crate::config::Pack;
 use crate::engine::Command;
@@ -20,7 +20,7 @@ use crate::review::Review;
 pub fn choose(app: &mut App, action: Action, arguments: &[String]) {
     let mut finding = None;
     if matches!(action, Action::Severity | Action::Split) {
-        let Some(id) = triage::finding_in_view(app) else {
+        let Some(id) = selection::finding_in_view(app) else {
             return;
         };
         finding = app.state.model.review.findings.get(&id);
@@ -31,7 +31,8 @@ pub fn choose(app: &mut App, action: Action, arguments: &[String]) {
     let choices = match action {
         Action::Packs => return request_packs(app, arguments),
         Action::Rerun if review.run.is_none() => return app.state.send(Command::Rerun(None)),
-        Action::Files => lists::files(review),
+        Action::Files if arguments.is_empty() => return navigate::choose_file(app),
+        Action::Files => navigate::changed_files(model),
         Action::Theme => lists::themes(&app.theme_names),
         Action::Filter => lists::filters(model),
         Action::Severity => finding.map_or_else(Vec::new, lists::severities),
@@ -101,6 +102,7 @@ fn choose_from(app: &mut App, action: Action, choices: Vec<Choice>, arguments: &
     for name in arguments {
         let pick = match find_by_name(&choices, name) {
             Some(choice) => choice.pick.clone(),
+            None if action == Action::Files => Pick::Path(name.clone()),
             None if action == Action::Theme => Pick::Theme(name.clone()),
             None if action == Action::Filter
                 && !names_unknown_value(&app.state.model.review, name) =>
@@ -163,10 +165,14 @@ fn apply(app: &mut App, pick: Pick) {
         Pick::Action(action) => perform(app, action),
         Pick::Verdict(verdict) => post::submit(app, verdict),
         Pick::File(file) => {
-            state.panes.focus = PaneId::Diff;
+            navigate::remember_place(app);
+            let state = &mut app.state;
             state.panes.diff.go_to_file(&state.model, file);
             state.panes.follow_cursor(&state.model);
         }
+        Pick::Path(path) => navigate::open_path(app, path),
+        Pick::Name(lookup) => navigate::ask(app, Question::Find(lookup), Vec::new()),
+        Pick::Location(location) => navigate::go_to(app, location),
         Pick::Theme(name) => state.emit(Effect::LoadTheme(name)),
         Pick::Filter(filter) => toggle_filter(state, &filter),
         Pick::Severity(sources, severity) => marks::set_severity(state, sources, severity),

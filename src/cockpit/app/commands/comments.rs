@@ -1,6 +1,6 @@
 //! Starting a comment or a note. The editor overlay takes over from there, and saves as it goes.
 
-use super::triage;
+use super::selection;
 use crate::cockpit::app::App;
 use crate::cockpit::overlays::Editor;
 use crate::cockpit::panes::diff::CardId;
@@ -23,7 +23,7 @@ pub fn open_editor(app: &mut App) {
 }
 
 fn note_editor(app: &mut App) -> Option<Editor> {
-    let id = triage::finding_in_view(app)?;
+    let id = selection::finding_in_view(app)?;
     let review = &app.state.model.review;
     let Some(finding) = review.findings.get(&id) else {
         app.state

@@ -1,7 +1,7 @@
 //! What happens when the store answers a write: the confirmation, the move to the next finding, or
 //! the recovery from a failure.
 
-use super::triage;
+use super::{selection, triage};
 use crate::cockpit::actions::Action;
 use crate::cockpit::app::App;
 use crate::cockpit::overlays::{Editor, OverlayEvent};
@@ -33,7 +33,7 @@ pub fn on_stored(app: &mut App, result: Result<(), UserError>) {
         }
         AfterWrite::Undone(step) => {
             if may_move && let Some(id) = &step.finding {
-                triage::go_to_finding(app, id);
+                selection::go_to_finding(app, id);
             }
             app.state.inform(format!("Undid {}", step.description));
         }
@@ -49,8 +49,13 @@ fn after_mark(app: &mut App, message: &str, id: &FindingId) {
 
     let model = &app.state.model;
     let mut message = format!("{message} ({} undoes).", model.keymap.label(Action::Undo));
-    if !has_moved && model.open_indices().is_empty() {
-        message += &format!(" {}.", triage::why_none_is_open(model));
+    if let Some(hidden) = triage::hidden_by_filter(model) {
+        message += &format!(" {hidden}.");
+    } else if !has_moved && model.queue.with_nits().is_empty() && !model.is_reviewing() {
+        message += &format!(" {}.", triage::why_nothing_is_next(model));
+    }
+    if std::mem::take(&mut app.state.writes.has_ignored_key) {
+        message += " The key after it came too soon, and did nothing.";
     }
     app.state.inform(message);
 }

@@ -1,7 +1,7 @@
 //! From a finding to its fix: `:apply` writes a suggestion, and `:fix` hands the work to the
 //! author.
 
-use super::triage;
+use super::selection;
 use crate::cockpit::actions::Action;
 use crate::cockpit::app::App;
 use crate::cockpit::overlays::{ApplyPage, TaskPage};
@@ -11,7 +11,7 @@ use crate::model::{Head, UserError};
 use crate::report::{self, Filter};
 
 pub fn preview_suggestion(app: &mut App) {
-    let Some(id) = triage::finding_in_view(app) else {
+    let Some(id) = selection::finding_in_view(app) else {
         return;
     };
     let review = &app.state.model.review;

@@ -5,11 +5,12 @@
 
 use std::collections::BTreeMap;
 
-use super::triage;
+use super::{selection, triage};
 use crate::cockpit::app::App;
 use crate::cockpit::overlays::ReasonPrompt;
 use crate::cockpit::panes::diff::{Block, CardId};
 use crate::cockpit::state::{AfterWrite, State, Undo, UndoStep};
+use crate::cockpit::view_model::QueueItem;
 use crate::engine::Command;
 use crate::model::{Annotation, CommentId, FindingId, Mark, Severity, pluralize};
 use crate::review::Review;
@@ -19,11 +20,18 @@ pub fn mark_finding(app: &mut App, mark: Option<Mark>) {
     // A key that comes before the last mark is stored was meant for the next finding, which the
     // user has not seen yet.
     if app.state.writes.is_mark_pending() {
+        app.state.writes.has_ignored_key = true;
+        app.state
+            .inform("The last mark is still being saved, so that key did nothing");
         return;
     }
-    let Some(id) = triage::finding_in_view(app) else {
+    let Some(id) = selection::finding_in_view(app) else {
         return;
     };
+    if let Some(reason) = app.seen_cards.refusal(&id, app.state.now) {
+        app.state.warn(reason);
+        return;
+    }
 
     let review = &app.state.model.review;
     let finding = review.findings.get(&id);
@@ -43,10 +51,10 @@ pub fn mark_finding(app: &mut App, mark: Option<Mark>) {
         finding: Some(id.clone()),
     };
     let after = match mark {
-        Some(mark) => AfterWrite::Marked(format!("Marked {place}: {mark}"), id.clone()),
+        Some(mark) => AfterWrite::Marked(format!("{place} {}", mark.past_tense()), id.clone()),
         None => AfterWrite::Inform(format!("Removed the mark from {place}")),
     };
-    app.last_visited = Some(id);
+    triage::remember(app, QueueItem::Finding(id));
     app.state.writes.last_mark = mark.map(|mark| (sources.clone(), mark));
     app.state.store(
         vec![Annotation::Mark {
@@ -183,13 +191,18 @@ pub fn split(state: &mut State, source: FindingId) {
 }
 
 /// Toggles whether `hunk` has been seen or, for `None`, the whole file at the cursor.
-pub fn toggle_seen(state: &mut State, hunk: Option<usize>) {
+pub fn toggle_seen(app: &mut App, hunk: Option<usize>) {
+    if let Some(hunk) = app.state.panes.diff.hunk() {
+        triage::remember(app, QueueItem::UnreadHunk(hunk));
+    }
+    let state = &mut app.state;
     let review = &state.model.review;
     let diff = &mut state.panes.diff;
     let Some(file) = diff.file(&state.model) else {
+        state.inform("There is no hunk here; move the cursor to one first");
         return;
     };
-    if diff.is_in_triage() && hunk.is_some_and(|hunk| review.heat(hunk).escalated) {
+    if diff.is_in_triage() && hunk.is_some_and(|hunk| state.model.has_finding_to_mark(hunk)) {
         state.inform("This hunk has a finding that needs you; mark the finding to finish with it");
         return;
     }

@@ -7,12 +7,15 @@ mod export;
 pub mod fix;
 mod leave;
 mod marks;
+pub mod navigate;
 pub mod post;
+pub mod selection;
 mod triage;
 pub mod view;
 
 use super::App;
 use crate::cockpit::actions::Action;
+use crate::cockpit::navigator::Goal;
 use crate::cockpit::overlays::{
     DebatePrompt, HelpPage, PullPage, SearchPrompt, StatsPage, SummaryPage, TradeOffsPage,
 };
@@ -37,10 +40,12 @@ pub fn perform(app: &mut App, action: Action) {
         Action::CausedBug => marks::mark_as_bug(app),
         Action::Reason => marks::ask_for_reason(app),
         Action::Undo => marks::undo(state),
-        Action::FileSeen => marks::toggle_seen(state, None),
+        Action::FileSeen => marks::toggle_seen(app, None),
         Action::HunkSeen => {
             let hunk = diff.hunk();
-            marks::toggle_seen(state, hunk);
+            if !triage::acknowledge(app) {
+                marks::toggle_seen(app, hunk);
+            }
         }
 
         Action::Next => triage::go_to_next(app, true),
@@ -48,7 +53,7 @@ pub fn perform(app: &mut App, action: Action) {
         Action::Triage => triage::toggle(app),
         Action::Comment => comments::open_editor(app),
         Action::Debate => {
-            if let Some(finding) = triage::finding_in_view(app) {
+            if let Some(finding) = selection::finding_in_view(app) {
                 app.overlays.open_prompt(DebatePrompt { finding });
             }
         }
@@ -73,20 +78,27 @@ pub fn perform(app: &mut App, action: Action) {
         Action::NextPane => view::cycle_focus(app, true),
         Action::PreviousPane => view::cycle_focus(app, false),
         Action::Search => {
+            diff.keep_search_folds();
             app.overlays.open_prompt(SearchPrompt {
                 origin: diff.anchor(),
             });
             state.panes.focus = PaneId::Diff;
         }
 
+        Action::Definition => navigate::follow(app, Goal::Definition),
+        Action::Uses => navigate::follow(app, Goal::Uses),
+        Action::JumpBack => navigate::jump_back(app),
+
         Action::Open => view::open(app),
         Action::Back => view::back(app),
         Action::Select => diff.toggle_selection(),
         Action::SideBySide => diff.toggle_split(&state.model),
         Action::Wrap => diff.toggle_wrap(&state.model),
+        Action::Whitespace => view::cycle_whitespace(state),
         Action::Widen => view::show_more_lines(state, false),
         Action::WholeFile => view::show_more_lines(state, true),
         Action::Changes => view::toggle_only_changes(state),
+        Action::Order => view::toggle_order(state),
         Action::Panes => state.panes.toggle_side_panes(),
         Action::ShowAll => {
             state.model.shows_all = !state.model.shows_all;

@@ -1,213 +1,257 @@
-//! Which finding a key acts on, and which one needs the user next.
+//! Leads the user through the queue. `E` narrows the diff to it, `n` steps through it, and each
+//! mark goes on to its next item.
 
+use super::selection;
 use crate::cockpit::actions::Action;
 use crate::cockpit::app::App;
-use crate::cockpit::overlays::FindingPage;
+use crate::cockpit::overlays::{FindingPage, ThreadPage};
 use crate::cockpit::panes::PaneId;
 use crate::cockpit::panes::diff::{Block, CardId, Position, RowKey};
-use crate::cockpit::state::State;
-use crate::cockpit::view_model::ViewModel;
-use crate::model::{Finding, FindingId, pluralize};
-
-/// Returns the selected finding, provided that it is on screen. Otherwise it shows the user what a
-/// key would act on, so that nobody marks a finding that they have not seen.
-pub fn finding_in_view(app: &mut App) -> Option<FindingId> {
-    if let Some(id) = app.finding_on_page() {
-        let id = app.state.model.current_id(id);
-        app.state.panes.findings.selected = Some(id.clone());
-        return Some(id);
-    }
-
-    let state = &mut app.state;
-    if state.panes.is_selected_finding_visible(&state.model) {
-        return state.panes.findings.selected.clone();
-    }
-    state.panes.follow_cursor(&state.model);
-    if state.panes.findings.selected.is_some() {
-        state.inform("This finding is now selected; do that again to act on it");
-    } else {
-        report_no_selection(state);
-    }
-    None
-}
-
-pub fn report_no_selection(state: &mut State) {
-    let key = state.model.keymap.label(Action::Next);
-    state.inform(format!("No finding is selected; {key} goes to the next"));
-}
-
-/// Goes to the next or previous match during a search, and otherwise to an open finding.
-pub fn go_to_next(app: &mut App, forward: bool) {
-    if app.state.panes.diff.search.is_some() && app.finding_on_page().is_none() {
-        app.state.go_to_match(forward);
-    } else {
-        go_to_open_finding(app, forward);
-    }
-}
-
-/// The list positions of the findings that wait for a mark. In triage, those in the queue come
-/// first: the others are returned only when none of those is left.
-fn open_findings(state: &State) -> Vec<usize> {
-    let model = &state.model;
-    let open = model.open_indices();
-    let Some(queue) = &state.panes.diff.outline.queue else {
-        return open;
-    };
-
-    let is_queued = |index: &usize| {
-        let finding = model.review.findings.get(&model.listed[*index]);
-        let hunk = finding.and_then(|finding| model.hunk_of(finding));
-        hunk.is_some_and(|hunk| queue.contains(&hunk))
-    };
-    let queued: Vec<usize> = open.iter().copied().filter(is_queued).collect();
-    if queued.is_empty() { open } else { queued }
-}
-
-fn go_to_open_finding(app: &mut App, forward: bool) {
-    let model = &app.state.model;
-    let open = open_findings(&app.state);
-    let from = app
-        .last_visited
-        .as_ref()
-        .and_then(|id| model.list_index(&model.current_id(id)));
-    let next = if forward {
-        open.iter()
-            .find(|index| from.is_none_or(|from| **index > from))
-            .or(open.first())
-    } else {
-        open.iter()
-            .rfind(|index| from.is_none_or(|from| **index < from))
-            .or(open.last())
-    };
-
-    if let Some(&index) = next {
-        let id = model.listed[index].clone();
-        go_to_finding(app, &id);
-    } else if model.review.panel.is_working() {
-        app.state
-            .inform("No open finding yet; reviewers are still at work");
-    } else {
-        let message = why_none_is_open(model);
-        app.state.inform(message);
-    }
-}
-
-/// Explains an empty list, so that a filter or a review that never ran is not taken for all clear.
-pub fn why_none_is_open(model: &ViewModel) -> String {
-    let is_hidden = |finding: &&Finding| {
-        finding.is_outstanding() && finding.mark.is_none() && !model.shows(finding)
-    };
-    let hidden = model.review.findings.all().filter(is_hidden).count();
-    if hidden > 0 {
-        format!("The filter hides {}", pluralize(hidden, "open finding"))
-    } else if model.review.run.is_none() {
-        not_reviewed_message(model)
-    } else {
-        "No open finding is left".into()
-    }
-}
-
-fn not_reviewed_message(model: &ViewModel) -> String {
-    let key = model.keymap.label(Action::Rerun);
-    format!("Nothing has been reviewed; {key} starts the review")
-}
-
-pub fn go_to_finding(app: &mut App, id: &FindingId) {
-    let model = &app.state.model;
-    let panes = &mut app.state.panes;
-    let id = model.current_id(id);
-    let hunk = model
-        .review
-        .findings
-        .get(&id)
-        .and_then(|finding| model.hunk_of(finding));
-    if let Some(hunk) = hunk {
-        panes
-            .diff
-            .go_to(model, hunk, &RowKey::Card(CardId::Finding(id.clone())));
-    }
-
-    let page = FindingPage { id: id.clone() };
-    if app.overlays.page::<FindingPage>().is_some() {
-        app.overlays.replace_page(page);
-    } else if hunk.is_none() && panes.focus != PaneId::Findings {
-        // A rejected finding has no card in the diff, so it is shown in full.
-        app.overlays.open_page(page);
-    }
-    panes.findings.selected = Some(id.clone());
-    app.last_visited = Some(id);
-}
-
-/// Goes to what needs the user next. Returns whether there is anything.
-pub fn advance(app: &mut App) -> bool {
-    if app.overlays.is_any_taking_text() {
-        return false;
-    }
-    let state = &mut app.state;
-    let Some(queue) = &state.panes.diff.outline.queue else {
-        if open_findings(state).is_empty() {
-            return false;
-        }
-        go_to_open_finding(app, true);
-        return true;
-    };
-
-    let current = state.panes.diff.hunk();
-    let start = queue
-        .iter()
-        .position(|hunk| Some(*hunk) == current)
-        .unwrap_or(0);
-    let mut in_order = queue[start..].iter().chain(&queue[..start]).copied();
-    let next_hunk = in_order.find(|hunk| state.model.needs_user(*hunk));
-
-    if let Some(finding) = next_hunk.and_then(|hunk| worst_unmarked(&state.model, hunk)) {
-        let id = finding.id.clone();
-        // The queue could never be finished if the filter hid the finding that keeps a hunk in it.
-        if !state.model.shows(finding) {
-            state.model.shows_all = true;
-            state.apply_filter();
-        }
-        go_to_finding(app, &id);
-        return true;
-    }
-
-    // Only this page closes, because a question or the result of a post may wait underneath.
-    app.overlays.remove_page::<FindingPage>();
-    let diff = &mut state.panes.diff;
-    match next_hunk.and_then(|hunk| diff.outline.position(Block::Hunk(hunk))) {
-        Some(block) => diff.go_to_block(&state.model, block),
-        None => diff.go_to_end(&state.model),
-    }
-    state.panes.findings.selected = None;
-    next_hunk.is_some()
-}
-
-fn worst_unmarked(model: &ViewModel, hunk: usize) -> Option<&Finding> {
-    model
-        .findings_on(hunk)
-        .filter(|finding| finding.is_outstanding() || finding.is_weakened_critical)
-        .filter(|finding| finding.mark.is_none())
-        .min_by(|a, b| a.cmp_worst_first(b))
-}
+use crate::cockpit::view_model::{QueueItem, ViewModel};
+use crate::model::pluralize;
 
 /// Enters or leaves triage, which shows only the hunks that need the user.
 pub fn toggle(app: &mut App) {
     let model = &app.state.model;
     let panes = &mut app.state.panes;
-    if model.review.run.is_none() {
-        let message = not_reviewed_message(model);
+    if model.review.run.is_none() && model.is_starting {
+        app.state.inform_of_waiting();
+    } else if model.review.run.is_none() {
+        let message = why_nothing_is_next(model);
         app.state.inform(message);
     } else if panes.diff.is_in_triage() {
         panes
             .diff
             .rearrange(model, |diff| diff.outline.queue = None);
+        app.state.inform("Showing the whole change again");
     } else {
         panes.diff.rearrange(model, |diff| {
-            diff.outline.queue = Some(model.triage_queue())
+            diff.outline.queue = Some(model.triage_hunks())
         });
         panes.focus = PaneId::Diff;
         panes.diff.search = None;
         panes.diff.place_cursor(model, Position::default(), 0);
+        app.last_visited = None;
         advance(app);
+    }
+}
+
+/// Goes to the next or previous match during a search, and otherwise through the queue.
+pub fn go_to_next(app: &mut App, forward: bool) {
+    if app.state.panes.diff.search.is_some() && app.finding_on_page().is_none() {
+        app.state.go_to_match(forward);
+        return;
+    }
+
+    let items = reachable_items(app, true);
+    match neighbour(app, &items, forward) {
+        Some(item) => go_to_item(app, item),
+        None if app.state.model.is_reviewing() && app.state.model.queue.with_nits().is_empty() => {
+            app.state.inform_of_waiting();
+        }
+        None => {
+            let message = why_nothing_is_next(&app.state.model);
+            app.state.inform(message);
+        }
+    }
+}
+
+/// Goes on after the user has dealt with an item. Returns whether there is another.
+pub fn advance(app: &mut App) -> bool {
+    if app.overlays.is_any_taking_text() {
+        return false;
+    }
+    let is_in_triage = app.state.panes.diff.is_in_triage();
+    let items = reachable_items(app, !is_in_triage);
+    if let Some(item) = neighbour(app, &items, true) {
+        go_to_item(app, item);
+        return true;
+    }
+
+    if is_in_triage {
+        // Only this page closes, because a question or the result of a post may wait underneath.
+        app.overlays.remove_page::<FindingPage>();
+        app.state.panes.diff.go_to_end(&app.state.model);
+        app.state.panes.findings.selected = None;
+    }
+    false
+}
+
+/// The items that a step can land on. Outside triage it passes over findings that a filter hides.
+fn reachable_items(app: &App, with_nits: bool) -> Vec<QueueItem> {
+    let model = &app.state.model;
+    let is_in_triage = app.state.panes.diff.is_in_triage();
+    let mut items = Vec::new();
+    for (index, item) in model.queue.with_nits().iter().enumerate() {
+        let is_nit = index >= model.queue.needed().len();
+        let is_reachable = if is_nit {
+            with_nits && !is_hidden(model, item)
+        } else {
+            is_in_triage || !is_hidden(model, item)
+        };
+        if is_reachable {
+            items.push(item.clone());
+        }
+    }
+    items
+}
+
+fn is_hidden(model: &ViewModel, item: &QueueItem) -> bool {
+    let QueueItem::Finding(id) = item else {
+        return false;
+    };
+    model
+        .review
+        .findings
+        .get(id)
+        .is_some_and(|finding| !model.shows(finding))
+}
+
+/// The item after or before the one that was visited last, wrapping around.
+fn neighbour(app: &App, items: &[QueueItem], forward: bool) -> Option<QueueItem> {
+    let model = &app.state.model;
+    let visited = match &app.last_visited {
+        Some(QueueItem::Finding(id)) => Some(QueueItem::Finding(model.current_id(id))),
+        other => other.clone(),
+    };
+    let current = items.iter().position(|item| Some(item) == visited.as_ref());
+    let last = items.len().checked_sub(1)?;
+
+    // An item that has been dealt with has left the queue, and the next one has taken its index.
+    let vacated = app.last_queue_index;
+    let index = match (current, &visited, forward) {
+        (_, None, true) => 0,
+        (_, None, false) => last,
+        (Some(index), _, true) => index + 1,
+        (None, _, true) => vacated,
+        (Some(index), _, false) => index.checked_sub(1).unwrap_or(last),
+        (None, _, false) => vacated.checked_sub(1).unwrap_or(last),
+    };
+
+    // The queue is sorted again as findings arrive, so one can turn up behind the user.
+    let is_missed =
+        |item: &&QueueItem| !app.visited.contains(item) && model.queue.needed().contains(item);
+    if forward && let Some(missed) = items.iter().take(index).find(is_missed) {
+        return Some(missed.clone());
+    }
+    items.get(index).or(items.first()).cloned()
+}
+
+/// Notes that the user is about to deal with `item`, so that the next step goes on from there.
+pub fn remember(app: &mut App, item: QueueItem) {
+    let items = reachable_items(app, true);
+    app.last_queue_index = items.iter().position(|other| *other == item).unwrap_or(0);
+    app.visited.insert(item.clone());
+    app.last_visited = Some(item);
+}
+
+fn go_to_item(app: &mut App, item: QueueItem) {
+    if let QueueItem::Finding(id) = &item {
+        // Triage could never be finished if a filter hid a finding that it waits for.
+        if is_hidden(&app.state.model, &item) {
+            app.state.model.shows_all = true;
+            app.state.apply_filter();
+        }
+        selection::go_to_finding(app, id);
+        remember(app, item);
+        return;
+    }
+
+    app.overlays.remove_page::<FindingPage>();
+    let state = &mut app.state;
+    state.panes.findings.selected = None;
+    state.panes.focus = PaneId::Diff;
+    match item {
+        QueueItem::UnreadHunk(hunk) => state.panes.diff.show_hunk(&state.model, hunk),
+        QueueItem::Thread(number) => go_to_thread(app, number),
+        QueueItem::Holes | QueueItem::Finding(_) => state.panes.diff.go_to_end(&state.model),
+    }
+    remember(app, item);
+}
+
+fn go_to_thread(app: &mut App, number: usize) {
+    let state = &mut app.state;
+    match state.model.hunk_of_thread(number) {
+        Some(hunk) => {
+            let card = RowKey::Card(CardId::Thread(number));
+            state.panes.diff.go_to(&state.model, hunk, &card);
+        }
+        // Its line is not in the diff, so it is shown in full.
+        None => open_thread(app, number),
+    }
+}
+
+/// Shows a thread in full. Having been read, it leaves the queue.
+pub fn open_thread(app: &mut App, number: usize) {
+    remember(app, QueueItem::Thread(number));
+    app.overlays.open_page(ThreadPage { number });
+    app.state.model.acknowledged.threads.insert(number);
+    app.stale.review = true;
+}
+
+/// Takes the holes or the thread under the cursor out of the queue, and goes on. Returns false if
+/// the cursor is on neither.
+pub fn acknowledge(app: &mut App) -> bool {
+    let diff = &app.state.panes.diff;
+    let item = match (diff.block(), diff.card_at_cursor()) {
+        (Some(Block::End), _) => QueueItem::Holes,
+        (_, Some(CardId::Thread(number))) => QueueItem::Thread(*number),
+        _ => return false,
+    };
+    if !app.state.model.queue.needed().contains(&item) {
+        return false;
+    }
+
+    remember(app, item.clone());
+    let model = &mut app.state.model;
+    if let QueueItem::Thread(number) = item {
+        model.acknowledged.threads.insert(number);
+    } else if let Some(outcome) = &model.outcome {
+        model
+            .acknowledged
+            .holes
+            .extend(outcome.holes.iter().cloned());
+    }
+    app.stale.review = true;
+    app.layout();
+    advance(app);
+    true
+}
+
+/// Says how many findings in the queue a filter hides, if any.
+pub fn hidden_by_filter(model: &ViewModel) -> Option<String> {
+    let hidden = model
+        .queue
+        .needed()
+        .iter()
+        .filter(|item| is_hidden(model, item))
+        .count();
+    if hidden == 0 {
+        return None;
+    }
+    Some(format!(
+        "The filter hides {}",
+        pluralize(hidden, "open finding")
+    ))
+}
+
+/// Explains why there is no next item, so that a filter or a review that never ran is not taken
+/// for an all-clear.
+pub fn why_nothing_is_next(model: &ViewModel) -> String {
+    let key = |action| model.keymap.label(action);
+    if let Some(message) = hidden_by_filter(model) {
+        message
+    } else if model.review.run.is_none() {
+        format!(
+            "Nothing has been reviewed; {} starts the review",
+            key(Action::Rerun)
+        )
+    } else if model.review.info.pull.is_some() {
+        format!(
+            "No open finding is left; {} posts your review",
+            key(Action::Submit)
+        )
+    } else {
+        "No open finding is left".into()
     }
 }

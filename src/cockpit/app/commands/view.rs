@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::{comments, triage};
+use super::{comments, selection, triage};
 use crate::cockpit::actions::Action;
 use crate::cockpit::app::App;
 use crate::cockpit::highlight::Request;
-use crate::cockpit::overlays::{ContextPage, FindingPage, ThreadPage};
-use crate::cockpit::panes::diff::{Block, CardId};
+use crate::cockpit::overlays::{ContextPage, FindingPage, SummaryPage};
+use crate::cockpit::panes::diff::{Block, CardId, Whitespace};
 use crate::cockpit::panes::{PaneId, PaneInput, PaneResponse};
 use crate::cockpit::state::{Effect, State};
 use crate::engine::{Command, FileText};
@@ -19,7 +19,7 @@ pub fn send_to_pane(app: &mut App, input: PaneInput) {
         PaneResponse::Handled | PaneResponse::Ignored => {}
         PaneResponse::CursorMoved => state.panes.follow_cursor(&state.model),
         PaneResponse::GoToTreeRow(row) => state.panes.go_to_tree_row(&state.model, row),
-        PaneResponse::GoToFinding(id) => triage::go_to_finding(app, &id),
+        PaneResponse::GoToFinding(id) => selection::go_to_finding(app, &id),
         PaneResponse::LinesAreWrapped => {
             let key = state.model.keymap.label(Action::Wrap);
             state.inform(format!("Lines are wrapped; {key} unwraps them"));
@@ -49,13 +49,16 @@ pub fn cycle_focus(app: &mut App, forward: bool) {
     let needs_selection =
         panes.focus == PaneId::Findings && panes.findings.selected_index(model).is_none();
     if needs_selection && let Some(first) = model.listed.first().cloned() {
-        triage::go_to_finding(app, &first);
+        selection::go_to_finding(app, &first);
     }
 }
 
 /// Opens what the cursor is on, or else the selected finding.
 pub fn open(app: &mut App) {
     let panes = &mut app.state.panes;
+    if panes.focus == PaneId::Diff && panes.diff.is_on_fold(&app.state.model) {
+        return send_to_pane(app, PaneInput::Fold);
+    }
     let cursor = match panes.focus {
         PaneId::Hunks => {
             panes.focus = PaneId::Diff;
@@ -64,11 +67,15 @@ pub fn open(app: &mut App) {
         PaneId::Diff => panes.diff.cursor_row(),
         PaneId::Findings => None,
     };
+    if cursor.is_some_and(|row| row.block.is_note()) {
+        app.overlays.open_page(SummaryPage);
+        return;
+    }
     let is_on_header = cursor.is_some_and(|row| row.at.row == 0);
 
     match cursor.and_then(|row| row.card()).cloned() {
         Some(CardId::Comment(_)) => comments::open_editor(app),
-        Some(CardId::Thread(number)) => app.overlays.open_page(ThreadPage { number }),
+        Some(CardId::Thread(number)) => triage::open_thread(app, number),
         Some(CardId::Finding(id)) => {
             panes.findings.selected = Some(id.clone());
             app.overlays.open_page(FindingPage { id });
@@ -76,7 +83,7 @@ pub fn open(app: &mut App) {
         None => match panes.findings.selected.clone() {
             Some(id) => app.overlays.open_page(FindingPage { id }),
             None if is_on_header => send_to_pane(app, PaneInput::Fold),
-            None => triage::report_no_selection(&mut app.state),
+            None => selection::report_no_selection(&mut app.state),
         },
     }
 }
@@ -95,6 +102,33 @@ pub fn back(app: &mut App) {
     } else if panes.diff.outline.only.is_some() {
         toggle_only_changes(&mut app.state);
     }
+}
+
+pub fn toggle_order(state: &mut State) {
+    state.model.order.toggle();
+    state.model.refresh();
+    state.panes.diff.rearrange(&state.model, |_| {});
+    if state.model.order.is_by_path() {
+        state.inform("Files are in path order");
+    } else {
+        state.inform("Files are in reading order: code, tests, configuration, docs");
+    }
+}
+
+pub fn cycle_whitespace(state: &mut State) {
+    let key = state.model.keymap.label(Action::Whitespace);
+    let notice = match state.panes.diff.cycle_whitespace(&state.model) {
+        Whitespace::Hidden => {
+            format!("Changes of white space are hidden, even where they matter; {key} shows them")
+        }
+        Whitespace::Shown => {
+            format!("All changes of white space show; {key} folds harmless indentation again")
+        }
+        Whitespace::WhereItMatters => {
+            format!("Changes of white space show where they may matter; {key} hides them")
+        }
+    };
+    state.inform(notice);
 }
 
 pub fn toggle_only_changes(state: &mut State) {

@@ -1,4 +1,6 @@
 //! The review as it will be posted to a pull request, and the result of posting it.
+//!
+//! The text is not rendered as Markdown, which would hide some of what is sent, such as comments.
 
 use std::collections::BTreeSet;
 

@@ -43,11 +43,11 @@ fn write_pull(out: &mut TextBuilder, pull: &Pull) {
     );
 
     out.blank_line();
-    out.text(&pull.description, Role::Text);
+    out.markdown(0, &pull.description, Role::Text);
     for issue in &pull.issues {
         out.heading("Closes");
         out.text(&format!("#{} {}", issue.number, issue.title), Role::Heading);
-        out.text(&issue.description, Role::Text);
+        out.markdown(0, &issue.description, Role::Text);
     }
 }
 
@@ -64,7 +64,7 @@ impl Page for ThreadPage {
         for post in &thread.posts {
             out.blank_line();
             out.text(&post.author.name, Role::Comment);
-            out.indented(2, &post.text, Role::Text);
+            out.markdown(2, &post.text, Role::Text);
         }
         format!("{}{}", thread.place, details::thread::status_suffix(thread))
     }

@@ -1,7 +1,7 @@
-//! The decision, its reasons and the reviewers, for when the findings pane has no room for them.
+//! The whole overview: what the change is for, the decision, the chapters and the panel.
 
 use crate::cockpit::actions::Action;
-use crate::cockpit::details;
+use crate::cockpit::details::{overview, summary};
 use crate::cockpit::overlays::page::Page;
 use crate::cockpit::render::TextBuilder;
 use crate::cockpit::state::State;
@@ -12,7 +12,12 @@ impl Page for SummaryPage {
     const TOGGLED_BY: Option<Action> = Some(Action::Summary);
 
     fn write(&mut self, state: &State, out: &mut TextBuilder) -> String {
-        details::summary::write(out, &state.model);
-        "This review".into()
+        let model = &state.model;
+        overview::write_intent(out, model);
+        out.blank_line();
+        summary::write_decision(out, model);
+        overview::write_contents(out, model);
+        summary::write_panel(out, model);
+        "Overview".into()
     }
 }

@@ -21,7 +21,7 @@ impl Page for TradeOffsPage {
             out.heading(group[0].state.title());
             for entry in group {
                 out.blank_line();
-                out.item(
+                out.sentence(
                     out.span(format!("{} ", entry.place), Role::Heading),
                     &entry.claim,
                     Role::Text,

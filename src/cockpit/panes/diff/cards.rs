@@ -3,16 +3,20 @@
 use ratatui::text::{Line, Span};
 
 use crate::cockpit::details;
-use crate::cockpit::render::signs;
-use crate::cockpit::render::text::{clip, paragraphs};
+use crate::cockpit::render::text::{clip, paragraphs, spans_width};
+use crate::cockpit::render::{markdown, signs};
 use crate::cockpit::theme::{Role, Theme};
 use crate::cockpit::view_model::{PlacedThread, ViewModel};
-use crate::model::{Attachment, CommentId, Finding, FindingId, FindingState, Place, one_line};
-use crate::review::PlacedComment;
+use crate::model::{
+    Attachment, CommentId, Finding, FindingId, FindingState, Place, Position, ReviewerName, Vote,
+};
+use crate::review::{PlacedComment, covers_finding};
 
 const MAX_WIDTH: usize = 96;
 /// The limit for each text in a card. Enter shows the rest.
 const MAX_TEXT_ROWS: usize = 6;
+const MAX_CLAIM_ROWS: usize = 3;
+const MAX_EVIDENCE_ROWS: usize = 2;
 
 /// What a card shows.
 #[derive(Clone, Debug, PartialEq)]
@@ -103,13 +107,11 @@ pub fn of_file(model: &ViewModel, file: usize, space: CardSpace) -> Vec<CardRow>
 fn finding_card(model: &ViewModel, finding: &Finding, space: CardSpace) -> Vec<CardRow> {
     let theme = &model.theme;
     let mut title = signs::severity_and_mark(theme, finding.severity, finding.mark);
-    let details = format!(
-        " · {} · {}",
-        finding.details().category,
-        finding.reviewers().join(", ")
-    );
-    title.push(theme.span(details, Role::Dim));
+    title.push(theme.span(format!(" · {}", finding.details().category), Role::Dim));
     title.extend(signs::history(model, finding));
+    if model.review.best_suggestion(finding).is_some() {
+        title.push(theme.span(" · has a fix", Role::Clear));
+    }
 
     let is_dimmed = finding.mark.is_some_and(|mark| !mark.is_acceptance())
         || finding.state() != FindingState::Open;
@@ -121,7 +123,10 @@ fn finding_card(model: &ViewModel, finding: &Finding, space: CardSpace) -> Vec<C
     let claim_role = if is_dimmed { Role::Dim } else { Role::Text };
 
     let mut card = CardBuilder::new(theme, space, title);
-    card.text(&finding.details().claim, claim_role);
+    card.claim(&finding.details().claim, claim_role);
+    if !is_dimmed {
+        card.markdown(&finding.details().evidence, Role::Dim, MAX_EVIDENCE_ROWS);
+    }
     if let Some(reason) = &finding.mute_reason {
         card.text(&format!("Muted as {reason}"), Role::Dim);
     }
@@ -132,7 +137,62 @@ fn finding_card(model: &ViewModel, finding: &Finding, space: CardSpace) -> Vec<C
         card.text(&format!("✎ {note}"), Role::Comment);
     }
     add_debate(&mut card, model, finding);
+    card.footer = for_and_against(model, finding, space.text_width());
     card.finish(CardId::Finding(finding.id.clone()), border)
+}
+
+/// Each reviewer's position on a finding, such as "● codex ● gemini ○ claude". If the names do not
+/// fit in `width`, only the signs are shown.
+fn for_and_against(model: &ViewModel, finding: &Finding, width: usize) -> Line<'static> {
+    let review = &model.review;
+    let mut positions = Vec::new();
+    for name in finding.supporters.keys() {
+        positions.push((Vote::Flagged, name));
+    }
+    let votes = model
+        .hunk_of(finding)
+        .map_or(&[][..], |hunk| &review.heat(hunk).votes);
+    for (panelist, vote) in review.panel.active_panelists().zip(votes) {
+        let name = &panelist.name;
+        if !panelist.is_voter || finding.supporters.contains_key(name) {
+            continue;
+        }
+        let position = match vote {
+            _ if has_challenged(model, finding, name) => Vote::Cleared,
+            // It flags something else in this hunk, and has said nothing about this finding.
+            Vote::Flagged => Vote::Abstained,
+            vote => *vote,
+        };
+        if position != Vote::Abstained || covers_finding(panelist, finding) {
+            positions.push((position, name));
+        }
+    }
+
+    let mut with_names = Vec::new();
+    let mut signs_only = Vec::new();
+    for (vote, name) in positions {
+        let (sign, role) = signs::vote(vote);
+        let gap = if with_names.is_empty() { "" } else { "  " };
+        with_names.push(model.theme.span(format!("{gap}{sign}"), role));
+        with_names.push(model.theme.span(format!(" {name}"), Role::Dim));
+        signs_only.push(model.theme.span(sign, role));
+    }
+    if spans_width(&with_names) <= width {
+        with_names.into()
+    } else {
+        signs_only.into()
+    }
+}
+
+/// Whether a reviewer's last word in the debate on a finding is against it.
+fn has_challenged(model: &ViewModel, finding: &Finding, reviewer: &ReviewerName) -> bool {
+    let debate = model.review.debate_of(finding);
+    let last = debate.and_then(|debate| {
+        debate
+            .messages()
+            .rfind(|message| message.reviewer == *reviewer)
+    });
+    last.is_some_and(|message| message.stance.position == Some(Position::Challenge))
 }
 
 /// Adds each debater's last message on one line, and the outcome. Enter shows every round.
@@ -150,12 +210,21 @@ fn add_debate(card: &mut CardBuilder, model: &ViewModel, finding: &Finding) {
             .rfind(|message| message.reviewer == *name && message.round > 0);
         if let Some(message) = last {
             let (sign, _) = signs::debate_message(message);
-            let text = format!(
-                "{sign} {name} {}: {}",
-                message.stance.verb(),
-                message.stance.argument
-            );
-            card.text(&clip(&text, card.space.text_width()), Role::Dim);
+            let verb = if finding.is_from(name) {
+                message.stance.verb_on_own_finding()
+            } else {
+                message.stance.verb()
+            };
+            let mut spans = vec![
+                card.theme
+                    .span(format!("{sign} {name} {verb}: "), Role::Dim),
+            ];
+            spans.extend(markdown::one_line(
+                card.theme,
+                &message.stance.argument,
+                Role::Dim,
+            ));
+            card.lines.push(spans.into());
         }
     }
     card.text(
@@ -180,17 +249,13 @@ fn thread_card(theme: &Theme, placed: &PlacedThread, space: CardSpace) -> Vec<Ca
     let mut card = CardBuilder::new(theme, space, title);
     let repeats_finding = thread.ours.is_some() || thread.is_bot_finding;
     if is_closed || repeats_finding {
-        let first_line = first.text.lines().next().unwrap_or_default();
-        let limit = space.available.min(MAX_WIDTH).saturating_sub(8).max(8);
-        card.text(&one_line(first_line, limit), Role::Dim);
+        card.markdown(&first.text, Role::Dim, 1);
     } else {
-        card.text(&first.text, Role::Text);
+        card.markdown(&first.text, Role::Text, MAX_TEXT_ROWS);
     }
     if !is_closed && let [_, .., last] = &thread.posts[..] {
-        card.text(
-            &format!("{}: {}", last.author.name, last.text),
-            Role::Comment,
-        );
+        card.text(&format!("» {}", last.author.name), Role::Heading);
+        card.markdown(&last.text, Role::Comment, MAX_TEXT_ROWS);
     }
     card.finish(CardId::Thread(placed.number), Role::Border)
 }
@@ -225,6 +290,8 @@ struct CardBuilder<'a> {
     theme: &'a Theme,
     space: CardSpace,
     lines: Vec<Line<'static>>,
+    /// What is written on the bottom border.
+    footer: Line<'static>,
 }
 
 impl<'a> CardBuilder<'a> {
@@ -233,6 +300,7 @@ impl<'a> CardBuilder<'a> {
             theme,
             space,
             lines: vec![title.into()],
+            footer: Line::default(),
         }
     }
 
@@ -251,10 +319,31 @@ impl<'a> CardBuilder<'a> {
         }
     }
 
+    /// Adds the first `max_rows` rows of `text`, without its empty ones.
+    fn markdown(&mut self, text: &str, role: Role, max_rows: usize) {
+        // One column is kept for the ellipsis.
+        let rows = markdown::lines(self.theme, text, self.space.text_width() - 1, role);
+        self.first_rows(rows, max_rows);
+    }
+
+    fn claim(&mut self, text: &str, role: Role) {
+        let rows = markdown::sentence(self.theme, text, self.space.text_width() - 1, role);
+        self.first_rows(rows, MAX_CLAIM_ROWS);
+    }
+
+    fn first_rows(&mut self, mut rows: Vec<Line<'static>>, max_rows: usize) {
+        rows.retain(|row| row.width() > 0);
+        if rows.len() > max_rows {
+            rows.truncate(max_rows);
+            rows[max_rows - 1].push_span(self.theme.span("…", Role::Dim));
+        }
+        self.lines.extend(rows);
+    }
+
     fn finish(mut self, id: CardId, border: Role) -> Vec<CardRow> {
         // The bottom border has a row of its own.
         let last = self.lines.len();
-        self.lines.push(Line::default());
+        self.lines.push(self.footer);
 
         let mut rows = Vec::new();
         for (index, content) in self.lines.into_iter().enumerate() {

@@ -43,7 +43,7 @@ fn move_cursor(diff: &mut DiffPane, model: &ViewModel, rows: usize, forward: boo
     match rows {
         usize::MAX if forward => {
             diff.follows_end = !model.is_loaded();
-            diff.go_to_end(model);
+            diff.go_to_bottom(model);
         }
         usize::MAX => diff.place_cursor(model, Position::default(), 0),
         0 | 1 => diff.step(model, forward),

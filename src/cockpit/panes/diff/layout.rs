@@ -2,15 +2,19 @@
 
 use std::ops::Range;
 
+use ratatui::text::Line;
+
 use super::cards::{self, CardId, CardRow, CardSpace};
+use super::fold_rows::{self, FoldRow};
 use super::line::{self, CodeLine, LinePair};
-use super::outline::{Block, ExtraContext, Outline};
+use super::notes;
+use super::outline::{Block, Outline};
+use crate::cockpit::details::overview;
 use crate::cockpit::render::text::wrap;
 use crate::cockpit::view_model::ViewModel;
 use crate::model::{Place, Side};
 
 const MIN_WIDTH_FOR_BOTH_NUMBERS: usize = 72;
-const END_ROWS: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Geometry {
@@ -18,6 +22,8 @@ pub struct Geometry {
     pub width: usize,
     pub is_split: bool,
     pub wraps: bool,
+    /// The rows that the overview has for saying what the change is about.
+    pub overview_rows: usize,
 }
 
 impl Geometry {
@@ -64,8 +70,10 @@ pub enum Row {
         part: usize,
     },
     Card(CardRow),
-    /// One row of the message at the end, by its number.
-    End(usize),
+    /// The row that heads a moved or re-spaced block.
+    Fold(Box<FoldRow>),
+    /// One row of a note, such as the overview.
+    Note(Line<'static>),
 }
 
 /// What a row shows, in terms that outlast a new layout.
@@ -75,6 +83,10 @@ pub enum RowKey {
     /// A line's side and number, and which of its wrapped rows this is.
     Line(Side, u32, usize),
     Card(CardId),
+    /// A fold, by the side and number of its first line.
+    Fold(Side, u32),
+    /// What a moved block had before its edits, by its number in the file that it left.
+    FormerLine(u32),
 }
 
 #[derive(Default)]
@@ -99,9 +111,15 @@ impl Layout {
         block: Block,
         geometry: Geometry,
     ) -> Self {
+        // A note leaves a column free for an ellipsis.
+        let note_width = geometry.width.saturating_sub(1).max(8);
         match block {
             Block::Gap => Self::of_rows([Row::Blank]),
-            Block::End => Self::of_rows((0..END_ROWS).map(Row::End)),
+            Block::Overview => {
+                Self::of_note(overview::short(model, note_width, geometry.overview_rows))
+            }
+            Block::Chapter(chapter) => Self::of_note(vec![notes::chapter_heading(model, chapter)]),
+            Block::End => Self::of_note(notes::end(model, outline, note_width)),
             Block::File(file) => Self::of_file(model, file, geometry),
             Block::Hunk(hunk) if outline.is_hunk_folded(model, hunk) => {
                 Self::of_rows([Row::HunkHeader {
@@ -109,10 +127,12 @@ impl Layout {
                     is_folded: true,
                 }])
             }
-            Block::Hunk(hunk) => {
-                Self::of_hunk(model, hunk, geometry, outline.extra_context(model, hunk))
-            }
+            Block::Hunk(hunk) => Self::of_hunk(model, outline, hunk, geometry),
         }
+    }
+
+    fn of_note(lines: Vec<Line<'static>>) -> Self {
+        Self::of_rows(lines.into_iter().map(Row::Note))
     }
 
     fn of_file(model: &ViewModel, file: usize, geometry: Geometry) -> Self {
@@ -122,7 +142,8 @@ impl Layout {
         layout
     }
 
-    fn of_hunk(model: &ViewModel, hunk: usize, geometry: Geometry, context: ExtraContext) -> Self {
+    fn of_hunk(model: &ViewModel, outline: &Outline, hunk: usize, geometry: Geometry) -> Self {
+        let context = outline.extra_context(model, hunk);
         let digits = line_number_digits(model, model.review.index.file_number(hunk));
         let mut layout = Self {
             lines: line::of_hunk(model, hunk, context),
@@ -135,21 +156,39 @@ impl Layout {
         let space = CardSpace::new(geometry.width, geometry.gutter_width(digits));
         let mut cards = cards::of_hunk(model, hunk, space);
 
-        for pair in line::align(&mut layout.lines, geometry.is_split) {
-            layout.push_code(&pair, geometry);
-            // A card goes under the last line that it is about.
-            while let Some(index) = cards
-                .iter()
-                .position(|(place, _)| layout.is_last_line(&pair, place))
-            {
-                let (_, rows) = cards.remove(index);
-                layout.push_cards(rows);
+        for section in fold_rows::sections(model, outline, hunk, &mut layout.lines) {
+            let mut hidden = Vec::new();
+            if let Some(fold) = section.fold {
+                hidden.clone_from(&fold.hidden);
+                layout.rows.push(Row::Fold(Box::new(fold)));
+            }
+            for pair in line::align_some(&mut layout.lines, &section.shown, geometry.is_split) {
+                layout.push_code(&pair, geometry);
+                layout.push_cards_under(&pair, &mut cards);
+            }
+            for line in hidden {
+                let pair = LinePair {
+                    left: None,
+                    right: Some(line),
+                };
+                layout.push_cards_under(&pair, &mut cards);
             }
         }
         for (_, rows) in cards {
             layout.push_cards(rows);
         }
         layout
+    }
+
+    /// A card goes under the last line that it is about.
+    fn push_cards_under(&mut self, pair: &LinePair, cards: &mut Vec<(Place, Vec<CardRow>)>) {
+        while let Some(index) = cards
+            .iter()
+            .position(|(place, _)| self.is_last_line(pair, place))
+        {
+            let (_, rows) = cards.remove(index);
+            self.push_cards(rows);
+        }
     }
 
     fn push_cards(&mut self, rows: Vec<CardRow>) {
@@ -203,25 +242,74 @@ impl Layout {
             .map(|segment| &self.lines[segment.line])
     }
 
+    /// The indices of the lines that are selected with a row.
+    pub fn lines_selected_by(&self, row: usize) -> Vec<usize> {
+        match &self.rows[row] {
+            Row::Code { left, right, .. } => {
+                Vec::from_iter(right.as_ref().or(left.as_ref()).map(|segment| segment.line))
+            }
+            Row::Fold(fold) if !fold.is_open => fold.lines.clone(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// The folds, each with its row.
+    pub fn folds(&self) -> impl Iterator<Item = (usize, &FoldRow)> {
+        self.rows
+            .iter()
+            .enumerate()
+            .filter_map(|(index, row)| match row {
+                Row::Fold(fold) => Some((index, &**fold)),
+                _ => None,
+            })
+    }
+
+    /// The fold that `row` heads or is a line of, with the row that heads it.
+    pub fn fold_around(&self, row: usize) -> Option<(usize, &FoldRow)> {
+        let lines = self.lines_selected_by(row);
+        self.folds()
+            .find(|(head, fold)| *head == row || lines.iter().any(|line| fold.lines.contains(line)))
+    }
+
+    /// The row of the fold that has a line.
+    fn fold_with(&self, side: Side, number: u32) -> Option<usize> {
+        let is_line = |line: &usize| self.lines[*line].number(side) == Some(number);
+        self.folds()
+            .find(|(_, fold)| fold.lines.iter().any(is_line))
+            .map(|(row, _)| row)
+    }
+
     /// Whether the cursor can rest on a row. On a card it rests only on the first.
     pub fn can_hold_cursor(&self, row: usize) -> bool {
         match &self.rows[row] {
             Row::Blank => false,
             Row::Card(card) => card.is_first,
-            Row::End(line) => *line == 0,
+            Row::Note(_) => row == 0,
             _ => true,
         }
     }
 
     pub fn row_key(&self, row: usize) -> RowKey {
-        let address = self.code_lines(row).next().map(CodeLine::address);
+        let code = self.code_lines(row).next();
+        if let Some(number) = code.and_then(|code| code.former_number) {
+            return RowKey::FormerLine(number);
+        }
+        let address = match &self.rows[row] {
+            Row::Fold(fold) => {
+                let mut lines = fold.lines.iter().map(|line| &self.lines[*line]);
+                lines.find(|code| code.is_in_hunk).map(CodeLine::address)
+            }
+            _ => code.map(CodeLine::address),
+        };
         match (&self.rows[row], address) {
             (Row::Card(card), _) => RowKey::Card(card.id.clone()),
             (Row::Code { part, .. }, Some((side, number))) => RowKey::Line(side, number, *part),
+            (Row::Fold(_), Some((side, number))) => RowKey::Fold(side, number),
             _ => RowKey::Header,
         }
     }
 
+    /// The row that shows `key`. For a line that is folded away, it is the row of its fold.
     pub fn row_of(&self, key: &RowKey) -> Option<usize> {
         match key {
             RowKey::Header => Some(0),
@@ -229,12 +317,21 @@ impl Layout {
                 .rows
                 .iter()
                 .position(|row| matches!(row, Row::Card(card) if card.id == *id)),
+            RowKey::Fold(side, number) => self
+                .fold_with(*side, *number)
+                .or_else(|| self.row_of(&RowKey::Line(*side, *number, 0))),
+            RowKey::FormerLine(number) => (0..self.rows.len()).find(|row| {
+                self.code_lines(*row)
+                    .any(|code| code.former_number == Some(*number))
+            }),
             RowKey::Line(side, number, part) => {
                 let shows_line = |row: &usize| {
                     self.code_lines(*row)
                         .any(|code| code.number(*side) == Some(*number))
                 };
-                let first = (0..self.rows.len()).find(shows_line)?;
+                let Some(first) = (0..self.rows.len()).find(shows_line) else {
+                    return self.fold_with(*side, *number);
+                };
                 // The line may take fewer rows than it did.
                 (first..self.rows.len())
                     .take(part + 1)

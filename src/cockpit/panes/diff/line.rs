@@ -10,6 +10,7 @@ use crate::cockpit::view_model::ViewModel;
 use crate::model::{LineKind, Place, Side};
 
 /// One line of the diff. It shares its text with the hunk or the file, so it is cheap to make.
+#[derive(Clone)]
 pub struct CodeLine {
     pub kind: LineKind,
     pub old: Option<u32>,
@@ -20,9 +21,26 @@ pub struct CodeLine {
     pub has_newline: bool,
     /// False for context that the user asked for, which no reviewer was shown.
     pub is_in_hunk: bool,
+    /// For what a moved block had before its edits, the line's number in the file that it left.
+    pub former_number: Option<u32>,
 }
 
 impl CodeLine {
+    /// A line that a moved block lost on the way. It has no number in the file that shows it.
+    pub fn former(number: u32, source: Arc<str>, span: Range<usize>, has_newline: bool) -> Self {
+        Self {
+            kind: LineKind::Removed,
+            old: None,
+            new: None,
+            source,
+            span,
+            changed_bytes: Vec::new(),
+            has_newline,
+            is_in_hunk: false,
+            former_number: Some(number),
+        }
+    }
+
     fn raw_text(&self) -> &str {
         &self.source[self.span.clone()]
     }
@@ -89,6 +107,7 @@ pub fn of_hunk(model: &ViewModel, number: usize, context: ExtraContext) -> Vec<C
             changed_bytes: Vec::new(),
             has_newline: true,
             is_in_hunk: false,
+            former_number: None,
         })
     };
 
@@ -113,6 +132,7 @@ pub fn of_hunk(model: &ViewModel, number: usize, context: ExtraContext) -> Vec<C
             changed_bytes: Vec::new(),
             has_newline: line.has_newline,
             is_in_hunk: true,
+            former_number: None,
         });
     }
     for distance in 0..context.after {
@@ -131,6 +151,20 @@ pub fn of_hunk(model: &ViewModel, number: usize, context: ExtraContext) -> Vec<C
 pub struct LinePair {
     pub left: Option<usize>,
     pub right: Option<usize>,
+}
+
+/// Like [`align`], for only the lines whose indices are in `shown`, in that order.
+pub fn align_some(lines: &mut [CodeLine], shown: &[usize], is_split: bool) -> Vec<LinePair> {
+    let mut chosen: Vec<CodeLine> = shown.iter().map(|line| lines[*line].clone()).collect();
+    let mut pairs = align(&mut chosen, is_split);
+    for (line, marked) in shown.iter().zip(chosen) {
+        lines[*line] = marked;
+    }
+    for pair in &mut pairs {
+        pair.left = pair.left.map(|index| shown[index]);
+        pair.right = pair.right.map(|index| shown[index]);
+    }
+    pairs
 }
 
 /// Marks the changed words in `lines`, and returns the lines in the order that they are shown.

@@ -11,16 +11,20 @@
 mod cards;
 mod colours;
 mod draw;
+mod fold_keys;
+mod fold_rows;
+mod folds;
 mod input;
 mod layout;
 mod line;
 mod motion;
+mod notes;
 mod options;
 mod outline;
 mod search;
 mod words;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
 use std::rc::Rc;
 
@@ -28,6 +32,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
 pub use cards::CardId;
+pub use folds::Whitespace;
 pub use layout::RowKey;
 pub use outline::Block;
 pub use search::Search;
@@ -44,6 +49,9 @@ use crate::model::FindingId;
 const MAX_CACHED_LAYOUTS: usize = 400;
 /// The state bar and the cursor on the left, and the scrollbar on the right.
 const MARGIN_COLUMNS: u16 = 3;
+/// The text of the overview takes one in this many of the screen's rows.
+const OVERVIEW_SHARE: usize = 8;
+const MIN_OVERVIEW_ROWS: usize = 2;
 
 /// A row of a block, by the block's position in the outline.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -101,6 +109,8 @@ pub struct DiffPane {
     pub search: Option<Search>,
     /// Whether the user has asked for the end of a diff that is still loading.
     pub follows_end: bool,
+    /// Whether the cursor has been put at its first position.
+    has_start: bool,
     pub visible: Vec<VisibleRow>,
     pub colours: ColourCache,
     layouts: HashMap<Block, Rc<Layout>>,
@@ -124,6 +134,7 @@ impl DiffPane {
                 width: 80,
                 is_split: false,
                 wraps: true,
+                overview_rows: MIN_OVERVIEW_ROWS,
             },
             height: 0,
             cursor: Position::default(),
@@ -132,6 +143,7 @@ impl DiffPane {
             selection: None,
             search: None,
             follows_end: false,
+            has_start: false,
             visible: Vec::new(),
             colours: ColourCache::default(),
             layouts: HashMap::new(),
@@ -176,6 +188,10 @@ impl DiffPane {
     /// screen in the same hunk.
     pub fn finding_near_cursor(&self, model: &ViewModel) -> Option<&FindingId> {
         let cursor = self.cursor_row()?;
+        // Only one card has the heavy frame, and that is the one under the cursor.
+        if matches!(cursor.card(), Some(CardId::Comment(_) | CardId::Thread(_))) {
+            return None;
+        }
         let cites_cursor = |id: &FindingId| {
             let finding = model.review.findings.get(id);
             finding.is_some_and(|finding| {
@@ -245,12 +261,42 @@ impl DiffPane {
         self.update_visible(model);
     }
 
-    pub fn resize(&mut self, model: &ViewModel, area: Rect, is_outline_stale: bool) {
+    pub fn resize(
+        &mut self,
+        model: &ViewModel,
+        area: Rect,
+        screen_height: u16,
+        is_outline_stale: bool,
+    ) {
         let width = usize::from(area.width.saturating_sub(MARGIN_COLUMNS));
         self.height = usize::from(area.height.saturating_sub(1));
-        if is_outline_stale || width != self.geometry.width {
-            self.rearrange(model, |pane| pane.geometry.width = width);
+        let geometry = Geometry {
+            width,
+            overview_rows: (usize::from(screen_height) / OVERVIEW_SHARE).max(MIN_OVERVIEW_ROWS),
+            ..self.geometry
+        };
+        if is_outline_stale || geometry != self.geometry {
+            self.rearrange(model, |pane| pane.geometry = geometry);
         }
+
+        // The cursor starts on the first file, with the whole overview above it.
+        if !self.has_start
+            && self
+                .outline
+                .blocks()
+                .get(1)
+                .is_some_and(|block| block.is_file())
+        {
+            self.has_start = true;
+            if self.cursor == Position::default() {
+                self.place_cursor(model, Position { block: 1, row: 0 }, self.height);
+            }
+        }
+    }
+
+    /// Adds the blocks of the files that have arrived since the last call.
+    pub fn add_loaded_files(&mut self, model: &ViewModel) {
+        self.outline.extend(model);
     }
 
     /// Changes the outline or the geometry, and keeps the cursor on what it was on.
@@ -359,7 +405,8 @@ impl DiffPane {
         other.min(self.cursor)..=other.max(self.cursor)
     }
 
-    /// Calls `visit` once for each line of code in the selected rows, even if it is wrapped.
+    /// Calls `visit` once for each line of code in the selected rows, even if it is wrapped. A
+    /// closed fold stands for all its lines.
     pub fn visit_selected_lines(
         &mut self,
         model: &ViewModel,
@@ -369,17 +416,14 @@ impl DiffPane {
         let mut positions = vec![first];
         positions.extend(self.walk(model, first, true).take_while(|at| *at <= last));
 
-        let mut previous = None;
+        let mut visited = HashSet::new();
         for at in positions {
             let layout = self.layout(model, at.block);
-            let Some(code) = layout.code_lines(at.row).next() else {
-                continue;
-            };
-            let current = Some((at.block, code.address()));
-            if current != previous {
-                visit(self.outline.blocks()[at.block], code);
+            for line in layout.lines_selected_by(at.row) {
+                if visited.insert((at.block, line)) {
+                    visit(self.outline.blocks()[at.block], &layout.lines[line]);
+                }
             }
-            previous = current;
         }
     }
 

@@ -1,6 +1,7 @@
 //! Moving through the diff. Each motion sets the cursor and its row on screen, and the rest of the
 //! view follows from those.
 
+use super::layout::Row;
 use super::{Block, DiffPane, Position, RowKey};
 use crate::cockpit::view_model::ViewModel;
 
@@ -90,18 +91,25 @@ impl DiffPane {
         }
     }
 
-    /// Brings a block to the top of the screen, under its file's header if that comes just before.
+    /// Brings a block to the top of the screen, under its heading if that comes just before.
     pub fn go_to_block(&mut self, model: &ViewModel, block: usize) {
         let previous = self.outline.blocks().get(block.wrapping_sub(1));
-        let y = if matches!(previous, Some(Block::File(_))) {
-            1
-        } else {
-            0
-        };
+        let y = usize::from(matches!(previous, Some(Block::File(_) | Block::Chapter(_))));
         self.place_cursor(model, Position { block, row: 0 }, y);
         self.fill_screen(model);
     }
 
+    /// Shows the end, with the cursor on the last row of the diff and not on the note below it.
+    pub fn go_to_bottom(&mut self, model: &ViewModel) {
+        self.go_to_end(model);
+        if self.block() == Some(Block::End) && !self.is_in_triage() {
+            let distance = self.advance(model, 1, false);
+            self.y = self.y.saturating_sub(distance);
+            self.update_visible(model);
+        }
+    }
+
+    /// Goes to the note at the end of the diff.
     pub fn go_to_end(&mut self, model: &ViewModel) {
         let block = self.outline.blocks().len().saturating_sub(1);
         let row = self.layout(model, block).rows.len() - 1;
@@ -154,8 +162,30 @@ impl DiffPane {
         }
 
         if let Some(block) = self.outline.position(Block::Hunk(hunk)) {
+            self.unfold_row(model, block, key);
             let row = self.layout(model, block).row_of(key).unwrap_or(0);
             self.reveal(model, Position { block, row });
+            self.show_whole_card(model);
+        }
+    }
+
+    /// Brings a hunk to the top of the screen, and unfolds it if need be.
+    pub fn show_hunk(&mut self, model: &ViewModel, hunk: usize) {
+        self.go_to(model, hunk, &RowKey::Header);
+        self.go_to_block(model, self.cursor.block);
+    }
+
+    /// If the cursor is on a card, scrolls so that all of it shows, with some of its code above.
+    fn show_whole_card(&mut self, model: &ViewModel) {
+        let layout = self.layout(model, self.cursor.block);
+        let rows = &layout.rows[self.cursor.row..];
+        let is_card_end = |row: &Row| matches!(row, Row::Card(card) if card.is_last);
+        if let Some(Row::Card(_)) = rows.first()
+            && let Some(last) = rows.iter().position(is_card_end)
+        {
+            let lowest = self.height.saturating_sub(last + 1);
+            self.y = self.y.max(self.height / 3).min(lowest);
+            self.update_visible(model);
         }
     }
 

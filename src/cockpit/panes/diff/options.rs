@@ -22,6 +22,9 @@ impl DiffPane {
     }
 
     pub(super) fn toggle_fold(&mut self, model: &ViewModel) {
+        if self.toggle_fold_at_cursor(model) {
+            return;
+        }
         self.rearrange(model, |pane| match pane.block() {
             Some(Block::Hunk(hunk)) => {
                 let is_folded = pane.outline.is_hunk_folded(model, hunk);
@@ -89,12 +92,16 @@ impl DiffPane {
             return;
         };
         let queued: HashSet<_> = queue.iter().collect();
-        let mut new = model.triage_queue();
+        let mut new = model.triage_hunks();
         new.retain(|hunk| !queued.contains(hunk));
         if !new.is_empty() {
             self.rearrange(model, |pane| {
                 pane.outline.queue.get_or_insert_default().extend(new)
             });
+            // A user who waits at the end of the queue sees the new hunk come in above it.
+            if self.block() == Some(Block::End) {
+                self.go_to_end(model);
+            }
         }
     }
 }

@@ -3,24 +3,35 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use super::folds::{FoldState, is_quiet_rename};
+use crate::change::{Chapter, is_pure_rename};
 use crate::cockpit::view_model::ViewModel;
 use crate::model::Side;
 
 /// The diff is a list of these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Block {
+    /// The short overview at the top.
+    Overview,
+    /// The heading of a chapter.
+    Chapter(Chapter),
     /// The empty row between two files.
     Gap,
     /// A file's header.
     File(usize),
     Hunk(usize),
-    /// Says that the triage queue ends here, or that there is no diff.
+    /// The end of the change or of the queue, with the decision.
     End,
 }
 
 impl Block {
     pub fn is_file(self) -> bool {
         matches!(self, Self::File(_))
+    }
+
+    /// Whether it is a note about the change, and no part of its diff.
+    pub fn is_note(self) -> bool {
+        matches!(self, Self::Overview | Self::Chapter(_) | Self::End)
     }
 
     pub fn is_hunk(self) -> bool {
@@ -39,7 +50,7 @@ impl Block {
         match self {
             Self::File(file) => Some(file),
             Self::Hunk(hunk) => Some(model.review.index.file_number(hunk)),
-            Self::Gap | Self::End => None,
+            Self::Overview | Self::Chapter(_) | Self::Gap | Self::End => None,
         }
     }
 }
@@ -58,7 +69,7 @@ pub struct Outline {
     blocks: Vec<Block>,
     /// An estimate of the lines before each block, and then of all lines, for the scrollbar.
     offsets: Vec<usize>,
-    /// How many files have their blocks.
+    /// How many files of the reading order have their blocks.
     file_count: usize,
     /// In triage, the hunks on show. Those that are dealt with stay, so that nothing moves.
     pub queue: Option<Vec<usize>>,
@@ -67,6 +78,8 @@ pub struct Outline {
     /// What the user has folded or unfolded. It overrides seen marks and exclusions.
     pub file_folds: HashMap<usize, bool>,
     pub hunk_folds: HashMap<usize, bool>,
+    /// The moved and re-spaced blocks inside the hunks.
+    pub folds: FoldState,
     /// How many more lines the user wants around each hunk.
     pub context: HashMap<usize, u32>,
 }
@@ -106,29 +119,50 @@ impl Outline {
             return;
         }
 
-        let loaded = model.review.index.files().len();
-        for file in self.file_count..loaded {
-            let hunks: Vec<usize> = model
-                .review
-                .index
-                .of_file(file)
-                .filter(|hunk| self.shows(*hunk))
-                .collect();
+        let files = model.order.files();
+        if self.blocks.is_empty() && !files.is_empty() {
+            self.start_section(model, Block::Overview);
+        }
+        let mut heading = None;
+        for (position, &file) in files.iter().enumerate().skip(self.file_count) {
+            // The overview stands in for the heading of the first chapter.
+            if position > 0 {
+                heading = model.order.chapter_starting_at(position).or(heading);
+            }
+            let hunks = model.review.index.of_file(file);
+            let hunks: Vec<usize> = hunks.filter(|hunk| self.shows(*hunk)).collect();
             if self.only.is_some() && hunks.is_empty() {
                 continue;
             }
-            self.start_section(model, Block::File(file));
+
+            match heading.take() {
+                Some(chapter) => {
+                    self.start_section(model, Block::Chapter(chapter));
+                    self.push(model, Block::File(file));
+                }
+                None if self.blocks.last() == Some(&Block::Overview) => {
+                    self.push(model, Block::File(file));
+                }
+                None if self.continues_renames(model, file) => self.push(model, Block::File(file)),
+                None => self.start_section(model, Block::File(file)),
+            }
             if !self.is_file_folded(model, file) {
                 for hunk in hunks {
                     self.push(model, Block::Hunk(hunk));
                 }
             }
         }
-        self.file_count = loaded;
+        self.file_count = files.len();
 
-        if self.blocks.is_empty() && model.is_loaded() {
+        if model.is_loaded() && self.blocks.last() != Some(&Block::End) {
             self.start_section(model, Block::End);
         }
+    }
+
+    /// Whether `file` was only renamed, and follows the one row of another such file.
+    fn continues_renames(&self, model: &ViewModel, file: usize) -> bool {
+        let is_rename = |file: usize| is_pure_rename(&model.review.index.files()[file]);
+        matches!(self.blocks.last(), Some(&Block::File(last)) if is_rename(last) && is_rename(file))
     }
 
     fn shows(&self, hunk: usize) -> bool {
@@ -162,7 +196,7 @@ impl Outline {
         self.hunk_folds.insert(hunk, false);
     }
 
-    /// By default a file is folded if it is excluded or seen. In triage none is.
+    /// By default a file is folded if it is excluded, seen or only renamed. In triage none is.
     pub fn is_file_folded(&self, model: &ViewModel, file: usize) -> bool {
         if self.queue.is_some() {
             return false;
@@ -177,7 +211,7 @@ impl Outline {
             .info
             .exclusion_reason(&review.index.files()[file])
             .is_some();
-        has_hunks && (is_excluded || model.is_file_seen(file))
+        has_hunks && (is_excluded || model.is_file_seen(file) || is_quiet_rename(model, file))
     }
 
     /// By default a hunk is folded if it is seen, unless triage still needs it.
@@ -185,13 +219,7 @@ impl Outline {
         if let Some(&is_folded) = self.hunk_folds.get(&hunk) {
             return is_folded;
         }
-        model.review.is_seen(hunk) && !(self.queue.is_some() && model.needs_user(hunk))
-    }
-
-    /// How many hunks of the triage queue still need the user. It is `None` outside triage.
-    pub fn triage_remaining(&self, model: &ViewModel) -> Option<usize> {
-        let queue = self.queue.as_ref()?;
-        Some(queue.iter().filter(|hunk| model.needs_user(**hunk)).count())
+        model.review.is_seen(hunk) && !(self.queue.is_some() && model.has_finding_to_mark(hunk))
     }
 
     /// Two hunks share the lines between them, and the first takes its share first.

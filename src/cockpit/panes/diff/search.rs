@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use regex::{Regex, RegexBuilder};
 
+use super::fold_rows::FoldRow;
 use super::layout::{Layout, Row};
 use super::{Block, DiffPane, Position};
 use crate::cockpit::render::text;
@@ -48,7 +49,7 @@ impl Search {
     }
 
     /// The matches in `line` that may overlap `bytes`, which is one row of it.
-    pub(super) fn matches_near(&self, line: &str, bytes: &Range<usize>) -> Vec<Range<usize>> {
+    pub fn matches_near(&self, line: &str, bytes: &Range<usize>) -> Vec<Range<usize>> {
         let offset = line.floor_char_boundary(bytes.start.saturating_sub(self.max_match_len()));
         self.pattern
             .find_iter(&line[offset..])
@@ -58,12 +59,35 @@ impl Search {
             .collect()
     }
 
+    /// The bytes of the first match after `from` in `text`, or of the last before it. The search
+    /// wraps around.
+    pub fn next_in(&self, text: &str, from: usize, forward: bool) -> Option<Range<usize>> {
+        let found = if forward {
+            self.pattern
+                .find_at(text, from)
+                .or_else(|| self.pattern.find(text))
+        } else {
+            let last_in = |text| self.pattern.find_iter(text).last();
+            last_in(&text[..from]).or_else(|| last_in(text))
+        };
+        found.map(|found| found.range())
+    }
+
     fn is_in_hunk(&self, model: &ViewModel, hunk: usize) -> bool {
         self.pattern.is_match(&model.review.index.hunk(hunk).body)
     }
 
-    /// The column of a match that starts in this row.
+    fn is_hidden_in(&self, layout: &Layout, fold: &FoldRow) -> bool {
+        fold.hidden
+            .iter()
+            .any(|line| self.pattern.is_match(layout.lines[*line].text()))
+    }
+
+    /// The column of a match that starts in this row. A fold that hides one has it at its start.
     fn column_in(&self, layout: &Layout, row: usize) -> Option<usize> {
+        if let Row::Fold(fold) = &layout.rows[row] {
+            return self.is_hidden_in(layout, fold).then_some(0);
+        }
         let Row::Code { left, right, .. } = &layout.rows[row] else {
             return None;
         };
@@ -83,6 +107,14 @@ impl Search {
 }
 
 impl DiffPane {
+    /// Whether a match of the current search starts in the cursor's row.
+    pub fn is_on_match(&self) -> bool {
+        match (&self.search, self.cursor_row()) {
+            (Some(search), Some(row)) => search.column_in(&row.layout, row.at.row).is_some(),
+            _ => false,
+        }
+    }
+
     /// Goes to the next or previous match, wrapping around. Returns whether there is any.
     pub fn find(&mut self, model: &ViewModel, search: &Search, forward: bool) -> bool {
         let index = &model.review.index;
@@ -117,7 +149,7 @@ impl DiffPane {
                 Block::Hunk(hunk) => {
                     let may_match =
                         search.is_in_hunk(model, hunk) || self.outline.context.contains_key(&hunk);
-                    if may_match && self.find_in_block(model, search, block, forward, is_ahead) {
+                    if may_match && self.find_in_block(model, search, block, forward, &is_ahead) {
                         return true;
                     }
                     continue;
@@ -146,11 +178,16 @@ impl DiffPane {
         search: &Search,
         block: usize,
         forward: bool,
-        is_ahead: impl Fn(usize) -> bool,
+        is_ahead: &dyn Fn(usize) -> bool,
     ) -> bool {
         let layout = self.layout(model, block);
+        // What a fold hides comes after its row.
+        let cursor = self.cursor;
+        let is_cursor_on_fold = |row: usize| {
+            forward && cursor == Position { block, row } && matches!(layout.rows[row], Row::Fold(_))
+        };
         let mut matches = (0..layout.rows.len())
-            .filter(|row| is_ahead(*row))
+            .filter(|row| is_ahead(*row) || is_cursor_on_fold(*row))
             .filter_map(|row| Some((row, search.column_in(&layout, row)?)));
         let found = if forward {
             matches.next()
@@ -160,6 +197,19 @@ impl DiffPane {
         let Some((row, column)) = found else {
             return false;
         };
+
+        if let Row::Fold(fold) = &layout.rows[row]
+            && let Some(hunk) = self.outline.blocks()[block].hunk()
+        {
+            self.open_for_search(model, hunk, fold.index);
+            let opened = self.layout(model, block);
+            let is_inside = |other: usize| {
+                opened
+                    .fold_around(other)
+                    .is_some_and(|(head, _)| head == row)
+            };
+            return self.find_in_block(model, search, block, forward, &is_inside);
+        }
 
         let columns = self.geometry.code_width(layout.digits);
         let is_in_view = self.geometry.wraps || column + search.text.len() < columns;

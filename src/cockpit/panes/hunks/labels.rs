@@ -1,5 +1,5 @@
-//! Short names for hunks and reviewers, since the pane is narrow. They are guesses from the text
-//! alone, because parsing each file would be too slow for drawing.
+//! A hunk's name as guessed from its own text. It is shown until `hunk_names` has the real one, and
+//! where the whole file cannot be read, as in a patch.
 
 use crate::model::{Hunk, LineKind, Side};
 
@@ -48,40 +48,9 @@ pub fn declared_name(mut declaration: &str) -> &str {
     start.split_whitespace().last().unwrap_or_default()
 }
 
-/// Column labels of `length` characters that differ from each other where they can.
-pub fn abbreviate(names: &[&str], length: usize) -> Vec<String> {
-    let prefix = |name: &str, length: usize| -> String { name.chars().take(length).collect() };
-    let mut labels = Vec::new();
-    for (index, name) in names.iter().enumerate() {
-        let label = prefix(name, length);
-        let is_taken = names[..index]
-            .iter()
-            .any(|other| prefix(other, length) == label);
-        if !is_taken {
-            labels.push(label);
-            continue;
-        }
-
-        let suffix = match name.rsplit_once(['-', '_']) {
-            Some((_, last_word)) => prefix(last_word, 1),
-            None => (index + 1).to_string(),
-        };
-        labels.push(prefix(name, length - 1) + &suffix);
-    }
-    labels
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn labels_tell_reviewers_apart() {
-        assert_eq!(
-            abbreviate(&["claude", "claude-2", "codex", "coder"], 3),
-            ["cla", "cl2", "cod", "co4"]
-        );
-    }
 
     #[test]
     fn a_heading_is_cut_to_its_name() {

@@ -4,35 +4,93 @@
 mod labels;
 mod tree;
 
-use std::ops::Range;
-
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
 pub use tree::Node;
 
-use self::tree::Tree;
+use self::tree::{Tree, TreeRow};
 use super::{DrawContext, Pane, PaneInput, PaneResponse, move_selection};
-use crate::cockpit::render::text::{clip_start, file_name};
+use crate::cockpit::render::text::{clip, clip_start, file_name};
 use crate::cockpit::render::{Painter, rows, scroll_to_show, signs};
 use crate::cockpit::theme::Role;
 use crate::cockpit::view_model::ViewModel;
+use crate::model::Vote;
 
 /// The columns that the tree keeps, however many reviewers there are.
 const MIN_TREE_WIDTH: usize = 14;
-const MAX_INDENT: usize = 6;
+const MAX_INDENT: usize = 4;
+const VOTE_COLUMN_WIDTH: usize = 2;
+/// The names of the reviewers may take one in this many of the pane's rows.
+const HEADER_SHARE: usize = 3;
 
 #[derive(Default)]
 pub struct HunksPane {
     pub tree: Tree,
     /// The first row on screen.
     top: usize,
+    /// The rows above the tree. Each reviewer's name has one, and the first also holds the title.
+    header_rows: usize,
+    /// The generation of the model, and the number of files, that the tree was built from.
+    built_from: Option<(u64, usize)>,
 }
 
 impl HunksPane {
-    pub fn scroll_into_view(&mut self, area: Rect) {
-        let height = usize::from(area.height.saturating_sub(1));
+    /// Rebuilds the tree if the review has changed. Files do not fold by themselves while the user
+    /// is moving through the tree.
+    pub fn update(&mut self, model: &ViewModel, has_focus: bool) {
+        let file_count = model.order.files().len();
+        let is_current = match self.built_from {
+            Some((_, files)) if has_focus => files == file_count,
+            Some((generation, _)) => generation == model.generation,
+            None => false,
+        };
+        if !is_current {
+            self.tree.rebuild(model);
+            self.built_from = Some((model.generation, file_count));
+        }
+    }
+
+    pub fn scroll_into_view(&mut self, model: &ViewModel, area: Rect) {
+        let reviewers = model.review.panel.active_panelists().count();
+        self.header_rows = reviewers
+            .min(usize::from(area.height) / HEADER_SHARE)
+            .max(1);
+        let height = usize::from(area.height).saturating_sub(self.header_rows);
         self.top = scroll_to_show(self.top, self.tree.selected, height, self.tree.rows.len());
+    }
+
+    /// The files that have rows for their hunks on screen. A file may come several times.
+    pub fn files_on_screen(&self, area: Rect) -> impl Iterator<Item = usize> {
+        let height = if area.is_empty() { 0 } else { area.height };
+        let shown = self.tree.rows.iter().skip(self.top).take(height.into());
+        shown
+            .filter(|row| matches!(row.node, Node::Hunk(_)))
+            .map(|row| row.file)
+    }
+
+    /// Writes each reviewer's whole name on a row of its own, with a line down to its column.
+    fn draw_header(
+        &self,
+        context: &DrawContext,
+        buffer: &mut Buffer,
+        names: &[&str],
+        column: usize,
+    ) {
+        let theme = &context.model.theme;
+        context.draw_title(buffer, "Hunks");
+        let named = names.iter().enumerate().take(self.header_rows).rev();
+        for (row, (index, name)) in rows(context.area).zip(named) {
+            let mut painter = Painter::new(buffer, row);
+            painter.skip(" Hunks ".len());
+            let mut lines = painter.take_end(column * (names.len() - index));
+            lines.take(column).put("╮", theme.style(Role::Border));
+            for _ in index + 1..self.header_rows.min(names.len()) {
+                lines.take(column).put("│", theme.style(Role::Border));
+            }
+            let label = format!("{} ", clip(name, painter.remaining().saturating_sub(1)));
+            painter.spans_at_end(&[theme.span(label, Role::Dim)], 0);
+        }
     }
 }
 
@@ -48,10 +106,12 @@ impl Pane for HunksPane {
                     tree.rows.len(),
                 ));
             }
-            PaneInput::Click { row, .. } if self.top + row != tree.selected => {
-                return PaneResponse::GoToTreeRow(self.top + row);
-            }
-            PaneInput::Click { .. } | PaneInput::Fold => tree.toggle_fold(model),
+            PaneInput::Click { row, .. } => match (row + 1).checked_sub(self.header_rows) {
+                Some(row) if self.top + row == tree.selected => tree.toggle_fold(model),
+                Some(row) => return PaneResponse::GoToTreeRow(self.top + row),
+                None => {}
+            },
+            PaneInput::Fold => tree.toggle_fold(model),
             PaneInput::Sideways { right } => tree.set_folded(model, !right),
         }
         PaneResponse::Handled
@@ -67,19 +127,13 @@ impl Pane for HunksPane {
             .map(|panelist| panelist.name.as_str())
             .collect();
         let available = usize::from(area.width).saturating_sub(MIN_TREE_WIDTH);
-        let column_width = (available / names.len().max(1)).clamp(1, 4);
+        let column_width = (available / names.len().max(1)).clamp(1, VOTE_COLUMN_WIDTH);
         let votes_width = column_width * names.len();
 
-        let mut title = context.draw_title(buffer, "Hunks");
-        let mut headings = title.take_end(votes_width);
-        for label in labels::abbreviate(&names, column_width.max(2) - 1) {
-            headings
-                .take(column_width)
-                .put(&label, theme.style(Role::Dim));
-        }
+        self.draw_header(context, buffer, &names, column_width);
 
         let shown = self.tree.rows.iter().enumerate().skip(self.top);
-        for ((index, row), line) in shown.zip(rows(area).skip(1)) {
+        for ((index, row), line) in shown.zip(rows(area).skip(self.header_rows)) {
             let mut painter = Painter::new(buffer, line);
             if index == self.tree.selected {
                 let role = if context.has_focus {
@@ -95,15 +149,27 @@ impl Pane for HunksPane {
             painter.skip(row.depth.min(MAX_INDENT));
 
             match &row.node {
-                Node::Folder { files, name } => {
-                    draw_folder(model, &mut painter, files, name, row.is_folded)
+                Node::Chapter(chapter) => {
+                    painter.put(&format!("{} ", chapter.title()), theme.style(Role::Accent));
+                    painter.fill("─", theme.style(Role::Border));
                 }
-                Node::File(file) => draw_file(model, &mut painter, *file, row.is_folded),
+                Node::Folder(name) => {
+                    let path = &model.review.index.files()[row.file].path;
+                    draw_folder(model, &mut painter, row, &path[name.clone()]);
+                }
+                Node::File => {
+                    if !row.votes.is_empty() {
+                        let mut columns = painter.take_end(votes_width);
+                        draw_votes(model, &mut columns, &row.votes, column_width);
+                    }
+                    draw_file(model, &mut painter, row);
+                }
                 Node::Hunk(hunk) => {
+                    let votes = &model.review.heat(*hunk).votes;
                     draw_votes(
                         model,
                         &mut painter.take_end(votes_width),
-                        *hunk,
+                        votes,
                         column_width,
                     );
                     draw_hunk(model, &mut painter, *hunk);
@@ -113,20 +179,9 @@ impl Pane for HunksPane {
     }
 }
 
-fn draw_folder(
-    model: &ViewModel,
-    painter: &mut Painter,
-    files: &Range<usize>,
-    name: &Range<usize>,
-    is_folded: bool,
-) {
-    let index = &model.review.index;
-    if is_folded {
-        let hunks = index.of_file(files.start).start..index.of_file(files.end - 1).end;
-        draw_worst_state(model, painter, hunks);
-    }
-    let arrow = if is_folded { "▸ " } else { "▾ " };
-    let name = &index.files()[files.start].path[name.clone()];
+fn draw_folder(model: &ViewModel, painter: &mut Painter, row: &TreeRow, name: &str) {
+    draw_worst_state(model, painter, row);
+    let arrow = if row.is_folded { "▸ " } else { "▾ " };
     painter.put(arrow, model.theme.style(Role::Border));
     painter.put(
         &clip_start(name, painter.remaining()),
@@ -134,7 +189,8 @@ fn draw_folder(
     );
 }
 
-fn draw_file(model: &ViewModel, painter: &mut Painter, number: usize, is_folded: bool) {
+fn draw_file(model: &ViewModel, painter: &mut Painter, row: &TreeRow) {
+    let number = row.file;
     let review = &model.review;
     let theme = &model.theme;
     let file = &review.index.files()[number];
@@ -149,9 +205,7 @@ fn draw_file(model: &ViewModel, painter: &mut Painter, number: usize, is_folded:
         };
         painter.spans_at_end(&[note], 6);
     }
-    if is_folded {
-        draw_worst_state(model, painter, review.index.of_file(number));
-    }
+    draw_worst_state(model, painter, row);
 
     let (sign, sign_role) = if is_seen {
         ("✓", Role::Clear)
@@ -168,21 +222,19 @@ fn draw_file(model: &ViewModel, painter: &mut Painter, number: usize, is_folded:
 }
 
 /// Shows the worst state among hunks that are folded away.
-fn draw_worst_state(model: &ViewModel, painter: &mut Painter, hunks: Range<usize>) {
-    if let Some(state) = hunks.filter_map(|hunk| model.known_hunk_state(hunk)).max() {
-        painter
-            .take_end(2)
-            .put(signs::state(state), model.theme.style(state));
+fn draw_worst_state(model: &ViewModel, painter: &mut Painter, row: &TreeRow) {
+    if let Some(state) = row.heat.state() {
+        let sign = format!(" {} ", signs::state(state));
+        painter.spans_at_end(&[model.theme.span(sign, state)], 0);
     }
 }
 
-fn draw_votes(model: &ViewModel, painter: &mut Painter, hunk: usize, column_width: usize) {
-    let padding = " ".repeat(column_width / 4);
-    for vote in &model.review.heat(hunk).votes {
+fn draw_votes(model: &ViewModel, painter: &mut Painter, votes: &[Vote], column_width: usize) {
+    for vote in votes {
         let (sign, role) = signs::vote(*vote);
         painter
             .take(column_width)
-            .put(&format!("{padding}{sign}"), model.theme.style(role));
+            .put(sign, model.theme.style(role));
     }
 }
 
@@ -211,6 +263,9 @@ fn draw_hunk(model: &ViewModel, painter: &mut Painter, number: usize) {
     } else {
         let (line, declaration) = labels::first_change(hunk);
         painter.put(&format!("{line:>3} "), theme.style(Role::LineNumber));
-        painter.put_clipped(labels::declared_name(declaration), theme.style(Role::Dim));
+        let name = model
+            .hunk_name(number)
+            .unwrap_or(labels::declared_name(declaration));
+        painter.put_clipped(name, theme.style(Role::Dim));
     }
 }

@@ -1,56 +1,91 @@
-//! The left pane's rows: folders, files and hunks, as a flat list in the order of the diff.
+//! The left pane's rows: chapters, folders, files and hunks, as a flat list in reading order.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::ops::Range;
 
+use crate::change::Chapter;
 use crate::cockpit::panes::diff::Block;
-use crate::cockpit::view_model::ViewModel;
+use crate::cockpit::view_model::{HeatLevel, ViewModel};
+use crate::model::{FileDiff, Vote};
 
 /// Deeper folders get no rows of their own, which bounds the recursion.
 const MAX_DEPTH: usize = 32;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Node {
-    /// Its files, and the bytes of their paths that name it. Folders with one child share a row.
-    Folder {
-        files: Range<usize>,
-        name: Range<usize>,
-    },
-    File(usize),
+    Chapter(Chapter),
+    /// The bytes of the row's file's path that name the folder. A folder with a single subfolder
+    /// shares a row with it.
+    Folder(Range<usize>),
+    File,
     Hunk(usize),
 }
 
 pub struct TreeRow {
     pub node: Node,
+    /// The number of its file, or of the first file in it.
+    pub file: usize,
     pub depth: usize,
     pub is_folded: bool,
+    /// For a folded row, the worst state inside it.
+    pub heat: HeatLevel,
+    /// For a folded file, each reviewer's most telling vote on its hunks.
+    pub votes: Vec<Vote>,
+}
+
+impl TreeRow {
+    fn new(node: Node, file: usize, depth: usize) -> Self {
+        Self {
+            node,
+            file,
+            depth,
+            is_folded: false,
+            heat: HeatLevel::NotSent,
+            votes: Vec::new(),
+        }
+    }
 }
 
 #[derive(Default)]
 pub struct Tree {
     pub rows: Vec<TreeRow>,
     pub selected: usize,
-    folded_paths: HashSet<String>,
+    /// The paths that the user has folded or unfolded. Otherwise only a clear file is folded.
+    folds: HashMap<String, bool>,
+}
+
+/// The file at a position of the reading order.
+fn file_at(model: &ViewModel, position: usize) -> &FileDiff {
+    &model.review.index.files()[model.order.files()[position]]
 }
 
 impl Tree {
     pub fn rebuild(&mut self, model: &ViewModel) {
         self.rows.clear();
-        self.add_files(model, 0..model.review.index.files().len(), 0, 0);
+        let files = model.order.files();
+        if model.order.is_by_path() || model.totals.chapters.len() < 2 {
+            self.add_files(model, 0..files.len(), 0, 0);
+        } else {
+            for (chapter, totals) in &model.totals.chapters {
+                let first = files[totals.positions.start];
+                self.rows
+                    .push(TreeRow::new(Node::Chapter(*chapter), first, 0));
+                self.add_files(model, totals.positions.clone(), 0, 0);
+            }
+        }
         self.selected = self.selected.min(self.rows.len().saturating_sub(1));
     }
 
-    /// Adds `files`, whose paths share their first `prefix_len` bytes.
+    /// Adds the files at `positions`, whose paths share their first `prefix_len` bytes.
     fn add_files(
         &mut self,
         model: &ViewModel,
-        mut files: Range<usize>,
+        mut positions: Range<usize>,
         prefix_len: usize,
         depth: usize,
     ) {
-        let all = model.review.index.files();
-        while let Some(first) = files.next() {
-            let path = &all[first].path;
+        while let Some(first) = positions.next() {
+            let path = &file_at(model, first).path;
             let mut name_end = match path[prefix_len..].find('/') {
                 Some(slash) if depth < MAX_DEPTH => prefix_len + slash + 1,
                 _ => {
@@ -59,60 +94,61 @@ impl Tree {
                 }
             };
 
-            let folder = &path[..name_end];
-            let count = all[first..files.end]
-                .iter()
-                .take_while(|file| file.path.starts_with(folder))
+            let is_in =
+                |position: usize, folder: &str| file_at(model, position).path.starts_with(folder);
+            let count = (first..positions.end)
+                .take_while(|position| is_in(*position, &path[..name_end]))
                 .count();
             let inside = first..first + count;
-            files.start = inside.end;
+            positions.start = inside.end;
 
             // A subfolder that holds all of these files joins this row.
             while let Some(slash) = path[name_end..].find('/') {
                 let subfolder = &path[..=name_end + slash];
-                if !all[inside.clone()]
-                    .iter()
-                    .all(|file| file.path.starts_with(subfolder))
-                {
+                if !inside.clone().all(|position| is_in(position, subfolder)) {
                     break;
                 }
                 name_end = subfolder.len();
             }
 
-            let is_folded = self.folded_paths.contains(&path[..name_end]);
-            let node = Node::Folder {
-                files: inside.clone(),
-                name: prefix_len..name_end,
-            };
-            self.rows.push(TreeRow {
-                node,
-                depth,
-                is_folded,
-            });
-            if !is_folded {
+            let node = Node::Folder(prefix_len..name_end);
+            let mut row = TreeRow::new(node, model.order.files()[first], depth);
+            if self.folds.get(&path[..name_end]) == Some(&true) {
+                row.is_folded = true;
+                row.heat = model.totals.worst_heat(inside);
+                self.rows.push(row);
+            } else {
+                self.rows.push(row);
                 self.add_files(model, inside, name_end, depth + 1);
             }
         }
     }
 
-    fn add_file(&mut self, model: &ViewModel, file: usize, depth: usize) {
+    fn add_file(&mut self, model: &ViewModel, position: usize, depth: usize) {
         let review = &model.review;
-        let is_folded = self.folded_paths.contains(&review.index.files()[file].path);
-        self.rows.push(TreeRow {
-            node: Node::File(file),
-            depth,
-            is_folded,
-        });
-        if is_folded {
+        let file = model.order.files()[position];
+        let hunks = review.index.of_file(file);
+        let heat = model.totals.worst_heat(position..position + 1);
+        let is_clear = heat == HeatLevel::Clear
+            && hunks
+                .clone()
+                .all(|hunk| model.findings_shown_in(hunk).is_empty());
+
+        let mut row = TreeRow::new(Node::File, file, depth);
+        let chosen = self.folds.get(&file_at(model, position).path);
+        if chosen.copied().unwrap_or(is_clear) {
+            row.is_folded = true;
+            row.heat = heat;
+            row.votes = combined_votes(model, hunks);
+            self.rows.push(row);
             return;
         }
-        for hunk in review.index.of_file(file) {
+
+        self.rows.push(row);
+        for hunk in hunks {
             if review.is_reviewable(hunk) {
-                self.rows.push(TreeRow {
-                    node: Node::Hunk(hunk),
-                    depth: depth + 1,
-                    is_folded: false,
-                });
+                self.rows
+                    .push(TreeRow::new(Node::Hunk(hunk), file, depth + 1));
             }
         }
     }
@@ -122,14 +158,15 @@ impl Tree {
         let Some(file) = block.file(model) else {
             return;
         };
-        let sort_key = |row: &TreeRow| match &row.node {
-            Node::Folder { files, .. } => (files.start, None),
-            Node::File(file) => (*file, None),
-            Node::Hunk(hunk) => (model.review.index.file_number(*hunk), Some(*hunk)),
+        let sort_key = |row: &TreeRow| {
+            let hunk = match row.node {
+                Node::Hunk(hunk) => Some(hunk),
+                _ => None,
+            };
+            (model.order.position(row.file), hunk)
         };
-        let next = self
-            .rows
-            .partition_point(|row| sort_key(row) <= (file, block.hunk()));
+        let wanted = (model.order.position(file), block.hunk());
+        let next = self.rows.partition_point(|row| sort_key(row) <= wanted);
         self.selected = next.saturating_sub(1);
     }
 
@@ -144,28 +181,56 @@ impl Tree {
         let Some(row) = self.rows.get(self.selected) else {
             return;
         };
-        let all = model.review.index.files();
+        let file_path = &model.review.index.files()[row.file].path;
         let path = match &row.node {
-            Node::Folder { files, name } => Some(&all[files.start].path[..name.end]),
-            Node::File(file) => Some(all[*file].path.as_str()),
-            Node::Hunk(_) => None,
+            Node::Folder(name) => Some(&file_path[..name.end]),
+            Node::File => Some(file_path.as_str()),
+            Node::Chapter(_) | Node::Hunk(_) => None,
         };
 
         match path {
-            Some(path) if !fold => {
-                self.folded_paths.remove(path);
-            }
-            Some(path) if !row.is_folded => {
-                self.folded_paths.insert(path.to_owned());
+            Some(path) if fold != row.is_folded => {
+                self.folds.insert(path.to_owned(), fold);
             }
             _ if fold => {
-                let parent = self.rows[..self.selected]
-                    .iter()
-                    .rposition(|above| above.depth < row.depth);
+                let above = &self.rows[..self.selected];
+                let parent = above.iter().rposition(|other| other.depth < row.depth);
                 self.selected = parent.unwrap_or(self.selected);
             }
             _ => {}
         }
+
+        // Other files may have become clear meanwhile, so the row is found again by what it shows.
+        let selected = &self.rows[self.selected];
+        let kept = (selected.node.clone(), selected.file);
         self.rebuild(model);
+        let found = self
+            .rows
+            .iter()
+            .position(|row| row.node == kept.0 && row.file == kept.1);
+        self.selected = found.unwrap_or(self.selected);
     }
+}
+
+/// Each reviewer's most telling vote on `hunks`. A hunk that it never read outweighs those that it
+/// cleared, so that folding a file hides no hole.
+fn combined_votes(model: &ViewModel, hunks: Range<usize>) -> Vec<Vote> {
+    let weight = |vote: Vote| match vote {
+        Vote::Abstained => 0,
+        Vote::Cleared => 1,
+        Vote::Pending => 2,
+        Vote::Unseen => 3,
+        Vote::Flagged => 4,
+    };
+    let mut combined = Vec::new();
+    for hunk in hunks.filter(|hunk| model.review.is_reviewable(*hunk)) {
+        let votes = &model.review.heat(hunk).votes;
+        combined.resize(votes.len(), Vote::Abstained);
+        for (so_far, vote) in combined.iter_mut().zip(votes) {
+            if weight(*vote) > weight(*so_far) {
+                *so_far = *vote;
+            }
+        }
+    }
+    combined
 }

@@ -58,4 +58,18 @@ impl TaskEvent {
     pub fn store(event: ReviewEvent) -> Self {
         Self::Store(Box::new(event))
     }
+
+    /// Whether an optional task may send this. Such a task reports its result and its cost, and
+    /// nothing that could change the decision or what is shown about its reviewer.
+    pub fn is_allowed_in_optional_task(&self) -> bool {
+        matches!(
+            self,
+            Self::Store(_)
+                | Self::Model(_)
+                | Self::RequestsBudget { .. }
+                | Self::Progress(_)
+                | Self::CallEnded { .. }
+                | Self::Ended(_)
+        )
+    }
 }

@@ -84,7 +84,6 @@ impl Request {
     }
 
     /// Creates a request whose prompt is `instructions`, followed by the diff of the task's hunks.
-    #[cfg_attr(not(test), allow(dead_code, reason = "no shipped kind needs it yet"))]
     pub fn with_diff(kind: TaskKind, instructions: &str, input: &TaskInput) -> Self {
         let prompt = prompt::compose_with_diff(instructions, &input.for_prompt(&input.hunks, &[]));
         Self::new(kind, prompt, input.hunks.clone())

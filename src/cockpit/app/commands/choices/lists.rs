@@ -29,15 +29,6 @@ pub fn commands(keymap: &Keymap) -> Vec<Choice> {
     choices
 }
 
-pub fn files(review: &Review) -> Vec<Choice> {
-    let mut choices = Vec::new();
-    for (number, file) in review.index.files().iter().enumerate() {
-        let detail = format!("+{} -{}", file.added, file.removed);
-        choices.push(Choice::new(&file.path, detail, Pick::File(number)));
-    }
-    choices
-}
-
 pub fn themes(names: &[String]) -> Vec<Choice> {
     names
         .iter()

@@ -194,7 +194,7 @@ impl HalfRow<'_> {
         // A theme that colours changed lines whole has no place for syntax colours on them.
         let line_style = self.model.theme.style(LineRoles::of(self.code.kind).line);
         let is_coloured_whole = self.code.kind != LineKind::Context && line_style.fg.is_some();
-        if is_coloured_whole || self.code.is_about_file() {
+        if is_coloured_whole || self.code.is_about_file() || self.code.former_number.is_some() {
             return &[];
         }
         self.diff.colours.tokens(self.file, self.code)

@@ -3,8 +3,9 @@
 use ratatui::buffer::Buffer;
 use ratatui::text::Span;
 
+use crate::change::is_pure_rename;
 use crate::cockpit::panes::DrawContext;
-use crate::cockpit::panes::diff::DiffPane;
+use crate::cockpit::panes::diff::{DiffPane, Whitespace};
 use crate::cockpit::render::text::{clip_start, spans_width};
 use crate::cockpit::render::{Painter, signs};
 use crate::cockpit::theme::Role;
@@ -18,10 +19,13 @@ pub fn draw_title(diff: &DiffPane, context: &DrawContext, buffer: &mut Buffer) {
     let model = context.model;
     let mut painter = context.draw_title(buffer, " ");
     painter.spans_at_end(&progress(diff, model), 0);
+    if diff.outline.folds.whitespace == Whitespace::Hidden {
+        painter.spans_at_end(&[model.theme.span(" SPACE HIDDEN ", Role::Accent)], 0);
+    }
     if !context.is_findings_pane_shown {
         let counts = model
             .theme
-            .span(format!(" {} ", model.finding_counts()), Role::Dim);
+            .span(format!(" {} ", model.finding_counts), Role::Dim);
         painter.spans_at_end(&[counts], 16);
     }
 
@@ -32,36 +36,54 @@ pub fn draw_title(diff: &DiffPane, context: &DrawContext, buffer: &mut Buffer) {
         &clip_start(path, painter.remaining()),
         model.theme.style(context.title_role()),
     );
+    if let Some(name) = diff.hunk().and_then(|hunk| model.hunk_name(hunk))
+        && !name.is_empty()
+    {
+        painter.put_clipped(&format!(" · {name}"), model.theme.style(Role::Dim));
+    }
 }
 
 fn progress(diff: &DiffPane, model: &ViewModel) -> Vec<Span<'static>> {
     let theme = &model.theme;
-    if let Some(queue) = &diff.outline.queue
-        && let Some(remaining) = diff.outline.triage_remaining(model)
-    {
-        let total = queue.len();
-        let filled = (PROGRESS_BAR_WIDTH * (total - remaining))
+    if diff.is_in_triage() {
+        let left = model.queue.needed().len();
+        let total = left + model.queue.done_count;
+        let filled = (PROGRESS_BAR_WIDTH * (total - left))
             .checked_div(total)
             .unwrap_or(PROGRESS_BAR_WIDTH);
-        let label = if total == 0 {
-            " empty ".into()
-        } else {
-            format!(" {remaining} of {total} left ")
-        };
         vec![
             theme.span(" TRIAGE ", Role::Accent),
             theme.span("━".repeat(filled), Role::Clear),
             theme.span("╌".repeat(PROGRESS_BAR_WIDTH - filled), Role::Border),
-            theme.span(label, Role::Text),
+            theme.span(format!(" {left} left "), Role::Text),
         ]
     } else if diff.outline.only.is_some() {
         vec![theme.span(" ONLY CHANGES ", Role::Accent)]
-    } else if let Some(file) = diff.file(model) {
-        let total = model.review.index.files().len();
-        vec![theme.span(format!(" {}/{total} ", file + 1), Role::Dim)]
     } else {
-        Vec::new()
+        let text = diff.file(model).and_then(|file| file_position(model, file));
+        vec![theme.span(text.unwrap_or_default(), Role::Dim)]
     }
+}
+
+/// Such as " Code 2/5 · file 4/36 ".
+fn file_position(model: &ViewModel, file: usize) -> Option<String> {
+    let position = model.order.position(file)?;
+    let overall = format!(
+        "file {}/{} ",
+        position + 1,
+        model.review.index.files().len()
+    );
+    if model.order.is_by_path() || model.totals.chapters.len() < 2 {
+        return Some(format!(" {overall}"));
+    }
+    let chapter = model.order.chapter(file);
+    let positions = &model.totals.chapters.get(&chapter)?.positions;
+    let within = position - positions.start + 1;
+    Some(format!(
+        " {} {within}/{} · {overall}",
+        chapter.title(),
+        positions.len()
+    ))
 }
 
 pub fn draw_file(diff: &DiffPane, model: &ViewModel, painter: &mut Painter, number: usize) {
@@ -121,7 +143,12 @@ fn file_notes(model: &ViewModel, number: usize) -> Vec<Span<'static>> {
         notes.push(theme.span(format!("  {encoding}"), Role::Dim));
     }
     if let Some(old_path) = &file.old_path {
-        notes.push(theme.span(format!("  from {old_path}"), Role::Dim));
+        let verb = if is_pure_rename(file) {
+            "only renamed from"
+        } else {
+            "from"
+        };
+        notes.push(theme.span(format!("  {verb} {old_path}"), Role::Dim));
     }
     notes
 }
@@ -168,8 +195,10 @@ fn hunk_status(model: &ViewModel, hunk: usize) -> Vec<Span<'static>> {
     if review.is_seen(hunk) {
         spans.push(theme.span(" ✓ seen", Role::Clear));
     }
-    if let Some(since) = &review.baseline
-        && since.changed_hunks.contains(&review.index.hunk(hunk).id)
+    if model
+        .totals
+        .revised_hunks
+        .contains(&review.index.hunk(hunk).id)
     {
         spans.push(theme.span(" changed ·", Role::Heading));
     }

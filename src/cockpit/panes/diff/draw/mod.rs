@@ -1,6 +1,7 @@
 //! Draws the rows of the diff that are on screen, and the margins beside them.
 
 mod code;
+mod fold;
 mod headers;
 mod scrollbar;
 
@@ -11,12 +12,12 @@ use ratatui::style::Style;
 use super::cards::CardRow;
 use super::layout::Row;
 use super::{Block, CardId, DiffPane, VisibleRow};
-use crate::cockpit::actions::Action;
+use crate::change::is_pure_rename;
 use crate::cockpit::panes::DrawContext;
 use crate::cockpit::render::{Painter, rows, signs};
 use crate::cockpit::theme::Role;
 use crate::cockpit::view_model::ViewModel;
-use crate::model::{Severity, pluralize};
+use crate::model::Severity;
 
 pub fn draw(diff: &DiffPane, context: &DrawContext, buffer: &mut Buffer) {
     let DrawContext { model, area, .. } = *context;
@@ -34,17 +35,17 @@ pub fn draw(diff: &DiffPane, context: &DrawContext, buffer: &mut Buffer) {
         match (visible.row(), visible.block) {
             (Row::Code { .. }, _) => code::draw(diff, model, &mut painter, visible, is_selected),
             (Row::Card(card), _) => draw_card(diff, context, &mut painter, card),
+            (Row::Fold(row), _) => {
+                let gutter = diff.geometry.gutter_width(visible.layout.digits);
+                fold::draw(model, &mut painter, row, gutter)
+            }
             (Row::FileHeader, Block::File(file)) => {
                 headers::draw_file(diff, model, &mut painter, file)
             }
             (&Row::HunkHeader { skipped, is_folded }, Block::Hunk(hunk)) => {
                 headers::draw_hunk(model, &mut painter, hunk, skipped, is_folded)
             }
-            (Row::End(line), _) => {
-                if let Some((text, role)) = end_message(diff, model, *line) {
-                    painter.put_clipped(&format!(" {text}"), model.theme.style(role));
-                }
-            }
+            (Row::Note(line), _) => painter.spans(&line.spans),
             _ => {}
         }
     }
@@ -61,12 +62,16 @@ pub fn draw(diff: &DiffPane, context: &DrawContext, buffer: &mut Buffer) {
 /// The bar down the side of a hunk. Extra context gets none, because no reviewer was shown it.
 fn draw_state_bar(model: &ViewModel, painter: &mut Painter, visible: &VisibleRow) {
     let is_extra_context = matches!(visible.row(), Row::Code { .. })
-        && visible.code_lines().all(|code| !code.is_in_hunk);
-    match visible
-        .block
-        .hunk()
-        .and_then(|hunk| model.known_hunk_state(hunk))
-    {
+        && visible
+            .code_lines()
+            .all(|code| !code.is_in_hunk && code.former_number.is_none());
+    let index = &model.review.index;
+    let hunk = match visible.block {
+        // The one row of a renamed file stands for its hunk too.
+        Block::File(file) if is_pure_rename(&index.files()[file]) => index.of_file(file).next(),
+        block => block.hunk(),
+    };
+    match hunk.and_then(|hunk| model.known_hunk_state(hunk)) {
         Some(state) if !is_extra_context => {
             painter.put(signs::state_bar(state), model.theme.style(state))
         }
@@ -113,7 +118,7 @@ fn worst_citing(model: &ViewModel, visible: &VisibleRow) -> Option<Severity> {
 fn draw_card(diff: &DiffPane, context: &DrawContext, painter: &mut Painter, card: &CardRow) {
     let is_selected = match &card.id {
         CardId::Finding(id) => context.selected_finding == Some(id),
-        id => diff.card_at_cursor() == Some(id),
+        id => context.selected_finding.is_none() && diff.card_at_cursor() == Some(id),
     };
     let [top, middle, bottom] = if is_selected {
         [["┏", "━", "┓"], ["┃", " ", "┃"], ["┗", "━", "┛"]]
@@ -133,54 +138,10 @@ fn draw_card(diff: &DiffPane, context: &DrawContext, painter: &mut Painter, card
     let mut painter = painter.take(card.width);
     painter.put(left, border);
     painter.take_end(1).put(right, border);
-    if !card.is_last {
+    if !card.is_last || !card.content.spans.is_empty() {
         painter.skip(1);
         painter.spans(&card.content.spans);
         painter.skip(1);
     }
     painter.fill(fill, border);
-}
-
-/// One line of the message that ends the triage queue, or that stands in for an empty diff.
-fn end_message(diff: &DiffPane, model: &ViewModel, line: usize) -> Option<(String, Role)> {
-    let is_working = model.review.panel.is_working();
-    let key = |action| model.keymap.label(action);
-    let message = match (line, diff.outline.triage_remaining(model)) {
-        (0, None) => ("There are no changes here.".into(), Role::Dim),
-        (0, Some(0)) if is_working => (
-            "Nothing needs you yet. Reviewers are still at work.".into(),
-            Role::Accent,
-        ),
-        (0, Some(0)) => ("✓ Triage is done: no hunk needs you.".into(), Role::Clear),
-        (0, Some(remaining)) => {
-            let hunks = pluralize(remaining, "hunk");
-            (
-                format!("End of the queue, with {hunks} above still open."),
-                Role::Accent,
-            )
-        }
-        (1, Some(_)) => {
-            let outcome = model.outcome.as_ref()?;
-            let (decision, role) = signs::decision(outcome.decision, is_working);
-            let reason = outcome.reasons.first().map_or("", String::as_str);
-            (format!("{decision}: {reason}"), role)
-        }
-        (2, Some(_)) => {
-            let text = match model.open_indices().len() {
-                0 => format!(
-                    "{} shows all hunks, and {} all the reasons.",
-                    key(Action::Triage),
-                    key(Action::Summary)
-                ),
-                open => format!(
-                    "{} not marked yet; {} goes there.",
-                    pluralize(open, "finding"),
-                    key(Action::Next)
-                ),
-            };
-            (text, Role::Dim)
-        }
-        _ => return None,
-    };
-    Some(message)
 }

@@ -1,0 +1,84 @@
+//! Does the inbox's slow work on other threads, so that no key waits for a forge or a server.
+//!
+//! Commands have a thread of their own. They reach the queue in order, and never wait for a list.
+
+use std::sync::Arc;
+use std::sync::mpsc::{Sender, channel};
+
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+
+use crate::model::UserError;
+use crate::queue::{Inbox, Queue, QueueBackend, QueueCommand};
+
+/// Fetches the list of pull requests.
+pub type Loader = Arc<dyn Fn() -> Result<Inbox, UserError> + Send + Sync>;
+/// Shows a notice from a forge, such as a wait for its rate limit.
+pub type Notifier = Box<dyn Fn(&str) + Send + Sync>;
+
+pub enum Reply {
+    Loaded(Result<Inbox, UserError>),
+    Applied(Result<Queue, UserError>),
+    Notice(String),
+}
+
+pub struct Worker {
+    loader: Loader,
+    commands: Sender<QueueCommand>,
+    sender: UnboundedSender<Reply>,
+    pub replies: UnboundedReceiver<Reply>,
+}
+
+impl Worker {
+    pub fn start(mut queue: QueueBackend, new_loader: impl FnOnce(Notifier) -> Loader) -> Self {
+        let (sender, replies) = unbounded_channel();
+        let (commands, received) = channel();
+        let results = sender.clone();
+        std::thread::spawn(move || {
+            for command in received {
+                let result = catch_panic(|| queue.apply(&command));
+                reply(&results, Reply::Applied(result));
+            }
+        });
+
+        let notices = sender.clone();
+        let notify = move |text: &str| reply(&notices, Reply::Notice(text.to_owned()));
+        Self {
+            loader: new_loader(Box::new(notify)),
+            commands,
+            sender,
+            replies,
+        }
+    }
+
+    /// Asks for a [`Reply::Loaded`].
+    pub fn load(&self) {
+        let loader = Arc::clone(&self.loader);
+        let sender = self.sender.clone();
+        std::thread::spawn(move || reply(&sender, Reply::Loaded(catch_panic(|| loader()))));
+    }
+
+    /// Asks for a [`Reply::Applied`].
+    pub fn apply(&self, command: QueueCommand) {
+        if self.commands.send(command).is_err() {
+            reply(&self.sender, Reply::Applied(Err(crashed())));
+        }
+    }
+}
+
+fn reply(sender: &UnboundedSender<Reply>, reply: Reply) {
+    if sender.send(reply).is_err() {
+        tracing::debug!("a background result arrived after the inbox had closed");
+    }
+}
+
+/// Runs `work`, and makes an error of a panic, so that the inbox does not wait for ever.
+fn catch_panic<T>(work: impl FnOnce() -> Result<T, UserError>) -> Result<T, UserError> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|_| Err(crashed()))
+}
+
+fn crashed() -> UserError {
+    UserError::new(
+        "a request of the inbox crashed",
+        "this is a bug in Swisscheese; refresh the inbox to try again",
+    )
+}

@@ -1,0 +1,142 @@
+//! What is counted over the whole change: its size, its chapters and its heat.
+//!
+//! These are worked out when the review changes, and not for each frame. So the cost of a frame
+//! does not depend on the size of the change.
+
+use std::collections::{BTreeMap, HashSet};
+use std::ops::Range;
+
+use super::ViewModel;
+use crate::change::Chapter;
+use crate::model::{HunkId, HunkState};
+use crate::report;
+
+/// The state of a part of the change, as the heat strip shows it. A later variant is worse.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum HeatLevel {
+    /// It is not sent to reviewers, or there is no run.
+    #[default]
+    NotSent,
+    Clear,
+    Waiting,
+    Unreviewed,
+    Contested,
+    Flagged,
+}
+
+impl HeatLevel {
+    /// The state of a hunk with this heat, if reviewers have got as far as giving it one.
+    pub fn state(self) -> Option<HunkState> {
+        match self {
+            Self::NotSent | Self::Waiting => None,
+            Self::Clear => Some(HunkState::Clear),
+            Self::Unreviewed => Some(HunkState::Unreviewed),
+            Self::Flagged => Some(HunkState::Flagged),
+            Self::Contested => Some(HunkState::Contested),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ChapterTotals {
+    /// The positions of its files in the reading order. In path order they are not together, and
+    /// only the length means anything.
+    pub positions: Range<usize>,
+    pub added: u64,
+    pub removed: u64,
+    pub heat: HeatLevel,
+}
+
+#[derive(Default)]
+pub struct Totals {
+    pub added: u64,
+    pub removed: u64,
+    pub chapters: BTreeMap<Chapter, ChapterTotals>,
+    /// How many of the hunks that are sent to reviewers are in each state.
+    pub hunk_states: BTreeMap<HunkState, usize>,
+    /// The heat of each hunk in reading order. A file without hunks has one entry.
+    pub heat: Vec<HeatLevel>,
+    /// For each position in the reading order, the index of that file's first entry in `heat`.
+    pub heat_starts: Vec<usize>,
+    /// The hunks that have changed since the last review, and a sentence about that.
+    pub revised_hunks: HashSet<HunkId>,
+    pub since: Option<String>,
+}
+
+impl Totals {
+    pub(super) fn of(model: &ViewModel) -> Self {
+        let review = &model.review;
+        let mut totals = Self {
+            since: report::since(review).map(|since| since.to_string()),
+            ..Self::default()
+        };
+        if let Some(baseline) = &review.baseline {
+            totals.revised_hunks.extend(&baseline.changed_hunks);
+        }
+        for (position, &file) in model.order.files().iter().enumerate() {
+            totals.add_file(model, position, file);
+        }
+        totals
+    }
+
+    fn add_file(&mut self, model: &ViewModel, position: usize, number: usize) {
+        let index = &model.review.index;
+        let file = &index.files()[number];
+        self.added += u64::from(file.added);
+        self.removed += u64::from(file.removed);
+
+        let start = self.heat.len();
+        self.heat_starts.push(start);
+        let least = if model.is_unreadable(number) {
+            HeatLevel::Unreviewed
+        } else {
+            HeatLevel::NotSent
+        };
+        for hunk in index.of_file(number) {
+            self.heat.push(hunk_heat(model, hunk).max(least));
+            if let Some(state) = model.hunk_state(hunk) {
+                *self.hunk_states.entry(state).or_default() += 1;
+            }
+        }
+        if file.hunks.is_empty() {
+            self.heat.push(least);
+        }
+
+        let chapter = self
+            .chapters
+            .entry(model.order.chapter(number))
+            .or_default();
+        if chapter.positions.is_empty() {
+            chapter.positions = position..position;
+        }
+        chapter.positions.end += 1;
+        chapter.added += u64::from(file.added);
+        chapter.removed += u64::from(file.removed);
+        for level in &self.heat[start..] {
+            chapter.heat = chapter.heat.max(*level);
+        }
+    }
+
+    /// The worst heat among the files at these positions of the reading order.
+    pub fn worst_heat(&self, positions: Range<usize>) -> HeatLevel {
+        let start_of = |position| {
+            self.heat_starts
+                .get(position)
+                .copied()
+                .unwrap_or(self.heat.len())
+        };
+        let levels = &self.heat[start_of(positions.start)..start_of(positions.end)];
+        levels.iter().copied().max().unwrap_or_default()
+    }
+}
+
+fn hunk_heat(model: &ViewModel, hunk: usize) -> HeatLevel {
+    match model.known_hunk_state(hunk) {
+        Some(HunkState::Clear) => HeatLevel::Clear,
+        Some(HunkState::Unreviewed) => HeatLevel::Unreviewed,
+        Some(HunkState::Flagged) => HeatLevel::Flagged,
+        Some(HunkState::Contested) => HeatLevel::Contested,
+        None if model.hunk_state(hunk).is_some() => HeatLevel::Waiting,
+        None => HeatLevel::NotSent,
+    }
+}

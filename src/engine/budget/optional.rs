@@ -1,0 +1,72 @@
+//! Pays for an optional task out of what the review can spare.
+//!
+//! Such a task reserves no headroom, so it never makes another call pause. In return it has a cap
+//! of its own, and is stopped there.
+
+use super::charge::from_tokens;
+use super::reservation::RunningCall;
+use super::{ASSUMED_RATE, Allowance, Budget, NewTask, Reservation, allowance, is_users_program};
+use crate::engine::event_log::EventLog;
+use crate::model::Charge;
+use crate::store::StoreError;
+
+/// An optional task may use this many times its prompt, and [`ANSWER_TOKENS`] more.
+const CAP_IN_PROMPTS: u64 = 3;
+const ANSWER_TOKENS: u64 = 20_000;
+/// Nobody knows yet what debates will need. So until the review has ended, the cap must fit into
+/// this share of what is free after all that the running tasks may need.
+const EARLY_SHARE: f64 = 0.25;
+
+impl Budget {
+    /// Lets an optional task start if every limit can spare it.
+    pub fn admit_optional_task(
+        &self,
+        log: &mut EventLog,
+        task: NewTask,
+        is_review_over: bool,
+    ) -> Result<Option<(Reservation, Allowance)>, StoreError> {
+        let (ledger, limits) = self.open_ledger(log, None)?;
+        let rate = match task.price {
+            Some(price) => Some(price.per_token()),
+            None => ledger.usd_per_token(task.panelist)?,
+        };
+        let mut cautious_rate = rate;
+        if rate.is_none() && (task.reports_cost || is_users_program(task.panelist)) {
+            cautious_rate = Some(ASSUMED_RATE);
+        }
+        let cap_tokens = task.size.tokens * CAP_IN_PROMPTS + ANSWER_TOKENS;
+        let cap = from_tokens(cap_tokens, cautious_rate);
+
+        let (need, share) = if is_review_over {
+            (from_tokens(task.size.tokens, cautious_rate), 1.0)
+        } else {
+            (cap, EARLY_SHARE)
+        };
+        if !limits.iter().all(|limit| limit.can_spare(need, share)) {
+            return Ok(None);
+        }
+
+        let mut allowance = allowance(&limits);
+        allowance.tokens = allowance.tokens.min(cap_tokens);
+        if let Some((_, usd)) = &mut allowance.usd {
+            *usd *= share;
+        }
+        let first_call = from_tokens(task.size.tokens, rate);
+        let headroom = ledger.reserve_headroom(Charge::default())?;
+        let call = RunningCall::new(ledger.reserve_call(task.panelist, first_call)?, first_call);
+        ledger.commit()?;
+
+        let reservation = Reservation {
+            size: task.size,
+            headroom,
+            reserve: Charge::default(),
+            optional_cap: Some(cap_tokens),
+            is_from_history: false,
+            rate,
+            call: Some(call),
+            spent: Charge::default(),
+            largest_report: 0,
+        };
+        Ok(Some((reservation, allowance)))
+    }
+}
