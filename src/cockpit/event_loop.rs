@@ -29,6 +29,9 @@ use crate::runtime::block_on;
 
 /// Background results are drawn at most this often. Keys are drawn at once.
 const FRAME_INTERVAL: Duration = Duration::from_millis(16);
+/// After a costly frame they wait longer, so that a flood of findings leaves time for the keys.
+const PAUSE_PER_FRAME_TIME: u32 = 10;
+const MAX_FRAME_INTERVAL: Duration = Duration::from_millis(100);
 /// How long background results are processed before a key gets its turn.
 const MAX_BATCH_TIME: Duration = Duration::from_millis(3);
 const SPINNER_INTERVAL: Duration = Duration::from_millis(125);
@@ -124,12 +127,14 @@ impl EventLoop {
 
         loop {
             if needs_draw {
+                let started = Instant::now();
                 if !self.draw() {
                     return Ok(Leave::Quit);
                 }
                 next_frame = Instant::now();
                 if self.app.is_first_screen_full() {
-                    next_frame += FRAME_INTERVAL;
+                    let pause = started.elapsed() * PAUSE_PER_FRAME_TIME;
+                    next_frame += pause.clamp(FRAME_INTERVAL, MAX_FRAME_INTERVAL);
                 }
                 needs_draw = false;
             }

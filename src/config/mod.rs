@@ -55,9 +55,10 @@ pub struct Config {
     pub sandbox: SandboxLimits,
     pub queue: QueueSettings,
     pub serve: ServeSettings,
-    /// Adjusts the detected panel.
+    /// `[agent.NAME]` tables, which adjust the agents that are detected automatically.
     pub agent: BTreeMap<Agent, AgentSettings>,
-    /// Any of these replaces the detected panel.
+    /// `[[reviewer]]` entries. If there are any, they form the panel in place of the detected
+    /// agents.
     #[serde(rename = "reviewer")]
     #[schemars(with = "Vec<ReviewerSettings>")]
     pub reviewers: Vec<Spanned<ReviewerSettings>>,
@@ -126,6 +127,7 @@ impl Config {
         ))
     }
 
+    /// The settings that the decision depends on.
     pub fn policy(&self) -> Policy {
         Policy {
             quorum: self.review.quorum.0 as usize,

@@ -42,27 +42,31 @@ fn start_diff(
         Target::Pull { pull, merge_base } => DiffRange::of_pull(pull, merge_base),
         Target::Default | Target::Patch { .. } => resolver.default_range()?,
     };
-    let (mut files, mut preview) = GitDiff::start_with_preview(repo, &range, &selection.paths)?;
+    let mut preview = GitDiff::preview(repo, &range, &selection.paths)?;
     // If nothing at all has changed, the default target is the last commit.
     if matches!(selection.target, Target::Default)
-        && preview.is_empty()
+        && preview.files.is_empty()
         && (selection.paths.is_empty() || GitDiff::start(repo, &range, &[])?.next().is_none())
         && let Some(last_commit) = resolver.last_commit()?
     {
         range = last_commit;
-        (files, preview) = GitDiff::start_with_preview(repo, &range, &selection.paths)?;
+        preview = GitDiff::preview(repo, &range, &selection.paths)?;
     }
     check_paths(selection, |path| {
         is_tracked(repo, path) || is_changed(repo, &range, path)
     })?;
 
     let mut ids = HunkIds::default();
-    let preview = preview
+    let first_files = preview
+        .files
         .into_iter()
         .map(|file| Arc::new(ids.split_and_assign(file)))
         .collect();
     let info = initial_info(repo, &range, selection);
-    on_progress(LoadProgress::Opened(Box::new(info), preview));
+    on_progress(LoadProgress::Opened(Box::new(info), first_files));
+
+    // This git starts only now, so that it does not compete with the preview for a processor.
+    let files = GitDiff::start_with_untracked(repo, &range, &selection.paths, preview.untracked)?;
     Ok((range, files))
 }
 

@@ -61,8 +61,36 @@ pub struct GitDiff {
     base_tree: Option<LazyTree>,
 }
 
+fn list_untracked(
+    repo: &Repo,
+    range: &DiffRange,
+    paths: &[String],
+) -> Result<VecDeque<PathBuf>, GitError> {
+    if range.head != Head::WorkTree {
+        return Ok(VecDeque::new());
+    }
+    untracked::list(repo, &pathspecs(repo, paths))
+}
+
+/// The first files of a range, for the first screen.
+pub struct Preview {
+    pub files: Vec<FileDiff>,
+    /// All untracked files, so that the full diff need not list them again.
+    pub untracked: VecDeque<PathBuf>,
+}
+
 impl GitDiff {
     pub fn start(repo: &Repo, range: &DiffRange, paths: &[String]) -> Result<Self, GitError> {
+        Self::start_with_untracked(repo, range, paths, list_untracked(repo, range, paths)?)
+    }
+
+    /// Like [`Self::start`], for a caller that has already listed the untracked files.
+    pub fn start_with_untracked(
+        repo: &Repo,
+        range: &DiffRange,
+        paths: &[String],
+        untracked: VecDeque<PathBuf>,
+    ) -> Result<Self, GitError> {
         let git = spawn_diff(
             repo,
             range,
@@ -71,10 +99,8 @@ impl GitDiff {
             range.attribute_source(),
         )?;
         let encryption = Encryption::new(repo, [range.trusted_commit(), &range.base], &range.head);
-        let mut untracked = VecDeque::new();
         let mut with_base_attributes = None;
         if range.head == Head::WorkTree {
-            untracked = untracked::list(repo, &pathspecs(repo, paths))?;
             with_base_attributes = Some(lazy_diff_with_base_attributes(
                 repo.clone(),
                 range.clone(),
@@ -89,28 +115,28 @@ impl GitDiff {
         })
     }
 
-    /// Like [`Self::start`], but also returns a preview of the first files, from a second git that
-    /// does not look for renames. In a large change, that search is most of the time before git
-    /// prints its first line.
-    pub fn start_with_preview(
+    /// Reads the first files from a git that does not look for renames. In a large change, that
+    /// search is most of the time before git prints its first line.
+    pub fn preview(
         repo: &Repo,
         range: &DiffRange,
         paths: &[String],
-    ) -> Result<(Self, Vec<FileDiff>), ChangeError> {
-        let quick_git = spawn_diff(
+    ) -> Result<Preview, ChangeError> {
+        let git = spawn_diff(
             repo,
             range,
             paths,
             &["--no-renames"],
             range.attribute_source(),
         )?;
-        let files = Self::start(repo, range, paths)?;
-        let mut quick_files = Self::from_stream(repo, range, quick_git, files.untracked.clone());
-        let mut preview = Vec::new();
+        let untracked = list_untracked(repo, range, paths)?;
+        let mut diff = Self::from_stream(repo, range, git, untracked.clone());
+
+        let mut files = Vec::new();
         let mut rows = 0;
         while rows < PREVIEW_ROWS
-            && preview.len() < MAX_PREVIEW_FILES
-            && let Some(file) = quick_files.next().transpose()?
+            && files.len() < MAX_PREVIEW_FILES
+            && let Some(file) = diff.next().transpose()?
         {
             // The cockpit opens on the code, so only that fills its first screen.
             if Chapter::of(&file) == Chapter::Core {
@@ -119,9 +145,9 @@ impl GitDiff {
                     rows += hunk.old_lines.max(hunk.new_lines) as usize;
                 }
             }
-            preview.push(file);
+            files.push(file);
         }
-        Ok((files, preview))
+        Ok(Preview { files, untracked })
     }
 
     fn from_stream(

@@ -51,7 +51,7 @@ impl PaneId {
 /// A key or a mouse event whose meaning depends on the pane.
 #[derive(Clone, Copy)]
 pub enum PaneInput {
-    /// `usize::MAX` rows goes to the end.
+    /// Moves the cursor by `rows`. `usize::MAX` goes to the first or the last row.
     Move {
         rows: usize,
         forward: bool,
@@ -76,7 +76,7 @@ pub enum PaneResponse {
     CursorMoved,
     GoToTreeRow(usize),
     GoToFinding(FindingId),
-    /// The diff cannot scroll sideways.
+    /// A sideways scroll was refused, because lines are wrapped.
     LinesAreWrapped,
 }
 
@@ -208,7 +208,7 @@ impl Panes {
     /// Takes in new files, events and annotations, without moving what the user is looking at.
     pub fn sync_with_review(&mut self, model: &mut ViewModel) {
         let old_index = self.findings.selected_index(model);
-        let changed_hunks = model.review.take_updated_hunks();
+        let updated_hunks = model.review.take_updated_hunks();
         model.refresh();
 
         self.findings.keep_selection_in_place(model, old_index);
@@ -216,16 +216,17 @@ impl Panes {
         self.diff.refresh(model, |block| match block {
             // A card shows the reviewers' votes, which can change while its finding does not.
             Block::Hunk(hunk) => {
-                changed_hunks.contains(&hunk) || model.findings_on(hunk).next().is_some()
+                updated_hunks.contains(&hunk) || model.findings_on(hunk).next().is_some()
             }
             _ => true,
         });
         self.diff.add_loaded_files(model);
         self.diff
-            .unfold_cited_renames(model, changed_hunks.iter().copied());
+            .unfold_cited_renames(model, updated_hunks.iter().copied());
         self.diff.extend_triage_queue(model);
 
-        // The changed hunks are chosen once, so that nothing moves later.
+        // The "only changes" filter is applied once, when the earlier review becomes known, so that
+        // later updates do not move the diff.
         let has_earlier_review = model.review.baseline.is_some();
         if has_earlier_review && !self.had_earlier_review {
             self.diff.apply_only_changes(model);
@@ -304,7 +305,8 @@ impl Panes {
 
     /// Goes to the hunk that a column of the heat strip stands for.
     pub fn go_to_heat_column(&mut self, model: &ViewModel, column: usize) {
-        // The strip has a margin of one column, and two brackets around the current cell.
+        // To get from the column to a cell, skip the margin of one column and, past the current
+        // cell, its two brackets.
         let current = self
             .diff
             .block()
@@ -324,14 +326,14 @@ impl Panes {
         self.follow_cursor(model);
     }
 
-    /// The files whose hunks are named on screen: the cursor's, and those in the hunks pane.
+    /// The files whose hunk names are visible: the file at the cursor, and those in the hunks pane.
     pub fn files_with_named_hunks(&self, model: &ViewModel) -> Vec<usize> {
         let mut files = Vec::from_iter(self.diff.file(model));
         files.extend(self.hunks.files_on_screen(self.areas.hunks));
         files
     }
 
-    /// The findings whose cards are on screen. One may come several times.
+    /// The findings whose cards are on screen. An id is repeated for each visible row of its card.
     pub fn findings_in_diff(&self) -> impl Iterator<Item = &FindingId> {
         self.diff.visible.iter().filter_map(|row| match row.card() {
             Some(CardId::Finding(id)) => Some(id),

@@ -1,4 +1,5 @@
-//! One pack, and the format of its `PACK.md`. `docs/packs.md` describes it.
+//! A pack is a folder of review instructions. This module reads its `PACK.md`, whose format
+//! `docs/packs.md` describes.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, LazyLock};
@@ -36,6 +37,7 @@ pub struct Pack {
     pub body: String,
     pub examples: Vec<Example>,
     pub false_positives: Vec<FalsePositive>,
+    /// The ids of its rules. They are filled in once all packs have been read.
     pub rule_ids: Vec<String>,
     /// Notes for the pack's author about settings that have no effect.
     pub notes: Vec<String>,
@@ -46,6 +48,7 @@ pub struct Pack {
 impl Pack {
     pub const FILE: &str = "PACK.md";
     pub const DEFAULT: &str = "general";
+    /// The packs of a council review, which the voters take in this order.
     pub const COUNCIL: [&str; 5] = [
         "security",
         "performance",

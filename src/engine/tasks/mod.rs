@@ -11,13 +11,13 @@
 //!    - Build the request with [`Request::with_diff`] or [`Request::new`].
 //!    - Declare the record types of the answer with [`Request::expecting`]. A record of an
 //!      undeclared type counts as unparsed text.
-//!    - If the review is complete without the task, plan it with [`TaskSpec::optional`]. Its answer
-//!      or failure then changes no decision, reviewer status, job state or exit code, and prose in
-//!      its answer is ignored. Its cost still counts. It has no planner, and is never queued: the
-//!      scheduler starts it when there is room to spare, as `scheduler/summary.rs` does.
+//!    - Give the definition a planner, which returns one `TaskPlanned` event for each task.
 //!    - To ask one question about each of several findings, implement
 //!      `common::per_finding::Question` instead of [`Task`], as `judge.rs` does.
 //! 2. Declare the module, and add its definition to [`KINDS`].
+//!
+//! Such a task is required: if it fails, its reviewer has failed. A task that the review can do
+//! without is started in another way, which `scheduler/summary.rs` shows.
 
 pub mod common;
 mod debate;
@@ -132,16 +132,49 @@ mod tests {
     use crate::prompt::schema;
     use crate::redact::Redactor;
     use crate::review::Validator;
-    use crate::review::testing::voter;
+    use crate::review::testing::{TestRun, voter};
     use crate::reviewers::{Output, StreamReader};
     use crate::sandbox::process::Channel;
 
-    /// An optional kind that asks for a title for the change, and shows it as a notice.
+    /// A kind that asks for a title for the change, and shows it as a notice.
     const SUGGEST_TITLE: Definition = Definition {
         kind: TaskKind::new("title"),
-        plan: None,
+        plan: Some(|log| Ok(plan_title(log.review()))),
         create: |_, _, _| Box::new(SuggestTitle::default()),
     };
+
+    /// Plans one task in a run, for its first voter.
+    fn plan_title(review: &Review) -> Vec<ReviewEvent> {
+        let panel = &review.panel;
+        let mut specs = panel.tasks.values().filter_map(|task| task.spec.as_ref());
+        if specs.any(|spec| spec.kind == SUGGEST_TITLE.kind) {
+            return Vec::new();
+        }
+        let Some(voter) = panel.active_panelists().find(|panelist| panelist.is_voter) else {
+            return Vec::new();
+        };
+        let hunks = review
+            .reviewable_hunks()
+            .map(|hunk| review.index.hunk(hunk).id);
+        vec![ReviewEvent::TaskPlanned {
+            task: TaskId(panel.next_task_id),
+            reviewer: voter.name.clone(),
+            hunks: hunks.collect(),
+            spec: Some(TaskSpec::new(SUGGEST_TITLE.kind)),
+        }]
+    }
+
+    #[test]
+    fn a_new_kind_is_planned_once() {
+        let change = change_of(&[("a.py", "+leak()\n")]);
+        let mut run = TestRun::new(&change, vec![voter("ann", "openai")]);
+
+        let events = plan_title(&run.review);
+        assert_eq!(events.len(), 1);
+
+        run.apply(events[0].clone());
+        assert!(plan_title(&run.review).is_empty());
+    }
 
     #[derive(Default)]
     struct SuggestTitle {
