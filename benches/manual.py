@@ -257,7 +257,7 @@ def first_round(shop: Shop) -> None:
     shop.open_cockpit("", rows=26)
     shop.examples["triage"] = shop.press("E")
     shop.examples["triaged"] = shop.press("a", "F")
-    shop.press("C", "total() handles None", "Enter", "E", "n", "a")
+    shop.press("C", "total() handles None", "Enter", "a")
     shop.close_cockpit()
 
 
