@@ -324,7 +324,8 @@ class Codex(Contract, WithSchema, WithoutTools, Stage):
 
     def test_its_effort_is_clamped_to_what_the_model_takes(self):
         seat = self.play({"text": self.answer}, effort="minimal")["reviewers"][0]
-        self.assertEqual(seat["degradations"], ["it uses the effort `low`, because it does not offer `minimal`"])
+        expected = "it uses the effort `low`, because it does not offer `minimal`"
+        self.assertEqual(seat["degradations"], [expected])
         self.assertIn('"effort": "low"', self.log.read_text())
 
 
