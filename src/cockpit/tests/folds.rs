@@ -254,6 +254,16 @@ struct Changed {
     text: String,
 }
 
+/// A moved block, as the screen shows it at its new place.
+struct Arrival {
+    from_file: usize,
+    from_line: usize,
+    is_shifted: bool,
+    lines: Vec<Changed>,
+    /// What the edited lines said before the move.
+    former: Vec<String>,
+}
+
 const PATHS: [&str; 3] = ["a.rs", "b.rs", "c.py"];
 
 /// A run of lines from one shared text, with some indentation and a few slips.
@@ -293,7 +303,7 @@ fn unaccounted(screen: &str, mut left: Vec<Changed>) -> Vec<Changed> {
         taken
     };
     let mut departures = Vec::new();
-    let mut arrivals: Vec<(usize, usize, bool, Vec<Changed>, Vec<String>)> = Vec::new();
+    let mut arrivals: Vec<Arrival> = Vec::new();
     let mut file = 0;
     for row in screen.lines() {
         if let Some(found) = header.captures(row) {
@@ -318,19 +328,19 @@ fn unaccounted(screen: &str, mut left: Vec<Changed>) -> Vec<Changed> {
                     .map_or(0, |count| count.as_str().parse().unwrap());
                 departures.push((other, line, edits, take(&mut left, file, '-', count)));
             } else {
-                arrivals.push((
-                    other,
-                    line,
+                arrivals.push(Arrival {
+                    from_file: other,
+                    from_line: line,
                     is_shifted,
-                    take(&mut left, file, '+', count),
-                    Vec::new(),
-                ));
+                    lines: take(&mut left, file, '+', count),
+                    former: Vec::new(),
+                });
             }
         } else if let Some(found) = code.captures(row) {
             let marker = found[3].chars().next().unwrap();
             let text = found[4].to_owned();
             let Ok(number) = found[if marker == '-' { 1 } else { 2 }].trim().parse() else {
-                arrivals.last_mut().unwrap().4.push(text);
+                arrivals.last_mut().unwrap().former.push(text);
                 continue;
             };
             let shown = Changed {
@@ -340,7 +350,7 @@ fn unaccounted(screen: &str, mut left: Vec<Changed>) -> Vec<Changed> {
                 text,
             };
             match arrivals.last_mut() {
-                Some((.., lines, _)) if lines.contains(&shown) => {
+                Some(Arrival { lines, .. }) if lines.contains(&shown) => {
                     // An edit is blanked, and keeps its place.
                     lines
                         .iter_mut()
@@ -356,8 +366,13 @@ fn unaccounted(screen: &str, mut left: Vec<Changed>) -> Vec<Changed> {
 
     // What left must be exactly what arrived unseen, with the former lines that are shown.
     assert_eq!(departures.len(), arrivals.len(), "{screen}");
-    for (from, line, is_shifted, new, former) in arrivals {
-        let starts_there = |old: &[Changed]| (old[0].file, old[0].number) == (from, line);
+    for arrival in arrivals {
+        let new = arrival.lines;
+        let former = arrival.former;
+        let is_shifted = arrival.is_shifted;
+        let starts_there = |old: &[Changed]| {
+            old[0].file == arrival.from_file && old[0].number == arrival.from_line
+        };
         let (to, line, edits, old) = departures
             .iter()
             .find(|(.., old)| starts_there(old))

@@ -232,10 +232,12 @@ impl PanelState {
                 .task_of_hunk
                 .extend(hunks.iter().map(|hunk| (*hunk, id)));
         }
-        if was_idle && !is_optional {
-            if let Some((start, end)) = activity.started_at.take().zip(activity.ended_at) {
-                activity.earlier_millis += (end - start).max(0);
-            }
+        if was_idle
+            && !is_optional
+            && let Some(start) = activity.started_at.take()
+            && let Some(end) = activity.ended_at
+        {
+            activity.earlier_millis += (end - start).max(0);
         }
         let task = RecordedTask {
             reviewer: reviewer.clone(),
