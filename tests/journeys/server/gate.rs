@@ -145,8 +145,10 @@ fn an_approval_in_the_cockpit_counts_too() {
 
     let world = teammate(MATE);
     let mut terminal = Terminal::open(&world, &format!("show --server {}", server.url));
-    terminal.wait_for_text("package-lock.json");
+    // The file is shown before the review has arrived, and until then there is nothing to post.
+    terminal.wait_for_text("SKIPPED");
     terminal.press(":submit\r");
+    terminal.wait_for_text("Post to ");
     terminal.press("\rapprove\r");
 
     wait_for_status(&forge, "mate has approved");
