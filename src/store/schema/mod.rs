@@ -21,6 +21,7 @@ fn migrations() -> Vec<M<'static>> {
         M::up(include_str!("../migrations/002.sql")),
         M::up_with_hook(include_str!("../migrations/003.sql"), finish_version_3),
         M::up(include_str!("../migrations/004.sql")),
+        M::up(include_str!("../migrations/005.sql")),
     ]
 }
 

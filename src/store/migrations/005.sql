@@ -1,0 +1,2 @@
+-- From this version on, the two logs hold kinds of entries that earlier programs cannot read. The version number keeps
+-- those programs from opening the store.
