@@ -81,8 +81,8 @@ impl Remaining {
         Some(self.over_budget(&format!("{need}only {left} of {limit} ({cap}) is left")))
     }
 
-    /// Returns the failure that stops a running call, if another `turn` would not fit. `used` is
-    /// the call's usage so far.
+    /// Returns the failure that stops a running call, if the `turn` that it has just taken has gone
+    /// over the limit. The balance is from before that turn, and `used` is the call's usage so far.
     pub fn reason_to_stop(&self, used: Charge, turn: Charge) -> Option<Failure> {
         let limit = self.limit;
         let used = limit.amount_of(used)?;

@@ -134,12 +134,14 @@ fn the_task_of_a_dead_worker_goes_to_another_and_its_findings_count_once() {
 }
 
 #[test]
-#[ignore = "known fault: neither running task is stopped at the budget"]
 fn what_one_worker_has_spent_stops_the_task_of_another() {
     let usage = print_record(&serde_json::json!({"type": "usage", "input_tokens": 60_000}));
     let forge = forge_with_two_reviewers(&format!("{usage}wait_for_gate; cover"));
     let postgres = create_database();
-    forge.world.append_config("[budget]\nrun_tokens = 100_000");
+    // With few turns each task reserves little, so that both run at once.
+    forge
+        .world
+        .append_config("[budget]\nrun_tokens = 100_000\nmax_turns = 2");
     let _ann = start_worker(&forge, &format!("{postgres} --reviewer ann"));
     let _oli = start_worker(&forge, &format!("{postgres} --reviewer oli"));
 
