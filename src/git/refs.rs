@@ -20,6 +20,8 @@ pub struct Branches {
     pub default_refs: Vec<String>,
     /// Whether there is more than one branch, here or on a remote.
     pub has_several: bool,
+    /// The commit of the current branch, if it is also the tip of one of `default_refs`.
+    pub head_on_default: Option<String>,
 }
 
 #[derive(Debug)]
@@ -126,8 +128,7 @@ impl Repo {
     }
 
     pub fn branches(&self) -> Branches {
-        // The dot keeps empty fields at the end of the output from being trimmed.
-        let format = "--format=%(refname)\t%(HEAD)\t%(symref)\t.";
+        let format = "--format=%(refname)\t%(HEAD)\t%(symref)\t%(objectname)";
         let lines = self.query_lines(&["for-each-ref", format, "refs/heads", "refs/remotes"]);
         let refs = BranchRefs::new(
             lines
@@ -136,12 +137,14 @@ impl Repo {
                 .collect(),
         );
         let default = refs.default_branch();
+        let default_refs = default
+            .map(|branch| refs.refs_of(branch))
+            .unwrap_or_default();
         Branches {
             current: refs.current_branch().map(str::to_owned),
             default: default.map(str::to_owned),
-            default_refs: default
-                .map(|branch| refs.refs_of(branch))
-                .unwrap_or_default(),
+            head_on_default: refs.head_among(&default_refs).map(str::to_owned),
+            default_refs,
             has_several: lines.len() > 1,
         }
     }
@@ -181,6 +184,7 @@ struct BranchRef<'a> {
     is_checked_out: bool,
     /// Empty unless it is a symbolic ref.
     target: &'a str,
+    commit: &'a str,
 }
 
 impl<'a> BranchRef<'a> {
@@ -190,6 +194,7 @@ impl<'a> BranchRef<'a> {
             name: parts.next()?,
             is_checked_out: parts.next()? == "*",
             target: parts.next()?,
+            commit: parts.next()?,
         })
     }
 }
@@ -222,6 +227,17 @@ impl<'a> BranchRefs<'a> {
     fn current_branch(&self) -> Option<&'a str> {
         let current = self.refs.iter().find(|branch| branch.is_checked_out)?;
         current.name.strip_prefix("refs/heads/")
+    }
+
+    /// The commit of the current branch, if one of the refs in `names` points to it.
+    fn head_among(&self, names: &[String]) -> Option<&'a str> {
+        let current = self.refs.iter().find(|branch| branch.is_checked_out)?;
+        for name in names {
+            if self.find(name)?.commit == current.commit {
+                return Some(current.commit);
+            }
+        }
+        None
     }
 
     fn default_branch(&self) -> Option<&'a str> {

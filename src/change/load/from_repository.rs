@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use super::git_diff::GitDiff;
+use super::git_diff::{GitDiff, pathspecs};
 use super::target::{DiffRange, Selection, Target, TargetResolver};
+use super::untracked::UntrackedListing;
 use super::{LoadProgress, OnProgress, authors, check_paths, collect_files, repository_info};
 use crate::change::error::ChangeError;
 use crate::change::exclude;
@@ -33,6 +34,11 @@ fn start_diff(
     selection: &Selection,
     on_progress: OnProgress,
 ) -> Result<(DiffRange, GitDiff), ChangeError> {
+    let mut listing = None;
+    if repo.work_tree.is_some() && selection.target.ends_in_work_tree() {
+        let pathspecs = pathspecs(repo, &selection.paths);
+        listing = Some(UntrackedListing::start(repo, &pathspecs)?);
+    }
     let resolver = TargetResolver::new(repo);
     let mut range = match &selection.target {
         Target::Since(revision) => resolver.since(revision)?,
@@ -42,7 +48,7 @@ fn start_diff(
         Target::Pull { pull, merge_base } => DiffRange::of_pull(pull, merge_base),
         Target::Default | Target::Patch { .. } => resolver.default_range()?,
     };
-    let mut preview = GitDiff::preview(repo, &range, &selection.paths)?;
+    let mut preview = GitDiff::preview(repo, &range, &selection.paths, listing)?;
     // If nothing at all has changed, the default target is the last commit.
     if matches!(selection.target, Target::Default)
         && preview.files.is_empty()
@@ -50,7 +56,7 @@ fn start_diff(
         && let Some(last_commit) = resolver.last_commit()?
     {
         range = last_commit;
-        preview = GitDiff::preview(repo, &range, &selection.paths)?;
+        preview = GitDiff::preview(repo, &range, &selection.paths, None)?;
     }
     check_paths(selection, |path| {
         is_tracked(repo, path) || is_changed(repo, &range, path)

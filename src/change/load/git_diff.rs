@@ -9,6 +9,7 @@ use std::io::{BufRead, Read};
 use std::path::{Path, PathBuf};
 
 use super::target::DiffRange;
+use super::untracked::UntrackedListing;
 use super::{decoding, untracked};
 use crate::change::chapter::Chapter;
 use crate::change::encryption::Encryption;
@@ -61,17 +62,6 @@ pub struct GitDiff {
     base_tree: Option<LazyTree>,
 }
 
-fn list_untracked(
-    repo: &Repo,
-    range: &DiffRange,
-    paths: &[String],
-) -> Result<VecDeque<PathBuf>, GitError> {
-    if range.head != Head::WorkTree {
-        return Ok(VecDeque::new());
-    }
-    untracked::list(repo, &pathspecs(repo, paths))
-}
-
 /// The first files of a range, for the first screen.
 pub struct Preview {
     pub files: Vec<FileDiff>,
@@ -81,7 +71,11 @@ pub struct Preview {
 
 impl GitDiff {
     pub fn start(repo: &Repo, range: &DiffRange, paths: &[String]) -> Result<Self, GitError> {
-        Self::start_with_untracked(repo, range, paths, list_untracked(repo, range, paths)?)
+        let mut untracked = VecDeque::new();
+        if range.head == Head::WorkTree {
+            untracked = UntrackedListing::start(repo, &pathspecs(repo, paths))?.wait()?;
+        }
+        Self::start_with_untracked(repo, range, paths, untracked)
     }
 
     /// Like [`Self::start`], for a caller that has already listed the untracked files.
@@ -116,11 +110,13 @@ impl GitDiff {
     }
 
     /// Reads the first files from a git that does not look for renames. In a large change, that
-    /// search is most of the time before git prints its first line.
+    /// search is most of the time before git prints its first line. A range that ends in the work
+    /// tree needs the `listing` of its untracked files.
     pub fn preview(
         repo: &Repo,
         range: &DiffRange,
         paths: &[String],
+        listing: Option<UntrackedListing>,
     ) -> Result<Preview, ChangeError> {
         let git = spawn_diff(
             repo,
@@ -129,7 +125,10 @@ impl GitDiff {
             &["--no-renames"],
             range.attribute_source(),
         )?;
-        let untracked = list_untracked(repo, range, paths)?;
+        let untracked = match listing {
+            Some(listing) => listing.wait()?,
+            None => VecDeque::new(),
+        };
         let mut diff = Self::from_stream(repo, range, git, untracked.clone());
 
         let mut files = Vec::new();
@@ -492,7 +491,7 @@ fn spawn_diff(
 
 /// Returns the pathspecs for git. No paths means the whole work tree, whatever the current folder
 /// is.
-fn pathspecs<'a>(repo: &Repo, paths: &'a [String]) -> Vec<&'a str> {
+pub fn pathspecs<'a>(repo: &Repo, paths: &'a [String]) -> Vec<&'a str> {
     if paths.is_empty() && repo.work_tree.is_some() {
         return vec![":/"];
     }

@@ -28,6 +28,13 @@ pub enum Target {
     },
 }
 
+impl Target {
+    /// Whether its new side is the work tree, in a repository that has one.
+    pub(super) fn ends_in_work_tree(&self) -> bool {
+        matches!(self, Self::Default | Self::Since(_) | Self::Uncommitted)
+    }
+}
+
 /// What to review, and where.
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
@@ -102,6 +109,7 @@ impl<'a> TargetResolver<'a> {
             default,
             default_refs,
             has_several,
+            head_on_default,
         } = &self.branches;
         if self.repo.work_tree.is_none() {
             return self.revision("HEAD");
@@ -116,7 +124,12 @@ impl<'a> TargetResolver<'a> {
                 self.uncommitted(Head::WorkTree)
             };
         };
-        match self.repo.merge_base("HEAD", default_refs) {
+        // Asking git would take a tenth of the time to the first paint.
+        let base = match head_on_default {
+            Some(head) => Some(head.clone()),
+            None => self.repo.merge_base("HEAD", default_refs),
+        };
+        match base {
             Some(base) if current.as_ref() == Some(default) => {
                 self.local_range(base, Head::WorkTree, "uncommitted work".into())
             }

@@ -14,26 +14,36 @@ use crate::change::limits::MAX_FILE_SIZE;
 use crate::change::text::escape::escape;
 use crate::change::text::reader::FileReader;
 use crate::encoding;
-use crate::git::{GitError, Repo};
+use crate::git::{GitError, Repo, Stream};
 use crate::model::{FileDiff, FileStatus, Hunk, HunkId, Unreadable};
 
-/// The untracked files that are not ignored, from the root and in path order.
-pub fn list(repo: &Repo, paths: &[&str]) -> Result<VecDeque<PathBuf>, GitError> {
-    let mut args = vec![
-        "ls-files",
-        "--others",
-        "--exclude-standard",
-        "--full-name",
-        "-z",
-        "--",
-    ];
-    args.extend(paths);
-    let output = repo.output(&args)?;
-    Ok(output
-        .split(|byte| *byte == 0)
-        .filter(|name| !name.is_empty())
-        .map(|name| OsStr::from_bytes(name).into())
-        .collect())
+/// A git process that is listing the untracked files. That walks the whole work tree, so it is
+/// started early and waited for late.
+pub struct UntrackedListing(Stream);
+
+impl UntrackedListing {
+    pub fn start(repo: &Repo, pathspecs: &[&str]) -> Result<Self, GitError> {
+        let mut args = vec![
+            "ls-files",
+            "--others",
+            "--exclude-standard",
+            "--full-name",
+            "-z",
+            "--",
+        ];
+        args.extend(pathspecs);
+        Ok(Self(repo.stream(&args, None, Vec::new())?))
+    }
+
+    /// The untracked files that are not ignored, from the root and in path order.
+    pub fn wait(self) -> Result<VecDeque<PathBuf>, GitError> {
+        let output = self.0.read_all()?;
+        Ok(output
+            .split(|byte| *byte == 0)
+            .filter(|name| !name.is_empty())
+            .map(|name| OsStr::from_bytes(name).into())
+            .collect())
+    }
 }
 
 pub fn read(root: &Path, path: &Path, reader: &FileReader) -> Result<FileDiff, ChangeError> {
