@@ -11,8 +11,8 @@ use strum::VariantNames;
 use super::context::Context;
 use crate::config::{Config, family_named};
 use crate::engine::{ContextInputs, PanelOptions, Selection, Target, select_pull};
-use crate::forge::{ForgeError, Forges};
-use crate::model::{Project, Severity, UserError};
+use crate::forge::{ForgeError, Forges, OpenedPull};
+use crate::model::{Project, PullId, Severity, UserError};
 use crate::report::Filter;
 
 const MAX_PATCH_BYTES: u64 = crate::change::MAX_DIFF_SIZE as u64;
@@ -51,6 +51,24 @@ pub struct ChangeArgs {
 impl ChangeArgs {
     /// Returns the selected change. If the target names a pull request, this fetches it.
     pub fn resolve(self, context: &Context, config: &Config) -> Result<Selection, UserError> {
+        self.select(context, config, Forges::open)
+    }
+
+    /// Like [`Self::resolve`], but leaves a pull request's threads until its diff is on screen.
+    pub fn resolve_for_cockpit(
+        self,
+        context: &Context,
+        config: &Config,
+    ) -> Result<Selection, UserError> {
+        self.select(context, config, Forges::open_diff)
+    }
+
+    fn select(
+        self,
+        context: &Context,
+        config: &Config,
+        open_pull: fn(&Forges, &PullId, &Path) -> Result<OpenedPull, ForgeError>,
+    ) -> Result<Selection, UserError> {
         let target = match (self.target, self.base, self.patch) {
             (Some(revision), ..) => Target::Revision(revision),
             (_, Some(revision), _) => Target::Since(revision),
@@ -74,7 +92,7 @@ impl ChangeArgs {
             return Ok(selection);
         };
         let pull = forges.find(&reference, &context.cwd)?;
-        let opened = forges.open(&pull.id, &context.cwd)?;
+        let opened = open_pull(&forges, &pull.id, &context.cwd)?;
         Ok(select_pull(opened, selection))
     }
 }

@@ -55,7 +55,7 @@ fn refetch_pull(context: &Context, options: &mut RunOptions) -> Result<(), UserE
         && let Target::Pull { pull, .. } = &selection.target
     {
         let forges = context.forges(&options.config);
-        let opened = forges.open(&pull.summary.id, &context.cwd)?;
+        let opened = forges.open_diff(&pull.summary.id, &context.cwd)?;
         *selection = select_pull(opened, selection.clone());
     }
     Ok(())

@@ -60,6 +60,7 @@ actions! {
         PreviousHunk "[" "previous hunk";
         NextFile "}" "next file";
         PreviousFile "{" "previous file";
+        NextThread "t" "next unresolved thread";
         NextPane "tab" "next pane";
         PreviousPane "backtab" "previous pane";
         Files "ctrl-p" "find a file";

@@ -38,7 +38,7 @@ mod theme;
 mod view_model;
 
 pub use event_loop::{Setup, run};
-pub use inbox::{InboxExit, InboxState, inbox};
+pub use inbox::{InboxExit, InboxSources, InboxState, inbox};
 pub use keymap::Keymap;
 pub use state::Leave;
 pub use terminal::Signals;

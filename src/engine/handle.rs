@@ -70,7 +70,7 @@ fn serve(
 ) -> Result<(), UserError> {
     match &options.subject {
         Subject::Remote { remote, id, cwd } => {
-            remote::serve(remote, id.as_deref(), cwd, commands, updates)
+            remote::serve(&options, remote, id.as_deref(), cwd, commands, updates)
         }
         Subject::Change { .. } | Subject::Run { .. } => session::serve(options, commands, updates),
     }

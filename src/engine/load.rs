@@ -6,12 +6,14 @@
 use std::cell::LazyCell;
 use std::sync::Arc;
 
+use super::conversation::{self, PendingDetails};
 use super::event_log::EventLog;
 use super::messages::{Update, UpdateSender};
 use super::options::{RunOptions, StartMode, Subject};
 use super::related_runs;
-use crate::change::{self, ChangedFileReader, LoadProgress, Selection, recover_secrets};
+use crate::change::{self, ChangedFileReader, LoadProgress, Selection, Target, recover_secrets};
 use crate::config::Config;
+use crate::forge::Forges;
 use crate::model::{Change, ChangeInfo, FileDiff, RunId, Side, UserError};
 use crate::redact::{Redacted, Redactor};
 use crate::store::{RelatedRun, Store, StoreError};
@@ -25,10 +27,18 @@ pub struct Loaded {
     pub stored_run: Option<RunId>,
     /// The runs of other series that this change has grown out of.
     pub related_runs: Vec<RelatedRun>,
+    pub forges: Arc<Forges>,
 }
 
-pub fn load(options: &RunOptions, updates: UpdateSender) -> Result<Loaded, UserError> {
-    let (change, store, stored_run) = match &options.subject {
+/// Once `has_left` returns true, it stops waiting for a forge.
+pub fn load(
+    options: &RunOptions,
+    updates: UpdateSender,
+    has_left: &dyn Fn() -> bool,
+) -> Result<Loaded, UserError> {
+    let forges = conversation::forges(options, &updates);
+    let pending_details = request_details(options, &forges);
+    let (mut change, store, stored_run) = match &options.subject {
         Subject::Change { selection, start } => {
             let change = load_new_change(options, selection, *start, &updates)?;
             (change, Store::open(&options.folders.data)?, None)
@@ -46,6 +56,17 @@ pub fn load(options: &RunOptions, updates: UpdateSender) -> Result<Loaded, UserE
     let is_shown_unredacted = options.on_screen && is_new;
     if is_shown_unredacted {
         updates.send(Update::Loaded(Box::new(change.info.clone())));
+    }
+    if let Some(pending) = pending_details {
+        match pending.wait(has_left) {
+            Ok(Some(pull)) => {
+                change.info.pull = Some(Box::new(pull.clone()));
+                updates.send(Update::Conversation(Box::new(pull)));
+            }
+            Ok(None) => {}
+            // The diff is on screen by now, and the user may be writing a comment.
+            Err(error) => updates.send(Update::Refused(error)),
+        }
     }
 
     let redactor = redactor(&options.config, &change.info, &change.files);
@@ -83,7 +104,22 @@ pub fn load(options: &RunOptions, updates: UpdateSender) -> Result<Loaded, UserE
         change: Arc::new(change),
         stored_run,
         related_runs,
+        forges,
     })
+}
+
+/// Starts to read the threads of a pull request that was opened without them.
+fn request_details(options: &RunOptions, forges: &Arc<Forges>) -> Option<PendingDetails> {
+    if let Subject::Change { selection, .. } = &options.subject
+        && let Target::Pull { pull, .. } = &selection.target
+        && pull.lacks_details
+    {
+        return Some(PendingDetails::request(
+            Arc::clone(forges),
+            (**pull).clone(),
+        ));
+    }
+    None
 }
 
 fn load_new_change(

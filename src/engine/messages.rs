@@ -10,8 +10,8 @@ use crate::change::Rewrite;
 use crate::config::Pack;
 use crate::forge::{PostReceipt, Submission};
 use crate::model::{
-    Annotation, Bookmark, Change, ChangeInfo, Context, FileDiff, FindingId, Place, ReviewerName,
-    Stats, StoredAnnotation, StoredEvent, UserError,
+    Annotation, Bookmark, Change, ChangeInfo, Context, FileDiff, FindingId, Place, Pull,
+    ReviewerName, Stats, StoredAnnotation, StoredEvent, UserError,
 };
 use crate::redact::Redacted;
 use crate::review::Review;
@@ -35,6 +35,8 @@ pub enum Command {
     /// Posts to the forge. Answered by [`Update::Posted`].
     Post(Submission),
     ReadLog(ReviewerName),
+    /// Asks the forge what is new. Answered by [`Update::Conversation`] if anything is.
+    ReadConversation,
     /// Requests the gathered context. Answered by [`Update::Context`].
     ReadContext,
     /// Replaces these lines of the work tree with this code. This command and `Undo` are answered
@@ -83,6 +85,8 @@ pub enum Update {
     Stats(Box<Stats>),
     /// A transient message for the user, such as the reason for a delay.
     Notice(String),
+    /// The pull request as its forge has it now, with the threads on the lines of this revision.
+    Conversation(Box<Pull>),
     /// Whether the change now has a newer revision.
     Outdated(bool),
     /// The result of applying or undoing a fix. After an `Apply`, it holds the rewrite that undoes
@@ -123,6 +127,11 @@ impl Update {
             Self::Events(events) => review.apply_all(events),
             Self::Annotated(annotation) => review.annotate(annotation),
             Self::Interrupted => review.treat_as_interrupted(),
+            Self::Conversation(newer) => {
+                if let Some(pull) = &mut review.info.pull {
+                    pull.update_conversation(newer);
+                }
+            }
             _ => {}
         }
     }

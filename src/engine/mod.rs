@@ -17,6 +17,7 @@ mod attempt;
 mod budget;
 mod cache;
 mod carry_over;
+mod conversation;
 mod demo;
 mod event_log;
 mod file_watcher;

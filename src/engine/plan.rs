@@ -71,7 +71,7 @@ pub async fn plan(options: &RunOptions) -> Result<Plan, UserError> {
     let (updates, _) = UpdateSender::channel();
     let Loaded {
         mut log, change, ..
-    } = load::load(options, updates)?;
+    } = load::load(options, updates, &|| false)?;
     let panel = panel::choose(options, &log, &change).await?;
     let context = Arc::new(ContextJob::new(options, &log).run());
     log.set_context(Arc::clone(&context));

@@ -1,15 +1,13 @@
-//! What the engine does with a pull request on its forge: it posts the review, reads the team's
-//! answers, and notices pushes.
+//! What the engine does with a pull request on its forge: it posts the review, and reads the
+//! team's answers.
 
-use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::thread::JoinHandle;
-use std::time::Duration;
 
 use super::messages::{Update, UpdateSender};
 use super::options::RunOptions;
 use super::{stored_run, team_marks};
 use crate::forge::{self, Forges, PostReceipt, Submission};
-use crate::model::{ChangeInfo, Pull, RunId, UserError};
+use crate::model::{Pull, RunId, UserError};
 use crate::review::Review;
 use crate::store::{RunEntry, Store, StoreError};
 
@@ -95,30 +93,4 @@ pub fn post_in_background(
         };
         updates.send(Update::Posted(posted.map(Box::new)));
     })
-}
-
-/// Polls the forge for a new head, until the result is dropped. `None` for a local change.
-pub fn watch_for_push(
-    options: &RunOptions,
-    info: &ChangeInfo,
-    updates: &UpdateSender,
-) -> Option<Sender<()>> {
-    let reviewed = info.pull.as_ref()?.summary.clone();
-    let forges = Forges::new(&options.config, &options.folders, |_| ());
-    let interval = Duration::from_secs(options.config.review.poll.0);
-    let updates = updates.downgrade();
-    let (guard, guard_dropped) = channel();
-    std::thread::spawn(move || {
-        while guard_dropped.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
-            match forges.pull_summary(&reviewed.id) {
-                Ok(now) if now.is_same_change(&reviewed) => {}
-                Ok(_) => {
-                    updates.send(Update::Outdated(true));
-                    return;
-                }
-                Err(error) => tracing::debug!(%error, "cannot check for a push; will try again"),
-            }
-        }
-    });
-    Some(guard)
 }

@@ -7,8 +7,10 @@ use std::time::Duration;
 
 use tokio::sync::mpsc::UnboundedReceiver;
 
+use super::conversation::{self, PullWatcher};
 use super::gather_context;
 use super::messages::{Command, Update, UpdateSender, WeakUpdateSender};
+use super::options::RunOptions;
 use super::server_client::{CockpitVerdict, Cursor, RunChanges, ServerClient};
 use crate::change::Rewrite;
 use crate::forge::PostReceipt;
@@ -18,6 +20,7 @@ use crate::model::{Annotation, Change, RunId, UserError, Verdict};
 const RETRY_DELAY: Duration = Duration::from_secs(2);
 
 pub fn serve(
+    options: &RunOptions,
     server: &ServerClient,
     id: Option<&str>,
     cwd: &Path,
@@ -28,6 +31,13 @@ pub fn serve(
     let (run, mut change): (RunId, Change) = server.get(&path)?;
     change.info.root = local_clone(cwd, &change);
     updates.send_change(&change);
+    let mut pull_watcher = None;
+    if options.on_screen
+        && let Some(pull) = change.info.pull.clone()
+    {
+        let forges = conversation::forges(options, &updates);
+        pull_watcher = Some(PullWatcher::start(options, forges, *pull, false, &updates));
+    }
 
     let follower = Follower {
         server: server.clone(),
@@ -56,6 +66,12 @@ pub fn serve(
                 Update::Posted(send_verdict(server, &change, submission.verdict).map(Box::new))
             }
             Command::Bookmark(_) => continue,
+            Command::ReadConversation => {
+                if let Some(watcher) = &pull_watcher {
+                    watcher.read_now();
+                }
+                continue;
+            }
             _ => Update::Refused(UserError::new(
                 "this run is on a server",
                 "you can read it, mark it and comment on it",

@@ -6,8 +6,8 @@ use super::posting::anchor::ForgeFile;
 use super::posting::outgoing::OutgoingReview;
 use super::posting::posted::PostedSummary;
 use crate::model::{
-    Account, Check, CommitStatus, LinkedIssue, Mark, Post, Project, Pull, PullId, PullSummary,
-    Thread,
+    Account, Check, CommitStatus, GeneralComment, LinkedIssue, Mark, Participant, Post, Project,
+    Pull, PullId, PullSummary, Thread,
 };
 
 /// The name that branch protection knows our commit status by.
@@ -27,6 +27,14 @@ pub trait Forge: GateApi + Send + Sync {
     fn issues(&self, pull: &Pull) -> Result<Vec<LinkedIssue>>;
     fn checks(&self, pull: &Pull) -> Result<Vec<Check>>;
     fn threads(&self, pull: &Pull) -> Result<Vec<Thread>>;
+    /// Like `threads`, for asking again and again. What cannot be asked for with a conditional
+    /// request may be a few minutes old, unless a comment has changed.
+    fn poll_threads(&self, pull: &Pull) -> Result<Vec<Thread>> {
+        self.threads(pull)
+    }
+    /// The comments on the whole pull request that are not threads.
+    fn general_comments(&self, pull: &Pull) -> Result<Vec<GeneralComment>>;
+    fn reviews(&self, pull: &Pull) -> Result<Reviews>;
     /// The latest line comments on all pull requests but the one numbered `except`.
     fn recent_comments(&self, project: &Project, except: Option<u32>) -> Result<Vec<PastComment>>;
     /// Returns the reactions to `post` that correspond to a mark.
@@ -38,6 +46,9 @@ pub trait Forge: GateApi + Send + Sync {
     fn open_pulls(&self, project: &Project) -> Result<Vec<PullSummary>>;
     /// The pull requests on the whole host that ask for a review by `viewer`.
     fn review_requests(&self, viewer: &str) -> Result<Vec<PullSummary>>;
+    /// Further open pull requests on the whole host that may need `viewer`: their own, and those
+    /// that they have reviewed, if reviewing ends the request.
+    fn followed_pulls(&self, viewer: &str) -> Result<Vec<PullSummary>>;
 
     /// The diff as the forge shows it, which decides where a comment can go.
     fn files(&self, pull: &Pull) -> Result<Vec<ForgeFile>>;
@@ -83,6 +94,14 @@ pub struct RepositoryInfo {
     pub clone_url: String,
     /// The repository that this one was forked from.
     pub parent: Option<String>,
+}
+
+/// What people have made of a pull request.
+#[derive(Default)]
+pub struct Reviews {
+    pub participants: Vec<Participant>,
+    /// The texts that came with their verdicts.
+    pub texts: Vec<GeneralComment>,
 }
 
 /// A line comment on an earlier pull request.

@@ -53,6 +53,12 @@ impl Connection {
             .forge
             .pull(id)
             .map_err(|error| self.name_if_not_found(error, &id.to_string()))?;
+        if pull.summary.head.is_empty() {
+            return Err(ForgeError::NoCommits {
+                pull: id.clone(),
+                branch: pull.source_branch,
+            });
+        }
         // These become arguments of git, so they must be nothing but commit ids.
         let has_valid_target = pull.target.is_empty() || is_commit_id(&pull.target);
         if !is_commit_id(&pull.summary.head) || !has_valid_target {

@@ -67,6 +67,12 @@ pub enum ForgeError {
         pull.project.host
     )]
     WrongHead { pull: PullId, head: String },
+    #[error("the branch `{branch}`, which {pull} is to be merged into, is no longer on {}", pull.project.host)]
+    TargetBranchGone { pull: PullId, branch: String },
+    #[error("{} no longer has commit {head:.8}, the head of {pull}", pull.project.host)]
+    HeadGone { pull: PullId, head: String },
+    #[error("{pull} has no commits: its branch `{branch}` was deleted, or has not been pushed yet")]
+    NoCommits { pull: PullId, branch: String },
     #[error("cannot find the commit where {0} branched off its target branch")]
     NoMergeBase(PullId),
     #[error(transparent)]
@@ -133,6 +139,11 @@ impl Hint for ForgeError {
             }
             Self::Fetch { .. } => {
                 "check that git can fetch from there, or that the token may read the code"
+            }
+            Self::TargetBranchGone { .. } => "restore that branch, or give it another target",
+            Self::HeadGone { .. } | Self::NoCommits { .. } => {
+                "ask its author to restore or push the branch; `swisscheese runs` lists earlier \
+                 reviews"
             }
             Self::NoMergeBase(_) => "fetch its commits yourself, and review them as A..B",
         };

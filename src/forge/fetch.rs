@@ -221,7 +221,40 @@ impl Fetcher<'_> {
                 }
             }
         }
-        result
+        match result {
+            Err(ForgeError::Fetch { source, .. }) if source.is_missing_on_remote() => {
+                Err(self.name_what_is_gone(&heads))
+            }
+            result => result,
+        }
+    }
+
+    /// Finds out whether the forge lacks the head or the target. Git names only the first that it
+    /// misses, so each of `heads` is fetched by itself.
+    fn name_what_is_gone(&mut self, heads: &[String]) -> ForgeError {
+        let summary = &self.pull.summary;
+        let depth = if self.repo.has_refs() {
+            UPDATE_SHALLOW
+        } else {
+            INITIAL_DEPTH
+        };
+        for head in heads {
+            self.refspecs = vec![format!("+{head}:{}", self.local_ref("head"))];
+            match self.fetch(Some(depth)) {
+                Ok(()) => {
+                    return ForgeError::TargetBranchGone {
+                        pull: summary.id.clone(),
+                        branch: summary.target_branch.clone(),
+                    };
+                }
+                Err(ForgeError::Fetch { source, .. }) if source.is_missing_on_remote() => {}
+                Err(error) => return error,
+            }
+        }
+        ForgeError::HeadGone {
+            pull: summary.id.clone(),
+            head: summary.head.clone(),
+        }
     }
 
     /// Fails unless the head that git fetched is the one that the API reported.

@@ -35,10 +35,13 @@ pub use forges::{Forges, tokens_in_environment};
 pub use posting::{PostReceipt, Remark, Submission, post, remarks, summary};
 pub use pulls::OpenedPull;
 pub use reference::PullReference;
-pub use threads::{TeamAnswer, bot_findings, hash_team_answers, team_answers};
+pub use threads::{
+    ConversationReader, TeamAnswer, bot_findings, has_bot_finding_at, hash_team_answers,
+    team_answers,
+};
 
 use self::platform::Platform;
-use crate::model::ForgeKind;
+use crate::model::{ForgeKind, is_same_account};
 
 type Result<T> = std::result::Result<T, ForgeError>;
 
@@ -47,13 +50,4 @@ fn platform_for(kind: ForgeKind) -> &'static dyn Platform {
         ForgeKind::Github => &github::GitHubPlatform,
         ForgeKind::Gitlab => &gitlab::GitLabPlatform,
     }
-}
-
-/// Compares two account names. GitHub's REST API gives an app's account a suffix that its GraphQL
-/// API leaves out.
-fn is_same_account(one: &str, other: &str) -> bool {
-    !one.is_empty()
-        && one
-            .trim_end_matches("[bot]")
-            .eq_ignore_ascii_case(other.trim_end_matches("[bot]"))
 }

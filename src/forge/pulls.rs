@@ -1,5 +1,6 @@
 //! Finds and lists pull requests, and gathers all that a review of one needs.
 
+use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 use std::thread::ScopedJoinHandle;
 use std::time::Duration;
@@ -10,6 +11,8 @@ use super::reference::PullReference;
 use super::{ForgeError, Forges, Result, is_same_account};
 use crate::model::{Project, Pull, PullId, PullSummary};
 
+/// How many pull requests that ask for no review are listed for one host. Each can take a request.
+const MAX_FOLLOWED_PULLS: usize = 30;
 const MAX_FETCH_TRIES: u32 = 3;
 /// The wait before the next fetch, which is multiplied by the number of tries so far.
 const FETCH_RETRY_DELAY: Duration = Duration::from_millis(500);
@@ -81,31 +84,48 @@ impl Forges {
 
     /// Fetches the commits of a pull request, and reads its issues, checks and threads.
     pub fn open(&self, id: &PullId, cwd: &Path) -> Result<OpenedPull> {
+        let mut opened = self.open_diff(id, cwd)?;
+        self.read_details(&mut opened.pull)?;
+        Ok(opened)
+    }
+
+    /// Fetches only what it takes to show the diff. [`Self::read_details`] reads the rest.
+    pub fn open_diff(&self, id: &PullId, cwd: &Path) -> Result<OpenedPull> {
         let connection = self.connect(&id.project)?;
         let (mut pull, fetched) = self.read_and_fetch(&connection, id, cwd)?;
+        if let Ok(viewer) = connection.viewer() {
+            pull.is_mine = is_same_account(viewer, &pull.summary.author);
+            pull.conversation.viewer = Some(viewer.into());
+        }
+        pull.has_several_merge_bases = fetched.has_several_merge_bases;
+        pull.target = fetched.target;
+        pull.lacks_details = true;
+        Ok(OpenedPull {
+            pull,
+            merge_base: fetched.merge_base,
+            folder: fetched.repo.folder().to_owned(),
+        })
+    }
+
+    /// Fills in the issues, checks and threads of `pull`.
+    pub fn read_details(&self, pull: &mut Pull) -> Result<()> {
+        let connection = self.connect(&pull.summary.id.project)?;
         let (threads, issues, checks) = std::thread::scope(|scope| {
-            let issues = scope.spawn(|| connection.forge.issues(&pull));
-            let checks = scope.spawn(|| connection.forge.checks(&pull));
-            let threads = self.threads(&connection, &pull);
+            let pull = &*pull;
+            let issues = scope.spawn(|| connection.forge.issues(pull));
+            let checks = scope.spawn(|| connection.forge.checks(pull));
+            let threads = self.threads(&connection, pull);
             (
                 threads,
                 join_optional(issues, "issues"),
                 join_optional(checks, "checks"),
             )
         });
-        pull.is_mine = connection
-            .viewer()
-            .is_ok_and(|viewer| is_same_account(viewer, &pull.summary.author));
-        pull.has_several_merge_bases = fetched.has_several_merge_bases;
-        pull.target = fetched.target;
         pull.issues = issues.unwrap_or_default();
         pull.checks = checks;
         pull.threads = threads?;
-        Ok(OpenedPull {
-            pull,
-            merge_base: fetched.merge_base,
-            folder: fetched.repo.folder().to_owned(),
-        })
+        pull.lacks_details = false;
+        Ok(())
     }
 
     /// Reads the pull request from the API, and fetches its commits. A push between the two steps
@@ -180,8 +200,9 @@ impl Forges {
             .collect())
     }
 
-    /// The pull requests that wait for the user's review, on every forge that has a token.
-    pub fn all_review_requests(&self) -> Result<Vec<PullSummary>> {
+    /// The user's pull requests, and those that they review, on every forge that has a token. Each
+    /// comes with whether it waits for their review.
+    pub fn pulls_of_user(&self) -> Result<Vec<(bool, PullSummary)>> {
         let mut connections = Vec::new();
         for (host, kind) in self.known_hosts() {
             connections.push(self.connect_to_host(&host, kind)?);
@@ -191,19 +212,35 @@ impl Forges {
         {
             return Err(likeliest.host.unauthorized());
         }
-        let mut pulls = Vec::new();
-        for connection in &connections {
-            if connection.has_token() {
-                pulls.extend(connection.forge.review_requests(connection.viewer()?)?);
+        let mut pulls: Vec<(bool, PullSummary)> = Vec::new();
+        for connection in connections
+            .iter()
+            .filter(|connection| connection.has_token())
+        {
+            let viewer = connection.viewer()?;
+            for pull in connection.forge.review_requests(viewer)? {
+                pulls.push((true, pull));
+            }
+            let mut followed = connection.forge.followed_pulls(viewer)?;
+            followed.sort_by_key(|pull| Reverse(pull.updated_at));
+            for pull in followed.into_iter().take(MAX_FOLLOWED_PULLS) {
+                if pulls.iter().all(|(_, listed)| listed.id != pull.id) {
+                    pulls.push((false, pull));
+                }
             }
         }
-        for pull in &mut pulls {
+        for (_, pull) in &mut pulls {
             // GitHub's search leaves out the commits.
             if pull.head.is_empty() {
                 *pull = self.pull_summary(&pull.id)?;
             }
         }
         Ok(pulls)
+    }
+
+    pub fn has_token(&self, project: &Project) -> bool {
+        self.connect(project)
+            .is_ok_and(|connection| connection.has_token())
     }
 
     /// Fails unless there is a token for `project` that the forge accepts.

@@ -20,6 +20,21 @@ pub enum GitError {
 }
 
 impl GitError {
+    /// Whether a fetch failed because the remote lacks a ref or a commit that was asked for.
+    pub fn is_missing_on_remote(&self) -> bool {
+        // Git has no exit code for this. Fetches run in the C locale, so these are its words.
+        const SIGNS: [&str; 3] = [
+            "couldn't find remote ref",
+            "not our ref",
+            "unadvertised object",
+        ];
+        let Self::Failed { message, .. } = self else {
+            return false;
+        };
+        let message = message.to_lowercase();
+        SIGNS.iter().any(|sign| message.contains(sign))
+    }
+
     /// The error for a `command`, such as "fetch", that has failed and printed `stderr`.
     pub(super) fn failed(command: &str, stderr: &[u8]) -> Self {
         let message = one_line(&String::from_utf8_lossy(stderr), usize::MAX);

@@ -9,6 +9,7 @@
 
 mod change;
 mod context;
+mod conversation;
 mod error;
 mod findings;
 mod ids;
@@ -24,6 +25,10 @@ pub use change::{
     Place, RedactedLineHash, Side, Unreadable,
 };
 pub use context::{Alteration, Context, ContextItem, Layer, Symbol};
+pub use conversation::{
+    Account, Attachment, GeneralComment, OwnThreadInfo, Participant, Post, ReviewStatus, TeamMark,
+    Thread, ThreadKey, is_same_account,
+};
 pub use error::{ErrorKind, Hint, UserError};
 pub use findings::annotation::{
     Annotation, Bookmark, Comment, MissedBug, PostablePart, StoredAnnotation, fix_commit_key,
@@ -47,8 +52,8 @@ pub use ids::{
     Category, CommentId, Family, FindingId, HunkId, ReviewerName, RunId, TaskId, random_id,
 };
 pub use pull::{
-    Account, Attachment, Check, CheckState, CommitStatus, ForgeKind, LinkedIssue, OwnThreadInfo,
-    Post, Project, Pull, PullId, PullState, PullSummary, StatusState, TeamMark, Thread, Verdict,
+    Check, CheckState, CommitStatus, ForgeKind, LinkedIssue, Project, Pull, PullId, PullSize,
+    PullState, PullSummary, StatusState, Verdict,
 };
 pub use report::{
     REPORT_SCHEMA, Report, ReportChange, ReportComment, ReportFile, ReportFinding, ReportHunk,
@@ -65,8 +70,8 @@ pub use stats::{
 };
 pub use summary::{ChangeSummary, ChapterSummary};
 pub use text::{
-    abbreviate_number, is_unprintable, join_with_and, one_line, pluralize, printable, similar_name,
-    visible_escape,
+    abbreviate_age, abbreviate_number, is_unprintable, join_with_and, one_line, pluralize,
+    printable, similar_name, visible_escape,
 };
 
 /// Declares an enum whose variants have one kebab-case name in JSON, TOML, on the command line and

@@ -1,9 +1,10 @@
-//! A pull or merge request with its checks and threads, in one form for every forge.
+//! A pull or merge request with its checks, in one form for every forge.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Mark, Place, Severity, words};
+use super::conversation::{Conversation, Thread};
+use super::words;
 
 words!(ForgeKind { Github, Gitlab });
 words!(PullState {
@@ -118,6 +119,9 @@ pub struct PullSummary {
     pub reviewers: Vec<String>,
     /// Milliseconds since the Unix epoch.
     pub updated_at: i64,
+    /// When it was opened, in milliseconds since the Unix epoch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub created_at: Option<i64>,
 }
 
 impl PullSummary {
@@ -144,6 +148,22 @@ pub struct Pull {
     /// The CI checks, or `None` if they could not be read.
     pub checks: Option<Vec<Check>>,
     pub threads: Vec<Thread>,
+    /// Whether the issues, checks and threads have yet to be read. No review starts until they are,
+    /// since other bots' findings are among the threads.
+    #[serde(skip)]
+    pub lacks_details: bool,
+    #[serde(skip)]
+    pub conversation: Conversation,
+    #[serde(skip)]
+    pub size: PullSize,
+}
+
+/// How large a pull request is, as far as its forge says.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PullSize {
+    pub files: Option<u32>,
+    pub added: Option<u32>,
+    pub removed: Option<u32>,
 }
 
 impl Pull {
@@ -164,7 +184,31 @@ impl Pull {
             issues: Vec::new(),
             checks: None,
             threads: Vec::new(),
+            lacks_details: false,
+            conversation: Conversation::default(),
+            size: PullSize::default(),
         }
+    }
+
+    /// Takes over what people have said and done in `newer`. The commits stay as they are, since
+    /// they say what was reviewed.
+    pub fn update_conversation(&mut self, newer: &Self) {
+        *self = Self {
+            summary: PullSummary {
+                head: self.summary.head.clone(),
+                target_branch: self.summary.target_branch.clone(),
+                ..newer.summary.clone()
+            },
+            target: self.target.clone(),
+            has_several_merge_bases: self.has_several_merge_bases,
+            ..newer.clone()
+        };
+    }
+
+    /// Whether `thread` waits for an answer from the user.
+    pub fn awaits_answer(&self, thread: &Thread) -> bool {
+        let viewer = self.conversation.viewer.as_deref();
+        viewer.is_some_and(|viewer| thread.waits_for(viewer, self.is_mine))
     }
 
     /// The worst state of any check.
@@ -203,87 +247,7 @@ pub struct LinkedIssue {
 pub struct Check {
     pub name: String,
     pub state: CheckState,
-}
-
-words!(
-    /// What a thread is attached to in the current revision.
-    Attachment { Lines, File, Outdated }
-);
-
-/// A conversation on the diff.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Thread {
-    /// The id that the forge needs to resolve the thread. Empty if unknown.
-    #[serde(default)]
-    pub id: String,
-    pub place: Place,
-    pub attachment: Attachment,
-    pub is_resolved: bool,
-    /// Oldest first. Never empty.
-    pub posts: Vec<Post>,
-    /// Set if this program started the thread, under the user's own account.
-    pub ours: Option<OwnThreadInfo>,
-    /// Whether it is another bot's finding, which joins the panel.
-    #[serde(rename = "joins")]
-    pub is_bot_finding: bool,
-}
-
-impl Thread {
-    pub fn new(place: Place, attachment: Attachment, is_resolved: bool) -> Self {
-        Self {
-            id: String::new(),
-            place,
-            attachment,
-            is_resolved,
-            posts: Vec::new(),
-            ours: None,
-            is_bot_finding: false,
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Post {
-    pub id: u64,
-    pub author: Account,
-    pub text: String,
-    pub at: i64,
-    /// False only if the post is known to have no reactions.
-    pub may_have_reactions: bool,
-    /// Whether someone other than its author has edited it.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_edited_by_another: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Account {
-    pub id: u64,
-    pub name: String,
-    pub is_bot: bool,
-}
-
-/// What a comment that this program posted is about, and how the team has answered it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[schemars(rename = "Posted")]
-pub struct OwnThreadInfo {
-    pub keys: Vec<String>,
-    /// The finding's severity, or `None` if the thread is a person's comment.
-    pub severity: Option<Severity>,
-    /// The latest mark from someone with write access.
-    #[serde(rename = "answer")]
-    pub team_mark: Option<TeamMark>,
-    /// When the replies were read. `None` if it was not possible to tell whose replies count.
-    #[serde(default)]
-    pub read_at: Option<i64>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct TeamMark {
-    pub mark: Mark,
-    #[serde(rename = "by")]
-    pub author: String,
-    pub at: i64,
-    /// The text of the reply, or `None` if the mark was given as a reaction.
-    #[serde(rename = "words")]
-    pub reply: Option<String>,
+    /// What `state` leaves out, such as "skipped" or "timed out". Mostly empty.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub detail: String,
 }

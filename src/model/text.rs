@@ -67,6 +67,19 @@ pub fn abbreviate_number(number: u64) -> String {
     }
 }
 
+/// A span of milliseconds in short form, such as "5m", "30h" or "3d".
+pub fn abbreviate_age(milliseconds: i64) -> String {
+    let minutes = milliseconds.max(0) / 60_000;
+    let hours = minutes / 60;
+    if minutes < 60 {
+        format!("{minutes}m")
+    } else if hours < 48 {
+        format!("{hours}h")
+    } else {
+        format!("{}d", hours / 24)
+    }
+}
+
 /// Joins names into a list such as "ann", "ann and oli" or "ann, gus and oli".
 pub fn join_with_and(names: &[impl AsRef<str>]) -> String {
     let names: Vec<&str> = names.iter().map(AsRef::as_ref).collect();

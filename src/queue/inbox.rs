@@ -5,17 +5,21 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Queue;
+use super::{Activity, Queue};
 use crate::forge::Forges;
-use crate::model::{Decision, HunkState, Project, PullSummary, RunId, UserError};
+use crate::model::{
+    Decision, HunkState, Project, PullId, PullSize, PullSummary, RunId, UserError, abbreviate_age,
+    abbreviate_number, pluralize,
+};
 use crate::store::{Job, JobState, Store, StoreError};
 
 /// How many closed pull requests are looked up at a time.
 const MAX_CLOSED_LOOKUPS: usize = 10;
+const FIRST_ACTIVITIES: usize = 30;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Inbox {
-    /// The entries, with those that wait for the user first, and then the most recently updated.
+    /// The entries, with those that need the user first, and then the most recently updated.
     pub pulls: Vec<InboxEntry>,
     pub paused: bool,
 }
@@ -24,7 +28,17 @@ pub struct Inbox {
 pub struct InboxEntry {
     #[serde(flatten)]
     pub pull: PullSummary,
+    /// Whether the user has been asked for a review.
     pub waits_for_me: bool,
+    /// Whether the user has looked at it, and its head has moved since.
+    #[serde(default)]
+    pub has_new_push: bool,
+    /// `None` until it has been read.
+    #[serde(default)]
+    pub activity: Option<Activity>,
+    /// The size that the latest run found, if that is of the whole of this revision.
+    #[serde(default)]
+    pub reviewed_size: Option<PullSize>,
     /// The pull request's latest run.
     pub run: Option<RunId>,
     /// The decision of that run.
@@ -40,7 +54,7 @@ pub struct InboxEntry {
 
 impl Inbox {
     /// Asks the forges for the open pull requests of `projects`. Without projects, it asks for
-    /// those that wait for the user anywhere.
+    /// those that concern the user anywhere. The entries come without their activity.
     pub fn fetch(forges: &Forges, store: &Store, projects: &[Project]) -> Result<Self, UserError> {
         let mut pulls = Vec::new();
         for project in projects {
@@ -50,12 +64,32 @@ impl Inbox {
             pulls.extend(open);
         }
         if projects.is_empty() {
-            for pull in forges.all_review_requests()? {
-                pulls.push((true, pull));
-            }
+            pulls = forges.pulls_of_user()?;
         }
         pulls.sort_by_key(|(waits_for_me, pull)| Reverse((*waits_for_me, pull.updated_at)));
-        Ok(Self::from_pulls(store, pulls)?)
+        let mut inbox = Self::from_pulls(store, pulls)?;
+        inbox.sort();
+        Ok(inbox)
+    }
+
+    /// Brings the entries that need the user to the top, and otherwise keeps their order.
+    pub fn sort(&mut self) {
+        self.pulls.sort_by_key(|entry| !entry.needs_me());
+    }
+
+    /// The pull requests whose activity is read without being asked for. A reply updates a pull
+    /// request, so those with a recent one are among them.
+    pub fn first_pulls(&self) -> Vec<PullSummary> {
+        let first = self.pulls.iter().take(FIRST_ACTIVITIES);
+        first.map(|entry| entry.pull.clone()).collect()
+    }
+
+    pub fn add_activities(&mut self, activities: Vec<(PullId, Activity)>) {
+        for (id, activity) in activities {
+            if let Some(entry) = self.pulls.iter_mut().find(|entry| entry.pull.id == id) {
+                entry.activity = Some(activity);
+            }
+        }
     }
 
     /// The open pull requests in the queue, without any request to a forge. Those that wait for the
@@ -133,6 +167,9 @@ impl InboxEntry {
         let mut entry = Self {
             pull,
             waits_for_me,
+            has_new_push: false,
+            activity: None,
+            reviewed_size: None,
             run: None,
             decision: None,
             stale: false,
@@ -151,9 +188,69 @@ impl InboxEntry {
             entry.stale = !reviewed.summary.is_same_change(&entry.pull);
         }
         entry.partial = !review.info.only_paths.is_empty();
+        if !entry.stale && !entry.partial {
+            let files = review.index.files();
+            entry.reviewed_size = Some(PullSize {
+                files: u32::try_from(files.len()).ok(),
+                added: Some(files.iter().map(|file| file.added).sum()),
+                removed: Some(files.iter().map(|file| file.removed).sum()),
+            });
+        }
         entry.run = Some(latest.run);
         entry.decision = Some(review.outcome().decision);
         Ok(entry)
+    }
+
+    pub fn needs_me(&self) -> bool {
+        !self.needs().is_empty()
+    }
+
+    /// Why it needs the user, such as "new push" and "2 replies".
+    pub fn needs(&self) -> Vec<String> {
+        let mut needs = Vec::new();
+        if self.waits_for_me {
+            needs.push("waits for you".into());
+        }
+        let is_mine = self
+            .activity
+            .as_ref()
+            .is_some_and(|activity| activity.is_mine);
+        if self.has_new_push && !is_mine {
+            needs.push("new push".into());
+        }
+        match self
+            .activity
+            .as_ref()
+            .map_or(0, |activity| activity.replies)
+        {
+            0 => {}
+            1 => needs.push("1 reply".into()),
+            replies => needs.push(format!("{replies} replies")),
+        }
+        needs
+    }
+
+    /// Its lines, such as "+120 -30", or else its files. Empty if neither is known.
+    pub fn size_label(&self) -> String {
+        let from_forge = self.activity.as_ref().map(|activity| activity.size);
+        for size in [from_forge, self.reviewed_size].into_iter().flatten() {
+            if let (Some(added), Some(removed)) = (size.added, size.removed) {
+                let added = abbreviate_number(added.into());
+                return format!("+{added} -{}", abbreviate_number(removed.into()));
+            }
+        }
+        match from_forge.and_then(|size| size.files) {
+            Some(files) => pluralize(files as usize, "file"),
+            None => String::new(),
+        }
+    }
+
+    /// How long it has been open at the time `now`, such as "3d". Empty if that is not known.
+    pub fn age_label(&self, now: i64) -> String {
+        match self.pull.created_at {
+            Some(created_at) => abbreviate_age(now - created_at),
+            None => String::new(),
+        }
     }
 
     /// The decision as text. A decision on an older head is never shown as if it were on this one.

@@ -2,11 +2,13 @@
 //!
 //! `watch` and `serve` share all of it. The server adds only webhooks, threads and routes.
 
+mod activity;
 mod gate;
 mod inbox;
 mod jobs;
 mod watch;
 
+pub use activity::Activity;
 pub use inbox::{Inbox, InboxEntry};
 pub use jobs::{Queue, QueueBackend, QueueCommand};
 pub use watch::{Poller, Watcher, WorkResult};

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use crate::cli::args::{DataFormat, RepositoryArgs};
 use crate::cli::{CommandResult, Context, Exit, interactive, logging, output};
-use crate::cockpit::{self, InboxExit, InboxState, Keymap};
+use crate::cockpit::{self, InboxExit, InboxSources, InboxState, Keymap};
 use crate::config::Config;
 use crate::engine::{
     self, ConsentMode, PanelOptions, RunOptions, Selection, ServerClient, StartMode, Subject,
 };
 use crate::forge::{ForgeError, Forges};
-use crate::model::{Project, UserError, one_line};
-use crate::queue::{Inbox, InboxEntry, QueueBackend};
+use crate::model::{Project, UserError, now_millis, one_line};
+use crate::queue::{Activity, Inbox, InboxEntry, QueueBackend};
 use crate::report::{self, Filter};
 use crate::store::Store;
 
@@ -29,7 +29,7 @@ pub struct Args {
 
 pub fn run(context: &Context, args: &Args) -> CommandResult {
     let config = context.config()?;
-    let forges = context.forges(&config);
+    let forges = Arc::new(context.forges(&config));
     let server = args.server.as_deref().map(ServerClient::new).transpose()?;
     let backend = match &server {
         Some(server) => QueueBackend::Server(server.clone()),
@@ -41,10 +41,12 @@ pub fn run(context: &Context, args: &Args) -> CommandResult {
     };
 
     if args.format.is_some() || !output::is_terminal() {
-        let inbox = match &backend {
+        let mut inbox = match &backend {
             QueueBackend::Local(store) => Inbox::fetch(&forges, store, &projects)?,
             QueueBackend::Server(server) => server.get("/inbox")?,
         };
+        inbox.add_activities(Activity::read_all(&forges, &inbox.first_pulls()));
+        inbox.sort();
         let text = match args.format {
             Some(DataFormat::Json) => report::json(&inbox),
             Some(DataFormat::Text) | None => render(&inbox),
@@ -56,20 +58,25 @@ pub fn run(context: &Context, args: &Args) -> CommandResult {
     logging::switch_to_file(context)?;
     let mut state = InboxState::new(Keymap::new(&config)?, backend, |notify| {
         // The list is loaded behind the screen, where notices must not go to stderr.
-        let forges = Forges::new(&config, &context.folders, notify);
+        let forges = Arc::new(Forges::new(&config, &context.folders, notify));
+        let list_forges = Arc::clone(&forges);
         let data = context.folders.data.clone();
         let server = server.clone();
-        Arc::new(move || match &server {
-            Some(server) => server.get("/inbox"),
-            None => Inbox::fetch(&forges, &Store::open(&data)?, &projects),
-        })
+        InboxSources {
+            list: Arc::new(move || match &server {
+                Some(server) => server.get("/inbox"),
+                None => Inbox::fetch(&list_forges, &Store::open(&data)?, &projects),
+            }),
+            activities: Arc::new(move |pulls| Activity::read_all(&forges, pulls)),
+        }
     });
     while let InboxExit::Review(pulls) = cockpit::inbox(&mut state, &config, &context.folders)? {
         let entries = state.entries().iter();
         let chosen = entries.filter(|entry| pulls.contains(&entry.pull.id));
-        if let Err(error) = open_each(context, &config, &forges, server.as_ref(), chosen) {
+        match open_each(context, &config, &forges, server.as_ref(), chosen) {
+            Ok(()) => state.select_next_after(&pulls),
             // The inbox shows the error when it reopens.
-            state.message = Some(error.to_string());
+            Err(error) => state.message = Some(error.to_string()),
         }
     }
     state.finish()?;
@@ -77,7 +84,7 @@ pub fn run(context: &Context, args: &Args) -> CommandResult {
 }
 
 /// Returns the projects to list. Outside a clone with a remote there are none, and the inbox then
-/// shows the pull requests that wait for the user on any forge.
+/// shows the pull requests that concern the user on any forge.
 fn listed_projects(
     context: &Context,
     repositories: &RepositoryArgs,
@@ -121,7 +128,7 @@ fn subject_of(
     server: Option<&ServerClient>,
 ) -> Result<Subject, UserError> {
     let Some(remote) = server else {
-        let opened = forges.open(&entry.pull.id, &context.cwd)?;
+        let opened = forges.open_diff(&entry.pull.id, &context.cwd)?;
         return Ok(Subject::Change {
             selection: engine::select_pull(opened, Selection::default()),
             start: StartMode::ResumeOrNew,
@@ -146,7 +153,10 @@ fn render(inbox: &Inbox) -> String {
     }
     let header = [
         "PULL",
-        "WAITS FOR",
+        "NEEDS YOU",
+        "CI",
+        "SIZE",
+        "AGE",
         "DECISION",
         "HUNKS",
         "QUEUE",
@@ -154,7 +164,7 @@ fn render(inbox: &Inbox) -> String {
         "TITLE",
     ];
     let rows = inbox.pulls.iter().map(|entry| {
-        let waits_for = if entry.waits_for_me { "you" } else { "" };
+        let ci = entry.activity.as_ref().and_then(|activity| activity.ci);
         let heat: Vec<String> = entry
             .heat
             .iter()
@@ -162,7 +172,10 @@ fn render(inbox: &Inbox) -> String {
             .collect();
         [
             entry.pull.id.to_string(),
-            waits_for.into(),
+            entry.needs().join(", "),
+            ci.map_or_else(String::new, |state| state.to_string()),
+            entry.size_label(),
+            entry.age_label(now_millis()),
             entry.decision_label(),
             heat.join(", "),
             entry.job_label(),
@@ -170,5 +183,15 @@ fn render(inbox: &Inbox) -> String {
             one_line(&entry.pull.title, 70),
         ]
     });
-    output::table(header, rows)
+    let mut text = output::table(header, rows);
+    for entry in &inbox.pulls {
+        for problem in entry
+            .activity
+            .iter()
+            .flat_map(|activity| &activity.problems)
+        {
+            text += &format!("{}: {problem}\n", entry.pull.id);
+        }
+    }
+    text
 }

@@ -35,11 +35,13 @@ pub fn run(context: &Context, args: Args) -> CommandResult {
         StartMode::AlwaysNew
     };
     let config = context.config()?;
+    let selection = if on_screen {
+        args.change.resolve_for_cockpit(context, &config)?
+    } else {
+        args.change.resolve(context, &config)?
+    };
     let options = RunOptions {
-        subject: Subject::Change {
-            selection: args.change.resolve(context, &config)?,
-            start,
-        },
+        subject: Subject::Change { selection, start },
         config,
         folders: context.folders.clone(),
         panel: args.panel.resolve(context),

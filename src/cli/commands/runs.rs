@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::cli::args::DataFormat;
 use crate::cli::{CommandResult, Context, Exit, output};
-use crate::model::{Decision, RunId, now_millis, one_line};
+use crate::model::{Decision, RunId, abbreviate_age, now_millis, one_line};
 use crate::report;
 
 #[derive(clap::Args)]
@@ -47,7 +47,7 @@ pub fn run(context: &Context, args: &Args) -> CommandResult {
             let rows = runs.iter().map(|listed| {
                 [
                     listed.run.to_string(),
-                    age(listed.started_at),
+                    abbreviate_age(now_millis() - listed.started_at),
                     listed.decision.to_string(),
                     one_line(&listed.title, 70),
                 ]
@@ -57,17 +57,4 @@ pub fn run(context: &Context, args: &Args) -> CommandResult {
     };
     output::print(&text)?;
     Ok(Exit::Success)
-}
-
-/// How long ago `time` was, such as `5m`, `30h` or `3d`.
-fn age(time: i64) -> String {
-    let minutes = (now_millis() - time).max(0) / 60_000;
-    let hours = minutes / 60;
-    if minutes < 60 {
-        format!("{minutes}m")
-    } else if hours < 48 {
-        format!("{hours}h")
-    } else {
-        format!("{}d", hours / 24)
-    }
 }

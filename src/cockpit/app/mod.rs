@@ -26,13 +26,14 @@ use super::highlight::{Reply, Request};
 use super::keyboard::Input;
 use super::keyboard::layouts::Translator;
 use super::navigator;
-use super::overlays::{FindingPage, OverlayEvent, OverlayStack};
+use super::overlays::{FindingPage, OverlayEvent, OverlayStack, ThreadPage};
+use super::panes::diff::{CardId, Position};
 use super::state::{Effect, State};
 use super::theme::{Role, Theme};
 use super::view_model::{QueueItem, ViewModel};
 use crate::change::Folds;
 use crate::engine::{Command, Update};
-use crate::model::{FindingId, UserError};
+use crate::model::{FindingId, Thread, ThreadKey, UserError};
 
 pub enum Message {
     Input(Event),
@@ -74,6 +75,8 @@ pub struct App {
     last_queue_index: usize,
     /// The items that the queue has led to so far.
     visited: HashSet<QueueItem>,
+    /// The thread that `t` last led to, and where that left the cursor.
+    last_thread: Option<(ThreadKey, Position)>,
     seen_cards: SeenCards,
     /// Whether the user has done anything yet. Until then, a bookmark may move the cursor.
     has_user_acted: bool,
@@ -101,6 +104,7 @@ impl App {
             last_visited: None,
             last_queue_index: 0,
             visited: HashSet::new(),
+            last_thread: None,
             seen_cards: SeenCards::default(),
             has_user_acted: false,
             is_posting: false,
@@ -270,6 +274,17 @@ impl App {
     /// The finding that is open in a page of its own.
     fn finding_on_page(&self) -> Option<&FindingId> {
         self.overlays.page::<FindingPage>().map(|page| &page.id)
+    }
+
+    /// The thread that is open in a page of its own, or else the one under the cursor.
+    pub fn selected_thread(&self) -> Option<&Thread> {
+        let on_page = self.overlays.page::<ThreadPage>();
+        let key = match (on_page, self.state.panes.diff.card_at_cursor()) {
+            (Some(page), _) => page.key,
+            (None, Some(CardId::Thread(key))) => *key,
+            (None, _) => return None,
+        };
+        self.state.model.thread(key)
     }
 
     /// Whether the user is at the selected finding itself, and not just at code near it.

@@ -1,13 +1,16 @@
 //! Handles what the engine reports: files, review events, and the answers to commands.
 
-use super::commands::{choices, confirm, fix, post};
+use super::commands::{choices, confirm, fix, post, threads};
 use super::{App, bookmark};
 use crate::cockpit::overlays::{ConsentPage, OverlayEvent};
 use crate::cockpit::state::Effect;
-use crate::engine::Update;
+use crate::engine::{Command, Update};
 use crate::model::Annotation;
 
 pub fn handle_update(app: &mut App, update: Update) {
+    if let Update::Conversation(newer) = &update {
+        threads::announce(app, newer);
+    }
     let state = &mut app.state;
     update.apply_to(&mut state.model.review);
     match update {
@@ -61,7 +64,14 @@ pub fn handle_update(app: &mut App, update: Update) {
                 state,
             );
         }
-        Update::Posted(result) => post::on_posted(app, result),
+        Update::Posted(result) => {
+            state.send(Command::ReadConversation);
+            post::on_posted(app, result);
+        }
+        Update::Conversation(_) => {
+            app.stale.review = true;
+            app.stale.outline = true;
+        }
         Update::Context(context) => state.model.context = Some(context),
         Update::Packs(packs) => choices::on_packs_listed(app, &packs),
         Update::Stats(stats) => state.model.stats = Some(stats),

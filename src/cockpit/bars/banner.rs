@@ -23,6 +23,18 @@ pub fn text(model: &ViewModel) -> Option<String> {
     if model.is_superseded {
         return Some(superseded_text(model));
     }
+    if !model.is_starting
+        && review
+            .info
+            .pull
+            .as_ref()
+            .is_some_and(|pull| pull.lacks_details)
+    {
+        return Some(format!(
+            "The threads could not be read, so no review has started. {} tries again.",
+            key(Action::Reload)
+        ));
+    }
     review.run.as_ref()?;
 
     if review.scripted {

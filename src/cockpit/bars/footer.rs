@@ -110,7 +110,12 @@ fn pane_hints(state: &State) -> Vec<(Action, &'static str)> {
             (Summary, "reasons"),
         ]
     } else if matches!(panes.diff.card_at_cursor(), Some(CardId::Thread(_))) {
-        vec![(Open, "read it"), (HunkSeen, "set aside"), (Next, "next")]
+        vec![
+            (Open, "read it"),
+            (NextThread, "next thread"),
+            (HunkSeen, "set aside"),
+            (Next, "next"),
+        ]
     } else if in_triage && panes.diff.file(&state.model).is_none() {
         let finish = if !state.model.queue.with_nits().is_empty() {
             (Next, "next")

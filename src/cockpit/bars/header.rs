@@ -8,7 +8,7 @@ use crate::cockpit::render::text::{clip, width};
 use crate::cockpit::render::{Painter, signs};
 use crate::cockpit::theme::Role;
 use crate::cockpit::view_model::ViewModel;
-use crate::model::{Decision, HunkState, Thread, pluralize};
+use crate::model::{Decision, HunkState, pluralize};
 
 /// On a narrower screen, the hunk counts have only their signs.
 const MIN_WIDTH_FOR_WORDS: usize = 130;
@@ -25,12 +25,9 @@ pub fn draw(model: &ViewModel, buffer: &mut Buffer, area: Rect) {
     {
         right.push(theme.span(format!("CI {state} "), signs::check(state)));
     }
-    if let Some(pull) = &model.review.info.pull {
-        let is_open = |thread: &&Thread| !thread.is_resolved && !thread.is_bot_finding;
-        let open = pull.threads.iter().filter(is_open).count();
-        if open > 0 {
-            right.push(theme.span(format!(" » {open} "), Role::Heading));
-        }
+    let open_threads = model.open_threads().count();
+    if open_threads > 0 {
+        right.push(theme.span(format!(" » {open_threads} "), Role::Heading));
     }
     match &model.outcome {
         Some(outcome) => right.extend(results(

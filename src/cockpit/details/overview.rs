@@ -10,8 +10,8 @@ use crate::cockpit::actions::Action;
 use crate::cockpit::render::text::{file_name, spans_width};
 use crate::cockpit::render::{TextBuilder, markdown, signs};
 use crate::cockpit::theme::Role;
-use crate::cockpit::view_model::{ChapterTotals, HeatLevel, QueueItem, ViewModel};
-use crate::model::{ChangeSummary, ChapterSummary, Pull, pluralize};
+use crate::cockpit::view_model::{ChapterTotals, HeatLevel, ViewModel};
+use crate::model::{ChangeSummary, ChapterSummary, pluralize};
 
 /// How many files, findings or threads a list names before it counts the rest.
 const MAX_LISTED: usize = 5;
@@ -175,7 +175,7 @@ pub fn write_contents(out: &mut TextBuilder, model: &ViewModel) {
     write_chapters(out, model);
     write_worst_findings(out, model);
     if let Some(pull) = &model.review.info.pull {
-        write_open_threads(out, model, pull);
+        write_open_threads(out, model);
         if !pull.description.trim().is_empty() {
             out.heading(&format!("Description by {}", pull.summary.author));
             out.markdown(0, &pull.description, Role::Text);
@@ -218,14 +218,11 @@ fn write_worst_findings(out: &mut TextBuilder, model: &ViewModel) {
     write_rest_count(out, findings.len());
 }
 
-fn write_open_threads(out: &mut TextBuilder, model: &ViewModel, pull: &Pull) {
-    let mut open = Vec::new();
-    for (number, thread) in pull.threads.iter().enumerate() {
-        if !thread.is_resolved && !thread.is_bot_finding {
-            let waits = model.queue.needed().contains(&QueueItem::Thread(number));
-            open.push((thread, waits));
-        }
-    }
+fn write_open_threads(out: &mut TextBuilder, model: &ViewModel) {
+    let threads = model.open_threads();
+    let mut open: Vec<_> = threads
+        .map(|thread| (thread, model.awaits_answer(thread)))
+        .collect();
     open.sort_by_key(|(_, waits)| !waits);
 
     if !open.is_empty() {
@@ -234,7 +231,7 @@ fn write_open_threads(out: &mut TextBuilder, model: &ViewModel, pull: &Pull) {
     for (thread, waits) in open.iter().take(MAX_LISTED) {
         let author = thread.posts.first().map_or("", |post| &post.author.name);
         let note = if *waits { ", waits for you" } else { "" };
-        let text = format!("{} by {author}{note}", thread.place);
+        let text = format!("{} by {author}{note}", super::thread::subject(thread));
         out.item(out.span("» ", Role::Heading), &text, Role::Text);
     }
     write_rest_count(out, open.len());

@@ -16,11 +16,13 @@ use crate::store::JobState;
 const ROWS_PER_ENTRY: usize = 2;
 /// The columns for the selection marker and the tick.
 const MARGIN_WIDTH: usize = 3;
+/// What is on the right of a row is left out if fewer columns than these would remain.
+const MIN_TITLE_WIDTH: usize = 20;
 
-pub fn draw(view: &mut InboxState, theme: &Theme, buffer: &mut Buffer) {
+pub fn draw(view: &mut InboxState, theme: &Theme, now: i64, buffer: &mut Buffer) {
     let screen = buffer.area;
     buffer.set_style(screen, theme.style(Role::Text));
-    let body = draw_footer(view, theme, buffer, screen);
+    let body = draw_footer(view, theme, now, buffer, screen);
     let mut free_rows = rows(body);
     if let Some(row) = free_rows.next() {
         draw_header(view, theme, &mut Painter::new(buffer, row));
@@ -44,11 +46,9 @@ pub fn draw(view: &mut InboxState, theme: &Theme, buffer: &mut Buffer) {
         if let Some(row) = free_rows.next() {
             let mut painter = Painter::new(buffer, row);
             draw_margin(theme, &mut painter, is_selected, false);
-            painter.spans_at_end(
-                &hunk_counts(theme, entry),
-                width(&entry.pull.id.to_string()),
-            );
-            painter.spans(&details(theme, entry));
+            painter.spans_at_end(&facts(theme, entry, now), MIN_TITLE_WIDTH);
+            let room = painter.remaining();
+            painter.spans(&fitting_details(theme, entry, room));
         }
     }
 }
@@ -60,7 +60,7 @@ fn draw_header(view: &InboxState, theme: &Theme, painter: &mut Painter) {
         painter.spans_at_end(&[theme.span("watching is paused ", Role::Warning)], 20);
     }
 
-    let waiting = pulls.iter().filter(|entry| entry.waits_for_me).count();
+    let waiting = pulls.iter().filter(|entry| entry.needs_me()).count();
     let counts = format!(
         " · {} open · {waiting} for you",
         pluralize(pulls.len(), "pull request")
@@ -83,12 +83,19 @@ fn activity(view: &InboxState) -> Option<(&'static str, Role)> {
         false if view.is_loading => ("loading…", Role::Accent),
         true if has_failed => ("the refresh failed", Role::Warning),
         false if has_failed => ("the list could not be loaded", Role::Warning),
+        true if view.is_reading_activities => ("reading replies and CI…", Role::Accent),
         _ => return None,
     })
 }
 
 /// Draws from the bottom of `area` up, and returns what is left of it.
-fn draw_footer(view: &InboxState, theme: &Theme, buffer: &mut Buffer, mut area: Rect) -> Rect {
+fn draw_footer(
+    view: &InboxState,
+    theme: &Theme,
+    now: i64,
+    buffer: &mut Buffer,
+    mut area: Rect,
+) -> Rect {
     let screen_width = area.width;
     let mut take_rows = |wanted: u16| {
         let height = wanted.min(area.height);
@@ -108,7 +115,7 @@ fn draw_footer(view: &InboxState, theme: &Theme, buffer: &mut Buffer, mut area: 
                 painter.put(&format!(" {key}"), theme.style(Role::Key));
                 painter.put(&format!(" {meaning} "), theme.style(Role::Dim));
             }
-            clipped_failure(view, theme, screen_width)
+            selected_problem(view, theme, now, screen_width)
         }
     };
     if let Some(text) = warning {
@@ -118,17 +125,24 @@ fn draw_footer(view: &InboxState, theme: &Theme, buffer: &mut Buffer, mut area: 
     area
 }
 
-/// Why the selected pull request's review failed, if that does not fit in its own row.
-fn clipped_failure(view: &InboxState, theme: &Theme, screen_width: u16) -> Option<String> {
+/// Why the selected pull request's review failed, if that does not fit in its own row, or else what
+/// could not be read of it.
+fn selected_problem(view: &InboxState, theme: &Theme, now: i64, width: u16) -> Option<String> {
     let entry = view.inbox.pulls.get(view.selected)?;
-    let reason = failure(entry)?;
+    let id = &entry.pull.id;
     let needed = MARGIN_WIDTH
-        + spans_width(&details(theme, entry))
-        + spans_width(&hunk_counts(theme, entry));
-    if needed <= usize::from(screen_width) {
-        return None;
+        + spans_width(&details(
+            theme,
+            entry,
+            format!("{id} · {}", entry.pull.author),
+        ))
+        + spans_width(&facts(theme, entry, now));
+    if let Some(reason) = failure(entry)
+        && needed > usize::from(width)
+    {
+        return Some(format!("The review of {id} failed: {reason}"));
     }
-    Some(format!("The review of {} failed: {reason}", entry.pull.id))
+    entry.activity.as_ref()?.problems.first().cloned()
 }
 
 fn failure(entry: &InboxEntry) -> Option<&str> {
@@ -158,15 +172,17 @@ fn draw_title(theme: &Theme, painter: &mut Painter, entry: &InboxEntry) {
     };
     painter.spans_at_end(
         &[theme.span(format!(" {} ", entry.decision_label()), outcome_role)],
-        20,
+        MIN_TITLE_WIDTH,
     );
+    let title_width = width(&entry.pull.title).min(2 * MIN_TITLE_WIDTH);
+    painter.spans_at_end(&hunk_counts(theme, entry), title_width);
 
     let mut style = theme.style(if entry.pull.draft {
         Role::Dim
     } else {
         Role::Text
     });
-    if entry.waits_for_me {
+    if entry.needs_me() {
         style = style.bold();
     }
     painter.put_clipped(&entry.pull.title, style);
@@ -185,11 +201,42 @@ fn hunk_counts(theme: &Theme, entry: &InboxEntry) -> Vec<Span<'static>> {
     spans
 }
 
-fn details(theme: &Theme, entry: &InboxEntry) -> Vec<Span<'static>> {
-    let mut spans = vec![theme.span(
-        format!("{} · {}", entry.pull.id, entry.pull.author),
-        Role::Dim,
-    )];
+/// CI, size and age, as far as they are known.
+fn facts(theme: &Theme, entry: &InboxEntry, now: i64) -> Vec<Span<'static>> {
+    let mut facts = Vec::new();
+    if let Some(activity) = &entry.activity {
+        if !activity.problems.is_empty() {
+            facts.push(("partly read".into(), Role::Warning));
+        }
+        if let Some(state) = activity.ci {
+            facts.push((format!("CI {state}"), signs::check(state)));
+        }
+    }
+    facts.push((entry.size_label(), Role::Dim));
+    facts.push((entry.age_label(now), Role::Dim));
+    facts.retain(|(text, _)| !text.is_empty());
+    let spans = facts
+        .into_iter()
+        .map(|(text, role)| theme.span(format!(" {text} "), role));
+    spans.collect()
+}
+
+/// The details, with as much of the pull request's name as leaves room for why it needs the user.
+fn fitting_details(theme: &Theme, entry: &InboxEntry, room: usize) -> Vec<Span<'static>> {
+    let id = entry.pull.id.to_string();
+    let number = &id[entry.pull.id.project.repository.len()..];
+    let author = &entry.pull.author;
+    for name in [format!("{id} · {author}"), format!("{number} · {author}")] {
+        let spans = details(theme, entry, name);
+        if spans_width(&spans) <= room {
+            return spans;
+        }
+    }
+    details(theme, entry, number.into())
+}
+
+fn details(theme: &Theme, entry: &InboxEntry, name: String) -> Vec<Span<'static>> {
+    let mut spans = vec![theme.span(name, Role::Dim)];
     let mut add = |text: &str, role: Role| {
         if !text.is_empty() {
             spans.push(theme.span(" · ", Role::Dim));
@@ -200,8 +247,8 @@ fn details(theme: &Theme, entry: &InboxEntry) -> Vec<Span<'static>> {
     if entry.pull.draft {
         add("draft", Role::Dim);
     }
-    if entry.waits_for_me {
-        add("waits for you", Role::Key);
+    for need in entry.needs() {
+        add(&need, Role::Key);
     }
     match failure(entry) {
         Some(reason) => add(&format!("failed: {reason}"), Role::Warning),

@@ -8,12 +8,13 @@ mod tests;
 mod worker;
 
 pub use state::{InboxExit, InboxState};
+pub use worker::InboxSources;
 
 use super::keyboard::InputReader;
 use super::terminal::{Screen, Signals, terminal_error};
 use super::theme::{Theme, Themes};
 use crate::config::{Config, Folders};
-use crate::model::UserError;
+use crate::model::{UserError, now_millis};
 use crate::runtime::block_on;
 
 /// Shows the inbox until the user leaves it. Each visit refreshes the list.
@@ -39,7 +40,7 @@ async fn run(state: &mut InboxState, theme: &Theme) -> Result<InboxExit, UserErr
 
     // A terminal that cannot be drawn on or read from has been closed.
     while screen
-        .draw(|frame| draw::draw(state, theme, frame.buffer_mut()))
+        .draw(|frame| draw::draw(state, theme, now_millis(), frame.buffer_mut()))
         .is_ok()
     {
         tokio::select! {

@@ -3,9 +3,11 @@
 //! A new list can arrive at any time, so the selection and the ticks follow their pull requests
 //! and not their rows.
 
+use std::collections::BTreeSet;
+
 use crossterm::event::{Event, KeyEvent, MouseEventKind};
 
-use super::worker::{Loader, Notifier, Reply, Worker};
+use super::worker::{InboxSources, Notifier, Reply, Worker};
 use crate::cockpit::actions::Action;
 use crate::cockpit::inbox_actions::{InboxAction, is_shared};
 use crate::cockpit::keyboard::Input;
@@ -15,6 +17,10 @@ use crate::model::{PullId, UserError};
 use crate::queue::{Inbox, InboxEntry, Queue, QueueBackend, QueueCommand};
 
 const PAGE_ROWS: isize = 20;
+/// Activities are read this many at a time, so that the first rows fill in early.
+const ACTIVITY_BATCH: usize = 8;
+/// How many entries before and after the selection get their activity read.
+const ACTIVITY_REACH: usize = 25;
 
 /// Why the inbox closed.
 #[derive(Debug, PartialEq)]
@@ -33,6 +39,9 @@ pub struct InboxState {
     pub(super) is_loading: bool,
     /// Whether the list that is being loaded may be out of date already.
     must_load_again: bool,
+    /// The pull requests whose activity has been asked for since the last list came.
+    asked: BTreeSet<PullId>,
+    pub(super) is_reading_activities: bool,
     /// Why the last list did not come.
     pub(super) load_error: Option<UserError>,
     /// The queue after a command, which is newer than the one in the list that is being loaded.
@@ -54,10 +63,10 @@ impl InboxState {
     pub fn new(
         keymap: Keymap,
         queue: QueueBackend,
-        new_loader: impl FnOnce(Notifier) -> Loader,
+        new_sources: impl FnOnce(Notifier) -> InboxSources,
     ) -> Self {
         Self {
-            worker: Worker::start(queue, new_loader),
+            worker: Worker::start(queue, new_sources),
             keymap,
             translator: Translator::default(),
             inbox: Inbox {
@@ -67,6 +76,8 @@ impl InboxState {
             has_list: false,
             is_loading: false,
             must_load_again: false,
+            asked: BTreeSet::new(),
+            is_reading_activities: false,
             load_error: None,
             newer_queue: None,
             pending_commands: 0,
@@ -81,6 +92,23 @@ impl InboxState {
 
     pub fn entries(&self) -> &[InboxEntry] {
         &self.inbox.pulls
+    }
+
+    /// Moves on from the pull requests that were just reviewed: to the next that needs the user, or
+    /// else to the next in the list.
+    pub fn select_next_after(&mut self, reviewed: &[PullId]) {
+        let pulls = &self.inbox.pulls;
+        let is_reviewed = |row: &usize| reviewed.contains(&pulls[*row].pull.id);
+        let Some(last) = (0..pulls.len()).rfind(is_reviewed) else {
+            return;
+        };
+        let mut others = (last..pulls.len())
+            .chain(0..last)
+            .filter(|row| !is_reviewed(row));
+        let next_in_list = (last + 1).min(pulls.len() - 1);
+        self.selected = others
+            .find(|row| pulls[*row].needs_me())
+            .unwrap_or(next_in_list);
     }
 
     /// Waits for the commands that are under way. It fails if one does, or if no list could be had.
@@ -125,6 +153,20 @@ impl InboxState {
                     self.refresh();
                 }
             }
+            Reply::Activities(result) => {
+                self.is_reading_activities = false;
+                match result {
+                    Ok(activities) => self.inbox.add_activities(activities),
+                    Err(error) => self.message = Some(error.to_string()),
+                }
+                self.request_activities();
+                // Rows change places once, and not with each answer.
+                if !self.is_reading_activities {
+                    let selected = self.selected_id();
+                    self.inbox.sort();
+                    self.follow(selected);
+                }
+            }
             Reply::Applied(result) => {
                 self.pending_commands -= 1;
                 if self.pending_commands == 0 {
@@ -145,13 +187,25 @@ impl InboxState {
         if let Some(queue) = self.newer_queue.take() {
             inbox.update_jobs(&queue);
         }
-        let position = |id: &PullId| inbox.pulls.iter().position(|entry| entry.pull.id == *id);
-        if let Some(row) = self.selected_id().as_ref().and_then(position) {
-            self.top = (self.top + row).saturating_sub(self.selected);
-            self.selected = row;
+        // Until it has been read again, what was known of the same revision is better than nothing.
+        for entry in &mut inbox.pulls {
+            let known = self
+                .entries()
+                .iter()
+                .find(|known| known.pull.id == entry.pull.id);
+            if let Some(known) = known
+                && known.pull.is_same_change(&entry.pull)
+            {
+                entry.activity.clone_from(&known.activity);
+            }
         }
-        self.ticked.retain(|id| position(id).is_some());
+        inbox.sort();
+        self.ticked
+            .retain(|id| inbox.pulls.iter().any(|entry| entry.pull.id == *id));
+        let selected = self.selected_id();
         self.inbox = inbox;
+        self.follow(selected);
+        self.asked.clear();
         self.has_list = true;
         self.load_error = None;
         self.move_selection(0);
@@ -162,6 +216,43 @@ impl InboxState {
                 break;
             }
             self.handle_key(key);
+        }
+    }
+
+    /// Selects the row that `selected` has moved to, and keeps it at its place on screen.
+    fn follow(&mut self, selected: Option<PullId>) {
+        let mut ids = self.entries().iter().map(|entry| &entry.pull.id);
+        if let Some(row) = ids.position(|id| Some(id) == selected.as_ref()) {
+            self.top = (self.top + row).saturating_sub(self.selected);
+            self.selected = row;
+        }
+    }
+
+    /// Asks for the next few activities of the first entries, and of those around the selection.
+    fn request_activities(&mut self) {
+        if self.is_reading_activities {
+            return;
+        }
+        let nearby = self
+            .entries()
+            .iter()
+            .skip(self.selected.saturating_sub(ACTIVITY_REACH));
+        let mut wanted = self.inbox.first_pulls();
+        wanted.extend(
+            nearby
+                .take(2 * ACTIVITY_REACH)
+                .map(|entry| entry.pull.clone()),
+        );
+
+        let mut batch = Vec::new();
+        for pull in wanted {
+            if batch.len() < ACTIVITY_BATCH && self.asked.insert(pull.id.clone()) {
+                batch.push(pull);
+            }
+        }
+        if !batch.is_empty() {
+            self.is_reading_activities = true;
+            self.worker.load_activities(batch);
         }
     }
 
@@ -240,6 +331,7 @@ impl InboxState {
     fn move_selection(&mut self, rows: isize) {
         let last = self.inbox.pulls.len().saturating_sub(1);
         self.selected = self.selected.saturating_add_signed(rows).min(last);
+        self.request_activities();
     }
 
     fn selected_id(&self) -> Option<PullId> {

@@ -7,29 +7,40 @@ use std::sync::mpsc::{Sender, channel};
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use crate::model::UserError;
-use crate::queue::{Inbox, Queue, QueueBackend, QueueCommand};
+use crate::model::{PullId, PullSummary, UserError};
+use crate::queue::{Activity, Inbox, Queue, QueueBackend, QueueCommand};
 
-/// Fetches the list of pull requests.
-pub type Loader = Arc<dyn Fn() -> Result<Inbox, UserError> + Send + Sync>;
+type Activities = Vec<(PullId, Activity)>;
+type ActivityLoader = Arc<dyn Fn(&[PullSummary]) -> Activities + Send + Sync>;
+
+/// Where the inbox gets what it shows. Both may be slow.
+pub struct InboxSources {
+    pub list: Arc<dyn Fn() -> Result<Inbox, UserError> + Send + Sync>,
+    pub activities: ActivityLoader,
+}
+
 /// Shows a notice from a forge, such as a wait for its rate limit.
 pub type Notifier = Box<dyn Fn(&str) + Send + Sync>;
 
 pub enum Reply {
     Loaded(Result<Inbox, UserError>),
+    Activities(Result<Activities, UserError>),
     Applied(Result<Queue, UserError>),
     Notice(String),
 }
 
 pub struct Worker {
-    loader: Loader,
+    sources: InboxSources,
     commands: Sender<QueueCommand>,
     sender: UnboundedSender<Reply>,
     pub replies: UnboundedReceiver<Reply>,
 }
 
 impl Worker {
-    pub fn start(mut queue: QueueBackend, new_loader: impl FnOnce(Notifier) -> Loader) -> Self {
+    pub fn start(
+        mut queue: QueueBackend,
+        new_sources: impl FnOnce(Notifier) -> InboxSources,
+    ) -> Self {
         let (sender, replies) = unbounded_channel();
         let (commands, received) = channel();
         let results = sender.clone();
@@ -43,7 +54,7 @@ impl Worker {
         let notices = sender.clone();
         let notify = move |text: &str| reply(&notices, Reply::Notice(text.to_owned()));
         Self {
-            loader: new_loader(Box::new(notify)),
+            sources: new_sources(Box::new(notify)),
             commands,
             sender,
             replies,
@@ -52,9 +63,21 @@ impl Worker {
 
     /// Asks for a [`Reply::Loaded`].
     pub fn load(&self) {
-        let loader = Arc::clone(&self.loader);
+        let loader = Arc::clone(&self.sources.list);
         let sender = self.sender.clone();
         std::thread::spawn(move || reply(&sender, Reply::Loaded(catch_panic(|| loader()))));
+    }
+
+    /// Asks for a [`Reply::Activities`].
+    pub fn load_activities(&self, pulls: Vec<PullSummary>) {
+        let loader = Arc::clone(&self.sources.activities);
+        let sender = self.sender.clone();
+        std::thread::spawn(move || {
+            reply(
+                &sender,
+                Reply::Activities(catch_panic(|| Ok(loader(&pulls)))),
+            );
+        });
     }
 
     /// Asks for a [`Reply::Applied`].

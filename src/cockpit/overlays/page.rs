@@ -3,6 +3,8 @@
 //! A [`Page`] says what the text is and which keys are its own. [`Pager`] makes an overlay of it,
 //! so that all pages scroll and close alike.
 
+use std::cmp::Reverse;
+
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -51,11 +53,13 @@ pub fn default_hints(keymap: &Keymap) -> Vec<Hint> {
 
 #[derive(PartialEq)]
 pub enum Scrolling {
-    /// The box is as high as its text. With the other kinds it fills the screen.
+    /// The box is as high as its text.
     Plain,
-    /// The page stays at its end as it grows, until the user scrolls up.
+    /// Like `Plain`, for text that others add to. What is on screen stays where it is.
+    KeepsPlace,
+    /// The page fills the screen, and stays at its end as it grows, until the user scrolls up.
     FollowsEnd,
-    /// The page sees the motion keys first, and its selection is kept in view.
+    /// The page fills the screen and sees the motion keys first. Its selection is kept in view.
     FollowsSelection,
 }
 
@@ -156,6 +160,28 @@ impl<P: Page> Pager<P> {
     }
 }
 
+/// Returns the index in `lines` at which most of the `shown` ones are now. Of equally good places,
+/// it is the nearest to `top`, where they were.
+fn find_again(shown: &[&Line], lines: &[Line], top: usize) -> usize {
+    let matches_at = |start: usize| {
+        let pairs = shown.iter().zip(lines.iter().skip(start));
+        pairs
+            .filter(|(old, new)| !old.spans.is_empty() && **old == *new)
+            .count()
+    };
+    let with_text = shown.iter().filter(|line| !line.spans.is_empty()).count();
+    if matches_at(top) == with_text {
+        return top;
+    }
+    let best =
+        (0..lines.len()).max_by_key(|start| (matches_at(*start), Reverse(start.abs_diff(top))));
+    // After a change of width or theme, a few lines may match by chance.
+    match best {
+        Some(start) if matches_at(start) * 3 >= with_text => start,
+        _ => top,
+    }
+}
+
 impl<P: Page> Overlay for Pager<P> {
     fn handle_event(&mut self, event: OverlayEvent, state: &mut State) -> Response {
         match event {
@@ -183,18 +209,21 @@ impl<P: Page> Overlay for Pager<P> {
         let width = screen.width.saturating_sub(2).min(P::MAX_WIDTH);
         let mut out = TextBuilder::new(&state.model.theme, usize::from(width.saturating_sub(4)));
         self.title = self.page.write(state, &mut out);
+        if P::SCROLLING == Scrolling::KeepsPlace && self.top > 0 {
+            let shown = self.lines.iter().skip(self.top).take(self.visible_rows());
+            self.top = find_again(&shown.collect::<Vec<_>>(), &out.lines, self.top);
+        }
         self.lines = out.lines;
 
         let mut height = screen.height.saturating_sub(3);
-        if P::SCROLLING == Scrolling::Plain {
+        let mut y = (screen.height - height) / 2;
+        if matches!(P::SCROLLING, Scrolling::Plain | Scrolling::KeepsPlace) {
             height = usize::from(height).min(self.lines.len() + 2) as u16;
         }
-        self.area = Rect::new(
-            (screen.width - width) / 2,
-            (screen.height - height) / 2,
-            width,
-            height,
-        );
+        if P::SCROLLING == Scrolling::Plain {
+            y = (screen.height - height) / 2;
+        }
+        self.area = Rect::new((screen.width - width) / 2, y, width, height);
 
         if std::mem::take(&mut self.has_selection_moved) {
             let min_top = out.selection.end.saturating_sub(self.visible_rows());

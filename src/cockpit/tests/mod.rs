@@ -5,6 +5,7 @@ mod keyboards;
 mod navigation;
 mod reading;
 mod real_terminal;
+mod threads;
 
 use std::sync::Arc;
 

@@ -2,12 +2,14 @@
 
 mod order;
 mod queue;
+mod threads;
 mod totals;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 pub use queue::QueueItem;
+pub use threads::{PlacedThread, ThreadLocation};
 pub use totals::{ChapterTotals, HeatLevel};
 
 use self::order::ReadingOrder;
@@ -18,8 +20,8 @@ use super::keymap::Keymap;
 use super::theme::Theme;
 use crate::engine::FileText;
 use crate::model::{
-    Attachment, Context, Finding, FindingId, FindingState, History, HunkState, InvalidFinding,
-    Mark, Panelist, ReviewerName, Severity, Stats, Thread, Vote,
+    Context, Finding, FindingId, FindingState, History, HunkState, InvalidFinding, Mark,
+    ReviewerName, Severity, Stats, Vote,
 };
 use crate::redact::Redacted;
 use crate::report::{Filter, Status};
@@ -75,14 +77,6 @@ pub struct Activity {
 pub enum Entry<'a> {
     Finding(&'a Finding),
     Rejected(&'a InvalidFinding),
-}
-
-/// A comment thread of the pull request, and where it goes in the diff.
-pub struct PlacedThread<'a> {
-    pub number: usize,
-    pub thread: &'a Thread,
-    /// `None` if no hunk has its line.
-    pub hunk: Option<usize>,
 }
 
 /// A refuted critical holds up the decision until it is marked, so it is never set aside.
@@ -324,49 +318,6 @@ impl ViewModel {
         findings
     }
 
-    /// The comment threads to show in a file.
-    pub fn threads(&self, file: usize) -> Vec<PlacedThread<'_>> {
-        let index = &self.review.index;
-        let Some(pull) = &self.review.info.pull else {
-            return Vec::new();
-        };
-        let has_bot = self.review.panel.panelists.iter().any(Panelist::is_bot);
-
-        let mut threads = Vec::new();
-        for (number, thread) in pull.threads.iter().enumerate() {
-            let place = &thread.place;
-            if place.path != index.files()[file].path {
-                continue;
-            }
-            let has_line = |hunk: &usize| {
-                index
-                    .hunk(*hunk)
-                    .range(place.side)
-                    .contains(&place.line_end)
-            };
-            let hunk = if thread.attachment == Attachment::Lines {
-                index.of_file(file).find(has_line)
-            } else {
-                None
-            };
-
-            // A bot's thread is already shown as a finding, so it is left out until it has a reply.
-            let is_finding = thread.is_bot_finding && hunk.is_some() && has_bot;
-            if !is_finding || thread.posts.len() > 1 {
-                threads.push(PlacedThread {
-                    number,
-                    thread,
-                    hunk,
-                });
-            }
-        }
-        threads
-    }
-
-    pub fn thread(&self, number: usize) -> Option<&Thread> {
-        self.review.info.pull.as_ref()?.threads.get(number)
-    }
-
     /// Whether a file has hunks, and the user has marked them all as seen.
     pub fn is_file_seen(&self, file: usize) -> bool {
         let mut hunks = self.review.index.of_file(file);
@@ -407,21 +358,6 @@ impl ViewModel {
         Some(self.hunk_names.get(&file)?.get(offset)?)
     }
 
-    /// The hunk that shows a thread's card, if its line is in the diff.
-    pub fn hunk_of_thread(&self, number: usize) -> Option<usize> {
-        let path = &self.thread(number)?.place.path;
-        let file = self
-            .review
-            .index
-            .files()
-            .iter()
-            .position(|file| file.path == *path)?;
-        self.threads(file)
-            .iter()
-            .find(|placed| placed.number == number)?
-            .hunk
-    }
-
     /// Whether a hunk has a serious finding that waits for a mark.
     pub fn has_finding_to_mark(&self, hunk: usize) -> bool {
         self.findings_on(hunk).any(|finding| {
@@ -442,7 +378,7 @@ impl ViewModel {
                     .get(id)
                     .and_then(|finding| self.hunk_of(finding)),
                 QueueItem::UnreadHunk(hunk) => Some(*hunk),
-                QueueItem::Thread(number) => self.hunk_of_thread(*number),
+                QueueItem::Thread(key) => self.hunk_of_thread(*key),
                 QueueItem::Holes => None,
             };
             if let Some(hunk) = hunk

@@ -5,7 +5,7 @@
 use std::collections::HashSet;
 
 use super::{Entry, ViewModel};
-use crate::model::{FindingId, HunkState, Pull, Thread};
+use crate::model::{FindingId, HunkState, Thread, ThreadKey};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum QueueItem {
@@ -15,8 +15,8 @@ pub enum QueueItem {
     UnreadHunk(usize),
     /// The reasons why the review is incomplete, such as a reviewer that has failed.
     Holes,
-    /// A thread that waits for the user's answer, by its position in the pull request.
-    Thread(usize),
+    /// A thread that waits for the user's answer.
+    Thread(ThreadKey),
 }
 
 /// What the user has looked at and set aside. Unlike a mark, it is not stored, so these items are
@@ -24,7 +24,27 @@ pub enum QueueItem {
 #[derive(Default)]
 pub struct Acknowledged {
     pub holes: HashSet<String>,
-    pub threads: HashSet<usize>,
+    /// The last post of each thread at the time, so that a further reply brings the thread back.
+    posts: HashSet<u64>,
+}
+
+impl Acknowledged {
+    fn has_thread(&self, thread: &Thread) -> bool {
+        thread
+            .posts
+            .last()
+            .is_some_and(|post| self.posts.contains(&post.id))
+    }
+}
+
+impl ViewModel {
+    /// Takes a thread out of the queue, until someone adds to it.
+    pub fn acknowledge_thread(&mut self, key: ThreadKey) {
+        if let Some(last) = self.thread(key).and_then(|thread| thread.posts.last()) {
+            let id = last.id;
+            self.acknowledged.posts.insert(id);
+        }
+    }
 }
 
 #[derive(Default)]
@@ -103,17 +123,9 @@ impl Queue {
     }
 
     fn add_threads(&mut self, model: &ViewModel) {
-        let Some(pull) = &model.review.info.pull else {
-            return;
-        };
-        let Some(user) = user_id(pull) else {
-            return;
-        };
-        for (number, thread) in pull.threads.iter().enumerate() {
-            if waits_for(thread, user, pull.is_mine)
-                && !model.acknowledged.threads.contains(&number)
-            {
-                self.items.push(QueueItem::Thread(number));
+        for thread in model.all_threads() {
+            if model.awaits_answer(thread) && !model.acknowledged.has_thread(thread) {
+                self.items.push(QueueItem::Thread(thread.key()));
             }
         }
     }
@@ -126,78 +138,5 @@ impl Queue {
     /// The items that need the user, followed by the open nits and questions.
     pub fn with_nits(&self) -> &[QueueItem] {
         &self.items
-    }
-}
-
-/// The id of the user's account on the forge, if the pull request reveals it.
-fn user_id(pull: &Pull) -> Option<u64> {
-    if pull.is_mine {
-        return Some(pull.summary.author_id);
-    }
-    let own_thread = pull.threads.iter().find(|thread| thread.ours.is_some())?;
-    Some(own_thread.posts.first()?.author.id)
-}
-
-/// Whether another person has the last word in an open thread that concerns the user.
-fn waits_for(thread: &Thread, user: u64, is_author: bool) -> bool {
-    let Some(last) = thread.posts.last() else {
-        return false;
-    };
-    let has_taken_part = thread.posts.iter().any(|post| post.author.id == user);
-    let is_unanswered = last.author.id != user && !last.author.is_bot;
-    !thread.is_resolved && is_unanswered && (is_author || has_taken_part)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::model::{Account, Attachment, Place, Post, Side};
-
-    const USER: u64 = 1;
-    const OTHER: u64 = 2;
-
-    fn thread(authors: &[u64]) -> Thread {
-        let place = Place {
-            path: "a.py".into(),
-            side: Side::New,
-            line_start: 1,
-            line_end: 1,
-        };
-        let mut thread = Thread::new(place, Attachment::Lines, false);
-        for &id in authors {
-            thread.posts.push(Post {
-                id,
-                author: Account {
-                    id,
-                    name: id.to_string(),
-                    is_bot: false,
-                },
-                text: "Why?".into(),
-                at: 0,
-                may_have_reactions: false,
-                is_edited_by_another: false,
-            });
-        }
-        thread
-    }
-
-    #[test]
-    fn a_reply_to_the_user_waits_until_they_answer() {
-        assert!(waits_for(&thread(&[USER, OTHER]), USER, false));
-        assert!(!waits_for(&thread(&[USER, OTHER, USER]), USER, false));
-    }
-
-    #[test]
-    fn a_thread_between_others_waits_only_for_the_author() {
-        assert!(waits_for(&thread(&[OTHER]), USER, true));
-        assert!(!waits_for(&thread(&[OTHER]), USER, false));
-    }
-
-    #[test]
-    fn a_resolved_thread_waits_for_nobody() {
-        let mut resolved = thread(&[USER, OTHER]);
-        resolved.is_resolved = true;
-
-        assert!(!waits_for(&resolved, USER, true));
     }
 }

@@ -6,6 +6,7 @@ use super::{Job, Result, Session, running_elsewhere};
 use crate::change::Rewrite;
 use crate::config::{Pack, Packs};
 use crate::engine::attempt::log_name;
+use crate::engine::conversation;
 use crate::engine::messages::{Command, Update};
 use crate::engine::tasks::common::debate_schedule;
 use crate::engine::{panel, pull_request};
@@ -34,6 +35,7 @@ impl Session {
             }
             Command::Consent(is_given) => self.handle_consent(is_given)?,
             Command::Cancel(reviewer) => self.cancel(reviewer.as_ref())?,
+            Command::Rerun(_) if self.lacks_threads() => return Err(conversation::unread_threads()),
             Command::Rerun(_) if self.log.review().run.is_none() => {
                 match self.choose_panel_and_run().await? {
                     Some(run) => self.open_run(&run)?,
@@ -56,6 +58,11 @@ impl Session {
             Command::Undo(rewrite) => {
                 let undone = rewrite.apply().map(|_| None);
                 self.updates.send(Update::Rewritten(undone));
+            }
+            Command::ReadConversation => {
+                if let Some(watcher) = &self.pull_watcher {
+                    watcher.read_now();
+                }
             }
             Command::ReadStats => self.read_stats(),
             Command::ListPacks => {

@@ -16,6 +16,7 @@ use std::time::Duration;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::{Notify, oneshot};
 
+use super::conversation::PullWatcher;
 use super::event_log::EventLog;
 use super::gather_context::{self, ContextJob};
 use super::messages::{Command, Update, UpdateSender};
@@ -23,7 +24,7 @@ use super::options::RunOptions;
 use super::panel::AvailableReviewers;
 use super::scheduler::Scheduler;
 use super::tasks::common::TaskEvent;
-use super::{file_watcher, load, pull_request};
+use super::{file_watcher, load};
 use crate::model::{Change, Context, FailureReason, ReviewEvent, RunId, TaskId, UserError};
 use crate::redact::Redacted;
 use crate::runtime::{self, Threads};
@@ -45,7 +46,9 @@ pub fn serve(
     updates: UpdateSender,
 ) -> Result {
     let (task_event_sender, task_events) = unbounded_channel();
-    let mut session = Session::open(options, updates, task_event_sender)?;
+    let mut session = Session::open(options, updates, task_event_sender, &|| {
+        commands.is_closed()
+    })?;
     let runtime = runtime::start(Threads::Fixed(2))?;
     let result = runtime.block_on(session.run(commands, task_events));
 
@@ -90,6 +93,7 @@ struct Session {
     is_running_elsewhere: bool,
     /// The thread of a post in progress. The session waits for it before it ends.
     posting: Option<JoinHandle<()>>,
+    pull_watcher: Option<PullWatcher>,
     task_events: UnboundedSender<(TaskId, TaskEvent)>,
 }
 
@@ -98,8 +102,17 @@ impl Session {
         options: RunOptions,
         updates: UpdateSender,
         task_events: UnboundedSender<(TaskId, TaskEvent)>,
+        has_left: &dyn Fn() -> bool,
     ) -> Result<Self> {
-        let loaded = load::load(&options, updates.clone())?;
+        let loaded = load::load(&options, updates.clone(), has_left)?;
+        let mut pull_watcher = None;
+        if options.on_screen
+            && let Some(pull) = loaded.change.info.pull.clone()
+        {
+            let can_reload = loaded.stored_run.is_none();
+            let watcher = PullWatcher::start(&options, loaded.forges, *pull, can_reload, &updates);
+            pull_watcher = Some(watcher);
+        }
         Ok(Self {
             options,
             log: loaded.log,
@@ -114,6 +127,7 @@ impl Session {
             scheduler: None,
             is_running_elsewhere: false,
             posting: None,
+            pull_watcher,
             task_events,
         })
     }
@@ -135,11 +149,8 @@ impl Session {
         }
 
         // Each watcher works for as long as its variable lives.
-        let mut _push_watcher = None;
         let mut _change_watcher = None;
         if self.options.on_screen && self.stored_run.is_none() {
-            let info = &self.change.info;
-            _push_watcher = pull_request::watch_for_push(&self.options, info, &self.updates);
             _change_watcher =
                 file_watcher::watch_change(&self.options, &self.change, &self.updates);
         }
@@ -208,6 +219,12 @@ impl Session {
             self.handle_task_events(batch)?;
         }
         self.advance()
+    }
+
+    /// Whether the change is a pull request whose threads could not be read.
+    fn lacks_threads(&self) -> bool {
+        let pull = self.change.info.pull.as_ref();
+        pull.is_some_and(|pull| pull.lacks_details)
     }
 
     fn waits_for_other_process(&self) -> bool {

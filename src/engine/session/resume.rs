@@ -16,6 +16,9 @@ impl Session {
         &mut self,
         commands: &UnboundedReceiver<Command>,
     ) -> Result {
+        if self.lacks_threads() {
+            return Ok(());
+        }
         let (run, should_run) = match self.options.subject {
             Subject::Run { resume, .. } => (self.stored_run.clone(), resume),
             Subject::Change { start, .. } if start != StartMode::OnRequest => {

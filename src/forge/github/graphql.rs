@@ -24,7 +24,24 @@ query($owner: String!, $name: String!, $number: Int!, $after: String) {
     pullRequest(number: $number) {
       reviewThreads(first: 100, after: $after) {
         pageInfo { hasNextPage endCursor }
-        nodes { id isResolved comments(first: 100) { nodes { fullDatabaseId editor { login } } } }
+        nodes {
+          id isResolved viewerCanResolve viewerCanUnresolve
+          comments(first: 100) {
+            pageInfo { hasNextPage endCursor }
+            nodes { fullDatabaseId editor { login } }
+          }
+        }
+      }
+    }
+  }
+}";
+const LATER_COMMENTS_QUERY: &str = "\
+query($thread: ID!, $after: String) {
+  node(id: $thread) {
+    ... on PullRequestReviewThread {
+      comments(first: 100, after: $after) {
+        pageInfo { hasNextPage endCursor }
+        nodes { fullDatabaseId editor { login } }
       }
     }
   }
@@ -77,7 +94,7 @@ struct ThreadPage {
     nodes: Vec<ReviewThread>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct PageInfo {
     has_next_page: bool,
@@ -89,11 +106,26 @@ struct PageInfo {
 pub struct ReviewThread {
     pub id: String,
     pub is_resolved: bool,
+    viewer_can_resolve: Option<bool>,
+    viewer_can_unresolve: Option<bool>,
     comments: Comments,
 }
 
 #[derive(Deserialize)]
+struct LaterCommentsData {
+    node: LaterComments,
+}
+
+#[derive(Deserialize)]
+struct LaterComments {
+    comments: Comments,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Comments {
+    #[serde(default)]
+    page_info: PageInfo,
     nodes: Vec<Comment>,
 }
 
@@ -111,6 +143,15 @@ struct Actor {
 }
 
 impl ReviewThread {
+    /// Whether the token may resolve the thread, or reopen it if it is resolved.
+    pub fn can_resolve(&self) -> Option<bool> {
+        if self.is_resolved {
+            self.viewer_can_unresolve
+        } else {
+            self.viewer_can_resolve
+        }
+    }
+
     /// Returns who last edited the comment. Anyone with write access may edit any comment.
     pub fn editor_of(&self, comment_id: u64) -> Option<&str> {
         let id = comment_id.to_string();
@@ -142,7 +183,8 @@ pub fn threads(client: &Client, pull: &PullId) -> Result<HashMap<String, ReviewT
         let response = client.query(endpoint(client), &request)?;
         let data: ThreadsData = parse_response(client, response, "say which threads are resolved")?;
         let page = data.repository.pull_request.review_threads;
-        for thread in page.nodes {
+        for mut thread in page.nodes {
+            read_later_comments(client, &mut thread)?;
             if let Some(first) = thread.comments.nodes.first() {
                 threads.insert(first.full_database_id.clone(), thread);
             }
@@ -153,6 +195,23 @@ pub fn threads(client: &Client, pull: &PullId) -> Result<HashMap<String, ReviewT
         cursor = page.page_info.end_cursor;
     }
     Err(client.unexpected(&format!("more than {MAX_PAGES} pages of threads")))
+}
+
+/// Adds the comments of `thread` that did not fit on its first page.
+fn read_later_comments(client: &Client, thread: &mut ReviewThread) -> Result<()> {
+    for _ in 0..MAX_PAGES {
+        let page_info = &thread.comments.page_info;
+        if !page_info.has_next_page {
+            return Ok(());
+        }
+        let variables = json!({"thread": thread.id, "after": page_info.end_cursor});
+        let request = json!({"query": LATER_COMMENTS_QUERY, "variables": variables});
+        let response = client.query(endpoint(client), &request)?;
+        let data: LaterCommentsData = parse_response(client, response, "list a long thread")?;
+        thread.comments.nodes.extend(data.node.comments.nodes);
+        thread.comments.page_info = data.node.comments.page_info;
+    }
+    Err(client.unexpected(&format!("more than {MAX_PAGES} pages of one thread")))
 }
 
 pub fn set_resolved(client: &Client, thread_id: &str, is_resolved: bool) -> Result<()> {

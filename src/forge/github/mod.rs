@@ -1,6 +1,7 @@
 //! GitHub and its Enterprise forms.
 
 mod auth;
+mod conversation;
 mod gate;
 mod graphql;
 mod models;
@@ -10,13 +11,14 @@ mod webhook;
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use regex::Regex;
 use serde_json::{Value, json};
 
 pub use auth::installation_token;
 
-use super::api::{Forge, MAX_LINKED_ISSUES, PastComment, Reaction, RepositoryInfo};
+use super::api::{Forge, MAX_LINKED_ISSUES, PastComment, Reaction, RepositoryInfo, Reviews};
 use super::http::{Cli, Client, Host, Notify, url_encode};
 use super::json::milliseconds;
 use super::platform::{Platform, WebhookEvent};
@@ -28,7 +30,8 @@ use super::reference::parse_repository;
 use super::{ForgeError, Result};
 use crate::config::ForgeSettings;
 use crate::model::{
-    Check, CheckState, ForgeKind, LinkedIssue, Post, Project, Pull, PullId, PullSummary, Thread,
+    Check, CheckState, ForgeKind, GeneralComment, LinkedIssue, Participant, Post, Project, Pull,
+    PullId, PullSummary, Thread,
 };
 
 pub struct GitHubPlatform;
@@ -36,7 +39,10 @@ pub struct GitHubPlatform;
 impl Platform for GitHubPlatform {
     fn connect(&self, host: Host, notify: Notify) -> Result<Box<dyn Forge>> {
         let client = Client::new(host, auth::add_headers, notify)?;
-        Ok(Box::new(GitHub { client }))
+        Ok(Box::new(GitHub {
+            client,
+            thread_details: threads::DetailsCache::default(),
+        }))
     }
 
     fn public_host(&self) -> &'static str {
@@ -87,6 +93,7 @@ impl Platform for GitHubPlatform {
 /// The API of one GitHub host.
 struct GitHub {
     client: Client,
+    thread_details: threads::DetailsCache,
 }
 
 fn repository_path(project: &Project) -> String {
@@ -120,6 +127,18 @@ impl GitHub {
             .unwrap_or_else(|| requested.repository.clone());
         pull.pull_summary(&self.project(repository))
     }
+
+    fn search_open_pulls(&self, qualifier: &str) -> Result<Vec<PullSummary>> {
+        let query = url_encode(&format!("is:pr is:open {qualifier}"));
+        let results: Vec<models::SearchResult> = self
+            .client
+            .list_field(&format!("search/issues?q={query}"), "items")?;
+        let summaries = results.iter().filter_map(|result| {
+            let project = self.project(result.repository()?);
+            Some(result.summary.pull_summary(&project))
+        });
+        Ok(summaries.collect())
+    }
 }
 
 impl Forge for GitHub {
@@ -137,14 +156,20 @@ impl Forge for GitHub {
     }
 
     fn pull(&self, id: &PullId) -> Result<Pull> {
-        let pull: models::PullRequest = self.client.get(&pull_path(id))?;
-        let pull_summary = self.pull_summary(&pull, &id.project);
-        Ok(Pull::without_details(
-            pull_summary,
-            pull.body,
-            pull.head.branch,
-            pull.base.sha,
-        ))
+        let sent: models::PullRequest = self.client.get(&pull_path(id))?;
+        let summary = self.pull_summary(&sent, &id.project);
+        let size = sent.size();
+        let mut requested = summary.reviewers.clone();
+        for team in &sent.requested_teams {
+            requested.push(format!("team {}", team.slug));
+        }
+
+        let mut pull = Pull::without_details(summary, sent.body, sent.head.branch, sent.base.sha);
+        pull.size = size;
+        for name in &requested {
+            Participant::entry(&mut pull.conversation.participants, name).is_requested = true;
+        }
+        Ok(pull)
     }
 
     fn issues(&self, pull: &Pull) -> Result<Vec<LinkedIssue>> {
@@ -174,19 +199,38 @@ impl Forge for GitHub {
         let statuses: Vec<models::Status> = self
             .client
             .list_field(&format!("{commit}/status"), "statuses")?;
-        let runs = runs.into_iter().map(|run| Check {
-            name: run.name,
-            state: check_state(&run.conclusion),
-        });
-        let statuses = statuses.into_iter().map(|status| Check {
-            name: status.context,
-            state: check_state(&status.state),
-        });
+        let runs = runs.into_iter().map(|run| check(run.name, &run.conclusion));
+        let statuses = statuses
+            .into_iter()
+            .map(|status| check(status.context, &status.state));
         Ok(runs.chain(statuses).collect())
     }
 
     fn threads(&self, pull: &Pull) -> Result<Vec<Thread>> {
-        threads::list(&self.client, &pull.summary.id)
+        threads::list(
+            &self.client,
+            &pull.summary.id,
+            &self.thread_details,
+            Duration::ZERO,
+        )
+    }
+
+    fn poll_threads(&self, pull: &Pull) -> Result<Vec<Thread>> {
+        let max_age = threads::MAX_POLLED_AGE;
+        threads::list(
+            &self.client,
+            &pull.summary.id,
+            &self.thread_details,
+            max_age,
+        )
+    }
+
+    fn general_comments(&self, pull: &Pull) -> Result<Vec<GeneralComment>> {
+        conversation::general_comments(&self.client, &pull.summary.id)
+    }
+
+    fn reviews(&self, pull: &Pull) -> Result<Reviews> {
+        conversation::reviews(&self.client, pull)
     }
 
     fn recent_comments(&self, project: &Project, except: Option<u32>) -> Result<Vec<PastComment>> {
@@ -228,15 +272,13 @@ impl Forge for GitHub {
     }
 
     fn review_requests(&self, _viewer: &str) -> Result<Vec<PullSummary>> {
-        let query = url_encode("is:pr is:open review-requested:@me");
-        let results: Vec<models::SearchResult> = self
-            .client
-            .list_field(&format!("search/issues?q={query}"), "items")?;
-        let summaries = results.iter().filter_map(|result| {
-            let project = self.project(result.repository()?);
-            Some(result.summary.pull_summary(&project))
-        });
-        Ok(summaries.collect())
+        self.search_open_pulls("review-requested:@me")
+    }
+
+    fn followed_pulls(&self, _viewer: &str) -> Result<Vec<PullSummary>> {
+        let mut pulls = self.search_open_pulls("reviewed-by:@me")?;
+        pulls.extend(self.search_open_pulls("author:@me")?);
+        Ok(pulls)
     }
 
     fn files(&self, pull: &Pull) -> Result<Vec<ForgeFile>> {
@@ -304,10 +346,19 @@ fn closed_issue_numbers(description: &str, repository: &str) -> BTreeSet<u32> {
 }
 
 /// Reads the conclusion of a check run, which is empty while it runs, or the state of a status.
-fn check_state(state: &str) -> CheckState {
-    match state {
+fn check(name: String, result: &str) -> Check {
+    let state = match result {
         "" | "pending" => CheckState::Running,
         "success" | "neutral" | "skipped" => CheckState::Passing,
         _ => CheckState::Failing,
+    };
+    let detail = match result {
+        "" | "pending" | "success" | "failure" => String::new(),
+        other => other.replace('_', " "),
+    };
+    Check {
+        name,
+        state,
+        detail,
     }
 }

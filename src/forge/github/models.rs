@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use crate::forge::json::{milliseconds, nullable, or_default, positive_number, text};
 use crate::forge::reference::parse_repository;
-use crate::model::{Account, Project, PullState, PullSummary};
+use crate::model::{Account, Project, PullSize, PullState, PullSummary};
 
 /// A GitHub user. A deleted user is `null`, which is read as the default.
 #[derive(Default, Deserialize)]
@@ -60,6 +60,7 @@ pub struct ListedPull {
     #[serde(default, deserialize_with = "or_default")]
     requested_reviewers: Vec<Option<User>>,
     updated_at: Option<Timestamp>,
+    created_at: Option<Timestamp>,
 }
 
 #[derive(Deserialize)]
@@ -88,6 +89,7 @@ impl ListedPull {
             target_branch: String::new(),
             reviewers: reviewers.map(|user| user.account().name).collect(),
             updated_at: milliseconds(self.updated_at),
+            created_at: self.created_at.map(Timestamp::as_millisecond),
         }
     }
 
@@ -118,6 +120,18 @@ pub struct PullRequest {
     pub body: String,
     pub head: Head,
     pub base: Base,
+    #[serde(default, deserialize_with = "or_default")]
+    pub requested_teams: Vec<Team>,
+    /// The size is missing in lists.
+    changed_files: Option<u32>,
+    additions: Option<u32>,
+    deletions: Option<u32>,
+}
+
+#[derive(Deserialize)]
+pub struct Team {
+    #[serde(default, deserialize_with = "text")]
+    pub slug: String,
 }
 
 #[derive(Deserialize)]
@@ -151,6 +165,14 @@ impl PullRequest {
         pull_summary.target_branch = self.base.branch.clone();
         pull_summary.may_be_from_stranger |= self.is_from_fork();
         pull_summary
+    }
+
+    pub fn size(&self) -> PullSize {
+        PullSize {
+            files: self.changed_files,
+            added: self.additions,
+            removed: self.deletions,
+        }
     }
 
     fn is_from_fork(&self) -> bool {
@@ -256,6 +278,8 @@ pub struct ReviewComment {
     #[serde(default, deserialize_with = "or_default")]
     pub reactions: ReactionCounts,
     pub path: String,
+    #[serde(default, deserialize_with = "text")]
+    pub diff_hunk: String,
     /// "line" or "file".
     #[serde(default, deserialize_with = "text")]
     pub subject_type: String,

@@ -1,25 +1,95 @@
 //! Reads review comments, and groups them into threads.
 //!
 //! The REST API lists the comments. Only GraphQL knows whether a thread is resolved and who has
-//! edited a comment, and it answers only with a token.
+//! edited a comment, and it answers only with a token. It has no conditional requests either, so a
+//! poll reuses its last answer for as long as the comments stay the same.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use super::models::{RepositoryComment, ReviewComment};
 use super::{graphql, pull_path, repository_path};
 use crate::forge::api::PastComment;
 use crate::forge::http::Client;
 use crate::forge::json::milliseconds;
+use crate::forge::marker::hash_key;
 use crate::forge::{Result, is_same_account};
 use crate::model::{Attachment, Place, Post, Project, PullId, Side, Thread};
 
-pub fn list(client: &Client, id: &PullId) -> Result<Vec<Thread>> {
+/// How old a poll's knowledge of resolved threads may be. Resolving one changes no comment.
+pub const MAX_POLLED_AGE: Duration = Duration::from_secs(5 * 60);
+const MAX_CACHED_PULLS: usize = 200;
+const MAX_ORIGINAL_LINES: usize = 4;
+
+/// What GraphQL says of each thread, by the id of its first comment.
+type Details = Arc<HashMap<String, graphql::ReviewThread>>;
+
+/// The last answer from GraphQL for each pull request.
+#[derive(Default)]
+pub struct DetailsCache(Mutex<BTreeMap<PullId, CachedDetails>>);
+
+struct CachedDetails {
+    /// A hash of the comments that there were.
+    comments: String,
+    read_at: Instant,
+    details: Details,
+}
+
+impl DetailsCache {
+    fn get_or_read(
+        &self,
+        client: &Client,
+        id: &PullId,
+        comments: &[ReviewComment],
+        max_age: Duration,
+    ) -> Result<Details> {
+        let texts: Vec<_> = comments
+            .iter()
+            .map(|comment| (comment.id, &comment.body))
+            .collect();
+        let comments = hash_key(&texts);
+        if let Some(cached) = self.lock().get(id)
+            && cached.comments == comments
+            && cached.read_at.elapsed() < max_age
+        {
+            return Ok(Arc::clone(&cached.details));
+        }
+
+        let details = Arc::new(graphql::threads(client, id)?);
+        let mut cache = self.lock();
+        if cache.len() >= MAX_CACHED_PULLS {
+            cache.clear();
+        }
+        let cached = CachedDetails {
+            comments,
+            read_at: Instant::now(),
+            details: Arc::clone(&details),
+        };
+        cache.insert(id.clone(), cached);
+        Ok(details)
+    }
+
+    fn lock(&self) -> MutexGuard<'_, BTreeMap<PullId, CachedDetails>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// The threads of a pull request. What only GraphQL knows may be up to `max_age` old.
+pub fn list(
+    client: &Client,
+    id: &PullId,
+    cache: &DetailsCache,
+    max_age: Duration,
+) -> Result<Vec<Thread>> {
     let mut comments: Vec<ReviewComment> = client.list(&format!("{}/comments", pull_path(id)))?;
     comments.sort_by_key(|comment| comment.id);
+    // A comment that is deleted or added between two pages shifts the others.
+    comments.dedup_by_key(|comment| comment.id);
     let details_by_first_id = if !comments.is_empty() && client.host.token.is_some() {
-        graphql::threads(client, id)?
+        cache.get_or_read(client, id, &comments, max_age)?
     } else {
-        HashMap::new()
+        Details::default()
     };
 
     let mut threads = BTreeMap::new();
@@ -56,7 +126,11 @@ fn start_thread(first: &ReviewComment, details: Option<&graphql::ReviewThread>) 
     if let Some(details) = details {
         thread.id = details.id.clone();
         thread.is_resolved = details.is_resolved;
+        thread.can_resolve = details.can_resolve();
     }
+    // The hunk ends at the line that the comment is on.
+    let lines: Vec<&str> = first.diff_hunk.lines().skip(1).collect();
+    thread.original_diff = lines[lines.len().saturating_sub(MAX_ORIGINAL_LINES)..].join("\n");
     thread
 }
 

@@ -2,6 +2,7 @@
 //! discussion.
 
 mod auth;
+mod conversation;
 mod gate;
 mod models;
 mod review;
@@ -12,7 +13,7 @@ mod webhook;
 use serde_json::{Value, json};
 
 use self::models::{Discussion, MergeRequest};
-use super::api::{Forge, MAX_LINKED_ISSUES, PastComment, Reaction, RepositoryInfo};
+use super::api::{Forge, MAX_LINKED_ISSUES, PastComment, Reaction, RepositoryInfo, Reviews};
 use super::http::{Cli, Client, Host, Notify, url_encode};
 use super::json::milliseconds;
 use super::platform::{Platform, WebhookEvent};
@@ -24,7 +25,8 @@ use super::reference::parse_repository;
 use super::{Result, is_same_account};
 use crate::config::ForgeSettings;
 use crate::model::{
-    Check, CheckState, ForgeKind, LinkedIssue, Post, Project, Pull, PullId, PullSummary, Thread,
+    Check, ForgeKind, GeneralComment, LinkedIssue, Participant, Post, Project, Pull, PullId,
+    PullSummary, Thread,
 };
 
 /// How many members of one group are asked for a review.
@@ -120,6 +122,18 @@ impl GitLab {
             .list(&format!("{}/discussions", merge_request_path(id)))
     }
 
+    /// The open merge requests on the whole host in which `viewer` has the role that `filter` names.
+    fn open_requests_with(&self, filter: &str, viewer: &str) -> Result<Vec<PullSummary>> {
+        let viewer = url_encode(viewer);
+        let path = format!("merge_requests?scope=all&state=opened&{filter}={viewer}");
+        let requests: Vec<MergeRequest> = self.client.list(&path)?;
+        let summaries = requests.iter().filter_map(|request| {
+            let project = self.project(request.repository()?);
+            Some(request.pull_summary(&project))
+        });
+        Ok(summaries.collect())
+    }
+
     fn users_named(&self, name: &str) -> Result<Vec<models::User>> {
         self.client
             .list(&format!("users?username={}", url_encode(name)))
@@ -138,13 +152,19 @@ impl Forge for GitLab {
     fn pull(&self, id: &PullId) -> Result<Pull> {
         let request = self.merge_request(id)?;
         let pull_summary = self.pull_summary(&request, &id.project);
+        let size = request.size();
         let target = request.diff_refs.start_sha;
-        Ok(Pull::without_details(
+        let mut pull = Pull::without_details(
             pull_summary,
             request.description,
             request.source_branch,
             target,
-        ))
+        );
+        pull.size = size;
+        for name in &pull.summary.reviewers {
+            Participant::entry(&mut pull.conversation.participants, name).is_requested = true;
+        }
+        Ok(pull)
     }
 
     fn issues(&self, pull: &Pull) -> Result<Vec<LinkedIssue>> {
@@ -168,16 +188,17 @@ impl Forge for GitLab {
 
     fn checks(&self, pull: &Pull) -> Result<Vec<Check>> {
         let request = self.merge_request(&pull.summary.id)?;
-        let state = match request.head_pipeline.status.as_str() {
-            "" | "skipped" => return Ok(Vec::new()),
-            "success" => CheckState::Passing,
-            "failed" | "canceled" => CheckState::Failing,
-            _ => CheckState::Running,
-        };
-        Ok(vec![Check {
-            name: "pipeline".into(),
-            state,
-        }])
+        Ok(conversation::checks(&self.client, &request))
+    }
+
+    fn general_comments(&self, pull: &Pull) -> Result<Vec<GeneralComment>> {
+        Ok(conversation::general_comments(
+            self.discussions(&pull.summary.id)?,
+        ))
+    }
+
+    fn reviews(&self, pull: &Pull) -> Result<Reviews> {
+        conversation::reviews(&self.client, pull)
     }
 
     fn threads(&self, pull: &Pull) -> Result<Vec<Thread>> {
@@ -229,14 +250,11 @@ impl Forge for GitLab {
     }
 
     fn review_requests(&self, viewer: &str) -> Result<Vec<PullSummary>> {
-        let viewer = url_encode(viewer);
-        let path = format!("merge_requests?scope=all&state=opened&reviewer_username={viewer}");
-        let requests: Vec<MergeRequest> = self.client.list(&path)?;
-        let summaries = requests.iter().filter_map(|request| {
-            let project = self.project(request.repository()?);
-            Some(request.pull_summary(&project))
-        });
-        Ok(summaries.collect())
+        self.open_requests_with("reviewer_username", viewer)
+    }
+
+    fn followed_pulls(&self, viewer: &str) -> Result<Vec<PullSummary>> {
+        self.open_requests_with("author_username", viewer)
     }
 
     fn files(&self, pull: &Pull) -> Result<Vec<ForgeFile>> {

@@ -4,9 +4,9 @@
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use crate::forge::json::{milliseconds, nullable, or_default, positive_number, text};
+use crate::forge::json::{if_readable, milliseconds, nullable, or_default, positive_number, text};
 use crate::forge::reference::parse_repository;
-use crate::model::{Account, Project, PullState, PullSummary};
+use crate::model::{Account, Project, PullSize, PullState, PullSummary};
 
 /// A GitLab user. A deleted user can be `null`, which is read as the default.
 #[derive(Default, Deserialize)]
@@ -83,6 +83,10 @@ pub struct MergeRequest {
     #[serde(default, deserialize_with = "or_default")]
     draft: bool,
     updated_at: Option<Timestamp>,
+    created_at: Option<Timestamp>,
+    /// How many files change, such as "3" or "1000+". Missing in lists.
+    #[serde(default, deserialize_with = "if_readable")]
+    changes_count: Option<String>,
     /// The commits of the diff. Empty in lists, and just after the merge request was opened.
     #[serde(default, deserialize_with = "or_default")]
     pub diff_refs: DiffRefs,
@@ -99,9 +103,31 @@ struct References {
 
 #[derive(Default, Deserialize)]
 pub struct PipelineStatus {
+    pub id: Option<u64>,
+    /// The project that it runs in, which may be a fork.
+    pub project_id: Option<u64>,
     /// Empty if there is no pipeline.
     #[serde(default, deserialize_with = "text")]
     pub status: String,
+}
+
+/// A job of a pipeline, or one that starts another pipeline.
+#[derive(Deserialize)]
+pub struct Job {
+    pub name: String,
+    pub status: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub allow_failure: bool,
+}
+
+/// Someone who has been asked for a review.
+#[derive(Deserialize)]
+pub struct Reviewer {
+    #[serde(default, deserialize_with = "or_default")]
+    pub user: User,
+    /// Such as "unreviewed", "reviewed" or "requested_changes".
+    #[serde(default, deserialize_with = "text")]
+    pub state: String,
 }
 
 impl MergeRequest {
@@ -137,6 +163,15 @@ impl MergeRequest {
                 .map(|user| user.username.clone())
                 .collect(),
             updated_at: milliseconds(self.updated_at),
+            created_at: self.created_at.map(Timestamp::as_millisecond),
+        }
+    }
+
+    pub fn size(&self) -> PullSize {
+        let count = self.changes_count.as_deref().unwrap_or_default();
+        PullSize {
+            files: count.trim_end_matches('+').parse().ok(),
+            ..PullSize::default()
         }
     }
 
@@ -260,7 +295,19 @@ pub struct Issue {
 #[derive(Deserialize)]
 pub struct Discussion {
     pub id: String,
+    /// Whether it is a single comment, which nobody can resolve.
+    individual_note: Option<bool>,
     pub notes: Vec<Note>,
+}
+
+impl Discussion {
+    /// Whether it is a thread, on the diff or on the whole merge request. Threads are stored with a
+    /// run, so an internal one is read as plain comments.
+    pub fn is_thread(&self) -> bool {
+        self.notes.first().is_some_and(|first| {
+            first.position.is_some() || (self.individual_note == Some(false) && !first.internal)
+        })
+    }
 }
 
 #[derive(Deserialize)]
@@ -276,6 +323,10 @@ pub struct Note {
     pub system: bool,
     #[serde(default, deserialize_with = "or_default")]
     pub resolved: bool,
+    pub resolvable: Option<bool>,
+    /// Whether only the project's members may read it.
+    #[serde(default, deserialize_with = "or_default")]
+    internal: bool,
     /// The note's place in the diff. None for a note on the whole merge request.
     pub position: Option<Position>,
 }

@@ -11,11 +11,24 @@ use crate::model::{Attachment, Place, Post, Project, Side, Thread};
 /// How many earlier merge requests are read for their comments.
 const MAX_PAST_REQUESTS: usize = 6;
 
-/// Converts a discussion to a thread. None if it is not on the diff, or has only system notes.
+/// Converts a discussion to a thread. None if it is not one, or has only system notes.
 pub fn from_discussion(discussion: Discussion, head: &str) -> Option<Thread> {
+    if !discussion.is_thread() {
+        return None;
+    }
     let first = discussion.notes.first()?;
-    let position = first.position.as_ref()?;
-    let mut thread = Thread::new(place(position), attachment(position, head), first.resolved);
+    let mut thread = match &first.position {
+        Some(position) => Thread::new(place(position), attachment(position, head), first.resolved),
+        None => Thread::new(
+            place(&Position::default()),
+            Attachment::Pull,
+            first.resolved,
+        ),
+    };
+    // GitLab says whether a thread can be resolved at all, but not by whom.
+    if first.resolvable == Some(false) {
+        thread.can_resolve = Some(false);
+    }
     thread.id = discussion.id;
     thread.posts = discussion
         .notes
@@ -30,7 +43,7 @@ pub fn from_discussion(discussion: Discussion, head: &str) -> Option<Thread> {
     }
 }
 
-fn post(note: Note) -> Post {
+pub fn post(note: Note) -> Post {
     Post {
         id: note.id,
         author: note.author.account(),

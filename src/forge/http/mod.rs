@@ -31,6 +31,7 @@ const MAX_WAIT_SECONDS: u64 = 120;
 const MAX_TRIES: u32 = 3;
 const MAX_REDIRECTS: u32 = 5;
 const MAX_PAGES: usize = 200;
+const PAGE_SIZE: usize = 100;
 const MAX_CACHED_PAGES: usize = 2_000;
 
 /// A callback that shows the user a status message, such as that we are waiting.
@@ -69,6 +70,8 @@ struct Page {
     body: Value,
     /// The next page, if the body is part of a list.
     next: Option<Url>,
+    /// Whether the forge only said that it has not changed.
+    is_revalidated: bool,
 }
 
 #[derive(Clone)]
@@ -175,9 +178,11 @@ impl Client {
         field: Option<&str>,
     ) -> Result<Vec<Model>> {
         let mut url = self.url(path)?;
-        url.query_pairs_mut().append_pair("per_page", "100");
+        url.query_pairs_mut()
+            .append_pair("per_page", &PAGE_SIZE.to_string());
+        let first_url = url.clone();
         let mut items = Vec::new();
-        for _ in 0..MAX_PAGES {
+        for number in 1..=MAX_PAGES {
             let mut page = self.send(Method::GET, url, None, RequestKind::Read)?;
             let list = match field {
                 Some(field) => page.body.get_mut(field),
@@ -186,9 +191,16 @@ impl Client {
             let Some(Value::Array(list)) = list else {
                 return Err(self.unexpected("an answer without the list that was asked for"));
             };
+            let is_full = list.len() == PAGE_SIZE;
             items.append(list);
             match page.next {
                 Some(next) => url = next,
+                // An ETag covers only the body, so a full last page keeps it when the list grows.
+                None if page.is_revalidated && is_full => {
+                    url = first_url.clone();
+                    url.query_pairs_mut()
+                        .append_pair("page", &(number + 1).to_string());
+                }
                 None => return self.parse(Value::Array(items)),
             }
         }
@@ -258,7 +270,10 @@ impl Client {
             if status == 304
                 && let Some(cached) = cached
             {
-                return Ok(cached.page);
+                return Ok(Page {
+                    is_revalidated: true,
+                    ..cached.page
+                });
             }
             if (200..300).contains(&status) {
                 return self.read_and_cache(url, response, is_write);
@@ -348,7 +363,11 @@ impl Client {
             None if is_write => Value::Null,
             None => return Err(self.unexpected("something other than JSON")),
         };
-        let page = Page { body, next };
+        let page = Page {
+            body,
+            next,
+            is_revalidated: false,
+        };
 
         let mut cache = lock(&self.cache);
         if cache.len() >= MAX_CACHED_PAGES {

@@ -70,7 +70,8 @@ pub fn uncounted_bot_comments(review: &Review, threads: &[Thread]) -> usize {
         .count()
 }
 
-fn has_bot_finding_at(review: &Review, place: &Place) -> bool {
+/// Whether a bot's comment at `place` has become a finding of `review`.
+pub fn has_bot_finding_at(review: &Review, place: &Place) -> bool {
     review
         .findings
         .all()

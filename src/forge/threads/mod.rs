@@ -6,19 +6,21 @@
 
 mod answers;
 mod bots;
+mod conversation;
 mod marks;
 mod matching;
+mod ownership;
 mod past_comments;
 
-pub use bots::{bot_findings, uncounted_bot_comments};
+pub use bots::{bot_findings, has_bot_finding_at, uncounted_bot_comments};
+pub use conversation::ConversationReader;
 pub use marks::{TeamAnswer, hash_team_answers, team_answers};
 pub use matching::{ThreadUpdate, find_thread, thread_updates};
 
 use self::answers::AnswerReader;
 use super::connection::Connection;
-use super::marker::{Marker, without_marker};
-use super::{Forges, Result, is_same_account};
-use crate::model::{Attachment, OwnThreadInfo, Pull, PullId, Thread, now_millis};
+use super::{Forges, Result};
+use crate::model::{Pull, PullId, Thread, now_millis};
 
 impl Forges {
     /// The pull request as it is now, with its threads.
@@ -39,51 +41,19 @@ impl Forges {
         let mut threads = connection.forge.threads(pull)?;
         let mut answers = AnswerReader::new(&*connection.forge, pull, self.is_gate);
         for thread in &mut threads {
-            self.classify(thread, connection, &mut answers)?;
+            self.classify(thread, connection)?;
+            let Some(ours) = &mut thread.ours else {
+                continue;
+            };
+            let started_at = now_millis();
+            if ours.severity.is_some() {
+                ours.team_mark = answers.latest_answer(&thread.posts)?;
+            }
+            if answers.knows_all_permissions() {
+                ours.read_at = Some(started_at);
+            }
         }
         tracing::debug!(pull = %pull.summary.id, threads = threads.len(), "read the threads");
         Ok(threads)
-    }
-
-    /// Records whether `thread` is ours or another bot's finding, and strips its marker.
-    fn classify(
-        &self,
-        thread: &mut Thread,
-        connection: &Connection,
-        answers: &mut AnswerReader,
-    ) -> Result<()> {
-        let Some(first) = thread.posts.first_mut() else {
-            return Ok(());
-        };
-        let Some(marker) = Marker::parse(&first.text) else {
-            thread.is_bot_finding = self.is_bot(&first.author)
-                && thread.attachment == Attachment::Lines
-                && !thread.is_resolved;
-            return Ok(());
-        };
-        first.text = without_marker(&first.text).into();
-
-        // Anyone can paste a marker, so a thread is ours only if it is also by the user.
-        if !connection.has_token() || !is_same_account(connection.viewer()?, &first.author.name) {
-            return Ok(());
-        }
-        let started_at = now_millis();
-        let is_finding = marker.severity.is_some();
-        let answer = if is_finding {
-            answers.latest_answer(&thread.posts)?
-        } else {
-            None
-        };
-        thread.ours = Some(OwnThreadInfo {
-            keys: marker.keys,
-            severity: marker.severity,
-            team_mark: answer,
-            read_at: if answers.knows_all_permissions() {
-                Some(started_at)
-            } else {
-                None
-            },
-        });
-        Ok(())
     }
 }

@@ -1,5 +1,6 @@
 //! Pull requests, against fakes of GitHub and GitLab.
 
+mod conversation;
 mod posting;
 mod pulls;
 mod watching;

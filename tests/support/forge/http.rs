@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 /// `oauth2:dummy-forge-token`.
 const GIT_LOGIN: &str = "Basic b2F1dGgyOmR1bW15LWZvcmdlLXRva2Vu";
 /// Pages are short, so that a client that ignores paging fails.
-const PAGE_SIZE: usize = 2;
+pub const PAGE_SIZE: usize = 2;
 
 pub struct Request {
     pub method: String,

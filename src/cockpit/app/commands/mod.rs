@@ -10,6 +10,7 @@ mod marks;
 pub mod navigate;
 pub mod post;
 pub mod selection;
+pub mod threads;
 mod triage;
 pub mod view;
 
@@ -17,7 +18,7 @@ use super::App;
 use crate::cockpit::actions::Action;
 use crate::cockpit::navigator::Goal;
 use crate::cockpit::overlays::{
-    DebatePrompt, HelpPage, PullPage, SearchPrompt, StatsPage, SummaryPage, TradeOffsPage,
+    DebatePrompt, HelpPage, SearchPrompt, StatsPage, SummaryPage, TradeOffsPage,
 };
 use crate::cockpit::panes::diff::Block;
 use crate::cockpit::panes::{PaneId, PaneInput};
@@ -50,6 +51,7 @@ pub fn perform(app: &mut App, action: Action) {
 
         Action::Next => triage::go_to_next(app, true),
         Action::Previous => triage::go_to_next(app, false),
+        Action::NextThread => threads::go_to_next(app),
         Action::Triage => triage::toggle(app),
         Action::Comment => comments::open_editor(app),
         Action::Debate => {
@@ -118,7 +120,7 @@ pub fn perform(app: &mut App, action: Action) {
         Action::Pull if state.model.review.info.pull.is_none() => {
             state.inform("This change is not a pull request")
         }
-        Action::Pull => app.overlays.open_page(PullPage),
+        Action::Pull => threads::show_pull(app),
 
         Action::Files
         | Action::Commands

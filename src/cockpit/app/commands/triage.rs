@@ -8,7 +8,7 @@ use crate::cockpit::overlays::{FindingPage, ThreadPage};
 use crate::cockpit::panes::PaneId;
 use crate::cockpit::panes::diff::{Block, CardId, Position, RowKey};
 use crate::cockpit::view_model::{QueueItem, ViewModel};
-use crate::model::pluralize;
+use crate::model::{ThreadKey, pluralize};
 
 /// Enters or leaves triage, which shows only the hunks that need the user.
 pub fn toggle(app: &mut App) {
@@ -163,29 +163,29 @@ fn go_to_item(app: &mut App, item: QueueItem) {
     state.panes.focus = PaneId::Diff;
     match item {
         QueueItem::UnreadHunk(hunk) => state.panes.diff.show_hunk(&state.model, hunk),
-        QueueItem::Thread(number) => go_to_thread(app, number),
+        QueueItem::Thread(key) => go_to_thread(app, key),
         QueueItem::Holes | QueueItem::Finding(_) => state.panes.diff.go_to_end(&state.model),
     }
     remember(app, item);
 }
 
-fn go_to_thread(app: &mut App, number: usize) {
+fn go_to_thread(app: &mut App, key: ThreadKey) {
     let state = &mut app.state;
-    match state.model.hunk_of_thread(number) {
+    match state.model.hunk_of_thread(key) {
         Some(hunk) => {
-            let card = RowKey::Card(CardId::Thread(number));
+            let card = RowKey::Card(CardId::Thread(key));
             state.panes.diff.go_to(&state.model, hunk, &card);
         }
         // Its line is not in the diff, so it is shown in full.
-        None => open_thread(app, number),
+        None => open_thread(app, key),
     }
 }
 
 /// Shows a thread in full. Having been read, it leaves the queue.
-pub fn open_thread(app: &mut App, number: usize) {
-    remember(app, QueueItem::Thread(number));
-    app.overlays.open_page(ThreadPage { number });
-    app.state.model.acknowledged.threads.insert(number);
+pub fn open_thread(app: &mut App, key: ThreadKey) {
+    remember(app, QueueItem::Thread(key));
+    app.overlays.open_page(ThreadPage { key });
+    app.state.model.acknowledge_thread(key);
     app.stale.review = true;
 }
 
@@ -195,7 +195,7 @@ pub fn acknowledge(app: &mut App) -> bool {
     let diff = &app.state.panes.diff;
     let item = match (diff.block(), diff.card_at_cursor()) {
         (Some(Block::End), _) => QueueItem::Holes,
-        (_, Some(CardId::Thread(number))) => QueueItem::Thread(*number),
+        (_, Some(CardId::Thread(key))) => QueueItem::Thread(*key),
         _ => return false,
     };
     if !app.state.model.queue.needed().contains(&item) {
@@ -204,8 +204,8 @@ pub fn acknowledge(app: &mut App) -> bool {
 
     remember(app, item.clone());
     let model = &mut app.state.model;
-    if let QueueItem::Thread(number) = item {
-        model.acknowledged.threads.insert(number);
+    if let QueueItem::Thread(key) = item {
+        model.acknowledge_thread(key);
     } else if let Some(outcome) = &model.outcome {
         model
             .acknowledged

@@ -75,7 +75,7 @@ pub fn open(app: &mut App) {
 
     match cursor.and_then(|row| row.card()).cloned() {
         Some(CardId::Comment(_)) => comments::open_editor(app),
-        Some(CardId::Thread(number)) => triage::open_thread(app, number),
+        Some(CardId::Thread(key)) => triage::open_thread(app, key),
         Some(CardId::Finding(id)) => {
             panes.findings.selected = Some(id.clone());
             app.overlays.open_page(FindingPage { id });

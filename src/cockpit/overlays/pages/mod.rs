@@ -12,6 +12,7 @@ mod pull;
 mod stats;
 mod summary;
 mod task;
+mod thread;
 mod trade_offs;
 
 pub use apply::ApplyPage;
@@ -22,8 +23,9 @@ pub use help::HelpPage;
 pub use leave::LeavePage;
 pub use log::LogPage;
 pub use post::{PostPreviewPage, PostResultPage};
-pub use pull::{PullPage, ThreadPage};
+pub use pull::PullPage;
 pub use stats::StatsPage;
 pub use summary::SummaryPage;
 pub use task::TaskPage;
+pub use thread::ThreadPage;
 pub use trade_offs::TradeOffsPage;

@@ -8,7 +8,8 @@ use crate::cockpit::render::{markdown, signs};
 use crate::cockpit::theme::{Role, Theme};
 use crate::cockpit::view_model::{PlacedThread, ViewModel};
 use crate::model::{
-    Attachment, CommentId, Finding, FindingId, FindingState, Place, Position, ReviewerName, Vote,
+    Attachment, CommentId, Finding, FindingId, FindingState, Place, Position, ReviewerName,
+    ThreadKey, Vote,
 };
 use crate::review::{PlacedComment, covers_finding};
 
@@ -23,8 +24,7 @@ const MAX_EVIDENCE_ROWS: usize = 2;
 pub enum CardId {
     Finding(FindingId),
     Comment(CommentId),
-    /// A thread, by its position in the pull request.
-    Thread(usize),
+    Thread(ThreadKey),
 }
 
 /// One row of a card.
@@ -75,7 +75,7 @@ pub fn of_hunk(model: &ViewModel, hunk: usize, space: CardSpace) -> Vec<(Place, 
         if placed.hunk == Some(hunk) {
             cards.push((
                 placed.thread.place.clone(),
-                thread_card(&model.theme, &placed, space),
+                thread_card(model, &placed, space),
             ));
         }
     }
@@ -93,7 +93,7 @@ pub fn of_file(model: &ViewModel, file: usize, space: CardSpace) -> Vec<CardRow>
     let mut rows = Vec::new();
     for placed in model.threads(file) {
         if placed.hunk.is_none() {
-            rows.extend(thread_card(&model.theme, &placed, space));
+            rows.extend(thread_card(model, &placed, space));
         }
     }
     for placed in model.review.annotations.comments.values() {
@@ -233,18 +233,25 @@ fn add_debate(card: &mut CardBuilder, model: &ViewModel, finding: &Finding) {
     );
 }
 
-/// A resolved or outdated thread takes one line. Any other shows its first post and its last.
-fn thread_card(theme: &Theme, placed: &PlacedThread, space: CardSpace) -> Vec<CardRow> {
+/// A resolved thread takes one line. Any other shows its first post and its last.
+fn thread_card(model: &ViewModel, placed: &PlacedThread, space: CardSpace) -> Vec<CardRow> {
+    let theme = &model.theme;
     let thread = placed.thread;
     let Some(first) = thread.posts.first() else {
         return Vec::new();
     };
-    let is_closed = thread.is_resolved || thread.attachment == Attachment::Outdated;
+    let is_closed = thread.is_resolved;
     let author_role = if is_closed { Role::Dim } else { Role::Heading };
-    let title = vec![
+    let mut title = vec![
         theme.span(format!("» {}", first.author.name), author_role),
         theme.span(details::thread::status_suffix(thread), Role::Dim),
     ];
+    if placed.hunk.is_none() && thread.attachment == Attachment::Lines {
+        title.push(theme.span(format!(" · at line {}", thread.place.line_end), Role::Dim));
+    }
+    if model.awaits_answer(thread) {
+        title.push(theme.span(" · waits for you", Role::Key));
+    }
 
     let mut card = CardBuilder::new(theme, space, title);
     let repeats_finding = thread.ours.is_some() || thread.is_bot_finding;
@@ -257,7 +264,7 @@ fn thread_card(theme: &Theme, placed: &PlacedThread, space: CardSpace) -> Vec<Ca
         card.text(&format!("» {}", last.author.name), Role::Heading);
         card.markdown(&last.text, Role::Comment, MAX_TEXT_ROWS);
     }
-    card.finish(CardId::Thread(placed.number), Role::Border)
+    card.finish(CardId::Thread(thread.key()), Role::Border)
 }
 
 fn comment_card(model: &ViewModel, placed: &PlacedComment, space: CardSpace) -> Vec<CardRow> {

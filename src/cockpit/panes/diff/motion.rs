@@ -204,6 +204,30 @@ impl DiffPane {
         }
     }
 
+    /// Goes to a card under a file's header.
+    pub fn go_to_file_card(&mut self, model: &ViewModel, file: usize, key: &RowKey) {
+        if self.outline.position(Block::File(file)).is_none() {
+            self.go_to_file(model, file);
+        }
+        if let Some(block) = self.outline.position(Block::File(file)) {
+            let row = self.layout(model, block).row_of(key).unwrap_or(0);
+            self.reveal(model, Position { block, row });
+            self.show_whole_card(model);
+        }
+    }
+
+    /// Whether the cursor's own block has the row `key`, further down.
+    pub fn is_below_cursor(&self, key: &RowKey) -> bool {
+        self.cursor_row()
+            .is_some_and(|cursor| cursor.layout.row_of(key) > Some(cursor.at.row))
+    }
+
+    /// The file that the cursor is in, or else the next one below it.
+    pub fn file_from_cursor(&self, model: &ViewModel) -> Option<usize> {
+        let mut blocks = self.outline.blocks().iter().skip(self.cursor.block);
+        blocks.find_map(|block| block.file(model))
+    }
+
     /// Goes to a fraction of the way down, as a click on the scrollbar does.
     pub(super) fn go_to_fraction(&mut self, model: &ViewModel, fraction: f64) {
         let offsets = self.outline.offsets();

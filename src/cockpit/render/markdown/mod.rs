@@ -30,7 +30,7 @@ use super::TextBuilder;
 use crate::cockpit::theme::{Role, Theme};
 
 /// The cache starts afresh when it holds this many texts.
-const MAX_CACHED_TEXTS: usize = 1024;
+const MAX_CACHED_TEXTS: usize = 4096;
 const MIN_WIDTH: usize = 8;
 
 thread_local! {

@@ -20,9 +20,12 @@ pub fn answer(state: &mut State, request: &Request) -> Response {
     let parts: Vec<&str> = path.split('/').collect();
     match (request.method.as_str(), parts.as_slice()) {
         ("GET", ["v3", "user"]) => Response::ok(user("me")),
-        ("GET", ["v3", "search", "issues"]) => {
-            list_in("items", state, request, payloads::review_requests(state))
-        }
+        ("GET", ["v3", "search", "issues"]) => list_in(
+            "items",
+            state,
+            request,
+            payloads::search(state, &request.query),
+        ),
         ("GET", ["v3", "repos", "me", "shop"]) => {
             Response::ok(json!({"full_name": "me/shop", "parent": {"full_name": "acme/shop"}}))
         }
@@ -69,7 +72,8 @@ fn answer_repository(state: &mut State, request: &Request, path: &[&str]) -> Res
         }
         ("GET", ["commits", _, "check-runs"]) => {
             let check = json!({"name": "pipeline", "conclusion": "failure"});
-            list_in("check_runs", state, request, vec![check])
+            let skipped = json!({"name": "deploy", "conclusion": "skipped"});
+            list_in("check_runs", state, request, vec![check, skipped])
         }
         ("GET", ["commits", _, "status"]) => {
             let status = json!({"context": "lint", "state": "success"});
@@ -162,7 +166,7 @@ fn answer_issue(state: &mut State, request: &Request, number: u64, path: &[&str]
 /// Resolves or reopens the thread that a query names. Any other query lists the threads.
 fn answer_graphql(state: &mut State, sent: &Value) -> Response {
     let Some(thread) = sent["variables"]["id"].as_str() else {
-        return Response::ok(payloads::threads(state));
+        return Response::ok(payloads::threads(state, &sent["variables"]));
     };
     if state.cannot_resolve {
         let message = "Resource not accessible by integration";

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::FIRST_ID;
+use crate::support::forge::http::PAGE_SIZE;
 use crate::support::forge::state::{
     Kind, Note, PAST_COMMENTS, START_TIME, State, account_id, time,
 };
@@ -40,6 +41,10 @@ pub fn pull(state: &State, number: u64) -> Value {
         "draft": pull.is_draft,
         "html_url": format!("{}/acme/shop/pull/{number}", state.url),
         "updated_at": time(pull.updated_at),
+        "created_at": START_TIME,
+        "changed_files": 2,
+        "additions": 2,
+        "deletions": 2,
         "labels": labels,
         "requested_reviewers": reviewers,
         "head": {
@@ -55,11 +60,18 @@ pub fn pull(state: &State, number: u64) -> Value {
     })
 }
 
-/// The search results for open pull requests that wait for our review.
-pub fn review_requests(state: &State) -> Vec<Value> {
+/// The open pull requests that we have opened, have reviewed or are asked to, as `query` says.
+pub fn search(state: &State, query: &str) -> Vec<Value> {
     let mut issues = Vec::new();
     for (number, pull) in state.open_pulls() {
-        if pull.reviewers.contains(&"me") {
+        let is_found = if query.contains("reviewed-by") {
+            notes_on(state, *number).any(|(note, _)| note.author == "me")
+        } else if query.contains("author") {
+            pull.author == "me"
+        } else {
+            pull.reviewers.contains(&"me")
+        };
+        if is_found {
             issues.push(json!({
                 "number": number,
                 "state": "open",
@@ -186,27 +198,48 @@ pub fn reviews(state: &State, number: u64) -> Vec<Value> {
     reviews
 }
 
-/// The answer to the GraphQL query for review threads. Each note begins one.
-pub fn threads(state: &State) -> Value {
+/// The answer to a GraphQL query for a page of review threads, or of the comments of one.
+pub fn threads(state: &State, variables: &Value) -> Value {
+    let after = variables["after"].as_str();
+    if let Some(id) = variables["thread"].as_str() {
+        let first_index = super::note_index(id.strip_prefix("thread ").unwrap());
+        return json!({"data": {"node": {"comments": thread_comments(state, first_index, after)}}});
+    }
+
     let mut threads = Vec::new();
     for (first_index, first) in state.notes.iter().enumerate() {
-        let mut comments = Vec::new();
-        for (index, note) in state.notes.iter().enumerate() {
-            if index == first_index || note.answers == Some(first_index) {
-                let id = (FIRST_ID + index).to_string();
-                comments.push(json!({"fullDatabaseId": id, "editor": note.editor.map(user)}));
-            }
+        if first.path.is_empty() || first.answers.is_some() {
+            continue;
         }
         threads.push(json!({
             "id": format!("thread {}", FIRST_ID + first_index),
             "isResolved": first.is_resolved,
-            "comments": {"nodes": comments},
+            "comments": thread_comments(state, first_index, None),
         }));
     }
-
-    let page = json!({"nodes": threads, "pageInfo": {"hasNextPage": false}});
     json!({"data": {
         "viewer": {"login": "me"},
-        "repository": {"pullRequest": {"reviewThreads": page}},
+        "repository": {"pullRequest": {"reviewThreads": connection(threads, after)}},
     }})
+}
+
+fn thread_comments(state: &State, first_index: usize, after: Option<&str>) -> Value {
+    let mut comments = Vec::new();
+    for (index, note) in state.notes.iter().enumerate() {
+        if index == first_index || note.answers == Some(first_index) {
+            let id = (FIRST_ID + index).to_string();
+            comments.push(json!({"fullDatabaseId": id, "editor": note.editor.map(user)}));
+        }
+    }
+    connection(comments, after)
+}
+
+/// The page of `nodes` that follows the cursor `after`.
+fn connection(nodes: Vec<Value>, after: Option<&str>) -> Value {
+    let start = after.map_or(0, |cursor| cursor.parse().unwrap());
+    let end = nodes.len().min(start + PAGE_SIZE);
+    json!({
+        "nodes": nodes[start..end],
+        "pageInfo": {"hasNextPage": end < nodes.len(), "endCursor": end.to_string()},
+    })
 }

@@ -72,6 +72,15 @@ fn answer_project(state: &mut State, request: &Request, path: &[&str]) -> Respon
                 .filter_map(|(_, pull)| pull.pipeline.clone());
             Response::ok(pipelines.collect())
         }
+        ("GET", ["pipelines", _, "jobs"]) => {
+            let jobs = vec![
+                json!({"name": "lint", "status": "success", "allow_failure": false}),
+                json!({"name": "deploy", "status": "skipped", "allow_failure": false}),
+                json!({"name": "flaky", "status": "failed", "allow_failure": true}),
+            ];
+            list(request, jobs)
+        }
+        ("GET", ["pipelines", _, "bridges"]) => list(request, Vec::new()),
         ("GET", ["merge_requests"]) if request.query.contains("state=merged") => {
             Response::ok(json!([{"iid": 1, "user_notes_count": 2}, {"iid": 7}]))
         }
@@ -130,6 +139,7 @@ fn answer_merge_request(
         ("GET", ["notes", id, "award_emoji"]) => {
             list(request, payloads::reactions(&state.notes[note_index(id)]))
         }
+        ("GET", ["reviewers"]) => list(request, payloads::reviewers(state, number)),
         ("GET", ["approvals"]) => {
             let mut approvers = Vec::new();
             for approval in &state.approvals {

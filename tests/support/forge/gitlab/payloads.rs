@@ -56,6 +56,8 @@ pub fn merge_request(state: &State, number: u64) -> Value {
         "draft": pull.is_draft,
         "web_url": format!("{}/{}/-/merge_requests/{number}", state.url, state.repository),
         "updated_at": time(pull.updated_at),
+        "created_at": START_TIME,
+        "changes_count": "2",
         "references": {"full": format!("{}!{number}", state.repository)},
         "source_branch": "feature",
         "target_branch": pull.target_branch(),
@@ -67,6 +69,20 @@ pub fn merge_request(state: &State, number: u64) -> Value {
             "head_sha": head,
         },
     })
+}
+
+/// Those who have been asked for a review, and those who have requested changes.
+pub fn reviewers(state: &State, number: u64) -> Vec<Value> {
+    let mut reviewers = Vec::new();
+    for name in &state.pulls[&number].reviewers {
+        reviewers.push(json!({"user": user(name), "state": "unreviewed"}));
+    }
+    for note in &state.notes {
+        if note.is_on(number) && note.state == "REQUEST_CHANGES" {
+            reviewers.push(json!({"user": user(&note.author), "state": "requested_changes"}));
+        }
+    }
+    reviewers
 }
 
 pub fn diffs(state: &State, number: u64) -> Vec<Value> {
@@ -120,7 +136,11 @@ pub fn discussions(state: &State, number: u64) -> Vec<Value> {
             }
         }
         if !notes.is_empty() {
-            discussions.push(json!({"id": notes[0]["id"].to_string(), "notes": notes}));
+            discussions.push(json!({
+                "id": notes[0]["id"].to_string(),
+                "individual_note": notes.len() == 1 && notes[0]["position"].is_null(),
+                "notes": notes,
+            }));
         }
     }
     discussions
