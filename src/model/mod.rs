@@ -62,7 +62,7 @@ pub use report::{
 pub use run::cost::{Billing, BillingKind, Charge, Limit, Usage, format_dollars};
 pub use run::event::{EVENT_VERSION, ReviewEvent, StoredEvent, now_millis};
 pub use run::failure::FailureReason;
-pub use run::panel::{Panelist, Policy, ReviewerStatus, RunConditions};
+pub use run::panel::{Opinion, Panelist, Policy, ReviewerStatus, RunConditions};
 pub use run::request::{Correction, PROTOCOL, RequestHunk, ReviewRequest};
 pub use run::task::{TaskKind, TaskSpec};
 pub use stats::{

@@ -3,7 +3,7 @@
 
 use super::phrases::{
     REJECTED_TITLE, debate_lines, finding_details, fixed_lines, hidden_by_filter, hunk_counts,
-    status_label, unfixed_findings,
+    listed_trade_offs, status_label, unfixed_findings,
 };
 use crate::model::{HunkState, Report, ReportFinding, printable};
 
@@ -74,7 +74,7 @@ fn finding_section(finding: &ReportFinding) -> String {
 
 fn trade_offs(report: &Report) -> String {
     let mut out = String::new();
-    for group in report.trade_offs.chunk_by(|a, b| a.state == b.state) {
+    for group in listed_trade_offs(report).chunk_by(|a, b| a.state == b.state) {
         out += &format!("\n## {}\n\n", group[0].state.title());
         for entry in group {
             let summary = format!("{}, `{}`: {}", entry.place, entry.finding, entry.summary());

@@ -1,7 +1,7 @@
 //! The wording that the text and Markdown reports share. Nothing here is escaped yet.
 
 use crate::model::{
-    FindingState, History, HunkState, Judgement, Report, ReportFinding, ReviewerStatus,
+    FindingState, History, HunkState, Judgement, Report, ReportFinding, ReviewerStatus, TradeOff,
     join_with_and, one_line, pluralize,
 };
 
@@ -81,6 +81,12 @@ pub(super) fn fixed_lines(report: &Report) -> Vec<String> {
     lines
 }
 
+/// The trade-offs that get an entry of their own.
+pub(super) fn listed_trade_offs(report: &Report) -> Vec<&TradeOff> {
+    let all = report.trade_offs.iter();
+    all.filter(|entry| entry.is_worth_listing()).collect()
+}
+
 /// The debate on a finding and the judge's ruling, a line for each message.
 pub(super) fn debate_lines(finding: &ReportFinding) -> Vec<String> {
     let mut lines = Vec::new();
@@ -88,14 +94,15 @@ pub(super) fn debate_lines(finding: &ReportFinding) -> Vec<String> {
         // Round 0 is the finding as it was raised.
         if message.round > 0 {
             let mut sources = finding.sources.iter();
-            let verb = if sources.any(|source| source.reviewer == message.reviewer) {
-                message.stance.verb_on_own_finding()
+            let verb = message.verb(sources.any(|source| source.reviewer == message.reviewer));
+            let step = if message.is_check {
+                "sceptical check".to_owned()
             } else {
-                message.stance.verb()
+                format!("round {}", message.round)
             };
             lines.push(format!(
-                "round {}, {} {}: {}",
-                message.round, message.reviewer, verb, message.stance.argument
+                "{step}, {} {verb}: {}",
+                message.reviewer, message.stance.argument
             ));
         }
     }

@@ -4,11 +4,11 @@ use crossterm::style::{Attribute, Color, Stylize};
 
 use super::phrases::{
     REJECTED_TITLE, debate_lines, finding_details, fixed_lines, hidden_by_filter, hunk_counts,
-    status_label, unfixed_findings,
+    listed_trade_offs, status_label, unfixed_findings,
 };
 use crate::model::{
-    Decision, FindingState, Report, ReportFinding, ReviewerStatus, Severity, one_line, pluralize,
-    printable,
+    Decision, FindingState, Report, ReportFinding, ReviewerStatus, Severity, Vote, one_line,
+    pluralize, printable,
 };
 
 pub fn text(report: &Report, coloured: bool) -> String {
@@ -97,7 +97,7 @@ impl Page {
     }
 
     fn trade_offs(&mut self, report: &Report) {
-        for group in report.trade_offs.chunk_by(|a, b| a.state == b.state) {
+        for group in listed_trade_offs(report).chunk_by(|a, b| a.state == b.state) {
             let mut lines = Vec::new();
             for entry in group {
                 lines.push(format!(
@@ -205,20 +205,23 @@ fn rejection_lines(report: &Report) -> Vec<String> {
 }
 
 fn escalated_lines(report: &Report) -> Vec<String> {
-    report
-        .hunks
-        .iter()
-        .filter(|hunk| hunk.escalated)
-        .map(|hunk| {
-            format!(
-                "{} {}: {} of {} reviewers report a problem",
-                hunk.location(),
-                hunk.state,
-                hunk.flagging,
-                hunk.looked
-            )
-        })
-        .collect()
+    let mut lines = Vec::new();
+    for hunk in report.hunks.iter().filter(|hunk| hunk.escalated) {
+        let mut line = format!(
+            "{} {}: {} of {} reviewers report a problem",
+            hunk.location(),
+            hunk.state,
+            hunk.flagging,
+            hunk.looked
+        );
+        let votes = hunk.votes.values();
+        let readers = votes.filter(|vote| matches!(vote, Vote::Flagged | Vote::Cleared));
+        if readers.count() > hunk.looked {
+            line += ", counting each model family once";
+        }
+        lines.push(line);
+    }
+    lines
 }
 
 fn reviewer_lines(report: &Report) -> Vec<String> {

@@ -10,8 +10,13 @@ pub fn write(out: &mut TextBuilder, model: &ViewModel, finding: &Finding) {
         return;
     };
     for round in 1..=debate.round {
-        if debate.is_self_check {
-            out.heading("Second look");
+        let mut messages = debate.messages();
+        let is_check = match messages.find(|message| message.round == round) {
+            Some(message) => message.is_check,
+            None => debate.is_self_check,
+        };
+        if is_check {
+            out.heading("Sceptical check");
         } else {
             out.heading(&format!("Round {round}"));
         }

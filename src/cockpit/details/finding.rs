@@ -159,6 +159,9 @@ fn write_other_reviewers(out: &mut TextBuilder, model: &ViewModel, finding: &Fin
             continue;
         }
         let outcome = match vote {
+            Vote::Cleared if review.is_raised_by_family_of(panelist, finding) => {
+                "raised nothing, but is of the same model family"
+            }
             Vote::Cleared => "read it and raised nothing",
             Vote::Flagged => "raised something else here",
             Vote::Abstained => "has no say here",

@@ -17,6 +17,9 @@ use crate::store::PrimaryPacks;
 
 /// About what the instructions and findings take in a task that is not a review.
 const FINDING_TASK_TOKENS: u64 = 1_700;
+/// How many findings that allows for, and about what each further one and its answer take.
+const USUAL_FINDINGS: usize = 4;
+const TOKENS_PER_FINDING: u64 = 300;
 
 /// Everything that is needed to run the tasks of a panelist.
 #[derive(Clone)]
@@ -263,7 +266,9 @@ impl AvailableReviewers {
         if task.is_review() {
             return self.estimate_review(log, panelist, &task.hunks);
         }
-        self.estimate_diff_task(log, panelist, &task.hunks)
+        let findings = task.spec.as_ref().map_or(0, |spec| spec.rounds.len());
+        let further_tokens = findings.saturating_sub(USUAL_FINDINGS) as u64 * TOKENS_PER_FINDING;
+        self.estimate_diff_task(log, panelist, &task.hunks) + further_tokens
     }
 
     /// The tokens that a model is expected to spend on a task about `hunks` that is not a review.

@@ -161,7 +161,7 @@ impl Session {
         }
         let review = self.log.review();
         let opened = match review.findings.get(id) {
-            Some(finding) => debate_schedule::open_debate(review, finding, true, question),
+            Some(finding) => debate_schedule::open_requested_debate(review, finding, question),
             None => Err("it was rejected as invalid"),
         };
         let event = opened.map_err(|reason| {

@@ -21,7 +21,7 @@ pub const DEFINITION: Definition = Definition {
 };
 
 /// Opens the debates that are due. All debates then take their next step together, which for some
-/// is a self-check or a ruling.
+/// is a sceptical check or a ruling.
 fn plan(log: &mut EventLog) -> Result<Vec<ReviewEvent>, StoreError> {
     log.record(debate_schedule::open_due_debates(log.review()))?;
     Ok(debate_schedule::plan_next_steps(log.review()))
@@ -31,7 +31,8 @@ fn create(review: &Review, input: &TaskInput, spec: &TaskSpec) -> Box<dyn Task> 
     let first_paragraph = input.pack.body.split("\n\n").next().unwrap_or_default();
     let question = StanceQuestion {
         task: input.id,
-        role: first_paragraph.to_owned(),
+        purpose: include_str!("debate.md"),
+        persona: Some(first_paragraph.to_owned()),
     };
     let findings = debate_schedule::findings_for_prompt(review, &input.panelist.name, spec);
     Box::new(PerFindingTask::new(question, findings))

@@ -1,9 +1,10 @@
-//! A second look at its own findings, by a reviewer that has nobody to debate them with.
+//! The sceptical check: a fresh call tries to refute the findings that no other model family has
+//! read. A model that debates with itself agrees with itself, so such findings get no debate.
 //!
-//! - It sends what a debate round sends, and tells the reviewer to try to refute each finding. To
-//!   the reviewer it is a `debate` task.
+//! - It sends the findings with their hunks. It has no persona, and does not say who reported
+//!   what. To a `command` reviewer it is a `debate` task.
 //! - It expects a `stance` record for each finding.
-//! - Each gives a `Stance` event, which moves only the finding's confidence.
+//! - Each gives a `Stance` event, which moves only the finding's rank.
 
 use super::common::per_finding::PerFindingTask;
 use super::common::stance::StanceQuestion;
@@ -19,12 +20,11 @@ pub const DEFINITION: Definition = Definition {
     create,
 };
 
-const ROLE: &str = "These findings have had no second opinion. Try to break each one.";
-
 fn create(review: &Review, input: &TaskInput, spec: &TaskSpec) -> Box<dyn Task> {
     let question = StanceQuestion {
         task: input.id,
-        role: ROLE.to_owned(),
+        purpose: include_str!("self_check.md"),
+        persona: None,
     };
     let findings = debate_schedule::findings_for_prompt(review, &input.panelist.name, spec);
     Box::new(PerFindingTask::new(question, findings))

@@ -1,8 +1,9 @@
 //! Debates: what reviewers say about each other's findings, and what a judge rules.
 //!
 //! In each round of a debate, each debater gives a *stance* on the finding. If they do not come to
-//! agree, a *judge* gives a *ruling*. A finding with only one debater gets a *self-check* instead.
-//! The *trade-off map* lists how each debate stands.
+//! agree, a *judge* gives a *ruling*. A finding that only one model family knows gets a *sceptical
+//! check* instead, which is stored as a debate of one round. The *trade-off map* lists how each
+//! debate stands.
 
 use std::collections::BTreeMap;
 
@@ -62,6 +63,17 @@ impl Stance {
         }
     }
 
+    /// The verb for a reviewer that was asked to refute the finding.
+    pub fn verb_in_check(&self) -> String {
+        match (self.position, self.severity) {
+            (Some(Position::Agree), _) => "could not refute it".into(),
+            (Some(Position::Challenge), _) => "doubts it".into(),
+            (Some(Position::Compromise), Some(severity)) => format!("rates it {severity}"),
+            (Some(_), _) => "cannot tell".into(),
+            (None, _) => "gave no answer".into(),
+        }
+    }
+
     /// The verb for a reviewer that has itself reported the finding.
     pub fn verb_on_own_finding(&self) -> String {
         match self.position {
@@ -81,19 +93,33 @@ pub struct DebateMessage {
     pub reviewer: ReviewerName,
     /// Milliseconds since the Unix epoch.
     pub at: i64,
+    /// Whether it is the answer to a sceptical check, which takes no side in a debate.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_check: bool,
     #[serde(flatten)]
     pub stance: Stance,
 }
 
 impl DebateMessage {
+    /// The position as a verb. `is_own_finding` says that its reviewer has reported the finding.
+    pub fn verb(&self, is_own_finding: bool) -> String {
+        if self.is_check {
+            self.stance.verb_in_check()
+        } else if is_own_finding {
+            self.stance.verb_on_own_finding()
+        } else {
+            self.stance.verb()
+        }
+    }
+
     /// The position and the confidence in a few words, such as "agrees, 80%".
     pub fn summary(&self) -> String {
-        self.summary_with(self.stance.verb())
+        self.summary_with(self.verb(false))
     }
 
     /// The summary for a reviewer that has itself reported the finding.
     pub fn summary_on_own_finding(&self) -> String {
-        self.summary_with(self.stance.verb_on_own_finding())
+        self.summary_with(self.verb(true))
     }
 
     fn summary_with(&self, verb: String) -> String {
@@ -177,6 +203,9 @@ pub struct TradeOff {
     pub challengers: Vec<ReviewerName>,
     /// Each reviewer's position in each round.
     pub positions: BTreeMap<ReviewerName, Vec<RoundPosition>>,
+    /// Whether the finding had only a sceptical check, and that has answered.
+    #[serde(skip)]
+    pub is_answered_check: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -200,6 +229,11 @@ impl TradeOffState {
 }
 
 impl TradeOff {
+    /// Whether it says more than the finding does, which shows the answer to its check.
+    pub fn is_worth_listing(&self) -> bool {
+        !self.is_answered_check || self.state != TradeOffState::Resolved
+    }
+
     /// Each reviewer with its positions, such as "round 1: challenges, 90% → round 2: agrees".
     pub fn position_histories(&self) -> impl Iterator<Item = (&ReviewerName, String)> {
         self.positions.iter().map(|(name, positions)| {

@@ -32,6 +32,13 @@ pub struct Panelist {
     pub conditions: RunConditions,
 }
 
+/// One independent view of a change: that of a model family, or of a reviewer that is no model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Opinion<'a> {
+    Family(&'a Family),
+    Program(&'a ReviewerName),
+}
+
 /// How a panelist is run on the machine that runs it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -81,6 +88,14 @@ impl Panelist {
         self.family
             .as_ref()
             .is_some_and(|family| families.contains(family))
+    }
+
+    /// What identifies its opinion. Reviewers of one model family share theirs.
+    pub fn opinion(&self) -> Opinion<'_> {
+        match &self.family {
+            Some(family) => Opinion::Family(family),
+            None => Opinion::Program(&self.name),
+        }
     }
 
     pub fn is_bot(&self) -> bool {

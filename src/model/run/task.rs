@@ -24,7 +24,7 @@ impl TaskKind {
     /// planned as a task of its own.
     pub const CORRECT: Self = Self::new("correct");
     pub const DEBATE: Self = Self::new("debate");
-    /// A lone voter's second look at its own finding, which moves only confidence.
+    /// The sceptical check of findings that only one model family knows. It moves only their rank.
     pub const SELF_CHECK: Self = Self::new("check");
     pub const JUDGE: Self = Self::new("judge");
     pub const RECHECK: Self = Self::new("recheck");
@@ -84,6 +84,8 @@ impl TaskSpec {
             "judging"
         } else if self.kind == TaskKind::RECHECK {
             "rechecking"
+        } else if self.kind == TaskKind::SELF_CHECK {
+            "trying to refute"
         } else if self.kind.is_debate_step() {
             "giving a second opinion on"
         } else if self.kind == TaskKind::SUMMARISE {

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use super::transcript::{Consensus, Debate};
 use crate::model::{
     Category, DebateResult, Finding, Judgement, Mark, Panelist, Position, ReviewerName, Severity,
+    Stance,
 };
 use crate::review::merge::confidence::SAME_FAMILY_WEIGHT;
 use crate::review::state::panel::family_of;
@@ -17,6 +18,11 @@ use crate::review::state::panel::family_of;
 const STANCE_LOG_ODDS: f64 = 0.65;
 /// How far the confidence moves when a reviewer challenges its own finding.
 const WITHDRAWAL_LOG_ODDS: f64 = 1.3;
+/// How far a sceptical check moves it. A model readily agrees with its own family, so a doubt says
+/// more than an agreement does.
+const CHECK_PASSED_LOG_ODDS: f64 = 0.4;
+const CHECK_DOUBTED_LOG_ODDS: f64 = -1.3;
+const CHECK_LOWERED_LOG_ODDS: f64 = -0.4;
 const RULING_LOG_ODDS: f64 = 1.5;
 
 /// Whether `finding` is a critical security finding. Only a person can lower or refute one.
@@ -38,7 +44,8 @@ pub fn apply(
         finding.confidence_reason += &format!("; confidence was {percent:.0}% before the debate");
     }
     finding.confidence = confidence;
-    if debate.is_self_check {
+    // A check only moves the rank.
+    if debate.is_self_check && !debate.has_arguments() {
         return;
     }
 
@@ -127,7 +134,26 @@ fn was_argued_as_critical(debate: &Debate) -> bool {
     messages.any(|message| debate.supported_severity(message) == Some(Severity::Critical))
 }
 
-/// The finding's confidence, moved by each debater's last stance and by the ruling.
+/// A stance counts from half to full weight, depending on the confidence that it states.
+fn certainty(stance: &Stance) -> f64 {
+    0.5 + 0.5 * stance.confidence.unwrap_or(0.5)
+}
+
+fn shift_from_check(debate: &Debate) -> f64 {
+    let Some(answer) = debate.check() else {
+        return 0.0;
+    };
+    let is_lowered = answer.stance.severity < Some(debate.lead.details.severity);
+    let log_odds = match answer.stance.position {
+        Some(Position::Challenge) => CHECK_DOUBTED_LOG_ODDS,
+        Some(Position::Compromise) if is_lowered => CHECK_LOWERED_LOG_ODDS,
+        Some(Position::Agree | Position::Compromise) => CHECK_PASSED_LOG_ODDS,
+        Some(Position::Pass) | None => 0.0,
+    };
+    log_odds * certainty(&answer.stance)
+}
+
+/// The finding's confidence, moved by its check, by each debater's last stance and by the ruling.
 fn confidence_after(finding: &Finding, debate: &Debate, panelists: &[Panelist]) -> f64 {
     // Each model family that has been counted, with whether it was for the finding.
     let mut counted: Vec<_> = finding
@@ -135,7 +161,7 @@ fn confidence_after(finding: &Finding, debate: &Debate, panelists: &[Panelist]) 
         .iter()
         .map(|source| (family_of(panelists, &source.origin.reviewer), true))
         .collect();
-    let mut log_odds_shift = 0.0;
+    let mut log_odds_shift = shift_from_check(debate);
     for (name, message) in debate.latest_sides() {
         if message.round == 0 {
             continue;
@@ -143,23 +169,15 @@ fn confidence_after(finding: &Finding, debate: &Debate, panelists: &[Panelist]) 
         let is_for = message.stance.position != Some(Position::Challenge);
         let family_and_side = (family_of(panelists, name), is_for);
         let weight = if finding.is_from(name) {
-            if debate.is_self_check {
-                STANCE_LOG_ODDS
-            } else if is_for {
-                0.0
-            } else {
-                WITHDRAWAL_LOG_ODDS
-            }
+            if is_for { 0.0 } else { WITHDRAWAL_LOG_ODDS }
         } else if counted.contains(&family_and_side) {
             STANCE_LOG_ODDS * SAME_FAMILY_WEIGHT
         } else {
             STANCE_LOG_ODDS
         };
         counted.push(family_and_side);
-        // A stance counts from half to full weight, depending on the confidence that it states.
-        let certainty = 0.5 + 0.5 * message.stance.confidence.unwrap_or(0.5);
         let sign = if is_for { 1.0 } else { -1.0 };
-        log_odds_shift += weight * certainty * sign;
+        log_odds_shift += weight * certainty(&message.stance) * sign;
     }
     log_odds_shift += match debate.ruling().map(|ruling| ruling.outcome) {
         Some(Judgement::Upheld) => RULING_LOG_ODDS,

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use super::effects::is_critical_security;
 use super::transcript::{Consensus, Debate, Step};
 use crate::model::{
-    DebateResult, FailureReason, Finding, Judgement, Panelist, Position, ReviewerName,
-    ReviewerStatus, Severity, TaskKind, one_line,
+    DebateResult, FailureReason, Finding, Judgement, Panelist, ReviewerName, ReviewerStatus,
+    Severity, TaskKind, one_line,
 };
 use crate::review::state::Review;
 use crate::review::state::panel::TaskState;
@@ -62,10 +62,14 @@ impl Review {
             }
             return self.next_round(debate);
         }
-        if judge_calls == 0 && !has_stalled && debate.steps.len() < self.policy.rounds {
-            return self.next_round(debate);
+        let is_moving = !has_stalled || was_first_defence(debate, last);
+        if judge_calls == 0 && is_moving && debate.steps.len() < self.policy.rounds {
+            let speakers = self.next_speakers(debate);
+            if !speakers.is_empty() {
+                return DebateProgress::Needs(TaskKind::DEBATE, speakers);
+            }
         }
-        match self.choose_judge(debate) {
+        match self.choose_judge(finding, debate) {
             Some(panelist) => DebateProgress::Needs(TaskKind::JUDGE, vec![panelist.name.clone()]),
             None => DebateProgress::Unresolved(
                 "no reviewer is available to judge it; name one with the `judge` setting".into(),
@@ -74,11 +78,8 @@ impl Review {
     }
 
     fn next_round(&self, debate: &Debate) -> DebateProgress {
-        if !debate
-            .debaters
-            .iter()
-            .any(|name| self.panel.is_active(name))
-        {
+        let speakers = self.next_speakers(debate);
+        if speakers.is_empty() {
             return DebateProgress::Unresolved(
                 "the reviewers that debated it are no longer on the panel".into(),
             );
@@ -88,12 +89,33 @@ impl Review {
         } else {
             TaskKind::DEBATE
         };
-        DebateProgress::Needs(kind, debate.debaters.clone())
+        DebateProgress::Needs(kind, speakers)
+    }
+
+    /// The debaters that have something to answer. Whoever raised the finding has nothing to answer
+    /// until a reviewer or a person questions it.
+    fn next_speakers(&self, debate: &Debate) -> Vec<ReviewerName> {
+        let is_questioned = debate.is_self_check
+            || debate.is_challenged()
+            || !debate.questions.is_empty()
+            // Only a person opens a debate among those that agree.
+            || debate.debaters.iter().all(|name| debate.is_raised_by(name));
+        let last = debate.steps.last();
+        let is_new_question = last.is_none_or(|step| step.kind == TaskKind::JUDGE);
+
+        let mut speakers = debate.debaters.clone();
+        speakers.retain(|name| {
+            self.panel.is_active(name)
+                && (is_questioned || !debate.is_raised_by(name))
+                && (is_new_question || debate.has_news_for(name))
+        });
+        speakers
     }
 
     /// The judge that the settings name, or else the most impartial model that has finished its
-    /// tasks and is not of the author's model family.
-    fn choose_judge(&self, debate: &Debate) -> Option<&Panelist> {
+    /// tasks and is not of the author's model family. A family does not judge its own finding
+    /// unless that has been challenged.
+    fn choose_judge(&self, finding: &Finding, debate: &Debate) -> Option<&Panelist> {
         let models = || {
             self.panel
                 .panelists
@@ -108,7 +130,9 @@ impl Review {
         let sides = debate.latest_sides();
         let candidates = models().filter(|panelist| {
             let (status, _) = self.panel.status(panelist);
-            status == ReviewerStatus::Done && !panelist.is_in_families(&self.info.author_families)
+            status == ReviewerStatus::Done
+                && !panelist.is_in_families(&self.info.author_families)
+                && (debate.is_challenged() || !self.is_raised_by_family_of(panelist, finding))
         });
         candidates.min_by_key(|panelist| {
             let took_a_side = sides.contains_key(&panelist.name);
@@ -127,8 +151,25 @@ impl Review {
     }
 }
 
+/// Whether in the `last` round a reviewer has answered a challenge to its finding for the first
+/// time. The challengers have not heard that answer, so the debate has not stalled.
+fn was_first_defence(debate: &Debate, last: &Step) -> bool {
+    let mut defences = debate
+        .arguments()
+        .filter(|message| debate.is_raised_by(&message.reviewer));
+    debate.steps.len() > 1
+        && defences
+            .next()
+            .is_some_and(|first| first.round == last.round)
+}
+
 /// Returns why the debate cannot continue, if a task of `step` has failed.
 fn failure_of(step: &Step) -> Option<String> {
+    let what = if step.kind == TaskKind::SELF_CHECK {
+        "the sceptical check"
+    } else {
+        "the debate"
+    };
     for (name, state) in step.tasks.values() {
         let TaskState::Failed {
             reason,
@@ -138,12 +179,10 @@ fn failure_of(step: &Step) -> Option<String> {
             continue;
         };
         if let Some(limit) = over_budget {
-            return Some(format!("the debate stopped at the `{limit}` budget"));
+            return Some(format!("{what} stopped at the `{limit}` budget"));
         }
         let reason = one_line(FailureReason::from_stored(reason).message(), usize::MAX);
-        return Some(format!(
-            "the debate stopped because {name} failed: {reason}"
-        ));
+        return Some(format!("{what} stopped because {name} failed: {reason}"));
     }
     None
 }
@@ -187,15 +226,13 @@ fn ending_after(last: &Step, finding: &Finding, debate: &Debate) -> Option<Debat
     None
 }
 
-/// A self-check has a result only if its reviewer has taken a side in it.
+/// A sceptical check has a result only if its reviewer has given a valid answer.
 fn ending_of_self_check(step: &Step, debate: &Debate) -> DebateProgress {
     let answer = debate
         .messages()
         .rfind(|message| message.round == step.round && message.stance.position.is_some());
     let Some(answer) = answer else {
-        return DebateProgress::Unresolved(
-            "its reviewer was asked to check it again, and gave no valid answer".into(),
-        );
+        return DebateProgress::Unresolved("the sceptical check gave no valid answer".into());
     };
     // A step that was carried over has no task in this run.
     let when = if step.tasks.is_empty() {
@@ -203,13 +240,10 @@ fn ending_of_self_check(step: &Step, debate: &Debate) -> DebateProgress {
     } else {
         ""
     };
-    let verb = match answer.stance.position {
-        Some(Position::Challenge) => "doubts it".into(),
-        _ => answer.stance.verb_on_own_finding(),
-    };
     DebateProgress::Resolved(format!(
-        "{} checked its own finding again{when}, and {verb}",
-        answer.reviewer
+        "{} checked it{when}, and {}; no other model family had read it",
+        answer.reviewer,
+        answer.stance.verb_in_check()
     ))
 }
 
@@ -227,7 +261,7 @@ mod tests {
 
     use super::*;
     use crate::change::testing::change_of;
-    use crate::model::{DebateMessage, DebateTranscript, Stance};
+    use crate::model::{DebateMessage, DebateTranscript, Position, Stance};
     use crate::review::testing::{TestRun, voter};
 
     /// How a self-check of an earlier run has ended, in which `ann` took this position.
@@ -253,6 +287,7 @@ mod tests {
                 round: 1,
                 reviewer: "ann".into(),
                 at: 0,
+                is_check: false,
                 stance: Stance {
                     position,
                     ..Stance::missing("")
@@ -266,7 +301,8 @@ mod tests {
 
     #[test]
     fn a_self_check_of_an_earlier_run_is_not_shown_as_a_new_one() {
-        let text = "ann checked its own finding again in an earlier run, and stands by it";
+        let text = "ann checked it in an earlier run, and could not refute it; no other model \
+                    family had read it";
         assert_eq!(
             carried_self_check(Some(Position::Agree)),
             DebateProgress::Resolved(text.into())

@@ -51,6 +51,7 @@ impl Review {
             supporters: Vec::new(),
             challengers: Vec::new(),
             positions: BTreeMap::new(),
+            is_answered_check: debate.is_some_and(|it| it.is_self_check && it.check().is_some()),
         };
         match debate {
             Some(debate) => add_debaters(&mut entry, debate),
@@ -69,6 +70,8 @@ impl Review {
                 let last = debate.steps.last();
                 let outcome = if last.is_some_and(|step| step.kind == TaskKind::JUDGE) {
                     "waiting for the judge".into()
+                } else if debate.is_self_check {
+                    "a sceptical check is under way".into()
                 } else {
                     format!("round {} is under way", debate.round.max(1))
                 };

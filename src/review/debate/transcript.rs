@@ -20,7 +20,7 @@ pub struct Debate {
     /// The sources that the finding had when the debate was opened. Later ones were not debated.
     pub sources: Vec<FindingId>,
     pub debaters: Vec<ReviewerName>,
-    /// Whether the only debater takes a second look at its own finding.
+    /// Whether it is a sceptical check, in which one reviewer tries to refute the finding.
     pub is_self_check: bool,
     /// Whether a person asked for it.
     pub is_requested: bool,
@@ -103,7 +103,13 @@ impl Debate {
 
     /// Resumes a debate that an earlier run has carried over.
     pub fn from_transcript(transcript: DebateTranscript, lead: Arc<RawFinding>) -> Self {
-        let messages = transcript.messages;
+        let mut messages = transcript.messages;
+        // Earlier versions did not record which messages answer a check.
+        for (kind, round, _) in &transcript.steps {
+            for message in &mut messages {
+                message.is_check |= *kind == TaskKind::SELF_CHECK && message.round == *round;
+            }
+        }
         let last_round = messages.iter().map(|message| message.round).max();
         // An id is `m` and a number.
         let numbers = messages
@@ -270,11 +276,14 @@ impl Debate {
     ) {
         self.last_message_number += 1;
         let id = format!("m{}", self.last_message_number);
+        let step = task.and_then(|task| self.step_of(task));
+        let is_check = step.is_some_and(|step| step.kind == TaskKind::SELF_CHECK);
         let message = DebateMessage {
             id,
             round,
             reviewer,
             at,
+            is_check,
             stance,
         };
         let position = self
@@ -296,6 +305,48 @@ impl Debate {
             .map(|(_, message)| message)
     }
 
+    /// The answer to the latest sceptical check that has been finished.
+    pub fn check(&self) -> Option<&DebateMessage> {
+        let checks = self.counted_messages().filter(|message| message.is_check);
+        checks.last()
+    }
+
+    /// What debaters have said in finished rounds: neither the reports, nor the answer to a check.
+    pub fn arguments(&self) -> impl Iterator<Item = &DebateMessage> {
+        self.counted_messages()
+            .filter(|message| message.round > 0 && !message.is_check)
+    }
+
+    pub fn has_arguments(&self) -> bool {
+        self.arguments().next().is_some()
+    }
+
+    /// Whether a debater has said that the finding is wrong, or has another severity.
+    pub fn is_challenged(&self) -> bool {
+        let severity = Some(self.lead.details.severity);
+        self.arguments()
+            .any(|message| takes_side(message) && self.supported_severity(message) != severity)
+    }
+
+    pub fn is_raised_by(&self, reviewer: &ReviewerName) -> bool {
+        self.messages()
+            .any(|message| message.round == 0 && message.reviewer == *reviewer)
+    }
+
+    /// Whether another debater has taken a different side in a message that `reviewer` has not
+    /// been shown.
+    pub fn has_news_for(&self, reviewer: &ReviewerName) -> bool {
+        let own = self.arguments().filter(|own| own.reviewer == *reviewer);
+        let last_turn = own.map(|message| message.round).max().unwrap_or(0);
+        let sides = self.latest_sides();
+        let own_side = sides.get(reviewer).map(|own| self.supported_severity(own));
+        self.arguments().any(|message| {
+            message.round >= last_turn
+                && takes_side(message)
+                && Some(self.supported_severity(message)) != own_side
+        })
+    }
+
     fn is_in_unfinished_round(&self, task: TaskId) -> bool {
         self.abandoned_tasks.contains(&task)
             || self
@@ -309,8 +360,7 @@ impl Debate {
     pub fn sides_after(&self, round: u32) -> BTreeMap<&ReviewerName, &DebateMessage> {
         let mut sides = BTreeMap::new();
         for message in self.counted_messages() {
-            let takes_side = !matches!(message.stance.position, None | Some(Position::Pass));
-            if takes_side && message.round <= round {
+            if takes_side(message) && message.round <= round {
                 sides.insert(&message.reviewer, message);
             }
         }
@@ -322,18 +372,18 @@ impl Debate {
         self.sides_after(u32::MAX)
     }
 
-    /// What the debaters agree on among themselves. The last step must be a finished round in which
-    /// each gave a valid stance.
+    /// What the debaters agree on among themselves. The last step must be a finished round, and the
+    /// last stance of each must be valid.
     pub fn consensus(&self) -> Option<Consensus> {
         let last = self.steps.last()?;
         if last.kind != TaskKind::DEBATE || !last.is_complete() {
             return None;
         }
-        let mut last_messages = self
-            .messages()
-            .filter(|message| message.round == last.round);
-        if last_messages.any(|message| message.stance.position.is_none()) {
-            return None;
+        for name in &self.debaters {
+            let last_message = self.arguments().filter(|own| own.reviewer == *name).last();
+            if last_message.is_some_and(|message| message.stance.position.is_none()) {
+                return None;
+            }
         }
         let sides = self.sides_after(last.round);
         let severities: BTreeSet<Option<Severity>> = sides
@@ -385,26 +435,23 @@ impl Debate {
     }
 
     /// Builds the view of the debate that `reviewer` gets in `round`. Everyone gets the same
-    /// transcript, with letters in place of the reviewers' names.
+    /// transcript, with letters in place of the reviewers' names. A debate does not show the
+    /// answer to an earlier check, which would read as its model family changing sides.
     pub fn present_to(
         &self,
         reviewer: &ReviewerName,
-        kind: TaskKind,
+        kind: &TaskKind,
         round: u32,
+        panelists: &[Panelist],
     ) -> PresentedFinding {
-        let opening_messages = self.messages().filter(|message| message.round == 0);
-        let mut peers: Vec<&ReviewerName> =
-            opening_messages.map(|message| &message.reviewer).collect();
-        peers.extend(&self.debaters);
-
         let mut messages = Vec::new();
         for message in self.messages() {
-            let is_visible = message.round < round || kind == TaskKind::JUDGE;
-            if is_visible && message.stance.position.is_some() {
+            let is_visible = message.round < round || *kind == TaskKind::JUDGE;
+            if is_visible && message.stance.position.is_some() && !message.is_check {
                 messages.push(PresentedMessage {
                     id: message.id.clone(),
                     round: message.round,
-                    peer: letter_of(&message.reviewer, &peers),
+                    peer: letter_of(&message.reviewer, panelists),
                     stance: message.stance.clone(),
                 });
             }
@@ -423,8 +470,8 @@ impl Debate {
             }
         }
 
-        let own_letter = if kind == TaskKind::DEBATE {
-            Some(letter_of(reviewer, &peers))
+        let own_letter = if *kind == TaskKind::DEBATE {
+            Some(letter_of(reviewer, panelists))
         } else {
             None
         };
@@ -439,8 +486,17 @@ impl Debate {
     }
 }
 
-/// Letters are given out in the order in which reviewers first appear in `peers`.
-fn letter_of(reviewer: &ReviewerName, peers: &[&ReviewerName]) -> String {
-    let earlier: BTreeSet<_> = peers.iter().take_while(|peer| **peer != reviewer).collect();
+fn takes_side(message: &DebateMessage) -> bool {
+    !message.is_check && !matches!(message.stance.position, None | Some(Position::Pass))
+}
+
+/// Letters follow the order of the panel, so that they mean the same for every finding. Reviewers
+/// of one model family share a letter, and do not look like a majority.
+fn letter_of(reviewer: &ReviewerName, panelists: &[Panelist]) -> String {
+    let own = panelists.iter().find(|panelist| panelist.name == *reviewer);
+    let opinions = panelists.iter().map(Panelist::opinion);
+    let earlier: BTreeSet<_> = opinions
+        .take_while(|opinion| Some(*opinion) != own.map(Panelist::opinion))
+        .collect();
     char::from(b'A' + (earlier.len() % 26) as u8).to_string()
 }

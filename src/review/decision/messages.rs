@@ -21,16 +21,20 @@ const MAX_CLAIM_CHARS: usize = 80;
 
 pub fn describe(review: &Review, reason: &Reason) -> String {
     match reason {
-        Reason::BlockingFindings(ids) => describe_worst(findings(review, ids), describe_blocking),
+        Reason::BlockingFindings(ids) => {
+            describe_worst(review, findings(review, ids), describe_blocking)
+        }
         Reason::EscalatedHunks(hunks) => {
             let ids: BTreeSet<&FindingId> = hunks
                 .iter()
                 .flat_map(|hunk| review.escalated_findings(*hunk))
                 .map(|finding| &finding.id)
                 .collect();
-            describe_worst(findings(review, ids), describe_escalated)
+            describe_worst(review, findings(review, ids), describe_escalated)
         }
-        Reason::OutstandingFindings(ids) => describe_worst(findings(review, ids), describe_finding),
+        Reason::OutstandingFindings(ids) => {
+            describe_worst(review, findings(review, ids), describe_finding)
+        }
         Reason::CommentsOnBugs(places) => match &places[..] {
             [place] => format!("a comment points out a bug at {place}"),
             _ => format!("comments point out bugs at {}", list_some(places)),
@@ -73,12 +77,16 @@ fn findings<'a>(
 }
 
 /// Describes the worst of the findings, and says where the others are.
-fn describe_worst(mut findings: Vec<&Finding>, describe_one: fn(&Finding) -> String) -> String {
+fn describe_worst(
+    review: &Review,
+    mut findings: Vec<&Finding>,
+    describe_one: fn(&Review, &Finding) -> String,
+) -> String {
     findings.sort_by(|a, b| a.cmp_worst_first(b));
     let Some((worst, others)) = findings.split_first() else {
         return String::new();
     };
-    let sentence = describe_one(worst);
+    let sentence = describe_one(review, worst);
     if others.is_empty() {
         return sentence;
     }
@@ -91,7 +99,7 @@ fn describe_worst(mut findings: Vec<&Finding>, describe_one: fn(&Finding) -> Str
 }
 
 /// Describes a finding, such as "codex and gemini both report a critical bug at ctx.py:477".
-fn describe_finding(finding: &Finding) -> String {
+fn describe_finding(review: &Review, finding: &Finding) -> String {
     // After a debate, the supporters are not always those who raised it.
     let mut names: Vec<&str> = finding
         .supporters
@@ -112,15 +120,17 @@ fn describe_finding(finding: &Finding) -> String {
     } else {
         "a problem"
     };
-    format!(
-        "{} {verb} {noun} at {}",
-        join_with_and(&names),
-        finding.details().place
-    )
+    let mut subject = join_with_and(&names);
+    let reviewers: Vec<ReviewerName> = names.iter().map(|name| (*name).into()).collect();
+    let opinions = reviewers.iter().map(|name| review.panel.opinion_of(name));
+    if names.len() > 1 && opinions.collect::<BTreeSet<_>>().len() == 1 {
+        subject += " (one model family)";
+    }
+    format!("{subject} {verb} {noun} at {}", finding.details().place)
 }
 
-fn describe_blocking(finding: &Finding) -> String {
-    let report = describe_finding(finding);
+fn describe_blocking(review: &Review, finding: &Finding) -> String {
+    let report = describe_finding(review, finding);
     if finding.mark.is_some_and(Mark::is_acceptance) {
         format!("{report}, and a person has accepted it")
     } else if finding.is_upheld() {
@@ -130,8 +140,8 @@ fn describe_blocking(finding: &Finding) -> String {
     }
 }
 
-fn describe_escalated(finding: &Finding) -> String {
-    let report = describe_finding(finding);
+fn describe_escalated(review: &Review, finding: &Finding) -> String {
+    let report = describe_finding(review, finding);
     if is_critical_security(finding) {
         format!("{report}; it concerns security, so a person must decide")
     } else if finding.debate_result == DebateResult::Undecided {

@@ -16,19 +16,29 @@ impl Review {
             .on_hunk(hunk)
             .filter(|finding| finding.is_outstanding())
             .collect();
-        let votes = self
+        let votes: Vec<Vote> = self
             .panel
             .active_panelists()
             .map(|panelist| self.vote(panelist, hunk, &outstanding))
             .collect();
-        let former_flaggers: BTreeSet<_> = outstanding
-            .iter()
-            .flat_map(|finding| finding.supporters.keys())
-            .filter(|name| !self.panel.is_active(name))
-            .collect();
+        let mut flagging = BTreeSet::new();
+        let mut clearing = BTreeSet::new();
+        for (panelist, vote) in self.panel.active_panelists().zip(&votes) {
+            if *vote == Vote::Cleared {
+                clearing.insert(panelist.opinion());
+            } else if *vote == Vote::Flagged {
+                flagging.insert(panelist.opinion());
+            }
+        }
+        // A supporter counts even if it has left the panel.
+        for finding in &outstanding {
+            let supporters = finding.supporters.keys();
+            flagging.extend(supporters.map(|name| self.panel.opinion_of(name)));
+        }
         let mut heat = Heat {
             votes,
-            flags_from_former_reviewers: former_flaggers.len(),
+            flagging: flagging.len(),
+            clearing: clearing.difference(&flagging).count(),
             escalated: false,
         };
         let is_vote_split = heat.disagreement() > self.policy.escalate_above;
@@ -105,13 +115,21 @@ impl Review {
         })
     }
 
-    /// Whether a voter that covers the finding's category has read its hunk and does not support
-    /// it.
+    /// Whether `panelist` is a model, and it or another of its family has raised the finding.
+    pub fn is_raised_by_family_of(&self, panelist: &Panelist, finding: &Finding) -> bool {
+        let raisers = finding.sources.iter().map(|source| &source.origin.reviewer);
+        panelist.takes_prompts() && self.panel.shares_opinion(panelist, raisers)
+    }
+
+    /// Whether a voter that covers the finding's category has read its hunk, and its model family
+    /// does not support it.
     pub fn is_disputed(&self, finding: &Finding) -> bool {
         self.panel.active_panelists().any(|panelist| {
             panelist.is_voter
                 && covers_finding(panelist, finding)
-                && !finding.supporters.contains_key(&panelist.name)
+                && !self
+                    .panel
+                    .shares_opinion(panelist, finding.supporters.keys())
                 && self.panel.has_read_any(&panelist.name, &finding.hunks)
         })
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crate::model::{
-    FailureReason, Family, Finding, HunkId, Limit, Panelist, ReviewEvent, ReviewerName,
+    FailureReason, Family, Finding, HunkId, Limit, Opinion, Panelist, ReviewEvent, ReviewerName,
     ReviewerStatus, TaskId, TaskSpec, Usage, Vote,
 };
 
@@ -322,6 +322,24 @@ impl PanelState {
             .iter()
             .filter(|earlier| self.panelist(&earlier.name).is_none());
         self.panelists.iter().chain(former)
+    }
+
+    /// The opinion that a reviewer shares. One of which nothing is known has its own.
+    pub fn opinion_of<'a>(&'a self, name: &'a ReviewerName) -> Opinion<'a> {
+        let mut known = self.known_panelists();
+        match known.find(|panelist| panelist.name == *name) {
+            Some(panelist) => panelist.opinion(),
+            None => Opinion::Program(name),
+        }
+    }
+
+    /// Whether `panelist` is one of `reviewers`, or of the same model family as one.
+    pub fn shares_opinion<'a>(
+        &self,
+        panelist: &Panelist,
+        mut reviewers: impl Iterator<Item = &'a ReviewerName>,
+    ) -> bool {
+        reviewers.any(|name| self.opinion_of(name) == panelist.opinion())
     }
 
     pub fn cloned_known_panelists(&self) -> Vec<Panelist> {

@@ -227,15 +227,16 @@ fn a_round_has_one_anonymous_transcript_and_rounds_stop_when_no_stance_changes()
     let report = world.json("review", 0);
     let ann = requests_for(&world, "ann", "debate");
     let oli = requests_for(&world, "oli", "debate");
-    assert_eq!(ann.len(), 3);
+    // Round 1 challenges, round 2 defends, round 3 replies, and the judge asks for a fourth.
+    assert_eq!((ann.len(), oli.len()), (2, 3));
     assert_eq!(requests_for(&world, "jay", "judge").len(), 2);
     assert_eq!(
         ann[1]["findings"][0]["debate"],
-        oli[1]["findings"][0]["debate"]
+        oli[2]["findings"][0]["debate"]
     );
     assert_eq!(
         column(&oli[1]["findings"][0], "debate", "round"),
-        ["0", "1", "1", "1"]
+        ["0", "1", "1", "2"]
     );
     let prompt = oli[2]["prompt"].as_str().unwrap();
     assert!(
@@ -267,7 +268,7 @@ fn a_judge_gets_no_more_than_three_further_rounds() {
 
     world.json("review", 0);
 
-    assert_eq!(requests_for(&world, "ann", "debate").len(), 5);
+    assert_eq!(requests_for(&world, "ann", "debate").len(), 4);
     assert_eq!(requests_for(&world, "jay", "judge").len(), 4);
 }
 
@@ -385,11 +386,20 @@ fn a_mark_outranks_a_ruling_and_an_upheld_finding_has_the_judges_fix() {
     );
 }
 
-/// The confidence in a finding after its reviewer, who is alone, has taken `stance` on it.
-fn confidence_after(stance: &str) -> Option<f64> {
-    let world = World::new();
-    let ann = script(&print_record(&negative_total_finding()), stance, ":");
-    world.configure_panel("debate = 'auto'", &[("ann", &ann)]);
+/// Three reviewers of one model family, of which `ann` reports a warning. Each answers a check with
+/// `stance`.
+fn one_family(stance: &str) -> World {
+    let world = debating_panel(&warning(), [stance; 3], ":");
+    for name in ["oli", "gus"] {
+        let family = format!("family = '{name}'");
+        world.edit("state/config.toml", &family, "family = 'ann'");
+    }
+    world
+}
+
+#[test]
+fn a_sceptical_check_is_shown_with_its_argument_and_clears_nothing() {
+    let world = one_family(CHALLENGE);
 
     let report = world.json("review", 0);
 
@@ -397,18 +407,23 @@ fn confidence_after(stance: &str) -> Option<f64> {
         outcome(&report),
         "request-changes open warning flagged resolved"
     );
-    assert_eq!(world.requests("ann").len(), 2);
-    report["findings"][0]["confidence"].as_f64()
+    let calls = ["ann", "oli", "gus", "jay"].map(|name| world.requests(name).len());
+    assert_eq!(calls, [1, 2, 1, 0]);
+    let text = world.run("show").stdout;
+    assert!(
+        text.contains("sceptical check, oli doubts it: see line 2"),
+        "{text}"
+    );
 }
 
 #[test]
-fn a_lone_voters_second_look_changes_only_confidence() {
-    let challenged = confidence_after(CHALLENGE);
-    let passed = confidence_after("stance pass");
-    let agreed = confidence_after(AGREE);
+fn a_sceptical_check_that_fails_leaves_the_finding_standing() {
+    let report = one_family("stance challenge; exit 1").json("review", 3);
 
-    assert!(challenged < passed);
-    assert!(passed < agreed);
+    assert_eq!(
+        outcome(&report),
+        "request-changes open warning flagged disputed"
+    );
 }
 
 #[test]

@@ -311,7 +311,7 @@ fn what_was_dismissed_does_not_come_back_reworded_and_a_debate_is_not_held_twice
     let first = world.json("review", 0);
     let second = review_again(&world, "");
     assert!(second.sent.is_empty());
-    assert_eq!(first["findings"][0]["debate"].as_array().unwrap().len(), 3);
+    assert_eq!(first["findings"][0]["debate"].as_array().unwrap().len(), 2);
     for key in ["debate", "confidence"] {
         assert_eq!(second.report["findings"][0][key], first["findings"][0][key]);
     }

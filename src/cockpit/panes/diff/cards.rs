@@ -141,8 +141,8 @@ fn finding_card(model: &ViewModel, finding: &Finding, space: CardSpace) -> Vec<C
     card.finish(CardId::Finding(finding.id.clone()), border)
 }
 
-/// Each reviewer's position on a finding, such as "● codex ● gemini ○ claude". If the names do not
-/// fit in `width`, only the signs are shown.
+/// Each model family's position on a finding, such as "● codex ● claude+claude-2 ○ gemini". If the
+/// names do not fit in `width`, only the signs are shown.
 fn for_and_against(model: &ViewModel, finding: &Finding, width: usize) -> Line<'static> {
     let review = &model.review;
     let mut positions = Vec::new();
@@ -154,7 +154,11 @@ fn for_and_against(model: &ViewModel, finding: &Finding, width: usize) -> Line<'
         .map_or(&[][..], |hunk| &review.heat(hunk).votes);
     for (panelist, vote) in review.panel.active_panelists().zip(votes) {
         let name = &panelist.name;
-        if !panelist.is_voter || finding.supporters.contains_key(name) {
+        if !panelist.is_voter
+            || review
+                .panel
+                .shares_opinion(panelist, finding.supporters.keys())
+        {
             continue;
         }
         let position = match vote {
@@ -170,7 +174,7 @@ fn for_and_against(model: &ViewModel, finding: &Finding, width: usize) -> Line<'
 
     let mut with_names = Vec::new();
     let mut signs_only = Vec::new();
-    for (vote, name) in positions {
+    for (vote, name) in by_model_family(model, positions) {
         let (sign, role) = signs::vote(vote);
         let gap = if with_names.is_empty() { "" } else { "  " };
         with_names.push(model.theme.span(format!("{gap}{sign}"), role));
@@ -184,13 +188,34 @@ fn for_and_against(model: &ViewModel, finding: &Finding, width: usize) -> Line<'
     }
 }
 
+/// Joins the positions of each model family's reviewers, which are not independent.
+fn by_model_family(
+    model: &ViewModel,
+    positions: Vec<(Vote, &ReviewerName)>,
+) -> Vec<(Vote, String)> {
+    let mut opinions = Vec::new();
+    let mut joined: Vec<(Vote, String)> = Vec::new();
+    for (vote, name) in positions {
+        let opinion = model.review.panel.opinion_of(name);
+        if let Some(index) = opinions.iter().position(|known| *known == opinion) {
+            let (so_far, names) = &mut joined[index];
+            *so_far = so_far.combined_with(vote);
+            *names += &format!("+{name}");
+        } else {
+            opinions.push(opinion);
+            joined.push((vote, name.to_string()));
+        }
+    }
+    joined
+}
+
 /// Whether a reviewer's last word in the debate on a finding is against it.
 fn has_challenged(model: &ViewModel, finding: &Finding, reviewer: &ReviewerName) -> bool {
     let debate = model.review.debate_of(finding);
     let last = debate.and_then(|debate| {
         debate
             .messages()
-            .rfind(|message| message.reviewer == *reviewer)
+            .rfind(|message| message.reviewer == *reviewer && !message.is_check)
     });
     last.is_some_and(|message| message.stance.position == Some(Position::Challenge))
 }
@@ -210,15 +235,13 @@ fn add_debate(card: &mut CardBuilder, model: &ViewModel, finding: &Finding) {
             .rfind(|message| message.reviewer == *name && message.round > 0);
         if let Some(message) = last {
             let (sign, _) = signs::debate_message(message);
-            let verb = if finding.is_from(name) {
-                message.stance.verb_on_own_finding()
+            let verb = message.verb(finding.is_from(name));
+            let label = if message.is_check {
+                format!("§ {name}, as sceptic, {verb}: ")
             } else {
-                message.stance.verb()
+                format!("{sign} {name} {verb}: ")
             };
-            let mut spans = vec![
-                card.theme
-                    .span(format!("{sign} {name} {verb}: "), Role::Dim),
-            ];
+            let mut spans = vec![card.theme.span(label, Role::Dim)];
             spans.extend(markdown::one_line(
                 card.theme,
                 &message.stance.argument,
@@ -227,10 +250,12 @@ fn add_debate(card: &mut CardBuilder, model: &ViewModel, finding: &Finding) {
             card.lines.push(spans.into());
         }
     }
-    card.text(
-        &format!("§ {}", trade_off.outcome),
-        signs::debate_outcome(trade_off.state),
-    );
+    if trade_off.is_worth_listing() {
+        card.text(
+            &format!("§ {}", trade_off.outcome),
+            signs::debate_outcome(trade_off.state),
+        );
+    }
 }
 
 /// A resolved thread takes one line. Any other shows its first post and its last.

@@ -1,6 +1,7 @@
-//! The left pane: a tree with a row for each hunk and a column for each reviewer, so that a hunk
+//! The left pane: a tree with a row for each hunk and a column for each opinion, so that a hunk
 //! which nobody has reviewed stands out.
 
+mod columns;
 mod labels;
 mod tree;
 
@@ -9,6 +10,7 @@ use ratatui::layout::Rect;
 
 pub use tree::Node;
 
+use self::columns::VoteColumn;
 use self::tree::{Tree, TreeRow};
 use super::{DrawContext, Pane, PaneInput, PaneResponse, move_selection};
 use crate::cockpit::render::text::{clip, clip_start, file_name};
@@ -52,8 +54,8 @@ impl HunksPane {
     }
 
     pub fn scroll_into_view(&mut self, model: &ViewModel, area: Rect) {
-        let reviewers = model.review.panel.active_panelists().count();
-        self.header_rows = reviewers
+        self.header_rows = VoteColumn::all(&model.review)
+            .len()
             .min(usize::from(area.height) / HEADER_SHARE)
             .max(1);
         let height = usize::from(area.height).saturating_sub(self.header_rows);
@@ -120,12 +122,8 @@ impl Pane for HunksPane {
     fn draw(&self, context: &DrawContext, buffer: &mut Buffer) {
         let DrawContext { model, area, .. } = *context;
         let theme = &model.theme;
-        let names: Vec<&str> = model
-            .review
-            .panel
-            .active_panelists()
-            .map(|panelist| panelist.name.as_str())
-            .collect();
+        let columns = VoteColumn::all(&model.review);
+        let names: Vec<&str> = columns.iter().map(|column| column.name).collect();
         let available = usize::from(area.width).saturating_sub(MIN_TREE_WIDTH);
         let column_width = (available / names.len().max(1)).clamp(1, VOTE_COLUMN_WIDTH);
         let votes_width = column_width * names.len();
@@ -159,8 +157,8 @@ impl Pane for HunksPane {
                 }
                 Node::File => {
                     if !row.votes.is_empty() {
-                        let mut columns = painter.take_end(votes_width);
-                        draw_votes(model, &mut columns, &row.votes, column_width);
+                        let mut end = painter.take_end(votes_width);
+                        draw_votes(model, &mut end, &columns, &row.votes, column_width);
                     }
                     draw_file(model, &mut painter, row);
                 }
@@ -169,6 +167,7 @@ impl Pane for HunksPane {
                     draw_votes(
                         model,
                         &mut painter.take_end(votes_width),
+                        &columns,
                         votes,
                         column_width,
                     );
@@ -229,9 +228,15 @@ fn draw_worst_state(model: &ViewModel, painter: &mut Painter, row: &TreeRow) {
     }
 }
 
-fn draw_votes(model: &ViewModel, painter: &mut Painter, votes: &[Vote], column_width: usize) {
-    for vote in votes {
-        let (sign, role) = signs::vote(*vote);
+fn draw_votes(
+    model: &ViewModel,
+    painter: &mut Painter,
+    columns: &[VoteColumn],
+    votes: &[Vote],
+    column_width: usize,
+) {
+    for vote in columns.iter().filter_map(|column| column.vote(votes)) {
+        let (sign, role) = signs::vote(vote);
         painter
             .take(column_width)
             .put(sign, model.theme.style(role));

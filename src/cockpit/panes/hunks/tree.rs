@@ -215,21 +215,12 @@ impl Tree {
 /// Each reviewer's most telling vote on `hunks`. A hunk that it never read outweighs those that it
 /// cleared, so that folding a file hides no hole.
 fn combined_votes(model: &ViewModel, hunks: Range<usize>) -> Vec<Vote> {
-    let weight = |vote: Vote| match vote {
-        Vote::Abstained => 0,
-        Vote::Cleared => 1,
-        Vote::Pending => 2,
-        Vote::Unseen => 3,
-        Vote::Flagged => 4,
-    };
     let mut combined = Vec::new();
     for hunk in hunks.filter(|hunk| model.review.is_reviewable(*hunk)) {
         let votes = &model.review.heat(hunk).votes;
         combined.resize(votes.len(), Vote::Abstained);
         for (so_far, vote) in combined.iter_mut().zip(votes) {
-            if weight(*vote) > weight(*so_far) {
-                *so_far = *vote;
-            }
+            *so_far = so_far.combined_with(*vote);
         }
     }
     combined

@@ -2,6 +2,7 @@
 
 mod answer;
 pub mod debate_schedule;
+mod debaters;
 mod event;
 pub mod per_finding;
 mod request;

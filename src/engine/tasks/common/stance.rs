@@ -1,4 +1,4 @@
-//! The question of a debate round and of a self-check: what is your stance on this finding?
+//! The question of a debate round and of a sceptical check: what is your stance on this finding?
 
 use serde_json::{Value, json};
 use strum::VariantNames;
@@ -8,12 +8,14 @@ use super::per_finding::{Question, Reply};
 use crate::model::{FindingId, Position, ReviewEvent, Stance, TaskId, TaskKind, one_line};
 use crate::prompt::schema;
 
-const INSTRUCTIONS: &str = include_str!("../debate.md");
+const HOW_TO_ANSWER: &str = include_str!("stance.md");
 
 pub struct StanceQuestion {
     pub task: TaskId,
-    /// The paragraph that follows the general instructions.
-    pub role: String,
+    /// What the reviewer is to do. The prompt begins with it.
+    pub purpose: &'static str,
+    /// Who the reviewer is, if that matters. It comes last, since it differs between calls.
+    pub persona: Option<String>,
 }
 
 impl StanceQuestion {
@@ -31,7 +33,11 @@ impl Question for StanceQuestion {
     const RECORD_TYPE: &'static str = "stance";
 
     fn instructions(&self) -> String {
-        format!("{INSTRUCTIONS}\n{}\n", self.role)
+        let mut text = format!("{}\n{HOW_TO_ANSWER}", self.purpose);
+        if let Some(persona) = &self.persona {
+            text += &format!("\n{persona}\n");
+        }
+        text
     }
 
     fn record_fields(&self) -> Value {
