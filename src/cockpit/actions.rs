@@ -30,7 +30,7 @@ actions! {
         Open "enter" "the finding in full";
         Triage "E" "only what needs me";
         Changes "d" "only changes since last review";
-        Comment "c" "comment, or note on a finding";
+        Comment "c" "comment, reply, or note";
         Debate "D" "debate it, with a question";
         TradeOffs "T" "what the debates settled";
         Select "v" "select lines";
@@ -44,6 +44,11 @@ actions! {
         CausedBug "B" "it, or my comment, is a bug";
         Apply "" "put its suggestion in the file";
         Fix "" "copy a task for the author";
+    }
+    "Write" {
+        Suggest "m" "suggest other code for the lines";
+        CommentFile "" "comment on the whole file";
+        Reword "" "reword the finding for posting";
     }
     "Move" {
         Down "j down" "down";

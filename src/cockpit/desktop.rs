@@ -1,5 +1,6 @@
 //! The programs around the cockpit: the user's editor, clipboard and shell.
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -19,16 +20,65 @@ pub fn edit(path: &Path, line: u32, text: &str) -> Result<(), String> {
     let line = current_line_number(path, line, text);
 
     let editor = editor_command();
-    let first_word = editor.split_whitespace().next().unwrap_or_default();
-    let program = first_word.rsplit('/').next().unwrap_or(first_word);
     let mut path_and_line = path.as_os_str().to_owned();
     path_and_line.push(format!(":{line}"));
-    let args = match program {
+    let args = match program_name(&editor) {
         "code" | "codium" | "cursor" => vec!["--goto".into(), path_and_line],
         "hx" | "subl" | "zed" => vec![path_and_line],
         _ => vec![format!("+{line}").into(), path.into()],
     };
+    run_editor(&editor, args)
+}
 
+/// The result of [`compose`].
+pub struct Composed {
+    /// What the file held when the editor ended. None if it could not be written or read.
+    pub text: Option<String>,
+    /// A message for the user.
+    pub problem: Option<String>,
+}
+
+/// Lets the user work on `text` in their editor, and waits. The terminal must have been given back.
+/// What they have saved counts even if the editor then fails.
+pub fn compose(text: &str) -> Composed {
+    let mut problem = None;
+    let mut edit_in_file = || -> std::io::Result<String> {
+        // Only the user can read the file, and it is deleted afterwards.
+        let mut file = tempfile::Builder::new()
+            .prefix("review-comment-")
+            .suffix(".md")
+            .tempfile()?;
+        writeln!(file, "{text}")?;
+        let editor = editor_command();
+        let mut args = Vec::new();
+        // These would return at once, and leave the user typing into a file that is gone.
+        if ["code", "codium", "cursor", "subl", "zed"].contains(&program_name(&editor)) {
+            args.push("--wait".into());
+        }
+        args.push(file.path().into());
+        problem = run_editor(&editor, args).err();
+        Ok(String::from_utf8_lossy(&std::fs::read(file.path())?).into_owned())
+    };
+    match edit_in_file() {
+        Ok(text) => Composed {
+            text: Some(text),
+            problem,
+        },
+        Err(error) => Composed {
+            text: None,
+            problem: Some(format!(
+                "Cannot use a temporary file for your editor: {error}; your text is as it was"
+            )),
+        },
+    }
+}
+
+fn program_name(editor: &str) -> &str {
+    let first_word = editor.split_whitespace().next().unwrap_or_default();
+    first_word.rsplit('/').next().unwrap_or(first_word)
+}
+
+fn run_editor(editor: &str, args: Vec<OsString>) -> Result<(), String> {
     // Standard input may be a patch, so keys come from the terminal device.
     let keys = match std::fs::File::open("/dev/tty") {
         Ok(terminal) => Stdio::from(terminal),
@@ -39,7 +89,7 @@ pub fn edit(path: &Path, line: u32, text: &str) -> Result<(), String> {
     };
     // As in git, the variable is a shell command.
     let status = Command::new("sh")
-        .args(["-c", &format!("{editor} \"$@\""), program])
+        .args(["-c", &format!("{editor} \"$@\""), program_name(editor)])
         .args(args)
         .stdin(keys)
         .status();

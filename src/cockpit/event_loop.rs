@@ -281,6 +281,13 @@ impl EventLoop {
         self.screen = None;
         let result = match task {
             ExternalTask::Edit { path, line, text } => desktop::edit(&path, line, &text),
+            ExternalTask::Compose(text) => {
+                let composed = desktop::compose(&text);
+                if let Some(text) = composed.text {
+                    self.app.update(Message::Composed(text));
+                }
+                composed.problem.map_or(Ok(()), Err)
+            }
             ExternalTask::Suspend => desktop::suspend(),
         };
 

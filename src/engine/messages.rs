@@ -8,7 +8,7 @@ use tokio::sync::mpsc::{
 
 use crate::change::Rewrite;
 use crate::config::Pack;
-use crate::forge::{PostReceipt, Submission};
+use crate::forge::{PostReceipt, PostTarget, Submission};
 use crate::model::{
     Annotation, Bookmark, Change, ChangeInfo, Context, FileDiff, FindingId, Place, Pull,
     ReviewerName, Stats, StoredAnnotation, StoredEvent, UserError,
@@ -34,6 +34,8 @@ pub enum Command {
     Debate(FindingId, Option<String>),
     /// Posts to the forge. Answered by [`Update::Posted`].
     Post(Submission),
+    /// Asks what a post would find on the forge. Answered by [`Update::PostTarget`].
+    ReadPostTarget,
     ReadLog(ReviewerName),
     /// Asks the forge what is new. Answered by [`Update::Conversation`] if anything is.
     ReadConversation,
@@ -80,6 +82,7 @@ pub enum Update {
         text: String,
     },
     Posted(Result<Box<PostReceipt>, UserError>),
+    PostTarget(PostTargetAnswer),
     Context(Arc<Redacted<Context>>),
     Packs(Vec<Arc<Pack>>),
     Stats(Box<Stats>),
@@ -98,6 +101,14 @@ pub enum Update {
     Idle,
     /// The engine has failed. No update follows this one.
     Failed(UserError),
+}
+
+#[derive(Debug)]
+pub enum PostTargetAnswer {
+    Read(Box<PostTarget>),
+    Failed(UserError),
+    /// The run is on a server, which takes only a verdict and does the posting itself.
+    Server,
 }
 
 /// What a detected panel would do, for the user to agree to.

@@ -3,11 +3,11 @@
 
 use std::thread::JoinHandle;
 
-use super::messages::{Update, UpdateSender};
+use super::messages::{PostTargetAnswer, Update, UpdateSender};
 use super::options::RunOptions;
 use super::{stored_run, team_marks};
-use crate::forge::{self, Forges, PostReceipt, Submission};
-use crate::model::{Pull, RunId, UserError};
+use crate::forge::{self, Forges, PostReceipt, PostTarget, Submission};
+use crate::model::{Pull, PullId, RunId, UserError};
 use crate::review::Review;
 use crate::store::{RunEntry, Store, StoreError};
 
@@ -36,13 +36,29 @@ pub fn post(
     }
     tracing::debug!(run = %entry.run, is_dry_run, "posting a review");
     let submission = choose(&review);
-    Ok(forge::post(
-        forges,
-        &pull,
-        &review,
-        &submission,
-        is_dry_run,
-    )?)
+    let mut sent = Vec::new();
+    let posted = forge::post(forges, &pull, &review, &submission, is_dry_run, &mut sent);
+    // The next post reads the forge first, so even without these records it sends nothing twice.
+    if !sent.is_empty()
+        && let Err(error) = stored_run::annotate(store, &entry, None, sent)
+    {
+        tracing::warn!(%error, "cannot record which drafts were sent");
+    }
+    Ok(posted?)
+}
+
+/// Reads what the pull request has on the forge, on a thread of its own, and answers with
+/// [`Update::PostTarget`].
+pub fn read_post_target(options: &RunOptions, id: PullId, updates: &UpdateSender) {
+    let forges = Forges::new(&options.config, &options.folders, |_| ());
+    let updates = updates.downgrade();
+    std::thread::spawn(move || {
+        let answer = match PostTarget::read(&forges, &id) {
+            Ok(target) => PostTargetAnswer::Read(Box::new(target)),
+            Err(error) => PostTargetAnswer::Failed(error.into()),
+        };
+        updates.send(Update::PostTarget(answer));
+    });
 }
 
 /// Stores the threads of `pull` with its run, and the team's answers in them as marks. Returns the

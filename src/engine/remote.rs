@@ -9,7 +9,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::conversation::{self, PullWatcher};
 use super::gather_context;
-use super::messages::{Command, Update, UpdateSender, WeakUpdateSender};
+use super::messages::{Command, PostTargetAnswer, Update, UpdateSender, WeakUpdateSender};
 use super::options::RunOptions;
 use super::server_client::{CockpitVerdict, Cursor, RunChanges, ServerClient};
 use crate::change::Rewrite;
@@ -65,6 +65,7 @@ pub fn serve(
             Command::Post(submission) => {
                 Update::Posted(send_verdict(server, &change, submission.verdict).map(Box::new))
             }
+            Command::ReadPostTarget => Update::PostTarget(PostTargetAnswer::Server),
             Command::Bookmark(_) => continue,
             Command::ReadConversation => {
                 if let Some(watcher) = &pull_watcher {
@@ -125,6 +126,13 @@ struct Follower {
 
 impl Follower {
     fn annotate(&self, annotations: &[Annotation]) -> Result<(), UserError> {
+        let is_on_thread = |annotation| matches!(annotation, &Annotation::ThreadDraft(_));
+        if annotations.iter().any(is_on_thread) {
+            return Err(UserError::new(
+                "this run is on a server, which cannot answer a thread in your name",
+                "open the pull request by its number or URL, and answer there",
+            ));
+        }
         let path = format!("/runs/{}/annotations", self.run);
         self.server.post::<()>(&path, &annotations)?;
         // The annotations are stored even if this fails. The background thread then delivers them.

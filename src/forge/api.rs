@@ -58,6 +58,11 @@ pub trait Forge: GateApi + Send + Sync {
     fn request_review(&self, id: &PullId, name: &str) -> Result<()>;
     fn edit_summary(&self, pull: &Pull, id: u64, text: &str) -> Result<()>;
     fn set_resolved(&self, pull: &Pull, thread: &Thread, is_resolved: bool) -> Result<()>;
+    fn reply(&self, pull: &Pull, thread: &Thread, text: &str) -> Result<()>;
+    /// Fails if the forge is known to refuse comments from `viewer` for now.
+    fn check_can_post(&self, _pull: &Pull, _viewer: &str) -> Result<()> {
+        Ok(())
+    }
     /// Sends the line comments, the verdict and the summary. A comment that the forge refuses is
     /// moved to the summary.
     fn submit(&self, pull: &Pull, viewer: &str, review: &mut OutgoingReview) -> Result<()>;

@@ -47,6 +47,8 @@ pub enum ForgeError {
          pipeline"
     )]
     StatusInFork { host: String },
+    #[error("{host} does not let your token resolve or reopen it, which takes {access}")]
+    CannotResolve { host: String, access: &'static str },
     /// A write that may or may not have been carried out.
     #[error("{host} did not confirm a post: {cause}")]
     Unconfirmed {
@@ -122,6 +124,7 @@ impl Hint for ForgeError {
                 "run the pipeline in the target project, or make the token's account a developer \
                  of the fork"
             }
+            Self::CannotResolve { .. } => "use a token that has that access, or ask the author",
             Self::RateLimited { .. } => "wait, and try again; with a token the limit is higher",
             Self::Refused { status: 500.., .. } | Self::WrongHead { .. } => "try again in a moment",
             Self::Refused { .. } => {

@@ -43,7 +43,7 @@ impl Forges {
     pub fn approve(&self, pull: &PullSummary, reason: &str, should_send: LastCheck) -> Result<()> {
         let connection = self.connect(&pull.id.project)?;
         let text = format!(
-            "Swisscheese approves {:.10}: {}.",
+            "Automated review approves {:.10}: {}.",
             pull.head,
             escape_line(reason)
         );
@@ -53,7 +53,7 @@ impl Forges {
     pub fn withdraw_approval(&self, pull: &PullSummary, reason: &str) -> Result<()> {
         let connection = self.connect(&pull.id.project)?;
         let text = format!(
-            "Swisscheese has taken its approval back: {}.",
+            "Automated review has taken its approval back: {}.",
             escape_line(reason)
         );
         connection

@@ -39,7 +39,10 @@ impl Marker {
             text = escape_quick_actions(&text);
         }
         let json = serde_json::to_string(self).unwrap_or_default();
-        format!("{}\n\n{PREFIX}{json}{SUFFIX}", text.trim_end())
+        match text.trim_end() {
+            "" => format!("{PREFIX}{json}{SUFFIX}"),
+            text => format!("{text}\n\n{PREFIX}{json}{SUFFIX}"),
+        }
     }
 }
 

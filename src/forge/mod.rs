@@ -32,7 +32,10 @@ pub use api::{ApprovalScope, Approvals};
 pub use commands::{Command, CommentCommand};
 pub use error::ForgeError;
 pub use forges::{Forges, tokens_in_environment};
-pub use posting::{PostReceipt, Remark, Submission, post, remarks, summary};
+pub use posting::{
+    Destination, PostReceipt, PostTarget, Preview, Remark, RemarkPreview, Submission, ThreadWrite,
+    post, preview, remarks, suggestion_block,
+};
 pub use pulls::OpenedPull;
 pub use reference::PullReference;
 pub use threads::{

@@ -48,6 +48,7 @@ pub use findings::finding::{
 };
 pub use findings::heat::{Decision, Heat, HunkState, Vote};
 pub use findings::signer::{AnnotationAuthor, may_be_author};
+pub use findings::thread_draft::{ThreadAction, ThreadDraft};
 pub use ids::{
     Category, CommentId, Family, FindingId, HunkId, ReviewerName, RunId, TaskId, random_id,
 };

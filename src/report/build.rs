@@ -104,7 +104,7 @@ fn comments(review: &Review) -> Vec<ReportComment> {
         comments.push(ReportComment {
             id: placed.comment.id.clone(),
             place: placed.place.clone(),
-            outdated: placed.hunk.is_none(),
+            outdated: placed.is_outdated,
             bug: review.is_bug(&placed.comment),
             author: placed.author.clone(),
             text: placed.comment.text.clone(),

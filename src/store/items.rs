@@ -43,9 +43,12 @@ fn annotated_items(annotation: &Annotation) -> Vec<String> {
         } => vec![comment_item(id)],
         Annotation::MissedBug { id, .. } => vec![comment_item(&id.as_str().into())],
         Annotation::EditedText {
-            part: PostablePart::Introduction(_),
+            part:
+                PostablePart::Introduction(_) | PostablePart::Report | PostablePart::ThreadDraft(_),
             ..
-        } => Vec::new(),
+        }
+        | Annotation::ThreadDraft(_)
+        | Annotation::Sent { .. } => Vec::new(),
     }
 }
 

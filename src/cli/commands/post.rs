@@ -3,7 +3,7 @@
 use crate::cli::args::DataFormat;
 use crate::cli::{CommandResult, Context, Exit, output};
 use crate::forge::{self, Forges, PostReceipt, PullReference, Submission};
-use crate::model::{PostablePart, RunId, UserError, Verdict, pluralize, printable};
+use crate::model::{PostablePart, RunId, UserError, pluralize, printable};
 use crate::review::Review;
 use crate::store::Store;
 use crate::{engine, report};
@@ -16,6 +16,9 @@ pub struct Args {
     /// the accepted ones are posted
     #[arg(long)]
     all: bool,
+    /// Leave out the report on the automated review
+    #[arg(long)]
+    no_report: bool,
     /// Print what would be sent, and send nothing
     #[arg(long)]
     dry_run: bool,
@@ -43,10 +46,13 @@ pub fn run(context: &Context, args: &Args) -> CommandResult {
             }
         }
         parts.push(PostablePart::Introduction(review.info.revision.clone()));
-        Submission {
-            verdict: Verdict::Comment,
-            parts,
+        if !args.no_report {
+            parts.push(PostablePart::Report);
         }
+        for draft in review.annotations.drafts.unsent() {
+            parts.push(PostablePart::ThreadDraft(draft.id.clone()));
+        }
+        Submission::comment(parts)
     };
     let run = run.as_ref().map(RunId::as_str);
     let mut posted = engine::post(&forges, &mut store, run, choose, args.dry_run)?;
@@ -61,6 +67,15 @@ pub fn run(context: &Context, args: &Args) -> CommandResult {
         DataFormat::Text => printable(&render(&posted, args.dry_run)).into_owned(),
     };
     output::print(&text)?;
+    if posted.unsent_drafts > 0 && !args.dry_run {
+        return Err(UserError::new(
+            format!(
+                "{} could not be sent",
+                pluralize(posted.unsent_drafts, "draft")
+            ),
+            "nothing is lost; `:submit` in the cockpit shows what is left",
+        ));
+    }
     Ok(Exit::Success)
 }
 
@@ -93,6 +108,9 @@ fn render(posted: &PostReceipt, is_dry_run: bool) -> String {
         }
         for comment in &posted.comments {
             out += &format!("── {}\n{}\n\n", comment.place, comment.body);
+        }
+        for reply in &posted.replies {
+            out += &format!("── Reply {}\n{}\n\n", reply.place, reply.body);
         }
     }
     let verb = if is_dry_run { "Would post" } else { "Posted" };

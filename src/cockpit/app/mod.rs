@@ -26,7 +26,7 @@ use super::highlight::{Reply, Request};
 use super::keyboard::Input;
 use super::keyboard::layouts::Translator;
 use super::navigator;
-use super::overlays::{FindingPage, OverlayEvent, OverlayStack, ThreadPage};
+use super::overlays::{Editor, FindingPage, OverlayEvent, OverlayStack, ThreadPage};
 use super::panes::diff::{CardId, Position};
 use super::state::{Effect, State};
 use super::theme::{Role, Theme};
@@ -47,6 +47,8 @@ pub enum Message {
     /// The answer to [`Effect::LoadTheme`], with the names of all themes.
     Theme(Result<Box<Theme>, UserError>, Vec<String>),
     ThemesChanged,
+    /// The user has written this in their own editor.
+    Composed(String),
     /// A code block in some Markdown has got its colours.
     CodeColoured,
     /// Time has passed.
@@ -165,6 +167,11 @@ impl App {
                         state.panes.diff.refresh(&state.model, |_| true);
                     }
                     Err(error) => state.warn(error.to_string()),
+                }
+            }
+            Message::Composed(text) => {
+                if let Some(editor) = self.overlays.get_mut::<Editor>() {
+                    editor.replace_text(&text, state);
                 }
             }
             Message::Tick => self.overlays.notify(OverlayEvent::Tick, state),

@@ -72,6 +72,7 @@ pub fn handle_update(app: &mut App, update: Update) {
             app.stale.review = true;
             app.stale.outline = true;
         }
+        Update::PostTarget(answer) => post::on_target(app, answer),
         Update::Context(context) => state.model.context = Some(context),
         Update::Packs(packs) => choices::on_packs_listed(app, &packs),
         Update::Stats(stats) => state.model.stats = Some(stats),

@@ -71,6 +71,7 @@ fn pane_hints(state: &State) -> Vec<(Action, &'static str)> {
         vec![
             (Down, "extend"),
             (Comment, "comment"),
+            (Suggest, "suggest code"),
             (Copy, "copy"),
             (Back, "cancel"),
         ]

@@ -1,4 +1,5 @@
-//! The editor for comments and notes. It saves as the user types, so a crash loses nothing.
+//! The editor for comments, replies and notes. It saves as the user types, so a crash loses
+//! nothing. One key hands the text to the user's own editor.
 
 use crossterm::event::{KeyCode, KeyModifiers};
 use ratatui::buffer::Buffer;
@@ -12,10 +13,12 @@ use super::{Overlay, OverlayEvent, Response};
 use crate::cockpit::bars::footer;
 use crate::cockpit::keymap::{Hint, Key};
 use crate::cockpit::render::draw_box;
-use crate::cockpit::state::{AfterWrite, Draft, State, Undo, UndoStep};
+use crate::cockpit::state::{AfterWrite, Draft, Effect, ExternalTask, State, Undo, UndoStep};
 use crate::model::printable;
 
 const SAVE: Key = Key(KeyCode::Char('s'), KeyModifiers::CONTROL);
+const COMPOSE: Key = Key(KeyCode::Char('g'), KeyModifiers::CONTROL);
+const MIN_HEIGHT: u16 = 8;
 
 pub struct Editor {
     draft: Draft,
@@ -24,6 +27,8 @@ pub struct Editor {
     original: String,
     /// The text that was last sent to the store.
     last_sent: String,
+    /// A text to start from, which counts as none until the user has changed it.
+    template: String,
 }
 
 impl Editor {
@@ -31,6 +36,7 @@ impl Editor {
         let mut area = TextArea::from(printable(text).lines());
         area.set_cursor_line_style(Style::new());
         area.set_wrap_mode(WrapMode::WordOrGlyph);
+        area.set_hard_tab_indent(text.contains('\t'));
         area.move_cursor(CursorMove::Bottom);
         area.move_cursor(CursorMove::End);
         Self {
@@ -38,7 +44,21 @@ impl Editor {
             area,
             original: text.to_owned(),
             last_sent: text.to_owned(),
+            template: String::new(),
         }
+    }
+
+    /// An editor for a new text that starts as the code block `template`, with the cursor inside.
+    pub fn with_code_block(draft: Draft, template: &str) -> Self {
+        let mut editor = Self {
+            original: String::new(),
+            last_sent: String::new(),
+            template: template.to_owned(),
+            ..Self::new(draft, template)
+        };
+        editor.area.move_cursor(CursorMove::Up);
+        editor.area.move_cursor(CursorMove::End);
+        editor
     }
 
     /// An editor on a text that could not be stored. Closing it tries again.
@@ -49,8 +69,49 @@ impl Editor {
         }
     }
 
-    fn text(&self) -> String {
+    /// Takes over what the user has written in their own editor, and saves it.
+    pub fn replace_text(&mut self, text: &str, state: &mut State) {
+        self.area.select_all();
+        self.area
+            .insert_str(printable(text.replace("\r\n", "\n").trim_end()));
+        if self.text() != self.last_sent {
+            self.save(state);
+        }
+    }
+
+    fn shown_text(&self) -> String {
         self.area.lines().join("\n").trim_end().to_owned()
+    }
+
+    fn text(&self) -> String {
+        let text = self.shown_text();
+        if text == self.template {
+            String::new()
+        } else {
+            text
+        }
+    }
+
+    /// Places the box below the cursor if there is room, so that the lines being commented on stay
+    /// in sight. A text that is not about the cursor's line goes to the bottom of the screen.
+    fn place(&self, state: &State) -> Rect {
+        let diff = state.panes.areas.diff;
+        let lines = u16::try_from(self.area.lines().len()).unwrap_or(u16::MAX);
+        let height = lines.saturating_add(3).min(diff.height / 2);
+        let height = height.max(MIN_HEIGHT).min(diff.height);
+        if matches!(self.draft, Draft::Wording(_) | Draft::Reply(_)) {
+            let width = state.screen.width.saturating_sub(4).min(100);
+            let y = state.panes.areas.footer.y.saturating_sub(height);
+            return Rect::new((state.screen.width - width) / 2, y, width, height);
+        }
+
+        let cursor = diff.y + 1 + state.panes.diff.y as u16;
+        let y = if cursor + 1 + height <= diff.bottom() {
+            cursor + 1
+        } else {
+            cursor.saturating_sub(height + 3).max(diff.y)
+        };
+        Rect::new(diff.x + 2, y, diff.width.saturating_sub(4).min(100), height)
     }
 
     fn save(&mut self, state: &mut State) {
@@ -67,6 +128,10 @@ impl Overlay for Editor {
         match event {
             OverlayEvent::Key(key) if is_cancel(key) || Key::from(key) == SAVE => {
                 return Response::Cancel;
+            }
+            OverlayEvent::Key(key) if Key::from(key) == COMPOSE => {
+                let task = ExternalTask::Compose(self.shown_text());
+                state.emit(Effect::RunExternal(task));
             }
             OverlayEvent::Key(key) => {
                 self.area.input(key);
@@ -85,23 +150,8 @@ impl Overlay for Editor {
         Response::Stay
     }
 
-    /// Draws below the cursor if there is room, so that the lines being commented on stay in sight.
     fn draw(&self, state: &State, buffer: &mut Buffer) {
-        let diff = state.panes.areas.diff;
-        let cursor = diff.y + 1 + state.panes.diff.y as u16;
-        let height = diff.height.min(8);
-        let y = if cursor + 1 + height <= diff.bottom() {
-            cursor + 1
-        } else {
-            cursor.saturating_sub(height + 3).max(diff.y)
-        };
-
-        let area = Rect {
-            x: diff.x + 2,
-            y,
-            width: diff.width.saturating_sub(4).min(100),
-            height,
-        };
+        let area = self.place(state);
         let inside = draw_box(&state.model.theme, buffer, area, &self.draft.title(), "");
         if !inside.is_empty() {
             self.area.render(inside, buffer);
@@ -109,11 +159,11 @@ impl Overlay for Editor {
     }
 
     fn draw_footer(&self, state: &State, buffer: &mut Buffer) {
-        let hint = Hint::new(
-            "Esc",
-            "done; it is saved as you type, and an empty text is deleted",
-        );
-        footer::draw(state, buffer, &[hint]);
+        let hints = [
+            Hint::new("Esc", "done; saved as you type, and deleted if empty"),
+            Hint::new(COMPOSE.to_string(), "in $EDITOR"),
+        ];
+        footer::draw(state, buffer, &hints);
     }
 
     fn takes_text(&self) -> bool {

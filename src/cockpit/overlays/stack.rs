@@ -76,6 +76,10 @@ impl OverlayStack {
         Some(&pager.page)
     }
 
+    pub fn page_mut<P: Page>(&mut self) -> Option<&mut P> {
+        Some(&mut self.get_mut::<Pager<P>>()?.page)
+    }
+
     /// Puts `page` in the place of the open page of the same type.
     pub fn replace_page<P: Page>(&mut self, page: P) {
         if let Some(index) = self.position::<Pager<P>>() {

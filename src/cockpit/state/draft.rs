@@ -1,6 +1,6 @@
 //! What a text in the editor is for, and so how it is stored.
 
-use crate::model::{Annotation, Comment, FindingId, PostablePart};
+use crate::model::{Annotation, Comment, FindingId, PostablePart, ThreadAction, ThreadDraft};
 
 #[derive(Clone, Debug)]
 pub enum Draft {
@@ -8,6 +8,7 @@ pub enum Draft {
     Note(FindingId),
     /// The user's own wording for a part of the review that will be posted.
     Wording(PostablePart),
+    Reply(ThreadDraft),
 }
 
 impl Draft {
@@ -22,6 +23,12 @@ impl Draft {
                 part: passage.clone(),
                 text,
             },
+            Self::Reply(draft) if text.is_empty() => {
+                Annotation::ThreadDraft(draft.with_action(None))
+            }
+            Self::Reply(draft) => {
+                Annotation::ThreadDraft(draft.with_action(Some(ThreadAction::Reply { text })))
+            }
             Self::Note(source) => Annotation::Note {
                 source: source.clone(),
                 text,
@@ -31,11 +38,13 @@ impl Draft {
 
     pub fn title(&self) -> String {
         match self {
+            Self::Comment(comment) if comment.is_on_file() => {
+                format!("Comment on the whole of {}", comment.place)
+            }
+            Self::Reply(draft) => format!("Reply in {}", draft.thread_name()),
             Self::Comment(comment) => format!("Comment on {}", comment.place),
             Self::Note(_) => "Note on this finding".into(),
-            Self::Wording(PostablePart::Introduction(_)) => {
-                "Your message, posted above the summary".into()
-            }
+            Self::Wording(PostablePart::Introduction(_)) => "Your summary".into(),
             Self::Wording(_) => "Text to post (leave it empty to restore the original)".into(),
         }
     }

@@ -28,6 +28,8 @@ pub enum ExternalTask {
         line: u32,
         text: String,
     },
+    /// Lets the user work on this text in their editor.
+    Compose(String),
     Suspend,
 }
 

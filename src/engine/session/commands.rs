@@ -46,6 +46,12 @@ impl Session {
             Command::RaiseBudget => self.raise_budget().await?,
             Command::Debate(finding, question) => self.debate(&finding, question).await?,
             Command::Post(submission) => self.post(submission)?,
+            Command::ReadPostTarget => {
+                if let Some(pull) = &self.log.review().info.pull {
+                    let id = pull.summary.id.clone();
+                    pull_request::read_post_target(&self.options, id, &self.updates);
+                }
+            }
             Command::ReadContext => match self.log.context() {
                 Some(context) => self.updates.send(Update::Context(Arc::clone(context))),
                 None => self.request_context(),

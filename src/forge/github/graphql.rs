@@ -222,8 +222,14 @@ pub fn set_resolved(client: &Client, thread_id: &str, is_resolved: bool) -> Resu
     );
     let request = json!({"query": mutation, "variables": {"id": thread_id}});
     let response = client.write(Method::POST, endpoint(client), &request)?;
-    let task = format!("{verb} a thread, which takes write access to the repository's contents");
-    parse_response::<IgnoredAny>(client, response, &task)?;
+    let kind = response["errors"][0]["type"].as_str();
+    if matches!(kind, Some("FORBIDDEN" | "INSUFFICIENT_SCOPES")) {
+        return Err(ForgeError::CannotResolve {
+            host: client.host.name.clone(),
+            access: "write access to the repository's contents",
+        });
+    }
+    parse_response::<IgnoredAny>(client, response, &format!("{verb} the thread"))?;
     Ok(())
 }
 

@@ -318,8 +318,16 @@ impl Forge for GitHub {
         graphql::set_resolved(&self.client, &thread.id, is_resolved)
     }
 
-    fn submit(&self, pull: &Pull, viewer: &str, outgoing: &mut OutgoingReview) -> Result<()> {
-        review::submit(&self.client, &pull.summary, viewer, outgoing)
+    fn reply(&self, pull: &Pull, thread: &Thread, text: &str) -> Result<()> {
+        review::reply(&self.client, &pull.summary.id, thread, text)
+    }
+
+    fn check_can_post(&self, pull: &Pull, viewer: &str) -> Result<()> {
+        review::check_none_is_pending(&self.client, &pull.summary.id, viewer)
+    }
+
+    fn submit(&self, pull: &Pull, _viewer: &str, outgoing: &mut OutgoingReview) -> Result<()> {
+        review::submit(&self.client, &pull.summary, outgoing)
     }
 }
 

@@ -22,7 +22,7 @@ use super::posting::outgoing::OutgoingReview;
 use super::posting::posted::PostedSummary;
 use super::posting::rules::PostingRules;
 use super::reference::parse_repository;
-use super::{Result, is_same_account};
+use super::{ForgeError, Result, is_same_account};
 use crate::config::ForgeSettings;
 use crate::model::{
     Check, ForgeKind, GeneralComment, LinkedIssue, Participant, Post, Project, Pull, PullId,
@@ -315,7 +315,21 @@ impl Forge for GitLab {
     fn set_resolved(&self, pull: &Pull, thread: &Thread, is_resolved: bool) -> Result<()> {
         let request = self.write_path(&pull.summary.id)?;
         let path = format!("{request}/discussions/{}", url_encode(&thread.id));
-        self.client.put(&path, &json!({"resolved": is_resolved}))
+        match self.client.put(&path, &json!({"resolved": is_resolved})) {
+            Err(ForgeError::Refused {
+                host, status: 403, ..
+            }) => Err(ForgeError::CannotResolve {
+                host,
+                access: "the `api` scope, and the Developer role unless the merge request is yours",
+            }),
+            result => result,
+        }
+    }
+
+    fn reply(&self, pull: &Pull, thread: &Thread, text: &str) -> Result<()> {
+        let request = self.write_path(&pull.summary.id)?;
+        let path = format!("{request}/discussions/{}/notes", url_encode(&thread.id));
+        self.client.post(&path, &json!({"body": text}))
     }
 
     fn submit(&self, pull: &Pull, viewer: &str, outgoing: &mut OutgoingReview) -> Result<()> {

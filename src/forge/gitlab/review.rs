@@ -22,9 +22,8 @@ pub static POSTING_RULES: PostingRules = PostingRules {
     has_range_comments: false,
     suggestion_tag: |lines_above| format!("suggestion:-{lines_above}+0"),
     max_suggestion_lines_above: 100,
-    can_request_changes: false,
+    summary_shows_verdict: false,
     can_author_give_verdict: true,
-    line_comments_need_summary: false,
 };
 
 pub fn submit(
@@ -89,8 +88,8 @@ fn find_diff_refs(client: &Client, request: &MergeRequest, head: &str) -> Result
     Ok(version.map(Version::into_diff_refs))
 }
 
-/// Posts one line comment. GitLab can answer 500 even though it stored the comment, so this looks
-/// for the comment before sending it again.
+/// Posts one line comment. GitLab may have stored a comment that it does not confirm, so this looks
+/// for it. It is sent again only after a 500, when the first request is known to have ended.
 fn post_discussion(
     gitlab: &GitLab,
     id: &PullId,
@@ -103,7 +102,7 @@ fn post_discussion(
     let mut tries = 1;
     loop {
         let error = match gitlab.client.post(&path, &body) {
-            Err(error) if is_internal_error(&error) => error,
+            Err(error @ ForgeError::Unconfirmed { .. }) => error,
             result => return result,
         };
         let is_stored = gitlab
@@ -114,7 +113,7 @@ fn post_discussion(
         if is_stored {
             return Ok(());
         }
-        if tries == MAX_COMMENT_TRIES {
+        if tries == MAX_COMMENT_TRIES || !is_internal_error(&error) {
             return Err(error);
         }
         tries += 1;
@@ -144,7 +143,7 @@ fn is_same_comment(note: &Note, comment: &LineComment) -> bool {
 
 fn position_json(diff_refs: &DiffRefs, anchor: &Anchor) -> Value {
     let mut position = json!({
-        "position_type": "text",
+        "position_type": if anchor.is_whole_file() { "file" } else { "text" },
         "base_sha": diff_refs.base_sha,
         "start_sha": diff_refs.start_sha,
         "head_sha": diff_refs.head_sha,
@@ -171,22 +170,20 @@ fn send_verdict(
     if review.verdict == Verdict::Comment {
         return Ok(());
     }
-    let state: ApprovalState = client.get(&format!("{path}/approvals"))?;
-    let has_approved = state
-        .approved_by
-        .iter()
-        .any(|approver| is_same_account(&approver.user.username, viewer));
+    let had_approved = has_approved(client, path, viewer)?;
     let result = match review.verdict {
-        Verdict::Approve if !has_approved => {
+        Verdict::Approve if !had_approved => {
             client.post(&format!("{path}/approve"), &json!({"sha": review.head}))
         }
-        Verdict::RequestChanges if has_approved => {
+        Verdict::RequestChanges if had_approved => {
             client.post(&format!("{path}/unapprove"), &json!({}))
         }
         _ => return Ok(()),
     };
     match result {
         Ok(()) => {}
+        Err(ForgeError::Unconfirmed { .. })
+            if has_approved(client, path, viewer)? != had_approved => {}
         // GitLab answers 401 to someone who may not approve.
         Err(ForgeError::Unauthorized { .. }) => {
             review.downgrade_to_comment("GitLab does not let you approve this");
@@ -195,4 +192,10 @@ fn send_verdict(
         Err(error) => return Err(error),
     }
     Ok(())
+}
+
+fn has_approved(client: &Client, path: &str, viewer: &str) -> Result<bool> {
+    let state: ApprovalState = client.get(&format!("{path}/approvals"))?;
+    let mut approvers = state.approved_by.iter();
+    Ok(approvers.any(|approver| is_same_account(&approver.user.username, viewer)))
 }

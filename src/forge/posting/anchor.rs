@@ -4,6 +4,7 @@
 use crate::model::{FileDiff, Hunk, HunkId, Place};
 
 /// One file of the diff as the forge shows it.
+#[derive(Debug)]
 pub struct ForgeFile {
     pub path: String,
     pub old_path: String,
@@ -27,9 +28,16 @@ pub struct Anchor {
     pub old_path: String,
     /// The first line of the range. None if the comment is on a single line.
     pub first: Option<LineNumbers>,
+    /// It has neither number if the comment is on the whole file.
     pub last: LineNumbers,
     /// Whether the anchor covers every requested line. Only then can a suggestion be applied.
     pub is_exact: bool,
+}
+
+impl Anchor {
+    pub fn is_whole_file(&self) -> bool {
+        self.last.old.is_none() && self.last.new.is_none()
+    }
 }
 
 impl ForgeFile {
@@ -59,6 +67,19 @@ impl ForgeFile {
         Self {
             can_use_local_hunks: true,
             ..Self::new(local.path.clone(), old_path, "")
+        }
+    }
+
+    pub fn whole_file_anchor(&self) -> Anchor {
+        Anchor {
+            path: self.path.clone(),
+            old_path: self.old_path.clone(),
+            first: None,
+            last: LineNumbers {
+                old: None,
+                new: None,
+            },
+            is_exact: true,
         }
     }
 

@@ -4,15 +4,15 @@
 //! then differs: a comment moves into the summary, or the verdict is dropped.
 
 use super::anchor::Anchor;
-use super::posted::{CONTINUATION, PostedSummaries, verdict_key};
+use super::own_text::with_suggestions_tagged;
+use super::posted::{NO_REPORT_KEY, PostedSummaries, verdict_key};
 use super::receipt::{PostReceipt, SentComment};
 use super::remarks::Remark;
 use super::rules::PostingRules;
 use crate::forge::ForgeError;
-use crate::forge::markdown::{code_block, code_span, is_quick_action};
+use crate::forge::markdown::{code_block, code_span};
 use crate::forge::marker::{Marker, hash_key};
 use crate::model::{Place, Side, Verdict, pluralize};
-use crate::redact::PLACEHOLDER;
 
 /// GitHub accepts up to 65,536 characters. This limit leaves room for the marker.
 const MAX_SUMMARY_BYTES: usize = 60_000;
@@ -22,6 +22,8 @@ const MAX_REMARK_BYTES: usize = MAX_SUMMARY_BYTES / 2;
 const TRUNCATED_REMARK_BYTES: usize = MAX_REMARK_BYTES - 100;
 /// How many bytes one key adds to a marker.
 const BYTES_PER_KEY: usize = 20;
+/// What stands between the parts of a summary.
+const SEPARATOR: &str = "\n\n---\n\n";
 
 /// Everything that is about to be posted, and the receipt that records what happened to it.
 pub struct OutgoingReview {
@@ -31,9 +33,9 @@ pub struct OutgoingReview {
     pub(super) rules: &'static PostingRules,
     /// What the user has written about the whole change.
     pub(super) message: String,
-    /// What we have written about the whole change.
-    pub(super) summary: String,
-    /// Identifies the result that the summary reports.
+    /// What we have written about the whole change. None if the user has left that out.
+    pub(super) report: Option<String>,
+    /// Identifies the result that is reported.
     pub(super) result_key: String,
     /// The remarks that are not on the forge yet.
     pub(super) remarks: Vec<PlacedRemark>,
@@ -47,7 +49,7 @@ pub(super) struct PlacedRemark {
     pub anchor: Option<Anchor>,
 }
 
-/// A remark that is ready to be posted on lines of the diff.
+/// A remark that is ready to be posted on lines of the diff, or on a whole file.
 pub struct LineComment {
     remark_index: usize,
     pub anchor: Anchor,
@@ -57,8 +59,8 @@ pub struct LineComment {
 struct ComposedSummary {
     text: String,
     marker: Marker,
-    /// How many remarks the text includes.
-    remark_count: usize,
+    /// The indices of the remarks that the text includes.
+    remarks: Vec<usize>,
 }
 
 impl OutgoingReview {
@@ -83,15 +85,26 @@ impl OutgoingReview {
     /// Returns the summary to post. None if it would say nothing new, unless `is_required` is set
     /// because the forge needs a summary to carry the line comments.
     pub fn summary_text(&self, is_required: bool) -> Option<String> {
-        let summary = self.compose_summary();
-        if !is_required && summary.remark_count == 0 && summary.marker.keys.is_empty() {
+        let ComposedSummary {
+            text, mut marker, ..
+        } = self.compose_summary();
+        if !is_required && marker.keys.is_empty() {
             return None;
         }
-        Some(
-            summary
-                .marker
-                .append_to(&summary.text, self.rules.has_quick_actions),
-        )
+        if self.new_report().is_none() {
+            marker.keys.push(NO_REPORT_KEY.into());
+        }
+        Some(marker.append_to(&text, self.rules.has_quick_actions))
+    }
+
+    /// Whether the forge has all of this already.
+    pub(super) fn is_empty(&self) -> bool {
+        self.line_comments().is_empty() && self.summary_text(false).is_none()
+    }
+
+    /// The indices of the remarks that go into the summary.
+    pub(super) fn remarks_in_summary(&self) -> Vec<usize> {
+        self.compose_summary().remarks
     }
 
     /// Drops the verdict, and tells the user why.
@@ -106,19 +119,8 @@ impl OutgoingReview {
 
     pub fn move_to_summary(&mut self, comment: &LineComment, reason: &ForgeError) {
         self.remarks[comment.remark_index].anchor = None;
-        self.add_move_notice(reason);
-    }
-
-    pub fn move_all_to_summary(&mut self, reason: &ForgeError) {
-        for remark in &mut self.remarks {
-            remark.anchor = None;
-        }
-        self.add_move_notice(reason);
-    }
-
-    fn add_move_notice(&mut self, reason: &ForgeError) {
         self.receipt.notices.push(format!(
-            "line comments were moved to the summary, since {reason}"
+            "comments were moved to the summary, since {reason}"
         ));
         self.receipt.notices.dedup();
     }
@@ -153,7 +155,7 @@ impl OutgoingReview {
                 body: comment.body,
             })
             .collect();
-        let in_summary = self.compose_summary().remark_count;
+        let in_summary = self.remarks_in_summary().len();
         let left_over = self.remarks.len() - comments.len() - in_summary;
 
         let mut receipt = PostReceipt {
@@ -172,68 +174,75 @@ impl OutgoingReview {
         receipt
     }
 
-    /// Builds the summary. It opens with the result, the verdict and the user's message if any of
-    /// them is new, and continues with as many unanchored remarks as fit.
+    /// Builds the summary. It opens with whichever of the verdict, the user's message and the
+    /// report are new, and continues with as many unanchored remarks as fit.
     fn compose_summary(&self) -> ComposedSummary {
-        let mut text = CONTINUATION.to_owned();
+        let mut text = String::new();
         let mut marker = Marker::default();
-        if self.has_new_opening_text() {
-            text = self.opening_text();
-            marker.keys.push(self.result_key.clone());
+        let is_new_verdict = !self.posted.has_verdict(&self.head, self.verdict);
+        let needs_verdict_in_words = is_new_verdict && !self.rules.summary_shows_verdict;
+        if is_new_verdict {
             marker.keys.extend(verdict_key(&self.head, self.verdict));
-            marker.keys.extend(self.message_key());
+        }
+        if needs_verdict_in_words && self.verdict == Verdict::RequestChanges {
+            text += "**Changes requested.**";
+        }
+        if let Some(message) = self.new_message() {
+            append(&mut text, "\n\n", &message);
+            marker.keys.push(self.message_key());
+        }
+        if let Some(report) = self.new_report() {
+            append(&mut text, SEPARATOR, report);
+            marker.keys.push(self.result_key.clone());
         }
 
-        let mut remark_count = 0;
-        for PlacedRemark { remark, anchor } in &self.remarks {
+        let mut remarks = Vec::new();
+        for (index, PlacedRemark { remark, anchor }) in self.remarks.iter().enumerate() {
             if anchor.is_some() {
                 continue;
             }
-            let section = format!("\n\n---\n\n{}", self.remark_text(remark, None));
+            let section = self.remark_text(remark, None);
             let marker_bytes = BYTES_PER_KEY * (marker.keys.len() + remark.keys.len());
-            if text.len() + section.len() + marker_bytes <= MAX_SUMMARY_BYTES {
-                text += &section;
+            if text.len() + SEPARATOR.len() + section.len() + marker_bytes <= MAX_SUMMARY_BYTES {
+                append(&mut text, SEPARATOR, &section);
                 marker.keys.extend_from_slice(&remark.keys);
-                remark_count += 1;
+                remarks.push(index);
             }
+        }
+
+        // The marker records the approval, and must not come as a comment that looks empty.
+        if needs_verdict_in_words && text.is_empty() {
+            text += "Approved.";
         }
         ComposedSummary {
             text,
             marker,
-            remark_count,
+            remarks,
         }
     }
 
-    /// Whether the result, the verdict or the user's message differs from what is already posted.
-    fn has_new_opening_text(&self) -> bool {
-        !self.posted.is_latest_result(&self.result_key)
-            || !self.posted.has_verdict(&self.head, self.verdict)
-            || self
-                .message_key()
-                .is_some_and(|key| !self.posted.contains_key(&key))
-    }
-
-    fn opening_text(&self) -> String {
-        let mut paragraphs = Vec::new();
-        if self.verdict == Verdict::RequestChanges && !self.rules.can_request_changes {
-            paragraphs.push("**Changes requested.**");
-        }
-        if !self.message.is_empty() {
-            paragraphs.push(&self.message);
-        }
-        paragraphs.push(&self.summary);
-        paragraphs.join("\n\n")
-    }
-
-    fn message_key(&self) -> Option<String> {
-        if self.message.is_empty() {
+    /// The user's message, unless there is none or the forge has it.
+    pub(super) fn new_message(&self) -> Option<String> {
+        if self.message.is_empty() || self.posted.contains_key(&self.message_key()) {
             return None;
         }
-        Some(hash_key(&(&self.head, &self.message)))
+        Some(with_suggestions_tagged(&self.message, None, self.rules))
+    }
+
+    /// The report, unless it is left out or the latest one on the forge says the same.
+    pub(super) fn new_report(&self) -> Option<&str> {
+        if self.posted.is_latest_result(&self.result_key) {
+            return None;
+        }
+        self.report.as_deref()
+    }
+
+    fn message_key(&self) -> String {
+        hash_key(&(&self.head, &self.message))
     }
 
     /// Formats `remark` with its suggestion, and with its location unless `anchor` shows that.
-    fn remark_text(&self, remark: &Remark, anchor: Option<&Anchor>) -> String {
+    pub(super) fn remark_text(&self, remark: &Remark, anchor: Option<&Anchor>) -> String {
         let is_anchored_exactly = anchor.is_some_and(|anchor| anchor.is_exact);
         let forge_shows_place = is_anchored_exactly
             && (self.rules.has_range_comments || lines_above(&remark.place) == 0);
@@ -242,14 +251,19 @@ impl OutgoingReview {
         if !forge_shows_place {
             paragraphs.push(code_span(&remark.place.to_string()));
         }
-        paragraphs.push(remark.text.clone());
+        let tag = if is_anchored_exactly {
+            self.suggestion_tag(remark)
+        } else {
+            None
+        };
+        let tag = tag.as_deref();
+        paragraphs.push(with_suggestions_tagged(&remark.text, tag, self.rules));
         if let Some(code) = &remark.suggestion {
-            let tag = if is_anchored_exactly && self.can_be_applied(code, &remark.place) {
-                (self.rules.suggestion_tag)(lines_above(&remark.place))
-            } else {
-                String::new()
+            let tag = match tag {
+                Some(tag) if self.rules.can_commit(code) => tag,
+                _ => "",
             };
-            paragraphs.push(code_block(&tag, code));
+            paragraphs.push(code_block(tag, code));
         }
 
         let text = paragraphs.join("\n\n");
@@ -261,17 +275,27 @@ impl OutgoingReview {
         code_block("", &format!("{}…", &text[..end]))
     }
 
-    /// Whether `code` can be offered as a suggestion that the forge commits at `place`. It cannot
-    /// if it contains a redaction placeholder, or a line that would be escaped as a quick action:
-    /// either would commit the wrong code.
-    fn can_be_applied(&self, code: &str, place: &Place) -> bool {
-        let would_be_escaped =
-            self.rules.has_quick_actions && code.replace('\r', "").lines().any(is_quick_action);
-        place.side == Side::New
-            && lines_above(place) <= self.rules.max_suggestion_lines_above
-            && !code.contains(PLACEHOLDER)
-            && !would_be_escaped
+    /// The tag of a code block that the forge can commit in place of the lines of `remark`, if it
+    /// can do that there.
+    fn suggestion_tag(&self, remark: &Remark) -> Option<String> {
+        let place = &remark.place;
+        if !remark.can_suggest
+            || place.side == Side::Old
+            || place.is_whole_file()
+            || lines_above(place) > self.rules.max_suggestion_lines_above
+        {
+            return None;
+        }
+        Some((self.rules.suggestion_tag)(lines_above(place)))
     }
+}
+
+/// Adds `part` to `text`, after `separator` unless it is the first.
+fn append(text: &mut String, separator: &str, part: &str) {
+    if !text.is_empty() {
+        *text += separator;
+    }
+    *text += part;
 }
 
 /// How many lines of `place` come before its last one.

@@ -1,92 +1,100 @@
 //! Decides what to post: which remarks the forge lacks, where each can go, and whether the verdict
-//! can be given. This only reads from the forge.
+//! can be given. It does no I/O.
 
 use super::anchor::{Anchor, ForgeFile};
 use super::outgoing::{OutgoingReview, PlacedRemark};
-use super::posted::PostedSummaries;
 use super::receipt::PostReceipt;
 use super::remarks::{Remark, Submission, remarks};
-use super::summary::summary;
-use crate::forge::connection::Connection;
+use super::report::report;
+use super::target::PostTarget;
 use crate::forge::marker::hash_key;
 use crate::forge::threads::{find_thread, uncounted_bot_comments};
-use crate::forge::{Result, is_same_account, platform_for};
-use crate::model::{PostablePart, Pull, PullState, PullSummary, Thread, Verdict, pluralize};
+use crate::forge::{is_same_account, platform_for};
+use crate::model::{PostablePart, PullState, PullSummary, Thread, Verdict, pluralize};
 use crate::review::Review;
 
 /// The limit on line comments in one review. Reviews with about a hundred are known to fail.
 const MAX_LINE_COMMENTS: usize = 50;
 
 /// Builds the review to send from the parts that `submission` selects and the forge lacks.
-pub fn plan(
-    connection: &Connection,
-    pull: &Pull,
-    review: &Review,
-    submission: &Submission,
-) -> Result<OutgoingReview> {
-    let viewer = connection.viewer()?;
-    let current = &pull.summary;
-    let reviewed = &review.info.pull.as_deref().unwrap_or(pull).summary;
-    let is_outdated = !reviewed.is_same_change(current);
-    let posted = PostedSummaries::new(connection.forge.summaries(pull, viewer)?);
+pub fn plan(target: &PostTarget, review: &Review, submission: &Submission) -> OutgoingReview {
+    let current = &target.pull.summary;
+    let reviewed = target.reviewed(review);
+    let is_outdated = target.has_moved_on_from(review);
 
-    let (old_remarks, new_remarks): (Vec<Remark>, Vec<Remark>) = remarks(review)
+    let (old_remarks, mut new_remarks): (Vec<Remark>, Vec<Remark>) = remarks(review)
         .into_iter()
         .filter(|remark| submission.parts.contains(&remark.part))
-        .partition(|remark| is_posted(remark, review, &pull.threads, &posted, is_outdated));
-    let files = if new_remarks.is_empty() || is_outdated {
-        review
-            .index
-            .files()
-            .iter()
-            .map(|file| ForgeFile::from_local(file))
-            .collect()
-    } else {
-        connection.forge.files(pull)?
+        .partition(|remark| is_posted(remark, review, target));
+    for remark in &mut new_remarks {
+        if submission.without_suggestion.contains(&remark.part) {
+            remark.suggestion = None;
+        }
+    }
+    let placed_remarks = match &target.files {
+        Some(files) if !is_outdated => place_remarks(new_remarks, review, files),
+        _ => {
+            let local = review.index.files().iter();
+            let files: Vec<_> = local.map(|file| ForgeFile::from_local(file)).collect();
+            place_remarks(new_remarks, review, &files)
+        }
     };
 
-    let threads = if is_outdated { &[][..] } else { &pull.threads };
+    let (threads, later_change) = if is_outdated {
+        (&[][..], Some(describe_change(reviewed, current)))
+    } else {
+        (&target.pull.threads[..], None)
+    };
     let mut outgoing = OutgoingReview {
         verdict: submission.verdict,
         head: reviewed.head.clone(),
         rules: platform_for(current.id.project.forge).posting_rules(),
         message: user_message(review, submission),
-        summary: summary(review, threads),
+        report: None,
         result_key: result_key(review, reviewed, threads),
-        remarks: place_remarks(new_remarks, review, &files),
-        posted,
-        receipt: initial_receipt(current, submission.verdict, &old_remarks),
+        remarks: placed_remarks,
+        posted: target.posted.clone(),
+        receipt: initial_receipt(current, review, submission.verdict, &old_remarks),
     };
+    if submission.parts.contains(&PostablePart::Report) {
+        outgoing.report = Some(report(review, threads, later_change.as_deref()));
+    }
 
-    if is_outdated {
-        let change = describe_change(reviewed, current);
-        outgoing.summary += &format!(" Since then {change}.");
-        outgoing.downgrade_to_comment(&change);
+    if let Some(change) = &later_change {
+        outgoing.downgrade_to_comment(change);
     } else if current.state != PullState::Open {
         outgoing.downgrade_to_comment(&format!("it is {}", current.state));
     } else if submission.verdict != Verdict::Comment
         && !outgoing.rules.can_author_give_verdict
-        && is_same_account(viewer, &current.author)
+        && is_same_account(&target.viewer, &current.author)
     {
         outgoing.downgrade_to_comment("it is your own pull request");
     }
-    Ok(outgoing)
+    outgoing
 }
 
 /// Whether the forge already has `remark`, either in a summary or as one of our threads.
-fn is_posted(
-    remark: &Remark,
-    review: &Review,
-    threads: &[Thread],
-    summaries: &PostedSummaries,
-    is_outdated: bool,
-) -> bool {
-    if remark.keys.iter().any(|key| summaries.contains_key(key)) {
+pub fn is_posted(remark: &Remark, review: &Review, target: &PostTarget) -> bool {
+    let threads = &target.pull.threads;
+    if remark
+        .keys
+        .iter()
+        .any(|key| target.posted.contains_key(key))
+    {
+        return true;
+    }
+    // A comment of the user's does not come back after someone has deleted it on the forge.
+    if matches!(remark.part, PostablePart::Comment(_))
+        && review
+            .annotations
+            .drafts
+            .was_sent(&remark.part, &remark.text)
+    {
         return true;
     }
     // A thread with the same key on other lines is about a different finding in identical code. So
     // the place is compared too, as long as the line numbers are those of the review.
-    if !is_outdated
+    if !target.has_moved_on_from(review)
         && let PostablePart::Finding(id) = &remark.part
         && let Some(finding) = review.findings.get(id)
     {
@@ -127,18 +135,20 @@ fn find_anchor(remark: &Remark, review: &Review, files: &[ForgeFile]) -> Option<
         .iter()
         .find(|file| file.path == *path)?;
     let on_forge = files.iter().find(|file| file.path == *path)?;
+    if remark.place.is_whole_file() && matches!(remark.part, PostablePart::Comment(_)) {
+        return Some(on_forge.whole_file_anchor());
+    }
     on_forge.anchor(&remark.place, local)
 }
 
 /// Returns what the user wrote about the whole change, or an empty string.
 fn user_message(review: &Review, submission: &Submission) -> String {
-    submission
-        .parts
-        .iter()
-        .find(|part| matches!(part, PostablePart::Introduction(_)))
-        .and_then(|part| review.annotations.edited_texts.get(part))
-        .cloned()
-        .unwrap_or_default()
+    let revision = &review.info.revision;
+    let part = PostablePart::Introduction(revision.clone());
+    match review.annotations.unsent_summary(revision) {
+        Some(text) if submission.parts.contains(&part) => text.to_owned(),
+        _ => String::new(),
+    }
 }
 
 /// Identifies the result of a review. Its cost and its reviewers are left out, since a change in
@@ -153,12 +163,18 @@ fn result_key(review: &Review, reviewed: &PullSummary, threads: &[Thread]) -> St
     ))
 }
 
-fn initial_receipt(pull: &PullSummary, verdict: Verdict, already_posted: &[Remark]) -> PostReceipt {
+fn initial_receipt(
+    pull: &PullSummary,
+    review: &Review,
+    verdict: Verdict,
+    already_posted: &[Remark],
+) -> PostReceipt {
     let mut receipt = PostReceipt::empty(pull, verdict);
     receipt.already_posted = already_posted.len();
+    let drafts = &review.annotations.drafts;
     let edited = already_posted
         .iter()
-        .filter(|remark| remark.is_edited)
+        .filter(|remark| remark.is_edited && !drafts.was_sent(&remark.part, &remark.text))
         .count();
     if edited > 0 {
         receipt.notices.push(format!(

@@ -6,9 +6,10 @@
 use crate::forge::marker::{Marker, hash_key};
 use crate::model::Verdict;
 
-/// Opens a summary that only carries further remarks. Posted summaries are recognised by this text,
-/// so it must not be reworded.
-pub const CONTINUATION: &str = "More on the review above.";
+/// The key in the marker of a summary that has no report.
+pub const NO_REPORT_KEY: &str = "no-report";
+/// How earlier versions began a summary that has no report.
+const CONTINUATION: &str = "More on the review above.";
 
 /// A comment that the token's account posted on the pull request as a whole.
 pub struct PostedSummary {
@@ -19,12 +20,14 @@ pub struct PostedSummary {
 }
 
 /// The summaries that this program wrote, newest first.
+#[derive(Clone, Debug, Default)]
 pub struct PostedSummaries(Vec<MarkedSummary>);
 
+#[derive(Clone, Debug)]
 struct MarkedSummary {
     id: u64,
     keys: Vec<String>,
-    is_continuation: bool,
+    has_report: bool,
     is_dismissed: bool,
 }
 
@@ -37,10 +40,13 @@ impl MarkedSummary {
 impl PostedSummaries {
     pub fn new(oldest_first: Vec<PostedSummary>) -> Self {
         let marked = oldest_first.into_iter().rev().filter_map(|summary| {
+            let keys = Marker::parse(&summary.text)?.keys;
+            let lacks_report = keys.iter().any(|key| key == NO_REPORT_KEY)
+                || summary.text.starts_with(CONTINUATION);
             Some(MarkedSummary {
                 id: summary.id,
-                keys: Marker::parse(&summary.text)?.keys,
-                is_continuation: summary.text.starts_with(CONTINUATION),
+                keys,
+                has_report: !lacks_report,
                 is_dismissed: summary.is_dismissed,
             })
         });
@@ -69,7 +75,7 @@ impl PostedSummaries {
 
     /// Records that the summary from [`Self::replaceable_id`] now holds another result.
     pub fn replace_latest_result(&mut self, result_key: &str) {
-        if let Some(latest) = self.0.iter_mut().find(|summary| !summary.is_continuation) {
+        if let Some(latest) = self.0.iter_mut().find(|summary| summary.has_report) {
             latest.keys = vec![result_key.to_owned()];
         }
     }
@@ -91,7 +97,7 @@ impl PostedSummaries {
     }
 
     fn latest_result(&self) -> Option<&MarkedSummary> {
-        self.0.iter().find(|summary| !summary.is_continuation)
+        self.0.iter().find(|summary| summary.has_report)
     }
 }
 

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use crate::model::{Place, PullSummary, Verdict, pluralize};
+use crate::forge::marker::without_marker;
+use crate::model::{Place, PullSummary, Verdict, join_with_and, pluralize};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct PostReceipt {
@@ -11,6 +12,9 @@ pub struct PostReceipt {
     pub verdict: Verdict,
     pub summary: Option<String>,
     pub comments: Vec<SentComment>,
+    pub replies: Vec<SentComment>,
+    /// How many of the user's drafts on threads could not be sent. Each has a notice.
+    pub unsent_drafts: usize,
     /// How many remarks are in the summary.
     pub in_summary: usize,
     /// How many remarks the forge had already.
@@ -20,9 +24,9 @@ pub struct PostReceipt {
     pub left_over: usize,
     /// Whether the summary replaced the previous one.
     pub updates_summary: bool,
-    /// How many of our threads were resolved, because their findings are fixed.
+    /// How many threads were resolved, by the user or because their findings are fixed.
     pub resolved: usize,
-    /// How many of our threads were reopened, because their findings are back.
+    /// How many threads were reopened, by the user or because their findings are back.
     pub reopened: usize,
     pub notices: Vec<String>,
     /// Whether only the verdict was sent, and to a server instead of the forge.
@@ -45,6 +49,8 @@ impl PostReceipt {
             verdict,
             summary: None,
             comments: Vec::new(),
+            replies: Vec::new(),
+            unsent_drafts: 0,
             in_summary: 0,
             already_posted: 0,
             left_over: 0,
@@ -63,27 +69,37 @@ impl PostReceipt {
         }
     }
 
+    pub(super) fn add_reply(&mut self, place: &Place, body: &str) {
+        self.replies.push(SentComment {
+            place: place.clone(),
+            body: body.to_owned(),
+        });
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.summary.is_none() && self.comments.is_empty() && self.resolved + self.reopened == 0
+        self.summary.is_none()
+            && self.comments.is_empty()
+            && self.replies.is_empty()
+            && self.resolved + self.reopened == 0
     }
 
     /// Lists what was posted, such as "2 line comments and the summary (approve)".
     pub fn describe(&self) -> String {
         let mut parts = Vec::new();
-        if !self.comments.is_empty() {
-            parts.push(pluralize(self.comments.len(), "line comment"));
+        let places = self.comments.iter().map(|comment| &comment.place);
+        let on_files = places.filter(|place| place.is_whole_file()).count();
+        if self.comments.len() > on_files {
+            parts.push(pluralize(self.comments.len() - on_files, "line comment"));
         }
-        if self.summary.is_some() {
-            let summary = if self.updates_summary {
-                "an update of the summary"
-            } else {
-                "the summary"
-            };
-            match self.verdict {
-                Verdict::Comment => parts.push(summary.to_owned()),
-                verdict => parts.push(format!("{summary} ({verdict})")),
-            }
+        if on_files > 0 {
+            parts.push(pluralize(on_files, "file comment"));
         }
+        match self.replies.len() {
+            0 => {}
+            1 => parts.push("1 reply".into()),
+            replies => parts.push(format!("{replies} replies")),
+        }
+        parts.extend(self.describe_summary());
         if self.resolved > 0 {
             parts.push(pluralize(self.resolved, "resolved thread"));
         }
@@ -93,7 +109,23 @@ impl PostReceipt {
         if parts.is_empty() {
             "nothing new".to_owned()
         } else {
-            parts.join(" and ")
+            join_with_and(&parts)
+        }
+    }
+
+    /// None if there was no summary, or only an empty one that carried the line comments.
+    fn describe_summary(&self) -> Option<String> {
+        let has_text = !without_marker(self.summary.as_ref()?).is_empty();
+        let summary = if self.updates_summary {
+            "an update of the summary"
+        } else {
+            "the summary"
+        };
+        match self.verdict {
+            Verdict::Comment if has_text => Some(summary.to_owned()),
+            Verdict::Comment => None,
+            verdict if has_text => Some(format!("{summary} ({verdict})")),
+            verdict => Some(format!("your verdict ({verdict})")),
         }
     }
 }

@@ -1,10 +1,11 @@
 //! Lists what can be posted of a review, whatever the forge. A "remark" is a finding or a comment
 //! of the user's, and becomes a line comment or a section of the summary.
 
+use super::own_text::has_suggestion;
 use crate::forge::markdown::{escape, escape_line};
 use crate::forge::marker::hash_key;
 use crate::model::{Finding, Mark, Place, PostablePart, Severity, Verdict};
-use crate::review::Review;
+use crate::review::{PlacedComment, Review};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Remark {
@@ -16,11 +17,14 @@ pub struct Remark {
     pub severity: Option<Severity>,
     /// The remark's text, in Markdown.
     pub text: String,
+    /// The code that a reviewer suggests. A suggestion of the user's is part of `text`.
     pub suggestion: Option<String>,
+    /// Whether a suggestion would replace the very lines that it was written for.
+    pub(super) can_suggest: bool,
     /// Whether the user wrote this comment or accepted this finding.
     pub is_endorsed: bool,
     /// Whether the remark is a finding that the user has reworded.
-    pub(super) is_edited: bool,
+    pub is_edited: bool,
     /// The remark's marker keys. It counts as posted if the forge has any one of them.
     pub(super) keys: Vec<String>,
 }
@@ -30,6 +34,22 @@ pub struct Remark {
 pub struct Submission {
     pub verdict: Verdict,
     pub parts: Vec<PostablePart>,
+    /// The findings to post without the code that their reviewer suggests.
+    pub without_suggestion: Vec<PostablePart>,
+    /// The ids of our threads that stay as they are, although their finding is fixed or is back.
+    pub untouched_threads: Vec<String>,
+}
+
+impl Submission {
+    /// Posts `parts` without a verdict.
+    pub fn comment(parts: Vec<PostablePart>) -> Self {
+        Self {
+            verdict: Verdict::Comment,
+            parts,
+            without_suggestion: Vec::new(),
+            untouched_threads: Vec::new(),
+        }
+    }
 }
 
 /// Lists what can be posted: the user's comments first, and then the findings that are outstanding
@@ -41,10 +61,11 @@ pub fn remarks(review: &Review) -> Vec<Remark> {
         remarks.push(Remark {
             part: PostablePart::Comment(comment.id.clone()),
             place: placed.place.clone(),
-            is_on_diff: placed.hunk.is_some(),
+            is_on_diff: !placed.is_outdated,
             severity: None,
             text: comment.text.clone(),
             suggestion: None,
+            can_suggest: can_suggest_on(review, placed),
             is_endorsed: true,
             is_edited: false,
             keys: vec![hash_key(&(&comment.id, &comment.text))],
@@ -60,6 +81,26 @@ pub fn remarks(review: &Review) -> Vec<Remark> {
         }
     }
     remarks
+}
+
+/// Whether a comment is still on the lines that it was written on, in a file that a forge can edit.
+/// Only its last line is followed into another revision, so the lines above may have changed.
+fn can_suggest_on(review: &Review, placed: &PlacedComment) -> bool {
+    let Some(hunk) = placed.hunk else {
+        return false;
+    };
+    let place = &placed.place;
+    let has_same_line = review.index.hunk(hunk).lines().any(|line| {
+        line.new == Some(place.line_end) && line.text.trim_end() == placed.comment.quote.trim_end()
+    });
+    let is_unchanged = placed.comment.revision == review.info.revision
+        || (place.line_start == place.line_end && has_same_line);
+    is_unchanged && is_utf8(review, hunk)
+}
+
+/// A forge writes a suggestion as UTF-8, which would corrupt a file in any other encoding.
+fn is_utf8(review: &Review, hunk: usize) -> bool {
+    review.index.file(hunk).encoding.is_none()
 }
 
 fn is_accepted(finding: &Finding) -> bool {
@@ -80,6 +121,9 @@ fn finding_remark(review: &Review, finding: &Finding) -> Remark {
             .edited_texts
             .get(&PostablePart::Finding(source.id.clone()))
     });
+    let hunk = review.index.numbers(&finding.details().hunks).next();
+    let can_suggest = hunk.is_some_and(|hunk| is_utf8(review, hunk));
+    let has_own_suggestion = edited_text.is_some_and(|text| has_suggestion(text));
     Remark {
         part: PostablePart::Finding(finding.id.clone()),
         place: finding.details().place.clone(),
@@ -88,20 +132,16 @@ fn finding_remark(review: &Review, finding: &Finding) -> Remark {
         text: edited_text
             .cloned()
             .unwrap_or_else(|| default_text(finding)),
-        suggestion: suggestion(review, finding),
+        suggestion: if can_suggest && !has_own_suggestion {
+            review.suggestion(finding)
+        } else {
+            None
+        },
+        can_suggest,
         is_endorsed: is_accepted(finding),
         is_edited: edited_text.is_some(),
         keys: review.fingerprints(finding),
     }
-}
-
-fn suggestion(review: &Review, finding: &Finding) -> Option<String> {
-    let hunk = review.index.number(*finding.details().hunks.first()?)?;
-    // A forge writes a suggestion as UTF-8, which would corrupt a file in any other encoding.
-    if review.index.file(hunk).encoding.is_some() {
-        return None;
-    }
-    review.suggestion(finding)
 }
 
 /// Formats a finding as a comment. The claim must stay on the first line, because
@@ -120,6 +160,5 @@ fn default_text(finding: &Finding) -> String {
     }
 
     let category = escape_line(details.category.as_str());
-    let reviewers = escape_line(&finding.reviewers().join(", "));
-    text + &format!("<sub>{category}, from {reviewers}</sub>")
+    text + &format!("<sub>From an automated review, about {category}</sub>")
 }

@@ -15,7 +15,7 @@ mod past_comments;
 pub use bots::{bot_findings, has_bot_finding_at, uncounted_bot_comments};
 pub use conversation::ConversationReader;
 pub use marks::{TeamAnswer, hash_team_answers, team_answers};
-pub use matching::{ThreadUpdate, find_thread, thread_updates};
+pub use matching::{find_thread, thread_updates};
 
 use self::answers::AnswerReader;
 use super::connection::Connection;

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::thread_draft::ThreadDraft;
 use crate::model::{
     CodeHash, CommentId, FindingId, HunkId, Mark, Place, ReviewerName, RunId, Severity,
 };
@@ -54,17 +55,25 @@ pub enum Annotation {
         part: PostablePart,
         text: String,
     },
+    /// Replaces the draft with the same id.
+    ThreadDraft(ThreadDraft),
+    /// Records that the forge has this part with this text, so that it is a draft no longer. The
+    /// draft itself is left alone, because the user may have typed on while it was being sent.
+    Sent { part: PostablePart, text: String },
 }
 
 /// A part of a review that can be posted.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum PostablePart {
-    /// The user's own introduction, above the summary of the revision with this id.
+    /// The user's own summary of the revision with this id.
     #[serde(rename = "message")]
     Introduction(String),
     Comment(CommentId),
     Finding(FindingId),
+    /// The report on the automated review, which follows the user's summary.
+    Report,
+    ThreadDraft(CommentId),
 }
 
 impl Annotation {
@@ -76,12 +85,14 @@ impl Annotation {
             Self::Note { source, .. } => Some(format!("note {source}")),
             Self::MissedBug { id, .. } => Some(format!("miss {id}")),
             Self::EditedText { part, .. } => serde_json::to_string(part).ok(),
+            Self::ThreadDraft(draft) => Some(format!("thread draft {}", draft.id.as_str())),
+            Self::Sent { part, .. } => Some(format!("sent {}", serde_json::to_string(part).ok()?)),
             _ => None,
         }
     }
 }
 
-/// A person's comment on some lines of the diff.
+/// A person's comment on some lines of the diff, or on a whole file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Comment {
     pub id: CommentId,
@@ -95,6 +106,13 @@ pub struct Comment {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub later_paths: Vec<String>,
     pub text: String,
+}
+
+impl Comment {
+    /// Whether the comment is about its file, and not about any row of the diff.
+    pub fn is_on_file(&self) -> bool {
+        self.place.is_whole_file() && self.quote.is_empty()
+    }
 }
 
 /// A bug that no reviewer reported. It counts against the reviewers that cleared its hunk.

@@ -8,3 +8,4 @@ pub mod debate;
 pub mod finding;
 pub mod heat;
 pub mod signer;
+pub mod thread_draft;

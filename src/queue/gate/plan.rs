@@ -80,12 +80,15 @@ pub fn plan(facts: &GateFacts) -> GatePlan {
 }
 
 fn plan_for_review(review: &Review, facts: &GateFacts) -> GatePlan {
-    let outcome = review.outcome();
-    let decision = outcome.decision;
+    let decision = review.outcome().decision;
     let reason = if facts.with_all_marks.is_some_and(|other| other != decision) {
         "marks by the author, or by anyone without write access, do not count".to_owned()
     } else {
-        outcome.reasons.first().cloned().unwrap_or_default()
+        review
+            .public_reasons()
+            .into_iter()
+            .next()
+            .unwrap_or_default()
     };
     let unchecked = review
         .all_clear_kind()
@@ -130,9 +133,7 @@ fn manual_check_reason(review: &Review, all_clear_kind: AllClearKind) -> Option<
         [file, others @ ..] => vec![format!("{file} and {} more", others.len())],
     };
     match all_clear_kind {
-        AllClearKind::UnmarkedWarnings => {
-            subjects.push("a warning that was muted or could not be verified".into())
-        }
+        AllClearKind::UnmarkedWarnings => subjects.push("a doubtful warning".into()),
         AllClearKind::RandomStrings => {
             subjects.push("a possible secret that was hidden from reviewers".into())
         }

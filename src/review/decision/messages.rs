@@ -1,8 +1,8 @@
 //! Puts the reasons for a decision into words.
 //!
 //! A message says what happened in this review, with the reviewers and the files, and not which
-//! rule applied. It is also posted to pull requests, where the reader may know none of our terms.
-//! No code compares these texts, so they can be reworded freely.
+//! rule applied. No code compares these texts, so they can be reworded freely. What is posted to
+//! a pull request is in `public`.
 
 use std::collections::BTreeSet;
 
@@ -67,7 +67,7 @@ pub fn describe(review: &Review, reason: &Reason) -> String {
     }
 }
 
-fn findings<'a>(
+pub(super) fn findings<'a>(
     review: &'a Review,
     ids: impl IntoIterator<Item = &'a FindingId>,
 ) -> Vec<&'a Finding> {
@@ -172,7 +172,7 @@ fn out_of_scope_severity(review: &Review, id: &FindingId) -> Option<Severity> {
 
 /// Where the unfixed findings that were reported as critical and have this `mark` are. One that
 /// failed validation has no place, and is given by its id.
-fn criticals_marked(review: &Review, mark: Mark) -> Vec<String> {
+pub(super) fn criticals_marked(review: &Review, mark: Mark) -> Vec<String> {
     let mut named = Vec::new();
     for finding in review.findings.all() {
         let is_critical = finding.severity == Severity::Critical
@@ -383,7 +383,7 @@ fn describe_rejected(review: &Review, ids: &[FindingId], noun: &str) -> String {
 }
 
 /// Lists the files of these hunks, which are in the order of the diff.
-fn list_files(review: &Review, hunks: &[usize]) -> String {
+pub(super) fn list_files(review: &Review, hunks: &[usize]) -> String {
     let mut paths: Vec<&str> = hunks
         .iter()
         .map(|hunk| review.index.file(*hunk).path.as_str())
@@ -393,7 +393,7 @@ fn list_files(review: &Review, hunks: &[usize]) -> String {
 }
 
 /// Lists the first few names, and counts the rest.
-fn list_some(names: &[impl ToString]) -> String {
+pub(super) fn list_some(names: &[impl ToString]) -> String {
     let first: Vec<String> = names
         .iter()
         .take(MAX_NAMED)

@@ -12,6 +12,7 @@ mod evidence;
 mod keys;
 mod messages;
 pub mod outcome;
+mod public;
 mod reasons;
 
 use crate::model::{Decision, FindingId, Place, ReviewerName};

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use super::drafts::Drafts;
 use super::hunks::HunkIndex;
 use super::marks::{self, GivenMark, HistoryEntry, MarkState};
 use crate::model::{
-    Annotation, ChangeInfo, Comment, CommentId, FindingId, HunkId, LineKind, MissedBug, Place,
-    PostablePart, RawFinding, Severity, StoredAnnotation,
+    Annotation, ChangeInfo, Comment, CommentId, FileDiff, FindingId, HunkId, LineKind, MissedBug,
+    Place, PostablePart, RawFinding, Severity, StoredAnnotation,
 };
 
 /// A comment follows its line into another file only if the line has this many bytes. A shorter
@@ -23,6 +24,7 @@ pub struct Annotations {
     pub marked_by: HashMap<FindingId, MarkAuthor>,
     /// The texts that a person wants posted in place of the default ones.
     pub edited_texts: BTreeMap<PostablePart, String>,
+    pub drafts: Drafts,
     /// The sources that a person keeps out of every merge.
     pub split_off: HashSet<FindingId>,
     pub notes: HashMap<FindingId, String>,
@@ -50,12 +52,25 @@ pub struct MarkAuthor {
 pub struct PlacedComment {
     pub comment: Comment,
     pub author: String,
-    /// The hunk that holds its last line, or `None` once that line has left the diff.
+    /// The hunk that holds its last line, or `None` once that line has left the diff. A comment
+    /// on a whole file has none.
     pub hunk: Option<usize>,
+    /// Whether its line, or its file if it is on a whole file, has left the diff.
+    pub is_outdated: bool,
     pub place: Place,
 }
 
 impl Annotations {
+    /// The user's summary of the revision with this id, unless it has been sent.
+    pub fn unsent_summary(&self, revision: &str) -> Option<&str> {
+        let part = PostablePart::Introduction(revision.to_owned());
+        let text = self.edited_texts.get(&part)?;
+        if self.drafts.was_sent(&part, text) {
+            return None;
+        }
+        Some(text)
+    }
+
     pub(super) fn mark_state(&self, raw: &RawFinding) -> MarkState<'_> {
         marks::mark_state(self.mark_history(&raw.id), Some(&raw.code_hash))
     }
@@ -102,7 +117,13 @@ impl Annotations {
                     insert_in_order(history, stored, source, *severity);
                 }
             }
+            Annotation::ThreadDraft(draft) => self.drafts.put(draft),
+            Annotation::Sent { part, text } => self.drafts.record_as_sent(part, text),
             Annotation::EditedText { part, text } => {
+                // A summary starts empty once it is sent, so whatever is typed next is a new one.
+                if matches!(part, PostablePart::Introduction(_)) {
+                    self.drafts.forget_as_sent(part);
+                }
                 if text.is_empty() {
                     self.edited_texts.remove(part);
                 } else {
@@ -166,17 +187,31 @@ impl Annotations {
 
 impl PlacedComment {
     fn new(comment: &Comment, author: &str, info: &ChangeInfo, index: &HunkIndex) -> Self {
-        let (hunk, place) = match place_comment(comment, info, index) {
-            Some((hunk, place)) => (Some(hunk), place),
-            None => (None, comment.place.clone()),
-        };
-        Self {
+        let mut placed = Self {
             comment: comment.clone(),
             author: author.to_owned(),
-            hunk,
-            place,
+            hunk: None,
+            is_outdated: true,
+            place: comment.place.clone(),
+        };
+        if comment.is_on_file() {
+            if let Some(file) = index.files().iter().find(|file| is_file_of(comment, file)) {
+                placed.is_outdated = false;
+                placed.place.path.clone_from(&file.path);
+            }
+        } else if let Some((hunk, place)) = place_comment(comment, info, index) {
+            placed.hunk = Some(hunk);
+            placed.is_outdated = false;
+            placed.place = place;
         }
+        placed
     }
+}
+
+/// Whether `comment` was written in `file`, under its present name or an earlier one.
+fn is_file_of(comment: &Comment, file: &FileDiff) -> bool {
+    let path = &comment.place.path;
+    file.path == *path || file.base_path() == path || comment.later_paths.contains(&file.path)
 }
 
 /// Inserts an annotation into `history` by sequence number. It cannot simply be appended, because
@@ -206,18 +241,18 @@ pub(super) fn place_comment(
     info: &ChangeInfo,
     index: &HunkIndex,
 ) -> Option<(usize, Place)> {
+    if comment.is_on_file() {
+        return None;
+    }
     let Place {
-        path,
         side,
         line_start,
         line_end,
+        ..
     } = &comment.place;
     let is_same_revision = comment.revision == info.revision;
     let quote = comment.quote.trim();
-    let is_in_same_file = |hunk: &usize| {
-        let file = index.file(*hunk);
-        file.path == *path || file.base_path() == path || comment.later_paths.contains(&file.path)
-    };
+    let is_in_same_file = |hunk: &usize| is_file_of(comment, index.file(*hunk));
     let matching_lines = |hunk: usize| {
         index.hunk(hunk).lines().filter_map(move |line| {
             let number = line.number(*side)?;

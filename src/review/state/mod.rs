@@ -9,6 +9,7 @@ pub mod annotations;
 mod assemble;
 mod batch;
 mod debates;
+mod drafts;
 mod findings;
 mod heat;
 mod hunks;
@@ -28,7 +29,7 @@ use self::hunks::HunkIndex;
 use self::panel::PanelState;
 use crate::model::{
     Annotation, Baseline, Change, ChangeInfo, CommentId, FailureReason, FileDiff, Heat, HunkId,
-    Policy, ReviewEvent, RunId, StoredAnnotation, StoredEvent,
+    Policy, PostablePart, ReviewEvent, RunId, StoredAnnotation, StoredEvent,
 };
 
 /// All that is known about one run.
@@ -236,7 +237,28 @@ impl Review {
             Annotation::MissedBug { id, .. } => {
                 self.invalidate_hunk_of_comment(&id.as_str().into())
             }
-            Annotation::EditedText { .. } => {}
+            Annotation::ThreadDraft(draft) => self.invalidate_hunks_in(&draft.place.path),
+            Annotation::Sent {
+                part: PostablePart::Comment(id),
+                ..
+            } => self.invalidate_hunk_of_comment(id),
+            Annotation::Sent {
+                part: PostablePart::ThreadDraft(id),
+                ..
+            } => {
+                if let Some(draft) = self.annotations.drafts.get(id) {
+                    self.invalidate_hunks_in(&draft.place.path.clone());
+                }
+            }
+            Annotation::EditedText { .. } | Annotation::Sent { .. } => {}
+        }
+    }
+
+    fn invalidate_hunks_in(&mut self, path: &str) {
+        for (number, file) in self.index.files().iter().enumerate() {
+            if file.path == path || file.base_path() == path {
+                self.updated_hunks.extend(self.index.of_file(number));
+            }
         }
     }
 

@@ -263,7 +263,11 @@ fn affects_decision(annotation: &Annotation) -> bool {
         | Annotation::Split { .. }
         | Annotation::MissedBug { .. } => true,
         Annotation::Comment(comment) => comment.text.is_empty(),
-        Annotation::Seen { .. } | Annotation::Note { .. } | Annotation::EditedText { .. } => false,
+        Annotation::Seen { .. }
+        | Annotation::Note { .. }
+        | Annotation::EditedText { .. }
+        | Annotation::ThreadDraft(_)
+        | Annotation::Sent { .. } => false,
     }
 }
 
@@ -273,7 +277,8 @@ fn can_weaken(annotation: &Annotation) -> bool {
         Annotation::Mark { mark, .. } => !mark.is_some_and(Mark::is_acceptance),
         Annotation::SetSeverity { .. }
         | Annotation::Split { .. }
-        | Annotation::EditedText { .. } => true,
+        | Annotation::EditedText { .. }
+        | Annotation::Sent { .. } => true,
         _ => false,
     }
 }

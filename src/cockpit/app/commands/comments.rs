@@ -1,15 +1,19 @@
-//! Starting a comment or a note. The editor overlay takes over from there, and saves as it goes.
+//! Starting a comment, a suggestion, a note or a finding's new wording. The editor overlay takes
+//! over from there, and saves as it goes.
 
 use super::selection;
 use crate::cockpit::app::App;
 use crate::cockpit::overlays::Editor;
-use crate::cockpit::panes::diff::CardId;
+use crate::cockpit::panes::diff::{Block, CardId};
 use crate::cockpit::state::{Draft, State};
-use crate::model::{Comment, Place, Side, random_id};
+use crate::forge;
+use crate::model::{Comment, Place, PostablePart, Side, printable, random_id};
 
 const NOT_ON_A_HUNK: &str = "Move the cursor to a line of a hunk to comment on it";
+const STILL_LOADING: &str = "The change is still loading; try again in a moment";
 
-/// Opens the editor on what the cursor is at: a finding, an existing comment, or lines of code.
+/// Opens the editor on what the cursor is at: a finding, an existing comment, lines of code, or a
+/// file's header.
 pub fn open_editor(app: &mut App) {
     let editor = if app.is_on_finding() {
         note_editor(app)
@@ -20,6 +24,92 @@ pub fn open_editor(app: &mut App) {
         app.state.panes.diff.selection = None;
         app.overlays.open(editor);
     }
+}
+
+/// Opens the editor on a comment that suggests other code for the selected lines.
+pub fn suggest(app: &mut App) {
+    match suggestion_editor(&mut app.state) {
+        Ok(editor) => {
+            app.state.panes.diff.selection = None;
+            app.overlays.open(editor);
+        }
+        Err(message) => app.state.inform(message),
+    }
+}
+
+pub fn comment_on_file(app: &mut App) {
+    match new_file_comment(&app.state) {
+        Ok(comment) => app.overlays.open(Editor::new(Draft::Comment(comment), "")),
+        Err(message) => app.state.inform(message),
+    }
+}
+
+/// Opens the editor on the text that is posted for the selected finding.
+pub fn reword(app: &mut App) {
+    let Some(id) = selection::finding_in_view(app) else {
+        return;
+    };
+    let part = PostablePart::Finding(id);
+    let remarks = forge::remarks(&app.state.model.review);
+    match remarks.iter().find(|remark| remark.part == part) {
+        Some(remark) => app
+            .overlays
+            .open(Editor::new(Draft::Wording(part), &remark.text)),
+        None => app
+            .state
+            .inform("This finding is not among those to post, so it has no text to reword"),
+    }
+}
+
+fn suggestion_editor(state: &mut State) -> Result<Editor, &'static str> {
+    const NO_NEW_LINES: &str = "A suggestion replaces added or unchanged lines; select some first";
+
+    let comment = new_comment(state)?;
+    let place = &comment.place;
+    if place.side == Side::Old || place.is_whole_file() {
+        return Err(NO_NEW_LINES);
+    }
+
+    // The lines come from the hunk, because a fold may hide some of them on screen.
+    let index = &state.model.review.index;
+    let hunk = state.model.review.hunk_of_comment(&comment);
+    let hunk = hunk.and_then(|id| index.number(id)).ok_or(NO_NEW_LINES)?;
+    let mut lines = Vec::new();
+    for line in index.hunk(hunk).lines() {
+        if line
+            .new
+            .is_some_and(|number| place.lines().contains(&number))
+        {
+            lines.push(line.text.trim_end_matches('\r'));
+        }
+    }
+    if lines.len() != place.lines().len() {
+        return Err("A suggestion cannot span several hunks; select lines in one");
+    }
+    let code = lines.join("\n");
+    if printable(&code) != code {
+        return Err("A suggestion would alter the invisible characters here; comment instead");
+    }
+    let template = forge::suggestion_block(&code);
+    Ok(Editor::with_code_block(Draft::Comment(comment), &template))
+}
+
+/// An empty comment on the file that the cursor is in. The error is a message for the user.
+fn new_file_comment(state: &State) -> Result<Comment, &'static str> {
+    let model = &state.model;
+    let file = state.panes.diff.file(model);
+    let file = file.ok_or("Move the cursor into a file to comment on it")?;
+    if !model.is_loaded() {
+        return Err(STILL_LOADING);
+    }
+    Ok(Comment {
+        id: random_id('c').into(),
+        place: Place::whole_file(model.review.index.files()[file].path.clone()),
+        revision: model.review.info.revision.clone(),
+        quote: String::new(),
+        later_paths: Vec::new(),
+        text: String::new(),
+    })
 }
 
 fn note_editor(app: &mut App) -> Option<Editor> {
@@ -45,7 +135,13 @@ fn comment_editor(state: &mut State) -> Option<Editor> {
         ));
     }
 
-    match new_comment(state) {
+    let diff = &state.panes.diff;
+    let comment = if diff.selection.is_none() && diff.block().is_some_and(Block::is_file) {
+        new_file_comment(state)
+    } else {
+        new_comment(state)
+    };
+    match comment {
         Ok(comment) => Some(Editor::new(Draft::Comment(comment), "")),
         Err(message) => {
             state.inform(message);
@@ -83,7 +179,7 @@ fn new_comment(state: &mut State) -> Result<Comment, &'static str> {
         return Err("The selection spans several files; select lines in one file to comment");
     }
     if !model.is_loaded() {
-        return Err("The change is still loading; try again in a moment");
+        return Err(STILL_LOADING);
     }
 
     let has_new_line = lines.iter().any(|line| line.new.is_some());

@@ -54,6 +54,9 @@ pub fn perform(app: &mut App, action: Action) {
         Action::NextThread => threads::go_to_next(app),
         Action::Triage => triage::toggle(app),
         Action::Comment => comments::open_editor(app),
+        Action::Suggest => comments::suggest(app),
+        Action::CommentFile => comments::comment_on_file(app),
+        Action::Reword => comments::reword(app),
         Action::Debate => {
             if let Some(finding) = selection::finding_in_view(app) {
                 app.overlays.open_prompt(DebatePrompt { finding });

@@ -3,8 +3,8 @@
 use crate::cockpit::actions::Action;
 use crate::cockpit::app::App;
 use crate::cockpit::overlays::{PostPreviewPage, PostResultPage};
-use crate::engine::Command;
-use crate::forge::{PostReceipt, Submission};
+use crate::engine::{Command, PostTargetAnswer};
+use crate::forge::PostReceipt;
 use crate::model::{UserError, Verdict};
 
 pub fn open_preview(app: &mut App) {
@@ -18,6 +18,13 @@ pub fn open_preview(app: &mut App) {
         state.inform("The review is still being posted");
     } else {
         app.overlays.open_page(PostPreviewPage::default());
+        state.send(Command::ReadPostTarget);
+    }
+}
+
+pub fn on_target(app: &mut App, answer: PostTargetAnswer) {
+    if let Some(preview) = app.overlays.page_mut::<PostPreviewPage>() {
+        preview.answer = Some(answer);
     }
 }
 
@@ -31,12 +38,9 @@ pub fn submit(app: &mut App, verdict: Verdict) {
         return;
     };
 
-    let passages = preview.included(&app.state.model.review).collect();
+    let submission = preview.choices.submission(&app.state.model.review, verdict);
     app.is_posting = true;
-    app.state.send(Command::Post(Submission {
-        verdict,
-        parts: passages,
-    }));
+    app.state.send(Command::Post(submission));
     app.state.inform("Posting…");
 }
 
@@ -50,12 +54,16 @@ pub fn on_posted(app: &mut App, result: Result<Box<PostReceipt>, UserError>) {
                 app.state.inform(summary);
                 return;
             }
-            format!("{summary}, but:\n\n{}", receipt.notices.join("\n"))
+            format!("{summary}, but:\n\n{}", receipt.notices.join("\n\n"))
         }
-        Err(error) => format!(
-            "The post failed: {}.\n\nNext: {}. Your marks and comments are kept.",
-            error.cause, error.hint
-        ),
+        Err(error) => {
+            // Some of it may have arrived, and the preview should show only the rest.
+            app.state.send(Command::ReadPostTarget);
+            format!(
+                "The post failed: {}.\n\nNext: {}. All that you wrote is kept.",
+                error.cause, error.hint
+            )
+        }
     };
     app.state.notice = None;
     app.overlays.open_page_below_editor(PostResultPage { text });

@@ -8,8 +8,8 @@ use crate::cockpit::render::{markdown, signs};
 use crate::cockpit::theme::{Role, Theme};
 use crate::cockpit::view_model::{PlacedThread, ViewModel};
 use crate::model::{
-    Attachment, CommentId, Finding, FindingId, FindingState, Place, Position, ReviewerName,
-    ThreadKey, Vote,
+    Attachment, CommentId, Finding, FindingId, FindingState, Place, Position, PostablePart,
+    ReviewerName, ThreadKey, Vote,
 };
 use crate::review::{PlacedComment, covers_finding};
 
@@ -300,6 +300,7 @@ fn comment_card(model: &ViewModel, placed: &PlacedComment, space: CardSpace) -> 
         ..
     } = placed.place;
     let location = match placed.hunk {
+        None if !placed.is_outdated => " · on the whole file".into(),
         None if placed.place.is_whole_file() => " · outdated".into(),
         None => format!(" · outdated, was at line {line_end}"),
         Some(_) if line_start < line_end => format!(" · lines {line_start}-{line_end}"),
@@ -309,6 +310,15 @@ fn comment_card(model: &ViewModel, placed: &PlacedComment, space: CardSpace) -> 
         theme.span(format!("✎ {}", placed.author), Role::Comment),
         theme.span(location, Role::Dim),
     ];
+    let part = PostablePart::Comment(placed.comment.id.clone());
+    if model
+        .review
+        .annotations
+        .drafts
+        .was_sent(&part, &placed.comment.text)
+    {
+        title.push(theme.span(" · posted", Role::Dim));
+    }
     if model.review.is_bug(&placed.comment) {
         title.push(theme.span(" · a bug", Role::Critical));
     }

@@ -2,7 +2,7 @@
 
 use super::{FinishedReview, PlannedSync};
 use crate::forge::{self, Submission};
-use crate::model::{CommitStatus, Pull, PullId, StatusState, UserError, Verdict};
+use crate::model::{CommitStatus, PostablePart, Pull, PullId, StatusState, UserError};
 use crate::queue::gate::{self, GatePlan};
 use crate::queue::watch::{Watcher, summary_to_store, without_secrets};
 use crate::review::Review;
@@ -91,11 +91,18 @@ impl Watcher<'_> {
                 job.record.answers.get_or_insert_default();
             })?;
         }
-        let submission = Submission {
-            verdict: Verdict::Comment,
-            parts: plan.comments.clone(),
-        };
-        let posted = forge::post(self.forges, pull, review, &submission, false)?;
+        let mut parts = plan.comments.clone();
+        parts.push(PostablePart::Report);
+        let submission = Submission::comment(parts);
+        // None of this is a person's draft, so there is nothing to record as sent.
+        let posted = forge::post(
+            self.forges,
+            pull,
+            review,
+            &submission,
+            false,
+            &mut Vec::new(),
+        )?;
         if !posted.is_empty() || !posted.notices.is_empty() {
             let mut parts = vec![posted.describe()];
             parts.extend_from_slice(&posted.notices);
