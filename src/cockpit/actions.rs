@@ -46,6 +46,10 @@ actions! {
         Fix "" "copy a task for the author";
     }
     "Write" {
+        Reply "" "reply to the thread";
+        ToggleResolved "X" "resolve or reopen the thread";
+        Resolve "" "resolve the thread";
+        Reopen "" "reopen the thread";
         Suggest "m" "suggest other code for the lines";
         CommentFile "" "comment on the whole file";
         Reword "" "reword the finding for posting";
@@ -159,6 +163,9 @@ impl Action {
                 | Self::Split
                 | Self::Apply
                 | Self::Submit
+                | Self::ToggleResolved
+                | Self::Resolve
+                | Self::Reopen
                 | Self::RaiseCap
                 | Self::Rerun
                 | Self::Cancel

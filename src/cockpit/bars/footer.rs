@@ -113,6 +113,8 @@ fn pane_hints(state: &State) -> Vec<(Action, &'static str)> {
     } else if matches!(panes.diff.card_at_cursor(), Some(CardId::Thread(_))) {
         vec![
             (Open, "read it"),
+            (Comment, "reply"),
+            (ToggleResolved, "resolve or reopen"),
             (NextThread, "next thread"),
             (HunkSeen, "set aside"),
             (Next, "next"),

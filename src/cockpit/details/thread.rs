@@ -2,7 +2,11 @@
 
 use crate::cockpit::render::TextBuilder;
 use crate::cockpit::theme::Role;
-use crate::model::{Attachment, Post, Thread, abbreviate_age};
+use crate::model::{Attachment, Post, Thread, ThreadAction, abbreviate_age};
+use crate::review::Review;
+
+/// The heading of a reply that the user has not sent.
+pub const DRAFT_HEADING: &str = "✎ your reply · a draft until :submit";
 
 /// Returns text such as " · 2 replies · resolved", to follow a name.
 pub fn status_suffix(thread: &Thread) -> String {
@@ -22,6 +26,16 @@ pub fn status_suffix(thread: &Thread) -> String {
         suffix += " · resolved";
     }
     suffix
+}
+
+/// What `:submit` will do to a thread besides replying, such as " · to be resolved".
+pub fn resolution_suffix(review: &Review, thread: &Thread) -> &'static str {
+    let draft = review.annotations.drafts.unsent_resolution(thread);
+    match draft.and_then(|draft| draft.action.as_ref()) {
+        Some(ThreadAction::Resolve) => " · to be resolved",
+        Some(ThreadAction::Reopen) => " · to be reopened",
+        _ => "",
+    }
 }
 
 /// What a thread is about, such as "cart.py:3".

@@ -32,6 +32,8 @@ pub enum AfterWrite {
     Inform(String),
     /// Shows the message, and moves on from that finding.
     Marked(String, FindingId),
+    /// Shows the message about a thread that is to be resolved or reopened.
+    ThreadDrafted(String),
     /// Moves on from that block.
     Seen(Option<Block>),
     /// Goes to the step's finding.
@@ -80,6 +82,12 @@ impl Writes {
 
     pub fn is_idle(&self) -> bool {
         self.pending.is_empty()
+    }
+
+    pub fn is_thread_draft_pending(&self) -> bool {
+        self.pending
+            .iter()
+            .any(|write| matches!(write.after, AfterWrite::ThreadDrafted(_)))
     }
 
     pub fn is_mark_pending(&self) -> bool {

@@ -123,8 +123,12 @@ impl Queue {
     }
 
     fn add_threads(&mut self, model: &ViewModel) {
+        let drafts = &model.review.annotations.drafts;
         for thread in model.all_threads() {
-            if model.awaits_answer(thread) && !model.acknowledged.has_thread(thread) {
+            if model.awaits_answer(thread)
+                && !drafts.has_unsent_answer(thread)
+                && !model.acknowledged.has_thread(thread)
+            {
                 self.items.push(QueueItem::Thread(thread.key()));
             }
         }

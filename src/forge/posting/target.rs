@@ -13,7 +13,7 @@ use crate::review::Review;
 #[derive(Debug)]
 pub struct PostTarget {
     pub(super) pull: Pull,
-    /// The token's account. Empty if the forge has not been asked.
+    /// The token's account. Empty if it is not known yet.
     pub(super) viewer: String,
     pub(super) posted: PostedSummaries,
     /// The diff of the current head, as the forge shows it. None if it has not been read.
@@ -25,7 +25,7 @@ impl PostTarget {
     pub fn assumed(pull: &Pull) -> Self {
         Self {
             pull: pull.clone(),
-            viewer: String::new(),
+            viewer: pull.conversation.viewer.clone().unwrap_or_default(),
             posted: PostedSummaries::default(),
             files: None,
         }

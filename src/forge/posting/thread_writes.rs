@@ -9,7 +9,7 @@ use super::remarks::Submission;
 use super::target::PostTarget;
 use crate::forge::api::Forge;
 use crate::forge::threads::thread_updates;
-use crate::forge::{ForgeError, is_same_account, platform_for};
+use crate::forge::{ForgeError, platform_for};
 use crate::model::{Annotation, Hint, PostablePart, Thread, ThreadAction, ThreadDraft};
 use crate::review::Review;
 
@@ -21,6 +21,8 @@ pub struct ThreadWrite {
     pub body: String,
     /// The thread as it is now. None if it has been deleted.
     pub thread: Option<Thread>,
+    /// How many comments others have added to the thread since the draft was begun.
+    pub later_comments: usize,
     /// Whether it follows from a finding that is fixed or is back, and is no draft of the user's.
     pub is_automatic: bool,
 }
@@ -45,8 +47,7 @@ impl ThreadWrite {
         };
         match &self.draft.action {
             Some(ThreadAction::Reply { .. }) => self.draft.later_posts(thread).any(|post| {
-                is_same_account(&post.author.name, viewer)
-                    && post.text.replace('\r', "").trim() == self.body.trim()
+                post.author.is(viewer) && post.text.replace('\r', "").trim() == self.body.trim()
             }),
             Some(ThreadAction::Resolve) => thread.is_resolved,
             Some(ThreadAction::Reopen) => !thread.is_resolved,
@@ -72,10 +73,16 @@ pub fn thread_writes(target: &PostTarget, review: &Review) -> Vec<ThreadWrite> {
     let rules = platform_for(target.pull.summary.id.project.forge).posting_rules();
     let mut writes = Vec::new();
     for draft in review.annotations.drafts.unsent() {
+        let thread = threads.iter().find(|thread| draft.is_on(thread));
+        let later_posts = thread.iter().flat_map(|thread| draft.later_posts(thread));
+        let later_comments = later_posts
+            .filter(|post| !post.author.is(&target.viewer))
+            .count();
         writes.push(ThreadWrite {
             draft: draft.clone(),
             body: reply_body(draft.text(), rules),
-            thread: threads.iter().find(|thread| draft.is_on(thread)).cloned(),
+            thread: thread.cloned(),
+            later_comments,
             is_automatic: false,
         });
     }
@@ -98,6 +105,7 @@ pub fn thread_writes(target: &PostTarget, review: &Review) -> Vec<ThreadWrite> {
             draft: ThreadDraft::new(update.thread).with_action(Some(action)),
             body: String::new(),
             thread: Some(update.thread.clone()),
+            later_comments: 0,
             is_automatic: true,
         });
     }

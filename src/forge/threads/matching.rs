@@ -84,7 +84,8 @@ pub fn thread_updates<'a>(review: &Review, threads: &'a [Thread]) -> Vec<ThreadU
     let mut updates = Vec::new();
     for thread in threads {
         let Some(ours) = &thread.ours else { continue };
-        if thread.id.is_empty() {
+        // A summary becomes a thread when someone answers it, and is about more than one finding.
+        if thread.id.is_empty() || thread.attachment == Attachment::Pull {
             continue;
         }
         let open_finding = open_findings

@@ -49,6 +49,12 @@ impl Drafts {
         self.on_threads.iter().filter(|draft| draft.is_on(thread))
     }
 
+    /// Whether the user has drafted something on `thread`, and nobody has written there since.
+    pub fn has_unsent_answer(&self, thread: &Thread) -> bool {
+        self.on(thread)
+            .any(|draft| self.is_unsent(draft) && draft.later_posts(thread).next().is_none())
+    }
+
     pub fn unsent_reply(&self, thread: &Thread) -> Option<&ThreadDraft> {
         self.on(thread)
             .find(|draft| draft.is_reply() && self.is_unsent(draft))

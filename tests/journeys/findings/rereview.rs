@@ -478,10 +478,10 @@ fn a_later_post_updates_the_summary_and_resolves_what_is_fixed() {
         std::fs::write(forge.world.home.join("outcome"), "still-present").unwrap();
 
         for (text, is_resolved, result) in [
-            (CART, false, "request"),
-            (MISSED, false, "request"),
+            (CART, false, "changes needed"),
+            (MISSED, false, "changes needed"),
             (FIXED, true, "no findings"),
-            (CART, false, "request"),
+            (CART, false, "changes needed"),
         ] {
             forge.push("shop/cart.py", &format!("{text}\n"));
 

@@ -1,6 +1,8 @@
 //! Pull requests, against fakes of GitHub and GitLab.
 
 mod conversation;
+mod own_words;
 mod posting;
 mod pulls;
+mod replies;
 mod watching;

@@ -123,9 +123,8 @@ fn a_review_is_posted_once_on_the_right_lines_and_its_text_triggers_nothing() {
         assert!(comments[1].body.contains("`@everyone`"));
         assert_eq!(comments[1].body.matches("<!--").count(), 1);
         assert!(!forge.is_approved(7));
-        for text in ["request changes", "reviewed by ann", "cost unknown"] {
-            assert!(summaries[0].body.contains(text), "{summaries:?}");
-        }
+        let report = "**Automated review: changes needed**";
+        assert!(summaries[0].body.starts_with(report), "{summaries:?}");
 
         // Nothing is posted twice, even from a machine that has never posted.
         let stdout = forge.world.run("post").stdout;
@@ -337,7 +336,7 @@ fn submit_previews_takes_edits_and_loses_none_to_a_failure() {
         terminal.press(":submit\r");
         terminal.wait_for_text("Post to acme/");
 
-        terminal.press("eLooks close.\x13jje Mind this.\x13");
+        terminal.press("eLooks close.\x13jjje Mind this.\x13");
         terminal.wait_for_text("Mind this.");
 
         forge.stage_fault(
@@ -384,15 +383,15 @@ fn the_last_summary_on_the_forge_is_always_the_present_result() {
             let id = column(&forge.world.json("review 7", 0), "findings", "id").remove(0);
 
             for (mark, result) in [
-                ("accept", "request changes"),
+                ("accept", "changes needed"),
                 ("dismiss", "no findings"),
-                ("accept", "request changes"),
+                ("accept", "changes needed"),
             ] {
                 forge.world.run(&format!("mark {id} {mark}"));
                 forge.world.json("post", 0);
                 let summary = summaries(forge).pop().unwrap().body;
                 assert!(
-                    summary.starts_with(&format!("**Swisscheese: {result}**")),
+                    summary.starts_with(&format!("**Automated review: {result}**")),
                     "{summary}"
                 );
             }

@@ -198,7 +198,7 @@ fn an_escalated_hunk_goes_to_its_code_owner_and_only_a_teammates_mark_opens_the_
         terminal.press("nx");
         wait_for_status(forge, "marks by the author");
         for summary in forge.summaries() {
-            assert_lacks(&summary.body, "Swisscheese: approve");
+            assert_lacks(&summary.body, "Automated review: passed");
         }
         drop(terminal);
         assert!(!forge.is_approved(7));

@@ -13,6 +13,8 @@ use serde_json::{Value, json};
 const GIT_LOGIN: &str = "Basic b2F1dGgyOmR1bW15LWZvcmdlLXRva2Vu";
 /// Pages are short, so that a client that ignores paging fails.
 pub const PAGE_SIZE: usize = 2;
+/// The status of [`Response::lost`].
+const LOST: u16 = 0;
 
 pub struct Request {
     pub method: String,
@@ -102,6 +104,11 @@ impl Response {
         Self::json(status, json!({"message": message}))
     }
 
+    /// No response at all: the connection is closed.
+    pub fn lost() -> Self {
+        Self::error(LOST, "")
+    }
+
     pub fn with_header(mut self, name: &str, value: impl std::fmt::Display) -> Self {
         self.headers += &format!("{name}: {value}\r\n");
         self
@@ -134,6 +141,9 @@ pub fn serve(listener: &TcpListener, answer: impl Fn(&Request) -> Response) {
             continue;
         };
         let response = answer(&request);
+        if response.status == LOST {
+            continue;
+        }
         let head = format!(
             "HTTP/1.1 {} Status\r\n{}Connection: close\r\nContent-Length: {}\r\n\r\n",
             response.status,

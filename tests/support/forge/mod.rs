@@ -233,6 +233,24 @@ impl Forge {
             .partition(|note| !note.path.is_empty())
     }
 
+    /// Starts a thread on the changed line of `shop/cart.py`, and returns the index of its note.
+    pub fn start_thread(&self, author: &str, body: &str) -> usize {
+        let note = self.note(author, body);
+        let mut state = self.state();
+        state.touch(7);
+        state.notes.push(note);
+        state.notes.len() - 1
+    }
+
+    /// The texts that we have posted in answer to the note at `first`.
+    pub fn replies_to(&self, first: usize) -> Vec<String> {
+        let (on_diff, _) = self.posted();
+        let replies = on_diff
+            .into_iter()
+            .filter(|note| note.answers == Some(first));
+        replies.map(|note| note.body).collect()
+    }
+
     /// The comments that we have posted on lines.
     pub fn line_comments(&self) -> Vec<Note> {
         let (line_comments, _) = self.posted();

@@ -84,7 +84,7 @@ pub struct Note {
     pub pull: Option<u64>,
     pub author: String,
     pub body: String,
-    /// Empty for one on the whole change.
+    /// Empty for one on the whole change. One with a path and no line is on the whole file.
     pub path: String,
     pub old: Option<u64>,
     pub new: Option<u64>,
@@ -93,6 +93,8 @@ pub struct Note {
     /// The number of the note that began its thread.
     pub answers: Option<usize>,
     pub is_resolved: bool,
+    /// A deleted note keeps its place, since that is its id.
+    pub is_deleted: bool,
     /// On GitHub, who has last edited it.
     pub editor: Option<&'static str>,
     /// Who, and whether it is a thumb up.
@@ -103,7 +105,7 @@ pub struct Note {
 
 impl Note {
     pub fn is_on(&self, number: u64) -> bool {
-        self.pull.unwrap_or(7) == number
+        self.pull.unwrap_or(7) == number && !self.is_deleted
     }
 }
 
@@ -129,7 +131,7 @@ pub struct State {
     pub crashes_on: Option<&'static str>,
     /// Seconds since [`START_TIME`]. It advances with each thing that a person does.
     pub(super) clock: i64,
-    /// On GitHub, whether the token lacks write access to contents.
+    /// Whether the token lacks write access to contents, or on GitLab the Developer role.
     pub cannot_resolve: bool,
     /// Who has been asked for a review.
     pub asked: Vec<String>,
@@ -150,6 +152,17 @@ impl State {
         let pull = self.pulls.get_mut(&number).unwrap();
         pull.updated_at = self.clock;
         pull
+    }
+
+    /// Adds our reply to the thread that the note at `first` began.
+    pub(super) fn reply(&mut self, first: usize, body: &str) {
+        self.notes.push(Note {
+            author: "me".into(),
+            body: body.into(),
+            answers: Some(first),
+            thumbs: Vec::new(),
+            ..self.notes[first].clone()
+        });
     }
 
     pub(super) fn open_pulls(&self) -> impl Iterator<Item = (&u64, &Pull)> {

@@ -1,9 +1,9 @@
 //! Starting a comment, a suggestion, a note or a finding's new wording. The editor overlay takes
 //! over from there, and saves as it goes.
 
-use super::selection;
+use super::{replies, selection};
 use crate::cockpit::app::App;
-use crate::cockpit::overlays::Editor;
+use crate::cockpit::overlays::{Editor, ThreadPage};
 use crate::cockpit::panes::diff::{Block, CardId};
 use crate::cockpit::state::{Draft, State};
 use crate::forge;
@@ -12,9 +12,14 @@ use crate::model::{Comment, Place, PostablePart, Side, printable, random_id};
 const NOT_ON_A_HUNK: &str = "Move the cursor to a line of a hunk to comment on it";
 const STILL_LOADING: &str = "The change is still loading; try again in a moment";
 
-/// Opens the editor on what the cursor is at: a finding, an existing comment, lines of code, or a
-/// file's header.
+/// Opens the editor on what the cursor is at: a thread, a finding, an existing comment, lines of
+/// code, or a file's header.
 pub fn open_editor(app: &mut App) {
+    let is_in_diff = app.state.panes.diff.selection.is_none() && !app.is_on_finding();
+    let is_on_thread_page = app.overlays.page::<ThreadPage>().is_some();
+    if is_on_thread_page || (is_in_diff && app.selected_thread().is_some()) {
+        return replies::reply(app);
+    }
     let editor = if app.is_on_finding() {
         note_editor(app)
     } else {

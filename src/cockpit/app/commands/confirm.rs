@@ -23,7 +23,9 @@ pub fn on_stored(app: &mut App, result: Result<(), UserError>) {
     // A user who has gone on to something else in the meantime is left there.
     let may_move = !app.overlays.is_top_taking_text();
     match write.after {
-        AfterWrite::Inform(message) => app.state.inform(message),
+        AfterWrite::Inform(message) | AfterWrite::ThreadDrafted(message) => {
+            app.state.inform(message)
+        }
         AfterWrite::TextSaved(..) => app.overlays.notify(OverlayEvent::TextSaved, &mut app.state),
         AfterWrite::Marked(message, id) => after_mark(app, &message, &id),
         AfterWrite::Seen(block) => {

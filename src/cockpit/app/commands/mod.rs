@@ -9,6 +9,7 @@ mod leave;
 mod marks;
 pub mod navigate;
 pub mod post;
+mod replies;
 pub mod selection;
 pub mod threads;
 mod triage;
@@ -54,6 +55,10 @@ pub fn perform(app: &mut App, action: Action) {
         Action::NextThread => threads::go_to_next(app),
         Action::Triage => triage::toggle(app),
         Action::Comment => comments::open_editor(app),
+        Action::Reply => replies::reply(app),
+        Action::ToggleResolved => replies::toggle_resolved(app),
+        Action::Resolve => replies::set_resolved(app, true),
+        Action::Reopen => replies::set_resolved(app, false),
         Action::Suggest => comments::suggest(app),
         Action::CommentFile => comments::comment_on_file(app),
         Action::Reword => comments::reword(app),

@@ -1,7 +1,9 @@
 //! One comment thread, with every post in full.
 
 use crate::cockpit::actions::Action;
-use crate::cockpit::details::thread::{status_suffix, subject, write_post};
+use crate::cockpit::details::thread::{
+    DRAFT_HEADING, resolution_suffix, status_suffix, subject, write_post,
+};
 use crate::cockpit::keymap::{Hint, Keymap};
 use crate::cockpit::overlays::Response;
 use crate::cockpit::overlays::page::{Page, PageKey, Scrolling};
@@ -38,11 +40,20 @@ impl Page for ThreadPage {
             out.blank_line();
             write_post(out, 0, post, None, state.now);
         }
-        format!("{}{}", subject(thread), status_suffix(thread))
+        let review = &state.model.review;
+        if let Some(draft) = review.annotations.drafts.unsent_reply(thread) {
+            out.blank_line();
+            out.text(DRAFT_HEADING, Role::Comment);
+            out.indented(2, draft.text(), Role::Text);
+        }
+        let resolution = resolution_suffix(review, thread);
+        format!("{}{}{resolution}", subject(thread), status_suffix(thread))
     }
 
     fn hints(&self, keymap: &Keymap) -> Vec<Hint> {
         keymap.hints(&[
+            (Action::Comment, "reply"),
+            (Action::ToggleResolved, "resolve or reopen"),
             (Action::NextThread, "next thread"),
             (Action::Down, "scroll"),
             (Action::Back, "close"),
@@ -50,6 +61,14 @@ impl Page for ThreadPage {
     }
 
     fn handle_key(&mut self, key: PageKey, _state: &mut State) -> Option<Response> {
-        key.perform_if_in(&[Action::NextThread])
+        key.perform_if_in(&[
+            Action::NextThread,
+            Action::Comment,
+            Action::Reply,
+            Action::ToggleResolved,
+            Action::Resolve,
+            Action::Reopen,
+            Action::Undo,
+        ])
     }
 }

@@ -274,9 +274,12 @@ fn thread_card(model: &ViewModel, placed: &PlacedThread, space: CardSpace) -> Ve
     if placed.hunk.is_none() && thread.attachment == Attachment::Lines {
         title.push(theme.span(format!(" · at line {}", thread.place.line_end), Role::Dim));
     }
-    if model.awaits_answer(thread) {
+    let drafts = &model.review.annotations.drafts;
+    if model.awaits_answer(thread) && !drafts.has_unsent_answer(thread) {
         title.push(theme.span(" · waits for you", Role::Key));
     }
+    let resolution = details::thread::resolution_suffix(&model.review, thread);
+    title.push(theme.span(resolution, Role::Comment));
 
     let mut card = CardBuilder::new(theme, space, title);
     let repeats_finding = thread.ours.is_some() || thread.is_bot_finding;
@@ -288,6 +291,10 @@ fn thread_card(model: &ViewModel, placed: &PlacedThread, space: CardSpace) -> Ve
     if !is_closed && let [_, .., last] = &thread.posts[..] {
         card.text(&format!("» {}", last.author.name), Role::Heading);
         card.markdown(&last.text, Role::Comment, MAX_TEXT_ROWS);
+    }
+    if let Some(draft) = drafts.unsent_reply(thread) {
+        card.text(details::thread::DRAFT_HEADING, Role::Comment);
+        card.text(draft.text(), Role::Text);
     }
     card.finish(CardId::Thread(thread.key()), Role::Border)
 }

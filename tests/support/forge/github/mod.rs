@@ -106,6 +106,10 @@ fn answer_pull(state: &mut State, request: &Request, number: u64, path: &[&str])
             list(state, request, files)
         }
         ("GET", ["comments"]) => list(state, request, payloads::line_comments(state, number)),
+        ("POST", ["comments"]) => reviews::add_file_comment(state, number, &request.json()),
+        ("POST", ["comments", id, "replies"]) => {
+            reviews::add_reply(state, number, note_index(id), &request.json())
+        }
         ("GET", ["reviews"]) => list(state, request, payloads::reviews(state, number)),
         ("POST", ["reviews"]) => match reviews::validate(state, number, &request.json()) {
             Ok(notes) => {
@@ -174,6 +178,10 @@ fn answer_graphql(state: &mut State, sent: &Value) -> Response {
     }
 
     let id = thread.strip_prefix("thread ").unwrap();
+    if state.notes[note_index(id)].is_deleted {
+        let message = format!("Could not resolve to a node with the global id of '{thread}'");
+        return Response::ok(json!({"errors": [{"type": "NOT_FOUND", "message": message}]}));
+    }
     let query = sent["query"].as_str().unwrap();
     state.notes[note_index(id)].is_resolved = query.contains(" resolveReviewThread(");
     Response::ok(json!({"data": {}}))

@@ -148,6 +148,7 @@ fn line_comment(state: &State, number: u64, note: &Note, id: usize) -> Value {
         "path": note.path,
         "created_at": START_TIME,
         "side": side,
+        "subject_type": if line.is_some() { "line" } else { "file" },
         "original_line": line,
         "start_line": note.start,
         "start_side": note.start.map(|_| side),
@@ -208,7 +209,7 @@ pub fn threads(state: &State, variables: &Value) -> Value {
 
     let mut threads = Vec::new();
     for (first_index, first) in state.notes.iter().enumerate() {
-        if first.path.is_empty() || first.answers.is_some() {
+        if first.path.is_empty() || first.answers.is_some() || first.is_deleted {
             continue;
         }
         threads.push(json!({

@@ -1,7 +1,8 @@
-//! The rules by which GitHub accepts a posted review.
+//! The rules by which GitHub accepts a review, a reply and a comment on a file.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use crate::support::forge::http::Response;
 use crate::support::forge::repository::DiffLine;
 use crate::support::forge::state::{Kind, Note, State};
 
@@ -21,7 +22,7 @@ pub fn validate(state: &State, number: u64, sent: &Value) -> Result<Vec<Note>, &
     if event != "COMMENT" && state.pulls[&number].author == "me" {
         return Err("Can not approve your own pull request");
     }
-    if !(1..=65_536).contains(&body.chars().count()) {
+    if !is_valid_body(body) {
         return Err("Body is empty or too long");
     }
     if !state.commits(Kind::GitHub, number).contains(head) {
@@ -64,6 +65,46 @@ pub fn validate(state: &State, number: u64, sent: &Value) -> Result<Vec<Note>, &
         });
     }
     Ok(notes)
+}
+
+/// Adds a comment that is not part of a review. Only those on a whole file are supported here.
+pub fn add_file_comment(state: &mut State, number: u64, sent: &Value) -> Response {
+    let [body, head, path] = ["body", "commit_id", "path"].map(|name| sent[name].as_str().unwrap());
+    let files = state.diff(number, head);
+    if sent["subject_type"] != "file"
+        || !is_valid_body(body)
+        || !state.commits(Kind::GitHub, number).contains(head)
+        || !files.iter().any(|file| file.new_path == path)
+    {
+        return Response::error(422, "Validation Failed");
+    }
+    state.notes.push(Note {
+        pull: Some(number),
+        author: "me".into(),
+        body: body.into(),
+        path: path.into(),
+        head: head.into(),
+        ..Note::default()
+    });
+    Response::json(201, json!({"body": body}))
+}
+
+/// Adds a reply. It must be to the first comment of a thread.
+pub fn add_reply(state: &mut State, number: u64, first: usize, sent: &Value) -> Response {
+    let parent = &state.notes[first];
+    if !parent.is_on(number) || parent.path.is_empty() || parent.answers.is_some() {
+        return Response::error(404, "Parent comment not found");
+    }
+    let body = sent["body"].as_str().unwrap();
+    if !is_valid_body(body) {
+        return Response::error(422, "Validation Failed");
+    }
+    state.reply(first, body);
+    Response::json(201, json!({"body": body}))
+}
+
+fn is_valid_body(body: &str) -> bool {
+    (1..=65_536).contains(&body.chars().count())
 }
 
 /// Finds a line by its side and number. Only removed lines are on the left.

@@ -174,6 +174,15 @@ fn answer_merge_request(
             state.notes[note_index(id)].body = request.json()["body"].as_str().unwrap().into();
             Response::ok(json!({}))
         }
+        ("PUT" | "POST", ["discussions", id, ..]) if !state.notes[note_index(id)].is_on(number) => {
+            Response::error(404, "404 Discussion Not Found")
+        }
+        ("POST", ["discussions", id, "notes"]) => {
+            writes::add_reply(state, number, note_index(id), &request.json())
+        }
+        ("PUT", ["discussions", _]) if state.cannot_resolve => {
+            Response::error(403, "403 Forbidden")
+        }
         ("PUT", ["discussions", id]) => {
             state.notes[note_index(id)].is_resolved = request.json()["resolved"].as_bool().unwrap();
             Response::ok(json!({}))

@@ -43,7 +43,7 @@ pub fn approve(state: &mut State, number: u64) {
     });
 }
 
-/// Adds a note of ours. Like GitLab, it obeys the quick action `/approve` in the text.
+/// Adds a note of ours.
 pub fn add_note(state: &mut State, number: u64, sent: &Value) -> Response {
     let position = &sent["position"];
     let note = Note {
@@ -70,18 +70,30 @@ pub fn add_note(state: &mut State, number: u64, sent: &Value) -> Response {
         }
     }
 
-    let body = note.body.to_lowercase();
-    if body.lines().any(|line| line.starts_with("/approve")) {
-        approve(state, number);
-    }
+    run_quick_actions(state, number, &note.body);
     state.notes.push(note);
     Response::json(201, json!({"id": state.notes.len()}))
 }
 
+/// Adds a note of ours to the discussion that the note at `first` began.
+pub fn add_reply(state: &mut State, number: u64, first: usize, sent: &Value) -> Response {
+    let body = sent["body"].as_str().unwrap().replace('\r', "");
+    run_quick_actions(state, number, &body);
+    state.reply(first, &body);
+    Response::json(201, json!({"id": state.notes.len()}))
+}
+
+/// Like GitLab, this obeys the quick action `/approve` in the text of any note.
+fn run_quick_actions(state: &mut State, number: u64, body: &str) {
+    let body = body.to_lowercase();
+    if body.lines().any(|line| line.starts_with("/approve")) {
+        approve(state, number);
+    }
+}
+
 /// Whether the position of a note names the right commits, a changed file and a line of its diff.
 fn is_in_diff(state: &State, number: u64, position: &Value, note: &Note) -> bool {
-    if position["position_type"] != "text"
-        || position["base_sha"] != merge_base(state, number, &note.head)
+    if position["base_sha"] != merge_base(state, number, &note.head)
         || position["start_sha"] != state.target(number)
     {
         return false;
@@ -95,5 +107,9 @@ fn is_in_diff(state: &State, number: u64, position: &Value, note: &Note) -> bool
     let has_line = lines
         .iter()
         .any(|line| line.old == note.old && line.new == note.new);
-    has_file && has_line
+    match position["position_type"].as_str() {
+        Some("text") => has_file && has_line,
+        Some("file") => has_file && note.old.is_none() && note.new.is_none(),
+        _ => false,
+    }
 }

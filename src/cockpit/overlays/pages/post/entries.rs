@@ -194,7 +194,10 @@ fn thread_look<'a>(write: &'a ThreadWrite, choices: &Choices) -> Look<'a> {
             Some("The thread has been deleted. Space moves your reply into your summary.".into())
         }
         None => Some("The thread has been deleted.".into()),
-        Some(thread) => match write.draft.later_posts(thread).count() {
+        Some(thread) if !write.draft.is_reply() && thread.can_resolve == Some(false) => {
+            Some("The forge says that your token may not do this.".into())
+        }
+        Some(_) => match write.later_comments {
             0 => None,
             later => Some(format!(
                 "The thread has had {} since you began this.",

@@ -128,7 +128,7 @@ impl Page for PostPreviewPage {
     fn hints(&self, keymap: &Keymap) -> Vec<Hint> {
         let mut hints = keymap.hints(&[(Action::Down, "select"), (Action::Edit, "write")]);
         hints.push(Hint::new("Space", "in or out"));
-        hints.push(Hint::new("Enter", "choose a verdict and post"));
+        hints.push(Hint::new("Enter", "verdict, then post"));
         hints.extend(keymap.hints(&[
             (Action::Back, "not now"),
             (Action::Suggest, "its suggestion in or out"),
