@@ -223,7 +223,10 @@ impl InboxState {
     fn follow(&mut self, selected: Option<PullId>) {
         let mut ids = self.entries().iter().map(|entry| &entry.pull.id);
         if let Some(row) = ids.position(|id| Some(id) == selected.as_ref()) {
-            self.top = (self.top + row).saturating_sub(self.selected);
+            // From the top of the list, what has moved up must come into view.
+            if self.top > 0 {
+                self.top = (self.top + row).saturating_sub(self.selected);
+            }
             self.selected = row;
         }
     }
