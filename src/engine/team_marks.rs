@@ -33,7 +33,7 @@ fn store_mark(
         Some(mark) if !mark.is_acceptance() => review_when_given(store, series, answer)?,
         _ => None,
     };
-    let mut sources = answer.finding.source_ids();
+    let mut sources = answer.sources.clone();
     let mut earlier_sources = sources.clone();
     earlier_sources.retain(|id| {
         earlier

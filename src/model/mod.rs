@@ -40,14 +40,16 @@ pub use findings::claim_key::claim_key;
 pub use findings::code_hash::{CodeChange, CodeHash, FunctionHash};
 pub use findings::debate::{
     DebateMessage, DebateMode, Judgement, Position, PresentedFinding, PresentedMessage,
-    RoundPosition, Ruling, Stance, TradeOff, TradeOffState,
+    RoundPosition, Ruling, Stance, TradeOff, TradeOffState, sureness,
 };
 pub use findings::finding::{
     DebateResult, Finding, FindingDetails, FindingGroup, FindingState, FixStatus, InvalidFinding,
     LapsedMark, Mark, Origin, RawFinding, Severity, ValidationError,
 };
 pub use findings::heat::{Decision, Heat, HunkState, Vote};
+pub use findings::other_reports::{MAX_LINE_DISTANCE, OtherReport, Wording};
 pub use findings::signer::{AnnotationAuthor, may_be_author};
+pub use findings::support::Support;
 pub use findings::thread_draft::{ThreadAction, ThreadDraft};
 pub use ids::{
     Category, CommentId, Family, FindingId, HunkId, ReviewerName, RunId, TaskId, random_id,

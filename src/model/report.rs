@@ -7,9 +7,9 @@ use serde::Serialize;
 
 use super::{
     BillingKind, Category, CommentId, DebateMessage, Decision, Family, FileStatus, FindingId,
-    FindingState, FixKind, History, HunkId, HunkState, LapsedMark, Mark, Place, PullSummary,
-    ReviewerName, ReviewerStatus, Ruling, RunConditions, RunId, Severity, TradeOff, Usage, Vote,
-    abbreviate_number, pluralize,
+    FindingState, FixKind, History, HunkId, HunkState, LapsedMark, Mark, OtherReport, Place,
+    PullSummary, ReviewerName, ReviewerStatus, Ruling, RunConditions, RunId, Severity, TradeOff,
+    Usage, Vote, abbreviate_number, pluralize,
 };
 
 pub const REPORT_SCHEMA: u32 = 1;
@@ -186,6 +186,10 @@ pub struct ReportFinding {
     pub category: Category,
     #[serde(flatten)]
     pub place: Place,
+    /// Every place at which the defect was reported, beginning with the one above.
+    pub places: Vec<Place>,
+    #[serde(skip)]
+    pub other_reports: Vec<OtherReport>,
     pub hunks: Vec<HunkId>,
     pub quote: String,
     pub claim: String,
@@ -193,6 +197,8 @@ pub struct ReportFinding {
     pub suggestion: Option<String>,
     pub confidence: f64,
     pub confidence_reason: String,
+    /// The confidence in percent, once your marks support it. Until then `confidence` only sorts.
+    pub shown_confidence: Option<u8>,
     pub status: FindingState,
     /// Why the finding is treated as a false positive, if it is.
     pub muted: Option<String>,
@@ -218,6 +224,8 @@ pub struct ReportSource {
     pub reviewer: ReviewerName,
     pub severity: Severity,
     pub category: Category,
+    #[serde(flatten)]
+    pub place: Place,
     pub claim: String,
     pub evidence: String,
 }

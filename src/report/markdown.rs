@@ -62,6 +62,9 @@ fn finding_section(finding: &ReportFinding) -> String {
     if let Some(code) = &finding.suggestion {
         out += &code_block(code);
     }
+    for other in &finding.other_reports {
+        out += &format!("{}\n\n", escape(&other.to_string()));
+    }
     if let Some(note) = &finding.note {
         out += &format!("Note: {}\n\n", escape(note));
     }

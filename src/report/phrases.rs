@@ -1,8 +1,8 @@
 //! The wording that the text and Markdown reports share. Nothing here is escaped yet.
 
 use crate::model::{
-    FindingState, History, HunkState, Judgement, Report, ReportFinding, ReviewerStatus, TradeOff,
-    join_with_and, one_line, pluralize,
+    FindingState, History, HunkState, Judgement, Report, ReportFinding, ReviewerStatus, Support,
+    TradeOff, one_line, pluralize,
 };
 
 /// The heading for findings that failed validation, such as one on a file that is not in the
@@ -120,7 +120,7 @@ pub(super) fn debate_lines(finding: &ReportFinding) -> Vec<String> {
     lines
 }
 
-/// The facts about a finding, such as "security, confidence 41%, from ann and oli, accepted".
+/// The facts about a finding, such as "security, found by ann and oli, accepted".
 pub(super) fn finding_details(finding: &ReportFinding) -> String {
     let mut names: Vec<&str> = finding
         .sources
@@ -129,12 +129,11 @@ pub(super) fn finding_details(finding: &ReportFinding) -> String {
         .collect();
     names.sort_unstable();
     names.dedup();
-    let mut text = format!(
-        "{}, confidence {:.0}%, from {}",
-        finding.category,
-        finding.confidence * 100.0,
-        join_with_and(&names)
-    );
+    let mut text = format!("{}, ", finding.category);
+    if let Some(percent) = finding.shown_confidence {
+        text += &format!("confidence {percent}%, ");
+    }
+    text += &Support::new(names, finding.debate.iter(), finding.ruling.as_ref()).to_string();
     if finding.status != FindingState::Open {
         text += &format!(", {}", finding.status);
     }

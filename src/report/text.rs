@@ -86,6 +86,9 @@ impl Page {
                 self.lines(4, &format!("+ {line}"));
             }
         }
+        for other in &finding.other_reports {
+            self.lines(2, &other.to_string());
+        }
         if let Some(note) = &finding.note {
             self.lines(2, &format!("Note: {note}"));
         }
@@ -93,7 +96,9 @@ impl Page {
             self.lines(4, &line);
         }
         self.lines(2, &finding_details(finding));
-        self.lines(4, &finding.confidence_reason);
+        if finding.shown_confidence.is_some() {
+            self.lines(4, &finding.confidence_reason);
+        }
     }
 
     fn trade_offs(&mut self, report: &Report) {

@@ -59,7 +59,10 @@ fn finding_diagnostic<'a>(report: &Report, finding: &'a ReportFinding) -> Diagno
         let line = nearest_new_line(report, finding).max(1);
         (line, line)
     };
-    let message = format!("{}\n\n{}", finding.claim, finding.evidence);
+    let mut message = format!("{}\n\n{}", finding.claim, finding.evidence);
+    for other in &finding.other_reports {
+        message = format!("{}\n\n{other}", message.trim_end());
+    }
     Diagnostic {
         rule: finding.category.as_str(),
         severity: finding.severity,

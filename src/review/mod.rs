@@ -20,6 +20,7 @@ mod learning;
 mod merge;
 mod similarity;
 mod state;
+mod terms;
 #[cfg(test)]
 pub mod testing;
 #[cfg(test)]

@@ -1,37 +1,11 @@
 //! Measures how alike two texts are in meaning.
 //!
-//! A text is reduced to its *terms*: its words and the parts of its identifiers, in lower case and
-//! without their endings. Two texts are compared by the terms that they share, or by the cosine of
-//! their TF-IDF vectors, in which a rare term weighs more than a common one.
+//! Two texts are compared by the [terms](super::terms) that they share, or by the cosine of their
+//! TF-IDF vectors, in which a rare term weighs more than a common one.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
-const STOP_WORDS: &str = "\
-    about after all also an and any are as at be because been before being both but by can could \
-    do does each for from had has have here how if in into is it its may might more must no not \
-    of on one only or other our should so some such than that the their them then there these \
-    they this those to was we were what when where which while who will with would you your";
-
-const MIN_STEM_BYTES: usize = 3;
-
-/// A text's terms in alphabetical order, each with how often it occurs.
-pub type TermCounts = BTreeMap<String, u32>;
-
-pub fn count_terms(text: &str) -> TermCounts {
-    let mut terms = TermCounts::new();
-    for identifier in text.split(|c: char| !c.is_alphanumeric() && c != '_') {
-        let mut words = split_identifier(identifier);
-        if words.len() > 1 {
-            words.push(identifier);
-        }
-        for word in words.into_iter().map(str::to_lowercase) {
-            if word.chars().count() >= 2 && !STOP_WORDS.split(' ').any(|stop| stop == word) {
-                *terms.entry(stem(&word).to_owned()).or_default() += 1;
-            }
-        }
-    }
-    terms
-}
+use super::terms::{TermCounts, count_terms};
 
 /// Whether two claims share half their terms. That is stricter than the merge, and is for cases in
 /// which a mistake would hide a defect.
@@ -44,36 +18,6 @@ pub fn are_alike(one: &TermCounts, other: &TermCounts) -> bool {
     let shared = one.keys().filter(|term| other.contains_key(*term)).count();
     let all = one.len() + other.len() - shared;
     shared > 0 && 2 * shared >= all
-}
-
-/// The words of a `camelCase` or `snake_case` name.
-fn split_identifier(identifier: &str) -> Vec<&str> {
-    let mut words = Vec::new();
-    for piece in identifier.split('_').filter(|piece| !piece.is_empty()) {
-        let mut start = 0;
-        let mut is_after_lowercase = false;
-        for (offset, c) in piece.char_indices() {
-            if c.is_uppercase() && is_after_lowercase {
-                words.push(&piece[start..offset]);
-                start = offset;
-            }
-            is_after_lowercase = c.is_lowercase();
-        }
-        words.push(&piece[start..]);
-    }
-    words
-}
-
-/// Takes a common English ending off a word, so that "leaks" and "leaking" are one term.
-fn stem(word: &str) -> &str {
-    for ending in ["ing", "ed", "es", "s", "e"] {
-        if let Some(stem) = word.strip_suffix(ending)
-            && stem.len() >= MIN_STEM_BYTES
-        {
-            return stem;
-        }
-    }
-    word
 }
 
 /// Counts in how many of a run's findings each term occurs.
@@ -128,27 +72,5 @@ impl TermVector<'_> {
             }
         }
         sum
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn identifiers_count_whole_and_in_parts() {
-        let terms = count_terms("The findCoupon call leaks; it is leaking open_files");
-        let expected = [
-            "call",
-            "coupon",
-            "fil",
-            "find",
-            "findcoupon",
-            "leak",
-            "open",
-            "open_fil",
-        ];
-        assert_eq!(terms.keys().collect::<Vec<_>>(), expected);
-        assert_eq!(terms["leak"], 2);
     }
 }

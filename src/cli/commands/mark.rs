@@ -2,7 +2,7 @@
 
 use crate::cli::args::DataFormat;
 use crate::cli::{CommandResult, Context, Exit, output};
-use crate::model::{Annotation, FindingId, Mark, UserError};
+use crate::model::{Annotation, FindingId, Mark, UserError, one_line};
 use crate::review::Review;
 use crate::store::StoreError;
 use crate::{engine, report};
@@ -52,6 +52,12 @@ pub fn run(context: &Context, args: Args) -> CommandResult {
         finding_annotation(&review, &id, mark, args.reason)?
     };
 
+    // One mark covers every place of a merged finding, so they are named.
+    let mut places = Vec::new();
+    if let Some(finding) = review.findings.get(&id) {
+        places.extend(finding.places().iter().map(ToString::to_string));
+    }
+
     let review = engine::annotate(&mut store, &entry, None, vec![annotation])?;
     let run = entry.run;
     let decision = review.outcome().decision;
@@ -61,6 +67,13 @@ pub fn run(context: &Context, args: Args) -> CommandResult {
         ),
         DataFormat::Text => {
             let done = match mark {
+                Some(mark) if places.len() > 1 => {
+                    format!(
+                        "{id} was {}, at {}",
+                        mark.past_tense(),
+                        one_line(&places.join(", "), 400)
+                    )
+                }
                 Some(mark) => format!("{id} was {}", mark.past_tense()),
                 None => format!("Removed the mark from {id}"),
             };

@@ -7,9 +7,9 @@
 use std::collections::HashSet;
 
 use crate::cockpit::state::State;
-use crate::model::{Finding, FindingId, Severity};
+use crate::model::{Finding, FindingId, OtherReport, Severity};
 
-/// How long after its claim has changed a card takes no mark, in milliseconds.
+/// How long after its claims or places have changed a card takes no mark, in milliseconds.
 const READING_TIME: i64 = 1_500;
 
 #[derive(Default)]
@@ -24,8 +24,18 @@ struct SelectedCard {
     id: FindingId,
     severity: Severity,
     claim: String,
+    /// Its further places and claims.
+    other_reports: Vec<OtherReport>,
     /// Until this time, the next mark key is refused.
     refuses_until: i64,
+}
+
+impl SelectedCard {
+    /// Whether it shows a further place or claim that it did not show `before`.
+    fn adds_to(&self, before: &Self) -> bool {
+        let mut reports = self.other_reports.iter();
+        reports.any(|report| !before.other_reports.contains(report))
+    }
 }
 
 impl SeenCards {
@@ -47,6 +57,7 @@ impl SeenCards {
             id: finding.id.clone(),
             severity: worst_reported_severity(finding),
             claim: finding.details().claim.clone(),
+            other_reports: finding.other_reports(),
             refuses_until: i64::MIN,
         };
         if let Some(before) = before
@@ -55,7 +66,7 @@ impl SeenCards {
             card.refuses_until = before.refuses_until;
             if card.severity > before.severity {
                 card.refuses_until = i64::MAX;
-            } else if card.claim != before.claim {
+            } else if card.claim != before.claim || card.adds_to(&before) {
                 card.refuses_until = card.refuses_until.max(state.now + READING_TIME);
             }
         }

@@ -4,7 +4,7 @@ use super::{code, debate};
 use crate::cockpit::render::{TextBuilder, signs};
 use crate::cockpit::theme::Role;
 use crate::cockpit::view_model::{Entry, ViewModel};
-use crate::model::{Finding, FindingDetails, InvalidFinding, RawFinding, Vote};
+use crate::model::{Finding, FindingDetails, InvalidFinding, RawFinding, Vote, sureness};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Length {
@@ -22,12 +22,11 @@ pub fn write(out: &mut TextBuilder, model: &ViewModel, entry: Entry, length: Len
 }
 
 fn write_finding(out: &mut TextBuilder, model: &ViewModel, finding: &Finding, length: Length) {
-    let confidence = format!("{:.0}%", finding.confidence * 100.0);
     let mut title = signs::severity_and_mark(out.theme, finding.severity, finding.mark);
-    title.push(out.span(
-        format!(" · {} · {confidence}", finding.details().category),
-        Role::Dim,
-    ));
+    title.push(out.span(format!(" · {}", finding.details().category), Role::Dim));
+    if let Some(percent) = finding.shown_confidence() {
+        title.push(out.span(format!(" · {percent}%"), Role::Dim));
+    }
     title.extend(signs::history(model, finding));
     out.line(title);
     out.bold_sentence(&finding.details().claim);
@@ -58,9 +57,13 @@ fn write_finding(out: &mut TextBuilder, model: &ViewModel, finding: &Finding, le
     }
 
     out.blank_line();
-    if length == Length::Full {
+    let reviewers = model.review.support(finding);
+    out.text(&format!("It was {reviewers}."), Role::Dim);
+    if length == Length::Full
+        && let Some(percent) = finding.shown_confidence()
+    {
         out.item(
-            out.span(format!("{confidence}: "), Role::Dim),
+            out.span(format!("{percent}%: "), Role::Dim),
             &finding.confidence_reason,
             Role::Dim,
         );
@@ -103,7 +106,11 @@ fn write_status(out: &mut TextBuilder, model: &ViewModel, finding: &Finding) {
 /// One reviewer's report. It repeats nothing that the finding's heading has said.
 fn write_source(out: &mut TextBuilder, model: &ViewModel, finding: &Finding, source: &RawFinding) {
     let report = &source.details;
+    let is_elsewhere = !report.is_at_same_place(finding.details());
     let mut details = String::new();
+    if is_elsewhere {
+        details += &format!(" · at {}", report.place);
+    }
     if let Some(name) = &source.origin.model {
         details += &format!(" · {name}");
     }
@@ -111,7 +118,7 @@ fn write_source(out: &mut TextBuilder, model: &ViewModel, finding: &Finding, sou
         details += &format!(" · {}", report.severity);
     }
     if let Some(confidence) = report.confidence {
-        details += &format!(" · {:.0}% sure", confidence * 100.0);
+        details += &format!(" · {}", sureness(confidence));
     }
     out.blank_line();
     out.line([
@@ -128,7 +135,10 @@ fn write_source(out: &mut TextBuilder, model: &ViewModel, finding: &Finding, sou
     }
     if report.suggestion.is_some() {
         code::write_suggestion(out, model, report);
-    } else if report.lost_suggestion {
+    } else if is_elsewhere {
+        code::write_cited(out, model, report);
+    }
+    if report.suggestion.is_none() && report.lost_suggestion {
         out.indented(
             2,
             "Its suggestion was dropped: it was not safe to apply.",
@@ -164,6 +174,9 @@ fn write_other_reviewers(out: &mut TextBuilder, model: &ViewModel, finding: &Fin
             }
             Vote::Cleared => "read it and raised nothing",
             Vote::Flagged => "raised something else here",
+            Vote::Abstained if finding.flagged_elsewhere_by.contains(&panelist.name) => {
+                "reported the same cause at another place"
+            }
             Vote::Abstained => "has no say here",
             Vote::Pending => "is still at work",
             Vote::Unseen => "never read it",

@@ -341,17 +341,21 @@ fn severity_of(entry: Entry) -> Severity {
     }
 }
 
-/// Such as "cart.py:41".
+/// Such as "cart.py:41", or "cart.py:41 +1" for a finding that has one more place.
 fn place_of(entry: Entry) -> String {
     let Entry::Finding(finding) = entry else {
         return "not verified".into();
     };
     let place = &finding.details().place;
     let name = file_name(&place.path);
-    if place.is_whole_file() {
+    let first = if place.is_whole_file() {
         name.to_owned()
     } else {
         format!("{name}:{}", place.line_start)
+    };
+    match finding.places().len() - 1 {
+        0 => first,
+        others => format!("{first} +{others}"),
     }
 }
 

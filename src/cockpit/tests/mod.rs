@@ -2,6 +2,7 @@
 
 mod folds;
 mod keyboards;
+mod merged;
 mod navigation;
 mod reading;
 mod real_terminal;

@@ -20,7 +20,7 @@ use super::keymap::Keymap;
 use super::theme::Theme;
 use crate::engine::FileText;
 use crate::model::{
-    Context, Finding, FindingId, FindingState, History, HunkState, InvalidFinding, Mark,
+    Context, Finding, FindingId, FindingState, History, HunkState, InvalidFinding, Mark, Place,
     ReviewerName, Severity, Stats, Vote,
 };
 use crate::redact::Redacted;
@@ -300,6 +300,19 @@ impl ViewModel {
     /// The hunk that a finding is shown in: the last one that it cites.
     pub fn hunk_of(&self, finding: &Finding) -> Option<usize> {
         self.review.index.number(*finding.details().hunks.last()?)
+    }
+
+    /// The lines in `hunk` that the sources of a finding cite.
+    pub fn places_in<'a>(
+        &self,
+        finding: &'a Finding,
+        hunk: usize,
+    ) -> impl Iterator<Item = &'a Place> + use<'a> {
+        let id = self.review.index.hunk(hunk).id;
+        let reports = finding.sources.iter().map(|source| &source.details);
+        reports
+            .filter(move |report| report.hunks.contains(&id))
+            .map(|report| &report.place)
     }
 
     /// Every finding that cites `hunk`.

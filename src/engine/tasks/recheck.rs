@@ -204,9 +204,17 @@ fn choose_rechecker<'a>(
 fn finding_for_prompt(review: &Review, id: &FindingId) -> Option<PresentedFinding> {
     let finding = review.findings.get(id)?;
     let carry_info = review.findings.carry_info(&finding.lead.id);
+    // A "fixed" closes every claim at every place, so the reviewer must be asked about them all.
+    let mut details = finding.details().clone();
+    for other in finding.other_reports() {
+        details.evidence += &match &other.place {
+            Some(place) => format!("\nAlso reported at {place}: {}", other.claim),
+            None => format!("\nAlso reported: {}", other.claim),
+        };
+    }
     Some(PresentedFinding {
         id: id.clone(),
-        details: finding.details().clone(),
+        details,
         original_lines: carry_info.map(|info| info.original_lines.clone()),
         own_letter: None,
         questions: Vec::new(),

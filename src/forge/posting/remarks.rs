@@ -131,7 +131,7 @@ fn finding_remark(review: &Review, finding: &Finding) -> Remark {
         severity: Some(finding.severity),
         text: edited_text
             .cloned()
-            .unwrap_or_else(|| default_text(finding)),
+            .unwrap_or_else(|| default_text(review, finding)),
         suggestion: if can_suggest && !has_own_suggestion {
             review.suggestion(finding)
         } else {
@@ -146,7 +146,7 @@ fn finding_remark(review: &Review, finding: &Finding) -> Remark {
 
 /// Formats a finding as a comment. The claim must stay on the first line, because
 /// `threads::matching` reads it back from there.
-fn default_text(finding: &Finding) -> String {
+fn default_text(review: &Review, finding: &Finding) -> String {
     let details = finding.details();
     let mut text = format!(
         "**{}**: {}\n\n",
@@ -159,6 +159,15 @@ fn default_text(finding: &Finding) -> String {
         text += &format!("{evidence}\n\n");
     }
 
+    for other in finding.other_reports() {
+        let label = match &other.place {
+            Some(place) => format!("Also at {}", escape_line(&place.to_string())),
+            None => "Also reported".into(),
+        };
+        text += &format!("{label}: {}\n\n", escape_line(&other.claim));
+    }
+
     let category = escape_line(details.category.as_str());
-    text + &format!("<sub>From an automated review, about {category}</sub>")
+    let support = review.support(finding).without_names();
+    text + &format!("<sub>From an automated review, about {category}: {support}</sub>")
 }

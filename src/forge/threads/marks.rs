@@ -6,13 +6,17 @@
 
 use super::matching::find_thread;
 use crate::forge::marker::hash_key;
-use crate::model::{AnnotationAuthor, Attachment, Finding, Mark, RunId, Thread, now_millis};
+use crate::model::{
+    AnnotationAuthor, Attachment, Finding, FindingId, Mark, RunId, Thread, now_millis,
+};
 use crate::review::Review;
 
 /// A mark that an answer on the forge gives to a finding, or takes back.
 pub struct TeamAnswer<'a> {
     pub run: Option<&'a RunId>,
     pub finding: &'a Finding,
+    /// The sources of the finding that the answer applies to.
+    pub sources: Vec<FindingId>,
     pub author: String,
     /// The new mark. None if the answer was withdrawn.
     pub mark: Option<Mark>,
@@ -61,6 +65,7 @@ fn team_answer<'a>(
     let removal_by = |author: String| TeamAnswer {
         run: review.run.as_ref(),
         finding,
+        sources: finding.source_ids(),
         author,
         mark: None,
         reason: None,
@@ -98,11 +103,41 @@ fn team_answer<'a>(
         None => format!("{} reacted", answer.author),
     };
     Some(TeamAnswer {
+        sources: sources_shown_in(thread, review, finding),
         mark: Some(answer.mark),
         reason: Some(reason),
         given_at,
         ..removal_by(AnnotationAuthor::Forge(&answer.author).to_stored())
     })
+}
+
+/// The sources at the places that `thread` names. A place that was merged into the finding after
+/// the thread was opened is one that the team has not seen.
+fn sources_shown_in(thread: &Thread, review: &Review, finding: &Finding) -> Vec<FindingId> {
+    if finding.places().len() == 1 {
+        return finding.source_ids();
+    }
+    let keys = thread.ours.as_ref().map_or(&[][..], |ours| &ours.keys);
+    let mut posted = Vec::new();
+    for source in &finding.sources {
+        let carry_info = review.findings.carry_info(&source.id);
+        if keys.contains(&review.fingerprint(&source.details))
+            || carry_info.is_some_and(|info| keys.contains(&info.original_fingerprint))
+            || thread.place.distance(&source.details.place) == Some(0)
+        {
+            posted.push(&source.details);
+        }
+    }
+    let mut shown = Vec::new();
+    for source in &finding.sources {
+        if posted
+            .iter()
+            .any(|details| details.is_at_same_place(&source.details))
+        {
+            shown.push(source.id.clone());
+        }
+    }
+    shown
 }
 
 /// A hash that changes whenever the team's answers do. None if we have no thread.

@@ -83,6 +83,17 @@ impl Stance {
     }
 }
 
+/// The confidence that a reviewer has stated, in words. Its own figure is not a measured one.
+pub fn sureness(stated_confidence: f64) -> &'static str {
+    if stated_confidence >= 0.8 {
+        "sure"
+    } else if stated_confidence >= 0.5 {
+        "fairly sure"
+    } else {
+        "unsure"
+    }
+}
+
 /// A stance together with its author, round and time.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Message")]
@@ -112,7 +123,7 @@ impl DebateMessage {
         }
     }
 
-    /// The position and the confidence in a few words, such as "agrees, 80%".
+    /// The position and the confidence in a few words, such as "agrees, fairly sure".
     pub fn summary(&self) -> String {
         self.summary_with(self.verb(false))
     }
@@ -129,7 +140,7 @@ impl DebateMessage {
             verb
         };
         match self.stance.confidence {
-            Some(confidence) => format!("{verb}, {:.0}%", confidence * 100.0),
+            Some(confidence) => format!("{verb}, {}", sureness(confidence)),
             None => verb,
         }
     }
@@ -234,7 +245,7 @@ impl TradeOff {
         !self.is_answered_check || self.state != TradeOffState::Resolved
     }
 
-    /// Each reviewer with its positions, such as "round 1: challenges, 90% → round 2: agrees".
+    /// Each reviewer with its positions, such as "round 1: challenges, sure → round 2: agrees".
     pub fn position_histories(&self) -> impl Iterator<Item = (&ReviewerName, String)> {
         self.positions.iter().map(|(name, positions)| {
             let steps: Vec<String> = positions

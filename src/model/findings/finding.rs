@@ -5,7 +5,7 @@
 //! and are then called its *sources*. The *lead* is the source whose text is shown. A [`Finding`]
 //! is such a group together with its marks and its debate, and is what a person sees.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use schemars::JsonSchema;
@@ -178,6 +178,13 @@ pub struct FindingGroup {
     /// A one-line explanation of `confidence`.
     #[serde(rename = "why", default)]
     pub confidence_reason: String,
+    /// Whether people have marked enough of its reviewers' findings for `confidence` to be shown.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_calibrated: bool,
+    /// The other reviewers that have reported the same cause at another place, in a finding that
+    /// could not be merged with this one.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub flagged_elsewhere_by: BTreeSet<ReviewerName>,
 }
 
 words!(FindingState {
@@ -231,8 +238,14 @@ pub struct Finding {
     /// The highest severity among the sources, unless a person or a debate has changed it.
     pub severity: Severity,
     pub hunks: Vec<HunkId>,
+    /// Sorts the findings. People are shown [`Finding::shown_confidence`] instead.
     pub confidence: f64,
     pub confidence_reason: String,
+    /// Whether people have marked enough of its reviewers' findings for `confidence` to be shown.
+    pub is_calibrated: bool,
+    /// The other reviewers that have reported the same cause at another place, in another finding.
+    /// They have not cleared this one's hunks.
+    pub flagged_elsewhere_by: BTreeSet<ReviewerName>,
     pub mark: Option<Mark>,
     pub mark_reason: Option<String>,
     pub lapsed_mark: Option<LapsedMark>,
@@ -263,6 +276,14 @@ impl Finding {
     /// The place, claim and evidence of the lead.
     pub fn details(&self) -> &FindingDetails {
         &self.lead.details
+    }
+
+    /// The confidence in percent, once people's marks support it.
+    pub fn shown_confidence(&self) -> Option<u8> {
+        if !self.is_calibrated {
+            return None;
+        }
+        Some((100.0 * self.confidence).round() as u8)
     }
 
     /// Whether it counts against the change: it is serious, open, and not set aside by a person.

@@ -7,5 +7,7 @@ pub mod code_hash;
 pub mod debate;
 pub mod finding;
 pub mod heat;
+pub mod other_reports;
 pub mod signer;
+pub mod support;
 pub mod thread_draft;

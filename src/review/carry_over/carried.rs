@@ -1,11 +1,13 @@
 //! A finding that has been placed in the current change, and the events that record it in the new
 //! run.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::baseline::BaselineRun;
 use crate::model::{
-    CarriedStatus, CarryInfo, DebateTranscript, History, Panelist, RawFinding, ReviewEvent, RunId,
+    CarriedStatus, CarryInfo, DebateTranscript, History, Panelist, RawFinding, ReviewEvent,
+    ReviewerName, RunId,
 };
 use crate::review::learning::track_record::TrackRecord;
 use crate::review::merge::confidence::scored_group;
@@ -27,6 +29,8 @@ pub struct CarriedFinding {
     pub panelists: Vec<Panelist>,
     /// The panelists that have reported it as fixed.
     pub recheckers: Vec<Panelist>,
+    /// The reviewers that have reported its cause at another place, in another finding.
+    pub flagged_elsewhere_by: BTreeSet<ReviewerName>,
     pub debates: Vec<DebateTranscript>,
 }
 
@@ -41,7 +45,8 @@ impl CarriedFinding {
             .iter()
             .any(|raw| baseline.had_source_as_fixed(&raw.id));
         let history = self.history(&sources, baseline, was_fixed);
-        let group = scored_group(&self.lead, &sources, &self.panelists, track_record);
+        let mut group = scored_group(&self.lead, &sources, &self.panelists, track_record);
+        group.flagged_elsewhere_by = self.flagged_elsewhere_by;
 
         let mut events = Vec::new();
         for (finding, mut info) in self.sources {

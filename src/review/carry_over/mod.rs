@@ -8,13 +8,15 @@
 //!
 //! 1. [`follow`] finds the run that raised each of its sources.
 //! 2. [`trace`] compares that revision with the current one, to see where the lines have gone.
-//! 3. [`status`] decides whether the finding is still present, is fixed, or needs a recheck.
-//! 4. `engine/tasks/recheck.rs` later asks a model about the findings that need a recheck.
+//! 3. [`places`] sets apart those of its places that have been fixed or left out.
+//! 4. [`status`] decides whether the finding is still present, is fixed, or needs a recheck.
+//! 5. `engine/tasks/recheck.rs` later asks a model about the findings that need a recheck.
 
 mod baseline;
 mod carried;
 mod duplicates;
 mod follow;
+mod places;
 mod rejections;
 mod renames;
 mod site;
@@ -223,25 +225,18 @@ impl CarryOverContext<'_> {
                     sources.push(follower.follow(raw, finding, last, earlier.relation)?);
                 }
             }
-            if !is_same_series && !sources.iter().any(|source| source.is_in_change) {
-                continue;
-            }
-            collected
-                .taken
-                .extend(sources.iter().map(FollowedSource::id));
-            match self.decide(earlier, last, finding, &sources) {
-                Disposition::Carried(carried) => collected.findings.push(*carried),
-                Disposition::OutOfScope if is_same_series && finding.is_outstanding() => {
-                    collected
-                        .out_of_scope
-                        .push((finding.id.clone(), finding.severity));
+            for part in places::divide(finding, sources, earlier.relation) {
+                let ids = || part.sources.iter().map(FollowedSource::id);
+                collected.taken.extend(ids());
+                match self.decide(earlier, last, finding, &part) {
+                    Disposition::Carried(carried) => collected.findings.push(*carried),
+                    Disposition::OutOfScope if is_same_series && finding.is_outstanding() => {
+                        let id = ids().next().unwrap_or_else(|| finding.id.clone());
+                        collected.out_of_scope.push((id, finding.severity));
+                    }
+                    Disposition::Retired if is_same_series => collected.retired.extend(ids()),
+                    Disposition::OutOfScope | Disposition::Retired | Disposition::Elsewhere => {}
                 }
-                Disposition::Retired if is_same_series => {
-                    collected
-                        .retired
-                        .extend(sources.iter().map(FollowedSource::id));
-                }
-                Disposition::OutOfScope | Disposition::Retired | Disposition::Elsewhere => {}
             }
         }
         Ok(())

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::carried::CarriedFinding;
 use super::follow::FollowedSource;
+use super::places::Part;
 use super::site::Site;
 use super::trace::{Trace, is_same_hunk};
 use super::{CarryOverContext, EarlierRun, Relation};
@@ -44,15 +45,15 @@ struct CodeState {
 }
 
 impl CarryOverContext<'_> {
-    /// Decides on a `finding` of the run `last`, whose `sources` have been followed into the
-    /// current change.
+    /// Decides on one `part` of a `finding` of the run `last`.
     pub(super) fn decide(
         &self,
         earlier: &EarlierRun,
         last: &Review,
         finding: &Finding,
-        sources: &[FollowedSource],
+        part: &Part,
     ) -> Disposition {
+        let sources = part.sources.as_slice();
         let Some(first) = sources.first() else {
             return Disposition::Elsewhere;
         };
@@ -88,7 +89,7 @@ impl CarryOverContext<'_> {
 
         let sites: Vec<Option<Site>> = sources
             .iter()
-            .map(|source| site_beside(source, main_site))
+            .map(|source| site_of(source, sources, main_site))
             .collect();
         let with_sites = || sources.iter().zip(sites.iter().map(Option::as_ref));
         let is_unchanged = sources
@@ -99,6 +100,7 @@ impl CarryOverContext<'_> {
             has_site: main_site.is_some(),
             unchanged_since_last_run: self.unchanged_since_last_run(last, finding, sources, &sites),
             unchanged_since_raised: is_unchanged
+                && !part.is_fixed_elsewhere
                 && with_sites().all(|(source, site)| self.has_same_dependencies(&source.raw, site)),
         };
         let Some(status) = carried_status(finding, &code) else {
@@ -152,6 +154,7 @@ impl CarryOverContext<'_> {
             is_unchanged,
             panelists,
             recheckers: recheckers.cloned().collect(),
+            flagged_elsewhere_by: part.flagged_elsewhere_by.clone(),
             debates: Vec::from_iter(carried_debate(last, finding, sources, suggestion_fits)),
             sources: placed,
         }))
@@ -318,14 +321,22 @@ fn holds_version(path: &str, lines: &str, versions: &BTreeSet<String>) -> bool {
         .any(|window| versions.contains(&short_hash(&window.concat())))
 }
 
-/// Returns the site of `source`, or `main_site` if the source has no site in that file. This keeps
-/// the sources of a finding together.
-fn site_beside(source: &FollowedSource, main_site: Option<&Site>) -> Option<Site> {
+/// Returns the site of `source`. One that has lost its lines goes to the site of another source
+/// that was raised at its place, or else to `main_site`. This keeps the sources of a place together.
+fn site_of(
+    source: &FollowedSource,
+    sources: &[FollowedSource],
+    main_site: Option<&Site>,
+) -> Option<Site> {
     let main_site = main_site?;
-    match source.trace.site() {
-        Some(site) if site.place.distance(&main_site.place).is_some() => Some(site.clone()),
-        _ => Some(main_site.clone().with_other_lines()),
+    if let Some(site) = source.trace.site() {
+        return Some(site.clone());
     }
+    let beside = sources
+        .iter()
+        .filter(|other| other.raw.details.is_at_same_place(&source.raw.details))
+        .find_map(|other| other.trace.site());
+    Some(beside.unwrap_or(main_site).clone().with_other_lines())
 }
 
 /// The debate on `finding`, if the source that was debated is among those that are carried.

@@ -32,6 +32,7 @@ pub struct RecordedComment {
     path: Option<String>,
     line: Option<u32>,
     end_line: Option<u32>,
+    quote: Option<String>,
     /// The known bugs that it describes.
     pub matches: Option<Vec<String>>,
 }
@@ -128,6 +129,9 @@ impl RecordedComment {
             Some(line) => (line, self.end_line.unwrap_or(line).max(line)),
             None => (1, u32::MAX),
         };
+        // As in a posted finding, the first line is the claim.
+        let text = self.text.trim();
+        let (claim, evidence) = text.split_once('\n').unwrap_or((text, ""));
         let path = self.path.clone().unwrap_or_default();
         let details = FindingDetails {
             severity: Severity::Warning,
@@ -139,9 +143,9 @@ impl RecordedComment {
                 line_end,
             },
             hunks: Vec::new(),
-            quote: String::new(),
-            claim: self.text.clone(),
-            evidence: String::new(),
+            quote: self.quote.clone().unwrap_or_default(),
+            claim: claim.into(),
+            evidence: evidence.into(),
             suggestion: None,
             lost_suggestion: false,
             confidence: None,

@@ -9,7 +9,8 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use crate::model::{Category, FindingDetails, FindingId, Severity, claim_key, pluralize};
-use crate::review::similarity::{TermCounts, are_alike, count_terms};
+use crate::review::similarity::are_alike;
+use crate::review::terms::{TermCounts, count_terms};
 
 /// How many similar findings must be marked as false positives to create a mute.
 const MIN_MARKS_TO_MUTE: usize = 3;

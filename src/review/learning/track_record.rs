@@ -156,6 +156,12 @@ impl TrackRecord {
         f64::from(*shared) / (f64::from(wrong(one).min(wrong(other))) + PRIOR_MARKS)
     }
 
+    /// Whether people have judged enough of a reviewer's findings to tell how often it is right.
+    pub fn has_enough_marks(&self, reviewer: &str) -> bool {
+        let tally = self.by_reviewer.get(reviewer);
+        tally.is_some_and(|tally| tally.marks() >= MIN_SAMPLE)
+    }
+
     /// A reviewer's record in a few words, such as "ann right in 5 of 6".
     pub fn summary(&self, reviewer: &str) -> Option<String> {
         let tally = self.by_reviewer.get(reviewer)?;

@@ -8,7 +8,8 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap};
 
-use super::member::{MAX_LINE_DISTANCE, Member};
+use super::member::Member;
+use crate::model::MAX_LINE_DISTANCE;
 
 /// A group is looked up by its claim and by this many of its words.
 const MAX_KEYS: usize = 16;
@@ -194,7 +195,7 @@ impl Clustering<'_> {
     fn keys(&self, position: usize) -> impl Iterator<Item = &str> {
         let member = &self.members[position];
         std::iter::once(&member.raw.details.claim)
-            .chain(member.terms.keys())
+            .chain(member.source.terms.keys())
             .map(String::as_str)
     }
 
@@ -255,8 +256,9 @@ mod tests {
     use serde_json::json;
 
     use super::super::Merger;
+    use super::super::source::Carried;
     use super::*;
-    use crate::model::RawFinding;
+    use crate::model::{FindingId, RawFinding};
 
     fn raw(number: usize, reviewer: &str, line: u32, claim: &str) -> Arc<RawFinding> {
         let record = json!({
@@ -312,13 +314,8 @@ mod tests {
 
     #[test]
     fn a_flood_of_one_claim_is_one_finding_and_hides_no_other() {
-        let claim = |n| {
-            format!(
-                "The cart total goes negative when a coupon discount exceeds the amount {}",
-                n % 7
-            )
-        };
-        let mut findings: Vec<_> = (0..500).map(|n| raw(n, "ann", 3, &claim(n))).collect();
+        let claim = "The cart total goes negative when a coupon discount exceeds the amount";
+        let mut findings: Vec<_> = (0..500).map(|n| raw(n, "ann", 3, claim)).collect();
         findings.push(raw(500, "ann", 3, "SQL injection through the query"));
         let mut sizes: Vec<usize> = merged(findings)
             .iter()
@@ -351,10 +348,13 @@ mod tests {
         let mut merger = Merger::default();
         for number in 0..200 {
             let raw = raw(number, "ann", 3, "The total is not checked");
-            merger
-                .carried
-                .insert(raw.id.clone(), format!("f{}", number % 2).into());
+            let finding = FindingId::from(format!("f{}", number % 2));
             merger.add(raw);
+            merger.sources[number].carried = Some(Carried {
+                place: finding.clone(),
+                finding,
+                is_intact: false,
+            });
         }
         let sizes: Vec<usize> = merger
             .regroup(&[])

@@ -1,8 +1,11 @@
 //! Estimates how likely a finding is to be real.
 //!
-//! The estimate starts from how many independent reviewers raised the finding and how they worded
-//! it, and is then adjusted by what marks have shown about those reviewers. The weights are a
-//! logistic fit to recorded comments of review bots. `benches/panel.py` repeats that fit.
+//! The estimate starts from how many independent reviewers raised the finding and how early in
+//! their answers, and is then adjusted by what marks have shown about those reviewers. Without
+//! marks it is only good for sorting, and is not shown.
+//!
+//! A signal belongs here only if it has a reason, and if it improves the ranking in every
+//! repository that its weight was not fitted to. `benches/panel.py` tests that.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,24 +13,16 @@ use serde::Serialize;
 
 use crate::model::{Family, FindingGroup, Panelist, RawFinding, pluralize};
 use crate::review::learning::track_record::TrackRecord;
-use crate::review::similarity::count_terms;
 use crate::review::state::panel::family_of;
 
-// The intercept of the fit, and its weight for each of the `Signals`.
+/// A reviewer's first finding starts somewhat below even odds, and a second reviewer lifts it above.
 const BASE_LOG_ODDS: f64 = -0.3;
+// The weight of each of the `Signals`, from a logistic fit to recorded comments of review bots.
 const SUPPORT_WEIGHT: f64 = 1.6;
-const LATENESS_WEIGHT: f64 = -0.65;
-const MAINTENANCE_WEIGHT: f64 = -0.8;
-const DETAIL_WEIGHT: f64 = 0.4;
+const LATENESS_WEIGHT: f64 = -0.75;
 
 /// What a second reviewer of the same model family adds, as a share of what another family adds.
 pub const SAME_FAMILY_WEIGHT: f64 = 0.35;
-
-/// Words that reviewers use for tidiness and speed, and rarely for a real failure.
-const MAINTENANCE_WORDS: &str = "\
-    clarity comment comments consistency coverage documentation duplicate duplicated duplication \
-    extract hardcoded inefficient javadoc logging magic maintainability naming performance \
-    readability redundant refactor style unnecessary unused";
 
 /// The inputs of the fit, which are known without any mark.
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -37,11 +32,6 @@ pub struct Signals {
     /// The logarithm of its earliest position in an answer. Reviewers say first what they are
     /// surest of.
     pub lateness: f64,
-    /// The share of its sources that speak of tidiness and not of a failure.
-    #[serde(rename = "upkeep")]
-    pub maintenance: f64,
-    /// The logarithm of the lead's number of terms, relative to a typical twenty.
-    pub detail: f64,
 }
 
 pub struct Score {
@@ -50,6 +40,8 @@ pub struct Score {
     pub prior: f64,
     /// A one-line explanation of `confidence`.
     pub reason: String,
+    /// Whether each of its reviewers has enough marks for `confidence` to be shown.
+    pub is_calibrated: bool,
     pub signals: Signals,
 }
 
@@ -67,6 +59,8 @@ pub fn scored_group(
         confidence: score.confidence,
         prior: score.prior,
         confidence_reason: score.reason,
+        is_calibrated: score.is_calibrated,
+        flagged_elsewhere_by: BTreeSet::new(),
     }
 }
 
@@ -83,26 +77,14 @@ pub fn score(
         .map(|source| source.position_in_answer)
         .min()
         .unwrap_or(0);
-    let about_maintenance = sources
-        .iter()
-        .filter(|raw| is_about_maintenance(&raw.details.claim));
-    // The count is clamped so that an unusually short or long text cannot dominate the score.
-    let term_count = count_terms(&lead.details.claim_and_evidence())
-        .len()
-        .clamp(5, 40);
     let signals = Signals {
         support: independent_support(&supporters, &TrackRecord::default()).ln(),
         lateness: f64::from(1 + position.min(12)).ln(),
-        maintenance: about_maintenance.count() as f64 / sources.len().max(1) as f64,
-        detail: (term_count as f64 / 20.0).ln(),
     };
 
     // These three are log-odds.
-    let prior = BASE_LOG_ODDS
-        + SUPPORT_WEIGHT * signals.support
-        + LATENESS_WEIGHT * signals.lateness
-        + MAINTENANCE_WEIGHT * signals.maintenance
-        + DETAIL_WEIGHT * signals.detail;
+    let prior =
+        BASE_LOG_ODDS + SUPPORT_WEIGHT * signals.support + LATENESS_WEIGHT * signals.lateness;
     let shared_error_shift =
         SUPPORT_WEIGHT * (independent_support(&supporters, track_record).ln() - signals.support);
     let precision_shift = average_shift(&supporters, lead.details.category.as_str(), track_record);
@@ -110,9 +92,6 @@ pub fn score(
     let mut reasons = vec![describe_support(&supporters)];
     if position >= 2 {
         reasons.push("it came late in the reviewer's answer".into());
-    }
-    if signals.maintenance >= 0.5 {
-        reasons.push("it is about maintainability".into());
     }
     if shared_error_shift < -0.1 {
         reasons.push("these reviewers often make the same mistakes".into());
@@ -132,17 +111,11 @@ pub fn score(
         confidence: probability(prior + shared_error_shift + precision_shift),
         prior: probability(prior),
         reason: reasons.join("; "),
+        is_calibrated: supporters
+            .iter()
+            .all(|supporter| track_record.has_enough_marks(supporter.reviewer)),
         signals,
     }
-}
-
-fn is_about_maintenance(claim: &str) -> bool {
-    let mut words = claim.split(|c: char| !c.is_alphabetic());
-    words.any(|word| {
-        MAINTENANCE_WORDS
-            .split(' ')
-            .any(|known| known.eq_ignore_ascii_case(word))
-    })
 }
 
 /// A reviewer that has raised a finding.

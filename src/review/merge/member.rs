@@ -1,59 +1,81 @@
-//! Compares the findings of one file: whether two can be one defect, and which of a group leads it.
+//! Compares findings: whether two at one place can be one defect, and which of a group leads it.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use crate::model::{FindingId, RawFinding, ReviewerName, TaskId};
-use crate::review::similarity::{TermCounts, TermVector};
+use super::source::Source;
+use crate::model::{FindingId, MAX_LINE_DISTANCE, RawFinding, ReviewerName, TaskId};
+use crate::review::similarity::{Corpus, TermVector};
 
-/// The minimum cosine similarity at which findings on overlapping lines are merged.
-const SIMILARITY_THRESHOLD: f64 = 0.238;
-/// Findings this many lines apart can still be one defect, if they are more alike by
-/// `DISTANCE_PENALTY`.
-pub const MAX_LINE_DISTANCE: u32 = 10;
-const DISTANCE_PENALTY: f64 = 0.1;
+/// The minimum similarity at which findings on overlapping lines are merged.
+pub const SIMILARITY_THRESHOLD: f64 = 0.25;
+/// Findings on different lines must be more alike by this much.
+pub const DISTANCE_PENALTY: f64 = 0.1;
 /// A reviewer words a defect differently each time. So on the unchanged lines of an earlier
 /// finding, and in its category, it takes this much less similarity to be that finding.
 const REWORDING_BONUS: f64 = 0.1;
 /// So large that the sources of one carried finding always stay together.
 const SAME_FINDING_BONUS: f64 = 1_000.0;
 
-/// The weights for choosing a lead. A source's score is its similarity to what the other reviewers
-/// say, plus the weighted logarithms of its number of terms and its position in its answer.
-const LEAD_DETAIL_WEIGHT: f64 = 0.3;
-const LEAD_LATENESS_WEIGHT: f64 = -0.15;
 /// A candidate for the lead is compared with at most this many sources of each other reviewer.
 const MAX_COMPARED_SOURCES: usize = 8;
 
-/// A raw finding, ready to be compared with the others of its file.
+/// A raw finding, ready to be compared with the others.
 pub struct Member<'a> {
+    pub source: &'a Source,
     pub raw: &'a RawFinding,
     /// The task that raised it, if that is a task of this run.
-    pub task: Option<(&'a ReviewerName, TaskId)>,
-    /// The terms of its claim alone.
-    pub claim_terms: TermCounts,
-    /// The terms of its claim and its evidence.
-    pub terms: &'a TermCounts,
-    pub vector: TermVector<'a>,
-    /// The finding of an earlier run that it is a source of.
+    task: Option<(&'a ReviewerName, TaskId)>,
+    claim: TermVector<'a>,
+    claim_and_evidence: TermVector<'a>,
+    /// For a carried source, what it has in common with the others at its place in its finding.
     pub carried_in: Option<&'a FindingId>,
     /// Whether it is carried, and its lines have not changed.
-    pub is_intact: bool,
+    is_intact: bool,
 }
 
-impl Member<'_> {
+impl<'a> Member<'a> {
+    /// `is_across_runs` says that the sources come from several runs, whose tasks have nothing to
+    /// do with each other.
+    pub fn new(source: &'a Source, corpus: &Corpus, is_across_runs: bool) -> Self {
+        let raw = source.raw.as_ref();
+        let carried = source.carried.as_ref();
+        let task = if is_across_runs || carried.is_some() {
+            None
+        } else {
+            Some((&raw.origin.reviewer, raw.origin.task))
+        };
+        Self {
+            source,
+            raw,
+            task,
+            claim: corpus.vector(&source.claim_terms),
+            claim_and_evidence: corpus.vector(&source.terms),
+            carried_in: carried.map(|carried| &carried.place),
+            is_intact: carried.is_some_and(|carried| carried.is_intact),
+        }
+    }
+
+    /// How alike two findings are, from 0 to 1. Their claims must be alike as well as their whole
+    /// texts: the evidence for two defects in one piece of code walks through the same names.
+    pub fn similarity(&self, other: &Self) -> f64 {
+        let of_claims = self.claim.cosine(&other.claim);
+        let of_texts = self.claim_and_evidence.cosine(&other.claim_and_evidence);
+        (of_claims * of_texts).sqrt()
+    }
+
     /// Returns how far the similarity of two findings exceeds the threshold for merging. It is
     /// negative if they are not similar enough, and `None` if they cannot be one defect at all.
     pub fn margin(&self, other: &Self) -> Option<i64> {
         // A reviewer that writes two claims in one answer means two defects, however much they have
         // in common.
         let is_same_answer = self.task.is_some() && self.task == other.task;
-        if is_same_answer && !self.repeats(other) && !other.repeats(self) {
+        if is_same_answer && !self.source.wording.plainly_repeats(&other.source.wording) {
             return None;
         }
         let penalty = self.penalty(other)?;
         Some(to_fixed_point(
-            self.vector.cosine(&other.vector) - penalty - SIMILARITY_THRESHOLD,
+            self.similarity(other) - penalty - SIMILARITY_THRESHOLD,
         ))
     }
 
@@ -87,34 +109,24 @@ impl Member<'_> {
         Some(DISTANCE_PENALTY)
     }
 
-    /// Whether its claim has no term that the claim of `other` lacks.
-    fn repeats(&self, other: &Self) -> bool {
-        self.claim_terms
-            .keys()
-            .all(|term| other.claim_terms.contains_key(term))
-    }
-
-    /// How well its text would stand for a group, given each reviewer's sources in that group.
-    fn lead_score(&self, by_reviewer: &BTreeMap<&ReviewerName, Vec<&Member>>) -> i64 {
+    /// How much it says of what the others say, given each reviewer's sources in its group.
+    fn agreement(&self, by_reviewer: &BTreeMap<&ReviewerName, Vec<&Member>>) -> i64 {
         let mut agreement = 0;
         for (reviewer, sources) in by_reviewer {
             if **reviewer != self.raw.origin.reviewer {
-                let cosines = sources
-                    .iter()
-                    .map(|other| self.vector.cosine(&other.vector));
-                agreement += cosines.map(to_fixed_point).max().unwrap_or(0);
+                let similarities = sources.iter().map(|other| self.similarity(other));
+                agreement += similarities.map(to_fixed_point).max().unwrap_or(0);
             }
         }
-        let detail = LEAD_DETAIL_WEIGHT * (self.terms.len() as f64).ln_1p();
-        let lateness = LEAD_LATENESS_WEIGHT * f64::from(self.raw.position_in_answer).ln_1p();
-        agreement + to_fixed_point(detail + lateness)
+        agreement
     }
 }
 
 /// Chooses the source whose text is shown for `cluster`, which holds positions in `members`.
 ///
-/// It is the most severe, and among equals the one that says most of what the others say. One that
-/// was raised on lines which have changed since gives way to one about the current lines.
+/// It is the most severe. Among equals it is the one that says most of what the others say, and
+/// then the fullest. One that was raised on lines which have changed since gives way to one about
+/// the current lines.
 pub fn choose_lead(members: &[Member], cluster: &[usize]) -> Option<usize> {
     let mut by_reviewer: BTreeMap<&ReviewerName, Vec<&Member>> = BTreeMap::new();
     for &position in cluster {
@@ -130,13 +142,14 @@ pub fn choose_lead(members: &[Member], cluster: &[usize]) -> Option<usize> {
         (
             member.raw.details.severity,
             is_current,
-            member.lead_score(&by_reviewer),
+            member.agreement(&by_reviewer),
+            member.source.terms.len(),
             Reverse(position),
         )
     })
 }
 
 /// Unlike floats, integers add up to the same sum in any order, and can be sorted.
-fn to_fixed_point(value: f64) -> i64 {
+pub fn to_fixed_point(value: f64) -> i64 {
     (value * 1e6).round() as i64
 }

@@ -1,24 +1,32 @@
 //! Merges the raw findings that describe one defect into a group.
 //!
-//! Every two members of a group must be near each other. Within that limit, groups are joined by
-//! how alike their words are on average. Findings are first sorted by their content, so the order
-//! of their arrival changes nothing.
+//! Findings are first sorted by their content, so the order of their arrival changes nothing. Then
+//! there are two steps:
 //!
-//! [`exact`] compares every two findings of a file. A file with a flood of them is grouped by
-//! [`approximate`] instead, whose cost grows only in proportion to their number.
+//! 1. Findings that are near each other are joined by how alike their words are on average.
+//!    [`exact`] compares every two findings of a file. A file with a flood of them is grouped by
+//!    [`approximate`] instead, whose cost grows only in proportion to their number.
+//! 2. [`distant`] joins the groups that report one cause at different places in the change.
 
 mod approximate;
 pub mod confidence;
+mod distant;
 mod exact;
 mod member;
+mod same_cause;
+mod source;
+#[cfg(test)]
+mod tests;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
 use self::confidence::scored_group;
+use self::distant::Cluster;
 use self::member::{Member, choose_lead};
+use self::source::{Carried, Source};
 use super::learning::track_record::TrackRecord;
-use super::similarity::{Corpus, TermCounts, count_terms};
+use super::similarity::Corpus;
 use super::state::Review;
 use crate::model::{
     CarriedStatus, FindingDetails, FindingGroup, FindingId, FixKind, Panelist, Place, RawFinding,
@@ -34,20 +42,17 @@ const FINDINGS_PER_UNMERGED: usize = 3;
 
 /// Two reports with the same reviewer, place, severity and claim are duplicates.
 type DuplicateKey = (ReviewerName, Place, Severity, String);
+/// The ids of a group's sources followed by its lead, and who has flagged its cause elsewhere.
+type GroupKey = (Vec<FindingId>, BTreeSet<ReviewerName>);
 
 /// Collects the raw findings of a run, and emits their groups whenever those change.
 #[derive(Default)]
 pub struct Merger {
     track_record: TrackRecord,
-    /// For each source of an earlier run, the finding that it came in. Those findings are neither
-    /// split nor joined.
-    carried: HashMap<FindingId, FindingId>,
-    /// The carried sources whose lines have not changed.
-    intact: HashSet<FindingId>,
     /// Whether the sources come from several runs, whose tasks have nothing to do with each other.
     is_across_runs: bool,
-    /// The sources in order of arrival, each with the terms of its claim and evidence.
-    sources: Vec<(Arc<RawFinding>, TermCounts)>,
+    /// In order of arrival.
+    sources: Vec<Source>,
     /// The first source that had each key.
     first_by_key: BTreeMap<DuplicateKey, FindingId>,
     /// The number of sources when the merger was created.
@@ -57,15 +62,7 @@ pub struct Merger {
     /// The number of sources when groups were last emitted.
     emitted_count: usize,
     corpus: Corpus,
-    /// The groups that were last emitted, each as the ids of its sources followed by its lead.
-    emitted_groups: HashSet<Vec<FindingId>>,
-}
-
-/// A group as indexes into `Merger::sources`.
-struct Cluster {
-    /// In order of arrival.
-    sources: Vec<usize>,
-    lead: usize,
+    emitted_groups: HashSet<GroupKey>,
 }
 
 impl Merger {
@@ -94,7 +91,9 @@ impl Merger {
         merger.initial_count = count;
         merger.emitted_count = count;
         // A run that was interrupted in a flood may have left its last findings unmerged.
-        if count - merger.carried.len() <= MAX_PROMPTLY_MERGED_FINDINGS {
+        let sources = merger.sources.iter();
+        if sources.filter(|source| source.carried.is_none()).count() <= MAX_PROMPTLY_MERGED_FINDINGS
+        {
             merger.merged_count = count;
         }
         merger
@@ -110,19 +109,15 @@ impl Merger {
         if let CarriedStatus::Fixed(FixKind::Applied | FixKind::Reverted) = carry_info.status {
             return;
         }
-        if let Some(finding) = review.findings.get(&raw.id) {
-            self.carried.insert(raw.id.clone(), finding.id.clone());
-        }
-        self.add(Arc::clone(raw));
         let lines = review.cited_lines(&raw.details).join("\n");
-        if carry_info.original_lines == lines {
-            self.intact.insert(raw.id.clone());
-        } else if !raw
-            .details
-            .quote
-            .lines()
-            .all(|quoted| lines.contains(quoted.trim()))
-        {
+        let is_intact = carry_info.original_lines == lines;
+        let finding = review.findings.get(&raw.id);
+        self.add_source(Source {
+            carried: finding.map(|finding| Carried::new(raw, finding, is_intact)),
+            ..Source::new(Arc::clone(raw))
+        });
+        let mut quoted_lines = raw.details.quote.lines();
+        if !is_intact && !quoted_lines.all(|quoted| lines.contains(quoted.trim())) {
             // The same claim about the new lines is a new source, with a quote and a suggestion
             // that fit them.
             self.first_by_key.retain(|_, source| *source != raw.id);
@@ -130,13 +125,16 @@ impl Merger {
     }
 
     pub fn add(&mut self, raw: Arc<RawFinding>) {
-        let terms = count_terms(&raw.details.claim_and_evidence());
-        self.corpus.add(&terms);
-        let key = duplicate_key(&raw.origin.reviewer, &raw.details);
+        self.add_source(Source::new(raw));
+    }
+
+    fn add_source(&mut self, source: Source) {
+        let raw = &source.raw;
+        self.corpus.add(&source.terms);
         self.first_by_key
-            .entry(key)
+            .entry(duplicate_key(&raw.origin.reviewer, &raw.details))
             .or_insert_with(|| raw.id.clone());
-        self.sources.push((raw, terms));
+        self.sources.push(source);
     }
 
     /// The source in which a reviewer has reported this before, in an earlier run or before a
@@ -165,9 +163,10 @@ impl Merger {
             return self.regroup(panelists);
         }
         let mut groups = Vec::new();
-        for (raw, _) in &self.sources[self.emitted_count..] {
+        for Source { raw, .. } in &self.sources[self.emitted_count..] {
             groups.push(scored_group(raw, &[raw], panelists, &self.track_record));
-            self.emitted_groups.insert(group_key(&[raw], raw));
+            self.emitted_groups
+                .insert(group_key(&[raw], raw, BTreeSet::new()));
         }
         self.emitted_count = count;
         groups
@@ -176,18 +175,35 @@ impl Merger {
     /// Merges all findings from scratch, and returns the groups that differ from those last given
     /// out.
     pub fn regroup(&mut self, panelists: &[Panelist]) -> Vec<FindingGroup> {
+        let order = self.order_by_content();
+        let members: Vec<Member> = order
+            .iter()
+            .map(|index| Member::new(&self.sources[*index], &self.corpus, self.is_across_runs))
+            .collect();
+        let nearby = cluster_each_file(&members);
+        // Between runs, a place is all that shows that two findings are about the same code.
+        let clusters = if self.is_across_runs {
+            nearby.into_iter().map(Cluster::new).collect()
+        } else {
+            distant::join(&members, nearby, panelists)
+        };
+
         let mut all_keys = HashSet::new();
         let mut changed = Vec::new();
-        for cluster in self.clusters() {
-            let sources: Vec<&RawFinding> = cluster
-                .sources
-                .iter()
-                .map(|index| self.source(*index))
-                .collect();
-            let lead = self.source(cluster.lead);
-            let key = group_key(&sources, lead);
+        for mut cluster in clusters {
+            let Some(lead) = choose_lead(&members, &cluster.positions) else {
+                continue;
+            };
+            let lead = members[lead].raw;
+            cluster.positions.sort_by_key(|position| order[*position]);
+            let positions = cluster.positions.iter();
+            let sources: Vec<&RawFinding> = positions.map(|at| members[*at].raw).collect();
+            let key = group_key(&sources, lead, cluster.flagged_elsewhere_by.clone());
             if !self.emitted_groups.contains(&key) {
-                changed.push(scored_group(lead, &sources, panelists, &self.track_record));
+                changed.push(FindingGroup {
+                    flagged_elsewhere_by: cluster.flagged_elsewhere_by,
+                    ..scored_group(lead, &sources, panelists, &self.track_record)
+                });
             }
             all_keys.insert(key);
         }
@@ -197,15 +213,11 @@ impl Merger {
         changed
     }
 
-    fn source(&self, index: usize) -> &RawFinding {
-        let (raw, _) = &self.sources[index];
-        raw
-    }
-
-    fn clusters(&self) -> Vec<Cluster> {
+    /// The indexes of the sources, sorted by file and line.
+    fn order_by_content(&self) -> Vec<usize> {
         let mut order: Vec<usize> = (0..self.sources.len()).collect();
         order.sort_by_key(|index| {
-            let raw = self.source(*index);
+            let raw = &self.sources[*index].raw;
             let FindingDetails {
                 place,
                 claim,
@@ -223,61 +235,33 @@ impl Merger {
                 category,
             )
         });
-        let is_same_file_and_side = |a: &usize, b: &usize| {
-            let place = &self.source(*a).details.place;
-            place.distance(&self.source(*b).details.place).is_some()
-        };
         order
-            .chunk_by(is_same_file_and_side)
-            .flat_map(|file| self.cluster_file(file))
-            .collect()
     }
+}
 
-    /// Clusters the findings on one side of one file. Their `indexes` are sorted by line.
-    fn cluster_file(&self, indexes: &[usize]) -> Vec<Cluster> {
-        let members: Vec<Member> = indexes.iter().map(|index| self.member(*index)).collect();
-        let clustered = if members.len() <= MAX_EXACT_FINDINGS {
-            exact::cluster(&members)
+/// Clusters the findings on each side of each file. `members` are sorted by file and line. Returns
+/// the positions in `members` of each cluster's sources.
+fn cluster_each_file(members: &[Member]) -> Vec<Vec<usize>> {
+    let is_same_file_and_side = |a: &Member, b: &Member| {
+        let distance = a.raw.details.place.distance(&b.raw.details.place);
+        distance.is_some()
+    };
+    let mut clusters = Vec::new();
+    let mut start = 0;
+    for file in members.chunk_by(is_same_file_and_side) {
+        let in_file = if file.len() <= MAX_EXACT_FINDINGS {
+            exact::cluster(file)
         } else {
-            approximate::cluster(&members)
+            approximate::cluster(file)
         };
-        let mut clusters = Vec::new();
-        for positions in clustered {
-            let Some(lead) = choose_lead(&members, &positions) else {
-                continue;
-            };
-            let mut sources: Vec<usize> = positions
-                .iter()
-                .map(|position| indexes[*position])
-                .collect();
-            sources.sort_unstable();
-            clusters.push(Cluster {
-                sources,
-                lead: indexes[lead],
-            });
+        for positions in in_file {
+            if !positions.is_empty() {
+                clusters.push(positions.iter().map(|position| start + position).collect());
+            }
         }
-        clusters
+        start += file.len();
     }
-
-    fn member(&self, index: usize) -> Member<'_> {
-        let (raw, terms) = &self.sources[index];
-        let carried_in = self.carried.get(&raw.id);
-        let is_from_this_run = !self.is_across_runs && carried_in.is_none();
-        let task = if is_from_this_run {
-            Some((&raw.origin.reviewer, raw.origin.task))
-        } else {
-            None
-        };
-        Member {
-            raw,
-            task,
-            claim_terms: count_terms(&raw.details.claim),
-            terms,
-            vector: self.corpus.vector(terms),
-            carried_in,
-            is_intact: self.intact.contains(&raw.id),
-        }
-    }
+    clusters
 }
 
 fn duplicate_key(reviewer: &ReviewerName, details: &FindingDetails) -> DuplicateKey {
@@ -289,8 +273,12 @@ fn duplicate_key(reviewer: &ReviewerName, details: &FindingDetails) -> Duplicate
     )
 }
 
-fn group_key(sources: &[&RawFinding], lead: &RawFinding) -> Vec<FindingId> {
-    let mut key: Vec<FindingId> = sources.iter().map(|raw| raw.id.clone()).collect();
-    key.push(lead.id.clone());
-    key
+fn group_key(
+    sources: &[&RawFinding],
+    lead: &RawFinding,
+    flagged_elsewhere_by: BTreeSet<ReviewerName>,
+) -> GroupKey {
+    let mut ids: Vec<FindingId> = sources.iter().map(|raw| raw.id.clone()).collect();
+    ids.push(lead.id.clone());
+    (ids, flagged_elsewhere_by)
 }

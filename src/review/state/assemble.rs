@@ -57,10 +57,13 @@ impl Assembler<'_> {
     /// person has split the group or marked its sources differently.
     pub fn assemble(&self, group: &FindingGroup, sources: Sources) -> Vec<Finding> {
         let mut findings = Vec::new();
-        for part in self.split_by_marks(sources) {
+        for part in self.split_by_marks(&sources) {
             let Some(mut finding) = self.new_finding(group, &part) else {
                 continue;
             };
+            if part.len() < sources.len() {
+                self.note_other_places(&mut finding, &sources);
+            }
             self.apply_mark(&mut finding, &part);
             let has_severity_override = part
                 .iter()
@@ -77,12 +80,33 @@ impl Assembler<'_> {
         findings
     }
 
+    /// Notes who has reported the defect of `part` at another place of its group, which marks have
+    /// divided. A person who splits a source off says that it is another defect.
+    fn note_other_places(&self, part: &mut Finding, group: &[Arc<RawFinding>]) {
+        let split_off = &self.annotations.split_off;
+        if split_off.contains(&part.id) {
+            part.flagged_elsewhere_by.clear();
+            return;
+        }
+        for raw in group {
+            let reviewer = &raw.origin.reviewer;
+            if !split_off.contains(&raw.id)
+                && !raw.details.is_at_same_place(part.details())
+                && !part.is_from(reviewer)
+            {
+                part.flagged_elsewhere_by.insert(reviewer.clone());
+            }
+        }
+    }
+
     /// Splits `sources` into the parts that become findings. Sources that a person split off, or
     /// marked differently, never share a finding. A source that the person has not seen joins a
-    /// dismissed one only if it makes the same claim about the same lines.
-    fn split_by_marks(&self, sources: Sources) -> Vec<Sources> {
+    /// dismissed one only if it makes the same claim about the same lines, and an accepted one only
+    /// if it is at the same place.
+    fn split_by_marks(&self, sources: &[Arc<RawFinding>]) -> Vec<Sources> {
         let (split_off, merged): (Sources, Sources) = sources
-            .into_iter()
+            .iter()
+            .cloned()
             .partition(|raw| self.annotations.split_off.contains(&raw.id));
 
         let mut marked = BTreeMap::<MarkKey, MarkedSources>::new();
@@ -92,12 +116,17 @@ impl Assembler<'_> {
                 marked.entry(key).or_default().add(raw, state.seen_code());
             }
         }
-        // Where marks conflict, an unmarked source joins the one that keeps it outstanding.
-        let accepted = marked.keys().copied().rfind(|key| key.mark.is_acceptance());
 
         let mut parts = BTreeMap::<Option<MarkKey>, Sources>::new();
         for raw in &merged {
-            let mut key = MarkKey::new(&self.annotations.mark_state(raw)).or(accepted);
+            let mut key = MarkKey::new(&self.annotations.mark_state(raw));
+            // Where marks conflict, an unmarked source joins the one that keeps it outstanding.
+            if key.is_none() {
+                let accepted = marked
+                    .iter()
+                    .rfind(|(key, sources)| key.mark.is_acceptance() && sources.has_place_of(raw));
+                key = accepted.map(|(key, _)| *key);
+            }
             if key.is_none() {
                 let covering = marked.iter().find(|(_, sources)| sources.covers(raw));
                 key = covering.map(|(key, _)| *key);
@@ -140,6 +169,8 @@ impl Assembler<'_> {
             hunks: hunks.into_iter().collect(),
             confidence: group.confidence,
             confidence_reason: group.confidence_reason.clone(),
+            is_calibrated: group.is_calibrated,
+            flagged_elsewhere_by: group.flagged_elsewhere_by.clone(),
             mark: None,
             mark_reason: None,
             lapsed_mark: None,
@@ -163,6 +194,7 @@ impl Assembler<'_> {
             let score = score(lead, &sources, self.panelists, &TrackRecord::default());
             finding.confidence = score.confidence;
             finding.confidence_reason = score.reason;
+            finding.is_calibrated = score.is_calibrated;
         }
         Some(finding)
     }

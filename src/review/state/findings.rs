@@ -100,6 +100,8 @@ impl Findings {
             confidence: 0.0,
             prior: 0.0,
             confidence_reason: String::new(),
+            is_calibrated: false,
+            flagged_elsewhere_by: BTreeSet::new(),
         });
     }
 

@@ -87,10 +87,14 @@ impl Review {
             && !outstanding
                 .iter()
                 .any(|finding| covers_finding(panelist, finding));
+        let has_flagged_it_elsewhere = outstanding
+            .iter()
+            .any(|finding| finding.flagged_elsewhere_by.contains(&panelist.name));
         // A reviewer that saw a serious defect has not cleared the hunk, even if its report was
-        // rejected or muted.
+        // rejected or muted, or cites another place.
         if !panelist.is_voter
             || is_outside_its_categories
+            || has_flagged_it_elsewhere
             || self.has_serious_rejection(panelist, hunk)
             || self.has_serious_muted_finding(panelist, hunk)
         {
@@ -130,6 +134,9 @@ impl Review {
                 && !self
                     .panel
                     .shares_opinion(panelist, finding.supporters.keys())
+                && !self
+                    .panel
+                    .shares_opinion(panelist, finding.flagged_elsewhere_by.iter())
                 && self.panel.has_read_any(&panelist.name, &finding.hunks)
         })
     }

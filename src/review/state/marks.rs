@@ -8,7 +8,7 @@
 use std::collections::BTreeSet;
 
 use crate::model::{CodeChange, CodeHash, FindingDetails, Mark, RawFinding, Severity, claim_key};
-use crate::review::similarity::count_terms;
+use crate::review::terms::count_terms;
 
 /// Words that reviewers use of any defect, and that therefore do not tell one defect from another.
 const GENERIC_WORDS: &str = "\
@@ -125,6 +125,12 @@ impl<'a> MarkedSources<'a> {
         self.terms
             .extend(count_terms(&raw.details.claim_and_evidence()).into_keys());
         self.sources.push((raw, seen));
+    }
+
+    /// Whether one of the marked sources is at the place of `raw`.
+    pub fn has_place_of(&self, raw: &RawFinding) -> bool {
+        let mut sources = self.sources.iter();
+        sources.any(|(marked, _)| marked.details.is_at_same_place(&raw.details))
     }
 
     /// Whether the mark also covers `raw`, a source that the person has not seen. It does if `raw`

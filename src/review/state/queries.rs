@@ -7,7 +7,7 @@ use super::annotations::place_comment;
 use super::marks::{GivenMark, MarkState};
 use crate::model::{
     Category, Comment, CommentId, Finding, FindingDetails, FindingId, Heat, HunkId, MissedBug,
-    ReviewerName, Vote,
+    ReviewerName, Support, Vote,
 };
 use crate::review::code_hash::lines;
 
@@ -116,6 +116,14 @@ impl Review {
             MarkState::Holds(given, _) => Some(given),
             MarkState::Lapsed(..) | MarkState::Unmarked => None,
         }
+    }
+
+    /// Who found a finding, and who checked it.
+    pub fn support<'a>(&'a self, finding: &'a Finding) -> Support<'a> {
+        let debate = self.debate_of(finding);
+        let messages = debate.into_iter().flat_map(|debate| debate.messages());
+        let ruling = debate.and_then(|debate| debate.ruling());
+        Support::new(finding.reviewers(), messages, ruling)
     }
 
     /// Whether a person has begun to mark the findings.

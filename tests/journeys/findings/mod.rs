@@ -5,6 +5,7 @@ mod definitions;
 mod durability;
 mod following;
 mod learning;
+mod merging;
 mod navigation;
 mod random_histories;
 mod rereview;

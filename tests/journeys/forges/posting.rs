@@ -284,6 +284,31 @@ fn a_pending_review_is_left_alone() {
 }
 
 #[test]
+fn an_answer_on_the_forge_does_not_cover_a_place_that_was_merged_in_after_posting() {
+    let script = print_record(&negative_total_finding()) + "cover";
+    let forge = Forge::new(Kind::GitHub, &script);
+    let world = &forge.world;
+    world.json("review 7", 0);
+    world.json("post", 0);
+
+    let elsewhere = reports_with(json!({
+        "path": "shop/text.py",
+        "line_start": 1,
+        "quote": "GREETING",
+        "claim": "The total in the greeting can go negative",
+        "evidence": "the clamp in cart.py is gone",
+    }));
+    world.append_config(&world.reviewer("oli", &(elsewhere + "cover")));
+    assert_eq!(review_marks(&forge, 1), ["null"]);
+
+    let cart = note_index(&forge, "shop/cart.py");
+    forge.state().notes[cart].thumbs.push(("owner", false));
+    let mut marks = review_marks(&forge, 1);
+    marks.sort();
+    assert_eq!(marks, ["false-positive", "null"]);
+}
+
+#[test]
 fn people_with_write_access_can_overrule_a_finding_and_take_that_back() {
     on_both_reviewed(|forge| {
         forge.world.json("post", 0);

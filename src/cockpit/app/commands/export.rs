@@ -99,5 +99,8 @@ fn finding_text(finding: &Finding) -> String {
     if let Some(code) = &report.suggestion {
         text += &format!("\nSuggested:\n{code}");
     }
+    for other in finding.other_reports() {
+        text += &format!("\n{other}");
+    }
     text
 }

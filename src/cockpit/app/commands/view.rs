@@ -76,7 +76,7 @@ pub fn open(app: &mut App) {
     match cursor.and_then(|row| row.card()).cloned() {
         Some(CardId::Comment(_)) => comments::open_editor(app),
         Some(CardId::Thread(key)) => triage::open_thread(app, key),
-        Some(CardId::Finding(id)) => {
+        Some(CardId::Finding(id) | CardId::OtherPlace(id)) => {
             panes.findings.selected = Some(id.clone());
             app.overlays.open_page(FindingPage { id });
         }

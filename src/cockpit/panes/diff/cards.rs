@@ -23,6 +23,8 @@ const MAX_EVIDENCE_ROWS: usize = 2;
 #[derive(Clone, Debug, PartialEq)]
 pub enum CardId {
     Finding(FindingId),
+    /// A pointer to a finding whose card is at another of its places. It takes no mark.
+    OtherPlace(FindingId),
     Comment(CommentId),
     Thread(ThreadKey),
 }
@@ -71,6 +73,7 @@ pub fn of_hunk(model: &ViewModel, hunk: usize, space: CardSpace) -> Vec<(Place, 
             finding_card(model, finding, space),
         ));
     }
+    cards.extend(pointers_in(model, hunk, space));
     for placed in model.threads(model.review.index.file_number(hunk)) {
         if placed.hunk == Some(hunk) {
             cards.push((
@@ -127,6 +130,7 @@ fn finding_card(model: &ViewModel, finding: &Finding, space: CardSpace) -> Vec<C
     if !is_dimmed {
         card.markdown(&finding.details().evidence, Role::Dim, MAX_EVIDENCE_ROWS);
     }
+    add_other_reports(&mut card, finding, claim_role);
     if let Some(reason) = &finding.mute_reason {
         card.text(&format!("Muted as {reason}"), Role::Dim);
     }
@@ -139,6 +143,44 @@ fn finding_card(model: &ViewModel, finding: &Finding, space: CardSpace) -> Vec<C
     add_debate(&mut card, model, finding);
     card.footer = for_and_against(model, finding, space.text_width());
     card.finish(CardId::Finding(finding.id.clone()), border)
+}
+
+/// A small card at each place in `hunk` of a finding that has its own card elsewhere.
+fn pointers_in(model: &ViewModel, hunk: usize, space: CardSpace) -> Vec<(Place, Vec<CardRow>)> {
+    let theme = &model.theme;
+    let id = model.review.index.hunk(hunk).id;
+    let mut findings: Vec<_> = model.findings_on(hunk).collect();
+    findings.retain(|finding| model.shows(finding));
+
+    let mut cards = Vec::new();
+    for finding in findings {
+        for source in &finding.source_at_each_place()[1..] {
+            if source.details.hunks.last() != Some(&id) {
+                continue;
+            }
+            let mut title = signs::severity_and_mark(theme, finding.severity, finding.mark);
+            let pointer = format!(" · part of the finding at {}", finding.details().place);
+            title.push(theme.span(pointer, Role::Dim));
+            let mut card = CardBuilder::new(theme, space, title);
+            card.claim(&source.details.claim, Role::Dim);
+            let rows = card.finish(CardId::OtherPlace(finding.id.clone()), Role::Border);
+            cards.push((source.details.place.clone(), rows));
+        }
+    }
+    cards
+}
+
+/// Adds every further place and claim of a merged finding, since a mark covers them all.
+fn add_other_reports(card: &mut CardBuilder, finding: &Finding, role: Role) {
+    for other in finding.other_reports() {
+        // A long path must not push the claim off the card.
+        if other.place.is_some() {
+            card.text(&format!("{}:", other.label()), Role::Dim);
+            card.claim(&other.claim, role);
+        } else {
+            card.claim(&other.to_string(), role);
+        }
+    }
 }
 
 /// Each model family's position on a finding, such as "● codex ● claude+claude-2 ○ gemini". If the

@@ -101,7 +101,7 @@ pub fn cited_places(model: &ViewModel, hunk: usize) -> Vec<Place> {
     let mut places = Vec::new();
     for finding in model.findings_on(hunk) {
         if model.shows(finding) {
-            places.push(finding.details().place.clone());
+            places.extend(model.places_in(finding, hunk).cloned());
         }
     }
     // A thread or a comment can start in an earlier hunk than the one that has its card.

@@ -189,7 +189,7 @@ impl DiffPane {
     pub fn finding_near_cursor(&self, model: &ViewModel) -> Option<&FindingId> {
         let cursor = self.cursor_row()?;
         // Only one card has the heavy frame, and that is the one under the cursor.
-        if matches!(cursor.card(), Some(CardId::Comment(_) | CardId::Thread(_))) {
+        if !matches!(cursor.card(), None | Some(CardId::Finding(_))) {
             return None;
         }
         let cites_cursor = |id: &FindingId| {

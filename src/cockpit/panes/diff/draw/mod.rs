@@ -100,15 +100,15 @@ fn draw_cursor_column(
 
 /// The severity of the worst finding that cites this row, and that the user has not turned down.
 fn worst_citing(model: &ViewModel, visible: &VisibleRow) -> Option<Severity> {
+    let hunk = visible.block.hunk()?;
     model
-        .findings_on(visible.block.hunk()?)
+        .findings_on(hunk)
         .filter(|finding| {
             finding.mark.is_none_or(|mark| mark.is_acceptance()) && model.shows(finding)
         })
         .filter(|finding| {
-            visible
-                .code_lines()
-                .any(|code| code.is_within(&finding.details().place))
+            let mut places = model.places_in(finding, hunk);
+            places.any(|place| visible.code_lines().any(|code| code.is_within(place)))
         })
         .map(|finding| finding.severity)
         .max()

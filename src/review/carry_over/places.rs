@@ -1,0 +1,95 @@
+//! Divides a finding that has several places, if they have not all fared alike.
+//!
+//! A fix at one place does not show that the defect is gone at another. So the places that were
+//! fixed, or that the current target leaves out, are decided apart from those that remain.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Relation;
+use super::follow::FollowedSource;
+use super::trace::Trace;
+use crate::model::{Finding, FixKind, ReviewerName};
+
+/// The sources of a finding that are decided together.
+pub struct Part {
+    pub sources: Vec<FollowedSource>,
+    /// Whether another place of the finding has been fixed, which may have fixed this part too.
+    pub is_fixed_elsewhere: bool,
+    /// The reviewers that have reported its cause at another place, and not here.
+    pub flagged_elsewhere_by: BTreeSet<ReviewerName>,
+}
+
+/// What has become of one place.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Fate {
+    Remains,
+    Fixed,
+    Outside,
+}
+
+impl Fate {
+    fn of(sources: &[FollowedSource]) -> Self {
+        let traces = || sources.iter().map(|source| &source.trace);
+        if traces().any(|trace| matches!(trace, Trace::Fixed(FixKind::Applied, _))) {
+            Self::Fixed
+        } else if traces().any(|trace| trace.site().is_some()) {
+            Self::Remains
+        } else if traces().any(|trace| *trace == Trace::Outside) {
+            Self::Outside
+        } else {
+            Self::Fixed
+        }
+    }
+}
+
+/// Divides the `sources` of `finding`, which have been followed into the current change. From
+/// another series, only the places whose code is in this change come along.
+pub fn divide(finding: &Finding, sources: Vec<FollowedSource>, relation: Relation) -> Vec<Part> {
+    let places = finding.source_at_each_place();
+    let mut by_place: BTreeMap<Option<usize>, Vec<FollowedSource>> = BTreeMap::new();
+    for source in sources {
+        let in_last_run = finding.sources.iter().find(|raw| raw.id == source.raw.id);
+        let details = &in_last_run.unwrap_or(&source.raw).details;
+        let place = places
+            .iter()
+            .position(|first| first.details.is_at_same_place(details));
+        by_place.entry(place).or_default().push(source);
+    }
+
+    let mut by_fate: BTreeMap<Fate, Vec<FollowedSource>> = BTreeMap::new();
+    for sources in by_place.into_values() {
+        if relation == Relation::SameSeries || sources.iter().any(|source| source.is_in_change) {
+            by_fate
+                .entry(Fate::of(&sources))
+                .or_default()
+                .extend(sources);
+        }
+    }
+
+    let has_fixed_place = by_fate.contains_key(&Fate::Fixed);
+    let mut parts = Vec::new();
+    for (fate, mut sources) in by_fate {
+        // A finding is named after its first source, so they must keep their order.
+        sources.sort_by_cached_key(|source| {
+            let mut in_last_run = finding.sources.iter();
+            in_last_run.position(|raw| raw.id == source.raw.id)
+        });
+        parts.push(Part {
+            is_fixed_elsewhere: has_fixed_place && fate == Fate::Remains,
+            flagged_elsewhere_by: flagged_elsewhere_by(finding, &sources),
+            sources,
+        });
+    }
+    parts
+}
+
+fn flagged_elsewhere_by(finding: &Finding, part: &[FollowedSource]) -> BTreeSet<ReviewerName> {
+    let mut reviewers = finding.flagged_elsewhere_by.clone();
+    for raw in &finding.sources {
+        reviewers.insert(raw.origin.reviewer.clone());
+    }
+    for source in part {
+        reviewers.remove(&source.raw.origin.reviewer);
+    }
+    reviewers
+}
