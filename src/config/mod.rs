@@ -38,7 +38,7 @@ pub use network::{BaseUrl, Endpoint, HostPattern};
 pub use packs::{FileFilter, Finder, Pack, PackFolder, Packs, Provenance, Rule, Tests, Tool};
 pub use queue::{Forks, NamePattern, QueueSettings};
 pub use repository::RepositorySettings;
-pub use review::{CrossModel, ReviewSettings, SandboxMode};
+pub use review::{CrossModel, DEFAULT_CONTEXT_TOKENS, ReviewSettings, SandboxMode};
 pub use reviewers::{Agent, AgentSettings, Effort, FurtherTask, ReviewerSettings};
 pub use sandbox::SandboxLimits;
 pub use serve::{ServeSettings, names_project};

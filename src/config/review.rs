@@ -6,6 +6,8 @@ use serde::Deserialize;
 use super::values::{PathPattern, Positive, Share};
 use crate::model::{DebateMode, Policy, words};
 
+pub const DEFAULT_CONTEXT_TOKENS: u64 = 16_000;
+
 words!(SandboxMode { Auto, Require, Off });
 words!(CrossModel {
     Prefer,
@@ -68,7 +70,7 @@ impl Default for ReviewSettings {
             exclude: Vec::new(),
             bots: Vec::new(),
             poll: Positive(60),
-            context_tokens: 16_000,
+            context_tokens: DEFAULT_CONTEXT_TOKENS,
             summary: true,
         }
     }

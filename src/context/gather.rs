@@ -3,6 +3,7 @@
 use std::thread::{self, ScopedJoinHandle};
 
 use super::blast_radius::{self, BlastRadius};
+use super::changed_code::called;
 use super::checkout::Checkout;
 use super::layer::LayerContent;
 use super::past_reviews::{self, PastReviews};
@@ -33,7 +34,7 @@ pub fn gather(
         let commits = repo.map(|repo| scope.spawn(|| history::gather(change, repo, redactor)));
         let conventions = repo.map(|repo| scope.spawn(|| conventions::gather(change, repo)));
         let checkout = repo.map(|repo| scope.spawn(|| Checkout::open(change, repo)));
-        let digests = scope.spawn(move || definitions::digests(change, repo, redactor));
+        let used = scope.spawn(move || definitions::find(change, repo, redactor));
 
         let code = changed_code::read(change, redactor);
         let checkout = checkout.map(join).transpose();
@@ -49,11 +50,15 @@ pub fn gather(
         let tests = related_tests::gather(change, checkout.as_ref(), &callers.dependents, &code);
         context.symbols = code.symbols;
 
-        match digests
-            .join()
-            .unwrap_or_else(|_| Err("this is a bug".into()))
-        {
-            Ok(digests) => context.definitions = digests,
+        let mut related_code = code.enclosing_functions;
+        match used.join().unwrap_or_else(|_| Err("this is a bug".into())) {
+            Ok(used) => {
+                context.definitions = used.digests;
+                if let Some(checkout) = &checkout {
+                    let called = called::items(change, checkout, &used.callees, redactor);
+                    related_code.items.extend(called);
+                }
+            }
             Err(reason) => {
                 let gap = format!(
                     "the definitions that the hunks use are unknown, so nothing is reused: {reason}"
@@ -72,7 +77,7 @@ pub fn gather(
             (Layer::History, commits.map(join_layer).unwrap_or_default()),
             (Layer::Coverage, tests),
             (Layer::BlastRadius, callers.content),
-            (Layer::Diff, code.enclosing_functions),
+            (Layer::Diff, related_code),
         ]
     });
 

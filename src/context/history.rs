@@ -1,4 +1,5 @@
-//! The recent commits to each changed file. A file that often needed fixing deserves a closer look.
+//! The latest fix and the latest other commit to each changed file. A change may undo either, and a
+//! file that often needed fixing deserves a closer look.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -9,12 +10,11 @@ use super::layer::{LayerContent, hunk_ids};
 use crate::git::{GitError, PastCommit, Repo};
 use crate::model::{Change, ContextItem, FileDiff, FileStatus, Layer, one_line, pluralize};
 use crate::redact::{Redactor, without_addresses};
+use crate::syntax::{Language, is_test_path};
 
 /// How many commits are looked through. Git would otherwise walk the whole history for a file that
 /// seldom changes.
 const SEARCH_DEPTH: usize = 1_500;
-/// How many fixes are listed for one file, and how many other commits.
-const MAX_LISTED: usize = 3;
 
 static FIX_WORDS: LazyLock<Regex> = LazyLock::new(|| {
     any_word("(?:hot|bug)?fix(?:e[sd])?|revert(?:s|ed)?|regression|roll ?back|bug|crash")
@@ -40,6 +40,7 @@ pub fn gather(change: &Change, repo: &Repo, redactor: &Redactor) -> Result<Layer
     let files: Vec<_> = change
         .reviewable_files()
         .filter(|file| file.status != FileStatus::Added && !file.hunks.is_empty())
+        .filter(|file| Language::of(&file.path) != Language::Prose && !is_test_path(&file.path))
         .collect();
     if files.is_empty() {
         return Ok(content);
@@ -70,17 +71,11 @@ pub fn gather(change: &Change, repo: &Repo, redactor: &Redactor) -> Result<Layer
 fn commit_items(file: &FileDiff, commits: &[&PastCommit], redactor: &Redactor) -> Vec<ContextItem> {
     let topic = topic(file, commits);
     let mut items = Vec::new();
-    let mut fixes = 0;
-    let mut others = 0;
-    for commit in commits {
-        let is_fix = is_fix_commit(&commit.subject);
-        let seen = if is_fix { &mut fixes } else { &mut others };
-        *seen += 1;
-        if *seen > MAX_LISTED {
+    for (is_fix, rank) in [(true, 2), (false, 6)] {
+        let is_wanted = |commit: &&&PastCommit| is_fix_commit(&commit.subject) == is_fix;
+        let Some(commit) = commits.iter().find(is_wanted) else {
             continue;
-        }
-
-        let rank = if is_fix { 2 * *seen } else { 3 * *seen };
+        };
         // Redact before truncating, because half a secret matches no pattern.
         let subject = without_addresses(&redactor.text(&commit.subject));
         let text = format!(
@@ -89,7 +84,8 @@ fn commit_items(file: &FileDiff, commits: &[&PastCommit], redactor: &Redactor) -
             commit.date,
             one_line(&subject, 200)
         );
-        items.push(ContextItem::new(Layer::History, &topic, text, rank).for_hunks(hunk_ids(file)));
+        let item = ContextItem::background(Layer::History, &topic, text, rank);
+        items.push(item.for_hunks(hunk_ids(file)));
     }
     items
 }

@@ -74,12 +74,6 @@ pub fn gather(change: &Change, repo: Option<&Repo>) -> LayerContent {
             texts.push((topic, issue.description.clone()));
         }
     }
-    if let Some(repo) = repo {
-        for message in commit_messages(info, repo, &mut content.gaps) {
-            texts.push(("Commit messages, oldest first:".into(), message));
-        }
-    }
-
     for (rank, (topic, text)) in texts.into_iter().enumerate() {
         let text = text.trim();
         if !text.is_empty() {
@@ -88,10 +82,19 @@ pub fn gather(change: &Change, repo: Option<&Repo>) -> LayerContent {
                 .push(ContextItem::new(Layer::Intent, topic, text, rank));
         }
     }
+
+    if let Some(repo) = repo {
+        for message in commit_messages(info, repo, &mut content.gaps) {
+            let topic = "The commit log:";
+            let rank = content.items.len();
+            let item = ContextItem::background(Layer::Intent, topic, message, rank);
+            content.items.push(item);
+        }
+    }
     content
 }
 
-/// The messages of the change's commits, without those that only repeat the one before or the
+/// The messages of the change's commits, without what only repeats the message before or the
 /// title.
 fn commit_messages(info: &ChangeInfo, repo: &Repo, gaps: &mut Vec<String>) -> Vec<String> {
     let Some(base) = &info.base else {
@@ -117,9 +120,25 @@ fn commit_messages(info: &ChangeInfo, repo: &Repo, gaps: &mut Vec<String>) -> Ve
 
     let mut messages: Vec<String> = commits
         .iter()
-        .map(|commit| without_addresses(commit.message.trim()))
+        .map(|commit| without_addresses(without_credits(&commit.message).trim()))
         .collect();
     messages.dedup();
-    messages.retain(|message| *message != info.title);
+    for message in &mut messages {
+        let (subject, body) = message.split_once('\n').unwrap_or((message.as_str(), ""));
+        if subject == info.title {
+            *message = body.trim().to_owned();
+        }
+    }
+    messages.retain(|message| !message.is_empty());
     messages
+}
+
+/// Leaves out lines such as `Signed-off-by: …`, which say nothing of the code.
+fn without_credits(message: &str) -> String {
+    let is_credit = |line: &str| {
+        let key = line.split_once(": ").map_or("", |(key, _)| key);
+        !key.contains(' ') && key.to_lowercase().ends_with("-by")
+    };
+    let lines: Vec<&str> = message.lines().filter(|line| !is_credit(line)).collect();
+    lines.join("\n")
 }

@@ -1,5 +1,5 @@
-//! Gathers what reviewers are told beside the diff, in six layers: the code around each hunk, the
-//! intent, the repository's conventions, the history, the test coverage and the callers.
+//! Gathers what reviewers are told beside the diff, in six layers: the code that each hunk is in or
+//! calls, the intent, the repository's conventions, the history, the test coverage and the callers.
 //!
 //! The same repository, change and store always give the same items. Each layer is gathered apart
 //! from the others, so a source that is missing, huge or unreadable costs that layer alone, and is

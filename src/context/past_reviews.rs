@@ -75,10 +75,11 @@ fn finding_items(file: &FileDiff, findings: &[PastFinding]) -> Vec<ContextItem> 
         } else {
             index + MAX_FINDINGS_PER_FILE
         };
-        items.push(
-            ContextItem::new(Layer::History, topic, describe(finding), rank)
-                .for_hunks(hunk_ids(file)),
-        );
+        items.push(ContextItem {
+            is_background: finding.mark.is_none(),
+            ..ContextItem::new(Layer::History, topic, describe(finding), rank)
+                .for_hunks(hunk_ids(file))
+        });
     }
     items
 }
@@ -111,7 +112,8 @@ fn comment_items(file: &FileDiff, comments: &[PastComment]) -> Vec<ContextItem> 
         let topic = format!("People's comments on {} in earlier reviews:", file.path);
         let text = one_line(&without_addresses(&comment.text), 400);
         items.push(
-            ContextItem::new(Layer::History, topic, text, 2 * index + 1).for_hunks(hunk_ids(file)),
+            ContextItem::background(Layer::History, topic, text, 2 * index + 1)
+                .for_hunks(hunk_ids(file)),
         );
     }
     items

@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::blast_radius::Dependent;
 use super::changed_code::ChangedCode;
 use super::checkout::Checkout;
-use super::layer::{LayerContent, hunk_ids};
+use super::layer::{LayerContent, hunk_ids, start_of_inline_tests};
 use super::paths::{distance, last_part, module_of};
 use crate::change::FileText;
 use crate::model::{Change, ContextItem, FileDiff, FileStatus, Layer, Side};
@@ -100,7 +100,8 @@ fn related_test_items(
 
         let text = format!("{}: {}", file.path, descriptions.join(", "));
         items.push(
-            ContextItem::new(Layer::Coverage, "Related tests:", text, 1).for_hunks(hunk_ids(file)),
+            ContextItem::background(Layer::Coverage, "Related tests:", text, 1)
+                .for_hunks(hunk_ids(file)),
         );
     }
     items
@@ -140,7 +141,7 @@ fn tests_of<'a>(
 
 /// Describes the inline `#[cfg(test)]` tests of a Rust file, if it has any.
 fn describe_inline_tests(file: &FileDiff, text: &FileText) -> Option<String> {
-    let start = (1..=text.line_count()).find(|line| text.line(*line) == Some("#[cfg(test)]"))?;
+    let start = start_of_inline_tests(text)?;
     let mut lines = file.hunks.iter().flat_map(|hunk| hunk.lines());
     let is_changed = lines.any(|line| line.old.is_none() && line.new > Some(start));
     Some(format!(

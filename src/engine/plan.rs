@@ -175,7 +175,7 @@ fn describe_batch(log: &EventLog, hunks: Vec<HunkId>, context_tokens: u64) -> Ba
     files.dedup();
 
     let context = log.context_or_empty();
-    let layers = prompt::fit_context(&context, &hunks, context_tokens).into_iter();
+    let layers = prompt::fit_context(log.change(), &context, &hunks, context_tokens).into_iter();
     Batch {
         files,
         diff_tokens: panel::estimate_diff_tokens(log.review(), &hunks),

@@ -29,7 +29,7 @@ impl Layer {
     /// The layer's heading in a prompt.
     pub fn title(self) -> &'static str {
         match self {
-            Self::Diff => "Enclosing functions",
+            Self::Diff => "Related code",
             Self::Intent => "Intent",
             Self::BlastRadius => "Blast radius",
             Self::History => "History",
@@ -67,6 +67,13 @@ pub struct ContextItem {
     pub rank: u32,
     /// Whether the item is an instruction from the repository, which reviewers must follow.
     pub is_convention: bool,
+    /// Whether the item is only there in case it helps, unlike what a person has written for
+    /// reviewers. Such items get room in proportion to the diff.
+    #[serde(default)]
+    pub is_background: bool,
+    /// The hunks that show the same code. A prompt that has all of them leaves the item out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub repeats: Vec<HunkId>,
 }
 
 impl ContextItem {
@@ -86,6 +93,20 @@ impl ContextItem {
             hunks: None,
             rank: rank as u32,
             is_convention: false,
+            is_background: false,
+            repeats: Vec::new(),
+        }
+    }
+
+    pub fn background(
+        layer: Layer,
+        topic: impl Into<String>,
+        text: impl Into<String>,
+        rank: usize,
+    ) -> Self {
+        Self {
+            is_background: true,
+            ..Self::new(layer, topic, text, rank)
         }
     }
 

@@ -3,6 +3,9 @@
 use super::PromptInput;
 use crate::model::{FileDiff, Hunk};
 
+/// Tells a model how to read [`numbered_diff`].
+pub const DIFF_LEGEND: &str = "Lines have their new numbers, and deleted ones their old.";
+
 pub fn numbered_diff(input: &PromptInput) -> String {
     let mut lines = Vec::new();
     let mut last_file: Option<&FileDiff> = None;
@@ -22,19 +25,14 @@ fn push_hunk(lines: &mut Vec<String>, hunk: &Hunk) {
 
     if hunk.is_file_hunk() {
         let sentence: String = hunk.lines().map(|line| line.text.trim()).collect();
-        lines.push(format!("{:>4} {:>4}  {sentence}", 0, 0));
+        lines.push(format!("0  {sentence}"));
         return;
     }
     for line in hunk.lines() {
-        let old = line_number(line.old);
-        let new = line_number(line.new);
+        let number = line.new.or(line.old).unwrap_or_default();
         let text = line.text.trim_end_matches('\r');
-        lines.push(format!("{old:>4} {new:>4} {}{text}", line.kind.marker()));
+        lines.push(format!("{number} {}{text}", line.kind.marker()));
     }
-}
-
-fn line_number(number: Option<u32>) -> String {
-    number.map(|number| number.to_string()).unwrap_or_default()
 }
 
 /// The path of a file, and what has happened to it.

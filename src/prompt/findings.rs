@@ -3,7 +3,7 @@
 //! It has no context and no pack, because it is sent again in every round.
 
 use super::PromptInput;
-use super::diff::numbered_diff;
+use super::diff::{DIFF_LEGEND, numbered_diff};
 use super::fence::fenced;
 use crate::model::{PresentedFinding, PresentedMessage};
 
@@ -24,7 +24,7 @@ pub fn compose_about_findings(
         prompt += &fenced(list.trim_end());
     }
 
-    prompt += "\n# Hunks\n\nEach line has its old and its new number.\n\n";
+    prompt += &format!("\n# Hunks\n\n{DIFF_LEGEND}\n\n");
     prompt += &fenced(&numbered_diff(input));
 
     for finding in findings {

@@ -49,9 +49,9 @@ pub fn compose_follow_up(input: &PromptInput, recorded: &[FindingDetails]) -> St
 /// Builds the same question as a section of a correction prompt, which already has the diff.
 pub fn section(text: &str) -> String {
     format!(
-        "# Leftover text\n\nThis text of your answer was no record. Write a finding for each \
+        "\n# Leftover text\n\nThis text of your answer was no record. Write a finding for each \
          defect that it tells of and does not withdraw. Always end your reply with \
-         {{\"type\":\"nothing-more\"}}.\n\n{}\n",
+         {{\"type\":\"nothing-more\"}}.\n\n{}",
         fenced(text)
     )
 }

@@ -11,6 +11,7 @@ mod findings;
 mod fit;
 mod follow_up;
 mod pack;
+mod portion;
 mod review;
 pub mod schema;
 mod summary;

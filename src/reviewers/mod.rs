@@ -26,6 +26,7 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use strum::VariantArray;
 
 pub use backends::agents::family_of;
 #[cfg(feature = "workers")]
@@ -97,6 +98,24 @@ pub struct Call<'a> {
 }
 
 impl Call<'_> {
+    /// The prompt for a reviewer that can read files. It ends with the path of the copy of the
+    /// code, which only the host that runs the call knows, and which no other run shares.
+    fn prompt_with_path(&self, reviewer: &dyn Reviewer) -> String {
+        let ReviewRequest {
+            prompt, checkout, ..
+        } = &**self.request;
+        let has_files = if reviewer.can_restrict_tools() {
+            self.withheld_tools.len() < Tool::VARIANTS.len()
+        } else {
+            self.withheld_tools.is_empty()
+        };
+        if prompt.is_empty() || !has_files {
+            return prompt.clone();
+        }
+        let path = checkout.display();
+        format!("{prompt}\nA copy of the code after the change is in {path}\n")
+    }
+
     /// Starts the process that answers this call.
     fn start_process(&self, program: &Program, mut launch: Launch) -> Result<Process, Failure> {
         launch.pause = self.pause.clone();

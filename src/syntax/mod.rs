@@ -5,6 +5,7 @@
 //! [`guess_items`], [`imports()`] and [`references()`] search it as plain text. That is rough, but
 //! it works for any language and is fast enough for a whole repository.
 
+mod common_names;
 mod declaration;
 mod grammar;
 pub mod highlight;
@@ -18,6 +19,7 @@ mod references;
 mod test_paths;
 mod tree;
 
+pub use common_names::{is_common, is_distinctive, is_named_after};
 pub use declaration::ItemKind;
 pub use grammar::Grammar;
 pub use imports::{Import, imports};

@@ -54,10 +54,10 @@ fn a_pack_in_the_base_overrides_those_of_the_user_and_of_the_change() {
     let expected_order = [
         "# Severity",
         "HOUSE_STYLE",
+        "# The diff",
         "READ_FIRST",
         "OF_THE_BASE",
         "also asks for",
-        "# The diff",
     ];
     let offsets = expected_order.map(|text| prompt.find(text).unwrap());
     assert!(offsets.is_sorted(), "{prompt}");

@@ -28,7 +28,7 @@ pub struct FalsePositive {
     /// A finding is not muted if its claim or its code matches this.
     unless: Option<CaseInsensitivePattern>,
     #[serde(default)]
-    paths: FileFilter,
+    pub paths: FileFilter,
 }
 
 impl FalsePositive {

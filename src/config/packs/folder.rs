@@ -11,6 +11,8 @@ use crate::config::{ConfigError, Document};
 use crate::git::{Objects, Repo};
 use crate::model::words;
 
+pub(super) const DEFAULT_PACK: &str = "general";
+
 const MAX_FILE_BYTES: usize = 256 << 10;
 
 static SHIPPED: Dir = include_dir!("$CARGO_MANIFEST_DIR/packs");
@@ -39,7 +41,10 @@ impl PackFolder {
 
     pub(super) fn shipped() -> impl Iterator<Item = Self> {
         let ids = SHIPPED.dirs().filter_map(|folder| folder.path().to_str());
-        ids.map(|id| Self {
+        let mut ids: Vec<&str> = ids.collect();
+        // The others take their scale of severity from the default pack.
+        ids.sort_by_key(|id| *id != DEFAULT_PACK);
+        ids.into_iter().map(|id| Self {
             id: id.into(),
             provenance: Provenance::Shipped,
             files: Files::Shipped,

@@ -10,7 +10,7 @@ use strum::VariantArray;
 use super::examples::{self, Example};
 use super::false_positives::{self, FalsePositive};
 use super::file_filter::FileFilter;
-use super::folder::{PackFolder, Provenance};
+use super::folder::{DEFAULT_PACK, PackFolder, Provenance};
 use super::front_matter;
 use crate::config::{ConfigError, Document};
 use crate::model::{Category, FindingDetails, Severity, one_line, words};
@@ -47,7 +47,7 @@ pub struct Pack {
 
 impl Pack {
     pub const FILE: &str = "PACK.md";
-    pub const DEFAULT: &str = "general";
+    pub const DEFAULT: &str = DEFAULT_PACK;
     /// The packs of a council review, which the voters take in this order.
     pub const COUNCIL: [&str; 5] = [
         "security",

@@ -21,7 +21,6 @@ fn every_shipped_pack_is_valid_and_complete() {
     );
     let packs = Packs::from_folders(on_disk);
     assert_eq!((packs.all().count(), &packs.broken[..]), (12, &[][..]));
-    let mut ladders = std::collections::HashSet::new();
     for pack in packs.all() {
         let checks = pack
             .body
@@ -33,15 +32,16 @@ fn every_shipped_pack_is_valid_and_complete() {
             "{}",
             pack.id
         );
-        assert!(
-            pack.severity_ladder.len() == 4
-                && pack
-                    .severity_ladder
-                    .values()
-                    .all(|words| ladders.insert(words)),
-            "{}",
-            pack.id
-        );
+    }
+}
+
+#[test]
+fn the_shipped_packs_share_one_scale_of_severity() {
+    let packs = Packs::shipped();
+    let scale = &packs.get(Pack::DEFAULT).unwrap().severity_ladder;
+    assert_eq!(scale.len(), 4);
+    for pack in packs.all() {
+        assert_eq!(&pack.severity_ladder, scale, "{}", pack.id);
     }
 }
 

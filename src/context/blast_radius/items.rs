@@ -1,18 +1,25 @@
 //! Ranks the uses of a symbol, and formats them as context items for the prompt.
 
+use std::collections::HashMap;
+
 use super::uses::{Relation, Use};
+use crate::context::layer::hunks_showing;
 use crate::context::paths::extension_of;
-use crate::model::{Alteration, ContextItem, Layer, Symbol, one_line, pluralize};
-use crate::syntax::{Grammar, Language, is_test_path};
+use crate::model::{Alteration, Change, ContextItem, Layer, Symbol, one_line, pluralize};
+use crate::syntax::{Grammar, Language, UseKind, is_test_path};
 
 /// The longest line that is quoted, in bytes.
 const MAX_QUOTE_LENGTH: usize = 240;
 /// A use that only shares the name ranks this many times lower.
 const NAME_ONLY_PENALTY: usize = 4;
+/// How many uses are listed of a symbol whose declaration is as it was, and how many from one file.
+const MAX_USES_OF_BODY: usize = 5;
+const MAX_USES_OF_BODY_PER_FILE: usize = 2;
 
 /// Returns a context item for each of the best `quota` of `uses`. `other_matches` counts the
 /// matches in files that were not parsed.
 pub fn for_symbol(
+    change: &Change,
     symbol: &Symbol,
     mut uses: Vec<Use>,
     quota: usize,
@@ -28,8 +35,20 @@ pub fn for_symbol(
             usage.index_in_file,
         )
     });
-    let not_shown = uses.len().saturating_sub(quota) + other_matches;
+    let found = uses.len();
+    if symbol.alteration == Alteration::Body {
+        // No use stops compiling, so a few calls are enough to show what callers expect.
+        uses.retain(|usage| usage.kind != UseKind::Import);
+        let mut per_file = HashMap::<&str, usize>::new();
+        uses.retain(|usage| {
+            let count = per_file.entry(usage.path).or_default();
+            *count += 1;
+            *count <= MAX_USES_OF_BODY_PER_FILE
+        });
+        uses.truncate(MAX_USES_OF_BODY);
+    }
     uses.truncate(quota);
+    let not_shown = found - uses.len() + other_matches;
 
     let topic = topic(symbol, not_shown);
     let mut items = Vec::new();
@@ -39,7 +58,9 @@ pub fn for_symbol(
             rank *= NAME_ONLY_PENALTY;
         }
 
-        let mut item = ContextItem::new(Layer::BlastRadius, &topic, describe(symbol, usage), rank);
+        let text = describe(symbol, usage);
+        let mut item = ContextItem::background(Layer::BlastRadius, &topic, text, rank);
+        item.repeats = hunks_showing(change, usage.path, usage.line, usage.line);
         // A file that is only renamed has no hunk, and concerns every reviewer.
         if !symbol.hunks.is_empty() {
             item = item.for_hunks(symbol.hunks.iter().copied());

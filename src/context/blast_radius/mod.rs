@@ -2,7 +2,7 @@
 //!
 //! One search finds the files that hold the names. Only those nearest to each symbol are read, and
 //! only as many are parsed as it takes to fill its quota of uses. Names are not resolved, so a use
-//! far from any sign of the symbol is labelled "by name only".
+//! far from any sign of the symbol is labelled "by name only", or is left out if the name is common.
 
 mod items;
 mod selection;
@@ -96,7 +96,7 @@ pub fn gather(
             }
             uses.extend(in_file);
         }
-        let items = items::for_symbol(symbol, uses, quota, selection.other_matches);
+        let items = items::for_symbol(change, symbol, uses, quota, selection.other_matches);
         radius.content.items.extend(items);
     }
     Ok(radius)

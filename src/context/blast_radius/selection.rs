@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use super::uses::{Relation, is_module, word_positions};
 use crate::context::paths::{distance, extension_of, module_of};
 use crate::model::{Alteration, Symbol};
-use crate::syntax::{Grammar, Language, is_test_path};
+use crate::syntax::{Grammar, Language, is_distinctive, is_test_path};
 
 /// How many files are read for each use that is to be shown.
 const FILES_READ_PER_USE: usize = 4;
@@ -96,10 +96,4 @@ fn can_use(symbol: &Symbol, path: &str) -> bool {
     // What was removed may also be named in a template or a setting.
     let may_be_anywhere = symbol.alteration == Alteration::Removed && is_distinctive(&symbol.name);
     is_same_language || extension_of(path) == extension_of(&symbol.path) || may_be_anywhere
-}
-
-/// Whether `name` has several words, like `max_size` or `maxSize`, and so is unlikely to occur in
-/// ordinary text.
-fn is_distinctive(name: &str) -> bool {
-    name.trim_matches('_').contains('_') || name.chars().skip(1).any(char::is_uppercase)
 }

@@ -1,7 +1,10 @@
 //! Finds the uses of one symbol in one file.
 
-use crate::model::Symbol;
-use crate::syntax::{Language, Region, SyntaxTree, UseKind};
+use crate::context::paths::module_of;
+use crate::model::{Alteration, Symbol};
+use crate::syntax::{
+    Language, LanguageGroup, Region, SyntaxTree, UseKind, is_common, is_distinctive, is_named_after,
+};
 
 /// Limits the work spent on a minified line, which can have thousands of matches.
 const MAX_MATCHES_PER_LINE: usize = 8;
@@ -37,8 +40,12 @@ pub fn find_uses<'a>(
     tree: Option<&SyntaxTree>,
 ) -> Vec<Use<'a>> {
     let definitions = tree.map(SyntaxTree::definitions).unwrap_or_default();
-    // An unrelated file that defines the name means its own definition.
-    if relation == Relation::NameOnly && definitions.iter().any(|own| own.name == symbol.name) {
+    // A file that defines the name means its own definition, if it is unrelated or the name is one
+    // that any function may have.
+    let is_common_function = symbol.owner.is_none() && is_common(&symbol.name);
+    let is_doubtful =
+        relation == Relation::NameOnly || (relation == Relation::Near && is_common_function);
+    if is_doubtful && definitions.iter().any(|own| own.name == symbol.name) {
         return Vec::new();
     }
 
@@ -52,6 +59,7 @@ pub fn find_uses<'a>(
         };
         let mut kinds = word_positions(line, word)
             .take(MAX_MATCHES_PER_LINE)
+            .filter(|at| may_mean(symbol, relation, line, *at))
             .filter_map(kind_at);
         let Some(kind) = kinds.find(|kind| !is_module(symbol) || *kind == UseKind::Import) else {
             continue;
@@ -73,6 +81,58 @@ pub fn find_uses<'a>(
     uses
 }
 
+/// Whether the name at the byte `at` of `line` is likely enough to mean `symbol`. The more common
+/// the name, the more it takes.
+fn may_mean(symbol: &Symbol, relation: Relation, line: &str, at: usize) -> bool {
+    if is_module(symbol) || is_distinctive(&symbol.name) {
+        return true;
+    }
+    let receiver = receiver_before(&line[..at]);
+    if !is_common(&symbol.name) {
+        // `Event::Paste` is a part of `Event`, and not the type `Paste`.
+        let is_in_other_type = symbol.owner.is_none()
+            && line[..at].ends_with("::")
+            && receiver.is_some_and(|name| name.starts_with(char::is_uppercase))
+            && LanguageGroup::of(&symbol.path) == LanguageGroup::Rust;
+        let may_break = relation != Relation::NameOnly || symbol.alteration != Alteration::Body;
+        return may_break && !is_in_other_type;
+    }
+    if relation == Relation::NameOnly {
+        return false;
+    }
+
+    let is_same_file = relation == Relation::SameFile;
+    let Some(receiver) = receiver else {
+        // Unless it is called or imported, such a name is mostly that of a variable.
+        let is_called = line[at + search_word(symbol).len()..].starts_with('(');
+        let is_type = symbol.name.starts_with(char::is_uppercase);
+        return match symbol.owner {
+            None => is_called || is_type || line.contains("import "),
+            Some(_) => is_called && is_same_file && !needs_receiver(symbol),
+        };
+    };
+    // `Cart::new`, `my_cart.add` and `Cart().add` name the type, and `cart.load` the module.
+    let home = symbol.owner.as_deref().unwrap_or(module_of(&symbol.path));
+    let is_own = ["self", "Self", "this", "cls"].contains(&receiver);
+    is_named_after(receiver, home) || (is_own && is_same_file)
+}
+
+/// The name that a member is reached through, given the text before the member. It is empty if
+/// that is an expression, and `None` if the text ends in no access to a member.
+fn receiver_before(before: &str) -> Option<&str> {
+    let mut separators = [".", "::", "->"].into_iter();
+    let expression = separators.find_map(|separator| before.strip_suffix(separator))?;
+    let is_in_name = |c: char| c.is_alphanumeric() || c == '_';
+    expression
+        .trim_end_matches("()")
+        .rsplit(|c| !is_in_name(c))
+        .next()
+}
+
+fn needs_receiver(symbol: &Symbol) -> bool {
+    LanguageGroup::of(&symbol.path).needs_receiver()
+}
+
 pub fn is_module(symbol: &Symbol) -> bool {
     symbol.owner.as_deref() == Some(Symbol::MODULE)
 }
@@ -90,4 +150,45 @@ pub fn word_positions<'a>(text: &'a str, word: &'a str) -> impl Iterator<Item = 
         .filter(move |at| {
             !text[..*at].ends_with(is_in_word) && !text[at + word.len()..].starts_with(is_in_word)
         })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The lines of `text` that are taken for uses of the method `name` of `Cart`.
+    fn uses(name: &str, relation: Relation, text: &str) -> Vec<String> {
+        let symbol = Symbol {
+            name: name.into(),
+            owner: Some("Cart".into()),
+            path: "cart.rs".into(),
+            alteration: Alteration::Body,
+            hunks: Vec::new(),
+        };
+        let uses = find_uses(&symbol, relation, "shop.rs", text, None);
+        uses.into_iter().map(|usage| usage.text).collect()
+    }
+
+    #[test]
+    fn a_common_name_counts_only_beside_its_type() {
+        let text = "Vec::new()\nCart::new()\nSelf::new()\nlet new = 1;";
+        assert_eq!(uses("new", Relation::Near, text), ["Cart::new()"]);
+        assert_eq!(
+            uses("new", Relation::SameFile, text),
+            ["Cart::new()", "Self::new()"]
+        );
+        assert_eq!(
+            uses("add", Relation::Near, "set.add(1)\nmy_cart.add(1)"),
+            ["my_cart.add(1)"]
+        );
+    }
+
+    #[test]
+    fn a_name_of_several_words_counts_anywhere() {
+        assert_eq!(
+            uses("net_total", Relation::NameOnly, "x.net_total()").len(),
+            1
+        );
+        assert_eq!(uses("total", Relation::NameOnly, "x.total()").len(), 0);
+    }
 }

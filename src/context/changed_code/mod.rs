@@ -3,6 +3,7 @@
 //!
 //! Both come from one parse of each file.
 
+pub mod called;
 mod edits;
 mod enclosing;
 mod symbols;

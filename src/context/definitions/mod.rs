@@ -1,5 +1,5 @@
 //! Works out, for each hunk, a digest of the function that it is in and of the definitions that it
-//! uses.
+//! uses. `callees` finds those of them that are worth showing to a reviewer.
 //!
 //! A reviewer's result for a hunk can be reused while this digest stays the same. The digest
 //! depends on the hunk's lines and on the content of the head, but not on the base, the rest of the
@@ -10,6 +10,7 @@
 //! through its file and imports. If a name is ambiguous, every definition of it counts, so the cost
 //! of ambiguity is an extra review.
 
+mod callees;
 mod files;
 mod hunk_uses;
 mod lookup;
@@ -20,6 +21,8 @@ mod source;
 #[cfg(test)]
 mod tests;
 
+use self::callees::add_callees;
+pub use self::callees::{Callee, Callees};
 use self::files::HeadFiles;
 use self::hunk_uses::uses_of_hunks;
 use self::lookup::Lookup;
@@ -28,12 +31,17 @@ use crate::git::Repo;
 use crate::model::{Change, HunkId};
 use crate::redact::Redactor;
 
-/// Returns the digest of each hunk. On error, the message says what could not be read.
-pub fn digests(
+pub struct Definitions {
+    pub digests: Vec<(HunkId, String)>,
+    pub callees: Callees,
+}
+
+/// Finds what each hunk uses. On error, the message says what could not be read.
+pub fn find(
     change: &Change,
     repo: Option<&Repo>,
     redactor: &Redactor,
-) -> Result<Vec<(HunkId, String)>, String> {
+) -> Result<Definitions, String> {
     let files = match repo {
         Some(repo) => {
             HeadFiles::of_repository(repo, &change.info.head).map_err(|error| error.to_string())?
@@ -44,6 +52,7 @@ pub fn digests(
     let resolver = Resolver::new(Lookup::new(&files));
 
     let mut digests = Vec::new();
+    let mut callees = Callees::new();
     for diff in change.reviewable_files() {
         for (hunk, uses) in diff.hunks.iter().zip(uses_of_hunks(&resolver, diff)) {
             let lines: String = uses
@@ -53,6 +62,7 @@ pub fn digests(
             // The hash is keyed, since a definition may hold a secret and the digest is stored.
             digests.push((hunk.id, redactor.digest(&lines)));
         }
+        add_callees(&resolver, diff, &mut callees);
     }
 
     if let Some(failure) = files.failure() {
@@ -62,5 +72,5 @@ pub fn digests(
         hunks = digests.len(),
         "hashed the definitions that the hunks use"
     );
-    Ok(digests)
+    Ok(Definitions { digests, callees })
 }

@@ -1,6 +1,7 @@
 //! What is kept of a file once it has been read: its imports, and a hash of each definition.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use super::source::{Hash, ParsedFile, hash_lines};
 use crate::syntax::{
@@ -20,6 +21,8 @@ pub struct Definition {
     /// The type that the definition belongs to.
     pub owner: Option<String>,
     pub kind: ItemKind,
+    /// Its lines, counted from 0.
+    pub lines: Range<usize>,
     pub hash: Hash,
     /// Whether it is invisible to other files, like a `static` in C or a variable in a callback.
     pub is_local: bool,
@@ -83,6 +86,7 @@ impl Outline {
                 let entry = Definition {
                     owner: None,
                     kind: ItemKind::Value,
+                    lines: first..first + 1,
                     hash: hash_lines([entry]),
                     is_local: true,
                     is_trait: false,
@@ -120,6 +124,7 @@ fn definition(parsed: &ParsedFile, item: &Item) -> Definition {
     Definition {
         owner: item.owner.clone(),
         kind: item.kind,
+        lines: item.lines.clone(),
         hash: parsed.hash_of(&item.lines),
         is_local: is_static || is_block_variable,
         is_trait: item.kind == ItemKind::Type && names_in(declaration).any(|word| word == "trait"),

@@ -65,7 +65,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// Returns every target that any segment of `reference` may refer to.
-    fn follow(
+    pub fn follow(
         &self,
         file: &Rc<Outline>,
         owner: Option<&str>,

@@ -35,7 +35,11 @@ fn digest(files: Files, redactor: &Redactor) -> String {
     change.info.base = Some("base".into());
     change.info.head = Head::WorkTree;
     let repo = Repo::discover(folder.path()).unwrap();
-    digests(&change, Some(&repo), redactor).unwrap().remove(0).1
+    find(&change, Some(&repo), redactor)
+        .unwrap()
+        .digests
+        .remove(0)
+        .1
 }
 
 /// Each `USED` in `files` must be part of the digest, and no `OTHER` may be.
@@ -390,7 +394,7 @@ fn a_patch_is_its_own_head() {
             ("util.py", &util),
         ]);
         change.info.base = None;
-        digests(&change, None, &redactor).unwrap().remove(0).1
+        find(&change, None, &redactor).unwrap().digests.remove(0).1
     };
     assert_eq!(digest("a", "a"), digest("a", "b"));
     assert_ne!(digest("a", "a"), digest("b", "a"));

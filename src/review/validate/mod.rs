@@ -5,6 +5,7 @@
 //! correct it.
 
 mod category;
+mod coverage;
 mod fields;
 mod locate;
 mod suggestion;
@@ -92,19 +93,15 @@ impl Validator {
 
     /// The hunks of the task that a coverage record names, and the confidence that it states.
     pub fn coverage(&self, record: &Value) -> (Vec<HunkId>, Option<f64>) {
-        let mut named = HashSet::<HunkId>::new();
-        if let Some(ids) = record["hunks"].as_array() {
-            named.extend(
-                ids.iter()
-                    .filter_map(|id| id.as_str()?.parse::<HunkId>().ok()),
-            );
-        }
-        let covered = self
-            .assigned_hunks
-            .iter()
-            .copied()
-            .filter(|id| named.contains(id))
-            .collect();
+        // A prompt shows the hunks in the order of the files, which is not always that of the task.
+        let assigned: HashSet<&HunkId> = self.assigned_hunks.iter().collect();
+        let hunks = self.files.iter().flat_map(|file| &file.hunks);
+        let mut shown: Vec<HunkId> = hunks.map(|hunk| hunk.id).collect();
+        shown.retain(|id| assigned.contains(id));
+
+        let named = coverage::named_hunks(record, &shown);
+        let mut covered = self.assigned_hunks.clone();
+        covered.retain(|id| named.contains(id));
         (covered, fields::confidence(record))
     }
 

@@ -2,6 +2,7 @@
 
 use futures_util::future::BoxFuture;
 
+use crate::model::ReviewRequest;
 use crate::reviewers::{Call, Failure, Reviewer, stream};
 use crate::sandbox::process::Program;
 
@@ -15,8 +16,12 @@ impl Reviewer for CommandReviewer {
             // Interpreters import from the folder that they start in, so it must not be the code
             // under review.
             let mut launch = self.program.launch(call.scratch);
-            let request = serde_json::to_string(&**call.request)
-                .map_err(|error| Failure::new(error.to_string()))?;
+            let request = ReviewRequest {
+                prompt: call.prompt_with_path(self),
+                ..ReviewRequest::clone(call.request)
+            };
+            let request =
+                serde_json::to_string(&request).map_err(|error| Failure::new(error.to_string()))?;
             launch.stdin = request + "\n";
             let process = call.start_process(&self.program, launch)?;
             stream::read_process(process, None, call)

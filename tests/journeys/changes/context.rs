@@ -92,7 +92,10 @@ fn the_whole_prompt_has_six_layers_and_plan_prints_what_is_sent() {
     assert_eq!(world.json("runs", 0)["runs"], serde_json::json!([]));
 
     world.json(&format!("review {args} -- shop"), 0);
-    assert_eq!(world.requests("ann")[0]["prompt"], planned);
+    let request = &world.requests("ann")[0];
+    let path = request["checkout"].as_str().unwrap();
+    let with_path = format!("{planned}\nA copy of the code after the change is in {path}\n");
+    assert_eq!(request["prompt"], with_path);
     insta::assert_snapshot!(planned);
     insta::assert_snapshot!(world.run(&format!("plan --full {args} -- shop")).stdout);
 
@@ -100,6 +103,69 @@ fn the_whole_prompt_has_six_layers_and_plan_prints_what_is_sent() {
     assert!(
         stdout.contains("uses cached results for 1 hunk"),
         "{stdout}"
+    );
+}
+
+#[test]
+fn the_definitions_that_new_code_calls_are_given_unless_they_are_withheld() {
+    let world = shop();
+    world.git("checkout -q main");
+    world.commit(&[
+        (
+            "rates.py",
+            "def vat_rate():\n    password = 'q8Zr2LmW5xT1'\n    return OF_THE_CALLEE\n",
+        ),
+        (
+            "private/fees.py",
+            "def card_fee():\n    return OF_PRIVATE\n",
+        ),
+        ("other.py", "def vat_rate():\n    return OF_A_NAMESAKE\n"),
+    ]);
+    world.git("rebase -q main feature");
+    let pay = "from rates import vat_rate\nfrom private.fees import card_fee\n\n\
+               def tip():\n    return OF_THE_DIFF\n\n\
+               def pay():\n    return vat_rate() + card_fee() + tip()\n";
+    world.commit(&[("shop/pay.py", pay)]);
+    world.edit(
+        "state/config.toml",
+        "[review]",
+        "[review]\nexclude = ['./private']",
+    );
+
+    let prompt = prompt_for_shop(&world, "");
+
+    assert!(prompt.contains("3     return OF_THE_CALLEE"), "{prompt}");
+    assert_eq!(prompt.matches("OF_THE_DIFF").count(), 1, "{prompt}");
+    for absent in ["q8Zr2LmW5xT1", "OF_PRIVATE", "OF_A_NAMESAKE"] {
+        assert!(!prompt.contains(absent), "{prompt}");
+    }
+}
+
+#[test]
+fn reviewers_with_different_packs_share_the_prompt_up_to_the_end_of_the_diff() {
+    let world = shop();
+    let [one, other] =
+        ["security", "performance"].map(|pack| prompt_for_shop(&world, &format!("--pack {pack}")));
+
+    let (start, _) = one.split_once("# Your focus").unwrap();
+
+    assert!(start.contains("+    return amount - discount"), "{start}");
+    assert!(other.starts_with(start) && one != other);
+}
+
+#[test]
+fn a_range_covers_the_hunks_in_the_order_of_the_prompt() {
+    let world = World::new();
+    // Batches go by folder, so the task has `z.py` first, and the prompt has it last.
+    world.commit(&[("z.py", "pay()\n")]);
+    let first_two = r#"ids=$(echo "$ids" | cut -d, -f1,2 | sed 's/","/../'); cover"#;
+    world.configure_panel("", &[("ann", first_two)]);
+
+    let report = world.json("review --check", 3);
+
+    assert_eq!(
+        column(&report, "hunks", "state"),
+        ["clear", "clear", "unreviewed"]
     );
 }
 

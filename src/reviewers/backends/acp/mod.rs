@@ -40,8 +40,8 @@ impl Reviewer for AcpReviewer {
                 out: &mut *call.out,
                 ..call
             };
-            let mut client =
-                Client::new(&self.settings, &call.request.checkout, &call.request.prompt);
+            let prompt = call.prompt_with_path(self);
+            let mut client = Client::new(&self.settings, &call.request.checkout, &prompt);
             launch.stdin = format!("{}\n", client.initialize());
             launch.keeps_stdin_open = true;
             let process = call.start_process(&self.program, launch)?;

@@ -46,7 +46,7 @@ impl AgentReviewer {
         let mut launch = self.program.launch(&call.request.checkout);
         launch.args(self.cli.required_args.split(' '));
         launch.args(&self.route.args);
-        launch.stdin.clone_from(&call.request.prompt);
+        launch.stdin = call.prompt_with_path(self);
         if agent_call.schema().is_some() {
             launch.stdin += SCHEMA_NOTE;
         }
@@ -198,15 +198,10 @@ impl AgentCall<'_, '_> {
         Ok(Some(path.display().to_string()))
     }
 
-    /// Starts the agent in an empty folder, and tells it where the code is. Needed for agents that
-    /// always load `.env`, hooks or plugins from their working directory.
+    /// Starts the agent in an empty folder. Its prompt says where the code is. Needed for agents
+    /// that always load `.env`, hooks or plugins from their working directory.
     pub fn start_outside_checkout(&self, launch: &mut Launch) -> std::io::Result<()> {
         launch.cwd = empty_start_folder(self.scratch())?;
-        let note = format!(
-            "The copy of the code is in {}.\n\n",
-            self.checkout().display()
-        );
-        launch.stdin.insert_str(0, &note);
         Ok(())
     }
 }

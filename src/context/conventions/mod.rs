@@ -2,11 +2,15 @@
 //!
 //! All of it is read from the base, so that a change cannot rewrite the rules for its own review.
 
+mod sections;
+
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
+use self::sections::{Excerpt, excerpts};
 use super::layer::{LayerContent, hunk_ids};
 use super::owners::Owners;
+use super::paths::last_part;
 use crate::change::WithheldFiles;
 use crate::config::RepositorySettings;
 use crate::encoding::decode_document;
@@ -16,6 +20,8 @@ use crate::redact::{is_key_file, without_addresses};
 
 /// The usual names of convention files, most important first.
 const FILE_NAMES: [&str; 4] = ["CONVENTIONS.md", "REVIEW.md", "AGENTS.md", "CLAUDE.md"];
+/// The files that are written for coding agents, and not for reviews alone.
+const AGENT_FILE_NAMES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 /// Files in these folders apply to the whole repository.
 const TOP_FOLDERS: [&str; 4] = ["", ".github/", ".claude/", "docs/"];
 /// The largest convention file that is read, in bytes.
@@ -25,6 +31,9 @@ const PATHS_PER_GIT_CALL: usize = 1_000;
 /// The rank of a file that the settings name.
 const CONFIGURED_RANK: usize = 0;
 const OWNERS_RANK: usize = 3;
+/// The rank of a description that names nothing in the change. Each name lowers it by one.
+const DESCRIPTION_RANK: usize = 20;
+const MAX_COUNTED_NAMES: usize = 10;
 
 /// A path at which the base commit may have a convention file.
 struct Candidate<'a> {
@@ -87,7 +96,7 @@ pub fn gather(change: &Change, repo: &Repo) -> Result<LayerContent, GitError> {
         if !text.trim().is_empty() {
             content
                 .items
-                .push(convention_item(change, candidate, text.trim()));
+                .extend(convention_items(change, candidate, text.trim()));
         }
     }
 
@@ -213,22 +222,53 @@ fn link_target(
     }
 }
 
-fn convention_item(change: &Change, candidate: &Candidate, text: &str) -> ContextItem {
+fn convention_items(change: &Change, candidate: &Candidate, text: &str) -> Vec<ContextItem> {
     let Candidate { path, folder, rank } = candidate;
-    let item = |topic: String| ContextItem {
-        is_convention: true,
-        ..ContextItem::new(Layer::Rules, topic, text, *rank)
-    };
-    if folder.is_empty() {
-        return item(format!("{path}:"));
+    let mut topic = format!("{path}:");
+    let mut hunks = None;
+    if !folder.is_empty() {
+        let is_in_folder = |path: &String| path.starts_with(folder);
+        let files = change.reviewable_files().filter(|file| {
+            is_in_folder(&file.path) || file.old_path.as_ref().is_some_and(is_in_folder)
+        });
+        topic = format!("{path}, for the files under {folder}:");
+        hunks = Some(files.flat_map(|file| hunk_ids(file)).collect());
     }
 
-    let is_in_folder = |path: &String| path.starts_with(folder);
-    let hunks = change
-        .reviewable_files()
-        .filter(|file| is_in_folder(&file.path) || file.old_path.as_ref().is_some_and(is_in_folder))
-        .flat_map(|file| hunk_ids(file));
-    item(format!("{path}, for the files under {folder}:")).for_hunks(hunks)
+    let is_for_agents = *rank != CONFIGURED_RANK && AGENT_FILE_NAMES.contains(&last_part(path));
+    let parts = if is_for_agents {
+        excerpts(text)
+    } else {
+        vec![Excerpt::whole(text)]
+    };
+    let mut items = Vec::new();
+    for Excerpt { text, is_rules } in parts {
+        let item = if is_rules {
+            ContextItem::new(Layer::Rules, &topic, text, *rank)
+        } else {
+            let rank = DESCRIPTION_RANK - count_changed_names(change, &text);
+            ContextItem::background(Layer::Rules, &topic, text, rank)
+        };
+        items.push(ContextItem {
+            is_convention: true,
+            hunks: hunks.clone(),
+            ..item
+        });
+    }
+    items
+}
+
+/// Counts the names in backticks in `text` that are in a changed path or a hunk.
+fn count_changed_names(change: &Change, text: &str) -> usize {
+    let is_changed = |name: &&str| {
+        change.reviewable_files().any(|file| {
+            file.path.contains(name) || file.hunks.iter().any(|hunk| hunk.body.contains(name))
+        })
+    };
+    let names = text.split('`').skip(1).step_by(2);
+    let names = names.map(|name| name.trim_end_matches("()"));
+    let names = names.filter(|name| name.len() > 3).take(MAX_COUNTED_NAMES);
+    names.filter(is_changed).count()
 }
 
 fn owner_items(change: &Change, owners: &Owners) -> Vec<ContextItem> {
@@ -238,7 +278,7 @@ fn owner_items(change: &Change, owners: &Owners) -> Vec<ContextItem> {
         if !names.is_empty() {
             let text = format!("{}: {}", file.path, without_addresses(&names.join(" ")));
             items.push(
-                ContextItem::new(Layer::Rules, "Owners:", text, OWNERS_RANK)
+                ContextItem::background(Layer::Rules, "Owners:", text, OWNERS_RANK)
                     .for_hunks(hunk_ids(file)),
             );
         }
