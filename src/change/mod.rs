@@ -41,5 +41,6 @@ pub use text::file_text::FileText;
 pub use text::line_map::{LineEdit, LineMap};
 pub use text::reader::FileReader;
 pub use text::secrets::recover_secrets;
+pub use text::shown::{Found, ShownFile};
 pub use text::versions::ChangedFileReader;
 pub use withheld::WithheldFiles;

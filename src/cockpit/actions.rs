@@ -32,6 +32,8 @@ actions! {
         Changes "d" "only changes since last review";
         Comment "c" "comment, reply, or note";
         Debate "D" "debate it, with a question";
+        Ask "A" "ask an AI reviewer about this";
+        Answers "Q" "my questions and the answers";
         TradeOffs "T" "what the debates settled";
         Select "v" "select lines";
         FileSeen "r" "file seen";
@@ -178,6 +180,7 @@ impl Action {
         matches!(
             self,
             Self::Files
+                | Self::Ask
                 | Self::Theme
                 | Self::Filter
                 | Self::Severity

@@ -1,5 +1,7 @@
 //! The programs around the cockpit: the user's editor, clipboard and shell.
 
+mod copies;
+
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::Path;
@@ -8,17 +10,47 @@ use std::process::{Command, Stdio};
 use crossterm::clipboard::CopyToClipboard;
 use rustix::process::{Signal, kill_current_process_group};
 
-/// Opens `path` at `line`, which held `text`, and waits. The terminal must have been given back.
-/// The error is a message for the user.
-pub fn edit(path: &Path, line: u32, text: &str) -> Result<(), String> {
-    if !path.is_file() {
+pub use self::copies::Copies;
+use super::state::CodeToEdit;
+use crate::change::Found;
+use crate::model::ChangeInfo;
+
+/// Opens the code that is on screen, and waits. The terminal must have been given back. Returns
+/// what to tell the user if that was a copy. The error is a message for the user too.
+pub fn edit_code(
+    code: &CodeToEdit,
+    info: &ChangeInfo,
+    copies: &mut Copies,
+) -> Result<Option<String>, String> {
+    let name = &code.file.path;
+    let bytes = match code.file.find(info) {
+        Found::InWorkTree(path) => return edit(&path, code.line).map(|()| None),
+        Found::Elsewhere(bytes) => bytes,
+        Found::Nowhere => {
+            return Err(format!(
+                "Cannot open {name}: the work tree does not have this version, and only the diff \
+                 is known of it; check it out or apply it first"
+            ));
+        }
+    };
+    let path = copies.write(name, bytes).map_err(|error| {
+        format!("Cannot write a copy of {name}: {error}; check the folder in $TMPDIR")
+    })?;
+    edit(&path, code.line)?;
+    if copies.was_edited(&path) {
         return Err(format!(
-            "Cannot edit {}: it is not in the work tree",
+            "That was a read-only copy, so your edits are not in the work tree; they are kept for \
+             a week in {}",
             path.display()
         ));
     }
-    let line = current_line_number(path, line, text);
+    Ok(Some(format!(
+        "Opened a read-only copy of {name} ({}), since the work tree differs",
+        code.version
+    )))
+}
 
+fn edit(path: &Path, line: u32) -> Result<(), String> {
     let editor = editor_command();
     let mut path_and_line = path.as_os_str().to_owned();
     path_and_line.push(format!(":{line}"));
@@ -109,29 +141,6 @@ fn editor_command() -> String {
         }
     }
     "vi".into()
-}
-
-/// Where a line of the change is now, since the file may have been edited after the review.
-fn current_line_number(path: &Path, line: u32, text: &str) -> u32 {
-    let text = text.trim();
-    if text.is_empty() {
-        return line;
-    }
-    let content = match std::fs::read_to_string(path) {
-        Ok(content) => content,
-        Err(error) => {
-            tracing::debug!(%error, path = %path.display(), "cannot look for the line to edit");
-            return line;
-        }
-    };
-
-    let same_lines = (1..)
-        .zip(content.lines())
-        .filter(|(_, other)| other.trim() == text);
-    let nearest = same_lines
-        .map(|(number, _)| number)
-        .min_by_key(|number| line.abs_diff(*number));
-    nearest.unwrap_or(line)
 }
 
 /// Stops the program as Ctrl-Z does in a shell, and returns when it is resumed.

@@ -89,6 +89,7 @@ pub fn run(mut handle: RunHandle, setup: Setup) -> Result<Leave, UserError> {
         highlighter,
         navigator,
         background,
+        copies: desktop::Copies::default(),
         screen: None,
     };
 
@@ -110,6 +111,7 @@ struct EventLoop {
     highlighter: std::sync::mpsc::Sender<highlight::Request>,
     navigator: Navigator,
     background: UnboundedReceiver<Message>,
+    copies: desktop::Copies,
     screen: Option<Screen>,
 }
 
@@ -280,7 +282,14 @@ impl EventLoop {
     fn run_external(&mut self, task: ExternalTask) -> Result<(), UserError> {
         self.screen = None;
         let result = match task {
-            ExternalTask::Edit { path, line, text } => desktop::edit(&path, line, &text),
+            ExternalTask::Edit(code) => {
+                let info = &self.app.state.model.review.info;
+                desktop::edit_code(&code, info, &mut self.copies).map(|note| {
+                    if let Some(note) = note {
+                        self.app.state.inform(note);
+                    }
+                })
+            }
             ExternalTask::Compose(text) => {
                 let composed = desktop::compose(&text);
                 if let Some(text) = composed.text {

@@ -13,7 +13,9 @@ use super::cache::{CachedResults, Dependencies, HunkKeys};
 use super::messages::{Update, UpdateSender};
 use super::{stored_run, team_marks};
 use crate::change::RepositoryContents;
-use crate::model::{Annotation, Change, Context, ReviewEvent, ReviewerName, RunId, StoredEvent};
+use crate::model::{
+    Annotation, Change, Context, ReviewEvent, ReviewerName, RunId, StoredEvent, TaskId,
+};
 use crate::redact::{Redacted, Redactor};
 use crate::review::{CodeHasher, Review};
 use crate::store::{Ledger, SeriesId, Store, StoreError};
@@ -134,7 +136,8 @@ impl EventLog {
             self.read_annotations_after(0)?;
         }
         self.apply_events(self.store.events(run, self.review.seq)?);
-        if !is_alive && self.review.panel.is_working() {
+        let has_open_task = self.review.panel.is_working() || self.review.dialogues.is_answering();
+        if !is_alive && has_open_task {
             self.apply(Update::Interrupted);
         }
         Ok(is_alive)
@@ -161,6 +164,11 @@ impl EventLog {
             reviewer: reviewer.clone(),
             text,
         });
+    }
+
+    /// Shows the answer to a question as far as it has come. The text must be redacted already.
+    pub fn show_answer(&mut self, task: TaskId, text: String) {
+        self.apply(Update::Answering { task, text });
     }
 
     fn apply_events(&mut self, events: Vec<StoredEvent>) {

@@ -11,7 +11,7 @@ use crate::config::Pack;
 use crate::forge::{PostReceipt, PostTarget, Submission};
 use crate::model::{
     Annotation, Bookmark, Change, ChangeInfo, Context, FileDiff, FindingId, Place, Pull,
-    ReviewerName, Stats, StoredAnnotation, StoredEvent, UserError,
+    ReviewerName, Stats, StoredAnnotation, StoredEvent, TaskId, TopicId, UserError,
 };
 use crate::redact::Redacted;
 use crate::review::Review;
@@ -32,6 +32,11 @@ pub enum Command {
     RaiseBudget,
     /// Starts a debate on this finding, with an optional question from the user.
     Debate(FindingId, Option<String>),
+    /// Puts a question to one reviewer. Answered by an `Asked` event, or else by
+    /// [`Update::QuestionRefused`].
+    Ask(Box<NewQuestion>),
+    /// Stops the answer that is being written on this topic.
+    StopAnswer(TopicId),
     /// Posts to the forge. Answered by [`Update::Posted`].
     Post(Submission),
     /// Asks what a post would find on the forge. Answered by [`Update::PostTarget`].
@@ -49,6 +54,27 @@ pub enum Command {
     ReadStats,
     /// Requests the list of packs. Answered by [`Update::Packs`].
     ListPacks,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct NewQuestion {
+    /// A topic that the run has already makes this a follow-up question, which needs no `subject`.
+    pub topic: TopicId,
+    pub subject: QuestionSubject,
+    pub text: String,
+}
+
+/// What the user is looking at when they ask. It says where the text is, and the engine reads and
+/// redacts that. The default is the change as a whole.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct QuestionSubject {
+    /// Lines of one file. The second place, if there is one, has the removed lines among them.
+    pub places: Vec<Place>,
+    /// The diff of that file as it is on screen. `None` for a file that the change does not touch.
+    pub file: Option<Arc<FileDiff>>,
+    /// The revision that the places refer to.
+    pub revision: String,
+    pub finding: Option<FindingId>,
 }
 
 #[derive(Debug)]
@@ -77,6 +103,13 @@ pub enum Update {
         reviewer: ReviewerName,
         text: Option<String>,
     },
+    /// The answer to a question, as far as it has come. It is stored when its task ends.
+    Answering {
+        task: TaskId,
+        text: String,
+    },
+    /// A question was not sent to any reviewer.
+    QuestionRefused(TopicId, UserError),
     Log {
         reviewer: ReviewerName,
         text: String,
@@ -137,6 +170,7 @@ impl Update {
             Self::File(file) => review.add_file(Arc::clone(file)),
             Self::Events(events) => review.apply_all(events),
             Self::Annotated(annotation) => review.annotate(annotation),
+            Self::Answering { task, text } => review.dialogues.set_answer(*task, text),
             Self::Interrupted => review.treat_as_interrupted(),
             Self::Conversation(newer) => {
                 if let Some(pull) = &mut review.info.pull {

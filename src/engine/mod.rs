@@ -44,7 +44,7 @@ pub use handle::{RunHandle, review};
 pub use load::redactor;
 #[cfg(test)]
 pub use messages::ProposedPanelist;
-pub use messages::{Command, PostTargetAnswer, Proposal, Update};
+pub use messages::{Command, NewQuestion, PostTargetAnswer, Proposal, QuestionSubject, Update};
 #[cfg(feature = "workers")]
 pub use options::RemoteReviewers;
 pub use options::{ConsentMode, PanelOptions, RunOptions, StartMode, Subject, select_pull};

@@ -66,6 +66,13 @@ pub fn serve(
                 Update::Posted(send_verdict(server, &change, submission.verdict).map(Box::new))
             }
             Command::ReadPostTarget => Update::PostTarget(PostTargetAnswer::Server),
+            Command::Ask(question) => {
+                let error = UserError::new(
+                    "this run is on a server, whose reviewers take no questions",
+                    "review the change on this machine to ask about it",
+                );
+                Update::QuestionRefused(question.topic, error)
+            }
             Command::Bookmark(_) => continue,
             Command::ReadConversation => {
                 if let Some(watcher) = &pull_watcher {

@@ -51,6 +51,10 @@ string_id!(
     CommentId
 );
 string_id!(
+    /// What a person has asked a reviewer about.
+    TopicId
+);
+string_id!(
     /// The name of a panelist.
     ReviewerName
 );

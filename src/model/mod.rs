@@ -52,7 +52,7 @@ pub use findings::signer::{AnnotationAuthor, may_be_author};
 pub use findings::support::Support;
 pub use findings::thread_draft::{ThreadAction, ThreadDraft};
 pub use ids::{
-    Category, CommentId, Family, FindingId, HunkId, ReviewerName, RunId, TaskId, random_id,
+    Category, CommentId, Family, FindingId, HunkId, ReviewerName, RunId, TaskId, TopicId, random_id,
 };
 pub use pull::{
     Check, CheckState, CommitStatus, ForgeKind, LinkedIssue, Project, Pull, PullId, PullSize,
@@ -66,6 +66,7 @@ pub use run::cost::{Billing, BillingKind, Charge, Limit, Usage, format_dollars};
 pub use run::event::{EVENT_VERSION, ReviewEvent, StoredEvent, now_millis};
 pub use run::failure::FailureReason;
 pub use run::panel::{Opinion, Panelist, Policy, ReviewerStatus, RunConditions};
+pub use run::question::{AnswerState, Dialogue, Exchange, Topic};
 pub use run::request::{Correction, PROTOCOL, RequestHunk, ReviewRequest};
 pub use run::task::{TaskKind, TaskSpec};
 pub use stats::{

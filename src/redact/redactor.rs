@@ -30,6 +30,8 @@ pub(super) enum RandomStrings {
 #[derive(Clone, Debug, Default)]
 pub struct Redactor {
     known: Vec<AhoCorasick>,
+    /// The known values that have several words.
+    phrases: Vec<String>,
     key: HashKey,
 }
 
@@ -51,8 +53,10 @@ impl Redactor {
                 .expect("a change within its limits has fewer than 2^31 states");
             known.push(searcher);
         }
+        values.retain(|value| value.contains(char::is_whitespace));
         Self {
             known,
+            phrases: values.into_iter().collect(),
             key: HashKey::random(),
         }
     }
@@ -60,7 +64,9 @@ impl Redactor {
     /// A copy that also knows `values`, such as a token that was made for one call.
     pub fn also_hiding(&self, values: Vec<String>) -> Self {
         let mut copy = self.clone();
-        copy.known.extend(Self::new(&[], values).known);
+        let added = Self::new(&[], values);
+        copy.known.extend(added.known);
+        copy.phrases.extend(added.phrases);
         copy
     }
 
@@ -84,6 +90,10 @@ impl Redactor {
     /// more is hidden for its randomness.
     pub fn composed_text(&self, text: &str) -> Redacted<String> {
         Redacted(self.hide(text, RandomStrings::Keep).into_owned())
+    }
+
+    pub(super) fn known_phrases(&self) -> &[String] {
+        &self.phrases
     }
 
     /// Borrows `text` if there is nothing to hide in it.

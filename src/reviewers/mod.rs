@@ -145,6 +145,8 @@ pub enum Output<Text = Redacted<String>> {
     /// Text in the answer that is not a record.
     #[serde(rename = "Leftover")]
     UnparsedText(String),
+    /// All of a plain-text answer so far. It replaces the one before it.
+    Answer(Text),
     /// The output so far turned out to be reasoning, so it does not count as clearing any hunk.
     Retracted,
     /// The name of the model that answers.
@@ -175,6 +177,7 @@ impl<Text> Output<Text> {
             Self::Record(record) => Output::Record(record),
             Self::InvalidJson(text) => Output::InvalidJson(text),
             Self::UnparsedText(text) => Output::UnparsedText(text),
+            Self::Answer(text) => Output::Answer(map(text)),
             Self::Retracted => Output::Retracted,
             Self::Model(name) => Output::Model(name),
             Self::Turn(usage) => Output::Turn(usage),

@@ -159,6 +159,51 @@ fn the_editor_gets_the_line_and_context_comes_from_the_repository() {
     terminal.expect_clean_exit();
 }
 
+/// Presses `keys` and `e`. Returns the editor's line argument, its file, and that file's text.
+fn open_in_editor(world: &World, terminal: &mut Terminal, keys: &str) -> [String; 3] {
+    std::fs::write(world.home.join("edited"), "").unwrap();
+    terminal.press(&format!("{keys}e"));
+    eventually(|| terminal.text(), || !world.read("edited").is_empty());
+    terminal.wait_for_text("shop/");
+    let edited = world.read("edited");
+    let mut parts = edited.splitn(3, '\n').map(str::to_owned);
+    std::array::from_fn(|_| parts.next().unwrap())
+}
+
+#[test]
+fn the_editor_gets_a_copy_of_what_is_on_screen_unless_the_work_tree_has_it() {
+    let mut world = World::new();
+    let script =
+        r#"{ echo "$1"; echo "$2"; cat "$2"; } > "$HOME/new"; mv "$HOME/new" "$HOME/edited""#;
+    world.install("edit", script);
+    world.set_env("EDITOR", "edit");
+    world.write(&[
+        ("shop/cart.py", "one\nstaged\n"),
+        ("shop/new.py", "fresh\n"),
+    ]);
+    world.git("rm -q shop/text.py");
+    world.git("add -A");
+    world.write(&[("shop/cart.py", "later\n")]);
+    let mut terminal = Terminal::open(&world, "--staged --no-review");
+    terminal.wait_for_text("fresh");
+
+    let [line, copy, text] = open_in_editor(&world, &mut terminal, "/staged\r");
+    assert_eq!([line, text], ["+2", "one\nstaged\n"]);
+    assert!(copy.ends_with("/cart.py"));
+    terminal.wait_for_text("read-only copy of shop/cart.py (as staged)");
+
+    let [_, path, _] = open_in_editor(&world, &mut terminal, "/fresh\r");
+    assert_eq!(path, format!("{}/shop/new.py", world.repo.display()));
+
+    let [line, _, text] = open_in_editor(&world, &mut terminal, "/Welcome\r");
+    assert_eq!([line, text], ["+1", "GREETING = 'Welcome'\n"]);
+    terminal.wait_for_text("(before the change)");
+
+    terminal.press("q");
+    terminal.expect_clean_exit();
+    assert!(!std::path::Path::new(&copy).exists());
+}
+
 #[test]
 fn a_theme_is_reloaded_when_its_file_changes() {
     let world = World::new();

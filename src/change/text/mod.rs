@@ -7,4 +7,5 @@ pub mod file_text;
 pub mod line_map;
 pub mod reader;
 pub mod secrets;
+pub mod shown;
 pub mod versions;

@@ -8,7 +8,7 @@ use super::App;
 use super::commands::{self, choices, view};
 use crate::cockpit::keyboard::layouts::{self, Binding};
 use crate::cockpit::keymap::Key;
-use crate::cockpit::overlays::{OverlayEvent, Response};
+use crate::cockpit::overlays::{OverlayEvent, Response, Viewer};
 use crate::cockpit::panes::{PaneId, PaneInput};
 use crate::model::printable;
 
@@ -65,6 +65,13 @@ fn send_to_overlay(app: &mut App, event: OverlayEvent) {
         Response::Done => app.overlays.pop(),
         Response::Open(overlay) => app.overlays.push(overlay),
         Response::Perform(action) => commands::perform(app, action),
+        Response::DoneAndPerform(action) => {
+            app.overlays.pop();
+            match app.overlays.position::<Viewer>() {
+                Some(_) => send_to_overlay(app, event),
+                None => commands::perform(app, action),
+            }
+        }
         Response::Picked { pick, arguments } => {
             app.overlays.pop();
             choices::on_picked(app, pick, &arguments);
@@ -93,6 +100,15 @@ fn handle_mouse(app: &mut App, mouse: MouseEvent) {
     }
 
     let panes = &mut app.state.panes;
+    if is_wheel
+        && panes
+            .areas
+            .answer
+            .contains(Position::new(mouse.column, mouse.row))
+    {
+        let rows = WHEEL_ROWS as isize;
+        return panes.answer.scroll(if forward { rows } else { -rows });
+    }
     let is_click = mouse.kind == MouseEventKind::Down(MouseButton::Left);
     if is_click
         && panes

@@ -223,6 +223,7 @@ impl App {
         state.panes.scroll_into_view(&state.model);
         commands::navigate::layout(state);
         self.overlays.layout(state);
+        commands::questions::layout(self);
     }
 
     /// Draws a frame. It touches only the rows on screen, however large the change is.
@@ -270,7 +271,8 @@ impl App {
 
     /// Whether anything on screen moves by itself. If not, the cockpit sleeps.
     pub fn is_animated(&self) -> bool {
-        self.state.model.review.panel.is_working()
+        let review = &self.state.model.review;
+        review.panel.is_working() || review.dialogues.is_answering()
     }
 
     pub fn is_first_screen_full(&self) -> bool {

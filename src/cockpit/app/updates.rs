@@ -1,6 +1,6 @@
 //! Handles what the engine reports: files, review events, and the answers to commands.
 
-use super::commands::{choices, confirm, fix, post, threads};
+use super::commands::{choices, confirm, fix, post, questions, threads};
 use super::{App, bookmark};
 use crate::cockpit::overlays::{ConsentPage, OverlayEvent};
 use crate::cockpit::state::Effect;
@@ -12,6 +12,9 @@ pub fn handle_update(app: &mut App, update: Update) {
         threads::announce(app, newer);
     }
     let state = &mut app.state;
+    if let Update::Events(events) = &update {
+        questions::announce_answers(state, events);
+    }
     update.apply_to(&mut state.model.review);
     match update {
         Update::Opened(..) | Update::File(_) => app.stale.files = true,
@@ -64,6 +67,8 @@ pub fn handle_update(app: &mut App, update: Update) {
                 state,
             );
         }
+        Update::Answering { .. } => {}
+        Update::QuestionRefused(topic, error) => questions::on_refused(state, &topic, &error),
         Update::Posted(result) => {
             state.send(Command::ReadConversation);
             post::on_posted(app, result);

@@ -22,7 +22,13 @@ pub fn draw(state: &State, buffer: &mut Buffer, hints: &[Hint]) {
 pub fn draw_for_panes(state: &State, buffer: &mut Buffer) {
     let keymap = &state.model.keymap;
     let help = Hint::new(keymap.label(Action::Help), "help");
-    draw_with_corner(state, buffer, &keymap.hints(&pane_hints(state)), Some(help));
+    let mut hints = pane_hints(state);
+    if state.panes.answer.is_open() {
+        hints.insert(0, (Action::Answers, "to the answer"));
+    } else if !state.model.review.dialogues.all().is_empty() {
+        hints.insert(hints.len().min(3), (Action::Answers, "answers"));
+    }
+    draw_with_corner(state, buffer, &keymap.hints(&hints), Some(help));
 }
 
 /// `corner` is a hint for the right end, which the others cannot crowd out.
@@ -72,6 +78,7 @@ fn pane_hints(state: &State) -> Vec<(Action, &'static str)> {
             (Down, "extend"),
             (Comment, "comment"),
             (Suggest, "suggest code"),
+            (Ask, "ask"),
             (Copy, "copy"),
             (Back, "cancel"),
         ]

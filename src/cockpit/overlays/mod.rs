@@ -7,6 +7,7 @@
 //! To add a page, write a file in `pages/`, list it in `pages/mod.rs`, and open it from
 //! `app::commands::perform` with `app.overlays.open_page(MyPage)`.
 
+mod answer;
 mod editor;
 mod finder;
 mod page;
@@ -23,6 +24,7 @@ use std::any::Any;
 use crossterm::event::KeyEvent;
 use ratatui::buffer::Buffer;
 
+pub use answer::AnswerKeys;
 pub use editor::Editor;
 pub use finder::Finder;
 pub use pages::*;
@@ -84,6 +86,8 @@ pub enum Response {
     Open(Box<dyn Overlay>),
     /// Leave it open, and perform an action.
     Perform(Action),
+    /// Close it, and perform an action.
+    DoneAndPerform(Action),
     /// Close it, and act on a choice. The arguments are the words typed after a command's name.
     Picked {
         pick: Pick,

@@ -20,7 +20,7 @@ use crate::cockpit::render::{Painter, draw_box, rows, scroll_to_show};
 use crate::cockpit::state::{Effect, State};
 use crate::cockpit::theme::{Role, Theme};
 use crate::context::navigation::Location;
-use crate::model::{FindingId, ReviewerName, Severity, Verdict};
+use crate::model::{FindingId, ReviewerName, Severity, TopicId, Verdict};
 
 const MAX_VISIBLE_CHOICES: usize = 16;
 const PAGE_ROWS: usize = 10;
@@ -42,6 +42,7 @@ pub enum Pick {
     Log(ReviewerName),
     Cancel(ReviewerName),
     Rerun(ReviewerName),
+    Topic(TopicId),
     Verdict(Verdict),
 }
 

@@ -36,7 +36,14 @@ impl Viewer {
         let height = screen
             .height
             .saturating_sub(1 + state.panes.areas.footer.height);
-        Rect::new(0, 1, screen.width, height)
+        let mut area = Rect::new(0, 1, screen.width, height);
+        let answer = state.panes.areas.answer;
+        if answer.x > 0 {
+            area.width = answer.x;
+        } else if !answer.is_empty() {
+            area.height = answer.y.saturating_sub(1);
+        }
+        area
     }
 }
 
@@ -70,6 +77,10 @@ impl Overlay for Viewer {
         Clear.render(buffer.area, buffer);
         buffer.set_style(buffer.area, theme.style(Role::Text));
         draw_title(state, view, buffer);
+        state
+            .panes
+            .answer
+            .draw(&state.model, state.panes.areas.answer, buffer);
 
         let mut screen_rows = rows(view.area);
         for number in view.position.top..=view.last_line() {
@@ -100,6 +111,8 @@ impl Overlay for Viewer {
                 (Action::Search, "search"),
                 (Action::Files, "files"),
                 (Action::Back, "to the diff"),
+                (Action::Edit, "editor"),
+                (Action::Ask, "ask"),
             ]
         };
         footer::draw(state, buffer, &state.model.keymap.hints(actions));
@@ -130,6 +143,8 @@ fn perform(action: Action, state: &mut State) -> Response {
         | Action::Uses
         | Action::JumpBack
         | Action::Files
+        | Action::Edit
+        | Action::Ask
         | Action::Help
         | Action::Suspend => return Response::Perform(action),
         Action::Back if view.search.is_some() => view.search = None,

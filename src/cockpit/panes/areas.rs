@@ -15,6 +15,9 @@ const MIN_HEIGHT_FOR_STRIPS: u16 = 16;
 const STRIP_SHARE: u16 = 6;
 const MAX_STRIP_HEIGHT: u16 = 8;
 
+/// On a narrower screen, an answer goes below the code.
+const MIN_WIDTH_FOR_ANSWER_BESIDE: u16 = 116;
+
 /// The rows that the bars below the panes ask for.
 #[derive(Clone, Copy)]
 pub struct BarHeights {
@@ -29,6 +32,7 @@ pub struct Options {
     pub shows_side_panes: bool,
     pub is_split: bool,
     pub expects_findings: bool,
+    pub shows_answer: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -40,13 +44,14 @@ pub struct Areas {
     pub findings: Rect,
     /// Whether the findings are in a strip under the diff, since there is no room beside it.
     pub is_findings_strip: bool,
+    pub answer: Rect,
     pub banner: Rect,
     pub status: Rect,
     pub footer: Rect,
 }
 
 impl Areas {
-    pub fn new(screen: Rect, bars: BarHeights, options: Options) -> Self {
+    pub fn new(screen: Rect, bars: BarHeights, mut options: Options) -> Self {
         let mut rest = screen;
         let footer = split_off_bottom(&mut rest, bars.footer);
         let status = split_off_bottom(&mut rest, bars.status);
@@ -67,7 +72,13 @@ impl Areas {
             ..rest
         };
 
-        let (left, right) = side_widths(screen.width, options);
+        let mut answer = Rect::ZERO;
+        if options.shows_answer {
+            options.shows_side_panes = false;
+            answer = split_off_answer(&mut body);
+        }
+
+        let (left, right) = side_widths(body.width, options);
         let wants_findings = options.focus == PaneId::Findings
             || (has_strips && options.shows_side_panes && options.expects_findings);
         let is_findings_strip = right == 0 && wants_findings;
@@ -85,7 +96,7 @@ impl Areas {
         };
         let diff = Rect {
             x: left,
-            width: screen.width - left - right,
+            width: body.width - left - right,
             ..body
         };
         let side_pane = Rect {
@@ -100,6 +111,7 @@ impl Areas {
             diff,
             findings: if is_findings_strip { strip } else { side_pane },
             is_findings_strip,
+            answer,
             banner,
             status,
             footer,
@@ -113,6 +125,19 @@ impl Areas {
             (PaneId::Findings, self.findings),
         ];
         panes.into_iter().find(|(_, area)| area.contains(position))
+    }
+}
+
+fn split_off_answer(body: &mut Rect) -> Rect {
+    if body.width < MIN_WIDTH_FOR_ANSWER_BESIDE {
+        return split_off_bottom(body, body.height / 2);
+    }
+    let width = (body.width / 5 * 2).min(90);
+    body.width -= width;
+    Rect {
+        x: body.right(),
+        width,
+        ..*body
     }
 }
 

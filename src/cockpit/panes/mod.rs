@@ -3,6 +3,7 @@
 //! Each owns its state, its input and its drawing, behind the [`Pane`] trait. They all show the
 //! same place in the review, and [`Panes`] makes them follow each other.
 
+mod answer;
 mod areas;
 pub mod diff;
 mod findings;
@@ -12,6 +13,7 @@ mod hunks;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
+pub use answer::{AnswerPane, SentQuestion};
 pub use areas::BarHeights;
 
 use self::areas::Areas;
@@ -137,6 +139,7 @@ pub struct Panes {
     pub diff: DiffPane,
     pub findings: FindingsPane,
     pub heat_strip: HeatStrip,
+    pub answer: AnswerPane,
     pub focus: PaneId,
     pub areas: Areas,
     shows_side_panes: bool,
@@ -151,6 +154,7 @@ impl Panes {
             diff: DiffPane::new(),
             findings: FindingsPane::default(),
             heat_strip: HeatStrip::default(),
+            answer: AnswerPane::default(),
             focus: PaneId::Diff,
             areas: Areas::default(),
             shows_side_panes: true,
@@ -181,12 +185,14 @@ impl Panes {
             let context = DrawContext {
                 model,
                 area,
-                has_focus: self.focus == id,
+                has_focus: self.focus == id && !self.answer.has_focus,
                 selected_finding: self.findings.selected.as_ref(),
                 is_findings_pane_shown: !areas.findings.is_empty(),
             };
             pane.draw(&context, buffer);
         }
+
+        self.answer.draw(model, areas.answer, buffer);
 
         let mut borders = vec![(areas.hunks, areas.hunks.right())];
         if !areas.is_findings_strip {
@@ -246,6 +252,7 @@ impl Panes {
             focus: self.focus,
             shows_side_panes: self.shows_side_panes,
             is_split: self.diff.geometry.is_split,
+            shows_answer: self.answer.is_open(),
             expects_findings: model.expects_findings(),
         };
         self.areas = Areas::new(screen, bars, options);

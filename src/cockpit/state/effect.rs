@@ -1,7 +1,6 @@
 //! What the app asks the event loop to do. Effects are data, so tests can inspect them.
 
-use std::path::PathBuf;
-
+use crate::change::ShownFile;
 use crate::cockpit::highlight::Request;
 use crate::cockpit::navigator;
 use crate::engine::Command;
@@ -22,15 +21,19 @@ pub enum Effect {
 /// A reason to give the terminal back for a while.
 #[derive(Debug, PartialEq)]
 pub enum ExternalTask {
-    /// Opens the user's editor. `text` finds the line if it has moved since the review.
-    Edit {
-        path: PathBuf,
-        line: u32,
-        text: String,
-    },
+    /// Opens the user's editor.
+    Edit(CodeToEdit),
     /// Lets the user work on this text in their editor.
     Compose(String),
     Suspend,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct CodeToEdit {
+    pub file: ShownFile,
+    pub line: u32,
+    /// Names the version for the user, such as "at 1a2b3c4".
+    pub version: String,
 }
 
 /// Why the cockpit closed.

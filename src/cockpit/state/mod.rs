@@ -12,7 +12,7 @@ mod writes;
 use ratatui::layout::Rect;
 
 pub use draft::Draft;
-pub use effect::{Effect, ExternalTask, Leave};
+pub use effect::{CodeToEdit, Effect, ExternalTask, Leave};
 pub use file_view::{FileView, ViewPosition};
 pub use navigation::{Jump, Navigation};
 pub use writes::{AfterWrite, PendingWrite, Undo, UndoStep, Writes};

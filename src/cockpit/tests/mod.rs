@@ -4,6 +4,7 @@ mod folds;
 mod keyboards;
 mod merged;
 mod navigation;
+mod questions;
 mod reading;
 mod real_terminal;
 mod threads;

@@ -149,6 +149,7 @@ impl OutputReader<'_> {
             Output::Record(record) => return self.read_record(record),
             Output::InvalidJson(text) => task.take_invalid_json(&redactor.text(&text), answer),
             Output::UnparsedText(text) => answer.add_unparsed_text(&redactor.text(&text)),
+            Output::Answer(text) => return task.take_text(text),
             Output::Retracted => self.conversation.retract(),
             Output::Warning(message) => return answer.warning(&redactor.text(&message)),
             Output::Model(model) => return Some(TaskEvent::Model(one_line(&model, 100))),

@@ -26,13 +26,14 @@ use self::charge::{from_tokens, larger, minus, plus, priced};
 pub use self::forecast::TaskSize;
 use self::forecast::{Evidence, FinishedTask, Forecast};
 pub use self::meter::{Meter, Progress};
+pub use self::optional::OptionalTerms;
 pub use self::remaining::Allowance;
 use self::remaining::{Remaining, allowance, clamp_to_unspent};
 pub use self::reservation::Reservation;
 use self::reservation::RunningCall;
 use super::event_log::EventLog;
 use crate::config::{self, Agent, Price};
-use crate::model::{Charge, Limit, Panelist, RunId};
+use crate::model::{Charge, Limit, Panelist, Policy, RunId};
 use crate::reviewers::Failure;
 use crate::store::{Ledger, ReservationId, StoreError};
 
@@ -44,6 +45,8 @@ pub struct Budget {
     run: RunId,
     settings: config::Budget,
     finished: Vec<FinishedTask>,
+    /// Replaces the limits that the run has recorded, while only questions are asked.
+    pub raised_policy: Option<Policy>,
 }
 
 /// A task that wants to start.
@@ -83,6 +86,7 @@ impl Budget {
             run: run.clone(),
             settings: settings.clone(),
             finished: Vec::new(),
+            raised_policy: None,
         })
     }
 
@@ -94,7 +98,8 @@ impl Budget {
         headroom: Option<ReservationId>,
     ) -> Result<(Ledger<'a>, Vec<Remaining>), StoreError> {
         log.store_mut().charge_abandoned_reservations(None)?;
-        let policy = log.review().policy.clone();
+        let policy = self.raised_policy.as_ref();
+        let policy = policy.unwrap_or(&log.review().policy).clone();
         let ledger = log.ledger(&self.run)?;
         let mut limits = Vec::new();
         for (limit, cap) in self.settings.limits(&policy) {

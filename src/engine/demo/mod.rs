@@ -19,6 +19,8 @@ use crate::reviewers::{Call, Candidate, Failure, Output, Reviewer};
 const STEP_LENGTH: Duration = Duration::from_millis(900);
 /// How many steps the summary takes.
 const SUMMARY_STEPS: f64 = 1.5;
+/// How many steps each word of an answer takes.
+const WORD_STEPS: f64 = 0.04;
 
 static SCRIPT: LazyLock<Script> =
     LazyLock::new(|| toml::from_str(include_str!("script.toml")).expect("the script is valid"));
@@ -29,6 +31,15 @@ struct Script {
     stance: Vec<Stances>,
     ruling: Vec<Value>,
     summary: Value,
+    answer: Vec<ScriptedAnswer>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ScriptedAnswer {
+    /// The file that a question must be about. The last answer has none, and fits any question.
+    path: Option<String>,
+    text: String,
 }
 
 #[derive(Deserialize)]
@@ -98,7 +109,7 @@ pub(super) fn scripted_reviewers(step_length: Duration) -> Vec<Candidate> {
         let settings = ReviewerSettings {
             family: Some(role.family.clone()),
             pack: Some(role.pack.clone()),
-            tasks: vec![FurtherTask::Summarise],
+            tasks: vec![FurtherTask::Ask, FurtherTask::Summarise],
             ..ReviewerSettings::new(role.name.clone(), Agent::Command)
         };
         let reviewer = ScriptedReviewer { role, step_length };
@@ -123,6 +134,10 @@ impl ScriptedReviewer {
         let request = call.request;
         let log_line = |line: &str| Output::Log(call.redactor.text(&format!("{line}\n")));
 
+        if request.task == TaskKind::ASK {
+            self.answer_question(call).await;
+            return Ok(());
+        }
         if request.task == TaskKind::SUMMARISE {
             self.wait(SUMMARY_STEPS).await;
             (call.out)(log_line(&SCRIPT.summary.to_string()));
@@ -175,6 +190,30 @@ impl ScriptedReviewer {
             ..Usage::default()
         }));
         Ok(())
+    }
+
+    async fn answer_question(&self, call: Call<'_>) {
+        let hunks = &call.request.hunks;
+        let is_about = |path| !hunks.is_empty() && hunks.iter().all(|hunk| hunk.path == path);
+        let mut answers = SCRIPT.answer.iter();
+        let answer = answers.find(|answer| answer.path.as_deref().is_none_or(is_about));
+
+        let mut text = String::new();
+        self.wait(1.0).await;
+        for word in answer
+            .map_or("", |answer| &answer.text)
+            .split_inclusive(' ')
+        {
+            text += word;
+            (call.out)(Output::Answer(call.redactor.text(&text)));
+            self.wait(WORD_STEPS).await;
+        }
+        (call.out)(Output::Log(call.redactor.text(&format!("{text}\n"))));
+        (call.out)(Output::Usage(Usage {
+            input_tokens: estimate_tokens(call.request.prompt.len()),
+            output_tokens: estimate_tokens(text.len()),
+            ..Usage::default()
+        }));
     }
 
     async fn wait(&self, steps: f64) {

@@ -117,11 +117,15 @@ impl AvailableReviewers {
             .or_else(|| self.find_detected(&panelist.agent))
     }
 
-    /// Whether the panelist's reviewer can run, and understands the `summarise` task.
-    pub fn can_summarise(&self, panelist: &Panelist) -> bool {
-        let understands =
-            |candidate: &Candidate| candidate.settings.understands(FurtherTask::Summarise);
-        self.candidate_for(panelist).is_some_and(understands) && self.resolve(panelist).is_ok()
+    /// Whether the panelist's reviewer understands `task`.
+    pub fn understands(&self, panelist: &Panelist, task: FurtherTask) -> bool {
+        let candidate = self.candidate_for(panelist);
+        candidate.is_some_and(|candidate| candidate.settings.understands(task))
+    }
+
+    /// Whether the panelist's reviewer can run, and understands `task`.
+    pub fn can_do(&self, panelist: &Panelist, task: FurtherTask) -> bool {
+        self.understands(panelist, task) && self.resolve(panelist).is_ok()
     }
 
     pub(super) fn notices(

@@ -23,6 +23,7 @@ use super::cache::CachedResults;
 use super::event_log::EventLog;
 use super::options::RunOptions;
 use super::tasks::summarise;
+use crate::config::FurtherTask;
 use crate::model::{Change, HunkId, Panelist, ReviewEvent, UserError};
 use crate::review::Review;
 use crate::store::StoreError;
@@ -98,7 +99,7 @@ impl Panel {
         let can_summarise = |panelist: &&Panelist| {
             panelist.is_voter
                 && panelist.skip_reason.is_none()
-                && self.reviewers.can_summarise(panelist)
+                && self.reviewers.can_do(panelist, FurtherTask::Summarise)
         };
         match self.panelists.iter().find(can_summarise) {
             Some(panelist) => {

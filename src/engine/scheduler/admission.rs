@@ -187,6 +187,7 @@ impl Scheduler {
             reviewer: reviewer.clone(),
             is_optional: input.is_optional,
             finding_count: 0,
+            answer: String::new(),
             cache_identity,
             reservation,
             budget_request: None,

@@ -2,10 +2,12 @@
 //!
 //! The scheduler lives on the session's thread, and is the only part of a run that writes the
 //! results of tasks to the event log. [`admission`] decides which calls start, wait, pause or stop.
-//! [`task_events`] turns what running tasks report into stored events. [`summary`] fits the one
-//! optional task in beside the others.
+//! [`task_events`] turns what running tasks report into stored events. [`optional`] starts the
+//! tasks that the review can do without, which are the [`summary`] and the user's [`questions`].
 
 mod admission;
+mod optional;
+mod questions;
 mod summary;
 #[cfg(test)]
 mod summary_tests;
@@ -70,6 +72,8 @@ struct RunningTask {
     reviewer: ResolvedReviewer,
     is_optional: bool,
     finding_count: u32,
+    /// The answer so far, if the task is a question.
+    answer: String,
     /// The reviewer's part of the cache key, with the pack as it was when the task began. `None` if
     /// the task's results must not be cached.
     cache_identity: Option<String>,
@@ -151,6 +155,7 @@ impl Scheduler {
     /// again, since the user may have logged in or raised a limit.
     pub fn accept_more_work(&mut self) {
         self.blocked_accounts.clear();
+        self.budget.raised_policy = None;
         if self.has_finished {
             self.has_finished = false;
             self.is_cancelled = false;
@@ -191,6 +196,7 @@ impl Scheduler {
             log.record(planned)?;
             self.start_queued_tasks(log)?;
         }
+        self.yield_budget_to_review();
         self.advance_summary(log)
     }
 

@@ -4,20 +4,16 @@
 //! required task has started, a slot is free and the budget has plenty to spare. With a tight
 //! budget it starts last, or never. The run can finish while it is still being written.
 
-use std::sync::Arc;
-
 use super::Scheduler;
-use crate::engine::budget::{NewTask, TaskSize};
+use super::optional::OptionalTask;
+use crate::config::FurtherTask;
+use crate::engine::budget::Admission;
 use crate::engine::event_log::EventLog;
-use crate::engine::tasks::common::TaskInput;
 use crate::engine::tasks::{self, summarise};
 use crate::model::{
-    ChangeSummary, Panelist, ReviewEvent, ReviewerStatus, TaskId, TaskKind, TaskSpec, UserError,
-    Vote,
+    ChangeSummary, Panelist, ReviewEvent, ReviewerStatus, TaskKind, TaskSpec, UserError, Vote,
 };
-use crate::prompt;
 use crate::review::{Review, TaskState};
-use crate::reviewers::Failure;
 use crate::store::{CachedResult, StoreError};
 
 /// What the scheduler keeps about a summary that is wanted.
@@ -43,9 +39,6 @@ impl SummaryPlan {
 impl Scheduler {
     /// Takes the summary from the cache, or starts its task, if that is due and does no harm.
     pub(super) fn advance_summary(&mut self, log: &mut EventLog) -> Result<(), UserError> {
-        if self.is_waiting_for_budget {
-            self.stop_optional_tasks();
-        }
         let Some(plan) = &mut self.summary else {
             return Ok(());
         };
@@ -95,16 +88,6 @@ impl Scheduler {
             .save_cached_results(series, &[(plan.cache_key.clone(), entry)])
     }
 
-    fn stop_optional_tasks(&mut self) {
-        for running in self.running.values_mut() {
-            if running.is_optional {
-                running.stop(Failure::new(
-                    "it was stopped to leave budget for the review",
-                ));
-            }
-        }
-    }
-
     /// Chooses among the voters that get the code anyway, and have not failed. The one whose pack
     /// covers most of the change is best, and then one that has shown that it works.
     fn choose_summariser(&self, review: &Review) -> Option<Panelist> {
@@ -112,13 +95,11 @@ impl Scheduler {
         let mut candidates = Vec::new();
         for panelist in panel.active_panelists() {
             let (status, failure) = panel.status(panelist);
-            let account = self.reviewers.account(panelist);
-            let is_blocked = account.is_some_and(|key| self.blocked_accounts.contains_key(&key));
             if panelist.is_voter
                 && panel.has_hunks_to_review(&panelist.name)
                 && failure.is_none()
-                && !is_blocked
-                && self.reviewers.can_summarise(panelist)
+                && !self.is_account_blocked(panelist)
+                && self.reviewers.can_do(panelist, FurtherTask::Summarise)
             {
                 let abstentions = panel.abstention_count(&panelist.name);
                 candidates.push(((abstentions, status != ReviewerStatus::Done), panelist));
@@ -134,59 +115,27 @@ impl Scheduler {
         };
         let panel = &log.review().panel;
         let is_allowed = |hunk| panel.vote_from_tasks(&panelist.name, hunk) != Vote::Abstained;
-        let input = TaskInput {
-            id: TaskId(panel.next_task_id),
-            hunks: summarise::choose_hunks(log.change(), is_allowed),
-            panelist,
-            pack: Arc::clone(&reviewer.pack),
-            is_optional: true,
-            run: self.context.for_prompts.clone(),
-        };
+        let hunks = summarise::choose_hunks(log.change(), is_allowed);
+        let input = self.optional_input(log.review(), panelist, &reviewer, hunks);
         let spec = TaskSpec::optional(TaskKind::SUMMARISE);
         let Ok(task) = tasks::create(log.review(), &input, Some(&spec)) else {
             return Ok(());
         };
 
-        let overhead_tokens = reviewer.backend.overhead_tokens();
-        let prompt_bytes = task.first_request(&input).prompt.len();
-        let new_task = NewTask {
-            panelist: &input.panelist,
-            size: TaskSize {
-                agent_key: String::new(),
-                is_review: false,
-                tokens: prompt::estimate_tokens(prompt_bytes) + overhead_tokens,
-                overhead_tokens,
-                other_diff_tokens: 0,
-                max_turns: self.context.max_turns,
-            },
-            price: reviewer.price,
-            reports_cost: reviewer.backend.reports_cost(),
-            concurrent_tasks: 1,
+        let optional = OptionalTask {
+            kind: spec.kind,
+            input,
+            reviewer,
+            task,
+            max_cap_factor: 1,
+            events: Vec::new(),
         };
-        let is_review_over = !self.is_busy();
-        let admission = self
-            .budget
-            .admit_optional_task(log, new_task, is_review_over)?;
-        let Some((reservation, allowance)) = admission else {
+        if !matches!(
+            self.start_optional_task(log, optional)?,
+            Admission::Granted(())
+        ) {
             tracing::debug!("the budget cannot spare a summary now");
-            return Ok(());
-        };
-
-        log.record(vec![
-            ReviewEvent::TaskPlanned {
-                task: input.id,
-                reviewer: input.panelist.name.clone(),
-                hunks: input.hunks.clone(),
-                spec: Some(spec),
-            },
-            ReviewEvent::TaskStarted {
-                task: input.id,
-                attempt: 1,
-            },
-        ])?;
-        let (attempt, stop) =
-            self.add_running(log, input, 1, reviewer, Some(reservation), allowance);
-        attempt.start(task, stop);
+        }
         Ok(())
     }
 }

@@ -43,10 +43,13 @@ impl Scheduler {
             self.handle_task_event(log, task, event, &mut effects)?;
         }
 
-        let panelists = log.review().panel.cloned_known_panelists();
-        let groups = self.merger.new_groups(&panelists, effects.has_task_ended);
-        if !groups.is_empty() {
-            effects.events.push(ReviewEvent::FindingsGrouped { groups });
+        // Only optional tasks run after the end, and those must leave the findings as they are.
+        if !self.has_finished {
+            let panelists = log.review().panel.cloned_known_panelists();
+            let groups = self.merger.new_groups(&panelists, effects.has_task_ended);
+            if !groups.is_empty() {
+                effects.events.push(ReviewEvent::FindingsGrouped { groups });
+            }
         }
         log.record(effects.events)?;
 
@@ -86,6 +89,12 @@ impl Scheduler {
             TaskEvent::Rejected(error) => {
                 let event = rejection_event(log, &running.origin, error)?;
                 effects.events.extend(event);
+            }
+            TaskEvent::Answer(text) => {
+                if running.answer != text.trim_end() {
+                    running.answer = text.trim_end().to_owned();
+                    log.show_answer(task, running.answer.clone());
+                }
             }
             TaskEvent::Notice(message) => effects.warn(&reviewer, &message),
             TaskEvent::Model(model) if model.is_empty() => running.origin.model = None,
@@ -251,6 +260,10 @@ impl Scheduler {
 
         // An optional task blocks no account, changes no panel and informs no forecast.
         if running.is_optional {
+            let text = std::mem::take(&mut running.answer);
+            if !text.is_empty() {
+                effects.events.push(ReviewEvent::Answered { task, text });
+            }
             effects.events.push(match result {
                 Ok(()) => ReviewEvent::TaskDone { task },
                 Err(failure) => task_failed(task, &failure),

@@ -45,6 +45,8 @@ impl Session {
             Command::Rerun(reviewer) => self.rerun(reviewer.as_ref()).await?,
             Command::RaiseBudget => self.raise_budget().await?,
             Command::Debate(finding, question) => self.debate(&finding, question).await?,
+            Command::Ask(question) => self.ask(question).await,
+            Command::StopAnswer(topic) => self.stop_answer(&topic)?,
             Command::Post(submission) => self.post(submission)?,
             Command::ReadPostTarget => {
                 if let Some(pull) = &self.log.review().info.pull {

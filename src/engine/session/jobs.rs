@@ -6,7 +6,7 @@ use crate::engine::messages::Update;
 use crate::engine::options::ConsentMode;
 use crate::engine::panel::{self, AvailableReviewers, Panel, consent};
 use crate::engine::scheduler::Scheduler;
-use crate::model::{Panelist, ReviewEvent, RunId, TaskId, random_id};
+use crate::model::{Panelist, ReviewEvent, RunId, TaskId, UserError, random_id};
 use crate::review::{RecordedTask, TaskState};
 use crate::store::RunLock;
 
@@ -91,6 +91,14 @@ impl Session {
         let estimated_tokens = match &job {
             Job::NewRun => self.estimate_new_run(panel),
             Job::Continue { tasks, .. } => self.estimate_tasks(&panel.reviewers, tasks),
+            Job::Ask(_) => {
+                let models = panel
+                    .panelists
+                    .iter()
+                    .filter(|panelist| panelist.takes_prompts());
+                let estimate = |model| panel.reviewers.estimate_diff_task(&self.log, model, &[]);
+                models.map(estimate).max().unwrap_or(0)
+            }
         };
         let run_tokens = self.options.config.policy().run_tokens;
         let proposal = consent::proposal(panel, estimated_tokens, run_tokens);
@@ -106,6 +114,13 @@ impl Session {
             return Ok(());
         };
         if !is_given {
+            if let Job::Ask(question) = job {
+                let error = UserError::new(
+                    "you have not agreed to run the reviewers",
+                    "ask again, and agree",
+                );
+                self.refuse_question(question.topic, error);
+            }
             self.updates.send(Update::Idle);
             return Ok(());
         }
@@ -122,6 +137,10 @@ impl Session {
         let warnings = match job {
             Job::NewRun => panel.warnings_for_new_run(&self.options, self.log.review())?,
             Job::Continue { .. } => panel.notices(&self.options)?,
+            Job::Ask(question) => {
+                self.start_question(&question, panel);
+                return Ok(());
+            }
         };
         let warnings = warnings
             .into_iter()
@@ -133,19 +152,18 @@ impl Session {
             None => Some(self.lock_run(&run)?),
         };
 
-        match job {
-            Job::NewRun => self.create_run(&run, &panel, warnings)?,
-            Job::Continue { tasks, mut events } => {
-                self.log.read_events(&run)?;
-                match &mut self.scheduler {
-                    Some(scheduler) => scheduler.accept_more_work(),
-                    // Any task that is still open was left by a process that has died.
-                    None => events.extend(self.log.review().interruption_events()),
-                }
-                events.extend(warnings);
-                events.extend(self.requeue_events(&panel.reviewers, &tasks)?);
-                self.log.record(events)?;
+        if let Job::Continue { tasks, mut events } = job {
+            self.log.read_events(&run)?;
+            match &mut self.scheduler {
+                Some(scheduler) => scheduler.accept_more_work(),
+                // Any task that is still open was left by a process that has died.
+                None => events.extend(self.log.review().interruption_events()),
             }
+            events.extend(warnings);
+            events.extend(self.requeue_events(&panel.reviewers, &tasks)?);
+            self.log.record(events)?;
+        } else {
+            self.create_run(&run, &panel, warnings)?;
         }
 
         if let Some(lock) = lock {
@@ -182,6 +200,7 @@ impl Session {
         events.extend(panel.plan_reviews(&self.log));
         events.extend(warnings);
         events.extend(carried);
+        events.extend(self.carry_dialogues()?);
         for error in &reviewers.packs.unavailable {
             let reason =
                 format!("nobody has checked a pack that .swisscheese.toml asks for: {error}");
@@ -221,7 +240,7 @@ impl Session {
         Ok(events)
     }
 
-    fn lock_run(&mut self, run: &RunId) -> Result<RunLock> {
+    pub(super) fn lock_run(&mut self, run: &RunId) -> Result<RunLock> {
         self.log.store_mut().remove_stale_scratch();
         let lock = self.log.store().run_folder(run).lock()?;
         lock.ok_or_else(running_elsewhere)

@@ -6,7 +6,9 @@
 
 mod commands;
 mod jobs;
+mod questions;
 mod resume;
+mod topic;
 
 use std::mem;
 use std::sync::Arc;
@@ -19,7 +21,7 @@ use tokio::sync::{Notify, oneshot};
 use super::conversation::PullWatcher;
 use super::event_log::EventLog;
 use super::gather_context::{self, ContextJob};
-use super::messages::{Command, Update, UpdateSender};
+use super::messages::{Command, NewQuestion, Update, UpdateSender};
 use super::options::RunOptions;
 use super::panel::AvailableReviewers;
 use super::scheduler::Scheduler;
@@ -71,6 +73,7 @@ enum Job {
         tasks: Vec<TaskId>,
         events: Vec<ReviewEvent>,
     },
+    Ask(Box<NewQuestion>),
 }
 
 struct Session {
@@ -254,6 +257,10 @@ impl Session {
         self.pending_context = None;
 
         for job in mem::take(&mut self.awaiting_context) {
+            if let Job::Ask(question) = job {
+                self.ask(question).await;
+                continue;
+            }
             // The cockpit can still show its run if further work on it fails to start.
             let is_error_fatal = matches!(job, Job::NewRun) || !self.options.on_screen;
             if let Err(error) = self.submit(job).await {

@@ -119,7 +119,7 @@ impl Session {
 
     /// Returns the event that raises the run's budget, if the settings now allow more than when the
     /// run began.
-    fn raised_budget_event(&self) -> Option<ReviewEvent> {
+    pub(super) fn raised_budget_event(&self) -> Option<ReviewEvent> {
         let configured = self.options.config.policy();
         let recorded = &self.log.review().policy;
         let run_tokens = configured.run_tokens.max(recorded.run_tokens);

@@ -17,8 +17,9 @@
 //! 2. Declare the module, and add its definition to [`KINDS`].
 //!
 //! Such a task is required: if it fails, its reviewer has failed. A task that the review can do
-//! without is started in another way, which `scheduler/summary.rs` shows.
+//! without is started in another way, which `scheduler/optional.rs` has.
 
+pub mod ask;
 pub mod common;
 mod debate;
 mod judge;
@@ -32,6 +33,7 @@ use serde_json::Value;
 use self::common::{Answer, Request, TaskEvent, TaskInput};
 use super::event_log::EventLog;
 use crate::model::{ReviewEvent, TaskKind, TaskSpec};
+use crate::redact::Redacted;
 use crate::review::Review;
 use crate::reviewers::Failure;
 use crate::store::StoreError;
@@ -72,6 +74,11 @@ pub trait Task: Send {
     /// Takes text that was meant as a record, but is not valid JSON.
     fn take_invalid_json(&mut self, text: &str, answer: &mut Answer) {
         answer.unparsed.add(text);
+    }
+
+    /// Takes all of a plain-text answer so far. Only a task that asks for text gets any.
+    fn take_text(&mut self, _text: Redacted<String>) -> Option<TaskEvent> {
+        None
     }
 
     /// Discards what the current call has cleared, because the call failed or its output was only a

@@ -9,9 +9,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    Baseline, CarryInfo, ChangeSummary, DebateTranscript, FindingGroup, FindingId, HunkId,
-    InvalidFinding, Limit, Panelist, Policy, RawFinding, Recheck, ReviewerName, Ruling, RunId,
-    Stance, TaskId, TaskSpec, Usage,
+    Baseline, CarryInfo, ChangeSummary, DebateTranscript, Dialogue, FindingGroup, FindingId,
+    HunkId, InvalidFinding, Limit, Panelist, Policy, RawFinding, Recheck, ReviewerName, Ruling,
+    RunId, Stance, TaskId, TaskSpec, Topic, Usage,
 };
 
 /// The version of the event format, stored and printed with every event.
@@ -162,6 +162,22 @@ pub enum ReviewEvent {
     /// A model's summary of the change, new or from the cache. It has no part in the decision.
     Summarised {
         summary: ChangeSummary,
+    },
+    /// A person's question, which the optional task `task` answers.
+    Asked {
+        task: TaskId,
+        reviewer: ReviewerName,
+        topic: Box<Topic>,
+        question: String,
+    },
+    /// The answer to a question. If its task has failed, this is as much as had arrived.
+    Answered {
+        task: TaskId,
+        text: String,
+    },
+    /// The questions and answers on one topic, from an earlier run of the series.
+    DialogueCarried {
+        dialogue: Box<Dialogue>,
     },
     Usage {
         task: TaskId,

@@ -4,5 +4,6 @@ pub mod cost;
 pub mod event;
 pub mod failure;
 pub mod panel;
+pub mod question;
 pub mod request;
 pub mod task;

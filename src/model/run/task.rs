@@ -14,7 +14,7 @@ use crate::model::{FindingId, pluralize};
 
 /// The name of a kind of task.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[schemars(extend("examples" = ["review", "correct", "debate", "judge", "recheck", "summarise"]))]
+#[schemars(extend("examples" = ["review", "correct", "debate", "judge", "recheck", "summarise", "ask"]))]
 pub struct TaskKind(Cow<'static, str>);
 
 /// The kinds that code outside their own file has to recognise.
@@ -28,6 +28,8 @@ impl TaskKind {
     pub const SELF_CHECK: Self = Self::new("check");
     pub const JUDGE: Self = Self::new("judge");
     pub const RECHECK: Self = Self::new("recheck");
+    /// A person's question. Its answer is plain text, and not records.
+    pub const ASK: Self = Self::new("ask");
     pub const SUMMARISE: Self = Self::new("summarise");
 
     /// The name is stored in events and sent to reviewers, so it must never change.

@@ -9,6 +9,7 @@ pub mod annotations;
 mod assemble;
 mod batch;
 mod debates;
+pub mod dialogues;
 mod drafts;
 mod findings;
 mod heat;
@@ -24,6 +25,7 @@ use std::sync::Arc;
 use self::annotations::Annotations;
 use self::batch::UpdateBatch;
 use self::debates::Debates;
+use self::dialogues::Dialogues;
 use self::findings::Findings;
 use self::hunks::HunkIndex;
 use self::panel::PanelState;
@@ -57,6 +59,8 @@ pub struct Review {
     pub warnings: Vec<String>,
     /// A model's summary of the change, if the cockpit has asked for one.
     pub summary: Option<crate::model::ChangeSummary>,
+    /// The user's questions, and the answers.
+    pub dialogues: Dialogues,
     /// The reasons of the holes that the run has recorded as events.
     pub(super) recorded_holes: Vec<String>,
     /// The sequence number of the last event that was applied.
@@ -209,6 +213,7 @@ impl Review {
 
     fn apply_to_panel_and_debates(&mut self, event: &ReviewEvent, at: i64) {
         self.stale_heat.extend(self.panel.apply(event, at));
+        self.dialogues.apply(event, at);
         let debated = self
             .debates
             .apply(event, at, |id| self.findings.raw_finding(id).cloned());

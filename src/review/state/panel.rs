@@ -193,7 +193,9 @@ impl PanelState {
     /// Whether an event that has been applied is about an optional task.
     pub(super) fn is_optional_work(&self, event: &ReviewEvent) -> bool {
         match event {
-            ReviewEvent::Summarised { .. } => true,
+            ReviewEvent::Summarised { .. }
+            | ReviewEvent::Asked { .. }
+            | ReviewEvent::Answered { .. } => true,
             ReviewEvent::TaskPlanned { task, .. }
             | ReviewEvent::TaskStarted { task, .. }
             | ReviewEvent::Usage { task, .. }

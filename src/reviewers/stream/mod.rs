@@ -9,6 +9,7 @@ mod event;
 pub mod json;
 pub mod lenient;
 pub mod message;
+mod plain_text;
 mod reader;
 mod records;
 mod stderr;

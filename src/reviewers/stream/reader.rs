@@ -10,10 +10,11 @@ use tokio::time::Instant;
 
 use super::event::{AgentEvent, Parser};
 use super::message::{MessagePart, MessageReader};
+use super::plain_text::PlainText;
 use super::records::DeclaredTypes;
 use super::stderr::StderrSummary;
 use super::transcript::Transcript;
-use crate::model::one_line;
+use crate::model::{TaskKind, one_line};
 use crate::redact::Redactor;
 use crate::reviewers::failure::MAX_ERROR_CHARS;
 use crate::reviewers::{Call, Cause, Failure, Output};
@@ -31,7 +32,9 @@ pub async fn read_process(
     parser: Option<Box<dyn Parser>>,
     call: Call<'_>,
 ) -> Result<(), Failure> {
-    let mut reader = StreamReader::new(parser, call.redactor, call.out).with_schema(call.schema);
+    let mut reader = StreamReader::new(parser, call.redactor, call.out)
+        .with_schema(call.schema)
+        .for_task(&call.request.task);
     let exit = read_until_exit(&mut process, &mut reader, call.idle_timeout).await;
     reader
         .finish(exit)
@@ -75,6 +78,8 @@ pub struct StreamReader<'a> {
     /// Translates the agent's events. `None` for a program that prints its answer directly.
     parser: Option<Box<dyn Parser>>,
     message: MessageReader,
+    /// Takes the answer in place of `message`, if the task expects plain text.
+    plain_text: Option<PlainText>,
     transcript: Transcript<'a>,
     redactor: &'a Redactor,
     out: &'a mut (dyn FnMut(Output) + Send),
@@ -112,6 +117,7 @@ impl<'a> StreamReader<'a> {
         Self {
             parser,
             message: MessageReader::new(may_start_in_reasoning),
+            plain_text: None,
             transcript: Transcript::new(redactor),
             redactor,
             out,
@@ -134,6 +140,14 @@ impl<'a> StreamReader<'a> {
         if let Some(schema) = schema {
             self.message
                 .declare_types(DeclaredTypes::from_schema(schema));
+        }
+        self
+    }
+
+    /// Makes the reader pass the answer on as plain text, if that is what `task` expects.
+    pub fn for_task(mut self, task: &TaskKind) -> Self {
+        if *task == TaskKind::ASK {
+            self.plain_text = Some(PlainText::default());
         }
         self
     }
@@ -240,9 +254,15 @@ impl<'a> StreamReader<'a> {
             AgentEvent::Text(piece) => self.add_answer_text(&piece),
             AgentEvent::OtherText(_) => {}
             AgentEvent::MessageEnd => self.end_message(),
-            AgentEvent::Restart => self.message.restart(),
+            AgentEvent::Restart => match &mut self.plain_text {
+                Some(answer) => answer.restart(),
+                None => self.message.restart(),
+            },
             AgentEvent::ToolCall => {
                 self.end_message();
+                if let Some(answer) = &mut self.plain_text {
+                    answer.note_tool_call();
+                }
                 if !self.has_closing_record {
                     self.narration.append(&mut self.prose);
                 }
@@ -285,6 +305,9 @@ impl<'a> StreamReader<'a> {
 
     fn add_answer_text(&mut self, piece: &str) {
         self.transcript.log_answer(piece);
+        if self.plain_text.is_some() {
+            return self.add_plain_text(piece);
+        }
         if !piece.trim().is_empty() {
             self.narration.clear();
         }
@@ -293,8 +316,39 @@ impl<'a> StreamReader<'a> {
         }
     }
 
+    fn add_plain_text(&mut self, piece: &str) {
+        for line in piece.split_inclusive('\n') {
+            // The user's own program reports its usage in this task as in any other.
+            if self.parser.is_none()
+                && let Ok(record) = serde_json::from_str::<Value>(line)
+                && record["type"] == "usage"
+            {
+                self.emit_usage(record);
+            } else if let Some(answer) = &mut self.plain_text {
+                answer.push(line);
+            }
+        }
+        if self.plain_text.as_mut().is_some_and(PlainText::take_growth) {
+            self.emit_plain_text();
+        }
+    }
+
+    fn emit_plain_text(&mut self) {
+        let Some(answer) = &self.plain_text else {
+            return;
+        };
+        let mut text = Value::String(answer.text());
+        self.unescape(&mut text);
+        let shown = self.redactor.unfinished_text(text.as_str().unwrap_or(""));
+        (self.out)(Output::Answer(shown));
+    }
+
     fn end_message(&mut self) {
         self.transcript.end_message();
+        if let Some(answer) = &mut self.plain_text {
+            answer.end_message();
+            return self.emit_plain_text();
+        }
         for part in self.message.finish() {
             self.emit_part(part);
         }
@@ -422,6 +476,7 @@ impl<'a> StreamReader<'a> {
 /// Passes on what is still held back, so that it is kept even if the call fails or is cancelled.
 impl Drop for StreamReader<'_> {
     fn drop(&mut self) {
+        self.emit_plain_text();
         for part in self.message.abandon() {
             self.emit_part(part);
         }

@@ -7,6 +7,7 @@ mod following;
 mod learning;
 mod merging;
 mod navigation;
+mod questions;
 mod random_histories;
 mod rereview;
 mod suggestions;

@@ -6,6 +6,7 @@ use std::sync::mpsc::{Receiver, channel};
 
 use serde_json::{Value, json};
 
+use crate::support::terminal::Terminal;
 use crate::support::world::{World, column, negative_total_finding};
 
 /// Starts a server that gives these responses in turn, and makes it the only reviewer. Its requests
@@ -266,4 +267,22 @@ fn whatever_is_not_a_whole_answer_is_a_hole() {
         assert!(detail.contains(reason), "{detail}");
         assert_eq!(column(&report, "hunks", "state"), ["unreviewed"; 2]);
     }
+}
+
+#[test]
+fn an_answer_to_a_question_is_text_without_its_reasoning_or_a_secret_that_came_in_pieces() {
+    let (world, coverage) = world_and_coverage();
+    let token = ["ghp", "Zq7Lw2Xc9Vb4Nm1Kj8Hg5Fd3Sa6Po0Iu2YtR"].join("_");
+    let answer = format!("<think>Pondering.</think>Revoke {token} today.");
+    let responses = [coverage.to_string(), answer].map(|text| streamed(&text, Some("stop")));
+    let requests = serve(&world, responses.into());
+    world.json("review", 0);
+
+    let mut terminal = Terminal::open(&world, "");
+    terminal.wait_for_text("of 2M tokens");
+    terminal.press(":ask what now?\r");
+    terminal.wait_for_text("local: Revoke [REDACTED] today.");
+    assert!(!terminal.text().contains("Pondering"));
+    let request = requests.iter().nth(1).unwrap();
+    assert!(request.contains("what now?") && !request.contains("json_schema"));
 }

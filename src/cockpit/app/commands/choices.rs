@@ -5,7 +5,7 @@ mod lists;
 
 use std::sync::Arc;
 
-use super::{leave, marks, navigate, perform, post, selection};
+use super::{leave, marks, navigate, perform, post, questions, selection};
 use crate::cockpit::actions::Action;
 use crate::cockpit::app::App;
 use crate::cockpit::navigator::Question;
@@ -151,6 +151,7 @@ fn names_unknown_value(review: &Review, filter: &str) -> bool {
 /// Acts on what was chosen in a picker. Only a command can have `arguments`.
 pub fn on_picked(app: &mut App, pick: Pick, arguments: &[String]) {
     match pick {
+        Pick::Action(Action::Ask) => questions::ask(app, &arguments.join(" ")),
         Pick::Action(action) if action.takes_arguments() => choose(app, action, arguments),
         Pick::Action(action) if !arguments.is_empty() => {
             app.state.warn(format!(":{action} takes no arguments"))
@@ -163,6 +164,7 @@ fn apply(app: &mut App, pick: Pick) {
     let state = &mut app.state;
     match pick {
         Pick::Action(action) => perform(app, action),
+        Pick::Topic(topic) => questions::show_topic(app, topic),
         Pick::Verdict(verdict) => post::submit(app, verdict),
         Pick::File(file) => {
             navigate::remember_place(app);

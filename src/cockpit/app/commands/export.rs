@@ -1,55 +1,9 @@
-//! Taking what is under the cursor out of the cockpit: to the user's editor, or to the clipboard.
-
-use std::path::{Component, Path};
+//! Copying what is under the cursor to the clipboard.
 
 use crate::cockpit::app::App;
 use crate::cockpit::panes::diff::CardId;
-use crate::cockpit::state::{Effect, ExternalTask, State};
-use crate::model::{Finding, Side, pluralize, printable};
-
-pub fn open_in_editor(state: &mut State) {
-    let review = &state.model.review;
-    let Some(cursor) = state.panes.diff.cursor_row() else {
-        return;
-    };
-    let Some(file) = state.panes.diff.file(&state.model) else {
-        return;
-    };
-    let file = &review.index.files()[file];
-
-    // A patch can name any path, including one outside the work tree.
-    let path = Path::new(&file.path);
-    let is_inside = path
-        .components()
-        .all(|part| matches!(part, Component::Normal(_)));
-    let path = match &review.info.root {
-        Some(root) if is_inside => root.join(path),
-        _ => {
-            return state.warn(format!(
-                "Cannot edit {}: it is not in a work tree here",
-                file.path
-            ));
-        }
-    };
-
-    // A removed line is not in the file, so this takes the nearest line that is.
-    let rows_above = (0..=cursor.at.row).rev();
-    let rows_below = cursor.at.row..cursor.layout.rows.len();
-    let nearest = rows_above
-        .chain(rows_below)
-        .flat_map(|row| cursor.layout.code_lines(row))
-        .find_map(|code| Some((code.new?, code.text().to_owned())));
-    let first_line = file
-        .hunks
-        .first()
-        .map_or(1, |hunk| hunk.range(Side::New).start);
-    let (line, text) = nearest.unwrap_or((first_line, String::new()));
-    state.emit(Effect::RunExternal(ExternalTask::Edit {
-        path,
-        line: line.max(1),
-        text,
-    }));
-}
+use crate::cockpit::state::Effect;
+use crate::model::{Finding, pluralize, printable};
 
 /// Copies the selected lines, or else what the cursor is on: a finding, a comment, a line or a
 /// path.

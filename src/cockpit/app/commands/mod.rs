@@ -8,7 +8,9 @@ pub mod fix;
 mod leave;
 mod marks;
 pub mod navigate;
+mod open_code;
 pub mod post;
+pub mod questions;
 mod replies;
 pub mod selection;
 pub mod threads;
@@ -67,6 +69,8 @@ pub fn perform(app: &mut App, action: Action) {
                 app.overlays.open_prompt(DebatePrompt { finding });
             }
         }
+        Action::Ask => questions::ask(app, ""),
+        Action::Answers => questions::show_answers(app),
         Action::Apply => fix::preview_suggestion(app),
         Action::Fix => fix::copy_task(app),
 
@@ -114,7 +118,7 @@ pub fn perform(app: &mut App, action: Action) {
             state.model.shows_all = !state.model.shows_all;
             state.apply_filter();
         }
-        Action::Edit => export::open_in_editor(state),
+        Action::Edit => open_code::open_in_editor(app),
         Action::Copy => export::copy(app),
 
         Action::Help => app.overlays.open_page(HelpPage),

@@ -97,6 +97,8 @@ pub fn back(app: &mut App) {
         panes.diff.search = None;
     } else if panes.focus != PaneId::Diff {
         panes.focus = PaneId::Diff;
+    } else if panes.answer.is_open() {
+        panes.answer.topic = None;
     } else if panes.diff.is_in_triage() {
         triage::toggle(app);
     } else if panes.diff.outline.only.is_some() {

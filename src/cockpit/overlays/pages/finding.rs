@@ -18,6 +18,7 @@ const ALLOWED_ACTIONS: &[Action] = &[
     Action::Undo,
     Action::Reason,
     Action::Apply,
+    Action::Ask,
     Action::Commands,
     Action::Comment,
     Action::Copy,

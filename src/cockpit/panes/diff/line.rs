@@ -7,7 +7,7 @@ use super::outline::ExtraContext;
 use super::words;
 use crate::cockpit::render::text::width;
 use crate::cockpit::view_model::ViewModel;
-use crate::model::{LineKind, Place, Side};
+use crate::model::{FileDiff, LineKind, Place, Side};
 
 /// One line of the diff. It shares its text with the hunk or the file, so it is cheap to make.
 #[derive(Clone)]
@@ -39,6 +39,12 @@ impl CodeLine {
             is_in_hunk: false,
             former_number: Some(number),
         }
+    }
+
+    /// Whether its text is that of a hunk of `file`. A moved block shows lines of another file.
+    pub fn is_from(&self, file: &FileDiff) -> bool {
+        let mut hunks = file.hunks.iter();
+        hunks.any(|hunk| Arc::ptr_eq(&hunk.body, &self.source))
     }
 
     fn raw_text(&self) -> &str {

@@ -6,6 +6,7 @@ use tokio::sync::oneshot;
 
 use crate::engine::budget::{Allowance, Progress};
 use crate::model::{Charge, FindingDetails, ReviewEvent, Usage, ValidationError};
+use crate::redact::Redacted;
 use crate::reviewers::Failure;
 
 #[derive(Debug)]
@@ -22,6 +23,8 @@ pub enum TaskEvent {
     Rejected(ValidationError),
     /// A message for the user, shown after the reviewer's name among the run's notices.
     Notice(String),
+    /// All of the answer to a question so far. It is shown at once, and stored when the task ends.
+    Answer(Redacted<String>),
     /// The model, as the agent itself names it.
     Model(String),
     /// What the reviewer is doing. `None` only signals that it is still alive.
@@ -65,6 +68,7 @@ impl TaskEvent {
         matches!(
             self,
             Self::Store(_)
+                | Self::Answer(_)
                 | Self::Model(_)
                 | Self::RequestsBudget { .. }
                 | Self::Progress(_)

@@ -53,8 +53,9 @@ impl Reviewer for ChatReviewer {
                 token_limit: answer_limit(prompt, call.caps.tokens),
             };
             let parser = Box::new(ChunkParser::new(prompt));
-            let mut reader =
-                StreamReader::new(Some(parser), call.redactor, call.out).with_schema(call.schema);
+            let mut reader = StreamReader::new(Some(parser), call.redactor, call.out)
+                .with_schema(call.schema)
+                .for_task(&call.request.task);
             let result = match self.send_with_fallbacks(prompt, options, &mut reader).await {
                 Ok(response) => {
                     self.read_body(response, call.idle_timeout, &mut reader)

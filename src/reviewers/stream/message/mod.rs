@@ -9,7 +9,7 @@
 //! there has been prose.
 
 mod object;
-mod tags;
+pub(super) mod tags;
 #[cfg(test)]
 mod tests;
 
