@@ -241,6 +241,10 @@ impl EventLoop {
             let is_typed = matches!(input.event, Event::Key(_) | Event::Paste(_));
             if is_typed && (self.preview.is_some() || self.type_ahead.is_waiting()) {
                 self.type_ahead.hold(input, now_millis());
+                let shown = self.preview.as_ref().unwrap_or(&self.app);
+                if !shown.state.model.review.index.files().is_empty() {
+                    self.type_ahead.note_code_was_seen();
+                }
                 if self.preview.is_none() {
                     // The user sees the change, so this key must not wait behind the earlier ones.
                     self.type_ahead.stop_waiting();

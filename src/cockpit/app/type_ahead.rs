@@ -12,7 +12,7 @@ use super::{App, Message, input};
 use crate::cockpit::actions::Action;
 use crate::cockpit::keyboard::Input;
 use crate::cockpit::keymap::Key;
-use crate::cockpit::overlays::ConsentPage;
+use crate::cockpit::overlays::{ConsentPage, Picker};
 
 /// How many milliseconds a key waits for something to act on. After that the user is reading, and
 /// a jump would be a surprise.
@@ -21,6 +21,8 @@ const MAX_WAIT: i64 = 2_000;
 #[derive(Default)]
 pub struct TypeAhead {
     inputs: VecDeque<Input>,
+    /// How many of the last inputs were typed with code on screen.
+    seen_count: usize,
     /// The time after which the keys act on whatever is there.
     deadline: i64,
     /// The last action that was typed ahead, which has opened any text field that is on top.
@@ -39,8 +41,14 @@ impl TypeAhead {
         }
         if self.inputs.is_empty() {
             self.deadline = now + MAX_WAIT;
+            self.seen_count = 0;
         }
         self.inputs.push_back(input);
+    }
+
+    /// Notes that the user could see code when they typed the input that was last held.
+    pub fn note_code_was_seen(&mut self) {
+        self.seen_count += 1;
     }
 
     /// Lets the keys act without waiting any longer.
@@ -75,7 +83,14 @@ impl TypeAhead {
     }
 
     /// Whether `key` would confirm a command or a question.
-    fn is_confirmation(&self, app: &App, key: Option<KeyEvent>) -> bool {
+    fn is_confirmation(&self, app: &mut App, key: Option<KeyEvent>) -> bool {
+        // Someone who sees the code and types a command's name means that command.
+        let was_seen = self.inputs.len() < self.seen_count;
+        let picker = app.overlays.get_mut::<Picker>();
+        let command = picker.and_then(|picker| picker.selected_action());
+        if was_seen && command.is_some_and(|action| !action.decides()) {
+            return false;
+        }
         let is_harmless = matches!(
             self.last_action,
             Some(Action::Search | Action::Files | Action::Comment)

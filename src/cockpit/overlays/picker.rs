@@ -121,6 +121,13 @@ impl Picker {
         Some(&self.choices[*index].pick)
     }
 
+    pub fn selected_action(&self) -> Option<Action> {
+        match self.selected_pick()? {
+            Pick::Action(action) => Some(*action),
+            _ => None,
+        }
+    }
+
     fn update_matches(&mut self) {
         self.matches = self.ranked_from(0);
         self.selected = 0;

@@ -1,6 +1,7 @@
 //! Asking a question, reading its answer, and opening the code in an editor.
 
 use super::*;
+use crate::cockpit::app::TypeAhead;
 use crate::cockpit::state::ExternalTask;
 use crate::engine::NewQuestion;
 
@@ -129,5 +130,23 @@ fn the_editor_gets_the_old_version_for_a_removed_line() {
             _ => None,
         });
         assert_eq!(code, Some((side, 2)));
+    }
+}
+
+#[test]
+fn a_question_typed_while_the_change_loads_is_sent_only_if_code_was_on_screen() {
+    for was_seen in [false, true] {
+        let mut cockpit = two_lines();
+        let mut type_ahead = TypeAhead::default();
+        for Key(code, modifiers) in [":", "ask_why", "enter"].into_iter().flat_map(parse_keys) {
+            type_ahead.hold(Event::Key(KeyEvent::new(code, modifiers)).into(), 0);
+            if was_seen {
+                type_ahead.note_code_was_seen();
+            }
+        }
+        type_ahead.replay(&mut cockpit.app);
+        let effects = cockpit.app.state.take_effects();
+        let is_question = |effect: &Effect| matches!(effect, Effect::Engine(Command::Ask(_)));
+        assert_eq!(effects.iter().any(is_question), was_seen);
     }
 }
