@@ -39,7 +39,7 @@ fn at_card(model: &ViewModel, card: &CardId) -> Option<CodeToEdit> {
     let place = match card {
         CardId::Finding(id) => &review.findings.get(id)?.details().place,
         CardId::Comment(id) => &review.annotations.comments.get(id)?.place,
-        CardId::Thread(_) => return None,
+        CardId::Thread(_) | CardId::OtherPlace(_) => return None,
     };
     let diff = changed_file(model, &place.path);
     Some(code_at(
