@@ -82,7 +82,6 @@ impl fmt::Display for Support<'_> {
 
         write!(f, "found by {}", join_with_and(&self.finders))?;
         if !checks.is_empty() {
-            let checks: Vec<&str> = checks.iter().map(String::as_str).collect();
             write!(f, ", checked by {}", join_with_and(&checks))?;
         } else if self.finders.len() == 1 {
             f.write_str(", not checked")?;

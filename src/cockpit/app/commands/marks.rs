@@ -41,7 +41,10 @@ pub fn mark_finding(app: &mut App, mark: Option<Mark>) {
         None => vec![id.clone()],
     };
     let place = match finding {
-        Some(finding) => finding.details().place.to_string(),
+        Some(finding) => {
+            let places: Vec<String> = finding.places().iter().map(ToString::to_string).collect();
+            places.join(" and ")
+        }
         None => "a rejected finding".into(),
     };
 

@@ -111,6 +111,11 @@ fn finding_card(model: &ViewModel, finding: &Finding, space: CardSpace) -> Vec<C
     let theme = &model.theme;
     let mut title = signs::severity_and_mark(theme, finding.severity, finding.mark);
     title.push(theme.span(format!(" · {}", finding.details().category), Role::Dim));
+    // A mark covers every place, and the rows that name them may be below the edge of the screen.
+    let place_count = finding.places().len();
+    if place_count > 1 {
+        title.push(theme.span(format!(" · {place_count} places"), Role::Text));
+    }
     title.extend(signs::history(model, finding));
     if model.review.best_suggestion(finding).is_some() {
         title.push(theme.span(" · has a fix", Role::Clear));
