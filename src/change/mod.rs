@@ -19,6 +19,7 @@ mod load;
 mod logging;
 mod patch;
 mod rewrite;
+mod risk;
 mod snapshot;
 #[cfg(test)]
 pub mod testing;
@@ -35,6 +36,7 @@ pub use limits::MAX_DIFF_SIZE;
 pub use load::target::{Selection, Target};
 pub use load::{LoadProgress, load};
 pub use rewrite::Rewrite;
+pub use risk::{Risk, RiskLevel, sensitive_word};
 pub use snapshot::{belongs_in_snapshot, write_snapshot};
 pub use text::contents::{Contents, RepositoryContents};
 pub use text::file_text::FileText;

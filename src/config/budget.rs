@@ -59,6 +59,19 @@ impl Budget {
         }
     }
 
+    /// Lowers the limits for a run and for a change by what has been spent outside them.
+    pub fn deduct(&mut self, tokens: u64, usd: f64) {
+        for limit in [&mut self.run_tokens]
+            .into_iter()
+            .chain(&mut self.change_tokens)
+        {
+            limit.0 = limit.0.saturating_sub(tokens).max(1);
+        }
+        for limit in self.run_usd.iter_mut().chain(&mut self.change_usd) {
+            limit.0 = (limit.0 - usd).max(0.0);
+        }
+    }
+
     /// Returns each limit that is set, with its amount. The per-run limits come from the run's
     /// policy, since they can be raised during the run.
     pub fn limits(&self, run: &Policy) -> Vec<(Limit, f64)> {

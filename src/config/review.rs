@@ -28,6 +28,8 @@ pub struct ReviewSettings {
     pub judge: Option<String>,
     /// Whether five reviewers, each with one of the council's packs, replace the usual panel.
     pub council: bool,
+    /// Whether a small, harmless change gets fewer of the detected agents' reviews.
+    pub size_by_risk: bool,
     pub sandbox: SandboxMode,
     /// Whether an agent CLI must have the tested version.
     pub strict_versions: bool,
@@ -61,6 +63,7 @@ impl Default for ReviewSettings {
             rounds: Positive(policy.rounds as u64),
             judge: None,
             council: false,
+            size_by_risk: true,
             sandbox: SandboxMode::Auto,
             strict_versions: false,
             parallel: Positive(4),

@@ -53,5 +53,5 @@ pub use pull_request::{import_threads, post};
 pub use server_client::{CockpitVerdict, Cursor, RunChanges, ServerClient};
 pub use stored_run::annotate;
 
-pub use crate::change::{ChangedFileReader, FileText, Rewrite, Selection, Target};
+pub use crate::change::{ChangedFileReader, FileText, Rewrite, Risk, RiskLevel, Selection, Target};
 pub use crate::context::ContextInputs;

@@ -88,6 +88,8 @@ pub struct PanelOptions {
     /// Whether reviewers are told nothing about other reviews, which could give away the bug that
     /// they are tested on.
     pub is_blind: bool,
+    /// Whether the panel is replaced by a plain request to its first voter, to compare it with.
+    pub is_plain_request: bool,
     /// Whether marks by the author of a pull request in its favour are ignored.
     pub is_gate: bool,
     /// Whether every hunk is reviewed again, even if its result is cached.

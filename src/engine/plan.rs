@@ -10,6 +10,7 @@ use super::load::{self, Loaded};
 use super::messages::UpdateSender;
 use super::options::RunOptions;
 use super::panel::{self, AvailableReviewers};
+use crate::change::Risk;
 use crate::model::{ContextItem, HunkId, Panelist, ReviewEvent, UserError};
 use crate::prompt::{self, FittedLayer};
 
@@ -18,6 +19,8 @@ pub struct Plan {
     pub title: String,
     pub scope: String,
     pub reviewers: Vec<PlannedPanelist>,
+    /// What the size of the panel follows from. `None` for a panel that the user has chosen.
+    pub risk: Option<Risk>,
     /// The batches of hunks to review, the riskiest first.
     pub batches: Vec<Batch>,
     pub skipped: Vec<SkippedFile>,
@@ -109,6 +112,7 @@ pub async fn plan(options: &RunOptions) -> Result<Plan, UserError> {
             .map(|panelist| panelist.estimated_tokens)
             .sum(),
         reviewers,
+        risk: panel.reviewers.risk().cloned(),
         batches,
         skipped,
         summary_tokens,

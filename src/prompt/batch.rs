@@ -3,30 +3,13 @@
 //! Related files stay together, and risky ones go first, so that a budget that runs out leaves the
 //! least important hunks unread.
 
+use crate::change::sensitive_word;
 use crate::model::{Change, FileDiff, Hunk, HunkId};
 use crate::syntax::{Language, is_test_path};
 
 /// The size limit of a batch, about 30,000 tokens. Models accept more, but read it less closely.
 const MAX_BATCH_BYTES: usize = 100_000;
 pub const BYTES_PER_TOKEN: usize = 3;
-const RISKY_WORDS: [&str; 16] = [
-    "auth",
-    "login",
-    "session",
-    "password",
-    "token",
-    "secret",
-    "crypt",
-    "permission",
-    "admin",
-    "pay",
-    "billing",
-    "sql",
-    "migration",
-    "upload",
-    "security",
-    "workflows",
-];
 
 /// Splits the reviewable hunks that satisfy `is_wanted` into batches, the riskiest batch first.
 ///
@@ -125,12 +108,11 @@ fn prompt_bytes(hunk: &Hunk) -> usize {
 }
 
 fn risk(path: &str) -> Risk {
-    let lowercase = path.to_lowercase();
     if matches!(Language::of(path), Language::Prose) {
         Risk::Prose
     } else if is_test_path(path) {
         Risk::Test
-    } else if RISKY_WORDS.iter().any(|word| lowercase.contains(word)) {
+    } else if sensitive_word(path).is_some() {
         Risk::SensitiveCode
     } else {
         Risk::Code

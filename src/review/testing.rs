@@ -25,6 +25,7 @@ pub fn voter(name: &str, family: &str) -> Panelist {
         is_voter: true,
         judge_only: false,
         skip_reason: None,
+        is_in_reserve: false,
         conditions: Default::default(),
     }
 }

@@ -11,8 +11,12 @@ use crate::cli::args::DataFormat;
 use crate::cli::{CommandResult, Context, Exit, output};
 use crate::config::{Config, Document};
 use crate::engine::{self, ConsentMode, PanelOptions, RunOptions, StartMode, Subject};
-use crate::evaluation::{Trial, TrialCase, TrialResults, TrialScore};
-use crate::model::{UserError, abbreviate_number, pluralize, printable, similar_name};
+use crate::evaluation::{
+    Trial, TrialCase, TrialResults, TrialScore, deduct_spending, plain_options,
+};
+use crate::model::{
+    UserError, abbreviate_number, join_with_and, pluralize, printable, similar_name,
+};
 use crate::report;
 use crate::review::{RecordedCase, TrackRecord, metrics};
 use crate::runtime::block_on;
@@ -32,7 +36,8 @@ pub struct Args {
     /// A file of labelled comments to learn from first, as if they were your marks
     #[arg(long, value_name = "FILE")]
     train: Option<PathBuf>,
-    /// Have the panel review the commits. Without this, only the cost is estimated
+    /// Review the commits with the panel and with one plain request. Without this, only the cost is
+    /// estimated
     #[arg(long, conflicts_with = "train")]
     live: bool,
     /// How to print the result
@@ -236,15 +241,22 @@ fn run_trials(
     for (number, trial) in (1..).zip(&trials) {
         let progress = format!("Reviewing {}, {number} of {}", trial.id, trials.len());
         output::print_stderr(&printable(&progress));
-        let review = engine::review(trial_options(context, args, &config, trial))?;
-        results.add(trial, &review);
+        let options = trial_options(context, args, &config, trial);
+        let review = engine::review(options.clone())?;
+        let mut plain = None;
+        if review.panel.active_panelists().any(|it| it.is_voter) {
+            let mut options = plain_options(options);
+            deduct_spending(&mut options, &review);
+            plain = Some(engine::review(options)?);
+        }
+        results.add(trial, &review, plain.as_ref());
     }
     let text = match args.format {
         DataFormat::Json => report::json(&results),
-        DataFormat::Text => render_results(&results),
+        DataFormat::Text => printable(&render_results(&results)).into_owned(),
     };
     output::print(&text)?;
-    if results.incomplete_reviews() > 0 {
+    if results.incomplete_reviews() > 0 || !results.plain_failures().is_empty() {
         Ok(Exit::Incomplete)
     } else {
         Ok(Exit::Success)
@@ -258,18 +270,25 @@ fn estimate_trials(
     trials: &[Trial],
 ) -> CommandResult {
     let mut tokens = 0;
+    let mut plain_tokens = 0;
     for trial in trials {
         let options = trial_options(context, args, config, trial);
         tokens += block_on(engine::plan(&options))?.estimated_tokens;
+        plain_tokens += block_on(engine::plan(&plain_options(options)))?.estimated_tokens;
     }
+    tokens += plain_tokens;
     let text = match args.format {
-        DataFormat::Json => {
-            report::json(&json!({"commits": trials.len(), "estimated_tokens": tokens}))
-        }
+        DataFormat::Json => report::json(&json!({
+            "commits": trials.len(),
+            "estimated_tokens": tokens,
+            "plain_tokens": plain_tokens,
+        })),
         DataFormat::Text => format!(
-            "Reviewing {} would take about {} tokens. Add --live to start.\n",
+            "Reviewing {} would take about {} tokens, of which {} are for the plain request that \
+             the panel is compared with. Add --live to start.\n",
             pluralize(trials.len(), "commit"),
-            abbreviate_number(tokens)
+            abbreviate_number(tokens),
+            abbreviate_number(plain_tokens)
         ),
     };
     output::print(&text)?;
@@ -299,22 +318,40 @@ fn render_results(results: &TrialResults) -> String {
         [
             name.into(),
             format!("{} of {}", score.caught, results.known_bugs),
+            score.false_findings.to_string(),
             score.findings.to_string(),
             format!("{:.1}", score.f1),
+            score.calls.to_string(),
             abbreviate_number(score.tokens),
         ]
     };
-    let mut rows = vec![
-        row("the panel", &results.panel),
-        row(
-            "the panel, confidence 50% or more",
-            &results.panel_confident,
-        ),
-    ];
+    let mut rows = Vec::new();
+    if let Some(score) = &results.plain {
+        let names = join_with_and(&results.plain_reviewers());
+        rows.push(row(&format!("one plain request to {names}"), score));
+    }
+    rows.push(row("the panel", &results.panel));
+    rows.push(row(
+        "the panel, confidence 50% or more",
+        &results.panel_confident,
+    ));
     for (name, score) in &results.members {
         rows.push(row(&format!("{name} alone"), score));
     }
-    let mut text = output::table(["REVIEWER", "CAUGHT", "FINDINGS", "F1", "TOKENS"], rows);
+    let header = [
+        "REVIEWER",
+        "DEFECTS FOUND",
+        "FALSE",
+        "FINDINGS",
+        "F1",
+        "CALLS",
+        "TOKENS",
+    ];
+    let mut text = output::table(header, rows);
+    text += "A finding counts as false if it is near no known bug. It may still be a real one.\n";
+    for (case, reason) in results.plain_failures() {
+        text += &format!("The plain request failed on {case}, so its score is too low: {reason}\n");
+    }
     if results.known_bugs < MIN_BUGS_TO_COMPARE {
         text += &format!(
             "With fewer than {MIN_BUGS_TO_COMPARE} known bugs, these differences may be chance.\n"

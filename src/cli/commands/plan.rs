@@ -2,7 +2,9 @@
 
 use crate::cli::args::{ChangeArgs, DataFormat, PanelArgs};
 use crate::cli::{CommandResult, Context, Exit, output};
-use crate::engine::{self, ConsentMode, Plan, PlannedPanelist, RunOptions, StartMode, Subject};
+use crate::engine::{
+    self, ConsentMode, Plan, PlannedPanelist, Risk, RiskLevel, RunOptions, StartMode, Subject,
+};
 use crate::model::{UserError, abbreviate_number, format_dollars, one_line, pluralize, printable};
 use crate::report;
 use crate::runtime::block_on;
@@ -124,6 +126,9 @@ fn render(plan: &Plan) -> String {
             );
         }
     }
+    if let Some(risk) = &plan.risk {
+        out += &describe_size(plan, risk);
+    }
     out += &render_batches(plan);
     if !plan.skipped.is_empty() {
         out += "\nNot sent to a model\n";
@@ -153,6 +158,23 @@ fn render(plan: &Plan) -> String {
         out += &format!("In the cockpit, a summary of the change takes about {summary} more.\n");
     }
     out
+}
+
+/// Why the panel is as large as it is.
+fn describe_size(plan: &Plan, risk: &Risk) -> String {
+    let reason = &risk.reason;
+    let level = match risk.level {
+        RiskLevel::High => return format!("The change gets the whole panel: {reason}.\n"),
+        RiskLevel::Medium => "medium",
+        RiskLevel::Low => "low",
+    };
+    let panelists = plan.reviewers.iter().map(|planned| &planned.panelist);
+    let voters = panelists.filter(|panelist| panelist.is_voter && panelist.skip_reason.is_none());
+    format!(
+        "The change is of {level} risk, so it gets {}: {reason}.\n\
+         To always use the whole panel, set size_by_risk = false under [review].\n",
+        pluralize(voters.count(), "AI reviewer")
+    )
 }
 
 fn reviewer_row(planned: &PlannedPanelist) -> [String; 8] {

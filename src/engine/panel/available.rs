@@ -6,6 +6,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::size::PanelSize;
+use crate::change::Risk;
 use crate::config::{FurtherTask, Pack, Packs, Price, ReviewerSettings, SandboxMode};
 use crate::engine::event_log::EventLog;
 use crate::engine::options::PanelOptions;
@@ -47,6 +49,8 @@ pub struct AvailableReviewers {
     pub(super) rules: Option<Arc<RulesReviewer>>,
     /// The packs that detected agents keep for the life of the series.
     pub(super) assigned_packs: PrimaryPacks,
+    /// `None` if the panel does not depend on the change's risk.
+    pub(super) size: Option<PanelSize>,
     pub(super) options: PanelOptions,
     pub(super) context_tokens: u64,
     pub(super) warnings: Vec<String>,
@@ -62,6 +66,23 @@ impl AvailableReviewers {
     /// Whether the engine assigns the packs, because the user has not chosen any.
     pub(super) fn assigns_packs(&self) -> bool {
         !self.detected.is_empty() && !self.options.council && self.options.packs.is_empty()
+    }
+
+    /// The risk of the change, if the panel is sized by it.
+    pub fn risk(&self) -> Option<&Risk> {
+        Some(&self.size.as_ref()?.risk)
+    }
+
+    /// How many voters the change needs, if that may be fewer than there are.
+    pub(super) fn needed_voters(&self) -> Option<usize> {
+        self.size.as_ref()?.voters()
+    }
+
+    /// Skips the agents that the change does not need.
+    pub(super) fn hold_in_reserve(&self, panelists: &mut [Panelist], review: &Review) {
+        if let Some(size) = &self.size {
+            size.hold_in_reserve(panelists, &self.required, review);
+        }
     }
 
     /// Whether all panelists also review correctness and security. The default panelists do, so
@@ -248,7 +269,12 @@ impl AvailableReviewers {
         hunks: &[HunkId],
     ) -> Option<String> {
         let pack = self.packs.get(&panelist.pack).ok()?;
-        Some(prompt::compose_review(&PromptInput {
+        let compose = if panelist.is_plain() {
+            prompt::compose_plain
+        } else {
+            prompt::compose_review
+        };
+        Some(compose(&PromptInput {
             change: log.change(),
             context: &log.context_or_empty(),
             context_tokens: self.context_tokens,

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::assign::DEFAULT_PACKS;
 use super::available::AvailableReviewers;
 use super::consent;
+use super::size::PanelSize;
 use crate::config::{
     Config, Folders, PackFolder, Packs, RepositorySettings, ReviewerSettings, SandboxMode,
 };
@@ -15,7 +16,7 @@ use crate::engine::demo;
 use crate::engine::event_log::EventLog;
 use crate::engine::options::{RemoteReviewers, RunOptions, Subject};
 use crate::git::Repo;
-use crate::model::{Change, ChangeInfo, Family, Panelist, RunConditions, UserError};
+use crate::model::{Category, Change, ChangeInfo, Family, Panelist, RunConditions, UserError};
 use crate::reviewers::{self, Candidate, RecordedReviewer, ReviewerResolver, RulesReviewer};
 use crate::store::{PrimaryPacks, StoreError};
 
@@ -60,15 +61,12 @@ impl AvailableReviewers {
             ));
         }
 
-        let mut rules = None;
-        if config.review.rules {
-            rules = Some(Arc::new(RulesReviewer {
-                change: Arc::clone(change),
-                packs: packs.clone(),
-                // A stored run has only its redacted change.
-                is_redacted: !matches!(options.subject, Subject::Change { .. }),
-            }));
-        }
+        let rules = Arc::new(RulesReviewer {
+            change: Arc::clone(change),
+            packs: packs.clone(),
+            // A stored run has only its redacted change.
+            is_redacted: !matches!(options.subject, Subject::Change { .. }),
+        });
         let mut panel_options = options.panel.clone();
         if config.review.council && panel_options.packs.is_empty() {
             panel_options.council = true;
@@ -80,7 +78,8 @@ impl AvailableReviewers {
             configured,
             detected,
             required,
-            rules,
+            rules: None,
+            size: None,
             assigned_packs: PrimaryPacks::new(),
             options: panel_options,
             context_tokens: config.review.context_tokens,
@@ -88,6 +87,14 @@ impl AvailableReviewers {
             sandbox_error: site.sandbox_error().cloned(),
         };
         consent::apply(log.store(), options, &mut reviewers)?;
+        let is_users_choice = !reviewers.assigns_packs() || !options.panel.reviewers.is_empty();
+        if config.review.size_by_risk && !is_users_choice {
+            let repository = repository_settings(&change.info);
+            reviewers.size = Some(PanelSize::new(&rules, &repository, config.policy().quorum));
+        }
+        if config.review.rules {
+            reviewers.rules = Some(rules);
+        }
         reviewers.assigned_packs = reviewers.preferred_packs(log)?;
         Ok(reviewers)
     }
@@ -103,6 +110,14 @@ impl AvailableReviewers {
             for (name, pack, reason) in track_record.best_by_category(&names, &DEFAULT_PACKS) {
                 assigned.insert(name, (pack, Some(reason)));
             }
+        }
+        // If a lone agent may review only once, that is best spent on correctness.
+        if assigned.is_empty()
+            && self.needed_voters().is_some()
+            && let [only] = &self.detected[..]
+        {
+            let pack = Category::CORRECTNESS.to_owned();
+            assigned.insert(only.settings.name.clone(), (pack, None));
         }
         Ok(assigned)
     }
@@ -201,21 +216,37 @@ fn bots(change: &Change, others: &[Candidate]) -> BTreeMap<String, Arc<RecordedR
 pub fn load_packs(folders: &Folders, info: &ChangeInfo) -> Packs {
     let mut repository_packs = Vec::new();
     let mut settings = RepositorySettings::default();
-    if let Some(root) = &info.root
-        && let Some(commit) = info.settings_commit()
-    {
-        match Repo::discover(root) {
-            Ok(repo) => {
-                repository_packs = PackFolder::all_in_commit(&repo, commit);
-                match RepositorySettings::load(&repo, commit) {
-                    Ok(found) => settings = found,
-                    Err(_) => tracing::warn!(commit, "cannot read .swisscheese.toml"),
-                }
-            }
-            Err(error) => tracing::debug!(%error, "cannot read the repository's packs"),
-        }
+    if let Some((repo, commit)) = settings_source(info) {
+        repository_packs = PackFolder::all_in_commit(&repo, commit);
+        settings = read_settings(&repo, commit);
     }
     let mut packs = Packs::load(&folders.packs(), repository_packs);
     packs.add_to_all(&settings.packs);
     packs
+}
+
+fn repository_settings(info: &ChangeInfo) -> RepositorySettings {
+    match settings_source(info) {
+        Some((repo, commit)) => read_settings(&repo, commit),
+        None => RepositorySettings::default(),
+    }
+}
+
+/// The repository of a change, and the commit that has its settings and packs.
+fn settings_source(info: &ChangeInfo) -> Option<(Repo, &str)> {
+    let commit = info.settings_commit()?;
+    match Repo::discover(info.root.as_ref()?) {
+        Ok(repo) => Some((repo, commit)),
+        Err(error) => {
+            tracing::debug!(%error, "cannot read the repository's settings and packs");
+            None
+        }
+    }
+}
+
+fn read_settings(repo: &Repo, commit: &str) -> RepositorySettings {
+    RepositorySettings::load(repo, commit).unwrap_or_else(|_| {
+        tracing::warn!(commit, "cannot read .swisscheese.toml");
+        RepositorySettings::default()
+    })
 }

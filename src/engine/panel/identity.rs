@@ -14,8 +14,11 @@ use crate::prompt;
 
 impl AvailableReviewers {
     /// Everything about a panelist that its result for a hunk depends on. `None` if the panelist
-    /// has no settings or no usable pack.
+    /// has no settings or no usable pack, or gets only a plain request.
     pub fn cache_identity(&self, panelist: &Panelist) -> Option<String> {
+        if panelist.is_plain() {
+            return None;
+        }
         let settings = &self.candidate_for(panelist)?.settings;
         let pack = self.packs.get(&panelist.pack).ok()?;
         let identity = json!([
@@ -56,6 +59,9 @@ impl AvailableReviewers {
             .filter(|panelist| !panelist.is_bot())
         {
             hasher.update(self.panelist_key(panelist).to_string());
+        }
+        if let Some(voters) = self.needed_voters() {
+            hasher.update(json!({"needed_voters": voters}).to_string());
         }
         for (rule, scope) in self.packs.rules() {
             if change.files.iter().any(|file| scope.matches(&file.path)) {

@@ -11,6 +11,7 @@ mod identity;
 mod panelists;
 mod replace;
 mod review_tasks;
+mod size;
 mod validate;
 
 use std::sync::Arc;
@@ -66,6 +67,10 @@ impl Panel {
             options.config.review.cross_model,
             &[],
         );
+        reviewers.hold_in_reserve(&mut panelists, review);
+        if options.panel.is_plain_request {
+            panelists = reviewers.plain_panel(panelists);
+        }
         Self {
             reviewers,
             panelists,

@@ -17,7 +17,32 @@ impl AvailableReviewers {
         if !selected.is_empty() {
             panelists.retain(|panelist| selected.contains(&panelist.name.to_string()));
         }
+        if self.detected.len() == 1
+            && let Some(needed) = self.needed_voters()
+        {
+            // The voters come first.
+            let voters = panelists.iter().filter(|it| it.is_voter).count();
+            panelists.drain(needed.min(voters)..voters);
+        }
         panelists
+    }
+
+    /// The panel of a plain request: the first of these voters that can run, without its pack.
+    pub(super) fn plain_panel(&self, panelists: Vec<Panelist>) -> Vec<Panelist> {
+        let first = panelists.into_iter().find(|panelist| {
+            panelist.is_voter && panelist.skip_reason.is_none() && self.resolve(panelist).is_ok()
+        });
+        let Some(mut panelist) = first else {
+            return Vec::new();
+        };
+        // A panelist of the council is found by the pack in its name.
+        if let Some(candidate) = self.candidate_for(&panelist) {
+            panelist.name = candidate.settings.name.as_str().into();
+        }
+        panelist.pack = Pack::DEFAULT.into();
+        panelist.categories = None;
+        panelist.conditions.prompt_version = Some(Panelist::PLAIN_PROMPT.into());
+        vec![panelist]
     }
 
     pub(super) fn all_panelists(&self, kept: &[Panelist]) -> Vec<Panelist> {
@@ -130,6 +155,7 @@ impl AvailableReviewers {
             is_voter: is_voter(candidate),
             judge_only: settings.judge_only,
             skip_reason: None,
+            is_in_reserve: false,
             conditions,
         }
     }

@@ -1,8 +1,9 @@
 //! Changes the panel after a review has failed.
 //!
-//! Reviewers that were skipped because their model family wrote the change step in. A detected
-//! agent that cannot work at all, and has done nothing yet, is replaced by the other detected ones.
-//! If there are none, or the user asked for that agent, it stays as a hole that can be resumed.
+//! Reviewers that were skipped because their model family wrote the change step in, and so do those
+//! that a small change did not need. A detected agent that cannot work at all, and has done nothing
+//! yet, is replaced by the other detected ones. If there are none, or the user asked for that
+//! agent, it stays as a hole that can be resumed.
 
 use super::available::AvailableReviewers;
 use super::{approval_warning, assign, review_tasks};
@@ -24,6 +25,9 @@ pub fn after_failure(
     let Some(Panelist { agent, .. }) = review.panel.panelist(failed) else {
         return Vec::new();
     };
+    if review.panel.panelists.iter().any(Panelist::is_plain) {
+        return Vec::new();
+    }
     let mut panelists = review.panel.panelists.clone();
     let mut events = Vec::new();
 
@@ -58,8 +62,11 @@ pub fn after_failure(
         let has_tasks = review.panel.tasks_of(&panelist.name).next().is_some();
         if has_tasks || review.panel.has_hunks_to_review(&panelist.name) {
             panelist.skip_reason = None;
+            panelist.is_in_reserve = false;
         }
     }
+
+    reviewers.hold_in_reserve(&mut panelists, review);
 
     if panelists != review.panel.panelists {
         if is_replaced

@@ -23,6 +23,7 @@ pub mod ask;
 pub mod common;
 mod debate;
 mod judge;
+mod plain_review;
 mod recheck;
 mod review;
 mod self_check;
@@ -101,6 +102,9 @@ pub fn create(
     input: &TaskInput,
     spec: Option<&TaskSpec>,
 ) -> Result<Box<dyn Task>, Failure> {
+    if spec.is_none() && input.panelist.is_plain() {
+        return Ok(Box::new(plain_review::PlainReview));
+    }
     let review_spec = TaskSpec::new(TaskKind::REVIEW);
     let spec = spec.unwrap_or(&review_spec);
     let Some(definition) = KINDS.iter().find(|known| known.kind == spec.kind) else {

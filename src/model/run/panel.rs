@@ -28,6 +28,10 @@ pub struct Panelist {
     /// Why this reviewer is skipped in this run, if it is.
     #[serde(rename = "benched")]
     pub skip_reason: Option<String>,
+    /// Whether it is skipped because the change is too small to need it. It steps in if another
+    /// reviewer fails.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_in_reserve: bool,
     #[serde(flatten)]
     pub conditions: RunConditions,
 }
@@ -61,6 +65,8 @@ impl Panelist {
     pub const BOT: &str = "bot";
     /// The `agent` of the built-in rules.
     pub const RULES: &str = "rules";
+    /// The `prompt_version` of the plain request that `eval` compares a panel with.
+    pub const PLAIN_PROMPT: &str = "plain";
 
     /// A panelist that can flag a hunk, but not clear one.
     pub fn non_voter(name: &str, agent: &str, pack: &str) -> Self {
@@ -74,6 +80,7 @@ impl Panelist {
             is_voter: false,
             judge_only: false,
             skip_reason: None,
+            is_in_reserve: false,
             conditions: RunConditions::default(),
         }
     }
@@ -96,6 +103,11 @@ impl Panelist {
             Some(family) => Opinion::Family(family),
             None => Opinion::Program(&self.name),
         }
+    }
+
+    /// Whether it is only asked to review the diff, with no persona and no context.
+    pub fn is_plain(&self) -> bool {
+        self.conditions.prompt_version.as_deref() == Some(Self::PLAIN_PROMPT)
     }
 
     pub fn is_bot(&self) -> bool {

@@ -158,6 +158,9 @@ impl Review {
             {
                 Ok(Participation::SkippedAsAuthor)
             }
+            ReviewerStatus::Skipped if panelist.is_voter && panelist.is_in_reserve => {
+                Ok(Participation::InReserve)
+            }
             ReviewerStatus::Done => Err(Hole::NoTask(reviewer)),
             ReviewerStatus::Skipped => Err(Hole::NotRun { reviewer, reason }),
             ReviewerStatus::Running => Err(Hole::StillWorking(reviewer)),

@@ -53,6 +53,8 @@ pub enum Part {
 pub enum Participation {
     Finished,
     SkippedAsAuthor,
+    /// The change is too small to need it. The quorum applies all the same.
+    InReserve,
     OnlyJudges,
 }
 
@@ -227,6 +229,7 @@ impl Accounted {
             match reviewer.as_ref().ok()? {
                 Participation::Finished
                 | Participation::SkippedAsAuthor
+                | Participation::InReserve
                 | Participation::OnlyJudges => {}
             }
         }

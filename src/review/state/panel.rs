@@ -62,6 +62,8 @@ impl RecordedTask {
 pub struct ReviewerActivity {
     /// How long it worked before its current or last stretch of work, which began at `started_at`.
     pub earlier_millis: i64,
+    /// How often its model was called, for tasks of any kind and their corrections.
+    pub calls: usize,
     pub usage: Usage,
     /// The tokens that were charged for calls, or parts of calls, that reported none.
     pub estimated_tokens: u64,
@@ -286,6 +288,7 @@ impl PanelState {
         let Some(activity) = self.activity.get_mut(&task.reviewer) else {
             return;
         };
+        activity.calls += 1;
         activity.usage += usage;
         let unreported = charged_tokens.saturating_sub(usage.weighted_tokens());
         activity.estimated_tokens = activity.estimated_tokens.saturating_add(unreported);

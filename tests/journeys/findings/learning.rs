@@ -455,6 +455,61 @@ fn eval_compares_the_live_panel_with_its_members_and_spends_nothing_unasked() {
     assert!(stderr.contains("nope.py:2 is not in the diff"), "{stderr}");
 }
 
+/// A list with one known bug. `ann` finds it only with a persona, and reports the greeting without.
+fn world_with_a_plain_baseline() -> World {
+    let world = World::new();
+    let greeting = print_record(&json!({
+        "type": "finding", "severity": "warning", "path": "shop/text.py", "line_start": 1,
+        "claim": "Tests expect Hello",
+    }));
+    let script = format!(
+        r#"echo '{{"type":"usage","input_tokens":30000,"output_tokens":0}}'
+        case "$request" in
+            *'Review this code change for defects'*) {greeting} ;;
+            *) {} cover ;;
+        esac"#,
+        print_record(&negative_total_finding())
+    );
+    world.configure_panel("", &[("ann", &script), ("oli", "cover")]);
+    let case = r#"{"commit": "HEAD", "bugs": [{"path": "shop/cart.py", "line": 2}]}"#;
+    world.write(&[("list", case)]);
+    world
+}
+
+#[test]
+fn eval_compares_the_panel_with_one_plain_request_that_can_approve_nothing() {
+    let world = world_with_a_plain_baseline();
+
+    let scores = world.json("eval list --live", 0);
+
+    let names = ["caught", "false_findings", "calls"];
+    assert_eq!(fields(&scores["panel"], &names), json!([1, 0, 2]));
+    assert_eq!(fields(&scores["plain"], &names), json!([0, 1, 1]));
+    assert_eq!(scores["plain"]["tokens"], 30_000);
+    let request = world.requests("ann").pop().unwrap();
+    let prompt = request["prompt"].as_str().unwrap();
+    assert!(prompt.contains("+    return amount - discount"), "{prompt}");
+    assert!(prompt.len() < 1_000, "{prompt}");
+    let run = scores["cases"][0]["plain"]["run"].as_str().unwrap();
+    assert_ne!(world.json(&format!("show {run}"), 0)["holes"], json!([]));
+}
+
+#[test]
+fn the_plain_request_gets_only_the_budget_that_the_panel_has_left() {
+    let world = world_with_a_plain_baseline();
+    world.append_config("[budget]\nrun_tokens = 30_100");
+
+    let ran = world.run("eval list --live");
+
+    assert_eq!(ran.code, 3);
+    assert!(
+        ran.stdout.contains("plain request failed"),
+        "{}",
+        ran.stdout
+    );
+    assert_eq!(world.requests("ann").len(), 1);
+}
+
 #[test]
 fn an_escaped_bug_counts_against_the_run_that_landed_and_overrules_no_false_positive_mark() {
     let world = World::new();

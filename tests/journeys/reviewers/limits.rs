@@ -61,7 +61,7 @@ fn a_detected_agent_at_its_usage_limit_is_replaced() {
 
     assert_eq!(
         column(&report, "reviewers", "name"),
-        ["codex", "codex-2", "codex-3", "rules"]
+        ["codex", "codex-2", "rules"]
     );
     let warnings = report["warnings"].to_string();
     assert!(

@@ -35,6 +35,17 @@ pub struct RulesReviewer {
     pub is_redacted: bool,
 }
 
+impl RulesReviewer {
+    /// The id of a rule that reports something in the change, and the path that it does so in.
+    pub fn first_hit(&self) -> Result<Option<(String, String)>, Failure> {
+        let records = review(&self.change, &self.packs, self.is_redacted)?;
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        Ok(records
+            .first()
+            .map(|it| (text(&it["rule"]), text(&it["path"]))))
+    }
+}
+
 impl Reviewer for RulesReviewer {
     fn answer<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, Result<(), Failure>> {
         let change = Arc::clone(&self.change);
