@@ -46,7 +46,7 @@ fn the_page_of_a_pull_request_has_comments_verdicts_requests_and_checks() {
                 "✓ owner approved",
                 "stranger is asked for a review",
                 "✗ pipeline · failing",
-                "✓ lint · passing",
+                "✓ style · passing",
                 "- deploy · skipped",
             ],
         );

@@ -76,7 +76,7 @@ fn answer_repository(state: &mut State, request: &Request, path: &[&str]) -> Res
             list_in("check_runs", state, request, vec![check, skipped])
         }
         ("GET", ["commits", _, "status"]) => {
-            let status = json!({"context": "lint", "state": "success"});
+            let status = json!({"context": "style", "state": "success"});
             list_in("statuses", state, request, vec![status])
         }
         ("GET", ["collaborators", name, "permission"]) => {

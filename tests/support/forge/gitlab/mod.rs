@@ -74,7 +74,7 @@ fn answer_project(state: &mut State, request: &Request, path: &[&str]) -> Respon
         }
         ("GET", ["pipelines", _, "jobs"]) => {
             let jobs = vec![
-                json!({"name": "lint", "status": "success", "allow_failure": false}),
+                json!({"name": "style", "status": "success", "allow_failure": false}),
                 json!({"name": "deploy", "status": "skipped", "allow_failure": false}),
                 json!({"name": "flaky", "status": "failed", "allow_failure": true}),
             ];
