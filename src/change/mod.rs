@@ -3,7 +3,8 @@
 //! Start at [`load`](load::load). It resolves what the user asked for, has `patch` parse the diff,
 //! has `hunks` split and identify the hunks, and asks `exclude` and `encryption` which files
 //! reviewers do not get. Afterwards `text` gives the whole versions of a changed file, `snapshot`
-//! writes the reviewers' copy of the head, and `rewrite` applies a suggestion to the work tree.
+//! writes the reviewers' copy of the head, and `rewrite` applies a suggestion to the work tree. At
+//! each of these steps, `notebook` turns a Jupyter notebook into cells or back.
 
 mod chapter;
 mod encryption;
@@ -17,6 +18,7 @@ mod hunks;
 mod limits;
 mod load;
 mod logging;
+mod notebook;
 mod patch;
 mod rewrite;
 mod risk;
@@ -32,9 +34,10 @@ pub use folds::{Fold, FoldKind, FoldLine, Folds, OtherEnd, Spacing, is_pure_rena
 #[cfg(fuzzing)]
 pub use fuzz::check_patch;
 pub use head_files::list_head_files;
-pub use limits::MAX_DIFF_SIZE;
+pub use limits::{MAX_DIFF_SIZE, size_limit};
 pub use load::target::{Selection, Target};
 pub use load::{LoadProgress, load};
+pub use notebook::readable_text as readable_notebook;
 pub use rewrite::Rewrite;
 pub use risk::{Risk, RiskLevel, sensitive_word};
 pub use snapshot::{belongs_in_snapshot, write_snapshot};

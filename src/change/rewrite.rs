@@ -8,7 +8,8 @@ use std::ops::Range;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use super::limits::MAX_COPY_SIZE;
+use super::limits::{MAX_COPY_SIZE, size_limit};
+use super::notebook;
 use super::text::encodings::Encodings;
 use super::text::file_text::FileText;
 use super::text::line_map::LineMap;
@@ -17,7 +18,7 @@ use super::text::versions::ChangedFileReader;
 use crate::change::logging::OkOrLog;
 use crate::encoding::{self, Decoded, Encoding};
 use crate::git::Repo;
-use crate::model::{Change, ChangeInfo, Head, Place, Side, UserError};
+use crate::model::{Change, ChangeInfo, Head, Place, Side, UserError, is_notebook_path};
 use crate::redact::PLACEHOLDER;
 
 /// The replacement of some lines of one file with `code`.
@@ -50,6 +51,13 @@ impl Rewrite {
             .files
             .iter()
             .rfind(|file| file.path == place.path && place.side == Side::New);
+        let cell = file.and_then(|file| file.cell_at(Side::New, place.line_start));
+        if is_notebook_path(&place.path) && cell.is_none() {
+            return Err(UserError::new(
+                format!("{} could not be read as cells", place.path),
+                "edit it by hand",
+            ));
+        }
         let known_text =
             file.and_then(|file| ChangedFileReader::open(&change.info).read(file, Side::New));
         let known_text = known_text.ok_or_else(|| {
@@ -81,9 +89,10 @@ impl Rewrite {
             code,
             ..
         } = self;
-        let (byte_order_mark, Decoded { text, encoding, .. }) = self.read()?;
-        let map = LineMap::new(known_text, &text);
-        let text = FileText::new(text);
+        let (byte_order_mark, stored) = self.read()?;
+        let encoding = stored.encoding;
+        let text = FileText::new(self.as_reviewed(&stored.text));
+        let map = LineMap::new(known_text, &text.text);
         if self.is_already_applied(&map, &text) {
             return Err(UserError::new(
                 format!("{path} already has the suggested code"),
@@ -101,9 +110,12 @@ impl Rewrite {
             return Err(lines_changed());
         }
         let lines = map.follow(lines);
-        let new_text = text
-            .replacing(lines.start, lines.end - 1, code)
-            .ok_or_else(lines_changed)?;
+        let new_text = if is_notebook_path(path) {
+            notebook::replace_lines(&stored.text, &lines, code)
+        } else {
+            text.replacing(lines.start, lines.end - 1, code)
+        };
+        let new_text = new_text.ok_or_else(lines_changed)?;
 
         let Some(bytes) = encoding::encode(&new_text, encoding) else {
             let problem = format!(
@@ -119,12 +131,21 @@ impl Rewrite {
             )
         })?;
         Ok(Self {
-            known_text: new_text.into(),
+            known_text: self.as_reviewed(&new_text).into(),
             code: text.lines(&lines).flat_map(|line| [line, "\n"]).collect(),
             lines: lines.start..lines.start + code.lines().count().max(1) as u32,
             encoding: Some(encoding),
             ..self.clone()
         })
+    }
+
+    /// The file's `text` in the form that lines are counted in.
+    fn as_reviewed(&self, text: &str) -> String {
+        if is_notebook_path(&self.path) {
+            notebook::readable_text(text)
+        } else {
+            text.to_owned()
+        }
     }
 
     /// Whether an edit since the review has put a line of the suggestion at or next to its place.
@@ -146,7 +167,11 @@ impl Rewrite {
             .components()
             .all(|part| matches!(part, Component::Normal(_)));
         let bytes = if is_inside {
-            read_from_work_tree(&self.root, &self.path, MAX_COPY_SIZE)
+            read_from_work_tree(
+                &self.root,
+                &self.path,
+                size_limit(&self.path, MAX_COPY_SIZE),
+            )
         } else {
             None
         };

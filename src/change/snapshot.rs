@@ -10,12 +10,13 @@ use std::path::{Component, Path};
 
 use super::error::ChangeError;
 use super::head_files::list_head_files;
-use super::limits::MAX_COPY_SIZE;
+use super::limits::{MAX_COPY_SIZE, size_limit};
+use super::notebook::{changed_copy, unchanged_copy};
 use super::text::reader::FileReader;
 use super::text::versions::ChangedFileReader;
 use super::withheld::WithheldFiles;
 use crate::git::{Objects, Repo};
-use crate::model::{Change, FileStatus, Head, Side};
+use crate::model::{Change, FileStatus, Head, Side, is_notebook_path};
 use crate::redact::{Redacted, Redactor, is_key_file, is_or_was_key_file};
 
 /// Agent CLIs load these as instructions, or run what they name. The names are in lower case.
@@ -43,7 +44,7 @@ const AGENT_CONFIGURATION: [&str; 20] = [
 ];
 
 /// Fills `folder` with the head's text files: in UTF-8, redacted, read-only, and without symlinks,
-/// agent configuration, keys or [withheld files](WithheldFiles).
+/// agent configuration, keys or [withheld files](WithheldFiles). Notebooks have no outputs there.
 ///
 /// For a patch, only the files whose whole text is known are written.
 pub fn write_snapshot(
@@ -57,9 +58,9 @@ pub fn write_snapshot(
         source,
     };
     std::fs::create_dir_all(folder).map_err(|error| write_error(folder, error))?;
-    let add_file = |path: &str, text: &str| {
+    let add_file = |path: &str, text: Redacted<String>| {
         let path = folder.join(path);
-        write_file(&path, &redactor.text(text)).map_err(|error| write_error(&path, error))
+        write_file(&path, &text).map_err(|error| write_error(&path, error))
     };
     let texts = ChangedFileReader::open(&change.info);
     let repo = match &change.info.root {
@@ -86,19 +87,29 @@ pub fn write_snapshot(
             && let Some(new) = texts.read(file, Side::New)
             && handled.insert(file.path.as_str())
         {
-            add_file(&file.path, &new.text)?;
+            let copy = match &file.notebook {
+                Some(notebook) => changed_copy(notebook, &new.text, redactor),
+                None => redactor.text(&new.text),
+            };
+            add_file(&file.path, copy)?;
         }
     }
     let Some(repo) = repo else { return Ok(()) };
     let objects = Objects::open(&repo);
     let reader = FileReader::for_head(&repo, &change.info);
     for (path, blob) in list_head_files(&repo, &change.info.head)? {
+        let limit = size_limit(&path, MAX_COPY_SIZE);
         if belongs_in_snapshot(&path)
             && !handled.contains(path.as_str())
             && !withheld.is_withheld(&path)?
-            && let Some(text) = reader.text(&objects, &path, blob.as_deref(), MAX_COPY_SIZE)?
+            && let Some(text) = reader.stored_text(&objects, &path, blob.as_deref(), limit)?
         {
-            add_file(&path, &text)?;
+            let copy = if is_notebook_path(&path) {
+                unchanged_copy(&text, redactor)
+            } else {
+                redactor.text(&text)
+            };
+            add_file(&path, copy)?;
         }
     }
     Ok(())

@@ -11,7 +11,7 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use super::hunk_names;
 use crate::engine::{ChangedFileReader, FileText};
 use crate::model::{ChangeInfo, FileDiff, FileStatus, Side};
-use crate::syntax::highlight::{Grammars, Parse, Tokens};
+use crate::syntax::highlight::{Grammars, Parse, Token, Tokens};
 
 const CHUNK_LINES: u32 = 64;
 /// Parsing this many chunks takes about as long as a frame or two.
@@ -239,6 +239,9 @@ impl Worker {
 
 impl Source {
     fn step(&mut self, grammars: &Grammars, chunk: Chunk, diff: &FileDiff) -> Progress {
+        if !diff.cells(chunk.side).is_empty() {
+            return Progress::Final(colour_cells(grammars, self.text.as_ref(), chunk, diff));
+        }
         let Some(top) = self.checkpoints.first() else {
             return Progress::Final(Vec::new());
         };
@@ -276,6 +279,50 @@ impl Source {
             Progress::NotYet
         }
     }
+}
+
+/// Colours each cell of a notebook from its own top, in its own language.
+fn colour_cells(
+    grammars: &Grammars,
+    text: Option<&FileText>,
+    chunk: Chunk,
+    diff: &FileDiff,
+) -> Vec<Tokens> {
+    let wanted = chunk.lines();
+    let line_at = |number: u32| match text {
+        Some(text) => text.line(number),
+        None => {
+            let mut hunks = diff.text_hunks();
+            let hunk = hunks.find(|hunk| hunk.range(chunk.side).contains(&number))?;
+            let mut lines = hunk.lines();
+            Some(
+                lines
+                    .find(|line| line.number(chunk.side) == Some(number))?
+                    .text,
+            )
+        }
+    };
+    let earliest = wanted
+        .start
+        .saturating_sub(NEAR_CHUNKS as u32 * CHUNK_LINES);
+    let mut colours = vec![Tokens::new(); CHUNK_LINES as usize];
+    for cell in diff.cells(chunk.side) {
+        if cell.lines.end <= wanted.start || wanted.end <= cell.lines.start {
+            continue;
+        }
+        let mut parse = grammars.start_language(&cell.language);
+        for number in cell.lines.start.max(earliest)..cell.lines.end.min(wanted.end) {
+            let tokens = match (&mut parse, line_at(number)) {
+                _ if number == cell.lines.start => vec![(0, Token::Comment)],
+                (Some(parse), Some(line)) => grammars.next_line(parse, line),
+                _ => Tokens::new(),
+            };
+            if wanted.contains(&number) {
+                colours[(number - wanted.start) as usize] = tokens;
+            }
+        }
+    }
+    colours
 }
 
 /// Where only the hunks are known, as in a patch, each run of lines is parsed as if it were the top
@@ -320,7 +367,28 @@ fn colour_from_hunks(
 mod tests {
     use super::*;
     use crate::change::testing::change_of;
-    use crate::syntax::highlight::Token;
+    use crate::model::{Cell, CellKind, Notebook};
+
+    #[test]
+    fn each_cell_of_a_notebook_has_its_own_language() {
+        let cell = |language: &str, lines| Cell {
+            number: Some(1),
+            kind: CellKind::Code,
+            language: language.into(),
+            lines,
+            lines_in_file: Vec::new(),
+        };
+        let change = change_of(&[("a.ipynb", "+# %%\n+# a '''\n+# %%\n+return\n")]);
+        let mut file = FileDiff::clone(&change.files[0]);
+        file.notebook = Some(Notebook {
+            new_cells: vec![cell("markdown", 1..3), cell("python", 3..5)],
+            ..Notebook::default()
+        });
+        let chunk = Chunk::of(0, Side::New, 1).0;
+        let colours = colour_cells(&Grammars::load(), None, chunk, &file);
+        assert_eq!(colours[1][0], (0, Token::Heading));
+        assert_eq!(colours[3][0], (0, Token::Keyword));
+    }
 
     #[test]
     fn a_far_chunk_is_guessed_first_and_then_corrected() {

@@ -11,7 +11,8 @@ use crate::syntax::{LanguageGroup, MAX_PARSED_SIZE, guess_items, mask};
 /// nothing that has one.
 pub fn of_file(file: &FileDiff, text: &FileText) -> Vec<String> {
     let lines = file.hunks.iter().map(first_changed_line);
-    if text.text.len() > MAX_PARSED_SIZE {
+    // The hunks of a notebook are named by their cells.
+    if text.text.len() > MAX_PARSED_SIZE || file.notebook.is_some() {
         return Vec::new();
     }
     if file.path.ends_with(".md") || file.path.ends_with(".rst") {

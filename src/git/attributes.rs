@@ -98,6 +98,11 @@ impl Repo {
         self.paths_with(tree, paths, "linguist-generated", &["set", "true"])
     }
 
+    /// Returns the `paths` that the attributes in `tree` mark as someone else's code.
+    pub fn vendored(&self, tree: &str, paths: &[&str]) -> Result<Vec<String>, GitError> {
+        self.paths_with(tree, paths, "linguist-vendored", &["set", "true"])
+    }
+
     /// Whether the attributes in `tree` say that `path` has no lines to compare.
     pub fn is_declared_binary(&self, tree: &str, path: &str) -> Result<bool, GitError> {
         let binary = self.paths_with(tree, &[path], "diff", &["unset"])?;

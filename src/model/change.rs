@@ -3,7 +3,7 @@
 //! A *revision* is one exact version of a change. A *series* is all the revisions of one piece of
 //! work, such as a branch or a pull request. A *run* is one review of one revision.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Family, HunkId, Layer, Pull, words};
+use super::{Cell, Family, HunkId, Layer, Notebook, Pull, words};
 
 /// A change, fixed when its run starts. Files are in path order.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -69,6 +69,10 @@ pub struct ChangeInfo {
     pub covers_series: bool,
     /// Paths that voters do not get, each with the reason.
     pub excluded: BTreeMap<String, String>,
+    /// The excluded paths that are code, and are left out only for their cost: vendored and
+    /// minified files. They rule out an approval.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub unread: BTreeSet<String>,
     /// The `exclude` patterns of the repository and of the user. No reviewer may read a file that
     /// they exclude.
     #[serde(rename = "exclude", default, skip_serializing_if = "Vec::is_empty")]
@@ -121,10 +125,16 @@ impl ChangeInfo {
         }
     }
 
+    /// Whether this file is excluded as one of the [unread](Self::unread) ones.
+    pub fn is_unread(&self, file: &FileDiff) -> bool {
+        self.exclusion_reason(file).is_some() && self.unread.contains(&file.path)
+    }
+
     /// Why voters do not get this file. The text is hashed into the id of the revision, so it must
     /// not change.
     pub fn skip_reason(&self, file: &FileDiff) -> Option<String> {
         match self.exclusion_reason(file) {
+            Some(reason) if self.is_unread(file) => Some(format!("unread: {reason}")),
             Some(reason) => Some(format!("excluded: {reason}")),
             None => file.unreadable.map(|why| why.to_string().replace('-', " ")),
         }
@@ -183,6 +193,9 @@ pub struct FileDiff {
     /// The lines in which redaction has replaced something.
     #[serde(rename = "hidden", default, skip_serializing_if = "Vec::is_empty")]
     pub redacted_lines: Vec<RedactedLineHash>,
+    /// Set for a Jupyter notebook, whose hunks are not the file's own text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub notebook: Option<Notebook>,
 }
 
 /// Stands in for a redacted line wherever two versions of it are compared.
@@ -245,6 +258,80 @@ impl FileDiff {
         self.text_hunks().next().is_some()
     }
 
+    /// The cells of one version of a notebook, in order. Any other file has none.
+    pub fn cells(&self, side: Side) -> &[Cell] {
+        match (&self.notebook, side) {
+            (Some(notebook), Side::Old) => &notebook.old_cells,
+            (Some(notebook), Side::New) => &notebook.new_cells,
+            (None, _) => &[],
+        }
+    }
+
+    pub fn cell_at(&self, side: Side, line: u32) -> Option<&Cell> {
+        let cells = self.cells(side);
+        let cell = cells.get(cells.partition_point(|cell| cell.lines.end <= line))?;
+        if cell.lines.contains(&line) {
+            Some(cell)
+        } else {
+            None
+        }
+    }
+
+    /// The cell that a hunk of a notebook is in.
+    pub fn cell_of(&self, hunk: &Hunk) -> Option<&Cell> {
+        let side = if hunk.new_lines > 0 {
+            Side::New
+        } else {
+            Side::Old
+        };
+        self.cell_at(side, hunk.range(side).start)
+    }
+
+    /// The line of the file itself that holds `line`. The two differ only in a notebook that has
+    /// several lines of a cell on one line of the file.
+    pub fn line_in_file(&self, side: Side, line: u32) -> u32 {
+        match self.cell_at(side, line) {
+            Some(cell) => cell.line_in_file(line),
+            None => line,
+        }
+    }
+
+    /// The [lines of the file itself](Self::line_in_file) that hold `place`.
+    pub fn place_in_file(&self, place: &Place) -> Place {
+        let line_start = self.line_in_file(place.side, place.line_start);
+        Place {
+            line_start,
+            line_end: line_start.max(self.line_in_file(place.side, place.line_end)),
+            ..place.clone()
+        }
+    }
+
+    /// The reverse of [`Self::place_in_file`], for a place that a forge names. Where one line of the
+    /// file holds several of a notebook, the first that has changed stands for them.
+    pub fn place_in_hunks(&self, place: &Place) -> Place {
+        let side = place.side;
+        if self
+            .cells(side)
+            .iter()
+            .all(|cell| cell.lines_in_file.is_empty())
+        {
+            return place.clone();
+        }
+        let lines = self.text_hunks().flat_map(Hunk::lines);
+        let best = lines
+            .filter_map(|line| Some((line.kind == LineKind::Context, line.number(side)?)))
+            .filter(|(_, number)| place.lines().contains(&self.line_in_file(side, *number)))
+            .min();
+        match best {
+            Some((_, number)) => Place {
+                line_start: number,
+                line_end: number,
+                ..place.clone()
+            },
+            None => place.clone(),
+        }
+    }
+
     /// A file without hunks.
     pub fn without_hunks(path: String, status: FileStatus, unreadable: Option<Unreadable>) -> Self {
         Self {
@@ -259,6 +346,7 @@ impl FileDiff {
             hunks: Vec::new(),
             encoding: None,
             redacted_lines: Vec::new(),
+            notebook: None,
         }
     }
 }

@@ -13,6 +13,7 @@ mod conversation;
 mod error;
 mod findings;
 mod ids;
+mod notebook;
 mod pull;
 mod report;
 mod run;
@@ -54,13 +55,16 @@ pub use findings::thread_draft::{ThreadAction, ThreadDraft};
 pub use ids::{
     Category, CommentId, Family, FindingId, HunkId, ReviewerName, RunId, TaskId, TopicId, random_id,
 };
+pub use notebook::{
+    Cell, CellKind, Concern, ConcernKind, IMAGE_LEFT_OUT, Notebook, is_notebook_path,
+};
 pub use pull::{
     Check, CheckState, CommitStatus, ForgeKind, LinkedIssue, Project, Pull, PullId, PullSize,
     PullState, PullSummary, StatusState, Verdict,
 };
 pub use report::{
-    REPORT_SCHEMA, Report, ReportChange, ReportComment, ReportFile, ReportFinding, ReportHunk,
-    ReportRejection, ReportReviewer, ReportSince, ReportSource,
+    REPORT_SCHEMA, Report, ReportCell, ReportChange, ReportComment, ReportFile, ReportFinding,
+    ReportHunk, ReportRejection, ReportReviewer, ReportSince, ReportSource,
 };
 pub use run::cost::{Billing, BillingKind, Charge, Limit, Usage, format_dollars};
 pub use run::event::{EVENT_VERSION, ReviewEvent, StoredEvent, now_millis};

@@ -177,6 +177,36 @@ impl ReportHunk {
     }
 }
 
+/// Where a finding is in a notebook, as its editor shows it.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct ReportCell {
+    /// Counted from 1, over cells of every kind.
+    pub number: u32,
+    /// The first line, counted from 1 within the cell. It is 0 for the cell's metadata or output.
+    pub line: u32,
+    /// Text that replaces the lines in the cell. It is not JSON, so the finding's own `suggestion`,
+    /// which replaces lines of the file, is null.
+    pub suggestion: Option<String>,
+}
+
+impl ReportFinding {
+    /// The place, with the cell if it is in a notebook.
+    pub fn location(&self) -> String {
+        match &self.cell {
+            Some(cell) => format!("{} (cell {})", self.place, cell.number),
+            None => self.place.to_string(),
+        }
+    }
+
+    /// The suggestion for a person to read, whether it is for a file or for a cell.
+    pub fn suggested_code(&self) -> Option<&String> {
+        match &self.cell {
+            Some(cell) => cell.suggestion.as_ref(),
+            None => self.suggestion.as_ref(),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct ReportFinding {
     pub id: FindingId,
@@ -190,6 +220,9 @@ pub struct ReportFinding {
     pub places: Vec<Place>,
     #[serde(skip)]
     pub other_reports: Vec<OtherReport>,
+    /// In a Jupyter notebook, the cell that the finding is in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cell: Option<ReportCell>,
     pub hunks: Vec<HunkId>,
     pub quote: String,
     pub claim: String,

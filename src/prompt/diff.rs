@@ -47,6 +47,9 @@ pub fn file_heading(file: &FileDiff) -> String {
     if let Some(encoding) = &file.encoding {
         details += &format!(", read as {encoding}");
     }
+    if let Some(notebook) = &file.notebook {
+        details += &format!(", {}", notebook.description());
+    }
     format!("{} ({details})", one_line_path(&file.path))
 }
 

@@ -85,6 +85,16 @@ impl Redactor {
         Redacted(self.hide(text, RandomStrings::Hide).into_owned())
     }
 
+    /// Hides every secret in `text`, and then has `encode` write it in a form in which they would
+    /// not be recognised, such as JSON. `encode` must add no text from elsewhere.
+    pub fn encoded_text(
+        &self,
+        text: &str,
+        encode: impl FnOnce(String) -> String,
+    ) -> Redacted<String> {
+        Redacted(encode(self.text(text).into_inner()))
+    }
+
     /// Redacts a prompt or a report, which is put together from parts that are redacted already.
     /// Line numbers and cuts there take a checksum or a certificate out of its context, so nothing
     /// more is hidden for its randomness.

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use super::Filter;
 use crate::model::{
-    Finding, FindingDetails, Head, History, HunkId, Panelist, REPORT_SCHEMA, Report, ReportChange,
-    ReportComment, ReportFile, ReportFinding, ReportHunk, ReportRejection, ReportReviewer,
-    ReportSince, ReportSource,
+    FileDiff, Finding, FindingDetails, Head, History, HunkId, Panelist, REPORT_SCHEMA, Report,
+    ReportCell, ReportChange, ReportComment, ReportFile, ReportFinding, ReportHunk,
+    ReportRejection, ReportReviewer, ReportSince, ReportSource, Side, is_notebook_path,
 };
 use crate::review::Review;
 
@@ -103,7 +103,7 @@ fn comments(review: &Review) -> Vec<ReportComment> {
     for placed in review.annotations.comments.values() {
         comments.push(ReportComment {
             id: placed.comment.id.clone(),
-            place: placed.place.clone(),
+            place: review.place_in_file(&placed.place),
             outdated: placed.is_outdated,
             bug: review.is_bug(&placed.comment),
             author: placed.author.clone(),
@@ -170,13 +170,16 @@ pub fn reviewer(review: &Review, panelist: &Panelist) -> ReportReviewer {
 fn hunk(review: &Review, number: usize, changed: Option<&HashSet<&HunkId>>) -> ReportHunk {
     let hunk = review.index.hunk(number);
     let heat = review.heat(number);
+    let file = review.index.file(number);
+    let (old_start, old_lines) = lines_in_file(file, Side::Old, hunk.old_start, hunk.old_lines);
+    let (new_start, new_lines) = lines_in_file(file, Side::New, hunk.new_start, hunk.new_lines);
     ReportHunk {
         id: hunk.id,
-        path: review.index.file(number).path.clone(),
-        old_start: hunk.old_start,
-        old_lines: hunk.old_lines,
-        new_start: hunk.new_start,
-        new_lines: hunk.new_lines,
+        path: file.path.clone(),
+        old_start,
+        old_lines,
+        new_start,
+        new_lines,
         state: heat.state(),
         flagging: heat.flagged_count(),
         looked: heat.reviewed_count(),
@@ -190,6 +193,28 @@ fn hunk(review: &Review, number: usize, changed: Option<&HashSet<&HunkId>>) -> R
             .zip(heat.votes.iter().copied())
             .collect(),
     }
+}
+
+/// The start and the length of one side of a hunk, in the lines of the file itself.
+fn lines_in_file(file: &FileDiff, side: Side, start: u32, length: u32) -> (u32, u32) {
+    let first = file.line_in_file(side, start);
+    if length == 0 {
+        return (first, 0);
+    }
+    let last = file.line_in_file(side, start.saturating_add(length - 1));
+    (first, last.saturating_sub(first) + 1)
+}
+
+/// The cell that a finding is in, if it is in a notebook.
+fn cell(review: &Review, finding: &Finding) -> Option<ReportCell> {
+    let place = &finding.details().place;
+    let notebook = review.notebook_at(place)?;
+    let cell = notebook.cell_at(place.side, place.line_start)?;
+    Some(ReportCell {
+        number: cell.number?,
+        line: place.line_start - cell.lines.start,
+        suggestion: review.suggestion(finding),
+    })
 }
 
 fn finding(review: &Review, finding: &Finding) -> ReportFinding {
@@ -207,7 +232,7 @@ fn finding(review: &Review, finding: &Finding) -> ReportFinding {
         reviewer: raw.origin.reviewer.clone(),
         severity: raw.details.severity,
         category: raw.details.category.clone(),
-        place: raw.details.place.clone(),
+        place: review.place_in_file(&raw.details.place),
         claim: raw.details.claim.clone(),
         evidence: raw.details.evidence.clone(),
     });
@@ -220,19 +245,29 @@ fn finding(review: &Review, finding: &Finding) -> ReportFinding {
         Some(debate) => debate.messages().cloned().collect(),
         None => Vec::new(),
     };
+    let suggestion = if is_notebook_path(&place.path) {
+        None
+    } else {
+        review.suggestion(finding)
+    };
     ReportFinding {
         id: finding.id.clone(),
         fingerprint,
         severity: finding.severity,
         category,
-        place,
-        places: finding.places().into_iter().cloned().collect(),
-        other_reports: finding.other_reports(),
+        place: review.place_in_file(&place),
+        places: finding
+            .places()
+            .into_iter()
+            .map(|place| review.place_in_file(place))
+            .collect(),
+        other_reports: review.other_reports_in_files(finding),
+        cell: cell(review, finding),
         hunks: finding.hunks.clone(),
         quote,
         claim,
         evidence,
-        suggestion: review.suggestion(finding),
+        suggestion,
         confidence: finding.confidence,
         confidence_reason: finding.confidence_reason.clone(),
         shown_confidence: finding.shown_confidence(),

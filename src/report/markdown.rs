@@ -53,13 +53,13 @@ fn finding_section(finding: &ReportFinding) -> String {
     let mut out = format!(
         "\n### {} at {}\n\n{}\n\n",
         finding.severity,
-        escape(&finding.place.to_string()),
+        escape(&finding.location()),
         escape(&finding.claim)
     );
     if !finding.evidence.is_empty() {
         out += &format!("> {}\n\n", escape(&finding.evidence));
     }
-    if let Some(code) = &finding.suggestion {
+    if let Some(code) = finding.suggested_code() {
         out += &code_block(code);
     }
     for other in &finding.other_reports {

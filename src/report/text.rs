@@ -72,7 +72,7 @@ impl Page {
         self.out.push('\n');
         self.bold(&finding.severity.to_string().to_uppercase(), colour);
         self.out.push(' ');
-        let mut heading = one_line(&format!("{} [{}]", finding.place, finding.id), 400);
+        let mut heading = one_line(&format!("{} [{}]", finding.location(), finding.id), 400);
         if let Some(mark) = finding.mark {
             heading += &format!(" ({})", mark.past_tense());
         } else if finding.status != FindingState::Open {
@@ -81,7 +81,7 @@ impl Page {
         self.lines(0, &heading);
         self.lines(2, &finding.claim);
         self.lines(4, &finding.evidence);
-        if let Some(code) = &finding.suggestion {
+        if let Some(code) = finding.suggested_code() {
             for line in code.lines() {
                 self.lines(4, &format!("+ {line}"));
             }

@@ -113,6 +113,8 @@ impl Grammars {
         let extension = match name.rsplit('.').next().unwrap_or(name) {
             "jsx" => "tsx",
             "mjs" | "cjs" => "js",
+            // A notebook is shown as the text of its cells.
+            "ipynb" => "py",
             extension => extension,
         };
 

@@ -42,7 +42,8 @@ impl LanguageGroup {
         let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
         match Grammar::of(path).map_or(extension, |grammar| grammar.group) {
             "rust" => Self::Rust,
-            "python" => Self::Python,
+            // A notebook is read as the text of its cells, which nearly always is Python.
+            "python" | "ipynb" => Self::Python,
             "javascript" | "vue" | "svelte" | "astro" => Self::Javascript,
             "go" => Self::Go,
             "java" | "kt" | "kts" | "scala" | "groovy" | "gradle" => Self::Jvm,

@@ -1,17 +1,22 @@
 //! Decides which changed files voters are not asked to read: lock files, images, fonts, generated
-//! files, and whatever the `exclude` setting matches.
+//! files, vendored and minified code, notebooks in which no cell has changed, and whatever the
+//! `exclude` setting matches.
 //!
 //! The settings and attributes are read from the base, so a change cannot exclude itself.
 
+mod minified;
 pub mod patterns;
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashSet};
 
+use self::minified::is_minified;
 use self::patterns::{ExcludePatterns, PatternMatch};
 use super::error::ChangeError;
+use super::text::versions::ChangedFileReader;
 use crate::config::{PathPattern, RepositorySettings};
 use crate::git::Repo;
-use crate::model::{Change, ChangeInfo, FileDiff, FileStatus};
+use crate::model::{Change, ChangeInfo, FileDiff, FileStatus, Unreadable};
 
 pub const LOCK_FILES: [&str; 18] = [
     "Cargo.lock",
@@ -89,11 +94,35 @@ pub fn split_off_mode(mut file: FileDiff, patterns: &ExcludePatterns) -> Vec<Fil
     vec![mode, file]
 }
 
-/// Each excluded path with its reason. Only the user and the base of the change decide this.
+/// Why voters do not get a file.
+pub struct Exclusion {
+    pub reason: String,
+    /// Whether the file is code that is left out only for its cost.
+    pub is_unread: bool,
+}
+
+impl Exclusion {
+    fn named(reason: &str) -> Self {
+        Self {
+            reason: reason.into(),
+            is_unread: false,
+        }
+    }
+
+    fn unread(reason: &str) -> Self {
+        Self {
+            is_unread: true,
+            ..Self::named(reason)
+        }
+    }
+}
+
+/// Each excluded path with its reason. A change can keep a file from the voters only by minifying
+/// it, which costs it the approval. All else is up to the user and the base.
 pub fn excluded_paths(
     change: &Change,
     repo: Option<&Repo>,
-) -> Result<BTreeMap<String, String>, ChangeError> {
+) -> Result<BTreeMap<String, Exclusion>, ChangeError> {
     let paths: Vec<&str> = change
         .files
         .iter()
@@ -101,23 +130,41 @@ pub fn excluded_paths(
         .flatten()
         .collect();
     let mut generated = HashSet::new();
+    let mut vendored = HashSet::new();
     if let Some((repo, base)) = repo.zip(change.info.settings_commit()) {
         generated.extend(repo.generated(base, &paths)?);
+        vendored.extend(repo.vendored(base, &paths)?);
     }
     let patterns = ExcludePatterns::new(&change.info.exclude_patterns);
+    let texts = LazyCell::new(|| ChangedFileReader::open(&change.info));
     let reason = |file: &FileDiff, path: &str| {
         let name = path.rsplit('/').next().unwrap_or_default();
         // Text under the name of an image is still text that a program may run.
         if !file.has_line_changes()
             && let Some(kind) = media_kind(name)
         {
-            return Some(kind.to_owned());
+            return Some(Exclusion::named(kind));
         }
+        if let Some(notebook) = &file.notebook
+            && file.hunks.is_empty()
+        {
+            return Some(Exclusion::named(if notebook.has_new_outputs {
+                "notebook outputs"
+            } else {
+                "no cell changed"
+            }));
+        }
+        // What no reviewer could read if it were asked, such as a binary, stays a hole.
+        let is_text = matches!(file.unreadable, None | Some(Unreadable::TooLarge));
         match patterns.find(path) {
             PatternMatch::Included => None,
-            _ if LOCK_FILES.contains(&name) => Some("lock file".into()),
-            PatternMatch::Excluded(pattern) => Some(format!("matches {pattern}")),
-            PatternMatch::None if generated.contains(path) => Some("generated".into()),
+            _ if LOCK_FILES.contains(&name) => Some(Exclusion::named("lock file")),
+            PatternMatch::Excluded(text) => Some(Exclusion::named(&format!("matches {text}"))),
+            _ if is_text && vendored.contains(path) => Some(Exclusion::unread("vendored")),
+            _ if generated.contains(path) => Some(Exclusion::named("generated")),
+            _ if is_text && is_minified(file, |side| texts.read(file, side)) => {
+                Some(Exclusion::unread("minified"))
+            }
             PatternMatch::None => None,
         }
     };
@@ -127,11 +174,18 @@ pub fn excluded_paths(
         if file.is_symlink_or_mode_only() {
             continue;
         }
+        let mut exclusion = reason(file, &file.path);
         // Code does not escape review by being moved into or out of what is excluded.
-        let was_excluded = reason(file, file.base_path()).is_some();
-        match reason(file, &file.path) {
-            Some(why) if was_excluded && !is_link_or_new_mode(file) => {
-                excluded.insert(file.path.clone(), why);
+        if let Some(old_path) = &file.old_path {
+            match reason(file, old_path) {
+                None => exclusion = None,
+                Some(before) if before.is_unread && exclusion.is_some() => exclusion = Some(before),
+                Some(_) => {}
+            }
+        }
+        match exclusion {
+            Some(exclusion) if !is_link_or_new_mode(file) => {
+                excluded.insert(file.path.clone(), exclusion);
             }
             _ => {
                 reviewed.insert(&file.path);

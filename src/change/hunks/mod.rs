@@ -30,13 +30,18 @@ impl HunkIds {
             .into_iter()
             .flat_map(split::split)
             .collect();
+        for index in 0..file.hunks.len() {
+            if let Some(cell) = file.cell_of(&file.hunks[index]) {
+                file.hunks[index].heading = cell.title();
+            }
+        }
         file_hunk::add(&mut file);
         let is_key_file = is_or_was_key_file(&file);
         // For each hash, the last id that was assigned. The search for a free id continues from
         // there, so that many identical hunks do not take quadratic time.
         let mut last_ids = HashMap::new();
-        for hunk in &mut file.hunks {
-            let hash = hash_of(&file.path, hunk);
+        let hashes: Vec<u32> = file.hunks.iter().map(|hunk| hash_of(&file, hunk)).collect();
+        for (hunk, hash) in file.hunks.iter_mut().zip(hashes) {
             let id = last_ids.entry(hash).or_insert(hash);
             while !self.taken.insert(HunkId(*id)) {
                 *id = id.wrapping_add(COLLISION_STEP);
@@ -52,9 +57,11 @@ impl HunkIds {
     }
 }
 
-fn hash_of(path: &str, hunk: &Hunk) -> u32 {
+fn hash_of(file: &FileDiff, hunk: &Hunk) -> u32 {
+    let cell_kind = file.cell_of(hunk).map_or("", |cell| cell.kind.into());
     let digest = Sha256::new()
-        .chain_update(path)
+        .chain_update(&file.path)
+        .chain_update(cell_kind)
         .chain_update([0])
         .chain_update(&*hunk.body)
         .finalize();

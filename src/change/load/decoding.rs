@@ -6,15 +6,17 @@
 use sha2::{Digest, Sha256};
 
 use crate::change::error::ChangeError;
-use crate::change::patch;
+use crate::change::text::compare::compare;
 use crate::change::text::encodings::Encodings;
 use crate::change::text::escape::{escape, has_escapes, unescape};
 use crate::change::text::file_text::{FileText, apply_hunks};
-use crate::encoding::{self, Decoded, Encoding, UTF_8};
+use crate::encoding::{self, Encoding, UTF_8};
 use crate::model::{FileDiff, FileStatus, Hunk, LineKind, Side, Unreadable};
 
 /// The number of non-ASCII bytes below which encoding detection is often wrong.
 const MIN_EVIDENCE: usize = 40;
+/// As in git.
+const CONTEXT_LINES: u32 = 3;
 
 /// Whether the hunks of `file` read the same in any encoding.
 pub fn needs_no_decoding(file: &FileDiff) -> bool {
@@ -176,10 +178,19 @@ pub fn compare_utf16(file: &mut FileDiff, versions: &[Vec<u8>; 2]) -> Result<boo
             new: new.encoding,
         },
     };
-    replace_hunks(file, &old, &new)?;
+    replace_hunks(file, &old.text, &new.text)?;
     file.unreadable = None;
     file.encoding = Some(encodings.label());
     Ok(true)
+}
+
+/// Gives a file its hunks although its attributes say that it has no lines to compare.
+pub fn compare_as_text(file: &mut FileDiff, versions: &[Vec<u8>; 2]) -> Result<(), ChangeError> {
+    if let [Ok(old), Ok(new)] = versions.each_ref().map(|bytes| str::from_utf8(bytes)) {
+        replace_hunks(file, old, new)?;
+        file.unreadable = None;
+    }
+    Ok(())
 }
 
 /// Replaces the hunks that git made of a file's ciphertext with the diff of its decrypted versions.
@@ -187,48 +198,25 @@ pub fn compare_decrypted(file: &mut FileDiff, versions: &[Vec<u8>; 2]) -> Result
     let [old, new] = versions
         .each_ref()
         .map(|bytes| encoding::decode(bytes, None));
-    replace_hunks(file, &old, &new)?;
+    replace_hunks(file, &old.text, &new.text)?;
     // The hunks no longer apply to the blob.
     file.old_blob = None;
     file.encoding = None;
     Ok(())
 }
 
-fn replace_hunks(file: &mut FileDiff, old: &Decoded, new: &Decoded) -> Result<(), ChangeError> {
-    let diff = compare(old, new)?;
+fn replace_hunks(file: &mut FileDiff, old: &str, new: &str) -> Result<(), ChangeError> {
+    let diff = compare(old, new, CONTEXT_LINES)?;
     file.hunks = diff.hunks;
     file.added = diff.added;
     file.removed = diff.removed;
     Ok(())
 }
 
-/// The diff of two texts. libgit2 has git's own algorithm, so these hunks are like all others.
-fn compare(old: &Decoded, new: &Decoded) -> Result<FileDiff, ChangeError> {
-    if old.text == new.text {
-        return Ok(FileDiff::without_hunks(
-            String::new(),
-            FileStatus::Modified,
-            None,
-        ));
-    }
-    let mut options = git2::DiffOptions::new();
-    options.force_text(true).indent_heuristic(true);
-    let diff = git2::Patch::from_buffers(
-        old.text.as_bytes(),
-        None,
-        new.text.as_bytes(),
-        None,
-        Some(&mut options),
-    )
-    .and_then(|mut patch| patch.to_buf())
-    .map_err(|error| ChangeError::BrokenPatch(error.message().to_owned()))?;
-    // Only a heading, which is cut short, can be invalid.
-    patch::parse_git_output(&String::from_utf8_lossy(&diff))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::change::patch;
 
     /// The file of a patch that replaces the line `old` with `new`.
     fn replacing(old: &[u8], new: &[u8]) -> FileDiff {

@@ -7,7 +7,8 @@ use sha2::{Digest, Sha256};
 
 use super::target::Selection;
 use super::{
-    LoadProgress, OnProgress, authors, check_paths, collect_files, decoding, repository_info,
+    LoadProgress, OnProgress, authors, check_paths, collect_files, decoding, notebooks,
+    repository_info,
 };
 use crate::change::encryption::Encryption;
 use crate::change::error::ChangeError;
@@ -58,6 +59,10 @@ pub fn load(
                 file.unreadable = Some(Unreadable::Encrypted);
             }
         }
+    }
+    let objects = repo.as_ref().map(Objects::open);
+    for file in &mut files {
+        notebooks::read(file, objects.as_ref())?;
     }
 
     let info = ChangeInfo {

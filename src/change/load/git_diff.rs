@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use super::target::DiffRange;
 use super::untracked::UntrackedListing;
-use super::{decoding, untracked};
+use super::{decoding, notebooks, untracked};
 use crate::change::chapter::Chapter;
 use crate::change::encryption::Encryption;
 use crate::change::error::ChangeError;
@@ -23,7 +23,7 @@ use crate::change::text::escape::escape;
 use crate::change::text::reader::{FileReader, read_from_work_tree};
 use crate::encoding;
 use crate::git::{self, GitError, Objects, Repo, TreeEntry, supports_attribute_source};
-use crate::model::{FileDiff, FileStatus, Head, Unreadable};
+use crate::model::{FileDiff, FileStatus, Head, Unreadable, is_notebook_path};
 
 /// About a screenful.
 const PREVIEW_ROWS: usize = 80;
@@ -230,7 +230,11 @@ impl GitDiff {
                 && !encoding::is_binary(&new)
                 && let Some(old) = self.old_version(&file)?
             {
-                decoding::compare_utf16(&mut file, &[old, new])?;
+                let versions = [old, new];
+                // People mark notebooks as binary to keep their outputs out of diffs.
+                if !decoding::compare_utf16(&mut file, &versions)? && is_notebook_path(&file.path) {
+                    decoding::compare_as_text(&mut file, &versions)?;
+                }
             }
         } else if !decoding::needs_no_decoding(&file) {
             self.decode(&mut file)?;
@@ -407,10 +411,14 @@ impl Iterator for GitDiff {
         let tracked = self.tracked.front();
         let comes_first =
             |path: &mut PathBuf| tracked.is_none_or(|file| *path.to_string_lossy() < *file.path);
-        match self.untracked.pop_front_if(comes_first) {
-            Some(path) => Some(self.read_untracked(&path)),
-            None => self.tracked.pop_front().map(Ok),
-        }
+        let file = match self.untracked.pop_front_if(comes_first) {
+            Some(path) => self.read_untracked(&path),
+            None => Ok(self.tracked.pop_front()?),
+        };
+        Some(file.and_then(|mut file| {
+            notebooks::read(&mut file, Some(&self.objects))?;
+            Ok(file)
+        }))
     }
 }
 

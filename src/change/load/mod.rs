@@ -8,6 +8,7 @@ pub mod decoding;
 mod from_patch;
 mod from_repository;
 mod git_diff;
+mod notebooks;
 pub mod target;
 mod untracked;
 
@@ -65,7 +66,12 @@ pub fn load(
     authors.sort();
     authors.dedup();
     change.info.author_families = authors;
-    change.info.excluded = exclude::excluded_paths(&change, repo.as_ref())?;
+    for (path, exclusion) in exclude::excluded_paths(&change, repo.as_ref())? {
+        if exclusion.is_unread {
+            change.info.unread.insert(path.clone());
+        }
+        change.info.excluded.insert(path, exclusion.reason);
+    }
     change.info.revision = revision_digest(&change);
     Ok(change)
 }
@@ -159,6 +165,9 @@ fn revision_digest(change: &Change) -> String {
         ));
         if let Some(encoding) = &file.encoding {
             digest.update(format!("\0{encoding}"));
+        }
+        if let Some(notebook) = &file.notebook {
+            digest.update(format!("\0{}", serde_json::json!(notebook)));
         }
         for hunk in &file.hunks {
             digest.update(format!("\0{} {}\0", hunk.old_start, hunk.new_start));

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use super::decoding;
 use crate::change::error::ChangeError;
-use crate::change::limits::MAX_FILE_SIZE;
+use crate::change::limits::{MAX_FILE_SIZE, size_limit};
 use crate::change::text::escape::escape;
 use crate::change::text::reader::FileReader;
 use crate::encoding;
@@ -116,7 +116,7 @@ fn content_and_mode(path: &Path) -> Result<(Vec<u8>, Option<&'static str>), Unre
             Unreadable::Inaccessible
         });
     }
-    if metadata.len() > MAX_FILE_SIZE as u64 {
+    if metadata.len() > size_limit(&path.to_string_lossy(), MAX_FILE_SIZE) as u64 {
         return Err(Unreadable::TooLarge);
     }
     let content = std::fs::read(path).map_err(|_| Unreadable::Inaccessible)?;

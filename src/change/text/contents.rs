@@ -8,9 +8,10 @@ use std::sync::Arc;
 use super::file_text::FileText;
 use super::versions::ChangedFileReader;
 use crate::change::logging::OkOrLog;
+use crate::change::notebook;
 use crate::encoding;
 use crate::git::Repo;
-use crate::model::{ChangeInfo, FileDiff, Head, Side};
+use crate::model::{ChangeInfo, FileDiff, Head, Side, is_notebook_path};
 use crate::redact::Redactor;
 
 /// A source of whole, redacted files.
@@ -67,6 +68,10 @@ impl Contents for RepositoryContents {
         if bytes.is_none() && self.info.head == Head::WorkTree && root.join(path).exists() {
             return None;
         }
-        Some(self.redacted(&encoding::decode(&bytes.unwrap_or_default(), None).text))
+        let text = encoding::decode(&bytes.unwrap_or_default(), None).text;
+        if is_notebook_path(path) {
+            return Some(self.redacted(&notebook::readable_text(&text)));
+        }
+        Some(self.redacted(&text))
     }
 }

@@ -1,5 +1,6 @@
 //! The whole text of files, as opposed to their hunks: reading it, decoding it and comparing it.
 
+pub mod compare;
 pub mod contents;
 pub mod encodings;
 pub mod escape;

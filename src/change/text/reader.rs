@@ -3,10 +3,12 @@
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
+use crate::change::limits::size_limit;
 use crate::change::logging::OkOrLog;
+use crate::change::notebook;
 use crate::encoding::{self, Encoding};
 use crate::git::{AttributeReader, GitError, Objects, Repo};
-use crate::model::{ChangeInfo, Head};
+use crate::model::{ChangeInfo, Head, is_notebook_path};
 
 pub struct FileReader {
     repo: Repo,
@@ -42,8 +44,24 @@ impl FileReader {
     }
 
     /// The text of `blob`, or without one, of `path` in the work tree. None for a file that is
-    /// missing, binary or larger than `limit`.
+    /// missing, binary or larger than `limit`. A notebook is read as cells.
     pub fn text(
+        &self,
+        objects: &Objects,
+        path: &str,
+        blob: Option<&str>,
+        limit: usize,
+    ) -> Result<Option<String>, GitError> {
+        let stored = self.stored_text(objects, path, blob, size_limit(path, limit))?;
+        if !is_notebook_path(path) {
+            return Ok(stored);
+        }
+        let text = stored.map(|json| notebook::readable_text(&json));
+        Ok(text.filter(|text| text.len() <= limit))
+    }
+
+    /// Like [`Self::text`], but gives the JSON of a notebook.
+    pub fn stored_text(
         &self,
         objects: &Objects,
         path: &str,

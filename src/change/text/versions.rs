@@ -5,8 +5,9 @@
 
 use super::encodings::Encodings;
 use super::file_text::{FileText, apply_hunks};
-use crate::change::limits::MAX_FILE_SIZE;
+use crate::change::limits::{MAX_FILE_SIZE, size_limit};
 use crate::change::logging::OkOrLog;
+use crate::change::notebook;
 use crate::encoding;
 use crate::git::{Objects, Repo};
 use crate::model::{ChangeInfo, FileDiff, FileStatus, Side};
@@ -37,32 +38,38 @@ impl ChangedFileReader {
     /// One version of `file`. None if the old version is not available, as for a patch from
     /// elsewhere, or if the hunks do not fit it.
     pub fn read(&self, file: &FileDiff, side: Side) -> Option<FileText> {
-        let old = FileText::new(self.old_text(file)?);
-        let new = apply_hunks(&old, file)?;
+        let stored = stored_old_text(self.objects.as_ref(), file)?;
+        let [old, new] = match &file.notebook {
+            Some(notebook) => notebook::versions(file, notebook, &stored)?,
+            None => {
+                let old = FileText::new(stored);
+                let new = FileText::new(apply_hunks(&old, file)?);
+                [old, new]
+            }
+        };
         match side {
             Side::Old => Some(old),
-            Side::New => Some(FileText::new(new)),
+            Side::New => Some(new),
         }
     }
+}
 
-    fn old_text(&self, file: &FileDiff) -> Option<String> {
-        let Some(blob) = &file.old_blob else {
-            let is_new_file = file.status == FileStatus::Added && file.old_path.is_none();
-            return if is_new_file {
-                Some(String::new())
-            } else {
-                None
-            };
+/// The old version of `file` as the repository has it, which for a notebook is its JSON.
+pub fn stored_old_text(objects: Option<&Objects>, file: &FileDiff) -> Option<String> {
+    let Some(blob) = &file.old_blob else {
+        let is_new_file = file.status == FileStatus::Added && file.old_path.is_none();
+        return if is_new_file {
+            Some(String::new())
+        } else {
+            None
         };
-        let bytes = self
-            .objects
-            .as_ref()?
-            .blob(blob, MAX_FILE_SIZE)
-            .ok_or_log("read the old version of a file")??;
-        if !file.has_line_changes() && encoding::is_binary(&bytes) {
-            return None;
-        }
-        let expected = Encodings::of(file).map(|encodings| encodings.old);
-        Some(encoding::decode(&bytes, expected).text)
+    };
+    let bytes = objects?
+        .blob(blob, size_limit(&file.path, MAX_FILE_SIZE))
+        .ok_or_log("read the old version of a file")??;
+    if !file.has_line_changes() && encoding::is_binary(&bytes) {
+        return None;
     }
+    let expected = Encodings::of(file).map(|encodings| encodings.old);
+    Some(encoding::decode(&bytes, expected).text)
 }

@@ -355,13 +355,12 @@ impl ViewModel {
         Some(state)
     }
 
-    /// Whether a file is part of a run, but no reviewer can read it.
+    /// Whether a file is part of a run, but no reviewer can read it, or it is left unread.
     pub fn is_unreadable(&self, file: usize) -> bool {
         let review = &self.review;
         let file = &review.index.files()[file];
-        review.run.is_some()
-            && file.unreadable.is_some()
-            && review.info.exclusion_reason(file).is_none()
+        let is_hole = file.unreadable.is_some() && review.info.exclusion_reason(file).is_none();
+        review.run.is_some() && (is_hole || review.info.is_unread(file))
     }
 
     /// The name of the function or heading that a hunk is in, once it is known.

@@ -134,7 +134,7 @@ impl ViewModel {
             return None;
         }
         let index = &self.review.index;
-        let place = &thread.place;
+        let place = index.files()[file].place_in_hunks(&thread.place);
         index.of_file(file).find(|hunk| {
             index
                 .hunk(*hunk)

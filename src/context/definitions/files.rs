@@ -7,10 +7,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use crate::change::list_head_files;
+use crate::change::{list_head_files, readable_notebook, size_limit};
 use crate::context::paths::{folder_of, last_part, stem_of};
 use crate::git::{GitError, Objects, Repo, split_nul};
-use crate::model::{Change, FileDiff, Head};
+use crate::model::{Change, FileDiff, Head, is_notebook_path};
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 
@@ -114,13 +114,14 @@ impl HeadFiles {
             Content::Text(text) => return Some(text.clone()),
             Content::Blob(id) => objects
                 .as_ref()?
-                .blob(id, MAX_FILE_SIZE)
+                .blob(id, size_limit(path, MAX_FILE_SIZE))
                 .map_err(|error| error.to_string()),
             Content::OnDisk => {
                 read_from_disk(self.repo.as_ref()?, path).map_err(|error| error.to_string())
             }
         };
         match bytes {
+            Ok(bytes) if is_notebook_path(path) => Some(readable_notebook(&decode(bytes?))),
             Ok(bytes) => bytes.map(decode),
             Err(error) => {
                 self.fail(format!("{path} cannot be read: {error}"));
@@ -192,8 +193,9 @@ fn is_regular_file(repo: &Repo, path: &str) -> bool {
 }
 
 fn read_from_disk(repo: &Repo, path: &str) -> std::io::Result<Option<Vec<u8>>> {
+    let limit = size_limit(path, MAX_FILE_SIZE);
     let path = repo.root().join(path);
-    if path.symlink_metadata()?.len() > MAX_FILE_SIZE as u64 {
+    if path.symlink_metadata()?.len() > limit as u64 {
         return Ok(None);
     }
     std::fs::read(path).map(Some)

@@ -28,6 +28,8 @@ impl HunkKeys {
                 let mut hasher = hash_content(file, hunk);
                 match dependencies.edited_definitions(hunk.id) {
                     Some(names) => hasher.update(json!(names).to_string()),
+                    // The number in a cell's heading changes whenever a cell is added above it.
+                    None if file.cell_of(hunk).is_some() => {}
                     // The heading is a last resort. It is git's guess, and a rebase can change it.
                     None => hasher.update(&hunk.heading),
                 }
@@ -91,7 +93,12 @@ fn hash_content(file: &FileDiff, hunk: &Hunk) -> Sha256 {
         redacted_content,
         file.encoding_of(&hunk.body)
     ]);
-    Sha256::new_with_prefix(about_file.to_string()).chain_update(&*hunk.body)
+    let mut hasher = Sha256::new_with_prefix(about_file.to_string());
+    // The same lines are harmless in a cell of text, and run in a cell of code.
+    if let Some(cell) = file.cell_of(hunk) {
+        hasher.update(format!("{} {}\n", cell.kind, cell.language));
+    }
+    hasher.chain_update(&*hunk.body)
 }
 
 /// Returns the file's extension, or its whole name if it has none.

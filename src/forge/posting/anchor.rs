@@ -90,7 +90,9 @@ impl ForgeFile {
         if place.is_whole_file() || local.is_utf16() {
             return None;
         }
-        let hunks = if self.hunks.is_empty() && self.can_use_local_hunks {
+        // Our hunks of a notebook's cells have lines that the forge's hunks of its JSON lack.
+        let has_cells = !local.cells(place.side).is_empty();
+        let hunks = if self.hunks.is_empty() && self.can_use_local_hunks && !has_cells {
             &local.hunks
         } else {
             &self.hunks

@@ -12,7 +12,7 @@ use super::rules::PostingRules;
 use crate::forge::ForgeError;
 use crate::forge::markdown::{code_block, code_span};
 use crate::forge::marker::{Marker, hash_key};
-use crate::model::{Place, Side, Verdict, pluralize};
+use crate::model::{Place, Side, Verdict, is_notebook_path, pluralize};
 
 /// GitHub accepts up to 65,536 characters. This limit leaves room for the marker.
 const MAX_SUMMARY_BYTES: usize = 60_000;
@@ -276,12 +276,13 @@ impl OutgoingReview {
     }
 
     /// The tag of a code block that the forge can commit in place of the lines of `remark`, if it
-    /// can do that there.
+    /// can do that there. The text of a notebook's cell would break its JSON.
     fn suggestion_tag(&self, remark: &Remark) -> Option<String> {
         let place = &remark.place;
         if !remark.can_suggest
             || place.side == Side::Old
             || place.is_whole_file()
+            || is_notebook_path(&place.path)
             || lines_above(place) > self.rules.max_suggestion_lines_above
         {
             return None;

@@ -60,7 +60,7 @@ pub fn remarks(review: &Review) -> Vec<Remark> {
         let comment = &placed.comment;
         remarks.push(Remark {
             part: PostablePart::Comment(comment.id.clone()),
-            place: placed.place.clone(),
+            place: review.place_in_file(&placed.place),
             is_on_diff: !placed.is_outdated,
             severity: None,
             text: comment.text.clone(),
@@ -126,7 +126,7 @@ fn finding_remark(review: &Review, finding: &Finding) -> Remark {
     let has_own_suggestion = edited_text.is_some_and(|text| has_suggestion(text));
     Remark {
         part: PostablePart::Finding(finding.id.clone()),
-        place: finding.details().place.clone(),
+        place: review.place_in_file(&finding.details().place),
         is_on_diff: true,
         severity: Some(finding.severity),
         text: edited_text
@@ -159,7 +159,7 @@ fn default_text(review: &Review, finding: &Finding) -> String {
         text += &format!("{evidence}\n\n");
     }
 
-    for other in finding.other_reports() {
+    for other in review.other_reports_in_files(finding) {
         let label = match &other.place {
             Some(place) => format!("Also at {}", escape_line(&place.to_string())),
             None => "Also reported".into(),

@@ -47,11 +47,19 @@ pub fn bot_findings(change: &Change) -> BTreeMap<String, Vec<Value>> {
         return findings;
     };
     for thread in &pull.threads {
+        let place = match change
+            .files
+            .iter()
+            .rfind(|file| file.path == thread.place.path)
+        {
+            Some(file) => file.place_in_hunks(&thread.place),
+            None => continue,
+        };
         if thread.is_bot_finding
-            && is_in_change(&thread.place, change)
+            && is_in_change(&place, change)
             && let Some(comment) = thread.posts.first()
         {
-            let record = finding_record(comment, &thread.place);
+            let record = finding_record(comment, &place);
             findings
                 .entry(reviewer_name(&comment.author.name))
                 .or_default()
@@ -79,7 +87,7 @@ pub fn has_bot_finding_at(review: &Review, place: &Place) -> bool {
         .any(|source| {
             let reviewer = review.panel.panelist(&source.origin.reviewer);
             reviewer.is_some_and(|reviewer| reviewer.is_bot())
-                && source.details.place.distance(place) == Some(0)
+                && review.place_in_file(&source.details.place).distance(place) == Some(0)
         })
 }
 

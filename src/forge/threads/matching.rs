@@ -23,7 +23,7 @@ pub fn find_thread<'a>(
         // Identical lines in one file have the same fingerprint, so a thread that is still attached
         // to lines also has to be at the finding's place.
         let is_attached = thread.attachment == Attachment::Lines;
-        if is_attached && !is_at_same_place(thread, finding) {
+        if is_attached && !is_at_same_place(review, thread, finding) {
             continue;
         }
         if ours.keys.iter().any(|key| fingerprints.contains(key)) {
@@ -36,9 +36,9 @@ pub fn find_thread<'a>(
     reworded
 }
 
-fn is_at_same_place(thread: &Thread, finding: &Finding) -> bool {
+fn is_at_same_place(review: &Review, thread: &Thread, finding: &Finding) -> bool {
     finding.sources.iter().any(|source| {
-        let place = &source.details.place;
+        let place = &review.place_in_file(&source.details.place);
         match thread.place.distance(place) {
             Some(lines) => lines == 0,
             // A comment on an unchanged line is posted by its new number, whichever side it was

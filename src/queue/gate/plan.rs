@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use crate::forge;
-use crate::model::{CommitStatus, Decision, FileDiff, PostablePart, StatusState};
+use crate::model::{CommitStatus, ConcernKind, Decision, FileDiff, PostablePart, StatusState};
 use crate::review::{AllClearKind, Review};
 
 /// Everything that the plan depends on.
@@ -138,7 +138,9 @@ fn manual_check_reason(review: &Review, all_clear_kind: AllClearKind) -> Option<
             subjects.push("a possible secret that was hidden from reviewers".into())
         }
         AllClearKind::PartOfPull => subjects.push("the paths that were not reviewed".into()),
-        AllClearKind::NothingToReview
+        // The files that hold unread code are named above.
+        AllClearKind::UnreadCode
+        | AllClearKind::NothingToReview
         | AllClearKind::BelowQuorum { .. }
         | AllClearKind::Approved => {}
     }
@@ -152,9 +154,17 @@ fn manual_check_reason(review: &Review, all_clear_kind: AllClearKind) -> Option<
 /// Describes `file` if a person must check it: reviewers do not see it, or it can do harm without a
 /// changed line, through a mode change or a rename.
 fn file_manual_check_reason(review: &Review, file: &FileDiff) -> Option<String> {
+    let notebook = file.notebook.as_ref();
+    let concern = notebook.and_then(|notebook| notebook.concern);
     let what = match (review.info.exclusion_reason(file), &file.mode) {
         (Some(why), _) => why,
         (None, Some(mode)) => mode,
+        (None, None) if concern.is_some_and(|concern| concern.kind == ConcernKind::Invalid) => {
+            "invalid notebook"
+        }
+        (None, None) if notebook.is_some_and(|notebook| notebook.has_new_outputs) => {
+            "notebook outputs"
+        }
         (None, None) if file.old_path.is_some() && !file.has_line_changes() => "renamed",
         (None, None) => return None,
     };

@@ -432,6 +432,10 @@ pub fn is_same_hunk(
     if hunk.body != other.body || file.encoding != other_file.encoding {
         return false;
     }
+    let cell_kind = |file: &FileDiff, hunk| file.cell_of(hunk).map(|cell| cell.kind);
+    if cell_kind(file, hunk) != cell_kind(other_file, other) {
+        return false;
+    }
     if hunk.id == other.id || !hunk.body.contains(PLACEHOLDER) {
         return true;
     }

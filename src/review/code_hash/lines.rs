@@ -72,6 +72,10 @@ pub fn hash(file: &FileDiff, details: &FindingDetails) -> CodeHash {
     let cited = cited_lines(file, details);
     let encoding = file.encoding.as_deref().unwrap_or_default();
     let mut text = format!("{} {encoding}\n", details.place.side);
+    // What was harmless in a cell of text may not be in a cell of code.
+    if let Some(cell) = file.cell_at(details.place.side, details.place.line_start) {
+        text.push_str(&format!("{}\n", cell.kind));
+    }
     for CitedLine { line, .. } in &cited {
         text.push_str(line.text);
         text.push('\n');

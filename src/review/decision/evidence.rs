@@ -6,8 +6,8 @@ use std::collections::BTreeSet;
 
 use super::{ClaimState, Evidence, Fact, Hole, Objection, Part, Participation, UnmarkedWarning};
 use crate::model::{
-    Category, Family, FileDiff, Finding, FindingState, InvalidFinding, Mark, Panelist,
-    ReviewerStatus, Severity, Vote,
+    Category, Concern, Family, FileDiff, Finding, FindingState, InvalidFinding, Mark, Notebook,
+    Panelist, ReviewerStatus, Severity, Vote,
 };
 use crate::review::state::Review;
 use crate::review::state::annotations::PlacedComment;
@@ -24,9 +24,25 @@ impl Review {
                 .filter(|hunk| self.heat(*hunk).escalated)
                 .collect(),
             has_random_strings: !self.info.random_strings.is_empty(),
+            has_unread_code: !self.info.unread.is_empty() || !self.notebook_concerns().is_empty(),
             is_narrowed_pull: self.info.pull.is_some() && !self.info.only_paths.is_empty(),
             quorum: self.policy.quorum,
         }
+    }
+
+    /// The notebooks with their details, except those that the user or the base has excluded.
+    pub(super) fn notebooks(&self) -> impl Iterator<Item = (&FileDiff, &Notebook)> {
+        let files = self.index.files().iter();
+        files
+            .filter(|file| file.hunks.is_empty() || self.info.exclusion_reason(file).is_none())
+            .filter_map(|file| Some((&**file, file.notebook.as_ref()?)))
+    }
+
+    /// The path and the concern of each notebook that has one.
+    pub(super) fn notebook_concerns(&self) -> Vec<(String, Concern)> {
+        self.notebooks()
+            .filter_map(|(file, notebook)| Some((file.path.clone(), notebook.concern?)))
+            .collect()
     }
 
     fn classify_parts(&self) -> Vec<Fact<Part>> {
@@ -228,7 +244,7 @@ impl Review {
         let original_hunk = bug.and_then(|bug| bug.hunk);
         let has_hunk = original_hunk.is_some_and(|hunk| self.index.number(hunk).is_some());
         if has_hunk || placed.hunk.is_some() || placed.comment.revision == self.info.revision {
-            ClaimState::Outstanding(Objection::Comment(placed.place.clone()))
+            ClaimState::Outstanding(Objection::Comment(self.place_in_file(&placed.place)))
         } else {
             ClaimState::Closed
         }

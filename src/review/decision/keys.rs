@@ -32,6 +32,9 @@ pub fn key(review: &Review, reason: &Reason) -> Value {
         Reason::OnlyPaths(paths) => json!({ "only-paths": paths }),
         Reason::OutOfScope(ids) => json!({ "out-of-scope": ids }),
         Reason::ExcludedFiles(paths) => json!({ "excluded-files": paths }),
+        Reason::UnreadFiles(files) => json!({ "unread-files": files }),
+        Reason::NotebookConcern(path, concern) => json!({ "notebook": [path, concern.kind] }),
+        Reason::NotebookOutputs(paths) => json!({ "notebook-outputs": paths }),
     }
 }
 
@@ -41,6 +44,7 @@ fn all_clear_key(kind: AllClearKind) -> Value {
         AllClearKind::PartOfPull => json!("part-of-pull"),
         AllClearKind::UnmarkedWarnings => json!("unmarked-warnings"),
         AllClearKind::RandomStrings => json!("unseen-strings"),
+        AllClearKind::UnreadCode => json!("unread-code"),
         AllClearKind::BelowQuorum { hunks, .. } => json!({ "below-quorum": hunks }),
         AllClearKind::Approved => json!("approved"),
     }

@@ -9,8 +9,8 @@ use std::collections::BTreeSet;
 use super::AllClearKind;
 use super::reasons::{HoleSummary, Reason};
 use crate::model::{
-    DebateResult, FailureReason, Finding, FindingId, Mark, ReviewerName, Severity, join_with_and,
-    one_line, pluralize, printable,
+    Concern, ConcernKind, DebateResult, FailureReason, Finding, FindingId, Mark, ReviewerName,
+    Severity, join_with_and, one_line, pluralize, printable,
 };
 use crate::review::debate::effects::is_critical_security;
 use crate::review::state::Review;
@@ -44,7 +44,7 @@ pub fn describe(review: &Review, reason: &Reason) -> String {
         Reason::MutedWarnings(warnings) => {
             let named: Vec<String> = warnings
                 .iter()
-                .map(|(id, place)| format!("{place} [{id}]"))
+                .map(|(id, place)| format!("{} [{id}]", review.place_in_file(place)))
                 .collect();
             format!(
                 "{} muted as a likely false positive; read and mark {}",
@@ -64,7 +64,48 @@ pub fn describe(review: &Review, reason: &Reason) -> String {
             list_out_of_scope(review, ids)
         ),
         Reason::ExcludedFiles(paths) => format!("excluded from review: {}", list_some(paths)),
+        Reason::UnreadFiles(files) => describe_unread(files),
+        Reason::NotebookConcern(path, concern) => describe_concern(path, *concern),
+        Reason::NotebookOutputs(paths) => format!(
+            "notebook outputs and embedded images are left out of the review: {}",
+            list_some(paths)
+        ),
     }
+}
+
+/// Lists paths, each with the reason that comes with it.
+pub(super) fn list_with_reasons(files: &[(String, String)]) -> String {
+    let named: Vec<String> = files
+        .iter()
+        .map(|(path, reason)| format!("{path} ({reason})"))
+        .collect();
+    list_some(&named)
+}
+
+fn describe_unread(files: &[(String, String)]) -> String {
+    let (pronoun, example) = match files {
+        [(path, _)] => ("it", path.as_str()),
+        _ => ("them", "PATH"),
+    };
+    format!(
+        "left unread: {}; check {pronoun} yourself, or add \"!{example}\" to `exclude` in the \
+         settings to have {pronoun} reviewed",
+        list_with_reasons(files)
+    )
+}
+
+pub(super) fn describe_concern(path: &str, Concern { kind, line }: Concern) -> String {
+    let subject = match kind {
+        ConcernKind::ScriptInOutput => "a script",
+        ConcernKind::SecretInOutput => "what may be a secret",
+        ConcernKind::Invalid => {
+            return format!("{path} is not a valid notebook; repair it at line {line}");
+        }
+    };
+    format!(
+        "an output at {path}:{line} holds {subject}, and was not reviewed; check it, or clear \
+         the output"
+    )
 }
 
 pub(super) fn findings<'a>(
@@ -90,7 +131,10 @@ fn describe_worst(
     if others.is_empty() {
         return sentence;
     }
-    let places: Vec<_> = others.iter().map(|other| &other.details().place).collect();
+    let places: Vec<_> = others
+        .iter()
+        .map(|other| review.place_in_file(&other.details().place))
+        .collect();
     format!(
         "{sentence} ({} at {})",
         pluralize(others.len(), "more finding"),
@@ -126,7 +170,8 @@ fn describe_finding(review: &Review, finding: &Finding) -> String {
     if names.len() > 1 && opinions.collect::<BTreeSet<_>>().len() == 1 {
         subject += " (one model family)";
     }
-    format!("{subject} {verb} {noun} at {}", finding.details().place)
+    let place = review.place_in_file(&finding.details().place);
+    format!("{subject} {verb} {noun} at {place}")
 }
 
 fn describe_blocking(review: &Review, finding: &Finding) -> String {
@@ -181,7 +226,7 @@ pub(super) fn criticals_marked(review: &Review, mark: Mark) -> Vec<String> {
                 .iter()
                 .any(|source| source.details.severity == Severity::Critical);
         if is_critical && finding.mark == Some(mark) && !finding.is_fixed() {
-            named.push(finding.details().place.to_string());
+            named.push(review.place_in_file(&finding.details().place).to_string());
         }
     }
     for rejection in &review.findings.rejected {
@@ -234,6 +279,7 @@ fn describe_no_problems(review: &Review) -> String {
 fn describe_nothing_to_review(review: &Review) -> String {
     match review.info.excluded.len() {
         0 => "there are no changed lines to review".into(),
+        _ if !review.info.unread.is_empty() => "no changed file was reviewed".into(),
         1 => "the only changed file is excluded".into(),
         files => format!("all {files} changed files are excluded"),
     }
@@ -258,6 +304,7 @@ fn describe_all_clear(review: &Review, kind: AllClearKind) -> String {
             "a muted or invalid warning has no mark; mark it to get an approval".into()
         }
         AllClearKind::RandomStrings => "possible secrets were hidden from the reviewers".into(),
+        AllClearKind::UnreadCode => "part of the change is unread".into(),
         AllClearKind::BelowQuorum {
             hunks,
             fewest,
@@ -321,20 +368,19 @@ fn describe_hole(review: &Review, hole: &HoleSummary) -> String {
             )
         }
         HoleSummary::UnreadableFiles(files) => {
-            let named: Vec<String> = files
-                .iter()
-                .map(|(path, reason)| format!("{path} ({reason})"))
-                .collect();
             let pronoun = if files.len() == 1 { "it" } else { "them" };
             format!(
                 "no reviewer can read {}; check {pronoun} yourself",
-                list_some(&named)
+                list_with_reasons(files)
             )
         }
         HoleSummary::WeakenedCriticals(ids) => {
             let named: Vec<String> = findings(review, ids)
                 .iter()
-                .map(|finding| format!("{} [{}]", finding.details().place, finding.id))
+                .map(|finding| {
+                    let place = review.place_in_file(&finding.details().place);
+                    format!("{place} [{}]", finding.id)
+                })
                 .collect();
             format!(
                 "a debate refuted or downgraded {}; read and mark {}",

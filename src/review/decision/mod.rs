@@ -34,6 +34,9 @@ pub struct Evidence {
     /// Whether an added string was hidden from reviewers only for its randomness. It could be
     /// anything.
     pub has_random_strings: bool,
+    /// Whether something that may be code was kept from the voters: a vendored or minified file, or
+    /// a part of a notebook that gives concern.
+    pub has_unread_code: bool,
     /// Whether this is only some paths of a pull request.
     pub is_narrowed_pull: bool,
     /// How many model families must clear each hunk for an approval.
@@ -145,6 +148,7 @@ pub enum AllClearKind {
     PartOfPull,
     UnmarkedWarnings,
     RandomStrings,
+    UnreadCode,
     /// These many hunks were each cleared by between `fewest` and `most` model families.
     BelowQuorum {
         hunks: usize,
@@ -160,6 +164,7 @@ struct Accounted {
     families_per_hunk: Vec<usize>,
     has_unmarked_warnings: bool,
     has_random_strings: bool,
+    has_unread_code: bool,
 }
 
 impl Evidence {
@@ -218,6 +223,7 @@ impl Accounted {
             families_per_hunk: Vec::new(),
             has_unmarked_warnings: false,
             has_random_strings: evidence.has_random_strings,
+            has_unread_code: evidence.has_unread_code,
         };
         for part in &evidence.parts {
             match part.as_ref().ok()? {
@@ -255,6 +261,8 @@ impl Accounted {
             AllClearKind::UnmarkedWarnings
         } else if self.has_random_strings {
             AllClearKind::RandomStrings
+        } else if self.has_unread_code {
+            AllClearKind::UnreadCode
         } else if let (Some(&fewest), Some(&most)) = (below_quorum.first(), below_quorum.last()) {
             AllClearKind::BelowQuorum {
                 hunks: below_quorum.len(),
@@ -302,6 +310,7 @@ mod tests {
             claims: vec![Ok(ClaimState::Closed)],
             escalated: Vec::new(),
             has_random_strings: false,
+            has_unread_code: false,
             is_narrowed_pull: false,
             quorum: 2,
         }

@@ -5,7 +5,9 @@
 //! why a reviewer failed, which is about the machine that ran it.
 
 use super::AllClearKind;
-use super::messages::{criticals_marked, findings, list_files, list_some};
+use super::messages::{
+    criticals_marked, describe_concern, findings, list_files, list_some, list_with_reasons,
+};
 use super::reasons::{HoleSummary, Reason};
 use crate::model::{FindingId, Mark, Place, Severity, pluralize};
 use crate::review::state::Review;
@@ -45,7 +47,10 @@ fn describe(review: &Review, reason: &Reason) -> String {
         Reason::AllClear(kind) => describe_all_clear(review, *kind),
         Reason::Hole(hole) => describe_hole(review, hole),
         Reason::MutedWarnings(warnings) => {
-            let places: Vec<&Place> = warnings.iter().map(|(_, place)| place).collect();
+            let places: Vec<Place> = warnings
+                .iter()
+                .map(|(_, place)| review.place_in_file(place))
+                .collect();
             format!(
                 "nobody has checked {} at {}",
                 pluralize(places.len(), "likely false alarm"),
@@ -63,6 +68,12 @@ fn describe(review: &Review, reason: &Reason) -> String {
             pluralize(ids.len(), "problem")
         ),
         Reason::ExcludedFiles(paths) => format!("excluded from review: {}", list_some(paths)),
+        Reason::UnreadFiles(files) => format!("left unread: {}", list_with_reasons(files)),
+        Reason::NotebookConcern(path, concern) => describe_concern(path, *concern),
+        Reason::NotebookOutputs(paths) => format!(
+            "notebook outputs and embedded images were not reviewed: {}",
+            list_some(paths)
+        ),
     }
 }
 
@@ -78,7 +89,10 @@ fn describe_problems(review: &Review, ids: &[FindingId]) -> String {
         all if all == found.len() => pluralize(all, "critical problem"),
         some => format!("{} problems ({some} critical)", found.len()),
     };
-    let places: Vec<&Place> = found.iter().map(|one| &one.details().place).collect();
+    let places: Vec<Place> = found
+        .iter()
+        .map(|one| review.place_in_file(&one.details().place))
+        .collect();
     format!("{count} at {}", list_some(&places))
 }
 
@@ -98,11 +112,15 @@ fn describe_all_clear(review: &Review, kind: AllClearKind) -> String {
         sentence += &format!(" apart from {count} that a person has set aside");
     }
     let limit = match kind {
+        AllClearKind::NothingToReview if !review.info.unread.is_empty() => {
+            return "no changed file was reviewed".into();
+        }
         AllClearKind::NothingToReview => return "there was nothing to review".into(),
         AllClearKind::Approved => return sentence,
         AllClearKind::PartOfPull => "only part of the change was reviewed",
         AllClearKind::UnmarkedWarnings => "a person has yet to check a doubtful one",
         AllClearKind::RandomStrings => "possible secrets were not reviewed",
+        AllClearKind::UnreadCode => "part of the change is unread",
         AllClearKind::BelowQuorum { .. } => {
             "too few independent checks confirm that for an automatic approval"
         }
@@ -128,11 +146,7 @@ fn describe_hole(review: &Review, hole: &HoleSummary) -> String {
             format!("only partly reviewed: {}", list_files(review, hunks))
         }
         HoleSummary::UnreadableFiles(files) => {
-            let named: Vec<String> = files
-                .iter()
-                .map(|(path, reason)| format!("{path} ({reason})"))
-                .collect();
-            format!("could not be reviewed: {}", list_some(&named))
+            format!("could not be reviewed: {}", list_with_reasons(files))
         }
         HoleSummary::WeakenedCriticals(ids) => format!(
             "disputed, and not yet checked by a person: {}",

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use super::{AllClearKind, ClaimState, Conclusion, Evidence, Hole, UnmarkedWarning};
-use crate::model::{FindingId, Place, ReviewerName};
+use crate::model::{Concern, FindingId, Place, ReviewerName};
 use crate::review::state::Review;
 
 /// One line under the decision. Hunks are given by their numbers.
@@ -26,6 +26,11 @@ pub enum Reason {
     /// Outstanding findings of earlier runs, on lines that this run leaves out.
     OutOfScope(Vec<FindingId>),
     ExcludedFiles(Vec<String>),
+    /// The vendored and minified files, each with which of the two it is.
+    UnreadFiles(Vec<(String, String)>),
+    NotebookConcern(String, Concern),
+    /// The notebooks whose new outputs or images were left out.
+    NotebookOutputs(Vec<String>),
 }
 
 /// One hole, or all holes of one kind.
@@ -177,7 +182,8 @@ fn limits_of_scope(review: &Review) -> Vec<Reason> {
     let info = &review.info;
     let mut reasons = Vec::new();
     if !info.random_strings.is_empty() {
-        let places = info.random_strings.iter().map(ToString::to_string);
+        let places = info.random_strings.iter();
+        let places = places.map(|place| review.place_in_file(place).to_string());
         reasons.push(Reason::RandomStrings(places.collect()));
     }
     if !info.only_paths.is_empty() {
@@ -188,10 +194,33 @@ fn limits_of_scope(review: &Review) -> Vec<Reason> {
     {
         reasons.push(Reason::OutOfScope(baseline.out_of_scope.clone()));
     }
-    if !info.excluded.is_empty() {
-        reasons.push(Reason::ExcludedFiles(
-            info.excluded.keys().cloned().collect(),
-        ));
+
+    let mut with_outputs = Vec::new();
+    for (file, notebook) in review.notebooks() {
+        if notebook.has_new_outputs {
+            with_outputs.push(file.path.clone());
+        }
+    }
+    let mut excluded = Vec::new();
+    let mut unread = Vec::new();
+    for (path, why) in &info.excluded {
+        if info.unread.contains(path) {
+            unread.push((path.clone(), why.clone()));
+        } else if !with_outputs.contains(path) {
+            excluded.push(path.clone());
+        }
+    }
+    if !unread.is_empty() {
+        reasons.push(Reason::UnreadFiles(unread));
+    }
+    for (path, concern) in review.notebook_concerns() {
+        reasons.push(Reason::NotebookConcern(path, concern));
+    }
+    if !with_outputs.is_empty() {
+        reasons.push(Reason::NotebookOutputs(with_outputs));
+    }
+    if !excluded.is_empty() {
+        reasons.push(Reason::ExcludedFiles(excluded));
     }
     reasons
 }

@@ -6,8 +6,8 @@ use super::Review;
 use super::annotations::place_comment;
 use super::marks::{GivenMark, MarkState};
 use crate::model::{
-    Category, Comment, CommentId, Finding, FindingDetails, FindingId, Heat, HunkId, MissedBug,
-    ReviewerName, Support, Vote,
+    Category, Comment, CommentId, FileDiff, Finding, FindingDetails, FindingId, Heat, HunkId,
+    MissedBug, OtherReport, Place, ReviewerName, Support, Vote, is_notebook_path,
 };
 use crate::review::code_hash::lines;
 
@@ -77,6 +77,42 @@ impl Review {
         match self.index.numbers(&details.hunks).next() {
             Some(hunk) => lines::cited_text(self.index.file(hunk), details),
             None => Vec::new(),
+        }
+    }
+
+    /// The notebook that `place` is in, if it is in one.
+    pub fn notebook_at(&self, place: &Place) -> Option<&FileDiff> {
+        if !is_notebook_path(&place.path) {
+            return None;
+        }
+        let mut files = self.index.files().iter();
+        files
+            .rfind(|file| file.path == place.path)
+            .map(|file| &**file)
+    }
+
+    /// `place` as reports and forges need it: [in the file itself](FileDiff::place_in_file).
+    pub fn place_in_file(&self, place: &Place) -> Place {
+        match self.notebook_at(place) {
+            Some(file) => file.place_in_file(place),
+            None => place.clone(),
+        }
+    }
+
+    /// The further places and claims of a finding, each place [in its file](Self::place_in_file).
+    pub fn other_reports_in_files(&self, finding: &Finding) -> Vec<OtherReport> {
+        let mut reports = finding.other_reports();
+        for report in &mut reports {
+            report.place = report.place.as_ref().map(|place| self.place_in_file(place));
+        }
+        reports
+    }
+
+    /// The reverse of [`Self::place_in_file`].
+    pub fn place_in_hunks(&self, place: &Place) -> Place {
+        match self.notebook_at(place) {
+            Some(file) => file.place_in_hunks(place),
+            None => place.clone(),
         }
     }
 

@@ -5,5 +5,7 @@ mod encodings;
 mod encrypted;
 mod file_hunks;
 mod formats;
+mod notebooks;
 mod ownership;
 mod secrets;
+mod unread;

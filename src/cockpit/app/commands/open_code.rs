@@ -128,7 +128,9 @@ fn code_at(
             diff: diff.cloned(),
             text: None,
         },
-        line: line.max(1),
+        line: diff
+            .map_or(line, |diff| diff.line_in_file(side, line))
+            .max(1),
         version,
     }
 }

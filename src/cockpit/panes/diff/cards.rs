@@ -77,7 +77,7 @@ pub fn of_hunk(model: &ViewModel, hunk: usize, space: CardSpace) -> Vec<(Place, 
     for placed in model.threads(model.review.index.file_number(hunk)) {
         if placed.hunk == Some(hunk) {
             cards.push((
-                placed.thread.place.clone(),
+                model.review.place_in_hunks(&placed.thread.place),
                 thread_card(model, &placed, space),
             ));
         }

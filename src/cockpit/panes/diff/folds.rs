@@ -110,7 +110,7 @@ pub fn cited_places(model: &ViewModel, hunk: usize) -> Vec<Place> {
     let is_in_file = |other: Option<usize>| other.is_some_and(|other| siblings.contains(&other));
     for placed in model.threads(file) {
         if is_in_file(placed.hunk) {
-            places.push(placed.thread.place.clone());
+            places.push(model.review.place_in_hunks(&placed.thread.place));
         }
     }
     for placed in model.review.annotations.comments.values() {

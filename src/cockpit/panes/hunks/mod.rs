@@ -197,7 +197,7 @@ fn draw_file(model: &ViewModel, painter: &mut Painter, row: &TreeRow) {
     let is_seen = model.is_file_seen(number);
 
     if review.info.skip_reason(file).is_some() {
-        let note = if is_excluded {
+        let note = if is_excluded && !review.info.is_unread(file) {
             theme.span(" excluded ", Role::Dim)
         } else {
             theme.span(" unread ", Role::Unreviewed)

@@ -10,13 +10,14 @@ mod elision;
 mod fences;
 mod indentation;
 mod neighbours;
+mod notebook;
 mod target;
 #[cfg(test)]
 mod tests;
 
 use self::target::Target;
 use crate::change::FileText;
-use crate::model::{FileDiff, Finding, FindingDetails, Place};
+use crate::model::{FileDiff, Finding, FindingDetails, Place, is_notebook_path};
 use crate::redact::PLACEHOLDER;
 use crate::review::state::Review;
 
@@ -36,6 +37,11 @@ pub struct Subject<'a> {
 pub fn repair(offered: &str, subject: Subject) -> Option<String> {
     let target = Target::new(subject)?;
     let code = repair_once(offered, &target)?;
+    if is_notebook_path(&subject.file.path)
+        && !notebook::fits_cell(&code, subject.file, subject.place, &target.cited)
+    {
+        return None;
+    }
     // If the result would be repaired again, or withheld, the suggestion was ambiguous all along.
     if code != offered && repair_once(&code, &target)? != code {
         return None;

@@ -8,7 +8,9 @@ use super::hit::Hit;
 use super::hunk_side::HunkSide;
 use super::syntax_errors;
 use crate::config::{FileFilter, Finder, Rule, Tests};
-use crate::model::{Change, FileStatus, Hunk, HunkId, LineKind, Severity, Side, pluralize};
+use crate::model::{
+    CellKind, Change, FileStatus, Hunk, HunkId, LineKind, Severity, Side, pluralize,
+};
 use crate::redact::{Basis, PLACEHOLDER};
 use crate::syntax::Language;
 
@@ -229,6 +231,16 @@ impl<'a> Search<'a> {
         }
         if self.is_redacted {
             hits.extend(self.find_placeholders(side));
+        }
+        // An output of a notebook has a line only where a secret was found in it.
+        let cell = side.file.cell_of(side.hunk);
+        if hits.is_empty() && cell.is_some_and(|cell| cell.kind == CellKind::Output) {
+            hits.extend(secret_hit(
+                side,
+                0..1,
+                "an output with a likely secret",
+                true,
+            ));
         }
         hits
     }

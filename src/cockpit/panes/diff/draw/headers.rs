@@ -129,7 +129,7 @@ fn file_notes(model: &ViewModel, number: usize) -> Vec<Span<'static>> {
         notes.push(theme.span("  ✓ seen", Role::Clear));
     }
     if let Some(reason) = info.skip_reason(file) {
-        let role = if info.exclusion_reason(file).is_some() {
+        let role = if info.exclusion_reason(file).is_some() && !info.is_unread(file) {
             Role::Dim
         } else {
             Role::Unreviewed
@@ -138,6 +138,9 @@ fn file_notes(model: &ViewModel, number: usize) -> Vec<Span<'static>> {
     }
     if let Some(mode) = &file.mode {
         notes.push(theme.span(format!("  {mode}"), Role::Warning));
+    }
+    if let Some(notebook) = &file.notebook {
+        notes.push(theme.span(format!("  {}", notebook.description()), Role::Dim));
     }
     if let Some(encoding) = &file.encoding {
         notes.push(theme.span(format!("  {encoding}"), Role::Dim));
