@@ -5,8 +5,10 @@
 //! reviewers do not get. Afterwards `text` gives the whole versions of a changed file, `snapshot`
 //! writes the reviewers' copy of the head, and `rewrite` applies a suggestion to the work tree. At
 //! each of these steps, `notebook` turns a Jupyter notebook into cells or back.
+//! `compare` makes the diffs between a change's revisions, and of its commits.
 
 mod chapter;
+mod compare;
 mod encryption;
 mod error;
 mod exclude;
@@ -29,6 +31,10 @@ mod text;
 mod withheld;
 
 pub use chapter::Chapter;
+pub use compare::{
+    ComparedFile, FileNote, Fingerprints, LinkedFile, Version, between, fingerprints, link_files,
+    of_commit, of_uncommitted_work,
+};
 pub use error::ChangeError;
 pub use folds::{Fold, FoldKind, FoldLine, Folds, OtherEnd, Spacing, is_pure_rename};
 #[cfg(fuzzing)]

@@ -29,7 +29,7 @@ actions! {
         Reason "C" "give the last mark a reason";
         Open "enter" "the finding in full";
         Triage "E" "only what needs me";
-        Changes "d" "only changes since last review";
+        Changes "d" "what changed since I last looked";
         Comment "c" "comment, reply, or note";
         Debate "D" "debate it, with a question";
         Ask "A" "ask an AI reviewer about this";
@@ -75,6 +75,10 @@ actions! {
         NextPane "tab" "next pane";
         PreviousPane "backtab" "previous pane";
         Files "ctrl-p" "find a file";
+        NextCommit ")" "next commit";
+        PreviousCommit "(" "previous commit";
+        Commits "" "list the commits";
+        Revisions "" "compare any two revisions";
         Search "/" "search";
         Definition "ctrl-]" "go to a name's definition";
         Uses "*" "list a name's uses";
@@ -181,6 +185,8 @@ impl Action {
             self,
             Self::Files
                 | Self::Ask
+                | Self::Commits
+                | Self::Revisions
                 | Self::Theme
                 | Self::Filter
                 | Self::Severity

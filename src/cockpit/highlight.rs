@@ -4,7 +4,7 @@
 //! chunk of lines. A chunk far past the last one is first coloured by itself, as a guess, and again
 //! once the parse has come that far.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 
@@ -86,6 +86,8 @@ pub enum Request {
     Text(usize, Arc<FileDiff>),
     /// Asks for the names of a file's hunks.
     HunkNames(usize, Arc<FileDiff>),
+    /// Gives the old versions of the files that have no blob to read them from.
+    OldTexts(Vec<(usize, Arc<FileText>)>),
 }
 
 #[derive(Debug)]
@@ -108,6 +110,7 @@ pub fn spawn(info: ChangeInfo, reply: impl Fn(Reply) + Send + 'static) -> Sender
             let mut worker = Worker {
                 grammars: Grammars::load(),
                 texts: ChangedFileReader::open(&info),
+                old_texts: HashMap::new(),
                 sources: VecDeque::new(),
                 viewed: None,
             };
@@ -120,6 +123,7 @@ pub fn spawn(info: ChangeInfo, reply: impl Fn(Reply) + Send + 'static) -> Sender
 struct Worker {
     grammars: Grammars,
     texts: ChangedFileReader,
+    old_texts: HashMap<usize, Arc<FileText>>,
     /// The most recently used comes first.
     sources: VecDeque<Source>,
     viewed: Option<Arc<ViewedFile>>,
@@ -150,14 +154,15 @@ impl Worker {
         loop {
             match next {
                 Some(Request::Text(file, diff)) => {
-                    let text = self.texts.read(&diff, Side::New);
+                    let text = self.read(file, &diff, Side::New);
                     reply(Reply::Text(file, text.map(Arc::new)));
                 }
                 Some(Request::HunkNames(file, diff)) => {
-                    if let Some(text) = self.texts.read(&diff, Side::New) {
+                    if let Some(text) = self.read(file, &diff, Side::New) {
                         reply(Reply::HunkNames(file, hunk_names::of_file(&diff, &text)));
                     }
                 }
+                Some(Request::OldTexts(texts)) => self.old_texts.extend(texts),
                 Some(Request::Colours(chunks)) => {
                     wanted.retain(|(chunk, _)| chunk.is_viewed());
                     wanted.extend(chunks);
@@ -202,6 +207,11 @@ impl Worker {
         }
     }
 
+    fn read(&self, file: usize, diff: &FileDiff, side: Side) -> Option<FileText> {
+        let old = self.old_texts.get(&file).map(Arc::as_ref);
+        self.texts.read_with(old, diff, side)
+    }
+
     /// Parses at most one chunk on the way to `chunk`.
     fn step(&mut self, chunk: Chunk, diff: &FileDiff) -> Progress {
         let mut source = self.take_source(chunk, diff);
@@ -222,7 +232,7 @@ impl Worker {
 
         let text = match &self.viewed {
             Some(viewed) if chunk.is_viewed() => Some(viewed.text.clone()),
-            _ => self.texts.read(diff, chunk.side),
+            _ => self.read(chunk.file, diff, chunk.side),
         };
         let first_line = text.as_ref().and_then(|text| text.line(1));
         let start = self

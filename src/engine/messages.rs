@@ -6,6 +6,7 @@ use tokio::sync::mpsc::{
     UnboundedReceiver, UnboundedSender, WeakUnboundedSender, unbounded_channel,
 };
 
+use super::history::{HistoryRequest, HistoryUpdate};
 use crate::change::Rewrite;
 use crate::config::Pack;
 use crate::forge::{PostReceipt, PostTarget, Submission};
@@ -44,6 +45,8 @@ pub enum Command {
     ReadLog(ReviewerName),
     /// Asks the forge what is new. Answered by [`Update::Conversation`] if anything is.
     ReadConversation,
+    /// Answered by [`Update::History`].
+    ReadHistory(HistoryRequest),
     /// Requests the gathered context. Answered by [`Update::Context`].
     ReadContext,
     /// Replaces these lines of the work tree with this code. This command and `Undo` are answered
@@ -118,6 +121,7 @@ pub enum Update {
     PostTarget(PostTargetAnswer),
     Context(Arc<Redacted<Context>>),
     Packs(Vec<Arc<Pack>>),
+    History(HistoryUpdate),
     Stats(Box<Stats>),
     /// A transient message for the user, such as the reason for a delay.
     Notice(String),

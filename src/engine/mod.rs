@@ -12,6 +12,8 @@
 //! - [`scheduler`] starts tasks, as far as [`budget`] allows.
 //! - [`tasks`] has a file for each kind of task, and [`attempt`] makes a task's calls.
 //! - [`event_log`] stores each event before anyone sees it.
+//!
+//! Beside a run on screen, [`history`] reads the diffs of the change's revisions and commits.
 
 mod attempt;
 mod budget;
@@ -23,6 +25,7 @@ mod event_log;
 mod file_watcher;
 mod gather_context;
 mod handle;
+mod history;
 mod load;
 mod messages;
 mod options;
@@ -40,6 +43,9 @@ mod team_marks;
 
 pub use demo::demo;
 pub use handle::{RunHandle, review};
+pub use history::{
+    Commits, Comparison, HistoryPart, HistoryRequest, HistoryUpdate, RevisionDetails, Revisions,
+};
 #[cfg(feature = "workers")]
 pub use load::redactor;
 #[cfg(test)]

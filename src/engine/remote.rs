@@ -9,6 +9,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::conversation::{self, PullWatcher};
 use super::gather_context;
+use super::history::HistoryUpdate;
 use super::messages::{Command, PostTargetAnswer, Update, UpdateSender, WeakUpdateSender};
 use super::options::RunOptions;
 use super::server_client::{CockpitVerdict, Cursor, RunChanges, ServerClient};
@@ -38,6 +39,13 @@ pub fn serve(
         let forges = conversation::forges(options, &updates);
         pull_watcher = Some(PullWatcher::start(options, forges, *pull, false, &updates));
     }
+    let no_history = UserError::new(
+        "this run is on a server",
+        "open its pull request to see revisions and commits",
+    );
+    let revisions = HistoryUpdate::Revisions(Err(no_history.clone()));
+    updates.send(Update::History(revisions));
+    updates.send(Update::History(HistoryUpdate::Commits(Err(no_history))));
 
     let follower = Follower {
         server: server.clone(),
@@ -73,7 +81,7 @@ pub fn serve(
                 );
                 Update::QuestionRefused(question.topic, error)
             }
-            Command::Bookmark(_) => continue,
+            Command::Bookmark(_) | Command::ReadHistory(_) => continue,
             Command::ReadConversation => {
                 if let Some(watcher) = &pull_watcher {
                     watcher.read_now();

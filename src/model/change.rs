@@ -520,6 +520,16 @@ impl Place {
         }
     }
 
+    /// The place of one line.
+    pub fn line(path: String, side: Side, number: u32) -> Self {
+        Self {
+            path,
+            side,
+            line_start: number,
+            line_end: number,
+        }
+    }
+
     pub fn is_whole_file(&self) -> bool {
         self.line_end == 0
     }

@@ -79,7 +79,7 @@ pub use stats::{
 pub use summary::{ChangeSummary, ChapterSummary};
 pub use text::{
     abbreviate_age, abbreviate_number, is_unprintable, join_with_and, one_line, pluralize,
-    printable, similar_name, visible_escape,
+    printable, similar_name, time_ago, visible_escape,
 };
 
 /// Declares an enum whose variants have one kebab-case name in JSON, TOML, on the command line and

@@ -58,6 +58,18 @@ pub fn pluralize(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// How long before `now` a time was, such as "2 hours ago". Both are in milliseconds.
+pub fn time_ago(then: i64, now: i64) -> String {
+    let minutes = (now.saturating_sub(then).max(0) / 60_000) as usize;
+    let length = match minutes {
+        0 => return "a moment ago".into(),
+        1..60 => pluralize(minutes, "minute"),
+        60..2_880 => pluralize(minutes / 60, "hour"),
+        _ => pluralize(minutes / 1_440, "day"),
+    };
+    format!("{length} ago")
+}
+
 /// A number in short form, such as "950", "61k" or "1.5M".
 pub fn abbreviate_number(number: u64) -> String {
     match number {

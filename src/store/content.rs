@@ -17,6 +17,9 @@ pub(super) fn insert(db: &Connection, path: Option<&str>, body: &str) -> rusqlit
 pub(super) fn delete_unused(db: &Connection) -> rusqlite::Result<()> {
     db.execute_batch(
         "DELETE FROM content
-         WHERE id NOT IN (SELECT content FROM event UNION SELECT content FROM run_file)",
+         WHERE id NOT IN (
+             SELECT content FROM event
+             UNION SELECT content FROM run_file UNION SELECT content FROM look_file
+         )",
     )
 }

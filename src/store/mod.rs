@@ -39,7 +39,7 @@ pub use ledger::{Balance, Ledger, PastCall, ReservationId};
 pub use queue::{
     CommandState, HeadAndTarget, Job, JobClaim, JobState, ManualReview, Urgency, WatchMode,
 };
-pub use runs::{MarkedBranch, PrimaryPacks, RunEntry};
+pub use runs::{MarkedBranch, PrimaryPacks, RunEntry, StoredRevision};
 
 use self::error::{Result, open_error};
 

@@ -16,7 +16,7 @@ use crate::model::{FileDiff, FileStatus, Hunk, LineKind, Side, Unreadable};
 /// The number of non-ASCII bytes below which encoding detection is often wrong.
 const MIN_EVIDENCE: usize = 40;
 /// As in git.
-const CONTEXT_LINES: u32 = 3;
+pub const CONTEXT_LINES: u32 = 3;
 
 /// Whether the hunks of `file` read the same in any encoding.
 pub fn needs_no_decoding(file: &FileDiff) -> bool {

@@ -16,7 +16,8 @@ use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
-use self::target::{Selection, Target};
+use self::git_diff::GitDiff;
+use self::target::{DiffRange, Selection, Target};
 use super::error::ChangeError;
 use super::exclude;
 use super::exclude::patterns::ExcludePatterns;
@@ -24,7 +25,7 @@ use super::hunks::HunkIds;
 use super::limits::{MAX_DIFF_SIZE, MAX_FILES, MAX_LINES};
 use crate::config::{ReviewSettings, family_named};
 use crate::git::Repo;
-use crate::model::{Change, ChangeInfo, FileDiff};
+use crate::model::{Change, ChangeInfo, FileDiff, Head};
 
 /// A progress event, sent while a change is loading.
 pub enum LoadProgress {
@@ -74,6 +75,31 @@ pub fn load(
     }
     change.info.revision = revision_digest(&change);
     Ok(change)
+}
+
+/// Loads the diff between two commits in the history of the change `of`, to be shown.
+pub(super) fn load_commits(
+    repo: &Repo,
+    of: &ChangeInfo,
+    base: &str,
+    head: &str,
+) -> Result<Change, ChangeError> {
+    let range = DiffRange {
+        base: base.to_owned(),
+        head: Head::Commit(head.to_owned()),
+        pull: of.pull.clone(),
+        branch: None,
+        is_on_default_branch: false,
+        series: String::new(),
+        scope: String::new(),
+    };
+    let info = ChangeInfo {
+        base: Some(range.base.clone()),
+        head: range.head.clone(),
+        exclude_patterns: of.exclude_patterns.clone(),
+        ..ChangeInfo::default()
+    };
+    collect_files(info, GitDiff::start(repo, &range, &[])?, &mut |_| {})
 }
 
 /// Fails if one of the selected paths neither exists nor `is_known`. A typo would otherwise read as

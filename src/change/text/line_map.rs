@@ -5,12 +5,14 @@ use std::ops::Range;
 use imara_diff::{Algorithm, Diff, InternedInput};
 
 /// Lines, counted from 1, that were replaced by others. Either side may be empty.
+#[derive(Debug)]
 pub struct LineEdit {
     pub before: Range<u32>,
     pub after: Range<u32>,
 }
 
 /// The edits between two texts, in order. White space at the end of a line is ignored.
+#[derive(Debug)]
 pub struct LineMap(pub Vec<LineEdit>);
 
 impl LineMap {
@@ -64,6 +66,24 @@ impl LineMap {
             None => self.shifted(last) + 1,
         };
         start..end
+    }
+
+    /// The number that a line has after the edits, unless one of them replaces it.
+    pub fn unedited_after(&self, line: u32) -> Option<u32> {
+        let above = self.0.partition_point(|edit| edit.before.start <= line);
+        match self.0[..above].last() {
+            Some(edit) => Some(line.checked_sub(edit.before.end)? + edit.after.end),
+            None => Some(line),
+        }
+    }
+
+    /// The number that a line had before the edits, unless one of them has brought it.
+    pub fn unedited_before(&self, line: u32) -> Option<u32> {
+        let above = self.0.partition_point(|edit| edit.after.start <= line);
+        match self.0[..above].last() {
+            Some(edit) => Some(line.checked_sub(edit.after.end)? + edit.before.end),
+            None => Some(line),
+        }
     }
 
     fn edit_at(&self, line: u32) -> Option<&LineEdit> {

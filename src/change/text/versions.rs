@@ -23,6 +23,12 @@ impl ChangedFileReader {
         Self::opener(info)()
     }
 
+    pub fn of(repo: Option<&Repo>) -> Self {
+        Self {
+            objects: repo.map(Objects::open),
+        }
+    }
+
     /// A function that opens a reader for each thread that needs one. The repository is looked for
     /// only once.
     pub fn opener(info: &ChangeInfo) -> impl Fn() -> Self + Send + Sync + use<> {
@@ -30,9 +36,7 @@ impl ChangedFileReader {
             .root
             .as_deref()
             .and_then(|root| Repo::discover(root).ok_or_log("open the repository"));
-        move || Self {
-            objects: repo.as_ref().map(Objects::open),
-        }
+        move || Self::of(repo.as_ref())
     }
 
     /// One version of `file`. None if the old version is not available, as for a patch from
@@ -50,6 +54,20 @@ impl ChangedFileReader {
         match side {
             Side::Old => Some(old),
             Side::New => Some(new),
+        }
+    }
+
+    /// Like [`Self::read`], with `old` as the old version if it is given.
+    pub fn read_with(
+        &self,
+        old: Option<&FileText>,
+        file: &FileDiff,
+        side: Side,
+    ) -> Option<FileText> {
+        match (old, side) {
+            (Some(old), Side::Old) => Some(old.clone()),
+            (Some(old), Side::New) => apply_hunks(old, file).map(FileText::new),
+            (None, _) => self.read(file, side),
         }
     }
 }

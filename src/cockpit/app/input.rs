@@ -116,7 +116,11 @@ fn handle_mouse(app: &mut App, mouse: MouseEvent) {
             .heat
             .contains(Position::new(mouse.column, mouse.row))
     {
-        panes.go_to_heat_column(&app.state.model, usize::from(mouse.column));
+        let column = usize::from(mouse.column);
+        if let Some(block) = panes.block_at_heat_column(&app.state.model, column) {
+            app.state.show_whole_change();
+            app.state.panes.go_to_block(&app.state.model, block);
+        }
         return;
     }
     let Some((pane, area)) = panes.areas.pane_at(Position::new(mouse.column, mouse.row)) else {

@@ -154,7 +154,6 @@ impl App {
                 let state = &mut self.state;
                 state
                     .panes
-                    .diff
                     .set_folds(&state.model, folds, self.has_user_acted);
             }
             Message::ThemesChanged => state.emit(Effect::LoadTheme(state.model.theme.name.clone())),
@@ -195,10 +194,11 @@ impl App {
     fn request_hunk_names(&mut self) {
         let state = &mut self.state;
         for file in state.panes.files_with_named_hunks(&state.model) {
-            if let Entry::Vacant(entry) = state.model.hunk_names.entry(file) {
+            let key = state.model.shown().key_of(file);
+            if let Entry::Vacant(entry) = state.model.hunk_names.entry(key) {
                 entry.insert(Vec::new());
-                let diff = Arc::clone(&state.model.review.index.files()[file]);
-                state.emit(Effect::Highlighter(Request::HunkNames(file, diff)));
+                let diff = Arc::clone(&state.model.shown().index.files()[file]);
+                state.emit(Effect::Highlighter(Request::HunkNames(key, diff)));
             }
         }
     }
@@ -242,6 +242,7 @@ impl App {
     /// Returns what is left to store when the cockpit closes, however it closes.
     pub fn on_exit(&mut self) -> Vec<Command> {
         self.overlays.close_all(&mut self.state);
+        self.state.show_whole_change();
 
         let mut commands = Vec::new();
         for effect in self.state.take_effects() {

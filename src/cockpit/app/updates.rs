@@ -1,6 +1,6 @@
 //! Handles what the engine reports: files, review events, and the answers to commands.
 
-use super::commands::{choices, confirm, fix, post, questions, threads};
+use super::commands::{choices, confirm, fix, history, post, questions, threads};
 use super::{App, bookmark};
 use crate::cockpit::overlays::{ConsentPage, OverlayEvent};
 use crate::cockpit::state::Effect;
@@ -80,6 +80,7 @@ pub fn handle_update(app: &mut App, update: Update) {
         Update::PostTarget(answer) => post::on_target(app, answer),
         Update::Context(context) => state.model.context = Some(context),
         Update::Packs(packs) => choices::on_packs_listed(app, &packs),
+        Update::History(update) => history::on_update(app, update),
         Update::Stats(stats) => state.model.stats = Some(stats),
         Update::Notice(text) => state.inform(text),
         Update::Outdated(is_superseded) => state.model.is_superseded = is_superseded,

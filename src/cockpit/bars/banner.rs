@@ -55,7 +55,10 @@ pub fn text(model: &ViewModel) -> Option<String> {
     if let Some(text) = over_budget_text(model) {
         return Some(text);
     }
-    if let Some(since) = &model.totals.since {
+    // A run on a server has no history here, and only knows which of its hunks have changed.
+    if let Some(since) = &model.totals.since
+        && matches!(model.history.revisions, Some(Err(_)))
+    {
         let view = if model.filter.only_changes {
             "shows all"
         } else {

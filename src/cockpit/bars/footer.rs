@@ -12,6 +12,7 @@ use crate::cockpit::render::{Painter, message};
 use crate::cockpit::state::State;
 use crate::cockpit::theme::{Role, Theme};
 use crate::cockpit::view_model::QueueItem;
+use crate::engine::HistoryPart;
 
 /// Draws the notice if there is one, and otherwise as many of `hints` as fit.
 pub fn draw(state: &State, buffer: &mut Buffer, hints: &[Hint]) {
@@ -66,6 +67,7 @@ fn pane_hints(state: &State) -> Vec<(Action, &'static str)> {
     let panes = &state.panes;
     let in_triage = panes.diff.is_in_triage();
     let is_on_holes = panes.diff.block() == Some(Block::End)
+        && state.model.shown_part().is_none()
         && state.model.queue.needed().contains(&QueueItem::Holes);
     if panes.diff.search.is_some() {
         vec![
@@ -148,6 +150,15 @@ fn pane_hints(state: &State) -> Vec<(Action, &'static str)> {
             (Comment, "comment"),
             (Context, "context"),
             (Triage, "all hunks"),
+        ]
+    } else if let Some(HistoryPart::Commit(_)) = state.model.shown_part() {
+        vec![
+            (NextCommit, "next commit"),
+            (PreviousCommit, "previous"),
+            (Next, "next finding"),
+            (Comment, "comment"),
+            (FileSeen, "seen"),
+            (Commits, "list"),
         ]
     } else if state.model.review.run.is_none() {
         vec![

@@ -93,10 +93,14 @@ fn change_size(model: &ViewModel) -> [Span<'static>; 3] {
 
 fn draw_title(model: &ViewModel, painter: &mut Painter) {
     let info = &model.review.info;
+    let scope = match model.shown_part() {
+        Some(part) => model.history.title(part),
+        None => info.scope.clone(),
+    };
     let mut details = if info.title.is_empty() {
-        info.scope.clone()
+        scope
     } else {
-        format!(" · {}", info.scope)
+        format!(" · {scope}")
     };
     let title_width = painter
         .remaining()
@@ -115,5 +119,10 @@ fn draw_title(model: &ViewModel, painter: &mut Painter) {
     if !authors.is_empty() {
         details += &format!(" · by {}", authors.join(", "));
     }
-    painter.put_clipped(&details, model.theme.style(Role::Dim));
+    let role = if model.shown_part().is_some() {
+        Role::Accent
+    } else {
+        Role::Dim
+    };
+    painter.put_clipped(&details, model.theme.style(role));
 }

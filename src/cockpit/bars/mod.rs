@@ -4,6 +4,7 @@ mod banner;
 pub mod footer;
 mod header;
 mod heat;
+mod history;
 mod status;
 
 use ratatui::buffer::Buffer;
@@ -19,6 +20,7 @@ pub fn heights(state: &State) -> BarHeights {
     };
     BarHeights {
         banner: u16::from(banner::text(&state.model).is_some()),
+        history: u16::from(history::text(state).is_some()),
         status: u16::from(state.model.expects_findings()),
         footer,
     }
@@ -30,5 +32,6 @@ pub fn draw(state: &State, buffer: &mut Buffer) {
     header::draw(&state.model, buffer, areas.header);
     heat::draw(state, buffer, areas.heat);
     banner::draw(&state.model, buffer, areas.banner);
+    history::draw(state, buffer, areas.history);
     status::draw(&state.model, state.now, buffer, areas.status);
 }

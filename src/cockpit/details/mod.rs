@@ -4,6 +4,7 @@
 pub mod code;
 mod debate;
 pub mod finding;
+pub mod history;
 pub mod overview;
 pub mod summary;
 pub mod thread;

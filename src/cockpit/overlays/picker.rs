@@ -20,6 +20,7 @@ use crate::cockpit::render::{Painter, draw_box, rows, scroll_to_show};
 use crate::cockpit::state::{Effect, State};
 use crate::cockpit::theme::{Role, Theme};
 use crate::context::navigation::Location;
+use crate::engine::HistoryPart;
 use crate::model::{FindingId, ReviewerName, Severity, TopicId, Verdict};
 
 const MAX_VISIBLE_CHOICES: usize = 16;
@@ -34,6 +35,7 @@ pub enum Pick {
     Path(String),
     Name(Lookup),
     Location(Location),
+    Part(HistoryPart),
     Theme(String),
     Filter(String),
     Pack(Option<String>),

@@ -22,6 +22,7 @@ const MIN_WIDTH_FOR_ANSWER_BESIDE: u16 = 116;
 #[derive(Clone, Copy)]
 pub struct BarHeights {
     pub banner: u16,
+    pub history: u16,
     pub status: u16,
     pub footer: u16,
 }
@@ -46,6 +47,7 @@ pub struct Areas {
     pub is_findings_strip: bool,
     pub answer: Rect,
     pub banner: Rect,
+    pub history: Rect,
     pub status: Rect,
     pub footer: Rect,
 }
@@ -56,6 +58,7 @@ impl Areas {
         let footer = split_off_bottom(&mut rest, bars.footer);
         let status = split_off_bottom(&mut rest, bars.status);
         let banner = split_off_bottom(&mut rest, bars.banner);
+        let history = split_off_bottom(&mut rest, bars.history);
         let header = Rect {
             height: u16::from(rest.height >= MIN_BODY_HEIGHT),
             ..rest
@@ -113,6 +116,7 @@ impl Areas {
             is_findings_strip,
             answer,
             banner,
+            history,
             status,
             footer,
         }

@@ -37,16 +37,17 @@ impl HeatStrip {
     pub fn cell_of(&self, model: &ViewModel, block: Block) -> Option<usize> {
         let last = self.cells.len().checked_sub(1)?;
         let totals = &model.totals;
+        let block = block.in_whole_change(model)?;
         let entry = match block {
             Block::End => return Some(last),
             Block::Overview | Block::Gap => 0,
             Block::Chapter(chapter) => {
                 totals.heat_starts[totals.chapters.get(&chapter)?.positions.start]
             }
-            Block::File(_) | Block::Hunk(_) => {
-                let file = block.file(model)?;
-                let first_hunk = model.review.index.of_file(file).start;
-                let offset = block.hunk().map_or(0, |hunk| hunk - first_hunk);
+            Block::File(file) => *totals.heat_starts.get(model.order.position(file)?)?,
+            Block::Hunk(hunk) => {
+                let file = model.review.index.file_number(hunk);
+                let offset = hunk - model.review.index.of_file(file).start;
                 totals.heat_starts.get(model.order.position(file)?)? + offset
             }
         };

@@ -9,6 +9,7 @@ pub mod diff;
 mod findings;
 mod heat_strip;
 mod hunks;
+mod switching;
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -145,6 +146,8 @@ pub struct Panes {
     shows_side_panes: bool,
     /// Whether an earlier review was known at the last sync.
     had_earlier_review: bool,
+    /// Set while the panes show a part of the history.
+    whole_change: Option<switching::SetAside>,
 }
 
 impl Panes {
@@ -159,6 +162,7 @@ impl Panes {
             areas: Areas::default(),
             shows_side_panes: true,
             had_earlier_review: false,
+            whole_change: None,
         }
     }
 
@@ -214,11 +218,14 @@ impl Panes {
     /// Takes in new files, events and annotations, without moving what the user is looking at.
     pub fn sync_with_review(&mut self, model: &mut ViewModel) {
         let old_index = self.findings.selected_index(model);
-        let updated_hunks = model.review.take_updated_hunks();
+        let mut updated_hunks = model.review.take_updated_hunks();
         model.refresh();
 
         self.findings.keep_selection_in_place(model, old_index);
         self.findings.note_arrivals(model);
+        if model.shown_part().is_some() {
+            updated_hunks = model.shown().index.all().collect();
+        }
         self.diff.refresh(model, |block| match block {
             // A card shows the reviewers' votes, which can change while its finding does not.
             Block::Hunk(hunk) => {
@@ -303,15 +310,15 @@ impl Panes {
                 Some(block) => self.diff.go_to_block(model, block),
                 None => self
                     .diff
-                    .go_to_file(model, model.review.index.file_number(*hunk)),
+                    .go_to_file(model, model.shown().index.file_number(*hunk)),
             },
         }
         self.follow_cursor(model);
         self.hunks.tree.selected = row;
     }
 
-    /// Goes to the hunk that a column of the heat strip stands for.
-    pub fn go_to_heat_column(&mut self, model: &ViewModel, column: usize) {
+    /// The block of the whole change that a column of the heat strip stands for.
+    pub fn block_at_heat_column(&self, model: &ViewModel, column: usize) -> Option<Block> {
         // To get from the column to a cell, skip the margin of one column and, past the current
         // cell, its two brackets.
         let current = self
@@ -324,9 +331,14 @@ impl Panes {
         {
             cell = cell.saturating_sub(2).max(current);
         }
-        match self.heat_strip.block_at(model, cell) {
-            Some(Block::Hunk(hunk)) => self.diff.show_hunk(model, hunk),
-            Some(Block::File(file)) => self.diff.go_to_file(model, file),
+        self.heat_strip.block_at(model, cell)
+    }
+
+    /// Goes to a hunk or to the header of a file.
+    pub fn go_to_block(&mut self, model: &ViewModel, block: Block) {
+        match block {
+            Block::Hunk(hunk) => self.diff.show_hunk(model, hunk),
+            Block::File(file) => self.diff.go_to_file(model, file),
             _ => return,
         }
         self.focus = PaneId::Diff;

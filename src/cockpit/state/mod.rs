@@ -7,6 +7,7 @@ mod draft;
 mod effect;
 mod file_view;
 mod navigation;
+mod switching;
 mod writes;
 
 use ratatui::layout::Rect;

@@ -38,6 +38,11 @@ impl Navigation {
         self.jumps.push(jump);
     }
 
+    /// Forgets the way back, which leads into a diff that is no longer on screen.
+    pub fn forget_jumps(&mut self) {
+        self.jumps.clear();
+    }
+
     pub fn pop_jump(&mut self) -> Option<Jump> {
         self.jumps.pop()
     }

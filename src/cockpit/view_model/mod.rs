@@ -1,14 +1,18 @@
 //! The review as the user has chosen to see it. Every pane reads this, and none of them changes it.
 
+mod history;
 mod order;
 mod queue;
+mod shown;
 mod threads;
 mod totals;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+pub use history::{HistoryDiff, KnownHistory, OpenDiff, Wanted};
 pub use queue::QueueItem;
+pub use shown::Shown;
 pub use threads::{PlacedThread, ThreadLocation};
 pub use totals::{ChapterTotals, HeatLevel};
 
@@ -18,7 +22,7 @@ use self::totals::Totals;
 use super::actions::Action;
 use super::keymap::Keymap;
 use super::theme::Theme;
-use crate::engine::FileText;
+use crate::engine::{FileText, HistoryPart};
 use crate::model::{
     Context, Finding, FindingId, FindingState, History, HunkState, InvalidFinding, Mark, Place,
     ReviewerName, Severity, Stats, Vote,
@@ -39,6 +43,9 @@ pub struct ViewModel {
     pub order: ReadingOrder,
     pub totals: Totals,
     pub queue: Queue,
+    pub history: KnownHistory,
+    /// The part of the history that the panes show in place of the whole change. See [`Shown`].
+    pub open_diff: Option<OpenDiff>,
     pub acknowledged: Acknowledged,
     /// Text such as "3 open · 2 marked · 1 hidden".
     pub finding_counts: String,
@@ -96,6 +103,8 @@ impl ViewModel {
             order: ReadingOrder::default(),
             totals: Totals::default(),
             queue: Queue::default(),
+            history: KnownHistory::default(),
+            open_diff: None,
             acknowledged: Acknowledged::default(),
             finding_counts: String::new(),
             generation: 0,
@@ -135,7 +144,8 @@ impl ViewModel {
         } else {
             None
         };
-        self.totals = Totals::of(self);
+        self.totals = Totals::of(self.whole());
+        self.refresh_open_diff();
         self.queue = Queue::of(self);
         self.finding_counts = self.count_findings();
         self.generation += 1;
@@ -160,16 +170,19 @@ impl ViewModel {
         self.is_starting || self.review.run.is_some()
     }
 
-    /// The whole new version of a file, if it has been read.
+    /// The whole new version of a shown file, if it has been read.
     pub fn text(&self, file: usize) -> Option<&Arc<FileText>> {
-        self.texts.get(&file)?.as_ref()
+        self.texts.get(&self.shown().key_of(file))?.as_ref()
     }
 
     pub fn shows(&self, finding: &Finding) -> bool {
         if self.shows_all {
             return true;
         }
-        let is_asked_for = (self.filter.only_changes && finding.is_fixed())
+        let shows_fixes = self.filter.only_changes
+            || (finding.differs_from_baseline
+                && matches!(self.shown_part(), Some(HistoryPart::Revisions { .. })));
+        let is_asked_for = (shows_fixes && finding.is_fixed())
             || self.filter.statuses.contains(&Status::of(finding));
         self.filter.matches(finding) && (is_asked_for || !is_set_aside(finding))
     }
@@ -322,21 +335,6 @@ impl ViewModel {
             .on_hunk(self.review.index.hunk(hunk).id)
     }
 
-    /// The findings that are shown in `hunk`, worst first.
-    pub fn findings_shown_in(&self, hunk: usize) -> Vec<&Finding> {
-        let is_shown_here =
-            |finding: &&Finding| self.shows(finding) && self.hunk_of(finding) == Some(hunk);
-        let mut findings: Vec<_> = self.findings_on(hunk).filter(is_shown_here).collect();
-        findings.sort_by(|a, b| a.cmp_worst_first(b));
-        findings
-    }
-
-    /// Whether a file has hunks, and the user has marked them all as seen.
-    pub fn is_file_seen(&self, file: usize) -> bool {
-        let mut hunks = self.review.index.of_file(file);
-        !hunks.is_empty() && hunks.all(|hunk| self.review.is_seen(hunk))
-    }
-
     /// Returns `None` for a hunk that is not sent to voters, and while there is no run.
     pub fn hunk_state(&self, hunk: usize) -> Option<HunkState> {
         if self.review.run.is_none() || !self.review.is_reviewable(hunk) {
@@ -363,11 +361,12 @@ impl ViewModel {
         review.run.is_some() && (is_hole || review.info.is_unread(file))
     }
 
-    /// The name of the function or heading that a hunk is in, once it is known.
+    /// The name of the function or heading that a shown hunk is in, once it is known.
     pub fn hunk_name(&self, hunk: usize) -> Option<&str> {
-        let file = self.review.index.file_number(hunk);
-        let offset = hunk - self.review.index.of_file(file).start;
-        Some(self.hunk_names.get(&file)?.get(offset)?)
+        let shown = self.shown();
+        let file = shown.index.file_number(hunk);
+        let offset = hunk - shown.index.of_file(file).start;
+        Some(self.hunk_names.get(&shown.key_of(file))?.get(offset)?)
     }
 
     /// Whether a hunk has a serious finding that waits for a mark.

@@ -77,7 +77,7 @@ impl ViewModel {
     pub fn open_threads_in_order(&self) -> Vec<(&Thread, ThreadLocation)> {
         let mut threads: Vec<_> = self
             .open_threads()
-            .map(|thread| (thread, self.locate_thread(thread)))
+            .map(|thread| (thread, self.shown().locate_thread(thread)))
             .collect();
         threads.sort_by_cached_key(|(thread, location)| {
             let line = match location {
@@ -92,11 +92,11 @@ impl ViewModel {
     /// Sorts locations as the diff shows them.
     pub fn reading_rank(&self, location: ThreadLocation) -> (usize, Option<usize>) {
         let (file, hunk) = match location {
-            ThreadLocation::Hunk(hunk) => (self.review.index.file_number(hunk), Some(hunk)),
+            ThreadLocation::Hunk(hunk) => (self.shown().index.file_number(hunk), Some(hunk)),
             ThreadLocation::File(file) => (file, None),
             ThreadLocation::Elsewhere => return (usize::MAX, None),
         };
-        let position = self.order.files().iter().position(|other| *other == file);
+        let position = self.shown().order.position(file);
         (position.unwrap_or(usize::MAX), hunk)
     }
 

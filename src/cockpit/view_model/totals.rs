@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
-use super::ViewModel;
+use super::{Shown, ViewModel};
 use crate::change::Chapter;
 use crate::model::{HunkId, HunkState};
 use crate::report;
@@ -64,8 +64,8 @@ pub struct Totals {
 }
 
 impl Totals {
-    pub(super) fn of(model: &ViewModel) -> Self {
-        let review = &model.review;
+    pub(super) fn of(shown: Shown) -> Self {
+        let review = &shown.model.review;
         let mut totals = Self {
             since: report::since(review).map(|since| since.to_string()),
             ..Self::default()
@@ -73,28 +73,31 @@ impl Totals {
         if let Some(baseline) = &review.baseline {
             totals.revised_hunks.extend(&baseline.changed_hunks);
         }
-        for (position, &file) in model.order.files().iter().enumerate() {
-            totals.add_file(model, position, file);
+        for (position, &file) in shown.order.files().iter().enumerate() {
+            totals.add_file(shown, position, file);
         }
         totals
     }
 
-    fn add_file(&mut self, model: &ViewModel, position: usize, number: usize) {
-        let index = &model.review.index;
+    fn add_file(&mut self, shown: Shown, position: usize, number: usize) {
+        let index = shown.index;
         let file = &index.files()[number];
         self.added += u64::from(file.added);
         self.removed += u64::from(file.removed);
 
         let start = self.heat.len();
         self.heat_starts.push(start);
-        let least = if model.is_unreadable(number) {
+        let least = if shown.is_unreadable(number) {
             HeatLevel::Unreviewed
         } else {
             HeatLevel::NotSent
         };
         for hunk in index.of_file(number) {
-            self.heat.push(hunk_heat(model, hunk).max(least));
-            if let Some(state) = model.hunk_state(hunk) {
+            let level = shown
+                .hunk_in_review(hunk)
+                .map(|hunk| shown.model.heat_level(hunk));
+            self.heat.push(level.unwrap_or_default().max(least));
+            if let Some(state) = shown.hunk_state(hunk) {
                 *self.hunk_states.entry(state).or_default() += 1;
             }
         }
@@ -104,7 +107,7 @@ impl Totals {
 
         let chapter = self
             .chapters
-            .entry(model.order.chapter(number))
+            .entry(shown.order.chapter(number))
             .or_default();
         if chapter.positions.is_empty() {
             chapter.positions = position..position;
@@ -130,13 +133,16 @@ impl Totals {
     }
 }
 
-fn hunk_heat(model: &ViewModel, hunk: usize) -> HeatLevel {
-    match model.known_hunk_state(hunk) {
-        Some(HunkState::Clear) => HeatLevel::Clear,
-        Some(HunkState::Unreviewed) => HeatLevel::Unreviewed,
-        Some(HunkState::Flagged) => HeatLevel::Flagged,
-        Some(HunkState::Contested) => HeatLevel::Contested,
-        None if model.hunk_state(hunk).is_some() => HeatLevel::Waiting,
-        None => HeatLevel::NotSent,
+impl ViewModel {
+    /// The heat of a hunk of the whole change.
+    pub(super) fn heat_level(&self, hunk: usize) -> HeatLevel {
+        match self.known_hunk_state(hunk) {
+            Some(HunkState::Clear) => HeatLevel::Clear,
+            Some(HunkState::Unreviewed) => HeatLevel::Unreviewed,
+            Some(HunkState::Flagged) => HeatLevel::Flagged,
+            Some(HunkState::Contested) => HeatLevel::Contested,
+            None if self.hunk_state(hunk).is_some() => HeatLevel::Waiting,
+            None => HeatLevel::NotSent,
+        }
     }
 }

@@ -79,6 +79,7 @@ impl Session {
                 self.updates.send(Update::Packs(all));
             }
             Command::ReadLog(reviewer) => self.read_log(reviewer),
+            Command::ReadHistory(request) => self.read_history(request),
         }
         Ok(())
     }

@@ -5,6 +5,7 @@
 //! threads, and reports back to that loop.
 
 mod commands;
+mod history;
 mod jobs;
 mod questions;
 mod resume;
@@ -21,6 +22,7 @@ use tokio::sync::{Notify, oneshot};
 use super::conversation::PullWatcher;
 use super::event_log::EventLog;
 use super::gather_context::{self, ContextJob};
+use super::history::HistoryRequest;
 use super::messages::{Command, NewQuestion, Update, UpdateSender};
 use super::options::RunOptions;
 use super::panel::AvailableReviewers;
@@ -52,7 +54,9 @@ pub fn serve(
         commands.is_closed()
     })?;
     let runtime = runtime::start(Threads::Fixed(2))?;
+    session.start_reading_history();
     let result = runtime.block_on(session.run(commands, task_events));
+    session.end_look();
 
     // This drops what is left of the tasks, and so kills their processes, before the run's lock is
     // released.
@@ -97,6 +101,8 @@ struct Session {
     /// The thread of a post in progress. The session waits for it before it ends.
     posting: Option<JoinHandle<()>>,
     pull_watcher: Option<PullWatcher>,
+    /// Leads to the thread that reads the history. Only a session on screen has one.
+    history: Option<std::sync::mpsc::Sender<HistoryRequest>>,
     task_events: UnboundedSender<(TaskId, TaskEvent)>,
 }
 
@@ -131,6 +137,7 @@ impl Session {
             is_running_elsewhere: false,
             posting: None,
             pull_watcher,
+            history: None,
             task_events,
         })
     }

@@ -20,6 +20,14 @@ pub struct HunkIndex {
 }
 
 impl HunkIndex {
+    pub fn of(files: impl IntoIterator<Item = Arc<FileDiff>>) -> Self {
+        let mut index = Self::default();
+        for file in files {
+            index.push(file);
+        }
+        index
+    }
+
     pub(super) fn push(&mut self, file: Arc<FileDiff>) {
         self.first_hunk_of_file.push(self.file_of_hunk.len());
         for hunk in &file.hunks {

@@ -13,7 +13,7 @@ pub mod dialogues;
 mod drafts;
 mod findings;
 mod heat;
-mod hunks;
+pub mod hunks;
 mod marks;
 pub mod panel;
 mod queries;

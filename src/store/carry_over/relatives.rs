@@ -24,7 +24,7 @@ pub struct RepositoryId(i64);
 /// The latest run of another series that the current work has grown out of.
 #[derive(Clone, Debug)]
 pub struct RelatedRun {
-    pub(super) series: SeriesId,
+    pub series: SeriesId,
     pub(super) number: i64,
     pub(super) run: RunId,
 }

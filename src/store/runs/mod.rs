@@ -6,6 +6,7 @@ mod events;
 mod lookup;
 mod projections;
 mod pruning;
+mod revisions;
 mod series;
 mod writing;
 
@@ -13,6 +14,7 @@ use rusqlite::Connection;
 
 pub use lookup::RunEntry;
 pub use pruning::MarkedBranch;
+pub use revisions::StoredRevision;
 pub use series::PrimaryPacks;
 pub(super) use series::{default_branch_base, repository_of};
 

@@ -109,6 +109,11 @@ fn delete_run_contents(db: &Connection, run: &RunId) -> Result<()> {
         "DELETE FROM event WHERE run = (SELECT number FROM run WHERE id = ?)",
         "DELETE FROM run_file WHERE run = (SELECT number FROM run WHERE id = ?)",
         "DELETE FROM receipt WHERE run = ?1 AND series = (SELECT series FROM run WHERE id = ?1)",
+        // The diffs of what was only read go with the runs of their time.
+        "DELETE FROM look_file WHERE look IN (
+             SELECT look.id FROM look, run WHERE run.id = ?
+             AND (last_at <= started_at OR look.series = run.series AND look.revision = run.revision)
+         )",
         "UPDATE job SET run = NULL WHERE run = ?",
         "UPDATE run SET is_pruned = 1 WHERE id = ?",
     ];

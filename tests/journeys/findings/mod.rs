@@ -4,6 +4,7 @@ mod debate;
 mod definitions;
 mod durability;
 mod following;
+mod history;
 mod learning;
 mod merging;
 mod navigation;

@@ -413,10 +413,10 @@ fn the_cockpit_applies_undoes_notices_the_edit_and_shows_what_changed() {
     world.json("review", 0);
     world.write(&[("shop/more.py", "MORE = 1\n")]);
     terminal.press("P");
-    terminal.wait_for_text("2 hunks changed; findings: 1 fixed. Reused 2 of 3");
+    terminal.wait_for_text("a moment ago: 2 files changed, 1 finding fixed");
 
     terminal.press("d");
-    terminal.wait_for_text("ONLY CHANGES");
+    terminal.wait_for_text("End of revision 1 → 3");
     eventually(
         || terminal.text(),
         || terminal.text().contains("· fixed") && !terminal.text().contains("Welcome"),

@@ -5,12 +5,13 @@ mod lists;
 
 use std::sync::Arc;
 
-use super::{leave, marks, navigate, perform, post, questions, selection};
+use super::{history, leave, marks, navigate, perform, post, questions, selection};
 use crate::cockpit::actions::Action;
 use crate::cockpit::app::App;
 use crate::cockpit::navigator::Question;
 use crate::cockpit::overlays::{Choice, LogPage, Pick, Picker};
 use crate::cockpit::state::{Effect, Leave, State};
+use crate::cockpit::view_model::Wanted;
 use crate::config::Pack;
 use crate::engine::Command;
 use crate::model::ReviewerStatus;
@@ -30,6 +31,8 @@ pub fn choose(app: &mut App, action: Action, arguments: &[String]) {
     let review = &model.review;
     let choices = match action {
         Action::Packs => return request_packs(app, arguments),
+        Action::Commits => return history::choose_commit(app, arguments),
+        Action::Revisions => return history::choose_revisions(app, arguments),
         Action::Rerun if review.run.is_none() => return app.state.send(Command::Rerun(None)),
         Action::Files if arguments.is_empty() => return navigate::choose_file(app),
         Action::Files => navigate::changed_files(model),
@@ -167,14 +170,20 @@ fn apply(app: &mut App, pick: Pick) {
         Pick::Topic(topic) => questions::show_topic(app, topic),
         Pick::Verdict(verdict) => post::submit(app, verdict),
         Pick::File(file) => {
+            let shown = state.model.shown().file_showing(file);
+            if shown.is_none() {
+                state.leave_history_for("That file");
+            }
             navigate::remember_place(app);
             let state = &mut app.state;
+            let file = shown.unwrap_or(file);
             state.panes.diff.go_to_file(&state.model, file);
             state.panes.follow_cursor(&state.model);
         }
         Pick::Path(path) => navigate::open_path(app, path),
         Pick::Name(lookup) => navigate::ask(app, Question::Find(lookup), Vec::new()),
         Pick::Location(location) => navigate::go_to(app, location),
+        Pick::Part(part) => history::want(state, Wanted::Part(part)),
         Pick::Theme(name) => state.emit(Effect::LoadTheme(name)),
         Pick::Filter(filter) => toggle_filter(state, &filter),
         Pick::Severity(sources, severity) => marks::set_severity(state, sources, severity),

@@ -75,6 +75,10 @@ fn suggestion_editor(state: &mut State) -> Result<Editor, &'static str> {
         return Err(NO_NEW_LINES);
     }
 
+    if comment.revision != state.model.review.info.revision {
+        return Err("The change no longer has these lines as they are here; comment instead");
+    }
+
     // The lines come from the hunk, because a fold may hide some of them on screen.
     let index = &state.model.review.index;
     let hunk = state.model.review.hunk_of_comment(&comment);
@@ -107,14 +111,15 @@ fn new_file_comment(state: &State) -> Result<Comment, &'static str> {
     if !model.is_loaded() {
         return Err(STILL_LOADING);
     }
-    Ok(Comment {
+    let comment = Comment {
         id: random_id('c').into(),
-        place: Place::whole_file(model.review.index.files()[file].path.clone()),
+        place: Place::whole_file(model.shown().index.files()[file].path.clone()),
         revision: model.review.info.revision.clone(),
         quote: String::new(),
         later_paths: Vec::new(),
         text: String::new(),
-    })
+    };
+    Ok(model.shown().adopt_comment(file, comment))
 }
 
 fn note_editor(app: &mut App) -> Option<Editor> {
@@ -196,8 +201,8 @@ fn new_comment(state: &mut State) -> Result<Comment, &'static str> {
     let (line_start, _) = lines.iter().find_map(numbered).ok_or(NOT_ON_A_HUNK)?;
     let (line_end, quote) = lines.iter().rev().find_map(numbered).ok_or(NOT_ON_A_HUNK)?;
 
-    let path = model.review.index.files()[file].path.clone();
-    Ok(Comment {
+    let path = model.shown().index.files()[file].path.clone();
+    let comment = Comment {
         later_paths: Vec::new(),
         id: random_id('c').into(),
         place: Place {
@@ -209,5 +214,6 @@ fn new_comment(state: &mut State) -> Result<Comment, &'static str> {
         revision: model.review.info.revision.clone(),
         quote,
         text: String::new(),
-    })
+    };
+    Ok(model.shown().adopt_comment(file, comment))
 }

@@ -40,7 +40,7 @@ fn text_to_copy(app: &mut App) -> Option<(String, String)> {
         let text = comment.map(|placed| placed.comment.text.clone());
         return Some(("the comment".into(), text.unwrap_or_default()));
     }
-    let path = &model.review.index.files()[diff.file(model)?].path;
+    let path = &model.shown().index.files()[diff.file(model)?].path;
     Some(("the path".into(), path.clone()))
 }
 

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{selection, triage};
+use super::{history, selection, triage};
 use crate::cockpit::app::App;
 use crate::cockpit::overlays::ReasonPrompt;
 use crate::cockpit::panes::diff::{Block, CardId};
@@ -195,6 +195,9 @@ pub fn split(state: &mut State, source: FindingId) {
 
 /// Toggles whether `hunk` has been seen or, for `None`, the whole file at the cursor.
 pub fn toggle_seen(app: &mut App, hunk: Option<usize>) {
+    if app.state.model.shown_part().is_some() {
+        return history::seen::toggle(&mut app.state, hunk);
+    }
     if let Some(hunk) = app.state.panes.diff.hunk() {
         triage::remember(app, QueueItem::UnreadHunk(hunk));
     }

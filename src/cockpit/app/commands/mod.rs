@@ -5,6 +5,7 @@ mod comments;
 pub mod confirm;
 mod export;
 pub mod fix;
+pub mod history;
 mod leave;
 mod marks;
 pub mod navigate;
@@ -111,7 +112,9 @@ pub fn perform(app: &mut App, action: Action) {
         Action::Whitespace => view::cycle_whitespace(state),
         Action::Widen => view::show_more_lines(state, false),
         Action::WholeFile => view::show_more_lines(state, true),
-        Action::Changes => view::toggle_only_changes(state),
+        Action::Changes => history::toggle_changes(state),
+        Action::NextCommit => history::step(state, true),
+        Action::PreviousCommit => history::step(state, false),
         Action::Order => view::toggle_order(state),
         Action::Panes => state.panes.toggle_side_panes(),
         Action::ShowAll => {
@@ -135,6 +138,8 @@ pub fn perform(app: &mut App, action: Action) {
         Action::Pull => threads::show_pull(app),
 
         Action::Files
+        | Action::Commits
+        | Action::Revisions
         | Action::Commands
         | Action::Theme
         | Action::Filter

@@ -16,7 +16,7 @@ use crate::cockpit::panes::diff::RowKey;
 use crate::cockpit::state::{Effect, FileView, Jump, State};
 use crate::cockpit::view_model::ViewModel;
 use crate::context::navigation::{Candidates, Location, NavigationError};
-use crate::model::{Head, Side};
+use crate::model::{Head, Place, Side};
 
 /// Looks up a name of the cursor's line.
 pub fn follow(app: &mut App, goal: Goal) {
@@ -36,6 +36,9 @@ pub fn follow(app: &mut App, goal: Goal) {
                 },
                 Vec::new(),
             );
+        }
+        None if state.model.shown_part().is_some() => {
+            state.inform("Names can be followed only from a line that the change has as it is now")
         }
         None => state.inform("There is no code here; move the cursor to a line of code first"),
     }
@@ -70,10 +73,16 @@ fn line_at_cursor(state: &State) -> Option<(Location, Vec<Range<usize>>)> {
         return None;
     }
     let (side, line) = code.address();
-    let path = state.model.review.index.files()[diff.file(&state.model)?]
-        .path
-        .clone();
-    Some((Location { path, side, line }, code.changed_bytes.clone()))
+    let shown = state.model.shown();
+    let file = diff.file(&state.model)?;
+    let here = Place::line(shown.index.files()[file].path.clone(), side, line);
+    let place = shown.place_in_review(file, &here)?;
+    let location = Location {
+        path: place.path,
+        side,
+        line: place.line_end,
+    };
+    Some((location, code.changed_bytes.clone()))
 }
 
 /// The changed files, in the order in which the diff shows them.
@@ -313,19 +322,23 @@ pub fn go_to(app: &mut App, location: Location) {
             .range(location.side)
             .contains(&location.line)
     };
-    let Some(hunk) = file.and_then(|file| index.of_file(file).find(has_line)) else {
+    let shown = app.state.model.shown();
+    let wanted = Place::line(location.path.clone(), location.side, location.line);
+    let in_review = file.and_then(|file| index.of_file(file).find(has_line));
+    let Some((hunk, here)) = in_review.and_then(|hunk| shown.locate(hunk, &wanted)) else {
         ask(app, Question::Open(location), Vec::new());
         return;
     };
 
     // The diff knows an unchanged line by its new number.
-    let line = index
+    let line = shown
+        .index
         .hunk(hunk)
         .lines()
-        .find(|line| line.number(location.side) == Some(location.line));
+        .find(|line| line.number(location.side) == Some(here.line_end));
     let key = match line.and_then(|line| line.new) {
         Some(number) => RowKey::Line(Side::New, number, 0),
-        None => RowKey::Line(Side::Old, location.line, 0),
+        None => RowKey::Line(Side::Old, here.line_end, 0),
     };
     remember_place(app);
     let state = &mut app.state;

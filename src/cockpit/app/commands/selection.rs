@@ -45,10 +45,20 @@ pub fn report_no_selection(state: &mut State) {
 
 pub fn go_to_finding(app: &mut App, id: &FindingId) {
     let model = &app.state.model;
-    let panes = &mut app.state.panes;
     let id = model.current_id(id);
+    // Moving through the list does not end the reading of a commit or of a revision.
+    if app.state.panes.focus != PaneId::Findings
+        && let Some(finding) = model.review.findings.get(&id)
+        && model.hunk_of(finding).is_some()
+        && model.shown().hunk_of(finding).is_none()
+    {
+        app.state.leave_history_for("This finding");
+    }
+
+    let model = &app.state.model;
+    let panes = &mut app.state.panes;
     let finding = model.review.findings.get(&id);
-    let hunk = finding.and_then(|finding| model.hunk_of(finding));
+    let hunk = finding.and_then(|finding| model.shown().hunk_of(finding));
     if let Some(hunk) = hunk {
         panes
             .diff

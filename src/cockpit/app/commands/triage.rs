@@ -7,11 +7,15 @@ use crate::cockpit::app::App;
 use crate::cockpit::overlays::{FindingPage, ThreadPage};
 use crate::cockpit::panes::PaneId;
 use crate::cockpit::panes::diff::{Block, CardId, Position, RowKey};
-use crate::cockpit::view_model::{QueueItem, ViewModel};
+use crate::cockpit::view_model::{QueueItem, ThreadLocation, ViewModel};
 use crate::model::{ThreadKey, pluralize};
 
 /// Enters or leaves triage, which shows only the hunks that need the user.
 pub fn toggle(app: &mut App) {
+    if app.state.model.shown_part().is_some() {
+        app.state.show_whole_change();
+        app.state.panes.diff.outline.queue = None;
+    }
     let model = &app.state.model;
     let panes = &mut app.state.panes;
     if model.review.run.is_none() && model.is_starting {
@@ -43,7 +47,11 @@ pub fn go_to_next(app: &mut App, forward: bool) {
         return;
     }
 
-    let items = reachable_items(app, true);
+    // A part of the history is left only once it has nothing more.
+    let mut items = items_on_show(app, true);
+    if items.is_empty() {
+        items = reachable_items(app, true);
+    }
     match neighbour(app, &items, forward) {
         Some(item) => go_to_item(app, item),
         None if app.state.model.is_reviewing() && app.state.model.queue.with_nits().is_empty() => {
@@ -62,7 +70,7 @@ pub fn advance(app: &mut App) -> bool {
         return false;
     }
     let is_in_triage = app.state.panes.diff.is_in_triage();
-    let items = reachable_items(app, !is_in_triage);
+    let items = items_on_show(app, !is_in_triage);
     if let Some(item) = neighbour(app, &items, true) {
         go_to_item(app, item);
         return true;
@@ -94,6 +102,30 @@ fn reachable_items(app: &App, with_nits: bool) -> Vec<QueueItem> {
         }
     }
     items
+}
+
+/// The reachable items that the diff on screen has.
+fn items_on_show(app: &App, with_nits: bool) -> Vec<QueueItem> {
+    let model = &app.state.model;
+    let mut items = reachable_items(app, with_nits);
+    if model.shown_part().is_some() {
+        items.retain(|item| match item {
+            QueueItem::Finding(id) => {
+                let finding = model.review.findings.get(id);
+                finding.is_some_and(|finding| model.shown().hunk_of(finding).is_some())
+            }
+            QueueItem::Thread(key) => shown_hunk_of_thread(model, *key).is_some(),
+            QueueItem::UnreadHunk(_) | QueueItem::Holes => false,
+        });
+    }
+    items
+}
+
+fn shown_hunk_of_thread(model: &ViewModel, key: ThreadKey) -> Option<usize> {
+    match model.shown().locate_thread(model.thread(key)?) {
+        ThreadLocation::Hunk(hunk) => Some(hunk),
+        ThreadLocation::File(_) | ThreadLocation::Elsewhere => None,
+    }
 }
 
 fn is_hidden(model: &ViewModel, item: &QueueItem) -> bool {
@@ -139,7 +171,7 @@ fn neighbour(app: &App, items: &[QueueItem], forward: bool) -> Option<QueueItem>
 
 /// Notes that the user is about to deal with `item`, so that the next step goes on from there.
 pub fn remember(app: &mut App, item: QueueItem) {
-    let items = reachable_items(app, true);
+    let items = items_on_show(app, true);
     app.last_queue_index = items.iter().position(|other| *other == item).unwrap_or(0);
     app.visited.insert(item.clone());
     app.last_visited = Some(item);
@@ -159,6 +191,9 @@ fn go_to_item(app: &mut App, item: QueueItem) {
 
     app.overlays.remove_page::<FindingPage>();
     let state = &mut app.state;
+    if !matches!(item, QueueItem::Thread(_)) {
+        state.leave_history_for("What needs you next");
+    }
     state.panes.findings.selected = None;
     state.panes.focus = PaneId::Diff;
     match item {
@@ -171,7 +206,12 @@ fn go_to_item(app: &mut App, item: QueueItem) {
 
 fn go_to_thread(app: &mut App, key: ThreadKey) {
     let state = &mut app.state;
-    match state.model.hunk_of_thread(key) {
+    if state.model.hunk_of_thread(key).is_some()
+        && shown_hunk_of_thread(&state.model, key).is_none()
+    {
+        state.leave_history_for("This thread");
+    }
+    match shown_hunk_of_thread(&state.model, key) {
         Some(hunk) => {
             let card = RowKey::Card(CardId::Thread(key));
             state.panes.diff.go_to(&state.model, hunk, &card);
@@ -194,7 +234,8 @@ pub fn open_thread(app: &mut App, key: ThreadKey) {
 pub fn acknowledge(app: &mut App) -> bool {
     let diff = &app.state.panes.diff;
     let item = match (diff.block(), diff.card_at_cursor()) {
-        (Some(Block::End), _) => QueueItem::Holes,
+        // The end of a part of the history does not list the holes.
+        (Some(Block::End), _) if app.state.model.shown_part().is_none() => QueueItem::Holes,
         (_, Some(CardId::Thread(key))) => QueueItem::Thread(*key),
         _ => return false,
     };

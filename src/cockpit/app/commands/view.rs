@@ -88,7 +88,8 @@ pub fn open(app: &mut App) {
     }
 }
 
-/// Leaves the innermost mode: a selection, a search, a side pane, triage, or "only changes".
+/// Leaves the innermost mode: a selection, a search, a side pane, a part of the history, triage, or
+/// "only changes".
 pub fn back(app: &mut App) {
     let panes = &mut app.state.panes;
     if panes.diff.selection.is_some() {
@@ -99,6 +100,8 @@ pub fn back(app: &mut App) {
         panes.focus = PaneId::Diff;
     } else if panes.answer.is_open() {
         panes.answer.topic = None;
+    } else if app.state.model.shown_part().is_some() || app.state.model.history.wanted.is_some() {
+        app.state.show_whole_change();
     } else if panes.diff.is_in_triage() {
         triage::toggle(app);
     } else if panes.diff.outline.only.is_some() {
@@ -134,10 +137,6 @@ pub fn cycle_whitespace(state: &mut State) {
 }
 
 pub fn toggle_only_changes(state: &mut State) {
-    if state.model.review.baseline.is_none() {
-        state.inform("There is no earlier review of this change to compare with");
-        return;
-    }
     state.model.filter.only_changes = !state.model.filter.only_changes;
     state.panes.diff.apply_only_changes(&state.model);
     state.apply_filter();
@@ -146,9 +145,13 @@ pub fn toggle_only_changes(state: &mut State) {
 pub fn show_context(app: &mut App) {
     let model = &app.state.model;
     let diff = &app.state.panes.diff;
-    let first_in_file = || model.review.index.of_file(diff.file(model)?).next();
-    match diff.hunk().or_else(first_in_file) {
-        Some(hunk) => {
+    let first_in_file = || model.shown().index.of_file(diff.file(model)?).next();
+    let hunk = diff.hunk().or_else(first_in_file);
+    match hunk.map(|hunk| model.shown().cover(hunk).0.first().copied()) {
+        Some(None) => app
+            .state
+            .inform("The change no longer has these lines, so they have no context"),
+        Some(Some(hunk)) => {
             app.overlays.open_page(ContextPage { hunk });
             app.state.send(Command::ReadContext);
         }
@@ -163,12 +166,13 @@ pub fn show_more_lines(state: &mut State, whole_file: bool) {
     let Some(file) = state.panes.diff.file(&state.model) else {
         return;
     };
-    match state.model.texts.get(&file) {
+    let key = state.model.shown().key_of(file);
+    match state.model.texts.get(&key) {
         None => {
-            let diff = Arc::clone(&state.model.review.index.files()[file]);
-            state.emit(Effect::Highlighter(Request::Text(file, diff)));
+            let diff = Arc::clone(&state.model.shown().index.files()[file]);
+            state.emit(Effect::Highlighter(Request::Text(key, diff)));
         }
-        Some(None) => return set_file_text(state, file, None),
+        Some(None) => return set_file_text(state, key, None),
         Some(Some(_)) => {}
     }
 
@@ -179,14 +183,15 @@ pub fn show_more_lines(state: &mut State, whole_file: bool) {
     }
 }
 
-pub fn set_file_text(state: &mut State, file: usize, text: Option<Arc<FileText>>) {
+/// `key` is the highlighter's number for the file.
+pub fn set_file_text(state: &mut State, key: usize, text: Option<Arc<FileText>>) {
     if text.is_none() {
-        let files = state.model.review.index.files();
-        let path = files.get(file).map_or("this file", |file| &file.path);
+        let file = state.model.shown().file_with_key(key);
+        let path = file.map_or("this file", |file| &file.path);
         state.warn(format!(
             "Cannot show more of {path}: its old version is not in a repository here"
         ));
     }
-    state.model.texts.insert(file, text);
+    state.model.texts.insert(key, text);
     state.panes.diff.refresh(&state.model, |_| true);
 }

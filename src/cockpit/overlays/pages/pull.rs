@@ -183,7 +183,7 @@ fn write_checks(out: &mut TextBuilder, pull: &Pull, is_superseded: bool) {
 /// Lists the open threads of the diff, and shows in full those that the diff has no place for.
 fn write_threads(out: &mut TextBuilder, model: &ViewModel, now: i64) {
     let mut open = model.open_threads_in_order();
-    open.retain(|(_, location)| *location != ThreadLocation::Elsewhere);
+    open.retain(|(thread, _)| model.locate_thread(thread) != ThreadLocation::Elsewhere);
     if !open.is_empty() {
         out.heading("Open threads in the diff");
     }

@@ -66,25 +66,22 @@ impl CardSpace {
 
 /// The cards in a hunk, each with the lines that it is about.
 pub fn of_hunk(model: &ViewModel, hunk: usize, space: CardSpace) -> Vec<(Place, Vec<CardRow>)> {
+    let shown = model.shown();
+    let file = shown.index.file_number(hunk);
     let mut cards = Vec::new();
-    for finding in model.findings_shown_in(hunk) {
-        cards.push((
-            finding.details().place.clone(),
-            finding_card(model, finding, space),
-        ));
+    for finding in shown.findings_shown_in(hunk) {
+        let place = shown.place_of(finding).clone();
+        cards.push((place, finding_card(model, finding, space)));
     }
     cards.extend(pointers_in(model, hunk, space));
-    for placed in model.threads(model.review.index.file_number(hunk)) {
-        if placed.hunk == Some(hunk) {
-            cards.push((
-                model.review.place_in_hunks(&placed.thread.place),
-                thread_card(model, &placed, space),
-            ));
+    for (placed, card) in shown.threads(file) {
+        if card.hunk == Some(hunk) {
+            cards.push((card.place, thread_card(model, &placed, space)));
         }
     }
-    for placed in model.review.annotations.comments.values() {
-        if placed.hunk == Some(hunk) {
-            cards.push((placed.place.clone(), comment_card(model, placed, space)));
+    for (placed, card) in shown.comments(file) {
+        if card.hunk == Some(hunk) {
+            cards.push((card.place, comment_card(model, placed, space)));
         }
     }
     cards
@@ -92,15 +89,15 @@ pub fn of_hunk(model: &ViewModel, hunk: usize, space: CardSpace) -> Vec<(Place, 
 
 /// The threads and comments whose line is not in the diff. They go under their file's header.
 pub fn of_file(model: &ViewModel, file: usize, space: CardSpace) -> Vec<CardRow> {
-    let path = &model.review.index.files()[file].path;
+    let shown = model.shown();
     let mut rows = Vec::new();
-    for placed in model.threads(file) {
-        if placed.hunk.is_none() {
+    for (placed, card) in shown.threads(file) {
+        if card.hunk.is_none() {
             rows.extend(thread_card(model, &placed, space));
         }
     }
-    for placed in model.review.annotations.comments.values() {
-        if placed.hunk.is_none() && placed.place.path == *path {
+    for (placed, card) in shown.comments(file) {
+        if card.hunk.is_none() {
             rows.extend(comment_card(model, placed, space));
         }
     }
@@ -153,14 +150,18 @@ fn finding_card(model: &ViewModel, finding: &Finding, space: CardSpace) -> Vec<C
 /// A small card at each place in `hunk` of a finding that has its own card elsewhere.
 fn pointers_in(model: &ViewModel, hunk: usize, space: CardSpace) -> Vec<(Place, Vec<CardRow>)> {
     let theme = &model.theme;
-    let id = model.review.index.hunk(hunk).id;
-    let mut findings: Vec<_> = model.findings_on(hunk).collect();
+    let shown = model.shown();
+    let mut findings = shown.findings_on(hunk);
     findings.retain(|finding| model.shows(finding));
 
     let mut cards = Vec::new();
     for finding in findings {
         for source in &finding.source_at_each_place()[1..] {
-            if source.details.hunks.last() != Some(&id) {
+            let Some((its_hunk, place)) = shown.locate_report(&source.details) else {
+                continue;
+            };
+            // A commit that lacks the finding's first place has its card at a further one.
+            if its_hunk != hunk || place == *shown.place_of(finding) {
                 continue;
             }
             let mut title = signs::severity_and_mark(theme, finding.severity, finding.mark);
@@ -169,7 +170,7 @@ fn pointers_in(model: &ViewModel, hunk: usize, space: CardSpace) -> Vec<(Place, 
             let mut card = CardBuilder::new(theme, space, title);
             card.claim(&source.details.claim, Role::Dim);
             let rows = card.finish(CardId::OtherPlace(finding.id.clone()), Role::Border);
-            cards.push((source.details.place.clone(), rows));
+            cards.push((place, rows));
         }
     }
     cards

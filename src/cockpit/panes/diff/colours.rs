@@ -39,6 +39,11 @@ impl ColourCache {
         tokens.map_or(&[], Vec::as_slice)
     }
 
+    /// Makes it ask again, since another diff has taken its turn.
+    pub fn forget_requests(&mut self) {
+        self.requested.clear();
+    }
+
     /// A request for those of `wanted` that have no final colours, unless it would repeat the last.
     pub fn request(&mut self, model: &ViewModel, mut wanted: Vec<Chunk>) -> Option<Request> {
         if self.chunks.len() > MAX_CACHED_CHUNKS {
@@ -57,17 +62,17 @@ impl ColourCache {
             return None;
         }
 
-        let files = model.review.index.files();
+        let shown = model.shown();
         let with_files = wanted
             .iter()
-            .map(|chunk| (*chunk, Arc::clone(&files[chunk.file])))
+            .filter_map(|chunk| Some((*chunk, Arc::clone(shown.file_with_key(chunk.file)?))))
             .collect();
         self.requested = wanted;
         Some(Request::Colours(with_files))
     }
 }
 
-/// The chunk that holds a line, and the line's position in it.
+/// The chunk that holds a line, and the line's position in it. `file` is the highlighter's number.
 pub fn chunk_of(file: usize, code: &CodeLine) -> (Chunk, usize) {
     let (side, number) = code.address();
     Chunk::of(file, side, number)

@@ -1,5 +1,7 @@
 //! What opens and closes the folds inside hunks: keys, searches, jumps and the worker's answer.
 
+use std::sync::Arc;
+
 use super::folds::{Choice, Whitespace};
 use super::layout::Row;
 use super::{Block, DiffPane, Position, RowKey};
@@ -9,7 +11,7 @@ use crate::model::Side;
 
 impl DiffPane {
     /// Takes in the worker's answer. With `keeps_screen`, the hunks on screen stay as they are.
-    pub fn set_folds(&mut self, model: &ViewModel, found: Folds, keeps_screen: bool) {
+    pub fn set_folds(&mut self, model: &ViewModel, found: Arc<Folds>, keeps_screen: bool) {
         if found.is_empty() {
             return;
         }
@@ -54,7 +56,7 @@ impl DiffPane {
             .is_some_and(|row| match (row.row(), row.block) {
                 (Row::Fold(_), _) => true,
                 (Row::FileHeader, Block::File(file)) => {
-                    is_pure_rename(&model.review.index.files()[file])
+                    is_pure_rename(&model.shown().index.files()[file])
                 }
                 _ => false,
             })
@@ -154,7 +156,7 @@ impl DiffPane {
 
     /// Unfolds the renamed files among `hunks` that have got a card.
     pub fn unfold_cited_renames(&mut self, model: &ViewModel, hunks: impl Iterator<Item = usize>) {
-        let index = &model.review.index;
+        let index = model.shown().index;
         for hunk in hunks {
             let file = index.file_number(hunk);
             if is_pure_rename(&index.files()[file])

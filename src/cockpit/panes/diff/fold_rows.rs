@@ -196,7 +196,7 @@ fn label(model: &ViewModel, fold: &Fold, members: &[usize], lines: &[CodeLine]) 
     }
     let place = format!(
         "{}:{}",
-        model.review.index.files()[other.file].path,
+        model.shown().index.files()[other.file].path,
         other.line
     );
     Label { start, place, end }

@@ -1,6 +1,7 @@
 //! Which moved and re-spaced blocks are folded, and which of them are open.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use crate::change::{Fold, Folds, Spacing, is_pure_rename};
 use crate::cockpit::view_model::ViewModel;
@@ -29,7 +30,7 @@ pub(super) enum Choice {
 #[derive(Default)]
 pub struct FoldState {
     /// It is empty until the worker has answered.
-    pub(super) found: Folds,
+    pub(super) found: Arc<Folds>,
     pub whitespace: Whitespace,
     /// The choices by hunk, and by the fold's index in that hunk.
     pub(super) choices: HashMap<(usize, usize), Choice>,
@@ -83,7 +84,7 @@ impl FoldState {
         side: Side,
         number: u32,
     ) -> Option<usize> {
-        let mut lines = model.review.index.hunk(hunk).lines();
+        let mut lines = model.shown().index.hunk(hunk).lines();
         let position = lines.position(|line| line.number(side) == Some(number))?;
         let has_line = |fold: &Fold| {
             fold.lines
@@ -98,24 +99,20 @@ impl FoldState {
 
 /// The lines of a hunk that a finding, a thread or a comment is about.
 pub fn cited_places(model: &ViewModel, hunk: usize) -> Vec<Place> {
+    let shown = model.shown();
     let mut places = Vec::new();
-    for finding in model.findings_on(hunk) {
+    for finding in shown.findings_on(hunk) {
         if model.shows(finding) {
-            places.extend(model.places_in(finding, hunk).cloned());
+            places.extend(shown.places_in(finding, hunk));
         }
     }
     // A thread or a comment can start in an earlier hunk than the one that has its card.
-    let file = model.review.index.file_number(hunk);
-    let siblings = model.review.index.of_file(file);
-    let is_in_file = |other: Option<usize>| other.is_some_and(|other| siblings.contains(&other));
-    for placed in model.threads(file) {
-        if is_in_file(placed.hunk) {
-            places.push(model.review.place_in_hunks(&placed.thread.place));
-        }
-    }
-    for placed in model.review.annotations.comments.values() {
-        if is_in_file(placed.hunk) {
-            places.push(placed.place.clone());
+    let file = shown.index.file_number(hunk);
+    let threads = shown.threads(file).into_iter().map(|(_, card)| card);
+    let comments = shown.comments(file).into_iter().map(|(_, card)| card);
+    for card in threads.chain(comments) {
+        if card.hunk.is_some() {
+            places.push(card.place);
         }
     }
     places
@@ -123,7 +120,7 @@ pub fn cited_places(model: &ViewModel, hunk: usize) -> Vec<Place> {
 
 /// Whether a file was only renamed, and nobody has anything to say about that.
 pub fn is_quiet_rename(model: &ViewModel, file: usize) -> bool {
-    let index = &model.review.index;
+    let index = model.shown().index;
     is_pure_rename(&index.files()[file])
         && index
             .of_file(file)

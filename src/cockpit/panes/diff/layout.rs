@@ -9,12 +9,14 @@ use super::fold_rows::{self, FoldRow};
 use super::line::{self, CodeLine, LinePair};
 use super::notes;
 use super::outline::{Block, Outline};
-use crate::cockpit::details::overview;
+use crate::cockpit::details::{history, overview};
 use crate::cockpit::render::text::wrap;
 use crate::cockpit::view_model::ViewModel;
 use crate::model::{Place, Side};
 
 const MIN_WIDTH_FOR_BOTH_NUMBERS: usize = 72;
+/// A commit's message may take this many times the rows that a description gets.
+const HISTORY_HEADING_SHARE: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Geometry {
@@ -115,6 +117,10 @@ impl Layout {
         let note_width = geometry.width.saturating_sub(1).max(8);
         match block {
             Block::Gap => Self::of_rows([Row::Blank]),
+            Block::Overview if let Some(diff) = model.shown().history_diff() => {
+                let max_rows = geometry.overview_rows * HISTORY_HEADING_SHARE;
+                Self::of_note(history::heading(model, diff, note_width, max_rows))
+            }
             Block::Overview => {
                 Self::of_note(overview::short(model, note_width, geometry.overview_rows))
             }
@@ -144,7 +150,7 @@ impl Layout {
 
     fn of_hunk(model: &ViewModel, outline: &Outline, hunk: usize, geometry: Geometry) -> Self {
         let context = outline.extra_context(model, hunk);
-        let digits = line_number_digits(model, model.review.index.file_number(hunk));
+        let digits = line_number_digits(model, model.shown().index.file_number(hunk));
         let mut layout = Self {
             lines: line::of_hunk(model, hunk, context),
             rows: vec![Row::HunkHeader {
@@ -344,7 +350,7 @@ impl Layout {
 
 /// It is the same for all hunks of a file, so that they line up, and at least three.
 fn line_number_digits(model: &ViewModel, file: usize) -> usize {
-    let last_hunk = model.review.index.files()[file].hunks.last();
+    let last_hunk = model.shown().index.files()[file].hunks.last();
     let in_hunks = last_hunk.map_or(0, |hunk| {
         hunk.range(Side::Old).end.max(hunk.range(Side::New).end)
     });

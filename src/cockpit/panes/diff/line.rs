@@ -100,8 +100,8 @@ impl CodeLine {
 
 /// A hunk's lines, with the extra context around them.
 pub fn of_hunk(model: &ViewModel, number: usize, context: ExtraContext) -> Vec<CodeLine> {
-    let hunk = model.review.index.hunk(number);
-    let file_text = model.text(model.review.index.file_number(number));
+    let hunk = model.shown().index.hunk(number);
+    let file_text = model.text(model.shown().index.file_number(number));
     let context_line = |old: u32, new: u32| {
         let file_text = file_text?;
         Some(CodeLine {

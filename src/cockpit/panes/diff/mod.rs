@@ -197,7 +197,7 @@ impl DiffPane {
             finding.is_some_and(|finding| {
                 cursor
                     .code_lines()
-                    .any(|code| code.is_within(&finding.details().place))
+                    .any(|code| code.is_within(model.shown().place_of(finding)))
             })
         };
 
@@ -443,7 +443,7 @@ impl DiffPane {
                 continue;
             };
             for code in self.layout(model, at.block).code_lines(at.row) {
-                let (chunk, _) = colours::chunk_of(file, code);
+                let (chunk, _) = colours::chunk_of(model.shown().key_of(file), code);
                 if !chunks.contains(&chunk) {
                     chunks.push(chunk);
                 }

@@ -195,7 +195,7 @@ impl DiffPane {
             self.rearrange(model, |pane| {
                 pane.outline.queue = None;
                 if let Some(only) = &mut pane.outline.only {
-                    only.extend(model.review.index.of_file(file));
+                    only.extend(model.shown().index.of_file(file));
                 }
             });
         }

@@ -5,7 +5,7 @@ use ratatui::text::Line;
 use super::outline::Outline;
 use crate::change::Chapter;
 use crate::cockpit::actions::Action;
-use crate::cockpit::details::overview;
+use crate::cockpit::details::{history, overview};
 use crate::cockpit::render::{TextBuilder, markdown, signs};
 use crate::cockpit::theme::Role;
 use crate::cockpit::view_model::{QueueItem, ViewModel};
@@ -16,10 +16,12 @@ use crate::model::pluralize;
 pub fn chapter_heading(model: &ViewModel, chapter: Chapter) -> Line<'static> {
     let theme = &model.theme;
     let mut spans = vec![theme.span(format!("━━ {}", chapter.title()), Role::Accent)];
-    if let Some(totals) = model.totals.chapters.get(&chapter) {
+    if let Some(totals) = model.shown().totals.chapters.get(&chapter) {
         spans.extend(overview::chapter_size(model, totals));
     }
-    if let Some(part) = overview::chapter_summaries(model, chapter).first() {
+    if model.shown_part().is_none()
+        && let Some(part) = overview::chapter_summaries(model, chapter).first()
+    {
         spans.push(
             theme
                 .span("  AI: ", Role::Dim)
@@ -34,6 +36,18 @@ pub fn chapter_heading(model: &ViewModel, chapter: Chapter) -> Line<'static> {
 pub fn end(model: &ViewModel, outline: &Outline, width: usize) -> Vec<Line<'static>> {
     let mut out = TextBuilder::new(&model.theme, width);
     let review = &model.review;
+    if let Some(diff) = model.shown().history_diff() {
+        out.text(&history::ending(model, diff), Role::Dim);
+        let needed = model.queue.needed().len();
+        if needed > 0 {
+            let count = pluralize(needed, "item");
+            out.text(
+                &format!("The whole change has {count} left for you."),
+                Role::Accent,
+            );
+        }
+        return out.lines;
+    }
     if review.index.files().is_empty() {
         out.text("There are no changes here.", Role::Dim);
         return out.lines;

@@ -10,6 +10,13 @@ const FIRST_CONTEXT_LINES: u32 = 10;
 const ALL_LINES: u32 = u32::MAX;
 
 impl DiffPane {
+    /// Lays its diff out as `other` does.
+    pub fn take_options_of(&mut self, other: &Self) {
+        self.geometry = other.geometry;
+        self.height = other.height;
+        self.outline.folds.whitespace = other.outline.folds.whitespace;
+    }
+
     pub fn toggle_split(&mut self, model: &ViewModel) {
         self.rearrange(model, |pane| {
             pane.geometry.is_split = !pane.geometry.is_split
@@ -43,7 +50,7 @@ impl DiffPane {
     pub fn widen(&mut self, model: &ViewModel, file: usize) {
         let hunks = match self.hunk() {
             Some(hunk) => hunk..hunk + 1,
-            None => model.review.index.of_file(file),
+            None => model.shown().index.of_file(file),
         };
         self.rearrange(model, |pane| {
             for hunk in hunks {
@@ -55,7 +62,7 @@ impl DiffPane {
     }
 
     pub fn toggle_whole_file(&mut self, model: &ViewModel, file: usize) {
-        let hunks = model.review.index.of_file(file);
+        let hunks = model.shown().index.of_file(file);
         let is_whole = hunks
             .clone()
             .all(|hunk| self.outline.context.get(&hunk) == Some(&ALL_LINES));
@@ -72,7 +79,7 @@ impl DiffPane {
 
     /// Shows only the hunks that changed since the last review, if the filter says so.
     pub fn apply_only_changes(&mut self, model: &ViewModel) {
-        let only = if model.filter.only_changes {
+        let only = if model.filter.only_changes && model.shown_part().is_none() {
             model.review.revised_hunks()
         } else {
             None

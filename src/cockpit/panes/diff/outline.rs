@@ -45,11 +45,26 @@ impl Block {
         }
     }
 
+    /// The block of the whole change that is nearest to this one.
+    pub fn in_whole_change(self, model: &ViewModel) -> Option<Self> {
+        let shown = model.shown();
+        if shown.history_diff().is_none() {
+            return Some(self);
+        }
+        match self
+            .hunk()
+            .and_then(|hunk| shown.cover(hunk).0.first().copied())
+        {
+            Some(hunk) => Some(Self::Hunk(hunk)),
+            None => shown.file_in_review(self.file(model)?).map(Self::File),
+        }
+    }
+
     /// The file that the block belongs to.
     pub fn file(self, model: &ViewModel) -> Option<usize> {
         match self {
             Self::File(file) => Some(file),
-            Self::Hunk(hunk) => Some(model.review.index.file_number(hunk)),
+            Self::Hunk(hunk) => Some(model.shown().index.file_number(hunk)),
             Self::Overview | Self::Chapter(_) | Self::Gap | Self::End => None,
         }
     }
@@ -107,7 +122,7 @@ impl Outline {
             return;
         };
         for hunk in queue {
-            self.start_section(model, Block::File(model.review.index.file_number(hunk)));
+            self.start_section(model, Block::File(model.shown().index.file_number(hunk)));
             self.push(model, Block::Hunk(hunk));
         }
         self.start_section(model, Block::End);
@@ -119,17 +134,22 @@ impl Outline {
             return;
         }
 
-        let files = model.order.files();
-        if self.blocks.is_empty() && !files.is_empty() {
+        let files = model.shown().order.files();
+        // A commit that edits nothing still has its message.
+        if self.blocks.is_empty() && (!files.is_empty() || model.shown_part().is_some()) {
             self.start_section(model, Block::Overview);
         }
         let mut heading = None;
         for (position, &file) in files.iter().enumerate().skip(self.file_count) {
             // The overview stands in for the heading of the first chapter.
             if position > 0 {
-                heading = model.order.chapter_starting_at(position).or(heading);
+                heading = model
+                    .shown()
+                    .order
+                    .chapter_starting_at(position)
+                    .or(heading);
             }
-            let hunks = model.review.index.of_file(file);
+            let hunks = model.shown().index.of_file(file);
             let hunks: Vec<usize> = hunks.filter(|hunk| self.shows(*hunk)).collect();
             if self.only.is_some() && hunks.is_empty() {
                 continue;
@@ -161,7 +181,7 @@ impl Outline {
 
     /// Whether `file` was only renamed, and follows the one row of another such file.
     fn continues_renames(&self, model: &ViewModel, file: usize) -> bool {
-        let is_rename = |file: usize| is_pure_rename(&model.review.index.files()[file]);
+        let is_rename = |file: usize| is_pure_rename(&model.shown().index.files()[file]);
         matches!(self.blocks.last(), Some(&Block::File(last)) if is_rename(last) && is_rename(file))
     }
 
@@ -182,7 +202,7 @@ impl Outline {
     fn push(&mut self, model: &ViewModel, block: Block) {
         let mut lines = 1;
         if let Block::Hunk(hunk) = block {
-            let hunk = model.review.index.hunk(hunk);
+            let hunk = model.shown().index.hunk(hunk);
             lines += hunk.old_lines.max(hunk.new_lines) as usize;
         }
         self.offsets.push(self.offsets[self.blocks.len()] + lines);
@@ -192,7 +212,7 @@ impl Outline {
     /// Unfolds a hunk and its file.
     pub fn unfold(&mut self, model: &ViewModel, hunk: usize) {
         self.file_folds
-            .insert(model.review.index.file_number(hunk), false);
+            .insert(model.shown().index.file_number(hunk), false);
         self.hunk_folds.insert(hunk, false);
     }
 
@@ -206,12 +226,11 @@ impl Outline {
         }
 
         let review = &model.review;
-        let has_hunks = !review.index.of_file(file).is_empty();
-        let is_excluded = review
-            .info
-            .exclusion_reason(&review.index.files()[file])
-            .is_some();
-        has_hunks && (is_excluded || model.is_file_seen(file) || is_quiet_rename(model, file))
+        let index = model.shown().index;
+        let has_hunks = !index.of_file(file).is_empty();
+        let is_excluded = review.info.exclusion_reason(&index.files()[file]).is_some();
+        has_hunks
+            && (is_excluded || model.shown().is_file_seen(file) || is_quiet_rename(model, file))
     }
 
     /// By default a hunk is folded if it is seen, unless triage still needs it.
@@ -219,12 +238,12 @@ impl Outline {
         if let Some(&is_folded) = self.hunk_folds.get(&hunk) {
             return is_folded;
         }
-        model.review.is_seen(hunk) && !(self.queue.is_some() && model.has_finding_to_mark(hunk))
+        model.shown().is_seen(hunk) && !(self.queue.is_some() && model.has_finding_to_mark(hunk))
     }
 
     /// Two hunks share the lines between them, and the first takes its share first.
     pub fn extra_context(&self, model: &ViewModel, hunk: usize) -> ExtraContext {
-        let index = &model.review.index;
+        let index = model.shown().index;
         let file = index.file_number(hunk);
         let siblings = index.of_file(file);
         let file_length = model.text(file).map(|text| text.line_count());

@@ -74,7 +74,7 @@ impl Search {
     }
 
     fn is_in_hunk(&self, model: &ViewModel, hunk: usize) -> bool {
-        self.pattern.is_match(&model.review.index.hunk(hunk).body)
+        self.pattern.is_match(&model.shown().index.hunk(hunk).body)
     }
 
     fn is_hidden_in(&self, layout: &Layout, fold: &FoldRow) -> bool {
@@ -117,7 +117,7 @@ impl DiffPane {
 
     /// Goes to the next or previous match, wrapping around. Returns whether there is any.
     pub fn find(&mut self, model: &ViewModel, search: &Search, forward: bool) -> bool {
-        let index = &model.review.index;
+        let index = model.shown().index;
         let count = self.outline.blocks().len();
         let from = self.cursor;
         if count == 0 {

@@ -41,7 +41,7 @@ impl HunksPane {
     /// Rebuilds the tree if the review has changed. Files do not fold by themselves while the user
     /// is moving through the tree.
     pub fn update(&mut self, model: &ViewModel, has_focus: bool) {
-        let file_count = model.order.files().len();
+        let file_count = model.shown().order.files().len();
         let is_current = match self.built_from {
             Some((_, files)) if has_focus => files == file_count,
             Some((generation, _)) => generation == model.generation,
@@ -152,7 +152,7 @@ impl Pane for HunksPane {
                     painter.fill("─", theme.style(Role::Border));
                 }
                 Node::Folder(name) => {
-                    let path = &model.review.index.files()[row.file].path;
+                    let path = &model.shown().index.files()[row.file].path;
                     draw_folder(model, &mut painter, row, &path[name.clone()]);
                 }
                 Node::File => {
@@ -163,7 +163,8 @@ impl Pane for HunksPane {
                     draw_file(model, &mut painter, row);
                 }
                 Node::Hunk(hunk) => {
-                    let votes = &model.review.heat(*hunk).votes;
+                    let heat = model.shown().heat(*hunk);
+                    let votes = heat.map_or(&[][..], |heat| &heat.votes);
                     draw_votes(
                         model,
                         &mut painter.take_end(votes_width),
@@ -192,9 +193,9 @@ fn draw_file(model: &ViewModel, painter: &mut Painter, row: &TreeRow) {
     let number = row.file;
     let review = &model.review;
     let theme = &model.theme;
-    let file = &review.index.files()[number];
+    let file = &model.shown().index.files()[number];
     let is_excluded = review.info.exclusion_reason(file).is_some();
-    let is_seen = model.is_file_seen(number);
+    let is_seen = model.shown().is_file_seen(number);
 
     if review.info.skip_reason(file).is_some() {
         let note = if is_excluded && !review.info.is_unread(file) {
@@ -244,17 +245,17 @@ fn draw_votes(
 }
 
 fn draw_hunk(model: &ViewModel, painter: &mut Painter, number: usize) {
-    let review = &model.review;
+    let shown = model.shown();
     let theme = &model.theme;
-    let state_sign = model.hunk_state(number).map_or("·", signs::state);
-    let state_role = model
+    let state_sign = shown.hunk_state(number).map_or("·", signs::state);
+    let state_role = shown
         .known_hunk_state(number)
         .map_or(Role::Border, Role::from);
     painter.put(state_sign, theme.style(state_role));
 
-    let (sign, role) = if review.heat(number).escalated {
+    let (sign, role) = if shown.heat(number).is_some_and(|heat| heat.escalated) {
         ("!", Role::Accent)
-    } else if review.is_seen(number) {
+    } else if shown.is_seen(number) {
         ("✓", Role::Clear)
     } else {
         (" ", Role::Text)
@@ -262,7 +263,7 @@ fn draw_hunk(model: &ViewModel, painter: &mut Painter, number: usize) {
     painter.put(sign, theme.style(role));
     painter.take_end(1);
 
-    let hunk = review.index.hunk(number);
+    let hunk = shown.index.hunk(number);
     if hunk.is_file_hunk() {
         painter.put_clipped(&format!("    {}", hunk.heading), theme.style(Role::Dim));
     } else {

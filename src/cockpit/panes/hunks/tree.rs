@@ -6,7 +6,7 @@ use std::ops::Range;
 use crate::change::Chapter;
 use crate::cockpit::panes::diff::Block;
 use crate::cockpit::view_model::{HeatLevel, ViewModel};
-use crate::model::{FileDiff, Vote};
+use crate::model::{FileDiff, Heat, Vote};
 
 /// Deeper folders get no rows of their own, which bounds the recursion.
 const MAX_DEPTH: usize = 32;
@@ -56,17 +56,17 @@ pub struct Tree {
 
 /// The file at a position of the reading order.
 fn file_at(model: &ViewModel, position: usize) -> &FileDiff {
-    &model.review.index.files()[model.order.files()[position]]
+    &model.shown().index.files()[model.shown().order.files()[position]]
 }
 
 impl Tree {
     pub fn rebuild(&mut self, model: &ViewModel) {
         self.rows.clear();
-        let files = model.order.files();
-        if model.order.is_by_path() || model.totals.chapters.len() < 2 {
+        let files = model.shown().order.files();
+        if model.shown().order.is_by_path() || model.shown().totals.chapters.len() < 2 {
             self.add_files(model, 0..files.len(), 0, 0);
         } else {
-            for (chapter, totals) in &model.totals.chapters {
+            for (chapter, totals) in &model.shown().totals.chapters {
                 let first = files[totals.positions.start];
                 self.rows
                     .push(TreeRow::new(Node::Chapter(*chapter), first, 0));
@@ -112,10 +112,10 @@ impl Tree {
             }
 
             let node = Node::Folder(prefix_len..name_end);
-            let mut row = TreeRow::new(node, model.order.files()[first], depth);
+            let mut row = TreeRow::new(node, model.shown().order.files()[first], depth);
             if self.folds.get(&path[..name_end]) == Some(&true) {
                 row.is_folded = true;
-                row.heat = model.totals.worst_heat(inside);
+                row.heat = model.shown().totals.worst_heat(inside);
                 self.rows.push(row);
             } else {
                 self.rows.push(row);
@@ -125,14 +125,14 @@ impl Tree {
     }
 
     fn add_file(&mut self, model: &ViewModel, position: usize, depth: usize) {
-        let review = &model.review;
-        let file = model.order.files()[position];
-        let hunks = review.index.of_file(file);
-        let heat = model.totals.worst_heat(position..position + 1);
+        let shown = model.shown();
+        let file = model.shown().order.files()[position];
+        let hunks = shown.index.of_file(file);
+        let heat = model.shown().totals.worst_heat(position..position + 1);
         let is_clear = heat == HeatLevel::Clear
             && hunks
                 .clone()
-                .all(|hunk| model.findings_shown_in(hunk).is_empty());
+                .all(|hunk| shown.heat(hunk).is_some() && shown.findings_shown_in(hunk).is_empty());
 
         let mut row = TreeRow::new(Node::File, file, depth);
         let chosen = self.folds.get(&file_at(model, position).path);
@@ -146,7 +146,7 @@ impl Tree {
 
         self.rows.push(row);
         for hunk in hunks {
-            if review.is_reviewable(hunk) {
+            if shown.is_reviewable(hunk) {
                 self.rows
                     .push(TreeRow::new(Node::Hunk(hunk), file, depth + 1));
             }
@@ -163,9 +163,9 @@ impl Tree {
                 Node::Hunk(hunk) => Some(hunk),
                 _ => None,
             };
-            (model.order.position(row.file), hunk)
+            (model.shown().order.position(row.file), hunk)
         };
-        let wanted = (model.order.position(file), block.hunk());
+        let wanted = (model.shown().order.position(file), block.hunk());
         let next = self.rows.partition_point(|row| sort_key(row) <= wanted);
         self.selected = next.saturating_sub(1);
     }
@@ -181,7 +181,7 @@ impl Tree {
         let Some(row) = self.rows.get(self.selected) else {
             return;
         };
-        let file_path = &model.review.index.files()[row.file].path;
+        let file_path = &model.shown().index.files()[row.file].path;
         let path = match &row.node {
             Node::Folder(name) => Some(&file_path[..name.end]),
             Node::File => Some(file_path.as_str()),
@@ -216,8 +216,12 @@ impl Tree {
 /// cleared, so that folding a file hides no hole.
 fn combined_votes(model: &ViewModel, hunks: Range<usize>) -> Vec<Vote> {
     let mut combined = Vec::new();
-    for hunk in hunks.filter(|hunk| model.review.is_reviewable(*hunk)) {
-        let votes = &model.review.heat(hunk).votes;
+    let shown = model.shown();
+    for hunk in hunks.filter(|hunk| shown.is_reviewable(*hunk)) {
+        // No reviewer has voted on lines that the change does not have.
+        let Some(Heat { votes, .. }) = shown.heat(hunk) else {
+            return Vec::new();
+        };
         combined.resize(votes.len(), Vote::Abstained);
         for (so_far, vote) in combined.iter_mut().zip(votes) {
             *so_far = so_far.combined_with(*vote);

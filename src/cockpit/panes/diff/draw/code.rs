@@ -127,12 +127,11 @@ impl HalfRow<'_> {
             return;
         }
 
-        let review = &self.model.review;
-        let path = &review.index.files()[self.file].path;
+        let shown = self.model.shown();
         let is_untested = code.kind == LineKind::Added
             && code
                 .new
-                .is_some_and(|line| review.info.is_untested(path, line));
+                .is_some_and(|line| shown.is_untested(self.file, line));
         let coverage_sign = if is_untested { signs::UNTESTED } else { " " };
         painter.put(
             code.kind.marker().encode_utf8(&mut [0; 4]),
@@ -197,7 +196,9 @@ impl HalfRow<'_> {
         if is_coloured_whole || self.code.is_about_file() || self.code.former_number.is_some() {
             return &[];
         }
-        self.diff.colours.tokens(self.file, self.code)
+        self.diff
+            .colours
+            .tokens(self.model.shown().key_of(self.file), self.code)
     }
 
     /// The syntax and diff style of the byte at `at`.

@@ -4,6 +4,7 @@ use ratatui::buffer::Buffer;
 use ratatui::text::Span;
 
 use crate::change::is_pure_rename;
+use crate::cockpit::details::history;
 use crate::cockpit::panes::DrawContext;
 use crate::cockpit::panes::diff::{DiffPane, Whitespace};
 use crate::cockpit::render::text::{clip_start, spans_width};
@@ -31,7 +32,7 @@ pub fn draw_title(diff: &DiffPane, context: &DrawContext, buffer: &mut Buffer) {
 
     let path = diff
         .file(model)
-        .map_or("", |file| &model.review.index.files()[file].path);
+        .map_or("", |file| &model.shown().index.files()[file].path);
     painter.put(
         &clip_start(path, painter.remaining()),
         model.theme.style(context.title_role()),
@@ -67,17 +68,17 @@ fn progress(diff: &DiffPane, model: &ViewModel) -> Vec<Span<'static>> {
 
 /// Such as " Code 2/5 · file 4/36 ".
 fn file_position(model: &ViewModel, file: usize) -> Option<String> {
-    let position = model.order.position(file)?;
+    let position = model.shown().order.position(file)?;
     let overall = format!(
         "file {}/{} ",
         position + 1,
-        model.review.index.files().len()
+        model.shown().index.files().len()
     );
-    if model.order.is_by_path() || model.totals.chapters.len() < 2 {
+    if model.shown().order.is_by_path() || model.shown().totals.chapters.len() < 2 {
         return Some(format!(" {overall}"));
     }
-    let chapter = model.order.chapter(file);
-    let positions = &model.totals.chapters.get(&chapter)?.positions;
+    let chapter = model.shown().order.chapter(file);
+    let positions = &model.shown().totals.chapters.get(&chapter)?.positions;
     let within = position - positions.start + 1;
     Some(format!(
         " {} {within}/{} · {overall}",
@@ -88,7 +89,7 @@ fn file_position(model: &ViewModel, file: usize) -> Option<String> {
 
 pub fn draw_file(diff: &DiffPane, model: &ViewModel, painter: &mut Painter, number: usize) {
     let theme = &model.theme;
-    let file = &model.review.index.files()[number];
+    let file = &model.shown().index.files()[number];
     painter.set_base_style(theme.style(Role::Bar));
 
     let mut size = Vec::new();
@@ -122,11 +123,17 @@ pub fn draw_file(diff: &DiffPane, model: &ViewModel, painter: &mut Painter, numb
 fn file_notes(model: &ViewModel, number: usize) -> Vec<Span<'static>> {
     let theme = &model.theme;
     let info = &model.review.info;
-    let file = &model.review.index.files()[number];
+    let file = &model.shown().index.files()[number];
 
     let mut notes = Vec::new();
-    if model.is_file_seen(number) {
-        notes.push(theme.span("  ✓ seen", Role::Clear));
+    let shown = model.shown();
+    if shown.is_file_seen(number) {
+        let mut hunks = shown.index.of_file(number);
+        if hunks.all(|hunk| shown.is_seen_in_review(hunk)) {
+            notes.push(theme.span("  ✓ seen", Role::Clear));
+        } else {
+            notes.push(theme.span("  ✓ read here", Role::Dim));
+        }
     }
     if let Some(reason) = info.skip_reason(file) {
         let role = if info.exclusion_reason(file).is_some() && !info.is_unread(file) {
@@ -135,6 +142,10 @@ fn file_notes(model: &ViewModel, number: usize) -> Vec<Span<'static>> {
             Role::Unreviewed
         };
         notes.push(theme.span(format!("  {reason}"), role));
+    }
+    if let Some(note) = model.shown().note(number) {
+        let text = history::file_note(note);
+        notes.push(theme.span(format!("  {text}"), Role::Warning));
     }
     if let Some(mode) = &file.mode {
         notes.push(theme.span(format!("  {mode}"), Role::Warning));
@@ -165,7 +176,7 @@ pub fn draw_hunk(
     is_folded: bool,
 ) {
     let theme = &model.theme;
-    let hunk = model.review.index.hunk(number);
+    let hunk = model.shown().index.hunk(number);
     painter.spans_at_end(&hunk_status(model, number), 4);
 
     let hidden = if is_folded && hunk.is_file_hunk() {
@@ -191,25 +202,32 @@ pub fn draw_hunk(
 
 fn hunk_status(model: &ViewModel, hunk: usize) -> Vec<Span<'static>> {
     let theme = &model.theme;
-    let review = &model.review;
-    let votes = review.heat(hunk);
+    let shown = model.shown();
 
     let mut spans = Vec::new();
-    if review.is_seen(hunk) {
+    if shown.is_seen_in_review(hunk) {
         spans.push(theme.span(" ✓ seen", Role::Clear));
+    } else if shown.is_seen(hunk) {
+        spans.push(theme.span(" ✓ read here", Role::Dim));
     }
-    if model
-        .totals
-        .revised_hunks
-        .contains(&review.index.hunk(hunk).id)
-    {
+    let Some(votes) = shown.heat(hunk) else {
+        let text = if shown.cover(hunk).0.is_empty() {
+            " not in the change as it is now "
+        } else {
+            " only partly in the change as it is now "
+        };
+        spans.push(theme.span(text, Role::Dim));
+        return spans;
+    };
+    let id = shown.index.hunk(hunk).id;
+    if model.shown_part().is_none() && model.totals.revised_hunks.contains(&id) {
         spans.push(theme.span(" changed ·", Role::Heading));
     }
     if votes.escalated {
         spans.push(theme.span(" needs you ·", Role::Accent));
     }
 
-    if let Some(state) = model.known_hunk_state(hunk) {
+    if let Some(state) = model.shown().known_hunk_state(hunk) {
         let text = match state {
             HunkState::Unreviewed => " unreviewed ".into(),
             HunkState::Clear => format!(" clear, read by {} ", votes.reviewed_count()),
@@ -222,7 +240,7 @@ fn hunk_status(model: &ViewModel, hunk: usize) -> Vec<Span<'static>> {
             }
         };
         spans.push(theme.span(text, state));
-    } else if model.hunk_state(hunk).is_some() {
+    } else if model.shown().hunk_state(hunk).is_some() {
         spans.push(theme.span(" waiting ", Role::Dim));
     }
     spans

@@ -65,13 +65,13 @@ fn draw_state_bar(model: &ViewModel, painter: &mut Painter, visible: &VisibleRow
         && visible
             .code_lines()
             .all(|code| !code.is_in_hunk && code.former_number.is_none());
-    let index = &model.review.index;
+    let index = model.shown().index;
     let hunk = match visible.block {
         // The one row of a renamed file stands for its hunk too.
         Block::File(file) if is_pure_rename(&index.files()[file]) => index.of_file(file).next(),
         block => block.hunk(),
     };
-    match hunk.and_then(|hunk| model.known_hunk_state(hunk)) {
+    match hunk.and_then(|hunk| model.shown().known_hunk_state(hunk)) {
         Some(state) if !is_extra_context => {
             painter.put(signs::state_bar(state), model.theme.style(state))
         }
@@ -101,14 +101,18 @@ fn draw_cursor_column(
 /// The severity of the worst finding that cites this row, and that the user has not turned down.
 fn worst_citing(model: &ViewModel, visible: &VisibleRow) -> Option<Severity> {
     let hunk = visible.block.hunk()?;
-    model
+    let shown = model.shown();
+    shown
         .findings_on(hunk)
+        .into_iter()
         .filter(|finding| {
             finding.mark.is_none_or(|mark| mark.is_acceptance()) && model.shows(finding)
         })
         .filter(|finding| {
-            let mut places = model.places_in(finding, hunk);
-            places.any(|place| visible.code_lines().any(|code| code.is_within(place)))
+            let places = shown.places_in(finding, hunk);
+            places
+                .iter()
+                .any(|place| visible.code_lines().any(|code| code.is_within(place)))
         })
         .map(|finding| finding.severity)
         .max()
