@@ -98,6 +98,10 @@ def measure(program: Path, work: Path, ours: Samples, theirs: Samples) -> None:
         theirs[name].append(repo.diff_ms(before, after))
 
     try:
+        # The diff since the last look is read ahead, and this row says that it is there.
+        ready = session.wait_for("changed, new base", session.started)
+        ours["From the start until `d` is ready"].append(ready)
+        theirs["From the start until `d` is ready"].append(repo.diff_ms(looked_at, "feature"))
         time("`d`, after a rebase", b"d", "revision 1 → 2", looked_at, "feature")
         for index, commit in enumerate(commits[:5]):
             time("`)`", b")", f"commit {index + 1}/{COMMITS}", f"{commit}^", commit)

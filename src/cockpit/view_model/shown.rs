@@ -16,6 +16,7 @@ use crate::engine::HistoryPart;
 use crate::model::{
     Attachment, Comment, FileDiff, Finding, FindingDetails, Heat, HunkState, Place, Side, Thread,
 };
+use crate::redact::PLACEHOLDER;
 use crate::review::{HunkIndex, PlacedComment};
 
 #[derive(Clone, Copy)]
@@ -434,6 +435,12 @@ impl<'a> Shown<'a> {
         };
         match self.place_in_review(file, &comment.place) {
             Some(place) if is_in_diff(&place) => Comment { place, ..comment },
+            // The quote is stored, and nothing else knows that this file must be hidden.
+            _ if self.index.files()[file].unreadable.is_some() => Comment {
+                revision: self.revision_name(),
+                quote: PLACEHOLDER.to_owned(),
+                ..comment
+            },
             _ => Comment {
                 revision: self.revision_name(),
                 ..comment
