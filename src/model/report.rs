@@ -232,6 +232,9 @@ pub struct ReportFinding {
     pub confidence_reason: String,
     /// The confidence in percent, once your marks support it. Until then `confidence` only sorts.
     pub shown_confidence: Option<u8>,
+    /// Whether several reviewers have reported it, all of the same model family.
+    #[serde(skip)]
+    pub is_from_one_family: bool,
     pub status: FindingState,
     /// Why the finding is treated as a false positive, if it is.
     pub muted: Option<String>,

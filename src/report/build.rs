@@ -271,6 +271,7 @@ fn finding(review: &Review, finding: &Finding) -> ReportFinding {
         confidence: finding.confidence,
         confidence_reason: finding.confidence_reason.clone(),
         shown_confidence: finding.shown_confidence(),
+        is_from_one_family: review.panel.are_one_family(&finding.reviewers()),
         status: finding.state(),
         muted: finding.mute_reason.clone(),
         debate: messages,

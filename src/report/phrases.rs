@@ -133,7 +133,9 @@ pub(super) fn finding_details(finding: &ReportFinding) -> String {
     if let Some(percent) = finding.shown_confidence {
         text += &format!("confidence {percent}%, ");
     }
-    text += &Support::new(names, finding.debate.iter(), finding.ruling.as_ref()).to_string();
+    let messages = finding.debate.iter();
+    let ruling = finding.ruling.as_ref();
+    text += &Support::new(names, finding.is_from_one_family, messages, ruling).to_string();
     if finding.status != FindingState::Open {
         text += &format!(", {}", finding.status);
     }

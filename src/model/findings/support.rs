@@ -12,6 +12,8 @@ use crate::model::{join_with_and, pluralize};
 /// Who found a finding and who checked it. It prints as "found by ann, checked by oli (agrees)".
 pub struct Support<'a> {
     finders: Vec<&'a str>,
+    /// Whether there are several finders, and they are not independent of each other.
+    is_one_family: bool,
     /// The last word of each reviewer that has checked it.
     checks: Vec<&'a DebateMessage>,
     ruling: Option<&'a Ruling>,
@@ -21,6 +23,7 @@ impl<'a> Support<'a> {
     /// `messages` and `ruling` are those of the finding's debate.
     pub fn new(
         finders: Vec<&'a str>,
+        is_one_family: bool,
         messages: impl Iterator<Item = &'a DebateMessage>,
         ruling: Option<&'a Ruling>,
     ) -> Self {
@@ -40,14 +43,24 @@ impl<'a> Support<'a> {
         checks.sort_by(|a, b| a.reviewer.cmp(&b.reviewer));
         Self {
             finders,
+            is_one_family,
             checks,
             ruling,
         }
     }
 
+    fn family_note(&self) -> &'static str {
+        if self.is_one_family {
+            " (one model family)"
+        } else {
+            ""
+        }
+    }
+
     /// For people to whom the reviewers' names mean nothing, such as "found by 2 reviewers".
     pub fn without_names(&self) -> String {
-        let found = format!("found by {}", pluralize(self.finders.len(), "reviewer"));
+        let finders = pluralize(self.finders.len(), "reviewer");
+        let found = format!("found by {finders}{}", self.family_note());
         let has_position = |position| {
             let mut checks = self.checks.iter();
             checks.any(|message| message.stance.position == Some(position))
@@ -81,9 +94,10 @@ impl fmt::Display for Support<'_> {
         }
 
         write!(f, "found by {}", join_with_and(&self.finders))?;
+        f.write_str(self.family_note())?;
         if !checks.is_empty() {
             write!(f, ", checked by {}", join_with_and(&checks))?;
-        } else if self.finders.len() == 1 {
+        } else if self.finders.len() == 1 || self.is_one_family {
             f.write_str(", not checked")?;
         }
         Ok(())

@@ -165,9 +165,7 @@ fn describe_finding(review: &Review, finding: &Finding) -> String {
         "a problem"
     };
     let mut subject = join_with_and(&names);
-    let reviewers: Vec<ReviewerName> = names.iter().map(|name| (*name).into()).collect();
-    let opinions = reviewers.iter().map(|name| review.panel.opinion_of(name));
-    if names.len() > 1 && opinions.collect::<BTreeSet<_>>().len() == 1 {
+    if review.panel.are_one_family(&names) {
         subject += " (one model family)";
     }
     let place = review.place_in_file(&finding.details().place);

@@ -347,6 +347,21 @@ impl PanelState {
         reviewers.any(|name| self.opinion_of(name) == panelist.opinion())
     }
 
+    /// Whether these are several reviewers, all of the same model family.
+    pub fn are_one_family(&self, names: &[&str]) -> bool {
+        let family_of = |name: &str| {
+            let mut known = self.known_panelists();
+            known.find(|it| it.name.as_str() == name)?.family.as_ref()
+        };
+        let [first, others @ ..] = names else {
+            return false;
+        };
+        let family = family_of(first);
+        family.is_some()
+            && !others.is_empty()
+            && others.iter().all(|other| family_of(other) == family)
+    }
+
     pub fn cloned_known_panelists(&self) -> Vec<Panelist> {
         self.known_panelists().cloned().collect()
     }

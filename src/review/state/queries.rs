@@ -159,7 +159,9 @@ impl Review {
         let debate = self.debate_of(finding);
         let messages = debate.into_iter().flat_map(|debate| debate.messages());
         let ruling = debate.and_then(|debate| debate.ruling());
-        Support::new(finding.reviewers(), messages, ruling)
+        let finders = finding.reviewers();
+        let is_one_family = self.panel.are_one_family(&finders);
+        Support::new(finders, is_one_family, messages, ruling)
     }
 
     /// Whether a person has begun to mark the findings.

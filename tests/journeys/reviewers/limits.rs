@@ -80,7 +80,7 @@ fn the_only_detected_agent_stays_as_a_hole_at_its_usage_limit() {
 
     assert_eq!(
         column(&report, "reviewers", "status"),
-        ["failed", "failed", "failed", "done"]
+        ["failed", "failed", "done"]
     );
     for reviewer in report["reviewers"].as_array().unwrap() {
         assert_eq!(charged_tokens(reviewer), 0);

@@ -157,6 +157,17 @@ fn a_family_is_one_opinion_on_a_hunk() {
 }
 
 #[test]
+fn finders_of_one_family_are_not_shown_as_independent() {
+    for (names, text) in [
+        (["a1", "a2"], "found by 2 reviewers (one model family)"),
+        (["a1", "o1"], "found by 2 reviewers"),
+    ] {
+        let run = reviewed_by(&names, 2);
+        assert_eq!(run.review.support(the_finding(&run)).without_names(), text);
+    }
+}
+
+#[test]
 fn families_that_agree_are_not_asked_although_one_of_their_reviewers_was_silent() {
     let mut run = reviewed_by(&["a1", "o1", "a2", "o2"], 2);
     assert!(all_steps(&mut run, |_| Position::Agree).is_empty());
