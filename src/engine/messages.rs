@@ -7,7 +7,7 @@ use tokio::sync::mpsc::{
 };
 
 use super::history::{HistoryRequest, HistoryUpdate};
-use crate::change::Rewrite;
+use crate::change::{FileText, Rewrite};
 use crate::config::Pack;
 use crate::forge::{PostReceipt, PostTarget, Submission};
 use crate::model::{
@@ -75,6 +75,8 @@ pub struct QuestionSubject {
     pub places: Vec<Place>,
     /// The diff of that file as it is on screen. `None` for a file that the change does not touch.
     pub file: Option<Arc<FileDiff>>,
+    /// The old side of that diff, where that is not the blob that it names.
+    pub old_text: Option<Arc<FileText>>,
     /// The revision that the places refer to.
     pub revision: String,
     pub finding: Option<FindingId>,

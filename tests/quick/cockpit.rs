@@ -159,6 +159,13 @@ fn the_editor_gets_the_line_and_context_comes_from_the_repository() {
     terminal.expect_clean_exit();
 }
 
+fn install_recording_editor(world: &mut World) {
+    let script =
+        r#"{ echo "$1"; echo "$2"; cat "$2"; } > "$HOME/new"; mv "$HOME/new" "$HOME/edited""#;
+    world.install("edit", script);
+    world.set_env("EDITOR", "edit");
+}
+
 /// Presses `keys` and `e`. Returns the editor's line argument, its file, and that file's text.
 fn open_in_editor(world: &World, terminal: &mut Terminal, keys: &str) -> [String; 3] {
     std::fs::write(world.home.join("edited"), "").unwrap();
@@ -173,10 +180,7 @@ fn open_in_editor(world: &World, terminal: &mut Terminal, keys: &str) -> [String
 #[test]
 fn the_editor_gets_a_copy_of_what_is_on_screen_unless_the_work_tree_has_it() {
     let mut world = World::new();
-    let script =
-        r#"{ echo "$1"; echo "$2"; cat "$2"; } > "$HOME/new"; mv "$HOME/new" "$HOME/edited""#;
-    world.install("edit", script);
-    world.set_env("EDITOR", "edit");
+    install_recording_editor(&mut world);
     world.write(&[
         ("shop/cart.py", "one\nstaged\n"),
         ("shop/new.py", "fresh\n"),
@@ -202,6 +206,29 @@ fn the_editor_gets_a_copy_of_what_is_on_screen_unless_the_work_tree_has_it() {
     terminal.press("q");
     terminal.expect_clean_exit();
     assert!(!std::path::Path::new(&copy).exists());
+}
+
+#[test]
+fn the_editor_and_a_question_get_the_code_of_the_commit_on_screen() {
+    let mut world = World::new();
+    install_recording_editor(&mut world);
+    world.commit(&[("shop/text.py", "GREETING = 'Howdy'\n")]);
+    let script = "if [ \"$(field task)\" = ask ]; then echo 'It is friendlier.'; else cover; fi";
+    world.configure_panel("", &[("ann", script)]);
+    world.append_config("tasks = ['ask']");
+    let mut terminal = Terminal::open(&world, "");
+    terminal.wait_for_text("NO FINDINGS");
+    terminal.press(")");
+    terminal.wait_for_text("Welcome");
+
+    let [_, _, text] = open_in_editor(&world, &mut terminal, "/Welcome\r");
+    assert_eq!(text, "GREETING = 'Welcome'\n");
+    terminal.wait_for_text("(commit 1/2, new side)");
+
+    terminal.press("Awhy?\r");
+    terminal.wait_for_text("It is friendlier.");
+    let request = world.requests("ann").pop().unwrap();
+    assert!(request.to_string().contains(">    1 GREETING = 'Welcome'"));
 }
 
 #[test]

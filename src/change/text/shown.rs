@@ -24,6 +24,8 @@ pub struct ShownFile {
     /// Where the new side comes from. [`Head::Patch`] if only `diff` or `text` has it.
     pub head: Head,
     pub diff: Option<Arc<FileDiff>>,
+    /// The old side of `diff`, where that is not the blob that it names.
+    pub old_text: Option<Arc<FileText>>,
     /// The whole text, if it has been read already.
     pub text: Option<Arc<str>>,
 }
@@ -107,7 +109,8 @@ impl ShownFile {
         if diff.unreadable.is_some() && !diff.has_line_changes() {
             return None;
         }
-        let text = ChangedFileReader::open(info).read(diff, self.side)?;
+        let text =
+            ChangedFileReader::open(info).read_with(self.old_text.as_deref(), diff, self.side)?;
         Some(text.text.to_string())
     }
 
@@ -122,6 +125,7 @@ impl ShownFile {
             return None;
         }
         let name = match (self.side, &self.head) {
+            (Side::Old, _) if self.old_text.is_some() => return None,
             (Side::Old, _) => return self.diff.as_ref()?.old_blob.clone(),
             (Side::New, Head::Commit(commit)) => format!("{commit}:{}", self.path),
             (Side::New, Head::Index) => format!(":0:{}", self.path),

@@ -409,7 +409,7 @@ impl<'a> Shown<'a> {
     }
 
     /// What [`Comment::revision`] is for lines of this diff that the change does not have.
-    fn revision_name(self) -> String {
+    pub fn revision_name(self) -> String {
         let model = self.model;
         let revision = &model.review.info.revision;
         match model.shown_part() {

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::change::{Contents, WithheldFiles};
+use crate::change::{ChangedFileReader, Contents, FileText, WithheldFiles};
 use crate::engine::event_log::EventLog;
 use crate::engine::messages::QuestionSubject;
 use crate::git::{GitError, Repo};
@@ -41,11 +41,16 @@ pub fn read(log: &EventLog, id: TopicId, subject: &QuestionSubject) -> Result<To
     let file = subject.file.as_deref();
     for place in &subject.places {
         check_is_shared(log, &place.path, file)?;
+        if place.side == Side::Old
+            && let Some(file) = file
+        {
+            check_is_shared(log, file.base_path(), None)?;
+        }
         // The diff shows a changed file. Any other needs its text.
         if place.is_whole_file() && file.is_some() {
             continue;
         }
-        let lines = lines_around(log, file, place);
+        let lines = lines_around(log, subject, place);
         if lines.is_empty() && topic.finding.is_none() {
             return Err(UserError::new(
                 format!("cannot read {place}"),
@@ -108,11 +113,16 @@ fn is_withheld(info: &ChangeInfo, path: &str) -> Result<bool, GitError> {
 }
 
 /// The redacted lines of `place` and their neighbours, by number.
-fn lines_around(log: &EventLog, file: Option<&FileDiff>, place: &Place) -> BTreeMap<u32, String> {
+fn lines_around(log: &EventLog, subject: &QuestionSubject, place: &Place) -> BTreeMap<u32, String> {
     let first = place.line_start.saturating_sub(NEIGHBOURS).max(1);
     let wanted = first..place.line_end.saturating_add(NEIGHBOURS + 1);
-    let whole = match file {
-        Some(file) => log.contents().version(file, place.side),
+    let info = &log.change().info;
+    let whole = match &subject.file {
+        Some(file) => {
+            let old = subject.old_text.as_deref();
+            let plain = ChangedFileReader::open(info).read_with(old, file, place.side);
+            plain.map(|plain| FileText::new(log.redactor().text(&plain.text).into_inner()))
+        }
         None => log.contents().untouched(&place.path),
     };
     let mut lines = BTreeMap::new();
@@ -121,6 +131,9 @@ fn lines_around(log: &EventLog, file: Option<&FileDiff>, place: &Place) -> BTree
         return lines;
     }
 
+    if subject.revision != info.revision {
+        return lines;
+    }
     // Of a patch, only the hunks may be known.
     let files = log.change().files.iter();
     let files = files.filter(|file| file.path == place.path);

@@ -7,7 +7,7 @@ use crate::cockpit::app::App;
 use crate::cockpit::panes::diff::CardId;
 use crate::cockpit::state::{CodeToEdit, Effect, ExternalTask, FileView, State};
 use crate::cockpit::view_model::ViewModel;
-use crate::model::{FileDiff, FileStatus, Head, LineKind, Side};
+use crate::model::{FileDiff, FileStatus, Head, LineKind, Place, Side};
 
 const SHORT_COMMIT_LENGTH: usize = 7;
 
@@ -55,9 +55,13 @@ fn in_diff(state: &State) -> Option<CodeToEdit> {
     let model = &state.model;
     let pane = &state.panes.diff;
     let cursor = pane.cursor_row()?;
-    let files = model.review.index.files();
-    let mut file = &files[pane.file(model)?];
-    if let Some(code) = cursor.card().and_then(|card| at_card(model, card)) {
+    let shown = model.shown();
+    let files = shown.index.files();
+    let mut number = pane.file(model)?;
+    // A card has its place in the whole change.
+    if shown.history_diff().is_none()
+        && let Some(code) = cursor.card().and_then(|card| at_card(model, card))
+    {
         return Some(code);
     }
 
@@ -72,17 +76,17 @@ fn in_diff(state: &State) -> Option<CodeToEdit> {
     };
     let (side, line) = match nearest {
         Some(code) => match code.former_number {
-            Some(number) => {
-                file = files.iter().find(|file| code.is_from(file))?;
-                (Side::Old, number)
+            Some(former) => {
+                number = files.iter().position(|file| code.is_from(file))?;
+                (Side::Old, former)
             }
             None => code.address(),
         },
         None => {
-            let hunk = pane.hunk().map(|hunk| model.review.index.hunk(hunk));
+            let hunk = pane.hunk().map(|hunk| shown.index.hunk(hunk));
             let mut lines = hunk
                 .into_iter()
-                .chain(&file.hunks)
+                .chain(&files[number].hunks)
                 .flat_map(|hunk| hunk.lines());
             let first_added = lines.find(|line| line.kind == LineKind::Added);
             (
@@ -91,7 +95,22 @@ fn in_diff(state: &State) -> Option<CodeToEdit> {
             )
         }
     };
-    Some(code_at(model, &file.path, Some(file), side, line))
+    let file = &files[number];
+    let mut code = code_at(model, &file.path, Some(file), side, line);
+    if let Some(history) = shown.history_diff() {
+        code.file.old_text = history.file(number).compared.old_text.clone();
+        code.file.head = match model.history.commit(history.part) {
+            Some(commit) => Head::Commit(commit.id.clone()),
+            None => Head::Patch,
+        };
+        let side = if code.file.side == Side::Old {
+            "old"
+        } else {
+            "new"
+        };
+        code.version = format!("{}, {side} side", model.history.title(history.part));
+    }
+    Some(code)
 }
 
 fn changed_file<'a>(model: &'a ViewModel, path: &str) -> Option<&'a Arc<FileDiff>> {
@@ -113,6 +132,9 @@ fn code_at(
         (Some(diff), Side::Old) => diff.base_path(),
         _ => path,
     };
+    // A notebook's cells may be numbered otherwise than its JSON.
+    let place = Place::line(path.to_owned(), side, line);
+    let line = diff.map_or(line, |diff| diff.place_in_file(&place).line_start);
     let head = model.review.info.head.clone();
     let version = match (side, &head) {
         (Side::Old, _) => "before the change".into(),
@@ -126,6 +148,7 @@ fn code_at(
             side,
             head,
             diff: diff.cloned(),
+            old_text: None,
             text: None,
         },
         line: diff

@@ -128,15 +128,18 @@ fn go_to_place(diff: &mut DiffPane, model: &ViewModel, place: &Place) {
     else {
         return;
     };
-    let mut hunks = index.of_file(file);
-    match hunks.find(|hunk| {
+    let shown = model.shown();
+    let has_line = |hunk: &usize| {
         index
             .hunk(*hunk)
             .range(place.side)
             .contains(&place.line_start)
-    }) {
-        Some(hunk) => diff.go_to(model, hunk, &RowKey::Line(place.side, place.line_start, 0)),
-        None => diff.go_to_file(model, file),
+    };
+    let in_review = index.of_file(file).find(has_line);
+    if let Some((hunk, here)) = in_review.and_then(|hunk| shown.locate(hunk, place)) {
+        diff.go_to(model, hunk, &RowKey::Line(here.side, here.line_start, 0));
+    } else if let Some(file) = shown.file_showing(file) {
+        diff.go_to_file(model, file);
     }
 }
 
@@ -227,7 +230,7 @@ fn about_place(model: &ViewModel, place: Place) -> QuestionSubject {
         file: files.find(|file| file.path == place.path).cloned(),
         places: vec![place],
         revision: model.review.info.revision.clone(),
-        finding: None,
+        ..QuestionSubject::default()
     }
 }
 
@@ -235,10 +238,12 @@ fn about_place(model: &ViewModel, place: Place) -> QuestionSubject {
 fn subject_in_diff(state: &mut State) -> Result<QuestionSubject, &'static str> {
     let model = &state.model;
     let pane = &mut state.panes.diff;
-    let index = &model.review.index;
+    let shown = model.shown();
+    let index = shown.index;
     if pane.selection.is_none()
         && let Some(CardId::Comment(id)) = pane.card_at_cursor()
         && let Some(placed) = model.review.annotations.comments.get(id)
+        && placed.hunk.is_some()
     {
         return Ok(about_place(model, placed.place.clone()));
     }
@@ -271,10 +276,10 @@ fn subject_in_diff(state: &mut State) -> Result<QuestionSubject, &'static str> {
         revision: model.review.info.revision.clone(),
         ..QuestionSubject::default()
     };
-    let Some(file) = files.first().copied().or(pane.file(model)) else {
+    let Some(number) = files.first().copied().or(pane.file(model)) else {
         return Ok(subject);
     };
-    let file = &index.files()[file];
+    let file = &index.files()[number];
     subject.file = Some(Arc::clone(file));
     for side in [Side::New, Side::Old] {
         let numbers = lines
@@ -292,6 +297,24 @@ fn subject_in_diff(state: &mut State) -> Result<QuestionSubject, &'static str> {
     }
     if subject.places.is_empty() {
         subject.places.push(Place::whole_file(file.path.clone()));
+    }
+
+    // Lines of a commit or of another revision count as the change's own, if it still has them.
+    if let Some(history) = shown.history_diff() {
+        let places = subject.places.iter();
+        let in_review: Option<Vec<Place>> = places
+            .map(|place| shown.place_in_review(number, place))
+            .collect();
+        match (in_review, shown.file_in_review(number)) {
+            (Some(places), Some(file)) => {
+                subject.places = places;
+                subject.file = Some(Arc::clone(&model.review.index.files()[file]));
+            }
+            _ => {
+                subject.revision = shown.revision_name();
+                subject.old_text = history.file(number).compared.old_text.clone();
+            }
+        }
     }
     Ok(subject)
 }
