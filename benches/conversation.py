@@ -112,6 +112,7 @@ def measure(program: Path, comments: int, root: Path) -> list[float]:
         session.play(session.listen(2, 2), lambda _: None)
         keys = session.key_times(b"t", 20, lambda rows: rows)
 
+        session.send(b"g")
         forge.statuses_sent.clear()
         session.play(session.listen(IDLE_SECONDS, IDLE_SECONDS), lambda _: None)
         idle = forge.statuses_sent.copy()

@@ -106,6 +106,10 @@ impl Inbox {
             .map(|pull| (waits_for_user(&pull), pull))
             .collect();
         let mut inbox = Self::from_pulls(store, pulls)?;
+        for entry in &mut inbox.pulls {
+            // The server's store knows what its own user has looked at, and not this teammate.
+            entry.has_new_push = false;
+        }
         inbox.pulls.sort_by_key(|entry| {
             let is_escalated = entry.decision == Some(Decision::Escalate);
             Reverse((entry.waits_for_me, is_escalated, entry.pull.updated_at))
@@ -164,10 +168,12 @@ pub(super) fn record_closed_pulls(
 impl InboxEntry {
     /// Builds the entry for `pull` from its latest run. The job is filled in later.
     fn read(store: &Store, pull: PullSummary, waits_for_me: bool) -> Result<Self, StoreError> {
+        let last_look = store.last_look_at_pull(&pull.id)?;
+        let has_new_push = last_look.is_some_and(|(head, _)| head != pull.head);
         let mut entry = Self {
             pull,
             waits_for_me,
-            has_new_push: false,
+            has_new_push,
             activity: None,
             reviewed_size: None,
             run: None,

@@ -173,3 +173,21 @@ fn the_inbox_shows_replies_ci_size_and_age_also_outside_a_clone() {
         assert!(entry["created_at"].is_i64());
     });
 }
+
+#[test]
+fn a_push_is_new_in_the_inbox_only_if_the_user_has_looked_before_it() {
+    let forge = Forge::new(Kind::GitHub, "cover");
+    let has_new_push = || forge.world.json("inbox", 0)["pulls"][0]["has_new_push"] == true;
+    forge.world.json("review 7", 0);
+    forge.push("new.py", "FIRST = 1\n");
+    assert!(!has_new_push());
+
+    let mut terminal = Terminal::open(&forge.world, "7");
+    terminal.wait_for_text("✓ ann");
+    terminal.press("q");
+    terminal.expect_clean_exit();
+    assert!(!has_new_push());
+
+    forge.push("new.py", "SECOND = 2\n");
+    assert!(has_new_push());
+}

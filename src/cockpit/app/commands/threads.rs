@@ -9,6 +9,7 @@ use crate::cockpit::details::thread::subject;
 use crate::cockpit::overlays::{PullPage, ThreadPage};
 use crate::cockpit::panes::PaneId;
 use crate::cockpit::panes::diff::{CardId, RowKey};
+use crate::cockpit::theme::Role;
 use crate::cockpit::view_model::{QueueItem, ThreadLocation, ViewModel};
 use crate::engine::Command;
 use crate::model::{Post, Pull, Thread, ThreadKey, pluralize};
@@ -119,14 +120,16 @@ fn why_there_is_none(model: &ViewModel) -> &'static str {
     }
 }
 
-/// Says what `newer` adds to the pull request on screen, unless another notice is being shown.
+/// Says what `newer` adds to the pull request on screen, unless a warning is being shown.
 pub fn announce(app: &mut App, newer: &Pull) {
     let model = &app.state.model;
     let Some(known) = &model.review.info.pull else {
         return;
     };
+    let notice = app.state.notice.as_ref();
+    let has_warning = notice.is_some_and(|notice| notice.role == Role::Warning);
     // At the first reading everything is new, and the page about the pull request has any problem.
-    if !known.conversation.is_read || app.state.notice.is_some() {
+    if !known.conversation.is_read || has_warning {
         return;
     }
 
