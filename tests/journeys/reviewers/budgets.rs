@@ -92,7 +92,7 @@ fn a_task_waits_for_what_another_does_not_spend() {
 
 #[test]
 fn a_killed_run_is_charged_what_it_had_reserved() {
-    let world = with_budget("change_tokens = 3_000", "wait_for_gate");
+    let world = with_budget("change_tokens = 2_000", "wait_for_gate");
 
     let mut run = world.start("review");
     eventually(String::new, || !world.requests("ann").is_empty());
