@@ -3,13 +3,14 @@
 
 use std::thread::JoinHandle;
 
+use super::event_log::EventLog;
 use super::messages::{PostTargetAnswer, Update, UpdateSender};
 use super::options::RunOptions;
 use super::{stored_run, team_marks};
 use crate::forge::{self, Forges, PostReceipt, PostTarget, Submission};
-use crate::model::{Pull, PullId, RunId, UserError};
+use crate::model::{Annotation, Change, Pull, PullId, UserError};
 use crate::review::Review;
-use crate::store::{RunEntry, Store, StoreError};
+use crate::store::{RunEntry, SeriesId, Store, StoreError};
 
 /// Posts what `choose` picks from a run, or from the latest.
 pub fn post(
@@ -38,13 +39,48 @@ pub fn post(
     let submission = choose(&review);
     let mut sent = Vec::new();
     let posted = forge::post(forges, &pull, &review, &submission, is_dry_run, &mut sent);
-    // The next post reads the forge first, so even without these records it sends nothing twice.
-    if !sent.is_empty()
-        && let Err(error) = stored_run::annotate(store, &entry, None, sent)
-    {
+    record_as_sent(store, entry.series, &review, sent);
+    Ok(posted?)
+}
+
+/// Posts the user's own words on a pull request that no reviewer has run on.
+fn post_without_run(
+    forges: &Forges,
+    store: &mut Store,
+    series: SeriesId,
+    change: &Change,
+    submission: &Submission,
+) -> Result<PostReceipt, UserError> {
+    let Some(opened) = &change.info.pull else {
+        return Err(UserError::new(
+            "this change is not a pull request",
+            "open one by its number or URL",
+        ));
+    };
+    let _lock = store.lock_posting(series)?;
+    let mut review = Review::from_change(change);
+    for annotation in store.annotations(series, 0)? {
+        review.annotate(&annotation);
+    }
+    let pull = forges.refresh(&opened.summary.id)?;
+    let mut sent = Vec::new();
+    let posted = forge::post(forges, &pull, &review, submission, false, &mut sent);
+    record_as_sent(store, series, &review, sent);
+    Ok(posted?)
+}
+
+/// A failure is only logged. The next post reads the forge first, and so sends nothing twice.
+fn record_as_sent(store: &mut Store, series: SeriesId, review: &Review, sent: Vec<Annotation>) {
+    if sent.is_empty() {
+        return;
+    }
+    let record = || -> Result<(), StoreError> {
+        let sent = stored_run::redactor_for(review).value(sent)?;
+        store.annotate(series, review, &sent)
+    };
+    if let Err(error) = record() {
         tracing::warn!(%error, "cannot record which drafts were sent");
     }
-    Ok(posted?)
 }
 
 /// Reads what the pull request has on the forge, on a thread of its own, and answers with
@@ -83,29 +119,39 @@ pub fn import_threads(
     Ok(review)
 }
 
-/// Posts on a thread of its own, and answers with [`Update::Posted`].
+/// Posts what `log` has, on a thread of its own, and answers with [`Update::Posted`].
 pub fn post_in_background(
     options: &RunOptions,
-    run: RunId,
+    log: &EventLog,
     submission: Submission,
     updates: UpdateSender,
 ) -> JoinHandle<()> {
     let config = options.config.clone();
     let folders = options.folders.clone();
     let notices = updates.clone();
+    let review = log.review();
+    let run = review.run.clone();
+    let series = log.series();
+    let change = Change {
+        info: review.info.clone(),
+        files: review.index.files().to_vec(),
+    };
     std::thread::spawn(move || {
         let forges = Forges::new(&config, &folders, move |notice| {
             notices.send(Update::Notice(notice.into()));
         });
-        let posted = match Store::open(&folders.data) {
-            Ok(mut store) => post(
+        let posted = match (Store::open(&folders.data), run) {
+            (Ok(mut store), Some(run)) => post(
                 &forges,
                 &mut store,
                 Some(run.as_str()),
                 |_| submission,
                 false,
             ),
-            Err(error) => Err(error.into()),
+            (Ok(mut store), None) => {
+                post_without_run(&forges, &mut store, series, &change, &submission)
+            }
+            (Err(error), _) => Err(error.into()),
         };
         updates.send(Update::Posted(posted.map(Box::new)));
     })

@@ -80,6 +80,17 @@ impl Writes {
         self.last_mark = None;
     }
 
+    /// Drops the undo steps of drafts on threads. Undoing one that was sent would change nothing on
+    /// the forge.
+    pub fn forget_thread_steps(&mut self) {
+        let is_on_thread =
+            |annotation: &Annotation| matches!(annotation, Annotation::ThreadDraft(_));
+        self.undo_history.retain(|undo| match undo {
+            Undo::Step(step) => !step.annotations.iter().any(is_on_thread),
+            Undo::Rewrite(_) => true,
+        });
+    }
+
     pub fn is_idle(&self) -> bool {
         self.pending.is_empty()
     }

@@ -47,7 +47,7 @@ impl Session {
             Command::Debate(finding, question) => self.debate(&finding, question).await?,
             Command::Ask(question) => self.ask(question).await,
             Command::StopAnswer(topic) => self.stop_answer(&topic)?,
-            Command::Post(submission) => self.post(submission)?,
+            Command::Post(submission) => self.post(submission),
             Command::ReadPostTarget => {
                 if let Some(pull) = &self.log.review().info.pull {
                     let id = pull.summary.id.clone();
@@ -186,17 +186,11 @@ impl Session {
         self.submit(job).await
     }
 
-    fn post(&mut self, submission: Submission) -> Result {
-        let Some(run) = self.log.review().run.clone() else {
-            return Err(UserError::new(
-                "there is no run to post",
-                "start a review first",
-            ));
-        };
+    fn post(&mut self, submission: Submission) {
         let updates = self.updates.clone();
-        let thread = pull_request::post_in_background(&self.options, run, submission, updates);
+        let thread =
+            pull_request::post_in_background(&self.options, &self.log, submission, updates);
         self.posting = Some(thread);
-        Ok(())
     }
 
     /// Reads the statistics on a separate thread, so that they do not delay other commands.

@@ -56,7 +56,7 @@ pub fn plan(target: &PostTarget, review: &Review, submission: &Submission) -> Ou
         posted: target.posted.clone(),
         receipt: initial_receipt(current, review, submission.verdict, &old_remarks),
     };
-    if submission.parts.contains(&PostablePart::Report) {
+    if review.run.is_some() && submission.parts.contains(&PostablePart::Report) {
         outgoing.report = Some(report(review, threads, later_change.as_deref()));
     }
 

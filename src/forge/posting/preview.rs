@@ -13,7 +13,7 @@ use crate::review::Review;
 pub struct Preview {
     /// The user's summary. Empty if they have written none.
     pub summary: String,
-    /// None if the latest report on the pull request says the same.
+    /// None if no reviewer has run, or the latest report on the pull request says the same.
     pub report: Option<String>,
     pub remarks: Vec<RemarkPreview>,
     pub thread_writes: Vec<ThreadWrite>,

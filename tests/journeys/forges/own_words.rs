@@ -111,3 +111,22 @@ fn what_is_posted_names_no_reviewer_and_none_of_our_terms() {
         }
     }
 }
+
+#[test]
+fn a_pull_request_that_no_reviewer_has_read_gets_my_words_and_no_report() {
+    let forge = Forge::new(Kind::GitHub, "cover");
+    let thread = forge.start_thread("owner", "Why is this safe?");
+    let mut terminal = Terminal::open(&forge.world, "7 --no-review");
+    terminal.wait_for_text("» owner");
+    terminal.press("tcIt is checked above\x13");
+    terminal.wait_for_text("a draft until :submit");
+
+    terminal.press(":submit\r");
+    terminal.wait_for_text("Your summary is empty");
+    terminal.press("\rapprove\r");
+
+    terminal.wait_for_text("Posted 1 reply and your verdict (approve)");
+    assert_eq!(forge.replies_to(thread), ["It is checked above"]);
+    assert_eq!(visible(&forge.summaries()[0].body), "");
+    assert!(forge.is_approved(7));
+}

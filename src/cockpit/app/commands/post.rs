@@ -1,6 +1,5 @@
 //! `:submit`: opening the preview, posting the review, and reporting how that went.
 
-use crate::cockpit::actions::Action;
 use crate::cockpit::app::App;
 use crate::cockpit::overlays::{PostPreviewPage, PostResultPage};
 use crate::engine::{Command, PostTargetAnswer};
@@ -11,9 +10,8 @@ pub fn open_preview(app: &mut App) {
     let state = &mut app.state;
     if state.model.review.info.pull.is_none() {
         state.inform("This change is not a pull request; open one by its number or URL to post");
-    } else if state.model.review.run.is_none() {
-        let key = state.model.keymap.label(Action::Rerun);
-        state.inform(format!("There is no review to post yet; {key} starts one"));
+    } else if state.model.review.run.is_none() && state.model.is_starting {
+        state.inform("The pull request is still being opened; try again in a moment");
     } else if app.is_posting {
         state.inform("The review is still being posted");
     } else {
@@ -49,6 +47,7 @@ pub fn on_posted(app: &mut App, result: Result<Box<PostReceipt>, UserError>) {
     let text = match result {
         Ok(receipt) => {
             app.overlays.remove_page::<PostPreviewPage>();
+            app.state.writes.forget_thread_steps();
             let summary = describe(&receipt);
             if receipt.notices.is_empty() {
                 app.state.inform(summary);
