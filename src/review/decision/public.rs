@@ -135,8 +135,8 @@ fn describe_hole(review: &Review, hole: &HoleSummary) -> String {
         HoleSummary::Failed { .. } => "some checks did not finish".into(),
         HoleSummary::NotRun { .. } | HoleSummary::NoTask(_) => "some checks were not run".into(),
         HoleSummary::SeveralMergeBases => {
-            "this branch has several merge bases, so merging it can change lines that the diff \
-             does not show; merge the target branch into it"
+            "the pull request has several merge bases, so merging it can change lines that the \
+             diff does not show; merge the target branch into it"
                 .into()
         }
         HoleSummary::UnreadHunks(hunks) => {

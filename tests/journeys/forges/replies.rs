@@ -89,7 +89,7 @@ fn a_reply_to_a_deleted_thread_is_kept_and_can_go_into_the_summary() {
         forge.state().notes[first].is_deleted = true;
 
         terminal.press(":submit\r\rcomment\r");
-        terminal.wait_for_text("was not sent, since the thread has");
+        terminal.wait_for_text("has been deleted; your text is kept");
         assert_eq!(forge.replies_to(second), ["Second answer"]);
 
         terminal.press("\r:submit\r");
