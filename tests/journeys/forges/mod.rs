@@ -5,4 +5,5 @@ mod own_words;
 mod posting;
 mod pulls;
 mod replies;
+mod rounds;
 mod watching;
