@@ -278,7 +278,11 @@ mod tests {
             items,
             ..Context::default()
         };
-        let fitted = fit_context(&change_of(&[]), &context, &[HunkId(1)], 1_500);
+        let change = Change {
+            info: Default::default(),
+            files: Vec::new(),
+        };
+        let fitted = fit_context(&change, &context, &[HunkId(1)], 1_500);
         let layer = |layer| fitted.iter().find(|fitted| fitted.layer == layer).unwrap();
 
         let tokens: u64 = fitted.iter().map(|layer| layer.tokens).sum();
