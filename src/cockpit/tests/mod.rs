@@ -8,6 +8,7 @@ mod questions;
 mod reading;
 mod real_terminal;
 mod threads;
+mod writing;
 
 use std::sync::Arc;
 
