@@ -77,6 +77,9 @@ pub struct QuestionSubject {
     pub file: Option<Arc<FileDiff>>,
     /// The old side of that diff, where that is not the blob that it names.
     pub old_text: Option<Arc<FileText>>,
+    /// The files of the commits and comparisons that have been read. They may reveal a secret
+    /// that the change no longer has.
+    pub history_files: Vec<Arc<FileDiff>>,
     /// The revision that the places refer to.
     pub revision: String,
     pub finding: Option<FindingId>,

@@ -63,8 +63,16 @@ impl Redactor {
 
     /// A copy that also knows `values`, such as a token that was made for one call.
     pub fn also_hiding(&self, values: Vec<String>) -> Self {
+        self.joined_with(Self::new(&[], values))
+    }
+
+    /// A copy that also knows each secret in `files`.
+    pub fn also_hiding_secrets_of(&self, files: &[Arc<FileDiff>]) -> Self {
+        self.joined_with(Self::new(files, []))
+    }
+
+    fn joined_with(&self, added: Self) -> Self {
         let mut copy = self.clone();
-        let added = Self::new(&[], values);
         copy.known.extend(added.known);
         copy.phrases.extend(added.phrases);
         copy

@@ -1,6 +1,6 @@
 //! Handles what the engine reports: files, review events, and the answers to commands.
 
-use super::commands::{choices, confirm, fix, history, post, questions, threads};
+use super::commands::{choices, confirm, fix, history, leave, post, questions, threads};
 use super::{App, bookmark};
 use crate::cockpit::overlays::{ConsentPage, OverlayEvent};
 use crate::cockpit::state::Effect;
@@ -91,6 +91,7 @@ pub fn handle_update(app: &mut App, update: Update) {
             state.model.activity.clear();
             // The ticks stop now, and an open log still needs its last lines.
             app.overlays.notify(OverlayEvent::Tick, state);
+            leave::on_idle(app);
         }
     }
 }

@@ -210,11 +210,15 @@ impl<'a> Shown<'a> {
     /// Whether the change's own seen marks cover this hunk.
     pub fn is_seen_in_review(self, hunk: usize) -> bool {
         let review = &self.model.review;
-        if self.open.is_none() {
+        let Some(diff) = self.history_diff() else {
             return review.is_seen(hunk);
-        }
+        };
+        // If the earlier revision had the same hunk elsewhere, its mark is not for this edit.
+        let earlier = &diff.file_of_hunk(hunk).0.compared.earlier_hunks;
+        let is_seen_anew =
+            |hunk| review.is_seen(hunk) && !earlier.contains(&review.index.hunk(hunk).id);
         let (hunks, is_complete) = self.cover(hunk);
-        is_complete && hunks.into_iter().all(|hunk| review.is_seen(hunk))
+        is_complete && hunks.into_iter().all(is_seen_anew)
     }
 
     /// Whether the user has marked this hunk, here or in the whole change.
@@ -422,7 +426,7 @@ impl<'a> Shown<'a> {
     }
 
     /// Moves a new comment on lines of `file` to those lines in the change. If the change's diff
-    /// does not have them, it is kept as a comment from another revision is.
+    /// does not have them, it stays on this diff, and counts as outdated.
     pub fn adopt_comment(self, file: usize, comment: Comment) -> Comment {
         if self.open.is_none() {
             return comment;
@@ -435,14 +439,10 @@ impl<'a> Shown<'a> {
         };
         match self.place_in_review(file, &comment.place) {
             Some(place) if is_in_diff(&place) => Comment { place, ..comment },
-            // The quote is stored, and nothing else knows that this file must be hidden.
-            _ if self.index.files()[file].unreadable.is_some() => Comment {
-                revision: self.revision_name(),
-                quote: PLACEHOLDER.to_owned(),
-                ..comment
-            },
+            // A quote is stored, and nothing knows the secrets of lines that the change lacks.
             _ => Comment {
                 revision: self.revision_name(),
+                quote: PLACEHOLDER.to_owned(),
                 ..comment
             },
         }

@@ -48,6 +48,11 @@ impl Session {
             self.scheduler = Some(self.scheduler_for_questions(&run, panel)?);
         }
 
+        let subject = &question.subject;
+        let redactor = self
+            .log
+            .redactor()
+            .also_hiding_secrets_of(&subject.history_files);
         let topic = match self.log.review().dialogues.get(&question.topic) {
             Some(dialogue) if dialogue.open_exchange().is_some() => {
                 return Err(UserError::new(
@@ -62,10 +67,11 @@ impl Session {
                 }
                 dialogue.topic.clone()
             }
-            None => topic::read(&self.log, question.topic.clone(), &question.subject)?,
+            None => topic::read(&self.log, &redactor, question.topic.clone(), subject)?,
         };
+        let text = redactor.text(&question.text).into_inner();
         match &mut self.scheduler {
-            Some(scheduler) => scheduler.ask(&mut self.log, topic, &question.text),
+            Some(scheduler) => scheduler.ask(&mut self.log, topic, &text),
             None => Err(running_elsewhere()),
         }
     }

@@ -12,14 +12,19 @@ use crate::git::{GitError, Repo};
 use crate::model::{
     ChangeInfo, FileDiff, FindingDetails, Head, Place, Side, Topic, TopicId, UserError,
 };
-use crate::redact::{is_key_file, is_or_was_key_file};
+use crate::redact::{Redactor, is_key_file, is_or_was_key_file};
 
 /// This many lines are shown on each side of the chosen ones.
 const NEIGHBOURS: u32 = 10;
 const MAX_CODE_BYTES: usize = 40_000;
 const MAX_LINE_BYTES: usize = 2_000;
 
-pub fn read(log: &EventLog, id: TopicId, subject: &QuestionSubject) -> Result<Topic, UserError> {
+pub fn read(
+    log: &EventLog,
+    redactor: &Redactor,
+    id: TopicId,
+    subject: &QuestionSubject,
+) -> Result<Topic, UserError> {
     let mut topic = Topic {
         id,
         place: subject.places.first().cloned(),
@@ -50,7 +55,7 @@ pub fn read(log: &EventLog, id: TopicId, subject: &QuestionSubject) -> Result<To
         if place.is_whole_file() && file.is_some() {
             continue;
         }
-        let lines = lines_around(log, subject, place);
+        let lines = lines_around(log, redactor, subject, place);
         if lines.is_empty() && topic.finding.is_none() {
             return Err(UserError::new(
                 format!("cannot read {place}"),
@@ -113,7 +118,12 @@ fn is_withheld(info: &ChangeInfo, path: &str) -> Result<bool, GitError> {
 }
 
 /// The redacted lines of `place` and their neighbours, by number.
-fn lines_around(log: &EventLog, subject: &QuestionSubject, place: &Place) -> BTreeMap<u32, String> {
+fn lines_around(
+    log: &EventLog,
+    redactor: &Redactor,
+    subject: &QuestionSubject,
+    place: &Place,
+) -> BTreeMap<u32, String> {
     let first = place.line_start.saturating_sub(NEIGHBOURS).max(1);
     let wanted = first..place.line_end.saturating_add(NEIGHBOURS + 1);
     let info = &log.change().info;
@@ -121,7 +131,7 @@ fn lines_around(log: &EventLog, subject: &QuestionSubject, place: &Place) -> BTr
         Some(file) => {
             let old = subject.old_text.as_deref();
             let plain = ChangedFileReader::open(info).read_with(old, file, place.side);
-            plain.map(|plain| FileText::new(log.redactor().text(&plain.text).into_inner()))
+            plain.map(|plain| FileText::new(redactor.text(&plain.text).into_inner()))
         }
         None => log.contents().untouched(&place.path),
     };

@@ -249,7 +249,11 @@ impl OutgoingReview {
 
         let mut paragraphs = Vec::new();
         if !forge_shows_place {
-            paragraphs.push(code_span(&remark.place.to_string()));
+            let mut place = code_span(&remark.place.to_string());
+            if let Some(history) = &remark.history {
+                place += &format!(" {history}");
+            }
+            paragraphs.push(place);
         }
         let tag = if is_anchored_exactly {
             self.suggestion_tag(remark)

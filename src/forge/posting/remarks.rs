@@ -4,13 +4,15 @@
 use super::own_text::has_suggestion;
 use crate::forge::markdown::{escape, escape_line};
 use crate::forge::marker::hash_key;
-use crate::model::{Finding, Mark, Place, PostablePart, Severity, Verdict};
+use crate::model::{Comment, Finding, Mark, Place, PostablePart, Severity, Verdict};
 use crate::review::{PlacedComment, Review};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Remark {
     pub part: PostablePart,
     pub place: Place,
+    /// Where `place` is, if that is in no revision of the change, such as "in commit 1cd551a972".
+    pub(super) history: Option<String>,
     /// Whether the remark's lines are still part of the diff.
     pub is_on_diff: bool,
     /// The finding's severity. None for a comment that the user wrote.
@@ -61,6 +63,7 @@ pub fn remarks(review: &Review) -> Vec<Remark> {
         remarks.push(Remark {
             part: PostablePart::Comment(comment.id.clone()),
             place: review.place_in_file(&placed.place),
+            history: history_of(comment),
             is_on_diff: !placed.is_outdated,
             severity: None,
             text: comment.text.clone(),
@@ -81,6 +84,16 @@ pub fn remarks(review: &Review) -> Vec<Remark> {
         }
     }
     remarks
+}
+
+fn history_of(comment: &Comment) -> Option<String> {
+    if !comment.is_on_history() || comment.is_on_file() {
+        return None;
+    }
+    Some(match comment.revision.strip_prefix("commit ") {
+        Some(id) => format!("in commit {id:.10}"),
+        None => "in the diff between two pushes".into(),
+    })
 }
 
 /// Whether a comment is still on the lines that it was written on, in a file that a forge can edit.
@@ -127,6 +140,7 @@ fn finding_remark(review: &Review, finding: &Finding) -> Remark {
     Remark {
         part: PostablePart::Finding(finding.id.clone()),
         place: review.place_in_file(&finding.details().place),
+        history: None,
         is_on_diff: true,
         severity: Some(finding.severity),
         text: edited_text

@@ -113,6 +113,12 @@ impl Comment {
     pub fn is_on_file(&self) -> bool {
         self.place.is_whole_file() && self.quote.is_empty()
     }
+
+    /// Whether it is on lines that only a commit, or a diff between two revisions, had. Those are
+    /// named in words, while the id of a revision has no space.
+    pub fn is_on_history(&self) -> bool {
+        self.revision.contains(' ')
+    }
 }
 
 /// A bug that no reviewer reported. It counts against the reviewers that cleared its hunk.

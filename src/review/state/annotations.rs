@@ -235,13 +235,14 @@ fn insert_in_order<T>(
 ///
 /// A comment from another revision goes to the nearest line that has the text it was written on,
 /// however that is indented. If its file has no such line, it follows a line that was added in
-/// exactly one other place.
+/// exactly one other place. One on lines that the change had lost already is not followed, since
+/// any line with the same text is another line.
 pub(super) fn place_comment(
     comment: &Comment,
     info: &ChangeInfo,
     index: &HunkIndex,
 ) -> Option<(usize, Place)> {
-    if comment.is_on_file() {
+    if comment.is_on_file() || comment.is_on_history() {
         return None;
     }
     let Place {

@@ -159,3 +159,51 @@ fn a_stored_run_hides_the_secrets_of_its_commits_and_says_when_they_are_gone() {
     terminal.press(")");
     terminal.wait_for_text("is no longer in the repository, since its branch was deleted");
 }
+
+#[test]
+fn a_seen_edit_that_has_moved_between_the_same_neighbours_is_not_folded_as_seen() {
+    let world = World::new();
+    let block = "a\nb\nc\nd\ne\nf\ng\nh\n";
+    let edited = block.replace("d\n", "d\nCHECK\n");
+    world.git("checkout -q main");
+    world.commit(&[("x.txt", &format!("{block}{block}"))]);
+    world.git("checkout -qb other");
+    world.commit(&[("x.txt", &format!("{edited}{block}"))]);
+    let mut terminal = Terminal::open(&world, "--no-review");
+    terminal.wait_for_text("End of the change");
+    terminal.press("r");
+    terminal.wait_for_text("✓ seen");
+    terminal.press("q");
+    terminal.expect_clean_exit();
+    world.commit(&[("x.txt", &format!("{block}{edited}"))]);
+
+    let mut terminal = Terminal::open(&world, "--no-review");
+    terminal.wait_for_text("Since you last looked");
+    terminal.press("d");
+    terminal.wait_for_text("End of revision 1 → 2");
+
+    assert_contains(&terminal.text(), "+ CHECK");
+}
+
+#[test]
+fn a_comment_on_a_line_that_was_taken_back_does_not_store_that_line() {
+    let world = World::new();
+    configure_ann_and_oli(&world, None);
+    world.commit(&[
+        ("keys.py", "password = 'q8Zr2LmW5xT1'\n"),
+        ("use.py", "connect(q8Zr2LmW5xT1)\n"),
+    ]);
+    world.commit(&[("keys.py", "A = 1\n"), ("use.py", "B = 1\n")]);
+    let mut terminal = Terminal::open(&world, "");
+    terminal.wait_for_text("APPROVE");
+    terminal.press("))");
+    terminal.wait_for_text("End of commit 2/3");
+    terminal.press("/connect\rcRotate it.\x13");
+    terminal.wait_for_text("outdated");
+    terminal.press("q");
+    terminal.expect_clean_exit();
+
+    let database = std::fs::read(world.home.join("state/swisscheese.db")).unwrap();
+    let stored = String::from_utf8_lossy(&database);
+    assert!(stored.contains("Rotate it.") && !stored.contains("q8Zr2LmW5xT1"));
+}

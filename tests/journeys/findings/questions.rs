@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::support::output::{assert_contains, assert_lacks};
 use crate::support::terminal::Terminal;
-use crate::support::world::World;
+use crate::support::world::{World, eventually};
 
 /// Two reviewers that run `on_review`. Only `oli` takes questions, and runs `on_ask` for one.
 fn world_with(settings: &str, on_review: &str, on_ask: &str) -> World {
@@ -138,4 +138,36 @@ fn a_command_that_takes_no_questions_gets_none_and_the_user_is_told_what_to_do()
     terminal.press(":ask @ann why?\r");
     terminal.wait_for_text("ann is a `command` reviewer");
     assert!(questions(&world, "ann").is_empty() && questions(&world, "oli").is_empty());
+}
+
+#[test]
+fn a_question_on_a_commit_hides_a_secret_that_only_another_of_its_files_reveals() {
+    let world = world_with("", "cover", "echo 'It is hidden.'");
+    world.commit(&[
+        ("keys.py", "password = 'q8Zr2LmW5xT1'\n"),
+        ("use.py", "connect(q8Zr2LmW5xT1)\n"),
+    ]);
+    world.commit(&[("keys.py", "A = 1\n"), ("use.py", "B = 1\n")]);
+    let mut terminal = open_reviewed(&world);
+    terminal.press("))");
+    terminal.wait_for_text("End of commit 2/3");
+    terminal.press("/connect\r:ask is q8Zr2LmW5xT1 safe?\r");
+    terminal.wait_for_text("It is hidden.");
+
+    let asked = questions(&world, "oli")[0].to_string();
+    assert_contains(&asked, "connect([REDACTED])");
+    assert_lacks(&asked, "q8Zr2LmW5xT1");
+}
+
+#[test]
+fn leaving_needs_no_confirmation_once_the_reviewers_have_finished() {
+    let world = world_with("", "wait_for_gate; cover", "echo Yes");
+    let mut terminal = Terminal::open(&world, "");
+    terminal.wait_for_text("of 2M tokens");
+    eventually(|| terminal.text(), || world.home.join("oli.log").exists());
+    terminal.press("q");
+    terminal.wait_for_text("Leave?");
+    world.open_gate();
+    terminal.expect_clean_exit();
+    assert_eq!(world.latest_report()["decision"], "approve");
 }

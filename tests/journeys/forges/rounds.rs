@@ -105,3 +105,29 @@ fn on_github_a_review_goes_from_the_first_look_to_the_approval() {
 fn on_gitlab_a_review_goes_from_the_first_look_to_the_approval() {
     review_in_two_rounds(Kind::GitLab);
 }
+
+#[test]
+fn a_comment_on_a_line_that_only_a_commit_has_names_it_and_goes_on_no_line_like_it() {
+    let forge = Forge::new(Kind::GitHub, "cover");
+    let source = |a: &str, b: &str| format!("def a():\n    return {a}\ndef b():\n    return {b}\n");
+    forge.push("shop/cart.py", &source("None", "1"));
+    let commit = forge.head(7);
+    forge.push("shop/cart.py", &source("2", "1"));
+    forge.push("shop/cart.py", &source("2", "None"));
+
+    let mut terminal = Terminal::open(&forge.world, "7");
+    terminal.wait_for_text("✓ ann");
+    terminal.press("))");
+    terminal.wait_for_text("End of commit 2/4");
+    terminal.press("/return None\rcThis is about a.\x13");
+    terminal.wait_for_text("outdated");
+    terminal.press(":submit\r");
+    terminal.wait_for_text("Your summary is empty");
+    terminal.press("\rcomment\r");
+    terminal.wait_for_text("Posted");
+
+    let (comments, summaries) = forge.posted();
+    assert!(comments.is_empty(), "{comments:?}");
+    let expected = format!("`shop/cart.py:2` in commit {commit:.10}\n\nThis is about a.");
+    assert_contains(&summaries[0].body, &expected);
+}

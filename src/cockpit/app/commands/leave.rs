@@ -3,9 +3,26 @@
 use crate::cockpit::app::App;
 use crate::cockpit::overlays::LeavePage;
 use crate::cockpit::state::{Effect, Leave};
+use crate::review::Review;
 
 pub fn leave(app: &mut App, leave: Leave) {
-    let review = &app.state.model.review;
+    if has_paid_work(&app.state.model.review) {
+        app.overlays.open_page(LeavePage { leave });
+    } else {
+        app.state.emit(Effect::Leave(leave));
+    }
+}
+
+/// Does what the user had asked for, if the work that held it up has ended meanwhile.
+pub fn on_idle(app: &mut App) {
+    if let Some(page) = app.overlays.page::<LeavePage>()
+        && !has_paid_work(&app.state.model.review)
+    {
+        app.state.emit(Effect::Leave(page.leave.clone()));
+    }
+}
+
+fn has_paid_work(review: &Review) -> bool {
     let is_paid = |name| {
         review
             .panel
@@ -13,11 +30,5 @@ pub fn leave(app: &mut App, leave: Leave) {
             .is_some_and(|panelist| panelist.takes_prompts())
     };
     let mut tasks = review.panel.tasks.values();
-    let has_paid_work = tasks.any(|task| task.state.is_open() && is_paid(&task.reviewer));
-
-    if has_paid_work && !review.scripted {
-        app.overlays.open_page(LeavePage { leave });
-    } else {
-        app.state.emit(Effect::Leave(leave));
-    }
+    !review.scripted && tasks.any(|task| task.state.is_open() && is_paid(&task.reviewer))
 }

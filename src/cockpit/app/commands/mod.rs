@@ -6,7 +6,7 @@ pub mod confirm;
 mod export;
 pub mod fix;
 pub mod history;
-mod leave;
+pub mod leave;
 mod marks;
 pub mod navigate;
 mod open_code;

@@ -19,12 +19,15 @@ use crate::model::{
 /// `text`, the user types the question.
 pub fn ask(app: &mut App, text: &str) {
     if !app.state.panes.answer.has_focus {
-        let Some(subject) = subject_at_cursor(app) else {
+        let Some(mut subject) = subject_at_cursor(app) else {
             if !text.is_empty() {
                 app.state.panes.answer.unsent = text.to_owned();
             }
             return;
         };
+        for diff in app.state.model.history.diffs.values().flatten() {
+            subject.history_files.extend_from_slice(diff.index.files());
+        }
         app.overlays.remove_page::<FindingPage>();
         let topic = known_topic(&app.state.model, &subject);
         let panes = &mut app.state.panes;
