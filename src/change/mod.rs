@@ -17,6 +17,7 @@ mod folds;
 mod fuzz;
 mod head_files;
 mod hunks;
+mod instructions;
 mod limits;
 mod load;
 mod logging;
@@ -40,6 +41,7 @@ pub use folds::{Fold, FoldKind, FoldLine, Folds, OtherEnd, Spacing, is_pure_rena
 #[cfg(fuzzing)]
 pub use fuzz::check_patch;
 pub use head_files::list_head_files;
+pub use instructions::first_imported_file;
 pub use limits::{MAX_DIFF_SIZE, size_limit};
 pub use load::target::{Selection, Target};
 pub use load::{LoadProgress, load};

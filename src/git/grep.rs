@@ -1,4 +1,4 @@
-//! Counts where words occur in the files of a change's head, to find the users of what it changes.
+//! Searches a commit's files: for the users of what a change touches, and for `@path` imports.
 
 use std::collections::BTreeMap;
 use std::io::BufRead;
@@ -39,6 +39,23 @@ impl Repo {
                 self.grep(head, attribute_tree, &["-E", "-w", "-e", &any_word])
             }
         }
+    }
+
+    /// The words that follow an `@` in the Markdown and text files of `commit`.
+    pub fn mentions_in_documents(&self, commit: &str) -> Result<Vec<String>, GitError> {
+        let options = "grep -h -o --text --no-color --no-line-number --no-column \
+                       --no-recurse-submodules -E -e @[^[:space:]]+";
+        let mut args: Vec<&str> = options.split(' ').collect();
+        args.extend([commit, "--", "*.md", "*.mdc", "*.txt"]);
+        let output = match self.at_root().output(&args) {
+            Ok(output) => output,
+            // Git fails without a message when nothing matches.
+            Err(GitError::Failed { message, .. }) if message.is_empty() => Vec::new(),
+            Err(error) => return Err(error),
+        };
+        let output = String::from_utf8_lossy(&output);
+        let mentions = output.lines().map(|line| line.trim_start_matches('@'));
+        Ok(mentions.map(str::to_owned).collect())
     }
 
     fn grep(

@@ -13,6 +13,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Cell, Family, HunkId, Layer, Notebook, Pull, words};
 
+/// Begins the [reason](ChangeInfo::skip_reason) why a vendored or minified file is skipped.
+pub const UNREAD_PREFIX: &str = "unread: ";
+
 /// A change, fixed when its run starts. Files are in path order.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Change {
@@ -134,7 +137,7 @@ impl ChangeInfo {
     /// not change.
     pub fn skip_reason(&self, file: &FileDiff) -> Option<String> {
         match self.exclusion_reason(file) {
-            Some(reason) if self.is_unread(file) => Some(format!("unread: {reason}")),
+            Some(reason) if self.is_unread(file) => Some(format!("{UNREAD_PREFIX}{reason}")),
             Some(reason) => Some(format!("excluded: {reason}")),
             None => file.unreadable.map(|why| why.to_string().replace('-', " ")),
         }

@@ -23,7 +23,7 @@ mod text;
 
 pub use change::{
     Change, ChangeInfo, DiffLine, ExternalContext, FileDiff, FileStatus, Head, Hunk, LineKind,
-    Place, RedactedLineHash, Side, Unreadable,
+    Place, RedactedLineHash, Side, UNREAD_PREFIX, Unreadable,
 };
 pub use context::{Alteration, Context, ContextItem, Layer, Symbol};
 pub use conversation::{

@@ -55,6 +55,9 @@ fn finding_point(finding: &ReportFinding) -> String {
     {
         text += &format!("Suggested in place of those lines:\n\n{}", code_block(code));
     }
+    for other in &finding.other_reports {
+        text += &format!("{other}\n\n");
+    }
     for note in [&finding.note, &finding.mark_reason].into_iter().flatten() {
         text += &format!("My note: {note}\n\n");
     }

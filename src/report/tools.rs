@@ -1,23 +1,29 @@
 //! Reports for other tools: SARIF, reviewdog's rdjson, and GitLab's Code Quality.
 //!
-//! They hold the findings that are not set aside, and the holes, so that an incomplete review never
-//! reads as a clean one.
+//! They hold the findings that are not set aside, the holes and the files that were left unread,
+//! so that an incomplete review never reads as a clean one.
 
 use std::collections::{BTreeSet, HashMap};
 
 use serde_json::{Value, json};
 
-use crate::model::{FindingState, Mark, Report, ReportFinding, Severity, Side};
+use crate::model::{
+    FindingState, Mark, Report, ReportFile, ReportFinding, Severity, Side, UNREAD_PREFIX,
+};
 use crate::redact::PLACEHOLDER;
 
 /// The rule under which holes are reported.
 const HOLE_RULE: &str = "incomplete-review";
+/// The rule under which vendored and minified files are reported.
+const UNREAD_RULE: &str = "unread-file";
 
-/// What all three formats say about one finding, or about the holes.
+/// What all three formats say about one finding, about the holes, or about an unread file.
 struct Diagnostic<'a> {
     rule: &'a str,
     severity: Severity,
     message: String,
+    /// The message on one line, without the evidence.
+    summary: String,
     path: &'a str,
     /// The first line, on the new side of the diff. These formats have no old side.
     start_line: u32,
@@ -37,6 +43,7 @@ fn diagnostics(report: &Report) -> Vec<Diagnostic<'_>> {
     if let Some(holes) = hole_diagnostic(report) {
         diagnostics.push(holes);
     }
+    diagnostics.extend(report.files.iter().filter_map(unread_diagnostic));
     // Findings can share a fingerprint, so each gets the number of its occurrence appended.
     let mut occurrences: HashMap<String, u32> = HashMap::new();
     for diagnostic in &mut diagnostics {
@@ -60,13 +67,16 @@ fn finding_diagnostic<'a>(report: &Report, finding: &'a ReportFinding) -> Diagno
         (line, line)
     };
     let mut message = format!("{}\n\n{}", finding.claim, finding.evidence);
+    let mut summary = finding.claim.clone();
     for other in &finding.other_reports {
+        summary += &format!(" | {other}");
         message = format!("{}\n\n{other}", message.trim_end());
     }
     Diagnostic {
         rule: finding.category.as_str(),
         severity: finding.severity,
         message: message.trim_end().into(),
+        summary,
         path: &place.path,
         start_line,
         end_line,
@@ -101,18 +111,36 @@ fn hole_diagnostic(report: &Report) -> Option<Diagnostic<'_>> {
     let file = report.files.first()?;
     let first_hunk = report.hunks.iter().find(|hunk| hunk.path == file.path);
     let line = first_hunk.map_or(1, |hunk| hunk.new_start.max(1));
+    let message = format!(
+        "The review of this change is incomplete: {}",
+        report.holes.join("; ")
+    );
     Some(Diagnostic {
         rule: HOLE_RULE,
         severity: Severity::Warning,
-        message: format!(
-            "The review of this change is incomplete: {}",
-            report.holes.join("; ")
-        ),
+        summary: message.clone(),
+        message,
         path: &file.path,
         start_line: line,
         end_line: line,
         suggestion: None,
         fingerprint: HOLE_RULE.into(),
+    })
+}
+
+fn unread_diagnostic(file: &ReportFile) -> Option<Diagnostic<'_>> {
+    let reason = file.skipped.as_ref()?.strip_prefix(UNREAD_PREFIX)?;
+    let message = format!("No reviewer has read this {reason} file; check it yourself");
+    Some(Diagnostic {
+        rule: UNREAD_RULE,
+        severity: Severity::Warning,
+        summary: message.clone(),
+        message,
+        path: &file.path,
+        start_line: 1,
+        end_line: 1,
+        suggestion: None,
+        fingerprint: format!("{UNREAD_RULE}:{}", file.path),
     })
 }
 
@@ -143,7 +171,7 @@ pub fn sarif(report: &Report) -> Value {
 }
 
 fn sarif_rule(id: &str) -> Value {
-    let description = if id == HOLE_RULE {
+    let description = if id == HOLE_RULE || id == UNREAD_RULE {
         "Part of the change was not reviewed".into()
     } else {
         format!("A finding in the category {id}")
@@ -210,7 +238,7 @@ pub fn codequality(report: &Report) -> Value {
 
 fn codequality_issue(diagnostic: &Diagnostic) -> Value {
     json!({
-        "description": diagnostic.message.lines().next(),
+        "description": diagnostic.summary.lines().next(),
         "check_name": diagnostic.rule,
         "fingerprint": diagnostic.fingerprint,
         "severity": severity_name(diagnostic.severity, ["critical", "major", "minor"]),

@@ -17,10 +17,14 @@ pub struct Terminal {
 impl Terminal {
     /// Starts the program in a terminal of 40 rows and 160 columns.
     pub fn open(world: &World, args: &str) -> Self {
+        Self::open_with_size(world, args, 40, 160)
+    }
+
+    pub fn open_with_size(world: &World, args: &str, rows: u16, cols: u16) -> Self {
         let pty = native_pty_system()
             .openpty(PtySize {
-                rows: 40,
-                cols: 160,
+                rows,
+                cols,
                 ..PtySize::default()
             })
             .unwrap();
@@ -36,8 +40,8 @@ impl Terminal {
 
         let mut output = pty.master.try_clone_reader().unwrap();
         let screen = Arc::new(Mutex::new(vt100::Parser::new(
-            40.try_into().unwrap(),
-            160.try_into().unwrap(),
+            rows.try_into().unwrap(),
+            cols.try_into().unwrap(),
             0,
         )));
         let shared_screen = Arc::clone(&screen);

@@ -3,8 +3,11 @@
 //! Keys can come in a burst, as over a slow connection, so that `n` and `x` arrive before the next
 //! card is drawn. And a card can change under the user, when another reviewer's report is merged
 //! into it. In both cases the mark key is refused once.
+//!
+//! A merged card can also be taller than the screen. It cannot be turned down until each of its
+//! claims has been in a frame, or its page has been opened.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use crate::cockpit::state::State;
 use crate::model::{Finding, FindingId, OtherReport, Severity};
@@ -16,6 +19,8 @@ const READING_TIME: i64 = 1_500;
 pub struct SeenCards {
     /// The findings that have been in a frame.
     drawn: HashSet<FindingId>,
+    /// The further places and claims of each finding that have been in a frame.
+    drawn_reports: HashMap<FindingId, Vec<OtherReport>>,
     selected: Option<SelectedCard>,
 }
 
@@ -49,6 +54,12 @@ impl SeenCards {
                 .extend(selected.map(|id| state.model.current_id(id)));
         }
 
+        for row in &panes.diff.visible {
+            if let Some((id, report)) = row.ended_report() {
+                self.note_report(id, report);
+            }
+        }
+
         let before = self.selected.take();
         let Some(finding) = selected.and_then(|id| state.model.review.findings.get(id)) else {
             return;
@@ -60,6 +71,12 @@ impl SeenCards {
             other_reports: finding.other_reports(),
             refuses_until: i64::MIN,
         };
+        // A finding without a card is shown in full in the findings pane.
+        if on_page.is_some() || state.model.hunk_of(finding).is_none() {
+            for report in &card.other_reports {
+                self.note_report(&card.id, report);
+            }
+        }
         if let Some(before) = before
             && state.model.current_id(&before.id) == card.id
         {
@@ -71,6 +88,20 @@ impl SeenCards {
             }
         }
         self.selected = Some(card);
+    }
+
+    fn note_report(&mut self, id: &FindingId, report: &OtherReport) {
+        let drawn = self.drawn_reports.entry(id.clone()).or_default();
+        if !drawn.contains(report) {
+            drawn.push(report.clone());
+        }
+    }
+
+    /// Whether `finding` has a further place or claim that has never been on screen.
+    pub fn has_unseen_report(&self, finding: &Finding) -> bool {
+        let drawn = self.drawn_reports.get(&finding.id);
+        let is_drawn = |report: &OtherReport| drawn.is_some_and(|drawn| drawn.contains(report));
+        !finding.other_reports().iter().all(is_drawn)
     }
 
     /// Returns why the finding `id` must not be marked yet. The same key works the next time.

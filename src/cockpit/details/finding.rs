@@ -106,7 +106,7 @@ fn write_status(out: &mut TextBuilder, model: &ViewModel, finding: &Finding) {
 /// One reviewer's report. It repeats nothing that the finding's heading has said.
 fn write_source(out: &mut TextBuilder, model: &ViewModel, finding: &Finding, source: &RawFinding) {
     let report = &source.details;
-    let is_elsewhere = !report.is_at_same_place(finding.details());
+    let is_elsewhere = !report.overlaps(finding.details());
     let mut details = String::new();
     if is_elsewhere {
         details += &format!(" · at {}", report.place);

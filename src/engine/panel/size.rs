@@ -7,9 +7,10 @@
 use std::collections::BTreeSet;
 
 use super::assign::DEFAULT_PACKS;
-use crate::change::{Risk, RiskLevel};
+use crate::change::{Risk, RiskLevel, first_imported_file};
 use crate::config::RepositorySettings;
-use crate::model::{Category, Panelist, ReviewerStatus};
+use crate::git::{GitError, Repo};
+use crate::model::{Category, Change, Panelist, ReviewerStatus};
 use crate::review::Review;
 use crate::reviewers::RulesReviewer;
 
@@ -107,10 +108,22 @@ fn further_concern(rules: &RulesReviewer, repository: &RepositorySettings) -> Op
             }
         }
     }
+    match imported_file(&rules.change) {
+        Ok(Some(path)) => return Some(format!("{path} may hold instructions for an agent")),
+        Ok(None) => {}
+        Err(error) => return Some(format!("the base's instructions cannot be read: {error}")),
+    }
     match rules.first_hit() {
         Ok(Some((rule, path))) => Some(format!("the rule {rule} reports something in {path}")),
         Ok(None) => None,
         Err(failure) => Some(format!("the rules could not check it: {}", failure.reason)),
+    }
+}
+
+fn imported_file(change: &Change) -> Result<Option<&str>, GitError> {
+    match change.info.root.as_ref().zip(change.info.settings_commit()) {
+        Some((root, base)) => first_imported_file(change, &Repo::discover(root)?, base),
+        None => Ok(None),
     }
 }
 

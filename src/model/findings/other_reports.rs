@@ -17,7 +17,7 @@ pub const MAX_LINE_DISTANCE: u32 = 10;
 #[derive(Clone, Debug, PartialEq)]
 pub struct OtherReport {
     pub reviewer: ReviewerName,
-    /// `None` if it is at the finding's own place.
+    /// `None` if it cites the finding's own lines.
     pub place: Option<Place>,
     pub claim: String,
 }
@@ -39,6 +39,11 @@ impl fmt::Display for OtherReport {
 }
 
 impl FindingDetails {
+    /// Whether two reports cite a line in common.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.place.distance(&other.place) == Some(0)
+    }
+
     /// Whether two reports cite one place: the same lines, or nearby lines of one hunk.
     pub fn is_at_same_place(&self, other: &Self) -> bool {
         let Some(distance) = self.place.distance(&other.place) else {
@@ -85,7 +90,11 @@ impl Finding {
             .collect();
         for source in &self.sources {
             let wording = Wording::of(&source.details.claim);
-            if !wordings.iter().any(|known| wording.is_part_of(known)) {
+            // The same words about nearby lines may be the same mistake made again.
+            let has_known_lines = shown
+                .iter()
+                .any(|known| known.details.overlaps(&source.details));
+            if !has_known_lines || !wordings.iter().any(|known| wording.is_part_of(known)) {
                 wordings.push(wording);
                 shown.push(source);
             }
@@ -93,7 +102,7 @@ impl Finding {
 
         let mut reports = Vec::new();
         for source in &shown[1..] {
-            let place = if source.details.is_at_same_place(self.details()) {
+            let place = if source.details.overlaps(self.details()) {
                 None
             } else {
                 Some(source.details.place.clone())
@@ -108,14 +117,29 @@ impl Finding {
     }
 }
 
-/// The words of a claim, in order and in lower case. None is left out, since a "not", a number or
-/// a name of one letter may be all that tells two claims apart.
+/// The words and comparisons of a claim, in order and in lower case. None is left out, since a
+/// "not", a `<`, a number or a name of one letter may be all that tells two claims apart.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Wording(Vec<String>);
 
 impl Wording {
     pub fn of(claim: &str) -> Self {
-        Self(claim.unicode_words().map(str::to_lowercase).collect())
+        let mut words = Vec::new();
+        let mut operator = String::new();
+        for piece in claim.split_word_bounds().chain([" "]) {
+            if piece.chars().all(|c| "<>=!≤≥≠".contains(c)) {
+                operator += piece;
+                continue;
+            }
+            if operator.chars().any(|c| c != '!') {
+                words.push(operator.clone());
+            }
+            operator.clear();
+            if piece.chars().any(char::is_alphanumeric) {
+                words.push(piece.to_lowercase());
+            }
+        }
+        Self(words)
     }
 
     /// Whether `other` has all of these words, in the same order.

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Relation;
 use super::follow::FollowedSource;
 use super::trace::Trace;
-use crate::model::{Finding, FixKind, ReviewerName};
+use crate::model::{Finding, FindingDetails, FixKind, Place, ReviewerName};
 
 /// The sources of a finding that are decided together.
 pub struct Part {
@@ -48,8 +48,7 @@ pub fn divide(finding: &Finding, sources: Vec<FollowedSource>, relation: Relatio
     let places = finding.source_at_each_place();
     let mut by_place: BTreeMap<Option<usize>, Vec<FollowedSource>> = BTreeMap::new();
     for source in sources {
-        let in_last_run = finding.sources.iter().find(|raw| raw.id == source.raw.id);
-        let details = &in_last_run.unwrap_or(&source.raw).details;
+        let details = details_in_last_run(finding, &source);
         let place = places
             .iter()
             .position(|first| first.details.is_at_same_place(details));
@@ -59,10 +58,16 @@ pub fn divide(finding: &Finding, sources: Vec<FollowedSource>, relation: Relatio
     let mut by_fate: BTreeMap<Fate, Vec<FollowedSource>> = BTreeMap::new();
     for sources in by_place.into_values() {
         if relation == Relation::SameSeries || sources.iter().any(|source| source.is_in_change) {
-            by_fate
-                .entry(Fate::of(&sources))
-                .or_default()
-                .extend(sources);
+            let fate = Fate::of(&sources);
+            let fixed_lines = lines_with_applied_fix(finding, &sources);
+            for source in sources {
+                let fate = if is_beside(finding, &source, &fixed_lines) {
+                    Fate::Remains
+                } else {
+                    fate
+                };
+                by_fate.entry(fate).or_default().push(source);
+            }
         }
     }
 
@@ -81,6 +86,31 @@ pub fn divide(finding: &Finding, sources: Vec<FollowedSource>, relation: Relatio
         });
     }
     parts
+}
+
+fn details_in_last_run<'a>(finding: &'a Finding, source: &'a FollowedSource) -> &'a FindingDetails {
+    let in_last_run = finding.sources.iter().find(|raw| raw.id == source.raw.id);
+    &in_last_run.unwrap_or(&source.raw).details
+}
+
+fn lines_with_applied_fix(finding: &Finding, sources: &[FollowedSource]) -> Vec<Place> {
+    let mut places = Vec::new();
+    for source in sources {
+        if matches!(source.trace, Trace::Fixed(FixKind::Applied, _)) {
+            places.push(details_in_last_run(finding, source).place.clone());
+        }
+    }
+    places
+}
+
+/// Whether a suggestion was applied near `source`, and has left its lines alone. Nearby reports
+/// may be one mistake made twice, so such a source needs a recheck.
+fn is_beside(finding: &Finding, source: &FollowedSource, fixed_lines: &[Place]) -> bool {
+    let place = &details_in_last_run(finding, source).place;
+    let is_apart = |fixed: &Place| fixed.distance(place) != Some(0);
+    !fixed_lines.is_empty()
+        && fixed_lines.iter().all(is_apart)
+        && source.trace.site().is_some_and(|site| site.has_same_lines)
 }
 
 fn flagged_elsewhere_by(finding: &Finding, part: &[FollowedSource]) -> BTreeSet<ReviewerName> {

@@ -159,7 +159,11 @@ impl Debate {
     /// Adds a source as its reviewer's message of round 0.
     pub fn add_opening_message(&mut self, source: &RawFinding, at: i64) {
         let details = &source.details;
-        let argument = format!("{}\n{}", details.claim, details.evidence);
+        let mut argument = format!("{}\n{}", details.claim, details.evidence);
+        // Debaters are told only the lead's place, and would test this claim against those lines.
+        if !details.is_at_same_place(&self.lead.details) {
+            argument = format!("At {}: {argument}", details.place);
+        }
         let stance = Stance {
             position: Some(Position::Agree),
             severity: Some(details.severity),

@@ -57,3 +57,17 @@ fn source_that_the_change_minifies_is_reviewed() {
     let (_, sent) = review(("app.js", "let a = 1;\n"), &[("app.js", &bundle())], "");
     assert_contains(&sent, "hidden(");
 }
+
+#[test]
+fn the_reports_for_other_tools_name_them() {
+    let world = World::new();
+    world.commit(&[("app.js", &bundle())]);
+    world.configure_panel("", &[("ann", "cover")]);
+    world.run("review");
+
+    for format in ["sarif", "rdjson", "codequality"] {
+        let printed = world.run(&format!("show --format {format}")).stdout;
+        assert_contains(&printed, "app.js");
+        assert_contains(&printed, "No reviewer has read this minified file");
+    }
+}

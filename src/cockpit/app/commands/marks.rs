@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 
 use super::{history, selection, triage};
+use crate::cockpit::actions::Action;
 use crate::cockpit::app::App;
 use crate::cockpit::overlays::ReasonPrompt;
 use crate::cockpit::panes::diff::{Block, CardId};
@@ -35,6 +36,14 @@ pub fn mark_finding(app: &mut App, mark: Option<Mark>) {
 
     let review = &app.state.model.review;
     let finding = review.findings.get(&id);
+    let turns_down = mark.is_some_and(|mark| !mark.is_acceptance());
+    if turns_down && finding.is_some_and(|finding| app.seen_cards.has_unseen_report(finding)) {
+        let key = app.state.model.keymap.label(Action::Open);
+        app.state.warn(format!(
+            "This finding has more claims than you have seen; scroll on, or press {key}"
+        ));
+        return;
+    }
     let reason = finding.and_then(|finding| finding.lapsed_reason_for(mark));
     let sources = match finding {
         Some(finding) => finding.source_ids(),

@@ -1,5 +1,8 @@
 //! Cards: findings, comments and threads as boxes under the lines that they are about.
 
+use std::collections::HashMap;
+use std::rc::Rc;
+
 use ratatui::text::{Line, Span};
 
 use crate::cockpit::details;
@@ -8,8 +11,8 @@ use crate::cockpit::render::{markdown, signs};
 use crate::cockpit::theme::{Role, Theme};
 use crate::cockpit::view_model::{PlacedThread, ViewModel};
 use crate::model::{
-    Attachment, CommentId, Finding, FindingId, FindingState, Place, Position, PostablePart,
-    ReviewerName, ThreadKey, Vote,
+    Attachment, CommentId, Finding, FindingId, FindingState, OtherReport, Place, Position,
+    PostablePart, ReviewerName, ThreadKey, Vote,
 };
 use crate::review::{PlacedComment, covers_finding};
 
@@ -34,6 +37,8 @@ pub struct CardRow {
     pub id: CardId,
     pub is_first: bool,
     pub is_last: bool,
+    /// The further place or claim of a finding whose last row this is.
+    pub ends_report: Option<Rc<OtherReport>>,
     pub content: Line<'static>,
     pub border: Role,
     pub indent: usize,
@@ -186,6 +191,7 @@ fn add_other_reports(card: &mut CardBuilder, finding: &Finding, role: Role) {
         } else {
             card.claim(&other.to_string(), role);
         }
+        card.report_ends.insert(card.lines.len() - 1, other);
     }
 }
 
@@ -389,6 +395,8 @@ struct CardBuilder<'a> {
     lines: Vec<Line<'static>>,
     /// What is written on the bottom border.
     footer: Line<'static>,
+    /// A finding's further places and claims, by the index of their last line.
+    report_ends: HashMap<usize, OtherReport>,
 }
 
 impl<'a> CardBuilder<'a> {
@@ -398,6 +406,7 @@ impl<'a> CardBuilder<'a> {
             space,
             lines: vec![title.into()],
             footer: Line::default(),
+            report_ends: HashMap::new(),
         }
     }
 
@@ -448,6 +457,7 @@ impl<'a> CardBuilder<'a> {
                 id: id.clone(),
                 is_first: index == 0,
                 is_last: index == last,
+                ends_report: self.report_ends.remove(&index).map(Rc::new),
                 content,
                 border,
                 indent: self.space.indent,

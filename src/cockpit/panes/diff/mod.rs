@@ -44,7 +44,7 @@ use self::outline::Outline;
 use super::{DrawContext, Pane, PaneInput, PaneResponse};
 use crate::cockpit::highlight::Request;
 use crate::cockpit::view_model::ViewModel;
-use crate::model::FindingId;
+use crate::model::{FindingId, OtherReport};
 
 const MAX_CACHED_LAYOUTS: usize = 400;
 /// The state bar and the cursor on the left, and the scrollbar on the right.
@@ -83,6 +83,17 @@ impl VisibleRow {
 
     fn code_lines(&self) -> impl Iterator<Item = &CodeLine> {
         self.layout.code_lines(self.at.row)
+    }
+
+    /// The further place or claim of a finding whose last row this is.
+    pub fn ended_report(&self) -> Option<(&FindingId, &OtherReport)> {
+        let Row::Card(card) = self.row() else {
+            return None;
+        };
+        match &card.id {
+            CardId::Finding(id) => Some((id, card.ends_report.as_deref()?)),
+            _ => None,
+        }
     }
 
     /// The card that this row is part of.
