@@ -43,7 +43,7 @@ impl PendingDetails {
             match self.0.recv_timeout(LEAVE_CHECK_INTERVAL) {
                 Ok(result) => return Ok(Some(result?)),
                 Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => return Err(unread_threads()),
+                Err(RecvTimeoutError::Disconnected) => return Err(unread_threads_error()),
             }
         }
         Ok(None)
@@ -51,7 +51,7 @@ impl PendingDetails {
 }
 
 /// Why no reviewer may start on a pull request that lacks its details.
-pub fn unread_threads() -> UserError {
+pub fn unread_threads_error() -> UserError {
     UserError::new(
         "the threads of this pull request could not be read, and other bots' findings may be among \
          them",

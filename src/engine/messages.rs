@@ -49,9 +49,9 @@ pub enum Command {
     ReadHistory(HistoryRequest),
     /// Requests the gathered context. Answered by [`Update::Context`].
     ReadContext,
-    /// Replaces these lines of the work tree with this code. This command and `Undo` are answered
-    /// by [`Update::Rewritten`].
+    /// Replaces these lines of the work tree with this code. Answered by [`Update::Applied`].
     Apply(Place, String),
+    /// Answered by [`Update::Undone`].
     Undo(Rewrite),
     /// Requests the statistics. Answered by [`Update::Stats`].
     ReadStats,
@@ -134,9 +134,10 @@ pub enum Update {
     Conversation(Box<Pull>),
     /// Whether the change now has a newer revision.
     Outdated(bool),
-    /// The result of applying or undoing a fix. After an `Apply`, it holds the rewrite that undoes
-    /// it.
-    Rewritten(Result<Option<Rewrite>, UserError>),
+    /// The result of applying a fix: the rewrite that undoes it.
+    Applied(Result<Rewrite, UserError>),
+    /// The result of undoing a fix.
+    Undone(Result<(), UserError>),
     /// A command could not be carried out.
     Refused(UserError),
     /// Everything stored has been sent, and this process has no required task left to run.

@@ -63,9 +63,9 @@ pub fn serve(
             Command::Annotate(annotations) => Update::Stored(follower.annotate(&annotations)),
             Command::Apply(place, code) => {
                 let undo = Rewrite::of(&change, &place, &code).and_then(|rewrite| rewrite.apply());
-                Update::Rewritten(undo.map(Some))
+                Update::Applied(undo)
             }
-            Command::Undo(rewrite) => Update::Rewritten(rewrite.apply().map(|_| None)),
+            Command::Undo(rewrite) => Update::Undone(rewrite.apply().map(drop)),
             Command::ReadContext => {
                 let context = gather_context::unavailable("this run is on a server");
                 Update::Context(Arc::new(context))

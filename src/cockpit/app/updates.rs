@@ -84,7 +84,8 @@ pub fn handle_update(app: &mut App, update: Update) {
         Update::Stats(stats) => state.model.stats = Some(stats),
         Update::Notice(text) => state.inform(text),
         Update::Outdated(is_superseded) => state.model.is_superseded = is_superseded,
-        Update::Rewritten(result) => fix::on_rewritten(state, result),
+        Update::Applied(result) => fix::on_applied(state, result),
+        Update::Undone(result) => fix::on_undone(state, result),
         Update::Refused(error) | Update::Failed(error) => state.warn(error.to_string()),
         Update::Idle => {
             state.model.is_starting = false;

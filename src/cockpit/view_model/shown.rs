@@ -36,6 +36,14 @@ pub struct CardPlace {
     pub place: Place,
 }
 
+/// The hunks of the whole change that have lines which one hunk on screen edits.
+#[derive(Default)]
+pub struct Overlap {
+    pub hunks: Vec<usize>,
+    /// Whether they have all of those lines.
+    pub is_complete: bool,
+}
+
 impl ViewModel {
     pub fn shown(&self) -> Shown<'_> {
         let Some(open) = &self.open_diff else {
@@ -148,19 +156,25 @@ impl<'a> Shown<'a> {
         }
     }
 
-    /// The hunks of the change that have lines which `hunk` edits, and whether they have them all.
-    pub fn cover(self, hunk: usize) -> (Vec<usize>, bool) {
+    /// Where the lines that `hunk` edits are in the whole change.
+    pub fn overlap(self, hunk: usize) -> Overlap {
         let Some(diff) = self.history_diff() else {
-            return (vec![hunk], true);
+            return Overlap {
+                hunks: vec![hunk],
+                is_complete: true,
+            };
         };
         let (file, offset) = diff.file_of_hunk(hunk);
         let Some(number) = file.number_in_change() else {
-            return (Vec::new(), false);
+            return Overlap::default();
         };
         let first = self.model.review.index.of_file(number).start;
         let cover = &file.covers[offset];
         let hunks = cover.hunks.iter().map(|offset| first + offset);
-        (hunks.collect(), cover.is_complete)
+        Overlap {
+            hunks: hunks.collect(),
+            is_complete: cover.is_complete,
+        }
     }
 
     /// The hunk of the change whose state `hunk` shows: the worst of those with its lines.
@@ -168,7 +182,7 @@ impl<'a> Shown<'a> {
         if self.open.is_none() {
             return Some(hunk);
         }
-        let (hunks, is_complete) = self.cover(hunk);
+        let Overlap { hunks, is_complete } = self.overlap(hunk);
         let worst = hunks
             .into_iter()
             .max_by_key(|hunk| self.model.heat_level(*hunk))?;
@@ -217,7 +231,7 @@ impl<'a> Shown<'a> {
         let earlier = &diff.file_of_hunk(hunk).0.compared.earlier_hunks;
         let is_seen_anew =
             |hunk| review.is_seen(hunk) && !earlier.contains(&review.index.hunk(hunk).id);
-        let (hunks, is_complete) = self.cover(hunk);
+        let Overlap { hunks, is_complete } = self.overlap(hunk);
         is_complete && hunks.into_iter().all(is_seen_anew)
     }
 

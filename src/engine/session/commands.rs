@@ -1,4 +1,8 @@
-//! What a session does on each command from its handle.
+//! What a session does on each command from the cockpit, or from whoever else holds its handle.
+//!
+//! `self.log` is the run's event log, which also gives access to the review and the store. Answers
+//! go back through `self.updates`. Whatever calls a model is submitted as a [`Job`], which may have
+//! to wait for the user's consent.
 
 use std::sync::Arc;
 
@@ -35,9 +39,11 @@ impl Session {
             }
             Command::Consent(is_given) => self.handle_consent(is_given)?,
             Command::Cancel(reviewer) => self.cancel(reviewer.as_ref())?,
-            Command::Rerun(_) if self.lacks_threads() => return Err(conversation::unread_threads()),
+            Command::Rerun(_) if self.lacks_forge_threads() => {
+                return Err(conversation::unread_threads_error());
+            }
             Command::Rerun(_) if self.log.review().run.is_none() => {
-                match self.choose_panel_and_run().await? {
+                match self.choose_panel_and_find_run().await? {
                     Some(run) => self.open_run(&run)?,
                     None => self.submit(Job::NewRun).await?,
                 }
@@ -61,11 +67,11 @@ impl Session {
             Command::Apply(place, code) => {
                 let undo =
                     Rewrite::of(&self.change, &place, &code).and_then(|rewrite| rewrite.apply());
-                self.updates.send(Update::Rewritten(undo.map(Some)));
+                self.updates.send(Update::Applied(undo));
             }
             Command::Undo(rewrite) => {
-                let undone = rewrite.apply().map(|_| None);
-                self.updates.send(Update::Rewritten(undone));
+                let undone = rewrite.apply().map(drop);
+                self.updates.send(Update::Undone(undone));
             }
             Command::ReadConversation => {
                 if let Some(watcher) = &self.pull_watcher {
@@ -78,7 +84,7 @@ impl Session {
                 let all = packs.all().cloned().collect();
                 self.updates.send(Update::Packs(all));
             }
-            Command::ReadLog(reviewer) => self.read_log(reviewer),
+            Command::ReadLog(reviewer) => self.read_reviewer_log(reviewer),
             Command::ReadHistory(request) => self.read_history(request),
         }
         Ok(())
@@ -95,7 +101,8 @@ impl Session {
         }
     }
 
-    /// Runs failed tasks again. A named reviewer that has finished reviews the whole change again.
+    /// Runs the failed tasks of `reviewer` again, or those of all reviewers. If a reviewer is named
+    /// and all its tasks are done, it reviews the whole change again.
     async fn rerun(&mut self, reviewer: Option<&ReviewerName>) -> Result {
         let reviewers = self.reviewers().await?;
         let is_selected = |task: &RecordedTask| reviewer.is_none_or(|name| *name == task.reviewer);
@@ -171,6 +178,7 @@ impl Session {
         let review = self.log.review();
         let opened = match review.findings.get(id) {
             Some(finding) => debate_schedule::open_requested_debate(review, finding, question),
+            // The list also shows reports that failed validation, and those are not findings.
             None => Err("it was rejected as invalid"),
         };
         let event = opened.map_err(|reason| {
@@ -207,7 +215,7 @@ impl Session {
         });
     }
 
-    fn read_log(&self, reviewer: ReviewerName) {
+    fn read_reviewer_log(&self, reviewer: ReviewerName) {
         let text = match &self.log.review().run {
             Some(run) => {
                 let folder = self.log.store().run_folder(run);
@@ -220,6 +228,7 @@ impl Session {
 
     /// Tells the user which packs have changed. Tasks that start from now on use the new ones.
     pub(super) async fn reload_packs(&mut self) -> Result {
+        // With the cached reviewers gone, `reviewers` reads the packs from disk again.
         let Some(before) = self.reviewers.take() else {
             return Ok(());
         };

@@ -232,7 +232,7 @@ impl Session {
     }
 
     /// Whether the change is a pull request whose threads could not be read.
-    fn lacks_threads(&self) -> bool {
+    fn lacks_forge_threads(&self) -> bool {
         let pull = self.change.info.pull.as_ref();
         pull.is_some_and(|pull| pull.lacks_details)
     }

@@ -16,13 +16,13 @@ impl Session {
         &mut self,
         commands: &UnboundedReceiver<Command>,
     ) -> Result {
-        if self.lacks_threads() {
+        if self.lacks_forge_threads() {
             return Ok(());
         }
         let (run, should_run) = match self.options.subject {
             Subject::Run { resume, .. } => (self.stored_run.clone(), resume),
             Subject::Change { start, .. } if start != StartMode::OnRequest => {
-                (self.choose_panel_and_run().await?, true)
+                (self.choose_panel_and_find_run().await?, true)
             }
             Subject::Change { .. } | Subject::Remote { .. } => return Ok(()),
         };
@@ -55,7 +55,7 @@ impl Session {
     }
 
     /// Chooses the panel, and returns that panel's earlier run if it should be resumed.
-    pub(super) async fn choose_panel_and_run(&mut self) -> Result<Option<RunId>> {
+    pub(super) async fn choose_panel_and_find_run(&mut self) -> Result<Option<RunId>> {
         let panel = panel::choose(&self.options, &self.log, &self.change).await?;
         let run = self.resumable_run(&panel.reviewers);
         self.reviewers = Some(panel.reviewers);

@@ -104,7 +104,7 @@ impl<'a, S: StoredRuns> Follower<'a, S> {
     /// Whether a run of another series may have a finding on the current change.
     pub fn is_worth_reading(&mut self, earlier: &EarlierRun) -> Result<bool, S::Error> {
         for source in &earlier.sources {
-            let Some(original) = self.stored.raised(source)? else {
+            let Some(original) = self.stored.original_source(source)? else {
                 return Ok(true);
             };
             // A source that was carried may have matched on the lines that it had in a later run.
@@ -133,7 +133,7 @@ impl<'a, S: StoredRuns> Follower<'a, S> {
         let from_last_run = |fixes: &[&str], relation: Relation| {
             FollowedSource::new(&tracer, raw, last.started_at, fixes, relation)
         };
-        let Some(original) = self.stored.raised(&raw.id)? else {
+        let Some(original) = self.stored.original_source(&raw.id)? else {
             return Ok(from_last_run(&fixes_for(raw, finding), relation));
         };
         // If this change contains the code as that run last saw it, the two share the edits that

@@ -89,7 +89,7 @@ pub trait StoredRuns {
     fn stored_change(&self, run: &RunId) -> Result<Change, Self::Error>;
     /// Returns a source as it was first stored, or `None` if it is an invalid record or the run
     /// that raised it was pruned.
-    fn raised(&self, source: &FindingId) -> Result<Option<OriginalSource>, Self::Error>;
+    fn original_source(&self, source: &FindingId) -> Result<Option<OriginalSource>, Self::Error>;
 }
 
 /// What the carry-over needs to know of the new run.

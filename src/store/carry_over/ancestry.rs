@@ -1,12 +1,21 @@
-//! Finds the earlier findings that a new run may take over, and reads them from the store.
+//! Finds the earlier findings that may apply to a new run, and reads them from the store.
 //!
-//! What happened to each is decided in the `review` module.
+//! This module only lists candidates. `review::carry_over` decides whether each still applies, and
+//! copies it into the new run. Three terms recur:
+//!
+//! - A *source* is one reviewer's report, before it was merged with others into a finding.
+//! - A *series* is all the runs of one branch or pull request.
+//! - The table `series_item` has a row for each source in each series, with the last run of that
+//!   series that contained it. Its column `item` is the source's id.
+//!
+//! Candidates come from three places, nearest first: the new run's own series, the series that it
+//! branched from, and any other series whose sources quote a line that this change has too.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use rusqlite::{OptionalExtension, Row};
+use rusqlite::{OptionalExtension, Row, named_params};
 
 use super::RelatedRun;
 use crate::model::{Change, ChangeInfo, FileDiff, FileStatus, FindingId, ReviewEvent, RunId};
@@ -17,24 +26,28 @@ use crate::store::runs::{default_branch_base, run_number};
 use crate::store::{Result, SeriesId, Store, StoreError, columns};
 
 /// The limit on sources that only share a line with a change. The latest ones are kept.
-const MAX_UNRELATED_SOURCES: usize = 2_000;
+const MAX_SHARED_LINE_SOURCES: usize = 2_000;
 
-/// What [`CandidateSource::from_row`] reads, and the joins that it needs beside `series_item`.
-const COLUMNS: &str = "series_item.item, raw_finding.rowid, origin.number, last.number, last.id";
+/// The columns that [`CandidateSource::from_row`] reads.
+const COLUMNS: &str = "series_item.item, raw_finding.rowid AS age_order,
+                       origin.number AS first_run_number, last.number AS last_run_number,
+                       last.id AS last_run";
+/// Joins a `series_item` to the run that first reported it, and to the last run that contained it.
+/// `whole_run` leaves out pruned runs. `CROSS JOIN` makes SQLite keep this order of the tables.
 const JOINS: &str = "CROSS JOIN raw_finding ON raw_finding.id = series_item.item
                      CROSS JOIN run AS origin ON origin.id = raw_finding.run
                      CROSS JOIN whole_run AS last ON last.number = series_item.run";
 
-/// A source that a new run may take over.
+/// An earlier source that may apply to a new run.
 struct CandidateSource {
     source: FindingId,
     relation: Relation,
-    /// A sort key that increases with the time at which the source was raised.
+    /// A sort key that increases with the time at which the source was reported.
     order: i64,
-    /// The number of the run that raised it.
-    raised_in: i64,
-    /// The number of the last run that had it.
-    last_in: i64,
+    /// The run that reported it. Run numbers increase with time.
+    first_run_number: i64,
+    /// The last run that contained it, by number and by id.
+    last_run_number: i64,
     last_run: RunId,
 }
 
@@ -43,9 +56,9 @@ impl CandidateSource {
         Ok(Self {
             source: columns::id(row, 0)?,
             relation,
-            order: row.get(1)?,
-            raised_in: row.get(2)?,
-            last_in: row.get(3)?,
+            order: row.get("age_order")?,
+            first_run_number: row.get("first_run_number")?,
+            last_run_number: row.get("last_run_number")?,
             last_run: columns::id(row, 4)?,
         })
     }
@@ -64,7 +77,7 @@ impl Store {
         let mut runs = BTreeMap::new();
         for candidate in candidates {
             let run = runs
-                .entry((candidate.relation, candidate.last_in))
+                .entry((candidate.relation, candidate.last_run_number))
                 .or_insert_with(|| EarlierRun {
                     run: candidate.last_run,
                     relation: candidate.relation,
@@ -93,10 +106,11 @@ impl Store {
         let candidates = self.candidates(series, change, related)?;
         Ok(candidates
             .iter()
-            .any(|candidate| candidate.raised_in > number))
+            .any(|candidate| candidate.first_run_number > number))
     }
 
-    /// Later runs of `series` take these sources only if their lines come back.
+    /// Stops offering these sources to later runs of `series`, because their code is gone. If the
+    /// code returns, they are found again by the lines that they quote.
     pub fn retire_sources(&mut self, series: SeriesId, sources: &[FindingId]) -> Result<()> {
         if sources.is_empty() {
             return Ok(());
@@ -120,7 +134,10 @@ impl Store {
 
         let sql = format!(
             "SELECT id FROM ({recent})
-             ORDER BY revision = ?3, NOT is_opened, json_array_length(change, '$.only') > 0,
+             ORDER BY
+                 revision = ?3, -- Another revision comes before the present one.
+                 NOT is_opened, -- Then one that was opened in the cockpit.
+                 json_array_length(change, '$.only') > 0, -- Then one not narrowed to some paths.
                  number DESC
              LIMIT 1"
         );
@@ -148,15 +165,16 @@ impl Store {
         for related_run in related {
             candidates.extend(self.related_candidates(series, related_run)?);
         }
+        // The nearest relations were listed first, so those are the ones that are kept.
         let mut known = HashSet::new();
         candidates.retain(|candidate| known.insert(candidate.source.clone()));
 
-        candidates.extend(self.unrelated_candidates(series, change, &known)?);
+        candidates.extend(self.shared_line_candidates(series, change, &known)?);
         Ok(candidates)
     }
 
     /// The sources that only share a line or a hunk with `change`, except for the `known` ones.
-    fn unrelated_candidates(
+    fn shared_line_candidates(
         &self,
         series: SeriesId,
         change: &Change,
@@ -170,7 +188,7 @@ impl Store {
             for candidate in self.candidates_in_file(series, file)? {
                 let is_later = by_source
                     .get(&candidate.source)
-                    .is_none_or(|other| other.last_in < candidate.last_in);
+                    .is_none_or(|other| other.last_run_number < candidate.last_run_number);
                 if is_later && !known.contains(&candidate.source) {
                     by_source.insert(candidate.source.clone(), candidate);
                 }
@@ -178,7 +196,7 @@ impl Store {
         }
         let mut candidates: Vec<CandidateSource> = by_source.into_values().collect();
         candidates.sort_by_key(|candidate| Reverse(candidate.order));
-        candidates.truncate(MAX_UNRELATED_SOURCES);
+        candidates.truncate(MAX_SHARED_LINE_SOURCES);
         Ok(candidates)
     }
 
@@ -206,13 +224,21 @@ impl Store {
     ) -> Result<Vec<CandidateSource>> {
         let mut select = self.db.prepare_cached(&format!(
             "SELECT {COLUMNS} FROM series_item {JOINS}
-             WHERE series_item.series = ?2 AND NOT is_retired AND origin.number <= ?3
-             AND (last.number >= ?3 OR last.base = (SELECT base FROM run WHERE number = ?3))
+             WHERE series_item.series = :related AND NOT is_retired
+             -- It was reported before the two series diverged.
+             AND origin.number <= :fork
+             -- It was still there when they did, or was last seen on the same base.
+             AND (last.number >= :fork OR last.base = (SELECT base FROM run WHERE number = :fork))
+             -- Our own series has not already found that its code is gone.
              AND series_item.item NOT IN (
-                 SELECT item FROM series_item WHERE series = ?1 AND is_retired
+                 SELECT item FROM series_item WHERE series = :own AND is_retired
              )"
         ))?;
-        let parameters = (series.0, related_run.series.0, related_run.number);
+        let parameters = named_params! {
+            ":own": series.0,
+            ":related": related_run.series.0,
+            ":fork": related_run.number,
+        };
         let rows = select.query_map(parameters, |row| {
             CandidateSource::from_row(row, Relation::Related)
         })?;
@@ -228,23 +254,27 @@ impl Store {
     ) -> Result<Vec<CandidateSource>> {
         let mut select = self.db.prepare_cached(&format!(
             "SELECT {COLUMNS} FROM anchor CROSS JOIN series_item USING (item) {JOINS}
-             WHERE anchor.key IN (SELECT value FROM json_each(?2))
-             AND (?3 OR anchor.path IN ('', ?4, ?5))
-             AND EXISTS (SELECT 1 FROM neighbour WHERE series = ?1 AND other = series_item.series)"
+             WHERE anchor.key IN (SELECT value FROM json_each(:keys))
+             -- An anchor on a hunk has no path, since a hunk's id already depends on it.
+             AND (:is_new OR anchor.path IN ('', :path, :old_path))
+             -- Only series of this repository, or of its other clones, count.
+             AND EXISTS (
+                 SELECT 1 FROM neighbour WHERE series = :own AND other = series_item.series
+             )"
         ))?;
+        // An anchor's key is the hash of a source's longest line, or else the id of its hunk.
         let mut keys = HashSet::new();
         for hunk in &file.hunks {
             keys.insert(i64::from(hunk.id.0));
             keys.extend(hunk.lines().map(|line| line_lookup_key(line.text)));
         }
-        let is_new = file.status == FileStatus::Added;
-        let parameters = (
-            series.0,
-            serde_json::to_string(&keys)?,
-            is_new,
-            &file.path,
-            file.base_path(),
-        );
+        let parameters = named_params! {
+            ":own": series.0,
+            ":keys": serde_json::to_string(&keys)?,
+            ":is_new": file.status == FileStatus::Added,
+            ":path": file.path,
+            ":old_path": file.base_path(),
+        };
         let rows = select.query_map(parameters, |row| {
             CandidateSource::from_row(row, Relation::Unrelated)
         })?;
@@ -263,7 +293,7 @@ impl StoredRuns for Store {
         self.change(run)
     }
 
-    fn raised(&self, source: &FindingId) -> Result<Option<OriginalSource>> {
+    fn original_source(&self, source: &FindingId) -> Result<Option<OriginalSource>> {
         let mut select = self.db.prepare_cached(
             "SELECT body, run.id, number, started_at, change FROM raw_finding
              JOIN run ON run.id = raw_finding.run

@@ -32,10 +32,16 @@ pub fn preview_suggestion(app: &mut App) {
 }
 
 /// Reports a write to the work tree. The rewrite is `None` if the write was itself an undo.
-pub fn on_rewritten(state: &mut State, result: Result<Option<Rewrite>, UserError>) {
+pub fn on_undone(state: &mut State, result: Result<(), UserError>) {
     match result {
-        Ok(None) => state.inform("Undid the suggestion in the work tree"),
-        Ok(Some(rewrite)) => {
+        Ok(()) => state.inform("Undid the suggestion in the work tree"),
+        Err(error) => state.warn(format!("Nothing was written: {error}")),
+    }
+}
+
+pub fn on_applied(state: &mut State, result: Result<Rewrite, UserError>) {
+    match result {
+        Ok(rewrite) => {
             state
                 .writes
                 .undo_history

@@ -88,8 +88,8 @@ pub fn open(app: &mut App) {
     }
 }
 
-/// Leaves the innermost mode: a selection, a search, a side pane, a part of the history, triage, or
-/// "only changes".
+/// Leaves the innermost mode: a selection, a search, a side pane, an answer, a commit or revision,
+/// triage, or "only changes".
 pub fn back(app: &mut App) {
     let panes = &mut app.state.panes;
     if panes.diff.selection.is_some() {
@@ -142,23 +142,25 @@ pub fn toggle_only_changes(state: &mut State) {
     state.apply_filter();
 }
 
+/// Opens the page with the callers, history and owners of the hunk under the cursor.
 pub fn show_context(app: &mut App) {
     let model = &app.state.model;
     let diff = &app.state.panes.diff;
     let first_in_file = || model.shown().index.of_file(diff.file(model)?).next();
     let hunk = diff.hunk().or_else(first_in_file);
-    match hunk.map(|hunk| model.shown().cover(hunk).0.first().copied()) {
-        Some(None) => app
-            .state
-            .inform("The change no longer has these lines, so they have no context"),
-        Some(Some(hunk)) => {
-            app.overlays.open_page(ContextPage { hunk });
-            app.state.send(Command::ReadContext);
-        }
-        None => app
-            .state
-            .inform("There is no hunk here; move the cursor to one first"),
-    }
+    let Some(hunk) = hunk else {
+        app.state
+            .inform("There is no hunk here; move the cursor to one first");
+        return;
+    };
+    // A commit may be on screen, and context is gathered only for the hunks of the whole change.
+    let Some(&hunk) = model.shown().overlap(hunk).hunks.first() else {
+        app.state
+            .inform("The change no longer has these lines, so they have no context");
+        return;
+    };
+    app.overlays.open_page(ContextPage { hunk });
+    app.state.send(Command::ReadContext);
 }
 
 /// Shows more unchanged lines, and asks for the file's text if it has not been read yet.
@@ -169,10 +171,11 @@ pub fn show_more_lines(state: &mut State, whole_file: bool) {
     let key = state.model.shown().key_of(file);
     match state.model.texts.get(&key) {
         None => {
+            // The highlighter's thread reads whole files anyway, and keeps git off the key thread.
             let diff = Arc::clone(&state.model.shown().index.files()[file]);
             state.emit(Effect::Highlighter(Request::Text(key, diff)));
         }
-        Some(None) => return set_file_text(state, key, None),
+        Some(None) => return warn_of_unreadable_file(state, key),
         Some(Some(_)) => {}
     }
 
@@ -183,14 +186,19 @@ pub fn show_more_lines(state: &mut State, whole_file: bool) {
     }
 }
 
-/// `key` is the highlighter's number for the file.
+fn warn_of_unreadable_file(state: &mut State, key: usize) {
+    let file = state.model.shown().file_with_key(key);
+    let path = file.map_or("this file", |file| &file.path);
+    state.warn(format!(
+        "Cannot show more of {path}: its old version is not in a repository here"
+    ));
+}
+
+/// Takes the whole text of a file, or `None` if it cannot be read. `key` is the highlighter's
+/// number for the file.
 pub fn set_file_text(state: &mut State, key: usize, text: Option<Arc<FileText>>) {
     if text.is_none() {
-        let file = state.model.shown().file_with_key(key);
-        let path = file.map_or("this file", |file| &file.path);
-        state.warn(format!(
-            "Cannot show more of {path}: its old version is not in a repository here"
-        ));
+        warn_of_unreadable_file(state, key);
     }
     state.model.texts.insert(key, text);
     state.panes.diff.refresh(&state.model, |_| true);

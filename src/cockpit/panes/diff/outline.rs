@@ -53,7 +53,7 @@ impl Block {
         }
         match self
             .hunk()
-            .and_then(|hunk| shown.cover(hunk).0.first().copied())
+            .and_then(|hunk| shown.overlap(hunk).hunks.first().copied())
         {
             Some(hunk) => Some(Self::Hunk(hunk)),
             None => shown.file_in_review(self.file(model)?).map(Self::File),

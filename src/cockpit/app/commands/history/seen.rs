@@ -25,7 +25,7 @@ pub fn toggle(state: &mut State, hunk: Option<usize>) {
     let seen = !hunks.clone().all(|hunk| shown.is_seen(hunk));
     let mut in_review = BTreeSet::new();
     for hunk in hunks.clone() {
-        in_review.extend(shown.cover(hunk).0);
+        in_review.extend(shown.overlap(hunk).hunks);
     }
 
     for hunk in hunks.clone() {
@@ -116,7 +116,7 @@ fn completes_earlier_reading(model: &ViewModel, diff: &HistoryDiff, hunk: usize)
         return false;
     };
     let earlier = &diff.file(file).compared.earlier_hunks;
-    let is_unread = |here: usize| !shown.is_seen(here) && shown.cover(here).0.contains(&hunk);
+    let is_unread = |here: usize| !shown.is_seen(here) && shown.overlap(here).hunks.contains(&hunk);
     diff.comparison.is_current
         && !earlier.is_empty()
         && earlier.iter().all(|id| seen.contains(id))

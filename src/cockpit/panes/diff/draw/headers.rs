@@ -211,7 +211,7 @@ fn hunk_status(model: &ViewModel, hunk: usize) -> Vec<Span<'static>> {
         spans.push(theme.span(" ✓ read here", Role::Dim));
     }
     let Some(votes) = shown.heat(hunk) else {
-        let text = if shown.cover(hunk).0.is_empty() {
+        let text = if shown.overlap(hunk).hunks.is_empty() {
             " not in the change as it is now "
         } else {
             " only partly in the change as it is now "
