@@ -11,7 +11,8 @@ use std::sync::Arc;
 
 use super::cache::{CachedResults, Dependencies, HunkKeys};
 use super::messages::{Update, UpdateSender};
-use super::{stored_run, team_marks};
+use super::pull::team_marks;
+use super::stored_run;
 use crate::change::RepositoryContents;
 use crate::model::{
     Annotation, Change, Context, ReviewEvent, ReviewerName, RunId, StoredEvent, TaskId,

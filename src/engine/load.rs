@@ -6,10 +6,10 @@
 use std::cell::LazyCell;
 use std::sync::Arc;
 
-use super::conversation::{self, PendingDetails};
 use super::event_log::EventLog;
 use super::messages::{Update, UpdateSender};
 use super::options::{RunOptions, StartMode, Subject};
+use super::pull::conversation::{self, PendingDetails};
 use super::related_runs;
 use crate::change::{self, ChangedFileReader, LoadProgress, Selection, Target, recover_secrets};
 use crate::config::Config;

@@ -19,7 +19,6 @@ mod attempt;
 mod budget;
 mod cache;
 mod carry_over;
-mod conversation;
 mod demo;
 mod event_log;
 mod file_watcher;
@@ -31,7 +30,7 @@ mod messages;
 mod options;
 mod panel;
 mod plan;
-mod pull_request;
+mod pull;
 mod related_runs;
 mod remote;
 mod scheduler;
@@ -39,7 +38,6 @@ mod server_client;
 mod session;
 mod stored_run;
 mod tasks;
-mod team_marks;
 
 pub use demo::demo;
 pub use handle::{RunHandle, review};
@@ -55,7 +53,7 @@ pub use messages::{Command, NewQuestion, PostTargetAnswer, Proposal, QuestionSub
 pub use options::RemoteReviewers;
 pub use options::{ConsentMode, PanelOptions, RunOptions, StartMode, Subject, select_pull};
 pub use plan::{Plan, PlannedPanelist, plan};
-pub use pull_request::{import_threads, post};
+pub use pull::posting::{import_threads, post};
 pub use server_client::{CockpitVerdict, Cursor, RunChanges, ServerClient};
 pub use stored_run::annotate;
 

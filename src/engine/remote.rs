@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use tokio::sync::mpsc::UnboundedReceiver;
 
-use super::conversation::{self, PullWatcher};
 use super::gather_context;
 use super::history::HistoryUpdate;
 use super::messages::{Command, PostTargetAnswer, Update, UpdateSender, WeakUpdateSender};
 use super::options::RunOptions;
+use super::pull::conversation::{self, PullWatcher};
 use super::server_client::{CockpitVerdict, Cursor, RunChanges, ServerClient};
 use crate::change::Rewrite;
 use crate::forge::PostReceipt;

@@ -223,7 +223,7 @@ impl App {
         state.panes.scroll_into_view(&state.model);
         commands::navigate::layout(state);
         self.overlays.layout(state);
-        commands::questions::layout(self);
+        commands::writing::questions::layout(self);
     }
 
     /// Draws a frame. It touches only the rows on screen, however large the change is.

@@ -1,6 +1,7 @@
 //! Handles what the engine reports: files, review events, and the answers to commands.
 
-use super::commands::{choices, confirm, fix, history, leave, post, questions, threads};
+use super::commands::writing::{post, questions};
+use super::commands::{choices, confirm, fix, history, leave, threads};
 use super::{App, bookmark};
 use crate::cockpit::overlays::{ConsentPage, OverlayEvent};
 use crate::cockpit::state::Effect;

@@ -10,10 +10,10 @@ use super::{Job, Result, Session, running_elsewhere};
 use crate::change::Rewrite;
 use crate::config::{Pack, Packs};
 use crate::engine::attempt::log_name;
-use crate::engine::conversation;
 use crate::engine::messages::{Command, Update};
+use crate::engine::panel;
+use crate::engine::pull::{conversation, posting};
 use crate::engine::tasks::common::debate_schedule;
-use crate::engine::{panel, pull_request};
 use crate::forge::Submission;
 use crate::model::{
     DebateMode, FailureReason, FindingId, Limit, ReviewEvent, ReviewerName, UserError,
@@ -57,7 +57,7 @@ impl Session {
             Command::ReadPostTarget => {
                 if let Some(pull) = &self.log.review().info.pull {
                     let id = pull.summary.id.clone();
-                    pull_request::read_post_target(&self.options, id, &self.updates);
+                    posting::read_post_target(&self.options, id, &self.updates);
                 }
             }
             Command::ReadContext => match self.log.context() {
@@ -196,8 +196,7 @@ impl Session {
 
     fn post(&mut self, submission: Submission) {
         let updates = self.updates.clone();
-        let thread =
-            pull_request::post_in_background(&self.options, &self.log, submission, updates);
+        let thread = posting::post_in_background(&self.options, &self.log, submission, updates);
         self.posting = Some(thread);
     }
 

@@ -19,13 +19,13 @@ use std::time::Duration;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::{Notify, oneshot};
 
-use super::conversation::PullWatcher;
 use super::event_log::EventLog;
 use super::gather_context::{self, ContextJob};
 use super::history::HistoryRequest;
 use super::messages::{Command, NewQuestion, Update, UpdateSender};
 use super::options::RunOptions;
 use super::panel::AvailableReviewers;
+use super::pull::conversation::PullWatcher;
 use super::scheduler::Scheduler;
 use super::tasks::common::TaskEvent;
 use super::{file_watcher, load};

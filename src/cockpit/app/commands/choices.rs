@@ -5,7 +5,8 @@ mod lists;
 
 use std::sync::Arc;
 
-use super::{history, leave, marks, navigate, perform, post, questions, selection};
+use super::writing::{post, questions};
+use super::{history, leave, marks, navigate, perform, selection};
 use crate::cockpit::actions::Action;
 use crate::cockpit::app::App;
 use crate::cockpit::navigator::Question;

@@ -1,7 +1,6 @@
 //! What each [`Action`] does. [`perform`] is the table, and the files here hold the longer entries.
 
 pub mod choices;
-mod comments;
 pub mod confirm;
 mod export;
 pub mod fix;
@@ -10,14 +9,13 @@ pub mod leave;
 mod marks;
 pub mod navigate;
 mod open_code;
-pub mod post;
-pub mod questions;
-mod replies;
 pub mod selection;
 pub mod threads;
 mod triage;
 pub mod view;
+pub mod writing;
 
+use self::writing::{comments, post, questions, replies};
 use super::App;
 use crate::cockpit::actions::Action;
 use crate::cockpit::navigator::Goal;

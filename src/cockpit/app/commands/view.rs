@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{comments, selection, triage};
+use super::writing::comments;
+use super::{selection, triage};
 use crate::cockpit::actions::Action;
 use crate::cockpit::app::App;
 use crate::cockpit::highlight::Request;

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::selection;
 use crate::cockpit::actions::Action;
 use crate::cockpit::app::App;
+use crate::cockpit::app::commands::selection;
 use crate::cockpit::overlays::{AnswerKeys, Choice, FindingPage, Pick, Picker};
 use crate::cockpit::panes::PaneId;
 use crate::cockpit::panes::diff::{CardId, DiffPane, RowKey};

@@ -1,8 +1,9 @@
 //! Starting a comment, a suggestion, a note or a finding's new wording. The editor overlay takes
 //! over from there, and saves as it goes.
 
-use super::{replies, selection};
+use super::replies;
 use crate::cockpit::app::App;
+use crate::cockpit::app::commands::selection;
 use crate::cockpit::overlays::{Editor, ThreadPage};
 use crate::cockpit::panes::diff::{Block, CardId};
 use crate::cockpit::state::{Draft, State};

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::time::Duration;
 
-use super::messages::{Update, UpdateSender, WeakUpdateSender};
-use super::options::RunOptions;
+use crate::engine::messages::{Update, UpdateSender, WeakUpdateSender};
+use crate::engine::options::RunOptions;
 use crate::forge::{ConversationReader, ForgeError, Forges};
 use crate::model::{Pull, UserError};
 

@@ -3,10 +3,11 @@
 
 use std::thread::JoinHandle;
 
-use super::event_log::EventLog;
-use super::messages::{PostTargetAnswer, Update, UpdateSender};
-use super::options::RunOptions;
-use super::{stored_run, team_marks};
+use super::team_marks;
+use crate::engine::event_log::EventLog;
+use crate::engine::messages::{PostTargetAnswer, Update, UpdateSender};
+use crate::engine::options::RunOptions;
+use crate::engine::stored_run;
 use crate::forge::{self, Forges, PostReceipt, PostTarget, Submission};
 use crate::model::{Annotation, Change, Pull, PullId, UserError};
 use crate::review::Review;
