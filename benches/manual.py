@@ -241,7 +241,7 @@ class Shop:
 def first_round(shop: Shop) -> None:
     shop.record_apart("rules", "swisscheese review --reviewer rules", "")
     shop.excerpt("rules", "rules", 0, 1)
-    small_budget = shop.config + "[review]\nrules = false\n[budget]\nrun_tokens = 1000\n"
+    small_budget = shop.config + "[review]\nrules = false\n[budget]\nrun_tokens = 500\n"
     shop.record_apart("budget", "swisscheese review", small_budget)
     shop.record("doctor", "swisscheese doctor")
     shop.excerpt("doctor", "doctor", 0, 2, -3, -2, -1)
@@ -272,7 +272,7 @@ def later_rounds(shop: Shop) -> None:
     shop.record("pull", "swisscheese review 1")
     shop.excerpt("pull", "pull", 0)
     shop.record("dry-run", "swisscheese post 1 --dry-run")
-    shop.open_cockpit("1", rows=14)
+    shop.open_cockpit("1", rows=18)
     shop.examples["submit"] = shop.press(":", "submit", "Enter")
     shop.press("Escape")
     shop.close_cockpit()
