@@ -249,11 +249,11 @@ class Claude(Contract, WithSchema, Stage):
         self.script({"text": self.answer})
         self.env |= {"ANTHROPIC_BASE_URL": self.url, self.key: "dummy-key"}
         report = self.review()
+        # The change has only a few lines, so it gets two of the three reviews.
         self.assertEqual(
-            [seat["name"] for seat in report["reviewers"]],
-            ["claude", "claude-2", "claude-3", "rules"],
+            [seat["name"] for seat in report["reviewers"]], ["claude", "claude-2", "rules"]
         )
-        self.assertEqual([len(finding["sources"]) for finding in report["findings"]], [3])
+        self.assertEqual([len(finding["sources"]) for finding in report["findings"]], [2])
         self.assertEqual(sum("not logged in" in warning for warning in report["warnings"]), 5)
 
     def test_its_usage_limit_says_when_it_resets_and_costs_nothing(self):
