@@ -36,6 +36,9 @@ pub struct Client {
     /// The usage reported so far. Only some agents report it before the call ends.
     usage: Usage,
     cost_usd: Option<f64>,
+    /// Gemini CLI leaves reasoning out of both its output and its total, so its counts alone do not
+    /// show that it is missing.
+    counts_reasoning_apart: bool,
     /// What is known of each running tool call, by its id. A later message about a call has only
     /// the fields that have changed.
     tool_calls: HashMap<String, KnownToolCall>,
@@ -105,6 +108,7 @@ impl Client {
             request_stack: vec![("session/new", new_session)],
             usage: Usage::default(),
             cost_usd: None,
+            counts_reasoning_apart: false,
             tool_calls: HashMap::new(),
             turns: ToolTurns::default(),
         }
@@ -144,6 +148,10 @@ impl Client {
                      and Swisscheese needs version {PROTOCOL_VERSION}"
                 );
                 return vec![AgentEvent::Abort(Failure::new(reason))];
+            }
+            "initialize" => {
+                self.counts_reasoning_apart = result["agentInfo"]["name"] == "gemini-cli";
+                Vec::new()
             }
             "session/new" => self.on_new_session(&lenient::read(result)),
             "session/prompt" => return self.on_prompt_result(&lenient::read(result)),
@@ -220,9 +228,13 @@ impl Client {
                 Err(Failure::new(format!("it stopped early: {reason}")))
             }
         };
+        let mut reported = to_usage(&result.usage);
+        if self.counts_reasoning_apart {
+            reported.output_tokens = result.usage.output_tokens + result.usage.thought_tokens;
+        }
         let usage = Usage {
             cost_usd: self.cost_usd,
-            ..std::cmp::max_by_key(self.usage, to_usage(&result.usage), Usage::weighted_tokens)
+            ..std::cmp::max_by_key(self.usage, reported, Usage::weighted_tokens)
         };
         vec![
             AgentEvent::Usage(usage),
@@ -438,12 +450,7 @@ mod tests {
 
     #[test]
     fn each_recorded_session_ends_well_with_its_usage() {
-        for (agent, output) in [
-            ("gemini", 30),
-            ("qwen", 50),
-            ("opencode", 50),
-            ("copilot", 50),
-        ] {
+        for agent in ["gemini", "qwen", "opencode", "copilot"] {
             let events = replay(agent, None);
             let [
                 ..,
@@ -460,7 +467,7 @@ mod tests {
                     usage.cached_input_tokens,
                     usage.output_tokens
                 ),
-                (1000, 400, output),
+                (1000, 400, 50),
                 "{agent}"
             );
             assert!(

@@ -102,7 +102,7 @@ fn parse_models(help: &str) -> Vec<ModelInfo> {
 
 struct CopilotParser {
     usage_file: PathBuf,
-    /// The deltas of the current message.
+    /// The deltas of the current message, in this turn.
     streamed_text: String,
     /// The last error, which the final event does not repeat.
     failure: Option<Failure>,
@@ -118,7 +118,12 @@ impl Parser for CopilotParser {
             Event::ReasoningDelta { data } => vec![AgentEvent::OtherText(data.delta_content)],
             Event::ToolCallDelta { data } => vec![AgentEvent::OtherText(data.input_delta)],
             Event::Message { data } => self.on_whole_message(data),
-            Event::TurnStart => vec![AgentEvent::Activity("thinking".into())],
+            Event::TurnStart => {
+                // At the output limit Copilot has the model go on in a new turn, and its whole
+                // message then repeats only the last turn's part.
+                self.streamed_text.clear();
+                vec![AgentEvent::Activity("thinking".into())]
+            }
             Event::TurnRetry { data } => {
                 self.streamed_text.clear();
                 let activity = format!("retry: {}", data.reason.replace('_', " "));
