@@ -5,6 +5,7 @@ The change has 300 files and 30 commits. Needs Linux and the Python package pyte
 """
 
 import argparse
+import contextlib
 import os
 import subprocess
 import tempfile
@@ -80,7 +81,9 @@ def measure(program: Path, work: Path, ours: Samples, theirs: Samples) -> None:
     session = open_cockpit(program, repo)
     session.settle()
     session.send(b"q")
-    session.settle()
+    # The terminal reports an error once the program has left it.
+    with contextlib.suppress(OSError):
+        session.settle()
     session.close()
 
     repo.git("checkout", "-q", "main")
