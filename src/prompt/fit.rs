@@ -271,8 +271,9 @@ mod tests {
             ContextItem::new(Layer::Intent, "The spec:", "word\n".repeat(50_000), 0),
             ContextItem::new(Layer::History, "Commits:", "worse".repeat(60), 2),
             ContextItem::new(Layer::History, "Commits:", "better".repeat(40), 1),
-            ContextItem::new(Layer::BlastRadius, "Uses:", "mine", 1).for_hunks([HunkId(1)]),
-            ContextItem::new(Layer::BlastRadius, "Uses:", "another's", 1).for_hunks([HunkId(2)]),
+            ContextItem::background(Layer::BlastRadius, "Uses:", "mine", 1).for_hunks([HunkId(1)]),
+            ContextItem::background(Layer::BlastRadius, "Uses:", "another's", 1)
+                .for_hunks([HunkId(2)]),
         ];
         let context = Context {
             items,
