@@ -49,10 +49,7 @@ impl Session {
         }
 
         let subject = &question.subject;
-        let redactor = self
-            .log
-            .redactor()
-            .also_hiding_secrets_of(&subject.history_files);
+        let redactor = topic::redactor_for(&self.log, subject)?;
         let topic = match self.log.review().dialogues.get(&question.topic) {
             Some(dialogue) if dialogue.open_exchange().is_some() => {
                 return Err(UserError::new(

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::change::{ChangedFileReader, Contents, FileText, WithheldFiles};
+use crate::change::{ChangedFileReader, Contents, FileText, WithheldFiles, of_commit};
 use crate::engine::event_log::EventLog;
 use crate::engine::messages::QuestionSubject;
 use crate::git::{GitError, Repo};
@@ -18,6 +18,27 @@ use crate::redact::{Redactor, is_key_file, is_or_was_key_file};
 const NEIGHBOURS: u32 = 10;
 const MAX_CODE_BYTES: usize = 40_000;
 const MAX_LINE_BYTES: usize = 2_000;
+
+/// A redactor that also knows the secrets which the change's history reveals.
+///
+/// An earlier commit may use a value that only another commit shows to be a password, and that the
+/// change no longer has. So a question about earlier code has all the commits read.
+pub fn redactor_for(log: &EventLog, subject: &QuestionSubject) -> Result<Redactor, UserError> {
+    let info = &log.change().info;
+    let mut files = subject.history_files.clone();
+    if subject.revision != info.revision
+        && let (Some(root), Some(base), Some(tip)) = (&info.root, &info.base, &info.tip)
+    {
+        let repo = Repo::discover(root)?;
+        let (commits, _) = repo.commit_log(base, tip)?;
+        for commit in &commits {
+            for file in of_commit(&repo, info, commit, log.redactor())? {
+                files.push(file.diff);
+            }
+        }
+    }
+    Ok(log.redactor().also_hiding_secrets_of(&files))
+}
 
 pub fn read(
     log: &EventLog,

@@ -160,6 +160,26 @@ fn a_question_on_a_commit_hides_a_secret_that_only_another_of_its_files_reveals(
 }
 
 #[test]
+fn a_question_on_a_commit_hides_a_secret_that_only_a_distant_commit_reveals() {
+    let world = world_with("", "cover", "echo 'It is hidden.'");
+    world.commit(&[("keys.py", "password = 'q8Zr2LmW5xT1'\n")]);
+    for number in 0..6 {
+        world.commit(&[("keys.py", &format!("A = {number}\n"))]);
+    }
+    world.commit(&[("use.py", "connect(q8Zr2LmW5xT1)\n")]);
+    world.commit(&[("use.py", "B = 1\n")]);
+    let mut terminal = open_reviewed(&world);
+    terminal.press("(");
+    terminal.wait_for_text("End of commit 10/10");
+    terminal.press("/connect\r:ask is this safe?\r");
+    terminal.wait_for_text("It is hidden.");
+
+    let asked = questions(&world, "oli")[0].to_string();
+    assert_contains(&asked, "connect([REDACTED])");
+    assert_lacks(&asked, "q8Zr2LmW5xT1");
+}
+
+#[test]
 fn leaving_needs_no_confirmation_once_the_reviewers_have_finished() {
     let world = world_with("", "wait_for_gate; cover", "echo Yes");
     let mut terminal = Terminal::open(&world, "");
