@@ -15,6 +15,7 @@ mod forge;
 mod git;
 mod model;
 mod prompt;
+mod proof;
 mod queue;
 mod redact;
 mod report;

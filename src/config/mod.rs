@@ -10,6 +10,7 @@ mod folders;
 mod forges;
 mod network;
 mod packs;
+mod proof;
 mod queue;
 mod repository;
 mod review;
@@ -36,6 +37,7 @@ pub use forges::{
 };
 pub use network::{BaseUrl, Endpoint, HostPattern};
 pub use packs::{FileFilter, Finder, Pack, PackFolder, Packs, Provenance, Rule, Tests, Tool};
+pub use proof::{ProofMode, ProofSettings, ProofTable};
 pub use queue::{Forks, NamePattern, QueueSettings};
 pub use repository::RepositorySettings;
 pub use review::{CrossModel, DEFAULT_CONTEXT_TOKENS, ReviewSettings, SandboxMode};
@@ -53,6 +55,7 @@ pub struct Config {
     pub review: ReviewSettings,
     pub budget: Budget,
     pub sandbox: SandboxLimits,
+    pub proof: ProofTable,
     pub queue: QueueSettings,
     pub serve: ServeSettings,
     /// `[agent.NAME]` tables, which adjust the agents that are detected automatically.

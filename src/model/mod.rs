@@ -14,6 +14,7 @@ mod error;
 mod findings;
 mod ids;
 mod notebook;
+mod patch;
 mod pull;
 mod report;
 mod run;
@@ -49,6 +50,7 @@ pub use findings::finding::{
 };
 pub use findings::heat::{Decision, Heat, HunkState, Vote};
 pub use findings::other_reports::{MAX_LINE_DISTANCE, OtherReport, Wording};
+pub use findings::proof::{Execution, ExecutionResult, Proof, ProofOutcome, Reproduction};
 pub use findings::signer::{AnnotationAuthor, may_be_author};
 pub use findings::support::Support;
 pub use findings::thread_draft::{ThreadAction, ThreadDraft};
@@ -58,6 +60,7 @@ pub use ids::{
 pub use notebook::{
     Cell, CellKind, Concern, ConcernKind, IMAGE_LEFT_OUT, Notebook, is_notebook_path,
 };
+pub use patch::{FileEdit, Patch};
 pub use pull::{
     Check, CheckState, CommitStatus, ForgeKind, LinkedIssue, Project, Pull, PullId, PullSize,
     PullState, PullSummary, StatusState, Verdict,

@@ -13,7 +13,7 @@ const LAYERS: [&[&str]; 15] = [
     &["queue", "evaluation"],
     &["engine"],
     &["forge"],
-    &["prompt", "reviewers", "report"],
+    &["prompt", "proof", "reviewers", "report"],
     &["sandbox"],
     &["context"],
     &["store"],

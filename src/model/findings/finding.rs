@@ -12,7 +12,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    Category, CodeHash, FindingId, FixKind, History, HunkId, Place, ReviewerName, TaskId, words,
+    Category, CodeHash, FindingId, FixKind, History, HunkId, Place, Proof, ReviewerName, TaskId,
+    words,
 };
 
 words!(
@@ -263,6 +264,11 @@ pub struct Finding {
     pub is_weakened_critical: bool,
     /// The replacement for its lines that the judge suggests.
     pub judge_suggestion: Option<String>,
+    /// What running code has shown. For a finding from an earlier revision, this may be what it
+    /// showed there.
+    pub proof: Option<Arc<Proof>>,
+    /// Whether its reproduction is being written, or is running.
+    pub is_being_proved: bool,
     pub fix_status: FixStatus,
     /// The reviewers that have rechecked this code and found the defect gone. One of them is not
     /// always enough.

@@ -8,6 +8,7 @@ pub mod debate;
 pub mod finding;
 pub mod heat;
 pub mod other_reports;
+pub mod proof;
 pub mod signer;
 pub mod support;
 pub mod thread_draft;

@@ -14,7 +14,7 @@ use crate::model::{FindingId, pluralize};
 
 /// The name of a kind of task.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[schemars(extend("examples" = ["review", "correct", "debate", "judge", "recheck", "summarise", "ask"]))]
+#[schemars(extend("examples" = ["review", "correct", "debate", "judge", "recheck", "summarise", "ask", "prove", "fix"]))]
 pub struct TaskKind(Cow<'static, str>);
 
 /// The kinds that code outside their own file has to recognise.
@@ -31,6 +31,9 @@ impl TaskKind {
     /// A person's question. Its answer is plain text, and not records.
     pub const ASK: Self = Self::new("ask");
     pub const SUMMARISE: Self = Self::new("summarise");
+    pub const PROVE: Self = Self::new("prove");
+    /// The only task whose copy of the code can be written. Its result is what it leaves there.
+    pub const FIX: Self = Self::new("fix");
 
     /// The name is stored in events and sent to reviewers, so it must never change.
     pub const fn new(name: &'static str) -> Self {

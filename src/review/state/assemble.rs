@@ -187,6 +187,8 @@ impl Assembler<'_> {
             reported_fixed_by: Vec::new(),
             history: History::New,
             differs_from_baseline: true,
+            proof: None,
+            is_being_proved: false,
         };
         // The recorded confidence is that of the whole group, so a part needs its own.
         if sources.len() != group.sources.len() {

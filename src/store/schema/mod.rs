@@ -22,6 +22,7 @@ fn migrations() -> Vec<M<'static>> {
         M::up_with_hook(include_str!("../migrations/003.sql"), finish_version_3),
         M::up(include_str!("../migrations/004.sql")),
         M::up(include_str!("../migrations/005.sql")),
+        M::up(include_str!("../migrations/006.sql")),
     ]
 }
 

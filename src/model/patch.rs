@@ -1,0 +1,22 @@
+//! What an agent has changed in its copy of the code.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Edits to the head of a change, in path order.
+///
+/// The texts are those of the agent's copy: in UTF-8, and with placeholders for secrets. So a patch
+/// is safe to store and to show, but it has to be translated before it is applied to real files.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Patch {
+    pub edits: Vec<FileEdit>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct FileEdit {
+    pub path: String,
+    /// The whole text before the edit. `None` for a new file.
+    pub old: Option<String>,
+    /// The whole text after the edit. `None` for a deleted file.
+    pub new: Option<String>,
+}

@@ -1,0 +1,2 @@
+-- From this version on, the event log holds reproductions and fixes, which earlier programs cannot read. The version
+-- number keeps those programs from opening the store.
