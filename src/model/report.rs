@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{
     BillingKind, Category, CommentId, DebateMessage, Decision, Family, FileStatus, FindingId,
-    FindingState, FixKind, History, HunkId, HunkState, LapsedMark, Mark, OtherReport, Place,
+    FindingState, FixKind, History, HunkId, HunkState, LapsedMark, Mark, OtherReport, Place, Proof,
     PullSummary, ReviewerName, ReviewerStatus, Ruling, RunConditions, RunId, Severity, TradeOff,
     Usage, Vote, abbreviate_number, pluralize,
 };
@@ -228,6 +228,8 @@ pub struct ReportFinding {
     pub claim: String,
     pub evidence: String,
     pub suggestion: Option<String>,
+    /// What running code has shown. Null if no reproduction has been written.
+    pub proof: Option<Proof>,
     pub confidence: f64,
     pub confidence_reason: String,
     /// The confidence in percent, once your marks support it. Until then `confidence` only sorts.

@@ -268,6 +268,7 @@ fn finding(review: &Review, finding: &Finding) -> ReportFinding {
         claim,
         evidence,
         suggestion,
+        proof: finding.proof.as_deref().cloned(),
         confidence: finding.confidence,
         confidence_reason: finding.confidence_reason.clone(),
         shown_confidence: finding.shown_confidence(),
