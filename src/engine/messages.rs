@@ -6,6 +6,7 @@ use tokio::sync::mpsc::{
     UnboundedReceiver, UnboundedSender, WeakUnboundedSender, unbounded_channel,
 };
 
+use super::fix::{FixCommand, FixUpdate};
 use super::history::{HistoryRequest, HistoryUpdate};
 use crate::change::{FileText, Rewrite};
 use crate::config::Pack;
@@ -53,6 +54,7 @@ pub enum Command {
     Apply(Place, String),
     /// Answered by [`Update::Undone`].
     Undo(Rewrite),
+    Fix(FixCommand),
     /// Requests the statistics. Answered by [`Update::Stats`].
     ReadStats,
     /// Requests the list of packs. Answered by [`Update::Packs`].
@@ -138,6 +140,7 @@ pub enum Update {
     Applied(Result<Rewrite, UserError>),
     /// The result of undoing a fix.
     Undone(Result<(), UserError>),
+    Fix(FixUpdate),
     /// A command could not be carried out.
     Refused(UserError),
     /// Everything stored has been sent, and this process has no required task left to run.
@@ -182,6 +185,7 @@ impl Update {
             Self::Annotated(annotation) => review.annotate(annotation),
             Self::Answering { task, text } => review.dialogues.set_answer(*task, text),
             Self::Interrupted => review.treat_as_interrupted(),
+            Self::Fix(FixUpdate::Interrupted) => review.fixes.treat_as_interrupted(),
             Self::Conversation(newer) => {
                 if let Some(pull) = &mut review.info.pull {
                     pull.update_conversation(newer);

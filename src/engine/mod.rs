@@ -22,6 +22,7 @@ mod carry_over;
 mod demo;
 mod event_log;
 mod file_watcher;
+mod fix;
 mod gather_context;
 mod handle;
 mod history;
@@ -40,6 +41,7 @@ mod stored_run;
 mod tasks;
 
 pub use demo::demo;
+pub use fix::{FixCommand, FixUpdate};
 pub use handle::{RunHandle, review};
 pub use history::{
     Commits, Comparison, HistoryPart, HistoryRequest, HistoryUpdate, RevisionDetails, Revisions,

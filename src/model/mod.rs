@@ -60,7 +60,7 @@ pub use ids::{
 pub use notebook::{
     Cell, CellKind, Concern, ConcernKind, IMAGE_LEFT_OUT, Notebook, is_notebook_path,
 };
-pub use patch::{FileEdit, Patch};
+pub use patch::{FileEdit, Patch, PatchWarning, PatchWarningKind};
 pub use pull::{
     Check, CheckState, CommitStatus, ForgeKind, LinkedIssue, Project, Pull, PullId, PullSize,
     PullState, PullSummary, StatusState, Verdict,
@@ -72,6 +72,10 @@ pub use report::{
 pub use run::cost::{Billing, BillingKind, Charge, Limit, Usage, format_dollars};
 pub use run::event::{EVENT_VERSION, ReviewEvent, StoredEvent, now_millis};
 pub use run::failure::FailureReason;
+pub use run::fix::{
+    CheckedPatch, FindingCheck, FindingFixStatus, Fix, FixCost, FixEvent, FixEvidence, FixPlan,
+    FixState, FixStep, FixVerdict, MAX_FIX_ROUNDS, NewFinding, TestCheck, TestOutcome,
+};
 pub use run::panel::{Opinion, Panelist, Policy, ReviewerStatus, RunConditions};
 pub use run::question::{AnswerState, Dialogue, Exchange, Topic};
 pub use run::request::{Correction, PROTOCOL, RequestHunk, ReviewRequest};

@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::model::words;
+
 /// Edits to the head of a change, in path order.
 ///
 /// The texts are those of the agent's copy: in UTF-8, and with placeholders for secrets. So a patch
@@ -19,4 +21,17 @@ pub struct FileEdit {
     pub old: Option<String>,
     /// The whole text after the edit. `None` for a deleted file.
     pub new: Option<String>,
+}
+
+words!(PatchWarningKind {
+    WeakensTest,
+    FarFromFindings
+});
+
+/// Something in a patch that a person should look at before they take it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PatchWarning {
+    pub path: String,
+    pub kind: PatchWarningKind,
+    pub text: String,
 }

@@ -87,6 +87,7 @@ pub fn handle_update(app: &mut App, update: Update) {
         Update::Outdated(is_superseded) => state.model.is_superseded = is_superseded,
         Update::Applied(result) => fix::on_applied(state, result),
         Update::Undone(result) => fix::on_undone(state, result),
+        Update::Fix(_) => {}
         Update::Refused(error) | Update::Failed(error) => state.warn(error.to_string()),
         Update::Idle => {
             state.model.is_starting = false;

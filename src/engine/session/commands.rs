@@ -78,6 +78,7 @@ impl Session {
                     watcher.read_now();
                 }
             }
+            Command::Fix(_) => {}
             Command::ReadStats => self.read_stats(),
             Command::ListPacks => {
                 let packs = panel::load_packs(&self.options.folders, &self.change.info);

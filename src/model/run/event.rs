@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{
     Baseline, CarryInfo, ChangeSummary, DebateTranscript, Dialogue, FindingGroup, FindingId,
-    HunkId, InvalidFinding, Limit, Panelist, Policy, RawFinding, Recheck, ReviewerName, Ruling,
-    RunId, Stance, TaskId, TaskSpec, Topic, Usage,
+    FixEvent, HunkId, InvalidFinding, Limit, Panelist, Policy, RawFinding, Recheck, ReviewerName,
+    Ruling, RunId, Stance, TaskId, TaskSpec, Topic, Usage,
 };
 
 /// The version of the event format, stored and printed with every event.
@@ -178,6 +178,11 @@ pub enum ReviewEvent {
     /// The questions and answers on one topic, from an earlier run of the series.
     DialogueCarried {
         dialogue: Box<Dialogue>,
+    },
+    /// A step of an agent's attempt to fix the accepted findings. It has no part in the decision.
+    Fix {
+        fix: RunId,
+        event: FixEvent,
     },
     Usage {
         task: TaskId,

@@ -3,6 +3,8 @@
 pub mod cost;
 pub mod event;
 pub mod failure;
+pub mod fix;
+mod fix_text;
 pub mod panel;
 pub mod question;
 pub mod request;

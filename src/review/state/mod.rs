@@ -12,6 +12,7 @@ mod debates;
 pub mod dialogues;
 mod drafts;
 mod findings;
+mod fixes;
 mod heat;
 pub mod hunks;
 mod marks;
@@ -27,6 +28,7 @@ use self::batch::UpdateBatch;
 use self::debates::Debates;
 use self::dialogues::Dialogues;
 use self::findings::Findings;
+use self::fixes::Fixes;
 use self::hunks::HunkIndex;
 use self::panel::PanelState;
 use crate::model::{
@@ -61,6 +63,8 @@ pub struct Review {
     pub summary: Option<crate::model::ChangeSummary>,
     /// The user's questions, and the answers.
     pub dialogues: Dialogues,
+    /// What agents have tried in order to fix the accepted findings.
+    pub fixes: Fixes,
     /// The reasons of the holes that the run has recorded as events.
     pub(super) recorded_holes: Vec<String>,
     /// The sequence number of the last event that was applied.
@@ -199,6 +203,7 @@ impl Review {
                 self.warnings.push(message.clone());
             }
             ReviewEvent::Summarised { summary } => self.summary = Some(summary.clone()),
+            ReviewEvent::Fix { fix, event } => self.fixes.apply(fix, event),
             ReviewEvent::Hole { reason } => self.recorded_holes.push(reason.clone()),
             ReviewEvent::BudgetRaised {
                 run_tokens,

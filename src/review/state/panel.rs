@@ -196,6 +196,7 @@ impl PanelState {
     pub(super) fn is_optional_work(&self, event: &ReviewEvent) -> bool {
         match event {
             ReviewEvent::Summarised { .. }
+            | ReviewEvent::Fix { .. }
             | ReviewEvent::Asked { .. }
             | ReviewEvent::Answered { .. } => true,
             ReviewEvent::TaskPlanned { task, .. }
