@@ -76,6 +76,10 @@ pub struct Proof {
     pub base: Option<Execution>,
     /// The run on the head with the finding's suggestion applied.
     pub suggestion: Option<Execution>,
+    /// The finding's file, and the files of the head that the reproduction names. A later pass
+    /// shows nothing if one of them is gone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tested_files: Vec<String>,
 }
 
 impl Proof {
@@ -88,6 +92,7 @@ impl Proof {
             head: None,
             base: None,
             suggestion: None,
+            tested_files: Vec::new(),
         }
     }
 
