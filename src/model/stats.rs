@@ -51,6 +51,12 @@ pub struct StatsRow {
     pub applied: u32,
     /// Findings that were still unmarked and unfixed when their pull request was merged.
     pub ignored: u32,
+    /// Findings for which a reproduction was asked. The next three count their outcomes, and the
+    /// rest were inconclusive.
+    pub tested: u32,
+    pub reproduced: u32,
+    pub pre_existing: u32,
+    pub not_reproduced: u32,
     pub accepted_share: Option<f64>,
     pub dismissed_share: Option<f64>,
     pub ignored_share: Option<f64>,

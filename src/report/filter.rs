@@ -1,6 +1,6 @@
 //! Which findings are shown. A filter never changes heat or decision.
 
-use crate::model::{Category, Finding, Mark, ReviewerName, Severity, words};
+use crate::model::{Category, Finding, Mark, ProofOutcome, ReviewerName, Severity, words};
 
 words!(
     /// What has become of a finding. Findings that caused a bug count as accepted.
@@ -32,6 +32,8 @@ pub struct Filter {
     /// The minimum confidence, in percent.
     pub min_confidence: Option<u8>,
     pub statuses: Vec<Status>,
+    /// The outcomes of reproductions. `None` stands for a finding that has none.
+    pub proofs: Vec<Option<ProofOutcome>>,
     /// Whether to show only findings that are new, unaddressed or newly fixed.
     pub only_changes: bool,
 }
@@ -55,6 +57,11 @@ impl Filter {
                 Ok(status) => toggle_member(&mut self.statuses, status),
                 Err(_) => return false,
             },
+            "proof" if value == "none" => toggle_member(&mut self.proofs, None),
+            "proof" => match value.parse() {
+                Ok(outcome) => toggle_member(&mut self.proofs, Some(outcome)),
+                Err(_) => return false,
+            },
             "category" if !value.is_empty() => toggle_member(&mut self.categories, value.into()),
             "reviewer" if !value.is_empty() => toggle_member(&mut self.reviewers, value.into()),
             _ => return false,
@@ -74,6 +81,12 @@ impl Filter {
         for status in &self.statuses {
             facets.push(format!("status:{status}"));
         }
+        for proof in &self.proofs {
+            facets.push(match proof {
+                Some(outcome) => format!("proof:{outcome}"),
+                None => "proof:none".into(),
+            });
+        }
         for category in &self.categories {
             facets.push(format!("category:{category}"));
         }
@@ -90,12 +103,14 @@ impl Filter {
         let confidence = (finding.confidence * 100.0).round();
         let is_about = |category: &Category| finding.has_category(category.as_str());
         let is_from = |reviewer: &ReviewerName| finding.is_from(reviewer);
+        let outcome = finding.proof.as_ref().map(|proof| proof.outcome);
         self.min_severity.is_none_or(|min| finding.severity >= min)
             && self
                 .min_confidence
                 .is_none_or(|min| confidence >= f64::from(min))
             && (self.categories.is_empty() || self.categories.iter().any(is_about))
             && (self.reviewers.is_empty() || self.reviewers.iter().any(is_from))
+            && (self.proofs.is_empty() || self.proofs.contains(&outcome))
             && (!self.only_changes || finding.differs_from_baseline)
             && (self.statuses.is_empty() || self.statuses.contains(&Status::of(finding)))
     }

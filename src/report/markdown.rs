@@ -1,11 +1,16 @@
 //! The report as Markdown. Text from a change or a model stays text: it makes no titled link,
 //! image, heading or HTML.
 
+use super::fence::code_block;
 use super::phrases::{
     REJECTED_TITLE, debate_lines, finding_details, fixed_lines, hidden_by_filter, hunk_counts,
     listed_trade_offs, status_label, unfixed_findings,
 };
+use super::reproduction::{folded_reproduction, suggestion_note};
 use crate::model::{HunkState, Report, ReportFinding, printable};
+
+/// A longer reproduction is shortened. The JSON report has all of it.
+const MAX_REPRODUCTION_BYTES: usize = 20_000;
 
 pub fn markdown(report: &Report) -> String {
     let mut out = format!("# {}\n\n", escape(&report.change.title));
@@ -60,7 +65,14 @@ fn finding_section(finding: &ReportFinding) -> String {
         out += &format!("> {}\n\n", escape(&finding.evidence));
     }
     if let Some(code) = finding.suggested_code() {
-        out += &code_block(code);
+        out += &code_block("", code);
+    }
+    if let Some(note) = suggestion_note(finding) {
+        out += &format!("{note}\n\n");
+    }
+    if let Some(proof) = &finding.proof {
+        out += &folded_reproduction(proof, escape, MAX_REPRODUCTION_BYTES);
+        out += "\n\n";
     }
     for other in &finding.other_reports {
         out += &format!("{}\n\n", escape(&other.to_string()));
@@ -170,16 +182,6 @@ fn table(title: &str, header: &[&str], rows: &[Vec<String>]) -> String {
         out += &format!("| {} |\n", cells.join(" | "));
     }
     out
-}
-
-/// `code` inside a fence that is longer than any run of backticks in it.
-pub(super) fn code_block(code: &str) -> String {
-    let longest = code.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
-    format!(
-        "{fence}\n{}\n{fence}\n\n",
-        printable(code.trim_end_matches('\n'))
-    )
 }
 
 /// `text` on one line, with all Markdown syntax escaped, except for simple code spans.

@@ -4,11 +4,13 @@
 //! that.
 
 mod build;
+mod fence;
 mod filter;
 mod json;
 mod markdown;
 mod phrases;
 mod progress;
+mod reproduction;
 pub mod stats;
 mod task;
 mod text;
@@ -19,7 +21,8 @@ pub use filter::{Filter, Status};
 pub use json::{json, json_line};
 pub use markdown::markdown;
 pub use progress::progress;
-pub use task::task;
+pub use reproduction::{TESTED_SUGGESTION, folded_reproduction, reproduction_text};
+pub use task::{finding_task, task};
 pub use text::text;
 pub use tools::{codequality, rdjson, sarif};
 

@@ -30,7 +30,7 @@ impl Section {
     }
 }
 
-/// Returns the sections that are not empty. `dimension` selects the rows of the first two.
+/// Returns the sections that are not empty. `dimension` selects the rows of the first three.
 pub fn sections(stats: &Stats, dimension: Dimension) -> Vec<Section> {
     if stats.reviewers.is_empty() {
         let note =
@@ -45,6 +45,7 @@ pub fn sections(stats: &Stats, dimension: Dimension) -> Vec<Section> {
     let name = dimension.to_string().replace('-', " ");
     let mut sections = vec![
         findings_section(stats, rows, &name),
+        proof_section(stats, rows, &name),
         known_bugs_section(stats, rows, &name),
         overlap_section(stats),
         calibration_section(stats),
@@ -121,6 +122,37 @@ fn trend_level(row: &StatsRow, month: &str) -> char {
         Some(level) => TREND_LEVELS[level as usize],
         None => '·',
     }
+}
+
+/// What running code has shown about the findings. Empty until a reproduction has been asked for.
+fn proof_section(stats: &Stats, rows: &[StatsRow], name: &str) -> Section {
+    let header = [
+        name,
+        "reproduced",
+        "",
+        "pre-existing",
+        "not reproduced",
+        "inconclusive",
+    ];
+    let shown = if stats.panel.tested > 0 { rows } else { &[] };
+    Section {
+        title: format!("Findings that were tested, by {name}"),
+        table: table(header, shown.iter().map(proof_row)),
+        notes: Vec::new(),
+    }
+}
+
+fn proof_row(row: &StatsRow) -> [String; 6] {
+    let share = f64::from(row.reproduced) / f64::from(row.tested.max(1));
+    let inconclusive = row.tested - row.reproduced - row.pre_existing - row.not_reproduced;
+    [
+        row.name.clone(),
+        bar(Some(share)),
+        format!("{} of {}", row.reproduced, row.tested),
+        row.pre_existing.to_string(),
+        row.not_reproduced.to_string(),
+        inconclusive.to_string(),
+    ]
 }
 
 fn known_bugs_section(stats: &Stats, rows: &[StatsRow], name: &str) -> Section {

@@ -1,6 +1,7 @@
 //! What a person wants changed, as a task for the agent that wrote the change.
 
-use super::markdown::code_block;
+use super::fence::code_block;
+use super::reproduction::{reproduction_text, suggestion_note};
 use crate::model::{FindingState, Mark, Report, ReportFinding, printable};
 use crate::redact::PLACEHOLDER;
 
@@ -14,7 +15,7 @@ pub fn task(report: &Report) -> Option<String> {
     let mut points = Vec::new();
     for finding in &report.findings {
         if finding.mark.is_some_and(Mark::is_acceptance) && finding.status != FindingState::Fixed {
-            points.push(finding_point(finding));
+            points.push(finding_task(finding));
         }
     }
     for comment in &report.comments {
@@ -41,7 +42,8 @@ pub fn task(report: &Report) -> Option<String> {
     Some(printable(&text).into_owned())
 }
 
-fn finding_point(finding: &ReportFinding) -> String {
+/// One finding, with its suggestion and the test that shows its defect.
+pub fn finding_task(finding: &ReportFinding) -> String {
     let mut text = format!(
         "{} ({}, {})\n\n{}\n\n",
         finding.place, finding.severity, finding.id, finding.claim
@@ -53,7 +55,19 @@ fn finding_point(finding: &ReportFinding) -> String {
     if let Some(code) = &finding.suggestion
         && !code.contains(PLACEHOLDER)
     {
-        text += &format!("Suggested in place of those lines:\n\n{}", code_block(code));
+        text += &format!(
+            "Suggested in place of those lines:\n\n{}",
+            code_block("", code)
+        );
+    }
+    if let Some(proof) = &finding.proof
+        && proof.shows_defect()
+    {
+        if let Some(note) = suggestion_note(finding) {
+            text += &format!("{note}\n\n");
+        }
+        text += &reproduction_text(proof);
+        text += "Make this test pass by fixing the code, and leave the test as it is.\n\n";
     }
     for other in &finding.other_reports {
         text += &format!("{other}\n\n");
@@ -61,5 +75,5 @@ fn finding_point(finding: &ReportFinding) -> String {
     for note in [&finding.note, &finding.mark_reason].into_iter().flatten() {
         text += &format!("My note: {note}\n\n");
     }
-    text
+    printable(&text).into_owned()
 }

@@ -6,6 +6,7 @@ use super::phrases::{
     REJECTED_TITLE, debate_lines, finding_details, fixed_lines, hidden_by_filter, hunk_counts,
     listed_trade_offs, status_label, unfixed_findings,
 };
+use super::reproduction::{suggestion_note, summary_lines};
 use crate::model::{
     Decision, FindingState, Report, ReportFinding, ReviewerStatus, Severity, Vote, one_line,
     pluralize, printable,
@@ -86,6 +87,10 @@ impl Page {
                 self.lines(4, &format!("+ {line}"));
             }
         }
+        if let Some(note) = suggestion_note(finding) {
+            self.lines(4, note);
+        }
+        self.proof(finding);
         for other in &finding.other_reports {
             self.lines(2, &other.to_string());
         }
@@ -98,6 +103,25 @@ impl Page {
         self.lines(2, &finding_details(finding));
         if finding.shown_confidence.is_some() {
             self.lines(4, &finding.confidence_reason);
+        }
+    }
+
+    /// The outcome of the reproduction. Its files would crowd out the findings, so they are named.
+    fn proof(&mut self, finding: &ReportFinding) {
+        let Some(proof) = &finding.proof else {
+            return;
+        };
+        for (index, line) in summary_lines(proof).iter().enumerate() {
+            self.lines(if index == 0 { 2 } else { 4 }, line);
+        }
+        if proof.reproduction.can_run() {
+            let command = one_line(&proof.reproduction.command_line(), 200);
+            self.lines(4, &format!("$ {command}"));
+            let id = &finding.id;
+            self.lines(
+                4,
+                &format!("`swisscheese prove {id}` shows the test, and runs it again."),
+            );
         }
     }
 

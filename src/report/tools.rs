@@ -7,8 +7,10 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde_json::{Value, json};
 
+use super::reproduction::{reproduction_text, suggestion_note, summary_lines};
 use crate::model::{
-    FindingState, Mark, Report, ReportFile, ReportFinding, Severity, Side, UNREAD_PREFIX,
+    FindingState, Mark, Proof, Report, ReportFile, ReportFinding, Severity, Side, UNREAD_PREFIX,
+    printable,
 };
 use crate::redact::PLACEHOLDER;
 
@@ -29,6 +31,7 @@ struct Diagnostic<'a> {
     start_line: u32,
     end_line: u32,
     suggestion: Option<&'a str>,
+    proof: Option<&'a Proof>,
     /// An id for the diagnostic that is unique within the report.
     fingerprint: String,
 }
@@ -72,6 +75,14 @@ fn finding_diagnostic<'a>(report: &Report, finding: &'a ReportFinding) -> Diagno
         summary += &format!(" | {other}");
         message = format!("{}\n\n{other}", message.trim_end());
     }
+    if let Some(proof) = &finding.proof {
+        summary = format!("[{}] {summary}", proof.outcome.label());
+        let lines = summary_lines(proof).join("\n");
+        message = format!("{}\n\n{}", message.trim_end(), printable(&lines));
+    }
+    if let Some(note) = suggestion_note(finding) {
+        message += &format!("\n{note}");
+    }
     Diagnostic {
         rule: finding.category.as_str(),
         severity: finding.severity,
@@ -84,6 +95,7 @@ fn finding_diagnostic<'a>(report: &Report, finding: &'a ReportFinding) -> Diagno
             .suggestion
             .as_deref()
             .filter(|code| !code.contains(PLACEHOLDER)),
+        proof: finding.proof.as_ref(),
         fingerprint: finding.fingerprint.clone(),
     }
 }
@@ -124,6 +136,7 @@ fn hole_diagnostic(report: &Report) -> Option<Diagnostic<'_>> {
         start_line: line,
         end_line: line,
         suggestion: None,
+        proof: None,
         fingerprint: HOLE_RULE.into(),
     })
 }
@@ -140,6 +153,7 @@ fn unread_diagnostic(file: &ReportFile) -> Option<Diagnostic<'_>> {
         start_line: 1,
         end_line: 1,
         suggestion: None,
+        proof: None,
         fingerprint: format!("{UNREAD_RULE}:{}", file.path),
     })
 }
@@ -181,7 +195,7 @@ fn sarif_rule(id: &str) -> Value {
 }
 
 fn sarif_result(diagnostic: &Diagnostic) -> Value {
-    json!({
+    let mut result = json!({
         "ruleId": diagnostic.rule,
         "level": severity_name(diagnostic.severity, ["error", "warning", "note"]),
         "message": {"text": diagnostic.message},
@@ -194,7 +208,11 @@ fn sarif_result(diagnostic: &Diagnostic) -> Value {
         // GitHub's upload action computes `primaryLocationLineHash` itself, and warns of any other
         // value there.
         "partialFingerprints": {"swisscheese/v1": diagnostic.fingerprint},
-    })
+    });
+    if let Some(proof) = diagnostic.proof {
+        result["properties"] = json!({"proof": proof});
+    }
+    result
 }
 
 fn path_to_uri(path: &str) -> String {
@@ -222,13 +240,17 @@ fn rdjson_diagnostic(diagnostic: &Diagnostic) -> Value {
         Some(text) => json!([{"range": range, "text": text}]),
         None => json!([]),
     };
-    json!({
+    let mut entry = json!({
         "message": diagnostic.message,
         "location": {"path": diagnostic.path, "range": range},
         "severity": severity_name(diagnostic.severity, ["ERROR", "WARNING", "INFO"]),
         "code": {"value": diagnostic.rule},
         "suggestions": suggestions,
-    })
+    });
+    if let Some(proof) = diagnostic.proof {
+        entry["original_output"] = reproduction_text(proof).into();
+    }
+    entry
 }
 
 /// Converts `report` to GitLab's Code Quality format.
@@ -237,13 +259,17 @@ pub fn codequality(report: &Report) -> Value {
 }
 
 fn codequality_issue(diagnostic: &Diagnostic) -> Value {
-    json!({
+    let mut issue = json!({
         "description": diagnostic.summary.lines().next(),
         "check_name": diagnostic.rule,
         "fingerprint": diagnostic.fingerprint,
         "severity": severity_name(diagnostic.severity, ["critical", "major", "minor"]),
         "location": {"path": diagnostic.path, "lines": {"begin": diagnostic.start_line}},
-    })
+    });
+    if let Some(proof) = diagnostic.proof {
+        issue["content"] = json!({"body": reproduction_text(proof)});
+    }
+    issue
 }
 
 /// Picks a format's name for `severity`, from its names for critical, for warning, and for the

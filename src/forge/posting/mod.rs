@@ -16,6 +16,7 @@ mod preview;
 mod receipt;
 mod remarks;
 mod report;
+mod reproduction;
 pub mod rules;
 mod target;
 mod thread_writes;

@@ -8,6 +8,7 @@ use super::own_text::with_suggestions_tagged;
 use super::posted::{NO_REPORT_KEY, PostedSummaries, verdict_key};
 use super::receipt::{PostReceipt, SentComment};
 use super::remarks::Remark;
+use super::reproduction;
 use super::rules::PostingRules;
 use crate::forge::ForgeError;
 use crate::forge::markdown::{code_block, code_span};
@@ -241,7 +242,8 @@ impl OutgoingReview {
         hash_key(&(&self.head, &self.message))
     }
 
-    /// Formats `remark` with its suggestion, and with its location unless `anchor` shows that.
+    /// Formats `remark` with its suggestion and its reproduction, and with its location unless
+    /// `anchor` shows that.
     pub(super) fn remark_text(&self, remark: &Remark, anchor: Option<&Anchor>) -> String {
         let is_anchored_exactly = anchor.is_some_and(|anchor| anchor.is_exact);
         let forge_shows_place = is_anchored_exactly
@@ -271,8 +273,17 @@ impl OutgoingReview {
         }
 
         let text = paragraphs.join("\n\n");
-        if text.len() <= MAX_REMARK_BYTES {
-            return text;
+        if let Some(room) = MAX_REMARK_BYTES.checked_sub(text.len()) {
+            if let Some(proof) = &remark.proof {
+                let has_suggestion = remark.suggestion.is_some();
+                paragraphs.extend(reproduction::paragraphs(
+                    proof,
+                    has_suggestion,
+                    self.rules,
+                    room,
+                ));
+            }
+            return paragraphs.join("\n\n");
         }
         // Truncating could break an escape sequence, so the truncated text is shown as code.
         let end = text.floor_char_boundary(TRUNCATED_REMARK_BYTES);

@@ -30,6 +30,9 @@ pub fn plan(target: &PostTarget, review: &Review, submission: &Submission) -> Ou
         if submission.without_suggestion.contains(&remark.part) {
             remark.suggestion = None;
         }
+        if submission.without_proof.contains(&remark.part) {
+            remark.proof = None;
+        }
     }
     let placed_remarks = match &target.files {
         Some(files) if !is_outdated => place_remarks(new_remarks, review, files),

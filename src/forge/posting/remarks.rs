@@ -1,10 +1,14 @@
 //! Lists what can be posted of a review, whatever the forge. A "remark" is a finding or a comment
 //! of the user's, and becomes a line comment or a section of the summary.
 
+use std::sync::Arc;
+
 use super::own_text::has_suggestion;
 use crate::forge::markdown::{escape, escape_line};
 use crate::forge::marker::hash_key;
-use crate::model::{Comment, Finding, Mark, Place, PostablePart, Severity, Verdict};
+use crate::model::{
+    Comment, Finding, Mark, Place, PostablePart, Proof, ProofOutcome, Severity, Verdict,
+};
 use crate::review::{PlacedComment, Review};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -21,6 +25,9 @@ pub struct Remark {
     pub text: String,
     /// The code that a reviewer suggests. A suggestion of the user's is part of `text`.
     pub suggestion: Option<String>,
+    /// The finding's reproduction, if it has shown anything. It has no part in `keys`, so one that
+    /// comes later does not post the finding again.
+    pub proof: Option<Arc<Proof>>,
     /// Whether a suggestion would replace the very lines that it was written for.
     pub(super) can_suggest: bool,
     /// Whether the user wrote this comment or accepted this finding.
@@ -38,6 +45,8 @@ pub struct Submission {
     pub parts: Vec<PostablePart>,
     /// The findings to post without the code that their reviewer suggests.
     pub without_suggestion: Vec<PostablePart>,
+    /// The findings to post without their reproduction.
+    pub without_proof: Vec<PostablePart>,
     /// The ids of our threads that stay as they are, although their finding is fixed or is back.
     pub untouched_threads: Vec<String>,
 }
@@ -49,6 +58,7 @@ impl Submission {
             verdict: Verdict::Comment,
             parts,
             without_suggestion: Vec::new(),
+            without_proof: Vec::new(),
             untouched_threads: Vec::new(),
         }
     }
@@ -68,6 +78,7 @@ pub fn remarks(review: &Review) -> Vec<Remark> {
             severity: None,
             text: comment.text.clone(),
             suggestion: None,
+            proof: None,
             can_suggest: can_suggest_on(review, placed),
             is_endorsed: true,
             is_edited: false,
@@ -151,6 +162,10 @@ fn finding_remark(review: &Review, finding: &Finding) -> Remark {
         } else {
             None
         },
+        proof: finding
+            .proof
+            .clone()
+            .filter(|proof| proof.outcome != ProofOutcome::Inconclusive),
         can_suggest,
         is_endorsed: is_accepted(finding),
         is_edited: edited_text.is_some(),

@@ -12,8 +12,8 @@ use super::measures::{ranking_auc, share, wilson_interval};
 use super::track_record::{MIN_SAMPLE, TrackRecord};
 use crate::model::{
     Calibration, CalibrationBand, Category, CaughtBug, CaughtBugs, Dimension, FindingId, FixKind,
-    Mark, MissedBug, Place, ReviewerPair, RunId, Severity, Stats, StatsRow, abbreviate_number,
-    pluralize,
+    Mark, MissedBug, Place, ProofOutcome, ReviewerPair, RunId, Severity, Stats, StatsRow,
+    abbreviate_number, pluralize,
 };
 
 const CALIBRATION_BANDS: usize = 5;
@@ -55,6 +55,7 @@ pub struct CountedSource {
     /// The mark, with the sequence number of the annotation that gave it.
     pub mark: Option<(Mark, i64)>,
     pub fixed: Option<FixKind>,
+    pub proof: Option<ProofOutcome>,
     pub is_muted: bool,
     pub confidence: Option<f64>,
     /// The reviewers that took part in the run, and never read the source's hunks.
@@ -161,12 +162,19 @@ impl<'a> StatsBuilder<'a> {
                 .iter()
                 .any(|source| source.fixed.is_none() && !source.is_muted);
 
+        // The outcomes are declared with the most telling one first.
+        let proof = sources.iter().filter_map(|source| source.proof).min();
+
         let marks_by_row = marks_by_row(run, sources);
         for (key, marks) in &marks_by_row {
             let row = self.rows.entry(key.clone()).or_default();
             add_marks(row, run.month(), marks);
             row.applied += u32::from(is_applied);
             row.ignored += u32::from(is_ignored);
+            row.tested += u32::from(proof.is_some());
+            row.reproduced += u32::from(proof == Some(ProofOutcome::Reproduced));
+            row.pre_existing += u32::from(proof == Some(ProofOutcome::PreExisting));
+            row.not_reproduced += u32::from(proof == Some(ProofOutcome::NotReproduced));
         }
 
         let is_accepted = marks.iter().any(|mark| mark.is_acceptance());

@@ -113,7 +113,7 @@ impl Store {
     fn count_findings(&self, builder: &mut StatsBuilder) -> Result<()> {
         let mut select = self.db.prepare(
             "SELECT run, reviewer, model, pack, prompt_version, severity, category, path, claim,
-                    mark, marked_in, fixed, is_muted, confidence, finding, absent
+                    mark, marked_in, fixed, is_muted, confidence, finding, absent, proof
              FROM raw_finding WHERE finding NOT NULL ORDER BY finding, rowid",
         )?;
         let mut rows = select.query([])?;
@@ -194,6 +194,7 @@ fn read_source(row: &Row) -> Result<CountedSource> {
         claim: row.get(8)?,
         mark: columns::variant(row, 9)?.zip(row.get(10)?),
         fixed: columns::variant(row, 11)?,
+        proof: columns::variant(row, 16)?,
         is_muted: row.get(12)?,
         confidence: row.get(13)?,
         absent_reviewers: columns::optional_json(row, 15)?.unwrap_or_default(),

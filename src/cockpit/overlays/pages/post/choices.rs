@@ -12,6 +12,7 @@ pub struct Choices {
     /// The parts that the user has ticked or unticked.
     ticks: BTreeMap<PostablePart, bool>,
     without_suggestion: BTreeSet<PostablePart>,
+    without_proof: BTreeSet<PostablePart>,
     untouched_threads: BTreeSet<String>,
 }
 
@@ -36,6 +37,7 @@ impl Choices {
             verdict,
             parts,
             without_suggestion: self.without_suggestion.iter().cloned().collect(),
+            without_proof: self.without_proof.iter().cloned().collect(),
             untouched_threads: self.untouched_threads.iter().cloned().collect(),
         }
     }
@@ -75,6 +77,10 @@ impl Choices {
 
     pub fn toggle_suggestion(&mut self, remark: &Remark) {
         toggle(&mut self.without_suggestion, &remark.part);
+    }
+
+    pub fn toggle_proof(&mut self, remark: &Remark) {
+        toggle(&mut self.without_proof, &remark.part);
     }
 
     fn is_ticked(&self, part: &PostablePart, by_default: bool) -> bool {

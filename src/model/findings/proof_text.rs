@@ -1,0 +1,107 @@
+//! A proof in words. The cockpit, the reports and the posted comments all use these, so that a
+//! result reads the same everywhere.
+
+use super::proof::{Execution, ExecutionResult, Proof, ProofOutcome, Reproduction};
+
+impl ProofOutcome {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Reproduced => "reproduced",
+            Self::PreExisting => "pre-existing",
+            Self::NotReproduced => "not reproduced",
+            Self::Inconclusive => "inconclusive",
+        }
+    }
+}
+
+impl ExecutionResult {
+    /// Completes a sentence that begins with "The test".
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Passed => "passes",
+            Self::Defect => "fails",
+            Self::Error => "gives no result",
+        }
+    }
+}
+
+impl Execution {
+    /// The line of the output in which the test says what is wrong.
+    pub fn defect_line(&self) -> Option<&str> {
+        if self.result != ExecutionResult::Defect {
+            return None;
+        }
+        let mut lines = self.output.lines().map(str::trim);
+        lines.find(|line| line.starts_with("DEFECT:"))
+    }
+}
+
+impl Reproduction {
+    /// The command as it would be typed in a shell.
+    pub fn command_line(&self) -> String {
+        shell_line(&self.command)
+    }
+}
+
+impl Proof {
+    /// What was shown, in one sentence. It has no text from a model or a program.
+    pub fn headline(&self) -> &'static str {
+        let base = self.base.as_ref().map(|base| base.result);
+        match self.outcome {
+            ProofOutcome::Reproduced if base == Some(ExecutionResult::Passed) => {
+                "Reproduced: a test fails with this change, and passes without it"
+            }
+            ProofOutcome::Reproduced => "Reproduced: a test fails with this change",
+            ProofOutcome::PreExisting => {
+                "Pre-existing: a test fails with this change, and without it"
+            }
+            ProofOutcome::NotReproduced => {
+                "Not reproduced: a test passes, which does not show that the finding is false"
+            }
+            ProofOutcome::Inconclusive => "Inconclusive: no test has shown anything",
+        }
+    }
+
+    /// Whether the suggestion makes the test pass.
+    pub fn is_suggestion_tested(&self) -> bool {
+        self.shows_defect() && self.suggestion_result() == Some(ExecutionResult::Passed)
+    }
+
+    /// Whether the suggestion leaves the defect, and so is not offered.
+    pub fn is_suggestion_withdrawn(&self) -> bool {
+        self.shows_defect() && self.suggestion_result() == Some(ExecutionResult::Defect)
+    }
+
+    fn suggestion_result(&self) -> Option<ExecutionResult> {
+        Some(self.suggestion.as_ref()?.result)
+    }
+
+    /// The runs that took place, each with the code that it ran on.
+    pub fn executions(&self) -> Vec<(&'static str, &Execution)> {
+        let mut executions = Vec::new();
+        for (label, execution) in [
+            ("With the change", &self.head),
+            ("Before the change", &self.base),
+            ("With the suggestion", &self.suggestion),
+        ] {
+            if let Some(execution) = execution {
+                executions.push((label, execution));
+            }
+        }
+        executions
+    }
+}
+
+/// A program and its arguments, quoted where a shell needs that.
+pub fn shell_line(command: &[String]) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "-_./:=,+@%".contains(c);
+    let mut words = Vec::new();
+    for word in command {
+        if !word.is_empty() && word.chars().all(is_plain) {
+            words.push(word.clone());
+        } else {
+            words.push(format!("'{}'", word.replace('\'', r"'\''")));
+        }
+    }
+    words.join(" ")
+}
