@@ -5,13 +5,15 @@
 //! reviewers do not get. Afterwards `text` gives the whole versions of a changed file, `snapshot`
 //! writes the reviewers' copy of the head, and `rewrite` applies a suggestion to the work tree. At
 //! each of these steps, `notebook` turns a Jupyter notebook into cells or back.
-//! `compare` makes the diffs between a change's revisions, and of its commits.
+//! `compare` makes the diffs between a change's revisions, and of its commits. `fix` turns what an
+//! agent has edited in a copy into a patch, and applies it.
 
 mod chapter;
 mod compare;
 mod encryption;
 mod error;
 mod exclude;
+mod fix;
 mod folds;
 #[cfg(any(test, fuzzing))]
 mod fuzz;
@@ -30,6 +32,7 @@ mod snapshot;
 pub mod testing;
 mod text;
 mod withheld;
+mod work_tree;
 
 pub use chapter::Chapter;
 pub use compare::{
@@ -37,6 +40,10 @@ pub use compare::{
     of_commit, of_uncommitted_work,
 };
 pub use error::ChangeError;
+pub use fix::{
+    AppliedPatches, CopyEdits, FixerCopy, PatchHunk, PatchedFile, UnifiedDiff, patch_hunks,
+    patch_warnings, patched_files, select_hunks, unified_diff,
+};
 pub use folds::{Fold, FoldKind, FoldLine, Folds, OtherEnd, Spacing, is_pure_rename};
 #[cfg(fuzzing)]
 pub use fuzz::check_patch;

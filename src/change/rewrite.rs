@@ -1,7 +1,7 @@
 //! Applies a suggestion to the work tree, when a person asks for that.
 //!
-//! This is the only place that writes to the work tree. It refuses whenever it is not sure that it
-//! would replace exactly the lines that were reviewed.
+//! It refuses whenever it is not sure that it would replace exactly the lines that were
+//! reviewed.
 
 use std::io::Write;
 use std::ops::Range;
@@ -10,15 +10,14 @@ use std::sync::Arc;
 
 use super::limits::{MAX_COPY_SIZE, size_limit};
 use super::notebook;
-use super::text::encodings::Encodings;
 use super::text::file_text::FileText;
 use super::text::line_map::LineMap;
-use super::text::reader::{DeclaredEncoding, FileReader, read_from_work_tree};
+use super::text::reader::{FileReader, read_from_work_tree};
 use super::text::versions::ChangedFileReader;
-use crate::change::logging::OkOrLog;
-use crate::encoding::{self, Decoded, Encoding};
+use super::work_tree::{EditableText, reviewed_encoding, work_tree_of};
+use crate::encoding::Encoding;
 use crate::git::Repo;
-use crate::model::{Change, ChangeInfo, Head, Place, Side, UserError, is_notebook_path};
+use crate::model::{Change, Place, Side, UserError, is_notebook_path};
 use crate::redact::PLACEHOLDER;
 
 /// The replacement of some lines of one file with `code`.
@@ -66,9 +65,7 @@ impl Rewrite {
                 "edit it by hand",
             )
         })?;
-        let encoding = file
-            .and_then(|file| Encodings::of(file))
-            .map(|encodings| encodings.new);
+        let encoding = reviewed_encoding(change, &place.path);
         Ok(Self {
             root,
             path: place.path.clone(),
@@ -89,7 +86,7 @@ impl Rewrite {
             code,
             ..
         } = self;
-        let (byte_order_mark, stored) = self.read()?;
+        let stored = self.read()?;
         let encoding = stored.encoding;
         let text = FileText::new(self.as_reviewed(&stored.text));
         let map = LineMap::new(known_text, &text.text);
@@ -117,14 +114,14 @@ impl Rewrite {
         };
         let new_text = new_text.ok_or_else(lines_changed)?;
 
-        let Some(bytes) = encoding::encode(&new_text, encoding) else {
+        let Some(bytes) = stored.encode(&new_text) else {
             let problem = format!(
                 "the suggestion has a character that {}, the encoding of {path}, lacks",
                 encoding.name()
             );
             return Err(UserError::new(problem, "make the edit by hand"));
         };
-        replace_file(&root.join(path), &[byte_order_mark, bytes].concat()).map_err(|error| {
+        replace_file(&root.join(path), &bytes).map_err(|error| {
             UserError::new(
                 format!("cannot write {path}: {error}"),
                 "check its permissions",
@@ -158,9 +155,7 @@ impl Rewrite {
             .any(|edit| text.lines(&edit.after).any(is_suggested))
     }
 
-    /// The file's byte order mark, if its text leaves that out, and the text. It refuses a file
-    /// that could not be written back with the same bytes.
-    fn read(&self) -> Result<(Vec<u8>, Decoded), UserError> {
+    fn read(&self) -> Result<EditableText, UserError> {
         let refusal =
             |problem: &str| UserError::new(format!("{} {problem}", self.path), "edit it by hand");
         let is_inside = Path::new(&self.path)
@@ -178,60 +173,9 @@ impl Rewrite {
         let bytes = bytes
             .ok_or_else(|| refusal("is missing, is not a regular file, or is larger than 2 MB"))?;
         let reader = FileReader::new(&Repo::discover(&self.root)?, None);
-        let decoded = match (reader.declared_encoding(&self.path)?, self.encoding) {
-            (DeclaredEncoding::Unknown, _) => {
-                return Err(refusal("has a working-tree-encoding that is not supported"));
-            }
-            (DeclaredEncoding::Known(declared), _) => encoding::decode_as(&bytes, declared),
-            (DeclaredEncoding::Nothing, Some(reviewed))
-                if bytes.is_ascii() && reviewed.is_ascii_compatible() =>
-            {
-                encoding::decode_as(&bytes, reviewed)
-            }
-            (DeclaredEncoding::Nothing, reviewed) => encoding::decode(&bytes, reviewed),
-        };
-        let bom_length = if encoding::has_utf16_bom(&bytes) {
-            2
-        } else {
-            0
-        };
-        let (byte_order_mark, rest) = bytes.split_at(bom_length);
-        if !decoded.is_exact
-            || encoding::encode(&decoded.text, decoded.encoding).as_deref() != Some(rest)
-        {
-            return Err(refusal(&format!(
-                "has bytes that would change if it were saved as {}",
-                decoded.encoding.name()
-            )));
-        }
-        Ok((byte_order_mark.to_vec(), decoded))
+        let declared = reader.declared_encoding(&self.path)?;
+        EditableText::decode(&self.path, &bytes, declared, self.encoding)
     }
-}
-
-/// The root of the change's work tree, if the change is checked out there.
-fn work_tree_of(info: &ChangeInfo) -> Result<PathBuf, UserError> {
-    let repo = info
-        .root
-        .as_deref()
-        .and_then(|root| Repo::discover(root).ok_or_log("open the repository"));
-    let is_checked_out = |repo: &Repo| match &info.head {
-        Head::Patch => false,
-        Head::Commit(id) => repo.merge_base("HEAD", std::slice::from_ref(id)).as_ref() == Some(id),
-        Head::Index | Head::WorkTree => {
-            repo.branches().current.as_deref() == info.series.strip_prefix("branch ")
-        }
-    };
-    let root = repo.filter(is_checked_out).and_then(|repo| {
-        repo.work_tree?
-            .canonicalize()
-            .ok_or_log("find the work tree")
-    });
-    root.ok_or_else(|| {
-        UserError::new(
-            "this change is not checked out",
-            "check out its branch, and open it from there",
-        )
-    })
 }
 
 /// Replaces the file in one step, so that a full disk leaves it as it was.

@@ -124,7 +124,7 @@ pub fn belongs_in_snapshot(path: &str) -> bool {
     !path.is_empty() && stays_inside && !is_agent_configuration(path) && !is_key_file(path)
 }
 
-fn is_agent_configuration(path: &str) -> bool {
+pub fn is_agent_configuration(path: &str) -> bool {
     let path = path.to_lowercase();
     path.split('/')
         .any(|part| AGENT_CONFIGURATION.contains(&part))

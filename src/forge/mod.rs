@@ -34,7 +34,7 @@ pub use error::ForgeError;
 pub use forges::{Forges, tokens_in_environment};
 pub use posting::{
     Destination, PostReceipt, PostTarget, Preview, Remark, RemarkPreview, Submission, ThreadWrite,
-    post, preview, remarks, suggestion_block,
+    patch_comments, post, preview, remarks, suggestion_block,
 };
 pub use pulls::OpenedPull;
 pub use reference::PullReference;

@@ -17,6 +17,7 @@ mod fetch;
 mod filters;
 mod grep;
 mod history;
+mod ignore;
 mod objects;
 mod ownership;
 mod process;

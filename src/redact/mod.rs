@@ -17,6 +17,7 @@ mod json;
 mod key_files;
 mod placeholder;
 mod redactor;
+mod sealing;
 mod streaming;
 #[cfg(test)]
 mod tests;

@@ -45,7 +45,7 @@ pub use crate::sandbox::process::{
 };
 
 use crate::config::Tool;
-use crate::model::{ReviewRequest, Usage};
+use crate::model::{ReviewRequest, TaskKind, Usage};
 use crate::redact::{Redacted, Redactor};
 use crate::sandbox::process::{Launch, Process, Program};
 
@@ -67,6 +67,11 @@ pub trait Reviewer: Send + Sync {
 
     /// Whether the reviewer runs on another host, which makes its own copy of the code.
     fn is_remote(&self) -> bool {
+        false
+    }
+
+    /// Whether the reviewer can edit a copy of the code, and is kept from writing anywhere else.
+    fn can_fix(&self) -> bool {
         false
     }
 
@@ -116,8 +121,19 @@ impl Call<'_> {
         format!("{prompt}\nA copy of the code after the change is in {path}\n")
     }
 
+    /// Whether the task is to edit the copy of the code.
+    fn is_fix(&self) -> bool {
+        self.request.task == TaskKind::FIX
+    }
+
     /// Starts the process that answers this call.
     fn start_process(&self, program: &Program, mut launch: Launch) -> Result<Process, Failure> {
+        if self.is_fix() && program.sandbox.is_none() {
+            return Err(Failure::new(
+                "it runs without a sandbox, so it may not edit files",
+            ));
+        }
+        launch.can_write_checkout = self.is_fix();
         launch.pause = self.pause.clone();
         let process = program.start(launch, &self.tag, &self.request.checkout, self.scratch)?;
         Ok(process)

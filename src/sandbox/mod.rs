@@ -172,13 +172,13 @@ impl Sandbox {
     }
 
     /// Returns the invocation that runs `inner` in the sandbox, where it can also read
-    /// `readable_folders` and write to `scratch`.
+    /// `readable_folders` and write to `writable_folders`.
     fn wrap(
         &self,
         mut inner: Invocation,
         requirements: &Requirements,
         readable_folders: &[&Path],
-        scratch: Option<&Path>,
+        writable_folders: &[&Path],
     ) -> std::io::Result<(Invocation, SandboxGuard)> {
         let program = environment::find(&inner.program).ok_or(std::io::ErrorKind::NotFound)?;
         let view = view_for(&program, &inner, requirements);
@@ -192,7 +192,7 @@ impl Sandbox {
             view: &view,
             private_folders: &self.private_folders,
             readable_folders,
-            scratch,
+            writable_folders,
             home: home.path(),
             temp: &temp,
             proxy: listener.as_ref().map(Listener::address),

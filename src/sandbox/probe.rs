@@ -111,7 +111,7 @@ async fn run_inside(sandbox: &Sandbox, targets: &Targets) -> std::io::Result<Out
         requirements.hosts.named.push(server.into());
     }
     let shown = targets.root.join("shown");
-    let (outer, _guard) = sandbox.wrap(inner, &requirements, &[&shown], Some(&scratch))?;
+    let (outer, _guard) = sandbox.wrap(inner, &requirements, &[&shown], &[&scratch])?;
 
     let mut command = tokio::process::Command::new(outer.program);
     command

@@ -13,6 +13,7 @@ use tempfile::NamedTempFile;
 
 use super::error::{Result, StoreError, file_error};
 use super::{SeriesId, Store};
+use crate::change::AppliedPatches;
 use crate::model::RunId;
 use crate::redact::{HashKey, Redacted};
 
@@ -92,6 +93,12 @@ impl Store {
         let bytes = std::fs::read(&path).map_err(file_error(&path))?;
         let key = bytes.try_into().map_err(|_| StoreError::DamagedKey(path))?;
         Ok(HashKey(key))
+    }
+
+    /// The record of the patches that were applied to work trees, by which they are undone.
+    pub fn applied_patches(&self) -> Result<AppliedPatches> {
+        let folder = self.folder.join("patches");
+        Ok(AppliedPatches::new(folder, self.hash_key()?))
     }
 
     /// Removes the snapshots that killed runs left behind.

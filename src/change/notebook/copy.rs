@@ -32,6 +32,27 @@ pub fn unchanged_copy(json: &str, redactor: &Redactor) -> Redacted<String> {
     redactor.encoded_text(&text, |text| to_json(text, &cells))
 }
 
+/// A copy that an agent may have saved in any layout, in one that depends only on its cells. None
+/// if it is not a notebook.
+pub fn compact_copy(json: &str) -> Option<String> {
+    let mut document = Document::parse(&Json::new(json)).ok()?;
+    document.sections.retain(|section| section.number.is_some());
+    let mut cells = Vec::new();
+    for section in &document.sections {
+        let mut cell = cell_opening(section.kind, &section.lines.first()?.0);
+        let text = section.source.as_ref().map_or("", |source| &source.text);
+        let lines: Vec<String> = text.split_inclusive('\n').map(quoted).collect();
+        if !lines.is_empty() {
+            cell += &format!("\n{}", lines.join(",\n"));
+        }
+        cells.push(cell + "\n]}");
+    }
+    let cells = cells.join(",\n");
+    Some(format!(
+        "{{\"cells\":[\n{cells}\n],\"metadata\":{{}},\"nbformat\":4,\"nbformat_minor\":4}}\n"
+    ))
+}
+
 fn to_json(text: String, cells: &[Cell]) -> String {
     let text = FileText::new(text);
     let mut out = String::from(r#"{"cells":["#);

@@ -23,13 +23,24 @@ pub fn replace_lines(text: &str, lines: &Range<u32>, code: &str) -> Option<Strin
         lines.end - 1 - marker_line,
         code,
     )?;
+    replace_source(text, index, &new_source)
+}
 
-    let strings = source.strings.first()?.start..source.strings.last()?.end;
+/// The notebook file `text`, with `new_source` as the text of its section number `index`.
+pub fn replace_source(text: &str, index: usize, new_source: &str) -> Option<String> {
+    let json = Json::new(text);
+    let document = Document::parse(&json).ok()?;
+    let source = document.sections.get(index)?.source.as_ref()?;
+    let strings = match (source.strings.first(), source.strings.last()) {
+        (Some(first), Some(last)) => first.start..last.end,
+        // The inside of an empty list.
+        _ => source.span.start + 1..source.span.end - 1,
+    };
     let byte_order_mark = &text[..text.len() - json.text.len()];
     let edited = [
         byte_order_mark,
         &json.text[..strings.start],
-        &encode(&new_source, source, json.text),
+        &encode(new_source, source, json.text),
         &json.text[strings.end..],
     ]
     .concat();

@@ -10,6 +10,7 @@
 pub mod anchor;
 pub mod outgoing;
 mod own_text;
+mod patch_comments;
 mod plan;
 pub mod posted;
 mod preview;
@@ -22,6 +23,7 @@ mod target;
 mod thread_writes;
 
 pub use own_text::suggestion_block;
+pub use patch_comments::patch_comments;
 pub use preview::{Destination, Preview, RemarkPreview, preview};
 pub use receipt::PostReceipt;
 pub use remarks::{Remark, Submission, remarks};

@@ -29,4 +29,8 @@ impl Reviewer for CommandReviewer {
                 .map_err(|failure| failure.with_sandbox_hint(&self.program))
         })
     }
+
+    fn can_fix(&self) -> bool {
+        self.program.sandbox.is_some()
+    }
 }

@@ -111,8 +111,8 @@ fn mount_files(args: &mut Arguments, policy: &Policy) -> std::io::Result<()> {
     for path in policy.readable_folders {
         args.mount("--ro-bind", path, path);
     }
-    if let Some(scratch) = policy.scratch {
-        args.mount("--bind", scratch, scratch);
+    for path in policy.writable_folders {
+        args.mount("--bind", path, path);
     }
     args.mount("--bind", policy.home, HOME.as_ref());
     args.mount("--ro-bind", &std::env::current_exe()?, OWN_PROGRAM.as_ref());

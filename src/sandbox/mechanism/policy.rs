@@ -17,7 +17,8 @@ pub struct Policy<'a> {
     pub private_folders: &'a [PathBuf],
     /// Further folders to read.
     pub readable_folders: &'a [&'a Path],
-    pub scratch: Option<&'a Path>,
+    /// Folders to write to, beside the home and the temporary folder.
+    pub writable_folders: &'a [&'a Path],
     pub home: &'a Path,
     pub temp: &'a Path,
     /// The proxy's address. None if the program may not make any connection.
@@ -37,9 +38,7 @@ impl Policy<'_> {
 
     pub fn writable(&self) -> Vec<PathBuf> {
         let mut paths = vec![self.home.to_owned(), self.temp.to_owned()];
-        if let Some(scratch) = self.scratch {
-            paths.push(scratch.to_owned());
-        }
+        paths.extend(self.writable_folders.iter().map(PathBuf::from));
         paths
     }
 

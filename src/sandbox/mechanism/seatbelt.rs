@@ -127,7 +127,7 @@ mod tests {
             view: &view,
             private_folders: &[],
             readable_folders: &[&root.join(ODD_NAME)],
-            scratch: None,
+            writable_folders: &[],
             home: &root.join("home"),
             temp: &root.join("tmp"),
             proxy,

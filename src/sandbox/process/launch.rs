@@ -15,6 +15,8 @@ pub struct Launch {
     pub stdin: String,
     /// Whether more may be written to the process after `stdin`.
     pub keeps_stdin_open: bool,
+    /// Whether a sandbox lets the process write to the copy of the code.
+    pub can_write_checkout: bool,
     /// The folders that the watchdog removes if we are killed.
     pub temp_dirs: Vec<PathBuf>,
     pub pause: PauseSignal,
@@ -29,6 +31,7 @@ impl Launch {
             env,
             stdin: String::new(),
             keeps_stdin_open: false,
+            can_write_checkout: false,
             temp_dirs: Vec::new(),
             pause: PauseSignal::default(),
         }

@@ -45,7 +45,11 @@ impl Program {
         let Some((sandbox, requirements)) = &self.sandbox else {
             return Process::start(launch, tag, None);
         };
-        let (launch, guard) = wrap_in_sandbox(launch, sandbox, requirements, &[checkout], scratch)?;
+        let (launch, guard) = if launch.can_write_checkout {
+            wrap_in_sandbox(launch, sandbox, requirements, &[], &[checkout, scratch])?
+        } else {
+            wrap_in_sandbox(launch, sandbox, requirements, &[checkout], &[scratch])?
+        };
         Process::start(launch, tag, Some(guard))
     }
 
@@ -63,7 +67,7 @@ impl Program {
                     ..requirements.clone()
                 };
                 let (launch, _guard) =
-                    wrap_in_sandbox(launch, sandbox, &requirements, &[], folder.path())
+                    wrap_in_sandbox(launch, sandbox, &requirements, &[], &[folder.path()])
                         .map_err(|error| error.to_string())?;
                 run_probe(launch).await
             }
@@ -84,7 +88,7 @@ fn wrap_in_sandbox(
     sandbox: &Sandbox,
     requirements: &Requirements,
     readable: &[&Path],
-    scratch: &Path,
+    writable: &[&Path],
 ) -> Result<(Launch, SandboxGuard), ProcessError> {
     let inner = Invocation {
         program: launch.program,
@@ -93,7 +97,7 @@ fn wrap_in_sandbox(
         env: launch.env,
     };
     let (outer, guard) = sandbox
-        .wrap(inner, requirements, readable, Some(scratch))
+        .wrap(inner, requirements, readable, writable)
         .map_err(ProcessError::Sandbox)?;
     launch.program = outer.program;
     launch.args = outer.args;

@@ -1,0 +1,1 @@
+//! Takes edits from a copy to real repositories.

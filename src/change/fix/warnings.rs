@@ -1,0 +1,206 @@
+//! Says when a patch weakens a test or strays from the findings.
+//!
+//! The cheapest way to make a test pass is to change the test. So any line that an existing test
+//! loses is worth a warning, and the patterns here only choose its words.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::lines::{Edit, Lines, diff};
+use crate::model::{FileEdit, Patch, PatchWarning, PatchWarningKind, Place, pluralize};
+use crate::syntax::is_test_path;
+
+fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("the pattern is valid")
+}
+
+static ASSERTION: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?x) (?i:assert) | \bexpect\w*\s*[(.{] | \bEXPECT_ | \.should\b | \braises\b
+        | \brequire\.[A-Z] | \bt\.(Error|Fatal|Fail|is\(|deepEqual) | should_panic",
+    )
+});
+static TEST_DEFINITION: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r#"(?x) \bdef\s+test | \bfunc\s+Test | \#\[(\w+::)?test\b | @Test\b | \bTEST(_F)?\(
+        | ^(it|test|describe)\s*[("']"#,
+    )
+});
+static SKIP: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?x) \bmark\.(skip|xfail) | \b(pytest|unittest)\.(skip|xfail|importorskip) | @skip
+        | \bskipTest\b | \bSkipTest\b | expectedFailure | __test__\s*=\s*False
+        | \#\[(cfg_attr\(.*)?ignore | \#\[should_panic | \#!?\[cfg\((any\(\)|false)
+        | \b(it|test|describe|suite|this|t)\.(skip|only|todo|fails|failing) | \bx(it|test|describe)\b
+        | \b[tb]\.Skip | ^//\s*(go:build|\+build) | @Disabled | @Ignore | GTEST_SKIP | DISABLED_
+        | ^(skip|pending)\b | doctest:\s*\+SKIP",
+    )
+});
+/// A line that makes the rest of a test, or of its file, do nothing.
+static EARLY_EXIT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?x) ^return(\s+(None|Ok\(\(\)\)))?;?$ | ^if\s*\(?(False|false|0)\b | \bexit\(0?\)
+        | ^(except\b|/\*$|try:$)",
+    )
+});
+static TEST_CONFIGURATION: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?x) (^|/) ( \.?pytest\.(ini|toml) | tox\.ini | conftest\.py | noxfile\.py | \.coveragerc
+        | (jest|vitest|playwright|cypress|ava)\.(config|setup|workspace)\.\w+ | karma\.conf\.\w+
+        | \.mocharc\.\w+ | nextest\.toml | phpunit\.xml(\.dist)? | \.rspec ) $",
+    )
+});
+/// Files that say how tests are run, among other things.
+static BUILD_CONFIGURATION: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?x) (^|/) ( pyproject\.toml | setup\.cfg | package\.json | Cargo\.toml | Makefile
+        | [Jj]ustfile | CMakeLists\.txt | pom\.xml | build\.gradle(\.kts)? | vite\.config\.\w+
+        | \.gitlab-ci\.yml | \.github/workflows/.+ ) $",
+    )
+});
+static ABOUT_TESTS: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)(\b|_|py|doc|auto|vi|nex|skip)test|\b(jest|mocha|tox)\b"));
+
+/// The warnings for a patch that is meant to fix the findings at `findings`. Those about tests are
+/// first.
+pub fn patch_warnings(patch: &Patch, findings: &[Place]) -> Vec<PatchWarning> {
+    let mut warnings = Vec::new();
+    for edit in &patch.edits {
+        let path = &edit.path;
+        let mut warn = |kind, text| {
+            let path = path.clone();
+            warnings.push(PatchWarning { path, kind, text });
+        };
+        if let Some(what) = weakening(edit) {
+            warn(PatchWarningKind::WeakensTest, format!("The patch {what}"));
+        } else if !findings.iter().any(|place| is_near(edit, &place.path)) {
+            let verb = match (&edit.old, &edit.new) {
+                (None, _) => "adds",
+                (_, None) => "deletes",
+                _ => "changes",
+            };
+            let text = format!("The patch {verb} {path}, which is far from the findings");
+            warn(PatchWarningKind::FarFromFindings, text);
+        }
+    }
+    warnings.sort_by_key(|warning| warning.kind);
+    warnings
+}
+
+/// Whether `edit` is of the finding's own file, of one of its kind beside it, or of a test.
+fn is_near(edit: &FileEdit, finding_path: &str) -> bool {
+    let path = Path::new(&edit.path);
+    let finding = Path::new(finding_path);
+    let is_beside = path.parent() == finding.parent() && path.extension() == finding.extension();
+    path == finding || edit.new.is_some() && (is_beside || is_test_path(&edit.path))
+}
+
+/// What `edit` does to tests, in words that follow "The patch".
+fn weakening(edit: &FileEdit) -> Option<String> {
+    let path = &edit.path;
+    let old = trimmed_lines(edit.old.as_deref());
+    let new = trimmed_lines(edit.new.as_deref());
+    let edits = diff(&old, &new);
+    let is_about_tests = |edit: &Edit| {
+        is_in_test_settings(&old, edit.before.clone())
+            || is_in_test_settings(&new, edit.after.clone())
+    };
+    if TEST_CONFIGURATION.is_match(path)
+        || BUILD_CONFIGURATION.is_match(path) && edits.iter().any(is_about_tests)
+    {
+        return Some(format!("changes how tests are run, in {path}"));
+    }
+    // A new file takes nothing from the tests that there are.
+    edit.old.as_ref()?;
+    let old_tests = test_lines(path, &old);
+    if edit.new.is_none() && (is_test_file(path) || !old_tests.is_empty()) {
+        return Some(format!("deletes the tests in {path}"));
+    }
+
+    let new_tests = test_lines(path, &new);
+    let removed = missing_from(&old_tests, &new_tests);
+    let added = missing_from(&new_tests, &old_tests);
+    let count = |lines: &[&str], pattern: &Regex| {
+        lines.iter().filter(|line| pattern.is_match(line)).count()
+    };
+    let mut parts = Vec::new();
+    if let tests @ 1.. = count(&removed, &TEST_DEFINITION) {
+        parts.push(format!("removes or renames {}", pluralize(tests, "test")));
+    }
+    if let assertions @ 1.. = count(&removed, &ASSERTION) {
+        parts.push(format!(
+            "removes or changes {}",
+            pluralize(assertions, "assertion")
+        ));
+    }
+    if count(&added, &SKIP) > 0 {
+        parts.push("skips a test or lets it fail".into());
+    } else if count(&added, &EARLY_EXIT) > 0 {
+        parts.push("adds a line that may cut a test short".into());
+    }
+    if parts.is_empty() && !removed.is_empty() {
+        parts.push(format!(
+            "changes {} of the tests",
+            pluralize(removed.len(), "line")
+        ));
+    }
+    if parts.is_empty() {
+        return None;
+    }
+    Some(format!("{} in {path}", parts.join(", and ")))
+}
+
+fn trimmed_lines(text: Option<&str>) -> Vec<&str> {
+    let lines = Lines::of(text.unwrap_or_default()).texts;
+    lines.into_iter().map(str::trim).collect()
+}
+
+fn is_test_file(path: &str) -> bool {
+    is_test_path(path) || path.ends_with(".snap")
+}
+
+/// Whether `range` of a build file, or the line that opens its section, mentions tests.
+fn is_in_test_settings(lines: &[&str], range: std::ops::Range<usize>) -> bool {
+    let opens_section = |line: &&&str| line.starts_with('[') || line.ends_with(['{', ':']);
+    let opening = lines[..range.start].iter().rfind(opens_section);
+    let mut relevant = lines[range].iter().chain(opening);
+    relevant.any(|line| ABOUT_TESTS.is_match(line))
+}
+
+/// The lines that belong to tests: all those of a test file, and in other files a Rust test module
+/// and Python's examples with their results.
+fn test_lines<'a>(path: &str, lines: &[&'a str]) -> Vec<&'a str> {
+    let mut found = Vec::new();
+    let mut is_in_tests = is_test_file(path);
+    for (index, line) in lines.iter().enumerate() {
+        let next = lines.get(index + 1).unwrap_or(&"");
+        let opens_module = *line == "#[cfg(test)]" && next.contains("mod ");
+        is_in_tests |= opens_module && next.ends_with('{') || *line == "#[test]";
+        let above = if index > 0 { lines[index - 1] } else { "" };
+        let is_example = line.starts_with(">>> ") || above.starts_with(">>> ");
+        let declares_module = opens_module || above == "#[cfg(test)]" && line.contains("mod ");
+        if !line.is_empty() && (is_in_tests || is_example || declares_module) {
+            found.push(*line);
+        }
+    }
+    found
+}
+
+/// The `lines` that `other` has less often. So a line that has only moved is not among them.
+fn missing_from<'a>(lines: &[&'a str], other: &[&str]) -> Vec<&'a str> {
+    let mut available: HashMap<&str, usize> = HashMap::new();
+    for line in other {
+        *available.entry(line).or_default() += 1;
+    }
+    let mut missing = Vec::new();
+    for line in lines {
+        match available.get_mut(line) {
+            Some(count) if *count > 0 => *count -= 1,
+            _ => missing.push(*line),
+        }
+    }
+    missing
+}
