@@ -182,7 +182,7 @@ pub struct PanelArgs {
 }
 
 impl PanelArgs {
-    pub fn resolve(self, context: &Context) -> PanelOptions {
+    pub fn resolve(self, context: &Context, proof: &ProofArgs) -> PanelOptions {
         let in_cwd = |path: PathBuf| context.cwd.join(path);
         let sources = ContextInputs {
             intent: self.intent,
@@ -194,10 +194,19 @@ impl PanelArgs {
             packs: self.pack,
             council: self.council,
             ignore_cache: self.full,
+            prove: proof.prove,
             sources,
             ..PanelOptions::default()
         }
     }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Running code")]
+pub struct ProofArgs {
+    /// Reproduce findings by running the code in a sandbox, even if someone else wrote it
+    #[arg(long)]
+    prove: bool,
 }
 
 #[derive(clap::Args, Default)]

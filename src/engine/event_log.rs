@@ -137,7 +137,9 @@ impl EventLog {
             self.read_annotations_after(0)?;
         }
         self.apply_events(self.store.events(run, self.review.seq)?);
-        let has_open_task = self.review.panel.is_working() || self.review.dialogues.is_answering();
+        let has_open_task = self.review.panel.is_working()
+            || self.review.dialogues.is_answering()
+            || self.review.proofs.is_any_in_progress();
         if !is_alive && has_open_task {
             self.apply(Update::Interrupted);
         }

@@ -8,12 +8,13 @@ use tokio::sync::mpsc::{
 
 use super::fix::{FixCommand, FixUpdate};
 use super::history::{HistoryRequest, HistoryUpdate};
+use super::proof::KeptProof;
 use crate::change::{FileText, Rewrite};
 use crate::config::Pack;
 use crate::forge::{PostReceipt, PostTarget, Submission};
 use crate::model::{
-    Annotation, Bookmark, Change, ChangeInfo, Context, FileDiff, FindingId, Place, Pull,
-    ReviewerName, Stats, StoredAnnotation, StoredEvent, TaskId, TopicId, UserError,
+    Annotation, Bookmark, Change, ChangeInfo, Context, FileDiff, FindingId, Place, ProofObstacle,
+    Pull, ReviewerName, Stats, StoredAnnotation, StoredEvent, TaskId, TopicId, UserError,
 };
 use crate::redact::Redacted;
 use crate::review::Review;
@@ -34,6 +35,17 @@ pub enum Command {
     RaiseBudget,
     /// Starts a debate on this finding, with an optional question from the user.
     Debate(FindingId, Option<String>),
+    /// Asks what a proof of this finding would take. Answered by [`Update::ProofPlan`].
+    PlanProof(FindingId),
+    /// Runs the finding's reproduction again, or has one written if it has none. Answered by
+    /// [`Update::ProofEnded`].
+    Prove(FindingId),
+    /// The same, but it has a new reproduction written in any case.
+    ProveAnew(FindingId),
+    /// Agrees to run the code of someone else's change, and starts the proofs that are due.
+    AgreeToRunCode,
+    /// Writes the finding's reproduction into the work tree. Answered by [`Update::ProofKept`].
+    KeepProof(FindingId),
     /// Puts a question to one reviewer. Answered by an `Asked` event, or else by
     /// [`Update::QuestionRefused`].
     Ask(Box<NewQuestion>),
@@ -118,6 +130,10 @@ pub enum Update {
         task: TaskId,
         text: String,
     },
+    ProofPlan(ProofPlan),
+    /// A proof that the user has asked for is stored, whatever it shows, or else why there is none.
+    ProofEnded(FindingId, Result<(), UserError>),
+    ProofKept(Result<KeptProof, UserError>),
     /// A question was not sent to any reviewer.
     QuestionRefused(TopicId, UserError),
     Log {
@@ -155,6 +171,19 @@ pub enum PostTargetAnswer {
     Failed(UserError),
     /// The run is on a server, which takes only a verdict and does the posting itself.
     Server,
+}
+
+/// What it would take to prove one finding. A stored reproduction runs again at no cost.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ProofPlan {
+    pub finding: FindingId,
+    /// Why [`Command::Prove`] would be refused.
+    pub obstacle: Option<ProofObstacle>,
+    /// Who would write a new reproduction.
+    pub writer: Option<ReviewerName>,
+    pub estimated_tokens: u64,
+    /// Where its calls would be stopped.
+    pub max_tokens: u64,
 }
 
 /// What a detected panel would do, for the user to agree to.

@@ -11,6 +11,7 @@
 //! - [`cache`] and [`carry_over`] bring in the results and findings of earlier runs.
 //! - [`scheduler`] starts tasks, as far as [`budget`] allows.
 //! - [`tasks`] has a file for each kind of task, and [`attempt`] makes a task's calls.
+//! - [`proof`] says which findings get a test, and whether code may run.
 //! - [`event_log`] stores each event before anyone sees it.
 //!
 //! Beside a run on screen, [`history`] reads the diffs of the change's revisions and commits.
@@ -31,6 +32,7 @@ mod messages;
 mod options;
 mod panel;
 mod plan;
+mod proof;
 mod pull;
 mod related_runs;
 mod remote;
@@ -48,13 +50,16 @@ pub use history::{
 };
 #[cfg(feature = "workers")]
 pub use load::redactor;
+pub use messages::ProofPlan;
 #[cfg(test)]
 pub use messages::ProposedPanelist;
 pub use messages::{Command, NewQuestion, PostTargetAnswer, Proposal, QuestionSubject, Update};
 #[cfg(feature = "workers")]
 pub use options::RemoteReviewers;
+pub use options::Runners;
 pub use options::{ConsentMode, PanelOptions, RunOptions, StartMode, Subject, select_pull};
-pub use plan::{Plan, PlannedPanelist, plan};
+pub use plan::{Plan, PlannedPanelist, PlannedProofs, plan};
+pub use proof::{KeptProof, keep as keep_proof};
 pub use pull::posting::{import_threads, post};
 pub use server_client::{CockpitVerdict, Cursor, RunChanges, ServerClient};
 pub use stored_run::annotate;

@@ -7,9 +7,11 @@ use std::time::Duration;
 
 use super::server_client::ServerClient;
 use crate::change::{Selection, Target};
-use crate::config::{Config, Folders, FurtherTask, ReviewerSettings};
+use crate::config::{Config, Folders, FurtherTask, ProofSettings, ReviewerSettings};
 use crate::context::ContextInputs;
-use crate::model::ChangeInfo;
+use crate::model::{Change, ChangeInfo};
+use crate::proof::Runner;
+use crate::redact::Redacted;
 use crate::reviewers::Reviewer;
 
 #[derive(Clone)]
@@ -94,6 +96,12 @@ pub struct PanelOptions {
     pub is_gate: bool,
     /// Whether every hunk is reviewed again, even if its result is cached.
     pub ignore_cache: bool,
+    /// Whether the user has asked to reproduce findings, whoever wrote the change.
+    pub prove: bool,
+    /// Whether a service has started the review, so that only its settings can let code run.
+    pub is_unattended: bool,
+    /// Set only if reproductions do not run on this machine.
+    pub runners: Option<Arc<dyn Runners>>,
     /// The context that the user supplies.
     pub sources: ContextInputs,
     /// Set only if the configured reviewers run on other hosts.
@@ -105,6 +113,11 @@ pub struct PanelOptions {
 /// Makes reviewers that run on other hosts.
 pub trait RemoteReviewers: Debug + Send + Sync {
     fn reviewer(&self, settings: &ReviewerSettings, info: &ChangeInfo) -> Arc<dyn Reviewer>;
+}
+
+/// Makes the runner for a change, in place of this machine's. It must bring its own sandbox.
+pub trait Runners: Debug + Send + Sync {
+    fn runner(&self, change: &Arc<Redacted<Change>>, settings: &ProofSettings) -> Arc<dyn Runner>;
 }
 
 /// Selects a pull request that has been fetched. `rest` gives the paths and the authors.

@@ -9,9 +9,12 @@ use super::gather_context::ContextJob;
 use super::load::{self, Loaded};
 use super::messages::UpdateSender;
 use super::options::RunOptions;
-use super::panel::{self, AvailableReviewers};
+use super::panel::{self, AvailableReviewers, Panel};
+use super::proof::{self, Trigger};
 use crate::change::Risk;
-use crate::model::{ContextItem, HunkId, Panelist, ReviewEvent, UserError};
+use crate::model::{
+    ContextItem, HunkId, Panelist, ProofObstacle, ReviewEvent, ReviewerName, UserError,
+};
 use crate::prompt::{self, FittedLayer};
 
 #[derive(Serialize)]
@@ -28,6 +31,7 @@ pub struct Plan {
     pub estimated_tokens: u64,
     /// The estimated tokens for the summary, which only the cockpit asks for. 0 if it would not.
     pub summary_tokens: u64,
+    pub proofs: PlannedProofs,
     pub run_tokens: u64,
     pub warnings: Vec<String>,
     /// All the context that was found, including items that no call has room for.
@@ -53,6 +57,19 @@ pub struct PlannedPanelist {
     pub error: Option<String>,
     #[serde(skip)]
     pub prompts: Vec<String>,
+}
+
+/// How findings would be reproduced. What that costs depends on what the reviewers find.
+#[derive(Serialize)]
+pub struct PlannedProofs {
+    /// Why none would be.
+    pub obstacle: Option<ProofObstacle>,
+    /// The reviewers that can write the tests.
+    pub writers: Vec<ReviewerName>,
+    pub max_findings: u64,
+    pub findings_per_call: usize,
+    /// The estimated tokens for the prompt of one call.
+    pub tokens_per_call: u64,
 }
 
 #[derive(Serialize)]
@@ -116,10 +133,36 @@ pub async fn plan(options: &RunOptions) -> Result<Plan, UserError> {
         batches,
         skipped,
         summary_tokens,
+        proofs: plan_proofs(options, &log, &panel).await,
         run_tokens: options.config.policy().run_tokens,
         warnings,
         context: context.items.clone(),
     })
+}
+
+async fn plan_proofs(options: &RunOptions, log: &EventLog, panel: &Panel) -> PlannedProofs {
+    let writers = proof::possible_writers(&panel.panelists, &panel.reviewers);
+    let mut obstacle = Some(ProofObstacle::NoReviewer);
+    if !writers.is_empty() {
+        obstacle = proof::runner_for(options, log, Trigger::Automatic)
+            .await
+            .err();
+    }
+
+    let hunks = log.change().reviewable_files().flat_map(|file| &file.hunks);
+    let hunks: Vec<HunkId> = hunks
+        .take(proof::MAX_FINDINGS_PER_CALL)
+        .map(|hunk| hunk.id)
+        .collect();
+    let estimate =
+        |writer: &&Panelist| proof::estimate_tokens(log, &panel.reviewers, writer, &hunks);
+    PlannedProofs {
+        obstacle,
+        writers: writers.iter().map(|writer| writer.name.clone()).collect(),
+        max_findings: proof::settings(options, &log.change().info).max_findings,
+        findings_per_call: proof::MAX_FINDINGS_PER_CALL,
+        tokens_per_call: writers.iter().map(estimate).max().unwrap_or(0),
+    }
 }
 
 fn describe_panelist(

@@ -81,6 +81,13 @@ pub fn serve(
                 );
                 Update::QuestionRefused(question.topic, error)
             }
+            Command::Prove(finding) | Command::ProveAnew(finding) => {
+                let error = UserError::new(
+                    "this run is on a server, which runs no code on request",
+                    "review the change on this machine to test a finding",
+                );
+                Update::ProofEnded(finding, Err(error))
+            }
             Command::Bookmark(_) | Command::ReadHistory(_) => continue,
             Command::ReadConversation => {
                 if let Some(watcher) = &pull_watcher {

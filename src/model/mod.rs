@@ -51,6 +51,9 @@ pub use findings::finding::{
 pub use findings::heat::{Decision, Heat, HunkState, Vote};
 pub use findings::other_reports::{MAX_LINE_DISTANCE, OtherReport, Wording};
 pub use findings::proof::{Execution, ExecutionResult, Proof, ProofOutcome, Reproduction};
+pub use findings::proof_record::{
+    ProofObstacle, ProofRecord, ProofStage, ReproductionNotes, SuggestionTest,
+};
 pub use findings::proof_text::shell_line;
 pub use findings::signer::{AnnotationAuthor, may_be_author};
 pub use findings::support::Support;

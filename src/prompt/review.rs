@@ -116,7 +116,7 @@ fn overview(input: &PromptInput, portion: Portion) -> String {
     text.trim_end().to_owned()
 }
 
-fn context_sections(layers: &[FittedLayer]) -> String {
+pub(super) fn context_sections(layers: &[FittedLayer]) -> String {
     let mut sections = String::new();
     for wanted in LAYER_ORDER {
         let Some(layer) = layers.iter().find(|layer| layer.layer == wanted) else {

@@ -119,6 +119,18 @@ pub fn record_schema() -> schemars::Schema {
         "properties": {"title": string(), "text": string(), "paths": array_of(string())},
     });
     let summary = json!({"text": string(), "chapters": array_of(chapter)});
+    let file = strict_object(json!({"path": string(), "text": string()}));
+    let files_by_path = json!({"type": "object", "additionalProperties": string()});
+    let reproduction = json!({
+        "finding": string(),
+        "expects": optional_string(),
+        "files": {"anyOf": [files_by_path, array_of(file)]},
+        "command": array_of(string()),
+        "basis": optional_string(),
+        "covers": array_of(string()),
+        "intended": optional_string(),
+        "unable": optional_string(),
+    });
     let usage = json!({
         "input_tokens": integer(),
         "cached_input_tokens": integer(),
@@ -143,6 +155,7 @@ pub fn record_schema() -> schemars::Schema {
         published_record("stance", &["finding", "position"], stance),
         published_record("ruling", &["finding", "outcome"], ruling),
         published_record("recheck", &["finding", "outcome"], recheck),
+        published_record("reproduction", &["finding"], reproduction),
         published_record("usage", &[], usage),
     ];
     schemars::json_schema!({

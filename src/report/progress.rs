@@ -1,6 +1,8 @@
 //! The lines of progress that are printed while a review runs without the cockpit.
 
-use crate::model::{ReviewEvent, TaskId, pluralize, printable};
+use crate::model::{
+    ExecutionResult, ProofObstacle, ProofStage, ReviewEvent, TaskId, pluralize, printable,
+};
 use crate::review::Review;
 
 /// Returns the progress line for `event`, or None if the event is not shown. `event` must already
@@ -64,7 +66,7 @@ pub fn progress(review: &Review, event: &ReviewEvent) -> Option<String> {
             spec: Some(spec),
             ..
         } => format!("{reviewer}: {}", spec.summary()),
-        ReviewEvent::TaskDone { task } if review.panel.tasks.get(task)?.spec.is_some() => {
+        ReviewEvent::TaskDone { task } if review.panel.task(*task)?.spec.is_some() => {
             return None;
         }
         ReviewEvent::TaskDone { task } => {
@@ -88,6 +90,27 @@ pub fn progress(review: &Review, event: &ReviewEvent) -> Option<String> {
         ReviewEvent::TaskFailed { task, reason, .. } => {
             format!("{}: failed: {reason}", reviewer_of(task)?)
         }
+        ReviewEvent::Proved {
+            source,
+            proof,
+            stage,
+            ..
+        } if *stage != ProofStage::Faulty => {
+            let place = &review.findings.raw_finding(source)?.details.place;
+            format!("test of {place}: {}", proof.outcome.label())
+        }
+        ReviewEvent::Replayed { source, execution } => {
+            let place = &review.findings.raw_finding(source)?.details.place;
+            let result = match execution.result {
+                ExecutionResult::Passed => "passes now",
+                ExecutionResult::Defect => "still shows the defect",
+                ExecutionResult::Error => "could not run",
+            };
+            format!("test of {place}: {result}")
+        }
+        ReviewEvent::ProvingBlocked {
+            obstacle: Some(obstacle @ ProofObstacle::NeedsAgreement),
+        } => format!("no finding is tested: {obstacle}"),
         ReviewEvent::Warning { message } => format!("warning: {message}"),
         _ => return None,
     };

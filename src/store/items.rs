@@ -8,8 +8,8 @@ use rusqlite::{Connection, Result};
 
 use super::SeriesId;
 use crate::model::{
-    Annotation, CarriedStatus, CommentId, FindingId, HunkId, InvalidFinding, PostablePart,
-    RawFinding, ReviewEvent,
+    Annotation, CarriedStatus, CommentId, Execution, ExecutionResult, FindingId, HunkId,
+    InvalidFinding, PostablePart, RawFinding, ReviewEvent,
 };
 
 /// A fixed finding is shown by this many runs. After that, it comes back only if its lines do.
@@ -104,7 +104,15 @@ pub(super) fn index_source(db: &Connection, number: i64, event: &ReviewEvent) ->
         ),
         ReviewEvent::FindingRejected { rejection }
         | ReviewEvent::RejectionCarried { rejection } => (&rejection.id, false),
-        ReviewEvent::FindingRepeated { finding } => {
+        ReviewEvent::FindingRepeated { finding }
+        | ReviewEvent::Replayed {
+            source: finding,
+            execution:
+                Execution {
+                    result: ExecutionResult::Defect,
+                    ..
+                },
+        } => {
             let sql = "UPDATE series_item SET fixed_runs = 0, is_retired = 0
                        WHERE series = (SELECT series FROM run WHERE number = ?) AND item = ?";
             db.prepare_cached(sql)?

@@ -15,6 +15,7 @@ mod open;
 mod packs;
 mod plan;
 mod post;
+mod prove;
 mod prune;
 mod ps;
 mod review;
@@ -44,6 +45,8 @@ pub enum Command {
     Runs(runs::Args),
     /// Accept or dismiss a finding, or mark it a false positive
     Mark(mark::Args),
+    /// Run the test that reproduces a finding, or have one written
+    Prove(prove::Args),
     /// Post a review's findings and comments to its pull request
     Post(post::Args),
     /// List open pull requests, and choose which to review
@@ -95,6 +98,7 @@ impl Command {
             Self::Show(args) => show::run(context, args),
             Self::Runs(args) => runs::run(context, &args),
             Self::Mark(args) => mark::run(context, args),
+            Self::Prove(args) => prove::run(context, &args),
             Self::Post(args) => post::run(context, &args),
             Self::Inbox(args) => inbox::run(context, &args),
             Self::Watch(args) => watch::run(context, &args),

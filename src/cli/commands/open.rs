@@ -1,7 +1,7 @@
 //! `swisscheese open`: opens a change in the cockpit and starts the panel. It is the default
 //! command, and prints a report where there is no terminal.
 
-use crate::cli::args::{ChangeArgs, PanelArgs, ReportArgs};
+use crate::cli::args::{ChangeArgs, PanelArgs, ProofArgs, ReportArgs};
 use crate::cli::{CommandResult, Context, headless, interactive};
 use crate::engine::{ConsentMode, RunOptions, StartMode, Subject};
 use crate::model::UserError;
@@ -15,6 +15,8 @@ pub struct Args {
     change: ChangeArgs,
     #[command(flatten)]
     panel: PanelArgs,
+    #[command(flatten)]
+    proof: ProofArgs,
     #[command(flatten)]
     report: ReportArgs,
 }
@@ -44,7 +46,7 @@ pub fn run(context: &Context, args: Args) -> CommandResult {
         subject: Subject::Change { selection, start },
         config,
         folders: context.folders.clone(),
-        panel: args.panel.resolve(context),
+        panel: args.panel.resolve(context, &args.proof),
         consent: if on_screen {
             ConsentMode::Ask
         } else {

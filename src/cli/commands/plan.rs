@@ -1,9 +1,10 @@
 //! `swisscheese plan`: shows who would review what, and at what cost, without calling a model.
 
-use crate::cli::args::{ChangeArgs, DataFormat, PanelArgs};
+use crate::cli::args::{ChangeArgs, DataFormat, PanelArgs, ProofArgs};
 use crate::cli::{CommandResult, Context, Exit, output};
 use crate::engine::{
-    self, ConsentMode, Plan, PlannedPanelist, Risk, RiskLevel, RunOptions, StartMode, Subject,
+    self, ConsentMode, Plan, PlannedPanelist, PlannedProofs, Risk, RiskLevel, RunOptions,
+    StartMode, Subject,
 };
 use crate::model::{UserError, abbreviate_number, format_dollars, one_line, pluralize, printable};
 use crate::report;
@@ -21,6 +22,8 @@ pub struct Args {
     change: ChangeArgs,
     #[command(flatten)]
     panel: PanelArgs,
+    #[command(flatten)]
+    proof: ProofArgs,
 }
 
 pub fn run(context: &Context, args: Args) -> CommandResult {
@@ -32,7 +35,7 @@ pub fn run(context: &Context, args: Args) -> CommandResult {
         },
         config,
         folders: context.folders.clone(),
-        panel: args.panel.resolve(context),
+        panel: args.panel.resolve(context, &args.proof),
         consent: ConsentMode::Implied,
         on_screen: false,
     };
@@ -157,7 +160,22 @@ fn render(plan: &Plan) -> String {
         let summary = abbreviate_number(plan.summary_tokens);
         out += &format!("In the cockpit, a summary of the change takes about {summary} more.\n");
     }
-    out
+    out + &describe_proofs(&plan.proofs)
+}
+
+fn describe_proofs(proofs: &PlannedProofs) -> String {
+    if let Some(obstacle) = &proofs.obstacle {
+        return format!("No finding would be tested: {obstacle}.\n");
+    }
+    let names: Vec<&str> = proofs.writers.iter().map(|name| name.as_str()).collect();
+    format!(
+        "{} would write tests for up to {}, to be run in a sandbox. A call for {} of them takes \
+         about {} tokens more.\n",
+        names.join(" or "),
+        pluralize(proofs.max_findings as usize, "serious finding"),
+        proofs.max_findings.min(proofs.findings_per_call as u64),
+        abbreviate_number(proofs.tokens_per_call)
+    )
 }
 
 /// Why the panel is as large as it is.

@@ -1,6 +1,6 @@
 //! `swisscheese review`: reviews a change without the cockpit, and prints the report.
 
-use crate::cli::args::{ChangeArgs, PanelArgs, ReportArgs};
+use crate::cli::args::{ChangeArgs, PanelArgs, ProofArgs, ReportArgs};
 use crate::cli::{CommandResult, Context, headless};
 use crate::engine::{ConsentMode, RunOptions, StartMode, Subject};
 
@@ -13,6 +13,8 @@ pub struct Args {
     change: ChangeArgs,
     #[command(flatten)]
     panel: PanelArgs,
+    #[command(flatten)]
+    proof: ProofArgs,
     #[command(flatten)]
     report: ReportArgs,
 }
@@ -33,7 +35,7 @@ pub fn run(context: &Context, args: Args) -> CommandResult {
         subject,
         config,
         folders: context.folders.clone(),
-        panel: args.panel.resolve(context),
+        panel: args.panel.resolve(context, &args.proof),
         consent: ConsentMode::Implied,
         on_screen: false,
     };

@@ -69,6 +69,7 @@ pub fn handle_update(app: &mut App, update: Update) {
             );
         }
         Update::Answering { .. } => {}
+        Update::ProofPlan(_) | Update::ProofEnded(..) | Update::ProofKept(_) => {}
         Update::QuestionRefused(topic, error) => questions::on_refused(state, &topic, &error),
         Update::Posted(result) => {
             state.send(Command::ReadConversation);

@@ -26,7 +26,7 @@ use self::charge::{from_tokens, larger, minus, plus, priced};
 pub use self::forecast::TaskSize;
 use self::forecast::{Evidence, FinishedTask, Forecast};
 pub use self::meter::{Meter, Progress};
-pub use self::optional::OptionalTerms;
+pub use self::optional::{OptionalTerms, optional_cap};
 pub use self::remaining::Allowance;
 use self::remaining::{Remaining, allowance, clamp_to_unspent};
 pub use self::reservation::Reservation;

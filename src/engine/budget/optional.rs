@@ -27,6 +27,11 @@ pub struct OptionalTerms {
     pub queued_tokens: Option<u64>,
 }
 
+/// The tokens at which an optional task with a prompt of `prompt_tokens` is stopped.
+pub fn optional_cap(prompt_tokens: u64, factor: u64) -> u64 {
+    factor * (prompt_tokens * CAP_IN_PROMPTS + ANSWER_TOKENS)
+}
+
 impl Budget {
     /// Lets an optional task start if every limit can spare it. [`Admission::Wait`] says that it
     /// would fit, but that other tasks may need what it would take.
@@ -63,8 +68,7 @@ impl Budget {
             };
             limits.iter().all(|limit| limit.can_spare(need, share))
         };
-        let least_cap = task.size.tokens * CAP_IN_PROMPTS + ANSWER_TOKENS;
-        let caps = (1..=terms.max_cap_factor).map(|factor| factor * least_cap);
+        let caps = (1..=terms.max_cap_factor).map(|factor| optional_cap(task.size.tokens, factor));
         let Some(cap_tokens) = caps.rev().find(can_spare) else {
             return Ok(Admission::Wait);
         };

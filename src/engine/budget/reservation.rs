@@ -47,6 +47,11 @@ impl RunningCall {
 }
 
 impl Reservation {
+    /// The most that an optional task may use. It is 0 for a required task.
+    pub fn optional_tokens(&self) -> u64 {
+        self.optional_cap.unwrap_or(0)
+    }
+
     /// Notes that the running call has reported `tokens` in all.
     pub(super) fn note_report(&mut self, tokens: u64) {
         if let Some(call) = &mut self.call {

@@ -21,7 +21,7 @@ use crate::engine::event_log::EventLog;
 use crate::engine::panel::{AvailableReviewers, ResolvedReviewer, estimate_diff_tokens};
 use crate::engine::tasks::common::{TaskEvent, TaskInput};
 use crate::engine::tasks::{self, Task};
-use crate::model::{Origin, Panelist, ReviewEvent, TaskId, UserError};
+use crate::model::{Origin, Panelist, ReviewEvent, TaskId, TaskKind, UserError};
 use crate::prompt;
 use crate::review::{RecordedTask, TaskState};
 use crate::reviewers::{Cause, Failure, PauseSignal};
@@ -162,11 +162,9 @@ impl Scheduler {
     ) -> (Attempt, oneshot::Receiver<Failure>) {
         let id = input.id;
         let panelist = &input.panelist;
-        let is_review = log
-            .review()
-            .panel
-            .task(id)
-            .is_some_and(RecordedTask::is_review);
+        let recorded = log.review().panel.task(id);
+        let is_review = recorded.is_some_and(RecordedTask::is_review);
+        let spec = recorded.and_then(|task| task.spec.as_ref());
         let cache_identity = if panelist.is_voter && is_review {
             self.reviewers.cache_identity(panelist)
         } else {
@@ -186,6 +184,7 @@ impl Scheduler {
             panelist: panelist.clone(),
             reviewer: reviewer.clone(),
             is_optional: input.is_optional,
+            is_proof: spec.is_some_and(|spec| spec.kind == TaskKind::PROVE),
             finding_count: 0,
             answer: String::new(),
             cache_identity,

@@ -4,9 +4,12 @@
 //! results of tasks to the event log. [`admission`] decides which calls start, wait, pause or stop.
 //! [`task_events`] turns what running tasks report into stored events. [`optional`] starts the
 //! tasks that the review can do without, which are the [`summary`] and the user's [`questions`].
+//! [`proofs`] and [`proof_calls`] have tests written and run.
 
 mod admission;
 mod optional;
+mod proof_calls;
+mod proofs;
 mod questions;
 mod summary;
 #[cfg(test)]
@@ -20,6 +23,8 @@ use std::time::Instant;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::{oneshot, watch};
 
+pub use self::proofs::ProofJobResult;
+use self::proofs::Proving;
 use self::summary::SummaryPlan;
 use super::attempt::TaskContext;
 use super::budget::{Allowance, Budget, Reservation, TaskSize};
@@ -54,6 +59,7 @@ pub struct Scheduler {
     has_finished: bool,
     /// `None` if no summary is wanted.
     summary: Option<SummaryPlan>,
+    proving: Proving,
     /// The accounts that are at their usage limit or cannot log in. Their further calls fail
     /// without being made.
     blocked_accounts: BTreeMap<String, Failure>,
@@ -71,6 +77,8 @@ struct RunningTask {
     panelist: Panelist,
     reviewer: ResolvedReviewer,
     is_optional: bool,
+    /// Whether it writes reproductions. It is optional, but the review waits for it.
+    is_proof: bool,
     finding_count: u32,
     /// The answer so far, if the task is a question.
     answer: String,
@@ -136,6 +144,7 @@ impl Scheduler {
             is_cancelled: false,
             has_finished: false,
             summary,
+            proving: Proving::new(options),
             blocked_accounts: BTreeMap::new(),
             reviewed_without_tools: BTreeSet::new(),
             merger: Merger::from_review(log.review(), log.store().track_record()?),
@@ -156,6 +165,7 @@ impl Scheduler {
     pub fn accept_more_work(&mut self) {
         self.blocked_accounts.clear();
         self.budget.raised_policy = None;
+        self.proving.forget_obstacles();
         if self.has_finished {
             self.has_finished = false;
             self.is_cancelled = false;
@@ -166,14 +176,17 @@ impl Scheduler {
         self.is_waiting_for_budget
     }
 
-    /// Whether a required task is running or waiting.
+    /// Whether a required task is running or waiting, or the review waits for a proof.
     pub fn is_busy(&self) -> bool {
-        self.running.values().any(|task| !task.is_optional) || self.is_waiting_for_budget
+        let is_proving = self.proving.has_jobs() || self.running_proof_calls() > 0;
+        self.running.values().any(|task| !task.is_optional)
+            || self.is_waiting_for_budget
+            || (is_proving && !self.has_finished)
     }
 
-    /// Whether any task is running, even an optional one.
+    /// Whether any task or test is running, even an optional one.
     pub fn has_running_tasks(&self) -> bool {
-        !self.running.is_empty()
+        !self.running.is_empty() || self.proving.has_jobs()
     }
 
     pub fn has_finished(&self) -> bool {
@@ -184,12 +197,20 @@ impl Scheduler {
     /// such as rechecks and the next round of each debate.
     pub fn advance(&mut self, log: &mut EventLog) -> Result<(), UserError> {
         self.start_queued_tasks(log)?;
+        if self.proving.is_stale {
+            self.advance_proofs(log, false)?;
+        }
         while !self.is_busy() && !self.is_cancelled && !self.has_finished {
             // A finding that a person has marked meanwhile needs no debate.
             log.import_team_marks()?;
+            self.advance_proofs(log, false)?;
+            if self.is_busy() {
+                break;
+            }
 
             let planned = tasks::plan_next(log)?;
             if planned.is_empty() {
+                self.advance_proofs(log, true)?;
                 break;
             }
             tracing::debug!(events = planned.len(), "planned further tasks");
@@ -231,6 +252,7 @@ impl Scheduler {
         self.is_waiting_for_budget = false;
         if reviewer.is_none() {
             self.is_cancelled = true;
+            self.stop_proofs(log, reason)?;
         }
 
         let mut events = Vec::new();

@@ -6,23 +6,25 @@
 use std::sync::Arc;
 
 use super::Scheduler;
-use crate::engine::budget::{Admission, NewTask, OptionalTerms, TaskSize};
+use crate::engine::budget::{Admission, NewTask, OptionalTerms, Reservation, TaskSize};
 use crate::engine::event_log::EventLog;
 use crate::engine::panel::ResolvedReviewer;
 use crate::engine::tasks::Task;
 use crate::engine::tasks::common::TaskInput;
-use crate::model::{HunkId, Panelist, ReviewEvent, TaskId, TaskKind, TaskSpec, UserError};
+use crate::model::{HunkId, Panelist, ReviewEvent, TaskId, TaskSpec, UserError};
 use crate::prompt;
 use crate::review::{Review, TaskState};
 use crate::reviewers::Failure;
 
 pub(super) struct OptionalTask {
-    pub kind: TaskKind,
+    pub spec: TaskSpec,
     pub input: TaskInput,
     pub reviewer: ResolvedReviewer,
     pub task: Box<dyn Task>,
     /// See [`OptionalTerms::max_cap_factor`].
     pub max_cap_factor: u64,
+    /// Whether the review needs no more of the budget.
+    pub is_review_over: bool,
     /// What is stored together with the task's start.
     pub events: Vec<ReviewEvent>,
 }
@@ -76,10 +78,13 @@ impl Scheduler {
             reports_cost: reviewer.backend.reports_cost(),
             concurrent_tasks: 1,
         };
-        let terms = OptionalTerms {
+        let mut terms = OptionalTerms {
             max_cap_factor: optional.max_cap_factor,
-            queued_tokens: self.queued_tokens(log),
+            queued_tokens: None,
         };
+        if !optional.is_review_over {
+            terms.queued_tokens = Some(self.queued_tokens(log));
+        }
         let (reservation, allowance) =
             match self.budget.admit_optional_task(log, new_task, terms)? {
                 Admission::Granted(granted) => granted,
@@ -92,7 +97,7 @@ impl Scheduler {
                 task: input.id,
                 reviewer: input.panelist.name.clone(),
                 hunks: input.hunks.clone(),
-                spec: Some(TaskSpec::optional(optional.kind)),
+                spec: Some(optional.spec),
             },
             ReviewEvent::TaskStarted {
                 task: input.id,
@@ -110,11 +115,9 @@ impl Scheduler {
         Ok(Admission::Granted(()))
     }
 
-    /// The estimate for the required tasks that wait for a slot. `None` if the review is over.
-    fn queued_tokens(&self, log: &EventLog) -> Option<u64> {
-        if !self.is_busy() {
-            return None;
-        }
+    /// The estimate for the required tasks that wait for a slot, and what the calls that write
+    /// tests may use, since those reserve nothing.
+    fn queued_tokens(&self, log: &EventLog) -> u64 {
         let panel = &log.review().panel;
         let mut tokens = 0;
         for task in panel.tasks.values() {
@@ -127,7 +130,13 @@ impl Scheduler {
                     .estimate_diff_task(log, panelist, &task.hunks);
             }
         }
-        Some(tokens)
+        for running in self.running.values().filter(|task| task.is_proof) {
+            tokens += running
+                .reservation
+                .as_ref()
+                .map_or(0, Reservation::optional_tokens);
+        }
+        tokens
     }
 
     /// Stops the optional tasks if a required one waits for the budget.

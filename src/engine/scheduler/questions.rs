@@ -7,8 +7,8 @@ use crate::engine::budget::Admission;
 use crate::engine::event_log::EventLog;
 use crate::engine::tasks::ask::{self, Ask};
 use crate::model::{
-    AnswerState, Exchange, Panelist, Policy, ReviewEvent, ReviewerName, TaskId, TaskKind, Topic,
-    UserError,
+    AnswerState, Exchange, Panelist, Policy, ReviewEvent, ReviewerName, TaskId, TaskKind, TaskSpec,
+    Topic, UserError,
 };
 use crate::review::Review;
 use crate::reviewers::Failure;
@@ -18,8 +18,8 @@ const MAX_CAP_FACTOR: u64 = 4;
 
 impl Scheduler {
     /// Makes a new scheduler leave the review as it is, until [`Self::accept_more_work`]. Questions
-    /// are paid for within `policy`.
-    pub fn only_answer_questions(&mut self, policy: Policy) {
+    /// and proofs are paid for within `policy`.
+    pub fn only_do_optional_work(&mut self, policy: Policy) {
         self.has_finished = true;
         self.budget.raised_policy = Some(policy);
     }
@@ -51,11 +51,12 @@ impl Scheduler {
             question: question.clone(),
         };
         let optional = OptionalTask {
-            kind: TaskKind::ASK,
+            spec: TaskSpec::optional(TaskKind::ASK),
             input,
             reviewer,
             task: Box::new(Ask::new(topic, earlier, question)),
             max_cap_factor: MAX_CAP_FACTOR,
+            is_review_over: !self.is_busy(),
             events: vec![asked],
         };
         match self.start_optional_task(log, optional)? {

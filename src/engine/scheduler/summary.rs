@@ -123,11 +123,12 @@ impl Scheduler {
         };
 
         let optional = OptionalTask {
-            kind: spec.kind,
+            spec,
             input,
             reviewer,
             task,
             max_cap_factor: 1,
+            is_review_over: !self.is_busy(),
             events: Vec::new(),
         };
         if !matches!(

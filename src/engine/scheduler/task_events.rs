@@ -258,6 +258,8 @@ impl Scheduler {
         let reviewer = &running.origin.reviewer;
         tracing::debug!(task = task.0, %reviewer, succeeded = result.is_ok(), "a task has ended");
 
+        self.proving.is_stale = true;
+
         // An optional task blocks no account, changes no panel and informs no forecast.
         if running.is_optional {
             let text = std::mem::take(&mut running.answer);

@@ -11,9 +11,9 @@ use crate::change::Rewrite;
 use crate::config::{Pack, Packs};
 use crate::engine::attempt::log_name;
 use crate::engine::messages::{Command, Update};
-use crate::engine::panel;
 use crate::engine::pull::{conversation, posting};
 use crate::engine::tasks::common::debate_schedule;
+use crate::engine::{panel, proof};
 use crate::forge::Submission;
 use crate::model::{
     DebateMode, FailureReason, FindingId, Limit, ReviewEvent, ReviewerName, UserError,
@@ -51,6 +51,14 @@ impl Session {
             Command::Rerun(reviewer) => self.rerun(reviewer.as_ref()).await?,
             Command::RaiseBudget => self.raise_budget().await?,
             Command::Debate(finding, question) => self.debate(&finding, question).await?,
+            Command::PlanProof(finding) => self.plan_proof(finding).await?,
+            Command::Prove(finding) => self.prove(finding, false).await,
+            Command::ProveAnew(finding) => self.prove(finding, true).await,
+            Command::AgreeToRunCode => self.agree_to_run_code().await?,
+            Command::KeepProof(finding) => {
+                let kept = proof::keep(self.log.review(), &finding);
+                self.updates.send(Update::ProofKept(kept));
+            }
             Command::Ask(question) => self.ask(question).await,
             Command::StopAnswer(topic) => self.stop_answer(&topic)?,
             Command::Post(submission) => self.post(submission),

@@ -91,7 +91,7 @@ impl Session {
         let estimated_tokens = match &job {
             Job::NewRun => self.estimate_new_run(panel),
             Job::Continue { tasks, .. } => self.estimate_tasks(&panel.reviewers, tasks),
-            Job::Ask(_) => {
+            Job::Ask(_) | Job::Prove { .. } => {
                 let models = panel
                     .panelists
                     .iter()
@@ -114,12 +114,14 @@ impl Session {
             return Ok(());
         };
         if !is_given {
+            let error = UserError::new(
+                "you have not agreed to run the reviewers",
+                "ask again, and agree",
+            );
             if let Job::Ask(question) = job {
-                let error = UserError::new(
-                    "you have not agreed to run the reviewers",
-                    "ask again, and agree",
-                );
                 self.refuse_question(question.topic, error);
+            } else if let Job::Prove { finding, .. } = job {
+                self.updates.send(Update::ProofEnded(finding, Err(error)));
             }
             self.updates.send(Update::Idle);
             return Ok(());
@@ -139,6 +141,13 @@ impl Session {
             Job::Continue { .. } => panel.notices(&self.options)?,
             Job::Ask(question) => {
                 self.start_question(&question, panel);
+                return Ok(());
+            }
+            Job::Prove {
+                finding,
+                wants_new_test,
+            } => {
+                self.start_proof(finding, wants_new_test, panel);
                 return Ok(());
             }
         };
@@ -183,8 +192,15 @@ impl Session {
         tracing::debug!(%run, "starting a run");
         let reviewers = &panel.reviewers;
         // This may drop cached results, so it comes before the reviews are planned.
-        let carried =
+        let mut carried =
             carry_over::carry_findings(&mut self.log, &self.related_runs, &reviewers.packs)?;
+        if self.options.panel.ignore_cache {
+            // A full review tries again where a test has shown nothing.
+            carried.retain(|event| match event {
+                ReviewEvent::ProofCarried { record } => record.proof.shows_defect(),
+                _ => true,
+            });
+        }
         if let Some(assignments) = reviewers.pack_assignments(&panel.panelists) {
             let series = self.log.series();
             self.log

@@ -7,6 +7,7 @@
 mod commands;
 mod history;
 mod jobs;
+mod proofs;
 mod questions;
 mod resume;
 mod topic;
@@ -26,10 +27,12 @@ use super::messages::{Command, NewQuestion, Update, UpdateSender};
 use super::options::RunOptions;
 use super::panel::AvailableReviewers;
 use super::pull::conversation::PullWatcher;
-use super::scheduler::Scheduler;
+use super::scheduler::{ProofJobResult, Scheduler};
 use super::tasks::common::TaskEvent;
 use super::{file_watcher, load};
-use crate::model::{Change, Context, FailureReason, ReviewEvent, RunId, TaskId, UserError};
+use crate::model::{
+    Change, Context, FailureReason, FindingId, ReviewEvent, RunId, TaskId, UserError,
+};
 use crate::redact::Redacted;
 use crate::runtime::{self, Threads};
 use crate::store::RelatedRun;
@@ -78,6 +81,10 @@ enum Job {
         events: Vec<ReviewEvent>,
     },
     Ask(Box<NewQuestion>),
+    Prove {
+        finding: FindingId,
+        wants_new_test: bool,
+    },
 }
 
 struct Session {
@@ -192,6 +199,11 @@ impl Session {
                 _ = task_events.recv_many(&mut batch, MAX_BATCH) => {
                     self.handle_task_events(mem::take(&mut batch))?;
                 }
+                result = next_proof_result(&mut self.scheduler) => {
+                    if let Some(scheduler) = &mut self.scheduler {
+                        scheduler.handle_proof_result(&mut self.log, result)?;
+                    }
+                }
                 context = receive_context(&mut self.pending_context) => {
                     self.handle_context(context).await?;
                 }
@@ -268,6 +280,14 @@ impl Session {
                 self.ask(question).await;
                 continue;
             }
+            if let Job::Prove {
+                finding,
+                wants_new_test,
+            } = job
+            {
+                self.prove(finding, wants_new_test).await;
+                continue;
+            }
             // The cockpit can still show its run if further work on it fails to start.
             let is_error_fatal = matches!(job, Job::NewRun) || !self.options.on_screen;
             if let Err(error) = self.submit(job).await {
@@ -293,6 +313,9 @@ impl Session {
             return Ok(());
         };
         scheduler.advance(&mut self.log)?;
+        for (finding, result) in scheduler.take_ended_requests(self.log.review()) {
+            self.updates.send(Update::ProofEnded(finding, result));
+        }
         if scheduler.is_busy() {
             return Ok(());
         }
@@ -338,6 +361,14 @@ async fn receive_context(
         Ok(context) => context,
         // The thread has panicked.
         Err(_) => gather_context::unavailable("this is a bug"),
+    }
+}
+
+/// Waits until a test has run, or forever if none is running.
+async fn next_proof_result(scheduler: &mut Option<Scheduler>) -> ProofJobResult {
+    match scheduler {
+        Some(scheduler) => scheduler.next_proof_result().await,
+        None => std::future::pending().await,
     }
 }
 

@@ -45,7 +45,7 @@ impl Session {
         // This fails if a sandbox is required, and there is none.
         panel.notices(&self.options)?;
         if self.scheduler.is_none() {
-            self.scheduler = Some(self.scheduler_for_questions(&run, panel)?);
+            self.scheduler = Some(self.scheduler_for_optional_work(&run, panel)?);
         }
 
         let subject = &question.subject;
@@ -73,14 +73,18 @@ impl Session {
         }
     }
 
-    fn scheduler_for_questions(&mut self, run: &RunId, panel: Panel) -> Result<Scheduler> {
+    pub(super) fn scheduler_for_optional_work(
+        &mut self,
+        run: &RunId,
+        panel: Panel,
+    ) -> Result<Scheduler> {
         let lock = self.lock_run(run)?;
         self.log.read_events(run)?;
         self.is_running_elsewhere = false;
         // Any task that is still open was left by a process that has died.
         self.log.record(self.log.review().interruption_events())?;
 
-        // To record a higher budget would reopen the review, so it applies to questions only.
+        // To record a higher budget would reopen the review, so it applies to this work only.
         let mut policy = self.log.review().policy.clone();
         if let Some(ReviewEvent::BudgetRaised {
             run_tokens,
@@ -98,7 +102,7 @@ impl Session {
             &self.options,
             self.task_events.clone(),
         )?;
-        scheduler.only_answer_questions(policy);
+        scheduler.only_do_optional_work(policy);
         Ok(scheduler)
     }
 

@@ -43,6 +43,7 @@ impl Session {
             return Ok(());
         }
 
+        events.extend(self.events_to_resume_proofs());
         let raised_budget = self.raised_budget_event();
         tasks.extend(self.tasks_to_resume(raised_budget.is_some()));
         if tasks.is_empty() && events.is_empty() && self.log.review().is_finished {

@@ -24,6 +24,7 @@ pub mod common;
 mod debate;
 mod judge;
 mod plain_review;
+pub mod prove;
 mod recheck;
 mod review;
 mod self_check;

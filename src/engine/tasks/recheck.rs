@@ -1,6 +1,7 @@
 //! A recheck: is a finding from an earlier run still there, now that its code has changed?
 //!
-//! - It is due once the reviewers have read the new revision.
+//! - It is due once the reviewers have read the new revision, and the stored reproductions have run
+//!   on it.
 //! - It sends the findings with their present hunks, and the lines that they were raised on.
 //! - It expects a `recheck` record for each finding.
 //! - Each gives a `Rechecked` event, but only if the whole task succeeds. A finding without one
@@ -15,8 +16,8 @@ use super::common::per_finding::{PerFindingTask, Question, Reply};
 use super::common::{TaskEvent, TaskInput};
 use super::{Definition, Task};
 use crate::model::{
-    Finding, FindingId, FindingState, HunkId, Mark, Panelist, PresentedFinding, RawFinding,
-    Recheck, ReviewEvent, ReviewerName, ReviewerStatus, TaskId, TaskKind, TaskSpec,
+    Finding, FindingId, FindingState, HunkId, Mark, Panelist, PresentedFinding, ProofRecord,
+    RawFinding, Recheck, ReviewEvent, ReviewerName, ReviewerStatus, TaskId, TaskKind, TaskSpec,
 };
 use crate::prompt::schema;
 use crate::review::{Review, family_of};
@@ -98,7 +99,9 @@ fn plan(review: &Review) -> Vec<ReviewEvent> {
     let mut asked_by_finding = recheckers_asked(review);
     let panelists = review.panel.cloned_known_panelists();
     for finding in review.findings.ranked() {
-        if finding.is_fixed() {
+        // Nobody's word counts against a test that shows the defect on this revision.
+        let mut records = review.proofs.records_of(finding).into_iter();
+        if finding.is_fixed() || records.any(ProofRecord::shows_defect_now) {
             continue;
         }
         let asked = asked_by_finding.remove(&finding.id).unwrap_or_default();

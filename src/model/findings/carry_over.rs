@@ -43,6 +43,8 @@ pub enum FixKind {
     Applied,
     Reverted,
     Rechecked,
+    /// Its reproduction once showed the defect, and passes now.
+    Tested,
 }
 
 impl FixKind {
@@ -50,6 +52,7 @@ impl FixKind {
         match self {
             Self::Applied => "its suggestion was applied",
             Self::Reverted => "its lines were reverted",
+            Self::Tested => "the test that reproduced it now passes",
             Self::Rechecked => "a reviewer checked again and found it gone",
         }
     }

@@ -12,8 +12,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    Category, CodeHash, FindingId, FixKind, History, HunkId, Place, Proof, ReviewerName, TaskId,
-    words,
+    Category, CodeHash, Execution, ExecutionResult, FindingId, FixKind, History, HunkId, Place,
+    Proof, ProofOutcome, ReviewerName, TaskId, words,
 };
 
 words!(
@@ -269,6 +269,11 @@ pub struct Finding {
     pub proof: Option<Arc<Proof>>,
     /// Whether its reproduction is being written, or is running.
     pub is_being_proved: bool,
+    pub is_proof_from_earlier_revision: bool,
+    /// What the reproduction of `proof` gave when it ran again, on this revision.
+    pub replay: Option<Execution>,
+    /// The sources that make the claim which `proof` has tested.
+    pub tested_sources: Vec<FindingId>,
     pub fix_status: FixStatus,
     /// The reviewers that have rechecked this code and found the defect gone. One of them is not
     /// always enough.
@@ -341,6 +346,38 @@ impl Finding {
             .or(self.details().suggestion.as_ref())
     }
 
+    /// The judge's or the lead's suggestion, or else the first other one, with the report whose
+    /// lines it replaces.
+    pub fn offered_suggestion(&self) -> Option<(&FindingDetails, &String)> {
+        if let Some(code) = self.suggestion() {
+            return Some((self.details(), code));
+        }
+        let mut reports = self.sources.iter().map(|source| &source.details);
+        reports.find_map(|details| Some((details, details.suggestion.as_ref()?)))
+    }
+
+    /// Whether a test has shown the defect, and nothing has shown since that it is gone.
+    pub fn shows_defect(&self) -> bool {
+        let replay = self.replay.as_ref();
+        self.proof.as_deref().is_some_and(Proof::shows_defect)
+            && !self.is_fixed()
+            && replay.is_none_or(|replay| replay.result != ExecutionResult::Passed)
+    }
+
+    /// Whether [a test shows the defect](Self::shows_defect), and the change has brought it.
+    pub fn is_reproduced(&self) -> bool {
+        let proof = self.proof.as_ref();
+        self.shows_defect() && proof.is_some_and(|proof| proof.outcome == ProofOutcome::Reproduced)
+    }
+
+    /// Whether it is reproduced, and not only by a test of a lesser claim that was merged with it.
+    pub fn is_reproduced_in_full(&self) -> bool {
+        let is_tested = |source: &RawFinding| self.tested_sources.contains(&source.id);
+        let sources = self.sources.iter();
+        let worst = sources.max_by_key(|source| (source.details.severity, is_tested(source)));
+        self.is_reproduced() && worst.is_some_and(|source| is_tested(source))
+    }
+
     /// The reason that was given with the lapsed mark, if `mark` is that same mark again.
     pub fn lapsed_reason_for(&self, mark: Option<Mark>) -> Option<String> {
         match &self.lapsed_mark {
@@ -381,9 +418,14 @@ impl Finding {
         names
     }
 
-    /// Orders findings worst first.
+    /// Orders findings worst first. A serious one that is reproduced comes before all others, and
+    /// a pre-existing one after the others of its severity.
     pub fn cmp_worst_first(&self, other: &Self) -> std::cmp::Ordering {
-        (other.severity.cmp(&self.severity))
+        let is_certain = |it: &Self| it.severity.is_serious() && it.is_reproduced();
+        let is_pre_existing = |it: &Self| it.shows_defect() && !it.is_reproduced();
+        (is_certain(other).cmp(&is_certain(self)))
+            .then(other.severity.cmp(&self.severity))
+            .then_with(|| is_pre_existing(self).cmp(&is_pre_existing(other)))
             .then(other.confidence.total_cmp(&self.confidence))
             .then_with(|| self.details().place.cmp(&other.details().place))
             .then_with(|| self.details().claim.cmp(&other.details().claim))

@@ -9,6 +9,7 @@ pub mod finding;
 pub mod heat;
 pub mod other_reports;
 pub mod proof;
+pub mod proof_record;
 pub mod proof_text;
 pub mod signer;
 pub mod support;

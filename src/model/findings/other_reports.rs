@@ -143,7 +143,7 @@ impl Wording {
     }
 
     /// Whether `other` has all of these words, in the same order.
-    fn is_part_of(&self, other: &Self) -> bool {
+    pub fn is_part_of(&self, other: &Self) -> bool {
         let mut rest = other.0.iter();
         self.0.iter().all(|word| rest.any(|next| next == word))
     }

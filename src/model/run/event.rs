@@ -9,9 +9,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    Baseline, CarryInfo, ChangeSummary, DebateTranscript, Dialogue, FindingGroup, FindingId,
-    FixEvent, HunkId, InvalidFinding, Limit, Panelist, Policy, RawFinding, Recheck, ReviewerName,
-    Ruling, RunId, Stance, TaskId, TaskSpec, Topic, Usage,
+    Baseline, CarryInfo, ChangeSummary, DebateTranscript, Dialogue, Execution, FindingGroup,
+    FindingId, FixEvent, HunkId, InvalidFinding, Limit, Panelist, Policy, Proof, ProofObstacle,
+    ProofRecord, ProofStage, RawFinding, Recheck, Reproduction, ReproductionNotes, ReviewerName,
+    Ruling, RunId, Stance, SuggestionTest, TaskId, TaskSpec, Topic, Usage,
 };
 
 /// The version of the event format, stored and printed with every event.
@@ -158,6 +159,47 @@ pub enum ReviewEvent {
         task: TaskId,
         finding: FindingId,
         ruling: Option<Ruling>,
+    },
+    /// A reviewer has written a test for the claim of `source`. It replaces any earlier one.
+    ReproductionWritten {
+        source: FindingId,
+        reproduction: Reproduction,
+        notes: ReproductionNotes,
+    },
+    /// The test of `source` runs. It ends with `proved`, `suggestion-tested`, `replayed` or
+    /// `proving-stopped`.
+    ProofStarted {
+        source: FindingId,
+    },
+    /// What the test of `source` has shown on this revision, or why there is no test.
+    Proved {
+        source: FindingId,
+        proof: Arc<Proof>,
+        /// The suggestion that was on offer, as its reviewer wrote it.
+        suggestion: Option<String>,
+        stage: ProofStage,
+    },
+    /// The test of `source` has run with a further suggestion.
+    SuggestionTested {
+        source: FindingId,
+        test: SuggestionTest,
+    },
+    /// A test that has shown the defect has run again, on this revision.
+    Replayed {
+        source: FindingId,
+        execution: Execution,
+    },
+    ProofCarried {
+        record: Box<ProofRecord>,
+    },
+    /// No test runs any more.
+    ProvingStopped {
+        /// Whether a resumed run goes on with them.
+        was_interrupted: bool,
+    },
+    /// Why the tests that are due are not written or run. `None` lifts an earlier obstacle.
+    ProvingBlocked {
+        obstacle: Option<ProofObstacle>,
     },
     /// A model's summary of the change, new or from the cache. It has no part in the decision.
     Summarised {

@@ -19,7 +19,7 @@ pub struct ReviewRequest {
     pub prompt: String,
     pub hunks: Vec<RequestHunk>,
     pub corrections: Vec<Correction>,
-    /// The findings to debate, judge or recheck.
+    /// The findings to debate, judge, recheck or prove.
     pub findings: Vec<PresentedFinding>,
 }
 

@@ -89,6 +89,8 @@ impl TaskSpec {
             "judging"
         } else if self.kind == TaskKind::RECHECK {
             "rechecking"
+        } else if self.kind == TaskKind::PROVE {
+            "writing a test for"
         } else if self.kind == TaskKind::SELF_CHECK {
             "trying to refute"
         } else if self.kind.is_debate_step() {

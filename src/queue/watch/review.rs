@@ -79,6 +79,7 @@ impl Watcher<'_> {
             panel: PanelOptions {
                 is_gate: self.mode == WatchMode::Gate,
                 ignore_cache: full,
+                is_unattended: true,
                 ..self.panel.clone()
             },
             consent: ConsentMode::Implied,

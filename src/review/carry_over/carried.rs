@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use super::baseline::BaselineRun;
 use crate::model::{
-    CarriedStatus, CarryInfo, DebateTranscript, History, Panelist, RawFinding, ReviewEvent,
-    ReviewerName, RunId,
+    CarriedStatus, CarryInfo, DebateTranscript, History, Panelist, ProofRecord, RawFinding,
+    ReviewEvent, ReviewerName, RunId,
 };
 use crate::review::learning::track_record::TrackRecord;
 use crate::review::merge::confidence::scored_group;
@@ -32,6 +32,7 @@ pub struct CarriedFinding {
     /// The reviewers that have reported its cause at another place, in another finding.
     pub flagged_elsewhere_by: BTreeSet<ReviewerName>,
     pub debates: Vec<DebateTranscript>,
+    pub proofs: Vec<ProofRecord>,
 }
 
 impl CarriedFinding {
@@ -65,6 +66,10 @@ impl CarriedFinding {
             events.push(ReviewEvent::DebateCarried {
                 debate: Box::new(debate),
             });
+        }
+        for record in self.proofs {
+            let record = Box::new(record);
+            events.push(ReviewEvent::ProofCarried { record });
         }
         events
     }

@@ -68,4 +68,5 @@ fn absorb(first: &mut CarriedFinding, other: CarriedFinding) {
         }
     }
     first.debates.extend(other.debates);
+    first.proofs.extend(other.proofs);
 }

@@ -134,18 +134,18 @@ impl<'a, S: StoredRuns> Follower<'a, S> {
             FollowedSource::new(&tracer, raw, last.started_at, fixes, relation)
         };
         let Some(original) = self.stored.original_source(&raw.id)? else {
-            return Ok(from_last_run(&fixes_for(raw, finding), relation));
+            return Ok(from_last_run(&fixes_for(raw, finding, last), relation));
         };
         // If this change contains the code as that run last saw it, the two share the edits that
         // led there, so they are related after all.
         if relation == Relation::Unrelated
-            && from_last_run(&fixes_for(raw, finding), relation).is_in_change
+            && from_last_run(&fixes_for(raw, finding, last), relation).is_in_change
         {
             relation = Relation::Related;
         }
         let as_raised = Arc::clone(&original.finding);
         let mut source =
-            self.follow_original(original, &fixes_for(&as_raised, finding), relation)?;
+            self.follow_original(original, &fixes_for(&as_raised, finding, last), relation)?;
         if source.has_lost_its_lines() && !finding.is_fixed() && relation != Relation::Unrelated {
             source.prefer_later_trace(from_last_run(&[], relation));
         }
@@ -188,8 +188,8 @@ impl<'a, S: StoredRuns> Follower<'a, S> {
 }
 
 /// The suggestions that would fix `raw`. A nit's suggestion does not fix the critical that it was
-/// merged with.
-fn fixes_for<'a>(raw: &'a RawFinding, finding: &'a Finding) -> Vec<&'a str> {
+/// merged with, and neither does one that has failed the finding's test in the run `last`.
+fn fixes_for<'a>(raw: &'a RawFinding, finding: &'a Finding, last: &Review) -> Vec<&'a str> {
     let mut fixes = Vec::new();
     let is_most_severe = finding
         .sources
@@ -202,6 +202,9 @@ fn fixes_for<'a>(raw: &'a RawFinding, finding: &'a Finding) -> Vec<&'a str> {
         && let Some(code) = &finding.judge_suggestion
     {
         fixes.push(code.as_str());
+    }
+    for record in last.proofs.records_of(finding) {
+        fixes.retain(|code| !record.withdraws(code));
     }
     fixes
 }

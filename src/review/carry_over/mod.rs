@@ -10,13 +10,15 @@
 //! 2. [`trace`] compares that revision with the current one, to see where the lines have gone.
 //! 3. [`places`] sets apart those of its places that have been fixed or left out.
 //! 4. [`status`] decides whether the finding is still present, is fixed, or needs a recheck.
-//! 5. `engine/tasks/recheck.rs` later asks a model about the findings that need a recheck.
+//! 5. [`proofs`] brings its reproduction along, which the engine later runs on the new revision.
+//! 6. `engine/tasks/recheck.rs` asks a model about the findings that still need a recheck.
 
 mod baseline;
 mod carried;
 mod duplicates;
 mod follow;
 mod places;
+mod proofs;
 mod rejections;
 mod renames;
 mod site;

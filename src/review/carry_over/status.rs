@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::carried::CarriedFinding;
 use super::follow::FollowedSource;
 use super::places::Part;
+use super::proofs::carried_record;
 use super::site::Site;
 use super::trace::{Trace, is_same_hunk};
 use super::{CarryOverContext, EarlierRun, Relation};
@@ -77,7 +78,17 @@ impl CarryOverContext<'_> {
             None => lead_first().find_map(|source| source.trace.site()),
         };
         let is_outside = sources.iter().any(|source| source.trace == Trace::Outside);
-        if applied.is_none() && main_site.is_none() && is_outside {
+        let records: Vec<_> = sources
+            .iter()
+            .filter_map(|source| last.proofs.record(&source.raw.id))
+            .collect();
+        // A test can tell whether the defect is still in this change, wherever its lines are.
+        let can_be_tested = records.iter().any(|record| record.proof.shows_defect())
+            && earlier.relation == Relation::SameSeries
+            && self.current.info.covers_series
+            && self.current.info.base == last.info.base
+            && !first.may_be_out_of_scope;
+        if applied.is_none() && main_site.is_none() && is_outside && !can_be_tested {
             return if first.may_be_out_of_scope {
                 Disposition::OutOfScope
             } else if self.current.info.covers_series {
@@ -137,6 +148,17 @@ impl CarryOverContext<'_> {
             placed.push((Arc::new(raw), info));
         }
 
+        let mut proofs = Vec::new();
+        for record in records {
+            let is_as_before = code.unchanged_since_last_run;
+            proofs.extend(carried_record(
+                record,
+                &last.info,
+                &self.current.info,
+                is_as_before,
+            ));
+        }
+
         let (placed_lead, _) = &placed[lead_position];
         let raised_at = sources.iter().map(|source| source.raised_at).min();
         let recheckers = last
@@ -157,6 +179,7 @@ impl CarryOverContext<'_> {
             flagged_elsewhere_by: part.flagged_elsewhere_by.clone(),
             debates: Vec::from_iter(carried_debate(last, finding, sources, suggestion_fits)),
             sources: placed,
+            proofs,
         }))
     }
 
@@ -241,6 +264,10 @@ fn carried_status(finding: &Finding, code: &CodeState) -> Option<CarriedStatus> 
     }
     if !code.has_site {
         return Some(CarriedStatus::Fixed(FixKind::Reverted));
+    }
+    // The test may have passed because of an edit in any file. It runs again, and decides again.
+    if finding.fixed_by() == Some(FixKind::Tested) {
+        return Some(CarriedStatus::NeedsRecheck);
     }
     // What the last run found out about the same code still holds.
     if code.unchanged_since_last_run {

@@ -2,6 +2,7 @@
 //! it is refuted.
 //!
 //! Only a consensus of all debaters lowers a finding, and only that or a ruling refutes it.
+//! Neither holds against a test that shows the defect.
 
 use std::collections::BTreeMap;
 
@@ -56,7 +57,9 @@ pub fn apply(
             supporters.insert(name.clone(), severity);
         }
     }
-    let mut can_weaken = !has_severity_override && !finding.mark.is_some_and(Mark::is_acceptance);
+    let mut can_weaken = !has_severity_override
+        && !finding.mark.is_some_and(Mark::is_acceptance)
+        && !finding.shows_defect();
     // A source that came after the debate was opened stays as it is, and so does every source of a
     // critical security finding.
     let is_protected = is_critical_security(finding);

@@ -38,6 +38,9 @@ impl Review {
         if finding.is_fixed() {
             return DebateProgress::Resolved("it is fixed".into());
         }
+        if finding.shows_defect() && !debate.is_requested {
+            return DebateProgress::Resolved("a test shows the defect".into());
+        }
         let Some(last) = debate.steps.last() else {
             return self.next_round(debate);
         };

@@ -213,6 +213,9 @@ impl Review {
         if finding.mark.is_some_and(Mark::is_acceptance) || finding.is_upheld() {
             return true;
         }
+        if finding.is_reproduced_in_full() {
+            return true;
+        }
         let supporters = finding
             .supporters
             .iter()

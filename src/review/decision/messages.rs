@@ -123,7 +123,8 @@ fn describe_worst(
     mut findings: Vec<&Finding>,
     describe_one: fn(&Review, &Finding) -> String,
 ) -> String {
-    findings.sort_by(|a, b| a.cmp_worst_first(b));
+    // A reproduced warning must not keep a critical bug out of the sentence.
+    findings.sort_by(|a, b| b.severity.cmp(&a.severity).then(a.cmp_worst_first(b)));
     let Some((worst, others)) = findings.split_first() else {
         return String::new();
     };
@@ -174,7 +175,9 @@ fn describe_finding(review: &Review, finding: &Finding) -> String {
 
 fn describe_blocking(review: &Review, finding: &Finding) -> String {
     let report = describe_finding(review, finding);
-    if finding.mark.is_some_and(Mark::is_acceptance) {
+    if finding.is_reproduced_in_full() {
+        format!("{report}, and a test has reproduced it")
+    } else if finding.mark.is_some_and(Mark::is_acceptance) {
         format!("{report}, and a person has accepted it")
     } else if finding.is_upheld() {
         format!("{report}, and the judge agrees")

@@ -74,7 +74,8 @@ pub enum ClaimState {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Objection {
-    /// A critical finding that two model families support, the judge upheld or a person accepted.
+    /// A critical finding that a test reproduced, two model families support, the judge upheld or
+    /// a person accepted.
     Blocking(FindingId),
     Finding(FindingId),
     Comment(Place),

@@ -1,7 +1,7 @@
 //! Makes the findings that people see out of one group of sources.
 //!
-//! This is where marks, debates, mutes and rechecks take effect. It runs again whenever one of them
-//! changes, since any process may add a mark at any time, even to a run that ended long ago.
+//! This is where marks, proofs, debates, mutes and rechecks take effect. It runs again whenever one
+//! of them changes, since any process may add a mark at any time, even to a run that ended long ago.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
@@ -10,6 +10,8 @@ use super::annotations::Annotations;
 use super::debates::Debates;
 use super::marks::{MarkState, MarkedSources};
 use super::panel::family_of;
+use super::proof_effects::ProofEffects;
+use super::proofs::Proofs;
 use crate::model::{
     CarriedStatus, CarryInfo, Category, DebateResult, Finding, FindingGroup, FindingId, FixKind,
     FixStatus, History, HunkId, LapsedMark, Mark, Panelist, RawFinding, ReviewerName, Severity,
@@ -47,6 +49,7 @@ impl MarkKey {
 pub struct Assembler<'a> {
     pub annotations: &'a Annotations,
     pub debates: &'a Debates,
+    pub proofs: &'a Proofs,
     pub panelists: &'a [Panelist],
     /// What is known of each source that an earlier run raised.
     pub carried: &'a HashMap<FindingId, CarryInfo>,
@@ -61,6 +64,8 @@ impl Assembler<'_> {
             let Some(mut finding) = self.new_finding(group, &part) else {
                 continue;
             };
+            let proofs = ProofEffects::new(self.proofs, &finding);
+            proofs.attach(&mut finding);
             if part.len() < sources.len() {
                 self.note_other_places(&mut finding, &sources);
             }
@@ -74,7 +79,8 @@ impl Assembler<'_> {
             if !has_severity_override {
                 finding.mute_reason = self.mute_reason(&finding);
             }
-            self.apply_carry_info(&mut finding);
+            self.apply_carry_info(&mut finding, &proofs);
+            proofs.apply_to_suggestions(&mut finding);
             findings.push(finding);
         }
         findings
@@ -189,6 +195,9 @@ impl Assembler<'_> {
             differs_from_baseline: true,
             proof: None,
             is_being_proved: false,
+            is_proof_from_earlier_revision: false,
+            replay: None,
+            tested_sources: Vec::new(),
         };
         // The recorded confidence is that of the whole group, so a part needs its own.
         if sources.len() != group.sources.len() {
@@ -245,11 +254,12 @@ impl Assembler<'_> {
 
     /// Why the finding is muted, if it is.
     ///
-    /// One source that matches no mute keeps a finding open, and so does any mark, or a judge who
-    /// upholds it. Nothing mutes a critical finding or a finding about security, and no learned
-    /// mute holds against two model families.
+    /// One source that matches no mute keeps a finding open, and so does any mark, a judge who
+    /// upholds it, or a test that shows it. Nothing mutes a critical finding or a finding about
+    /// security, and no learned mute holds against two model families.
     fn mute_reason(&self, finding: &Finding) -> Option<String> {
-        if finding.mark.is_some() || finding.reopen_reason.is_some() || finding.is_upheld() {
+        let is_confirmed = finding.is_upheld() || finding.shows_defect();
+        if finding.mark.is_some() || finding.reopen_reason.is_some() || is_confirmed {
             return None;
         }
         if finding.severity == Severity::Critical || finding.has_category(Category::SECURITY) {
@@ -279,7 +289,7 @@ impl Assembler<'_> {
     }
 
     /// Applies what is known of the sources that earlier runs raised.
-    fn apply_carry_info(&self, finding: &mut Finding) {
+    fn apply_carry_info(&self, finding: &mut Finding, proofs: &ProofEffects) {
         let carried: Vec<&CarryInfo> = finding
             .sources
             .iter()
@@ -298,13 +308,14 @@ impl Assembler<'_> {
             self.apply_carried_status(finding, first.status, &carried);
         }
 
+        finding.history = first.history;
+        proofs.decide_fix_status(finding);
+
         let is_fixed = finding.is_fixed();
-        finding.history = if is_fixed {
+        if is_fixed {
             // A fixed finding is never shown as unaddressed.
-            first.history.min(History::Carried)
-        } else {
-            first.history
-        };
+            finding.history = first.history.min(History::Carried);
+        }
         finding.differs_from_baseline =
             finding.history != History::Carried || is_fixed != first.was_fixed_in_baseline;
         if first.was_fixed_in_last_run

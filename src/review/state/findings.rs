@@ -10,6 +10,7 @@ use std::sync::Arc;
 use super::annotations::Annotations;
 use super::assemble::Assembler;
 use super::debates::Debates;
+use super::proofs::Proofs;
 use crate::model::{
     CarriedStatus, CarryInfo, Finding, FindingGroup, FindingId, FixKind, HunkId, InvalidFinding,
     Panelist, RawFinding, Recheck, ReviewerName,
@@ -150,6 +151,25 @@ impl Findings {
         self.invalidate(id);
     }
 
+    /// Asks for a recheck of the group of `id`, whose test now passes. That matters only if the
+    /// group has claims which the test does not cover, since the same edit may have cured them.
+    pub(super) fn call_into_doubt(&mut self, id: &FindingId) {
+        let Some(tested) = self.sources.get(id) else {
+            return;
+        };
+        let sources = &self.slots[tested.slot].group.sources;
+        if sources.iter().any(|source| self.repeated.contains(source)) {
+            return;
+        }
+        for source in sources {
+            if let Some(info) = self.carried.get_mut(source)
+                && info.status == CarriedStatus::StillPresent
+            {
+                info.status = CarriedStatus::NeedsRecheck;
+            }
+        }
+    }
+
     /// Adds `group`, and takes its sources out of the groups that they were in.
     pub(super) fn regroup(&mut self, group: &FindingGroup) {
         let new_slot = self.slots.len();
@@ -203,6 +223,7 @@ impl Findings {
         &mut self,
         annotations: &Annotations,
         debates: &Debates,
+        proofs: &Proofs,
         panelists: &[Panelist],
     ) -> HashSet<HunkId> {
         let stale_slots = mem::take(&mut self.stale_slots);
@@ -224,6 +245,7 @@ impl Findings {
             let assembler = Assembler {
                 annotations,
                 debates,
+                proofs,
                 panelists,
                 carried: &self.carried,
             };

@@ -63,8 +63,8 @@ impl Review {
 
     /// Whether a person must decide on an outstanding finding.
     fn needs_person(&self, finding: &Finding, is_vote_split: bool) -> bool {
-        let is_decided =
-            finding.mark.is_some() || (finding.is_upheld() && !is_critical_security(finding));
+        let is_confirmed = finding.is_upheld() || finding.shows_defect();
+        let is_decided = finding.mark.is_some() || (is_confirmed && !is_critical_security(finding));
         if is_decided {
             return false;
         }

@@ -17,6 +17,8 @@ mod heat;
 pub mod hunks;
 mod marks;
 pub mod panel;
+mod proof_effects;
+mod proofs;
 mod queries;
 
 use std::collections::{BTreeSet, HashSet};
@@ -31,9 +33,11 @@ use self::findings::Findings;
 use self::fixes::Fixes;
 use self::hunks::HunkIndex;
 use self::panel::PanelState;
+use self::proofs::Proofs;
 use crate::model::{
-    Annotation, Baseline, Change, ChangeInfo, CommentId, FailureReason, FileDiff, Heat, HunkId,
-    Policy, PostablePart, ReviewEvent, RunId, StoredAnnotation, StoredEvent,
+    Annotation, Baseline, CarriedStatus, Change, ChangeInfo, CommentId, ExecutionResult,
+    FailureReason, FileDiff, FindingId, FixKind, Heat, HunkId, Policy, PostablePart, ReviewEvent,
+    RunId, StoredAnnotation, StoredEvent,
 };
 
 /// All that is known about one run.
@@ -55,6 +59,7 @@ pub struct Review {
     pub panel: PanelState,
     pub findings: Findings,
     pub debates: Debates,
+    pub proofs: Proofs,
     /// Whether every required task has ended, successfully or not.
     pub is_finished: bool,
     pub annotations: Annotations,
@@ -187,6 +192,9 @@ impl Review {
                 let reviewer = task.map(|task| &task.reviewer);
                 self.findings.record_recheck(finding, *outcome, reviewer);
             }
+            ReviewEvent::Replayed { source, execution } => {
+                self.record_replay(source, execution.result)
+            }
             ReviewEvent::FindingEmitted { finding }
             | ReviewEvent::FindingRevised { finding, .. } => self.findings.add(finding),
             ReviewEvent::FindingRejected { rejection }
@@ -222,8 +230,21 @@ impl Review {
         let debated = self
             .debates
             .apply(event, at, |id| self.findings.raw_finding(id).cloned());
-        for source in &debated {
+        let proved = self.proofs.apply(event, &self.panel);
+        for source in debated.iter().chain(&proved) {
             self.findings.invalidate(source);
+        }
+    }
+
+    fn record_replay(&mut self, source: &FindingId, result: ExecutionResult) {
+        let status = self.findings.carry_info(source).map(|info| info.status);
+        match (result, status) {
+            (ExecutionResult::Passed, _) => self.findings.call_into_doubt(source),
+            (
+                ExecutionResult::Defect,
+                Some(CarriedStatus::Fixed(FixKind::Applied | FixKind::Reverted)),
+            ) => self.proofs.note_outlived_lines(source),
+            _ => {}
         }
     }
 
@@ -292,6 +313,10 @@ impl Review {
                 });
             }
         }
+        if self.proofs.is_any_running() {
+            let was_interrupted = !self.is_finished;
+            events.push(ReviewEvent::ProvingStopped { was_interrupted });
+        }
         events
     }
 
@@ -316,7 +341,7 @@ impl Review {
             let panelists = self.panel.cloned_known_panelists();
             with_changed_findings =
                 self.findings
-                    .refresh(&self.annotations, &self.debates, &panelists);
+                    .refresh(&self.annotations, &self.debates, &self.proofs, &panelists);
         }
         self.refresh_heat(&with_changed_findings);
         self.updated_hunks

@@ -197,6 +197,12 @@ impl PanelState {
         match event {
             ReviewEvent::Summarised { .. }
             | ReviewEvent::Fix { .. }
+            | ReviewEvent::ReproductionWritten { .. }
+            | ReviewEvent::ProofStarted { .. }
+            | ReviewEvent::Proved { .. }
+            | ReviewEvent::SuggestionTested { .. }
+            | ReviewEvent::Replayed { .. }
+            | ReviewEvent::ProvingStopped { .. }
             | ReviewEvent::Asked { .. }
             | ReviewEvent::Answered { .. } => true,
             ReviewEvent::TaskPlanned { task, .. }

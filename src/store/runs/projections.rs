@@ -5,8 +5,8 @@
 use rusqlite::{Connection, Result, ToSql, params};
 
 use crate::model::{
-    CarriedStatus, FindingDetails, FindingId, Origin, Panelist, RawFinding, Recheck, ReviewEvent,
-    Severity,
+    CarriedStatus, Execution, ExecutionResult, FindingDetails, FindingId, Origin, Panelist,
+    RawFinding, Recheck, ReviewEvent, Severity,
 };
 
 /// Matches the attempt at task `?2` of run `?1` that has not ended.
@@ -109,6 +109,11 @@ impl Projector<'_> {
                 &format!("UPDATE raw_finding SET fixed = 'rechecked' {SAME_GROUP}"),
                 params![run, finding.as_str()],
             ),
+            ReviewEvent::Replayed { source, execution } => self.apply_replay(source, execution),
+            ReviewEvent::ProofCarried { record } => match &record.replay {
+                Some(execution) => self.apply_replay(&record.source, execution),
+                None => Ok(()),
+            },
             ReviewEvent::FindingRepeated { finding } => self.execute(
                 &format!("UPDATE raw_finding SET fixed = NULL, last_run = ?1 {SAME_GROUP}"),
                 params![run, finding.as_str()],
@@ -132,6 +137,19 @@ impl Projector<'_> {
             }
             _ => Ok(()),
         }
+    }
+
+    fn apply_replay(&self, source: &FindingId, execution: &Execution) -> Result<()> {
+        let sql = match execution.result {
+            ExecutionResult::Passed => format!(
+                "UPDATE raw_finding SET fixed = coalesce(fixed, 'tested'), last_run = ?1 {SAME_GROUP}"
+            ),
+            ExecutionResult::Defect => {
+                format!("UPDATE raw_finding SET fixed = NULL, last_run = ?1 {SAME_GROUP}")
+            }
+            ExecutionResult::Error => return Ok(()),
+        };
+        self.execute(&sql, params![self.run, source.as_str()])
     }
 
     fn replace_panelists(&self, panelists: &[Panelist]) -> Result<()> {

@@ -20,6 +20,11 @@ pub fn unescape(answer: &mut Value) {
                 unescape(field);
             }
         }
+        Value::Array(items) => {
+            for item in items {
+                unescape(item);
+            }
+        }
         _ => {}
     }
 }

@@ -5,8 +5,8 @@
 
 use super::debaters;
 use crate::model::{
-    DebateMode, Finding, FindingId, HunkId, Panelist, PresentedFinding, ReviewEvent, ReviewerName,
-    TaskId, TaskKind, TaskSpec,
+    DebateMode, Finding, FindingId, HunkId, Panelist, PresentedFinding, ProofOutcome, ReviewEvent,
+    ReviewerName, TaskId, TaskKind, TaskSpec,
 };
 use crate::review::{DebateProgress, Review, is_critical_security};
 
@@ -16,6 +16,8 @@ const MAX_HUNK_BYTES_PER_TASK: usize = 60_000;
 /// likely to give.
 const MAX_FINDINGS_PER_CHECK: usize = 50;
 const MAX_HUNK_BYTES_PER_CHECK: usize = 100_000;
+/// How much of a finding's test the debaters see.
+const MAX_TEST_BYTES: usize = 3_000;
 
 /// The findings that one reviewer debates or judges in one call, and their hunks.
 struct Batch {
@@ -154,13 +156,14 @@ pub fn open_due_debates(review: &Review) -> Vec<ReviewEvent> {
     events
 }
 
-/// Whether the finding counts against the change, is unmarked, and comes from a model family that
-/// is on the panel.
+/// Whether the finding counts against the change, is unmarked, is not shown by a test, and comes
+/// from a model family that is on the panel.
 fn is_open_to_question(review: &Review, finding: &Finding) -> bool {
     let mut panelists = review.panel.active_panelists();
     finding.is_outstanding()
         && finding.mark.is_none()
         && !finding.needs_recheck()
+        && !finding.shows_defect()
         && panelists.any(|panelist| review.is_raised_by_family_of(panelist, finding))
 }
 
@@ -256,10 +259,42 @@ pub fn findings_for_prompt(
     let mut findings = Vec::new();
     for (id, round) in &spec.rounds {
         if let Some(debate) = review.debates.get(id) {
-            findings.push(debate.present_to(reviewer, &spec.kind, *round, &panelists));
+            let mut presented = debate.present_to(reviewer, &spec.kind, *round, &panelists);
+            let finding = review.findings.get(&debate.lead.id);
+            presented.questions.extend(finding.and_then(test_result));
+            findings.push(presented);
         }
     }
     findings
+}
+
+/// What the debaters are told about a test that has run.
+fn test_result(finding: &Finding) -> Option<String> {
+    let proof = finding.proof.as_ref()?;
+    let meaning = match proof.outcome {
+        ProofOutcome::NotReproduced if !finding.is_proof_from_earlier_revision => {
+            "It passes on this change. It may have missed the defect, so that alone does not make \
+             the finding false."
+        }
+        _ if finding.shows_defect() => "It shows the defect.",
+        _ => return None,
+    };
+    let mut text = format!(
+        "A test was run, with the outcome {}. {meaning}",
+        proof.outcome
+    );
+    if let Some(expects) = &proof.reproduction.expects {
+        text += &format!("\nIt expects: {expects}");
+    }
+    let files: Vec<&str> = proof
+        .reproduction
+        .files
+        .values()
+        .map(String::as_str)
+        .collect();
+    let code = files.join("\n");
+    text += &format!("\n{}", &code[..code.floor_char_boundary(MAX_TEST_BYTES)]);
+    Some(text)
 }
 
 #[cfg(test)]

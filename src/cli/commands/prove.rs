@@ -1,0 +1,195 @@
+//! `swisscheese prove`: runs the test of one finding again, or has one written.
+
+use crate::cli::args::DataFormat;
+use crate::cli::{CommandResult, Context, Exit, output};
+use crate::cockpit::Signals;
+use crate::engine::{
+    self, Command, ConsentMode, KeptProof, PanelOptions, RunHandle, RunOptions, Subject, Update,
+};
+use crate::model::{Execution, Finding, FindingId, Proof, ProofObstacle, UserError, printable};
+use crate::report;
+use crate::review::Review;
+use crate::runtime::block_on;
+use crate::store::StoreError;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The id of a finding, as the report shows it
+    finding: String,
+    /// Also write the test's files into the work tree, as the start of a regression test
+    #[arg(long)]
+    keep: bool,
+    /// Have a new test written, in place of one that has shown nothing
+    #[arg(long)]
+    new: bool,
+    /// Run the code although someone else wrote the change
+    #[arg(long, alias = "prove")]
+    agree: bool,
+    /// The run whose revision is tested. By default, the latest that has the finding
+    #[arg(long)]
+    run: Option<String>,
+    /// How to print the result
+    #[arg(long, default_value = "text")]
+    format: DataFormat,
+}
+
+pub fn run(context: &Context, args: &Args) -> CommandResult {
+    let id = FindingId::from(args.finding.as_str());
+    let unknown = || StoreError::UnknownFinding(id.to_string());
+    let store = context.open_store()?;
+    let entry = match &args.run {
+        Some(run) => store.run(Some(run))?,
+        None => store.run_with_finding(&id)?.ok_or_else(unknown)?,
+    };
+    let options = RunOptions {
+        subject: Subject::Run {
+            id: Some(entry.run.to_string()),
+            resume: false,
+        },
+        config: context.config()?,
+        folders: context.folders.clone(),
+        panel: PanelOptions {
+            prove: args.agree,
+            ..PanelOptions::default()
+        },
+        consent: ConsentMode::Implied,
+        on_screen: false,
+    };
+    let review = block_on(prove(options, &id, args.new))?;
+    let finding = review.findings.get(&id).ok_or_else(unknown)?;
+
+    // The result is printed even if the files cannot be kept.
+    let mut kept = Ok(None);
+    if args.keep {
+        kept = engine::keep_proof(&review, &id).map(Some);
+    }
+    let files = kept.as_ref().ok().and_then(Option::as_ref);
+    let text = match args.format {
+        DataFormat::Json => report::json(&serde_json::json!({
+            "finding": finding.id,
+            "run": entry.run,
+            "status": finding.state(),
+            "proof": finding.proof,
+            "replay": finding.replay,
+            "kept": files.map(|files| &files.paths),
+            "decision": review.outcome().decision,
+        })),
+        DataFormat::Text => printable(&render(&review, finding, files)).into_owned(),
+    };
+    output::print(&text)?;
+    kept?;
+    Ok(Exit::Success)
+}
+
+/// Asks for the proof once the run has been read, and returns the review with the result.
+async fn prove(
+    options: RunOptions,
+    id: &FindingId,
+    wants_new_test: bool,
+) -> Result<Review, UserError> {
+    let mut signals = Signals::listen()?;
+    let mut handle = RunHandle::open(options);
+    let mut review = Review::default();
+    loop {
+        let update = tokio::select! {
+            update = handle.updates.recv() => update,
+            () = signals.next() => None,
+        };
+        match update {
+            None => {
+                return Err(UserError::new(
+                    "stopped before the test had ended",
+                    "run the command again",
+                ));
+            }
+            Some(Update::Idle) if wants_new_test => handle.send(Command::ProveAnew(id.clone())),
+            Some(Update::Idle) => handle.send(Command::Prove(id.clone())),
+            Some(Update::ProofEnded(_, Ok(()))) => return Ok(review),
+            Some(Update::ProofEnded(_, Err(mut error))) => {
+                if error == ProofObstacle::NeedsAgreement.to_error() {
+                    error.hint = "add --agree to run it in the sandbox".into();
+                }
+                return Err(error);
+            }
+            Some(Update::Failed(error) | Update::Refused(error)) => return Err(error),
+            Some(update) => {
+                update.apply_to(&mut review);
+                print_progress(&review, &update);
+            }
+        }
+    }
+}
+
+/// Says who is paid. The events that come before the request are the run's old ones.
+fn print_progress(review: &Review, update: &Update) {
+    if let Update::Events(events) = update
+        && events.first().is_some_and(|first| first.seq > 1)
+    {
+        for stored in events {
+            if let Some(line) = report::progress(review, &stored.event) {
+                output::print_stderr(&line);
+            }
+        }
+    }
+}
+
+fn render(review: &Review, finding: &Finding, kept: Option<&KeptProof>) -> String {
+    let details = finding.details();
+    let place = review.place_in_file(&details.place);
+    let mut text = format!("{} at {place}: {}\n", finding.id, details.claim);
+    if let Some(proof) = &finding.proof {
+        text += &render_proof(finding, proof);
+    }
+    if let Some(kept) = kept {
+        text.push('\n');
+        for path in &kept.paths {
+            text += &format!("Wrote {path}\n");
+        }
+        if kept.paths.is_empty() {
+            text += "The test is only a command, so there is no file to write.\n";
+        }
+    }
+    if let Some(proof) = &finding.proof
+        && proof.reproduction.can_run()
+    {
+        let command = proof.reproduction.command_line();
+        text += &match kept {
+            Some(_) => format!("Read it, then run it from the root of the repository: {command}\n"),
+            None => format!("\nCommand: {command}\n--keep writes its files into the work tree.\n"),
+        };
+    }
+    text
+}
+
+fn render_proof(finding: &Finding, proof: &Proof) -> String {
+    let mut text = format!("\n{}.\n", proof.headline());
+    if finding.is_proof_from_earlier_revision {
+        let state = finding.state();
+        text += &format!("That was on an earlier revision. The finding is now {state}.\n");
+    }
+    if let Some(detail) = &proof.detail {
+        text += &format!("Note: {detail}\n");
+    }
+    if let Some(expects) = &proof.reproduction.expects {
+        text += &format!("The test expects: {expects}\n");
+    }
+    for (label, execution) in proof.executions() {
+        text += &render_execution(label, execution);
+    }
+    if let Some(replay) = &finding.replay {
+        text += &render_execution("On this revision", replay);
+    }
+    text
+}
+
+fn render_execution(label: &str, execution: &Execution) -> String {
+    let mut text = format!("{label}, the test {}", execution.result.label());
+    if let Some(detail) = &execution.detail {
+        text += &format!(" ({detail})");
+    }
+    text.push('\n');
+    for line in execution.output.lines() {
+        text += &format!("    {line}\n");
+    }
+    text
+}
