@@ -6,7 +6,7 @@ use super::output;
 use crate::config::{Config, Folders};
 use crate::forge::Forges;
 use crate::git::Repo;
-use crate::model::UserError;
+use crate::model::{UserError, printable};
 use crate::store::{Store, StoreError};
 
 pub struct Context {
@@ -41,6 +41,20 @@ impl Context {
 
     pub fn open_store(&self) -> Result<Store, StoreError> {
         Store::open(&self.folders.data)
+    }
+
+    /// Takes back a patch that a killed process has left half written, before any command reads
+    /// those files.
+    pub fn recover_patch(&self) -> Result<(), UserError> {
+        if Store::has_unfinished_patch(&self.folders.data)
+            && let Some(root) = self.open_store()?.applied_patches()?.recover()?
+        {
+            output::print_stderr(&printable(&format!(
+                "Swisscheese was stopped while it changed files in {}. None is left half done.",
+                root.display()
+            )));
+        }
+        Ok(())
     }
 
     /// Clients for the forges, which print their notices on stderr.

@@ -109,6 +109,9 @@ fn run(cli: Cli) -> CommandResult {
     if context.verbose {
         logging::start_verbose(&context, cli.command.logs_json());
     }
+    if let Err(error) = context.recover_patch() {
+        output::print_stderr(&printable(&format!("warning: {error}")));
+    }
     cli.command.run(&context)
 }
 

@@ -18,6 +18,7 @@ use crate::model::RunId;
 use crate::redact::{HashKey, Redacted};
 
 const RUN_LOCK_FILE: &str = "lock";
+const PATCHES_FOLDER: &str = "patches";
 const HASH_KEY_FILE: &str = "hash.key";
 
 /// Where the prompts, logs and report of one run are kept.
@@ -97,8 +98,13 @@ impl Store {
 
     /// The record of the patches that were applied to work trees, by which they are undone.
     pub fn applied_patches(&self) -> Result<AppliedPatches> {
-        let folder = self.folder.join("patches");
+        let folder = self.folder.join(PATCHES_FOLDER);
         Ok(AppliedPatches::new(folder, self.hash_key()?))
+    }
+
+    /// Whether the store in `folder` has a patch that is being applied, or was cut short.
+    pub fn has_unfinished_patch(folder: &Path) -> bool {
+        AppliedPatches::has_journal(&folder.join(PATCHES_FOLDER))
     }
 
     /// Removes the snapshots that killed runs left behind.

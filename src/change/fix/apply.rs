@@ -136,12 +136,15 @@ impl AppliedPatches {
         !self.numbers(info).is_empty()
     }
 
-    /// Takes back what a killed process had applied or undone only in part.
-    pub fn recover(&self) -> Result<(), UserError> {
-        if Journal::exists(&self.folder) {
-            Journal::open(&self.folder, &self.key)?;
-        }
-        Ok(())
+    /// Whether the patches in `folder` may need [`Self::recover`]. This costs next to nothing.
+    pub fn has_journal(folder: &Path) -> bool {
+        Journal::exists(folder)
+    }
+
+    /// Takes back what a killed process had applied or undone only in part. Returns the work tree
+    /// in which it has done so.
+    pub fn recover(&self) -> Result<Option<PathBuf>, UserError> {
+        Ok(Journal::open(&self.folder, &self.key)?.recovered)
     }
 
     fn record_name(&self, info: &ChangeInfo, number: u64) -> String {

@@ -37,7 +37,7 @@ pub struct Transaction {
 
 impl Transaction {
     /// The name under which the write with this index is staged.
-    fn temporary(&self, index: usize) -> String {
+    pub fn temporary(&self, index: usize) -> String {
         format!(".swisscheese-{}-{index}.tmp", self.record)
     }
 
@@ -52,27 +52,30 @@ impl Transaction {
         }
     }
 
-    fn write_files(&self) -> Result<(), UserError> {
+    /// Counts in `written` the files that it has changed.
+    fn write_files(&self, written: &mut usize) -> Result<(), UserError> {
         // A full disk shows while the files are staged, before any of them has changed.
-        for step in [FileWrite::stage, FileWrite::commit] {
-            for (index, write) in self.writes.iter().enumerate() {
-                step(write, &self.root, &self.temporary(index))
-                    .map_err(|error| file_error("write", &write.path, error))?;
-            }
+        for (index, write) in self.writes.iter().enumerate() {
+            let staged = write.stage(&self.root, &self.temporary(index));
+            staged.map_err(|error| file_error("write", &write.path, error))?;
+        }
+        for (index, write) in self.writes.iter().enumerate() {
+            let committed = write.commit(&self.root, &self.temporary(index));
+            committed.map_err(|error| file_error("write", &write.path, error))?;
+            *written += 1;
         }
         Ok(())
     }
 
-    fn take_back(&self, index: usize) -> Result<(), UserError> {
+    fn take_back(&self, index: usize, may_be_written: bool) -> Result<(), UserError> {
         let write = &self.writes[index];
         let temporary = self.temporary(index);
         let failed = |error| file_error("write", &write.path, error);
-        // What is still staged was never put in place.
-        let was_pending = write.unstage(&self.root, &temporary).map_err(failed)?;
-        let reverse = match write.reverse(&self.root) {
-            Err(_) if was_pending => return Ok(()),
-            result => result?,
-        };
+        write.unstage(&self.root, &temporary).map_err(failed)?;
+        if !may_be_written {
+            return Ok(());
+        }
+        let reverse = write.reverse(&self.root)?;
         if !reverse.changes_nothing() {
             reverse.stage(&self.root, &temporary).map_err(failed)?;
             reverse.commit(&self.root, &temporary).map_err(failed)?;
@@ -86,6 +89,8 @@ pub struct Journal<'a> {
     folder: &'a Path,
     key: &'a HashKey,
     _lock: File,
+    /// The work tree in which a transaction was taken back when the journal was opened.
+    pub recovered: Option<PathBuf>,
 }
 
 impl<'a> Journal<'a> {
@@ -105,24 +110,27 @@ impl<'a> Journal<'a> {
             file.lock()?;
             Ok(file)
         };
-        let journal = Self {
+        let mut journal = Self {
+            recovered: None,
             folder,
             key,
             _lock: lock().map_err(|error| store_error(folder, error))?,
         };
         if Self::exists(folder) {
-            journal.roll_back(&journal.read(JOURNAL_FILE)?)?;
+            let transaction = journal.read(JOURNAL_FILE)?;
+            journal.roll_back(&transaction, transaction.writes.len())?;
+            journal.recovered = Some(transaction.root);
         }
         Ok(journal)
     }
 
     pub fn run(&self, transaction: &Transaction) -> Result<(), UserError> {
         self.begin(transaction)?;
-        let result = transaction
-            .write_files()
-            .and_then(|()| self.finish(transaction));
+        let mut written = 0;
+        let result = transaction.write_files(&mut written);
+        let result = result.and_then(|()| self.finish(transaction));
         if result.is_err() {
-            self.roll_back(transaction)?;
+            self.roll_back(transaction, written)?;
         }
         result
     }
@@ -149,14 +157,15 @@ impl<'a> Journal<'a> {
             .map_err(|error| store_error(self.folder, error))
     }
 
-    fn roll_back(&self, transaction: &Transaction) -> Result<(), UserError> {
+    /// Takes back the first `written` files, as far as they have changed.
+    fn roll_back(&self, transaction: &Transaction, written: usize) -> Result<(), UserError> {
         let is_finished = transaction.is_undo && !self.folder.join(&transaction.record).exists();
         if is_finished || !transaction.root.exists() {
             return self.remove(JOURNAL_FILE);
         }
         let mut failure = None;
         for index in 0..transaction.writes.len() {
-            if let Err(error) = transaction.take_back(index) {
+            if let Err(error) = transaction.take_back(index, index < written) {
                 failure = Some(error);
             }
         }

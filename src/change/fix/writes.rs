@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::copy_files::read_regular_file;
 use super::merge::merge_texts;
 use crate::change::limits::{MAX_FILE_SIZE, size_limit};
+use crate::change::logging::OkOrLog;
 use crate::change::text::reader::DeclaredEncoding;
 use crate::change::work_tree::EditableText;
 use crate::encoding;
@@ -84,17 +85,21 @@ impl FileWrite {
         } else {
             std::fs::remove_file(&target)?;
         }
-        File::open(target.parent().unwrap_or(root))?.sync_all()
+        // The file has changed by now, and some file systems cannot sync a folder.
+        let folder = File::open(target.parent().unwrap_or(root));
+        folder
+            .and_then(|folder| folder.sync_all())
+            .ok_or_log("sync a folder");
+        Ok(())
     }
 
-    /// Removes what was staged. Returns whether there was anything.
-    pub fn unstage(&self, root: &Path, temporary: &str) -> std::io::Result<bool> {
+    /// Removes what was staged, if anything was.
+    pub fn unstage(&self, root: &Path, temporary: &str) -> std::io::Result<()> {
         let staged = self.beside(root, temporary);
-        if check_folders(root, &self.path).is_err() || staged.symlink_metadata().is_err() {
-            return Ok(false);
+        if check_folders(root, &self.path).is_ok() && staged.symlink_metadata().is_ok() {
+            std::fs::remove_file(staged)?;
         }
-        std::fs::remove_file(staged)?;
-        Ok(true)
+        Ok(())
     }
 
     fn beside(&self, root: &Path, name: &str) -> PathBuf {

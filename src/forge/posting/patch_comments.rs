@@ -155,3 +155,84 @@ fn comment(review: &Review, place: Place, quote: String, text: String) -> Commen
         text,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::change::testing::change_of;
+    use crate::forge::posting::remarks::remarks;
+    use crate::model::FileEdit;
+    use crate::review::testing::TestRun;
+
+    const OLD: &str = "one\ntwo\nthree\n4\n5\n6\n7\n8\n9\n10\n11\n12\n";
+
+    fn run() -> TestRun {
+        TestRun::new(&change_of(&[("a.py", " one\n+two\n three\n")]), Vec::new())
+    }
+
+    fn patch(path: &str, old: Option<&str>, new: &str) -> Patch {
+        let edit = FileEdit {
+            path: path.into(),
+            old: old.map(Into::into),
+            new: Some(new.into()),
+        };
+        Patch { edits: vec![edit] }
+    }
+
+    /// The lines and the text of what would be posted, and whether the forge could commit it.
+    fn drafted(patch: &Patch) -> Vec<(Range<u32>, String, bool)> {
+        let mut run = run();
+        for annotation in patch_comments(&run.review, patch) {
+            run.annotate(annotation);
+        }
+        assert_eq!(patch_comments(&run.review, patch), []);
+        let remarks = remarks(&run.review).into_iter();
+        remarks
+            .map(|remark| (remark.place.lines(), remark.text, remark.can_suggest))
+            .collect()
+    }
+
+    fn edited(from: &str, to: &str) -> Vec<(Range<u32>, String, bool)> {
+        drafted(&patch("a.py", Some(OLD), &OLD.replace(from, to)))
+    }
+
+    #[test]
+    fn a_hunk_in_the_diff_becomes_one_suggestion() {
+        let text = "Suggested fix:\n\n```suggestion\n2\n```";
+        assert_eq!(edited("two", "2"), [(2..3, text.into(), true)]);
+    }
+
+    #[test]
+    fn an_insertion_repeats_the_line_above_it() {
+        let text = "Suggested fix:\n\n```suggestion\nthree\nmore\n```";
+        assert_eq!(edited("three", "three\nmore"), [(3..4, text.into(), true)]);
+    }
+
+    #[test]
+    fn a_removal_is_an_empty_suggestion() {
+        assert!(edited("two\n", "")[0].1.ends_with("```suggestion\n```"));
+    }
+
+    #[test]
+    fn what_the_forge_cannot_commit_becomes_a_diff() {
+        for comments in [
+            edited("12", "twelve"),
+            edited("two", "key = [REDACTED]"),
+            drafted(&patch("new.py", None, "text\n")),
+        ] {
+            let [(_, text, false)] = &comments[..] else {
+                panic!("{comments:?}")
+            };
+            assert!(text.contains("```diff\n@@ "), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_long_file_is_spread_over_comments_without_losing_a_line() {
+        let comments = drafted(&patch("new.py", None, &"a line of text\n".repeat(3000)));
+        let counts = comments
+            .iter()
+            .map(|(_, text, _)| text.matches("\n+a line of text").count());
+        assert_eq!((comments.len(), counts.sum()), (3, 3000));
+    }
+}

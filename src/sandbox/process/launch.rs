@@ -53,6 +53,15 @@ impl Launch {
         }
     }
 
+    /// Puts `new` in the place of the argument `old`.
+    pub fn replace_arg(&mut self, old: &str, new: &str) {
+        for arg in &mut self.args {
+            if arg == old {
+                *arg = new.into();
+            }
+        }
+    }
+
     pub fn set_env(&mut self, name: &str, value: impl Into<OsString>) {
         self.env.push((name.into(), value.into()));
     }

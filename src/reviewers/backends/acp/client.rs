@@ -9,6 +9,7 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 
+use super::files::{self, READ_METHOD, WRITE_METHOD};
 use super::messages::{
     ConfigOption, Cost, Location, Message, PermissionRequest, PromptResult, RpcError, Session,
     TokenCounts, ToolCall, Update,
@@ -25,6 +26,8 @@ const METHOD_NOT_FOUND: i64 = -32601;
 
 pub struct Client {
     checkout: PathBuf,
+    /// Whether the agent may edit the files in `checkout`.
+    pub can_edit: bool,
     prompt: String,
     model: Option<String>,
     effort: Option<String>,
@@ -76,6 +79,10 @@ impl Parser for Client {
             ("session/request_permission", Some(id)) => {
                 self.on_permission_request(id, &lenient::read(&message.params))
             }
+            (method @ (READ_METHOD | WRITE_METHOD), Some(id)) if self.can_edit => {
+                let reply = files::respond(&self.checkout, id, method, &message.params);
+                vec![AgentEvent::Reply(reply)]
+            }
             (method, Some(id)) if !method.is_empty() => {
                 let error = json!({
                     "code": METHOD_NOT_FOUND,
@@ -100,6 +107,7 @@ impl Client {
         let new_session = json!({"cwd": checkout.to_string_lossy(), "mcpServers": []});
         Self {
             checkout: checkout.into(),
+            can_edit: false,
             prompt: prompt.into(),
             model: settings.model.clone(),
             effort: settings.effort.map(|effort| effort.to_string()),
@@ -119,7 +127,7 @@ impl Client {
         let params = json!({
             "protocolVersion": PROTOCOL_VERSION,
             "clientCapabilities": {
-                "fs": {"readTextFile": false, "writeTextFile": false},
+                "fs": {"readTextFile": self.can_edit, "writeTextFile": self.can_edit},
                 "terminal": false,
             },
             "clientInfo": {"name": "swisscheese", "version": env!("CARGO_PKG_VERSION")},
@@ -365,6 +373,11 @@ impl Client {
                         .iter()
                         .all(|location| self.is_in_checkout(&location.path))
             }
+            "edit" | "delete" | "move" if self.can_edit => {
+                let is_editable = |path| files::editable_path(&self.checkout, path).is_some();
+                !locations.is_empty()
+                    && locations.iter().all(|location| is_editable(&location.path))
+            }
             _ => false,
         }
     }
@@ -446,6 +459,23 @@ mod tests {
             .lines()
             .flat_map(|line| client.parse(&serde_json::from_str(line).unwrap()))
             .collect()
+    }
+
+    #[test]
+    fn an_edit_is_allowed_only_in_a_fix_and_inside_the_copy() {
+        let is_allowed = |can_edit, kind: &str, path: &str| {
+            let mut client = client(None);
+            client.can_edit = can_edit;
+            client.is_allowed(&KnownToolCall {
+                kind: kind.into(),
+                title: String::new(),
+                locations: vec![Location { path: path.into() }],
+            })
+        };
+        assert!(is_allowed(true, "edit", "/code/a.py"));
+        assert!(!is_allowed(false, "edit", "/code/a.py"));
+        assert!(!is_allowed(true, "edit", "/code/../a.py"));
+        assert!(!is_allowed(true, "execute", "/code/a.py"));
     }
 
     #[test]

@@ -1,11 +1,12 @@
 //! Any agent that speaks the Agent Client Protocol, as a reviewer. It gets one session, one prompt,
-//! and permission only to read.
+//! and permission only to read. If its task is to fix, it may also edit its copy of the code.
 //!
 //! The crate agent-client-protocol-schema is not used. Its version 1.20 has no `session/set_model`
 //! and no list of models, by which Gemini CLI offers its models. It would also add some 54,000
 //! lines to the build, for the few messages that we read.
 
 mod client;
+mod files;
 mod messages;
 
 use futures_util::future::BoxFuture;
@@ -42,11 +43,16 @@ impl Reviewer for AcpReviewer {
             };
             let prompt = call.prompt_with_path(self);
             let mut client = Client::new(&self.settings, &call.request.checkout, &prompt);
+            client.can_edit = call.is_fix();
             launch.stdin = format!("{}\n", client.initialize());
             launch.keeps_stdin_open = true;
             let process = call.start_process(&self.program, launch)?;
             stream::read_process(process, Some(Box::new(client)), call).await
         })
+    }
+
+    fn can_fix(&self) -> bool {
+        self.program.sandbox.is_some()
     }
 
     fn overhead_tokens(&self) -> u64 {

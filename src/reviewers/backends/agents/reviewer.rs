@@ -107,6 +107,10 @@ impl Reviewer for AgentReviewer {
         self.cli.agent != Agent::Codex
     }
 
+    fn can_fix(&self) -> bool {
+        self.program.sandbox.is_some() && self.has_tools
+    }
+
     fn reports_cost(&self) -> bool {
         self.cli.reports_cost
     }
@@ -131,6 +135,12 @@ impl AgentCall<'_, '_> {
 
     pub fn scratch(&self) -> &Path {
         self.call.scratch
+    }
+
+    /// Whether the agent gets its tools for editing the checkout. It never gets a shell for that:
+    /// the code that a shell runs could read the agent's login and send it to its hosts.
+    pub fn can_edit(&self) -> bool {
+        self.call.is_fix() && self.reviewer.can_fix()
     }
 
     pub fn has_withheld_tools(&self) -> bool {

@@ -69,6 +69,11 @@ fn prepare(launch: &mut Launch, call: &AgentCall) -> std::io::Result<()> {
     if call.supports(Feature::Streaming) {
         launch.args(["--include-partial-messages"]);
     }
+    if call.can_edit() {
+        launch.replace_arg("Read,Grep,Glob", "Read,Grep,Glob,Edit,Write,NotebookEdit");
+        // This one rule covers all three tools, and Claude Code starts in the checkout.
+        launch.option("--allowedTools", "Edit(./**)");
+    }
     let withheld = call.withheld_tools(["Read", "Grep", "Glob"]);
     if !withheld.is_empty() {
         launch.option("--disallowedTools", withheld.join(","));

@@ -50,6 +50,10 @@ pub enum Item {
         text: String,
     },
     CommandExecution(Command),
+    FileChange {
+        #[serde(default, deserialize_with = "lenient::or_default")]
+        status: String,
+    },
     TodoList,
     Error(ErrorDetails),
     #[default]

@@ -49,10 +49,16 @@ pub static CLI: Cli = Cli {
 
 fn prepare(launch: &mut Launch, call: &AgentCall) -> std::io::Result<()> {
     if call.reviewer.inner_sandbox == InnerSandbox::Replaced {
-        for arg in &mut launch.args {
-            if arg == "read-only" {
-                *arg = "danger-full-access".into();
-            }
+        launch.replace_arg("read-only", "danger-full-access");
+    } else if call.can_edit() {
+        // Codex reads files only through its shell, which its sandbox keeps off the network.
+        launch.replace_arg("read-only", "workspace-write");
+        for setting in [
+            "network_access=false",
+            "exclude_slash_tmp=true",
+            "exclude_tmpdir_env_var=true",
+        ] {
+            launch.option("-c", format!("sandbox_workspace_write.{setting}"));
         }
     }
     launch.option_if_some("--model", call.model());
@@ -144,6 +150,19 @@ impl CodexParser {
         events
     }
 
+    fn on_file_change(&mut self, status: &str) -> Vec<AgentEvent> {
+        let mut events = vec![
+            AgentEvent::ToolCall,
+            AgentEvent::Activity("editing".into()),
+            AgentEvent::tool_result(status == "failed", "its edit could not be applied"),
+        ];
+        if self.turns.begin_call(Instant::now()) {
+            events.push(AgentEvent::Turn(None));
+        }
+        self.turns.end_call(Instant::now());
+        events
+    }
+
     fn on_item_completed(&mut self, item: Item, json: &Value) -> Vec<AgentEvent> {
         match item {
             Item::Reasoning => self.on_thinking(),
@@ -155,6 +174,7 @@ impl CodexParser {
                 self.turns.end_call(Instant::now());
                 vec![command_result(&command)]
             }
+            Item::FileChange { status } => self.on_file_change(&status),
             Item::TodoList => Vec::new(),
             // After this error, Codex's tool calls fail without emitting any event.
             Item::Error(error) if error.message.starts_with("Code Mode is unavailable") => {

@@ -61,6 +61,11 @@ const MIN_CREDITS: u64 = 30;
 fn prepare(launch: &mut Launch, call: &AgentCall) -> std::io::Result<()> {
     // `--available-tools` overrides the excluded tools, and an empty list would allow every tool.
     let mut tools = call.allowed_tools(["view", "grep", "glob"]);
+    if call.can_edit() {
+        // Which of these a model gets depends on the model. They stay inside the checkout.
+        tools.extend(["edit", "create", "apply_patch"]);
+        launch.replace_arg("--deny-tool=write", "--allow-tool=write");
+    }
     if tools.is_empty() {
         tools.push("none");
     }

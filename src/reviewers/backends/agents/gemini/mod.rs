@@ -54,6 +54,14 @@ decision = "allow"
 priority = 950
 "#;
 
+/// What a fix adds to the policy. These tools refuse a path outside the agent's folders.
+const EDIT_POLICY: &str = r#"
+[[rule]]
+toolName = ["replace", "write_file"]
+decision = "allow"
+priority = 950
+"#;
+
 /// Gemini CLI's exit codes for a missing login (41) and for HTTP 401, truncated to one byte.
 const LOGIN_EXIT_CODES: [i32; 2] = [41, 401 % 256];
 
@@ -61,6 +69,9 @@ fn prepare(launch: &mut Launch, call: &AgentCall) -> std::io::Result<()> {
     call.start_outside_checkout(launch)?;
     launch.stdin = at_signs::escape(&launch.stdin);
     let mut policy = POLICY.to_owned();
+    if call.can_edit() {
+        policy += EDIT_POLICY;
+    }
     for tool in call.withheld_tools(["read_file", "grep_search", "glob list_directory"]) {
         policy +=
             &format!("\n[[rule]]\ntoolName = \"{tool}\"\ndecision = \"deny\"\npriority = 990\n");

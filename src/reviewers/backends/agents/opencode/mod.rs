@@ -73,6 +73,10 @@ fn permissions(call: &AgentCall) -> String {
         for tool in call.allowed_tools(["read", "grep", "glob"]) {
             rules.push(format!(r#""{tool}":"allow""#));
         }
+        if call.can_edit() {
+            // This covers each tool that writes. Outside its own folder, they also need the next.
+            rules.push(r#""edit":"allow""#.to_owned());
+        }
         let checkout = Value::from(format!("{}/*", call.checkout().display()));
         rules.push(format!(r#""external_directory":{{{checkout}:"allow"}}"#));
     }

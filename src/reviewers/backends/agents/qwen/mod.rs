@@ -51,6 +51,9 @@ const MAX_RETRIES: u32 = 3;
 fn prepare(launch: &mut Launch, call: &AgentCall) -> std::io::Result<()> {
     call.start_outside_checkout(launch)?;
     launch.stdin = at_signs::escape(&launch.stdin);
+    if call.can_edit() {
+        launch.replace_arg("default", "auto-edit");
+    }
     let withheld = call.withheld_tools(["read_file", "grep_search", "glob list_directory"]);
     if !withheld.is_empty() {
         launch.option("--exclude-tools", withheld.join(","));

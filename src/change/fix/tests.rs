@@ -1,1 +1,0 @@
-//! Takes edits from a copy to real repositories.
