@@ -146,7 +146,7 @@ impl<'a> StreamReader<'a> {
 
     /// Makes the reader pass the answer on as plain text, if that is what `task` expects.
     pub fn for_task(mut self, task: &TaskKind) -> Self {
-        if *task == TaskKind::ASK {
+        if *task == TaskKind::ASK || *task == TaskKind::FIX {
             self.plain_text = Some(PlainText::default());
         }
         self
