@@ -50,6 +50,8 @@ pub use fuzz::check_patch;
 pub use head_files::list_head_files;
 pub use instructions::first_imported_file;
 pub use limits::{MAX_DIFF_SIZE, size_limit};
+pub use load::moved_on::has_moved_on;
+pub use load::patched::with_patch;
 pub use load::target::{Selection, Target};
 pub use load::{LoadProgress, load};
 pub use notebook::readable_text as readable_notebook;

@@ -50,7 +50,7 @@ struct Cli {
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Exit {
     Success = 0,
-    /// A finding fails the check. Used only with `--check` or `--fail-on`.
+    /// A finding fails the check. Used only with `--check` or `--fail-on`, and by `fix`.
     ChangesNeeded = 1,
     CouldNotRun = 2,
     Incomplete = 3,

@@ -14,10 +14,20 @@ pub fn is_coloured() -> bool {
 
 /// Prints to stdout. A closed pipe, as with `| head`, is not an error.
 pub fn print(text: &str) -> Result<(), UserError> {
+    print_bytes(text.as_bytes())
+}
+
+/// Prints a patch. A pipe gets its exact bytes, and a terminal no control character.
+pub fn print_patch(patch: &[u8]) -> Result<(), UserError> {
+    if is_terminal() {
+        return print(&printable(&String::from_utf8_lossy(patch)));
+    }
+    print_bytes(patch)
+}
+
+fn print_bytes(bytes: &[u8]) -> Result<(), UserError> {
     let mut stdout = std::io::stdout().lock();
-    let written = stdout
-        .write_all(text.as_bytes())
-        .and_then(|()| stdout.flush());
+    let written = stdout.write_all(bytes).and_then(|()| stdout.flush());
     match written {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(UserError::system(
             "cannot write to stdout",

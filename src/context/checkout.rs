@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::change::{FileReader, WithheldFiles, list_head_files};
+use crate::change::{FileReader, WithheldFiles, list_head_files, readable_notebook};
 use crate::git::{GitError, Objects, Repo};
-use crate::model::Change;
+use crate::model::{Change, is_notebook_path};
 use crate::redact::is_key_file;
 use crate::syntax::MAX_PARSED_SIZE;
 
@@ -12,6 +12,8 @@ pub struct Checkout {
     pub repo: Repo,
     /// Maps each path to its blob id, or to `None` for a file in the work tree.
     pub files: BTreeMap<String, Option<String>>,
+    /// The texts that take the place of the repository's.
+    overlay: BTreeMap<String, Option<String>>,
     reader: FileReader,
     withheld: WithheldFiles,
 }
@@ -20,11 +22,18 @@ impl Checkout {
     /// Lists the head, without key files and what the user or the repository excludes from review.
     pub fn open(change: &Change, repo: &Repo) -> Result<Self, GitError> {
         let mut files = list_head_files(repo, &change.info.head)?;
+        for (path, text) in &change.info.overlay {
+            match text {
+                Some(_) => files.insert(path.clone(), None),
+                None => files.remove(path),
+            };
+        }
         let withheld = WithheldFiles::new(&change.info, Some(repo));
         files.retain(|path, _| !is_key_file(path) && !withheld.is_excluded(path));
         Ok(Self {
             repo: repo.clone(),
             files,
+            overlay: change.info.overlay.clone(),
             reader: FileReader::for_head(repo, &change.info),
             withheld,
         })
@@ -46,6 +55,11 @@ impl Checkout {
         let Some(blob) = self.files.get(path) else {
             return Ok(None);
         };
+        match self.overlay.get(path) {
+            Some(Some(json)) if is_notebook_path(path) => return Ok(Some(readable_notebook(json))),
+            Some(text) => return Ok(text.clone()),
+            None => {}
+        }
         self.reader
             .text(objects, path, blob.as_deref(), MAX_PARSED_SIZE)
     }

@@ -5,8 +5,8 @@
 
 use super::event_log::EventLog;
 use crate::config::Packs;
-use crate::model::{RawFinding, ReviewEvent};
-use crate::review::{CarryOver, CarryOverContext};
+use crate::model::{RawFinding, ReviewEvent, now_millis};
+use crate::review::{Ancestry, CarryOver, CarryOverContext, Fixes, StoredRuns};
 use crate::store::{RelatedRun, StoreError};
 
 /// Returns the events that carry the findings, and drops the cached results that they contradict.
@@ -15,7 +15,9 @@ pub fn carry_findings(
     related_runs: &[RelatedRun],
     packs: &Packs,
 ) -> Result<Vec<ReviewEvent>, StoreError> {
-    let carried = follow_findings(log, related_runs, packs)?;
+    let store = log.store();
+    let ancestry = store.ancestry(log.series(), log.change(), related_runs)?;
+    let carried = follow_findings(log, &ancestry, store, packs)?;
     tracing::debug!(events = carried.events.len(), "carried findings over");
 
     let series = log.series();
@@ -27,13 +29,14 @@ pub fn carry_findings(
     Ok(carried.events)
 }
 
-fn follow_findings(
+/// Works out what has become of the findings of the runs in `ancestry`. It stores nothing.
+pub fn follow_findings(
     log: &EventLog,
-    related_runs: &[RelatedRun],
+    ancestry: &Ancestry,
+    runs: &impl StoredRuns<Error = StoreError>,
     packs: &Packs,
 ) -> Result<CarryOver, StoreError> {
     let store = log.store();
-    let ancestry = store.ancestry(log.series(), log.change(), related_runs)?;
     let mutes = store.mutes(log.series())?;
     let cached_findings = log.cached_results().findings();
 
@@ -54,5 +57,19 @@ fn follow_findings(
         apply_mutes: &apply_mutes,
         track_record: &store.track_record()?,
     };
-    context.carry_over(&ancestry, store)
+    context.carry_over(ancestry, runs)
+}
+
+/// Returns the events that carry the fixes of the series' latest run.
+pub fn carry_fixes(log: &EventLog) -> Result<Vec<ReviewEvent>, StoreError> {
+    let store = log.store();
+    let Some(latest) = store.run_at(log.series(), now_millis())? else {
+        return Ok(Vec::new());
+    };
+    let events = store.fix_events(&latest.run)?;
+    if events.is_empty() {
+        return Ok(events);
+    }
+    let is_same_revision = store.change_info(&latest.run)?.revision == log.change().info.revision;
+    Ok(Fixes::from_events(&events).into_carried_events(log.change(), is_same_revision))
 }

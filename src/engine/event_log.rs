@@ -5,21 +5,26 @@
 //! redacted, then stored, and only then applied and shown.
 //!
 //! The log also holds what a new event is made from: the change, its context and cached results.
+//!
+//! A *draft* log is for the review of a patch that nobody has applied. It reads the store and pays
+//! through the ledger like any other, but keeps its events in memory, so no other run sees them.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::cache::{CachedResults, Dependencies, HunkKeys};
+use super::fix::messages::FixUpdate;
 use super::messages::{Update, UpdateSender};
 use super::pull::team_marks;
 use super::stored_run;
 use crate::change::RepositoryContents;
 use crate::model::{
-    Annotation, Change, Context, ReviewEvent, ReviewerName, RunId, StoredEvent, TaskId,
+    Annotation, Change, Context, EVENT_VERSION, ReviewEvent, ReviewerName, RunId, StoredEvent,
+    TaskId, now_millis,
 };
 use crate::redact::{Redacted, Redactor};
 use crate::review::{CodeHasher, Review};
-use crate::store::{Ledger, SeriesId, Store, StoreError};
+use crate::store::{CachedResult, Ledger, SeriesId, Store, StoreError};
 
 pub struct EventLog {
     store: Store,
@@ -38,6 +43,15 @@ pub struct EventLog {
     /// What each hunk depends on. Empty until the context has been gathered.
     dependencies: Dependencies,
     cached_results: CachedResults,
+    draft: Option<Draft>,
+}
+
+/// What a draft log has in the place of the store.
+#[derive(Default)]
+pub struct Draft {
+    pub events: Vec<StoredEvent>,
+    /// The results that would have been cached, each with its key.
+    pub results: Vec<(String, CachedResult)>,
 }
 
 /// Writing and reading the two logs.
@@ -63,7 +77,23 @@ impl EventLog {
             context: None,
             dependencies: Dependencies::default(),
             cached_results: CachedResults::default(),
+            draft: None,
         })
+    }
+
+    /// Makes this a draft log, whose tasks are numbered from `first_task`.
+    pub fn into_draft(mut self, first_task: TaskId) -> Self {
+        self.review.panel.next_task_id = first_task.0;
+        self.draft = Some(Draft::default());
+        self
+    }
+
+    pub fn is_draft(&self) -> bool {
+        self.draft.is_some()
+    }
+
+    pub fn into_review_and_draft(self) -> (Review, Draft) {
+        (self.review, self.draft.unwrap_or_default())
     }
 
     /// Stores a new run with its first events.
@@ -74,9 +104,13 @@ impl EventLog {
         events: Vec<ReviewEvent>,
     ) -> Result<(), StoreError> {
         let events = self.redactor.value(events)?;
-        let stored = self
-            .store
-            .create_run(run, self.series, panel_digest, &self.change, events)?;
+        let stored = match &mut self.draft {
+            Some(draft) => draft.append(events),
+            None => {
+                let store = &mut self.store;
+                store.create_run(run, self.series, panel_digest, &self.change, events)?
+            }
+        };
         // Annotations on findings from another series have only now become visible. They are shown
         // before their findings are.
         self.read_annotations_after(0)?;
@@ -89,7 +123,18 @@ impl EventLog {
         if let Some(run) = &self.review.run
             && !events.is_empty()
         {
-            let stored = self.store.append(run, self.redactor.value(events)?)?;
+            let events = self.redactor.value(events)?;
+            let mut stored = match &mut self.draft {
+                Some(draft) => draft.append(events),
+                None => self.store.append(run, events)?,
+            };
+            // A fix adds its events beside whoever holds the run's lock.
+            if stored
+                .first()
+                .is_some_and(|first| first.seq != self.review.seq + 1)
+            {
+                stored = self.store.events(run, self.review.seq)?;
+            }
             self.apply_events(stored);
         }
         Ok(())
@@ -107,6 +152,9 @@ impl EventLog {
         author: Option<&str>,
         annotations: Vec<Annotation>,
     ) -> Result<(), StoreError> {
+        if self.is_draft() {
+            return Ok(());
+        }
         let annotations = self.redactor.value(annotations)?;
         let store = &mut self.store;
         match author {
@@ -146,10 +194,42 @@ impl EventLog {
         Ok(is_alive)
     }
 
+    /// Applies the events that a fix has added, and notices if its process has died.
+    pub fn read_fix_events(&mut self) -> Result<(), StoreError> {
+        let Some(run) = self.review.run.clone() else {
+            return Ok(());
+        };
+        self.apply_events(self.store.events(&run, self.review.seq)?);
+        let Some(fix) = self.review.fixes.running().map(|fix| fix.id.clone()) else {
+            return Ok(());
+        };
+        if self.store.run_folder(&fix).is_alive() {
+            return Ok(());
+        }
+        // It may have ended well since its events were read, and another may have begun.
+        self.apply_events(self.store.events(&run, self.review.seq)?);
+        if self.review.fixes.running().is_some_and(|it| it.id == fix) {
+            self.apply(Update::Fix(FixUpdate::Interrupted));
+        }
+        Ok(())
+    }
+
+    /// Saves reviewers' results for later runs, each under its key.
+    pub fn save_cached_results(
+        &mut self,
+        results: Vec<(String, CachedResult)>,
+    ) -> Result<(), StoreError> {
+        match &mut self.draft {
+            Some(draft) => draft.results.extend(results),
+            None => self.store.save_cached_results(self.series, &results)?,
+        }
+        Ok(())
+    }
+
     /// Stores the team's answers on the pull request as marks, and applies them.
     pub fn import_team_marks(&mut self) -> Result<(), StoreError> {
         self.read_annotations()?;
-        if team_marks::import(&mut self.store, self.series, &self.review)? {
+        if !self.is_draft() && team_marks::import(&mut self.store, self.series, &self.review)? {
             self.read_annotations()?;
             self.publish()?;
         }
@@ -158,6 +238,9 @@ impl EventLog {
 
     /// Brings the run's stored decision and its `report.md` up to date.
     pub fn publish(&mut self) -> Result<(), StoreError> {
+        if self.is_draft() {
+            return Ok(());
+        }
         stored_run::publish(&mut self.store, &self.review)
     }
 
@@ -183,6 +266,21 @@ impl EventLog {
     fn apply(&mut self, update: Update) {
         update.apply_to(&mut self.review);
         self.updates.send(update);
+    }
+}
+
+impl Draft {
+    fn append(&mut self, events: Redacted<Vec<ReviewEvent>>) -> Vec<StoredEvent> {
+        let known = self.events.len();
+        for event in events.into_inner() {
+            self.events.push(StoredEvent {
+                version: EVENT_VERSION,
+                seq: self.events.len() as u32 + 1,
+                at: now_millis(),
+                event,
+            });
+        }
+        self.events[known..].to_vec()
     }
 }
 

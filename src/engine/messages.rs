@@ -6,7 +6,7 @@ use tokio::sync::mpsc::{
     UnboundedReceiver, UnboundedSender, WeakUnboundedSender, unbounded_channel,
 };
 
-use super::fix::{FixCommand, FixUpdate};
+use super::fix::messages::{FixCommand, FixUpdate};
 use super::history::{HistoryRequest, HistoryUpdate};
 use super::proof::KeptProof;
 use crate::change::{FileText, Rewrite};

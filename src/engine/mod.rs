@@ -43,7 +43,7 @@ mod stored_run;
 mod tasks;
 
 pub use demo::demo;
-pub use fix::{FixCommand, FixUpdate};
+pub use fix::{FixCommand, FixUpdate, diff_of_fix};
 pub use handle::{RunHandle, review};
 pub use history::{
     Commits, Comparison, HistoryPart, HistoryRequest, HistoryUpdate, RevisionDetails, Revisions,

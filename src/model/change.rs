@@ -86,6 +86,11 @@ pub struct ChangeInfo {
     pub random_strings: Vec<Place>,
     #[serde(rename = "supplied", default)]
     pub external_context: ExternalContext,
+    /// The files in which the head differs from what the repository has, each with its text, or
+    /// `None` if it is deleted. Only the review of a fix's patch has any, and it is never stored.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(skip)]
+    pub overlay: BTreeMap<String, Option<String>>,
 }
 
 /// What is known of a change from outside its repository. It is kept with the run, which may be

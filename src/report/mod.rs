@@ -6,6 +6,7 @@
 mod build;
 mod fence;
 mod filter;
+mod fix;
 mod json;
 mod markdown;
 mod phrases;
@@ -18,6 +19,7 @@ mod tools;
 
 pub use build::{report, reviewer, since};
 pub use filter::{Filter, Status};
+pub use fix::fix_text;
 pub use json::{json, json_line};
 pub use markdown::markdown;
 pub use progress::progress;

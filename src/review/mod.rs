@@ -45,6 +45,7 @@ pub use similarity::is_rewording;
 pub use state::Review;
 pub use state::annotations::PlacedComment;
 pub use state::dialogues::Dialogues;
+pub use state::fixes::Fixes;
 pub use state::hunks::HunkIndex;
 pub use state::panel::{RecordedTask, TaskState, covers_finding, family_of};
 pub use validate::{HeadText, Validator};

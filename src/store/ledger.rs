@@ -172,12 +172,13 @@ impl Ledger<'_> {
     }
 
     /// The latest reviews by this panelist's agent and model, without the corrections and debates
-    /// that followed them.
+    /// that followed them, and without the calls of fixes.
     pub fn past_calls(&self, panelist: &Panelist) -> Result<Vec<PastCall>> {
         let mut select = self.db.prepare_cached(
             "SELECT id, run, reviewer, tokens, usd, series = ?4 AND part = ?5, state = 'reported' \
              FROM spend \
              WHERE agent = ?1 AND model IS ?2 AND (agent != 'command' OR reviewer = ?3) \
+             AND run NOT GLOB '*-fix-*' \
              AND state != 'held' AND tokens > 0 AND at >= ?6 ORDER BY at DESC, id DESC LIMIT ?7",
         )?;
         let since = now_millis() - MAX_HISTORY_AGE_MS;

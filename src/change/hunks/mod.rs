@@ -5,6 +5,7 @@ pub mod file_hunk;
 mod split;
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
@@ -23,6 +24,14 @@ pub struct HunkIds {
 }
 
 impl HunkIds {
+    /// Hands out ids that the hunks of `files` do not have.
+    pub fn beside(files: &[Arc<FileDiff>]) -> Self {
+        let hunks = files.iter().flat_map(|file| &file.hunks);
+        Self {
+            taken: hunks.map(|hunk| hunk.id).collect(),
+        }
+    }
+
     /// Splits the long hunks of `file`, adds its file hunk and assigns the ids. A key file, or a
     /// file with a hunk that is still too large, is marked as unreadable.
     pub fn split_and_assign(&mut self, mut file: FileDiff) -> FileDiff {

@@ -8,7 +8,9 @@ pub mod decoding;
 mod from_patch;
 mod from_repository;
 mod git_diff;
+pub mod moved_on;
 mod notebooks;
+pub mod patched;
 pub mod target;
 mod untracked;
 

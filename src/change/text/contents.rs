@@ -65,7 +65,8 @@ impl Contents for RepositoryContents {
             .file_at(self.info.base.as_ref()?, path)
             .ok_or_log("read a file of the base")?;
         // A file that git has been told to ignore is still there.
-        if bytes.is_none() && self.info.head == Head::WorkTree && root.join(path).exists() {
+        let is_on_disk = self.info.head == Head::WorkTree && root.join(path).exists();
+        if bytes.is_none() && is_on_disk && !self.info.overlay.contains_key(path) {
             return None;
         }
         let text = encoding::decode(&bytes.unwrap_or_default(), None).text;

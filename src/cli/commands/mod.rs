@@ -7,6 +7,7 @@ mod demo;
 mod doctor;
 mod escaped;
 mod eval;
+mod fix;
 mod inbox;
 mod init;
 mod mark;
@@ -47,6 +48,8 @@ pub enum Command {
     Mark(mark::Args),
     /// Run the test that reproduces a finding, or have one written
     Prove(prove::Args),
+    /// Have an agent fix the accepted findings in a copy, and print the patch
+    Fix(fix::Args),
     /// Post a review's findings and comments to its pull request
     Post(post::Args),
     /// List open pull requests, and choose which to review
@@ -99,6 +102,7 @@ impl Command {
             Self::Runs(args) => runs::run(context, &args),
             Self::Mark(args) => mark::run(context, args),
             Self::Prove(args) => prove::run(context, &args),
+            Self::Fix(args) => fix::run(context, args),
             Self::Post(args) => post::run(context, &args),
             Self::Inbox(args) => inbox::run(context, &args),
             Self::Watch(args) => watch::run(context, &args),

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use crate::change::{list_head_files, readable_notebook, size_limit};
 use crate::context::paths::{folder_of, last_part, stem_of};
 use crate::git::{GitError, Objects, Repo, split_nul};
-use crate::model::{Change, FileDiff, Head, is_notebook_path};
+use crate::model::{Change, ChangeInfo, FileDiff, Head, is_notebook_path};
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 
@@ -37,7 +37,8 @@ enum Content {
 }
 
 impl HeadFiles {
-    pub fn of_repository(repo: &Repo, head: &Head) -> Result<Self, GitError> {
+    pub fn of_repository(repo: &Repo, info: &ChangeInfo) -> Result<Self, GitError> {
+        let head = &info.head;
         let repo = repo.at_root();
         let mut files = BTreeMap::new();
         for (path, blob) in list_head_files(&repo, head)? {
@@ -61,6 +62,17 @@ impl HeadFiles {
                         .or_insert(Content::Blob(blob.into()));
                 }
             }
+        }
+        for (path, text) in &info.overlay {
+            let text = match text {
+                Some(json) if is_notebook_path(path) => readable_notebook(json),
+                Some(text) => decode(text.clone().into_bytes()),
+                None => {
+                    files.remove(path);
+                    continue;
+                }
+            };
+            files.insert(path.clone(), Content::Text(text));
         }
         Ok(Self::new(Some(repo), files))
     }

@@ -44,7 +44,7 @@ pub fn find(
 ) -> Result<Definitions, String> {
     let files = match repo {
         Some(repo) => {
-            HeadFiles::of_repository(repo, &change.info.head).map_err(|error| error.to_string())?
+            HeadFiles::of_repository(repo, &change.info).map_err(|error| error.to_string())?
         }
         None if change.info.base.is_none() => HeadFiles::of_patch(change),
         None => return Err("the repository is not here".into()),

@@ -26,7 +26,7 @@ use crate::review::Validator;
 use crate::reviewers::{Cause, Failure, MAX_RETRY_WAIT, PauseSignal};
 
 /// The wait before a retry, unless the server asks for another.
-const DEFAULT_RETRY_WAIT: Duration = Duration::from_secs(5);
+pub const DEFAULT_RETRY_WAIT: Duration = Duration::from_secs(5);
 
 /// The name of a reviewer's log in the run's folder.
 pub fn log_name(reviewer: &ReviewerName) -> String {
@@ -173,7 +173,12 @@ impl Attempt {
         conversation: &mut Conversation,
         mut request: Request,
     ) -> Result<(), Failure> {
-        let checkout = self.checkout().await?;
+        // An optional task does not add to the load of a server that the review needs.
+        let may_retry = !self.input.is_optional && request.own_checkout.is_none();
+        let checkout = match request.own_checkout.take() {
+            Some(own) => own,
+            None => self.checkout().await?,
+        };
         if conversation.call_count > 0 {
             self.send(correcting_event(&request.corrections));
         }
@@ -205,8 +210,7 @@ impl Attempt {
                 }
                 _ => return Err(failure),
             };
-            // An optional task does not add to the load of a server that the review needs.
-            if wait > MAX_RETRY_WAIT || conversation.has_retried || self.input.is_optional {
+            if wait > MAX_RETRY_WAIT || conversation.has_retried || !may_retry {
                 return Err(failure);
             }
 

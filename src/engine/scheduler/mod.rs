@@ -69,7 +69,7 @@ pub struct Scheduler {
     mutes: Mutes,
     /// The cache key of each hunk, computed when the first review finishes.
     cache_keys: Option<HunkKeys>,
-    _lock: RunLock,
+    _lock: Arc<RunLock>,
 }
 
 struct RunningTask {
@@ -122,7 +122,7 @@ impl Scheduler {
     pub fn new(
         log: &mut EventLog,
         run: &RunId,
-        lock: RunLock,
+        lock: impl Into<Arc<RunLock>>,
         reviewers: AvailableReviewers,
         options: &RunOptions,
         task_events: UnboundedSender<(TaskId, TaskEvent)>,
@@ -150,7 +150,7 @@ impl Scheduler {
             merger: Merger::from_review(log.review(), log.store().track_record()?),
             mutes: log.store().mutes(log.series())?,
             cache_keys: None,
-            _lock: lock,
+            _lock: lock.into(),
         })
     }
 

@@ -317,8 +317,7 @@ impl Scheduler {
         let keys = self.cache_keys.get_or_insert_with(|| log.cache_keys());
         let entries =
             cache::entries_for_task(log.review(), &self.context.run, task, keys, identity);
-        let series = log.series();
-        Ok(log.store_mut().save_cached_results(series, &entries)?)
+        Ok(log.save_cached_results(entries)?)
     }
 }
 

@@ -86,7 +86,10 @@ impl Session {
                     watcher.read_now();
                 }
             }
-            Command::Fix(_) => {}
+            Command::Fix(command) => {
+                let jobs = &mut self.fix_jobs;
+                jobs.handle_command(command, &self.options, &self.log, &self.change)?;
+            }
             Command::ReadStats => self.read_stats(),
             Command::ListPacks => {
                 let packs = panel::load_packs(&self.options.folders, &self.change.info);

@@ -21,6 +21,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::{Notify, oneshot};
 
 use super::event_log::EventLog;
+use super::fix::{FixJobs, FixUpdate};
 use super::gather_context::{self, ContextJob};
 use super::history::HistoryRequest;
 use super::messages::{Command, NewQuestion, Update, UpdateSender};
@@ -107,6 +108,7 @@ struct Session {
     is_running_elsewhere: bool,
     /// The thread of a post in progress. The session waits for it before it ends.
     posting: Option<JoinHandle<()>>,
+    fix_jobs: FixJobs,
     pull_watcher: Option<PullWatcher>,
     /// Leads to the thread that reads the history. Only a session on screen has one.
     history: Option<std::sync::mpsc::Sender<HistoryRequest>>,
@@ -143,6 +145,7 @@ impl Session {
             scheduler: None,
             is_running_elsewhere: false,
             posting: None,
+            fix_jobs: FixJobs::new(),
             pull_watcher,
             history: None,
             task_events,
@@ -179,6 +182,7 @@ impl Session {
         }
 
         self.start_or_resume(&commands).await?;
+        self.log.read_fix_events()?;
         self.advance()?;
         let has_waiting_job = self.awaiting_consent.is_some() || !self.awaiting_context.is_empty();
         if self.scheduler.is_none() && !has_waiting_job {
@@ -204,6 +208,7 @@ impl Session {
                         scheduler.handle_proof_result(&mut self.log, result)?;
                     }
                 }
+                Some(update) = self.fix_jobs.updates.recv() => self.pass_on_fix_update(update)?,
                 context = receive_context(&mut self.pending_context) => {
                     self.handle_context(context).await?;
                 }
@@ -240,7 +245,21 @@ impl Session {
             task_events.recv_many(&mut batch, MAX_BATCH).await;
             self.handle_task_events(batch)?;
         }
+        self.fix_jobs.shut_down();
+        while let Ok(update) = self.fix_jobs.updates.try_recv() {
+            self.pass_on_fix_update(update)?;
+        }
         self.advance()
+    }
+
+    /// Sends the answer of a fix's job, after the events that the job has stored.
+    fn pass_on_fix_update(&mut self, update: FixUpdate) -> Result {
+        if !matches!(update, FixUpdate::Activity(_) | FixUpdate::Planned(_)) {
+            self.log.read_fix_events()?;
+            self.log.publish()?;
+        }
+        self.updates.send(Update::Fix(update));
+        Ok(())
     }
 
     /// Whether the change is a pull request whose threads could not be read.
@@ -251,7 +270,9 @@ impl Session {
 
     fn waits_for_other_process(&self) -> bool {
         let scheduler = self.scheduler.as_ref();
-        self.is_running_elsewhere || scheduler.is_some_and(Scheduler::is_waiting_for_budget)
+        self.is_running_elsewhere
+            || self.log.review().fixes.running().is_some()
+            || scheduler.is_some_and(Scheduler::is_waiting_for_budget)
     }
 
     /// Gathers the context on a thread of its own, so that commands are still served.
@@ -346,6 +367,7 @@ impl Session {
         {
             self.is_running_elsewhere = self.log.read_events(&run)?;
         }
+        self.log.read_fix_events()?;
         Ok(self.log.read_annotations()?)
     }
 }

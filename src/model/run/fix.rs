@@ -65,6 +65,10 @@ pub enum FixEvent {
         patch: Patch,
     },
     Undone,
+    /// The latest fix of the run before this one.
+    Carried {
+        state: Box<Fix>,
+    },
 }
 
 words!(
@@ -89,8 +93,16 @@ pub struct FixCost {
     pub charged_tokens: u64,
 }
 
+impl FixCost {
+    pub fn add_call(&mut self, usage: Usage, charged_tokens: u64) {
+        self.calls += 1;
+        self.usage += usage;
+        self.charged_tokens = self.charged_tokens.saturating_add(charged_tokens);
+    }
+}
+
 /// A fix, as its events describe it.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Fix {
     /// Its name in the ledger, and that of the folder with its prompts and logs.
     pub id: RunId,
@@ -108,6 +120,8 @@ pub struct Fix {
     pub selection: Option<CheckedPatch>,
     /// What was written to the work tree, unless it has been undone.
     pub applied: Option<Patch>,
+    /// Whether it was made for an earlier revision. Its patch can then only be read.
+    pub is_for_earlier_revision: bool,
 }
 
 impl Fix {

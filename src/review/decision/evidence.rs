@@ -150,6 +150,8 @@ impl Review {
         if let Some(reviewer) = awaited {
             return Err(Hole::AwaitedHunk(reviewer.clone()));
         }
+        let path = &self.index.file(hunk).path;
+        confident_panelists.retain(|it| !self.fixes.is_author(it, path, self.index.hunk(hunk)));
         Ok(Part::Read {
             families: self.independent_families(confident_panelists.into_iter()),
         })

@@ -2,7 +2,7 @@
 //! decided.
 
 use super::reasons::Reason;
-use super::{AllClearKind, Conclusion, keys, messages};
+use super::{AllClearKind, Conclusion, Hole, keys, messages};
 use crate::model::Decision;
 use crate::review::state::Review;
 
@@ -33,6 +33,32 @@ impl Review {
             outcome.reasons.push(message);
         }
         outcome
+    }
+
+    /// The holes in the review of a patch. What `unpatched` lacks too is left out, if no reviewer
+    /// could make up for it, as with a binary file that the patch does not touch.
+    pub fn holes_beyond(&self, unpatched: &Review) -> Vec<String> {
+        let earlier = unpatched.evidence();
+        let is_inherited = |hole: &Hole| {
+            let is_unrelated = match hole {
+                Hole::UnreadableFile { path, .. } => !self.info.overlay.contains_key(path),
+                Hole::SeveralMergeBases
+                | Hole::WeakenedCritical(_)
+                | Hole::RejectedCritical(_)
+                | Hole::AcceptedRejection(_) => true,
+                _ => false,
+            };
+            is_unrelated && earlier.holes().any(|known| known == hole)
+        };
+        let mut evidence = self.evidence();
+        let parts = &mut evidence.parts;
+        parts.retain(|fact| !fact.as_ref().is_err_and(is_inherited));
+        let claims = &mut evidence.claims;
+        claims.retain(|fact| !fact.as_ref().is_err_and(is_inherited));
+
+        let reasons = Reason::list(self, &evidence, Conclusion::Incomplete);
+        let holes = reasons.iter().filter(|reason| reason.is_hole());
+        holes.map(|hole| messages::describe(self, hole)).collect()
     }
 
     /// A key for each of the outcome's reasons, which stays the same when its message is reworded.

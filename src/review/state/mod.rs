@@ -12,7 +12,7 @@ mod debates;
 pub mod dialogues;
 mod drafts;
 mod findings;
-mod fixes;
+pub mod fixes;
 mod heat;
 pub mod hunks;
 mod marks;

@@ -25,13 +25,12 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 pub use call_tag::CallTag;
 pub use error::ProcessError;
-pub use group::{WATCHDOG_COMMAND, run_watchdog};
+pub use group::{ProcessGroup, WATCHDOG_COMMAND, run_watchdog};
 pub use launch::Launch;
 pub use listing::live_processes;
 pub use pause::PauseSignal;
 pub use program::Program;
 
-use self::group::ProcessGroup;
 use self::pipe::LineReader;
 use super::SandboxGuard;
 

@@ -131,6 +131,11 @@ impl Store {
         if !is_alive {
             review.treat_as_interrupted();
         }
+        if let Some(fix) = review.fixes.running()
+            && !self.run_folder(&fix.id).is_alive()
+        {
+            review.fixes.treat_as_interrupted();
+        }
         Ok(review)
     }
 

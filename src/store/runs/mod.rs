@@ -3,6 +3,7 @@
 
 mod annotations;
 mod events;
+mod fixes;
 mod lookup;
 mod projections;
 mod pruning;

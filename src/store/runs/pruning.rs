@@ -93,6 +93,7 @@ impl Store {
             self.run_folder(run).remove()?;
             tracing::debug!(%run, "pruned a run");
         }
+        self.remove_fix_folders(runs)?;
         self.db.execute_batch("VACUUM")?;
         tracing::debug!(runs = runs.len(), "compacted the store after pruning");
         Ok(())

@@ -1,5 +1,6 @@
 //! What a task has to work with, and the request that it makes of that.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -69,6 +70,9 @@ pub struct Request {
     pub schema: Option<Value>,
     pub findings: Vec<PresentedFinding>,
     pub corrections: Vec<Correction>,
+    /// A copy of the code for this call alone, in the place of the snapshot that all others share.
+    /// Such a call is not retried, since it may have left that copy half edited.
+    pub own_checkout: Option<PathBuf>,
 }
 
 impl Request {
@@ -80,6 +84,7 @@ impl Request {
             schema: None,
             findings: Vec::new(),
             corrections: Vec::new(),
+            own_checkout: None,
         }
     }
 

@@ -1,0 +1,112 @@
+//! Runs code on a patch: the stored reproductions, and the project's own tests. No model is called.
+
+use std::sync::Arc;
+
+use super::plan::AllowedRunner;
+use super::results::{self, Target};
+use super::stop::{Halt, StopSignal};
+use super::test_comparison;
+use crate::model::{CheckedPatch, ExecutionResult, Finding, Patch, TestCheck};
+use crate::proof::{Runner, TestResults};
+
+const UNKNOWN_COMMAND: &str = "their command is not known; set `test` under [proof] in config.toml";
+
+pub struct Checker {
+    runner: AllowedRunner,
+    stop: StopSignal,
+    pub targets: Vec<Target>,
+    /// Why a reproduction is not used.
+    notes: Vec<String>,
+    /// The tests without a patch, once they have been run.
+    tests_before: Option<TestResults>,
+}
+
+impl Checker {
+    /// Runs each reproduction on the unpatched code. Only one that shows its defect there can show
+    /// that a patch has removed it.
+    pub async fn new(
+        mut runner: AllowedRunner,
+        findings: Vec<Finding>,
+        stop: &StopSignal,
+    ) -> Result<Self, Halt> {
+        if let Ok(allowed) = &runner
+            && let Err(error) = stop.guard(allowed.prepare()).await?
+        {
+            runner = Err(error.to_string());
+        }
+        let no_patch = Patch::default();
+        let mut targets = Vec::new();
+        let mut notes = Vec::new();
+        for finding in findings {
+            let mut proof = finding.proof.clone().filter(|proof| proof.shows_defect());
+            if let Some(stored) = &proof {
+                let reason = match &runner {
+                    Ok(runner) => {
+                        let execution = stop.guard(runner.replay(stored, &no_patch)).await?;
+                        match execution.result {
+                            ExecutionResult::Defect => None,
+                            ExecutionResult::Passed => Some("it passes without the patch".into()),
+                            ExecutionResult::Error => {
+                                Some(execution.detail.unwrap_or_else(|| "it failed".into()))
+                            }
+                        }
+                    }
+                    Err(reason) => Some(reason.clone()),
+                };
+                if let Some(reason) = reason {
+                    let id = &finding.id;
+                    notes.push(format!("The reproduction of {id} was not used: {reason}."));
+                    proof = None;
+                }
+            }
+            targets.push(Target { finding, proof });
+        }
+        Ok(Self {
+            runner,
+            stop: stop.clone(),
+            targets,
+            notes,
+            tests_before: None,
+        })
+    }
+
+    /// Settles each finding of `checked` that has a reproduction.
+    pub async fn replay(&self, checked: &mut CheckedPatch) -> Result<(), Halt> {
+        checked.notes.extend(self.notes.clone());
+        let Ok(runner) = &self.runner else {
+            return Ok(());
+        };
+        for (target, check) in self.targets.iter().zip(&mut checked.findings) {
+            if let Some(proof) = &target.proof {
+                let execution = self
+                    .stop
+                    .guard(runner.replay(proof, &checked.patch))
+                    .await?;
+                results::apply_replay(check, execution);
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs the project's tests with `patch`, and once more if they have become worse.
+    pub async fn run_tests(&mut self, patch: &Patch) -> Result<TestCheck, Halt> {
+        let runner: Arc<dyn Runner> = match &self.runner {
+            Ok(runner) => Arc::clone(runner),
+            Err(reason) => return Ok(TestCheck::not_run(reason)),
+        };
+        if self.tests_before.is_none() {
+            self.tests_before = self.stop.guard(runner.run_tests(&Patch::default())).await?;
+        }
+        let Some(before) = &self.tests_before else {
+            return Ok(TestCheck::not_run(UNKNOWN_COMMAND));
+        };
+        let Some(after) = self.stop.guard(runner.run_tests(patch)).await? else {
+            return Ok(test_comparison::gone(before));
+        };
+        let mut again = None;
+        if test_comparison::is_worse(before, &after) {
+            again = self.stop.guard(runner.run_tests(patch)).await?;
+        }
+        Ok(test_comparison::compare(before, &after, again.as_ref()))
+    }
+}

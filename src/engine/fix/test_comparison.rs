@@ -1,0 +1,126 @@
+//! Compares the project's tests with and without a patch. Only a new failure that repeats counts
+//! against the patch.
+
+use crate::model::ExecutionResult::{Defect, Error, Passed};
+use crate::model::{TestCheck, TestOutcome};
+use crate::proof::TestResults;
+
+/// Whether `after` shows a failure that `before` does not have.
+pub fn is_worse(before: &TestResults, after: &TestResults) -> bool {
+    match (before.execution.result, after.execution.result) {
+        (_, Passed) | (Error, _) => false,
+        (Passed, _) | (Defect, Error) => true,
+        (Defect, Defect) if before.failed.is_empty() => false,
+        // Tests that are no longer named have probably not been reached.
+        (Defect, Defect) => after.failed.is_empty() || !new_failures(before, after).is_empty(),
+    }
+}
+
+/// `again` is a second run with the patch, which is made if the first is worse.
+pub fn compare(
+    before: &TestResults,
+    after: &TestResults,
+    again: Option<&TestResults>,
+) -> TestCheck {
+    let last = again.unwrap_or(after);
+    let mut check = TestCheck {
+        outcome: TestOutcome::Unknown,
+        command: before.command.clone(),
+        before: Some(before.execution.clone()),
+        after: Some(last.execution.clone()),
+        new_failures: Vec::new(),
+        is_flaky: is_worse(before, after) && !is_worse(before, last),
+        reason: None,
+    };
+    if is_worse(before, last) {
+        check.outcome = TestOutcome::Broken;
+        check.new_failures = new_failures(before, last);
+        check
+            .new_failures
+            .retain(|name| after.failed.contains(name));
+        check.is_flaky = check.new_failures.len() < new_failures(before, after).len();
+    } else if last.execution.result == Passed {
+        check.outcome = TestOutcome::Passed;
+    } else if before.execution.result == Error {
+        let detail = before.execution.detail.as_deref().unwrap_or("they failed");
+        check.reason = Some(format!("they give no result without it either ({detail})"));
+    } else if before.failed.is_empty() {
+        let reason = "they fail without it too, and their output does not say which";
+        check.reason = Some(reason.into());
+    } else {
+        check.outcome = TestOutcome::NoNewFailures;
+    }
+    check
+}
+
+/// The result for a patch with which the project has no test command any more.
+pub fn gone(before: &TestResults) -> TestCheck {
+    TestCheck {
+        outcome: TestOutcome::Broken,
+        command: before.command.clone(),
+        before: Some(before.execution.clone()),
+        after: None,
+        new_failures: Vec::new(),
+        is_flaky: false,
+        reason: None,
+    }
+}
+
+fn new_failures(before: &TestResults, after: &TestResults) -> Vec<String> {
+    let mut names = after.failed.clone();
+    names.retain(|name| !before.failed.contains(name));
+    names
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Execution, ExecutionResult};
+
+    fn run(result: ExecutionResult, failed: &[&str]) -> TestResults {
+        TestResults {
+            command: vec!["pytest".into()],
+            execution: Execution {
+                result,
+                output: String::new(),
+                detail: None,
+            },
+            failed: failed.iter().map(ToString::to_string).collect(),
+        }
+    }
+
+    #[test]
+    fn only_a_new_failure_counts() {
+        let before = run(Defect, &["old"]);
+        let same = compare(&before, &before, None);
+        assert_eq!(same.outcome, TestOutcome::NoNewFailures);
+
+        let after = run(Defect, &["old", "new"]);
+        let worse = compare(&before, &after, Some(&after));
+        assert_eq!(worse.outcome, TestOutcome::Broken);
+        assert_eq!(worse.new_failures, ["new"]);
+    }
+
+    #[test]
+    fn a_failure_that_does_not_repeat_is_flaky() {
+        let passing = run(Passed, &[]);
+        let check = compare(&passing, &run(Defect, &["racy"]), Some(&passing));
+        assert_eq!((check.outcome, check.is_flaky), (TestOutcome::Passed, true));
+    }
+
+    #[test]
+    fn tests_that_no_longer_run_are_broken() {
+        for after in [run(Error, &[]), run(Defect, &[])] {
+            let check = compare(&run(Defect, &["old"]), &after, Some(&after));
+            assert_eq!(check.outcome, TestOutcome::Broken);
+        }
+    }
+
+    #[test]
+    fn failures_without_names_cannot_be_compared() {
+        for before in [run(Error, &[]), run(Defect, &[])] {
+            let check = compare(&before, &run(Defect, &["some"]), None);
+            assert_eq!(check.outcome, TestOutcome::Unknown);
+        }
+    }
+}
