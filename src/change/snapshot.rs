@@ -94,6 +94,14 @@ pub fn write_snapshot(
             add_file(&file.path, copy)?;
         }
     }
+    for (path, text) in &change.info.overlay {
+        if belongs_in_snapshot(path)
+            && handled.insert(path.as_str())
+            && let Some(text) = text
+        {
+            add_file(path, redactor.text(text))?;
+        }
+    }
     let Some(repo) = repo else { return Ok(()) };
     let objects = Objects::open(&repo);
     let reader = FileReader::for_head(&repo, &change.info);

@@ -6,8 +6,11 @@ use super::plan::AllowedRunner;
 use super::results::{self, Target};
 use super::stop::{Halt, StopSignal};
 use super::test_comparison;
-use crate::model::{CheckedPatch, ExecutionResult, Finding, Patch, TestCheck};
+use crate::model::{
+    CheckedPatch, ExecutionResult, Finding, FixEvidence, Mark, Patch, ReviewEvent, TestCheck,
+};
 use crate::proof::{Runner, TestResults};
+use crate::review::Review;
 
 const UNKNOWN_COMMAND: &str = "their command is not known; set `test` under [proof] in config.toml";
 
@@ -82,10 +85,44 @@ impl Checker {
                     .stop
                     .guard(runner.replay(proof, &checked.patch))
                     .await?;
-                results::apply_replay(check, execution);
+                results::apply_replay(check, &target.finding, execution);
             }
         }
         Ok(())
+    }
+
+    /// What every reproduction of the run shows with the patch, as events for its review. Those of
+    /// other findings are run too, since a patch can bring back what an earlier one has fixed.
+    pub async fn replay_events(
+        &self,
+        review: &Review,
+        checked: &CheckedPatch,
+    ) -> Result<Vec<ReviewEvent>, Halt> {
+        let mut events = Vec::new();
+        let Ok(runner) = &self.runner else {
+            return Ok(events);
+        };
+        for finding in review.findings.ranked() {
+            let mut checks = checked.findings.iter();
+            let check = checks.find(|check| check.finding == finding.id);
+            for record in review.proofs.records_of(finding) {
+                let shown = finding.proof.as_ref();
+                let is_shown = shown.is_some_and(|it| it.reproduction == record.proof.reproduction);
+                let execution = match check.map(|check| &check.evidence) {
+                    _ if !record.proof.shows_defect() => continue,
+                    Some(FixEvidence::Reproduction { execution }) if is_shown => execution.clone(),
+                    Some(_) if is_shown => continue,
+                    None if !finding.mark.is_none_or(Mark::is_acceptance) => continue,
+                    _ => {
+                        let replay = runner.replay(&record.proof, &checked.patch);
+                        self.stop.guard(replay).await?
+                    }
+                };
+                let source = record.source.clone();
+                events.push(ReviewEvent::Replayed { source, execution });
+            }
+        }
+        Ok(events)
     }
 
     /// Runs the project's tests with `patch`, and once more if they have become worse.

@@ -52,9 +52,11 @@ pub fn missing(reason: &str) -> FixEvidence {
 
 /// Only a pass shows a fix. The reproduction worked without the patch, so the patch is to blame for
 /// an error, and no model is asked to overrule that.
-pub fn apply_replay(check: &mut FindingCheck, execution: Execution) {
+pub fn apply_replay(check: &mut FindingCheck, finding: &Finding, execution: Execution) {
+    let tests_every_claim = finding.tested_sources.len() == finding.sources.len();
     check.status = match execution.result {
-        ExecutionResult::Passed => FindingFixStatus::Fixed,
+        ExecutionResult::Passed if tests_every_claim => FindingFixStatus::Fixed,
+        ExecutionResult::Passed => FindingFixStatus::Unconfirmed,
         ExecutionResult::Defect | ExecutionResult::Error => FindingFixStatus::NotFixed,
     };
     check.evidence = FixEvidence::Reproduction { execution };
@@ -63,14 +65,18 @@ pub fn apply_replay(check: &mut FindingCheck, execution: Execution) {
 /// Adds what the panel has said in `patched`, which is the review of the patched change.
 pub fn apply_review(checked: &mut CheckedPatch, unpatched: &Review, patched: &Review) {
     for check in &mut checked.findings {
-        if !matches!(check.evidence, FixEvidence::Reproduction { .. }) {
-            (check.status, check.evidence) = match patched.findings.get(&check.finding) {
-                Some(finding) => recheck_of(patched, finding),
-                None => (
-                    FindingFixStatus::Unconfirmed,
-                    missing("its lines could not be followed into the patched code"),
-                ),
-            };
+        let has_run = matches!(check.evidence, FixEvidence::Reproduction { .. });
+        if has_run && check.status == FindingFixStatus::NotFixed {
+            continue;
+        }
+        match patched.findings.get(&check.finding) {
+            Some(finding) if has_run && finding.is_fixed() => {
+                check.status = FindingFixStatus::Fixed;
+            }
+            // If its test passes, it has a claim that the test is not about.
+            Some(finding) => (check.status, check.evidence) = recheck_of(patched, finding),
+            None if has_run => {}
+            None => check.evidence = missing("its lines could not be followed into the patch"),
         }
     }
     checked.new_findings = new_findings(unpatched, patched);
@@ -101,7 +107,7 @@ fn recheck_of(patched: &Review, finding: &Finding) -> (FindingFixStatus, FixEvid
     }
     if finding.needs_recheck() {
         let evidence = if finding.reported_fixed_by.is_empty() {
-            missing("it has no reproduction that works, and no reviewer could check it again")
+            missing("no reproduction settles it, and no reviewer could check it again")
         } else {
             said_fixed
         };
@@ -139,7 +145,7 @@ fn new_findings(unpatched: &Review, patched: &Review) -> Vec<NewFinding> {
         // A report that has been merged with an older finding is about that one.
         let is_new = finding.sources.iter().all(|source| {
             let earlier = unpatched.findings.get(&source.id);
-            earlier.is_none_or(Finding::is_fixed)
+            earlier.is_none_or(|earlier| earlier.is_fixed() && !finding.needs_recheck())
         });
         if is_new && finding.is_outstanding() {
             let mut details = finding.details().clone();

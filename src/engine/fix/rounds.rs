@@ -179,11 +179,15 @@ impl Rounds<'_> {
         self.begin(FixStep::Testing)?;
         checked.tests = checker.run_tests(&checked.patch).await?;
 
+        let replays = checker
+            .replay_events(self.context.log.review(), checked)
+            .await?;
+
         self.begin(FixStep::Reviewing)?;
         let first_task = TaskId(self.next_task);
-        let reviewing = self
-            .trials
-            .review(self.context, checked, first_task, &mut self.cost);
+        let reviewing =
+            self.trials
+                .review(self.context, checked, replays, first_task, &mut self.cost);
         let patched = reviewing.await?;
         self.next_task = patched.panel.next_task_id;
         results::apply_review(checked, self.context.log.review(), &patched);

@@ -23,8 +23,8 @@ use crate::engine::options::RunOptions;
 use crate::engine::panel::{AvailableReviewers, Panel};
 use crate::engine::scheduler::Scheduler;
 use crate::model::{
-    CarriedStatus, Change, CheckedPatch, FailureReason, FileDiff, FindingId, FixCost, FixEvidence,
-    Panelist, ReviewEvent, RunId, Side, StoredEvent, TaskId, UserError,
+    CarriedStatus, Change, CheckedPatch, FailureReason, FileDiff, FindingFixStatus, FindingId,
+    FixCost, Panelist, ReviewEvent, RunId, Side, StoredEvent, TaskId, UserError,
 };
 use crate::redact::{Redacted, Redactor};
 use crate::review::{Ancestry, EarlierRun, OriginalSource, Relation, Review, StoredRuns};
@@ -58,11 +58,12 @@ impl Trials {
         }
     }
 
-    /// Reviews the patch of `checked`, whose reproductions have been run.
+    /// Reviews the patch of `checked`, with the `replays` of the reproductions on it.
     pub async fn review(
         &mut self,
         context: &mut FixContext,
         checked: &CheckedPatch,
+        replays: Vec<ReviewEvent>,
         first_task: TaskId,
         cost: &mut FixCost,
     ) -> Result<Review, Halt> {
@@ -88,6 +89,7 @@ impl Trials {
         }];
         events.extend(panel.plan_reviews(&log));
         events.extend(carried);
+        events.extend(replays);
         log.create_run(&run, "", events)?;
 
         let ended = self
@@ -177,15 +179,10 @@ impl Trials {
 
         let unpatched = context.log.review();
         for check in &checked.findings {
-            let Some(accepted) = unpatched.findings.get(&check.finding) else {
-                continue;
-            };
-            let sources = accepted.source_ids();
-            match &check.evidence {
-                FixEvidence::Reproduction { execution } => {
-                    events.extend(unpatched.replayed_event(accepted, execution));
-                }
-                _ => ask_for_recheck(&mut events, &sources),
+            if check.status == FindingFixStatus::Unconfirmed
+                && let Some(accepted) = unpatched.findings.get(&check.finding)
+            {
+                ask_for_recheck(&mut events, &accepted.source_ids());
             }
         }
         Ok(events)

@@ -4,7 +4,9 @@ use super::fix::{
     CheckedPatch, FindingCheck, FindingFixStatus, Fix, FixCost, FixEvidence, FixState, FixStep,
     FixVerdict, MAX_FIX_ROUNDS, TestCheck, TestOutcome,
 };
-use crate::model::{ExecutionResult, abbreviate_number, join_with_and, one_line, pluralize};
+use crate::model::{
+    ExecutionResult, abbreviate_number, join_with_and, one_line, pluralize, shell_line,
+};
 
 const MAX_LISTED_TESTS: usize = 5;
 const MAX_QUOTE_CHARS: usize = 200;
@@ -76,11 +78,13 @@ impl FindingCheck {
     pub fn evidence_text(&self) -> String {
         match &self.evidence {
             FixEvidence::Reproduction { execution } => match execution.result {
+                ExecutionResult::Passed if self.status == FindingFixStatus::Unconfirmed => {
+                    "its reproduction passes, but tests only one of its claims".into()
+                }
                 ExecutionResult::Passed => "its reproduction passes with the patch".into(),
                 ExecutionResult::Defect => {
-                    let mut lines = execution.output.lines();
-                    let line = lines.find(|line| line.starts_with("DEFECT:"));
-                    let quote = one_line(line.unwrap_or("DEFECT"), MAX_QUOTE_CHARS);
+                    let quote =
+                        one_line(execution.defect_line().unwrap_or("DEFECT"), MAX_QUOTE_CHARS);
                     format!("its reproduction still prints {quote}")
                 }
                 ExecutionResult::Error => {
@@ -118,7 +122,7 @@ impl FindingCheck {
 impl TestCheck {
     /// What the tests have shown, in a sentence or two.
     pub fn summary(&self) -> String {
-        let command = self.command.join(" ");
+        let command = shell_line(&self.command);
         let reason = self.reason.as_deref().unwrap_or_default();
         let mut text = match self.outcome {
             TestOutcome::Passed => format!("The tests pass with the patch ({command})."),
