@@ -3,6 +3,7 @@
 mod debate;
 mod definitions;
 mod durability;
+mod fixing;
 mod following;
 mod history;
 mod learning;

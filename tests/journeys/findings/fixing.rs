@@ -1,0 +1,308 @@
+//! An agent fixes accepted findings in a copy. Only a patch that is known to work is applied, and
+//! one that is not applied leaves no trace in the branch's reviews.
+
+use serde_json::{Value, json};
+
+use crate::support::output::assert_contains;
+use crate::support::world::{World, column, eventually, negative_total_finding, print_record};
+
+const BROKEN: &str = "    return amount - discount";
+const CLAMPED: &str = "    return max(0, amount - discount)";
+/// It leaves the defect.
+const ROUNDED: &str = "    return round(amount - discount)";
+/// It removes the defect, and the reviewer objects to it.
+const ABSOLUTE: &str = "    return abs(amount - discount)";
+
+/// A reviewer that keeps nothing outside its request, as it runs in a sandbox. `FIX` stands for what
+/// it does in a fix, where `write LINE` sets the body of `total`.
+const SCRIPT: &str = r#"
+request=$(cat)
+has() { printf %s "$request" | grep -qF -- "$1"; }
+field() { printf %s "$request" | grep -o "\"$1\":\"[^\"]*" | cut -d'"' -f4; }
+write() { printf 'def total(amount, discount):\n%s\n' "$1" > shop/cart.py; }
+findings=$(field id | grep '^f......$')
+case $(field task) in
+review)
+    if has '+    return amount - discount'; then NEGATIVE fi
+    if has '+    return abs(amount' && ! has '# again'; then ABSOLUTE fi
+    ids=$(field id | sed 's/.*/"&"/' | paste -sd, -)
+    echo "{\"type\":\"coverage\",\"hunks\":[$ids],\"confidence\":0.9}" ;;
+prove) for id in $findings; do printf '%s\n' 'REPRODUCTION' | sed "s/FINDING/$id/"; done ;;
+recheck)
+    for id in $findings; do
+        echo "{\"type\":\"recheck\",\"finding\":\"$id\",\"outcome\":\"VERDICT\"}"
+    done ;;
+fix) cd "$(field checkout)"; FIX ;;
+esac
+"#;
+
+const REPRODUCTION: &str = "from shop.cart import total\n\
+    if total(0, 5) < 0:\n    print(\"DEFECT: it is negative\")\n    raise SystemExit(1)\n";
+
+struct Fixer<'a> {
+    fix: &'a str,
+    tasks: &'a str,
+    recheck: &'a str,
+    settings: &'a str,
+}
+
+impl<'a> Fixer<'a> {
+    fn running(fix: &'a str) -> Self {
+        Self {
+            fix,
+            tasks: "['prove', 'fix']",
+            recheck: "still-present",
+            settings: "",
+        }
+    }
+
+    fn entry(&self, name: &str) -> String {
+        let mut absolute = negative_total_finding();
+        absolute["quote"] = ABSOLUTE.trim().into();
+        absolute["category"] = "security".into();
+        absolute["claim"] = "Coupons larger than a basket charge customers money".into();
+        absolute["evidence"] = "abs flips signs".into();
+        let reproduction = json!({
+            "type": "reproduction",
+            "finding": "FINDING",
+            "files": {"repro.py": REPRODUCTION},
+            "command": ["python3", "repro.py"],
+        });
+        let script = SCRIPT
+            .replace("NEGATIVE", &print_record(&negative_total_finding()))
+            .replace("ABSOLUTE", &print_record(&absolute))
+            .replace("REPRODUCTION", &reproduction.to_string())
+            .replace("VERDICT", self.recheck)
+            .replace("FIX", self.fix);
+        format!(
+            "[[reviewer]]\nname = '{name}'\nfamily = '{name}'\nagent = 'command'\n\
+             tasks = {}\ncommand = {}\n",
+            self.tasks,
+            json!(["/bin/sh", "-c", script])
+        )
+    }
+
+    /// A world with a sandbox and this reviewer. `None` if the machine has no sandbox.
+    fn world(&self) -> Option<World> {
+        let mut world = World::new();
+        world.env.retain(|(name, _)| name != "SWISSCHEESE_SANDBOX");
+        let path = format!("{}:/usr/bin:/bin", world.home.join("bin").display());
+        world.set_env("PATH", &path);
+        if world.json("doctor", 0)["sandbox"]["fault"] != Value::Null {
+            eprintln!("skipped: there is no sandbox");
+            return None;
+        }
+        let review = "[review]\ndebate = 'off'\nrules = false";
+        world.configure(&format!(
+            "{review}\n{}\n{}",
+            self.settings,
+            self.entry("ann")
+        ));
+        Some(world)
+    }
+
+    /// The same, with the finding raised and accepted.
+    fn accepted(&self) -> Option<World> {
+        let world = self.world()?;
+        accept(&world);
+        Some(world)
+    }
+}
+
+fn accept(world: &World) {
+    let id = column(&world.json("review", 0), "findings", "id").remove(0);
+    assert_eq!(world.run(&format!("mark {id} accept")).code, 0);
+}
+
+fn write(line: &str) -> String {
+    format!("write '{line}'")
+}
+
+/// A fixer that writes `first`, and `later` once it is told what is still wrong.
+fn in_turn(first: &str, later: &str) -> String {
+    let later = write(later);
+    let first = write(first);
+    format!("if has 'What is still wrong'; then {later}; else {first}; fi")
+}
+
+fn body_of_total(world: &World) -> String {
+    let text = std::fs::read_to_string(world.repo.join("shop/cart.py")).unwrap();
+    text.lines().nth(1).unwrap().to_owned()
+}
+
+fn has_scratch(world: &World) -> bool {
+    let mut entries = world.home.join("state/scratch").read_dir().unwrap();
+    entries.next().is_some()
+}
+
+#[test]
+fn a_patch_that_is_not_applied_leaves_the_repository_and_the_series_as_they_were() {
+    let Some(world) = Fixer::running(&write(CLAMPED)).accepted() else {
+        return;
+    };
+    let state = || {
+        let git = world.git("count-objects -v") + &world.git("status --porcelain");
+        let report = world.latest_report();
+        let runs = column(&json!({"runs": world.json("runs", 0)}), "runs", "decision");
+        (git, report["findings"].clone(), runs)
+    };
+    let before = state();
+
+    let fixed = world.run("fix");
+
+    assert_eq!(fixed.code, 0, "{}", fixed.stderr);
+    assert_contains(&fixed.stdout, &format!("\n+{CLAMPED}\n"));
+    assert_contains(&fixed.stderr, "its reproduction passes with the patch");
+    assert_eq!(state(), before);
+    assert!(!has_scratch(&world));
+    assert_eq!(
+        column(&world.json("review", 0), "findings", "status"),
+        ["open"]
+    );
+}
+
+#[test]
+fn after_applying_the_next_review_is_free_and_the_fixer_does_not_count_for_its_own_lines() {
+    let fix = write(CLAMPED);
+    let fixer = Fixer::running(&fix);
+    let Some(world) = fixer.world() else { return };
+    world.append_config(&fixer.entry("bob"));
+    accept(&world);
+
+    world.json("fix --apply", 0);
+    let report = world.json("review", 0);
+
+    assert_eq!(column(&report, "findings", "status"), ["fixed"]);
+    assert_eq!(column(&report, "reviewers", "estimated_tokens"), ["0", "0"]);
+    assert_eq!(report["decision"], "no-findings");
+
+    assert_eq!(world.run("fix --undo").code, 0);
+    assert_eq!(body_of_total(&world), BROKEN);
+}
+
+#[test]
+fn what_still_fails_goes_back_to_the_fixer() {
+    let Some(world) = Fixer::running(&in_turn(ROUNDED, CLAMPED)).accepted() else {
+        return;
+    };
+    let result = world.json("fix --apply", 0);
+
+    // Nobody has reviewed the first patch.
+    assert_eq!(
+        (&result["rounds"], &result["cost"]["calls"]),
+        (&json!(2), &json!(3))
+    );
+    assert_eq!(body_of_total(&world), CLAMPED);
+}
+
+#[test]
+fn a_finding_on_the_patch_stands_although_nobody_repeats_it_and_the_best_round_is_kept() {
+    let fix = in_turn(ABSOLUTE, &format!("{ABSOLUTE}  # again"));
+    let Some(world) = Fixer::running(&fix).accepted() else {
+        return;
+    };
+    let result = world.json("fix --apply", 1);
+
+    assert_eq!(column(&result, "new_findings", "category"), ["security"]);
+    assert_contains(result["message"].as_str().unwrap(), "the patch of round 1");
+    assert_eq!(body_of_total(&world), BROKEN);
+    assert_eq!(column(&world.latest_report(), "findings", "id").len(), 1);
+}
+
+#[test]
+fn a_patch_that_breaks_a_test_is_not_applied() {
+    let fix = format!("{}; echo 'GREETING = 1' > shop/text.py", write(CLAMPED));
+    let fixer = Fixer {
+        settings: "[proof]\ntest = ['grep', 'Welcome', 'shop/text.py']",
+        ..Fixer::running(&fix)
+    };
+    let Some(world) = fixer.accepted() else {
+        return;
+    };
+
+    let result = world.json("fix --apply", 1);
+
+    assert_eq!(column(&result, "findings", "status"), ["fixed"]);
+    assert_eq!(result["tests"]["outcome"], "broken");
+    assert_eq!(body_of_total(&world), BROKEN);
+}
+
+#[test]
+fn without_a_reproduction_a_fix_is_only_a_reviewers_word() {
+    let fix = write(CLAMPED);
+    let fixer = Fixer {
+        tasks: "['fix']",
+        recheck: "fixed",
+        ..Fixer::running(&fix)
+    };
+    let Some(world) = fixer.accepted() else {
+        return;
+    };
+
+    let fixed = world.run("fix");
+
+    assert_eq!(fixed.code, 0, "{}", fixed.stderr);
+    assert_contains(&fixed.stderr, "found it gone; no test has shown that");
+}
+
+#[test]
+fn the_fixer_and_the_panel_share_one_budget() {
+    let usage = json!({"type": "usage", "input_tokens": 49_900, "output_tokens": 50});
+    let fix = format!("{}; echo '{usage}'", write(CLAMPED));
+    let fixer = Fixer {
+        settings: "[budget]\nrun_tokens = 50_000",
+        ..Fixer::running(&fix)
+    };
+    let Some(world) = fixer.accepted() else {
+        return;
+    };
+
+    let result = world.json("fix --apply", 3);
+
+    assert_contains(&result["holes"].to_string(), "run_tokens");
+    assert_eq!(body_of_total(&world), BROKEN);
+}
+
+#[test]
+fn a_fixer_that_fails_half_way_gives_no_patch() {
+    let fix = format!("{}; kill -9 $$", write(CLAMPED));
+    let Some(world) = Fixer::running(&fix).accepted() else {
+        return;
+    };
+    let fixed = world.run("fix --apply");
+
+    assert_eq!((fixed.code, fixed.stdout.as_str()), (3, ""));
+    assert_contains(&fixed.stderr, "ann did not finish");
+    assert_eq!(body_of_total(&world), BROKEN);
+}
+
+#[test]
+fn a_running_fix_keeps_out_another_and_reads_as_interrupted_once_it_is_killed() {
+    let Some(world) = Fixer::running("sleep 600").accepted() else {
+        return;
+    };
+    let mut first = world.start("fix");
+    let last = || world.run("fix --last").stderr;
+    eventually(last, || last().contains("ann is editing"));
+    assert_contains(&world.run("fix").stderr, "running already");
+
+    first.kill().unwrap();
+    first.wait().unwrap();
+
+    eventually(|| "the copy stays".into(), || !has_scratch(&world));
+    assert_contains(&last(), "The fix was interrupted");
+}
+
+#[test]
+fn a_fix_that_should_not_start_says_why() {
+    let world = World::new();
+    world.configure(&Fixer::running("true").entry("ann"));
+    world.json("review", 0);
+    assert_contains(&world.run("fix").stderr, "you have accepted no finding");
+
+    accept(&world);
+    assert_contains(&world.run("fix").stderr, "without a sandbox");
+
+    world.write(&[("shop/text.py", "GREETING = 'Hi'\n")]);
+    assert_contains(&world.run("fix").stderr, "the code has changed since");
+}
