@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 pub use self::available::{AvailableReviewers, ResolvedReviewer, estimate_diff_tokens};
 pub use self::discover::load_packs;
-pub use self::for_fix::{Fixers, find_fixers};
+pub use self::for_fix::find_fixers;
 pub use self::replace::after_failure;
 pub use self::review_tasks::{late_bot_work, plan_unassigned_hunks};
 use super::cache::CachedResults;
