@@ -32,6 +32,7 @@ actions! {
         Changes "d" "what changed since I last looked";
         Comment "c" "comment, reply, or note";
         Debate "D" "debate it, with a question";
+        Prove "V" "its test: show, run or write";
         Ask "A" "ask an AI reviewer about this";
         Answers "Q" "my questions and the answers";
         TradeOffs "T" "what the debates settled";
@@ -46,6 +47,11 @@ actions! {
         CausedBug "B" "it, or my comment, is a bug";
         Apply "" "put its suggestion in the file";
         Fix "" "copy a task for the author";
+    }
+    "Fix" {
+        AgentFix "I" "an agent's fix: start or see it";
+        CancelFix "" "stop the agent's fix";
+        UndoPatch "" "take the applied patch back";
     }
     "Write" {
         Reply "" "reply to the thread";
@@ -168,6 +174,8 @@ impl Action {
                 | Self::Severity
                 | Self::Split
                 | Self::Apply
+                | Self::CancelFix
+                | Self::UndoPatch
                 | Self::Submit
                 | Self::ToggleResolved
                 | Self::Resolve

@@ -268,7 +268,7 @@ fn finding(review: &Review, finding: &Finding) -> ReportFinding {
         claim,
         evidence,
         suggestion,
-        proof: finding.proof.as_deref().cloned(),
+        proof: finding.proof_for_report(),
         confidence: finding.confidence,
         confidence_reason: finding.confidence_reason.clone(),
         shown_confidence: finding.shown_confidence(),

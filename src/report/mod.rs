@@ -34,8 +34,8 @@ mod tests {
 
     use super::*;
     use crate::change::testing::change_of;
-    use crate::model::Report;
-    use crate::review::testing::{TestRun, voter};
+    use crate::model::{Mark, Report};
+    use crate::review::testing::{TestRun, reproduced, voter};
 
     fn sample() -> Report {
         let change = change_of(&[("a.py", "+x = 1\n"), ("b.py", "+y = 2\n")]);
@@ -74,6 +74,35 @@ mod tests {
     #[test]
     fn as_markdown() {
         insta::assert_snapshot!(markdown(&sample()));
+    }
+
+    /// The sample, whose finding is accepted and reproduced.
+    fn sample_with_proof() -> Report {
+        let mut report = sample();
+        report.findings[0].proof = Some(reproduced());
+        report.findings[0].mark = Some(Mark::Accept);
+        report
+    }
+
+    #[test]
+    fn a_task_has_the_test_that_the_fix_must_pass() {
+        insta::assert_snapshot!(task(&sample_with_proof()).unwrap());
+    }
+
+    #[test]
+    fn every_format_says_what_the_test_expects() {
+        let report = sample_with_proof();
+        for printed in [
+            text(&report, false),
+            markdown(&report),
+            json(&report),
+            json(&sarif(&report)),
+            json(&rdjson(&report)),
+            json(&codequality(&report)),
+        ] {
+            assert!(printed.contains("The total is never negative"), "{printed}");
+            assert!(printed.contains("DEFECT: it is -5"), "{printed}");
+        }
     }
 
     #[test]

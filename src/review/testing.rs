@@ -30,6 +30,33 @@ pub fn voter(name: &str, family: &str) -> Panelist {
     }
 }
 
+pub fn execution(result: ExecutionResult, output: &str) -> Execution {
+    Execution {
+        result,
+        output: output.into(),
+        detail: None,
+    }
+}
+
+/// A test that fails on the head, and passes on the base and with the suggestion.
+pub fn reproduced() -> Proof {
+    let code = "from shop import total\nif total(5) < 0:\n    print('DEFECT: it is -5')\n";
+    let reproduction = Reproduction {
+        reviewer: "oli".into(),
+        expects: Some("The total is never negative".into()),
+        files: [("repro.py".to_owned(), code.to_owned())].into(),
+        command: vec!["python3".into(), "repro.py".into()],
+    };
+    Proof {
+        outcome: ProofOutcome::Reproduced,
+        detail: None,
+        head: Some(execution(ExecutionResult::Defect, "DEFECT: it is -5")),
+        base: Some(execution(ExecutionResult::Passed, "")),
+        suggestion: Some(execution(ExecutionResult::Passed, "")),
+        ..Proof::inconclusive(reproduction, "")
+    }
+}
+
 impl TestRun {
     pub fn new(change: &Change, panelists: Vec<Panelist>) -> Self {
         let mut run = Self {
@@ -116,6 +143,17 @@ impl TestRun {
             }),
         }
         id
+    }
+
+    /// Records `proof` for the finding `id`, and for the suggestion that it has.
+    pub fn prove(&mut self, id: &FindingId, proof: Proof) {
+        let finding = self.review.findings.get(id).unwrap();
+        self.apply(ReviewEvent::Proved {
+            source: finding.lead.id.clone(),
+            proof: Arc::new(proof),
+            suggestion: finding.suggestion().cloned(),
+            stage: ProofStage::Done,
+        });
     }
 
     pub fn finish(&mut self, panelist: usize) {

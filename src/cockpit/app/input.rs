@@ -63,6 +63,7 @@ fn send_to_overlay(app: &mut App, event: OverlayEvent) {
         Response::Stay => {}
         Response::Cancel => app.overlays.cancel_top(&mut app.state),
         Response::Done => app.overlays.pop(),
+        Response::DoneWithAll => app.overlays.close_all(&mut app.state),
         Response::Open(overlay) => app.overlays.push(overlay),
         Response::Perform(action) => commands::perform(app, action),
         Response::DoneAndPerform(action) => {

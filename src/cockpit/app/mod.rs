@@ -26,7 +26,7 @@ use super::highlight::{Reply, Request};
 use super::keyboard::Input;
 use super::keyboard::layouts::Translator;
 use super::navigator;
-use super::overlays::{Editor, FindingPage, OverlayEvent, OverlayStack, ThreadPage};
+use super::overlays::{Editor, FindingPage, OverlayEvent, OverlayStack, TakePatchPage, ThreadPage};
 use super::panes::diff::{CardId, Position};
 use super::state::{Effect, State};
 use super::theme::{Role, Theme};
@@ -273,7 +273,11 @@ impl App {
     /// Whether anything on screen moves by itself. If not, the cockpit sleeps.
     pub fn is_animated(&self) -> bool {
         let review = &self.state.model.review;
-        review.panel.is_working() || review.dialogues.is_answering()
+        let taking = self.overlays.page::<TakePatchPage>();
+        review.panel.is_working()
+            || review.dialogues.is_answering()
+            || review.fixes.running().is_some()
+            || taking.is_some_and(TakePatchPage::is_checking)
     }
 
     pub fn is_first_screen_full(&self) -> bool {

@@ -71,7 +71,13 @@ impl TypeAhead {
                 self.inputs.push_front(input);
                 return;
             }
-            if action.is_some_and(Action::decides) || self.is_confirmation(app, key) {
+            let only_looks = action.is_some_and(|action| {
+                action.moves_selection() || matches!(action, Action::Back | Action::Quit)
+            });
+            if action.is_some_and(Action::decides)
+                || self.is_confirmation(app, key)
+                || (app.overlays.is_top_deciding() && !only_looks)
+            {
                 self.inputs.clear();
                 app.state
                     .warn("A key came before there was anything to see, so it did nothing");

@@ -1,7 +1,7 @@
 //! Handles what the engine reports: files, review events, and the answers to commands.
 
 use super::commands::writing::{post, questions};
-use super::commands::{choices, confirm, fix, history, leave, threads};
+use super::commands::{agent_fix, choices, confirm, fix, history, leave, proof, threads};
 use super::{App, bookmark};
 use crate::cockpit::overlays::{ConsentPage, OverlayEvent};
 use crate::cockpit::state::Effect;
@@ -69,7 +69,9 @@ pub fn handle_update(app: &mut App, update: Update) {
             );
         }
         Update::Answering { .. } => {}
-        Update::ProofPlan(_) | Update::ProofEnded(..) | Update::ProofKept(_) => {}
+        Update::ProofPlan(plan) => proof::on_planned(app, plan),
+        Update::ProofEnded(id, result) => proof::on_ended(app, &id, result),
+        Update::ProofKept(result) => proof::on_kept(state, result),
         Update::QuestionRefused(topic, error) => questions::on_refused(state, &topic, &error),
         Update::Posted(result) => {
             state.send(Command::ReadConversation);
@@ -88,8 +90,11 @@ pub fn handle_update(app: &mut App, update: Update) {
         Update::Outdated(is_superseded) => state.model.is_superseded = is_superseded,
         Update::Applied(result) => fix::on_applied(state, result),
         Update::Undone(result) => fix::on_undone(state, result),
-        Update::Fix(_) => {}
-        Update::Refused(error) | Update::Failed(error) => state.warn(error.to_string()),
+        Update::Fix(update) => agent_fix::on_update(app, update),
+        Update::Refused(error) | Update::Failed(error) => {
+            state.warn(error.to_string());
+            proof::on_refused(app);
+        }
         Update::Idle => {
             state.model.is_starting = false;
             state.model.activity.clear();

@@ -39,7 +39,7 @@ pub fn text(model: &ViewModel) -> Option<String> {
 
     if review.scripted {
         return Some(
-            "DEMO: the reviewers are scripted. No model runs, and nothing is kept.".into(),
+            "DEMO: reviewers and tests are scripted. Nothing runs, and nothing is kept.".into(),
         );
     }
     if !review

@@ -24,6 +24,9 @@ pub fn draw_for_panes(state: &State, buffer: &mut Buffer) {
     let keymap = &state.model.keymap;
     let help = Hint::new(keymap.label(Action::Help), "help");
     let mut hints = pane_hints(state);
+    if state.model.queue.needed().is_empty() && state.model.has_accepted_findings() {
+        hints.insert(1, (Action::AgentFix, "agent's fix"));
+    }
     if state.panes.answer.is_open() {
         hints.insert(0, (Action::Answers, "to the answer"));
     } else if !state.model.review.dialogues.all().is_empty() {
@@ -99,7 +102,7 @@ fn pane_hints(state: &State) -> Vec<(Action, &'static str)> {
         } else {
             "comment"
         };
-        vec![
+        let mut hints = vec![
             (Accept, "accept"),
             (Dismiss, "dismiss"),
             (FalsePositive, "false positive"),
@@ -111,7 +114,15 @@ fn pane_hints(state: &State) -> Vec<(Action, &'static str)> {
             (Debate, "debate"),
             (Severity, "severity"),
             (Filter, "filter"),
-        ]
+        ];
+        let selected = panes.findings.selected.as_ref();
+        let finding = selected.and_then(|id| state.model.review.findings.get(id));
+        if finding.is_some_and(|finding| finding.proof.is_some()) {
+            hints.insert(4, (Prove, "test"));
+        } else {
+            hints.insert(hints.len() - 2, (Prove, "test it"));
+        }
+        hints
     } else if is_on_holes {
         vec![
             (HunkSeen, "go on"),

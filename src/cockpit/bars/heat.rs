@@ -9,7 +9,7 @@ use ratatui::text::Span;
 use crate::cockpit::render::{Painter, signs};
 use crate::cockpit::state::State;
 use crate::cockpit::theme::Role;
-use crate::cockpit::view_model::ViewModel;
+use crate::cockpit::view_model::{ProofState, ViewModel};
 
 pub fn draw(state: &State, buffer: &mut Buffer, area: Rect) {
     let model = &state.model;
@@ -25,7 +25,11 @@ pub fn draw(state: &State, buffer: &mut Buffer, area: Rect) {
         .block()
         .and_then(|block| strip.cell_of(model, block));
     for (cell, level) in strip.cells().iter().enumerate() {
-        let (sign, role) = signs::heat(*level);
+        let (sign, role) = if strip.is_reproduced(cell) {
+            signs::proof(ProofState::Reproduced)
+        } else {
+            signs::heat(*level)
+        };
         if here == Some(cell) {
             painter.put("[", theme.style(Role::Accent));
             painter.put(sign, theme.style(role));

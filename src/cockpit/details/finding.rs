@@ -1,6 +1,6 @@
 //! A finding in full: who reported what, on which evidence, and what they suggest.
 
-use super::{code, debate};
+use super::{code, debate, proof};
 use crate::cockpit::render::{TextBuilder, signs};
 use crate::cockpit::theme::Role;
 use crate::cockpit::view_model::{Entry, ViewModel};
@@ -23,6 +23,7 @@ pub fn write(out: &mut TextBuilder, model: &ViewModel, entry: Entry, length: Len
 
 fn write_finding(out: &mut TextBuilder, model: &ViewModel, finding: &Finding, length: Length) {
     let mut title = signs::severity_and_mark(out.theme, finding.severity, finding.mark);
+    title.extend(signs::proof_label(out.theme, finding));
     title.push(out.span(format!(" · {}", finding.details().category), Role::Dim));
     if let Some(percent) = finding.shown_confidence() {
         title.push(out.span(format!(" · {percent}%"), Role::Dim));
@@ -31,6 +32,7 @@ fn write_finding(out: &mut TextBuilder, model: &ViewModel, finding: &Finding, le
     out.line(title);
     out.bold_sentence(&finding.details().claim);
     write_status(out, model, finding);
+    proof::write_summary(out, model, finding);
 
     // A suggestion shows the cited lines anyway.
     let has_suggestion = finding

@@ -4,7 +4,9 @@
 pub mod code;
 mod debate;
 pub mod finding;
+pub mod fix;
 pub mod history;
 pub mod overview;
+pub mod proof;
 pub mod summary;
 pub mod thread;

@@ -15,6 +15,7 @@ mod pages;
 mod picker;
 mod prompt;
 mod prompts;
+mod reading_time;
 mod stack;
 mod text_field;
 mod viewer;
@@ -49,6 +50,12 @@ pub trait Overlay: Any {
     /// Whether the user types into it. If so, the cockpit does not move on underneath it.
     fn takes_text(&self) -> bool;
 
+    /// Whether it has keys that spend money, run code or write files. A key that was typed ahead
+    /// then only scrolls or closes it.
+    fn decides(&self) -> bool {
+        false
+    }
+
     /// Prepares for drawing. It is called on the topmost overlay that takes no text.
     fn layout(&mut self, _state: &State, _is_on_top: bool) {}
 
@@ -82,6 +89,8 @@ pub enum Response {
     Cancel,
     /// Close it. It has done its work.
     Done,
+    /// Close it, and the overlays that have led to it.
+    DoneWithAll,
     /// Open another overlay on top of it.
     Open(Box<dyn Overlay>),
     /// Leave it open, and perform an action.

@@ -4,6 +4,7 @@
 //! so that all pages scroll and close alike.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::buffer::Buffer;
@@ -29,6 +30,8 @@ pub trait Page: 'static {
     const TOGGLED_BY: Option<Action> = None;
     /// Whether the page stays hidden until nothing covers it.
     const WAITS_UNTIL_ON_TOP: bool = false;
+    /// See [`Overlay::decides`].
+    const DECIDES: bool = false;
 
     /// Writes the text, and returns the title. It runs before each frame, so the page stays
     /// current.
@@ -42,6 +45,14 @@ pub trait Page: 'static {
     fn handle_key(&mut self, _key: PageKey, _state: &mut State) -> Option<Response> {
         None
     }
+
+    /// Whether `key`, which the page has handled, calls for its selection to be scrolled into view.
+    fn has_moved_selection(&self, key: PageKey) -> bool {
+        key.action.is_some_and(Action::moves_selection)
+    }
+
+    /// Learns which of the lines that it has written are on screen.
+    fn note_visible(&mut self, _rows: Range<usize>) {}
 
     /// Handles an event that does not come from the user.
     fn on_background_event(&mut self, _event: OverlayEvent, _state: &mut State) {}
@@ -142,7 +153,7 @@ impl<P: Page> Pager<P> {
         let is_for_page = motion.is_none() || P::SCROLLING == Scrolling::FollowsSelection;
         if is_for_page && let Some(response) = self.page.handle_key(key, state) {
             if P::SCROLLING == Scrolling::FollowsSelection {
-                self.has_selection_moved = action.is_some_and(Action::moves_selection);
+                self.has_selection_moved = self.page.has_moved_selection(key);
             }
             return response;
         }
@@ -232,6 +243,8 @@ impl<P: Page> Overlay for Pager<P> {
         if self.follows_end || self.top > self.max_top() {
             self.top = self.max_top();
         }
+        self.page
+            .note_visible(self.top..self.top + self.visible_rows());
     }
 
     fn draw(&self, state: &State, buffer: &mut Buffer) {
@@ -254,5 +267,9 @@ impl<P: Page> Overlay for Pager<P> {
 
     fn takes_text(&self) -> bool {
         false
+    }
+
+    fn decides(&self) -> bool {
+        P::DECIDES
     }
 }

@@ -115,6 +115,12 @@ impl OverlayStack {
             .is_some_and(|overlay| overlay.takes_text())
     }
 
+    pub fn is_top_deciding(&self) -> bool {
+        self.overlays
+            .last()
+            .is_some_and(|overlay| overlay.decides())
+    }
+
     pub fn is_any_taking_text(&self) -> bool {
         self.overlays.iter().any(|overlay| overlay.takes_text())
     }

@@ -15,7 +15,7 @@ use crate::cockpit::details;
 use crate::cockpit::render::text::{clip_start, file_name, width};
 use crate::cockpit::render::{Painter, TextBuilder, markdown, rows, scroll_to_show, signs};
 use crate::cockpit::theme::Role;
-use crate::cockpit::view_model::{Entry, ViewModel};
+use crate::cockpit::view_model::{Entry, ProofState, ViewModel};
 use crate::model::{FindingId, FindingState, Severity};
 
 const ROWS_PER_ENTRY: usize = 2;
@@ -287,6 +287,7 @@ fn start_row<'a>(
 fn draw_heading(model: &ViewModel, painter: &mut Painter, id: &FindingId, entry: Entry) {
     let theme = &model.theme;
     painter.spans_at_end(&[support(model, id, entry)], 0);
+    painter.spans_at_end(proof(model, entry, false).as_slice(), 0);
     painter.spans(&signs::severity_and_mark(theme, severity_of(entry), model.mark(id))[..1]);
     painter.skip(1);
     painter.put(
@@ -323,6 +324,7 @@ fn draw_strip_row(
         None => (signs::severity(severity), severity.into()),
     };
     painter.spans_at_end(&[support(model, id, entry)], 0);
+    painter.spans_at_end(proof(model, entry, true).as_slice(), 0);
     if let Some(history) = news(model, entry) {
         painter.spans_at_end(&[history], 0);
     }
@@ -381,6 +383,21 @@ fn support(model: &ViewModel, id: &FindingId, entry: Entry) -> Span<'static> {
         severity_of(entry).into()
     };
     model.theme.span(text, role)
+}
+
+/// The sign for what a test has shown. Where there is room, a reproduced finding says so in words.
+fn proof(model: &ViewModel, entry: Entry, has_room: bool) -> Option<Span<'static>> {
+    let state = match entry {
+        Entry::Finding(finding) if !finding.is_fixed() => ProofState::of(finding)?,
+        _ => return None,
+    };
+    let (sign, role) = signs::proof(state);
+    let text = if has_room && state == ProofState::Reproduced {
+        format!(" {sign} {}", state.label())
+    } else {
+        format!(" {sign}")
+    };
+    Some(model.theme.span(text, role))
 }
 
 /// What has become of an unfixed finding since the last review, if that is news.

@@ -1,7 +1,7 @@
 //! Divides the change among the cells of the heat strip, which `bars::heat` draws.
 
 use super::diff::Block;
-use crate::cockpit::view_model::{HeatLevel, ViewModel};
+use crate::cockpit::view_model::{HeatLevel, ProofState, ViewModel};
 
 /// The columns that are kept for the margin, the brackets and the count of what needs the user.
 const RESERVED_COLUMNS: usize = 27;
@@ -11,6 +11,8 @@ const MAX_CELLS_PER_HUNK: usize = 3;
 #[derive(Default)]
 pub struct HeatStrip {
     cells: Vec<HeatLevel>,
+    /// For each cell, one of its entries that has a reproduced finding.
+    reproduced: Vec<Option<usize>>,
     /// The screen width and the model's generation that the cells were made for.
     made_for: (u16, u64),
 }
@@ -18,6 +20,18 @@ pub struct HeatStrip {
 impl HeatStrip {
     pub fn cells(&self) -> &[HeatLevel] {
         &self.cells
+    }
+
+    /// The first of the entries in `cell` that has a reproduced finding.
+    fn reproduced_entry(&self, model: &ViewModel, cell: usize) -> Option<usize> {
+        let proofs = &model.totals.proofs;
+        let mut entries = entries_of(cell, self.cells.len(), proofs.len());
+        entries.find(|entry| proofs[*entry] == Some(ProofState::Reproduced))
+    }
+
+    /// Whether a test has shown a defect in the part of the change that `cell` stands for.
+    pub fn is_reproduced(&self, cell: usize) -> bool {
+        self.reproduced[cell].is_some()
     }
 
     /// Works the cells out again if the review or the width has changed.
@@ -31,6 +45,9 @@ impl HeatStrip {
         let available = usize::from(width).saturating_sub(RESERVED_COLUMNS);
         let count = available.min(heat.len() * MAX_CELLS_PER_HUNK);
         self.cells = combine(heat, count);
+        self.reproduced = (0..count)
+            .map(|cell| self.reproduced_entry(model, cell))
+            .collect();
     }
 
     /// The cell that stands for a block of the diff.
@@ -60,7 +77,8 @@ impl HeatStrip {
         let totals = &model.totals;
         let level = self.cells.get(cell)?;
         let mut entries = entries_of(cell, self.cells.len(), totals.heat.len());
-        let entry = entries.find(|entry| totals.heat[*entry] == *level)?;
+        let worst = entries.find(|entry| totals.heat[*entry] == *level);
+        let entry = self.reproduced[cell].or(worst)?;
 
         let position = totals.heat_starts.partition_point(|start| *start <= entry) - 1;
         let file = model.order.files()[position];

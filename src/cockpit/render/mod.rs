@@ -13,7 +13,7 @@ use ratatui::layout::{Margin, Rect};
 use ratatui::widgets::{Block, BorderType, Clear, Widget};
 
 pub use painter::Painter;
-pub use text_builder::TextBuilder;
+pub use text_builder::{COLUMN_GAP, TextBuilder};
 
 use super::theme::{Role, Theme};
 

@@ -3,10 +3,10 @@
 use ratatui::text::Span;
 
 use crate::cockpit::theme::{Role, Theme};
-use crate::cockpit::view_model::{HeatLevel, ViewModel};
+use crate::cockpit::view_model::{HeatLevel, ProofState, ViewModel};
 use crate::model::{
-    CheckState, DebateMessage, Decision, FileStatus, Finding, History, HunkState, Mark, Position,
-    ReviewerStatus, Severity, TradeOffState, Vote,
+    CheckState, DebateMessage, Decision, ExecutionResult, FileStatus, Finding, FindingFixStatus,
+    FixVerdict, History, HunkState, Mark, Position, ReviewerStatus, Severity, TradeOffState, Vote,
 };
 
 pub const UNTESTED: &str = "∅";
@@ -49,6 +49,51 @@ pub fn vote(vote: Vote) -> (&'static str, Role) {
         Vote::Abstained => ("·", Role::Border),
         Vote::Pending => ("…", Role::Dim),
         Vote::Unseen => ("✗", Role::Unreviewed),
+    }
+}
+
+/// None of these is a circle, so that a test is never taken for a vote.
+pub fn proof(state: ProofState) -> (&'static str, Role) {
+    match state {
+        ProofState::Reproduced => ("✱", Role::Critical),
+        ProofState::PreExisting => ("=", Role::Minor),
+        ProofState::NotReproduced => ("◇", Role::Dim),
+        ProofState::Inconclusive => ("~", Role::Dim),
+        ProofState::UnderWay => ("▹", Role::Key),
+    }
+}
+
+/// Such as " · ✱ reproduced". A fixed finding has none, since its test no longer fails.
+pub fn proof_label(theme: &Theme, finding: &Finding) -> Option<Span<'static>> {
+    if finding.is_fixed() {
+        return None;
+    }
+    let state = ProofState::of(finding)?;
+    let (sign, role) = proof(state);
+    Some(theme.span(format!(" · {sign} {}", state.label()), role))
+}
+
+pub fn execution(result: ExecutionResult) -> (&'static str, Role) {
+    match result {
+        ExecutionResult::Passed => ("✓", Role::Clear),
+        ExecutionResult::Defect => ("✗", Role::Critical),
+        ExecutionResult::Error => ("~", Role::Warning),
+    }
+}
+
+pub fn fix_verdict(verdict: FixVerdict) -> (&'static str, Role) {
+    match verdict {
+        FixVerdict::Works => ("✓", Role::Clear),
+        FixVerdict::Stands => ("✗", Role::Critical),
+        FixVerdict::Incomplete => ("?", Role::Unreviewed),
+    }
+}
+
+pub fn finding_fix(status: FindingFixStatus) -> (&'static str, &'static str, Role) {
+    match status {
+        FindingFixStatus::Fixed => ("✓", "fixed", Role::Clear),
+        FindingFixStatus::NotFixed => ("✗", "not fixed", Role::Critical),
+        FindingFixStatus::Unconfirmed => ("?", "unconfirmed", Role::Unreviewed),
     }
 }
 

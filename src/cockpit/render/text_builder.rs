@@ -4,8 +4,10 @@ use std::ops::Range;
 
 use ratatui::text::{Line, Span};
 
-use super::text::{paragraphs, width};
+use super::text::{clip, paragraphs, spans_width, width};
 use crate::cockpit::theme::{Role, Theme};
+
+pub const COLUMN_GAP: usize = 3;
 
 pub struct TextBuilder<'a> {
     pub theme: &'a Theme,
@@ -64,6 +66,37 @@ impl<'a> TextBuilder<'a> {
             self.line([prefix, self.span(row, role)]);
             prefix = Span::raw(" ".repeat(indent));
         }
+    }
+
+    /// A builder for one of several columns, which [`Self::columns`] puts side by side.
+    pub fn column(&self, width: usize) -> Self {
+        Self::new(self.theme, width)
+    }
+
+    /// Adds `columns` side by side, with a rule of [`COLUMN_GAP`] cells between them.
+    pub fn columns(&mut self, columns: Vec<Self>) {
+        let height = columns.iter().map(|column| column.lines.len()).max();
+        let mut rows = vec![Line::default(); height.unwrap_or(0)];
+        for (index, column) in columns.into_iter().enumerate() {
+            let mut lines = column.lines.into_iter();
+            for row in &mut rows {
+                if index > 0 {
+                    row.push_span(self.span(" │ ", Role::Border));
+                }
+                let spans = lines.next().unwrap_or_default().spans;
+                let padding = column.width.saturating_sub(spans_width(&spans));
+                row.spans.extend(spans);
+                row.push_span(" ".repeat(padding));
+            }
+        }
+        self.lines.extend(rows);
+    }
+
+    /// Adds a rule across the whole width, with `title` on it.
+    pub fn rule(&mut self, title: &str, role: Role) {
+        let title = format!("{} ", clip(title, self.width.saturating_sub(1)));
+        let rule = "─".repeat(self.width.saturating_sub(width(&title)));
+        self.line([self.span(title, role), self.span(rule, Role::Border)]);
     }
 
     /// Adds an empty line, except at the top or after another.

@@ -15,6 +15,8 @@ pub enum Undo {
     Step(UndoStep),
     /// A suggestion that was written to the work tree.
     Rewrite(Box<Rewrite>),
+    /// An agent's patch that was written to the work tree. The engine knows how to take it back.
+    Patch,
 }
 
 /// The annotations that reverse one write.
@@ -87,7 +89,7 @@ impl Writes {
             |annotation: &Annotation| matches!(annotation, Annotation::ThreadDraft(_));
         self.undo_history.retain(|undo| match undo {
             Undo::Step(step) => !step.annotations.iter().any(is_on_thread),
-            Undo::Rewrite(_) => true,
+            Undo::Rewrite(_) | Undo::Patch => true,
         });
     }
 

@@ -1,9 +1,11 @@
 //! Feeds keys to the real state, and looks at the real screen.
 
+mod fixing;
 mod folds;
 mod keyboards;
 mod merged;
 mod navigation;
+mod proof;
 mod questions;
 mod reading;
 mod real_terminal;
@@ -172,7 +174,7 @@ impl Harness {
         }
         self.events_sent = self.stage.log.len();
         self.annotations_sent = self.stage.annotations.len();
-        self.app.prepare(0);
+        self.app.prepare(self.app.state.now);
     }
 
     /// Presses keys without confirming any write.
@@ -229,7 +231,7 @@ impl Harness {
     }
 
     fn screen(&mut self) -> String {
-        self.app.prepare(0);
+        self.app.prepare(self.app.state.now);
         let mut terminal =
             ratatui::Terminal::new(TestBackend::new(self.size.0, self.size.1)).unwrap();
         let buffer = terminal
@@ -260,6 +262,30 @@ impl Harness {
             .iter()
             .map(|finding| finding.mark)
             .collect()
+    }
+
+    /// Lets enough time pass for a question on screen to have been read.
+    fn read(&mut self) -> &mut Self {
+        self.app.prepare(self.app.state.now + 1_000);
+        self
+    }
+
+    fn tell(&mut self, update: Update) -> &mut Self {
+        self.app.update(Message::Engine(update));
+        self.app.prepare(self.app.state.now);
+        self
+    }
+
+    /// The commands that have gone to the engine, other than writes to the store.
+    fn commands(&mut self) -> Vec<&Command> {
+        self.confirm_writes();
+        let mut commands = Vec::new();
+        for effect in &self.effects {
+            if let Effect::Engine(command) = effect {
+                commands.push(command);
+            }
+        }
+        commands
     }
 
     fn row_of(&mut self, text: &str) -> Option<usize> {

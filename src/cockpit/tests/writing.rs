@@ -11,7 +11,7 @@ use crate::model::{
 };
 
 /// A reviewed pull request with one finding, which suggests `mended()`.
-fn pull_request() -> Harness {
+pub(super) fn pull_request() -> Harness {
     let project = Project {
         forge: ForgeKind::Gitlab,
         host: "forge.test".into(),

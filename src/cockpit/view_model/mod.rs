@@ -1,7 +1,9 @@
 //! The review as the user has chosen to see it. Every pane reads this, and none of them changes it.
 
+mod fix;
 mod history;
 mod order;
+mod proof;
 mod queue;
 mod shown;
 mod threads;
@@ -11,11 +13,13 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 pub use history::{HistoryDiff, KnownHistory, OpenDiff, Wanted};
+pub use proof::ProofState;
 pub use queue::QueueItem;
 pub use shown::Shown;
 pub use threads::{PlacedThread, ThreadLocation};
 pub use totals::{ChapterTotals, HeatLevel};
 
+use self::fix::FixView;
 use self::order::ReadingOrder;
 use self::queue::{Acknowledged, Queue};
 use self::totals::Totals;
@@ -44,6 +48,7 @@ pub struct ViewModel {
     pub totals: Totals,
     pub queue: Queue,
     pub history: KnownHistory,
+    pub fix: FixView,
     /// The part of the history that the panes show in place of the whole change. See [`Shown`].
     pub open_diff: Option<OpenDiff>,
     pub acknowledged: Acknowledged,
@@ -104,6 +109,7 @@ impl ViewModel {
             totals: Totals::default(),
             queue: Queue::default(),
             history: KnownHistory::default(),
+            fix: FixView::default(),
             open_diff: None,
             acknowledged: Acknowledged::default(),
             finding_counts: String::new(),
@@ -145,6 +151,7 @@ impl ViewModel {
             None
         };
         self.totals = Totals::of(self.whole());
+        self.fix.follow(self.review.fixes.latest());
         self.refresh_open_diff();
         self.queue = Queue::of(self);
         self.finding_counts = self.count_findings();
@@ -237,6 +244,16 @@ impl ViewModel {
         };
         let key = self.keymap.label(action);
         Some(format!("Reopened: {reason}. {key} confirms that mark."))
+    }
+
+    /// Whether a fix would have anything to work on.
+    pub fn has_accepted_findings(&self) -> bool {
+        let mut unfixed = self
+            .review
+            .findings
+            .all()
+            .filter(|finding| !finding.is_fixed());
+        unfixed.any(|finding| finding.mark.is_some_and(Mark::is_acceptance))
     }
 
     /// How many findings the list leaves out.

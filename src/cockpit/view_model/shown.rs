@@ -9,6 +9,7 @@ use std::sync::Arc;
 use super::ViewModel;
 use super::history::{HistoryDiff, OpenDiff};
 use super::order::ReadingOrder;
+use super::proof::ProofState;
 use super::threads::{PlacedThread, ThreadLocation};
 use super::totals::Totals;
 use crate::change::FileNote;
@@ -202,6 +203,10 @@ impl<'a> Shown<'a> {
     }
 
     /// See [`ViewModel::known_hunk_state`].
+    pub fn proof_state(self, hunk: usize) -> Option<ProofState> {
+        self.model.proof_state(self.hunk_in_review(hunk)?)
+    }
+
     pub fn known_hunk_state(self, hunk: usize) -> Option<HunkState> {
         self.model.known_hunk_state(self.hunk_in_review(hunk)?)
     }

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
-use super::{Shown, ViewModel};
+use super::{ProofState, Shown, ViewModel};
 use crate::change::Chapter;
 use crate::model::{HunkId, HunkState};
 use crate::report;
@@ -56,6 +56,10 @@ pub struct Totals {
     pub hunk_states: BTreeMap<HunkState, usize>,
     /// The heat of each hunk in reading order. A file without hunks has one entry.
     pub heat: Vec<HeatLevel>,
+    /// For each entry of `heat`, what tests have shown there.
+    pub proofs: Vec<Option<ProofState>>,
+    /// Whether any finding has a reproduction, or is getting one.
+    pub has_proofs: bool,
     /// For each position in the reading order, the index of that file's first entry in `heat`.
     pub heat_starts: Vec<usize>,
     /// The hunks that have changed since the last review, and a sentence about that.
@@ -68,6 +72,10 @@ impl Totals {
         let review = &shown.model.review;
         let mut totals = Self {
             since: report::since(review).map(|since| since.to_string()),
+            has_proofs: review
+                .findings
+                .all()
+                .any(|finding| ProofState::of(finding).is_some()),
             ..Self::default()
         };
         if let Some(baseline) = &review.baseline {
@@ -97,12 +105,14 @@ impl Totals {
                 .hunk_in_review(hunk)
                 .map(|hunk| shown.model.heat_level(hunk));
             self.heat.push(level.unwrap_or_default().max(least));
+            self.proofs.push(shown.proof_state(hunk));
             if let Some(state) = shown.hunk_state(hunk) {
                 *self.hunk_states.entry(state).or_default() += 1;
             }
         }
         if file.hunks.is_empty() {
             self.heat.push(least);
+            self.proofs.push(None);
         }
 
         let chapter = self
@@ -122,14 +132,24 @@ impl Totals {
 
     /// The worst heat among the files at these positions of the reading order.
     pub fn worst_heat(&self, positions: Range<usize>) -> HeatLevel {
+        let levels = &self.heat[self.entries(positions)];
+        levels.iter().copied().max().unwrap_or_default()
+    }
+
+    /// The most telling proof among the files at these positions of the reading order.
+    pub fn strongest_proof(&self, positions: Range<usize>) -> Option<ProofState> {
+        let states = &self.proofs[self.entries(positions)];
+        states.iter().flatten().copied().max()
+    }
+
+    fn entries(&self, positions: Range<usize>) -> Range<usize> {
         let start_of = |position| {
             self.heat_starts
                 .get(position)
                 .copied()
                 .unwrap_or(self.heat.len())
         };
-        let levels = &self.heat[start_of(positions.start)..start_of(positions.end)];
-        levels.iter().copied().max().unwrap_or_default()
+        start_of(positions.start)..start_of(positions.end)
     }
 }
 

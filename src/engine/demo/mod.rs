@@ -1,5 +1,6 @@
 //! A sample change, and reviewers that play a script. All else about the demo is the real engine.
 
+mod proof;
 mod shop;
 
 use std::sync::{Arc, LazyLock};
@@ -9,8 +10,9 @@ use futures_util::future::BoxFuture;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use self::proof::ScriptedRunner;
 use super::options::{ConsentMode, PanelOptions, RunOptions, StartMode, Subject};
-use crate::config::{Agent, Config, Folders, FurtherTask, ReviewerSettings};
+use crate::config::{Agent, Config, Folders, FurtherTask, ProofMode, ReviewerSettings};
 use crate::model::{PresentedFinding, TaskKind, Usage};
 use crate::prompt::estimate_tokens;
 use crate::reviewers::{Call, Candidate, Failure, Output, Reviewer};
@@ -80,6 +82,13 @@ pub fn demo(folders: &Folders, data: &std::path::Path, on_screen: bool) -> RunOp
     let mut config = Config::default();
     // One slot is to spare, so that the summary comes first.
     config.review.parallel.0 = SCRIPT.role.len() as u64 + 1;
+    // The shop's commit is by nobody in particular, and its runner runs no code.
+    config.proof.mode = Some(ProofMode::Always);
+    let step_length = if on_screen {
+        STEP_LENGTH
+    } else {
+        Duration::ZERO
+    };
     RunOptions {
         subject: Subject::Change {
             selection,
@@ -91,11 +100,10 @@ pub fn demo(folders: &Folders, data: &std::path::Path, on_screen: bool) -> RunOp
             ..folders.clone()
         },
         panel: PanelOptions {
-            demo_step: Some(if on_screen {
-                STEP_LENGTH
-            } else {
-                Duration::ZERO
-            }),
+            demo_step: Some(step_length),
+            runners: Some(Arc::new(ScriptedRunner {
+                run_time: step_length,
+            })),
             ..PanelOptions::default()
         },
         consent: ConsentMode::LeaveOut,
@@ -109,7 +117,12 @@ pub(super) fn scripted_reviewers(step_length: Duration) -> Vec<Candidate> {
         let settings = ReviewerSettings {
             family: Some(role.family.clone()),
             pack: Some(role.pack.clone()),
-            tasks: vec![FurtherTask::Ask, FurtherTask::Summarise],
+            tasks: vec![
+                FurtherTask::Ask,
+                FurtherTask::Summarise,
+                FurtherTask::Prove,
+                FurtherTask::Fix,
+            ],
             ..ReviewerSettings::new(role.name.clone(), Agent::Command)
         };
         let reviewer = ScriptedReviewer { role, step_length };
@@ -126,6 +139,10 @@ struct ScriptedReviewer {
 impl Reviewer for ScriptedReviewer {
     fn answer<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, Result<(), Failure>> {
         Box::pin(self.play(call))
+    }
+
+    fn can_fix(&self) -> bool {
+        true
     }
 }
 
@@ -150,10 +167,18 @@ impl ScriptedReviewer {
             return Ok(());
         }
 
+        if request.task == TaskKind::FIX {
+            return self.edit_copy(call).await;
+        }
+
         for finding in &request.findings {
             self.wait(0.3 + fastrand::f64() / 2.0).await;
             let mut record = if request.task == TaskKind::JUDGE {
                 ruling(finding)
+            } else if request.task == TaskKind::PROVE {
+                proof::reproduction(finding)
+            } else if request.task == TaskKind::RECHECK {
+                proof::recheck(finding, &request.checkout)
             } else {
                 self.stance(finding)
             };
@@ -162,7 +187,12 @@ impl ScriptedReviewer {
             (call.out)(Output::Record(record));
         }
 
-        let steps = self.steps(&request.task);
+        let is_patched = proof::is_patched(&request.checkout);
+        let steps = if is_patched {
+            &[]
+        } else {
+            self.steps(&request.task)
+        };
         for step in steps {
             self.wait(0.6 + fastrand::f64()).await;
             let (line, output) = match step {
@@ -180,13 +210,29 @@ impl ScriptedReviewer {
         }
 
         let hunks = request.hunks.iter();
-        let read = hunks.filter(|hunk| !self.role.skips.contains(&hunk.path));
+        let read = hunks.filter(|hunk| is_patched || !self.role.skips.contains(&hunk.path));
         let covered: Vec<_> = read.map(|hunk| hunk.id).collect();
         let coverage = json!({"type": "coverage", "hunks": covered, "confidence": 0.85});
         (call.out)(Output::Record(coverage));
         (call.out)(Output::Usage(Usage {
             input_tokens: estimate_tokens(request.prompt.len()),
             output_tokens: 120 * (steps.len() + request.findings.len()) as u64,
+            ..Usage::default()
+        }));
+        Ok(())
+    }
+
+    async fn edit_copy(&self, call: Call<'_>) -> Result<(), Failure> {
+        for finding in &call.request.findings {
+            let path = &finding.details.place.path;
+            (call.out)(Output::Activity(format!("editing {path}")));
+            self.wait(2.0).await;
+            proof::fix(finding, &call.request.checkout)
+                .map_err(|error| Failure::new(format!("cannot edit {path}: {error}")))?;
+        }
+        (call.out)(Output::Usage(Usage {
+            input_tokens: estimate_tokens(call.request.prompt.len()),
+            output_tokens: 120 * call.request.findings.len() as u64,
             ..Usage::default()
         }));
         Ok(())

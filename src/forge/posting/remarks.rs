@@ -1,8 +1,6 @@
 //! Lists what can be posted of a review, whatever the forge. A "remark" is a finding or a comment
 //! of the user's, and becomes a line comment or a section of the summary.
 
-use std::sync::Arc;
-
 use super::own_text::has_suggestion;
 use crate::forge::markdown::{escape, escape_line};
 use crate::forge::marker::hash_key;
@@ -27,7 +25,7 @@ pub struct Remark {
     pub suggestion: Option<String>,
     /// The finding's reproduction, if it has shown anything. It has no part in `keys`, so one that
     /// comes later does not post the finding again.
-    pub proof: Option<Arc<Proof>>,
+    pub proof: Option<Proof>,
     /// Whether a suggestion would replace the very lines that it was written for.
     pub(super) can_suggest: bool,
     /// Whether the user wrote this comment or accepted this finding.
@@ -163,8 +161,7 @@ fn finding_remark(review: &Review, finding: &Finding) -> Remark {
             None
         },
         proof: finding
-            .proof
-            .clone()
+            .proof_for_report()
             .filter(|proof| proof.outcome != ProofOutcome::Inconclusive),
         can_suggest,
         is_endorsed: is_accepted(finding),

@@ -1,6 +1,7 @@
 //! A proof in words. The cockpit, the reports and the posted comments all use these, so that a
 //! result reads the same everywhere.
 
+use super::finding::Finding;
 use super::proof::{Execution, ExecutionResult, Proof, ProofOutcome, Reproduction};
 
 impl ProofOutcome {
@@ -89,6 +90,37 @@ impl Proof {
             }
         }
         executions
+    }
+}
+
+impl Finding {
+    /// What has become of its test since the proof was made, unless it has failed again.
+    pub fn later_result(&self) -> Option<String> {
+        let Some(replay) = &self.replay else {
+            if !self.is_proof_from_earlier_revision {
+                return None;
+            }
+            return Some("The test ran on an earlier revision, and not on this one.".into());
+        };
+        let result = replay.result.label();
+        match (replay.result, &replay.detail) {
+            (ExecutionResult::Defect, _) => None,
+            (_, Some(reason)) => Some(format!("Run again, the test {result}: {reason}")),
+            (_, None) => Some(format!("Run again, the test {result}.")),
+        }
+    }
+
+    /// Its proof for a reader who sees nothing else of it, so with the [later
+    /// result](Self::later_result) in its detail.
+    pub fn proof_for_report(&self) -> Option<Proof> {
+        let mut proof = Proof::clone(self.proof.as_ref()?);
+        if let Some(later) = self.later_result() {
+            proof.detail = Some(match proof.detail {
+                Some(detail) => format!("{later} Earlier: {detail}"),
+                None => later,
+            });
+        }
+        Some(proof)
     }
 }
 

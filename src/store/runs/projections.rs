@@ -6,7 +6,7 @@ use rusqlite::{Connection, Result, ToSql, params};
 
 use crate::model::{
     CarriedStatus, Execution, ExecutionResult, FindingDetails, FindingId, Origin, Panelist,
-    RawFinding, Recheck, ReviewEvent, Severity,
+    ProofStage, RawFinding, Recheck, ReviewEvent, Severity,
 };
 
 /// Matches the attempt at task `?2` of run `?1` that has not ended.
@@ -108,6 +108,17 @@ impl Projector<'_> {
             } => self.execute(
                 &format!("UPDATE raw_finding SET fixed = 'rechecked' {SAME_GROUP}"),
                 params![run, finding.as_str()],
+            ),
+            ReviewEvent::Proved {
+                source,
+                proof,
+                stage: ProofStage::Done,
+                ..
+            } => self.execute(
+                // A defect that has been shown stays shown, whatever a later test gives.
+                "UPDATE raw_finding SET proof = ? WHERE id = ?
+                 AND coalesce(proof, '') NOT IN ('reproduced', 'pre-existing')",
+                params![proof.outcome.to_string(), source.as_str()],
             ),
             ReviewEvent::Replayed { source, execution } => self.apply_replay(source, execution),
             ReviewEvent::ProofCarried { record } => match &record.replay {

@@ -30,5 +30,6 @@ fn has_paid_work(review: &Review) -> bool {
             .is_some_and(|panelist| panelist.takes_prompts())
     };
     let mut tasks = review.panel.tasks.values();
-    !review.scripted && tasks.any(|task| task.state.is_open() && is_paid(&task.reviewer))
+    let is_reviewing = tasks.any(|task| task.state.is_open() && is_paid(&task.reviewer));
+    !review.scripted && (is_reviewing || review.fixes.running().is_some())
 }

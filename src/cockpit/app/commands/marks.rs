@@ -12,7 +12,7 @@ use crate::cockpit::overlays::ReasonPrompt;
 use crate::cockpit::panes::diff::{Block, CardId};
 use crate::cockpit::state::{AfterWrite, State, Undo, UndoStep};
 use crate::cockpit::view_model::QueueItem;
-use crate::engine::Command;
+use crate::engine::{Command, FixCommand};
 use crate::model::{Annotation, CommentId, FindingId, Mark, Severity, pluralize};
 use crate::review::Review;
 
@@ -270,6 +270,7 @@ pub fn undo(state: &mut State) {
     match state.writes.undo_history.pop() {
         None => state.inform("There is nothing to undo"),
         Some(Undo::Rewrite(rewrite)) => state.send(Command::Undo(*rewrite)),
+        Some(Undo::Patch) => state.send(Command::Fix(FixCommand::Undo)),
         Some(Undo::Step(step)) => {
             state.writes.last_mark = None;
             state.store(

@@ -1,5 +1,6 @@
 //! What each [`Action`] does. [`perform`] is the table, and the files here hold the longer entries.
 
+pub mod agent_fix;
 pub mod choices;
 pub mod confirm;
 mod export;
@@ -9,6 +10,7 @@ pub mod leave;
 mod marks;
 pub mod navigate;
 mod open_code;
+pub mod proof;
 pub mod selection;
 pub mod threads;
 mod triage;
@@ -25,7 +27,7 @@ use crate::cockpit::overlays::{
 use crate::cockpit::panes::diff::Block;
 use crate::cockpit::panes::{PaneId, PaneInput};
 use crate::cockpit::state::{Effect, ExternalTask, Leave};
-use crate::engine::Command;
+use crate::engine::{Command, FixCommand};
 use crate::model::Mark;
 
 pub fn perform(app: &mut App, action: Action) {
@@ -68,10 +70,14 @@ pub fn perform(app: &mut App, action: Action) {
                 app.overlays.open_prompt(DebatePrompt { finding });
             }
         }
+        Action::Prove => proof::open(app),
         Action::Ask => questions::ask(app, ""),
         Action::Answers => questions::show_answers(app),
         Action::Apply => fix::preview_suggestion(app),
         Action::Fix => fix::copy_task(app),
+        Action::AgentFix => agent_fix::open(app),
+        Action::CancelFix => agent_fix::cancel(state),
+        Action::UndoPatch => state.send(Command::Fix(FixCommand::Undo)),
 
         Action::Down => view::move_by(app, 1, true),
         Action::Up => view::move_by(app, 1, false),

@@ -4,31 +4,24 @@ use crate::cockpit::actions::Action;
 use crate::cockpit::keymap::{Hint, Keymap};
 use crate::cockpit::overlays::Response;
 use crate::cockpit::overlays::page::{NARROW, Page, PageKey};
+use crate::cockpit::overlays::reading_time::ReadingTime;
 use crate::cockpit::render::TextBuilder;
 use crate::cockpit::state::{Effect, Leave, State};
 use crate::cockpit::theme::Role;
 use crate::engine::{Command, Proposal};
 use crate::model::abbreviate_number;
 
-/// An Enter within this many milliseconds of the question appearing was meant for something else.
-const MIN_READING_TIME: i64 = 400;
-
 pub struct ConsentPage {
     proposal: Proposal,
-    shown_at: Option<i64>,
+    reading_time: ReadingTime,
 }
 
 impl ConsentPage {
     pub fn new(proposal: Proposal) -> Self {
         Self {
             proposal,
-            shown_at: None,
+            reading_time: ReadingTime::default(),
         }
-    }
-
-    fn has_been_read(&self, now: i64) -> bool {
-        self.shown_at
-            .is_some_and(|shown_at| now - shown_at >= MIN_READING_TIME)
     }
 }
 
@@ -37,7 +30,7 @@ impl Page for ConsentPage {
     const WAITS_UNTIL_ON_TOP: bool = true;
 
     fn write(&mut self, state: &State, out: &mut TextBuilder) -> String {
-        self.shown_at.get_or_insert(state.now);
+        self.reading_time.start(state.now);
         out.text(
             "These agents were found on this machine. They will get the change and a copy of the \
              code, with secrets redacted.",
@@ -83,7 +76,7 @@ impl Page for ConsentPage {
     fn handle_key(&mut self, key: PageKey, state: &mut State) -> Option<Response> {
         if key.action == Some(Action::Quit) {
             state.emit(Effect::Leave(Leave::Quit));
-        } else if key.is_back() || (key.is_enter() && self.has_been_read(state.now)) {
+        } else if key.is_back() || (key.is_enter() && self.reading_time.has_passed(state.now)) {
             state.send(Command::Consent(key.is_enter()));
             return Some(Response::Done);
         }

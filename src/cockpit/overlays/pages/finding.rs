@@ -18,6 +18,7 @@ const ALLOWED_ACTIONS: &[Action] = &[
     Action::Undo,
     Action::Reason,
     Action::Apply,
+    Action::AgentFix,
     Action::Ask,
     Action::Commands,
     Action::Comment,
@@ -26,6 +27,7 @@ const ALLOWED_ACTIONS: &[Action] = &[
     Action::Edit,
     Action::Next,
     Action::Previous,
+    Action::Prove,
     Action::Severity,
     Action::Split,
 ];
@@ -52,6 +54,7 @@ impl Page for FindingPage {
             (Action::Dismiss, "dismiss"),
             (Action::FalsePositive, "false positive"),
             (Action::Next, "next"),
+            (Action::Prove, "test"),
             (Action::Comment, "note"),
             (Action::Debate, "debate"),
             (Action::Severity, "severity"),

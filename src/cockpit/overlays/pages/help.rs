@@ -12,7 +12,7 @@ use crate::cockpit::render::text::spans_width;
 use crate::cockpit::render::{TextBuilder, signs};
 use crate::cockpit::state::State;
 use crate::cockpit::theme::{Role, Theme};
-use crate::cockpit::view_model::HeatLevel;
+use crate::cockpit::view_model::{HeatLevel, ProofState};
 use crate::model::{FileStatus, HunkState, Mark, ReviewerStatus, Severity, Vote};
 
 const COLUMN_WIDTH: usize = 43;
@@ -163,6 +163,14 @@ fn sign_rows() -> Vec<(&'static str, Vec<Meaning>)> {
         (signs::vote(Vote::Pending), "at work"),
         (signs::vote(Vote::Unseen), "never read it"),
     ];
+    let proof = [
+        ProofState::Reproduced,
+        ProofState::PreExisting,
+        ProofState::NotReproduced,
+        ProofState::Inconclusive,
+        ProofState::UnderWay,
+    ]
+    .map(|state| (signs::proof(state), state.label()));
     let finding = vec![
         (severity(Severity::Critical), "critical"),
         (severity(Severity::Warning), "warning"),
@@ -211,6 +219,7 @@ fn sign_rows() -> Vec<(&'static str, Vec<Meaning>)> {
         ("Edge", edges),
         ("Heat", heat),
         ("Vote", vote),
+        ("Proof", proof.into()),
         ("Finding", finding),
         ("Mark", marks.into()),
         ("Card", card),

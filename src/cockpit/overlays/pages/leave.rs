@@ -15,7 +15,18 @@ pub struct LeavePage {
 impl Page for LeavePage {
     const MAX_WIDTH: u16 = NARROW;
 
-    fn write(&mut self, _state: &State, out: &mut TextBuilder) -> String {
+    fn write(&mut self, state: &State, out: &mut TextBuilder) -> String {
+        if let Some(fix) = state.model.review.fixes.running() {
+            let text = format!(
+                "{} is still at work on a fix, and will be stopped. Only the rounds that it has \
+                 finished are kept.",
+                fix.plan.fixer
+            );
+            out.text(&text, Role::Text);
+            if !state.model.review.panel.is_working() {
+                return "Leave?".into();
+            }
+        }
         out.text(
             "Reviewers are still at work, and will be stopped. What they have found and finished \
              is kept, and the rest is run when you come back.",

@@ -112,6 +112,7 @@ pub fn of_file(model: &ViewModel, file: usize, space: CardSpace) -> Vec<CardRow>
 fn finding_card(model: &ViewModel, finding: &Finding, space: CardSpace) -> Vec<CardRow> {
     let theme = &model.theme;
     let mut title = signs::severity_and_mark(theme, finding.severity, finding.mark);
+    title.extend(signs::proof_label(theme, finding));
     title.push(theme.span(format!(" · {}", finding.details().category), Role::Dim));
     // A mark covers every place, and the rows that name them may be below the edge of the screen.
     let place_count = finding.places().len();
@@ -119,7 +120,9 @@ fn finding_card(model: &ViewModel, finding: &Finding, space: CardSpace) -> Vec<C
         title.push(theme.span(format!(" · {place_count} places"), Role::Text));
     }
     title.extend(signs::history(model, finding));
-    if model.review.best_suggestion(finding).is_some() {
+    if details::proof::has_tested_fix(model, finding) {
+        title.push(theme.span(" · tested fix", Role::Clear));
+    } else if model.review.best_suggestion(finding).is_some() {
         title.push(theme.span(" · has a fix", Role::Clear));
     }
 
@@ -136,6 +139,10 @@ fn finding_card(model: &ViewModel, finding: &Finding, space: CardSpace) -> Vec<C
     card.claim(&finding.details().claim, claim_role);
     if !is_dimmed {
         card.markdown(&finding.details().evidence, Role::Dim, MAX_EVIDENCE_ROWS);
+        for (text, role) in details::proof::remarks(finding) {
+            let rows = markdown::sentence(theme, &text, space.text_width() - 1, role);
+            card.first_rows(rows, MAX_EVIDENCE_ROWS);
+        }
     }
     add_other_reports(&mut card, finding, claim_role);
     if let Some(reason) = &finding.mute_reason {

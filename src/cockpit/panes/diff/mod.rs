@@ -22,7 +22,7 @@ mod notes;
 mod options;
 mod outline;
 mod search;
-mod words;
+pub mod words;
 
 use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;

@@ -111,6 +111,10 @@ fn next_step(model: &ViewModel) -> Option<String> {
         let count = pluralize(nits, "minor finding");
         steps.push(format!("{} goes through {count}.", key(Action::Next)));
     }
+    if model.has_accepted_findings() {
+        let key = key(Action::AgentFix);
+        steps.push(format!("{key} has an agent fix what you accepted."));
+    }
     if model.review.info.pull.is_some() {
         steps.push(format!("{} posts your review.", key(Action::Submit)));
     } else if model

@@ -16,13 +16,15 @@ use super::{DrawContext, Pane, PaneInput, PaneResponse, move_selection};
 use crate::cockpit::render::text::{clip, clip_start, file_name};
 use crate::cockpit::render::{Painter, rows, scroll_to_show, signs};
 use crate::cockpit::theme::Role;
-use crate::cockpit::view_model::ViewModel;
+use crate::cockpit::view_model::{ProofState, ViewModel};
 use crate::model::Vote;
 
 /// The columns that the tree keeps, however many reviewers there are.
 const MIN_TREE_WIDTH: usize = 14;
 const MAX_INDENT: usize = 4;
 const VOTE_COLUMN_WIDTH: usize = 2;
+/// The name of the column that shows what tests have found. It comes before the votes.
+const PROOF_COLUMN: &str = "proof";
 /// The names of the reviewers may take one in this many of the pane's rows.
 const HEADER_SHARE: usize = 3;
 
@@ -54,10 +56,8 @@ impl HunksPane {
     }
 
     pub fn scroll_into_view(&mut self, model: &ViewModel, area: Rect) {
-        self.header_rows = VoteColumn::all(&model.review)
-            .len()
-            .min(usize::from(area.height) / HEADER_SHARE)
-            .max(1);
+        let columns = VoteColumn::all(&model.review).len() + usize::from(model.totals.has_proofs);
+        self.header_rows = columns.min(usize::from(area.height) / HEADER_SHARE).max(1);
         let height = usize::from(area.height).saturating_sub(self.header_rows);
         self.top = scroll_to_show(self.top, self.tree.selected, height, self.tree.rows.len());
     }
@@ -123,10 +123,13 @@ impl Pane for HunksPane {
         let DrawContext { model, area, .. } = *context;
         let theme = &model.theme;
         let columns = VoteColumn::all(&model.review);
-        let names: Vec<&str> = columns.iter().map(|column| column.name).collect();
+        let mut names: Vec<&str> = columns.iter().map(|column| column.name).collect();
+        if model.totals.has_proofs {
+            names.insert(0, PROOF_COLUMN);
+        }
         let available = usize::from(area.width).saturating_sub(MIN_TREE_WIDTH);
         let column_width = (available / names.len().max(1)).clamp(1, VOTE_COLUMN_WIDTH);
-        let votes_width = column_width * names.len();
+        let votes_width = column_width * columns.len();
 
         self.draw_header(context, buffer, &names, column_width);
 
@@ -160,6 +163,9 @@ impl Pane for HunksPane {
                         let mut end = painter.take_end(votes_width);
                         draw_votes(model, &mut end, &columns, &row.votes, column_width);
                     }
+                    if row.is_folded {
+                        draw_proof(model, &mut painter, row.proof, column_width);
+                    }
                     draw_file(model, &mut painter, row);
                 }
                 Node::Hunk(hunk) => {
@@ -172,6 +178,8 @@ impl Pane for HunksPane {
                         votes,
                         column_width,
                     );
+                    let proof = model.shown().proof_state(*hunk);
+                    draw_proof(model, &mut painter, proof, column_width);
                     draw_hunk(model, &mut painter, *hunk);
                 }
             }
@@ -181,6 +189,9 @@ impl Pane for HunksPane {
 
 fn draw_folder(model: &ViewModel, painter: &mut Painter, row: &TreeRow, name: &str) {
     draw_worst_state(model, painter, row);
+    if row.proof.is_some() {
+        draw_proof(model, painter, row.proof, 1);
+    }
     let arrow = if row.is_folded { "▸ " } else { "▾ " };
     painter.put(arrow, model.theme.style(Role::Border));
     painter.put(
@@ -226,6 +237,17 @@ fn draw_worst_state(model: &ViewModel, painter: &mut Painter, row: &TreeRow) {
     if let Some(state) = row.heat.state() {
         let sign = format!(" {} ", signs::state(state));
         painter.spans_at_end(&[model.theme.span(sign, state)], 0);
+    }
+}
+
+/// Takes the column for proof from the end of the row, if the heatmap has one.
+fn draw_proof(model: &ViewModel, painter: &mut Painter, state: Option<ProofState>, width: usize) {
+    if !model.totals.has_proofs {
+        return;
+    }
+    let mut cell = painter.take_end(width);
+    if let Some((sign, role)) = state.map(signs::proof) {
+        cell.put(sign, model.theme.style(role));
     }
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::change::Chapter;
 use crate::cockpit::panes::diff::Block;
-use crate::cockpit::view_model::{HeatLevel, ViewModel};
+use crate::cockpit::view_model::{HeatLevel, ProofState, ViewModel};
 use crate::model::{FileDiff, Heat, Vote};
 
 /// Deeper folders get no rows of their own, which bounds the recursion.
@@ -29,6 +29,8 @@ pub struct TreeRow {
     pub is_folded: bool,
     /// For a folded row, the worst state inside it.
     pub heat: HeatLevel,
+    /// For a folded row, the most telling proof inside it.
+    pub proof: Option<ProofState>,
     /// For a folded file, each reviewer's most telling vote on its hunks.
     pub votes: Vec<Vote>,
 }
@@ -41,6 +43,7 @@ impl TreeRow {
             depth,
             is_folded: false,
             heat: HeatLevel::NotSent,
+            proof: None,
             votes: Vec::new(),
         }
     }
@@ -115,6 +118,7 @@ impl Tree {
             let mut row = TreeRow::new(node, model.shown().order.files()[first], depth);
             if self.folds.get(&path[..name_end]) == Some(&true) {
                 row.is_folded = true;
+                row.proof = model.shown().totals.strongest_proof(inside.clone());
                 row.heat = model.shown().totals.worst_heat(inside);
                 self.rows.push(row);
             } else {
@@ -139,6 +143,7 @@ impl Tree {
         if chosen.copied().unwrap_or(is_clear) {
             row.is_folded = true;
             row.heat = heat;
+            row.proof = shown.totals.strongest_proof(position..position + 1);
             row.votes = combined_votes(model, hunks);
             self.rows.push(row);
             return;

@@ -6,10 +6,11 @@
 //!
 //! - `blocks` lays out paragraphs, lists, quotes and code, and `table` lays out tables.
 //! - `inline` reads emphasis and links, and `literal` tells them from code without backticks.
-//! - `code_colours` highlights code blocks in the background.
+//! - `code_colours` highlights code blocks in the background, and `code` shows whole files.
 //! - `styled` is the text that they all build.
 
 mod blocks;
+mod code;
 pub mod code_colours;
 mod inline;
 mod literal;
@@ -24,6 +25,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::rc::Rc;
 
 use ratatui::text::{Line, Span};
+
+pub use code::code_rows;
 
 use self::blocks::Document;
 use super::TextBuilder;

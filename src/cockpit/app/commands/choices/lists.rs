@@ -10,7 +10,7 @@ use crate::cockpit::keymap::Keymap;
 use crate::cockpit::overlays::{Choice, Pick};
 use crate::cockpit::view_model::ViewModel;
 use crate::config::Pack;
-use crate::model::{Finding, ReviewerName, ReviewerStatus, Severity, pluralize};
+use crate::model::{Finding, ProofOutcome, ReviewerName, ReviewerStatus, Severity, pluralize};
 use crate::report::{Filter, Status};
 use crate::review::Review;
 
@@ -140,6 +140,12 @@ pub fn filters(model: &ViewModel) -> Vec<Choice> {
             .iter()
             .map(|status| format!("status:{status}")),
     );
+    if model.totals.has_proofs {
+        for outcome in ProofOutcome::VARIANTS {
+            names.push(format!("proof:{outcome}"));
+        }
+        names.push("proof:none".into());
+    }
     names.extend(categories);
     names.extend(
         review

@@ -132,6 +132,7 @@ impl Page for PostPreviewPage {
         hints.extend(keymap.hints(&[
             (Action::Back, "not now"),
             (Action::Suggest, "its suggestion in or out"),
+            (Action::Prove, "its test in or out"),
         ]));
         hints
     }
@@ -160,6 +161,12 @@ impl Page for PostPreviewPage {
                     self.choices.toggle_suggestion(&shown.remark);
                 }
                 _ => state.inform("No reviewer suggests code here"),
+            },
+            Action::Prove => match entry {
+                Entry::Remark(shown) if shown.remark.proof.is_some() => {
+                    self.choices.toggle_proof(&shown.remark);
+                }
+                _ => state.inform("This has no test to post"),
             },
             action if action.moves_selection() => {
                 let next = index.saturating_add_signed(action.rows(1)?);

@@ -10,7 +10,7 @@ use crate::cockpit::panes::diff::{DiffPane, Whitespace};
 use crate::cockpit::render::text::{clip_start, spans_width};
 use crate::cockpit::render::{Painter, signs};
 use crate::cockpit::theme::Role;
-use crate::cockpit::view_model::ViewModel;
+use crate::cockpit::view_model::{ProofState, ViewModel};
 use crate::model::{HunkState, pluralize};
 
 const PROGRESS_BAR_WIDTH: usize = 10;
@@ -222,6 +222,10 @@ fn hunk_status(model: &ViewModel, hunk: usize) -> Vec<Span<'static>> {
     let id = shown.index.hunk(hunk).id;
     if model.shown_part().is_none() && model.totals.revised_hunks.contains(&id) {
         spans.push(theme.span(" changed ·", Role::Heading));
+    }
+    if let Some(state @ ProofState::Reproduced) = shown.proof_state(hunk) {
+        let (sign, role) = signs::proof(state);
+        spans.push(theme.span(format!(" {sign} {} ·", state.label()), role));
     }
     if votes.escalated {
         spans.push(theme.span(" needs you ·", Role::Accent));
