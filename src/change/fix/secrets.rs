@@ -134,8 +134,8 @@ impl<'a> RedactedEdit<'a> {
     }
 
     /// For lines that look the same and hold different secrets: which of `sources` is at the same
-    /// position as each of `indices`. The first answer counts from the lines that both versions have
-    /// once, and the second from those that each version has once.
+    /// position as each of `indices`. The first answer counts from the lines that both versions
+    /// have once, and the second from those that each version has once.
     fn match_by_position(&self, sources: &[usize], indices: &[usize]) -> Vec<[Option<usize>; 2]> {
         let in_old = unique_lines(self.old);
         let in_new = unique_lines(self.new);

@@ -192,10 +192,10 @@ fn translate_notebook(
     let old = notebook::cell_texts(old).ok_or_else(unreadable)?;
     let new = notebook::cell_texts(new).ok_or_else(unreadable)?;
     let current = notebook::cell_texts(real).ok_or_else(unreadable)?;
-    let kinds = |cells: &[CellText]| cells.iter().map(|cell| cell.kind).collect::<Vec<_>>();
-    if kinds(&old) != kinds(&new) {
+    let old_markers = old.iter().map(|cell| &cell.marker);
+    if !old_markers.eq(new.iter().map(|cell| &cell.marker)) {
         return Err(Refusal::Other(UserError::new(
-            format!("the patch adds, removes or converts cells of {path}"),
+            format!("the patch adds or removes cells of {path}, or changes their settings"),
             "change only the text of its cells, or edit it by hand",
         )));
     }

@@ -34,7 +34,8 @@ static SKIP: LazyLock<Regex> = LazyLock::new(|| {
         r"(?x) \bmark\.(skip|xfail) | \b(pytest|unittest)\.(skip|xfail|importorskip) | @skip
         | \bskipTest\b | \bSkipTest\b | expectedFailure | __test__\s*=\s*False
         | \#\[(cfg_attr\(.*)?ignore | \#\[should_panic | \#!?\[cfg\((any\(\)|false)
-        | \b(it|test|describe|suite|this|t)\.(skip|only|todo|fails|failing) | \bx(it|test|describe)\b
+        | \b(it|test|describe|suite|this|t)\.(skip|only|todo|fails|failing)
+        | \bx(it|test|describe)\b
         | \b[tb]\.Skip | ^//\s*(go:build|\+build) | @Disabled | @Ignore | GTEST_SKIP | DISABLED_
         | ^(skip|pending)\b | doctest:\s*\+SKIP",
     )
@@ -101,8 +102,8 @@ fn is_near(edit: &FileEdit, finding_path: &str) -> bool {
 /// What `edit` does to tests, in words that follow "The patch".
 fn weakening(edit: &FileEdit) -> Option<String> {
     let path = &edit.path;
-    let old = trimmed_lines(edit.old.as_deref());
-    let new = trimmed_lines(edit.new.as_deref());
+    let old = Lines::of(edit.old.as_deref().unwrap_or_default()).texts;
+    let new = Lines::of(edit.new.as_deref().unwrap_or_default()).texts;
     let edits = diff(&old, &new);
     let is_about_tests = |edit: &Edit| {
         is_in_test_settings(&old, edit.before.clone())
@@ -124,7 +125,10 @@ fn weakening(edit: &FileEdit) -> Option<String> {
     let removed = missing_from(&old_tests, &new_tests);
     let added = missing_from(&new_tests, &old_tests);
     let count = |lines: &[&str], pattern: &Regex| {
-        lines.iter().filter(|line| pattern.is_match(line)).count()
+        lines
+            .iter()
+            .filter(|line| pattern.is_match(line.trim()))
+            .count()
     };
     let mut parts = Vec::new();
     if let tests @ 1.. = count(&removed, &TEST_DEFINITION) {
@@ -147,15 +151,14 @@ fn weakening(edit: &FileEdit) -> Option<String> {
             pluralize(removed.len(), "line")
         ));
     }
+    let adds_checks = count(&added, &TEST_DEFINITION) + count(&added, &ASSERTION) > 0;
+    if parts.is_empty() && !added.is_empty() && !adds_checks && !old_tests.is_empty() {
+        parts.push("adds lines, but no check, to the tests".into());
+    }
     if parts.is_empty() {
         return None;
     }
     Some(format!("{} in {path}", parts.join(", and ")))
-}
-
-fn trimmed_lines(text: Option<&str>) -> Vec<&str> {
-    let lines = Lines::of(text.unwrap_or_default()).texts;
-    lines.into_iter().map(str::trim).collect()
 }
 
 fn is_test_file(path: &str) -> bool {
@@ -176,14 +179,21 @@ fn test_lines<'a>(path: &str, lines: &[&'a str]) -> Vec<&'a str> {
     let mut found = Vec::new();
     let mut is_in_tests = is_test_file(path);
     for (index, line) in lines.iter().enumerate() {
-        let next = lines.get(index + 1).unwrap_or(&"");
-        let opens_module = *line == "#[cfg(test)]" && next.contains("mod ");
-        is_in_tests |= opens_module && next.ends_with('{') || *line == "#[test]";
-        let above = if index > 0 { lines[index - 1] } else { "" };
+        // Indentation counts in the result, since it can put an assertion under a condition.
+        let whole = line.trim_end();
+        let line = line.trim();
+        let next = lines.get(index + 1).map_or("", |next| next.trim());
+        let opens_module = line == "#[cfg(test)]" && next.contains("mod ");
+        is_in_tests |= opens_module && next.ends_with('{') || line == "#[test]";
+        let above = if index > 0 {
+            lines[index - 1].trim()
+        } else {
+            ""
+        };
         let is_example = line.starts_with(">>> ") || above.starts_with(">>> ");
         let declares_module = opens_module || above == "#[cfg(test)]" && line.contains("mod ");
         if !line.is_empty() && (is_in_tests || is_example || declares_module) {
-            found.push(*line);
+            found.push(whole);
         }
     }
     found

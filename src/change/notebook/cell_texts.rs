@@ -8,6 +8,8 @@ use crate::model::CellKind;
 
 pub struct CellText {
     pub kind: CellKind,
+    /// The line that shows its kind and its settings.
+    pub marker: String,
     pub text: String,
 }
 
@@ -19,6 +21,7 @@ pub fn cell_texts(json: &str) -> Option<Vec<CellText>> {
         if section.number.is_some() {
             cells.push(CellText {
                 kind: section.kind,
+                marker: section.lines.first()?.0.clone(),
                 text: section.source.map(|source| source.text).unwrap_or_default(),
             });
         }

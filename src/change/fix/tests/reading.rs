@@ -47,6 +47,15 @@ fn a_file_that_a_patch_cannot_carry_is_an_error() {
 }
 
 #[test]
+fn an_encrypted_file_is_not_in_the_copy_and_cannot_be_written() {
+    let attributes = "vault/* filter=git-crypt diff=git-crypt\n";
+    let scene = Scene::new(&[(".gitattributes", attributes), ("vault/a", "plain\n")]);
+    assert!(!scene.copied("vault/a").exists());
+    write(scene.copied("vault/a"), "other\n");
+    assert_refused(scene.read(), "keeps encrypted");
+}
+
+#[test]
 fn a_symlink_is_not_followed_and_a_pipe_is_not_opened() {
     let scene = Scene::new(&[("a.py", "a\n")]);
     std::fs::remove_file(scene.copied("a.py")).unwrap();

@@ -7,6 +7,8 @@ use proptest::prelude::*;
 use super::*;
 use crate::change::fix::merge::merge_texts;
 use crate::change::testing::seeded;
+use crate::change::text::reader::DeclaredEncoding;
+use crate::change::work_tree::EditableText;
 
 const FIRST: &str = "x9Lq2vTz7Rk4";
 const SECOND: &str = "m3Wd8pYb5Hc1";
@@ -16,9 +18,8 @@ fn fixed(real: &str, rewrite: impl Fn(&str) -> String) -> Result<String, UserErr
     let redactor = Redactor::default();
     let old = redactor.text(real);
     assert!(!old.contains(FIRST) && !old.contains(SECOND));
-    let declared = crate::change::text::reader::DeclaredEncoding::Nothing;
-    let file =
-        crate::change::work_tree::EditableText::decode("a", real.as_bytes(), declared, None)?;
+    let declared = DeclaredEncoding::Nothing;
+    let file = EditableText::decode("a", real.as_bytes(), declared, None)?;
     let bytes = translate::translate("a", &old, Some(&rewrite(&old)), &file, &redactor)
         .map_err(|refusal| refusal.into_error("a"))?;
     Ok(String::from_utf8(bytes.unwrap()).unwrap())
@@ -151,6 +152,23 @@ fn encodings_line_endings_and_modes_stay() {
 }
 
 #[test]
+fn what_git_does_to_a_file_at_checkout_stays() {
+    let attributes = (".gitattributes", "a ident text eol=crlf\n".as_bytes());
+    let files = [attributes, ("a", b"$Id$\nold\n")];
+    let scene = Scene::with_bytes(&files, Target::Revision("HEAD".into()));
+    std::fs::remove_file(scene.real("a")).unwrap();
+    scene.git(&["checkout", "a"]);
+    let checked_out = scene.text("a");
+    assert!(checked_out.starts_with("$Id: ") && checked_out.ends_with("old\r\n"));
+    scene.agent_replaces("a", "old", "new");
+    let patch = scene.patch();
+    let files = patched_files(&scene.change, &scene.redactor, &patch).unwrap();
+    assert_eq!(files[0].new.as_deref(), Some(b"$Id$\nnew\n".as_slice()));
+    scene.apply(&patch).unwrap();
+    assert_eq!(scene.text("a"), checked_out.replace("old", "new"));
+}
+
+#[test]
 fn a_character_that_the_encoding_lacks_is_refused() {
     let latin = b"# caf\xe9 cr\xe8me br\xfbl\xe9e\nold\n";
     let scene = Scene::with_bytes(&[("a", latin)], Target::Uncommitted);
@@ -183,11 +201,21 @@ fn a_notebook_keeps_its_outputs_however_the_agent_saves_it() {
     assert_eq!(scene.text("n.ipynb"), notebook("x = 2"));
 }
 
+#[test]
+fn a_new_cell_in_a_notebook_is_refused() {
+    let scene = Scene::new(&[("n.ipynb", &notebook("x = 1"))]);
+    let cell = r#"{"cells":[{"cell_type":"code","source":["import os"]},"#;
+    scene.agent_replaces("n.ipynb", r#"{"cells":["#, cell);
+    assert_refused(scene.read(), "adds or removes cells");
+}
+
 proptest! {
     #![proptest_config(seeded(300))]
 
     #[test]
-    fn an_untouched_file_gets_exactly_the_new_lines(old in "([abc]?\n){0,8}", new in "([abc]?\n){0,8}") {
+    fn an_untouched_file_gets_exactly_the_new_lines(
+        old in "([abc]?\n){0,8}", new in "([abc]?\n){0,8}"
+    ) {
         prop_assert_eq!(merge_texts(&old, &new, &old), Ok(new));
     }
 

@@ -98,6 +98,20 @@ fn each_way_to_weaken_a_test_is_named() {
         ),
         ("test_a.py", python, "x = 1", "x = 2", "changes 1 line"),
         (
+            "test_a.py",
+            python,
+            "assert",
+            "if x > 1:\n        assert",
+            "1 assertion",
+        ),
+        (
+            "test_a.py",
+            python,
+            "x = 1",
+            "x = 1\n    f = lambda x: 2",
+            "but no check",
+        ),
+        (
             "src/cart.rs",
             rust,
             "#[test]",
