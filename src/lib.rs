@@ -13,6 +13,7 @@ mod engine;
 mod evaluation;
 mod forge;
 mod git;
+mod hook;
 mod model;
 mod prompt;
 mod proof;

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::context::Context;
 use crate::config::{Config, SandboxMode};
+use crate::hook;
 use crate::model::{Billing, Family, UserError};
 use crate::reviewers::{self, Candidate, ReviewerResolver};
 use crate::runtime::block_on;
@@ -24,6 +25,17 @@ pub struct Diagnosis {
     pub agents: Vec<ReviewerDiagnosis>,
     /// The configured reviewers, which replace the detected ones.
     pub reviewers: Vec<ReviewerDiagnosis>,
+    pub hooks: Vec<HookDiagnosis>,
+}
+
+#[derive(Serialize)]
+pub struct HookDiagnosis {
+    pub name: String,
+    pub repository: String,
+    /// The file that starts the hook.
+    pub file: String,
+    #[serde(rename = "faults")]
+    pub problems: Vec<Problem>,
 }
 
 #[derive(Serialize)]
@@ -78,6 +90,13 @@ impl Diagnosis {
                 Config::default()
             }
         };
+        let hooks = match diagnose_hooks(context) {
+            Ok(hooks) => hooks,
+            Err(error) => {
+                problems.push(Problem::from(error));
+                Vec::new()
+            }
+        };
         let resolver = ReviewerResolver::new(&config, &context.folders, None);
         let diagnose = |candidates: Vec<Candidate>| {
             candidates
@@ -90,12 +109,27 @@ impl Diagnosis {
                 config: context.folders.config_file().display().to_string(),
                 data: context.folders.data.display().to_string(),
                 problems,
+                hooks,
                 sandbox: SandboxDiagnosis::run(&resolver, config.review.sandbox).await,
                 agents: diagnose(resolver.detected().await),
                 reviewers: diagnose(resolver.configured().await),
             })
         })
     }
+}
+
+fn diagnose_hooks(context: &Context) -> Result<Vec<HookDiagnosis>, UserError> {
+    let mut hooks = Vec::new();
+    for installed in hook::Registry::load(&context.folders)?.hooks {
+        let problems = hook::problems(&installed);
+        hooks.push(HookDiagnosis {
+            name: installed.kind.to_string(),
+            repository: installed.repository_name(),
+            file: installed.file.display().to_string(),
+            problems: problems.into_iter().map(Problem::from).collect(),
+        });
+    }
+    Ok(hooks)
 }
 
 impl SandboxDiagnosis {

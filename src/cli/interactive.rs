@@ -5,11 +5,13 @@ use super::context::Context;
 use super::{CommandResult, Exit, headless, logging};
 use crate::cockpit::{self, Keymap, Leave, Setup};
 use crate::engine::{self, RunHandle, RunOptions, StartMode, Subject, Target, select_pull};
+use crate::hook;
 use crate::model::UserError;
 use crate::report::Filter;
 
 /// Runs the cockpit until the user quits. After a visit to the demo, it comes back to where it was.
 pub fn run(context: &Context, mut options: RunOptions, filter: &Filter) -> CommandResult {
+    hook::refuse_agent(&options.folders, &context.cwd, "open the cockpit")?;
     loop {
         let setup = Setup {
             keymap: Keymap::new(&options.config)?,

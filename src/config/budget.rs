@@ -10,6 +10,8 @@ use crate::model::{Limit, Policy, Usage};
 const MAX_RUNS_PER_PULL: u64 = 5;
 /// A pull request's default cap is also small enough that this many fit in the monthly budget.
 const MIN_PULLS_PER_MONTH: u64 = 4;
+/// In a day, all hooks together may by default spend as much as this many full runs.
+const HOOK_RUNS_PER_DAY: u64 = 3;
 /// Prices are given for this many tokens.
 const TOKENS_PER_PRICE: f64 = 1e6;
 
@@ -22,6 +24,11 @@ pub struct Budget {
     change_usd: Option<Dollars>,
     org_tokens_per_month: Option<Positive>,
     org_usd_per_month: Option<Dollars>,
+    hook_tokens_per_day: Option<Positive>,
+    hook_usd_per_day: Option<Dollars>,
+    /// Whether a hook is spending, so that the two daily limits apply.
+    #[serde(skip)]
+    pub is_for_hook: bool,
     /// How many requests an agent may make to its model in one call.
     pub max_turns: Positive,
 }
@@ -35,6 +42,9 @@ impl Default for Budget {
             change_usd: None,
             org_tokens_per_month: None,
             org_usd_per_month: None,
+            hook_tokens_per_day: None,
+            hook_usd_per_day: None,
+            is_for_hook: false,
             max_turns: Positive(60),
         }
     }
@@ -42,7 +52,25 @@ impl Default for Budget {
 
 impl Budget {
     pub fn has_dollar_limit(&self) -> bool {
-        self.run_usd.is_some() || self.change_usd.is_some() || self.org_usd_per_month.is_some()
+        self.run_usd.is_some()
+            || self.change_usd.is_some()
+            || self.org_usd_per_month.is_some()
+            || (self.is_for_hook && self.hook_usd_per_day.is_some())
+    }
+
+    /// What all hooks together may spend in 24 hours.
+    pub fn hook_limits(&self) -> Vec<(Limit, f64)> {
+        let tokens = match self.hook_tokens_per_day {
+            Some(tokens) => tokens.0,
+            None => self.run_tokens.0.saturating_mul(HOOK_RUNS_PER_DAY),
+        };
+        let mut limits = vec![(Limit::HookTokensPerDay, tokens as f64)];
+        if let Some(dollars) = self.hook_usd_per_day {
+            limits.push((Limit::HookUsdPerDay, dollars.0));
+        } else if let Some(dollars) = self.run_usd {
+            limits.push((Limit::HookUsdPerDay, dollars.0 * HOOK_RUNS_PER_DAY as f64));
+        }
+        limits
     }
 
     /// Gives each change a cap unless the user has set one, so that pushes to one pull request
@@ -85,10 +113,14 @@ impl Budget {
             (Limit::RunTokens, Some(run.run_tokens as f64)),
             (Limit::RunUsd, run.run_usd),
         ];
-        limits
+        let mut limits: Vec<(Limit, f64)> = limits
             .into_iter()
             .filter_map(|(limit, amount)| Some((limit, amount?)))
-            .collect()
+            .collect();
+        if self.is_for_hook {
+            limits.extend(self.hook_limits());
+        }
+        limits
     }
 }
 

@@ -18,7 +18,7 @@ pub struct RepositorySettings {
 }
 
 impl RepositorySettings {
-    const FILE: &str = ".swisscheese.toml";
+    pub const FILE: &str = ".swisscheese.toml";
 
     pub fn load(repo: &Repo, commit: &str) -> Result<Self, ConfigError> {
         let file = format!("{} (as of the base)", Self::FILE);

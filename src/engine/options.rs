@@ -1,5 +1,6 @@
 //! What the caller asks the engine for.
 
+use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -94,6 +95,9 @@ pub struct PanelOptions {
     pub is_plain_request: bool,
     /// Whether marks by the author of a pull request in its favour are ignored.
     pub is_gate: bool,
+    /// If set, only these detected agents have consent, each with its payer. What the user has
+    /// agreed to in the cockpit does not count then.
+    pub agreed_payers: Option<BTreeMap<String, String>>,
     /// Whether every hunk is reviewed again, even if its result is cached.
     pub ignore_cache: bool,
     /// Whether the user has asked to reproduce findings, whoever wrote the change.

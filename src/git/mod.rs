@@ -135,7 +135,7 @@ impl Repo {
 
     /// Runs git and returns its trimmed output. Returns `None` if it fails, which is how many
     /// commands report "not found".
-    fn query(&self, args: &[&str]) -> Option<String> {
+    pub fn query(&self, args: &[&str]) -> Option<String> {
         match self.output(args) {
             Ok(output) => Some(String::from_utf8_lossy(&output).trim().to_owned()),
             Err(GitError::Failed { message, .. }) if message.is_empty() => None,
@@ -147,7 +147,7 @@ impl Repo {
     }
 
     /// The lines that git prints, or none if it fails.
-    fn query_lines(&self, args: &[&str]) -> Vec<String> {
+    pub fn query_lines(&self, args: &[&str]) -> Vec<String> {
         let output = self.query(args).unwrap_or_default();
         output.lines().map(str::to_owned).collect()
     }

@@ -28,7 +28,9 @@ pub fn git(cwd: &Path) -> Command {
         .stdin(Stdio::null())
         .env("GIT_OPTIONAL_LOCKS", "0")
         .env("GIT_TERMINAL_PROMPT", "0")
-        .args(["-c", "i18n.logOutputEncoding=UTF-8"]);
+        .args(["-c", "i18n.logOutputEncoding=UTF-8"])
+        // Otherwise git can miss an edit that keeps a file's size and time of modification.
+        .args(["-c", "core.trustctime=true"]);
     for name in REMOVED_VARIABLES {
         command.env_remove(name);
     }

@@ -165,6 +165,10 @@ impl RunFolder {
             .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     /// A folder for what the run needs only while it is locked.
     pub fn scratch(&self) -> &Path {
         &self.scratch

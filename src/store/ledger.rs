@@ -15,7 +15,8 @@ use crate::model::{ChangeInfo, Charge, Limit, Panelist, RunId, now_millis};
 /// current model.
 const MAX_HISTORY_REVIEWS: usize = 5;
 const MAX_HISTORY_CALLS: u32 = 200;
-const MAX_HISTORY_AGE_MS: i64 = 30 * 24 * 60 * 60 * 1000;
+const DAY_MS: i64 = 24 * 60 * 60 * 1000;
+const MAX_HISTORY_AGE_MS: i64 = 30 * DAY_MS;
 
 /// The row that reserves the cost of one call, or one task's headroom.
 #[derive(Clone, Copy, Debug)]
@@ -30,6 +31,8 @@ pub struct Ledger<'a> {
     /// The `part` column: the base commit on the default branch, and empty elsewhere. The default
     /// branch is one endless series, so each base counts as a separate change.
     part: &'a str,
+    /// Whether what it reserves counts against the hooks' daily limits.
+    is_for_hook: bool,
 }
 
 /// How much of a limit is used, in its unit.
@@ -77,6 +80,7 @@ impl Store {
             run,
             series,
             part,
+            is_for_hook: false,
         })
     }
 
@@ -133,6 +137,13 @@ impl Store {
 }
 
 impl Ledger<'_> {
+    pub fn for_hook(self, is_for_hook: bool) -> Self {
+        Self {
+            is_for_hook,
+            ..self
+        }
+    }
+
     /// How much of `limit` is used. `headroom` is that of the task that asks, if it has started,
     /// and decides which other tasks are older.
     pub fn balance(&self, limit: Limit, headroom: Option<ReservationId>) -> Result<Balance> {
@@ -150,6 +161,9 @@ impl Ledger<'_> {
                 "at >= unixepoch(? / 1000, 'unixepoch', 'start of month') * 1000",
                 &[&now_millis()],
             ),
+            Limit::HookTokensPerDay | Limit::HookUsdPerDay => {
+                ("is_hook AND at > ?", &[&(now_millis() - DAY_MS)])
+            }
         };
         let sql = format!(
             "SELECT total({unit}) FILTER (WHERE state != 'held'), \
@@ -239,7 +253,7 @@ impl Ledger<'_> {
             .as_ref()
             .map(|billing| &billing.payer);
         self.db.execute(
-            "INSERT INTO spend VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'held')",
+            "INSERT INTO spend VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'held', ?)",
             params![
                 self.run.as_str(),
                 self.series.0,
@@ -250,7 +264,8 @@ impl Ledger<'_> {
                 panelist.model,
                 payer,
                 capped_tokens(charge),
-                charge.usd
+                charge.usd,
+                self.is_for_hook
             ],
         )?;
         Ok(ReservationId(self.db.last_insert_rowid()))
@@ -258,15 +273,16 @@ impl Ledger<'_> {
 
     pub fn reserve_headroom(&self, amount: Charge) -> Result<ReservationId> {
         self.db.execute(
-            "INSERT INTO spend (run, series, part, at, reviewer, agent, tokens, usd, state) \
-             VALUES (?, ?, ?, ?, '', '', ?, ?, 'held')",
+            "INSERT INTO spend (run, series, part, at, reviewer, agent, tokens, usd, state, is_hook) \
+             VALUES (?, ?, ?, ?, '', '', ?, ?, 'held', ?)",
             params![
                 self.run.as_str(),
                 self.series.0,
                 self.part,
                 now_millis(),
                 capped_tokens(amount),
-                amount.usd
+                amount.usd,
+                self.is_for_hook
             ],
         )?;
         Ok(ReservationId(self.db.last_insert_rowid()))

@@ -8,6 +8,7 @@ import unittest
 
 from test_agents import *  # noqa: F403
 from test_fixes import *  # noqa: F403
+from test_hooks import *  # noqa: F403
 from test_logins import *  # noqa: F403
 from test_questions import *  # noqa: F403
 from test_routes import *  # noqa: F403

@@ -10,7 +10,7 @@ const LAYERS: [&[&str]; 15] = [
     &["cli"],
     &["cockpit"],
     &["server"],
-    &["queue", "evaluation"],
+    &["queue", "evaluation", "hook"],
     &["engine"],
     &["forge"],
     &["prompt", "proof", "reviewers", "report"],

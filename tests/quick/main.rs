@@ -13,6 +13,7 @@ mod support;
 
 mod answers;
 mod cockpit;
+mod hooks;
 mod jj;
 mod keyboards;
 mod layers;

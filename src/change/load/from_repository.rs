@@ -42,6 +42,8 @@ fn start_diff(
     let resolver = TargetResolver::new(repo);
     let mut range = match &selection.target {
         Target::Since(revision) => resolver.since(revision)?,
+        Target::WorkSince(base) => resolver.work_since(base)?,
+        Target::Pushed { base, head, branch } => resolver.pushed(base, head, branch.clone()),
         Target::Uncommitted => resolver.uncommitted(Head::WorkTree)?,
         Target::Staged => resolver.uncommitted(Head::Index)?,
         Target::Revision(revision) => resolver.revision(revision)?,
@@ -92,7 +94,10 @@ fn initial_info(repo: &Repo, range: &DiffRange, selection: &Selection) -> Change
         scope: range.scope.clone(),
         only_paths: selection.paths.clone(),
         covers_series: selection.paths.is_empty()
-            && matches!(selection.target, Target::Default | Target::Pull { .. }),
+            && matches!(
+                selection.target,
+                Target::Default | Target::WorkSince(_) | Target::Pull { .. }
+            ),
         base: Some(range.base.clone()),
         head: range.head.clone(),
         series: range.series.clone(),

@@ -60,7 +60,14 @@ pub fn load(
         }
     };
     if !selection.authors.is_empty() {
-        authors.clone_from(&selection.authors);
+        // A hook knows of one author, and the commits may credit others.
+        if !matches!(
+            selection.target,
+            Target::WorkSince(_) | Target::Pushed { .. }
+        ) {
+            authors.clear();
+        }
+        authors.extend_from_slice(&selection.authors);
     } else if authors.is_empty()
         && let Some(author) = &settings.author
     {

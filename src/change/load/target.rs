@@ -13,6 +13,14 @@ pub enum Target {
     Default,
     /// Everything since the merge base with a revision.
     Since(String),
+    /// All the work on this branch since a commit, which may be the empty tree.
+    WorkSince(String),
+    /// The commits that a push sends. The base may be the empty tree.
+    Pushed {
+        base: String,
+        head: String,
+        branch: Option<String>,
+    },
     Uncommitted,
     Staged,
     /// A branch, a commit or a range.
@@ -31,7 +39,10 @@ pub enum Target {
 impl Target {
     /// Whether its new side is the work tree, in a repository that has one.
     pub(super) fn ends_in_work_tree(&self) -> bool {
-        matches!(self, Self::Default | Self::Since(_) | Self::Uncommitted)
+        matches!(
+            self,
+            Self::Default | Self::Since(_) | Self::WorkSince(_) | Self::Uncommitted
+        )
     }
 }
 
@@ -159,6 +170,25 @@ impl<'a> TargetResolver<'a> {
             Head::WorkTree,
             format!("everything since {revision}"),
         )
+    }
+
+    pub fn work_since(&self, base: &str) -> Result<DiffRange, ChangeError> {
+        let scope = if base == self.repo.empty_tree() {
+            "everything".to_owned()
+        } else {
+            format!("everything since {}", short_id(base))
+        };
+        self.local_range(base.to_owned(), Head::WorkTree, scope)
+    }
+
+    pub fn pushed(&self, base: &str, head: &str, branch: Option<String>) -> DiffRange {
+        let scope = if base == self.repo.empty_tree() {
+            format!("everything up to {}", short_id(head))
+        } else {
+            // Without its head, the scope stays the same when a push is tried again with a fix.
+            format!("the commits after {}", short_id(base))
+        };
+        self.committed_range(base.to_owned(), head.to_owned(), branch, scope)
     }
 
     pub fn uncommitted(&self, head: Head) -> Result<DiffRange, ChangeError> {

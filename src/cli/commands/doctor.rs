@@ -1,7 +1,9 @@
 //! `swisscheese doctor`: shows which agents work on this machine, and how to fix the others.
 
 use crate::cli::args::DataFormat;
-use crate::cli::diagnosis::{Diagnosis, Problem, ReviewerDiagnosis, SandboxDiagnosis};
+use crate::cli::diagnosis::{
+    Diagnosis, HookDiagnosis, Problem, ReviewerDiagnosis, SandboxDiagnosis,
+};
 use crate::cli::{CommandResult, Context, Exit, output};
 use crate::model::printable;
 use crate::{cockpit, report};
@@ -45,6 +47,30 @@ fn render(diagnosis: &Diagnosis) -> String {
     };
     out += &render_section(agents_title, &diagnosis.agents);
     out += &render_section("Configured reviewers", &diagnosis.reviewers);
+    out += &render_hooks(&diagnosis.hooks);
+    out
+}
+
+fn render_hooks(hooks: &[HookDiagnosis]) -> String {
+    if hooks.is_empty() {
+        return String::new();
+    }
+    let mut out = String::from("\nHooks\n");
+    for hook in hooks {
+        let sign = if hook.problems.is_empty() {
+            '✓'
+        } else {
+            '✗'
+        };
+        out += &format!("\n{sign} {}\n", hook.name);
+        out += &format!(
+            "  reviews   {}\n  file      {}\n",
+            hook.repository, hook.file
+        );
+        for problem in &hook.problems {
+            out += &render_problem(problem);
+        }
+    }
     out
 }
 

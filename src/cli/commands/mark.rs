@@ -5,7 +5,7 @@ use crate::cli::{CommandResult, Context, Exit, output};
 use crate::model::{Annotation, FindingId, Mark, UserError, one_line};
 use crate::review::Review;
 use crate::store::StoreError;
-use crate::{engine, report};
+use crate::{engine, hook, report};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -42,6 +42,11 @@ pub fn run(context: &Context, args: Args) -> CommandResult {
     let review = store.review(&entry)?;
     // Clap has validated the value, so only `none` fails to parse as a mark.
     let mark = args.verdict.parse::<Mark>().ok();
+    if !mark.is_some_and(Mark::is_acceptance)
+        && let Some(root) = &review.info.root
+    {
+        hook::refuse_agent(&context.folders, root, "set a finding aside")?;
+    }
     let annotation = if review
         .annotations
         .comments

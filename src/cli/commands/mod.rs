@@ -8,6 +8,7 @@ mod doctor;
 mod escaped;
 mod eval;
 mod fix;
+mod hook;
 mod inbox;
 mod init;
 mod mark;
@@ -50,6 +51,8 @@ pub enum Command {
     Prove(prove::Args),
     /// Have an agent fix the accepted findings in a copy, and print the patch
     Fix(fix::Args),
+    /// Review whenever a coding agent finishes, or before each push
+    Hook(hook::Args),
     /// Post a review's findings and comments to its pull request
     Post(post::Args),
     /// List open pull requests, and choose which to review
@@ -103,6 +106,7 @@ impl Command {
             Self::Mark(args) => mark::run(context, args),
             Self::Prove(args) => prove::run(context, &args),
             Self::Fix(args) => fix::run(context, args),
+            Self::Hook(args) => hook::run(context, args),
             Self::Post(args) => post::run(context, &args),
             Self::Inbox(args) => inbox::run(context, &args),
             Self::Watch(args) => watch::run(context, &args),

@@ -100,7 +100,7 @@ impl Budget {
         log.store_mut().charge_abandoned_reservations(None)?;
         let policy = self.raised_policy.as_ref();
         let policy = policy.unwrap_or(&log.review().policy).clone();
-        let ledger = log.ledger(&self.run)?;
+        let ledger = log.ledger(&self.run)?.for_hook(self.settings.is_for_hook);
         let mut limits = Vec::new();
         for (limit, cap) in self.settings.limits(&policy) {
             limits.push(Remaining {

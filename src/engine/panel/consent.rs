@@ -109,11 +109,23 @@ fn reason_not_to_run(
     options: &RunOptions,
     agent: &Candidate,
 ) -> Result<Option<UserError>> {
-    if agent.reviewer.is_err() || has_consent(store, agent)? {
+    if agent.reviewer.is_err() {
         return Ok(None);
     }
     let name = &agent.settings.name;
     let payer = payer(agent);
+    if let Some(agreed_payers) = &options.panel.agreed_payers {
+        let cause = match agreed_payers.get(name) {
+            Some(agreed) if agreed == payer => return Ok(None),
+            Some(agreed) => format!("it would now be billed to {payer}, and not to {agreed}"),
+            None => "you have not agreed that this hook runs it".to_owned(),
+        };
+        let hint = "to agree, run `swisscheese hook install` again";
+        return Ok(Some(UserError::new(cause, hint)));
+    }
+    if has_consent(store, agent)? {
+        return Ok(None);
+    }
     Ok(match (options.consent, former_payer(store, agent)?) {
         (ConsentMode::LeaveOut, _) => Some(UserError::new(
             "you have not agreed to run it",

@@ -97,11 +97,16 @@ pub enum Limit {
     ChangeUsd,
     OrgTokensPerMonth,
     OrgUsdPerMonth,
+    HookTokensPerDay,
+    HookUsdPerDay,
 }
 
 impl Limit {
     pub fn is_in_dollars(self) -> bool {
-        matches!(self, Self::RunUsd | Self::ChangeUsd | Self::OrgUsdPerMonth)
+        matches!(
+            self,
+            Self::RunUsd | Self::ChangeUsd | Self::OrgUsdPerMonth | Self::HookUsdPerDay
+        )
     }
 
     /// Whether it can be raised for one run, without a change to the settings.

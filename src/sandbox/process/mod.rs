@@ -23,7 +23,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-pub use call_tag::CallTag;
+pub use call_tag::{CallTag, VARIABLE as CALL_VARIABLE};
 pub use error::ProcessError;
 pub use group::{ProcessGroup, WATCHDOG_COMMAND, run_watchdog};
 pub use launch::Launch;

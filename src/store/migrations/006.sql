@@ -10,3 +10,6 @@ CREATE TABLE run_agreement (
     at         INTEGER NOT NULL,
     PRIMARY KEY (repository, subject)
 ) STRICT;
+
+-- Whether a hook made the call. Such calls share a daily limit.
+ALTER TABLE spend ADD COLUMN is_hook INTEGER NOT NULL DEFAULT 0;

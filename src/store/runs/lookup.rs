@@ -52,6 +52,13 @@ impl Store {
         self.select_run(clause, (series.0, revision, panel))
     }
 
+    /// The latest run of the same series and revision as `run`, by any panel.
+    pub fn latest_run_like(&self, run: &RunId) -> Result<Option<RunEntry>> {
+        let clause = "WHERE (series, revision) = (SELECT series, revision FROM run WHERE id = ?)
+                      ORDER BY number DESC LIMIT 1";
+        self.select_run(clause, [run.as_str()])
+    }
+
     /// The run of `series` that was the latest at this time, or else its first.
     pub fn run_at(&self, series: SeriesId, time: i64) -> Result<Option<RunEntry>> {
         let clause = "WHERE series = ?1 ORDER BY iif(started_at <= ?2, -number, number) LIMIT 1";

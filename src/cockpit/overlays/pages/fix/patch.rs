@@ -279,7 +279,11 @@ impl Page for PatchPage {
                 return Some(Response::Open(Box::new(Pager::new(question))));
             }
             _ => {
-                return key.perform_if_in(&[Action::CancelFix, Action::UndoPatch, Action::Commands]);
+                return key.perform_if_in(&[
+                    Action::CancelFix,
+                    Action::UndoPatch,
+                    Action::Commands,
+                ]);
             }
         }
         Some(Response::Stay)

@@ -1,0 +1,88 @@
+//! What an agent's hook remembers about one work tree, from turn to turn.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::verdict::Verdict;
+use crate::config::Folders;
+use crate::git::Repo;
+use crate::hook::files;
+use crate::model::Family;
+
+/// The sessions of one work tree that are remembered.
+const MAX_SESSIONS: usize = 20;
+const MAX_SETTLED: usize = 50;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TreeState {
+    /// When the hook was installed that `settled` began with.
+    pub installed_at: i64,
+    /// The latest commits whose history needs no further review.
+    pub settled: Vec<String>,
+    /// The last commit of the default branch that has been reviewed without a hole.
+    pub reviewed: Option<String>,
+    pub last: Option<LastTurn>,
+    sessions: Vec<Session>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct LastTurn {
+    pub fingerprint: String,
+    /// `None` if there was nothing to review.
+    pub verdict: Option<Verdict>,
+    /// The commit that is settled once the verdict is an all-clear.
+    pub settles: Option<String>,
+    pub branch: Option<String>,
+    pub author: Option<Family>,
+}
+
+/// One conversation with an agent.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Session {
+    id: String,
+    /// How often in a row the agent has been sent back.
+    pub send_backs: usize,
+    /// Whether the agent was allowed to stop the last time.
+    pub has_stopped: bool,
+    /// Whether the agent has been told of a review that did not finish, and none has finished since.
+    pub knows_of_failure: bool,
+}
+
+impl TreeState {
+    pub fn path(folders: &Folders, repo: &Repo) -> PathBuf {
+        let digest = Sha256::digest(repo.root().as_os_str().as_encoded_bytes());
+        files::folder(folders).join(format!("{}.json", hex::encode(&digest[..8])))
+    }
+
+    pub fn session(&mut self, id: &str) -> &mut Session {
+        let session = match self.sessions.iter().position(|session| session.id == id) {
+            Some(position) => self.sessions.remove(position),
+            None => Session {
+                id: id.to_owned(),
+                ..Session::default()
+            },
+        };
+        self.sessions.truncate(MAX_SESSIONS - 1);
+        self.sessions.insert(0, session);
+        &mut self.sessions[0]
+    }
+
+    /// Moves past the commits of the last turn, if nothing is left against them.
+    pub fn settle(&mut self) {
+        if let Some(last) = &self.last
+            && let Some(commit) = &last.settles
+            && !self.settled.contains(commit)
+            && last
+                .verdict
+                .as_ref()
+                .is_none_or(|verdict| verdict.is_all_clear)
+        {
+            self.settled.truncate(MAX_SETTLED - 1);
+            self.settled.insert(0, commit.clone());
+        }
+    }
+}
