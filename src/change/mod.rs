@@ -40,6 +40,7 @@ pub use compare::{
     of_commit, of_uncommitted_work,
 };
 pub use error::ChangeError;
+pub use exclude::LOCK_FILES;
 pub use fix::{
     AppliedPatches, CopyEdits, FixerCopy, PatchHunk, PatchedFile, UnifiedDiff, patch_hunks,
     patch_warnings, patched_files, select_hunks, unified_diff,
@@ -49,12 +50,14 @@ pub use folds::{Fold, FoldKind, FoldLine, Folds, OtherEnd, Spacing, is_pure_rena
 pub use fuzz::check_patch;
 pub use head_files::list_head_files;
 pub use instructions::first_imported_file;
-pub use limits::{MAX_DIFF_SIZE, size_limit};
+pub use limits::{MAX_DIFF_SIZE, MAX_FILE_SIZE, size_limit};
 pub use load::moved_on::has_moved_on;
 pub use load::patched::with_patch;
 pub use load::target::{Selection, Target};
 pub use load::{LoadProgress, load};
-pub use notebook::readable_text as readable_notebook;
+pub use notebook::{
+    readable_text as readable_notebook, unchanged_copy as notebook_without_outputs,
+};
 pub use rewrite::Rewrite;
 pub use risk::{Risk, RiskLevel, sensitive_word};
 pub use snapshot::{belongs_in_snapshot, write_snapshot};

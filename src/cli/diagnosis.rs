@@ -8,6 +8,7 @@ use super::context::Context;
 use crate::config::{Config, SandboxMode};
 use crate::hook;
 use crate::model::{Billing, Family, UserError};
+use crate::proof::Survey;
 use crate::reviewers::{self, Candidate, ReviewerResolver};
 use crate::runtime::block_on;
 
@@ -21,6 +22,8 @@ pub struct Diagnosis {
     #[serde(rename = "faults")]
     pub problems: Vec<Problem>,
     pub sandbox: SandboxDiagnosis,
+    /// What reproductions would run with, in this checkout.
+    pub proof: Survey,
     /// Every agent CLI, as it would be detected.
     pub agents: Vec<ReviewerDiagnosis>,
     /// The configured reviewers, which replace the detected ones.
@@ -111,6 +114,7 @@ impl Diagnosis {
                 problems,
                 hooks,
                 sandbox: SandboxDiagnosis::run(&resolver, config.review.sandbox).await,
+                proof: Survey::of(&context.cwd, &config.proof).await?,
                 agents: diagnose(resolver.detected().await),
                 reviewers: diagnose(resolver.configured().await),
             })

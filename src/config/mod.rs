@@ -89,6 +89,7 @@ impl Config {
         config.validate_reviewers()?;
         config.validate_agents()?;
         config.validate_forges()?;
+        config.proof.validate(&config.document)?;
         Ok(config)
     }
 

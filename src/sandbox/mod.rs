@@ -68,11 +68,18 @@ pub struct Sandbox {
 pub struct Requirements {
     /// The names of other programs that it starts.
     pub other_programs: &'static [&'static str],
+    /// The paths of further programs. Each comes with what it was installed with.
+    pub programs: Vec<PathBuf>,
     pub readable: Vec<PathBuf>,
+    /// Folders inside `readable` that stay hidden.
+    pub hidden: Vec<PathBuf>,
     pub login: Vec<LoginFile>,
     pub hosts: Allowlist,
     /// Whether the program creates a sandbox of its own, which root without capabilities cannot do.
     pub has_inner_sandbox: bool,
+    /// Whether it builds or runs the code under review. It then shares its home with no other
+    /// program, runs at a low priority, and is held to its limits more tightly.
+    pub runs_code: bool,
 }
 
 /// Owns the proxy and folders that a sandboxed process uses. It must live as long as the process.
@@ -91,12 +98,11 @@ impl SandboxGuard {
     /// Describes what the sandbox is known to have denied the process, with the setting that would
     /// allow it.
     fn denial(&self) -> Option<String> {
-        // This file exists only if a limit was exceeded.
-        if let Ok(report) = std::fs::read_to_string(self.folder.path().join(LIMIT_REPORT)) {
+        if let Some(report) = self.exceeded_limit() {
             return Some(report);
         }
 
-        let refused = self.proxy.as_ref()?.refused_hosts();
+        let refused = self.refused_hosts();
         if refused.is_empty() {
             return None;
         }
@@ -105,12 +111,28 @@ impl SandboxGuard {
             refused.join(", ")
         ))
     }
+
+    fn exceeded_limit(&self) -> Option<String> {
+        // This file exists only if a limit was exceeded.
+        std::fs::read_to_string(self.folder.path().join(LIMIT_REPORT)).ok()
+    }
+
+    fn refused_hosts(&self) -> Vec<String> {
+        match &self.proxy {
+            Some(proxy) => proxy.refused_hosts(),
+            None => Vec::new(),
+        }
+    }
 }
 
 impl Drop for SandboxGuard {
     /// Saves any refreshed token before the proxy is dropped and lets the next process refresh.
     fn drop(&mut self) {
         self.home.sync();
+        // The program may have left read-only folders, which `TempDir` cannot remove.
+        if let Err(error) = process::remove_folder(self.folder.path()) {
+            tracing::debug!(%error, "cannot remove a sandbox's temporary folder");
+        }
     }
 }
 
@@ -158,6 +180,16 @@ impl Sandbox {
         self.mechanism.name()
     }
 
+    /// Whether a program can open ports, on a loopback of its own.
+    pub fn has_own_network(&self) -> bool {
+        self.mechanism.has_own_network()
+    }
+
+    /// Whether changing a file's mode has any effect inside.
+    pub fn can_change_modes(&self) -> bool {
+        self.mechanism.can_change_modes()
+    }
+
     /// What a sandboxed program can still do under this mechanism.
     pub fn limitations(&self) -> Vec<&'static str> {
         let mut limitations =
@@ -182,7 +214,11 @@ impl Sandbox {
     ) -> std::io::Result<(Invocation, SandboxGuard)> {
         let program = environment::find(&inner.program).ok_or(std::io::ErrorKind::NotFound)?;
         let view = view_for(&program, &inner, requirements);
-        let home = self.home_for(&requirements.login, view.links_in_home())?;
+        let home = if requirements.runs_code {
+            Home::create(private_temp_dir()?, &[], Vec::new())?
+        } else {
+            self.home_for(&requirements.login, view.links_in_home())?
+        };
         let folder = private_temp_dir()?;
         let temp = folder.path().join("tmp");
         std::fs::create_dir(&temp)?;
@@ -203,7 +239,13 @@ impl Sandbox {
         inner.remove_proxy_variables();
         let confined = self.mechanism.confine(inner, &policy)?;
         let report_file = folder.path().join(LIMIT_REPORT);
-        let supervised = supervisor::wrap(confined, self.limits, policy.writable(), report_file)?;
+        let supervised = supervisor::wrap(
+            confined,
+            self.limits,
+            policy.writable(),
+            report_file,
+            requirements.runs_code,
+        )?;
 
         let mut proxy = None;
         if let Some(listener) = listener {
@@ -265,8 +307,14 @@ fn view_for(program: &Path, invocation: &Invocation, requirements: &Requirements
             view.add(value.as_ref());
         }
     }
+    for path in &requirements.programs {
+        view.add_program(path);
+    }
     for path in &requirements.readable {
         view.add(path);
+    }
+    for path in &requirements.hidden {
+        view.hide(path);
     }
     view
 }

@@ -27,7 +27,9 @@ pub use items::{Item, block_end, guess_items};
 pub use keywords::is_keyword;
 pub use language::{LANGUAGE_NAMES, Language, Region};
 pub use language_group::LanguageGroup;
-pub use mask::{STRING_FILLER, bare_lines, indent_of, mask, names_in, open_brackets};
+pub use mask::{
+    STRING_FILLER, bare_lines, indent_of, is_name_character, mask, names_in, open_brackets,
+};
 pub use references::{Reference, Segment, references};
 pub use test_paths::is_test_path;
 pub use tree::{Definition, MAX_PARSED_SIZE, SyntaxTree, UseKind};

@@ -6,6 +6,7 @@ use crate::cli::diagnosis::{
 };
 use crate::cli::{CommandResult, Context, Exit, output};
 use crate::model::printable;
+use crate::proof::Survey;
 use crate::{cockpit, report};
 
 const MAX_MODELS_SHOWN: usize = 8;
@@ -40,6 +41,7 @@ fn render(diagnosis: &Diagnosis) -> String {
     }
     out += &format!("Data      {}\n", diagnosis.data);
     out += &render_sandbox(&diagnosis.sandbox);
+    out += &render_proof(&diagnosis.proof, diagnosis.sandbox.mechanism.is_some());
     let agents_title = if diagnosis.reviewers.is_empty() {
         "Agents"
     } else {
@@ -88,6 +90,33 @@ fn render_sandbox(sandbox: &SandboxDiagnosis) -> String {
     }
     if let Some(problem) = &sandbox.problem {
         out += &render_problem(problem);
+    }
+    out
+}
+
+fn render_proof(survey: &Survey, has_sandbox: bool) -> String {
+    let state = if !has_sandbox {
+        "no code is run without a sandbox"
+    } else if survey.in_checkout {
+        "reproductions run in the sandbox"
+    } else {
+        "run `doctor` in a checkout to see its toolchains"
+    };
+    let mut out = format!("Proof     {state} (setting: {})\n", survey.mode);
+    for toolchain in &survey.toolchains {
+        out += &format!("  found     {toolchain}\n");
+    }
+    for program in &survey.missing {
+        out +=
+            &format!("  missing   `{program}` is not on PATH, so code that needs it cannot run\n");
+    }
+    if !survey.setup.is_empty() {
+        out += &format!("  setup     {}\n", survey.setup.join(" "));
+    }
+    if !survey.test.is_empty() {
+        out += &format!("  tests     {}\n", survey.test.join(" "));
+    } else if survey.in_checkout {
+        out += "  tests     no command was found; `test` under [proof] can name one\n";
     }
     out
 }

@@ -9,8 +9,8 @@ use futures_util::future::BoxFuture;
 use crate::config::{ProofMode, ProofSettings, SandboxMode};
 use crate::engine::event_log::EventLog;
 use crate::engine::options::RunOptions;
-use crate::model::{ChangeInfo, ProofObstacle};
-use crate::proof::Runner;
+use crate::model::{Change, ChangeInfo, ProofObstacle};
+use crate::proof::{LocalRunner, Runner, repository_names};
 use crate::reviewers::ReviewerResolver;
 use crate::store::StoreError;
 
@@ -29,7 +29,7 @@ pub fn settings(options: &RunOptions, info: &ChangeInfo) -> ProofSettings {
     if table.repository.is_empty() {
         return table.for_repository(&[]);
     }
-    table.for_repository(std::slice::from_ref(&info.repository))
+    table.for_repository(&repository_names(info))
 }
 
 /// Returns the settings, if they and the user allow the change to run. Whether there is a sandbox
@@ -80,8 +80,10 @@ pub fn runner_for(
         let resolver = ReviewerResolver::new(&config, &folders, Some(&change.info));
         let sandbox = resolver.sandbox().await;
         let sandbox = sandbox.map_err(|error| ProofObstacle::NoSandbox(error.cause))?;
-        drop((sandbox, redactor, settings));
-        Err(ProofObstacle::NotReady("this build has no runner".into()))
+        let change = Arc::new(Change::clone(&change));
+        let cache_folder = folders.data.join("proof");
+        let runner = LocalRunner::new(change, redactor, sandbox, settings, cache_folder);
+        Ok(Arc::new(runner) as Arc<dyn Runner>)
     })
 }
 

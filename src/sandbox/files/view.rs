@@ -61,6 +61,8 @@ pub struct View {
     /// The symlinks that lead to `real_paths`, with their targets. Programs are started through
     /// these, since some behave differently depending on the name they are called by.
     links: BTreeMap<PathBuf, PathBuf>,
+    /// Folders inside `real_paths` that are masked.
+    hidden: BTreeSet<PathBuf>,
 }
 
 impl View {
@@ -79,6 +81,15 @@ impl View {
     pub fn add(&mut self, path: &Path) {
         if let Some(real) = self.resolve(path, 0) {
             self.real_paths.insert(real);
+        }
+    }
+
+    /// Masks a folder inside a visible one, if it exists.
+    pub fn hide(&mut self, folder: &Path) {
+        if let Ok(real) = folder.canonicalize()
+            && real.is_dir()
+        {
+            self.hidden.insert(real);
         }
     }
 
@@ -150,7 +161,8 @@ impl View {
 
     /// Returns the sandbox's file system, sorted so that each folder precedes its contents.
     pub fn entries(&self, private: &[PathBuf]) -> BTreeMap<PathBuf, Entry> {
-        let hidden = private_system_folders(private);
+        let mut hidden = private_system_folders(private);
+        hidden.extend(self.hidden.iter().cloned());
         let is_shown_by_parent = |path: &Path| {
             let nearest = path
                 .ancestors()

@@ -24,6 +24,8 @@ use crate::sandbox::invocation::{Invocation, own_program};
 pub const COMMAND: &str = "__landlock";
 /// The variable that caps the Landlock ABI version, so that tests can simulate an older kernel.
 const MAX_ABI_VARIABLE: &str = "SWISSCHEESE_LANDLOCK_ABI";
+/// The rules can be too long for an argument, so the helper takes them from this file.
+const RULES_FILE: &str = "landlock.json";
 const BASE_ABI: ABI = ABI::V4;
 const FIRST_ABI_WITH_SIGNALS: u32 = 6;
 
@@ -108,6 +110,10 @@ impl Mechanism for Landlock {
         false
     }
 
+    fn can_change_modes(&self) -> bool {
+        false
+    }
+
     fn confine(&self, mut inner: Invocation, policy: &Policy) -> std::io::Result<Invocation> {
         policy.set_variables(&mut inner);
         let rules = Rules {
@@ -116,14 +122,17 @@ impl Mechanism for Landlock {
             ports: policy.ports(),
             scopes_signals: self.scopes_signals,
         };
-        let args = vec![COMMAND.into(), serde_json::to_string(&rules)?.into()];
+        let rules_file = policy.temp.join(RULES_FILE);
+        std::fs::write(&rules_file, serde_json::to_vec(&rules)?)?;
+        let args = vec![COMMAND.into(), rules_file.into()];
         Ok(inner.wrapped_in(&own_program()?, args))
     }
 }
 
 /// The helper's `main`. It returns only if it fails.
-pub fn run(rules: &str, program: &OsStr, args: &[OsString]) -> std::io::Result<u8> {
-    let rules: Rules = serde_json::from_str(rules)?;
+pub fn run(rules_file: &str, program: &OsStr, args: &[OsString]) -> std::io::Result<u8> {
+    let rules: Rules = serde_json::from_slice(&std::fs::read(rules_file)?)?;
+    std::fs::remove_file(rules_file)?;
     // This also sets `no_new_privs`, so root does not get its capabilities back when it starts a
     // program.
     restrict(&rules).map_err(Error::other)?;

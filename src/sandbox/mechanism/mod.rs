@@ -36,6 +36,11 @@ pub trait Mechanism: std::fmt::Debug + Send + Sync {
     /// socket.
     fn has_own_network(&self) -> bool;
 
+    /// Whether changing a file's mode has any effect inside.
+    fn can_change_modes(&self) -> bool {
+        true
+    }
+
     /// The invocation that runs `inner` under `policy`, with its home, its temporary folder and its
     /// proxy set.
     fn confine(&self, inner: Invocation, policy: &Policy) -> std::io::Result<Invocation>;

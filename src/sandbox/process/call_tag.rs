@@ -20,7 +20,7 @@ impl CallTag {
     }
 
     /// The tag of a process that belongs to no run.
-    pub(super) fn for_probe() -> Self {
+    pub fn for_probe() -> Self {
         Self(format!("probe:::{}", new_call_id()))
     }
 

@@ -15,6 +15,7 @@ use tokio::process::{Child, Command};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::call_tag::{self, CallTag};
+use super::removal::remove_folder;
 use crate::runtime::{self, Threads};
 
 /// The hidden subcommand that starts this program as a watchdog.
@@ -116,7 +117,7 @@ pub fn run_watchdog(tag: &str, temp_dirs: &[OsString]) {
     let _ = std::io::stdin().read_to_end(&mut Vec::new());
     kill_all(getpid(), tag);
     for folder in temp_dirs {
-        let _ = std::fs::remove_dir_all(folder);
+        let _ = remove_folder(folder.as_ref());
     }
     signal_group(getpid(), Signal::KILL);
 }

@@ -13,7 +13,9 @@ mod listing;
 mod pause;
 mod pipe;
 mod program;
+mod removal;
 pub(super) mod supervisor;
+mod temp_folder;
 mod usage;
 
 use std::process::{ExitStatus, Stdio};
@@ -30,6 +32,8 @@ pub use launch::Launch;
 pub use listing::live_processes;
 pub use pause::PauseSignal;
 pub use program::Program;
+pub use removal::remove_folder;
+pub use temp_folder::TempFolder;
 
 use self::pipe::LineReader;
 use super::SandboxGuard;
@@ -163,7 +167,7 @@ impl Process {
                     };
                 }
             };
-            check_output_size(self.stdout.bytes_read() + self.stderr.bytes_read())?;
+            check_output_size(self.bytes_printed())?;
             if !lines.is_empty() {
                 return Ok(ProcessOutput::Lines(channel, lines));
             }
@@ -185,6 +189,24 @@ impl Process {
     /// allow it.
     pub fn sandbox_denial(&self) -> Option<String> {
         self.sandbox_guard.as_ref()?.denial()
+    }
+
+    /// Says at which limit the sandbox has stopped the process, if it has.
+    pub fn exceeded_limit(&self) -> Option<String> {
+        self.sandbox_guard.as_ref()?.exceeded_limit()
+    }
+
+    /// The hosts that the sandbox has not let the process reach.
+    pub fn refused_hosts(&self) -> Vec<String> {
+        match &self.sandbox_guard {
+            Some(guard) => guard.refused_hosts(),
+            None => Vec::new(),
+        }
+    }
+
+    /// How much the process has printed, including a line that has not ended.
+    pub fn bytes_printed(&self) -> usize {
+        self.stdout.bytes_read() + self.stderr.bytes_read()
     }
 }
 

@@ -7,7 +7,8 @@
 
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
-use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::process::{Command, ExitStatus};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::Duration;
 
 use rustix::process::{Pid, Resource, Rlimit, Signal, WaitOptions};
@@ -19,6 +20,13 @@ use crate::sandbox::invocation::{Invocation, exit_code, own_program};
 
 pub const COMMAND: &str = "__supervisor";
 const CHECK_INTERVAL: Duration = Duration::from_millis(250);
+/// The interval for a program that runs the code under review, which is likelier to run away.
+const SHORT_CHECK_INTERVAL: Duration = Duration::from_millis(100);
+/// Enough to let the cockpit go first, and not so much that a busy machine starves the program.
+const LOW_PRIORITY: i32 = 5;
+/// The kernel's limit on one process is twice that on them all, and at least this. It counts memory
+/// that is only reserved too.
+const MIN_PROCESS_MEMORY_MB: u64 = 4096;
 /// Disk usage is measured once per this many checks, since it costs more than listing processes.
 const CHECKS_PER_DISK_CHECK: u64 = 4;
 /// The kernel's limit on processes counts their threads too.
@@ -37,6 +45,8 @@ struct Settings {
     writable: Vec<PathBuf>,
     /// The file in which to record which limit was exceeded.
     report_file: PathBuf,
+    /// See `Requirements::runs_code`.
+    runs_code: bool,
 }
 
 /// The invocation that runs `confined` under a supervisor.
@@ -45,6 +55,7 @@ pub fn wrap(
     limits: SandboxLimits,
     writable: Vec<PathBuf>,
     report_file: PathBuf,
+    runs_code: bool,
 ) -> std::io::Result<Invocation> {
     let settings = Settings {
         memory_mb: limits.memory_mb.0,
@@ -52,6 +63,7 @@ pub fn wrap(
         disk_mb: limits.disk_mb.0,
         writable,
         report_file,
+        runs_code,
     };
     let args = vec![COMMAND.into(), serde_json::to_string(&settings)?.into()];
     Ok(confined.wrapped_in(&own_program()?, args))
@@ -60,31 +72,69 @@ pub fn wrap(
 /// The helper's `main`. It returns the program's exit code, once nothing that the program
 /// started is left.
 pub fn run(settings: &str, program: &OsStr, args: &[OsString]) -> std::io::Result<u8> {
-    let settings: Settings = serde_json::from_str(settings)?;
+    let mut settings: Settings = serde_json::from_str(settings)?;
+    // A limit above what the disk has left would protect nothing.
+    if settings.runs_code
+        && let Some(free) = usage::free_disk_bytes(&settings.writable)
+    {
+        settings.disk_mb = settings.disk_mb.min((free / 2) >> 20);
+    }
     // Orphans then become our children, so none can slip out of the count.
     #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
     set_kernel_limits(&settings)?;
 
-    let child = std::process::Command::new(program).args(args).spawn()?;
-    let result = supervise(child, &settings);
+    let mut command = Command::new(program);
+    command.args(args);
+    let result = supervise(command, &settings);
     kill_descendants()?;
     result
 }
 
-fn supervise(mut child: std::process::Child, settings: &Settings) -> std::io::Result<u8> {
-    let child_id = child.id() as i32;
-    let (sender, ended) = channel();
-    std::thread::Builder::new().spawn(move || sender.send(child.wait()))?;
+/// Starts the program from a thread that then waits for it. On Linux a priority belongs to a
+/// thread, so the program gets the low one, and the checks still outrun it.
+fn start(
+    mut command: Command,
+    has_low_priority: bool,
+) -> std::io::Result<(i32, Receiver<std::io::Result<ExitStatus>>)> {
+    let (id_sender, started) = channel();
+    let (status_sender, ended) = channel();
+    std::thread::Builder::new().spawn(move || {
+        if has_low_priority {
+            // This fails if the priority is lower already.
+            let _ = rustix::process::setpriority_process(None, LOW_PRIORITY);
+        }
+        // A send fails only if the supervisor is about to exit.
+        match command.spawn() {
+            Ok(mut child) => {
+                let _ = id_sender.send(Ok(child.id() as i32));
+                let _ = status_sender.send(child.wait());
+            }
+            Err(error) => {
+                let _ = id_sender.send(Err(error));
+            }
+        }
+    })?;
+    let id = started.recv().map_err(std::io::Error::other)??;
+    Ok((id, ended))
+}
+
+fn supervise(command: Command, settings: &Settings) -> std::io::Result<u8> {
+    let (child_id, ended) = start(command, settings.runs_code)?;
+    let interval = if settings.runs_code {
+        SHORT_CHECK_INTERVAL
+    } else {
+        CHECK_INTERVAL
+    };
 
     let mut checks = 0;
     let message = loop {
-        match ended.recv_timeout(CHECK_INTERVAL) {
+        match ended.recv_timeout(interval) {
             Ok(status) => {
                 let status = status?;
                 // The kernel kills a program when a single file reaches the disk limit, so check
                 // whether that is why it failed.
-                if !status.success()
+                if (!status.success() || settings.runs_code)
                     && let Err(message) = settings.check_disk()
                 {
                     break message;
@@ -148,6 +198,13 @@ fn to_bytes(megabytes: u64) -> u64 {
 fn set_kernel_limits(settings: &Settings) -> std::io::Result<()> {
     lower_limit(Resource::Core, 0)?;
     lower_limit(Resource::Fsize, to_bytes(settings.disk_mb))?;
+    if settings.runs_code && cfg!(target_os = "linux") {
+        let megabytes = settings.memory_mb.saturating_mul(2);
+        lower_limit(
+            Resource::Data,
+            to_bytes(megabytes.max(MIN_PROCESS_MEMORY_MB)),
+        )?;
+    }
     // `Nproc` counts all of the user's threads, so it must leave room for the existing ones.
     if let Some(existing) = usage::threads_on_machine() {
         let allowed = settings.processes.saturating_mul(THREADS_PER_PROCESS);
@@ -185,12 +242,16 @@ fn kill_descendants() -> std::io::Result<()> {
         if living.is_empty() {
             break;
         }
-        for id in living
-            .iter()
-            .filter_map(|process| Pid::from_raw(process.id))
-        {
-            // It may have ended meanwhile.
-            let _ = rustix::process::kill_process(id, Signal::KILL);
+        // All are stopped first, or those that wait for a free process id would take the place of
+        // each one that dies.
+        for signal in [Signal::STOP, Signal::KILL] {
+            for id in living
+                .iter()
+                .filter_map(|process| Pid::from_raw(process.id))
+            {
+                // It may have ended meanwhile.
+                let _ = rustix::process::kill_process(id, signal);
+            }
         }
     }
     Ok(())

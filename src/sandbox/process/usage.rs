@@ -128,6 +128,17 @@ pub fn threads_on_machine() -> Option<u64> {
     total.parse().ok()
 }
 
+/// Returns the least space that is left on the disks of `folders`.
+pub fn free_disk_bytes(folders: &[PathBuf]) -> Option<u64> {
+    folders
+        .iter()
+        .filter_map(|folder| rustix::fs::statvfs(folder).ok())
+        // Some network file systems report no size at all.
+        .filter(|disk| disk.f_blocks > 0)
+        .map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize))
+        .min()
+}
+
 /// Returns the disk space used by `folders`. Symlinks are not followed, and files that disappear
 /// during the walk are skipped.
 pub fn disk_bytes(folders: &[PathBuf]) -> u64 {

@@ -1,0 +1,88 @@
+//! Keeps a push or a patch from making a stored reproduction pass without fixing anything.
+
+use super::new_files::{has_same_text, is_loaded_by_name, shadowed_by};
+use super::{mentions, text_of};
+use crate::model::{FileEdit, Proof, Reproduction, one_line};
+use crate::proof::copies::{Tree, file_name, is_plain_path};
+
+const MAX_TESTED_FILES: usize = 50;
+/// A real fix may have to edit these, although tools load them by name.
+const MANIFESTS: [&str; 8] = [
+    "package.json",
+    "tsconfig.json",
+    "pyproject.toml",
+    "setup.cfg",
+    "Cargo.toml",
+    "Cargo.lock",
+    "go.mod",
+    "go.sum",
+];
+const TEST_RUNNERS: [&str; 3] = ["pytest", "_pytest", "unittest"];
+
+/// The finding's file, and the files of `head` that the reproduction names by their paths.
+pub fn tested_files(reproduction: &Reproduction, subject: &str, head: &Tree) -> Vec<String> {
+    let text = text_of(reproduction);
+    let mut files = Vec::new();
+    if head.has(subject) {
+        files.push(subject.to_owned());
+    }
+    for path in head.paths() {
+        let is_other = path != subject && !reproduction.files.contains_key(path);
+        if is_other && path.contains(['.', '/']) && text.contains(path) && mentions(&text, path) {
+            files.push(path.to_owned());
+        }
+    }
+    files.truncate(MAX_TESTED_FILES);
+    files
+}
+
+/// Whether an edit changes how tests are run, and not the code that they test. A reproduction is
+/// run without such edits.
+pub fn is_test_harness(edit: &FileEdit, earlier: &Proof) -> bool {
+    let path = edit.path.as_str();
+    if earlier
+        .tested_files
+        .first()
+        .is_some_and(|subject| subject == path)
+    {
+        return false;
+    }
+    let name = file_name(path);
+    let adds = |words: &str| {
+        let count = |text: &Option<String>| text.as_deref().unwrap_or("").matches(words).count();
+        count(&edit.new) > count(&edit.old)
+    };
+    let is_new_runner = edit.old.is_none()
+        && path
+            .split('/')
+            .any(|part| TEST_RUNNERS.contains(&part.trim_end_matches(".py")));
+    let is_project_code =
+        MANIFESTS.contains(&name) || name == "build.rs" || path.contains("vendor/");
+    is_new_runner
+        || is_loaded_by_name(path) && !is_project_code
+        || name.ends_with("_test.go") && (adds("func TestMain(") || adds("func init("))
+}
+
+/// Says why the reproduction of `earlier` cannot be run on `tree`, a later version of the code.
+pub fn check_replay(earlier: &Proof, tree: &Tree) -> Result<(), String> {
+    if !earlier.reproduction.can_run() {
+        return Err("it has no command".into());
+    }
+    for (path, text) in &earlier.reproduction.files {
+        let name = one_line(path, 100);
+        if has_same_text(tree, path, text) {
+            continue;
+        }
+        if !is_plain_path(path) || !tree.has_room_for(path) {
+            return Err(format!(
+                "the code now has another file in the place of its {name}"
+            ));
+        }
+        if let Some(hidden) = shadowed_by(path, tree) {
+            return Err(format!(
+                "its file {name} would now be loaded in place of {hidden}"
+            ));
+        }
+    }
+    Ok(())
+}

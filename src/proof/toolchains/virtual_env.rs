@@ -1,0 +1,218 @@
+//! Gives a copy a virtual environment of its own, made of links to the packages of the user's.
+//!
+//! The user's cannot serve as it is. An editable install points at the user's tree, by a `.pth` file
+//! or by an import hook, and each script names the user's interpreter. In ours, those files are
+//! rewritten for the copy, and an installed version of the project itself is left out.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::toolchain::{Access, children};
+use crate::proof::copies::{Entry, Files};
+
+const SETTINGS_FILE: &str = "pyvenv.cfg";
+/// Its name sorts before those of other `.pth` files, which Python reads in order.
+const OWN_PATH_FILE: &str = "0_swisscheese.pth";
+/// A larger file in `bin` is a compiled program.
+const MAX_SCRIPT_BYTES: u64 = 256 << 10;
+
+pub struct VirtualEnv {
+    folder: PathBuf,
+    /// The checkout that its editable installs point at.
+    checkout: Option<PathBuf>,
+    pub path_in_copy: String,
+    interpreter: PathBuf,
+    settings: String,
+    /// The path from `folder` to the installed packages.
+    packages: String,
+}
+
+impl VirtualEnv {
+    /// Returns None unless `folder` is a virtual environment whose interpreter still exists.
+    pub fn open(folder: &Path, path_in_copy: String, checkout: Option<&Path>) -> Option<Self> {
+        let settings = std::fs::read_to_string(folder.join(SETTINGS_FILE)).ok()?;
+        let interpreter = folder.join("bin/python").canonicalize().ok()?;
+        let packages = children(&folder.join("lib"))
+            .into_iter()
+            .map(|(name, _)| format!("lib/{name}/site-packages"))
+            .find(|path| folder.join(path).is_dir())?;
+        Some(Self {
+            folder: folder.to_owned(),
+            checkout: checkout.map(Path::to_owned),
+            path_in_copy,
+            interpreter,
+            settings,
+            packages,
+        })
+    }
+
+    fn setting(&self, wanted: &str) -> Option<&str> {
+        let mut settings = self
+            .settings
+            .lines()
+            .filter_map(|line| line.split_once('='));
+        let (_, value) = settings.find(|(name, _)| name.trim() == wanted)?;
+        Some(value.trim())
+    }
+
+    pub fn summary(&self) -> String {
+        let version = self.setting("version").or(self.setting("version_info"));
+        let version = version.unwrap_or("3");
+        if self
+            .checkout
+            .as_ref()
+            .is_some_and(|checkout| self.folder.starts_with(checkout))
+        {
+            format!(
+                "Python {version}, with the packages of {}",
+                self.path_in_copy
+            )
+        } else {
+            format!("Python {version}, with the packages of the active virtual environment")
+        }
+    }
+
+    pub fn has_package(&self, name: &str) -> bool {
+        self.folder.join(&self.packages).join(name).exists()
+    }
+
+    pub fn add_access(&self, access: &mut Access) {
+        access.programs.push(self.interpreter.clone());
+        // Python looks for its standard library from here, which may be a link or, for an
+        // interpreter that was copied, another installation.
+        if let Some(home) = self.setting("home") {
+            access.programs.push(Path::new(home).join("python3"));
+        }
+        access.readable.push(self.folder.join(&self.packages));
+        access.readable.push(self.folder.join("share"));
+        for (name, path) in self.programs() {
+            if !is_interpreter(&name) && read_script(&path).is_none() {
+                access.readable.push(path);
+            }
+        }
+    }
+
+    /// What is in `bin`, except the scripts that activate it, to which people add their secrets.
+    fn programs(&self) -> Vec<(String, PathBuf)> {
+        let mut programs = children(&self.folder.join("bin"));
+        programs.retain(|(name, path)| path.is_file() && !name.to_lowercase().contains("activate"));
+        programs
+    }
+
+    pub fn add_files(
+        &self,
+        code: &Path,
+        own_modules: &BTreeSet<String>,
+        module_path: &[PathBuf],
+        files: &mut Files,
+    ) {
+        let mut add = |path: &str, entry: Entry| {
+            files.insert(format!("{}/{path}", self.path_in_copy), entry);
+        };
+        add(SETTINGS_FILE, Entry::file(&self.settings, false));
+        add("lib64", Entry::Link("lib".into()));
+        add("share", Entry::Link(self.folder.join("share")));
+        for (name, path) in self.programs() {
+            let entry = if is_interpreter(&name) {
+                Entry::Link(self.interpreter.clone())
+            } else if let Some(script) = read_script(&path) {
+                Entry::file(
+                    self.pointed_at(code, &self.with_own_interpreter(code, &script)),
+                    true,
+                )
+            } else {
+                Entry::Link(path)
+            };
+            add(&format!("bin/{name}"), entry);
+        }
+
+        for (name, path) in children(&self.folder.join(&self.packages)) {
+            let module = name.strip_suffix(".py").unwrap_or(&name);
+            if own_modules.contains(module) || name == "__pycache__" {
+                continue;
+            }
+            let may_name_checkout = name.ends_with(".pth")
+                || name.ends_with(".egg-link")
+                || name.starts_with('_') && name.ends_with(".py");
+            let mut entry = Entry::Link(path.clone());
+            if may_name_checkout && let Ok(text) = std::fs::read_to_string(&path) {
+                entry = Entry::file(self.pointed_at(code, &text), false);
+            }
+            add(&format!("{}/{name}", self.packages), entry);
+        }
+        // This serves a process that has been started without PYTHONPATH.
+        let lines = module_path
+            .iter()
+            .map(|root| format!("{}\n", root.display()));
+        let path_file = Entry::file(lines.collect::<String>(), false);
+        add(&format!("{}/{OWN_PATH_FILE}", self.packages), path_file);
+    }
+
+    /// A script's first line names the place where the environment was first made.
+    fn with_own_interpreter(&self, code: &Path, script: &str) -> String {
+        match script.split_once('\n') {
+            Some((first_line, rest)) if first_line.contains("/python") => {
+                let folder = code.join(&self.path_in_copy);
+                format!("#!{}/bin/python\n{rest}", folder.display())
+            }
+            _ => script.to_owned(),
+        }
+    }
+
+    /// `text` with the copy's paths in place of the user's.
+    fn pointed_at(&self, code: &Path, text: &str) -> String {
+        let text = replace_folder(text, &self.folder, &code.join(&self.path_in_copy));
+        match &self.checkout {
+            Some(checkout) => replace_folder(&text, checkout, code),
+            None => text,
+        }
+    }
+}
+
+fn is_interpreter(name: &str) -> bool {
+    let version = name.strip_prefix("python");
+    version.is_some_and(|version| version.chars().all(|c| c.is_ascii_digit() || c == '.'))
+}
+
+fn read_script(path: &Path) -> Option<String> {
+    if path.metadata().ok()?.len() > MAX_SCRIPT_BYTES {
+        return None;
+    }
+    let text = std::fs::read_to_string(path).ok()?;
+    if text.starts_with("#!") {
+        Some(text)
+    } else {
+        None
+    }
+}
+
+/// Replaces the path `old` wherever it is a whole path, or the start of one.
+fn replace_folder(text: &str, old: &Path, new: &Path) -> String {
+    let old = old.to_string_lossy();
+    let is_part_of_name = |c: char| c.is_alphanumeric() || "-_.".contains(c);
+    let mut replaced = String::new();
+    let mut copied_up_to = 0;
+    for (start, _) in text.match_indices(&*old) {
+        let end = start + old.len();
+        if !text[..start].ends_with(is_part_of_name) && !text[end..].starts_with(is_part_of_name) {
+            replaced += &text[copied_up_to..start];
+            replaced += &new.to_string_lossy();
+            copied_up_to = end;
+        }
+    }
+    replaced + &text[copied_up_to..]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_whole_paths_are_pointed_at_the_copy() {
+        let text = "{'a': '/shop/src/a', 'b': '/shop-two/b', 'c': '/my/shop/c'}\n/shop";
+        assert_eq!(
+            replace_folder(text, "/shop".as_ref(), "/copy".as_ref()),
+            "{'a': '/copy/src/a', 'b': '/shop-two/b', 'c': '/my/shop/c'}\n/copy"
+        );
+    }
+}
