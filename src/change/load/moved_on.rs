@@ -18,10 +18,7 @@ pub fn has_moved_on(repo: &Repo, change: &Change) -> Result<bool, ChangeError> {
         return Ok(false);
     };
     if let Head::Commit(id) = &info.head {
-        return Ok(match info.series.strip_prefix("branch ") {
-            Some(branch) => repo.commit_id(branch).is_some_and(|tip| tip != *id),
-            None => false,
-        });
+        return Ok(has_later_commit(repo, id, &info.series));
     }
 
     let range = DiffRange {
@@ -39,6 +36,29 @@ pub fn has_moved_on(repo: &Repo, change: &Change) -> Result<bool, ChangeError> {
         now.retain(|file| change.files.iter().any(|known| known.path == file.path));
     }
     Ok(now.len() != change.files.len() || hunks_of(&now) != hunks_of(&change.files))
+}
+
+/// Whether work has continued on `commit`, or its branch has been rewritten.
+fn has_later_commit(repo: &Repo, commit: &str, series: &str) -> bool {
+    let is_ancestor = repo.merge_base("HEAD", &[commit.to_owned()]).as_deref() == Some(commit);
+    if is_ancestor && repo.commit_id("HEAD").as_deref() != Some(commit) {
+        return true;
+    }
+    let Some(branch) = series.strip_prefix("branch ") else {
+        return false;
+    };
+    // The review may have been of a remote's branch of that name.
+    let mut names = vec![branch.to_owned()];
+    names.extend(
+        repo.remotes()
+            .iter()
+            .map(|remote| format!("{}/{branch}", remote.name)),
+    );
+    let tips: Vec<String> = names
+        .iter()
+        .filter_map(|name| repo.commit_id(name))
+        .collect();
+    !tips.is_empty() && tips.iter().all(|tip| tip != commit)
 }
 
 /// The id and the first line of each hunk. An id is a hash of the text before redaction.

@@ -120,11 +120,25 @@ fn point(review: &Review, target: &Target) -> FixPoint {
     }
 
     let notes = review.notes(finding).map(|(_, note)| note.to_owned());
+    let mut notes: Vec<String> = notes.collect();
+    if let Some(reason) = &finding.mark_reason {
+        // A mark can come from someone else on the forge, whose words are no instructions.
+        let marked_by = &review.annotations.marked_by;
+        let mut authors = finding
+            .sources
+            .iter()
+            .filter_map(|it| marked_by.get(&it.id));
+        if authors.any(|mark| mark.author.starts_with('@')) {
+            report += &format!("\nAccepted on the pull request with: {reason}");
+        } else {
+            notes.push(reason.clone());
+        }
+    }
     FixPoint {
         id: finding.id.clone(),
         report,
         reproduction: target.proof.as_deref().map(reproduction_text),
-        notes: notes.chain(finding.mark_reason.clone()).collect(),
+        notes,
     }
 }
 

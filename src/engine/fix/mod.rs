@@ -14,6 +14,7 @@ mod agent;
 mod brief;
 mod checks;
 mod context;
+mod freshness;
 mod jobs;
 pub mod messages;
 mod plan;

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::brief;
 use super::context::{FixContext, already_running};
-use crate::change::has_moved_on;
+use super::freshness::check_is_current;
 use crate::engine::panel::{AvailableReviewers, Panel, find_fixers};
 use crate::engine::proof::{Trigger, runner_for};
-use crate::model::{ChangeInfo, Finding, FixPlan, Head, Mark, Panelist, UserError, now_millis};
+use crate::model::{ChangeInfo, Finding, FixPlan, Mark, Panelist, UserError};
 use crate::proof::Runner;
 use crate::review::Review;
 
@@ -18,6 +18,8 @@ pub struct PreparedFix {
     pub reviewers: AvailableReviewers,
     /// The accepted findings, worst first.
     pub findings: Vec<Finding>,
+    /// Why each of the other accepted findings is not given to the fixer.
+    pub left_out: Vec<String>,
     pub runner: AllowedRunner,
 }
 
@@ -29,8 +31,9 @@ pub async fn prepare(
     fixer: Option<&str>,
 ) -> Result<PreparedFix, UserError> {
     context.log.read_fix_events()?;
-    let findings = findings_to_fix(context.log.review())?;
-    check_is_current(context)?;
+    let (findings, left_out) = findings_to_fix(context.log.review())?;
+    let mut notes = Vec::from_iter(check_is_current(context).await?);
+    notes.extend(left_out.clone());
 
     let FixContext { options, log, .. } = &*context;
     let review = log.review();
@@ -53,7 +56,6 @@ pub async fn prepare(
         estimated_tokens += reviewers.estimate_review(log, voter, &hunks);
     }
 
-    let mut notes = Vec::new();
     if voters.is_empty() {
         notes.push(
             "No reviewer of another model family is left to read the patch, as `cross_model` \
@@ -91,6 +93,7 @@ pub async fn prepare(
         fixer,
         reviewers,
         findings,
+        left_out,
         runner,
     })
 }
@@ -109,25 +112,46 @@ pub fn with_author(info: &ChangeInfo, fixer: &Panelist) -> ChangeInfo {
     info
 }
 
-fn findings_to_fix(review: &Review) -> Result<Vec<Finding>, UserError> {
+/// Returns the accepted findings that an agent may see, and a sentence about each of the others.
+fn findings_to_fix(review: &Review) -> Result<(Vec<Finding>, Vec<String>), UserError> {
     if review.fixes.running().is_some() {
         return Err(already_running());
     }
-    if review.panel.is_working() {
+    if review.panel.is_working() || review.proofs.is_any_in_progress() {
         return Err(UserError::new(
-            "the review is still running",
+            "the review or one of its tests is still running",
             "start the fix when it has ended",
         ));
     }
     let ranked = review.findings.ranked();
     let mut accepted = Vec::new();
+    let mut left_out = Vec::new();
     for finding in &ranked {
-        if finding.mark.is_some_and(Mark::is_acceptance) && !finding.is_fixed() {
+        if !finding.mark.is_some_and(Mark::is_acceptance) || finding.is_fixed() {
+            continue;
+        }
+        if finding
+            .hunks
+            .iter()
+            .all(|id| review.has_reviewable_hunk(*id))
+        {
             accepted.push(Finding::clone(finding));
+        } else {
+            left_out.push(format!(
+                "{} is left to you, as no agent gets {}.",
+                finding.id,
+                finding.details().place.path
+            ));
         }
     }
     if !accepted.is_empty() {
-        return Ok(accepted);
+        return Ok((accepted, left_out));
+    }
+    if !left_out.is_empty() {
+        return Err(UserError::new(
+            "the findings that you have accepted are in files that no agent gets",
+            "fix them by hand",
+        ));
     }
     Err(
         match ranked.iter().find(|finding| finding.is_outstanding()) {
@@ -144,24 +168,4 @@ fn findings_to_fix(review: &Review) -> Result<Vec<Finding>, UserError> {
             ),
         },
     )
-}
-
-/// Refuses to fix code that is no longer the latest.
-fn check_is_current(context: &FixContext) -> Result<(), UserError> {
-    let info = &context.log.change().info;
-    let mut is_outdated = has_moved_on(&context.repository()?, &context.change)?;
-    let store = context.log.store();
-    if matches!(info.head, Head::Commit(_))
-        && let Some(latest) = store.run_at(context.log.series(), now_millis())?
-    {
-        // Of a pull request, a later run is all that is known here.
-        is_outdated |= info.pull.is_some() && store.change_info(&latest.run)?.head != info.head;
-    }
-    if is_outdated {
-        return Err(UserError::new(
-            format!("the code has changed since the review {}", context.run),
-            "review it again, and then fix what still stands; your marks are kept",
-        ));
-    }
-    Ok(())
 }

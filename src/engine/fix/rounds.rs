@@ -31,6 +31,7 @@ pub async fn run(context: &mut FixContext, fixer: Option<&str>) -> Result<(), Us
         fixer,
         reviewers,
         findings,
+        left_out,
         runner,
     } = plan::prepare(context, fixer).await?;
     let reviewer = reviewers.resolve(&fixer)?;
@@ -56,6 +57,7 @@ pub async fn run(context: &mut FixContext, fixer: Option<&str>) -> Result<(), Us
         },
         id: id.clone(),
         context,
+        left_out,
         round: 1,
         next_task: 0,
         cost: FixCost::default(),
@@ -84,6 +86,8 @@ struct Rounds<'a> {
     id: RunId,
     fixer: Fixer,
     trials: Trials,
+    /// What is said of the accepted findings that the fixer does not get.
+    left_out: Vec<String>,
     round: u32,
     /// All tasks of a fix share a folder, where their numbers name their prompts.
     next_task: u32,
@@ -138,7 +142,11 @@ impl Rounds<'_> {
                 // What has been paid for is kept, however the checks end.
                 self.record_best(&checked)?;
             }
-            self.check(&mut checker, &mut checked).await?;
+            let ended = self.check(&mut checker, &mut checked).await;
+            if ended.is_err() && self.best.is_none() {
+                self.record_best(&checked)?;
+            }
+            ended?;
 
             if let Some(best) = &self.best
                 && !results::is_better(&checked, best)
@@ -191,6 +199,7 @@ impl Rounds<'_> {
         let patched = reviewing.await?;
         self.next_task = patched.panel.next_task_id;
         results::apply_review(checked, self.context.log.review(), &patched);
+        checked.holes.extend(self.left_out.clone());
 
         let repo = self.context.repository()?;
         if has_moved_on(&repo, &self.context.change).map_err(UserError::from)? {
