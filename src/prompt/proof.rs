@@ -4,6 +4,7 @@
 //! hunks it gets the description and as much of the rest of the change as fits, tests first.
 
 use super::PromptInput;
+use super::batch::BYTES_PER_TOKEN;
 use super::diff::{DIFF_LEGEND, file_heading, numbered_diff, one_line_path};
 use super::fence::fenced;
 use super::fit::fit_context;
@@ -14,7 +15,6 @@ use crate::syntax::is_test_path;
 
 const MAX_OTHER_HUNK_BYTES: usize = 30_000;
 const MAX_FILE_BYTES: usize = 40_000;
-const MAX_BYTES_OF_ALL_FILES: usize = 80_000;
 
 const CORRECTIONS: &str = "Your first answer to these findings could not be used, or its test \
     could not run. This is your one chance to mend it. Mend only what kept it from running, and do \
@@ -124,7 +124,8 @@ fn code_section(input: &PromptInput, files: &[(String, String)]) -> String {
     layers.retain(|layer| matches!(layer.layer, Layer::Diff | Layer::BlastRadius));
     let mut code = context_sections(&layers);
 
-    let mut room = MAX_BYTES_OF_ALL_FILES;
+    // A model with a small window has a small `context_tokens`.
+    let mut room = (input.context_tokens as usize).saturating_mul(BYTES_PER_TOKEN);
     for (path, text) in files {
         let end = text.floor_char_boundary(room.min(MAX_FILE_BYTES));
         if end == 0 {

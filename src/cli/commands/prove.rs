@@ -6,7 +6,9 @@ use crate::cockpit::Signals;
 use crate::engine::{
     self, Command, ConsentMode, KeptProof, PanelOptions, RunHandle, RunOptions, Subject, Update,
 };
-use crate::model::{Execution, Finding, FindingId, Proof, ProofObstacle, UserError, printable};
+use crate::model::{
+    Execution, Finding, FindingId, ProofObstacle, UserError, printable, shell_line,
+};
 use crate::report;
 use crate::review::Review;
 use crate::runtime::block_on;
@@ -136,60 +138,42 @@ fn print_progress(review: &Review, update: &Update) {
 fn render(review: &Review, finding: &Finding, kept: Option<&KeptProof>) -> String {
     let details = finding.details();
     let place = review.place_in_file(&details.place);
-    let mut text = format!("{} at {place}: {}\n", finding.id, details.claim);
-    if let Some(proof) = &finding.proof {
-        text += &render_proof(finding, proof);
-    }
-    if let Some(kept) = kept {
-        text.push('\n');
-        for path in &kept.paths {
-            text += &format!("Wrote {path}\n");
-        }
-        if kept.paths.is_empty() {
-            text += "The test is only a command, so there is no file to write.\n";
-        }
-    }
-    if let Some(proof) = &finding.proof
-        && proof.reproduction.can_run()
-    {
-        let command = proof.reproduction.command_line();
-        text += &match kept {
-            Some(_) => format!("Read it, then run it from the root of the repository: {command}\n"),
-            None => format!("\nCommand: {command}\n--keep writes its files into the work tree.\n"),
-        };
-    }
-    text
-}
-
-fn render_proof(finding: &Finding, proof: &Proof) -> String {
-    let mut text = format!("\n{}.\n", proof.headline());
+    let mut parts = vec![format!("{} at {place}: {}", finding.id, details.claim)];
     if finding.is_proof_from_earlier_revision {
-        let state = finding.state();
-        text += &format!("That was on an earlier revision. The finding is now {state}.\n");
+        parts.push("The test was written for an earlier revision, where it gave this:".into());
     }
-    if let Some(detail) = &proof.detail {
-        text += &format!("Note: {detail}\n");
-    }
-    if let Some(expects) = &proof.reproduction.expects {
-        text += &format!("The test expects: {expects}\n");
-    }
-    for (label, execution) in proof.executions() {
-        text += &render_execution(label, execution);
+    if let Some(proof) = &finding.proof {
+        parts.push(report::reproduction_text(proof).trim_end().to_owned());
     }
     if let Some(replay) = &finding.replay {
-        text += &render_execution("On this revision", replay);
+        parts.push(render_replay(finding, replay));
+    }
+    if let Some(kept) = kept {
+        parts.push(render_kept(kept));
+    }
+    parts.join("\n\n") + "\n"
+}
+
+fn render_replay(finding: &Finding, replay: &Execution) -> String {
+    let mut text = format!("This time, the test {}", replay.result.label());
+    if let Some(detail) = &replay.detail {
+        text += &format!(" ({detail})");
+    }
+    text += &format!(". The finding is {}.", finding.state());
+    for line in replay.output.lines() {
+        text += &format!("\n    {line}");
     }
     text
 }
 
-fn render_execution(label: &str, execution: &Execution) -> String {
-    let mut text = format!("{label}, the test {}", execution.result.label());
-    if let Some(detail) = &execution.detail {
-        text += &format!(" ({detail})");
-    }
-    text.push('\n');
-    for line in execution.output.lines() {
-        text += &format!("    {line}\n");
-    }
-    text
+fn render_kept(kept: &KeptProof) -> String {
+    let done = if kept.paths.is_empty() {
+        "The test is only a command, so there was no file to write".to_owned()
+    } else {
+        format!("Wrote {}", kept.paths.join(", "))
+    };
+    format!(
+        "{done}. Read it, and then run it from the root of the repository:\n    {}",
+        shell_line(&kept.command)
+    )
 }

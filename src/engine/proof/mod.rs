@@ -7,6 +7,10 @@ mod due;
 mod execute;
 mod keep;
 mod permission;
+#[cfg(test)]
+mod scene;
+#[cfg(test)]
+mod tests;
 mod writer;
 
 pub use due::{Step, Work, due_work, requested_work};

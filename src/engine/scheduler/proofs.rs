@@ -242,6 +242,9 @@ impl Scheduler {
             return Ok(Vec::new());
         }
         let has_writer = !self.writers(log.review()).is_empty();
+        if !has_writer && self.proving.options.panel.prove {
+            warn(log, &ProofObstacle::NoReviewer)?;
+        }
         if !has_writer && log.review().proofs.is_empty() {
             return Ok(Vec::new());
         }
@@ -259,19 +262,19 @@ impl Scheduler {
             (Ok(_), RunnerState::Unavailable(obstacle)) => Some(obstacle.clone()),
             (Ok(_), _) => None,
         };
-        if obstacle.is_some() {
+        if let Some(obstacle) = &obstacle {
             due.clear();
+            // What the settings rule out is no news, unless the user has asked for it.
+            let is_fault = matches!(
+                obstacle,
+                ProofObstacle::NoSandbox(_) | ProofObstacle::NotReady(_)
+            );
+            if is_fault || self.proving.options.panel.prove {
+                warn(log, obstacle)?;
+            }
         }
         if obstacle != log.review().proofs.obstacle {
-            let mut events = Vec::new();
-            if let Some(fault @ (ProofObstacle::NoSandbox(_) | ProofObstacle::NotReady(_))) =
-                &obstacle
-            {
-                let message = format!("No finding was tested: {fault}.");
-                events.push(ReviewEvent::Warning { message });
-            }
-            events.push(ReviewEvent::ProvingBlocked { obstacle });
-            log.record(events)?;
+            log.record(vec![ReviewEvent::ProvingBlocked { obstacle }])?;
         }
         Ok(due)
     }
@@ -353,6 +356,16 @@ impl Scheduler {
         }
         Ok(())
     }
+}
+
+/// Says once in a run why nothing is tested.
+fn warn(log: &mut EventLog, obstacle: &ProofObstacle) -> Result<(), UserError> {
+    let message = format!("No finding was tested: {obstacle}.");
+    let message = log.redactor().text(&message).into_inner();
+    if !log.review().warnings.contains(&message) {
+        log.record(vec![ReviewEvent::Warning { message }])?;
+    }
+    Ok(())
 }
 
 /// The event for a test that has not run. It leaves alone what the test has shown before.

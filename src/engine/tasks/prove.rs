@@ -310,3 +310,84 @@ fn read_command(field: &Value) -> Result<Vec<String>, String> {
         _ => Err("`command` must be a list of a program and its arguments".into()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::tests::{optional_input, read_answer};
+    use super::*;
+    use crate::change::testing::change_of;
+    use crate::redact::Redactor;
+    use crate::review::testing::{TestRun, voter};
+    use crate::reviewers::{Output, StreamReader};
+    use crate::sandbox::process::Channel;
+
+    fn task() -> Prove {
+        let change = change_of(&[("a.py", "+leak()\n")]);
+        let mut run = TestRun::new(&change, vec![voter("ann", "openai")]);
+        let record = json!({"severity": "warning", "category": "correctness", "path": "a.py", "line_start": 1, "quote": "leak()", "claim": "It leaks"});
+        let id = run.raise(0, record);
+        let finding = run.review.findings.get(&id).unwrap();
+        let claims = vec![Claim::new(finding, &finding.lead, None)];
+        Prove::new("ann".into(), claims, ProofMaterial::default())
+    }
+
+    #[test]
+    fn a_file_comes_through_the_stream_byte_for_byte_in_either_form() {
+        let text =
+            "\t<think>\r\n```\n{\"type\":\"finding\",\"claim\":\"\\\\n\"}\n</think> é\u{1b}  \n\n";
+        for files in [
+            json!({"claim": text}),
+            json!([{"path": "claim", "text": text}]),
+        ] {
+            let task = task();
+            let schema = task.first_request(&optional_input()).schema;
+            let id = &task.claims[0].finding.id;
+            let record = json!({"type": RECORD_TYPE, "finding": id, "files": files, "command": ["sh"], "intended": null});
+            let mut records = Vec::new();
+            let mut on_output = |output| {
+                if let Output::Record(record) = output {
+                    records.push(record);
+                }
+            };
+            let redactor = Redactor::default();
+            let mut reader =
+                StreamReader::new(None, &redactor, &mut on_output).with_schema(schema.as_ref());
+            reader
+                .read_lines(
+                    Channel::Stdout,
+                    &format!("Here:\n```json\n{record:#}\n```\n"),
+                )
+                .unwrap();
+            reader.finish(Ok(Default::default())).unwrap();
+
+            assert_eq!(records.len(), 1);
+            let event = task.read(&records[0], &task.claims[0]).unwrap();
+            let ReviewEvent::ReproductionWritten { reproduction, .. } = event else {
+                panic!("{event:?}");
+            };
+            assert_eq!(reproduction.files["claim"], text);
+        }
+    }
+
+    #[test]
+    fn an_invalid_record_goes_back_with_what_is_wrong() {
+        let mut task = task();
+        let schema = task.first_request(&optional_input()).schema;
+        let id = &task.claims[0].finding.id;
+        let record = json!({"type": RECORD_TYPE, "finding": id, "command": "sh test.sh"});
+        read_answer(&mut task, schema.as_ref(), &record.to_string());
+
+        let ReviewEvent::Proved { proof, stage, .. } = task.unanswered_event(&task.claims[0])
+        else {
+            panic!("it has no proof");
+        };
+        assert_eq!(stage, ProofStage::Faulty);
+        assert!(
+            proof
+                .detail
+                .as_ref()
+                .unwrap()
+                .contains("`command` must be a list")
+        );
+    }
+}
