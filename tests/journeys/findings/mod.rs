@@ -9,6 +9,7 @@ mod history;
 mod learning;
 mod merging;
 mod navigation;
+mod proving;
 mod questions;
 mod random_histories;
 mod rereview;
