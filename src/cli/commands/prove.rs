@@ -39,9 +39,10 @@ pub fn run(context: &Context, args: &Args) -> CommandResult {
     let id = FindingId::from(args.finding.as_str());
     let unknown = || StoreError::UnknownFinding(id.to_string());
     let store = context.open_store()?;
+    let latest = store.run_with_finding(&id)?.ok_or_else(unknown)?;
     let entry = match &args.run {
         Some(run) => store.run(Some(run))?,
-        None => store.run_with_finding(&id)?.ok_or_else(unknown)?,
+        None => latest,
     };
     let options = RunOptions {
         subject: Subject::Run {
@@ -57,8 +58,22 @@ pub fn run(context: &Context, args: &Args) -> CommandResult {
         consent: ConsentMode::Implied,
         on_screen: false,
     };
-    let review = block_on(prove(options, &id, args.new))?;
-    let finding = review.findings.get(&id).ok_or_else(unknown)?;
+    let (review, ended) = block_on(prove(options, &id, args.new))?;
+    let finding = review.findings.get(&id);
+    if let Err(mut error) = ended {
+        if error == ProofObstacle::NeedsAgreement.to_error() {
+            error.hint = "add --agree to run it in the sandbox".into();
+        }
+        // A stored test can be kept even where it may not run.
+        let proof = finding.and_then(|finding| finding.proof.as_ref());
+        let has_test = proof.is_some_and(|proof| proof.reproduction.can_run());
+        if !args.keep || args.new || !has_test {
+            return Err(error);
+        }
+        let warning = format!("warning: the test was not run again: {error}");
+        output::print_stderr(&printable(&warning));
+    }
+    let finding = finding.ok_or_else(unknown)?;
 
     // The result is printed even if the files cannot be kept.
     let mut kept = Ok(None);
@@ -83,12 +98,12 @@ pub fn run(context: &Context, args: &Args) -> CommandResult {
     Ok(Exit::Success)
 }
 
-/// Asks for the proof once the run has been read, and returns the review with the result.
+/// Asks for the proof once the run has been read, and returns the review with the engine's answer.
 async fn prove(
     options: RunOptions,
     id: &FindingId,
     wants_new_test: bool,
-) -> Result<Review, UserError> {
+) -> Result<(Review, Result<(), UserError>), UserError> {
     let mut signals = Signals::listen()?;
     let mut handle = RunHandle::open(options);
     let mut review = Review::default();
@@ -106,13 +121,7 @@ async fn prove(
             }
             Some(Update::Idle) if wants_new_test => handle.send(Command::ProveAnew(id.clone())),
             Some(Update::Idle) => handle.send(Command::Prove(id.clone())),
-            Some(Update::ProofEnded(_, Ok(()))) => return Ok(review),
-            Some(Update::ProofEnded(_, Err(mut error))) => {
-                if error == ProofObstacle::NeedsAgreement.to_error() {
-                    error.hint = "add --agree to run it in the sandbox".into();
-                }
-                return Err(error);
-            }
+            Some(Update::ProofEnded(_, ended)) => return Ok((review, ended)),
             Some(Update::Failed(error) | Update::Refused(error)) => return Err(error),
             Some(update) => {
                 update.apply_to(&mut review);

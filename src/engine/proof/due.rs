@@ -165,8 +165,8 @@ pub fn requested_work(
 ) -> Result<Work, UserError> {
     let Some(finding) = review.findings.get(id) else {
         return Err(UserError::new(
-            format!("{id} could not be matched with the code, so there is nothing to test"),
-            "read it, and mark it yourself",
+            format!("this run has no finding {id} that could be matched with the code"),
+            "choose one of the findings in its report",
         ));
     };
     if finding.is_being_proved {

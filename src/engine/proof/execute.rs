@@ -15,6 +15,8 @@ use crate::review::Review;
 
 const ALTERED: &str = "a string in the test looks like a secret and was hidden, so the test is no \
     longer what was written; such a string must be put together while the test runs";
+const PASSED_THIS_TIME: &str = "it passed, although it has shown the defect on this same revision; \
+    if you have edited the code, review it again";
 
 /// Starts nothing by itself. Returns `None` if the source has no reproduction.
 pub fn execute(
@@ -109,8 +111,11 @@ async fn test_suggestion(
 
 fn result_event(record: ProofRecord, mut proof: Proof, suggestion: Option<String>) -> ReviewEvent {
     let source = record.source;
-    // A second run that shows nothing, as after a timeout, does not undo what the first has shown.
-    if record.proof.shows_defect() && proof.outcome == ProofOutcome::Inconclusive {
+    // A second run on the same revision does not undo what the first has shown.
+    if record.proof.shows_defect() && !proof.shows_defect() {
+        if proof.outcome == ProofOutcome::NotReproduced {
+            proof.detail = Some(PASSED_THIS_TIME.into());
+        }
         let output = proof.head.map(|head| head.output).unwrap_or_default();
         let execution = failed_execution(proof.detail, output);
         return ReviewEvent::Replayed { source, execution };

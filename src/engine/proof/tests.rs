@@ -291,3 +291,32 @@ fn on_demand_writes_a_test_only_when_asked_and_runs_it_again_for_nothing() {
     assert_eq!(scene.script().runs, 2);
     assert!(session.review.is_finished && has_reproduced(&session.review));
 }
+
+#[test]
+fn a_lucky_second_run_does_not_undo_a_reproduction() {
+    let scene = Scene::new("critical");
+    scene.script().outcomes = [ProofOutcome::Reproduced, ProofOutcome::NotReproduced].into();
+    let mut session = scene.open();
+    assert_eq!(session.prove(), Ok(()));
+    assert_eq!(scene.script().runs, 2);
+    assert_eq!(session.review.outcome().decision, Decision::Block);
+}
+
+#[test]
+fn the_worst_findings_get_the_places_and_a_second_review_adds_none() {
+    let mut scene = Scene::new("warning");
+    scene.options.config.proof = toml::from_str("max_findings = 1").unwrap();
+    scene.write("pay.py", "def pay(card):\n    log(card.number)\n");
+    let leak = json!({
+        "type": "finding", "severity": "critical", "category": "correctness", "path": "pay.py",
+        "line_start": 2, "quote": "log(card.number)", "claim": "Card numbers are logged",
+    });
+    scene.script().findings.push(("ann", leak));
+    for _ in 0..2 {
+        let review = scene.review();
+        let findings = review.findings.ranked();
+        assert_eq!(findings[0].details().place.path, "pay.py");
+        assert!(findings[0].is_reproduced() && findings[1].proof.is_none());
+    }
+    assert!(scene.calls().is_empty());
+}

@@ -99,9 +99,11 @@ fn plan(review: &Review) -> Vec<ReviewEvent> {
     let mut asked_by_finding = recheckers_asked(review);
     let panelists = review.panel.cloned_known_panelists();
     for finding in review.findings.ranked() {
-        // Nobody's word counts against a test that shows the defect on this revision.
+        // Nobody's word counts against a test that shows the defect on this revision, or may.
         let mut records = review.proofs.records_of(finding).into_iter();
-        if finding.is_fixed() || records.any(ProofRecord::shows_defect_now) {
+        let is_up_to_its_test =
+            records.any(ProofRecord::shows_defect_now) || review.proofs.awaits_replay(finding);
+        if finding.is_fixed() || is_up_to_its_test {
             continue;
         }
         let asked = asked_by_finding.remove(&finding.id).unwrap_or_default();

@@ -9,8 +9,8 @@ use std::sync::Arc;
 
 use super::proofs::Proofs;
 use crate::model::{
-    Execution, Finding, FixKind, FixStatus, History, Mark, Proof, ProofOutcome, ProofRecord,
-    ProofStage, RawFinding, Wording,
+    Execution, Finding, FixKind, FixStatus, History, Proof, ProofOutcome, ProofRecord, ProofStage,
+    RawFinding, Wording,
 };
 
 /// A record, with the source that it belongs to.
@@ -116,9 +116,7 @@ impl<'a> ProofEffects<'a> {
         }
 
         // Until its test has answered, nothing closes a finding, even if the run stops here.
-        let awaits_replay = records().any(ProofRecord::needs_replay)
-            && self.proofs.obstacle.is_none()
-            && finding.mark.is_none_or(Mark::is_acceptance);
+        let awaits_replay = self.proofs.awaits_replay(finding);
         let is_in_doubt = match finding.fixed_by() {
             Some(FixKind::Applied | FixKind::Reverted) => {
                 awaits_replay || records().any(|record| record.has_outlived_its_lines)

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use super::panel::{PanelState, TaskState};
 use crate::model::{
-    Execution, ExecutionResult, FailureReason, Finding, FindingId, Proof, ProofObstacle,
+    Execution, ExecutionResult, FailureReason, Finding, FindingId, Mark, Proof, ProofObstacle,
     ProofRecord, ProofStage, Reproduction, ReviewEvent, SuggestionTest, TaskId, TaskKind,
 };
 
@@ -45,6 +45,16 @@ impl Proofs {
     /// Whether a test for this source is being written, or is running.
     pub fn is_in_progress(&self, source: &FindingId) -> bool {
         self.writing.contains_key(source) || self.running.contains(source)
+    }
+
+    /// Whether a test of the finding has yet to run on this revision, and is going to.
+    pub fn awaits_replay(&self, finding: &Finding) -> bool {
+        self.obstacle.is_none()
+            && finding.mark.is_none_or(Mark::is_acceptance)
+            && self
+                .records_of(finding)
+                .into_iter()
+                .any(ProofRecord::needs_replay)
     }
 
     pub fn is_any_in_progress(&self) -> bool {
