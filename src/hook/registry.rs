@@ -80,6 +80,12 @@ impl Registry {
         self.hooks.iter().find(|hook| hook.is_for(kind, repo))
     }
 
+    /// Whether `folder` is in the main work tree of a repository with this hook. It needs no git.
+    pub(super) fn covers(&self, kind: HookKind, folder: &Path) -> bool {
+        let mut hooks = self.hooks.iter();
+        hooks.any(|hook| hook.kind == kind && folder.starts_with(hook.repository_name()))
+    }
+
     pub(super) fn users_of(&self, file: &Path) -> Vec<&InstalledHook> {
         self.hooks.iter().filter(|hook| hook.file == file).collect()
     }

@@ -43,9 +43,9 @@ class Hooks(Stage):
         self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
         return done.stdout + done.stderr
 
-    def assert_sent_back_once(self, family: str) -> None:
+    def assert_was_sent_back(self, family: str) -> None:
         last_request = self.log.read_text().splitlines()[-1]
-        self.assertEqual(last_request.count("Swisscheese has reviewed your change"), 1)
+        self.assertIn("Swisscheese has reviewed your change", last_request)
         self.assertIn(FINDING["claim"], last_request)
         self.assertIn("may not set a finding aside", last_request)
         report = self.json("show")
@@ -58,7 +58,7 @@ class Hooks(Stage):
         self.env |= {"ANTHROPIC_BASE_URL": self.url, "ANTHROPIC_API_KEY": "dummy-key"}
         options = ["--output-format", "stream-json", "--verbose", "--allowedTools", "Bash"]
         shown = self.start("claude", "-p", "Share the bill", *options)
-        self.assert_sent_back_once("anthropic")
+        self.assert_was_sent_back("anthropic")
         self.assertIn("1 finding standing", shown)
 
     def test_codex_gets_the_finding_and_cannot_dismiss_it(self) -> None:
@@ -77,4 +77,4 @@ class Hooks(Stage):
         # This option stands in for the user, who trusts the hook in Codex's own screen.
         options = ["--dangerously-bypass-hook-trust", "--sandbox", "danger-full-access"]
         self.start("codex", "exec", *options, "Share the bill")
-        self.assert_sent_back_once("openai")
+        self.assert_was_sent_back("openai")

@@ -195,6 +195,9 @@ fn work_that_is_committed_to_the_default_branch_and_pushed_stays_in_view() {
     world.git("push -q origin main");
     assert_eq!(stop(&world, false)["decision"], "block");
 
+    assert_eq!(world.run("hook install claude --yes").code, 0);
+    assert_says(&stop(&world, true)["systemMessage"], "1 finding standing");
+
     // The user's own review is of the uncommitted work alone.
     world.write(&[("shop/text.py", "GREETING = 'Hi'\n")]);
     world.json("review", 0);

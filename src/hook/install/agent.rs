@@ -98,7 +98,10 @@ pub fn remove(
 
 pub fn is_installed(kind: HookKind, file: &Path) -> Result<bool, UserError> {
     let text = read(file)?.unwrap_or_default();
-    json::has_handler(&text, &kind.signature()).map_err(|problem| broken(file, &problem))
+    let position = json::position(&text, &kind.signature());
+    Ok(position
+        .map_err(|problem| broken(file, &problem))?
+        .is_some())
 }
 
 /// What in the agent's own settings keeps it from running the hook in `file`.
@@ -118,16 +121,18 @@ pub fn obstacle(kind: HookKind, file: &Path) -> Option<UserError> {
     }
 
     let path = file.with_file_name("config.toml");
-    let settings: Value = toml::from_str(&text_of(&path)).ok()?;
+    let settings: Value = toml::from_str(&text_of(&path)).unwrap_or_default();
     if settings["features"]["hooks"] == false || settings["features"]["codex_hooks"] == false {
         let hint = format!("turn them on under [features] in {}", path.display());
         return Some(UserError::config("Codex's hooks are turned off", hint));
     }
+    let (group, handler) = json::position(&text_of(file), &kind.signature()).ok()??;
+    // Codex may have resolved the links on the way to its folder.
+    let real_file = file.parent()?.canonicalize().ok()?.join(file.file_name()?);
+    let ours = [file, &real_file].map(|file| format!("{}:stop:{group}:{handler}", file.display()));
     let mut states = settings["hooks"]["state"].as_object().into_iter().flatten();
     let is_trusted = states.any(|(key, state)| {
-        key.contains("hooks.json:stop:")
-            && state["trusted_hash"].is_string()
-            && state["enabled"] != false
+        ours.contains(key) && state["trusted_hash"].is_string() && state["enabled"] != false
     });
     if is_trusted {
         return None;

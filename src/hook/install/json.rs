@@ -121,8 +121,12 @@ pub fn remove(
     Ok(Some(edited))
 }
 
-pub fn has_handler(text: &str, signature: &str) -> Result<bool, String> {
-    Ok(path_to_handler(text, signature)?.len() > STOP_LEVELS)
+/// The number of the group with the handler that has `signature`, and its number in that group.
+pub fn position(text: &str, signature: &str) -> Result<Option<(usize, usize)>, String> {
+    match &path_to_handler(text, signature)?[..] {
+        [_, _, groups, handlers] => Ok(groups.next.zip(handlers.next)),
+        _ => Ok(None),
+    }
 }
 
 type Keyed<T> = std::collections::BTreeMap<&'static str, T>;
@@ -270,7 +274,7 @@ mod tests {
             "\u{feff}{\r\n\t\"hooks\": {\r\n\t\t\"Stop\": [{\"hooks\": []}]\r\n\t}\r\n}",
         ] {
             let (added, additions) = with_hook(text);
-            assert_eq!(has_handler(&added, SIGNATURE), Ok(true), "{added}");
+            assert!(position(&added, SIGNATURE).unwrap().is_some(), "{added}");
             assert_eq!(with_hook(&added).0, added);
             let removed = remove(&added, SIGNATURE, &additions.unwrap());
             assert_eq!(removed, Ok(Some(text.to_owned())));
@@ -292,7 +296,7 @@ mod tests {
 
     #[test]
     fn a_file_that_the_agent_would_skip_is_refused_with_the_cause() {
-        let problem = |text| has_handler(text, SIGNATURE).unwrap_err();
+        let problem = |text| position(text, SIGNATURE).unwrap_err();
         assert!(problem("{\n// mine\n}").contains("line 2"));
         assert_eq!(problem("[]"), "it is not a JSON object");
         assert_eq!(

@@ -40,7 +40,7 @@ impl<'a> Installation<'a> {
         timeout: u64,
     ) -> Result<Self, UserError> {
         let repo = Repo::discover(cwd)?;
-        // Installing again takes the commits so far as settled.
+        // Installing again agrees to new reviewers, and to new settings in the repository.
         if Registry::load(folders)?.find(kind, &repo).is_some() {
             refuse_agent(folders, cwd, "install it again")?;
         }

@@ -14,7 +14,8 @@ use crate::hook::registry::Additions;
 use crate::model::UserError;
 
 const RENAMED: &str = "pre-push.before-swisscheese";
-const BEGIN: &str = "# Begin of swisscheese. `swisscheese hook remove pre-push` takes it out.\n";
+const READS_INPUT: &str = "#!/bin/sh\nrefs=$(cat; echo .); refs=${refs%.}\n";
+const BEGIN: &str = "# Start of swisscheese. `swisscheese hook remove pre-push` takes it out.\n";
 const END: &str = "# End of swisscheese.\n";
 /// For a script that the team shares. It does nothing for those who have not installed the hook.
 const SHARED_LINE: &str =
@@ -54,6 +55,10 @@ pub fn install(
     }
     if is_installed(file)? {
         return Ok((Vec::new(), None));
+    }
+    // Removing leaves the start of our script if the user has added to it.
+    if old.starts_with(READS_INPUT) && old.ends_with('\n') {
+        return Ok((vec![write(file, format!("{old}{block}"), block)], None));
     }
     let path = file.to_string_lossy();
     if repo
@@ -154,7 +159,7 @@ pub fn is_installed(file: &Path) -> Result<bool, UserError> {
 
 /// The start of our script, which gives the user's own its arguments and input.
 fn opening(users_script: &str) -> String {
-    let mut text = String::from("#!/bin/sh\nrefs=$(cat; echo .); refs=${refs%.}\n");
+    let mut text = String::from(READS_INPUT);
     text += &format!("earlier=\"${{0%/*}}/{RENAMED}\"\n");
     let start = match shell_that_needs_its_name(users_script) {
         Some(shell) => format!("{shell} -c '. \"${{0%/*}}/{RENAMED}\"' \"$0\""),
@@ -185,13 +190,14 @@ fn shell_that_needs_its_name(script: &str) -> Option<&str> {
 }
 
 fn our_block(command: &HookCommand) -> String {
-    // In a linked work tree, git's variables would also steer the git commands that we run in copies.
+    // In a linked work tree, git's variables would also steer the git that we run in copies.
     format!(
         "{BEGIN}printf %s \"$refs\" | (unset GIT_DIR GIT_WORK_TREE; exec {})\n\
          case $? in\n\
          0) ;;\n\
          1) exit 1 ;;\n\
-         *) echo 'Swisscheese could not run. To push without it: git push --no-verify' >&2; exit 1 ;;\n\
+         *) echo 'Swisscheese could not run. To push without it: git push --no-verify' >&2; \
+         exit 1 ;;\n\
          esac\n{END}",
         command.line
     )

@@ -61,6 +61,9 @@ pub fn choose(
         .query(&["var", "GIT_COMMITTER_IDENT"])
         .unwrap_or_default();
 
+    let branches = repo.branches();
+    let is_on_default = branches.default.is_none() || branches.current == branches.default;
+
     let mut base = start.unwrap_or_else(|| repo.empty_tree().to_owned());
     for line in commits.lines() {
         let mut fields = line.splitn(3, ' ');
@@ -69,7 +72,9 @@ pub fn choose(
             .next()
             .and_then(|time| time.parse().ok())
             .unwrap_or(i64::MAX);
-        let is_users = identity.contains(&format!("<{}>", fields.next().unwrap_or_default()));
+        let address = format!("<{}>", fields.next().unwrap_or_default());
+        // What a remote's default branch has is no part of the work on another branch.
+        let is_users = is_on_default && identity.contains(&address);
         let is_recent = time > now_millis() / 1000 - OLD_COMMIT_SECONDS;
         let is_new = unreviewed.contains(id);
         if unpublished.contains(id) || (is_users && is_recent && is_new) {

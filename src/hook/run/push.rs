@@ -1,5 +1,5 @@
-//! Answers git's `pre-push` hook. The push goes ahead only after a whole review with nothing against
-//! it.
+//! Answers git's `pre-push` hook. The push goes ahead only after a whole review with nothing
+//! against it.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -64,11 +64,13 @@ impl Push<'_> {
         let repo = Repo::discover(cwd)?;
         let registry = Registry::load(self.folders)?;
         let Some(hook) = registry.find(HookKind::PrePush, &repo) else {
-            // The script may be shared with other repositories, or this one may have been moved.
-            (self.say)(
-                "Swisscheese does not review this repository's pushes. `swisscheese hook install \
-                 pre-push` turns that on.",
-            );
+            // Other repositories or teammates may share a script. One in `.git` came with a move.
+            if repo.common_dir.join("hooks/pre-push").exists() {
+                (self.say)(
+                    "Swisscheese has not reviewed this push. If you have moved the repository, run \
+                     `swisscheese hook install pre-push` again.",
+                );
+            }
             return Ok(true);
         };
 

@@ -9,6 +9,7 @@ use super::verdict::Verdict;
 use crate::config::Folders;
 use crate::git::Repo;
 use crate::hook::files;
+use crate::hook::registry::InstalledHook;
 use crate::model::Family;
 
 /// The sessions of one work tree that are remembered.
@@ -18,7 +19,7 @@ const MAX_SETTLED: usize = 50;
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct TreeState {
-    /// When the hook was installed that `settled` began with.
+    /// When a hook was last installed, as far as this work tree knows.
     pub installed_at: i64,
     /// The latest commits whose history needs no further review.
     pub settled: Vec<String>,
@@ -35,6 +36,8 @@ pub struct LastTurn {
     pub verdict: Option<Verdict>,
     /// The commit that is settled once the verdict is an all-clear.
     pub settles: Option<String>,
+    /// Whether the commits change what the repository says about its reviews.
+    pub changes_settings: bool,
     pub branch: Option<String>,
     pub author: Option<Family>,
 }
@@ -48,7 +51,7 @@ pub struct Session {
     pub send_backs: usize,
     /// Whether the agent was allowed to stop the last time.
     pub has_stopped: bool,
-    /// Whether the agent has been told of a review that did not finish, and none has finished since.
+    /// Whether the agent knows that a review did not finish, and none has finished since.
     pub knows_of_failure: bool,
 }
 
@@ -69,6 +72,23 @@ impl TreeState {
         self.sessions.truncate(MAX_SESSIONS - 1);
         self.sessions.insert(0, session);
         &mut self.sessions[0]
+    }
+
+    /// Takes in that the user has installed `hook`, maybe not for the first time.
+    pub fn note_install(&mut self, hook: &InstalledHook) {
+        // Installing again must not hide commits that have findings or were never reviewed. It is
+        // only the way to adopt new settings.
+        let adopts_settings = self.last.as_ref().is_some_and(|last| last.changes_settings);
+        if (self.installed_at == 0 || adopts_settings)
+            && let Some(start) = &hook.start
+        {
+            self.settled.insert(0, start.clone());
+        }
+        // Other reviewers may run now.
+        if let Some(last) = &mut self.last {
+            last.fingerprint.clear();
+        }
+        self.installed_at = hook.installed_at;
     }
 
     /// Moves past the commits of the last turn, if nothing is left against them.

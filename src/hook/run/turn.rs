@@ -15,7 +15,7 @@ use super::verdict::Verdict;
 use super::{base, fingerprint, messages, review};
 use crate::config::Folders;
 use crate::engine::{Selection, Target};
-use crate::git::{GitError, Repo};
+use crate::git::Repo;
 use crate::hook::kind::HookKind;
 use crate::hook::registry::{InstalledHook, Registry};
 use crate::hook::{agent_shell, files};
@@ -25,7 +25,7 @@ use crate::sandbox::process::CALL_VARIABLE;
 use crate::store::Store;
 
 const MAX_SEND_BACKS: usize = 3;
-/// How long after the deadline we answer even if the review has not stopped. The agent waits longer.
+/// How long after the deadline we answer even if the review goes on. The agent waits longer.
 const GRACE: Duration = Duration::from_secs(30);
 
 /// What the agent writes to the hook.
@@ -163,8 +163,11 @@ impl Turn {
         for place in places.iter().filter(|place| place.is_dir()) {
             let repo = match Repo::discover(place) {
                 Ok(repo) => repo,
-                Err(GitError::NoRepository(_)) => continue,
-                Err(error) => return Err(error.into()),
+                Err(error) if registry.covers(kind, place) => return Err(error.into()),
+                Err(error) => {
+                    tracing::debug!(%error, "the agent is in no repository with the hook");
+                    continue;
+                }
             };
             if let Some(hook) = registry.find(kind, &repo) {
                 return Ok(Some(Self {
@@ -185,9 +188,7 @@ impl Turn {
         let _lock = files::lock_note(&path)?;
         let mut state: TreeState = files::read_note(&path)?;
         if state.installed_at < self.hook.installed_at {
-            state.installed_at = self.hook.installed_at;
-            state.settled.splice(..0, self.hook.start.clone());
-            state.last = None;
+            state.note_install(&self.hook);
         }
         let check = self.check(&mut state);
         state.settle();
@@ -238,6 +239,7 @@ impl Turn {
             fingerprint: tree.digest,
             verdict: None,
             settles: None,
+            changes_settings: false,
             branch: repo.branches().current,
             author: self.hook.kind.family(self.input.model.as_deref()),
         };
@@ -245,7 +247,8 @@ impl Turn {
         if let Some(head) = repo.commit_id("HEAD") {
             let committed = base::changed_paths(repo, &base, &head)?;
             has_work |= !committed.is_empty();
-            if committed.iter().any(|path| base::is_review_setting(path)) {
+            turn.changes_settings = committed.iter().any(|path| base::is_review_setting(path));
+            if turn.changes_settings {
                 // Settings are read from the base, so the agent's own must not become part of it.
                 check.remarks.push(format!(
                     "Its commits change .swisscheese.toml or a pack. The hook keeps to the earlier \

@@ -33,12 +33,15 @@ impl Verdict {
         let mut standing = Vec::new();
         for finding in report.findings.iter().filter(|finding| finding.standing) {
             let claim = one_line(&finding.claim, MAX_HEADLINE_CHARS);
-            let headline = format!(
+            let mut headline = format!(
                 "{} ({}, {}): {claim}",
                 finding.location(),
                 finding.severity,
                 finding.id
             );
+            if let Some(proof) = &finding.proof {
+                headline += &format!(" [{}]", proof.outcome);
+            }
             standing.push(headline);
         }
         let mut statuses = report.reviewers.iter().map(|reviewer| reviewer.status);
