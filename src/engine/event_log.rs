@@ -88,7 +88,7 @@ impl EventLog {
         self
     }
 
-    pub fn is_draft(&self) -> bool {
+    fn is_draft(&self) -> bool {
         self.draft.is_some()
     }
 

@@ -22,10 +22,11 @@ use crate::engine::budget::{
 use crate::engine::panel::ResolvedReviewer;
 use crate::engine::tasks::Task;
 use crate::engine::tasks::common::{Answer, Request, TaskEvent, TaskInput};
-use crate::model::{Correction, FixCost, Panelist, RunId, TaskId, TaskKind, UserError};
+use crate::model::{Correction, FixCost, Panelist, RunId, TaskId, TaskKind, UserError, random_id};
 use crate::prompt;
 use crate::redact::Redacted;
 use crate::reviewers::{Cause, Failure, MAX_RETRY_WAIT, PauseSignal};
+use crate::sandbox::process::TempFolder;
 use crate::store::StoreError;
 
 const INSTRUCTIONS: &str = include_str!("fix.md");
@@ -59,16 +60,9 @@ impl Fixer {
     ) -> Result<Edited, Halt> {
         let mut number = 1;
         loop {
-            let scratch = context
-                .log
-                .store()
-                .run_folder(&self.fix)
-                .scratch()
-                .to_owned();
-            let folder = tempfile::tempdir_in(scratch).map_err(|error| {
-                let hint = "check that the disk has room";
-                UserError::system("cannot create a folder for the fixer", error, hint)
-            })?;
+            let run_folder = context.log.store().run_folder(&self.fix);
+            let path = run_folder.scratch().join(random_id('c'));
+            let folder = TempFolder::at(path).map_err(no_folder)?;
             let checkout = folder.path().join("code");
             let redactor = Arc::clone(context.log.redactor());
             let copy = FixerCopy::create(&context.change, &redactor, &checkout, &assignment.patch)
@@ -214,6 +208,11 @@ impl Fixer {
             }
         }
     }
+}
+
+pub fn no_folder(error: std::io::Error) -> UserError {
+    let hint = "check the limit on processes (`ulimit -u`)";
+    UserError::system("cannot set up a folder for the fix", error, hint)
 }
 
 /// Keeps a call within the budget, and charges it.

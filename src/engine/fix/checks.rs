@@ -73,6 +73,10 @@ impl Checker {
         })
     }
 
+    pub fn can_run_code(&self) -> bool {
+        self.runner.is_ok()
+    }
+
     /// Settles each finding of `checked` that has a reproduction.
     pub async fn replay(&self, checked: &mut CheckedPatch) -> Result<(), Halt> {
         checked.notes.extend(self.notes.clone());

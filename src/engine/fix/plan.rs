@@ -57,11 +57,9 @@ pub async fn prepare(
     }
 
     if voters.is_empty() {
-        notes.push(
-            "No reviewer of another model family is left to read the patch, as `cross_model` \
-             requires. Its review will be incomplete."
-                .to_owned(),
-        );
+        let note = "No reviewer is left to read the patch, so its review will be incomplete. \
+                    With cross_model = \"require\", the fixer's own model family may not.";
+        notes.push(note.to_owned());
     } else if voters.iter().all(|voter| voter.family == fixer.family) {
         notes.push("Only the fixer's own model family will review the patch.".to_owned());
     }

@@ -88,6 +88,13 @@ pub fn apply_review(checked: &mut CheckedPatch, unpatched: &Review, patched: &Re
             let hole = format!("No reviewer has read the edit to {path} (excluded: {reason}).");
             checked.holes.push(hole);
         }
+        // That leaves no hunk for anyone to object to.
+        let has_file = |review: &Review| review.index.files().iter().any(|it| it.path == edit.path);
+        if has_file(unpatched) && !has_file(patched) {
+            let path = &edit.path;
+            let note = format!("The patch takes back all that the change did to {path}.");
+            checked.notes.push(note);
+        }
     }
     for warning in &patched.warnings {
         if !unpatched.warnings.contains(warning) {

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::agent::Fixer;
+use super::agent::{Fixer, no_folder};
 use super::brief::Assignment;
 use super::checks::Checker;
 use super::context::{FixContext, already_running, gather_context};
@@ -18,7 +18,7 @@ use crate::model::{
     CheckedPatch, FindingFixStatus, FixCost, FixEvent, FixState, FixStep, FixVerdict,
     MAX_FIX_ROUNDS, RunId, TaskId, TestCheck, UserError, one_line,
 };
-use crate::sandbox::process::{CallTag, ProcessGroup};
+use crate::sandbox::process::TempFolder;
 use crate::store::{Store, StoreError};
 
 const MAX_QUOTED_CHARS: usize = 600;
@@ -39,12 +39,8 @@ pub async fn run(context: &mut FixContext, fixer: Option<&str>) -> Result<(), Us
     let id = Store::new_fix_id(&context.run);
     let folder = context.log.store().run_folder(&id);
     let lock = Arc::new(folder.lock()?.ok_or_else(already_running)?);
-    // Its watchdog removes the copies if this process is killed.
-    let tag = CallTag::new(&context.options.folders.data, &id, &"".into());
-    let _watchdog = ProcessGroup::new(&tag, &[folder.scratch().to_owned()]).map_err(|error| {
-        let hint = "check the limit on processes (`ulimit -u`)";
-        UserError::system("cannot start a process", error, hint)
-    })?;
+    // This removes the copies even if the process is killed.
+    let _scratch = TempFolder::at(folder.scratch().to_owned()).map_err(no_folder)?;
     let plan = Box::new(plan);
     context.record(&id, FixEvent::Started { plan })?;
 
@@ -184,7 +180,9 @@ impl Rounds<'_> {
             return Ok(());
         }
 
-        self.begin(FixStep::Testing)?;
+        if checker.can_run_code() {
+            self.begin(FixStep::Testing)?;
+        }
         checked.tests = checker.run_tests(&checked.patch).await?;
 
         let replays = checker

@@ -27,7 +27,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 pub use call_tag::{CallTag, VARIABLE as CALL_VARIABLE};
 pub use error::ProcessError;
-pub use group::{ProcessGroup, WATCHDOG_COMMAND, run_watchdog};
+pub use group::{WATCHDOG_COMMAND, run_watchdog};
 pub use launch::Launch;
 pub use listing::live_processes;
 pub use pause::PauseSignal;
@@ -35,6 +35,7 @@ pub use program::Program;
 pub use removal::remove_folder;
 pub use temp_folder::TempFolder;
 
+use self::group::ProcessGroup;
 use self::pipe::LineReader;
 use super::SandboxGuard;
 

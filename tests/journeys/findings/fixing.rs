@@ -4,6 +4,7 @@
 use serde_json::{Value, json};
 
 use crate::support::output::assert_contains;
+use crate::support::terminal::Terminal;
 use crate::support::world::{World, column, eventually, negative_total_finding, print_record};
 
 const BROKEN: &str = "    return amount - discount";
@@ -56,6 +57,15 @@ impl<'a> Fixer<'a> {
         }
     }
 
+    /// One that writes no reproduction, and calls whatever it rechecks fixed.
+    fn without_tests(fix: &'a str) -> Self {
+        Self {
+            tasks: "['fix']",
+            recheck: "fixed",
+            ..Self::running(fix)
+        }
+    }
+
     fn entry(&self, name: &str) -> String {
         let mut absolute = negative_total_finding();
         absolute["quote"] = ABSOLUTE.trim().into();
@@ -82,36 +92,32 @@ impl<'a> Fixer<'a> {
         )
     }
 
-    /// A world with a sandbox and this reviewer. `None` if the machine has no sandbox.
-    fn world(&self) -> Option<World> {
+    /// A world in which this reviewer's finding is accepted. `None` if the machine has no sandbox.
+    fn accepted(&self) -> Option<World> {
         let mut world = World::new();
         world.env.retain(|(name, _)| name != "SWISSCHEESE_SANDBOX");
         let path = format!("{}:/usr/bin:/bin", world.home.join("bin").display());
         world.set_env("PATH", &path);
-        if world.json("doctor", 0)["sandbox"]["fault"] != Value::Null {
-            eprintln!("skipped: there is no sandbox");
-            return None;
-        }
         let review = "[review]\ndebate = 'off'\nrules = false";
         world.configure(&format!(
             "{review}\n{}\n{}",
             self.settings,
             self.entry("ann")
         ));
-        Some(world)
-    }
-
-    /// The same, with the finding raised and accepted.
-    fn accepted(&self) -> Option<World> {
-        let world = self.world()?;
-        accept(&world);
+        if accept(&world)["reviewers"][0]["sandboxed"] == false {
+            eprintln!("skipped: there is no sandbox");
+            return None;
+        }
         Some(world)
     }
 }
 
-fn accept(world: &World) {
-    let id = column(&world.json("review", 0), "findings", "id").remove(0);
+/// Reviews the change and accepts its finding. Returns the report.
+fn accept(world: &World) -> Value {
+    let report = world.json("review", 0);
+    let id = column(&report, "findings", "id").remove(0);
     assert_eq!(world.run(&format!("mark {id} accept")).code, 0);
+    report
 }
 
 fn write(line: &str) -> String {
@@ -164,10 +170,14 @@ fn a_patch_that_is_not_applied_leaves_the_repository_and_the_series_as_they_were
 #[test]
 fn after_applying_the_next_review_is_free_and_the_fixer_does_not_count_for_its_own_lines() {
     let fix = write(CLAMPED);
-    let fixer = Fixer::running(&fix);
-    let Some(world) = fixer.world() else { return };
-    world.append_config(&fixer.entry("bob"));
-    accept(&world);
+    let bob = Fixer::running(&fix).entry("bob");
+    let fixer = Fixer {
+        settings: &bob,
+        ..Fixer::running(&fix)
+    };
+    let Some(world) = fixer.accepted() else {
+        return;
+    };
 
     world.json("fix --apply", 0);
     let report = world.json("review", 0);
@@ -230,11 +240,7 @@ fn a_patch_that_breaks_a_test_is_not_applied() {
 #[test]
 fn without_a_reproduction_a_fix_is_only_a_reviewers_word() {
     let fix = write(CLAMPED);
-    let fixer = Fixer {
-        tasks: "['fix']",
-        recheck: "fixed",
-        ..Fixer::running(&fix)
-    };
+    let fixer = Fixer::without_tests(&fix);
     let Some(world) = fixer.accepted() else {
         return;
     };
@@ -246,12 +252,34 @@ fn without_a_reproduction_a_fix_is_only_a_reviewers_word() {
 }
 
 #[test]
+fn hunks_that_are_taken_without_the_cure_are_not_called_a_fix() {
+    let fix = format!(
+        "{}; echo \"GREETING = 'Hi'\" > shop/text.py",
+        write(CLAMPED)
+    );
+    let Some(world) = Fixer::running(&fix).accepted() else {
+        return;
+    };
+    let mut terminal = Terminal::open(&world, "");
+    terminal.wait_for_text("accepted");
+    assert_eq!(world.run("fix").code, 0);
+    terminal.wait_for_text("patch to read");
+
+    terminal.press("I");
+    terminal.wait_for_text("hunk 1 of 2");
+    terminal.press(" \r");
+
+    terminal.wait_for_text("The patch fixes 0 of 1 finding");
+    assert_eq!(body_of_total(&world), BROKEN);
+}
+
+#[test]
 fn the_fixer_and_the_panel_share_one_budget() {
     let usage = json!({"type": "usage", "input_tokens": 49_900, "output_tokens": 50});
     let fix = format!("{}; echo '{usage}'", write(CLAMPED));
     let fixer = Fixer {
         settings: "[budget]\nrun_tokens = 50_000",
-        ..Fixer::running(&fix)
+        ..Fixer::without_tests(&fix)
     };
     let Some(world) = fixer.accepted() else {
         return;
@@ -266,7 +294,7 @@ fn the_fixer_and_the_panel_share_one_budget() {
 #[test]
 fn a_fixer_that_fails_half_way_gives_no_patch() {
     let fix = format!("{}; kill -9 $$", write(CLAMPED));
-    let Some(world) = Fixer::running(&fix).accepted() else {
+    let Some(world) = Fixer::without_tests(&fix).accepted() else {
         return;
     };
     let fixed = world.run("fix --apply");
@@ -278,7 +306,7 @@ fn a_fixer_that_fails_half_way_gives_no_patch() {
 
 #[test]
 fn a_running_fix_keeps_out_another_and_reads_as_interrupted_once_it_is_killed() {
-    let Some(world) = Fixer::running("sleep 600").accepted() else {
+    let Some(world) = Fixer::without_tests("sleep 600").accepted() else {
         return;
     };
     let mut first = world.start("fix");
