@@ -50,6 +50,7 @@ actions! {
     }
     "Fix" {
         AgentFix "I" "an agent's fix: start or see it";
+        Patch "" "the last patch of an agent";
         CancelFix "" "stop the agent's fix";
         UndoPatch "" "take the applied patch back";
     }

@@ -155,6 +155,7 @@ fn the_demo_shows_everything_and_leaves_the_store_alone() {
     let sources = report["findings"][0]["sources"].as_array().unwrap();
     assert_eq!(sources.len(), 4);
     assert!(column(&report, "reviewers", "status").contains(&"failed".into()));
+    assert_eq!(report["findings"][0]["proof"]["outcome"], "reproduced");
     assert_eq!(report["rejected"], json!([]));
     assert_contains(report["warnings"][0].as_str().unwrap(), "scripted");
     assert_contains(&events, "finding-revised");

@@ -32,7 +32,7 @@ use super::state::{Effect, State};
 use super::theme::{Role, Theme};
 use super::view_model::{QueueItem, ViewModel};
 use crate::change::Folds;
-use crate::engine::{Command, Update};
+use crate::engine::{Command, FixCommand, Update};
 use crate::model::{FindingId, Thread, ThreadKey, UserError};
 
 pub enum Message {
@@ -247,7 +247,11 @@ impl App {
         let mut commands = Vec::new();
         for effect in self.state.take_effects() {
             if let Effect::Engine(
-                command @ (Command::Annotate(_) | Command::Apply(..) | Command::Undo(_)),
+                command @ (Command::Annotate(_)
+                | Command::Apply(..)
+                | Command::Undo(_)
+                | Command::KeepProof(_)
+                | Command::Fix(FixCommand::Apply(_) | FixCommand::Undo)),
             ) = effect
             {
                 commands.push(command);

@@ -4,7 +4,6 @@
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
-use ratatui::text::Span;
 
 use crate::cockpit::actions::Action;
 use crate::cockpit::render::text::{clip, width};
@@ -12,7 +11,7 @@ use crate::cockpit::render::{Painter, signs};
 use crate::cockpit::theme::Role;
 use crate::cockpit::view_model::{ProofState, ViewModel};
 use crate::model::{
-    Fix, MAX_FIX_ROUNDS, Panelist, ProofObstacle, ReviewerStatus, abbreviate_number, pluralize,
+    MAX_FIX_ROUNDS, Panelist, ProofObstacle, ReviewerStatus, abbreviate_number, pluralize,
 };
 use crate::review::TaskState;
 
@@ -35,7 +34,9 @@ pub fn draw(model: &ViewModel, now: i64, buffer: &mut Buffer, area: Rect) {
         .iter()
         .map(|panelist| panelist.name.as_str().len() + 4)
         .sum();
-    painter.spans_at_end(&background_work(model, now), 0);
+    if let Some((text, role)) = background_work(model, now) {
+        painter.spans_at_end(&[theme.span(format!(" {text} "), role)], 0);
+    }
     let spent = format!(
         " {} of {} tokens ",
         abbreviate_number(review.panel.charged_tokens),
@@ -68,55 +69,48 @@ pub fn draw(model: &ViewModel, now: i64, buffer: &mut Buffer, area: Rect) {
 }
 
 /// What goes on beside the review, or waits for the user. Reviewers' names give way to it.
-fn background_work(model: &ViewModel, now: i64) -> Vec<Span<'static>> {
+fn background_work(model: &ViewModel, now: i64) -> Option<(String, Role)> {
     let review = &model.review;
-    let theme = &model.theme;
-    if let Some(span) = review
-        .fixes
-        .latest()
-        .and_then(|fix| fix_progress(model, fix, now))
-    {
-        return vec![span];
+    let key = |action| model.keymap.label(action);
+    if let Some(fix) = review.fixes.running() {
+        let (spinner, role) = signs::status(ReviewerStatus::Running, now);
+        let progress = format!("fix {}/{MAX_FIX_ROUNDS} {}", fix.round, fix.step);
+        return Some((
+            format!("{spinner} {progress} ({})", key(Action::AgentFix)),
+            role,
+        ));
     }
     let findings = || review.findings.all();
     let being_tested = findings().filter(|finding| finding.is_being_proved).count();
     if being_tested > 0 {
         let (sign, role) = signs::proof(ProofState::UnderWay);
-        return vec![theme.span(format!(" {sign} testing {being_tested} "), role)];
+        return Some((format!("{sign} testing {being_tested}"), role));
+    }
+    if let Some(fix) = review.fixes.latest() {
+        let (sign, role) = signs::fix_verdict(fix.verdict());
+        if fix.has_patch_to_take() {
+            return Some((
+                format!("{sign} patch ready ({})", key(Action::AgentFix)),
+                role,
+            ));
+        }
+        if fix.result.is_none() {
+            return Some((
+                format!("no patch ({})", key(Action::AgentFix)),
+                Role::Warning,
+            ));
+        }
     }
     if review.proofs.obstacle == Some(ProofObstacle::NeedsAgreement)
         && findings().any(|finding| finding.is_outstanding() && finding.proof.is_none())
     {
-        let key = model.keymap.label(Action::Prove);
-        return vec![theme.span(format!(" tests need your yes ({key}) "), Role::Key)];
+        return Some((
+            format!("tests need your yes ({})", key(Action::Prove)),
+            Role::Key,
+        ));
     }
-    Vec::new()
-}
-
-fn fix_progress(model: &ViewModel, fix: &Fix, now: i64) -> Option<Span<'static>> {
-    let key = model.keymap.label(Action::AgentFix);
-    if fix.is_running() {
-        let (spinner, role) = signs::status(ReviewerStatus::Running, now);
-        let round = fix.round;
-        let text = format!(
-            " {spinner} fix {round}/{MAX_FIX_ROUNDS} {} ({key}) ",
-            fix.step
-        );
-        return Some(model.theme.span(text, role));
-    }
-    if fix.applied.is_some() {
-        return Some(
-            model
-                .theme
-                .span(format!(" patch applied ({key}) "), Role::Dim),
-        );
-    }
-    let (sign, role) = signs::fix_verdict(fix.result.as_ref()?.verdict());
-    Some(
-        model
-            .theme
-            .span(format!(" {sign} patch to read ({key}) "), role),
-    )
+    review.fixes.latest()?.applied.as_ref()?;
+    Some((format!("applied ({})", key(Action::Patch)), Role::Dim))
 }
 
 /// The width to clip `details` to, so that short ones stay whole and long ones are cut alike. It is

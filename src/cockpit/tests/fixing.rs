@@ -145,7 +145,7 @@ fn a_fix_shows_in_the_status_bar_and_opens_nothing_when_it_ends() {
     finish(&mut cockpit);
 
     assert!(!cockpit.app.has_overlay());
-    assert!(cockpit.screen().contains("patch to read"));
+    assert!(cockpit.screen().contains("patch ready"));
 }
 
 #[test]
@@ -175,7 +175,7 @@ fn an_applied_patch_can_be_undone_from_its_page_in_a_later_session() {
     let patch = checked_patch(&cockpit).patch;
     record(&mut cockpit, FixEvent::Applied { patch });
 
-    cockpit.press("I U");
+    cockpit.press("I").read().press("U U");
 
     assert_eq!(fix_commands(&mut cockpit), [FixCommand::Undo]);
 }

@@ -102,7 +102,7 @@ pub fn demo(folders: &Folders, data: &std::path::Path, on_screen: bool) -> RunOp
         panel: PanelOptions {
             demo_step: Some(step_length),
             runners: Some(Arc::new(ScriptedRunner {
-                run_time: step_length,
+                run_time: step_length / 2,
             })),
             ..PanelOptions::default()
         },
@@ -114,15 +114,14 @@ pub fn demo(folders: &Folders, data: &std::path::Path, on_screen: bool) -> RunOp
 pub(super) fn scripted_reviewers(step_length: Duration) -> Vec<Candidate> {
     let mut candidates = Vec::new();
     for role in &SCRIPT.role {
+        let mut tasks = vec![FurtherTask::Ask, FurtherTask::Summarise];
+        if !role.review.iter().any(|step| matches!(step, Step::Fail(_))) {
+            tasks.extend([FurtherTask::Prove, FurtherTask::Fix]);
+        }
         let settings = ReviewerSettings {
             family: Some(role.family.clone()),
             pack: Some(role.pack.clone()),
-            tasks: vec![
-                FurtherTask::Ask,
-                FurtherTask::Summarise,
-                FurtherTask::Prove,
-                FurtherTask::Fix,
-            ],
+            tasks,
             ..ReviewerSettings::new(role.name.clone(), Agent::Command)
         };
         let reviewer = ScriptedReviewer { role, step_length };

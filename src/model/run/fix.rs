@@ -129,6 +129,12 @@ impl Fix {
         self.state == FixState::Running
     }
 
+    /// Whether it has ended with a patch that can still be applied.
+    pub fn has_patch_to_take(&self) -> bool {
+        let is_open = self.applied.is_none() && !self.is_for_earlier_revision;
+        is_open && self.result.is_some() && !self.is_running()
+    }
+
     /// The check of exactly this patch, if there has been one.
     pub fn check_of(&self, patch: &Patch) -> Option<&CheckedPatch> {
         let mut checks = self.result.iter().chain(&self.selection);

@@ -334,3 +334,61 @@ fn a_fix_that_should_not_start_says_why() {
     world.write(&[("shop/text.py", "GREETING = 'Hi'\n")]);
     assert_contains(&world.run("fix").stderr, "the code has changed since");
 }
+
+/// Presses `key` until `result` shows, since a page ignores a key that comes too soon.
+fn answer(terminal: &mut Terminal, key: &str, result: &str) {
+    const TOO_SOON: &str = "before you could read this";
+    let describe = || format!("{key:?} leads to {result:?}");
+    eventually(describe, || {
+        terminal.press(key);
+        let has = |text| terminal.text().contains(text);
+        eventually(|| terminal.text(), || has(result) || has(TOO_SOON));
+        if has(result) {
+            return true;
+        }
+        // Any key clears the notice.
+        terminal.press("k");
+        eventually(describe, || !terminal.text().contains(TOO_SOON));
+        false
+    });
+}
+
+#[test]
+fn a_patch_is_taken_in_the_cockpit_and_undone_after_a_restart() {
+    let Some(world) = Fixer::running(&write(CLAMPED)).accepted() else {
+        return;
+    };
+    let mut terminal = Terminal::open(&world, "");
+    terminal.wait_for_text("✱ reproduced");
+    terminal.press("I");
+    terminal.wait_for_text("It costs at most");
+    answer(&mut terminal, "\r", "patch ready");
+    terminal.press("I\r");
+    terminal.wait_for_text("Write the whole patch to your work tree?");
+    assert_eq!(body_of_total(&world), BROKEN);
+    answer(&mut terminal, "\r", "What you applied");
+    assert_eq!(body_of_total(&world), CLAMPED);
+    terminal.press("qq");
+    terminal.expect_clean_exit();
+
+    let mut terminal = Terminal::open(&world, "");
+    terminal.wait_for_text("applied (:patch)");
+    terminal.press(":patch\r");
+    terminal.wait_for_text("What you applied");
+    answer(&mut terminal, "U", "Undid the patch");
+    assert_eq!(body_of_total(&world), BROKEN);
+}
+
+#[test]
+fn a_finding_that_was_reproduced_stays_so_in_the_statistics() {
+    let Some(world) = Fixer::running(&write(CLAMPED)).accepted() else {
+        return;
+    };
+    let fixed = format!("def total(amount, discount):\n{CLAMPED}\n");
+    world.commit(&[("shop/cart.py", &fixed)]);
+    world.json("review", 0);
+
+    let ann = &world.json("stats", 0)["reviewers"][0];
+
+    assert_eq!([&ann["tested"], &ann["reproduced"]], [1, 1]);
+}

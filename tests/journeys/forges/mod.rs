@@ -3,6 +3,7 @@
 mod conversation;
 mod own_words;
 mod posting;
+mod proof;
 mod pulls;
 mod replies;
 mod rounds;

@@ -13,11 +13,24 @@ use crate::model::{UserError, join_with_and, pluralize};
 const MAX_NAMED_FILES: usize = 3;
 
 pub fn open(app: &mut App) {
-    if app.state.model.review.fixes.latest().is_some() {
-        app.overlays.open_page(PatchPage::default());
+    let model = &app.state.model;
+    let latest = model.review.fixes.latest();
+    if latest.is_some_and(|fix| !fix.is_for_earlier_revision || !model.has_accepted_findings()) {
+        show_patch(app);
     } else {
         let question = StartFixPage::open(None, &mut app.state);
         app.overlays.open_page(question);
+    }
+}
+
+pub fn show_patch(app: &mut App) {
+    if app.state.model.review.fixes.latest().is_some() {
+        app.overlays.open_page(PatchPage::default());
+    } else {
+        let key = app.state.model.keymap.label(Action::AgentFix);
+        app.state.inform(format!(
+            "There is no patch yet; {key} has an agent make one"
+        ));
     }
 }
 

@@ -76,6 +76,7 @@ pub fn perform(app: &mut App, action: Action) {
         Action::Apply => fix::preview_suggestion(app),
         Action::Fix => fix::copy_task(app),
         Action::AgentFix => agent_fix::open(app),
+        Action::Patch => agent_fix::show_patch(app),
         Action::CancelFix => agent_fix::cancel(state),
         Action::UndoPatch => state.send(Command::Fix(FixCommand::Undo)),
 

@@ -56,7 +56,11 @@ pub fn on_ended(app: &mut App, id: &FindingId, result: Result<(), UserError>) {
     let is_on_page = app.overlays.page::<ProofPage>().is_some();
     let state = &mut app.state;
     if let Err(error) = result {
-        state.warn(format!("Not tested: {error}"));
+        // Agreeing to run a change may have started this test a moment before the request.
+        let finding = state.model.review.findings.get(id);
+        if !finding.is_some_and(|finding| finding.is_being_proved) {
+            state.warn(format!("Not tested: {error}"));
+        }
         return;
     }
     let Some(finding) = state.model.review.findings.get(id) else {
@@ -82,7 +86,7 @@ pub fn on_ended(app: &mut App, id: &FindingId, result: Result<(), UserError>) {
 pub fn on_kept(state: &mut State, result: Result<KeptProof, UserError>) {
     match result {
         Ok(kept) => state.inform(format!(
-            "Wrote {} to your work tree. Run it with `{}`",
+            "Wrote {}. Read it before you run it, since `{}` has no sandbox",
             join_with_and(&kept.paths),
             shell_line(&kept.command)
         )),

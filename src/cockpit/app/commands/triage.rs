@@ -292,6 +292,11 @@ pub fn why_nothing_is_next(model: &ViewModel) -> String {
             "No open finding is left; {} posts your review",
             key(Action::Submit)
         )
+    } else if model.has_accepted_findings() {
+        format!(
+            "No open finding is left; {} starts a fix",
+            key(Action::AgentFix)
+        )
     } else {
         "No open finding is left".into()
     }

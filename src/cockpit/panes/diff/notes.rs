@@ -113,7 +113,9 @@ fn next_step(model: &ViewModel) -> Option<String> {
     }
     if model.has_accepted_findings() {
         let key = key(Action::AgentFix);
-        steps.push(format!("{key} has an agent fix what you accepted."));
+        steps.push(format!(
+            "Press {key} to have an agent fix what you accepted."
+        ));
     }
     if model.review.info.pull.is_some() {
         steps.push(format!("{} posts your review.", key(Action::Submit)));

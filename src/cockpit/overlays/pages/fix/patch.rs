@@ -17,6 +17,7 @@ use crate::cockpit::details;
 use crate::cockpit::keymap::{Hint, Keymap};
 use crate::cockpit::overlays::Response;
 use crate::cockpit::overlays::page::{Page, PageKey, Pager, Scrolling, WIDE};
+use crate::cockpit::overlays::reading_time::ReadingTime;
 use crate::cockpit::render::text::{clip_start, spans_width};
 use crate::cockpit::render::{TextBuilder, markdown, signs};
 use crate::cockpit::state::State;
@@ -37,6 +38,8 @@ enum Stage {
     NoPatch,
     Ready,
     Applied,
+    /// It was made for an earlier revision, and is not applied.
+    Outdated,
 }
 
 #[derive(Default)]
@@ -44,6 +47,7 @@ pub struct PatchPage {
     stage: Stage,
     selected: Option<usize>,
     shows_output: bool,
+    reading_time: ReadingTime,
     /// The rows of each hunk when the page was last written, and the width that it had then.
     hunk_rows: Vec<Range<usize>>,
     width: usize,
@@ -56,6 +60,15 @@ impl PatchPage {
         self.visible.as_ref().is_none_or(|visible| {
             rows.start < visible.end + margin && visible.start < rows.end + margin
         })
+    }
+
+    fn is_at_start(&self) -> bool {
+        self.visible.as_ref().is_some_and(|rows| rows.start == 0)
+    }
+
+    fn is_at_end(&self) -> bool {
+        let ends = self.visible.as_ref().zip(self.hunk_rows.last());
+        ends.is_some_and(|(visible, last)| last.end <= visible.end)
     }
 
     fn keep_selection_on_screen(&mut self) {
@@ -119,6 +132,7 @@ impl PatchPage {
         };
         let choice = match (is_taken, self.stage) {
             (true, Stage::Applied) => out.span("[✓] applied ", Role::Clear),
+            (_, Stage::Outdated) => out.span("not applied ", Role::Dim),
             (true, _) => out.span("[✓] taken ", Role::Clear),
             (false, _) => out.span("[ ] left out ", Role::Warning),
         };
@@ -157,6 +171,14 @@ impl PatchPage {
         self.visible = None;
     }
 
+    /// Sends `command` once, however often its key repeats.
+    fn send(&mut self, command: FixCommand, state: &mut State) {
+        if self.reading_time.allows_key(state) {
+            self.reading_time = ReadingTime::default();
+            state.send(Command::Fix(command));
+        }
+    }
+
     fn toggle_selected(&mut self, state: &mut State) {
         let Some(number) = self.selected else {
             return self.select_next(true);
@@ -174,10 +196,15 @@ impl Page for PatchPage {
     const DECIDES: bool = true;
 
     fn write(&mut self, state: &State, out: &mut TextBuilder) -> String {
+        self.reading_time.start(state.now);
         let model = &state.model;
         let Some(fix) = model.review.fixes.latest() else {
             return "No fix has been started".into();
         };
+        if model.fix.hunks.is_empty() {
+            self.hunk_rows.clear();
+            self.selected = None;
+        }
         let fixer = &fix.plan.fixer;
         let cost = fix.cost.summary();
         if fix.is_running() {
@@ -195,10 +222,19 @@ impl Page for PatchPage {
 
         self.stage = if fix.applied.is_some() {
             Stage::Applied
+        } else if fix.is_for_earlier_revision {
+            Stage::Outdated
         } else {
             Stage::Ready
         };
         let applied = fix.applied.as_ref().and_then(|patch| fix.check_of(patch));
+        // The user may leave hunks out, so the page says which of them the result is about.
+        let subject = match self.stage {
+            Stage::Applied => "What you applied",
+            Stage::Outdated => "This patch is for an earlier revision",
+            _ => "With the whole patch",
+        };
+        out.rule(subject, Role::Heading);
         details::fix::write_check(out, applied.unwrap_or(result), self.shows_output);
         write_ending(out, fix);
         self.write_explanation(out, fix, result);
@@ -227,13 +263,18 @@ impl Page for PatchPage {
     fn hints(&self, keymap: &Keymap) -> Vec<Hint> {
         let mut hints = Vec::new();
         let actions: &[_] = match self.stage {
-            Stage::Running => &[(Action::Back, "read on"), (Action::CancelFix, "stop it")],
+            Stage::Running => &[(Action::Back, "read on"), (Action::Dismiss, "stop the fix")],
             Stage::NoPatch => &[(Action::AgentFix, "try again…"), (Action::Back, "close")],
             Stage::Applied => &[
                 (Action::Undo, "undo it in my work tree"),
                 (Action::NextHunk, "hunk"),
                 (Action::Fold, "evidence"),
                 (Action::Back, "close"),
+            ],
+            Stage::Outdated => &[
+                (Action::NextHunk, "hunk"),
+                (Action::Back, "close"),
+                (Action::AgentFix, "another fix…"),
             ],
             Stage::Ready => {
                 hints.push(Hint::new("Enter", "check and take…"));
@@ -265,14 +306,18 @@ impl Page for PatchPage {
         match key.action? {
             Action::NextHunk | Action::Next => self.select_next(true),
             Action::PreviousHunk | Action::Previous => self.select_next(false),
+            // Where the page scrolls no further, the selection goes on.
+            Action::Down if self.is_at_end() => self.select_next(true),
+            Action::Up if self.is_at_start() => self.select_next(false),
             Action::Fold => {
                 self.shows_output = !self.shows_output;
                 self.selected = None;
                 self.visible = None;
             }
             Action::Undo if self.stage == Stage::Applied => {
-                state.send(Command::Fix(FixCommand::Undo));
+                self.send(FixCommand::Undo, state);
             }
+            Action::Dismiss if self.stage == Stage::Running => self.send(FixCommand::Cancel, state),
             Action::AgentFix if self.stage == Stage::Running => return Some(Response::Cancel),
             Action::AgentFix => {
                 let question = StartFixPage::open(None, state);

@@ -10,7 +10,7 @@ use crate::cockpit::state::State;
 use crate::cockpit::theme::Role;
 use crate::engine::{Command, FixCommand};
 use crate::model::{
-    FixPlan, MAX_FIX_ROUNDS, ReviewerName, UserError, abbreviate_number, format_dollars,
+    Fix, FixPlan, MAX_FIX_ROUNDS, ReviewerName, UserError, abbreviate_number, format_dollars,
     join_with_and, pluralize,
 };
 use crate::review::Review;
@@ -132,7 +132,7 @@ fn write_terms(out: &mut TextBuilder, review: &Review, plan: &FixPlan) {
         out.item(out.span("! ", Role::Warning), note, Role::Warning);
     }
     let latest = review.fixes.latest();
-    if latest.is_some_and(|fix| fix.result.is_some() && fix.applied.is_none()) {
+    if latest.is_some_and(Fix::has_patch_to_take) {
         let note = "This takes the place of the last patch, which you have not applied.";
         out.item(out.span("! ", Role::Warning), note, Role::Warning);
     }

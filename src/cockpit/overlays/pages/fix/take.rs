@@ -5,7 +5,7 @@ use crate::cockpit::actions::Action;
 use crate::cockpit::details;
 use crate::cockpit::keymap::{Hint, Keymap};
 use crate::cockpit::overlays::Response;
-use crate::cockpit::overlays::page::{Page, PageKey};
+use crate::cockpit::overlays::page::{Page, PageKey, Scrolling, WIDE};
 use crate::cockpit::overlays::reading_time::ReadingTime;
 use crate::cockpit::render::{TextBuilder, signs};
 use crate::cockpit::state::{AfterWrite, State, UndoStep};
@@ -104,6 +104,9 @@ impl TakePatchPage {
 }
 
 impl Page for TakePatchPage {
+    const MAX_WIDTH: u16 = WIDE;
+    /// It fills the screen, so that the result for the whole patch cannot be taken for this one.
+    const SCROLLING: Scrolling = Scrolling::FollowsSelection;
     const DECIDES: bool = true;
 
     fn write(&mut self, state: &State, out: &mut TextBuilder) -> String {

@@ -133,8 +133,8 @@ impl Page for ProofQuestionPage {
 
 fn author(review: &Review) -> &str {
     match &review.info.pull {
-        Some(pull) => &pull.summary.author,
-        None => "someone else",
+        Some(pull) if !pull.is_mine => &pull.summary.author,
+        _ => "someone else",
     }
 }
 

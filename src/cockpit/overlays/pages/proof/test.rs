@@ -27,6 +27,7 @@ pub struct ProofPage {
     runs_others_code: bool,
     /// Whether the user has chosen the layout that does not go with the page's width.
     is_layout_switched: bool,
+    can_run: bool,
     /// Whether the test has shown nothing, so that another may be written.
     may_be_replaced: bool,
     reading_time: ReadingTime,
@@ -38,6 +39,7 @@ impl ProofPage {
             id,
             runs_others_code: false,
             is_layout_switched: false,
+            can_run: false,
             may_be_replaced: false,
             reading_time: ReadingTime::default(),
         }
@@ -71,13 +73,18 @@ impl Page for ProofPage {
         };
         let place = &finding.details().place;
         out.bold_sentence(&finding.details().claim);
-        if finding.is_being_proved {
-            out.text("▹ Being tested now. The result will show here.", Role::Key);
-        }
         let Some(shown) = &finding.proof else {
-            return format!("{place} has no test");
+            self.can_run = false;
+            self.may_be_replaced = !finding.is_being_proved;
+            if finding.is_being_proved {
+                out.text("▹ Being tested now. The result will show here.", Role::Key);
+            } else {
+                out.text("It has no test.", Role::Dim);
+            }
+            return place.to_string();
         };
-        self.may_be_replaced = !shown.shows_defect();
+        self.can_run = shown.reproduction.can_run();
+        self.may_be_replaced = !finding.shows_defect() && !finding.is_fixed();
 
         proof::write_outcome(out, model, finding, shown);
         if let Some(replay) = &finding.replay {
@@ -85,7 +92,7 @@ impl Page for ProofPage {
             proof::write_execution(out, "On this revision", replay);
         }
         out.blank_line();
-        if shown.reproduction.can_run() {
+        if self.can_run {
             let is_wide = out.width >= MIN_WIDTH_FOR_TWO_COLUMNS;
             if is_wide == self.is_layout_switched {
                 proof::write_stacked(out, shown);
@@ -93,15 +100,14 @@ impl Page for ProofPage {
                 proof::write_side_by_side(out, shown);
             }
         }
-        let scripted = if model.review.scripted {
+        let note = if finding.is_being_proved {
+            " · ▹ being tested again"
+        } else if model.review.scripted {
             " · scripted, nothing was run"
         } else {
             ""
         };
-        format!(
-            "{place} · test by {}{scripted}",
-            shown.reproduction.reviewer
-        )
+        format!("{place} · test by {}{note}", shown.reproduction.reviewer)
     }
 
     fn hints(&self, keymap: &Keymap) -> Vec<Hint> {
@@ -110,11 +116,13 @@ impl Page for ProofPage {
         } else {
             "run again"
         };
-        let mut hints = vec![Hint::new("r", run)];
+        let mut hints = Vec::new();
+        if self.can_run {
+            hints.extend([Hint::new("r", run), Hint::new("K", "keep its files")]);
+        }
         if self.may_be_replaced {
             hints.push(Hint::new("w", "write another…"));
         }
-        hints.push(Hint::new("K", "keep its files"));
         hints.extend(keymap.hints(&[
             (Action::Accept, "accept"),
             (Action::Back, "close"),
@@ -127,18 +135,20 @@ impl Page for ProofPage {
 
     fn handle_key(&mut self, key: PageKey, state: &mut State) -> Option<Response> {
         let finding = state.model.review.findings.get(&self.id)?;
-        let shown = finding.proof.clone()?;
+        let shown = finding.proof.clone();
         let is_busy = finding.is_being_proved;
         if let KeyCode::Char(letter @ ('r' | 'w' | 'K')) = key.code {
             if !self.reading_time.allows_key(state) {
                 return Some(Response::Stay);
             }
             match letter {
+                // Without a test, the engine would pay for one.
+                'r' | 'K' if !self.can_run => state.inform("There is no test yet"),
                 'K' => state.send(Command::KeepProof(self.id.clone())),
                 _ if is_busy => state.inform("This finding is being tested already"),
                 'r' => return Some(self.run_again(state)),
                 _ if self.may_be_replaced => return Some(self.ask(ProofRequest::Replace, state)),
-                _ => state.inform("This test shows the defect, so it is kept; r runs it again"),
+                _ => state.inform("This test has shown the defect, so it is kept; r runs it again"),
             }
             return Some(Response::Stay);
         }
@@ -146,7 +156,7 @@ impl Page for ProofPage {
         match key.action? {
             Action::SideBySide => self.is_layout_switched = !self.is_layout_switched,
             Action::Copy => {
-                state.emit(Effect::Copy(report::reproduction_text(&shown)));
+                state.emit(Effect::Copy(report::reproduction_text(&*shown?)));
                 state.inform("Copied the test and its results");
             }
             action if MARKS.contains(&action) => {
