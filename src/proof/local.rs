@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use futures_util::FutureExt;
-use futures_util::future::{BoxFuture, Shared};
+use futures_util::future::BoxFuture;
+use tokio::sync::OnceCell;
 
 use super::checks::{self, Judge, error};
 use super::copies::Tree;
@@ -21,8 +21,8 @@ use crate::redact::Redactor;
 use crate::sandbox::Sandbox;
 
 pub struct LocalRunner {
-    /// A caller that is cancelled leaves the work to the next one.
-    workspace: Shared<BoxFuture<'static, Result<Arc<Workspace>, UserError>>>,
+    inputs: Arc<Inputs>,
+    workspace: OnceCell<Result<Arc<Workspace>, UserError>>,
 }
 
 impl LocalRunner {
@@ -42,21 +42,19 @@ impl LocalRunner {
             settings,
             cache_folder,
         });
-        let workspace = async { Workspace::prepare(inputs).await.map(Arc::new) };
         Self {
-            workspace: workspace.boxed().shared(),
+            inputs,
+            workspace: OnceCell::new(),
         }
     }
 
-    async fn workspace(&self) -> Result<Arc<Workspace>, String> {
-        self.workspace
-            .clone()
-            .await
-            .map_err(|error| error.to_string())
+    async fn workspace(&self) -> Result<Arc<Workspace>, UserError> {
+        let prepare = || async { Workspace::prepare(self.inputs.clone()).await.map(Arc::new) };
+        self.workspace.get_or_init(prepare).await.clone()
     }
 
     async fn try_prove(&self, experiment: &Experiment) -> Result<Proof, String> {
-        let workspace = self.workspace().await?;
+        let workspace = self.workspace().await.map_err(|error| error.to_string())?;
         let trial = Trial::of_finding(&workspace, experiment).await?;
         let turn = Turn::take(&workspace).await;
         let head = trial
@@ -103,7 +101,7 @@ impl LocalRunner {
     }
 
     async fn try_replay(&self, earlier: &Proof, patch: &Patch) -> Result<Execution, String> {
-        let workspace = self.workspace().await?;
+        let workspace = self.workspace().await.map_err(|error| error.to_string())?;
         let edits = patch.edits.iter();
         let edits = edits.filter(|edit| !checks::is_test_harness(edit, earlier));
         let (copy, tree) = patched_head(&workspace, edits)?;
@@ -125,7 +123,16 @@ impl LocalRunner {
     }
 
     async fn try_tests(&self, patch: &Patch) -> Option<TestResults> {
-        let workspace = self.workspace().await.ok()?;
+        let workspace = match self.workspace().await {
+            Ok(workspace) => workspace,
+            Err(failure) => {
+                return Some(TestResults {
+                    command: self.inputs.settings.test.clone(),
+                    execution: error(failure.to_string()),
+                    failed: Vec::new(),
+                });
+            }
+        };
         let (command, focus) = workspace.test_command()?;
         let result = run_tests(&workspace, &command, focus, patch).await;
         let (execution, failed) = result.unwrap_or_else(|reason| (error(reason), Vec::new()));
@@ -140,7 +147,7 @@ impl LocalRunner {
 impl Runner for LocalRunner {
     fn prepare(&self) -> BoxFuture<'_, Result<String, UserError>> {
         Box::pin(async {
-            let workspace = self.workspace.clone().await?;
+            let workspace = self.workspace().await?;
             in_background(move || instructions(&workspace)).await
         })
     }

@@ -19,6 +19,7 @@ mod command;
 mod copies;
 mod instructions;
 mod local;
+mod paths;
 mod repository;
 mod runner;
 mod setup;

@@ -15,4 +15,5 @@ mod changes;
 mod findings;
 mod forges;
 mod reviewers;
+mod running;
 mod server;

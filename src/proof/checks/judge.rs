@@ -104,9 +104,9 @@ impl Judge<'_> {
     pub fn tests(&self, run: &Run) -> (Execution, Vec<String>) {
         let output = cleaned(&run.finished.output, &run.folders);
         let names = failed_tests(&output);
-        let has_no_test = names.is_empty()
-            && count_tests(&output).is_some_and(|counts| counts.passed == 0)
-            && !output.contains("failed");
+        let counts = count_tests(&output);
+        let has_no_test =
+            names.is_empty() && counts.is_some_and(|counts| counts.passed + counts.failed == 0);
         let result = match &run.finished.ending {
             Ending::Stopped(reason) => Err(reason.clone()),
             Ending::Exited(code) if EXIT_CANNOT_START.contains(code) => Err(cannot_start(*code)),

@@ -4,6 +4,7 @@ use super::new_files::{has_same_text, is_loaded_by_name, shadowed_by};
 use super::{mentions, text_of};
 use crate::model::{FileEdit, Proof, Reproduction, one_line};
 use crate::proof::copies::{Tree, file_name, is_plain_path};
+use crate::syntax::is_test_path;
 
 const MAX_TESTED_FILES: usize = 50;
 /// A real fix may have to edit these, although tools load them by name.
@@ -58,7 +59,9 @@ pub fn is_test_harness(edit: &FileEdit, earlier: &Proof) -> bool {
             .any(|part| TEST_RUNNERS.contains(&part.trim_end_matches(".py")));
     let is_project_code =
         MANIFESTS.contains(&name) || name == "build.rs" || path.contains("vendor/");
+    let is_named_test = is_test_path(path) && earlier.tested_files.iter().any(|file| file == path);
     is_new_runner
+        || is_named_test
         || is_loaded_by_name(path) && !is_project_code
         || name.ends_with("_test.go") && (adds("func TestMain(") || adds("func init("))
 }
@@ -85,4 +88,47 @@ pub fn check_replay(earlier: &Proof, tree: &Tree) -> Result<(), String> {
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::proof::checks::reproduction_of;
+
+    fn earlier() -> Proof {
+        Proof {
+            tested_files: vec!["cart.py".into(), "tests/cases.txt".into()],
+            ..Proof::inconclusive(reproduction_of(&[("repro.py", "test\n")]), "")
+        }
+    }
+
+    #[test]
+    fn a_patch_is_tried_without_its_edits_to_how_tests_run() {
+        let is_left_out = |path: &str| {
+            let edit = FileEdit {
+                path: path.into(),
+                old: None,
+                new: Some("func TestMain(".into()),
+            };
+            is_test_harness(&edit, &earlier())
+        };
+        for path in [
+            "conftest.py",
+            "pytest.py",
+            "tests/cases.txt",
+            "main_test.go",
+        ] {
+            assert!(is_left_out(path), "{path}");
+        }
+        for path in ["cart.py", "Cargo.toml", "tests/test_cart.py"] {
+            assert!(!is_left_out(path), "{path}");
+        }
+    }
+
+    #[test]
+    fn a_kept_reproduction_is_run_again_unless_it_has_been_edited() {
+        let check = |text| check_replay(&earlier(), &Tree::of(&[("repro.py", text)]));
+        assert_eq!(check("test\r\n"), Ok(()));
+        assert!(check("pass\n").is_err());
+    }
 }

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::model::printable;
+use crate::proof::paths::replace_folder;
 use crate::redact::Redactor;
 
 const KEPT_START_BYTES: usize = 2000;
@@ -36,16 +37,9 @@ static DEFECT_LINE: LazyLock<Regex> = LazyLock::new(|| {
 pub fn cleaned(output: &str, folders: &[(PathBuf, &str)]) -> String {
     let mut text = TERMINAL_CODES.replace_all(output, "").into_owned();
     for (folder, name) in folders {
-        let folder = folder.to_string_lossy();
-        let folder = folder.trim_end_matches('/');
-        if folder.is_empty() {
-            continue;
-        }
-        if name.is_empty() {
-            text = text.replace(&format!("file://{folder}/"), "");
-            text = text.replace(&format!("{folder}/"), "").replace(folder, ".");
-        } else {
-            text = text.replace(&format!("{folder}/"), &format!("{name}/"));
+        // A home can be the root, as for a service.
+        if folder.parent().is_some() {
+            text = replace_folder(&text, folder.components().as_path(), name.as_ref());
         }
     }
     text

@@ -22,8 +22,8 @@ static SUMMARY: LazyLock<Regex> = LazyLock::new(|| {
             | test\x20result:
             | \x20* Tests:?\x20+ (?: [0-9] | no\x20tests )
             | No\x20test (?: s | \x20files ) \x20found
-            | \x20+ [0-9]+\x20 (?: passing | pending | pass$ | skip$ )
-            | (?: \# | ℹ ) \x20 (?: pass | skipped | todo ) \x20[0-9]+$
+            | \x20+ [0-9]+\x20 (?: passing | failing | pending | pass$ | fail$ | skip$ )
+            | (?: \# | ℹ ) \x20 (?: pass | fail | skipped | todo ) \x20[0-9]+$
             | Ran\x20[0-9]+\x20tests?\x20in\x20
             | (?: OK | FAILED ) \x20\(
             | \x20* ---\x20 (?: PASS | SKIP | FAIL ):
@@ -34,7 +34,7 @@ static SUMMARY: LazyLock<Regex> = LazyLock::new(|| {
 
 /// A number with its word, in either order.
 static COUNT: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"([0-9]+) ([a-z]+)|(pass|skipped|todo|expected failures)[ =]([0-9]+)")
+    pattern(r"([0-9]+) ([a-z]+)|(pass|fail|skipped|todo|expected failures)[ =]([0-9]+)")
 });
 
 static FAILED_TEST: LazyLock<Regex> = LazyLock::new(|| {
@@ -56,6 +56,7 @@ static FAILED_TEST: LazyLock<Regex> = LazyLock::new(|| {
 #[derive(Debug, Default, PartialEq)]
 pub struct TestCounts {
     pub passed: u64,
+    pub failed: u64,
     pub skipped: u64,
 }
 
@@ -68,6 +69,7 @@ pub fn count_tests(output: &str) -> Option<TestCounts> {
         let line = found.as_str().trim_start();
         if line.starts_with("--- ") {
             counts.passed += u64::from(line.starts_with("--- PASS"));
+            counts.failed += u64::from(line.starts_with("--- FAIL"));
             counts.skipped += u64::from(line.starts_with("--- SKIP"));
         } else if line.starts_with(['o', '?']) {
             counts.passed += u64::from(!is_go_verbose && !line.contains("[no test"));
@@ -90,11 +92,12 @@ fn add_counts(line: &str, counts: &mut TestCounts) {
         let number = u64::from(number.unwrap_or(0));
         match text(2, 3).unwrap_or_default() {
             "passed" | "passing" | "pass" | "test" | "tests" => counts.passed += number,
+            "failed" | "failing" | "fail" => counts.failed += number,
             "skipped" | "skip" | "ignored" | "xfailed" | "pending" | "todo"
             | "expected failures" => {
                 counts.skipped += number;
                 // unittest counts these among the tests that it ran.
-                if line.starts_with("OK") {
+                if line.starts_with("OK") || line.starts_with("FAILED") {
                     counts.passed = counts.passed.saturating_sub(number);
                 }
             }
@@ -112,6 +115,9 @@ pub fn why_pass_is_empty(output: &str, failing: Option<&str>) -> Option<&'static
         (Some(now), _) if now.passed == 0 => Some("it ran no test"),
         (Some(now), Some(Some(before))) if now.skipped > before.skipped => {
             Some("a test was skipped that ran before")
+        }
+        (Some(now), Some(Some(before))) if now.passed < before.passed + before.failed => {
+            Some("it ran fewer tests than when it showed the defect")
         }
         (None, Some(Some(_))) => Some("it ended without the test runner's report"),
         _ => None,
@@ -170,6 +176,7 @@ mod tests {
     fn a_pass_is_empty_if_it_skips_or_hides_what_failed_before() {
         let failing = Some("1 failed, 1 passed in 0.01s");
         assert!(why_pass_is_empty("1 passed, 1 skipped in 0.01s", failing).is_some());
+        assert!(why_pass_is_empty("1 passed in 0.01s", failing).is_some());
         assert!(why_pass_is_empty("", failing).is_some());
         assert_eq!(why_pass_is_empty("2 passed in 0.01s", failing), None);
     }

@@ -40,6 +40,7 @@ struct Node {
     /// For each project that has a `node_modules`, the checkout that it is in.
     installs: BTreeMap<String, PathBuf>,
     other_programs: Vec<(&'static str, PathBuf)>,
+    uses_pnpm: bool,
 }
 
 pub fn find(tree: &Tree, installed: &Installed) -> Option<Box<dyn Toolchain>> {
@@ -82,6 +83,7 @@ pub fn find(tree: &Tree, installed: &Installed) -> Option<Box<dyn Toolchain>> {
         own_packages,
         installs,
         other_programs,
+        uses_pnpm: !tree.folders_with(&["pnpm-lock.yaml"]).is_empty(),
     }))
 }
 
@@ -224,8 +226,10 @@ impl Toolchain for Node {
         environment.set("npm_config_offline", "true");
         environment.set("npm_config_update_notifier", "false");
         // pnpm would try to download another version of itself, or to install anew.
-        environment.set("npm_config_manage_package_manager_versions", "false");
-        environment.set("npm_config_verify_deps_before_run", "false");
+        if self.uses_pnpm {
+            environment.set("npm_config_manage_package_manager_versions", "false");
+            environment.set("npm_config_verify_deps_before_run", "false");
+        }
     }
 
     fn test_command(&self, tree: &Tree, focus: &str) -> Option<Vec<String>> {

@@ -222,7 +222,8 @@ impl Toolchain for Python {
         };
         format!(
             "A plain script is best: [\"python\", \"repro_NAME.py\"]. The project's own packages \
-             are imported from the copy by their usual names, so leave sys.path alone. {pytest}"
+             are imported from the copy by their usual names. For a loose module, put its \
+             folder on sys.path by a relative path. {pytest}"
         )
     }
 

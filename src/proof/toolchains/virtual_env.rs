@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use super::toolchain::{Access, children};
 use crate::proof::copies::{Entry, Files};
+use crate::proof::paths::replace_folder;
 
 const SETTINGS_FILE: &str = "pyvenv.cfg";
 /// Its name sorts before those of other `.pth` files, which Python reads in order.
@@ -183,36 +184,5 @@ fn read_script(path: &Path) -> Option<String> {
         Some(text)
     } else {
         None
-    }
-}
-
-/// Replaces the path `old` wherever it is a whole path, or the start of one.
-fn replace_folder(text: &str, old: &Path, new: &Path) -> String {
-    let old = old.to_string_lossy();
-    let is_part_of_name = |c: char| c.is_alphanumeric() || "-_.".contains(c);
-    let mut replaced = String::new();
-    let mut copied_up_to = 0;
-    for (start, _) in text.match_indices(&*old) {
-        let end = start + old.len();
-        if !text[..start].ends_with(is_part_of_name) && !text[end..].starts_with(is_part_of_name) {
-            replaced += &text[copied_up_to..start];
-            replaced += &new.to_string_lossy();
-            copied_up_to = end;
-        }
-    }
-    replaced + &text[copied_up_to..]
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_whole_paths_are_pointed_at_the_copy() {
-        let text = "{'a': '/shop/src/a', 'b': '/shop-two/b', 'c': '/my/shop/c'}\n/shop";
-        assert_eq!(
-            replace_folder(text, "/shop".as_ref(), "/copy".as_ref()),
-            "{'a': '/copy/src/a', 'b': '/shop-two/b', 'c': '/my/shop/c'}\n/copy"
-        );
     }
 }

@@ -171,7 +171,7 @@ async fn run_setup(
         time_limit: inputs.long_time_limit(),
     };
     let mut run = Run::of(command.run(tools.confinement(inputs, temp_folder)).await);
-    run.folders = vec![(folder.join("code"), ""), (folder.join("home"), "~")];
+    run.folders = vec![(folder.join("code"), "."), (folder.join("home"), "~")];
     let judge = Judge {
         redactor: &inputs.redactor,
         tree: tree_for_setup(inputs, revisions),

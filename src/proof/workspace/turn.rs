@@ -133,13 +133,13 @@ impl Turn {
         };
         let inputs = &self.workspace.inputs;
         let mut folders = vec![
-            (folder.join("code"), ""),
+            (folder.join("code"), "."),
             (folder.join("home"), "~"),
             (folder.to_owned(), ".."),
             (self.workspace.temp_folder.path().to_owned(), "../.."),
         ];
         // Dependencies show under their real paths.
-        folders.extend(inputs.change.info.root.clone().map(|root| (root, "")));
+        folders.extend(inputs.change.info.root.clone().map(|root| (root, ".")));
         folders.extend(std::env::home_dir().map(|home| (home, "~")));
         Run {
             finished,
