@@ -13,6 +13,7 @@ mod node;
 mod python;
 mod toolchain;
 mod virtual_env;
+mod vitest;
 
 use std::path::{Path, PathBuf};
 

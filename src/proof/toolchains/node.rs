@@ -12,6 +12,7 @@ use super::toolchain::{
     Access, Environment, Installed, Toolchain, ask, children, enclosing, find_program, is_sample,
     words,
 };
+use super::vitest;
 use crate::proof::copies::{Entry, Files, Tree, join};
 
 pub const EXTENSIONS: &[&str] = &[
@@ -41,6 +42,7 @@ struct Node {
     installs: BTreeMap<String, PathBuf>,
     other_programs: Vec<(&'static str, PathBuf)>,
     uses_pnpm: bool,
+    vitest_checks_types: bool,
 }
 
 pub fn find(tree: &Tree, installed: &Installed) -> Option<Box<dyn Toolchain>> {
@@ -55,7 +57,7 @@ pub fn find(tree: &Tree, installed: &Installed) -> Option<Box<dyn Toolchain>> {
     let mut installs = BTreeMap::new();
     for project in &projects {
         let mut checkouts = installed.checkouts.iter();
-        if let Some(checkout) = checkouts.find(|root| modules_of(root, project).is_dir()) {
+        if let Some(checkout) = checkouts.find(|root| is_installed(tree, root, project)) {
             installs.insert(project.clone(), checkout.clone());
         }
         if !is_sample(project)
@@ -83,12 +85,23 @@ pub fn find(tree: &Tree, installed: &Installed) -> Option<Box<dyn Toolchain>> {
         own_packages,
         installs,
         other_programs,
+        vitest_checks_types: vitest::checks_types(tree),
         uses_pnpm: !tree.folders_with(&["pnpm-lock.yaml"]).is_empty(),
     }))
 }
 
 fn modules_of(checkout: &Path, project: &str) -> PathBuf {
     checkout.join(project).join("node_modules")
+}
+
+/// Whether the user has a `node_modules` for `project`. One that the change itself brings does not
+/// count, since it could be a link to any folder of the user's.
+fn is_installed(tree: &Tree, checkout: &Path, project: &str) -> bool {
+    let path = join(project, "node_modules");
+    let real = modules_of(checkout, project).canonicalize();
+    tree.has_room_for(&path)
+        && !tree.left_out.contains(&path)
+        && real.is_ok_and(|real| real.is_dir() && real.ends_with("node_modules"))
 }
 
 /// Null if the file is missing or is not JSON.
@@ -160,7 +173,8 @@ impl Toolchain for Node {
         let mut managers = vec!["node"];
         managers.extend(self.other_programs.iter().map(|(name, _)| *name));
         format!(
-            "You can use {}. On PATH are {}, and the programs in node_modules/.bin. Put the file \
+            "A plain script is quicker and surer than a test runner. \
+             You can use {}. On PATH are {}, and the programs in node_modules/.bin. Put the file \
              in the package that it tests, and a test where that package's runner looks for tests. \
              Build output that git ignores, such as dist/, is not in the copy: import the source \
              by a relative path, or have the command build first, into files that git ignores.",
@@ -211,6 +225,9 @@ impl Toolchain for Node {
                     add(&name, self.package_link(code, checkout, &name, path));
                 }
             }
+        }
+        if self.vitest_checks_types {
+            vitest::replace_links_by_copies(code, self.installs.keys(), files);
         }
     }
 

@@ -229,7 +229,7 @@ impl Toolchain for Python {
 
     fn add_access(&self, access: &mut Access) {
         for env in &self.envs {
-            env.add_access(access);
+            env.add_access(&self.own_modules, access);
         }
         if let Some(interpreter) = &self.interpreter {
             access.add_tool("python3", &interpreter.path);

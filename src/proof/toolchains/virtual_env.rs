@@ -37,6 +37,12 @@ impl VirtualEnv {
             .into_iter()
             .map(|(name, _)| format!("lib/{name}/site-packages"))
             .find(|path| folder.join(path).is_dir())?;
+        // These become visible, so they must be what they seem.
+        let interpreter_name = interpreter.file_name()?.to_str()?;
+        if !interpreter_name.starts_with("py") || !is_really_inside(&folder.join(&packages), folder)
+        {
+            return None;
+        }
         Some(Self {
             folder: folder.to_owned(),
             checkout: checkout.map(Path::to_owned),
@@ -77,15 +83,23 @@ impl VirtualEnv {
         self.folder.join(&self.packages).join(name).exists()
     }
 
-    pub fn add_access(&self, access: &mut Access) {
+    pub fn add_access(&self, own_modules: &BTreeSet<String>, access: &mut Access) {
         access.programs.push(self.interpreter.clone());
         // Python looks for its standard library from here, which may be a link or, for an
         // interpreter that was copied, another installation.
         if let Some(home) = self.setting("home") {
             access.programs.push(Path::new(home).join("python3"));
         }
-        access.readable.push(self.folder.join(&self.packages));
-        access.readable.push(self.folder.join("share"));
+        let packages = self.folder.join(&self.packages);
+        // An installed version of the project has its secrets unredacted.
+        access
+            .hidden
+            .extend(own_modules.iter().map(|name| packages.join(name)));
+        access.readable.push(packages);
+        let data = self.folder.join("share");
+        if is_really_inside(&data, &self.folder) {
+            access.readable.push(data);
+        }
         for (name, path) in self.programs() {
             if !is_interpreter(&name) && read_script(&path).is_none() {
                 access.readable.push(path);
@@ -96,7 +110,10 @@ impl VirtualEnv {
     /// What is in `bin`, except the scripts that activate it, to which people add their secrets.
     fn programs(&self) -> Vec<(String, PathBuf)> {
         let mut programs = children(&self.folder.join("bin"));
-        programs.retain(|(name, path)| path.is_file() && !name.to_lowercase().contains("activate"));
+        programs.retain(|(name, path)| {
+            let is_own = is_interpreter(name) || is_really_inside(path, &self.folder);
+            is_own && path.is_file() && !name.to_lowercase().contains("activate")
+        });
         programs
     }
 
@@ -136,7 +153,10 @@ impl VirtualEnv {
                 || name.ends_with(".egg-link")
                 || name.starts_with('_') && name.ends_with(".py");
             let mut entry = Entry::Link(path.clone());
-            if may_name_checkout && let Ok(text) = std::fs::read_to_string(&path) {
+            if may_name_checkout
+                && !path.is_symlink()
+                && let Ok(text) = std::fs::read_to_string(&path)
+            {
                 entry = Entry::file(self.pointed_at(code, &text), false);
             }
             add(&format!("{}/{name}", self.packages), entry);
@@ -167,6 +187,14 @@ impl VirtualEnv {
             Some(checkout) => replace_folder(&text, checkout, code),
             None => text,
         }
+    }
+}
+
+/// Whether `path` is in `folder` when all links have been followed.
+fn is_really_inside(path: &Path, folder: &Path) -> bool {
+    match (path.canonicalize(), folder.canonicalize()) {
+        (Ok(path), Ok(folder)) => path.starts_with(folder),
+        _ => false,
     }
 }
 

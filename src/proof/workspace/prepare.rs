@@ -176,7 +176,15 @@ async fn run_setup(
         redactor: &inputs.redactor,
         tree: tree_for_setup(inputs, revisions),
     };
-    setup::check(&run, &judge)
+    setup::check(&run, &judge)?;
+    // What is in these is shown to reproductions, so neither may lead elsewhere.
+    if folder.join("code").is_symlink() || folder.join("home").is_symlink() {
+        return Err(UserError::config(
+            "`setup` under [proof] has replaced its own folder by a link",
+            "correct it",
+        ));
+    }
+    Ok(())
 }
 
 fn write_setup_folder(

@@ -86,8 +86,8 @@ impl View {
 
     /// Masks a folder inside a visible one, if it exists.
     pub fn hide(&mut self, folder: &Path) {
-        if let Ok(real) = folder.canonicalize()
-            && real.is_dir()
+        if folder.symlink_metadata().is_ok_and(|entry| entry.is_dir())
+            && let Ok(real) = folder.canonicalize()
         {
             self.hidden.insert(real);
         }

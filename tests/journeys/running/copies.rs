@@ -73,6 +73,21 @@ fn a_failure_that_a_placeholder_causes_is_not_a_defect() {
 }
 
 #[test]
+fn a_link_named_node_modules_opens_no_folder_of_the_users() {
+    let Some(world) = world_with(&["node"]) else {
+        return;
+    };
+    let private = world.home.join("project/node_modules");
+    std::fs::create_dir_all(&private).unwrap();
+    std::fs::write(private.join("mine"), "").unwrap();
+    symlink(&private, world.repo.join("node_modules")).unwrap();
+    world.commit(&[("package.json", "{}"), ("index.js", "")]);
+    let script = format!("open({:?})\n", private.join("mine"));
+    let proof = proof_of(&world, Case::negative_total(&[("repro.py", &script)]), "");
+    assert_inconclusive(&proof, "exited with 1");
+}
+
+#[test]
 fn a_run_sees_nothing_that_an_earlier_one_has_left() {
     let Some(world) = world_with(&[]) else { return };
     let script = format!(

@@ -28,7 +28,9 @@ fn assert_each_copy_answers(world: &mut World, case: Case) {
 }
 
 fn output<'a>(proof: &'a Value, run: &str) -> &'a str {
-    proof[run]["output"].as_str().unwrap()
+    proof[run]["output"]
+        .as_str()
+        .unwrap_or_else(|| panic!("{proof:#}"))
 }
 
 #[test]
@@ -258,10 +260,13 @@ fn cargo_builds_a_dependency_once_and_for_a_second_reproduction_only_its_test() 
     configure(&world, &[first, second], "");
 
     let report = report(&world);
-    let proof = &report["findings"][1]["proof"];
-    assert_contains(
-        output(proof, "head"),
-        "compiled: hex price repro_a repro_b .",
-    );
-    assert_contains(output(proof, "base"), "compiled: price repro_a repro_b .");
+    // Either may have run first.
+    let proofs = [0, 1].map(|number| &report["findings"][number]["proof"]);
+    let logs = |run| {
+        proofs
+            .map(|proof| output(proof, run).replace("repro_b", "repro_a"))
+            .concat()
+    };
+    assert_contains(&logs("head"), "compiled: hex price repro_a repro_a .");
+    assert_contains(&logs("base"), "compiled: price repro_a repro_a .");
 }

@@ -106,10 +106,9 @@ pub fn configure(world: &World, cases: &[Case], settings: &str) {
         let text = std::fs::read_to_string(world.repo.join(case.path)).unwrap();
         let line = text.lines().position(|line| line.contains(case.quote));
         let claims = ["The total is wrong", "Nobody gets greeted politely"];
-        let severities = ["warning", "nit"];
         let finding = json!({
             "type": "finding",
-            "severity": severities[number],
+            "severity": "warning",
             "category": "correctness",
             "path": case.path,
             "line_start": line.unwrap() + 1,
