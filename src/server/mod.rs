@@ -28,7 +28,7 @@ use self::error::HttpError;
 use self::threads::{Role, Wakeups};
 use self::webhooks::DeliveryCounts;
 #[cfg(feature = "workers")]
-pub use self::workers::{Dispatcher, Worker};
+pub use self::workers::{Dispatcher, RemoteRunners, Worker};
 use crate::forge::Forges;
 use crate::model::{Project, UserError};
 use crate::queue::Watcher;

@@ -200,7 +200,7 @@ fn connect_workers(
     config: &Config,
 ) -> Result<(PanelOptions, Router), UserError> {
     use crate::config::SandboxMode;
-    use crate::server::Dispatcher;
+    use crate::server::{Dispatcher, RemoteRunners};
 
     if config.reviewers.is_empty() {
         return Err(UserError::config(
@@ -211,8 +211,13 @@ fn connect_workers(
     let is_sandboxed = config.review.sandbox != SandboxMode::Off;
     let dispatcher = Dispatcher::connect(runtime, postgres, url, is_sandboxed)?;
     let routes = dispatcher.routes();
+    let runners = RemoteRunners {
+        dispatcher: dispatcher.clone(),
+        queue_timeout: std::time::Duration::from_secs(config.review.timeout.0),
+    };
     let panel = PanelOptions {
         remote_reviewers: Some(Arc::new(dispatcher)),
+        runners: Some(Arc::new(runners)),
         ..PanelOptions::default()
     };
     Ok((panel, routes))

@@ -8,26 +8,22 @@ use axum::extract::{DefaultBodyLimit, FromRequest, Request, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::routing::post;
 use axum::{Json, Router};
-use futures_util::future::BoxFuture;
 use graphile_worker::{JobKeyMode, JobSpec, WorkerUtils};
 use tokio::runtime::{Handle, Runtime};
-use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::{
-    Assignment, HEARTBEAT_INTERVAL, Report, SCHEMA, Ticket, WORKER_TIMEOUT, lazy_pool,
-    postgres_error, reviewer_label,
+    Assignment, HEARTBEAT_INTERVAL, Report, Revision, SCHEMA, Ticket, WORKER_TIMEOUT, Work,
+    lazy_pool, postgres_error,
 };
-use crate::config::ReviewerSettings;
-use crate::engine::RemoteReviewers;
-use crate::model::{ChangeInfo, Head, Usage, UserError};
-use crate::prompt::estimate_tokens;
-use crate::reviewers::{self, Call, Failure, Output, Reviewer};
+use crate::model::UserError;
+use crate::reviewers::Failure;
 use crate::server::access::bearer_token;
 use crate::server::lock;
 
 /// How many workers may try one call. This stops a call that crashes its worker from being retried
 /// forever.
-const MAX_ATTEMPTS: u32 = 4;
+pub(super) const MAX_ATTEMPTS: u32 = 4;
 /// How often an unclaimed ticket is queued again, in case PostgreSQL lost it or was down.
 const REQUEUE_INTERVAL: Duration = Duration::from_secs(20);
 const MAX_REPORT_BYTES: usize = 160 << 20;
@@ -58,8 +54,8 @@ struct PendingCall {
     events: UnboundedSender<CallEvent>,
 }
 
-/// What the routes pass on to the reviewer that waits for a call.
-enum CallEvent {
+/// What the routes pass on to whoever waits for a call.
+pub(super) enum CallEvent {
     /// The worker was lost, and another one is starting the call over.
     WorkerLost,
     Report(Report),
@@ -98,6 +94,40 @@ impl Dispatcher {
             .route("/calls/report", post(report))
             .layer(DefaultBodyLimit::max(MAX_REPORT_BYTES))
             .with_state(self.clone())
+    }
+
+    /// Whether the server asks for its reviewers to run in a sandbox.
+    pub(super) fn is_sandboxed(&self) -> bool {
+        self.0.is_sandboxed
+    }
+
+    /// Makes a ticket for the workers that offer `label`. It is queued once it is waited for.
+    pub(super) fn open_ticket(
+        &self,
+        label: String,
+        revision: Revision,
+        work: Work,
+    ) -> Result<OpenTicket, Failure> {
+        let secret = random_secret()?;
+        let (sender, events) = unbounded_channel();
+        let pending = PendingCall {
+            assignment: Assignment {
+                attempt: 0,
+                revision,
+                work,
+            },
+            sequence: 0,
+            last_contact: None,
+            events: sender,
+        };
+        self.calls().insert(secret.clone(), pending);
+        Ok(OpenTicket {
+            dispatcher: self.clone(),
+            secret,
+            label,
+            events,
+            requeue_after: Duration::ZERO,
+        })
     }
 
     fn calls(&self) -> MutexGuard<'_, HashMap<String, PendingCall>> {
@@ -200,131 +230,39 @@ async fn report(State(dispatcher): State<Dispatcher>, request: Request) -> Resul
     Ok(())
 }
 
-impl RemoteReviewers for Dispatcher {
-    fn reviewer(&self, settings: &ReviewerSettings, info: &ChangeInfo) -> Arc<dyn Reviewer> {
-        Arc::new(RemoteReviewer {
-            dispatcher: self.clone(),
-            settings: settings.clone(),
-            info: info.clone(),
-        })
-    }
-}
-
-/// A reviewer whose calls are made by workers.
-struct RemoteReviewer {
+/// A ticket whose work has not ended. Dropping it tells its worker to stop.
+pub(super) struct OpenTicket {
     dispatcher: Dispatcher,
-    settings: ReviewerSettings,
-    info: ChangeInfo,
-}
-
-/// Invalidates a ticket when dropped, no matter how its call ends.
-struct TicketGuard<'a> {
-    dispatcher: &'a Dispatcher,
     secret: String,
+    label: String,
+    events: UnboundedReceiver<CallEvent>,
+    /// It starts at zero, so that the first wait queues the ticket.
+    requeue_after: Duration,
 }
 
-impl Drop for TicketGuard<'_> {
-    fn drop(&mut self) {
-        self.dispatcher.calls().remove(&self.secret);
-    }
-}
-
-impl RemoteReviewer {
-    /// Builds what a worker needs to make `call`. None unless the change is a pull request.
-    fn assignment(&self, call: &Call) -> Option<Assignment> {
-        let Head::Commit(head) = self.info.head.clone() else {
-            return None;
-        };
-        Some(Assignment {
-            attempt: 0,
-            reviewer: reviewer_label(&self.settings, self.dispatcher.0.is_sandboxed),
-            run: call.tag.run(),
-            pull: self.info.pull.as_ref()?.summary.id.clone(),
-            base: self.info.base.clone()?,
-            head,
-            exclude: self.info.exclude_patterns.clone(),
-            request: (**call.request).clone(),
-            schema: call.schema.cloned(),
-            caps: call.caps,
-            withheld_tools: call.withheld_tools.to_vec(),
-            idle_timeout: call.idle_timeout,
-        })
-    }
-
-    /// Queues a ticket for `call`, and forwards the workers' outputs until the call ends.
-    async fn call_worker(&self, call: Call<'_>) -> Result<(), Failure> {
-        let assignment = self
-            .assignment(&call)
-            .ok_or_else(|| Failure::new("workers review only pull requests"))?;
-        let ticket = TicketGuard {
-            dispatcher: &self.dispatcher,
-            secret: random_secret()?,
-        };
-        let label = assignment.reviewer.clone();
-        let (sender, mut events) = unbounded_channel();
-        let pending = PendingCall {
-            assignment,
-            sequence: 0,
-            last_contact: None,
-            events: sender,
-        };
-        self.dispatcher
-            .calls()
-            .insert(ticket.secret.clone(), pending);
-        (call.out)(Output::Activity("waiting for a worker".into()));
-
-        // The tokens that lost workers used, or are estimated to have used.
-        let mut lost_usage = Usage::default();
-        let mut lost_workers = 0;
-        // What the current worker has reported.
-        let mut current_usage = Usage::default();
-        // It starts at zero, so that the first turn of the loop queues the ticket.
-        let mut timeout = Duration::ZERO;
+impl OpenTicket {
+    /// Waits for news from a worker, and keeps the ticket queued while no worker has it.
+    pub(super) async fn next_event(&mut self) -> CallEvent {
         loop {
-            let Ok(Some(event)) = tokio::time::timeout(timeout, events.recv()).await else {
-                if !self.dispatcher.has_live_worker(&ticket.secret) {
-                    let is_queued = self.dispatcher.enqueue(&ticket.secret, &label).await;
-                    timeout = if is_queued {
-                        REQUEUE_INTERVAL
-                    } else {
-                        HEARTBEAT_INTERVAL
-                    };
-                }
-                continue;
-            };
-            match event {
-                CallEvent::WorkerLost => {
-                    // Even if it reported nothing, it may have sent the prompt.
-                    if current_usage.weighted_tokens() == 0 {
-                        current_usage.input_tokens =
-                            estimate_tokens(call.request.prompt.len()) + self.overhead_tokens();
-                        (call.out)(Output::Turn(Some(current_usage)));
-                    }
-                    lost_usage += std::mem::take(&mut current_usage);
-                    lost_workers += 1;
-                    (call.out)(Output::Retracted);
-                    (call.out)(Output::Warning("a worker was lost during its call".into()));
-                    if lost_workers >= MAX_ATTEMPTS {
-                        return Err(Failure::new(format!(
-                            "{lost_workers} workers were lost during this call"
-                        )));
-                    }
-                }
-                CallEvent::Report(Report { outputs, end, .. }) => {
-                    for mut output in outputs {
-                        match &mut output {
-                            Output::Turn(Some(usage)) => current_usage += *usage,
-                            Output::Usage(total) => *total += lost_usage,
-                            _ => {}
-                        }
-                        (call.out)(output.map_text(|text| call.redactor.text(&text)));
-                    }
-                    if let Some(result) = end {
-                        return result;
-                    }
-                }
+            let received = tokio::time::timeout(self.requeue_after, self.events.recv()).await;
+            if let Ok(Some(event)) = received {
+                return event;
+            }
+            if !self.dispatcher.has_live_worker(&self.secret) {
+                let is_queued = self.dispatcher.enqueue(&self.secret, &self.label).await;
+                self.requeue_after = if is_queued {
+                    REQUEUE_INTERVAL
+                } else {
+                    HEARTBEAT_INTERVAL
+                };
             }
         }
+    }
+}
+
+impl Drop for OpenTicket {
+    fn drop(&mut self) {
+        self.dispatcher.calls().remove(&self.secret);
     }
 }
 
@@ -336,22 +274,4 @@ fn random_secret() -> Result<String, Failure> {
         .fill(&mut bytes)
         .map_err(|_| Failure::new("the system cannot provide random numbers"))?;
     Ok(hex::encode(bytes))
-}
-
-impl Reviewer for RemoteReviewer {
-    fn answer<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, Result<(), Failure>> {
-        Box::pin(self.call_worker(call))
-    }
-
-    fn overhead_tokens(&self) -> u64 {
-        reviewers::overhead_of(&self.settings)
-    }
-
-    fn reports_cost(&self) -> bool {
-        reviewers::reports_cost(&self.settings)
-    }
-
-    fn is_remote(&self) -> bool {
-        true
-    }
 }

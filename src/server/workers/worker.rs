@@ -1,25 +1,24 @@
-//! The worker's side: takes tickets for the reviewers that work here, fetches the commit, and makes
-//! the call.
+//! The worker's side: takes the tickets for what works on this host, and reports on them.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use graphile_worker::{IntoTaskHandlerResult, TaskHandler, WorkerContext, WorkerOptions};
 use reqwest::StatusCode;
+use serde_json::Value;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::watch;
 
+use super::calls::OfferedReviewers;
+use super::host::{Host, worker_failure};
+use super::runners::OfferedRunners;
 use super::{
-    Assignment, HEARTBEAT_INTERVAL, Report, SCHEMA, Ticket, WORKER_TIMEOUT, lazy_pool,
-    postgres_error, reviewer_label,
+    Assignment, HEARTBEAT_INTERVAL, Report, SCHEMA, Ticket, WORKER_TIMEOUT, Work, lazy_pool,
+    postgres_error, runner_label,
 };
-use crate::change::{Selection, Target, load, write_snapshot};
-use crate::config::{Config, Folders, ReviewerSettings, SandboxMode};
-use crate::forge::Forges;
-use crate::model::{ChangeInfo, ReviewRequest, UserError};
-use crate::redact::Redactor;
-use crate::reviewers::{Call, CallTag, Cause, Failure, Output, Reviewer, ReviewerResolver};
+use crate::config::{Config, Folders};
+use crate::model::{ReviewRequest, UserError};
+use crate::reviewers::{Failure, Output};
 
 /// A worker that sends PostgreSQL no heartbeat for this long is considered dead, and its tickets go
 /// to other workers.
@@ -29,30 +28,27 @@ const DEAD_AFTER: Duration = Duration::from_secs(15);
 const SERVER_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_OUTPUTS_PER_REPORT: usize = 500;
 
-/// A process that makes calls to reviewers for a server.
+/// A process that calls reviewers and runs reproductions for a server.
 pub struct Worker {
-    config: Config,
-    folders: Folders,
-    forges: Forges,
+    host: Arc<Host>,
     /// The address of the server, in place of the one that each ticket names.
     server: Option<String>,
     http: reqwest::Client,
-    /// The reviewers that work here, under each label that they can serve.
-    offers: Vec<(String, ReviewerSettings)>,
+    reviewers: OfferedReviewers,
+    /// `None` if this worker runs no reproductions.
+    runners: Option<Arc<OfferedRunners>>,
 }
 
 impl std::fmt::Debug for Worker {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        out.debug_list()
-            .entries(self.offers.iter().map(|(label, _)| label))
-            .finish()
+        out.debug_list().entries(self.labels()).finish()
     }
 }
 
 /// What a call produces: any number of outputs, followed by its result.
 enum CallOutput {
     Output(Output<String>),
-    End(Result<(), Failure>),
+    End(Result<Value, Failure>),
 }
 
 impl Worker {
@@ -64,8 +60,10 @@ impl Worker {
         server: Option<String>,
         only: &[String],
     ) -> Result<Self, UserError> {
-        let offers = working_reviewers(&config, &folders, only).await;
-        if offers.is_empty() {
+        let host = Arc::new(Host::new(config, folders));
+        let reviewers = OfferedReviewers::new(Arc::clone(&host), only).await;
+        let runners = OfferedRunners::new(Arc::clone(&host)).await.map(Arc::new);
+        if reviewers.labels().is_empty() && runners.is_none() {
             return Err(UserError::config(
                 "none of the configured reviewers works on this machine",
                 "copy the server's [[reviewer]] entries, and see `swisscheese doctor`",
@@ -83,12 +81,11 @@ impl Worker {
             )
         })?;
         Ok(Self {
-            forges: Forges::new(&config, &folders, |_| ()),
-            config,
-            folders,
+            host,
             server,
             http,
-            offers,
+            reviewers,
+            runners,
         })
     }
 
@@ -100,6 +97,9 @@ impl Worker {
         stop: watch::Receiver<bool>,
     ) -> Result<(), UserError> {
         let pool = lazy_pool(postgres)?;
+        if let Some(runners) = self.runners.clone() {
+            tokio::spawn(async move { runners.sweep().await });
+        }
         let mut has_run = false;
         while !*stop.borrow() {
             let mut stop = stop.clone();
@@ -110,8 +110,8 @@ impl Worker {
             let options = WorkerOptions::default()
                 .pg_pool(pool.clone())
                 .schema(SCHEMA)
-                .concurrency(self.config.review.parallel.0 as usize)
-                .job_flag_allowlist(self.offers.iter().map(|(label, _)| label.clone()))
+                .concurrency(self.host.config.review.parallel.0 as usize)
+                .job_flag_allowlist(self.labels())
                 .define_job::<Ticket>()
                 .add_extension(Arc::clone(&self))
                 .heartbeat_interval(DEAD_AFTER / 5)
@@ -120,7 +120,7 @@ impl Worker {
                 .recovery_delay(Duration::ZERO)
                 .listen_os_shutdown_signals(false)
                 .shutdown_signal(stopped)
-                .shutdown_grace_period(Duration::from_secs(self.config.review.timeout.0));
+                .shutdown_grace_period(Duration::from_secs(self.host.config.review.timeout.0));
             let failure = match options.init().await {
                 Err(error) if !has_run => return Err(postgres_error(error)),
                 Err(error) => Some(error.to_string()),
@@ -157,19 +157,10 @@ impl Worker {
             return Ok(());
         }
         let assignment: Assignment = claimed.error_for_status()?.json().await?;
-        let Assignment {
-            attempt,
-            run,
-            pull,
-            request,
-            ..
-        } = &assignment;
-        let reviewer = &request.reviewer;
-        tracing::info!(%pull, %run, attempt, %reviewer, task = %request.task, "calling");
 
         let (sender, receiver) = unbounded_channel();
         let call = async {
-            let result = self.call(&assignment, &sender).await;
+            let result = self.work(&assignment, &sender).await;
             // The receiver lives for as long as this future is polled.
             let _ = sender.send(CallOutput::End(result));
             // The last report has yet to be sent, so only `send_reports` ends the `select!`.
@@ -177,188 +168,48 @@ impl Worker {
         };
         // However the reports end, the reviewer is stopped with them.
         let is_delivered = tokio::select! {
-            is_delivered = send_reports(*attempt, receiver, || post("report")) => is_delivered,
+            is_delivered = send_reports(assignment.attempt, receiver, || post("report")) => is_delivered,
             never = call => never,
         };
-        tracing::info!(%pull, %run, %reviewer, is_delivered, "ended");
+        tracing::info!(pull = %assignment.revision.pull, is_delivered, "ended");
         Ok(())
     }
 
-    /// Makes the call in a temporary folder, and sends its outputs to `outputs`.
-    async fn call(
-        self: &Arc<Self>,
+    /// Does what `assignment` asks for. Returns the value for the last report.
+    async fn work(
+        &self,
         assignment: &Assignment,
         outputs: &UnboundedSender<CallOutput>,
-    ) -> Result<(), Failure> {
-        let offer = self
-            .offers
-            .iter()
-            .find(|(label, _)| *label == assignment.reviewer);
-        let (_, settings) =
-            offer.ok_or_else(|| worker_failure("this reviewer is not configured"))?;
-        let parent = self.folders.data.join("calls");
-        std::fs::create_dir_all(&parent).map_err(worker_failure)?;
-        let folder = tempfile::tempdir_in(parent).map_err(worker_failure)?;
-        let copy = folder.path().join("copy");
-        let empty = folder.path().join("empty");
-        let scratch = folder.path().join("scratch");
-        std::fs::create_dir(&empty).map_err(worker_failure)?;
-        std::fs::create_dir(&scratch).map_err(worker_failure)?;
-
-        let (info, redactor) = self.prepare_copy(assignment, &copy).await?;
-        let reviewer = self.resolve_reviewer(settings, &info).await?;
-        // A reviewer whose tools cannot be withheld gets no files to use them on.
-        let checkout = if assignment.withheld_tools.is_empty() || reviewer.can_restrict_tools() {
-            copy
-        } else {
-            empty
-        };
-        let request = ReviewRequest {
-            checkout,
-            ..assignment.request.clone()
-        };
-        let request = redactor.composed_value(request).map_err(worker_failure)?;
-        let mut out = |output: Output| {
-            let mut output = output.map_text(|text| text.into_inner());
-            if let Output::FileRead(path) = &mut output
-                && let Ok(relative) = Path::new(path).strip_prefix(&request.checkout)
-            {
-                *path = relative.display().to_string();
-            }
-            // The server does not know this host's keys, and so could not hide them.
-            match redactor.value(output) {
-                Ok(output) => {
-                    // The receiver lives for as long as the call does.
-                    let _ = outputs.send(CallOutput::Output(output.into_inner()));
-                }
-                Err(_) => tracing::debug!("dropped an output that cannot be redacted"),
-            }
-        };
-        let call = Call {
-            request: &request,
-            schema: assignment.schema.as_ref(),
-            caps: assignment.caps,
-            withheld_tools: &assignment.withheld_tools,
-            tag: CallTag::new(&self.folders.data, &assignment.run, &request.reviewer),
-            scratch: &scratch,
-            idle_timeout: assignment.idle_timeout,
-            pause: Default::default(),
-            redactor: &redactor,
-            out: &mut out,
-        };
-        reviewer.answer(call).await.map_err(|failure| Failure {
-            reason: redactor.text(&failure.reason).into_inner(),
-            ..failure
-        })
-    }
-
-    /// Runs [`Self::write_copy`] on a thread where it may block.
-    async fn prepare_copy(
-        self: &Arc<Self>,
-        assignment: &Assignment,
-        copy: &Path,
-    ) -> Result<(ChangeInfo, Redactor), Failure> {
-        let worker = Arc::clone(self);
-        let assignment = assignment.clone();
-        let copy = copy.to_owned();
-        let task = tokio::task::spawn_blocking(move || worker.write_copy(&assignment, &copy));
-        match task.await.map_err(worker_failure)? {
-            Ok(prepared) => Ok(prepared),
-            Err(error) => {
-                // The call is tried again, and a worker that fails at once would take more than its
-                // share of the tickets.
-                tokio::time::sleep(WORKER_TIMEOUT / 2).await;
-                Err(Failure {
-                    cause: Cause::Transient(None),
-                    ..unbilled_failure(error)
-                })
-            }
-        }
-    }
-
-    /// Resolves the reviewer for `settings`. Fails if it no longer works on this host, or if it
-    /// needs a sandbox and has none.
-    async fn resolve_reviewer(
-        &self,
-        settings: &ReviewerSettings,
-        info: &ChangeInfo,
-    ) -> Result<Arc<dyn Reviewer>, Failure> {
-        let candidate = ReviewerResolver::new(&self.config, &self.folders, Some(info))
-            .resolve(settings.clone())
-            .await;
-        let needs_sandbox =
-            self.config.review.sandbox != SandboxMode::Off && settings.agent.starts_a_process();
-        if needs_sandbox && !candidate.terms.sandboxed {
-            return Err(unbilled_failure("the sandbox has stopped working"));
-        }
-        candidate.reviewer.map_err(unbilled_failure)
-    }
-
-    /// Fetches the commits, and writes a redacted copy of the code to `copy`.
-    fn write_copy(
-        &self,
-        assignment: &Assignment,
-        copy: &Path,
-    ) -> Result<(ChangeInfo, Redactor), UserError> {
+    ) -> Result<Value, Failure> {
         let Assignment {
-            pull, base, head, ..
+            attempt, revision, ..
         } = assignment;
-        let selection = Selection {
-            cwd: self.forges.clone_with_commits(pull, [base, head])?,
-            target: Target::Revision(format!("{base}..{head}")),
-            ..Selection::default()
-        };
-        let mut change = load(&selection, &self.config.review, &mut |_| ())?;
-        change
-            .info
-            .exclude_patterns
-            .extend(assignment.exclude.iter().cloned());
-        let redactor = crate::engine::redactor(&self.config, &change.info, &change.files);
-        write_snapshot(&change, &redactor, copy)?;
-        let info = ChangeInfo {
-            may_have_other_authors: true,
-            ..change.info
-        };
-        Ok((info, redactor))
-    }
-}
-
-/// The configured reviewers that work on this host, under each label that they can serve. A
-/// sandboxed one also takes the calls of a server that does not ask for a sandbox.
-async fn working_reviewers(
-    config: &Config,
-    folders: &Folders,
-    only: &[String],
-) -> Vec<(String, ReviewerSettings)> {
-    let site = ReviewerResolver::new(config, folders, None);
-    let is_sandboxed = config.review.sandbox != SandboxMode::Off;
-    let mut offers = Vec::new();
-    for entry in &config.reviewers {
-        let settings = entry.get_ref();
-        if !only.is_empty() && !only.contains(&settings.name) {
-            continue;
-        }
-        if let Err(error) = site.resolve(settings.clone()).await.reviewer {
-            tracing::warn!(reviewer = settings.name, %error, "the reviewer does not work here");
-            continue;
-        }
-        for in_sandbox in [false, is_sandboxed] {
-            offers.push((reviewer_label(settings, in_sandbox), settings.clone()));
+        let pull = &revision.pull;
+        match (&assignment.work, &self.runners) {
+            (Work::Call(call), _) => {
+                let ReviewRequest { reviewer, task, .. } = &call.request;
+                tracing::info!(%pull, run = %call.run, attempt, %reviewer, %task, "calling");
+                let send = |output| {
+                    // The receiver lives for as long as the call does.
+                    let _ = outputs.send(CallOutput::Output(output));
+                };
+                self.reviewers.call(revision, call, &send).await?;
+                Ok(Value::Null)
+            }
+            (Work::Run(request), Some(runners)) => {
+                tracing::info!(%pull, attempt, "running code");
+                runners.run(revision, request).await
+            }
+            (Work::Run(_), None) => Err(worker_failure("its settings allow no code to run")),
         }
     }
-    offers.dedup_by(|a, b| a.0 == b.0);
-    offers
-}
 
-fn worker_failure(error: impl std::fmt::Display) -> Failure {
-    Failure::new(format!("on its worker: {error}"))
-}
-
-/// Builds a failure that happened before the model was called, and so cost nothing.
-fn unbilled_failure(error: impl std::fmt::Display) -> Failure {
-    Failure {
-        is_unbilled: true,
-        ..worker_failure(error)
+    fn labels(&self) -> Vec<String> {
+        let mut labels = self.reviewers.labels();
+        if self.runners.is_some() {
+            labels.push(runner_label());
+        }
+        labels
     }
 }
 
