@@ -4,6 +4,7 @@
 
 pub mod forge;
 pub mod output;
+pub mod prover;
 pub mod scenes;
 pub mod server;
 pub mod terminal;

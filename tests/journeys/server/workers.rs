@@ -4,6 +4,7 @@ use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
 use crate::support::forge::{Forge, Kind};
 use crate::support::output::assert_contains;
+use crate::support::prover::add_prover;
 use crate::support::server::{Daemon, Server};
 use crate::support::world::{column, eventually, is_alive, negative_total_finding, print_record};
 
@@ -23,21 +24,35 @@ fn create_database() -> String {
 
 /// Starts a worker with a folder of its own, so that it has no clone and no store.
 fn start_worker(forge: &Forge, args: &str) -> Daemon {
+    start_worker_with(forge, args, &forge.world.read("state/config.toml"), &[])
+}
+
+/// Starts a worker that has a sandbox and takes only reproductions, of `repository`.
+fn start_runner(forge: &Forge, postgres: &str, repository: &str) -> Daemon {
+    let config = forge.world.read("state/config.toml");
+    let config = config
+        .replace("sandbox = 'off'", "")
+        .replace("[proof]", &format!("[proof.repository.'{repository}']"));
+    let env = [
+        ("SWISSCHEESE_SANDBOX", "bubblewrap"),
+        ("PATH", "/usr/bin:/bin"),
+    ];
+    start_worker_with(forge, &format!("{postgres} --reviewer none"), &config, &env)
+}
+
+fn start_worker_with(forge: &Forge, args: &str, config: &str, env: &[(&str, &str)]) -> Daemon {
     let folder = forge
         .world
         .home
         .join(format!("worker{}", fastrand::u64(..)));
     std::fs::create_dir(&folder).unwrap();
-    std::fs::write(
-        folder.join("config.toml"),
-        forge.world.read("state/config.toml"),
-    )
-    .unwrap();
+    std::fs::write(folder.join("config.toml"), config).unwrap();
+    let home = [("SWISSCHEESE_HOME", folder.to_str().unwrap())];
 
     Daemon::start(
         &forge.world,
         &format!("worker {args}"),
-        &[("SWISSCHEESE_HOME", folder.to_str().unwrap())],
+        &[env, &home].concat(),
         "taking calls",
     )
 }
@@ -156,4 +171,35 @@ fn what_one_worker_has_spent_stops_the_task_of_another() {
 
     let job = server.wait_for_job(&forge, "failed");
     assert_contains(job["detail"].as_str().unwrap(), "run_tokens");
+}
+
+/// Serves a pull request with one finding, while a worker may run the code of `repository`. The
+/// server itself has no sandbox. Returns the report.
+fn report_with_runner_of(repository: &str) -> serde_json::Value {
+    let script = print_record(&negative_total_finding()) + "cover";
+    let forge = Forge::new(Kind::GitHub, &script);
+    add_prover(&forge);
+    forge.world.append_config("[proof]\nmode = 'always'");
+    let postgres = create_database();
+    let _reviewers = start_worker(&forge, &postgres);
+    let _runner = start_runner(&forge, &postgres, repository);
+
+    let server = Server::start(&forge, &postgres);
+    server.wait_for_job(&forge, "done");
+    forge.world.latest_report()
+}
+
+#[test]
+fn a_worker_runs_the_reproduction_of_a_finding() {
+    let proof = &report_with_runner_of("acme/shop")["findings"][0]["proof"];
+    assert_eq!(proof["outcome"], "reproduced", "{proof}");
+    assert_eq!(proof["base"]["result"], "passed");
+}
+
+#[test]
+fn a_worker_runs_no_code_that_its_own_settings_do_not_allow() {
+    let report = report_with_runner_of("acme/other");
+    assert!(report["findings"][0]["proof"].is_null());
+    assert_eq!(report["findings"][0]["standing"], true);
+    assert_contains(&report.to_string(), "under [proof] for acme/shop");
 }
