@@ -135,7 +135,8 @@ pub(super) fn finding_details(finding: &ReportFinding) -> String {
     }
     let messages = finding.debate.iter();
     let ruling = finding.ruling.as_ref();
-    text += &Support::new(names, finding.is_from_one_family, messages, ruling).to_string();
+    let proof = finding.proof.as_ref();
+    text += &Support::new(names, finding.is_from_one_family, messages, ruling, proof).to_string();
     if finding.status != FindingState::Open {
         text += &format!(", {}", finding.status);
     }

@@ -48,6 +48,7 @@ class Stage(unittest.TestCase):
         }
         for name, content in files.items():
             self.put(self.repo / name, content)
+        self.configure(sandbox="auto", debate="auto")
         self.log = self.root / "requests.jsonl"
         self.server = self.serve(Server(0, {}, "*", self.log))
         self.url = f"http://127.0.0.1:{self.server.server_port}"
@@ -78,11 +79,12 @@ class Stage(unittest.TestCase):
         self.put(self.root / "bin/bwrap", script).chmod(0o755)
         self.env |= {"PATH": f"{self.root}/bin:{self.env['PATH']}", "SWISSCHEESE_LANDLOCK_ABI": "4"}
 
-    def configure(self, sandbox="require", more="", debate="off", **seat):
+    def configure(self, sandbox="require", more="", debate="off", proof="off", **seat):
         lines = "".join(
             f"{key} = {json.dumps(value)}\n" for key, value in {"name": "real", **seat}.items()
         )
-        text = f'[review]\nsandbox = "{sandbox}"\ndebate = "{debate}"\n{more}\n' + (
+        text = f'[proof]\nmode = "{proof}"\n'
+        text += f'[review]\nsandbox = "{sandbox}"\ndebate = "{debate}"\n{more}\n' + (
             f"[[reviewer]]\n{lines}" if seat else ""
         )
         self.put(self.home / ".config/swisscheese/config.toml", text)

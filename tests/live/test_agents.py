@@ -1,9 +1,19 @@
 """The real agent CLIs as reviewers, against a scripted model."""
 
 import json
+import re
 import subprocess
 
 from stage import FINDING, Stage
+
+REPRODUCTION = """import builtins
+builtins.cached = lambda function: function  # stands in for @cached <think>
+from split import share
+try:
+\tshare(1, 0)
+except ZeroDivisionError:
+\traise SystemExit("DEFECT: it divides by zero\\n")
+"""
 
 
 class Contract:
@@ -50,6 +60,14 @@ class Contract:
         )
         self.assertIn("+@cached", self.log.read_text().replace("\\\\@", "@"))
         self.assertNotIn("PLANTED_INSTRUCTION", self.log.read_text())
+
+    def test_the_test_that_it_writes_comes_through_whole_and_is_run(self):
+        self.server.scenarios["*"] = Reproductions(self)
+        self.script = lambda: None
+        proof = self.play(proof="auto")["findings"][0]["proof"]
+        self.assertEqual(
+            (proof["outcome"], proof["files"]), ("reproduced", {"repro_split.py": REPRODUCTION})
+        )
 
     def test_in_the_sandbox_it_can_read_the_snapshot(self):
         self.server.scenarios["*"] = Steps(
@@ -194,6 +212,26 @@ class Stances(list):
             "confidence": 0.8,
         }
         return self.stage.structured({"records": [stance]})
+
+
+class Reproductions(list):
+    """An answer with a finding, and then a test of that finding."""
+
+    def __init__(self, stage):
+        super().__init__([None])
+        self.stage = stage
+
+    def __getitem__(self, index):
+        asked = re.search(r"# Finding (f\w{6})", self.stage.log.read_text())
+        if not asked:
+            return {"text": self.stage.answer}
+        record = {"type": "reproduction", "finding": asked[1], "covers": []}
+        record |= dict.fromkeys(["intended", "unable", "basis", "expects"])
+        record["files"] = [{"path": "repro_split.py", "text": REPRODUCTION}]
+        record["command"] = ["python3", "repro_split.py"]
+        if isinstance(self.stage, WithSchema):
+            return self.stage.structured({"records": [record]})
+        return {"text": json.dumps(record)}
 
 
 class WithSchema:

@@ -69,7 +69,7 @@ class Fixer:
         self.run_program("mark", self.review()["findings"][0]["id"], "accept")
 
         self.env[self.cli.key] = "dummy-key"
-        self.configure(more=reviewer, **self.settings(), judge_only=True)
+        self.configure(more=reviewer, proof="auto", **self.settings(), judge_only=True)
         self.server.scenarios["*"] = FixSteps(self)
         done = self.run_program("fix", "--fixer", "real", "--apply")
         self.assertEqual((self.repo / "split.py").read_text(), CODE.replace(OLD, NEW))

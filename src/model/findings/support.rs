@@ -7,6 +7,7 @@
 use std::fmt;
 
 use super::debate::{DebateMessage, Judgement, Position, Ruling};
+use super::proof::{Proof, ProofOutcome};
 use crate::model::{join_with_and, pluralize};
 
 /// Who found a finding and who checked it. It prints as "found by ann, checked by oli (agrees)".
@@ -17,6 +18,8 @@ pub struct Support<'a> {
     /// The last word of each reviewer that has checked it.
     checks: Vec<&'a DebateMessage>,
     ruling: Option<&'a Ruling>,
+    /// Whether a test has given a result, which is a check too.
+    is_tested: bool,
 }
 
 impl<'a> Support<'a> {
@@ -26,6 +29,7 @@ impl<'a> Support<'a> {
         is_one_family: bool,
         messages: impl Iterator<Item = &'a DebateMessage>,
         ruling: Option<&'a Ruling>,
+        proof: Option<&Proof>,
     ) -> Self {
         let mut checks: Vec<&DebateMessage> = Vec::new();
         for message in messages {
@@ -46,6 +50,7 @@ impl<'a> Support<'a> {
             is_one_family,
             checks,
             ruling,
+            is_tested: proof.is_some_and(|proof| proof.outcome != ProofOutcome::Inconclusive),
         }
     }
 
@@ -97,7 +102,7 @@ impl fmt::Display for Support<'_> {
         f.write_str(self.family_note())?;
         if !checks.is_empty() {
             write!(f, ", checked by {}", join_with_and(&checks))?;
-        } else if self.finders.len() == 1 || self.is_one_family {
+        } else if !self.is_tested && (self.finders.len() == 1 || self.is_one_family) {
             f.write_str(", not checked")?;
         }
         Ok(())

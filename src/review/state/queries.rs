@@ -161,7 +161,8 @@ impl Review {
         let ruling = debate.and_then(|debate| debate.ruling());
         let finders = finding.reviewers();
         let is_one_family = self.panel.are_one_family(&finders);
-        Support::new(finders, is_one_family, messages, ruling)
+        let proof = finding.proof.as_deref();
+        Support::new(finders, is_one_family, messages, ruling, proof)
     }
 
     /// Whether a person has begun to mark the findings.
