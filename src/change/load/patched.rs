@@ -1,7 +1,7 @@
 //! Works out the change that a patch would lead to, so that the panel can review it unapplied.
 //!
-//! Nothing is written to the repository. The result keeps the head of the original, with the patched
-//! files as an overlay, and has the hunks that git would give once the patch is applied.
+//! Nothing is written to the repository. The result keeps the head of the original, with the
+//! patched files as an overlay, and has the hunks that git would give once the patch is applied.
 
 use std::sync::Arc;
 

@@ -162,7 +162,7 @@ fn findings_to_fix(review: &Review) -> Result<(Vec<Finding>, Vec<String>), UserE
             ),
             None => UserError::new(
                 "there is nothing to fix: no finding that you have accepted is still open",
-                "`swisscheese show` lists the findings, and `swisscheese mark ID accept` accepts one",
+                "`swisscheese show` lists the findings",
             ),
         },
     )

@@ -1,7 +1,7 @@
 //! Has the panel review a patch as a further revision of the change.
 //!
-//! This is a usual run, with its cache, rechecks and debates, on a draft log. So it leaves nothing in
-//! the series but what it has cost, and the results that a later review of the same hunks can reuse.
+//! This is a usual run, with its cache, rechecks and debates, on a draft log. So it leaves nothing
+//! in the series but its cost, and the results that a later review of the same hunks can reuse.
 //! Each trial follows the findings of the one before it, so that a finding on the patch does not go
 //! away only because nobody reports it a second time.
 
@@ -188,8 +188,8 @@ impl Trials {
         Ok(events)
     }
 
-    /// Runs the tasks of the trial to their end. After a stop it still waits for them, so that their
-    /// calls are charged.
+    /// Runs the tasks of the trial to their end. After a stop it still waits for them, so that
+    /// their calls are charged.
     async fn run_tasks(
         &self,
         context: &FixContext,
@@ -262,8 +262,8 @@ fn draft_log(
     EventLog::new(store, redacted, redactor, updates)
 }
 
-/// Has a finding checked again even if its own lines are as they were, since its cause may have been
-/// elsewhere.
+/// Has a finding checked again even if its own lines are as they were, since its cause may have
+/// been elsewhere.
 fn ask_for_recheck(events: &mut [ReviewEvent], sources: &[FindingId]) {
     for event in events {
         if let ReviewEvent::FindingCarried {

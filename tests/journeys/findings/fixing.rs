@@ -3,6 +3,7 @@
 
 use serde_json::{Value, json};
 
+use crate::support::forge::{Forge, Kind};
 use crate::support::output::assert_contains;
 use crate::support::terminal::Terminal;
 use crate::support::world::{World, column, eventually, negative_total_finding, print_record};
@@ -14,8 +15,8 @@ const ROUNDED: &str = "    return round(amount - discount)";
 /// It removes the defect, and the reviewer objects to it.
 const ABSOLUTE: &str = "    return abs(amount - discount)";
 
-/// A reviewer that keeps nothing outside its request, as it runs in a sandbox. `FIX` stands for what
-/// it does in a fix, where `write LINE` sets the body of `total`.
+/// A reviewer that keeps nothing outside its request, as it runs in a sandbox. `FIX` stands for
+/// what it does in a fix, where `write LINE` sets the body of `total`.
 const SCRIPT: &str = r#"
 request=$(cat)
 has() { printf %s "$request" | grep -qF -- "$1"; }
@@ -391,4 +392,17 @@ fn a_finding_that_was_reproduced_stays_so_in_the_statistics() {
     let ann = &world.json("stats", 0)["reviewers"][0];
 
     assert_eq!([&ann["tested"], &ann["reproduced"]], [1, 1]);
+}
+
+#[test]
+fn a_pull_request_that_has_had_a_push_is_not_fixed() {
+    let script = print_record(&negative_total_finding()) + "cover";
+    let forge = Forge::new(Kind::GitHub, &script);
+    let id = column(&forge.world.json("review 7", 0), "findings", "id").remove(0);
+    forge.world.run(&format!("mark {id} accept"));
+    assert_contains(&forge.world.run("fix").stderr, "ann cannot make a fix");
+
+    forge.push("shop/text.py", "GREETING = 'Hi'\n");
+
+    assert_contains(&forge.world.run("fix").stderr, "has had a push");
 }

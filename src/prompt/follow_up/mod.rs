@@ -9,7 +9,7 @@ use super::fence::fenced;
 use super::{MAX_LISTED_FILES, PromptInput, pack};
 use crate::model::{Correction, FindingDetails, Side, one_line};
 
-const INSTRUCTIONS: &str = include_str!("follow_up.md");
+const INSTRUCTIONS: &str = include_str!("request.md");
 const MAX_LISTED_FINDINGS: usize = 50;
 const MAX_CLAIM_CHARS: usize = 200;
 
