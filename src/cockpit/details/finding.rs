@@ -50,12 +50,13 @@ fn write_finding(out: &mut TextBuilder, model: &ViewModel, finding: &Finding, le
         write_source(out, model, finding, source);
     }
     debate::write(out, model, finding);
-    if finding.judge_suggestion.is_some() {
+    if let Some(suggestion) = &finding.judge_suggestion {
         let with_fix = FindingDetails {
             suggestion: finding.judge_suggestion.clone(),
             ..finding.details().clone()
         };
         code::write_suggestion(out, model, &with_fix);
+        proof::write_tested_label(out, model, finding, suggestion);
     }
 
     out.blank_line();
@@ -135,8 +136,9 @@ fn write_source(out: &mut TextBuilder, model: &ViewModel, finding: &Finding, sou
         out.sentence("  ".into(), &report.claim, Role::Text);
         out.markdown(2, &report.evidence, Role::Dim);
     }
-    if report.suggestion.is_some() {
+    if let Some(suggestion) = &report.suggestion {
         code::write_suggestion(out, model, report);
+        proof::write_tested_label(out, model, finding, suggestion);
     } else if is_elsewhere {
         code::write_cited(out, model, report);
     }

@@ -16,11 +16,21 @@ const MAX_RESULT_ROWS: usize = 6;
 const MAX_OUTPUT_LINES: usize = 200;
 const MAX_SENTENCE_LENGTH: usize = 600;
 
+pub const TESTED_LABEL: &str = "✓ Tested: the finding's test passes with this.";
+
 /// Whether the suggestion that is offered for `finding` has made its test pass.
 pub fn has_tested_fix(model: &ViewModel, finding: &Finding) -> bool {
     let proof = finding.proof.as_ref();
     proof.is_some_and(|proof| proof.is_suggestion_tested())
         && model.review.best_suggestion(finding).is_some()
+}
+
+/// Follows the suggestion `code`, if that is the one with which the test has passed.
+pub fn write_tested_label(out: &mut TextBuilder, model: &ViewModel, finding: &Finding, code: &str) {
+    let offered = finding.offered_suggestion();
+    if has_tested_fix(model, finding) && offered.is_some_and(|(_, offered)| offered == code) {
+        out.indented(2, TESTED_LABEL, Role::Clear);
+    }
 }
 
 /// What a reader must know besides the outcome, a sentence each.
@@ -57,7 +67,7 @@ pub fn write_summary(out: &mut TextBuilder, model: &ViewModel, finding: &Finding
         return;
     };
     out.blank_line();
-    write_outcome(out, model, finding, proof);
+    write_outcome(out, finding, proof);
     if let Some(line) = proof.head.as_ref().and_then(Execution::defect_line) {
         out.indented(2, &one_line(line, MAX_SENTENCE_LENGTH), Role::Critical);
     }
@@ -67,7 +77,7 @@ pub fn write_summary(out: &mut TextBuilder, model: &ViewModel, finding: &Finding
     }
 }
 
-pub fn write_outcome(out: &mut TextBuilder, model: &ViewModel, finding: &Finding, proof: &Proof) {
+pub fn write_outcome(out: &mut TextBuilder, finding: &Finding, proof: &Proof) {
     if finding.is_proof_from_earlier_revision {
         out.text("On an earlier revision:", Role::Dim);
     }
@@ -76,13 +86,6 @@ pub fn write_outcome(out: &mut TextBuilder, model: &ViewModel, finding: &Finding
     out.item(out.span(format!("{sign} "), role), &headline, role);
     for (text, role) in remarks(finding) {
         out.sentence("  ".into(), &text, role);
-    }
-    if has_tested_fix(model, finding) {
-        out.indented(
-            2,
-            "Its suggestion is tested: the test passes with it.",
-            Role::Clear,
-        );
     }
 }
 

@@ -136,3 +136,15 @@ fn a_tests_output_cannot_control_the_terminal() {
 
     assert!(screen.contains("DEFECT: ^[[2J gone"), "{screen}");
 }
+
+#[test]
+fn a_finding_can_be_posted_without_its_test() {
+    let mut cockpit = super::writing::pull_request();
+    let id = worst_finding(&cockpit);
+    cockpit.stage.prove(&id, reproduced());
+    cockpit.sync();
+    cockpit.press("n a : submit enter G ctrl-f");
+    assert!(cockpit.screen().contains("repro.py"));
+
+    assert!(!cockpit.press("V").screen().contains("repro.py"));
+}

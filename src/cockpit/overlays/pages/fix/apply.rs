@@ -29,6 +29,9 @@ impl Page for ApplyPage {
                 ..finding.details().clone()
             };
             details::code::write_suggestion(out, &state.model, &suggested);
+            if details::proof::has_tested_fix(&state.model, finding) {
+                out.indented(2, details::proof::TESTED_LABEL, Role::Clear);
+            }
             format!("Write this to {place}?")
         } else {
             "This finding no longer has a suggestion".into()

@@ -86,7 +86,7 @@ impl Page for ProofPage {
         self.can_run = shown.reproduction.can_run();
         self.may_be_replaced = !finding.shows_defect() && !finding.is_fixed();
 
-        proof::write_outcome(out, model, finding, shown);
+        proof::write_outcome(out, finding, shown);
         if let Some(replay) = &finding.replay {
             out.blank_line();
             proof::write_execution(out, "On this revision", replay);
