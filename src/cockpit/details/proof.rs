@@ -47,9 +47,15 @@ pub fn remarks(finding: &Finding) -> Vec<(String, Role)> {
         remarks.push((format!("**The test expects:** {expects}"), Role::Text));
     }
     if let Some(detail) = &proof.detail {
-        let label = if is_inconclusive { "No result" } else { "Note" };
+        let label = if !proof.reproduction.can_run() {
+            ""
+        } else if is_inconclusive {
+            "No result: "
+        } else {
+            "Note: "
+        };
         let detail = one_line(detail, MAX_SENTENCE_LENGTH);
-        remarks.push((format!("{label}: {detail}"), Role::Dim));
+        remarks.push((format!("{label}{detail}"), Role::Dim));
     }
     if let Some(note) = finding.later_result() {
         remarks.push((note, Role::Text));
