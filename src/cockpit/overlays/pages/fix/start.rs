@@ -22,7 +22,7 @@ pub struct StartFixPage {
 }
 
 impl StartFixPage {
-    /// Makes the page, and asks the engine for a plan. Without a name, the engine chooses the agent.
+    /// Makes the page, and asks for a plan. Without a name, the engine chooses the agent.
     pub fn open(fixer: Option<&ReviewerName>, state: &mut State) -> Self {
         let fixer = fixer.map(ToString::to_string);
         state.send(Command::Fix(FixCommand::Plan { fixer }));
