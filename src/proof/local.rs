@@ -26,8 +26,8 @@ pub struct LocalRunner {
 }
 
 impl LocalRunner {
-    /// Does no work until it is first used. `cache_folder` is a lasting folder of ours, in which built
-    /// dependencies are kept from one run to the next.
+    /// Does no work until it is first used. `cache_folder` is a lasting folder of ours, in which
+    /// built dependencies are kept from one run to the next.
     pub fn new(
         change: Arc<Change>,
         redactor: Arc<Redactor>,
@@ -64,6 +64,7 @@ impl LocalRunner {
             detail: head.detail.clone(),
             head: Some(head.clone()),
             tested_files: trial.tested_files.clone(),
+            tested_definitions: trial.tested_definitions.clone(),
             ..Proof::inconclusive(experiment.reproduction.clone(), "")
         };
         match head.result {
@@ -114,10 +115,10 @@ impl LocalRunner {
         let failing = failing.map(|head| head.output.as_str());
         let mut execution = trial.run_twice(&turn, copy, &tree, failing).await;
         if execution.result == ExecutionResult::Passed
-            && let Some(path) = earlier.tested_files.iter().find(|path| !tree.has(path))
+            && let Some(name) = checks::missing_subject(earlier, &tree)
         {
             execution.result = ExecutionResult::Error;
-            execution.detail = Some(format!("it passes, but {path}, which it tests, is gone"));
+            execution.detail = Some(format!("it passes, but {name}, which it tests, is gone"));
         }
         Ok(execution)
     }

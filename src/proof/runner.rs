@@ -11,12 +11,12 @@ use crate::model::{Execution, Patch, Place, Proof, Reproduction, UserError};
 /// their time limit.
 pub trait Runner: Send + Sync {
     /// Gets ready to run code. Returns what a model must know in order to write a reproduction,
-    /// such as the toolchains that were found. After an error nothing can run, so no model should be
-    /// paid for a reproduction. The work is done once, and later calls give the same answer.
+    /// such as the toolchains that were found. After an error nothing can run, so no model should
+    /// be paid for a reproduction. The work is done once, and later calls give the same answer.
     fn prepare(&self) -> BoxFuture<'_, Result<String, UserError>>;
 
-    /// Runs a reproduction on the head twice, on the base, and with the suggestion applied. Whatever
-    /// goes wrong gives an inconclusive proof with the reason.
+    /// Runs a reproduction on the head twice, on the base, and with the suggestion applied.
+    /// Whatever goes wrong gives an inconclusive proof with the reason.
     fn prove<'a>(&'a self, experiment: &'a Experiment) -> BoxFuture<'a, Proof>;
 
     /// Runs the reproduction of an `earlier` proof on the head, with `patch` applied. A pass that

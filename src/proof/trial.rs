@@ -21,6 +21,7 @@ pub struct Trial {
     /// The finding's lines, and the lines that the change adds around them.
     code: Arc<str>,
     pub tested_files: Vec<String>,
+    pub tested_definitions: Vec<String>,
 }
 
 impl Trial {
@@ -41,6 +42,8 @@ impl Trial {
             }
             checks::check_reproduction(&trial.reproduction, &place.path, head, base)?;
             trial.tested_files = checks::tested_files(&trial.reproduction, &place.path, head);
+            trial.tested_definitions =
+                checks::tested_definitions(&trial.reproduction, &place.path, head);
             trial.code = code_at(&place, &trial.workspace.inputs.change, head).into();
             Ok(trial)
         };
@@ -82,6 +85,7 @@ impl Trial {
             task: Arc::new(task),
             code: "".into(),
             tested_files: Vec::new(),
+            tested_definitions: Vec::new(),
         }
     }
 

@@ -80,6 +80,9 @@ pub struct Proof {
     /// shows nothing if one of them is gone.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tested_files: Vec<String>,
+    /// The definitions in the finding's file that the reproduction names. The same holds for them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tested_definitions: Vec<String>,
 }
 
 impl Proof {
@@ -93,6 +96,7 @@ impl Proof {
             base: None,
             suggestion: None,
             tested_files: Vec::new(),
+            tested_definitions: Vec::new(),
         }
     }
 

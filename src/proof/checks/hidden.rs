@@ -1,4 +1,5 @@
-//! Notices a failure that may come from what a copy hides: its secrets, and the files left out of it.
+//! Notices a failure that may come from what a copy hides: its secrets, and the files left out of
+//! it.
 //!
 //! That cannot be settled without running on the real secrets. So any sign is enough: the hidden
 //! thing shows in the output, or the reproduction or the code in question uses it.

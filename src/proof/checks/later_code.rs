@@ -4,7 +4,7 @@ use super::new_files::{has_same_text, is_loaded_by_name, shadowed_by};
 use super::{mentions, text_of};
 use crate::model::{FileEdit, Proof, Reproduction, one_line};
 use crate::proof::copies::{Tree, file_name, is_plain_path};
-use crate::syntax::is_test_path;
+use crate::syntax::{LanguageGroup, guess_items, is_test_path, mask};
 
 const MAX_TESTED_FILES: usize = 50;
 /// A real fix may have to edit these, although tools load them by name.
@@ -35,6 +35,37 @@ pub fn tested_files(reproduction: &Reproduction, subject: &str, head: &Tree) -> 
     }
     files.truncate(MAX_TESTED_FILES);
     files
+}
+
+/// The definitions in `subject`, the finding's file, that the reproduction names.
+pub fn tested_definitions(reproduction: &Reproduction, subject: &str, head: &Tree) -> Vec<String> {
+    let text = text_of(reproduction);
+    let group = LanguageGroup::of(subject);
+    let items = guess_items(&group, &code_of(subject, head));
+    let mut names: Vec<String> = items.into_iter().map(|item| item.name).collect();
+    names.retain(|name| mentions(&text, name));
+    names.sort();
+    names.dedup();
+    names
+}
+
+/// A file or a definition that the reproduction of `earlier` has tested, and that `tree` lacks.
+pub fn missing_subject(earlier: &Proof, tree: &Tree) -> Option<String> {
+    if let Some(path) = earlier.tested_files.iter().find(|path| !tree.has(path)) {
+        return Some(path.clone());
+    }
+    let code = code_of(earlier.tested_files.first()?, tree);
+    let mut names = earlier.tested_definitions.iter();
+    let name = names.find(|name| !mentions(&code, name))?;
+    Some(format!("`{name}`"))
+}
+
+/// The text of a file without its comments and strings.
+fn code_of(path: &str, tree: &Tree) -> String {
+    mask(
+        &LanguageGroup::of(path),
+        &tree.text(path).unwrap_or_default(),
+    )
 }
 
 /// Whether an edit changes how tests are run, and not the code that they test. A reproduction is
@@ -123,6 +154,23 @@ mod tests {
         for path in ["cart.py", "Cargo.toml", "tests/test_cart.py"] {
             assert!(!is_left_out(path), "{path}");
         }
+    }
+
+    #[test]
+    fn a_definition_that_was_tested_is_missed_once_it_is_deleted() {
+        let head = Tree::of(&[(
+            "cart.py",
+            "def total():\n    pass\ndef other():\n    pass\n",
+        )]);
+        let reproduction = reproduction_of(&[("repro.py", "getattr(cart, 'total', None)")]);
+        let proof = Proof {
+            tested_files: tested_files(&reproduction, "cart.py", &head),
+            tested_definitions: tested_definitions(&reproduction, "cart.py", &head),
+            ..earlier()
+        };
+        let missing = |text| missing_subject(&proof, &Tree::of(&[("cart.py", text)]));
+        assert_eq!(missing("def total():\n    return 0\n"), None);
+        assert_eq!(missing("# total is gone\n").as_deref(), Some("`total`"));
     }
 
     #[test]

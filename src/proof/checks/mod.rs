@@ -19,7 +19,9 @@ mod output;
 mod test_reports;
 
 pub use judge::{Judge, Run, error};
-pub use later_code::{check_replay, is_test_harness, tested_files};
+pub use later_code::{
+    check_replay, is_test_harness, missing_subject, tested_definitions, tested_files,
+};
 pub use new_code::new_code_used;
 pub use new_files::check_reproduction;
 

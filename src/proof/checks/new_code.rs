@@ -1,7 +1,7 @@
 //! Finds what a reproduction uses that only the head has.
 //!
-//! On the base such a reproduction cannot even start, and that is no reason to doubt it. But any other
-//! error on the base is, so a name that the two share by chance must not count.
+//! On the base such a reproduction cannot even start, and that is no reason to doubt it. But any
+//! other error on the base is, so a name that the two share by chance must not count.
 
 use std::collections::BTreeSet;
 
@@ -105,7 +105,8 @@ mod tests {
 
     fn used(script: &str, base_output: &str) -> Option<String> {
         let base = Tree::of(&[("cart.py", "def total(a):\n    return a\n")]);
-        let cart = "def total(a, cap=0):\n    result = a\n    return result\n\ndef add_tax(a):\n    pass\n";
+        let cart = "def total(a, cap=0):\n    result = a\n    return result\n\n\
+                    def add_tax(a):\n    pass\n";
         let head = Tree::of(&[("cart.py", cart), ("coupons.py", "")]);
         let change = change_of(&[("cart.py", "+a\n"), ("coupons.py", "+a\n")]);
         let reproduction = reproduction_of(&[("repro.py", script)]);

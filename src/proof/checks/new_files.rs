@@ -164,8 +164,8 @@ pub fn shadowed_by(path: &str, tree: &Tree) -> Option<String> {
     None
 }
 
-/// The folder of a script or a test comes first on Python's path. So a new module there hides any of
-/// the same name, whether that is the project's, a dependency or a part of the standard library.
+/// The folder of a script or a test comes first on Python's path. So a new module there hides any
+/// of the same name, whether that is the project's, a dependency or a part of the standard library.
 fn shadowed_python_module<'a>(module: &'a str, tree: &Tree) -> Option<&'a str> {
     let mut new_names = BTreeSet::new();
     let mut rest = module;

@@ -23,7 +23,8 @@ static TERMINAL_CODES: LazyLock<Regex> =
 static DEFECT_LINE: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?mx) ^ (?:
           # An exception in Python or JavaScript, also under pytest or in a test report.
-          (?: E\x20+ | \x20* ) [A-Za-z_.]* (?: Error | Exception | Failed ) (?: \x20\[[A-Z_]+\] )? :\x20
+          (?: E\x20+ | \x20* ) [A-Za-z_.]* (?: Error | Exception | Failed )
+              (?: \x20\[[A-Z_]+\] )? :\x20
           # t.Fatal in Go.
         | \x20+ [^\x20\n]+_test\.go:[0-9]+:\x20
           # What a test has printed or thrown under `node --test`.

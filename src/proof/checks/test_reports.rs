@@ -106,8 +106,8 @@ fn add_counts(line: &str, counts: &mut TestCounts) {
     }
 }
 
-/// Why a pass with this `output` shows nothing. `failing` is the output of a run of the same command
-/// that has shown the defect.
+/// Why a pass with this `output` shows nothing. `failing` is the output of a run of the same
+/// command that has shown the defect.
 pub fn why_pass_is_empty(output: &str, failing: Option<&str>) -> Option<&'static str> {
     let before = failing.map(count_tests);
     match (count_tests(output), before) {

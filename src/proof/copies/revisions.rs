@@ -1,9 +1,9 @@
 //! Reads the head and the base of a change, for copies in which code runs.
 //!
-//! What a command prints goes to a model, so the rules are those of the reviewers' snapshot: secrets
-//! are redacted, and there is no key, encrypted or excluded file. Unlike the snapshot, these trees
-//! must build. So they keep modes, encodings, binary files, links, submodules and the agents'
-//! instruction files, which no agent reads here.
+//! What a command prints goes to a model, so the rules are those of the reviewers' snapshot:
+//! secrets are redacted, and there is no key, encrypted or excluded file. Unlike the snapshot,
+//! these trees must build. So they keep modes, encodings, binary files, links, submodules and the
+//! agents' instruction files, which no agent reads here.
 
 use std::collections::BTreeSet;
 use std::path::{Component, Path};
@@ -43,7 +43,7 @@ impl Revisions {
         let (Some(root), Some(base_id), false) = (&info.root, &info.base, info.head == Head::Patch)
         else {
             return Err(UserError::usage(
-                "a patch has only the changed lines, so there is no whole project to run",
+                "a patch has only the changed lines",
                 "apply it on a branch, and review that",
             ));
         };

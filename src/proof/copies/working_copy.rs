@@ -1,8 +1,8 @@
 //! A folder in which commands run, and which is put back as it was after each of them.
 //!
-//! It holds `code`, `home`, and a folder for each toolchain's builds. Writing all that anew for each
-//! run would take too long. So every file has a stamp, and only what differs is removed or written.
-//! The folder is never touched while a command runs in it.
+//! It holds `code`, `home`, and a folder for each toolchain's builds. Writing all that anew for
+//! each run would take too long. So every file has a stamp, and only what differs is removed or
+//! written. The folder is never touched while a command runs in it.
 
 use std::collections::BTreeSet;
 use std::io::{Error, ErrorKind, Write};
@@ -86,7 +86,8 @@ impl WorkingCopy {
                 .and_then(|()| write_entry(&full_path, &entry));
             match result {
                 Ok(()) => {}
-                // Two of the repository's names differ only in case, which this file system ignores.
+                // Two of the repository's names differ only in case, which this file system
+                // ignores.
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => continue,
                 Err(error) => {
                     let name = path.strip_prefix("code/").unwrap_or(&path);

@@ -1,4 +1,5 @@
-//! Cargo: offline, from the crates that the user has downloaded, into a target folder for each copy.
+//! Cargo: offline, from the crates that the user has downloaded, into a target folder for each
+//! copy.
 //!
 //! Cargo's home here is a folder of ours with links to the user's downloads, so that neither the
 //! user's credentials nor the user's settings are in reach. Its path never changes, since Cargo
@@ -271,7 +272,8 @@ impl Toolchain for Cargo {
         environment.set("CARGO_NET_OFFLINE", "true");
         // Cargo would turn this off because CI is set.
         environment.set("CARGO_BUILD_INCREMENTAL", "true");
-        // Debug information takes most of the time and space, and a panic names its line without it.
+        // Debug information takes most of the time and space, and a panic names its line without
+        // it.
         environment.set("CARGO_PROFILE_DEV_DEBUG", "false");
         environment.set("CARGO_PROFILE_TEST_DEBUG", "false");
     }

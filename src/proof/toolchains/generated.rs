@@ -1,8 +1,8 @@
 //! The few files that git ignores, and without which an installed project does not run.
 //!
-//! Most ignored files must stay out of a copy: they are secrets, or builds of the user's tree. Those
-//! here only say which version is installed. A compiled extension does have the project's code in
-//! it, so a copy gets it only if it has the same sources as the user's tree.
+//! Most ignored files must stay out of a copy: they are secrets, or builds of the user's tree.
+//! Those here only say which version is installed. A compiled extension does have the project's
+//! code in it, so a copy gets it only if it has the same sources as the user's tree.
 
 use std::path::{Path, PathBuf};
 

@@ -1,7 +1,7 @@
 //! Node: each `node_modules` of the user's gets a twin in the copy, with a link for each package.
 //!
-//! One link to the whole folder would not do. Its links to the workspace's packages lead back to the
-//! user's tree, it may hold a published version of the project, and tools write caches into it.
+//! One link to the whole folder would not do. Its links to the workspace's packages lead back to
+//! the user's tree, it may hold a published version of the project, and tools write caches into it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};

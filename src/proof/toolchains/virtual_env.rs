@@ -1,8 +1,8 @@
 //! Gives a copy a virtual environment of its own, made of links to the packages of the user's.
 //!
-//! The user's cannot serve as it is. An editable install points at the user's tree, by a `.pth` file
-//! or by an import hook, and each script names the user's interpreter. In ours, those files are
-//! rewritten for the copy, and an installed version of the project itself is left out.
+//! The user's cannot serve as it is. An editable install points at the user's tree, by a `.pth`
+//! file or by an import hook, and each script names the user's interpreter. In ours, those files
+//! are rewritten for the copy, and an installed version of the project itself is left out.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};

@@ -1,7 +1,7 @@
 //! Gives a copy a Vitest that can be written to.
 //!
-//! When Vitest checks types, it has the compiler write a file into Vitest's own folder, and every run
-//! fails if that is read-only.
+//! When Vitest checks types, it has the compiler write a file into Vitest's own folder, and every
+//! run fails if that is read-only.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

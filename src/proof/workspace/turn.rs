@@ -1,4 +1,5 @@
-//! Runs one command in one copy: brings the copy up to date, builds, runs, and undoes what was done.
+//! Runs one command in one copy: brings the copy up to date, builds, runs, and undoes what was
+//! done.
 //!
 //! The head, the base and the edited head each keep a copy with builds of their own, so that going
 //! from one to another neither rebuilds the project nor mixes their builds.

@@ -4,7 +4,8 @@ use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-/// Removes `folder` with all that is in it. It follows no symlink, and a missing folder is no error.
+/// Removes `folder` with all that is in it. It follows no symlink, and a missing folder is no
+/// error.
 pub fn remove_folder(folder: &Path) -> std::io::Result<()> {
     match std::fs::remove_dir_all(folder) {
         Ok(()) => Ok(()),

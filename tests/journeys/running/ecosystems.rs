@@ -1,5 +1,5 @@
-//! In each ecosystem, the code under test comes from the copy. The head answers 1, the base 2 and the
-//! suggestion 3, while the user's tree and an installed version would answer 9.
+//! In each ecosystem, the code under test comes from the copy. The head answers 1, the base 2 and
+//! the suggestion 3, while the user's tree and an installed version would answer 9.
 
 use std::os::unix::fs::symlink;
 
@@ -81,7 +81,8 @@ fn python_imports_the_copy_despite_editable_and_published_installs() {
     );
 
     let script = "import dependency, hooked, taxes\nfrom price.total import ANSWER\n\
-                  print('DEFECT:' * (ANSWER == 1), 'answer', ANSWER)\nraise SystemExit(ANSWER == 1)\n";
+                  print('DEFECT:' * (ANSWER == 1), 'answer', ANSWER)\n\
+                  raise SystemExit(ANSWER == 1)\n";
     let case = Case {
         path: "api/src/price/total.py",
         quote: "ANSWER = 1",
@@ -269,4 +270,16 @@ fn cargo_builds_a_dependency_once_and_for_a_second_reproduction_only_its_test() 
     };
     assert_contains(&logs("head"), "compiled: hex price repro_a repro_a .");
     assert_contains(&logs("base"), "compiled: price repro_a repro_a .");
+}
+
+#[test]
+fn a_build_that_a_reproduction_has_damaged_is_made_again() {
+    let Some(world) = cargo_world() else { return };
+    let script = "cargo test --manifest-path=core/Cargo.toml --test repro_a\ncode=$?\n\
+                  for file in \"$CARGO_TARGET_DIR\"/debug/deps/*; do echo > \"$file\"; done\n\
+                  exit $code\n";
+    let files = [("core/tests/repro_a.rs", CARGO_TEST), ("repro.sh", script)];
+    configure(&world, &[cargo_case(&files, &["sh", "repro.sh"])], "");
+    let proof = &report(&world)["findings"][0]["proof"];
+    assert_eq!(proof["outcome"], "reproduced", "{proof:#}");
 }
