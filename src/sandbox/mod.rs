@@ -190,6 +190,11 @@ impl Sandbox {
         self.mechanism.can_change_modes()
     }
 
+    /// Whether processes other than the first can read `/proc/self`, where there is one.
+    pub fn can_children_read_own_status(&self) -> bool {
+        self.mechanism.can_children_read_own_status()
+    }
+
     /// What a sandboxed program can still do under this mechanism.
     pub fn limitations(&self) -> Vec<&'static str> {
         let mut limitations =

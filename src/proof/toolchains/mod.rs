@@ -14,6 +14,7 @@ mod python;
 mod toolchain;
 mod virtual_env;
 mod vitest;
+mod wrappers;
 
 use std::path::{Path, PathBuf};
 
@@ -23,22 +24,8 @@ pub use toolchain::{Access, Build, Environment, Installed, Task, Toolchain, chil
 
 use self::toolchain::SYSTEM_PATH;
 use super::command::Variables;
-use super::copies::{Entry, Tree};
-use crate::sandbox::environment;
-
-/// Stands in for `cc` where a mode cannot be changed. GNU's linker makes its output executable only
-/// after writing it, whereas a copy of an executable file is executable from the start.
-const COMPILER_WRAPPER: &str = r#"#!/bin/sh
-COMPILER "$@" || exit
-output= previous=
-for argument; do
-    [ "$previous" = -o ] && output=$argument
-    previous=$argument
-done
-if [ -f "$output" ] && [ ! -x "$output" ]; then
-    cp "$0" "$output.new" && cat "$output" > "$output.new" && mv -f "$output.new" "$output"
-fi
-"#;
+use super::copies::Tree;
+use crate::sandbox::{Sandbox, environment};
 
 pub struct Toolchains {
     pub found: Vec<Box<dyn Toolchain>>,
@@ -80,19 +67,16 @@ impl Toolchains {
     }
 
     /// What commands must be able to read and start.
-    pub fn access(&self, can_change_modes: bool) -> Access {
+    pub fn access(&self, sandbox: &Sandbox) -> Access {
         let mut access = Access::default();
         for toolchain in &self.found {
             toolchain.add_access(&mut access);
         }
-        if !can_change_modes {
-            for name in ["cc", "gcc", "c++", "g++"] {
-                let mut paths = SYSTEM_PATH.iter().map(|folder| format!("{folder}/{name}"));
-                if let Some(compiler) = paths.find(|path| Path::new(path).exists()) {
-                    let wrapper = COMPILER_WRAPPER.replace("COMPILER", &compiler);
-                    access.tools.insert(name.into(), Entry::file(wrapper, true));
-                }
-            }
+        if !sandbox.can_change_modes() {
+            wrappers::wrap_compilers(&mut access.tools);
+        }
+        if !sandbox.can_children_read_own_status() {
+            wrappers::wrap_node(&mut access.tools);
         }
         access
     }

@@ -106,7 +106,7 @@ impl Tools {
         toolchains: &Toolchains,
         inputs: &Inputs,
     ) -> Result<Self, UserError> {
-        let access = toolchains.access(inputs.sandbox.can_change_modes());
+        let access = toolchains.access(&inputs.sandbox);
         write_files(&folder, &access.tools).map_err(cannot_write)?;
         let mut requirements = Requirements {
             programs: access.programs,

@@ -114,6 +114,10 @@ impl Mechanism for Landlock {
         false
     }
 
+    fn can_children_read_own_status(&self) -> bool {
+        false
+    }
+
     fn confine(&self, mut inner: Invocation, policy: &Policy) -> std::io::Result<Invocation> {
         policy.set_variables(&mut inner);
         let rules = Rules {

@@ -41,6 +41,11 @@ pub trait Mechanism: std::fmt::Debug + Send + Sync {
         true
     }
 
+    /// Whether processes other than the first can read `/proc/self`, where there is one.
+    fn can_children_read_own_status(&self) -> bool {
+        true
+    }
+
     /// The invocation that runs `inner` under `policy`, with its home, its temporary folder and its
     /// proxy set.
     fn confine(&self, inner: Invocation, policy: &Policy) -> std::io::Result<Invocation>;

@@ -138,6 +138,7 @@ fn node_imports_the_copy_despite_workspace_links_and_a_published_version() {
     let script = "const fs = require('fs');\nfs.mkdirSync('node_modules/.cache');\n\
         const cache = require.resolve('tool/cli.js') + '/../../.cache/compiled.js';\n\
         require('assert').throws(() => fs.readFileSync(require('path').resolve(cache)));\n\
+        require('child_process').execFileSync(process.execPath, ['-e', 'process.memoryUsage()']);\n\
         const { answer } = require('app');\nconsole.log('answer ' + answer);\n\
         if (answer === 1) throw new Error('DEFECT: it is wrong');\n";
     let case = Case {
