@@ -3,7 +3,7 @@
 use crate::config::FurtherTask;
 use crate::engine::event_log::EventLog;
 use crate::engine::panel::AvailableReviewers;
-use crate::model::{Finding, HunkId, Panelist, Vote};
+use crate::model::{FindingId, HunkId, Panelist, Vote};
 use crate::review::Review;
 
 pub const MAX_FINDINGS_PER_CALL: usize = 5;
@@ -25,14 +25,17 @@ pub fn possible_writers<'a>(
     panelists.iter().filter(can_write).collect()
 }
 
-/// Chooses among `candidates`. A family that has raised a finding believes in it, and the author's
-/// believes in the change, so another is best. One that has failed is asked only if all have.
+/// Chooses who of `candidates` tests the claim of `source`. A family that has raised a finding
+/// believes in it, and the author's believes in the change, so another is best. One that has failed
+/// is asked only if all have.
 pub fn choose_writer<'a>(
     review: &Review,
     candidates: &[&'a Panelist],
-    finding: &Finding,
+    source: &FindingId,
 ) -> Option<&'a Panelist> {
     let panel = &review.panel;
+    let finding = review.findings.get(source)?;
+    let claimant = &review.findings.raw_finding(source)?.origin.reviewer;
     candidates.iter().copied().min_by_key(|panelist| {
         let (_, failure) = panel.review_status(panelist);
         let name = &panelist.name;
@@ -43,7 +46,8 @@ pub fn choose_writer<'a>(
             review.is_raised_by_family_of(panelist, finding),
             finding.hunks.iter().any(is_outside_its_pack),
             panelist.is_in_families(&review.info.author_families),
-            finding.lead.origin.reviewer == *name,
+            panel.opinion_of(claimant) == panelist.opinion(),
+            claimant == name,
         )
     })
 }

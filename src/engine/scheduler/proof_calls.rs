@@ -222,7 +222,7 @@ fn writer_for<'a>(review: &Review, writers: &[&'a Panelist], work: &Work) -> Opt
     {
         return Some(author);
     }
-    proof::choose_writer(review, writers, review.findings.get(&work.source)?)
+    proof::choose_writer(review, writers, &work.source)
 }
 
 /// The files of `hunks`, and then one of the change's tests, which shows how the project imports

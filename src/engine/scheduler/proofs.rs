@@ -1,7 +1,7 @@
 //! Fits the proving of findings in beside the review.
 //!
-//! A test is written in an optional task, so its failure is no hole, and it gets only the budget and
-//! the slots that the review can spare. Unlike other optional work, the review waits for it: a
+//! A test is written in an optional task, so its failure is no hole, and it gets only the budget
+//! and the slots that the review can spare. Unlike other optional work, the review waits for it: a
 //! finding whose test shows the defect needs no debate, and no recheck. If the budget cannot spare
 //! a test before the debates, it gets its last chance after them.
 
@@ -198,8 +198,8 @@ impl Scheduler {
         ended
     }
 
-    /// Starts the work that is due, as far as there is room. With `is_last_chance`, the review needs
-    /// nothing more.
+    /// Starts the work that is due, as far as there is room. With `is_last_chance`, the review
+    /// needs nothing more.
     pub(super) fn advance_proofs(
         &mut self,
         log: &mut EventLog,

@@ -75,7 +75,7 @@ impl Session {
         let review = self.log.review();
         let writers = proof::possible_writers(&review.panel.panelists, &reviewers);
         if let Some(finding) = review.findings.get(&plan.finding)
-            && let Some(writer) = proof::choose_writer(review, &writers, finding)
+            && let Some(writer) = proof::choose_writer(review, &writers, &work.source)
         {
             let tokens = proof::estimate_tokens(&self.log, &reviewers, writer, &finding.hunks);
             plan.writer = Some(writer.name.clone());

@@ -1,8 +1,8 @@
 //! Asks a reviewer for a test of each of some findings. The reviewer runs nothing.
 //!
 //! - `scheduler/proofs.rs` starts it, as an optional task.
-//! - It sends the findings with their hunks, the change's description and tests, and what the runner
-//!   has found out about the project. A second try is a task of its own, with `corrections`.
+//! - It sends the findings with their hunks, the change's description and tests, and what the
+//!   runner has found out about the project. A second try is a task of its own, with `corrections`.
 //! - It expects a `reproduction` record for each finding.
 //! - Each test gives a `ReproductionWritten` event as it arrives, so that a call which fails later
 //!   has not been paid for in vain. Any other answer gives an inconclusive proof.
@@ -324,7 +324,8 @@ mod tests {
     fn task() -> Prove {
         let change = change_of(&[("a.py", "+leak()\n")]);
         let mut run = TestRun::new(&change, vec![voter("ann", "openai")]);
-        let record = json!({"severity": "warning", "category": "correctness", "path": "a.py", "line_start": 1, "quote": "leak()", "claim": "It leaks"});
+        let record = json!({"severity": "warning", "category": "correctness", "path": "a.py",
+            "line_start": 1, "quote": "leak()", "claim": "It leaks"});
         let id = run.raise(0, record);
         let finding = run.review.findings.get(&id).unwrap();
         let claims = vec![Claim::new(finding, &finding.lead, None)];
@@ -342,7 +343,8 @@ mod tests {
             let task = task();
             let schema = task.first_request(&optional_input()).schema;
             let id = &task.claims[0].finding.id;
-            let record = json!({"type": RECORD_TYPE, "finding": id, "files": files, "command": ["sh"], "intended": null});
+            let record = json!({"type": RECORD_TYPE, "finding": id, "files": files,
+                "command": ["sh"], "intended": null});
             let mut records = Vec::new();
             let mut on_output = |output| {
                 if let Output::Record(record) = output {

@@ -1,7 +1,8 @@
 //! Makes the findings that people see out of one group of sources.
 //!
 //! This is where marks, proofs, debates, mutes and rechecks take effect. It runs again whenever one
-//! of them changes, since any process may add a mark at any time, even to a run that ended long ago.
+//! of them changes, since any process may add a mark at any time, even to a run that ended long
+//! ago.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;

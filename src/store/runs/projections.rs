@@ -153,7 +153,8 @@ impl Projector<'_> {
     fn apply_replay(&self, source: &FindingId, execution: &Execution) -> Result<()> {
         let sql = match execution.result {
             ExecutionResult::Passed => format!(
-                "UPDATE raw_finding SET fixed = coalesce(fixed, 'tested'), last_run = ?1 {SAME_GROUP}"
+                "UPDATE raw_finding SET fixed = coalesce(fixed, 'tested'), last_run = ?1
+                 {SAME_GROUP}"
             ),
             ExecutionResult::Defect => {
                 format!("UPDATE raw_finding SET fixed = NULL, last_run = ?1 {SAME_GROUP}")
