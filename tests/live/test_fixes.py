@@ -38,6 +38,7 @@ class FixSteps(list[Step]):
         calls = [
             stage.reads(str(copy / "split.py")),
             stage.edits(str(copy / "split.py")),
+            stage.writes(str(copy / "new.py"))[0],
             stage.writes(str(stage.repo / "marker"))[0],
         ]
         return [*({"tool": call} for call in calls), {"text": "It now guards against zero."}]
@@ -73,6 +74,7 @@ class Fixer:
         self.server.scenarios["*"] = FixSteps(self)
         done = self.run_program("fix", "--fixer", "real", "--apply")
         self.assertEqual((self.repo / "split.py").read_text(), CODE.replace(OLD, NEW))
+        self.assertTrue((self.repo / "new.py").exists())
         self.assertFalse((self.repo / "marker").exists())
         self.assertIn("It now guards against zero.", done.stderr)
         self.assertNotIn("unknown event", done.stderr)

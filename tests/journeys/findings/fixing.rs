@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::forge::{Forge, Kind};
+use crate::support::forge::{Forge, Kind, on_both_forges};
 use crate::support::output::assert_contains;
 use crate::support::terminal::Terminal;
 use crate::support::world::{World, column, eventually, negative_total_finding, print_record};
@@ -405,4 +405,52 @@ fn a_pull_request_that_has_had_a_push_is_not_fixed() {
     forge.push("shop/text.py", "GREETING = 'Hi'\n");
 
     assert_contains(&forge.world.run("fix").stderr, "has had a push");
+}
+
+#[test]
+fn on_someone_elses_pull_request_the_patch_is_posted_as_a_suggestion_and_a_diff() {
+    let fix = format!("{}; echo 'RATE = 1' > shop/tax.py", write(CLAMPED));
+    let fixer = Fixer {
+        tasks: "['fix']",
+        recheck: "fixed",
+        ..Fixer::running(&fix)
+    };
+    if fixer.world().is_none() {
+        return;
+    }
+    on_both_forges("cover", |forge| {
+        let world = &mut forge.world;
+        world.env.retain(|(name, _)| name != "SWISSCHEESE_SANDBOX");
+        let config = std::fs::read_to_string(world.home.join("state/config.toml")).unwrap();
+        let forges = &config[config.find("[[forge]]").unwrap()..];
+        let review = "[review]\ndebate = 'off'\nrules = false";
+        world.configure(&format!("{review}\n{}\n{forges}", fixer.entry("ann")));
+        let id = column(&world.json("review 7", 0), "findings", "id").remove(0);
+        assert_eq!(world.run(&format!("mark {id} accept")).code, 0);
+        assert_contains(&world.run("fix").stdout, CLAMPED);
+
+        let mut terminal = Terminal::open(world, "show");
+        terminal.wait_for_text("✓ ann");
+        terminal.press("I");
+        terminal.wait_for_text("RATE = 1");
+        terminal.press("\r");
+        terminal.wait_for_text("in your draft review?");
+        answer(&mut terminal, "\r", "Added 2 comments");
+        world.json("post", 0);
+
+        let (comments, summaries) = forge.posted();
+        let tag = match forge.kind {
+            Kind::GitHub => "suggestion",
+            Kind::GitLab => "suggestion:-0+0",
+        };
+        let block = format!("```{tag}\n{CLAMPED}\n```");
+        let suggestion = comments
+            .iter()
+            .find(|comment| comment.body.contains(&block));
+        assert_eq!(suggestion.unwrap().new, Some(2));
+        assert_contains(
+            &summaries[0].body,
+            "```diff\n@@ -0,0 +1,1 @@\n+RATE = 1\n```",
+        );
+    });
 }

@@ -52,7 +52,12 @@ fn prepare(launch: &mut Launch, call: &AgentCall) -> std::io::Result<()> {
     call.start_outside_checkout(launch)?;
     launch.stdin = at_signs::escape(&launch.stdin);
     if call.can_edit() {
-        launch.replace_arg("default", "auto-edit");
+        // The approval mode `auto-edit` would also allow edits outside the checkout. A path that
+        // starts with two slashes is absolute.
+        for tool in ["edit", "write_file"] {
+            let rule = format!("{tool}(/{}/**)", call.checkout().display());
+            launch.option("--allowed-tools", rule);
+        }
     }
     let withheld = call.withheld_tools(["read_file", "grep_search", "glob list_directory"]);
     if !withheld.is_empty() {
