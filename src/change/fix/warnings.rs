@@ -124,6 +124,7 @@ fn weakening(edit: &FileEdit) -> Option<String> {
     let new_tests = test_lines(path, &new);
     let removed = missing_from(&old_tests, &new_tests);
     let added = missing_from(&new_tests, &old_tests);
+    let in_old_tests = added_to_old_tests(&old_tests, &new_tests);
     let count = |lines: &[&str], pattern: &Regex| {
         lines
             .iter()
@@ -142,7 +143,7 @@ fn weakening(edit: &FileEdit) -> Option<String> {
     }
     if count(&added, &SKIP) > 0 {
         parts.push("skips a test or lets it fail".into());
-    } else if count(&added, &EARLY_EXIT) > 0 {
+    } else if count(&in_old_tests, &EARLY_EXIT) > 0 {
         parts.push("adds a line that may cut a test short".into());
     }
     if parts.is_empty() && !removed.is_empty() {
@@ -159,6 +160,23 @@ fn weakening(edit: &FileEdit) -> Option<String> {
         return None;
     }
     Some(format!("{} in {path}", parts.join(", and ")))
+}
+
+/// The added lines, without the bodies of tests that are new as a whole.
+fn added_to_old_tests<'a>(old: &[&str], new: &[&'a str]) -> Vec<&'a str> {
+    let indentation = |line: &str| line.len() - line.trim_start().len();
+    let mut added = Vec::new();
+    for edit in diff(old, new) {
+        let mut definition = None;
+        for line in &new[edit.after] {
+            if TEST_DEFINITION.is_match(line.trim()) {
+                definition = Some(indentation(line));
+            } else if definition.is_none_or(|definition| indentation(line) <= definition) {
+                added.push(*line);
+            }
+        }
+    }
+    added
 }
 
 fn is_test_file(path: &str) -> bool {

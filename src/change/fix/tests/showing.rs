@@ -136,7 +136,7 @@ fn each_way_to_weaken_a_test_is_named() {
 #[test]
 fn new_tests_and_edits_near_the_findings_get_no_warning() {
     let test = "def test_a():\n    assert f()\n";
-    let longer = format!("{test}\ndef test_b():\n    assert g()\n");
+    let longer = format!("{test}\ndef test_b():\n    try:\n        assert g()\n");
     assert_eq!(warning("tests/test_a.py", Some(test), Some(&longer)), None);
     assert_eq!(warning("tests/test_b.py", None, Some(test)), None);
     assert_eq!(

@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 
-use super::files::{self, READ_METHOD, WRITE_METHOD};
+use super::files::{self, WRITE_METHOD};
 use super::messages::{
     ConfigOption, Cost, Location, Message, PermissionRequest, PromptResult, RpcError, Session,
     TokenCounts, ToolCall, Update,
@@ -79,8 +79,8 @@ impl Parser for Client {
             ("session/request_permission", Some(id)) => {
                 self.on_permission_request(id, &lenient::read(&message.params))
             }
-            (method @ (READ_METHOD | WRITE_METHOD), Some(id)) if self.can_edit => {
-                let reply = files::respond(&self.checkout, id, method, &message.params);
+            (WRITE_METHOD, Some(id)) if self.can_edit => {
+                let reply = files::respond_to_write(&self.checkout, id, &message.params);
                 vec![AgentEvent::Reply(reply)]
             }
             (method, Some(id)) if !method.is_empty() => {
@@ -127,7 +127,7 @@ impl Client {
         let params = json!({
             "protocolVersion": PROTOCOL_VERSION,
             "clientCapabilities": {
-                "fs": {"readTextFile": self.can_edit, "writeTextFile": self.can_edit},
+                "fs": {"readTextFile": false, "writeTextFile": self.can_edit},
                 "terminal": false,
             },
             "clientInfo": {"name": "swisscheese", "version": env!("CARGO_PKG_VERSION")},

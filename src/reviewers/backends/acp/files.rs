@@ -1,11 +1,14 @@
-//! Reads and writes files of the copy for an ACP agent whose task is to fix.
+//! Writes files of the copy for an ACP agent whose task is to fix.
 //!
 //! This runs outside the sandbox while the agent runs inside, and can put a symlink anywhere in the
 //! copy at any moment. So each folder on the way is opened from the one before, and none may be a
 //! link.
+//!
+//! The agent reads for itself. If we offered that too, Gemini CLI could not create a file, since it
+//! does not recognise the answer that there is none yet.
 
 use std::fs::File;
-use std::io::{Error, ErrorKind, Read, Write};
+use std::io::{Error, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
@@ -16,37 +19,25 @@ use serde_json::{Value, json};
 
 use crate::change::belongs_in_snapshot;
 
-pub const READ_METHOD: &str = "fs/read_text_file";
 pub const WRITE_METHOD: &str = "fs/write_text_file";
 
-const MAX_READ_BYTES: u64 = 32 << 20;
-const NOT_FOUND: i64 = -32002;
 const INVALID_PARAMS: i64 = -32602;
 
 #[derive(Deserialize)]
-struct Request {
+struct WriteRequest {
     path: String,
-    content: Option<String>,
-    /// The first line to read, counted from 1.
-    line: Option<usize>,
-    limit: Option<usize>,
+    content: String,
 }
 
-/// The response to the request `id`, whose method is one of the two above.
-pub fn respond(checkout: &Path, id: &Value, method: &str, params: &Value) -> Value {
-    let result = match Request::deserialize(params) {
-        Ok(request) if method == WRITE_METHOD => write(checkout, &request),
-        Ok(request) => read(checkout, &request),
-        Err(error) => Err(error.into()),
-    };
-    let error = match result {
-        Ok(result) => return json!({"jsonrpc": "2.0", "id": id, "result": result}),
-        Err(error) if error.kind() == ErrorKind::NotFound => {
-            json!({"code": NOT_FOUND, "message": "Resource not found"})
+/// Carries out the write request `id`, and returns the response.
+pub fn respond_to_write(checkout: &Path, id: &Value, params: &Value) -> Value {
+    match write(checkout, params) {
+        Ok(()) => json!({"jsonrpc": "2.0", "id": id, "result": {}}),
+        Err(error) => {
+            let error = json!({"code": INVALID_PARAMS, "message": error.to_string()});
+            json!({"jsonrpc": "2.0", "id": id, "error": error})
         }
-        Err(error) => json!({"code": INVALID_PARAMS, "message": error.to_string()}),
-    };
-    json!({"jsonrpc": "2.0", "id": id, "error": error})
+    }
 }
 
 /// `path` from the root of the copy, if it is a file there that an agent may edit.
@@ -60,46 +51,30 @@ pub fn editable_path(checkout: &Path, path: &str) -> Option<String> {
     }
 }
 
-fn read(checkout: &Path, request: &Request) -> std::io::Result<Value> {
-    let mut text = String::new();
-    let file = open_inside(checkout, &request.path, OFlags::RDONLY)?;
-    file.take(MAX_READ_BYTES).read_to_string(&mut text)?;
-    let content: String = text
-        .split_inclusive('\n')
-        .skip(request.line.unwrap_or(1).saturating_sub(1))
-        .take(request.limit.unwrap_or(usize::MAX))
-        .collect();
-    Ok(json!({"content": content}))
-}
-
-fn write(checkout: &Path, request: &Request) -> std::io::Result<Value> {
-    let Some(content) = &request.content else {
-        return Err(Error::other("the request has no content"));
-    };
-    let mut file = open_inside(checkout, &request.path, OFlags::WRONLY | OFlags::CREATE)?;
+fn write(checkout: &Path, params: &Value) -> std::io::Result<()> {
+    let request = WriteRequest::deserialize(params)?;
+    let mut file = open_inside(checkout, &request.path)?;
     file.set_len(0)?;
-    file.write_all(content.as_bytes())?;
-    Ok(json!({}))
+    file.write_all(request.content.as_bytes())
 }
 
-/// Opens a regular file of the copy. With `CREATE`, it also makes the folders on the way.
-fn open_inside(checkout: &Path, path: &str, flags: OFlags) -> std::io::Result<File> {
+/// Opens a regular file of the copy for writing. It makes the file and its folders if need be.
+fn open_inside(checkout: &Path, path: &str) -> std::io::Result<File> {
     let path = editable_path(checkout, path)
-        .ok_or_else(|| Error::other("only the code in the copy can be read or written"))?;
+        .ok_or_else(|| Error::other("only the code in the copy can be written"))?;
     let careful = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
     let (folders, name) = path.rsplit_once('/').unwrap_or(("", &path));
     let mut folder = open(checkout, careful | OFlags::DIRECTORY, Mode::empty())?;
     for part in folders.split('/').filter(|part| !part.is_empty()) {
-        if flags.contains(OFlags::CREATE) {
-            match mkdirat(&folder, part, Mode::from_raw_mode(0o755)) {
-                Ok(()) | Err(Errno::EXIST) => {}
-                Err(error) => return Err(error.into()),
-            }
+        match mkdirat(&folder, part, Mode::from_raw_mode(0o755)) {
+            Ok(()) | Err(Errno::EXIST) => {}
+            Err(error) => return Err(error.into()),
         }
         folder = openat(&folder, part, careful | OFlags::DIRECTORY, Mode::empty())?;
     }
+    let flags = careful | OFlags::WRONLY | OFlags::CREATE;
     let mode = Mode::from_raw_mode(0o644);
-    let file = File::from(openat(&folder, name, careful | flags, mode)?);
+    let file = File::from(openat(&folder, name, flags, mode)?);
     let metadata = file.metadata()?;
     if !metadata.is_file() || metadata.nlink() != 1 {
         return Err(Error::other("it is not a regular file"));
@@ -113,17 +88,15 @@ mod tests {
 
     fn write_to(checkout: &Path, path: &Path) -> Value {
         let params = json!({"path": path, "content": "one\ntwo\n"});
-        respond(checkout, &json!(1), WRITE_METHOD, &params)
+        respond_to_write(checkout, &json!(1), &params)
     }
 
     #[test]
-    fn a_file_in_the_copy_is_written_and_read_back() {
+    fn a_file_in_the_copy_is_written_with_its_folder() {
         let copy = tempfile::tempdir().unwrap();
         let path = copy.path().join("new/a.txt");
         assert_eq!(write_to(copy.path(), &path)["result"], json!({}));
-        let params = json!({"path": path, "line": 2});
-        let response = respond(copy.path(), &json!(2), READ_METHOD, &params);
-        assert_eq!(response["result"]["content"], "two\n");
+        assert_eq!(std::fs::read_to_string(path).unwrap(), "one\ntwo\n");
     }
 
     #[test]
