@@ -415,9 +415,6 @@ fn on_someone_elses_pull_request_the_patch_is_posted_as_a_suggestion_and_a_diff(
         recheck: "fixed",
         ..Fixer::running(&fix)
     };
-    if fixer.world().is_none() {
-        return;
-    }
     on_both_forges("cover", |forge| {
         let world = &mut forge.world;
         world.env.retain(|(name, _)| name != "SWISSCHEESE_SANDBOX");
@@ -425,7 +422,12 @@ fn on_someone_elses_pull_request_the_patch_is_posted_as_a_suggestion_and_a_diff(
         let forges = &config[config.find("[[forge]]").unwrap()..];
         let review = "[review]\ndebate = 'off'\nrules = false";
         world.configure(&format!("{review}\n{}\n{forges}", fixer.entry("ann")));
-        let id = column(&world.json("review 7", 0), "findings", "id").remove(0);
+        let report = world.json("review 7", 0);
+        if report["reviewers"][0]["sandboxed"] == false {
+            eprintln!("skipped: there is no sandbox");
+            return;
+        }
+        let id = column(&report, "findings", "id").remove(0);
         assert_eq!(world.run(&format!("mark {id} accept")).code, 0);
         assert_contains(&world.run("fix").stdout, CLAMPED);
 
