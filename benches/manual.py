@@ -7,6 +7,7 @@ scripted, the forge is a fake on loopback, and the program gets a scratch home. 
 """
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -52,10 +53,49 @@ def find_coupon(db, code):
 """,
 }
 SAFE_QUERY = '    return db.execute("SELECT * FROM coupons WHERE code = ?", (code,)).fetchone()'
-# Both reviewers find the injection. Only alpha finds the negative total, and beta then agrees.
-# Only beta reports the crash, which is wrong, and the judge cannot decide.
+TESTS = {
+    "coupons.py": {
+        "expects": "A code with a quote in it finds no coupon",
+        "text": """\
+import sqlite3
+from coupons import find_coupon
+
+db = sqlite3.connect(":memory:")
+db.execute("CREATE TABLE coupons AS SELECT 'STAFF' AS code")
+if found := find_coupon(db, "' OR ''='"):
+    raise SystemExit(f"DEFECT: a made-up code finds {found}")
+""",
+    },
+    "cart.py": {
+        "expects": "A coupon of 15 on an order of 10 gives a total of 0",
+        "text": """\
+from types import SimpleNamespace as Fake
+from checkout import checkout
+
+db = Fake(execute=lambda *_: Fake(fetchone=lambda: Fake(value=15)))
+total = checkout(db, Fake(amount=10, code="BIG"))
+if total < 0:
+    raise SystemExit(f"DEFECT: the total is {total}")
+""",
+    },
+    "checkout.py": {
+        "expects": "An unknown code leaves the total as it is",
+        "text": """\
+from types import SimpleNamespace as Fake
+from checkout import checkout
+
+db = Fake(execute=lambda *_: Fake(fetchone=lambda: None))
+try:
+    checkout(db, Fake(amount=10, code="NONE"))
+except AttributeError as error:
+    raise SystemExit(f"DEFECT: {error}")
+""",
+    },
+}
+# Both reviewers find the injection, and only alpha finds the negative total. Only beta reports the
+# crash, which is wrong: its test passes, and the judge cannot decide.
 REVIEWER = """
-import json, sys
+import json, pathlib, sys
 request = json.load(sys.stdin)
 me, task = request["reviewer"], request["task"]
 def say(**record):
@@ -76,9 +116,18 @@ if task == "review":
                category="correctness", claim="An unknown code crashes the checkout",
                evidence="find_coupon returns None if there is no such coupon.")
     say(type="coverage", hunks=[hunk["id"] for hunk in request["hunks"]], confidence=0.9)
+if task == "fix":
+    cart = pathlib.Path(request["checkout"], "cart.py")
+    cart.write_text(cart.read_text().replace("amount - discount", "max(0, amount - discount)"))
+    sys.exit()
 for finding in request["findings"]:
     is_crash = "crashes" in json.dumps(finding)
-    if task == "recheck":
+    if task == "prove":
+        test = json.loads(sys.argv[2])[finding["path"]]
+        name = "repro_" + finding["path"]
+        say(type="reproduction", finding=finding["id"], expects=test["expects"],
+            files={name: test["text"]}, command=["python3", name])
+    elif task == "recheck":
         say(type="recheck", finding=finding["id"], outcome="still-present" if is_crash else "fixed")
     elif task == "judge":
         say(type="ruling", finding=finding["id"], outcome="uncertain",
@@ -134,8 +183,8 @@ class Shop:
         }
         (home / "bin").mkdir()
         (home / "bin/swisscheese").symlink_to(program)
-        for tool in ("git", "sh", "tmux", "bwrap"):
-            if found := shutil.which(tool):
+        for tool in ("git", "sh", "tmux", "bwrap", "python3"):
+            if found := shutil.which(tool, path=os.defpath) or shutil.which(tool):
                 (home / "bin" / tool).symlink_to(found)
         self.config = self.configure()
         self.repo.mkdir()
@@ -146,26 +195,31 @@ class Shop:
 
     def configure(self) -> str:
         (self.home / ".gitconfig").write_text("[user]\nname = dev\nemail = dev@example.test\n")
-        command = json.dumps(["/usr/bin/python3", "-c", REVIEWER, SAFE_QUERY])
+        command = json.dumps(["/usr/bin/python3", "-c", REVIEWER, SAFE_QUERY, json.dumps(TESTS)])
         config = (
             f'[[forge]]\nhost = "{self.forge.host}"\nkind = "github"\ntoken_env = "FORGE_TOKEN"\n'
             f'api = "http://{self.forge.host}/api/v3"\n'
         )
         for name in ("alpha", "beta"):
             config += f'[[reviewer]]\nname = "{name}"\nfamily = "{name}"\n'
-            config += f'agent = "command"\ncommand = {command}\n'
+            config += f'agent = "command"\ntasks = ["prove", "fix"]\ncommand = {command}\n'
         folder = self.home / ".config/swisscheese"
         folder.mkdir(parents=True)
         (folder / "config.toml").write_text(config)
         return config
 
-    def run(self, line: str) -> str:
-        """The command's stdout. Progress, which is on stderr, is left out."""
+    def run(self, line: str, with_stderr: bool = False) -> str:
+        """The command's stdout. Progress, which is on stderr, is usually left out."""
         ran = subprocess.run(
-            shlex.split(line), cwd=self.repo, env=self.env, capture_output=True, text=True
+            shlex.split(line),
+            cwd=self.repo,
+            env=self.env,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT if with_stderr else subprocess.PIPE,
+            text=True,
         )
         if ran.returncode not in (0, INCOMPLETE):
-            sys.exit(f"`{line}` failed: {ran.stderr}")
+            sys.exit(f"`{line}` failed: {ran.stderr or ran.stdout}")
         return ran.stdout
 
     def commit(self, message: str, files: dict[str, str]) -> None:
@@ -174,8 +228,9 @@ class Shop:
         self.run("git add -A")
         self.run(f"git commit -qm '{message}'")
 
-    def record(self, name: str, line: str) -> None:
-        self.examples[name] = f"$ {line}\n" + self.run(line).replace(str(self.home), "~")
+    def record(self, name: str, line: str, with_stderr: bool = False) -> None:
+        output = self.run(line, with_stderr)
+        self.examples[name] = f"$ {line}\n" + output.replace(str(self.home), "~")
 
     def excerpt(self, name: str, source: str, *kept: int) -> None:
         """Keeps these paragraphs of an example, and puts … in place of the others."""
@@ -252,10 +307,14 @@ def first_round(shop: Shop) -> None:
     shop.record("review", "swisscheese review")
     shop.excerpt("findings", "review", 0, 1, 2, -2, -1)
     shop.excerpt("decision", "review", 0, 1, -1)
-    shop.excerpt("debate", "review", 2, 3, 4, 5)
+    without_tests = shop.config + '[proof]\nmode = "off"\n'
+    shop.record_apart("debate", "swisscheese review", without_tests)
+    shop.excerpt("debate", "debate", 2, 3, 4, 5)
 
     shop.open_cockpit("", rows=26)
     shop.examples["triage"] = shop.press("E")
+    shop.examples["test"] = shop.press("V")
+    shop.press("Escape")
     shop.examples["triaged"] = shop.press("a", "F")
     shop.press("C", "total() handles None", "Enter", "a")
     shop.close_cockpit()
@@ -266,6 +325,8 @@ def later_rounds(shop: Shop) -> None:
     shop.record("second-round", "swisscheese review")
     shop.excerpt("since", "second-round", 0, 3)
     shop.excerpt("second-round", "second-round", 0, 1, 3, -1)
+
+    shop.record("fix", "swisscheese fix", with_stderr=True)
 
     shop.push()
     shop.run(f"git remote add origin {shop.forge.url}.git")

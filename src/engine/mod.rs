@@ -55,8 +55,7 @@ pub use messages::ProofPlan;
 pub use messages::ProposedPanelist;
 pub use messages::{Command, NewQuestion, PostTargetAnswer, Proposal, QuestionSubject, Update};
 #[cfg(feature = "workers")]
-pub use options::RemoteReviewers;
-pub use options::Runners;
+pub use options::{RemoteReviewers, Runners};
 pub use options::{ConsentMode, PanelOptions, RunOptions, StartMode, Subject, select_pull};
 pub use plan::{Plan, PlannedPanelist, PlannedProofs, plan};
 pub use proof::{KeptProof, keep as keep_proof};

@@ -58,6 +58,8 @@ impl Host {
         };
         let mut change = load(&selection, &self.config.review, &mut |_| ())?;
         change.info.may_have_other_authors = true;
+        // What one push has built can then be reused for the next.
+        change.info.series = pull.series();
         change
             .info
             .exclude_patterns
