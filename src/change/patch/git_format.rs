@@ -132,8 +132,15 @@ fn parse_section(section: &str, has_prefix: bool) -> Result<FileDiff, ChangeErro
         if file.hunks.is_empty() && file.unreadable.is_none() && !needs_no_hunks(index) {
             return Err(broken("the hunks are missing".into()));
         }
+    } else if section.lines().any(is_edited_submodule) {
+        file.unreadable = Some(Unreadable::Submodule);
     }
     Ok(file)
+}
+
+/// A submodule with uncommitted edits has the commit that it had, so git gives it no index line.
+fn is_edited_submodule(line: &str) -> bool {
+    line.starts_with("+Subproject commit ") && line.ends_with("-dirty")
 }
 
 /// What follows `index ` among the headers of a section, such as `1a2b3c4..5d6e7f8 100644`.

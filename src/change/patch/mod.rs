@@ -58,7 +58,7 @@ pub fn parse(text: &str) -> Result<Vec<FileDiff>, ChangeError> {
 /// The submodule that a line of `git diff --submodule=log` announces.
 fn submodule(line: &str) -> Option<FileDiff> {
     static SUBMODULE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^Submodule (.+) [0-9a-f]{4,}\.{2,3}[0-9a-f]{4,}")
+        Regex::new(r"^Submodule (.+) ([0-9a-f]{4,}\.{2,3}[0-9a-f]{4,}|contains modified content)")
             .expect("the pattern is valid")
     });
     let path = SUBMODULE.captures(line)?.get(1)?.as_str();
