@@ -361,3 +361,35 @@ fn a_mark_from_a_local_branch_shows_in_its_pull_request_with_no_new_task() {
     assert_eq!(column(&report, "findings", "mark"), ["dismiss"]);
     assert_eq!(world.requests("ann").len(), 1);
 }
+
+#[test]
+fn an_applied_suggestion_closes_no_merged_claim_that_says_something_else() {
+    let fix = "    return max(0, amount - discount)";
+    let mut with_fix = negative_total_finding();
+    with_fix["suggestion"] = fix.into();
+    let mut other = negative_total_finding();
+    other["claim"] = "The total can go above the amount if the discount is negative".into();
+    let once = |finding: &Value| {
+        let report = print_record(finding);
+        format!("case $request in *'+    return amount - discount'*) {report};; esac; cover")
+    };
+    let world = World::new();
+    world.configure_panel("", &[("ann", &once(&with_fix)), ("oli", &once(&other))]);
+    assert_eq!(column(&world.json("review", 0), "findings", "id").len(), 1);
+
+    world.write(&[(
+        "shop/cart.py",
+        &format!("def total(amount, discount):\n{fix}\n"),
+    )]);
+    let report = world.json("review", 0);
+    let findings = report["findings"].as_array().unwrap();
+    let mut standing = findings
+        .iter()
+        .filter(|finding| finding["standing"] == true);
+    assert_eq!(standing.next().unwrap()["claim"], other["claim"]);
+    assert!(
+        findings
+            .iter()
+            .any(|finding| finding["fixed_by"] == "applied")
+    );
+}

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use crate::change::patch_warnings;
 use crate::model::{
-    CheckedPatch, Execution, ExecutionResult, Finding, FindingCheck, FindingFixStatus, FixEvidence,
-    FixKind, NewFinding, Patch, Proof, TaskKind, TestCheck, TestOutcome,
+    CheckedPatch, Execution, ExecutionResult, Finding, FindingCheck, FindingFixStatus, FindingId,
+    FixEvidence, FixKind, NewFinding, Patch, Proof, TaskKind, TestCheck, TestOutcome,
 };
 use crate::review::{Review, TaskState};
 
@@ -69,7 +69,7 @@ pub fn apply_review(checked: &mut CheckedPatch, unpatched: &Review, patched: &Re
         if has_run && check.status == FindingFixStatus::NotFixed {
             continue;
         }
-        match patched.findings.get(&check.finding) {
+        match part_to_judge(&check.finding, unpatched, patched) {
             Some(finding) if has_run && finding.is_fixed() => {
                 check.status = FindingFixStatus::Fixed;
             }
@@ -101,6 +101,23 @@ pub fn apply_review(checked: &mut CheckedPatch, unpatched: &Review, patched: &Re
             checked.notes.push(warning.clone());
         }
     }
+}
+
+/// What has become of the finding `id`. If the patch has fixed only some of its places or claims,
+/// the finding has been divided, and this is a part that is left.
+fn part_to_judge<'a>(
+    id: &FindingId,
+    unpatched: &Review,
+    patched: &'a Review,
+) -> Option<&'a Finding> {
+    for source in &unpatched.findings.get(id)?.sources {
+        if let Some(part) = patched.findings.get(&source.id)
+            && !part.is_fixed()
+        {
+            return Some(part);
+        }
+    }
+    patched.findings.get(id)
 }
 
 fn recheck_of(patched: &Review, finding: &Finding) -> (FindingFixStatus, FixEvidence) {

@@ -1,14 +1,15 @@
 //! Divides a finding that has several places, if they have not all fared alike.
 //!
 //! A fix at one place does not show that the defect is gone at another. So the places that were
-//! fixed, or that the current target leaves out, are decided apart from those that remain.
+//! fixed, or that the current target leaves out, are decided apart from those that remain. Nor does
+//! the suggestion for one claim settle another that was merged with it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Relation;
 use super::follow::FollowedSource;
 use super::trace::Trace;
-use crate::model::{Finding, FindingDetails, FixKind, Place, ReviewerName};
+use crate::model::{Finding, FindingDetails, FixKind, ReviewerName, Wording};
 
 /// The sources of a finding that are decided together.
 pub struct Part {
@@ -59,9 +60,9 @@ pub fn divide(finding: &Finding, sources: Vec<FollowedSource>, relation: Relatio
     for sources in by_place.into_values() {
         if relation == Relation::SameSeries || sources.iter().any(|source| source.is_in_change) {
             let fate = Fate::of(&sources);
-            let fixed_lines = lines_with_applied_fix(finding, &sources);
+            let fixed = reports_with_applied_fix(finding, &sources);
             for source in sources {
-                let fate = if is_beside(finding, &source, &fixed_lines) {
+                let fate = if outlives_fix(finding, &source, &fixed) {
                     Fate::Remains
                 } else {
                     fate
@@ -93,24 +94,30 @@ fn details_in_last_run<'a>(finding: &'a Finding, source: &'a FollowedSource) -> 
     &in_last_run.unwrap_or(&source.raw).details
 }
 
-fn lines_with_applied_fix(finding: &Finding, sources: &[FollowedSource]) -> Vec<Place> {
-    let mut places = Vec::new();
+fn reports_with_applied_fix(finding: &Finding, sources: &[FollowedSource]) -> Vec<FindingDetails> {
+    let mut reports = Vec::new();
     for source in sources {
         if matches!(source.trace, Trace::Fixed(FixKind::Applied, _)) {
-            places.push(details_in_last_run(finding, source).place.clone());
+            reports.push(details_in_last_run(finding, source).clone());
         }
     }
-    places
+    reports
 }
 
-/// Whether a suggestion was applied near `source`, and has left its lines alone. Nearby reports
-/// may be one mistake made twice, so such a source needs a recheck.
-fn is_beside(finding: &Finding, source: &FollowedSource, fixed_lines: &[Place]) -> bool {
-    let place = &details_in_last_run(finding, source).place;
-    let is_apart = |fixed: &Place| fixed.distance(place) != Some(0);
-    !fixed_lines.is_empty()
-        && fixed_lines.iter().all(is_apart)
-        && source.trace.site().is_some_and(|site| site.has_same_lines)
+/// Whether `source` needs a recheck although the suggestions of the `fixed` reports at its place
+/// were applied. Reports that read alike may be two defects, or one mistake made twice.
+fn outlives_fix(finding: &Finding, source: &FollowedSource, fixed: &[FindingDetails]) -> bool {
+    let (Trace::Same(site) | Trace::Altered(site)) = &source.trace else {
+        return false;
+    };
+    let details = details_in_last_run(finding, source);
+    let claim = Wording::of(&details.claim);
+    let settles_it = |report: &FindingDetails| {
+        let is_untouched = site.has_same_lines && !report.overlaps(details);
+        let has_same_fix = details.suggestion.is_some() && details.suggestion == report.suggestion;
+        !is_untouched && (has_same_fix || claim.is_part_of(&Wording::of(&report.claim)))
+    };
+    !fixed.is_empty() && !fixed.iter().any(settles_it)
 }
 
 fn flagged_elsewhere_by(finding: &Finding, part: &[FollowedSource]) -> BTreeSet<ReviewerName> {
