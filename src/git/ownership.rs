@@ -79,8 +79,16 @@ impl Repo {
         pending.is_some_and(|ids| !ids.is_empty())
     }
 
+    /// The commits that were written or copied in this work tree, under whichever address.
+    pub fn commits_made_in_work_tree(&self) -> Result<HashSet<String>, GitError> {
+        let entries = self.reflog_entries(&["HEAD"])?;
+        let origins = find_origins(&entries);
+        Ok(origins.iter().map(|(entry, _)| entry.id.clone()).collect())
+    }
+
     fn were_made_here(&self, commits: &[Commit]) -> Result<bool, GitError> {
-        let entries = self.reflog_entries()?;
+        // These are the branches, and each work tree's HEAD.
+        let entries = self.reflog_entries(&["--branches", "--exclude=refs/*", "--all"])?;
         let mut origins = find_origins(&entries);
         let has_all = |ids: &HashSet<&str>| {
             commits
@@ -108,19 +116,19 @@ impl Repo {
         Ok(has_all(&own_commits(&origins, &edits)))
     }
 
-    /// The reflogs of the branches and of each work tree's HEAD, oldest first.
-    fn reflog_entries(&self) -> Result<Vec<ReflogEntry>, GitError> {
-        let output = self.output(&[
+    /// The reflogs of `refs`, oldest first.
+    fn reflog_entries(&self, refs: &[&str]) -> Result<Vec<ReflogEntry>, GitError> {
+        let limit = format!("--max-count={MAX_REFLOG_ENTRIES}");
+        let mut args = vec![
             "log",
             "--walk-reflogs",
             "--no-show-signature",
-            &format!("--max-count={MAX_REFLOG_ENTRIES}"),
+            &limit,
             "--format=%gD%x00%H%x00%P%x00%at%x00%s%x00%gs",
-            "--branches",
-            "--exclude=refs/*",
-            "--all",
-            "--",
-        ])?;
+        ];
+        args.extend(refs);
+        args.push("--");
+        let output = self.output(&args)?;
         Ok(String::from_utf8_lossy(&output)
             .lines()
             .rev()

@@ -31,8 +31,10 @@ pub struct InstalledHook {
     pub file: PathBuf,
     pub(super) program: PathBuf,
     pub(super) installed_at: i64,
-    /// The last commit of the default branch when the hook was installed, if it had any.
+    /// The last commit of the default branch when the hook was first installed, if it had any.
     pub(super) start: Option<String>,
+    /// The same for the last time that it was installed.
+    pub(super) latest_start: Option<String>,
     /// The detected agents that the hook may run, and who pays for each.
     pub(super) payers: BTreeMap<String, String>,
 }

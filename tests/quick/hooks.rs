@@ -78,6 +78,12 @@ fn push(world: &World, args: &str) -> (bool, String) {
     )
 }
 
+fn commit_as_someone_else(world: &World) {
+    let mut git = world.command("git", "commit -qam Edit");
+    git.env("GIT_COMMITTER_EMAIL", "other@example.test");
+    assert!(git.status().unwrap().success());
+}
+
 fn add_remote(world: &World) {
     world.git("init -q --bare ../remote");
     world.git("remote add origin ../remote");
@@ -218,6 +224,86 @@ fn the_agents_own_review_settings_do_not_apply() {
 }
 
 #[test]
+fn a_file_that_the_agent_calls_generated_is_still_reviewed() {
+    let world = hooked("claude", &finder());
+    world.git("checkout -q main");
+    world.commit(&[(".gitattributes", "shop/* linguist-generated\n")]);
+    assert_says(
+        &stop(&world, false)["systemMessage"],
+        "keeps to the earlier",
+    );
+    world.commit(&[("shop/cart.py", BUGGY)]);
+    assert_eq!(stop(&world, false)["decision"], "block");
+}
+
+#[test]
+fn a_pushed_commit_is_reviewed_under_any_address_and_from_a_new_branch() {
+    let world = hooked("claude", &finder());
+    add_remote(&world);
+    world.git("checkout -q main");
+    world.write(&[("shop/cart.py", BUGGY)]);
+    commit_as_someone_else(&world);
+    world.git("push -q origin main");
+    world.git("checkout -qb next");
+    assert_eq!(stop(&world, false)["decision"], "block");
+    world.write(&[("new.py", "x = 1\n")]);
+    assert_eq!(stop(&world, true)["decision"], "block");
+}
+
+#[test]
+fn a_branch_that_has_only_the_commits_of_others_costs_nothing() {
+    let world = hooked("claude", &finder());
+    world.git("checkout -qb theirs main");
+    world.write(&[("shop/cart.py", BUGGY)]);
+    commit_as_someone_else(&world);
+    world.git("reflog expire --expire=all --all");
+    assert_says(&stop(&world, false)["systemMessage"], "by other people");
+    assert!(world.requests("alpha").is_empty());
+}
+
+#[test]
+fn an_edit_inside_a_submodule_is_never_clean() {
+    let world = World::new();
+    world.configure_panel("", &[("alpha", "cover")]);
+    world.git("checkout -q main");
+    world.git("clone -q . lib");
+    world.commit(&[]);
+    world.git("config diff.ignoreSubmodules all");
+    assert_eq!(world.run("hook install claude --yes").code, 0);
+    assert_eq!(stop(&world, false), json!({}));
+
+    world.write(&[("lib/shop/cart.py", BUGGY)]);
+    let report = world.json("review", 0);
+    assert_says(&report["holes"][0], "lib (submodule)");
+    assert_says(&stop(&world, false)["systemMessage"], "incomplete");
+}
+
+#[test]
+fn the_user_learns_that_findings_were_only_put_out_of_view() {
+    let world = hooked("claude", &finder());
+    assert_eq!(stop(&world, false)["decision"], "block");
+    world.git("checkout -q main");
+    assert_says(&stop(&world, true)["systemMessage"], "did not pass");
+    assert_eq!(stop(&world, false), json!({}));
+}
+
+#[test]
+fn a_damaged_state_and_a_new_install_hide_no_commit() {
+    let world = hooked("claude", &finder());
+    world.git("checkout -q main");
+    stop(&world, false);
+    world.commit(&[("shop/cart.py", BUGGY)]);
+    for entry in fs::read_dir(world.home.join("state/hooks")).unwrap() {
+        let path = entry.unwrap().path();
+        if !path.ends_with("installed.json") {
+            fs::write(path, "{").unwrap();
+        }
+    }
+    assert_eq!(world.run("hook install claude --yes").code, 0);
+    assert_says(&stop(&world, false)["reason"], "The total can go negative");
+}
+
+#[test]
 fn a_review_that_runs_out_of_time_is_never_clean() {
     let world = hooked("claude --timeout 1", "wait_for_gate; cover");
     assert_says(&stop(&world, false)["reason"], "could not");
@@ -327,6 +413,34 @@ fn a_push_is_reviewed_without_the_work_tree_and_after_the_users_own_hook() {
 
     assert_eq!(world.run("hook remove pre-push").code, 0);
     assert_eq!(fs::read(&script).unwrap(), original);
+}
+
+#[test]
+fn neither_another_remote_nor_another_programs_hook_lets_a_push_through() {
+    let world = World::new();
+    add_remote(&world);
+    world.configure_panel("", &[("alpha", &finder())]);
+    world.write(&[(
+        ".git/hooks/pre-push",
+        "#!/bin/sh\nother hook run pre-push\n",
+    )]);
+    assert_eq!(world.run("hook install pre-push --yes").code, 0);
+    world.git("update-ref refs/remotes/backup/feature feature");
+    let (is_pushed, said) = push(&world, "feature");
+    assert!(!is_pushed && said.contains("1 finding standing"), "{said}");
+}
+
+#[test]
+fn settings_that_an_agent_has_pushed_to_its_branch_do_not_apply() {
+    let mut world = hooked("pre-push", &finder());
+    add_remote(&world);
+    world.git("checkout -qb next main");
+    world.commit(&[(".swisscheese.toml", "exclude = ['shop/**']\n")]);
+    assert!(push(&world, "--no-verify next").0);
+    world.commit(&[("shop/cart.py", BUGGY)]);
+    world.set_env("CLAUDECODE", "1");
+    let (is_pushed, said) = push(&world, "next");
+    assert!(!is_pushed && said.contains("can go negative"), "{said}");
 }
 
 #[test]

@@ -40,8 +40,11 @@ impl<'a> Installation<'a> {
         timeout: u64,
     ) -> Result<Self, UserError> {
         let repo = Repo::discover(cwd)?;
+        let latest_start = fork_point(&repo);
+        let mut start = latest_start.clone();
         // Installing again agrees to new reviewers, and to new settings in the repository.
-        if Registry::load(folders)?.find(kind, &repo).is_some() {
+        if let Some(earlier) = Registry::load(folders)?.find(kind, &repo) {
+            start.clone_from(&earlier.start);
             refuse_agent(folders, cwd, "install it again")?;
         }
         let command = HookCommand::new(kind, folders, timeout)?;
@@ -52,7 +55,8 @@ impl<'a> Installation<'a> {
             file: file_of(kind, &repo)?,
             program: command.program.clone(),
             installed_at: now_millis(),
-            start: fork_point(&repo),
+            start,
+            latest_start,
             payers: payers.of_detected,
         };
         Ok(Self {

@@ -153,8 +153,19 @@ pub fn remove(file: &Path, additions: Option<&Additions>) -> Result<Vec<Edit>, U
     Ok(edits)
 }
 
+/// Whether the script has our block, or a line that runs us. Other programs have a `hook run` too,
+/// among them git.
 pub fn is_installed(file: &Path) -> Result<bool, UserError> {
-    Ok(text_of(file)?.contains(&HookKind::PrePush.signature()))
+    let script = text_of(file)?;
+    let signature = HookKind::PrePush.signature();
+    let runs_us = |line: &str| {
+        let program = line.split_once(&signature).map(|(before, _)| before);
+        program.is_some_and(|program| {
+            let is_comment = program.trim_start().starts_with('#');
+            !is_comment && (program.contains("swisscheese") || script.contains(BEGIN))
+        })
+    };
+    Ok(script.lines().any(runs_us))
 }
 
 /// The start of our script, which gives the user's own its arguments and input.

@@ -4,6 +4,9 @@
 //! default branch, and push. So the hook remembers up to which commit that branch is settled, and
 //! reviews what has come after it, apart from what the user has pulled.
 
+use std::collections::HashSet;
+
+use super::state::TreeState;
 use crate::config::{PackFolder, RepositorySettings};
 use crate::git::{GitError, Repo, split_nul};
 use crate::model::now_millis;
@@ -23,21 +26,13 @@ pub fn fork_point(repo: &Repo) -> Option<String> {
 }
 
 /// The base of the review, which may be the empty tree.
-///
-/// The history of the `settled` commits needs no review. That of `reviewed` has had one, with
-/// whatever result.
-pub fn choose(
-    repo: &Repo,
-    fork: Option<&str>,
-    settled: &[String],
-    reviewed: Option<&str>,
-) -> Result<String, GitError> {
+pub fn choose(repo: &Repo, fork: Option<&str>, state: &TreeState) -> Result<String, GitError> {
     let Some(fork) = fork else {
         return Ok(repo.empty_tree().to_owned());
     };
     // After a rebase or an amend, a settled commit is no longer on the branch, and may be gone.
     let mut args = vec!["rev-list", "--no-walk", "--ignore-missing"];
-    args.extend(settled.iter().map(String::as_str));
+    args.extend(state.settled.iter().map(String::as_str));
     let start = repo.merge_base(fork, &repo.query_lines(&args));
     if start.as_deref() == Some(fork) {
         return Ok(fork.to_owned());
@@ -56,10 +51,9 @@ pub fn choose(
     };
     let commits = list(&["--reverse", "--no-commit-header", "--format=%H %ct %ce"])?;
     let unpublished = list(&["--not", "--remotes"])?;
-    let unreviewed = list(&["--not", reviewed.unwrap_or(repo.empty_tree())])?;
-    let identity = repo
-        .query(&["var", "GIT_COMMITTER_IDENT"])
-        .unwrap_or_default();
+    let reviewed = state.reviewed.as_deref().unwrap_or(repo.empty_tree());
+    let unreviewed = list(&["--not", reviewed])?;
+    let user = User::of(repo)?;
 
     let branches = repo.branches();
     let is_on_default = branches.default.is_none() || branches.current == branches.default;
@@ -72,12 +66,14 @@ pub fn choose(
             .next()
             .and_then(|time| time.parse().ok())
             .unwrap_or(i64::MAX);
-        let address = format!("<{}>", fields.next().unwrap_or_default());
-        // What a remote's default branch has is no part of the work on another branch.
-        let is_users = is_on_default && identity.contains(&address);
-        let is_recent = time > now_millis() / 1000 - OLD_COMMIT_SECONDS;
+        let address = fields.next().unwrap_or_default();
+        // An agent may push to the default branch, and only then start a branch. What else a
+        // remote's default branch has is no part of the work on another.
+        let is_users = user.commits.contains(id) || (is_on_default && user.has_address(address));
+        let is_due = time > now_millis() / 1000 - OLD_COMMIT_SECONDS
+            || state.unfinished_base.as_ref() == Some(&base);
         let is_new = unreviewed.contains(id);
-        if unpublished.contains(id) || (is_users && is_recent && is_new) {
+        if unpublished.contains(id) || (is_users && is_due && is_new) {
             break;
         }
         // The user's own commit, which has been reviewed, stays in view until others build on it.
@@ -88,15 +84,88 @@ pub fn choose(
     Ok(base)
 }
 
+/// Whether the commits after `base` are all the work of other people, as on a teammate's branch.
+pub fn are_all_by_others(repo: &Repo, base: &str, head: &str) -> Result<bool, GitError> {
+    let format = "--format=%H %ce";
+    let commits = repo.output(&[
+        "rev-list",
+        "--no-commit-header",
+        format,
+        head,
+        "--not",
+        base,
+        "--",
+    ])?;
+    let user = User::of(repo)?;
+    for line in String::from_utf8_lossy(&commits).lines() {
+        let (id, address) = line.split_once(' ').unwrap_or((line, ""));
+        if user.commits.contains(id) || user.has_address(address) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// What tells the commits of the user and their agents from those of other people.
+struct User {
+    identity: String,
+    /// Those made in this work tree. An agent may commit under an address of its own.
+    commits: HashSet<String>,
+}
+
+impl User {
+    fn of(repo: &Repo) -> Result<Self, GitError> {
+        let identity = repo.query(&["var", "GIT_COMMITTER_IDENT"]);
+        Ok(Self {
+            identity: identity.unwrap_or_default(),
+            commits: repo.commits_made_in_work_tree()?,
+        })
+    }
+
+    fn has_address(&self, address: &str) -> bool {
+        self.identity.contains(&format!("<{address}>"))
+    }
+}
+
 /// The paths that differ between two commits.
 pub fn changed_paths(repo: &Repo, base: &str, head: &str) -> Result<Vec<String>, GitError> {
-    let args = ["diff-tree", "-r", "--name-only", "-z", base, head, "--"];
+    let args = [
+        "diff-tree",
+        "-r",
+        "--name-only",
+        "-z",
+        "--ignore-submodules=none",
+        base,
+        head,
+        "--",
+    ];
     Ok(split_nul(&repo.at_root().output(&args)?)
         .map(String::from)
         .collect())
 }
 
-/// Whether the file is among what a repository says about its own reviews.
-pub fn is_review_setting(path: &str) -> bool {
-    path == RepositorySettings::FILE || path.starts_with(PackFolder::IN_REPOSITORY)
+/// Whether two commits differ in what the repository says about its own reviews.
+pub fn changes_settings(repo: &Repo, base: &str, head: &str) -> Result<bool, GitError> {
+    let is_setting = |path: &String| {
+        path == RepositorySettings::FILE || path.starts_with(PackFolder::IN_REPOSITORY)
+    };
+    let mut paths = changed_paths(repo, base, head)?;
+    if paths.iter().any(is_setting) {
+        return Ok(true);
+    }
+    paths.retain(|path| path.rsplit('/').next() == Some(".gitattributes"));
+    if paths.is_empty() {
+        return Ok(false);
+    }
+    // Reviewers do not get a file that has one of these attributes.
+    let mut args = vec![
+        "diff-tree",
+        "-r",
+        "--name-only",
+        "--text",
+        "-Ggenerated|vendored",
+    ];
+    args.extend([base, head, "--"]);
+    args.extend(paths.iter().map(String::as_str));
+    Ok(!repo.at_root().output(&args)?.is_empty())
 }

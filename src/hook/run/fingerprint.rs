@@ -24,6 +24,8 @@ pub fn take(repo: &Repo) -> Result<Fingerprint, GitError> {
         "--no-ahead-behind",
         "--no-renames",
         "--untracked-files=all",
+        // The review does the same, whatever the settings or `.gitmodules` say.
+        "--ignore-submodules=untracked",
     ])?;
     let mut digest = Sha256::new_with_prefix(&status);
     let mut uncommitted_paths = HashSet::new();

@@ -4,6 +4,7 @@
 //! quoted, and nothing here tells the agent how to set a finding aside.
 
 use super::verdict::Verdict;
+use crate::hook::kind::HookKind;
 use crate::model::{UserError, one_line, pluralize, printable};
 use crate::redact::Redactor;
 use crate::report::{self, Filter};
@@ -25,6 +26,8 @@ const TELL_THE_USER: &str = "Tell the user that the review did not finish, and w
     the change reviewed, and do not try to mend or rerun the review.";
 pub const LAST_TIME: &str = "\nThis is the last time that you are sent back in this turn, so you \
     will not see the next review. Tell the user what is left, and do not say that it has passed.\n";
+pub const WORK_OF_OTHERS: &str =
+    "All commits here are by other people. `swisscheese review` reviews them.";
 
 /// The standing findings with their reproductions, as far as they fit. If they do not, they
 /// are also written to a file.
@@ -88,6 +91,27 @@ pub fn error_for_agent(error: &UserError) -> String {
 pub fn error_for_user(error: &UserError) -> String {
     let error = one_line(&error.to_string(), MAX_QUOTED_BYTES / 4);
     format!("Swisscheese could not finish, so the change is NOT reviewed: {error}")
+}
+
+pub fn nothing_reviewed(remark: &str) -> String {
+    format!("Swisscheese: nothing was reviewed. {remark}")
+}
+
+/// For a turn after which the work that `earlier` is about may no longer be in the work tree.
+pub fn work_out_of_view(earlier: &Verdict) -> String {
+    format!(
+        "The review before this turn did not pass. If that work was only stashed, ignored, pushed \
+         or left on another branch, it still needs attention: see `swisscheese show {}`.",
+        earlier.run
+    )
+}
+
+pub fn settings_not_adopted(kind: HookKind) -> String {
+    format!(
+        "Its commits change the review's settings: .swisscheese.toml, a pack, or which files count \
+         as generated or vendored. The hook keeps to the earlier ones until that is on the default \
+         branch and you run `swisscheese hook install {kind}` again."
+    )
 }
 
 /// The result for the user. `remark` is a sentence about what happens next, or empty.

@@ -12,7 +12,6 @@ use crate::config::Folders;
 use crate::engine::{Selection, Target};
 use crate::git::Repo;
 use crate::hook::agent_shell::calling_agent;
-use crate::hook::files;
 use crate::hook::kind::HookKind;
 use crate::hook::registry::Registry;
 use crate::model::{Decision, Family, UserError};
@@ -75,7 +74,10 @@ impl Push<'_> {
         };
 
         let mut is_allowed = true;
-        for range in pushed::ranges(&repo, input)? {
+        for mut range in pushed::ranges(&repo, input)? {
+            if self.agent.is_some() {
+                range.start_before_new_settings(&repo)?;
+            }
             (self.say)(&format!(
                 "Swisscheese is reviewing the commits for {}.",
                 range.name
@@ -107,16 +109,14 @@ impl Push<'_> {
             if done.has_timed_out {
                 return Err(review::out_of_time());
             }
-            is_allowed &= verdict.standing.is_empty()
-                && verdict.holes.is_empty()
-                && verdict.decision != Decision::RequestChanges;
+            is_allowed &= !verdict.needs_work() && verdict.decision != Decision::RequestChanges;
         }
         Ok(is_allowed)
     }
 
     /// The agent that is pushing, and the one whose hook last fired on the pushed branch.
     fn authors(&self, repo: &Repo, range: &PushedRange) -> Result<Vec<Family>, UserError> {
-        let state: TreeState = files::read_note(&TreeState::path(self.folders, repo))?;
+        let state = TreeState::load(self.folders, repo)?;
         let mut authors = Vec::from_iter(self.agent.and_then(|agent| agent.family(None)));
         if let Some(last) = state.last
             && last.verdict.is_some()

@@ -1,6 +1,7 @@
 //! Works out which commits a push sends, from the lines that git gives its hook.
 
-use crate::git::{GitError, Repo};
+use super::base::changes_settings;
+use crate::git::{Branches, GitError, Repo};
 use crate::model::UserError;
 
 /// The commits that one ref brings to the remote.
@@ -13,6 +14,21 @@ pub struct PushedRange {
     pub head: String,
     /// The local branch that is pushed, if it is one.
     pub branch: Option<String>,
+}
+
+impl PushedRange {
+    /// Settings are read from the base. So if an earlier push has changed them on this branch, the
+    /// range is widened to the whole branch.
+    pub fn start_before_new_settings(&mut self, repo: &Repo) -> Result<(), GitError> {
+        let defaults = remote_defaults(&repo.branches());
+        if !defaults.is_empty()
+            && let Some(fork) = repo.merge_base(&self.base, &defaults)
+            && changes_settings(repo, &fork, &self.base)?
+        {
+            self.base = fork;
+        }
+        Ok(())
+    }
 }
 
 /// Leaves out deletions, notes, and refs that bring no new commit.
@@ -42,15 +58,17 @@ pub fn ranges(repo: &Repo, input: &str) -> Result<Vec<PushedRange>, UserError> {
             Some(old) if remote_ref.starts_with("refs/heads/") => {
                 known.push(old);
                 if remote_ref.strip_prefix("refs/heads/") != branches.default.as_deref() {
-                    let defaults = branches.default_refs.iter();
-                    known.extend(
-                        defaults
-                            .filter(|name| name.starts_with("refs/remotes/"))
-                            .cloned(),
-                    );
+                    known.extend(remote_defaults(&branches));
                 }
             }
-            _ => known.push("--remotes".to_owned()),
+            _ => {
+                // That this branch is on another remote, such as a backup, is no review.
+                if let Some(name) = remote_ref.strip_prefix("refs/heads/") {
+                    known.push(format!("--exclude=*/{name}"));
+                }
+                known.push("--remotes".to_owned());
+                known.extend(remote_defaults(&branches));
+            }
         }
         let Some(base) = base_of(repo, &head, &known)? else {
             continue;
@@ -72,6 +90,13 @@ pub fn ranges(repo: &Repo, input: &str) -> Result<Vec<PushedRange>, UserError> {
         }
     }
     Ok(ranges)
+}
+
+/// The default branch as the remotes have it.
+fn remote_defaults(branches: &Branches) -> Vec<String> {
+    let mut refs = branches.default_refs.clone();
+    refs.retain(|name| name.starts_with("refs/remotes/"));
+    refs
 }
 
 /// The commit of `known` that the new commits of `head` build on. `None` if there are no new ones.

@@ -1,6 +1,6 @@
 //! What an agent's hook remembers about one work tree, from turn to turn.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -10,7 +10,7 @@ use crate::config::Folders;
 use crate::git::Repo;
 use crate::hook::files;
 use crate::hook::registry::InstalledHook;
-use crate::model::Family;
+use crate::model::{Family, UserError};
 
 /// The sessions of one work tree that are remembered.
 const MAX_SESSIONS: usize = 20;
@@ -25,6 +25,9 @@ pub struct TreeState {
     pub settled: Vec<String>,
     /// The last commit of the default branch that has been reviewed without a hole.
     pub reviewed: Option<String>,
+    /// The base of a review of commits to the default branch that failed or was stopped. They stay
+    /// due, however old they get.
+    pub unfinished_base: Option<String>,
     pub last: Option<LastTurn>,
     sessions: Vec<Session>,
 }
@@ -56,9 +59,39 @@ pub struct Session {
 }
 
 impl TreeState {
-    pub fn path(folders: &Folders, repo: &Repo) -> PathBuf {
-        let digest = Sha256::digest(repo.root().as_os_str().as_encoded_bytes());
+    /// The file with the state of the work tree at `root`.
+    pub fn path(folders: &Folders, root: &Path) -> PathBuf {
+        let digest = Sha256::digest(root.as_os_str().as_encoded_bytes());
         files::folder(folders).join(format!("{}.json", hex::encode(&digest[..8])))
+    }
+
+    /// A new work tree need not review again what the main one has settled.
+    pub fn load(folders: &Folders, repo: &Repo) -> Result<Self, UserError> {
+        if let Some(state) = Self::read(folders, repo.root())? {
+            return Ok(state);
+        }
+        let mut state = Self::default();
+        if let Some(main_root) = repo.common_dir.parent()
+            && repo.common_dir.ends_with(".git")
+            && let Some(main) = Self::read(folders, main_root)?
+        {
+            state.settled = main.settled;
+        }
+        Ok(state)
+    }
+
+    /// A damaged state counts as none, since forgetting it only means that more is reviewed.
+    fn read(folders: &Folders, root: &Path) -> Result<Option<Self>, UserError> {
+        let Some(bytes) = files::read(&Self::path(folders, root))? else {
+            return Ok(None);
+        };
+        match serde_json::from_slice(&bytes) {
+            Ok(state) => Ok(Some(state)),
+            Err(error) => {
+                tracing::warn!(%error, "the hook's state is damaged, and begins anew");
+                Ok(None)
+            }
+        }
     }
 
     pub fn session(&mut self, id: &str) -> &mut Session {
@@ -79,9 +112,10 @@ impl TreeState {
         // Installing again must not hide commits that have findings or were never reviewed. It is
         // only the way to adopt new settings.
         let adopts_settings = self.last.as_ref().is_some_and(|last| last.changes_settings);
-        if (self.installed_at == 0 || adopts_settings)
-            && let Some(start) = &hook.start
-        {
+        if self.installed_at == 0 {
+            self.settled.extend(hook.start.clone());
+        }
+        if adopts_settings && let Some(start) = &hook.latest_start {
             self.settled.insert(0, start.clone());
         }
         // Other reviewers may run now.

@@ -19,7 +19,7 @@ use crate::git::Repo;
 use crate::hook::kind::HookKind;
 use crate::hook::registry::{InstalledHook, Registry};
 use crate::hook::{agent_shell, files};
-use crate::model::UserError;
+use crate::model::{Family, UserError};
 use crate::sandbox::environment;
 use crate::sandbox::process::CALL_VARIABLE;
 use crate::store::Store;
@@ -184,9 +184,9 @@ impl Turn {
 
     fn answer(&self) -> Result<Answer, UserError> {
         agent_shell::note_agent(&self.folders, self.hook.kind)?;
-        let path = TreeState::path(&self.folders, &self.repo);
+        let path = TreeState::path(&self.folders, self.repo.root());
         let _lock = files::lock_note(&path)?;
-        let mut state: TreeState = files::read_note(&path)?;
+        let mut state = TreeState::load(&self.folders, &self.repo)?;
         if state.installed_at < self.hook.installed_at {
             state.note_install(&self.hook);
         }
@@ -228,12 +228,7 @@ impl Turn {
     ) -> Result<Check, UserError> {
         let repo = &self.repo;
         let fork = base::fork_point(repo);
-        let base = base::choose(
-            repo,
-            fork.as_deref(),
-            &state.settled,
-            state.reviewed.as_deref(),
-        )?;
+        let base = base::choose(repo, fork.as_deref(), state)?;
         let mut check = Check::default();
         let mut turn = LastTurn {
             fingerprint: tree.digest,
@@ -241,21 +236,24 @@ impl Turn {
             settles: None,
             changes_settings: false,
             branch: repo.branches().current,
-            author: self.hook.kind.family(self.input.model.as_deref()),
+            author: self.author(),
         };
         let mut has_work = !tree.uncommitted_paths.is_empty();
         if let Some(head) = repo.commit_id("HEAD") {
             let committed = base::changed_paths(repo, &base, &head)?;
             has_work |= !committed.is_empty();
-            turn.changes_settings = committed.iter().any(|path| base::is_review_setting(path));
-            if turn.changes_settings {
+            turn.changes_settings = base::changes_settings(repo, &base, &head)?;
+            if has_work
+                && tree.uncommitted_paths.is_empty()
+                && base::are_all_by_others(repo, &base, &head)?
+            {
+                has_work = false;
+                check.remarks.push(messages::WORK_OF_OTHERS.to_owned());
+            } else if turn.changes_settings {
                 // Settings are read from the base, so the agent's own must not become part of it.
-                check.remarks.push(format!(
-                    "Its commits change .swisscheese.toml or a pack. The hook keeps to the earlier \
-                     ones until that is on the default branch and you run `swisscheese hook \
-                     install {}` again.",
-                    self.hook.kind
-                ));
+                check
+                    .remarks
+                    .push(messages::settings_not_adopted(self.hook.kind));
             } else if !committed
                 .iter()
                 .any(|path| tree.uncommitted_paths.contains(path))
@@ -266,37 +264,65 @@ impl Turn {
         }
 
         if has_work {
-            let selection = Selection {
-                cwd: repo.root().to_owned(),
-                target: Target::WorkSince(base),
-                paths: Vec::new(),
-                authors: Vec::from_iter(turn.author.clone()),
-            };
-            let done = review::run(&self.folders, &self.hook, selection, self.deadline)?;
-            let verdict = Verdict::new(done.run, &done.review);
-            let earlier = state.last.as_ref().and_then(|last| last.verdict.as_ref());
-            check.is_new = earlier.is_none_or(|earlier| earlier.run != verdict.run);
-            if check.is_new && !verdict.standing.is_empty() {
-                let store = Store::open(&self.folders.data)?;
-                check.for_agent = Some(messages::findings_for_agent(
-                    &done.review,
-                    &verdict,
-                    &store,
-                )?);
-            }
-            if done.has_timed_out {
-                check
-                    .remarks
-                    .push(format!("It was stopped, since {}.", review::out_of_time()));
-            }
-            if verdict.holes.is_empty() {
-                state.reviewed = fork;
-            }
-            turn.verdict = Some(verdict);
+            turn.verdict = Some(self.review_work(state, base, fork, &mut check)?);
+        }
+        if let Some(last) = &state.last
+            && let Some(earlier) = &last.verdict
+            && earlier.needs_work()
+            && !turn.verdict.as_ref().is_some_and(Verdict::needs_work)
+            && (!has_work || last.branch != turn.branch)
+        {
+            check.remarks.push(messages::work_out_of_view(earlier));
         }
         check.verdict.clone_from(&turn.verdict);
         state.last = Some(turn);
         Ok(check)
+    }
+
+    /// Reviews the work since `base`, and adds to `check` what there is to tell.
+    fn review_work(
+        &self,
+        state: &mut TreeState,
+        base: String,
+        fork: Option<String>,
+        check: &mut Check,
+    ) -> Result<Verdict, UserError> {
+        let has_default_commits = fork.as_ref() != Some(&base);
+        if has_default_commits {
+            state.unfinished_base = Some(base.clone());
+        }
+        let selection = Selection {
+            cwd: self.repo.root().to_owned(),
+            target: Target::WorkSince(base),
+            paths: Vec::new(),
+            authors: Vec::from_iter(self.author()),
+        };
+        let done = review::run(&self.folders, &self.hook, selection, self.deadline)?;
+        let verdict = Verdict::new(done.run, &done.review);
+        let earlier = state.last.as_ref().and_then(|last| last.verdict.as_ref());
+        check.is_new = earlier.is_none_or(|earlier| earlier.run != verdict.run);
+        if check.is_new && !verdict.standing.is_empty() {
+            let store = Store::open(&self.folders.data)?;
+            check.for_agent = Some(messages::findings_for_agent(
+                &done.review,
+                &verdict,
+                &store,
+            )?);
+        }
+        if done.has_timed_out {
+            let remark = format!("It was stopped, since {}.", review::out_of_time());
+            check.remarks.push(remark);
+        } else if has_default_commits && !verdict.can_be_resumed {
+            state.unfinished_base = None;
+        }
+        if verdict.holes.is_empty() {
+            state.reviewed = fork;
+        }
+        Ok(verdict)
+    }
+
+    fn author(&self) -> Option<Family> {
+        self.hook.kind.family(self.input.model.as_deref())
     }
 
     fn respond(&self, state: &mut TreeState, check: Result<Check, UserError>) -> Answer {
@@ -319,7 +345,15 @@ impl Turn {
                 }
                 message = Some(messages::error_for_user(&error));
             }
-            Ok(Check { verdict: None, .. }) => {}
+            Ok(Check {
+                verdict: None,
+                remarks,
+                ..
+            }) => {
+                if !remarks.is_empty() {
+                    message = Some(messages::nothing_reviewed(&remarks.join(" ")));
+                }
+            }
             Ok(Check {
                 verdict: Some(verdict),
                 is_new,

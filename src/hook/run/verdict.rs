@@ -61,6 +61,11 @@ impl Verdict {
         }
     }
 
+    /// Whether a finding stands, or the review is incomplete.
+    pub fn needs_work(&self) -> bool {
+        !self.standing.is_empty() || !self.holes.is_empty()
+    }
+
     /// The verdict on the same code now, with the marks and reviews that have been made since.
     /// `None` if the run has been pruned.
     pub fn refreshed(&self, store: &Store) -> Result<Option<Self>, StoreError> {
