@@ -18,7 +18,8 @@ const MAX_FILE_BYTES: usize = 40_000;
 
 const CORRECTIONS: &str = "Your first answer to these findings could not be used, or its test \
     could not run. This is your one chance to mend it. Mend only what kept it from running, and do \
-    not change what it expects. A test that then passes is a good result.";
+    not change what it expects. A test that then passes is a good result. If it cannot be made to \
+    run here, answer with `unable` and the reason.";
 
 /// What only the engine can find out.
 #[derive(Default)]

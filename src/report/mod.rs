@@ -34,7 +34,7 @@ mod tests {
 
     use super::*;
     use crate::change::testing::change_of;
-    use crate::model::{Mark, Report};
+    use crate::model::{FixKind, Mark, Report};
     use crate::review::testing::{TestRun, reproduced, voter};
 
     fn sample() -> Report {
@@ -91,7 +91,9 @@ mod tests {
 
     #[test]
     fn every_format_says_what_the_test_expects() {
-        let report = sample_with_proof();
+        let mut report = sample_with_proof();
+        let proof = report.findings[0].proof.as_mut().unwrap();
+        proof.reproduction.basis = Some("The shop would pay".into());
         for printed in [
             text(&report, false),
             markdown(&report),
@@ -101,7 +103,19 @@ mod tests {
             json(&codequality(&report)),
         ] {
             assert!(printed.contains("The total is never negative"), "{printed}");
+            assert!(printed.contains("The shop would pay"), "{printed}");
             assert!(printed.contains("DEFECT: it is -5"), "{printed}");
+        }
+    }
+
+    #[test]
+    fn a_fix_that_its_test_has_not_confirmed_says_so() {
+        let mut report = sample_with_proof();
+        report.findings[0].changed = true;
+        for (kind, is_in_doubt) in [(FixKind::Rechecked, true), (FixKind::Tested, false)] {
+            report.findings[0].fixed_by = Some(kind);
+            let printed = text(&report, false);
+            assert_eq!(printed.contains("not confirmed"), is_in_doubt, "{printed}");
         }
     }
 

@@ -1,8 +1,8 @@
 //! The wording that the text and Markdown reports share. Nothing here is escaped yet.
 
 use crate::model::{
-    FindingState, History, HunkState, Judgement, Report, ReportFinding, ReviewerStatus, Support,
-    TradeOff, one_line, pluralize,
+    FindingState, FixKind, History, HunkState, Judgement, Proof, Report, ReportFinding,
+    ReviewerStatus, Support, TradeOff, one_line, pluralize,
 };
 
 /// The heading for findings that failed validation, such as one on a file that is not in the
@@ -69,12 +69,14 @@ pub(super) fn fixed_lines(report: &Report) -> Vec<String> {
         if finding.changed
             && let Some(remedy) = finding.fixed_by
         {
+            let mut how = remedy.description().to_owned();
+            if remedy != FixKind::Tested && finding.proof.as_ref().is_some_and(Proof::shows_defect)
+            {
+                how += "; the test that showed it has not confirmed that";
+            }
             lines.push(format!(
-                "{} [{}]: {} ({})",
-                finding.place,
-                finding.id,
-                finding.claim,
-                remedy.description()
+                "{} [{}]: {} ({how})",
+                finding.place, finding.id, finding.claim
             ));
         }
     }

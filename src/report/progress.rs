@@ -1,7 +1,7 @@
 //! The lines of progress that are printed while a review runs without the cockpit.
 
 use crate::model::{
-    ExecutionResult, ProofObstacle, ProofStage, ReviewEvent, TaskId, pluralize, printable,
+    ExecutionResult, ProofObstacle, ProofStage, ReviewEvent, TaskId, TaskSpec, pluralize, printable,
 };
 use crate::review::Review;
 
@@ -85,7 +85,9 @@ pub fn progress(review: &Review, event: &ReviewEvent) -> Option<String> {
         ReviewEvent::TaskFailed { task, reason, .. }
             if review.panel.optional_tasks.contains_key(task) =>
         {
-            format!("{}: gave up an optional task: {reason}", reviewer_of(task)?)
+            let spec = review.panel.task(*task)?.spec.as_ref();
+            let work = spec.map_or("an optional task".into(), TaskSpec::summary);
+            format!("{}: gave up {work}: {reason}", reviewer_of(task)?)
         }
         ReviewEvent::TaskFailed { task, reason, .. } => {
             format!("{}: failed: {reason}", reviewer_of(task)?)

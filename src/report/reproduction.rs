@@ -82,6 +82,10 @@ fn sentences(proof: &Proof) -> Vec<String> {
         let expects = one_line(expects, MAX_SENTENCE_LENGTH);
         sentences.push(format!("The test expects: {expects}"));
     }
+    if let Some(basis) = proof.basis_of_defect() {
+        let basis = one_line(basis, MAX_SENTENCE_LENGTH);
+        sentences.push(format!("Why, in its writer's view: {basis}"));
+    }
     sentences
 }
 

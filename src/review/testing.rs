@@ -44,6 +44,7 @@ pub fn reproduced() -> Proof {
     let reproduction = Reproduction {
         reviewer: "oli".into(),
         expects: Some("The total is never negative".into()),
+        basis: None,
         files: [("repro.py".to_owned(), code.to_owned())].into(),
         command: vec!["python3".into(), "repro.py".into()],
     };

@@ -64,10 +64,17 @@ pub fn run(context: &Context, args: &Args) -> CommandResult {
         if error == ProofObstacle::NeedsAgreement.to_error() {
             error.hint = "add --agree to run it in the sandbox".into();
         }
-        // A stored test can be kept even where it may not run.
+        // A stored test can be read and kept even where it may not run.
         let proof = finding.and_then(|finding| finding.proof.as_ref());
         let has_test = proof.is_some_and(|proof| proof.reproduction.can_run());
-        if !args.keep || args.new || !has_test {
+        if args.new || !has_test {
+            return Err(error);
+        }
+        if !args.keep {
+            if let (DataFormat::Text, Some(finding)) = (&args.format, finding) {
+                output::print(&printable(&render(&review, finding, None)))?;
+            }
+            error.cause = format!("the test was not run again: {}", error.cause);
             return Err(error);
         }
         let warning = format!("warning: the test was not run again: {error}");
@@ -156,6 +163,12 @@ fn render(review: &Review, finding: &Finding, kept: Option<&KeptProof>) -> Strin
     }
     if let Some(replay) = &finding.replay {
         parts.push(render_replay(finding, replay));
+    }
+    if finding.shows_defect() {
+        parts.push(
+            "The test is run on the code as it was reviewed. To test later edits, review again."
+                .into(),
+        );
     }
     if let Some(kept) = kept {
         parts.push(render_kept(kept));

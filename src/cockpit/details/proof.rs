@@ -46,6 +46,10 @@ pub fn remarks(finding: &Finding) -> Vec<(String, Role)> {
         let expects = one_line(expects, MAX_SENTENCE_LENGTH);
         remarks.push((format!("**The test expects:** {expects}"), Role::Text));
     }
+    if let Some(basis) = proof.basis_of_defect() {
+        let basis = one_line(basis, MAX_SENTENCE_LENGTH);
+        remarks.push((format!("Why, in its writer's view: {basis}"), Role::Dim));
+    }
     if let Some(detail) = &proof.detail {
         let label = if !proof.reproduction.can_run() {
             ""

@@ -4,6 +4,7 @@ use super::*;
 use crate::cockpit::app::TypeAhead;
 use crate::cockpit::keyboard::Input;
 use crate::engine::ProofPlan;
+use crate::model::{TaskKind, TaskSpec};
 use crate::review::testing::{execution, reproduced};
 
 fn worst_finding(cockpit: &Harness) -> FindingId {
@@ -147,4 +148,37 @@ fn a_finding_can_be_posted_without_its_test() {
     assert!(cockpit.screen().contains("repro.py"));
 
     assert!(!cockpit.press("V").screen().contains("repro.py"));
+}
+
+#[test]
+fn leaving_asks_first_while_a_test_is_being_written() {
+    let mut cockpit = Harness::reviewed(MEDIUM);
+    let finding = cockpit.stage.review.findings.ranked()[0];
+    let spec = TaskSpec {
+        rounds: [(finding.lead.id.clone(), 0)].into(),
+        ..TaskSpec::optional(TaskKind::PROVE)
+    };
+    let planned = ReviewEvent::TaskPlanned {
+        task: TaskId(99),
+        reviewer: finding.lead.origin.reviewer.clone(),
+        hunks: Vec::new(),
+        spec: Some(spec),
+    };
+    cockpit.stage.apply(planned);
+    cockpit.sync();
+
+    let screen = cockpit.press("q").screen();
+
+    assert!(screen.contains("still writing a test"), "{screen}");
+}
+
+#[test]
+fn a_test_that_is_run_after_an_edit_says_which_code_it_ran_on() {
+    let mut cockpit = with_proof(MEDIUM, reproduced());
+    cockpit.tell(Update::Outdated(true));
+
+    cockpit.tell(Update::ProofEnded(worst_finding(&cockpit), Ok(())));
+
+    let screen = cockpit.screen();
+    assert!(screen.contains("on the code as reviewed"), "{screen}");
 }

@@ -47,7 +47,7 @@ impl Work {
             ProofStage::Unwritten => Step::Write,
             ProofStage::Written => Step::Run,
             ProofStage::Faulty => Step::Correct,
-            ProofStage::Failed | ProofStage::Done => return None,
+            ProofStage::Unasked | ProofStage::Failed | ProofStage::Done => return None,
         };
         Some(Self::new(&record.source, step))
     }

@@ -121,16 +121,6 @@ fn result_event(record: ProofRecord, mut proof: Proof, suggestion: Option<String
         return ReviewEvent::Replayed { source, execution };
     }
 
-    if let Some(basis) = &record.notes.basis
-        && proof.shows_defect()
-    {
-        let reviewer = &proof.reproduction.reviewer;
-        let note = format!("{reviewer} gives this reason for what the test expects: {basis}");
-        proof.detail = Some(match proof.detail {
-            Some(detail) => format!("{}; {note}", detail.trim_end_matches('.')),
-            None => note,
-        });
-    }
     let is_first_run = record.stage == ProofStage::Written && !record.notes.is_second_try;
     let stage = if is_first_run && is_faulty(&proof) {
         ProofStage::Faulty

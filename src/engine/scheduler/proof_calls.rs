@@ -198,7 +198,7 @@ impl Scheduler {
                     }
                     let missing = Reproduction::missing(call.writer.name.clone());
                     let proof = Proof::inconclusive(missing, &reason);
-                    (Arc::new(proof), ProofStage::Failed)
+                    (Arc::new(proof), ProofStage::Unasked)
                 }
             };
             events.push(ReviewEvent::Proved {

@@ -121,6 +121,7 @@ impl Prove {
         let reproduction = Reproduction {
             reviewer: reviewer.clone(),
             expects: sentence(&record["expects"]),
+            basis: sentence(&record["basis"]),
             files: read_files(&record["files"])?,
             command: read_command(&record["command"])?,
         };
@@ -128,7 +129,6 @@ impl Prove {
         let named = record["covers"].as_array();
         covers.retain(|id| named.is_some_and(|ids| ids.iter().any(|it| it == id.as_str())));
         let notes = ReproductionNotes {
-            basis: sentence(&record["basis"]),
             covers,
             is_second_try: claim.first_try.is_some(),
         };

@@ -85,6 +85,7 @@ mod tests {
         let mut proof = reproduced();
         proof.detail = Some(text.into());
         proof.reproduction.expects = Some(text.into());
+        proof.reproduction.basis = Some(text.into());
         proof.reproduction.files = [(format!("a{text:.60}"), text.to_owned())].into();
         proof.reproduction.command = vec![text.into()];
         proof.head = Some(execution(ExecutionResult::Defect, text));

@@ -19,6 +19,9 @@ pub struct Reproduction {
     pub reviewer: ReviewerName,
     /// The behaviour that it takes to be right, in one sentence.
     pub expects: Option<String>,
+    /// What shows that this behaviour is the right one, in the reviewer's view.
+    #[serde(default)]
+    pub basis: Option<String>,
     /// The text of each new file, by its path from the root of the repository.
     pub files: BTreeMap<String, String>,
     /// The program and its arguments. It is empty if the reviewer could not write a test.
@@ -31,6 +34,7 @@ impl Reproduction {
         Self {
             reviewer,
             expects: None,
+            basis: None,
             files: BTreeMap::new(),
             command: Vec::new(),
         }

@@ -13,18 +13,23 @@ use super::proof::{Execution, ExecutionResult, Proof};
 use crate::model::{FindingId, UserError, words};
 
 words!(
-    /// `unwritten`: the run stopped before the reviewer answered. `failed`: the call failed, or no
-    /// budget had room for it. `written`: the test has yet to run. `faulty`: it could not run, and
-    /// goes back to its reviewer.
-    ProofStage { Unwritten, Failed, Written, Faulty, Done }
+    /// `unwritten`: the run stopped before the reviewer answered. `unasked`: no call was made, as
+    /// when no budget had room for it. `failed`: the call failed. `written`: the test has yet to
+    /// run. `faulty`: it could not run, and goes back to its reviewer.
+    ProofStage { Unwritten, Unasked, Failed, Written, Faulty, Done }
 );
+
+impl ProofStage {
+    /// Whether a reviewer has answered the request for a test.
+    pub fn is_answered(self) -> bool {
+        matches!(self, Self::Written | Self::Faulty | Self::Done)
+    }
+}
 
 /// What a reviewer says about its test, beside the test itself.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ReproductionNotes {
-    /// What shows that the behaviour which the test expects is the right one.
-    pub basis: Option<String>,
     /// The other sources that make the tested claim in other words.
     pub covers: Vec<FindingId>,
     pub is_second_try: bool,

@@ -63,6 +63,14 @@ impl Proof {
         }
     }
 
+    /// Why the test's writer takes the behaviour that it has shown to be wrong.
+    pub fn basis_of_defect(&self) -> Option<&str> {
+        if !self.shows_defect() {
+            return None;
+        }
+        self.reproduction.basis.as_deref()
+    }
+
     /// Whether the suggestion makes the test pass.
     pub fn is_suggestion_tested(&self) -> bool {
         self.shows_defect() && self.suggestion_result() == Some(ExecutionResult::Passed)
@@ -102,12 +110,19 @@ impl Finding {
             }
             return Some("The test ran on an earlier revision, and not on this one.".into());
         };
-        let result = replay.result.label();
-        match (replay.result, &replay.detail) {
-            (ExecutionResult::Defect, _) => None,
-            (_, Some(reason)) => Some(format!("Run again, the test {result}: {reason}")),
-            (_, None) => Some(format!("Run again, the test {result}.")),
+        if replay.result == ExecutionResult::Defect {
+            return None;
         }
+        let lead = if self.is_proof_from_earlier_revision {
+            "This result is from an earlier revision. On this one"
+        } else {
+            "Run again"
+        };
+        let mut text = format!("{lead}, the test {}", replay.result.label());
+        if let Some(reason) = &replay.detail {
+            text += &format!(": {}", reason.trim_end_matches('.'));
+        }
+        Some(text + ".")
     }
 
     /// Its proof for a reader who sees nothing else of it, so with the [later

@@ -13,6 +13,10 @@ pub fn carried_record(
     current: &ChangeInfo,
     is_code_unchanged: bool,
 ) -> Option<ProofRecord> {
+    // Nothing was paid, and the new run may have the budget for it.
+    if record.stage == ProofStage::Unasked {
+        return None;
+    }
     // The revision of some paths says nothing about the other files, which a test also runs.
     let is_whole = current.only_paths.is_empty() || last.tip == current.tip;
     if last.revision == current.revision && is_whole {

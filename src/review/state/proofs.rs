@@ -58,7 +58,11 @@ impl Proofs {
     }
 
     pub fn is_any_in_progress(&self) -> bool {
-        !self.writing.is_empty() || self.is_any_running()
+        self.is_any_being_written() || self.is_any_running()
+    }
+
+    pub fn is_any_being_written(&self) -> bool {
+        !self.writing.is_empty()
     }
 
     pub fn is_any_running(&self) -> bool {
@@ -216,8 +220,7 @@ impl Proofs {
             Some(record) if record.stage == ProofStage::Faulty && !was_interrupted => {
                 record.stage = ProofStage::Done;
             }
-            Some(record) if !matches!(record.stage, ProofStage::Unwritten | ProofStage::Failed) => {
-            }
+            Some(record) if record.stage.is_answered() => {}
             _ if was_interrupted => self.set_proof(source, &Arc::new(proof), ProofStage::Unwritten),
             _ => self.set_proof(source, &Arc::new(proof), ProofStage::Failed),
         }

@@ -31,18 +31,23 @@ fn world_without_sandbox() -> World {
     let mut world = World::new();
     let path = format!("{}:/usr/bin:/bin", world.home.join("bin").display());
     world.set_env("PATH", &path);
+    world.configure(&settings());
+    world
+}
+
+fn settings() -> String {
     let reproduction = json!({
         "expects": "The total is never negative",
+        "basis": "The shop would pay the customer",
         "files": {"repro_total.py": TEST},
         "command": ["python3", "repro_total.py"],
     });
     let given = json!([negative_total_finding(), reproduction]).to_string();
     let command = json!(["python3", "-c", REVIEWER, given]);
-    world.configure(&format!(
+    format!(
         "[review]\nrules = false\ndebate = 'off'\n\
          [[reviewer]]\nname = 'ann'\nagent = 'command'\ntasks = ['prove']\ncommand = {command}\n"
-    ));
-    world
+    )
 }
 
 /// `None` if the machine has no sandbox.
@@ -71,6 +76,7 @@ fn a_test_that_was_kept_in_the_work_tree_still_decides_whether_it_is_fixed() {
     let kept = world.run(&format!("prove {id} --keep"));
     assert_eq!((kept.code, kept.stderr.contains("writing")), (0, false));
     assert_contains(&kept.stdout, "DEFECT: the total is -4");
+    assert_contains(&kept.stdout, "To test later edits, review again");
     assert_contains(&kept.stdout, "Wrote repro_total.py");
     assert_eq!(world.git("status --porcelain").trim(), "?? repro_total.py");
 
@@ -94,6 +100,25 @@ fn a_commit_by_someone_else_is_run_only_on_an_explicit_request() {
         finding(&world, "review --prove")["proof"]["outcome"],
         "reproduced"
     );
+
+    let shown = world.run(&format!("prove {}", found["id"].as_str().unwrap()));
+    assert_eq!(shown.code, 2);
+    assert_contains(&shown.stdout, "from shop.cart import total");
+    assert_contains(&shown.stderr, "the test was not run again");
+}
+
+#[test]
+fn a_test_that_the_budget_had_no_room_for_is_written_once_it_is_raised() {
+    let Some(world) = world() else { return };
+    world.append_config("[budget]\nrun_tokens = 3000\n");
+    let proof = &finding(&world, "review")["proof"];
+    assert_contains(proof["detail"].as_str().unwrap(), "raise it");
+
+    world.configure(&settings());
+    let proof = &finding(&world, "review")["proof"];
+    assert_eq!(proof["outcome"], "reproduced");
+    assert_eq!(proof["basis"], "The shop would pay the customer");
+    assert_eq!(proof["detail"], Value::Null);
 }
 
 #[test]

@@ -31,5 +31,6 @@ fn has_paid_work(review: &Review) -> bool {
     };
     let mut tasks = review.panel.tasks.values();
     let is_reviewing = tasks.any(|task| task.state.is_open() && is_paid(&task.reviewer));
-    !review.scripted && (is_reviewing || review.fixes.running().is_some())
+    let is_writing_test = review.proofs.is_any_being_written();
+    !review.scripted && (is_reviewing || is_writing_test || review.fixes.running().is_some())
 }

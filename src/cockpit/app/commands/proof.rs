@@ -53,6 +53,7 @@ pub fn on_refused(app: &mut App) {
 
 /// Says how a test that the user asked for has ended. It opens nothing, since they are reading.
 pub fn on_ended(app: &mut App, id: &FindingId, result: Result<(), UserError>) {
+    super::leave::on_idle(app);
     let is_on_page = app.overlays.page::<ProofPage>().is_some();
     let state = &mut app.state;
     if let Err(error) = result {
@@ -76,7 +77,10 @@ pub fn on_ended(app: &mut App, id: &FindingId, result: Result<(), UserError>) {
         None => proof.outcome.label().into(),
     };
     let mut message = format!("Tested the finding at {place}: {outcome}");
-    if !is_on_page {
+    if state.model.is_superseded {
+        let key = state.model.keymap.label(Action::Reload);
+        message += &format!(". That was on the code as reviewed; {key} takes up what is new");
+    } else if !is_on_page {
         let key = state.model.keymap.label(Action::Prove);
         message += &format!(". {key} on its card shows more");
     }

@@ -16,22 +16,31 @@ impl Page for LeavePage {
     const MAX_WIDTH: u16 = NARROW;
 
     fn write(&mut self, state: &State, out: &mut TextBuilder) -> String {
-        if let Some(fix) = state.model.review.fixes.running() {
+        let review = &state.model.review;
+        let fix = review.fixes.running();
+        if let Some(fix) = fix {
             let text = format!(
                 "{} is still at work on a fix, and will be stopped. Only the rounds that it has \
                  finished are kept.",
                 fix.plan.fixer
             );
             out.text(&text, Role::Text);
-            if !state.model.review.panel.is_working() {
-                return "Leave?".into();
-            }
         }
-        out.text(
-            "Reviewers are still at work, and will be stopped. What they have found and finished \
-             is kept, and the rest is run when you come back.",
-            Role::Text,
-        );
+        let is_writing_test = review.proofs.is_any_being_written();
+        if is_writing_test {
+            out.text(
+                "A reviewer is still writing a test, and will be stopped. A test that it has not \
+                 finished has to be paid for again.",
+                Role::Text,
+            );
+        }
+        if review.panel.is_working() || (fix.is_none() && !is_writing_test) {
+            out.text(
+                "Reviewers are still at work, and will be stopped. What they have found and \
+                 finished is kept, and the rest is run when you come back.",
+                Role::Text,
+            );
+        }
         "Leave?".into()
     }
 
