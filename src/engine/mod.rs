@@ -54,9 +54,9 @@ pub use messages::ProofPlan;
 #[cfg(test)]
 pub use messages::ProposedPanelist;
 pub use messages::{Command, NewQuestion, PostTargetAnswer, Proposal, QuestionSubject, Update};
+pub use options::{ConsentMode, PanelOptions, RunOptions, StartMode, Subject, select_pull};
 #[cfg(feature = "workers")]
 pub use options::{RemoteReviewers, Runners};
-pub use options::{ConsentMode, PanelOptions, RunOptions, StartMode, Subject, select_pull};
 pub use plan::{Plan, PlannedPanelist, PlannedProofs, plan};
 pub use proof::{KeptProof, keep as keep_proof};
 pub use pull::posting::{import_threads, post};
