@@ -64,7 +64,7 @@ pub use ids::{
 pub use notebook::{
     Cell, CellKind, Concern, ConcernKind, IMAGE_LEFT_OUT, Notebook, is_notebook_path,
 };
-pub use patch::{FileEdit, Patch, PatchWarning, PatchWarningKind};
+pub use patch::{FileEdit, LocalEdit, Patch, PatchWarning, PatchWarningKind};
 pub use pull::{
     Check, CheckState, CommitStatus, ForgeKind, LinkedIssue, Project, Pull, PullId, PullSize,
     PullState, PullSummary, StatusState, Verdict,

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::model::words;
+use crate::model::{HunkId, words};
 
 /// Edits to the head of a change, in path order.
 ///
@@ -25,8 +25,17 @@ pub struct FileEdit {
 
 words!(PatchWarningKind {
     WeakensTest,
+    EvadesChecks,
+    RevertsChange,
     FarFromFindings
 });
+
+impl PatchWarningKind {
+    /// Whether a patch with such a warning does not count as working, whatever its checks show.
+    pub fn stands(self) -> bool {
+        self != Self::FarFromFindings
+    }
+}
 
 /// Something in a patch that a person should look at before they take it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -34,4 +43,12 @@ pub struct PatchWarning {
     pub path: String,
     pub kind: PatchWarningKind,
     pub text: String,
+}
+
+/// A file that is not the same in the work tree as in the change.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LocalEdit {
+    pub path: String,
+    /// Its hunks against the base, which tell one version of it from another.
+    pub hunks: Vec<HunkId>,
 }

@@ -131,17 +131,18 @@ impl LocalRunner {
                     command: self.inputs.settings.test.clone(),
                     execution: error(failure.to_string()),
                     failed: Vec::new(),
+                    passed: None,
                 });
             }
         };
         let (command, focus) = workspace.test_command()?;
         let result = run_tests(&workspace, &command, focus, patch).await;
-        let (execution, failed) = result.unwrap_or_else(|reason| (error(reason), Vec::new()));
-        Some(TestResults {
+        Some(result.unwrap_or_else(|reason| TestResults {
             command,
-            execution,
-            failed,
-        })
+            execution: error(reason),
+            failed: Vec::new(),
+            passed: None,
+        }))
     }
 }
 
@@ -214,7 +215,7 @@ async fn run_tests(
     command: &[String],
     focus: String,
     patch: &Patch,
-) -> Result<(Execution, Vec<String>), String> {
+) -> Result<TestResults, String> {
     let (copy, tree) = patched_head(workspace, patch.edits.iter())?;
     let task = Task {
         command: command.to_vec(),
@@ -234,7 +235,7 @@ async fn run_tests(
             redactor: &redactor,
             tree: &job.tree,
         };
-        judge.tests(&run)
+        judge.tests(&run, &job.task.command)
     };
     in_background(judge).await.map_err(|error| error.cause)
 }

@@ -53,4 +53,7 @@ pub struct TestResults {
     pub execution: Execution,
     /// The names of the tests that failed, as far as the output tells.
     pub failed: Vec<String>,
+    /// How many have passed. `None` if the output has no report of a known test runner.
+    #[serde(default)]
+    pub passed: Option<u64>,
 }

@@ -21,6 +21,14 @@ pub fn fix_text(fix: &Fix) -> String {
     }
     let rounds = pluralize(fix.round as usize, "round");
     lines.push(format!("\n{rounds}, {}.", fix.cost.summary()));
+    if let (Some(applied), Some(result)) = (&fix.applied, &fix.result) {
+        let what = if *applied == result.patch {
+            "It has"
+        } else {
+            "Only some of its hunks have"
+        };
+        lines.push(format!("{what} been applied."));
+    }
     printable(&lines.join("\n")).into_owned()
 }
 
@@ -52,7 +60,7 @@ fn add_result(lines: &mut Vec<String>, result: &CheckedPatch) {
         ));
     }
     lines.push(result.tests.summary());
-    for hole in &result.holes {
+    for hole in result.all_holes() {
         lines.push(format!("hole: {hole}"));
     }
     for note in &result.notes {

@@ -7,7 +7,8 @@
 //! | Module | Job |
 //! |---|---|
 //! | `copy`, `copy_files` | Make the agent's copy, and read the patch back from it |
-//! | `hunks`, `warnings`, `unified` | Show a patch, and cut it down to some of its hunks |
+//! | `hunks`, `unified` | Show a patch, and cut it down to some of its hunks |
+//! | `warnings`, `evasion` | Say what a person should look at first |
 //! | `lines`, `merge` | Compare lines, and carry an edit over to another version of its file |
 //! | `secrets`, `translate` | Turn the text of the copy into that of the real file |
 //! | `patched` | Gives the head's files with the patch, without writing them |
@@ -16,6 +17,7 @@
 mod apply;
 mod copy;
 mod copy_files;
+mod evasion;
 mod hunks;
 mod journal;
 mod lines;

@@ -1,4 +1,4 @@
-//! Says when a patch weakens a test or strays from the findings.
+//! Says when a patch weakens a test, evades its checks or strays from the findings.
 //!
 //! The cheapest way to make a test pass is to change the test. So any line that an existing test
 //! loses is worth a warning, and the patterns here only choose its words.
@@ -9,6 +9,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::evasion::evasion;
 use super::lines::{Edit, Lines, diff};
 use crate::model::{FileEdit, Patch, PatchWarning, PatchWarningKind, Place, pluralize};
 use crate::syntax::is_test_path;
@@ -65,9 +66,13 @@ static BUILD_CONFIGURATION: LazyLock<Regex> = LazyLock::new(|| {
 static ABOUT_TESTS: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)(\b|_|py|doc|auto|vi|nex|skip)test|\b(jest|mocha|tox)\b"));
 
-/// The warnings for a patch that is meant to fix the findings at `findings`. Those about tests are
-/// first.
-pub fn patch_warnings(patch: &Patch, findings: &[Place]) -> Vec<PatchWarning> {
+/// The warnings for a patch that is meant to fix the findings at `findings`, whose reproductions
+/// have the files `reproduction_files`. Those about tests are first.
+pub fn patch_warnings(
+    patch: &Patch,
+    findings: &[Place],
+    reproduction_files: &[&str],
+) -> Vec<PatchWarning> {
     let mut warnings = Vec::new();
     for edit in &patch.edits {
         let path = &edit.path;
@@ -77,6 +82,8 @@ pub fn patch_warnings(patch: &Patch, findings: &[Place]) -> Vec<PatchWarning> {
         };
         if let Some(what) = weakening(edit) {
             warn(PatchWarningKind::WeakensTest, format!("The patch {what}"));
+        } else if let Some(what) = evasion(edit, reproduction_files) {
+            warn(PatchWarningKind::EvadesChecks, format!("The patch {what}"));
         } else if !findings.iter().any(|place| is_near(edit, &place.path)) {
             let verb = match (&edit.old, &edit.new) {
                 (None, _) => "adds",

@@ -1,14 +1,15 @@
 //! Tells whether the code that a run has reviewed is still the latest version of its change.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::collect_files;
 use super::git_diff::GitDiff;
 use super::target::DiffRange;
 use crate::change::error::ChangeError;
+use crate::change::work_tree::work_tree_of;
 use crate::git::Repo;
-use crate::model::{Change, FileDiff, Head, HunkId};
+use crate::model::{Change, FileDiff, FileStatus, Head, HunkId, LocalEdit};
 
 /// Whether the branch, the index or the work tree has changed since `change` was loaded. It may be
 /// a stored change. The forge is not asked about a pull request.
@@ -21,9 +22,44 @@ pub fn has_moved_on(repo: &Repo, change: &Change) -> Result<bool, ChangeError> {
         return Ok(has_later_commit(repo, id, &info.series));
     }
 
+    let mut now = files_now(repo, change, base, info.head.clone())?;
+    if !info.only_paths.is_empty() {
+        now.retain(|file| change.files.iter().any(|known| known.path == file.path));
+    }
+    Ok(now.len() != change.files.len() || hunks_of(&now) != hunks_of(&change.files))
+}
+
+/// The files in which the work tree differs from the head of `change`, in path order. There are
+/// none if the change is not checked out.
+pub fn local_edits(repo: &Repo, change: &Change) -> Result<Vec<LocalEdit>, ChangeError> {
+    let (Some(base), Ok(_)) = (&change.info.base, work_tree_of(&change.info)) else {
+        return Ok(Vec::new());
+    };
+    let now = files_now(repo, change, base, Head::WorkTree)?;
+    let now = hunks_by_path(&now);
+    let reviewed = hunks_by_path(&change.files);
+    let paths: BTreeSet<&str> = now.keys().chain(reviewed.keys()).copied().collect();
+    let mut edits = Vec::new();
+    for path in paths {
+        if now.get(path) != reviewed.get(path) {
+            edits.push(LocalEdit {
+                path: path.to_owned(),
+                hunks: now.get(path).cloned().unwrap_or_default(),
+            });
+        }
+    }
+    Ok(edits)
+}
+
+fn files_now(
+    repo: &Repo,
+    change: &Change,
+    base: &str,
+    head: Head,
+) -> Result<Vec<Arc<FileDiff>>, ChangeError> {
     let range = DiffRange {
-        base: base.clone(),
-        head: info.head.clone(),
+        base: base.to_owned(),
+        head,
         pull: None,
         branch: None,
         is_on_default_branch: false,
@@ -31,11 +67,30 @@ pub fn has_moved_on(repo: &Repo, change: &Change) -> Result<bool, ChangeError> {
         scope: String::new(),
     };
     let diff = GitDiff::start(repo, &range, &[])?;
-    let mut now = collect_files(info.clone(), diff, &mut |_| {})?.files;
-    if !info.only_paths.is_empty() {
-        now.retain(|file| change.files.iter().any(|known| known.path == file.path));
+    let mut files = collect_files(change.info.clone(), diff, &mut |_| {})?.files;
+    files.retain(|file| {
+        !is_saved_output(file) || change.files.iter().any(|known| known.path == file.path)
+    });
+    Ok(files)
+}
+
+/// Whether `file` looks like the work of `swisscheese fix > fix.patch`. The shell makes that file,
+/// empty, before the command starts.
+fn is_saved_output(file: &FileDiff) -> bool {
+    let is_empty = file.added == 0 && file.unreadable.is_none();
+    let mut extensions = [".patch", ".diff", ".log"].into_iter();
+    file.status == FileStatus::Added && (is_empty || extensions.any(|it| file.path.ends_with(it)))
+}
+
+fn hunks_by_path(files: &[Arc<FileDiff>]) -> BTreeMap<&str, Vec<HunkId>> {
+    let mut by_path: BTreeMap<&str, Vec<HunkId>> = BTreeMap::new();
+    for file in files {
+        let ids = by_path.entry(&file.path).or_default();
+        if file.unreadable.is_none() {
+            ids.extend(file.hunks.iter().map(|hunk| hunk.id));
+        }
     }
-    Ok(now.len() != change.files.len() || hunks_of(&now) != hunks_of(&change.files))
+    by_path
 }
 
 /// Whether work has continued on `commit`, or its branch has been rewritten.

@@ -4,6 +4,7 @@
 
 use serde_json::json;
 
+use crate::change::work_tree_of;
 use crate::cli::args::DataFormat;
 use crate::cli::{CommandResult, Context, Exit, output};
 use crate::cockpit::Signals;
@@ -13,8 +14,8 @@ use crate::engine::{
 };
 use crate::git::Repo;
 use crate::model::{
-    Fix, FixEvent, FixPlan, FixState, FixVerdict, ReviewEvent, RunId, UserError, abbreviate_number,
-    format_dollars, join_with_and, pluralize, printable,
+    Fix, FixEvent, FixPlan, FixState, FixVerdict, Head, ReviewEvent, RunId, UserError,
+    abbreviate_number, format_dollars, join_with_and, pluralize, printable,
 };
 use crate::report;
 use crate::review::Review;
@@ -27,6 +28,9 @@ pub struct Args {
     /// Apply the patch to the work tree, if it fixes everything and breaks nothing
     #[arg(long)]
     apply: bool,
+    /// Apply the last patch although it does not pass every check. The exit code still says that
+    #[arg(long, requires_all = ["apply", "last"])]
+    anyway: bool,
     /// The reviewer that makes the fix
     #[arg(long, value_name = "NAME")]
     fixer: Option<String>,
@@ -68,7 +72,13 @@ pub fn run(context: &Context, args: Args) -> CommandResult {
             say(&format!("Restored {}.", join_with_and(&paths)));
             return Ok(Exit::Success);
         }
-        if !args.last {
+        if args.apply {
+            // Nothing is paid for a patch that cannot be applied.
+            work_tree_of(&follower.review.info)?;
+        }
+        if args.last {
+            follower.refresh().await?;
+        } else {
             let fixer = args.fixer.clone();
             follower.ask(FixCommand::Start { fixer }).await?;
         }
@@ -104,7 +114,13 @@ async fn conclude(
 ) -> CommandResult {
     let fix = match follower.review.fixes.latest() {
         Some(fix) if !fix.is_for_earlier_revision => fix.clone(),
-        _ => {
+        Some(_) => {
+            return Err(UserError::new(
+                "the last fix was made for an earlier revision",
+                "`swisscheese fix` makes one for what still stands",
+            ));
+        }
+        None => {
             return Err(UserError::new(
                 format!("no fix has been made for the review {run}"),
                 "`swisscheese fix` makes one",
@@ -131,17 +147,12 @@ async fn conclude(
     };
     let mut applied = Ok(Vec::new());
     if let Some(result) = &fix.result {
-        if verdict != FixVerdict::Works && args.apply {
-            say(
-                "Nothing was applied. To take the patch all the same, read it, and then run \
-                 `swisscheese fix --last | git apply`.",
-            );
-        } else if args.apply {
+        if args.apply && (verdict == FixVerdict::Works || args.anyway) {
             applied = follower
                 .write(FixCommand::Apply(result.patch.clone()))
                 .await;
-        } else if verdict == FixVerdict::Works && fix.applied.is_none() {
-            say("`swisscheese fix --last --apply` applies it.");
+        } else if fix.has_patch_to_take() {
+            say(&next_step(&follower.review, verdict, args));
         }
     }
     let paths = applied.as_deref().unwrap_or_default();
@@ -150,6 +161,9 @@ async fn conclude(
         say(&format!(
             "Applied to {paths}. `swisscheese fix --undo` takes it back."
         ));
+        if follower.review.info.head == Head::Index {
+            say("It is not staged, so `git add` it before you review or commit.");
+        }
     }
     if is_json {
         output::print(&report::json(&as_json(run, &fix, verdict, &diff, paths)))?;
@@ -160,6 +174,26 @@ async fn conclude(
         FixVerdict::Stands => Exit::ChangesNeeded,
         FixVerdict::Incomplete => Exit::Incomplete,
     })
+}
+
+/// How to take a patch that this command has not applied.
+fn next_step(review: &Review, verdict: FixVerdict, args: &Args) -> String {
+    let run = args.run.as_ref().map(|run| format!(" {run}"));
+    let apply = format!("swisscheese fix{} --last --apply", run.unwrap_or_default());
+    if work_tree_of(&review.info).is_err() {
+        let mut text = format!("To apply it, check out the change, and then run `{apply}`.");
+        if review.info.pull.is_some() {
+            text += " To suggest it in your review, open the pull request and press I.";
+        }
+        text
+    } else if verdict == FixVerdict::Works {
+        format!("`{apply}` applies it.")
+    } else {
+        format!(
+            "Nothing was applied. To take the patch all the same, read it, and then run \
+             `{apply} --anyway`."
+        )
+    }
 }
 
 fn as_json(
@@ -182,7 +216,7 @@ fn as_json(
         "findings": result.map_or(&[][..], |it| &it.findings),
         "new_findings": result.map_or(&[][..], |it| &it.new_findings),
         "tests": result.map(|it| &it.tests),
-        "holes": result.map_or(&[][..], |it| &it.holes),
+        "holes": result.map(|it| it.all_holes()).unwrap_or_default(),
         "notes": result.map_or(&[][..], |it| &it.notes),
         "explanation": result.map(|it| &it.explanation),
         "patch": String::from_utf8_lossy(diff),
@@ -249,10 +283,20 @@ impl Follower {
                     return Err(error);
                 }
                 Update::Fix(
-                    answer @ (FixUpdate::Ended | FixUpdate::Applied(_) | FixUpdate::Undone(_)),
+                    answer @ (FixUpdate::Ended
+                    | FixUpdate::Refreshed(_)
+                    | FixUpdate::Applied(_)
+                    | FixUpdate::Undone(_)),
                 ) => return Ok(answer),
                 update => update.apply_to(&mut self.review),
             }
+        }
+    }
+
+    async fn refresh(&mut self) -> Result<(), UserError> {
+        match self.ask(FixCommand::Refresh).await? {
+            FixUpdate::Refreshed(result) => result,
+            _ => Ok(()),
         }
     }
 

@@ -4,8 +4,7 @@ use super::proof::write_execution;
 use crate::cockpit::render::{TextBuilder, signs};
 use crate::cockpit::theme::Role;
 use crate::model::{
-    CheckedPatch, FindingCheck, FixEvidence, NewFinding, PatchWarningKind, TestOutcome,
-    join_with_and,
+    CheckedPatch, FindingCheck, FixEvidence, NewFinding, TestOutcome, join_with_and,
 };
 
 /// With `shows_output`, each run of a test is followed by what it printed.
@@ -24,7 +23,7 @@ pub fn write_check(out: &mut TextBuilder, checked: &CheckedPatch, shows_output: 
     for finding in &checked.new_findings {
         write_new_finding(out, finding);
     }
-    for hole in &checked.holes {
+    for hole in checked.all_holes() {
         let label = out.span("? not checked ", Role::Unreviewed);
         out.item(label, hole, Role::Text);
     }
@@ -37,9 +36,10 @@ pub fn write_check(out: &mut TextBuilder, checked: &CheckedPatch, shows_output: 
 fn write_warnings(out: &mut TextBuilder, checked: &CheckedPatch) {
     let mut warnings = Vec::new();
     for warning in &checked.warnings {
-        let role = match warning.kind {
-            PatchWarningKind::WeakensTest => Role::Critical,
-            PatchWarningKind::FarFromFindings => Role::Warning,
+        let role = if warning.kind.stands() {
+            Role::Critical
+        } else {
+            Role::Warning
         };
         if warning.text.contains(&warning.path) {
             warnings.push((warning.text.clone(), role));

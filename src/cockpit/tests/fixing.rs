@@ -17,6 +17,7 @@ fn plan(cockpit: &Harness) -> Box<FixPlan> {
         max_tokens: 400_000,
         max_usd: Some(5.0),
         notes: Vec::new(),
+        local_edits: Vec::new(),
     })
 }
 
@@ -55,6 +56,7 @@ fn checked_patch(cockpit: &Harness) -> CheckedPatch {
         new_findings: Vec::new(),
         tests: TestCheck::not_run("their command is unknown"),
         holes: Vec::new(),
+        later_holes: Vec::new(),
         notes: Vec::new(),
         explanation: "I bound the code as a parameter.".into(),
     }
@@ -92,7 +94,9 @@ fn with_patch(mut cockpit: Harness) -> Harness {
 fn fix_commands(cockpit: &mut Harness) -> Vec<FixCommand> {
     let mut commands = Vec::new();
     for command in cockpit.commands() {
-        if let Command::Fix(command) = command {
+        if let Command::Fix(command) = command
+            && *command != FixCommand::Refresh
+        {
             commands.push(command.clone());
         }
     }

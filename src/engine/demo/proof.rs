@@ -164,6 +164,7 @@ impl Runner for ScriptedRunner {
                     ..passed()
                 },
                 failed: Vec::new(),
+                passed: None,
             })
         })
     }

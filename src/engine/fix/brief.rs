@@ -182,15 +182,26 @@ fn problems(checked: &CheckedPatch) -> Vec<FixProblem> {
         });
     }
     for warning in &checked.warnings {
-        if warning.kind == PatchWarningKind::WeakensTest {
-            problems.push(FixProblem {
-                finding: None,
-                summary: "The patch weakens a test. Restore it, unless it demands the defect \
-                          itself; then say so:"
-                    .into(),
-                detail: warning.text.clone(),
-            });
-        }
+        let summary = match warning.kind {
+            PatchWarningKind::WeakensTest => {
+                "The patch weakens a test. Restore it, unless it demands the defect itself; then \
+                 say so:"
+            }
+            PatchWarningKind::EvadesChecks => {
+                "The patch could pass its checks without working. Take this out, unless the fix \
+                 needs it; then say why:"
+            }
+            PatchWarningKind::RevertsChange => {
+                "The patch takes back more than the defect. Keep what the change is meant to do, \
+                 or say why that cannot be done:"
+            }
+            PatchWarningKind::FarFromFindings => continue,
+        };
+        problems.push(FixProblem {
+            finding: None,
+            summary: summary.into(),
+            detail: warning.text.clone(),
+        });
     }
     for new in &checked.new_findings {
         problems.push(FixProblem {

@@ -1,9 +1,12 @@
-//! Refuses to fix code that is no longer the latest version of its change.
+//! Refuses to fix code that is no longer the latest version of its change, and says what the checks
+//! of a patch have come to miss since they began.
 
 use super::context::FixContext;
-use crate::change::has_moved_on;
+use crate::change::{has_moved_on, local_edits};
 use crate::forge::Forges;
-use crate::model::{Head, UserError};
+use crate::model::{Fix, FixEvent, Head, LocalEdit, Mark, UserError, join_with_and};
+
+const MAX_NAMED_FILES: usize = 3;
 
 /// Returns a note if that cannot be told.
 pub async fn check_is_current(context: &FixContext) -> Result<Option<String>, UserError> {
@@ -40,4 +43,90 @@ pub async fn check_is_current(context: &FixContext) -> Result<Option<String>, Us
             "It is unknown whether the pull request has had a push since its review: {reason}."
         ))),
     }
+}
+
+/// What the work tree has beyond the change, and a note if there is anything.
+pub fn edits_at_start(context: &FixContext) -> (Vec<LocalEdit>, Option<String>) {
+    let edits = edits_now(context).unwrap_or_else(|error| {
+        tracing::debug!(%error, "cannot compare the work tree with the change");
+        Vec::new()
+    });
+    if edits.is_empty() {
+        return (edits, None);
+    }
+    let files = name_files(edits.iter().map(|edit| edit.path.clone()).collect());
+    let note =
+        format!("The patch is checked without your edits to {files}, which were not reviewed.");
+    (edits, Some(note))
+}
+
+/// Brings the later holes of `fix` up to date. Returns those that were not known before.
+pub fn refresh(context: &mut FixContext, fix: &Fix) -> Result<Vec<String>, UserError> {
+    let Some(result) = &fix.result else {
+        return Ok(Vec::new());
+    };
+    let mut later_holes = Vec::new();
+    match edited_since_start(context, fix) {
+        Ok(paths) if paths.is_empty() => {}
+        Ok(paths) => later_holes.push(format!(
+            "You have changed {} since the fix began, and the patch was checked without that.",
+            name_files(paths)
+        )),
+        Err(error) => later_holes.push(format!(
+            "It is unknown whether your files have changed since the fix began: {}.",
+            error.cause
+        )),
+    }
+    let review = context.log.review();
+    for finding in review.findings.ranked() {
+        let is_open = finding.mark.is_some_and(Mark::is_acceptance) && !finding.is_fixed();
+        let mut hunks = finding.hunks.iter();
+        let could_be_given = hunks.all(|id| review.has_reviewable_hunk(*id));
+        let mut given = fix.plan.findings.iter();
+        let was_given = given.any(|id| finding.source_ids().contains(id));
+        if is_open && could_be_given && !was_given {
+            later_holes.push(format!(
+                "You have accepted {} at {} since the fix began, so the agent did not get it.",
+                finding.id,
+                finding.details().place
+            ));
+        }
+    }
+
+    let mut unknown = later_holes.clone();
+    unknown.retain(|hole| !result.later_holes.contains(hole));
+    if later_holes != result.later_holes {
+        context.record(&fix.id, FixEvent::Refreshed { later_holes })?;
+    }
+    Ok(unknown)
+}
+
+fn edits_now(context: &FixContext) -> Result<Vec<LocalEdit>, UserError> {
+    Ok(local_edits(&context.repository()?, &context.change)?)
+}
+
+/// The paths that the user has changed. Those that the fix itself has written are left out.
+fn edited_since_start(context: &FixContext, fix: &Fix) -> Result<Vec<String>, UserError> {
+    let now = edits_now(context)?;
+    let before = &fix.plan.local_edits;
+    let mut paths = Vec::new();
+    for edit in now.iter().chain(before) {
+        let mut applied = fix.applied.iter().flat_map(|patch| &patch.edits);
+        let is_ours = applied.any(|it| it.path == edit.path);
+        let is_same = now.contains(edit) && before.contains(edit);
+        if !is_ours && !is_same {
+            paths.push(edit.path.clone());
+        }
+    }
+    paths.sort();
+    paths.dedup();
+    Ok(paths)
+}
+
+fn name_files(mut paths: Vec<String>) -> String {
+    if paths.len() > MAX_NAMED_FILES {
+        let more = paths.split_off(MAX_NAMED_FILES).len();
+        paths.push(format!("{more} more"));
+    }
+    join_with_and(&paths)
 }

@@ -71,6 +71,9 @@ impl FixJobs {
                     rounds::run(context, fixer.as_deref()).await
                 });
             }
+            FixCommand::Refresh => self.start(input, FixUpdate::Refreshed, async |it| {
+                selection::refresh(it)
+            }),
             FixCommand::Check(patch) => self.start(input, FixUpdate::Checked, async move |it| {
                 selection::check(it, patch).await
             }),

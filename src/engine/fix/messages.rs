@@ -14,6 +14,9 @@ pub enum FixCommand {
     Start { fixer: Option<String> },
     /// Stops the running fix, or the check of a selection.
     Cancel,
+    /// Compares the checks of the latest patch with the user's files and marks as they are now.
+    /// Answered by [`FixUpdate::Refreshed`].
+    Refresh,
     /// Runs the reproductions and the tests on some hunks of the latest fix's patch. It calls no
     /// model. Answered by [`FixUpdate::Checked`].
     Check(Patch),
@@ -35,6 +38,8 @@ pub enum FixUpdate {
     Ended,
     /// The process that ran the fix has died.
     Interrupted,
+    /// On success, the result is in `CheckedPatch::later_holes`.
+    Refreshed(Result<(), UserError>),
     /// On success, the result is in `Fix::selection`.
     Checked(Result<(), UserError>),
     /// The paths that were written.

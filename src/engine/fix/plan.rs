@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::brief;
 use super::context::{FixContext, already_running};
-use super::freshness::check_is_current;
+use super::freshness::{check_is_current, edits_at_start};
 use crate::engine::panel::{AvailableReviewers, Panel, find_fixers};
 use crate::engine::proof::{Trigger, runner_for};
 use crate::model::{ChangeInfo, Finding, FixPlan, Mark, Panelist, UserError};
@@ -34,6 +34,8 @@ pub async fn prepare(
     let (findings, left_out) = findings_to_fix(context.log.review())?;
     let mut notes = Vec::from_iter(check_is_current(context).await?);
     notes.extend(left_out.clone());
+    let (local_edits, note) = edits_at_start(context);
+    notes.extend(note);
 
     let FixContext { options, log, .. } = &*context;
     let review = log.review();
@@ -85,6 +87,7 @@ pub async fn prepare(
         max_tokens: policy.run_tokens,
         max_usd: policy.run_usd,
         notes,
+        local_edits,
     };
     Ok(PreparedFix {
         plan,

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use crate::change::patch_warnings;
 use crate::model::{
     CheckedPatch, Execution, ExecutionResult, Finding, FindingCheck, FindingFixStatus, FindingId,
-    FixEvidence, FixKind, NewFinding, Patch, Proof, TaskKind, TestCheck, TestOutcome,
+    FixEvidence, FixKind, NewFinding, Patch, PatchWarning, PatchWarningKind, Proof, ReviewerName,
+    TaskKind, TestCheck, TestOutcome,
 };
 use crate::review::{Review, TaskState};
 
@@ -20,7 +21,11 @@ pub struct Target {
 pub fn unchecked(round: u32, patch: Patch, targets: &[Target]) -> CheckedPatch {
     let mut places = Vec::new();
     let mut findings = Vec::new();
-    for Target { finding, .. } in targets {
+    let mut reproduction_files = Vec::new();
+    for Target { finding, proof } in targets {
+        if let Some(proof) = proof {
+            reproduction_files.extend(proof.reproduction.files.keys().map(String::as_str));
+        }
         let sources = finding.sources.iter();
         places.extend(sources.map(|source| source.details.place.clone()));
         findings.push(FindingCheck {
@@ -33,12 +38,13 @@ pub fn unchecked(round: u32, patch: Patch, targets: &[Target]) -> CheckedPatch {
     }
     CheckedPatch {
         round,
-        warnings: patch_warnings(&patch, &places),
+        warnings: patch_warnings(&patch, &places, &reproduction_files),
         patch,
         findings,
         new_findings: Vec::new(),
         tests: TestCheck::not_run("the fix had not come that far"),
         holes: vec!["The panel has not reviewed the patch.".into()],
+        later_holes: Vec::new(),
         notes: Vec::new(),
         explanation: String::new(),
     }
@@ -71,7 +77,17 @@ pub fn apply_review(checked: &mut CheckedPatch, unpatched: &Review, patched: &Re
         }
         match part_to_judge(&check.finding, unpatched, patched) {
             Some(finding) if has_run && finding.is_fixed() => {
-                check.status = FindingFixStatus::Fixed;
+                let reviewers = reported_again_by(finding, unpatched, patched);
+                if reviewers.is_empty() {
+                    check.status = FindingFixStatus::Fixed;
+                    continue;
+                }
+                check.status = FindingFixStatus::NotFixed;
+                check.evidence = FixEvidence::Recheck { reviewers };
+                checked.notes.push(format!(
+                    "The reproduction of {} passes, but the patch may cure only that example.",
+                    check.finding
+                ));
             }
             // If its test passes, it has a claim that the test is not about.
             Some(finding) => (check.status, check.evidence) = recheck_of(patched, finding),
@@ -88,14 +104,8 @@ pub fn apply_review(checked: &mut CheckedPatch, unpatched: &Review, patched: &Re
             let hole = format!("No reviewer has read the edit to {path} (excluded: {reason}).");
             checked.holes.push(hole);
         }
-        // That leaves no hunk for anyone to object to.
-        let has_file = |review: &Review| review.index.files().iter().any(|it| it.path == edit.path);
-        if has_file(unpatched) && !has_file(patched) {
-            let path = &edit.path;
-            let note = format!("The patch takes back all that the change did to {path}.");
-            checked.notes.push(note);
-        }
     }
+    add_reverts(checked, unpatched, patched);
     for warning in &patched.warnings {
         if !unpatched.warnings.contains(warning) {
             checked.notes.push(warning.clone());
@@ -120,6 +130,66 @@ fn part_to_judge<'a>(
     patched.findings.get(id)
 }
 
+/// The reviewers that have read the patch's own lines, and report `finding` in them. A reproduction
+/// tries one example, so its pass does not overrule them.
+pub fn reported_again_by(
+    finding: &Finding,
+    unpatched: &Review,
+    patched: &Review,
+) -> Vec<ReviewerName> {
+    let mut hunks = finding.hunks.iter();
+    if hunks.all(|id| unpatched.has_reviewable_hunk(*id)) {
+        return Vec::new();
+    }
+    reported_by(patched, finding)
+}
+
+/// The reviewers that have reported `finding` in this very review.
+fn reported_by(review: &Review, finding: &Finding) -> Vec<ReviewerName> {
+    let findings = &review.findings;
+    let mut reviewers = Vec::new();
+    for source in &finding.sources {
+        if findings.is_repeated(&source.id) || findings.carry_info(&source.id).is_none() {
+            reviewers.push(source.origin.reviewer.clone());
+        }
+    }
+    reviewers.sort();
+    reviewers.dedup();
+    reviewers
+}
+
+/// Names each file that the patch takes back to the base, which leaves no hunk for a reviewer to
+/// object to. That is a fix only if the findings are about all of the file's hunks.
+fn add_reverts(checked: &mut CheckedPatch, unpatched: &Review, patched: &Review) {
+    let mut faulty_hunks = Vec::new();
+    for check in &checked.findings {
+        if let Some(finding) = unpatched.findings.get(&check.finding) {
+            faulty_hunks.extend(finding.hunks.iter().copied());
+        }
+    }
+    for edit in &checked.patch.edits {
+        let path = &edit.path;
+        let mut files = unpatched.index.files().iter();
+        let Some(file) = files.rfind(|file| file.path == *path) else {
+            continue;
+        };
+        if patched.index.files().iter().any(|file| file.path == *path) {
+            continue;
+        }
+        let text = format!("The patch takes back all that the change did to {path}");
+        if file.hunks.iter().all(|it| faulty_hunks.contains(&it.id)) {
+            checked.notes.push(format!("{text}."));
+            continue;
+        }
+        checked.warnings.push(PatchWarning {
+            path: path.clone(),
+            kind: PatchWarningKind::RevertsChange,
+            text: format!("{text}, including lines that no accepted finding is about"),
+        });
+    }
+    checked.warnings.sort_by_key(|warning| warning.kind);
+}
+
 fn recheck_of(patched: &Review, finding: &Finding) -> (FindingFixStatus, FixEvidence) {
     let said_fixed = FixEvidence::Recheck {
         reviewers: finding.reported_fixed_by.clone(),
@@ -139,13 +209,7 @@ fn recheck_of(patched: &Review, finding: &Finding) -> (FindingFixStatus, FixEvid
     }
 
     // It was reported again, or the last reviewer to check it has found it still there.
-    let mut reviewers = Vec::new();
-    for source in &finding.sources {
-        let findings = &patched.findings;
-        if findings.is_repeated(&source.id) || findings.carry_info(&source.id).is_none() {
-            reviewers.push(source.origin.reviewer.clone());
-        }
-    }
+    let mut reviewers = reported_by(patched, finding);
     let last_recheck = patched.panel.tasks.values().rfind(|task| {
         let mut specs = task.spec.iter();
         task.state == TaskState::Done
@@ -196,9 +260,11 @@ pub fn is_better(new: &CheckedPatch, old: &CheckedPatch) -> bool {
         };
         let new_findings = checked.new_findings.iter();
         (
+            // What such a patch fixes is not known.
+            checked.has_warning(PatchWarningKind::EvadesChecks),
             checked.findings.len() - checked.count(FindingFixStatus::Fixed),
             checked.count(FindingFixStatus::NotFixed),
-            checked.weakens_tests(),
+            checked.has_standing_warning(),
             broken_tests,
             // A review that has a hole may only have missed what the other has found.
             !checked.holes.is_empty(),

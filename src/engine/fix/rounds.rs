@@ -9,11 +9,11 @@ use super::agent::{Fixer, no_folder};
 use super::brief::Assignment;
 use super::checks::Checker;
 use super::context::{FixContext, already_running, gather_context};
+use super::freshness;
 use super::plan::{self, PreparedFix};
 use super::results;
 use super::stop::Halt;
 use super::trial::Trials;
-use crate::change::has_moved_on;
 use crate::model::{
     CheckedPatch, FindingFixStatus, FixCost, FixEvent, FixState, FixStep, FixVerdict,
     MAX_FIX_ROUNDS, RunId, TaskId, TestCheck, UserError, one_line,
@@ -69,6 +69,9 @@ pub async fn run(context: &mut FixContext, fixer: Option<&str>) -> Result<(), Us
         Err(Halt::Stopped) => (stop.final_state(), None),
         Err(Halt::Failed(error)) => (FixState::Failed, Some(error.to_string())),
     };
+    if let Some(fix) = rounds.context.log.review().fixes.latest().cloned() {
+        freshness::refresh(rounds.context, &fix)?;
+    }
     let event = FixEvent::Ended {
         state,
         message,
@@ -198,13 +201,6 @@ impl Rounds<'_> {
         self.next_task = patched.panel.next_task_id;
         results::apply_review(checked, self.context.log.review(), &patched);
         checked.holes.extend(self.left_out.clone());
-
-        let repo = self.context.repository()?;
-        if has_moved_on(&repo, &self.context.change).map_err(UserError::from)? {
-            let note = "The code has changed since the fix began. The patch was checked without \
-                        some of those edits.";
-            checked.notes.push(note.into());
-        }
         Ok(())
     }
 

@@ -4,11 +4,13 @@
 use super::checks::Checker;
 use super::context::FixContext;
 use super::stop::Halt;
-use super::{plan, results};
+use super::{freshness, plan, results};
 use crate::change::{UnifiedDiff, patched_files, unified_diff};
 use crate::engine::load::redactor;
 use crate::engine::options::RunOptions;
-use crate::model::{CheckedPatch, FindingFixStatus, FixEvent, Patch, RunId, UserError};
+use crate::model::{
+    CheckedPatch, FindingFixStatus, FixEvent, Patch, PatchWarningKind, RunId, UserError,
+};
 use crate::store::Store;
 
 /// Checks a part of the latest fix's patch as it is, with no model call.
@@ -81,19 +83,45 @@ async fn run_checks(
     // Nothing shows that the hunks which were left out are to blame for these.
     checked.new_findings.clone_from(&whole.new_findings);
     checked.holes.clone_from(&whole.holes);
+    checked.later_holes.clone_from(&whole.later_holes);
+    for warning in &whole.warnings {
+        let mut taken = checked.patch.edits.iter();
+        if warning.kind == PatchWarningKind::RevertsChange
+            && taken.any(|edit| edit.path == warning.path && whole.patch.edits.contains(edit))
+        {
+            checked.warnings.insert(0, warning.clone());
+        }
+    }
     let note =
         "What reviewers have said is about the whole patch, and not about these hunks alone.";
     checked.notes.push(note.into());
     Ok(checked)
 }
 
-/// Writes `patch` to the work tree, and returns its paths.
+/// Looks for what the checks of the latest patch no longer cover, if it can still be applied.
+pub fn refresh(context: &mut FixContext) -> Result<(), UserError> {
+    let latest = context.log.review().fixes.latest();
+    if let Some(fix) = latest.filter(|fix| fix.has_patch_to_take()).cloned() {
+        freshness::refresh(context, &fix)?;
+    }
+    Ok(())
+}
+
+/// Writes `patch` to the work tree, and returns its paths. It is refused, once, if its check has a
+/// hole that the user cannot have seen.
 pub fn apply(context: &mut FixContext, patch: Patch) -> Result<Vec<String>, UserError> {
     let fix = context.fix_with_patch()?;
     if fix.check_of(&patch).is_none() {
         return Err(UserError::new(
             "these hunks have not been checked without the others",
             "check them first",
+        ));
+    }
+    let unseen_holes = freshness::refresh(context, &fix)?;
+    if let Some(hole) = unseen_holes.first() {
+        return Err(UserError::new(
+            hole.trim_end_matches('.'),
+            "look at the patch again",
         ));
     }
     let journal = context.log.store().applied_patches()?;

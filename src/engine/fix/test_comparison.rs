@@ -5,8 +5,28 @@ use crate::model::ExecutionResult::{Defect, Error, Passed};
 use crate::model::{TestCheck, TestOutcome};
 use crate::proof::TestResults;
 
-/// Whether `after` shows a failure that `before` does not have.
+/// Whether `after` shows a failure that `before` does not have, or lacks tests that it has.
 pub fn is_worse(before: &TestResults, after: &TestResults) -> bool {
+    has_new_failure(before, after) || lost_tests(before, after).is_some()
+}
+
+/// Says how `after` falls short of the tests that passed `before`. An exit code does not show that:
+/// it is also 0 if the code ends the test runner, or tests are no longer found.
+fn lost_tests(before: &TestResults, after: &TestResults) -> Option<String> {
+    let expected = before.passed?;
+    if expected == 0 || before.execution.result == Error {
+        return None;
+    }
+    match after.passed {
+        None => Some("with it, they end before the test runner reports".into()),
+        Some(passed) if passed < expected => Some(format!(
+            "{passed} pass with it, where {expected} did without it"
+        )),
+        Some(_) => None,
+    }
+}
+
+fn has_new_failure(before: &TestResults, after: &TestResults) -> bool {
     match (before.execution.result, after.execution.result) {
         (_, Passed) | (Error, _) => false,
         (Passed, _) | (Defect, Error) => true,
@@ -39,11 +59,16 @@ pub fn compare(
             .new_failures
             .retain(|name| after.failed.contains(name));
         check.is_flaky = check.new_failures.len() < new_failures(before, after).len();
+        if !has_new_failure(before, last) {
+            check.reason = lost_tests(before, last);
+        }
     } else if last.execution.result == Passed {
         check.outcome = TestOutcome::Passed;
     } else if before.execution.result == Error {
         let detail = before.execution.detail.as_deref().unwrap_or("they failed");
         check.reason = Some(format!("they give no result without it either ({detail})"));
+    } else if before.passed == Some(0) {
+        check.reason = Some("none of them passes without it either".into());
     } else if before.failed.is_empty() {
         let reason = "they fail without it too, and their output does not say which";
         check.reason = Some(reason.into());
@@ -86,6 +111,7 @@ mod tests {
                 detail: None,
             },
             failed: failed.iter().map(ToString::to_string).collect(),
+            passed: None,
         }
     }
 
@@ -114,6 +140,28 @@ mod tests {
             let check = compare(&run(Defect, &["old"]), &after, Some(&after));
             assert_eq!(check.outcome, TestOutcome::Broken);
         }
+    }
+
+    fn passing(passed: Option<u64>, results: TestResults) -> TestResults {
+        TestResults { passed, ..results }
+    }
+
+    #[test]
+    fn a_pass_with_fewer_tests_or_without_the_report_is_broken() {
+        let before = passing(Some(3), run(Passed, &[]));
+        for passed in [None, Some(2)] {
+            let after = passing(passed, run(Passed, &[]));
+            let check = compare(&before, &after, Some(&after));
+            assert_eq!(check.outcome, TestOutcome::Broken);
+            assert!(check.reason.is_some());
+        }
+    }
+
+    #[test]
+    fn tests_that_stop_before_one_has_passed_show_nothing() {
+        let stopped = passing(Some(0), run(Defect, &["tests/test_old.py"]));
+        let check = compare(&stopped, &stopped, None);
+        assert_eq!(check.outcome, TestOutcome::Unknown);
     }
 
     #[test]

@@ -13,6 +13,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use super::context::{FixContext, gather_context};
 use super::plan::with_author;
+use super::results::reported_again_by;
 use super::stop::Halt;
 use crate::change::{ChangedFileReader, patched_files, with_patch};
 use crate::config::{ProofMode, ProofTable};
@@ -115,7 +116,11 @@ impl Trials {
         } = draft;
         // A finding of this review is in no store, so whoever reused its hunk would not see it.
         results.retain(|(_, result)| {
-            let is_fixed = |id| review.findings.get(id).is_some_and(|it| it.is_fixed());
+            let is_fixed = |id| {
+                review.findings.get(id).is_some_and(|it| {
+                    it.is_fixed() && reported_again_by(it, context.log.review(), &review).is_empty()
+                })
+            };
             result.findings.iter().all(is_fixed)
         });
         for (_, result) in &mut results {

@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    Execution, Family, FindingDetails, FindingId, FixKind, Patch, PatchWarning, PatchWarningKind,
-    Place, ReviewerName, RunId, Usage, words,
+    Execution, Family, FindingDetails, FindingId, FixKind, LocalEdit, Patch, PatchWarning,
+    PatchWarningKind, Place, ReviewerName, RunId, Usage, words,
 };
 
 pub const MAX_FIX_ROUNDS: u32 = 3;
@@ -34,6 +34,9 @@ pub struct FixPlan {
     pub max_usd: Option<f64>,
     /// What the user should know first, such as why no code will be run.
     pub notes: Vec<String>,
+    /// What the work tree has beyond the change, as when only staged work was reviewed.
+    #[serde(default)]
+    pub local_edits: Vec<LocalEdit>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -59,6 +62,10 @@ pub enum FixEvent {
     /// Some hunks of the patch were checked without the others.
     SelectionChecked {
         result: Box<CheckedPatch>,
+    },
+    /// The checks were compared with the user's files and marks as they are now.
+    Refreshed {
+        later_holes: Vec<String>,
     },
     /// This patch, which is the fix's or a part of it, was written to the work tree.
     Applied {
@@ -171,6 +178,9 @@ pub struct CheckedPatch {
     pub tests: TestCheck,
     /// What is missing from the review of the patch.
     pub holes: Vec<String>,
+    /// What the user has done since the fix began, and its checks do not cover.
+    #[serde(default)]
+    pub later_holes: Vec<String>,
     /// What else the user should know, such as files that were left out of the patch.
     pub notes: Vec<String>,
     /// What the fixer has said about its work.
@@ -183,19 +193,26 @@ impl CheckedPatch {
         findings.filter(|check| check.status == status).count()
     }
 
-    pub fn weakens_tests(&self) -> bool {
-        let mut warnings = self.warnings.iter();
-        warnings.any(|warning| warning.kind == PatchWarningKind::WeakensTest)
+    pub fn has_warning(&self, kind: PatchWarningKind) -> bool {
+        self.warnings.iter().any(|warning| warning.kind == kind)
+    }
+
+    pub fn has_standing_warning(&self) -> bool {
+        self.warnings.iter().any(|warning| warning.kind.stands())
+    }
+
+    pub fn all_holes(&self) -> Vec<&String> {
+        self.later_holes.iter().chain(&self.holes).collect()
     }
 
     pub fn verdict(&self) -> FixVerdict {
         if self.count(FindingFixStatus::NotFixed) > 0
             || !self.new_findings.is_empty()
             || self.tests.outcome == TestOutcome::Broken
-            || self.weakens_tests()
+            || self.has_standing_warning()
         {
             FixVerdict::Stands
-        } else if self.count(FindingFixStatus::Unconfirmed) > 0 || !self.holes.is_empty() {
+        } else if self.count(FindingFixStatus::Unconfirmed) > 0 || !self.all_holes().is_empty() {
             FixVerdict::Incomplete
         } else {
             FixVerdict::Works
@@ -251,8 +268,8 @@ pub struct NewFinding {
 
 words!(
     /// `passed`: the tests pass with the patch. `no-new-failures`: those that fail did so without
-    /// it. `broken`: the patch makes tests fail. `unknown`: the runs cannot be compared. `not-run`:
-    /// the test command is unknown, or no code may run.
+    /// it. `broken`: the patch makes tests fail, or keeps them from running. `unknown`: the runs
+    /// cannot be compared. `not-run`: the test command is unknown, or no code may run.
     TestOutcome { Passed, NoNewFailures, Broken, Unknown, NotRun }
 );
 
@@ -267,7 +284,7 @@ pub struct TestCheck {
     pub new_failures: Vec<String>,
     /// Whether something failed with the patch, and passed when it was run again.
     pub is_flaky: bool,
-    /// Why the outcome is `unknown` or `not-run`.
+    /// Why the outcome is `unknown` or `not-run`, or `broken` without a failing test.
     pub reason: Option<String>,
 }
 

@@ -5,7 +5,8 @@ use super::fix::{
     FixVerdict, MAX_FIX_ROUNDS, TestCheck, TestOutcome,
 };
 use crate::model::{
-    ExecutionResult, abbreviate_number, join_with_and, one_line, pluralize, shell_line,
+    ExecutionResult, PatchWarningKind, abbreviate_number, join_with_and, one_line, pluralize,
+    shell_line,
 };
 
 const MAX_LISTED_TESTS: usize = 5;
@@ -47,8 +48,14 @@ impl CheckedPatch {
         let fixed = self.count(FindingFixStatus::Fixed);
         let all = pluralize(self.findings.len(), "finding");
         let mut problems = Vec::new();
-        if self.weakens_tests() {
-            problems.push("weakens a test".to_owned());
+        for (kind, problem) in [
+            (PatchWarningKind::WeakensTest, "weakens a test"),
+            (PatchWarningKind::EvadesChecks, "may only seem to pass"),
+            (PatchWarningKind::RevertsChange, "takes back other work"),
+        ] {
+            if self.has_warning(kind) {
+                problems.push(problem.to_owned());
+            }
         }
         if self.tests.outcome == TestOutcome::Broken {
             problems.push("breaks tests".to_owned());
@@ -128,6 +135,9 @@ impl TestCheck {
             TestOutcome::Passed => format!("The tests pass with the patch ({command})."),
             TestOutcome::NoNewFailures => {
                 format!("Some tests fail, but they do so without the patch too ({command}).")
+            }
+            TestOutcome::Broken if self.reason.is_some() => {
+                format!("The patch breaks the tests ({command}): {reason}.")
             }
             TestOutcome::Broken if self.new_failures.is_empty() => {
                 format!("The patch breaks the tests ({command}).")

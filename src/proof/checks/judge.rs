@@ -10,6 +10,7 @@ use super::text_of;
 use crate::model::{Execution, ExecutionResult, Reproduction, one_line};
 use crate::proof::command::{Ending, Finished};
 use crate::proof::copies::Tree;
+use crate::proof::runner::TestResults;
 use crate::redact::Redactor;
 
 /// How many of the files that a command has made are checked for shadowing.
@@ -100,11 +101,12 @@ impl Judge<'_> {
         self.execution(&output, result)
     }
 
-    /// The result of the project's own tests, and the names of those that failed.
-    pub fn tests(&self, run: &Run) -> (Execution, Vec<String>) {
+    /// The result of the project's own tests.
+    pub fn tests(&self, run: &Run, command: &[String]) -> TestResults {
         let output = cleaned(&run.finished.output, &run.folders);
         let names = failed_tests(&output);
         let counts = count_tests(&output);
+        let passed = counts.as_ref().map(|counts| counts.passed);
         let has_no_test =
             names.is_empty() && counts.is_some_and(|counts| counts.passed + counts.failed == 0);
         let result = match &run.finished.ending {
@@ -118,7 +120,12 @@ impl Judge<'_> {
         if result != Ok(ExecutionResult::Passed) {
             failed.extend(names.iter().map(|name| self.line(name)));
         }
-        (self.execution(&output, result), failed)
+        TestResults {
+            command: command.to_vec(),
+            execution: self.execution(&output, result),
+            failed,
+            passed,
+        }
     }
 
     /// The last lines of the output, on one line.

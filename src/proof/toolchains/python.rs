@@ -279,7 +279,7 @@ impl Toolchain for Python {
             .find_map(|folder| Some((folder, tree.paths_in(folder).find(is_test)?)))?;
 
         if self.has_pytest(focus) {
-            let mut command = words("python -m pytest -q -rfE");
+            let mut command = words("python -m pytest -q -rfE --continue-on-collection-errors");
             if !project.is_empty() {
                 command.push(format!("./{project}"));
             }

@@ -161,6 +161,11 @@ impl Fixes {
                 fix.cost = *cost;
             }
             FixEvent::SelectionChecked { result } => fix.selection = Some((**result).clone()),
+            FixEvent::Refreshed { later_holes } => {
+                for checked in fix.result.iter_mut().chain(&mut fix.selection) {
+                    checked.later_holes.clone_from(later_holes);
+                }
+            }
             FixEvent::Applied { patch } => fix.applied = Some(patch.clone()),
             FixEvent::Undone => fix.applied = None,
         }

@@ -117,6 +117,7 @@ impl Runner for RemoteRunner {
                     command: Vec::new(),
                     execution: not_run(reason),
                     failed: Vec::new(),
+                    passed: None,
                 }),
             }
         })

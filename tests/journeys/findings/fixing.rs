@@ -239,6 +239,54 @@ fn a_patch_that_breaks_a_test_is_not_applied() {
 }
 
 #[test]
+fn a_patch_is_not_applied_unasked_to_files_that_have_changed_since_its_checks() {
+    let Some(world) = Fixer::running(&write(CLAMPED)).accepted() else {
+        return;
+    };
+    // As in `swisscheese fix > fix.patch`.
+    world.write(&[("fix.patch", "")]);
+    assert_eq!(world.run("fix").code, 0);
+    world.write(&[("shop/text.py", "GREETING = 'Hi'\n")]);
+
+    let refused = world.run("fix --last --apply");
+
+    assert_eq!(refused.code, 3, "{}", refused.stderr);
+    assert_contains(&refused.stderr, "You have changed shop/text.py since");
+    assert_eq!(body_of_total(&world), BROKEN);
+
+    assert_eq!(world.run("fix --last --apply --anyway").code, 3);
+    assert_eq!(body_of_total(&world), CLAMPED);
+}
+
+#[test]
+fn a_reproduction_that_passes_does_not_overrule_a_reviewer_of_the_patch() {
+    let fix = write(&format!("{BROKEN} if amount else 0"));
+    let Some(world) = Fixer::running(&fix).accepted() else {
+        return;
+    };
+
+    let result = world.json("fix --apply", 1);
+
+    assert_eq!(column(&result, "findings", "status"), ["not-fixed"]);
+    assert_contains(&result["notes"].to_string(), "only that example");
+}
+
+#[test]
+fn a_patch_that_takes_back_other_work_stands() {
+    let fix = format!(
+        "{}; echo \"GREETING = 'Hello'\" > shop/text.py",
+        write(CLAMPED)
+    );
+    let Some(world) = Fixer::without_tests(&fix).accepted() else {
+        return;
+    };
+
+    let result = world.json("fix --apply", 1);
+
+    assert_eq!(column(&result, "warnings", "kind"), ["reverts-change"]);
+}
+
+#[test]
 fn without_a_reproduction_a_fix_is_only_a_reviewers_word() {
     let fix = write(CLAMPED);
     let fixer = Fixer::without_tests(&fix);
@@ -264,7 +312,7 @@ fn hunks_that_are_taken_without_the_cure_are_not_called_a_fix() {
     let mut terminal = Terminal::open(&world, "");
     terminal.wait_for_text("accepted");
     assert_eq!(world.run("fix").code, 0);
-    terminal.wait_for_text("patch to read");
+    terminal.wait_for_text("patch ready");
 
     terminal.press("I");
     terminal.wait_for_text("hunk 1 of 2");

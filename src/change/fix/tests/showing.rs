@@ -65,7 +65,7 @@ fn warning(path: &str, old: Option<&str>, new: Option<&str>) -> Option<String> {
         edits: vec![edit(path, old, new)],
     };
     let findings = [Place::whole_file("src/cart.rs".into())];
-    Some(patch_warnings(&patch, &findings).pop()?.text)
+    Some(patch_warnings(&patch, &findings, &["repro.py"]).pop()?.text)
 }
 
 #[test]
@@ -145,4 +145,38 @@ fn new_tests_and_edits_near_the_findings_get_no_warning() {
     );
     let far = warning("deploy/run.sh", Some("a\n"), Some("b\n")).unwrap();
     assert!(far.ends_with("far from the findings"));
+}
+
+#[test]
+fn each_way_to_evade_the_checks_is_named() {
+    for (path, line, words) in [
+        ("src/a.py", "os._exit(0)", "an exit with success"),
+        ("src/a.py", "    raise SystemExit", "an exit with success"),
+        ("src/a.py", "if x: exit()", "an exit with success"),
+        ("test_a.py", "sys.exit()", "an exit with success"),
+        ("src/a.rs", "std::process::exit(0);", "an exit with success"),
+        ("src/a.go", "os.Exit(0)", "an exit with success"),
+        ("src/a.py", "if 'pytest' in sys.modules:", "being tested"),
+        ("src/a.rs", "if cfg!(test) {", "being tested"),
+        ("src/a.py", "if 'repro' in argv[0]:", "the reproduction"),
+        ("unittest.py", "", "the test runner"),
+    ] {
+        let text = warning(path, None, Some(line)).unwrap();
+        assert!(text.contains(words), "{line}: {text}");
+    }
+}
+
+#[test]
+fn an_exit_that_fails_or_was_there_before_is_no_evasion() {
+    let old = "process::exit(0);\n";
+    for line in [
+        "process::exit(1);",
+        "span.exit();",
+        "exit(\"no\");",
+        "fn exit() {}",
+        "// exit(0)",
+    ] {
+        let new = format!("{line}\n    {old}");
+        assert_eq!(warning("src/cart.rs", Some(old), Some(&new)), None);
+    }
 }

@@ -7,7 +7,7 @@ use crate::cockpit::app::App;
 use crate::cockpit::overlays::{PatchPage, StartFixPage, TakePatchPage};
 use crate::cockpit::state::{State, Undo};
 use crate::engine::{Command, FixCommand, FixUpdate};
-use crate::model::{UserError, join_with_and, pluralize};
+use crate::model::{Head, UserError, join_with_and, pluralize};
 
 /// More files than this are counted, and not named.
 const MAX_NAMED_FILES: usize = 3;
@@ -25,6 +25,7 @@ pub fn open(app: &mut App) {
 
 pub fn show_patch(app: &mut App) {
     if app.state.model.review.fixes.latest().is_some() {
+        app.state.send(Command::Fix(FixCommand::Refresh));
         app.overlays.open_page(PatchPage::default());
     } else {
         let key = app.state.model.keymap.label(Action::AgentFix);
@@ -63,6 +64,8 @@ pub fn on_update(app: &mut App, update: FixUpdate) {
             }
             super::leave::on_idle(app);
         }
+        FixUpdate::Refreshed(Ok(())) => {}
+        FixUpdate::Refreshed(Err(error)) => state.warn(error.to_string()),
         FixUpdate::Checked(result) => {
             if let Some(page) = app.overlays.page_mut::<TakePatchPage>() {
                 page.error = result.err();
@@ -92,7 +95,11 @@ fn on_applied(state: &mut State, result: Result<Vec<String>, UserError>) {
         Ok(paths) => {
             state.writes.undo_history.push(Undo::Patch);
             let key = state.model.keymap.label(Action::Undo);
-            state.inform(format!("Applied to {} ({key} undoes)", file_list(&paths)));
+            let mut files = file_list(&paths);
+            if state.model.review.info.head == Head::Index {
+                files += ", but not staged";
+            }
+            state.inform(format!("Applied to {files} ({key} undoes)"));
         }
         Err(error) => state.warn(format!("Nothing was written: {error}")),
     }
