@@ -22,6 +22,8 @@ pub struct Checker {
     notes: Vec<String>,
     /// The tests without a patch, once they have been run.
     tests_before: Option<TestResults>,
+    /// Their second run, which is made before a patch is blamed.
+    tests_before_again: Option<TestResults>,
 }
 
 impl Checker {
@@ -70,6 +72,7 @@ impl Checker {
             targets,
             notes,
             tests_before: None,
+            tests_before_again: None,
         })
     }
 
@@ -129,7 +132,8 @@ impl Checker {
         Ok(events)
     }
 
-    /// Runs the project's tests with `patch`, and once more if they have become worse.
+    /// Runs the project's tests with `patch`, and once more if they have become worse. If they
+    /// still are, they also get a second run without it.
     pub async fn run_tests(&mut self, patch: &Patch) -> Result<TestCheck, Halt> {
         let runner: Arc<dyn Runner> = match &self.runner {
             Ok(runner) => Arc::clone(runner),
@@ -147,6 +151,20 @@ impl Checker {
         let mut again = None;
         if test_comparison::is_worse(before, &after) {
             again = self.stop.guard(runner.run_tests(patch)).await?;
+        }
+        let mut before = before;
+        if let Some(last) = &again
+            && test_comparison::is_worse(before, last)
+        {
+            if self.tests_before_again.is_none() {
+                let no_patch = Patch::default();
+                self.tests_before_again = self.stop.guard(runner.run_tests(&no_patch)).await?;
+            }
+            if let Some(second) = &self.tests_before_again
+                && test_comparison::fails_alike(second, last)
+            {
+                before = second;
+            }
         }
         Ok(test_comparison::compare(before, &after, again.as_ref()))
     }

@@ -96,6 +96,15 @@ pub fn apply_review(checked: &mut CheckedPatch, unpatched: &Review, patched: &Re
         }
     }
     checked.new_findings = new_findings(unpatched, patched);
+    for new in &checked.new_findings {
+        let hunks = &new.details.hunks;
+        if !hunks.is_empty() && hunks.iter().all(|id| unpatched.has_reviewable_hunk(*id)) {
+            checked.notes.push(format!(
+                "The new finding at {} is on lines that the patch has not changed.",
+                new.details.place
+            ));
+        }
+    }
 
     checked.holes = patched.holes_beyond(unpatched);
     for edit in &checked.patch.edits {

@@ -10,6 +10,12 @@ pub fn is_worse(before: &TestResults, after: &TestResults) -> bool {
     has_new_failure(before, after) || lost_tests(before, after).is_some()
 }
 
+/// Whether a run without the patch has gone as badly as `after`. One that has failed in another
+/// way, as by a timeout, does not excuse the patch.
+pub fn fails_alike(before: &TestResults, after: &TestResults) -> bool {
+    before.execution.result == after.execution.result && !is_worse(before, after)
+}
+
 /// Says how `after` falls short of the tests that passed `before`. An exit code does not show that:
 /// it is also 0 if the code ends the test runner, or tests are no longer found.
 fn lost_tests(before: &TestResults, after: &TestResults) -> Option<String> {
@@ -162,6 +168,14 @@ mod tests {
         let stopped = passing(Some(0), run(Defect, &["tests/test_old.py"]));
         let check = compare(&stopped, &stopped, None);
         assert_eq!(check.outcome, TestOutcome::Unknown);
+    }
+
+    #[test]
+    fn only_the_same_failure_without_the_patch_excuses_it() {
+        let after = run(Defect, &["racy"]);
+        assert!(fails_alike(&after, &after));
+        assert!(!fails_alike(&run(Defect, &["other"]), &after));
+        assert!(!fails_alike(&run(Error, &[]), &after));
     }
 
     #[test]
