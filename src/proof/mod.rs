@@ -30,5 +30,5 @@ mod workspace;
 
 pub use local::LocalRunner;
 pub use repository::repository_names;
-pub use runner::{Experiment, Runner, Suggestion, TestResults};
+pub use runner::{BUILD_TOO_SLOW, Experiment, Runner, Suggestion, TestResults};
 pub use survey::Survey;

@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{Execution, Patch, Place, Proof, Reproduction, UserError};
 
+/// How the detail of a run begins if the project has not compiled in time. No test is to blame.
+pub const BUILD_TOO_SLOW: &str = "the project takes too long to build";
+
 /// Runs commands on the code of one change. Dropping a future ends its processes.
 ///
 /// Calls may overlap. A runner lets them wait for each other, and waiting does not count against

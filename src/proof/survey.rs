@@ -56,10 +56,8 @@ impl Survey {
             }
         };
 
-        let installed = Installed {
-            checkouts: vec![repo.root().to_owned()],
-            ..Installed::default()
-        };
+        let mut installed = Installed::default();
+        installed.add_checkouts_of(&repo);
         let toolchains = Toolchains::find(&tree, &installed);
         survey.in_checkout = true;
         survey.toolchains = toolchains

@@ -11,6 +11,10 @@ use super::workspace::{CopyName, Job, Turn, Workspace, in_background};
 use crate::model::{
     Change, Execution, ExecutionResult, LineKind, Place, Proof, Reproduction, Side,
 };
+use crate::redact::PLACEHOLDER;
+
+/// A new file is one hunk. A secret further than this from a finding matters only if it is used.
+const NEAR_LINES: u32 = 10;
 
 #[derive(Clone)]
 pub struct Trial {
@@ -202,6 +206,10 @@ fn code_at(place: &Place, change: &Change, head: &Tree) -> String {
     let text = head.text(&place.path).unwrap_or_default();
     let mut code = String::new();
     for (number, line) in (1..).zip(text.lines()) {
+        let is_far = number + NEAR_LINES < place.line_start || number > place.line_end + NEAR_LINES;
+        if is_far && place.side == Side::New && line.contains(PLACEHOLDER) {
+            continue;
+        }
         if numbers.contains(&number) || place.side == Side::New && place.lines().contains(&number) {
             code += line;
             code.push('\n');

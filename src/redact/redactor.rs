@@ -18,6 +18,8 @@ use crate::model::FileDiff;
 /// Shorter values are hidden only where they are detected. Hiding them everywhere would also hide
 /// ids and ordinary words.
 const MIN_KNOWN_LENGTH: usize = 9;
+/// Shorter runs of text in a binary file are mostly there by chance.
+const MIN_STRING_IN_BINARY: usize = 16;
 
 /// Whether a string is hidden for its randomness alone.
 #[derive(Clone, Copy, PartialEq)]
@@ -108,6 +110,22 @@ impl Redactor {
     /// more is hidden for its randomness.
     pub fn composed_text(&self, text: &str) -> Redacted<String> {
         Redacted(self.hide(text, RandomStrings::Keep).into_owned())
+    }
+
+    /// Whether a binary file has a known value, or a string of a shape that only a secret has.
+    pub fn finds_secret_in_binary(&self, bytes: &[u8]) -> bool {
+        if self.known.iter().any(|searcher| searcher.is_match(bytes)) {
+            return true;
+        }
+        let mut text = String::new();
+        for part in bytes.split(|byte| !byte.is_ascii_graphic() && !byte.is_ascii_whitespace()) {
+            if part.len() >= MIN_STRING_IN_BINARY {
+                text += &String::from_utf8_lossy(part);
+                text.push('\n');
+            }
+        }
+        let secrets = find_secrets(&text);
+        secrets.iter().any(|secret| secret.basis == Basis::Format)
     }
 
     pub(super) fn known_phrases(&self) -> &[String] {

@@ -26,11 +26,8 @@ mod probe;
 pub mod process;
 mod proxy;
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
-
-use tempfile::TempDir;
 
 pub use helper::run_helper;
 pub use login::LoginFile;
@@ -41,15 +38,13 @@ use self::files::View;
 use self::invocation::Invocation;
 use self::login::{Home, HomeLink};
 use self::mechanism::{Mechanism, Policy};
-use self::process::supervisor;
+use self::process::{PrivateFolder, supervisor};
 use self::proxy::{Listener, Proxy};
 use crate::config::SandboxLimits;
 use crate::model::UserError;
 
 /// The file in a guard's folder in which the supervisor says which limit was exceeded.
 const LIMIT_REPORT: &str = "exceeded";
-/// The longest TMPDIR that we use. A Unix socket's whole path is limited to about 100 bytes.
-const MAX_TEMP_DIR_BYTES: usize = 69;
 
 /// A sandbox that has been seen to work on this machine.
 #[derive(Debug)]
@@ -86,7 +81,7 @@ pub struct Requirements {
 struct SandboxGuard {
     proxy: Option<Proxy>,
     home: Arc<Home>,
-    folder: TempDir,
+    folder: PrivateFolder,
 }
 
 impl SandboxGuard {
@@ -129,7 +124,7 @@ impl Drop for SandboxGuard {
     /// Saves any refreshed token before the proxy is dropped and lets the next process refresh.
     fn drop(&mut self) {
         self.home.sync();
-        // The program may have left read-only folders, which `TempDir` cannot remove.
+        // The program may have left read-only folders, which a plain removal would leave.
         if let Err(error) = process::remove_folder(self.folder.path()) {
             tracing::debug!(%error, "cannot remove a sandbox's temporary folder");
         }
@@ -220,11 +215,11 @@ impl Sandbox {
         let program = environment::find(&inner.program).ok_or(std::io::ErrorKind::NotFound)?;
         let view = view_for(&program, &inner, requirements);
         let home = if requirements.runs_code {
-            Home::create(private_temp_dir()?, &[], Vec::new())?
+            Home::create(PrivateFolder::new()?, &[], Vec::new())?
         } else {
             self.home_for(&requirements.login, view.links_in_home())?
         };
-        let folder = private_temp_dir()?;
+        let folder = PrivateFolder::new()?;
         let temp = folder.path().join("tmp");
         std::fs::create_dir(&temp)?;
         let listener = self.proxy_listener(&requirements.hosts, folder.path())?;
@@ -292,7 +287,7 @@ impl Sandbox {
             }
         }
 
-        let home = Home::create(private_temp_dir()?, login, links)?;
+        let home = Home::create(PrivateFolder::new()?, login, links)?;
         homes.push(Arc::downgrade(&home));
         Ok(home)
     }
@@ -322,16 +317,4 @@ fn view_for(program: &Path, invocation: &Invocation, requirements: &Requirements
         view.hide(path);
     }
     view
-}
-
-/// Makes a temporary folder that only the user can enter, and that a socket can be put in.
-fn private_temp_dir() -> std::io::Result<TempDir> {
-    let mut parent = std::env::temp_dir();
-    if parent.as_os_str().len() > MAX_TEMP_DIR_BYTES {
-        parent = "/tmp".into();
-    }
-    tempfile::Builder::new()
-        .prefix("swisscheese-")
-        .permissions(PermissionsExt::from_mode(0o700))
-        .tempdir_in(parent)
 }

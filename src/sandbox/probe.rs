@@ -14,7 +14,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::invocation::{Invocation, own_program};
-use super::{Requirements, Sandbox, private_temp_dir};
+use super::process::PrivateFolder;
+use super::{Requirements, Sandbox};
 use crate::config::Endpoint;
 use crate::model::one_line;
 
@@ -52,7 +53,7 @@ pub async fn check(sandbox: &Sandbox) -> Result<(), String> {
 }
 
 async fn find_problem(sandbox: &Sandbox) -> std::io::Result<Option<&'static str>> {
-    let folder = private_temp_dir()?;
+    let folder = PrivateFolder::new()?;
     let root = folder.path();
     for name in ["shown", "scratch", "hidden"] {
         std::fs::create_dir(root.join(name))?;

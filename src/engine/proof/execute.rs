@@ -9,7 +9,7 @@ use crate::model::{
     Execution, ExecutionResult, Finding, Patch, Proof, ProofOutcome, ProofRecord, ProofStage,
     RawFinding, Reproduction, ReviewEvent, SuggestionTest,
 };
-use crate::proof::{Experiment, Runner, Suggestion};
+use crate::proof::{BUILD_TOO_SLOW, Experiment, Runner, Suggestion};
 use crate::redact::PLACEHOLDER;
 use crate::review::Review;
 
@@ -139,7 +139,9 @@ fn result_event(record: ProofRecord, mut proof: Proof, suggestion: Option<String
 /// and must not be sent back to be made to fail.
 fn is_faulty(proof: &Proof) -> bool {
     let head = proof.head.as_ref();
+    let detail = proof.detail.as_deref().unwrap_or_default();
     proof.outcome == ProofOutcome::Inconclusive
+        && !detail.starts_with(BUILD_TOO_SLOW)
         && head.is_none_or(|head| head.result == ExecutionResult::Error)
 }
 

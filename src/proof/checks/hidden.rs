@@ -60,14 +60,9 @@ fn redacted_name(tree: &Tree, involved: &Involved) -> Option<String> {
         }
         let text = tree.text(path).unwrap_or_default();
         for (before, _) in text.lines().filter_map(|line| line.split_once(PLACEHOLDER)) {
-            let is_constant = |name: &str| name.len() > 2 && !name.contains(char::is_lowercase);
-            let is_top_level = !before.starts_with([' ', '\t']);
-            let assigned = names_in(before.split('=').next().unwrap_or(before)).next_back();
-            for name in names_in(before) {
-                let is_own = is_subject && is_top_level || is_distinctive(name);
-                let holds_secret = is_constant(name) || is_own && assigned == Some(name);
-                if holds_secret
-                    && (mentions(involved.code, name) || mentions(involved.reproduction, name))
+            for name in holders(before, is_subject) {
+                if mentions(involved.code, name)
+                    || is_taken_from_project(name, involved.reproduction)
                 {
                     return Some(name.to_owned());
                 }
@@ -75,6 +70,44 @@ fn redacted_name(tree: &Tree, involved: &Involved) -> Option<String> {
         }
     }
     None
+}
+
+/// The names by which other code can reach a secret, given what is `before` it on its line.
+fn holders(before: &str, is_in_subject: bool) -> Vec<&str> {
+    let mut names = Vec::new();
+    if let Some((declaration, _)) = before.split_once('=')
+        && !declaration.contains(['(', '#', '/'])
+    {
+        let is_constant = |name: &&str| name.len() > 2 && !name.contains(char::is_lowercase);
+        names.extend(names_in(declaration).filter(is_constant));
+        let is_top_level = !before.starts_with([' ', '\t']);
+        let without_type = declaration.split(':').next().unwrap_or(declaration);
+        if let Some(name) = names_in(without_type).next_back()
+            && (is_in_subject && is_top_level || is_distinctive(name))
+        {
+            names.push(name);
+        }
+    }
+    // The key of a table, or the name of an argument.
+    let start = before.trim_end_matches(['"', '\'', '`', ' ']);
+    if start.ends_with([':', '='])
+        && let Some(key) = names_in(start).next_back()
+        && is_distinctive(key)
+    {
+        names.push(key);
+    }
+    names
+}
+
+/// Whether `reproduction` uses the project's `name`, and not only a variable of its own.
+fn is_taken_from_project(name: &str, reproduction: &str) -> bool {
+    let Some(first_use) = reproduction.lines().find(|line| mentions(line, name)) else {
+        return false;
+    };
+    let is_own = first_use.split_once(" = ").is_some_and(|(left, right)| {
+        left.split_whitespace().next_back() == Some(name) && !mentions(right, name)
+    });
+    !is_own || reproduction.contains(&format!(".{name}"))
 }
 
 /// Whether the file at `path`, which `tree` lacks, has been looked for.
@@ -124,5 +157,15 @@ mod tests {
     #[test]
     fn a_secret_elsewhere_does_not_matter() {
         assert_eq!(cause("DEFECT: -5", "process.env.DISCOUNT"), None);
+    }
+
+    #[test]
+    fn only_the_name_that_holds_a_secret_counts() {
+        assert_eq!(holders("const KEY: &str = \"", true), ["KEY", "KEY"]);
+        assert_eq!(holders("    'api_token': '", false), ["api_token"]);
+        assert_eq!(holders("CASES = [('GET', '", false), ["CASES"]);
+        assert!(holders("# JSON, such as ", true).is_empty());
+        assert!(is_taken_from_project("url", "from db import url"));
+        assert!(!is_taken_from_project("url", "url = 'a'\nget(url)"));
     }
 }

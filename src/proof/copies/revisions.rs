@@ -15,6 +15,7 @@ use super::tree::{Entry, Tree, file_name, is_plain_path, join};
 use crate::change::{
     LOCK_FILES, MAX_FILE_SIZE, WithheldFiles, list_head_files, notebook_without_outputs,
 };
+use crate::encoding;
 use crate::git::{GitError, Objects, Repo};
 use crate::model::{Change, Head, UserError, is_notebook_path};
 use crate::redact::{Redactor, is_key_file, is_or_was_key_file};
@@ -66,6 +67,9 @@ impl Revisions {
         for (path, listed) in base_listing {
             match head.files.get(&path) {
                 Some(entry) if head_listing.get(&path) == Some(&listed) => {
+                    if head.redacted.contains(&path) {
+                        base.redacted.insert(path.clone());
+                    }
                     base.files.insert(path, entry.clone());
                 }
                 _ => {
@@ -167,6 +171,10 @@ impl<'a> Reader<'a> {
             let link = Entry::Link(target.into_owned().into());
             tree.files.insert(path.to_owned(), link);
             return true;
+        }
+        // A placeholder would damage it.
+        if encoding::is_binary(bytes) && self.redactor.finds_secret_in_binary(bytes) {
+            return false;
         }
         let mut entry = Entry::file(bytes, kind == Kind::Executable);
         if let Some(redacted) = redacted_entry(path, &entry, self.redactor) {

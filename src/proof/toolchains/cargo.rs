@@ -200,8 +200,9 @@ impl Toolchain for Cargo {
 
     fn instructions(&self) -> String {
         "Add an integration test, tests/repro_NAME.rs, in the folder of the crate that it tests, \
-         and use [\"cargo\", \"test\", \"-p\", \"CRATE\", \"--test\", \"repro_NAME\"], with \
-         --manifest-path if the workspace is not at the root. Call cargo directly, not from a \
+         and use [\"cargo\", \"test\", \"--manifest-path\", \"FOLDER/Cargo.toml\", \"--test\", \
+         \"repro_NAME\"], with that crate's own manifest. Do not use -p, since a dependency can \
+         have the same name. Call cargo directly, not from a \
          script: its build then does not count against the time limit. The test can use the \
          crate's public items and its dependencies, and start its programs by \
          env!(\"CARGO_BIN_EXE_NAME\"). To reach private code, include its file with \

@@ -66,7 +66,9 @@ impl GeneratedFiles {
                 continue;
             };
             if has_extension(&path, COMPILED_EXTENSIONS) {
-                generated.compiled.insert(path, Entry::file(bytes, true));
+                if !redactor.finds_secret_in_binary(&bytes) {
+                    generated.compiled.insert(path, Entry::file(bytes, true));
+                }
             } else {
                 let entry = Entry::file(bytes, false);
                 let entry = redacted_entry(&path, &entry, redactor).unwrap_or(entry);
@@ -74,6 +76,10 @@ impl GeneratedFiles {
             }
         }
         Ok(generated)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.metadata.is_empty() && self.compiled.is_empty()
     }
 
     /// The files for a copy of `tree`.

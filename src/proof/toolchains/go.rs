@@ -99,9 +99,10 @@ impl Toolchain for Go {
 
     fn instructions(&self) -> String {
         "Add repro_NAME_test.go in the folder of the package that it tests, in that package, and \
-         use [\"go\", \"test\", \"-run\", \"^TestReproNAME$\", \"./FOLDER\"]. If the module is not \
-         at the root, begin with [\"go\", \"-C\", \"MODULE\"]. Report with \
-         t.Fatalf(\"DEFECT: ...\")."
+         use [\"go\", \"test\", \"-run\", \"^TestReproNAME$\", \"./FOLDER\"], with \".\" for the \
+         package at the module's root. If the module is not at the repository's root, begin with \
+         [\"go\", \"-C\", \"MODULE\"], and name the folder from there. Report with \
+         t.Fatalf(\"DEFECT: ...\"). The file and line that Go prints before it are fine."
             .into()
     }
 

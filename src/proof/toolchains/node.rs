@@ -30,6 +30,10 @@ const RUNNERS: [(&str, &str); 6] = [
     ("mocha", r#"["mocha", "FILE.js"]"#),
     ("esbuild", "`esbuild`, to compile TypeScript"),
 ];
+const ONLY_COMPILER: &str = " To run TypeScript without a test runner, compile it into a new \
+    folder first: [\"sh\", \"-c\", \"tsc -p tsconfig.json --noEmit false --rootDir . --outDir \
+    repro_out >/dev/null; node repro_NAME.mjs\"], and import from ./repro_out/. Type errors do \
+    not matter.";
 
 struct Node {
     program: PathBuf,
@@ -56,7 +60,7 @@ pub fn find(tree: &Tree, installed: &Installed) -> Option<Box<dyn Toolchain>> {
     let mut own_packages = BTreeMap::new();
     let mut installs = BTreeMap::new();
     for project in &projects {
-        let mut checkouts = installed.checkouts.iter();
+        let mut checkouts = installed.all_checkouts();
         if let Some(checkout) = checkouts.find(|root| is_installed(tree, root, project)) {
             installs.insert(project.clone(), checkout.clone());
         }
@@ -122,6 +126,12 @@ fn is_package_name(name: &str) -> bool {
 }
 
 impl Node {
+    fn has_program(&self, name: &str) -> bool {
+        let program = format!(".bin/{name}");
+        let mut installs = self.installs.iter();
+        installs.any(|(project, root)| modules_of(root, project).join(&program).exists())
+    }
+
     /// The link for the package `name`, which is installed at `path` in `checkout`.
     fn package_link(&self, code: &Path, checkout: &Path, name: &str, path: PathBuf) -> Entry {
         if path.is_symlink()
@@ -164,11 +174,13 @@ impl Toolchain for Node {
     fn instructions(&self) -> String {
         let mut ways = vec![r#"["node", "repro_NAME.mjs"]"#];
         for (name, way) in RUNNERS {
-            let mut installs = self.installs.iter();
-            let program = format!(".bin/{name}");
-            if installs.any(|(project, root)| modules_of(root, project).join(&program).exists()) {
+            if self.has_program(name) {
                 ways.push(way);
             }
+        }
+        let mut typescript = "";
+        if self.has_program("tsc") && !self.has_program("tsx") && !self.has_program("ts-node") {
+            typescript = ONLY_COMPILER;
         }
         let mut managers = vec!["node"];
         managers.extend(self.other_programs.iter().map(|(name, _)| *name));
@@ -177,7 +189,8 @@ impl Toolchain for Node {
              You can use {}. On PATH are {}, and the programs in node_modules/.bin. Put the file \
              in the package that it tests, and a test where that package's runner looks for tests. \
              Build output that git ignores, such as dist/, is not in the copy: import the source \
-             by a relative path, or have the command build first, into files that git ignores.",
+             by a relative path, or have the command build first, into files that git ignores.\
+             {typescript}",
             ways.join(", or "),
             managers.join(", ")
         )

@@ -76,30 +76,36 @@ pub fn find(tree: &Tree, installed: &Installed) -> Option<Box<dyn Toolchain>> {
 }
 
 fn find_envs(tree: &Tree, projects: &BTreeSet<String>, installed: &Installed) -> Vec<VirtualEnv> {
-    let mut envs = Vec::new();
-    for project in projects {
-        let mut candidates = Vec::new();
-        for checkout in &installed.checkouts {
-            for name in ENV_NAMES {
-                candidates.push((checkout, join(project, name)));
+    let envs_in = |checkouts: &[PathBuf]| {
+        let mut envs = Vec::new();
+        for project in projects {
+            let mut candidates = Vec::new();
+            for checkout in checkouts {
+                for name in ENV_NAMES {
+                    candidates.push((checkout, join(project, name)));
+                }
             }
+            // A folder that the change itself brings is not one that the user has installed.
+            candidates.retain(|(_, path)| tree.has_room_for(path));
+            envs.extend(candidates.into_iter().find_map(|(checkout, path)| {
+                VirtualEnv::open(&checkout.join(&path), path, installed)
+            }));
         }
-        // A folder that the change itself brings is not one that the user has installed.
-        candidates.retain(|(_, path)| tree.has_room_for(path));
-        envs.extend(candidates.into_iter().find_map(|(checkout, path)| {
-            VirtualEnv::open(&checkout.join(&path), path, Some(checkout))
-        }));
-    }
+        envs
+    };
+    let mut envs = envs_in(&installed.checkouts);
     if envs.is_empty()
         && tree.has_room_for(ENV_NAMES[0])
         && let Some(active) = environment::value("VIRTUAL_ENV")
     {
-        let checkout = installed.checkouts.last().map(PathBuf::as_path);
         envs.extend(VirtualEnv::open(
             active.as_ref(),
             ENV_NAMES[0].into(),
-            checkout,
+            installed,
         ));
+    }
+    if envs.is_empty() {
+        envs = envs_in(installed.main_checkout.as_slice());
     }
     envs
 }

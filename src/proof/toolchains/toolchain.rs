@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use crate::git::Repo;
 use crate::proof::command::Variables;
 use crate::proof::copies::{Entry, Files, Leftovers, Tree, WorkingCopy, is_inside};
 use crate::sandbox::environment;
@@ -75,10 +76,31 @@ pub trait Toolchain: Send + Sync {
 pub struct Installed {
     /// The checkouts that may have `.venv` or `node_modules`: that of `setup`, and then the user's.
     pub checkouts: Vec<PathBuf>,
+    /// The repository's main checkout, if the user is in another work tree. It serves where that
+    /// has nothing installed.
+    pub main_checkout: Option<PathBuf>,
     /// The home that `setup` has filled.
     pub setup_home: Option<PathBuf>,
     /// Our own lasting folder.
     pub cache_folder: PathBuf,
+}
+
+impl Installed {
+    pub fn add_checkouts_of(&mut self, repo: &Repo) {
+        let Some(work_tree) = &repo.work_tree else {
+            return;
+        };
+        self.checkouts.push(work_tree.clone());
+        if repo.common_dir.ends_with(".git") {
+            let main = repo.common_dir.parent().filter(|main| main != work_tree);
+            self.main_checkout = main.map(Path::to_owned);
+        }
+    }
+
+    /// All the checkouts, the best first.
+    pub fn all_checkouts(&self) -> impl Iterator<Item = &PathBuf> {
+        self.checkouts.iter().chain(&self.main_checkout)
+    }
 }
 
 #[derive(Default)]

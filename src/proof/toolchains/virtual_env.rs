@@ -7,7 +7,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::toolchain::{Access, children};
+use super::toolchain::{Access, Installed, children};
 use crate::proof::copies::{Entry, Files};
 use crate::proof::paths::replace_folder;
 
@@ -19,8 +19,8 @@ const MAX_SCRIPT_BYTES: u64 = 256 << 10;
 
 pub struct VirtualEnv {
     folder: PathBuf,
-    /// The checkout that its editable installs point at.
-    checkout: Option<PathBuf>,
+    /// The checkouts that its editable installs may point at.
+    checkouts: Vec<PathBuf>,
     pub path_in_copy: String,
     interpreter: PathBuf,
     settings: String,
@@ -30,7 +30,7 @@ pub struct VirtualEnv {
 
 impl VirtualEnv {
     /// Returns None unless `folder` is a virtual environment whose interpreter still exists.
-    pub fn open(folder: &Path, path_in_copy: String, checkout: Option<&Path>) -> Option<Self> {
+    pub fn open(folder: &Path, path_in_copy: String, installed: &Installed) -> Option<Self> {
         let settings = std::fs::read_to_string(folder.join(SETTINGS_FILE)).ok()?;
         let interpreter = folder.join("bin/python").canonicalize().ok()?;
         let packages = children(&folder.join("lib"))
@@ -45,7 +45,7 @@ impl VirtualEnv {
         }
         Some(Self {
             folder: folder.to_owned(),
-            checkout: checkout.map(Path::to_owned),
+            checkouts: installed.all_checkouts().cloned().collect(),
             path_in_copy,
             interpreter,
             settings,
@@ -66,9 +66,9 @@ impl VirtualEnv {
         let version = self.setting("version").or(self.setting("version_info"));
         let version = version.unwrap_or("3");
         if self
-            .checkout
-            .as_ref()
-            .is_some_and(|checkout| self.folder.starts_with(checkout))
+            .checkouts
+            .iter()
+            .any(|checkout| self.folder.starts_with(checkout))
         {
             format!(
                 "Python {version}, with the packages of {}",
@@ -182,11 +182,11 @@ impl VirtualEnv {
 
     /// `text` with the copy's paths in place of the user's.
     fn pointed_at(&self, code: &Path, text: &str) -> String {
-        let text = replace_folder(text, &self.folder, &code.join(&self.path_in_copy));
-        match &self.checkout {
-            Some(checkout) => replace_folder(&text, checkout, code),
-            None => text,
+        let mut text = replace_folder(text, &self.folder, &code.join(&self.path_in_copy));
+        for checkout in &self.checkouts {
+            text = replace_folder(&text, checkout, code);
         }
+        text
     }
 }
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 pub use turn::{CopyName, Job, Turn};
 
-use self::turn::Copies;
+use self::turn::{Copies, SlowBuilds};
 use super::command::Confinement;
 use super::copies::{Files, Tree};
 use super::toolchains::{BuildCache, GeneratedFiles, Toolchains};
@@ -57,6 +57,7 @@ pub struct Workspace {
     home_files: Files,
     tools: Tools,
     build_cache: BuildCache,
+    slow_builds: SlowBuilds,
     copies: Arc<tokio::sync::Mutex<Copies>>,
     temp_folder: Arc<TempFolder>,
 }

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Inputs, Tools, Workspace, in_background};
+use super::{Inputs, SlowBuilds, Tools, Workspace, in_background};
 use crate::change::WithheldFiles;
+use crate::git::Repo;
 use crate::model::{UserError, join_with_and};
 use crate::proof::checks::{Judge, Run};
 use crate::proof::command::Command;
@@ -69,7 +70,7 @@ impl Workspace {
             installed.checkouts.push(code);
             installed.setup_home = Some(home);
         }
-        installed.checkouts.extend(repo.work_tree.clone());
+        installed.add_checkouts_of(repo);
 
         let toolchains = Toolchains::find(head, &installed);
         check_toolchains(&inputs, &toolchains)?;
@@ -83,6 +84,12 @@ impl Workspace {
 
         let withheld = WithheldFiles::new(&change.info, Some(repo));
         let mut generated = GeneratedFiles::find(repo, head, &withheld, &inputs.redactor)?;
+        if generated.is_empty()
+            && let Some(main) = &installed.main_checkout
+        {
+            let main = Repo::discover(main)?;
+            generated = GeneratedFiles::find(&main, head, &withheld, &inputs.redactor)?;
+        }
         generated.forget_outdated(change.files.iter().map(|file| file.path.as_str()));
         Ok(Self {
             head: Arc::new(head.clone()),
@@ -93,6 +100,7 @@ impl Workspace {
             home_files,
             tools,
             build_cache: BuildCache::new(&inputs.cache_folder, &change.info),
+            slow_builds: SlowBuilds::default(),
             copies: Arc::default(),
             temp_folder,
             inputs,

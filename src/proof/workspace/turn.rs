@@ -8,7 +8,7 @@ use std::collections::btree_map::Entry as MapEntry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::sync::OwnedMutexGuard;
 
@@ -17,6 +17,7 @@ use crate::model::random_id;
 use crate::proof::checks::Run;
 use crate::proof::command::{Command, Ending, Finished};
 use crate::proof::copies::{Entry, Files, Leftovers, Tree, WorkingCopy};
+use crate::proof::runner::BUILD_TOO_SLOW;
 use crate::proof::toolchains::{Build, Task};
 
 /// A first build can take long however short the tests are.
@@ -40,6 +41,22 @@ pub struct Job {
 
 #[derive(Default)]
 pub struct Copies(BTreeMap<CopyName, UsedCopy>);
+
+/// The toolchains, by index, whose build has run out of time. It would only do so again.
+#[derive(Default)]
+pub struct SlowBuilds(Mutex<BTreeSet<usize>>);
+
+impl SlowBuilds {
+    fn has(&self, toolchain: usize) -> bool {
+        let toolchains = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        toolchains.contains(&toolchain)
+    }
+
+    fn add(&self, toolchain: usize) {
+        let mut toolchains = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        toolchains.insert(toolchain);
+    }
+}
 
 struct UsedCopy {
     files: WorkingCopy,
@@ -78,11 +95,22 @@ impl Turn {
         let (folder, builds) = self.with_copy(job, UsedCopy::start).await?;
         for (toolchain, build) in builds {
             let time_limit = self.workspace.inputs.long_time_limit().max(MIN_BUILD_TIME);
+            let slow_builds = &self.workspace.slow_builds;
+            if slow_builds.has(toolchain) {
+                return Err(format!("{BUILD_TOO_SLOW}, so it was not tried again"));
+            }
+            let started = Instant::now();
             let mut finished = self.execute(job, &build.command, &folder, time_limit).await;
             // If it does not compile, the command itself will say why.
             let has_succeeded = finished.ending == Ending::Exited(0);
             if let Ending::Stopped(reason) = finished.ending {
-                finished.ending = Ending::Stopped(format!("its build did not finish: {reason}"));
+                let mut problem = "its build did not finish";
+                // On an edited copy the edit may be to blame.
+                if started.elapsed() >= time_limit && job.copy != CopyName::Edited {
+                    slow_builds.add(toolchain);
+                    problem = BUILD_TOO_SLOW;
+                }
+                finished.ending = Ending::Stopped(format!("{problem}: {reason}"));
                 return Ok(self.run_of(finished, &folder, Leftovers::default()));
             }
             let keep = move |copy: &mut UsedCopy, workspace: &Workspace, job: &Job| {

@@ -10,9 +10,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
 use serde_json::Value;
-use tempfile::TempDir;
 
 use super::tokens::TokenFile;
+use crate::sandbox::process::PrivateFolder;
 
 const SYNC_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -37,13 +37,13 @@ pub struct Home {
     login: Vec<LoginFile>,
     links: Vec<HomeLink>,
     token_files: Mutex<Vec<TokenFile>>,
-    folder: TempDir,
+    folder: PrivateFolder,
 }
 
 impl Home {
     /// Fills `folder`, and keeps its tokens in sync for as long as the home lives.
     pub fn create(
-        folder: TempDir,
+        folder: PrivateFolder,
         login: &[LoginFile],
         links: Vec<HomeLink>,
     ) -> std::io::Result<Arc<Self>> {
@@ -168,7 +168,7 @@ mod tests {
     fn home_with_login(
         content: &str,
         settings_keys: Option<&'static [&'static str]>,
-    ) -> (TempDir, PathBuf, Arc<Home>, PathBuf) {
+    ) -> (tempfile::TempDir, PathBuf, Arc<Home>, PathBuf) {
         let outside = tempfile::tempdir().unwrap();
         let real = outside.path().join("auth.json");
         write(&real, content).unwrap();
@@ -177,7 +177,7 @@ mod tests {
             path_in_home: ".agent/auth.json",
             settings_keys,
         }];
-        let home = Home::create(tempfile::tempdir().unwrap(), &login, Vec::new()).unwrap();
+        let home = Home::create(PrivateFolder::new().unwrap(), &login, Vec::new()).unwrap();
         let copy = home.path().join(".agent/auth.json");
         (outside, real, home, copy)
     }

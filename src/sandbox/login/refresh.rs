@@ -215,6 +215,7 @@ mod tests {
 
     use super::*;
     use crate::sandbox::LoginFile;
+    use crate::sandbox::process::PrivateFolder;
 
     const PATH_IN_HOME: &str = ".claude/.credentials.json";
 
@@ -228,7 +229,7 @@ mod tests {
             path_in_home: PATH_IN_HOME,
             settings_keys: None,
         }];
-        let new_home = || Home::create(tempfile::tempdir().unwrap(), &login, Vec::new()).unwrap();
+        let new_home = || Home::create(PrivateFolder::new().unwrap(), &login, Vec::new()).unwrap();
         (folder, [new_home(), new_home()])
     }
 

@@ -24,6 +24,9 @@ pub const WATCHDOG_COMMAND: &str = "__warden";
 /// A process may fork between being found and being killed, so the search is repeated.
 const MAX_KILL_ROUNDS: usize = 20;
 
+const MAX_REMOVAL_ROUNDS: usize = 50;
+const REMOVAL_INTERVAL: Duration = Duration::from_millis(100);
+
 /// How long to wait for a process that is starting another program.
 const MAX_EXEC_CHECKS: usize = 100;
 const EXEC_CHECK_INTERVAL: Duration = Duration::from_millis(2);
@@ -117,7 +120,13 @@ pub fn run_watchdog(tag: &str, temp_dirs: &[OsString]) {
     let _ = std::io::stdin().read_to_end(&mut Vec::new());
     kill_all(getpid(), tag);
     for folder in temp_dirs {
-        let _ = remove_folder(folder.as_ref());
+        // Another watchdog may not yet have killed a program that writes there.
+        for _ in 0..MAX_REMOVAL_ROUNDS {
+            if remove_folder(folder.as_ref()).is_ok() {
+                break;
+            }
+            std::thread::sleep(REMOVAL_INTERVAL);
+        }
     }
     signal_group(getpid(), Signal::KILL);
 }

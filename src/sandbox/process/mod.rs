@@ -33,7 +33,7 @@ pub use listing::live_processes;
 pub use pause::PauseSignal;
 pub use program::Program;
 pub use removal::remove_folder;
-pub use temp_folder::TempFolder;
+pub use temp_folder::{PrivateFolder, TempFolder};
 
 use self::group::ProcessGroup;
 use self::pipe::LineReader;

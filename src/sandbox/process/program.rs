@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{CallTag, Launch, Process, ProcessError, run_probe};
+use super::{CallTag, Launch, PrivateFolder, Process, ProcessError, run_probe};
 use crate::sandbox::environment::Environment;
 use crate::sandbox::invocation::Invocation;
 use crate::sandbox::{Allowlist, Requirements, Sandbox, SandboxGuard};
@@ -56,7 +56,7 @@ impl Program {
     /// Runs the program with `args` where a call would run it, except that a sandbox lets it reach
     /// no host. Returns what it printed, as an error if it failed.
     pub async fn trial_run(&self, args: &str) -> Result<String, String> {
-        let folder = tempfile::tempdir()
+        let folder = PrivateFolder::new()
             .map_err(|error| format!("cannot make a temporary folder: {error}"))?;
         let mut launch = self.launch_with(args, folder.path());
         launch.temp_dirs.push(folder.path().to_owned());

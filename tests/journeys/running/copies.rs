@@ -21,6 +21,11 @@ fn uncommitted_work_keeps_its_bytes_modes_and_links_but_no_secret_or_key() {
         ("run.sh", "#!/bin/sh\n"),
     ]);
     std::fs::write(world.repo.join("data.bin"), b"\0\xff").unwrap();
+    std::fs::write(
+        world.repo.join("users.db"),
+        format!("\0\x01{}\0", SECRET.replace('Z', "B")),
+    )
+    .unwrap();
     std::fs::write(world.repo.join("latin.txt"), b"caf\xe9 cr\xe8me\n").unwrap();
     symlink("run.sh", world.repo.join("inside")).unwrap();
     symlink("../home", world.repo.join("outside")).unwrap();
@@ -70,6 +75,25 @@ fn a_failure_that_a_placeholder_causes_is_not_a_defect() {
         ..Case::negative_total(&files)
     };
     assert_inconclusive(&proof_of(&world, case, ""), "`TOKEN`");
+}
+
+#[test]
+fn a_secret_elsewhere_in_a_new_file_does_not_matter() {
+    let Some(world) = world_with(&[]) else { return };
+    let gap = "\n".repeat(12);
+    let text = format!("CASES = [('GET', '{SECRET}')]{gap}def works(method):\n    return False\n");
+    world.commit(&[("login.py", &text)]);
+    let files = [(
+        "repro.py",
+        "import login\nassert login.works('GET'), 'DEFECT: it fails'\n",
+    )];
+    let case = Case {
+        path: "login.py",
+        quote: "return False",
+        ..Case::negative_total(&files)
+    };
+    let proof = proof_of(&world, case, "");
+    assert_eq!(proof["outcome"], "reproduced", "{proof:#}");
 }
 
 #[test]

@@ -92,6 +92,12 @@ fn python_imports_the_copy_despite_editable_and_published_installs() {
         command: &["python", "-I", "repro.py"],
     };
     assert_each_copy_answers(&mut world, case);
+
+    // Another work tree uses the packages of the main one.
+    world.git("worktree add -qb other ../other");
+    let ran = world.run("-C ../other review --format json --full main..other");
+    let report: Value = serde_json::from_str(&ran.stdout).unwrap();
+    assert_contains(output(&report["findings"][0]["proof"], "head"), "answer 1");
 }
 
 #[test]

@@ -5,7 +5,6 @@ use serde_json::Value;
 use super::prover::{
     Case, assert_inconclusive, configure, proof_of, under_each_mechanism, world_with,
 };
-use crate::support::world::eventually;
 
 fn proof_with_limits(script: &str, limits: &str) -> Option<Value> {
     let world = world_with(&[])?;
@@ -56,36 +55,4 @@ fn one_that_keeps_forking_is_stopped() {
     under_each_mechanism(&mut world, |_, proof| {
         assert_inconclusive(proof, "20 processes")
     });
-}
-
-#[test]
-fn a_kill_leaves_no_process_and_no_copy() {
-    let Some(mut world) = world_with(&[]) else {
-        return;
-    };
-    let temp = world.home.with_file_name("temp");
-    std::fs::create_dir(&temp).unwrap();
-    world.set_env("TMPDIR", temp.to_str().unwrap());
-    let script = "import os, time\nos.mkdir('locked')\nopen('locked/started', 'w')\n\
-                  os.chmod('locked', 0o500)\ntime.sleep(120)\n";
-    configure(&world, &[Case::negative_total(&[("repro.py", script)])], "");
-    let files = || {
-        let found = world
-            .command("find", temp.to_str().unwrap())
-            .output()
-            .unwrap();
-        String::from_utf8(found.stdout).unwrap()
-    };
-    let is_running = || {
-        let processes = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-        let mut folders = processes.filter_map(|entry| entry.path().join("cwd").read_link().ok());
-        folders.any(|folder| folder.starts_with(&temp))
-    };
-
-    let mut review = world.start("review");
-    eventually(files, || files().contains("started"));
-    review.kill().unwrap();
-    review.wait().unwrap();
-
-    eventually(files, || !files().contains("swisscheese-") && !is_running());
 }

@@ -5,6 +5,7 @@
 
 mod copies;
 mod ecosystems;
+mod kills;
 mod later_revisions;
 mod limits;
 mod prover;

@@ -1,6 +1,7 @@
 //! A reviewer that reports given lines, and answers with a given reproduction for each.
 
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
@@ -16,6 +17,12 @@ if request["task"] == "review":
             print(json.dumps(finding))
     hunks = [hunk["id"] for hunk in request["hunks"]]
     print(json.dumps({"type": "coverage", "hunks": hunks, "confidence": 0.9}))
+if request["task"] == "fix":
+    for path, old, new in [("cart", "amount - discount", "max(0, amount - discount)"),
+                           ("text", "Welcome", "Hi")]:
+        path = f"{request['checkout']}/shop/{path}.py"
+        text = open(path).read()
+        open(path, "w").write(text.replace(old, new))
 for asked in request.get("findings", []):
     if request["task"] == "recheck":
         print(json.dumps({"type": "recheck", "finding": asked["id"], "outcome": "still-present"}))
@@ -64,6 +71,26 @@ fn skip(what: &str) {
     eprintln!("skipped: this machine lacks {what}");
 }
 
+/// The mechanisms that work on this machine. They are tried once, for all tests.
+pub fn working_mechanisms() -> &'static [&'static str] {
+    static WORKING: LazyLock<Vec<&str>> = LazyLock::new(|| {
+        let mut world = World::new();
+        world.set_env(
+            "PATH",
+            &format!("{}/bin:/usr/bin:/bin", world.home.display()),
+        );
+        let mut working = Vec::new();
+        for mechanism in MECHANISMS {
+            world.set_env("SWISSCHEESE_SANDBOX", mechanism);
+            if world.json("doctor", 0)["sandbox"]["fault"] == Value::Null {
+                working.push(*mechanism);
+            }
+        }
+        working
+    });
+    &WORKING
+}
+
 /// A world that has `programs` of this machine on its PATH, if the machine has them.
 pub fn world_with(programs: &[&str]) -> Option<World> {
     let mut world = World::new();
@@ -85,7 +112,7 @@ pub fn world_with(programs: &[&str]) -> Option<World> {
         let folder = std::env::var_os(name).map_or(default, PathBuf::from);
         world.set_env(name, folder.to_str().unwrap());
     }
-    if world.json("doctor", 0)["sandbox"]["fault"] != Value::Null {
+    if working_mechanisms().is_empty() {
         skip("a sandbox");
         return None;
     }
@@ -121,10 +148,11 @@ pub fn configure(world: &World, cases: &[Case], settings: &str) {
         let files: Value = files.map(|(path, text)| (*path, *text)).collect();
         records.push(json!([finding, {"files": files, "command": case.command}]));
     }
-    let command = json!(["python3", "-c", REVIEWER, json!(records).to_string()]);
+    let command = json!(["python3", "-Sc", REVIEWER, json!(records).to_string()]);
     world.configure(&format!(
         "[review]\nrules = false\ndebate = 'off'\n{settings}\n\
-         [[reviewer]]\nname = 'ann'\nagent = 'command'\ntasks = ['prove']\ncommand = {command}\n"
+         [[reviewer]]\nname = 'ann'\nagent = 'command'\ntasks = ['prove', 'fix']\n\
+         command = {command}\n"
     ));
 }
 
@@ -147,7 +175,7 @@ pub fn proof_of(world: &World, case: Case, settings: &str) -> Value {
 pub fn under_each_mechanism(world: &mut World, mut check: impl FnMut(&World, &Value)) {
     for mechanism in MECHANISMS {
         world.set_env("SWISSCHEESE_SANDBOX", mechanism);
-        if world.json("doctor", 0)["sandbox"]["fault"] != Value::Null {
+        if !working_mechanisms().contains(mechanism) {
             skip(mechanism);
             continue;
         }
