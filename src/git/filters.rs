@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
 
 use super::process::{git, run};
 use super::{GitError, Repo, split_nul};
@@ -50,8 +51,17 @@ impl Repo {
 
     /// What git would store for this file of the work tree.
     pub fn cleaned(&self, path: &str) -> Result<Vec<u8>, GitError> {
+        // Most files are stored as they are, and then need no copy that a kill could leave behind.
+        let id_of = |args: &[&str]| run(&mut git(self.root()), args);
+        let filtered = id_of(&["hash-object", "--", path])?;
+        if filtered == id_of(&["hash-object", "--no-filters", "--", path])? {
+            return Ok(std::fs::read(self.root().join(path))?);
+        }
+
         // Git can only write the result as an object, so it gets a temporary object database.
-        let objects = tempfile::tempdir()?;
+        let objects = tempfile::Builder::new()
+            .permissions(PermissionsExt::from_mode(0o700))
+            .tempdir()?;
         let command = || {
             let mut command = git(self.root());
             command.env("GIT_OBJECT_DIRECTORY", objects.path());
