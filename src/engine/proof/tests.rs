@@ -7,7 +7,7 @@ use crate::config::ProofMode;
 use crate::engine::{Command, StartMode, Target};
 use crate::model::{
     Decision, ExecutionResult, Finding, FixKind, History, ProofObstacle, ProofOutcome,
-    ReviewerStatus, TaskKind,
+    ReviewerStatus, Severity, TaskKind,
 };
 use crate::review::Review;
 
@@ -203,6 +203,24 @@ fn a_passing_test_does_not_close_a_claim_that_it_did_not_test() {
     let finding = scene.finding();
     assert!(finding.is_outstanding());
     assert!(scene.calls()[0].ends_with("recheck"));
+}
+
+#[test]
+fn a_new_claim_on_the_same_lines_does_not_reopen_what_a_test_shows_fixed() {
+    let scene = reproduced(ExecutionResult::Passed);
+    scene.script().findings = vec![("bob", finding("nit", OTHER_CLAIM))];
+    scene.set_line(&format!("{BUG}\n    # clamped by the caller"));
+    for _ in 0..2 {
+        let review = scene.review();
+        let findings = review.findings.ranked();
+        let mut states: Vec<_> = findings
+            .iter()
+            .map(|it| (it.severity, it.fixed_by()))
+            .collect();
+        states.sort();
+        let fixed = (Severity::Warning, Some(FixKind::Tested));
+        assert_eq!(states, [(Severity::Nit, None), fixed]);
+    }
 }
 
 #[test]

@@ -11,7 +11,7 @@ use super::annotations::Annotations;
 use super::debates::Debates;
 use super::marks::{MarkState, MarkedSources};
 use super::panel::family_of;
-use super::proof_effects::ProofEffects;
+use super::proof_effects::{ProofEffects, is_cured};
 use super::proofs::Proofs;
 use crate::model::{
     CarriedStatus, CarryInfo, Category, DebateResult, Finding, FindingGroup, FindingId, FixKind,
@@ -58,10 +58,11 @@ pub struct Assembler<'a> {
 
 impl Assembler<'_> {
     /// Makes the findings of `group`, which has these `sources`. There is one finding, unless a
-    /// person has split the group or marked its sources differently.
+    /// person has split the group or marked its sources differently, or a test has cured a part.
     pub fn assemble(&self, group: &FindingGroup, sources: Sources) -> Vec<Finding> {
         let mut findings = Vec::new();
-        for part in self.split_by_marks(&sources) {
+        let parts = self.split_by_marks(&sources).into_iter();
+        for part in parts.flat_map(|part| self.split_from_cured(part)) {
             let Some(mut finding) = self.new_finding(group, &part) else {
                 continue;
             };
@@ -142,6 +143,23 @@ impl Assembler<'_> {
         }
         let alone = split_off.into_iter().map(|raw| vec![raw]);
         parts.into_values().chain(alone).collect()
+    }
+
+    /// Separates this run's new claims from an earlier finding that its test shows to be fixed. They
+    /// may be about the same lines, but they cannot be about that defect.
+    fn split_from_cured(&self, sources: Sources) -> Vec<Sources> {
+        if self.proofs.is_empty() {
+            return vec![sources];
+        }
+        let (cured, others): (Sources, Sources) = sources
+            .iter()
+            .cloned()
+            .partition(|raw| is_cured(self.proofs, &sources, raw));
+        let has_earlier_claim = others.iter().any(|raw| self.carried.contains_key(&raw.id));
+        if cured.is_empty() || others.is_empty() || has_earlier_claim {
+            return vec![sources];
+        }
+        vec![cured, others]
     }
 
     /// The severity that a person has given to a source, or else its reviewer's.

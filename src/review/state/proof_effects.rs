@@ -43,6 +43,19 @@ impl Tested<'_> {
     }
 }
 
+/// Whether a test that passes by now has cured the claim of `source`, which is one of `sources`.
+pub fn is_cured(proofs: &Proofs, sources: &[Arc<RawFinding>], source: &RawFinding) -> bool {
+    sources.iter().any(|tested| {
+        proofs.record(&tested.id).is_some_and(|record| {
+            let tested = Tested {
+                source: Arc::clone(tested),
+                record,
+            };
+            record.shows_fix() && tested.covers(source)
+        })
+    })
+}
+
 pub struct ProofEffects<'a> {
     proofs: &'a Proofs,
     /// The one to show comes first.
@@ -107,11 +120,11 @@ impl<'a> ProofEffects<'a> {
         if records().any(ProofRecord::shows_defect_now) {
             return Some(FixStatus::Unfixed);
         }
-        let is_cured = |source: &Arc<RawFinding>| {
-            let mut passing = self.tested.iter().filter(|one| one.record.shows_fix());
-            passing.any(|one| one.covers(source))
-        };
-        if finding.sources.iter().all(is_cured) {
+        let sources = &finding.sources;
+        if sources
+            .iter()
+            .all(|source| is_cured(self.proofs, sources, source))
+        {
             return Some(FixStatus::Fixed(FixKind::Tested));
         }
 
