@@ -11,7 +11,8 @@ installed. Write scratch files, fixtures and sample projects at run time, under 
 Print `DEFECT: what was wrong` at the very start of a line, and then exit with a code other than \
 0. Under a test runner, fail with a message that begins with `DEFECT:`, as in assert ok, \
 \"DEFECT: ...\", throw new Error(\"DEFECT: ...\") or panic!(\"DEFECT: ...\"). If the defect is a \
-crash, catch it and print that line. A skipped test shows nothing.
+crash, catch it and print that line. A skipped test shows nothing. A plain script must print \
+`REPRODUCTION FINISHED` as the last thing that it does when all is well.
 
 Give each file a new name that no module has, such as repro_NAME. These are refused: a file that \
 exists, a file that would be imported in place of another, and manifests and settings such as \

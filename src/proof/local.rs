@@ -182,11 +182,11 @@ fn outcome_after_defect(
         (ExecutionResult::Defect, _) => (ProofOutcome::PreExisting, None),
         (ExecutionResult::Passed, None) => (ProofOutcome::Reproduced, None),
         (ExecutionResult::Passed, Some(name)) => {
-            let detail = format!("new code: the base lacks {name}, so its pass says little");
+            let detail = format!("{name} is new code, so the pass before the change says little");
             (ProofOutcome::Reproduced, Some(detail))
         }
         (ExecutionResult::Error, Some(name)) => {
-            let detail = format!("new code: the base lacks {name}, so the test cannot run there");
+            let detail = format!("{name} is new code, so the test cannot run before the change");
             (ProofOutcome::Reproduced, Some(detail))
         }
         (ExecutionResult::Error, None) => {

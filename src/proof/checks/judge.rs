@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::hidden::{Involved, hidden_cause};
 use super::new_files::shadowed_by;
 use super::output::{cleaned, excerpt, find_defect_line};
-use super::test_reports::{count_tests, failed_tests, why_pass_is_empty};
+use super::test_reports::{count_tests, failed_tests, has_ended_early, why_pass_is_empty};
 use super::text_of;
 use crate::model::{Execution, ExecutionResult, Reproduction, one_line};
 use crate::proof::command::{Ending, Finished};
@@ -76,6 +76,9 @@ impl Judge<'_> {
             _ if let Some(reason) = self.tampering(run) => Err(reason),
             Ending::Exited(0) if has_defect_line => {
                 Err("it printed a `DEFECT:` line, but exited with 0".into())
+            }
+            Ending::Exited(0) if has_ended_early(&text_of(reproduction), &output) => {
+                Err("it exited with 0 before it had printed its last line".into())
             }
             Ending::Exited(0) => match why_pass_is_empty(&output, failing) {
                 Some(reason) => Err(reason.into()),

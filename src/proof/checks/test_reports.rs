@@ -8,6 +8,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 const MAX_FAILED_TESTS: usize = 1000;
+/// What a script is asked to print last, since it has no runner to report that it came that far.
+const LAST_LINE: &str = "REPRODUCTION FINISHED";
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
@@ -37,12 +39,13 @@ static COUNT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"([0-9]+) ([a-z]+)|(pass|fail|skipped|todo|expected failures)[ =]([0-9]+)")
 });
 
+/// The name leaves out the line of a doctest, which a patch moves.
 static FAILED_TEST: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?mx) ^ (?:
               (?: FAILED | ERROR ) \x20 ( [^\x20\n(]+\.py [^\n]*? ) (?: \x20-\x20[^\n]* )?
             | (?: FAIL | ERROR ) :\x20 ( [A-Za-z0-9_.]+\x20\( [^\n]+ )
-            | test\x20 ( [^\n]+ ) \x20\.\.\.\x20FAILED
+            | test\x20 ( [^\n]+? ) (?: \x20\(line\x20[0-9]+\) )? \x20\.\.\.\x20FAILED
             | \x20* ---\x20FAIL:\x20 ( [^\x20\n]+ ) [^\n]*
             | FAIL\t ( [^\x20\n]+ ) \x20\[ [a-z]+\x20failed \]
             | \x20* not\x20ok\x20[0-9]+\x20 (?: -\x20 )? ( [^\n\#]+ )
@@ -124,6 +127,12 @@ pub fn why_pass_is_empty(output: &str, failing: Option<&str>) -> Option<&'static
     }
 }
 
+/// Whether a `script` that prints the last line has ended without it. The code under test can end
+/// the program with 0, and that would pass for a fix.
+pub fn has_ended_early(script: &str, output: &str) -> bool {
+    script.contains(LAST_LINE) && !output.contains(LAST_LINE) && count_tests(output).is_none()
+}
+
 pub fn failed_tests(output: &str) -> Vec<String> {
     let mut names = BTreeSet::new();
     for found in FAILED_TEST.captures_iter(output).take(MAX_FAILED_TESTS) {
@@ -179,6 +188,21 @@ mod tests {
         assert!(why_pass_is_empty("1 passed in 0.01s", failing).is_some());
         assert!(why_pass_is_empty("", failing).is_some());
         assert_eq!(why_pass_is_empty("2 passed in 0.01s", failing), None);
+    }
+
+    #[test]
+    fn a_script_must_reach_the_last_line_that_it_has() {
+        let script = "import shop\nprint('REPRODUCTION FINISHED')";
+        assert!(has_ended_early(script, ""));
+        assert!(!has_ended_early(script, "REPRODUCTION FINISHED\n"));
+        assert!(!has_ended_early(script, "1 passed in 0.01s"));
+        assert!(!has_ended_early("import shop", ""));
+    }
+
+    #[test]
+    fn a_doctest_keeps_its_name_when_it_moves() {
+        let output = "test src/lib.rs - Url::parse (line 2139) ... FAILED";
+        assert_eq!(failed_tests(output), ["src/lib.rs - Url::parse"]);
     }
 
     #[test]

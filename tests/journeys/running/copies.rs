@@ -139,8 +139,5 @@ fn a_base_that_lacks_the_tested_definition_counts_as_new_code() {
     let script = SHOWS_NEGATIVE_TOTAL.replace("total", "rebate");
     let proof = proof_of(&world, Case::negative_total(&[("repro.py", &script)]), "");
     assert_eq!(proof["outcome"], "reproduced", "{proof:#}");
-    assert_contains(
-        proof["detail"].as_str().unwrap(),
-        "new code: the base lacks `rebate`",
-    );
+    assert_contains(proof["detail"].as_str().unwrap(), "`rebate` is new code");
 }
