@@ -217,7 +217,7 @@ fn a_new_claim_on_the_same_lines_does_not_reopen_what_a_test_shows_fixed() {
             .iter()
             .map(|it| (it.severity, it.fixed_by()))
             .collect();
-        states.sort();
+        states.sort_by_key(|(severity, _)| *severity);
         let fixed = (Severity::Warning, Some(FixKind::Tested));
         assert_eq!(states, [(Severity::Nit, None), fixed]);
     }
