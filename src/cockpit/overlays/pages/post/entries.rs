@@ -22,7 +22,7 @@ pub enum Entry {
         text: String,
     },
     Report(String),
-    Remark(RemarkPreview),
+    Remark(Box<RemarkPreview>),
     Thread(Box<ThreadWrite>),
 }
 
@@ -49,7 +49,9 @@ pub fn entries(preview: Preview, review: &Review) -> Vec<Entry> {
         }
     }
     entries.extend(preview.report.map(Entry::Report));
-    entries.extend(preview.remarks.into_iter().map(Entry::Remark));
+    for remark in preview.remarks {
+        entries.push(Entry::Remark(Box::new(remark)));
+    }
     for write in preview.thread_writes {
         entries.push(Entry::Thread(Box::new(write)));
     }
