@@ -1,4 +1,4 @@
-//! Fuzzes the reader that `READER` names: `patch`, `records`, or an agent.
+//! Fuzzes the reader that `READER` names. `run` lists them.
 
 #![no_main]
 

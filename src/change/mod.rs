@@ -41,12 +41,14 @@ pub use compare::{
 };
 pub use error::ChangeError;
 pub use exclude::LOCK_FILES;
+#[cfg(any(test, fuzzing))]
+pub use fix::check_edits;
 pub use fix::{
     AppliedPatches, CopyEdits, FixerCopy, PatchHunk, PatchedFile, UnifiedDiff, patch_hunks,
     patch_warnings, patched_files, select_hunks, unified_diff,
 };
 pub use folds::{Fold, FoldKind, FoldLine, Folds, OtherEnd, Spacing, is_pure_rename};
-#[cfg(fuzzing)]
+#[cfg(any(test, fuzzing))]
 pub use fuzz::check_patch;
 pub use head_files::list_head_files;
 pub use instructions::first_imported_file;

@@ -62,6 +62,8 @@ pub use proof::{KeptProof, keep as keep_proof};
 pub use pull::posting::{import_threads, post};
 pub use server_client::{CockpitVerdict, Cursor, RunChanges, ServerClient};
 pub use stored_run::annotate;
+#[cfg(any(test, fuzzing))]
+pub use tasks::fuzz::check_reproduction_record;
 
 pub use crate::change::{ChangedFileReader, FileText, Rewrite, Risk, RiskLevel, Selection, Target};
 pub use crate::context::ContextInputs;

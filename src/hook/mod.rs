@@ -14,6 +14,8 @@ mod registry;
 mod run;
 
 pub use agent_shell::refuse_agent;
+#[cfg(any(test, fuzzing))]
+pub use install::fuzz::check_settings;
 pub use install::{Installation, problems, remove};
 pub use kind::HookKind;
 pub use registry::Registry;

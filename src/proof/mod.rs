@@ -28,7 +28,11 @@ mod toolchains;
 mod trial;
 mod workspace;
 
+#[cfg(any(test, fuzzing))]
+pub use checks::{check_new_files, check_output};
 pub use local::LocalRunner;
 pub use repository::repository_names;
 pub use runner::{BUILD_TOO_SLOW, Experiment, Runner, Suggestion, TestResults};
 pub use survey::Survey;
+#[cfg(any(test, fuzzing))]
+pub use toolchains::check_project_file;

@@ -34,7 +34,7 @@ pub use backends::agents::{overhead_of, reports_cost};
 pub use backends::{RecordedReviewer, RulesReviewer};
 pub use credentials::credentials;
 pub use failure::{Cause, Failure, MAX_RETRY_WAIT};
-#[cfg(fuzzing)]
+#[cfg(any(test, fuzzing))]
 pub use invariants::check_stream;
 pub use resolve::{Candidate, ReviewerResolver};
 #[cfg(test)]

@@ -18,6 +18,8 @@ mod apply;
 mod copy;
 mod copy_files;
 mod evasion;
+#[cfg(any(test, fuzzing))]
+mod fuzz;
 mod hunks;
 mod journal;
 mod lines;
@@ -33,6 +35,8 @@ mod writes;
 
 pub use apply::AppliedPatches;
 pub use copy::{CopyEdits, FixerCopy};
+#[cfg(any(test, fuzzing))]
+pub use fuzz::check_edits;
 pub use hunks::{PatchHunk, patch_hunks, select_hunks};
 pub use patched::{PatchedFile, patched_files};
 pub use unified::{UnifiedDiff, unified_diff};

@@ -66,7 +66,13 @@ impl UnifiedDiff {
         }
     }
 
-    fn hunks(&mut self, path: &str, old: &str, new: &str, redactor: &Redactor) -> String {
+    pub(super) fn hunks(
+        &mut self,
+        path: &str,
+        old: &str,
+        new: &str,
+        redactor: &Redactor,
+    ) -> String {
         let shown_old = hide_secrets(path, old, redactor);
         let shown_new = hide_secrets(path, new, redactor);
         let [old, new, shown_old, shown_new] = [old, new, &shown_old, &shown_new].map(with_endings);

@@ -22,6 +22,8 @@
 pub mod ask;
 pub mod common;
 mod debate;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod judge;
 mod plain_review;
 pub mod prove;

@@ -249,7 +249,7 @@ fn proof_event(source: &FindingId, proof: Arc<Proof>, stage: ProofStage) -> Revi
 }
 
 /// The text of a field, unless it only says that the field does not apply.
-fn sentence(field: &Value) -> Option<String> {
+pub(super) fn sentence(field: &Value) -> Option<String> {
     let text = one_line(field.as_str()?.trim(), MAX_SENTENCE_CHARS);
     let word = text.trim_end_matches('.').to_lowercase();
     if ["", "null", "none", "no", "false", "n/a"].contains(&word.as_str()) {
@@ -266,7 +266,7 @@ fn stated_reason(field: &Value) -> Option<String> {
 }
 
 /// Reads a map from paths to texts, or a list of objects that each have a `path` and a `text`.
-fn read_files(field: &Value) -> Result<BTreeMap<String, String>, String> {
+pub(super) fn read_files(field: &Value) -> Result<BTreeMap<String, String>, String> {
     const SHAPE: &str = "`files` must give a `path` and a `text` for each file";
     let entries: Vec<(Option<&str>, &Value)> = match field {
         Value::Null => Vec::new(),
@@ -301,7 +301,7 @@ fn read_files(field: &Value) -> Result<BTreeMap<String, String>, String> {
     Ok(files)
 }
 
-fn read_command(field: &Value) -> Result<Vec<String>, String> {
+pub(super) fn read_command(field: &Value) -> Result<Vec<String>, String> {
     match serde_json::from_value::<Vec<String>>(field.clone()) {
         Ok(command) if command.concat().len() > MAX_TEST_BYTES => {
             Err(format!("`command` may have {MAX_TEST_BYTES} bytes at most"))

@@ -3,6 +3,8 @@
 mod agent;
 mod command;
 mod edit;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod json;
 mod payers;
 mod pre_push;

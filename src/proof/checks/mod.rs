@@ -10,6 +10,8 @@
 //! | `later_code` | Has a push or a patch removed what it tests, or changed how it runs? |
 //! | `judge` | What is the result of one run, given all these? |
 
+#[cfg(any(test, fuzzing))]
+mod fuzz;
 mod hidden;
 mod judge;
 mod later_code;
@@ -18,6 +20,8 @@ mod new_files;
 mod output;
 mod test_reports;
 
+#[cfg(any(test, fuzzing))]
+pub use fuzz::{check_new_files, check_output};
 pub use judge::{Judge, Run, error};
 pub use later_code::{
     check_replay, is_test_harness, missing_subject, tested_definitions, tested_files,

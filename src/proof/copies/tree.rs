@@ -77,7 +77,7 @@ pub struct Tree {
 }
 
 impl Tree {
-    #[cfg(test)]
+    #[cfg(any(test, fuzzing))]
     pub fn of(files: &[(&str, &str)]) -> Self {
         let files = files.iter();
         let files = files.map(|(path, text)| ((*path).to_owned(), Entry::file(text, false)));

@@ -7,6 +7,8 @@
 
 mod build_cache;
 mod cargo;
+#[cfg(any(test, fuzzing))]
+mod fuzz;
 mod generated;
 mod go;
 mod node;
@@ -19,6 +21,8 @@ mod wrappers;
 use std::path::{Path, PathBuf};
 
 pub use build_cache::BuildCache;
+#[cfg(any(test, fuzzing))]
+pub use fuzz::check_project_file;
 pub use generated::GeneratedFiles;
 pub use toolchain::{Access, Build, Environment, Installed, Task, Toolchain, children};
 

@@ -109,13 +109,13 @@ fn is_installed(tree: &Tree, checkout: &Path, project: &str) -> bool {
 }
 
 /// Null if the file is missing or is not JSON.
-fn manifest(tree: &Tree, project: &str) -> Value {
+pub(super) fn manifest(tree: &Tree, project: &str) -> Value {
     let text = tree.text(&join(project, "package.json"));
     serde_json::from_str(&text.unwrap_or_default()).unwrap_or_default()
 }
 
 /// The name comes from the change, and becomes a path.
-fn is_package_name(name: &str) -> bool {
+pub(super) fn is_package_name(name: &str) -> bool {
     let parts: Vec<&str> = name.split('/').collect();
     let expected_parts = if name.starts_with('@') { 2 } else { 1 };
     let is_plain = |part: &&str| {
