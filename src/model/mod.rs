@@ -44,6 +44,7 @@ pub use findings::debate::{
     DebateMessage, DebateMode, Judgement, Position, PresentedFinding, PresentedMessage,
     RoundPosition, Ruling, Stance, TradeOff, TradeOffState, sureness,
 };
+pub use findings::defect_line::find_defect_line;
 pub use findings::finding::{
     DebateResult, Finding, FindingDetails, FindingGroup, FindingState, FixStatus, InvalidFinding,
     LapsedMark, Mark, Origin, RawFinding, Severity, ValidationError,

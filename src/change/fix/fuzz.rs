@@ -210,13 +210,15 @@ impl Edit<'_> {
         let hunks = diff.hunks(self.path, real, fixed, &redactor);
         let next_copy = redactor.text(&self.readable(fixed));
         let is_notebook = is_notebook_path(self.path);
-        for secret in secrets_in(&self.readable(real)) {
-            let is_public = self.old.contains(&secret) || self.new.contains(&secret);
+        let secrets = secrets_in(&self.readable(real)).join(" ");
+        // A part of a secret is enough, since the rest may be escaped.
+        for secret in secrets.split(|c: char| !c.is_ascii_alphanumeric()) {
+            let is_public = self.old.contains(secret) || self.new.contains(secret);
             // The diff of a notebook can show what is beside its cells.
-            let is_repeated = is_notebook && real.matches(&secret).count() != 1;
+            let is_repeated = is_notebook && real.matches(secret).count() != 1;
             if secret.len() >= MIN_SECRET_BYTES && !is_public && !is_repeated {
-                assert!(!hunks.contains(&secret), "the diff shows a secret");
-                assert!(!next_copy.contains(&secret), "a secret is exposed");
+                assert!(!hunks.contains(secret), "the diff shows a secret");
+                assert!(!next_copy.contains(secret), "a secret is exposed");
             }
         }
         if diff.notes.is_empty() && real != fixed {

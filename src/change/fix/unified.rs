@@ -3,6 +3,10 @@
 //! It shows no secret. Git would not find a line whose secret is hidden, so the context of a hunk
 //! ends before such a line.
 
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
 use super::hunks::{CONTEXT, header, interleave, span_of};
 use super::lines::{Edit, diff, with_endings};
 use super::patched::{PatchedFile, patched_files};
@@ -11,6 +15,9 @@ use crate::change::work_tree::reviewed_encoding;
 use crate::encoding::{self, Encoding};
 use crate::model::{Change, Patch, UserError, is_notebook_path};
 use crate::redact::{PLACEHOLDER, Redactor, find_secrets};
+
+static JSON_STRING: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#""(?:[^"\\\n]|\\.)*""#).expect("the pattern is valid"));
 
 #[derive(Debug, Default)]
 pub struct UnifiedDiff {
@@ -131,11 +138,21 @@ fn hide_secrets(path: &str, text: &str, redactor: &Redactor) -> String {
             let quoted = serde_json::Value::from(secret.trim()).to_string();
             let escaped = &quoted[1..quoted.len() - 1];
             if !escaped.is_empty() {
-                hidden = hidden.replace(escaped, PLACEHOLDER);
+                hidden = with_usual_escapes(&hidden, secret.trim()).replace(escaped, PLACEHOLDER);
             }
         }
     }
     redactor.text(&hidden).into_inner()
+}
+
+/// `json` with each string that has `secret` escaped as we would. Other programs write `&` or `é`
+/// by its number.
+fn with_usual_escapes(json: &str, secret: &str) -> String {
+    let respell = |found: &Captures| match serde_json::from_str::<String>(&found[0]) {
+        Ok(text) if text.contains(secret) => serde_json::Value::from(text).to_string(),
+        _ => found[0].to_owned(),
+    };
+    JSON_STRING.replace_all(json, respell).into_owned()
 }
 
 fn file_header(file: &PatchedFile, has_hunks: bool) -> String {

@@ -91,9 +91,24 @@ pub fn add(
     Ok((edited, Some(additions)))
 }
 
-/// Returns `text` without the handler that has `signature`, and without those of the `additions`
+/// Returns `text` without the handlers that have `signature`, and without those of the `additions`
 /// that hold nothing else. `None` if it has no such handler.
 pub fn remove(
+    text: &str,
+    signature: &str,
+    additions: &Additions,
+) -> Result<Option<String>, String> {
+    let Some(mut edited) = remove_first(text, signature, additions)? else {
+        return Ok(None);
+    };
+    // Settings that were merged from two machines can have the hook twice.
+    while let Ok(Some(shorter)) = remove_first(&edited, signature, additions) {
+        edited = shorter;
+    }
+    Ok(Some(edited))
+}
+
+fn remove_first(
     text: &str,
     signature: &str,
     additions: &Additions,

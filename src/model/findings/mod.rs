@@ -5,6 +5,7 @@ pub mod carry_over;
 pub mod claim_key;
 pub mod code_hash;
 pub mod debate;
+pub mod defect_line;
 pub mod finding;
 pub mod heat;
 pub mod other_reports;

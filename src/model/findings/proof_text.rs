@@ -1,6 +1,7 @@
 //! A proof in words. The cockpit, the reports and the posted comments all use these, so that a
 //! result reads the same everywhere.
 
+use super::defect_line::find_defect_line;
 use super::finding::Finding;
 use super::proof::{Execution, ExecutionResult, Proof, ProofOutcome, Reproduction};
 
@@ -32,8 +33,8 @@ impl Execution {
         if self.result != ExecutionResult::Defect {
             return None;
         }
-        let mut lines = self.output.lines().map(str::trim);
-        lines.find(|line| line.starts_with("DEFECT:"))
+        let start = find_defect_line(&self.output)?;
+        self.output[start..].lines().next().map(str::trim)
     }
 }
 

@@ -2,10 +2,12 @@
 
 use std::path::{Component, Path};
 
-use super::output::{cleaned, excerpt, find_defect_line};
+use super::output::{cleaned, excerpt};
 use super::test_reports::{count_tests, failed_tests, why_pass_is_empty};
 use super::{check_replay, check_reproduction, missing_subject, tested_definitions, tested_files};
-use crate::model::{Execution, ExecutionResult, Proof, Reproduction, is_unprintable};
+use crate::model::{
+    Execution, ExecutionResult, Proof, Reproduction, find_defect_line, is_unprintable,
+};
 use crate::proof::copies::{Entry, Tree};
 use crate::redact::{PLACEHOLDER, Redactor};
 

@@ -1,11 +1,11 @@
-//! Finds the `DEFECT:` line in what a command has printed, and makes the output fit to keep.
+//! Makes what a command has printed fit to keep.
 
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::model::printable;
+use crate::model::{find_defect_line, printable};
 use crate::proof::paths::replace_folder;
 use crate::redact::Redactor;
 
@@ -18,22 +18,6 @@ const MARGIN_BYTES: usize = 16 << 10;
 static TERMINAL_CODES: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]").expect("the pattern is valid"));
 
-/// `DEFECT:` at the start of a line, or after what a test runner puts before a message. Mere
-/// indentation is not allowed, since that is how tracebacks quote the source.
-static DEFECT_LINE: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?mx) ^ (?:
-          # An exception in Python or JavaScript, also under pytest or in a test report.
-          (?: E\x20+ | \x20* ) [A-Za-z_.]* (?: Error | Exception | Failed )
-              (?: \x20\[[A-Z_]+\] )? :\x20
-          # t.Fatal in Go.
-        | \x20+ [^\x20\n]+_test\.go:[0-9]+:\x20
-          # What a test has printed or thrown under `node --test`.
-        | \#\x20 | \x20+ error:\x20['\x22]?
-        | panic:\x20
-        )? DEFECT:";
-    Regex::new(pattern).expect("the pattern is valid")
-});
-
 /// `output` without colours, and with names in place of this machine's `folders`.
 pub fn cleaned(output: &str, folders: &[(PathBuf, &str)]) -> String {
     let mut text = TERMINAL_CODES.replace_all(output, "").into_owned();
@@ -44,16 +28,6 @@ pub fn cleaned(output: &str, folders: &[(PathBuf, &str)]) -> String {
         }
     }
     text
-}
-
-/// Where the first `DEFECT:` line starts.
-pub fn find_defect_line(output: &str) -> Option<usize> {
-    let mut starts = DEFECT_LINE.find_iter(output).map(|found| found.start());
-    starts.find(|start| {
-        // Node quotes a line of source as it is, and then points at it.
-        let next_line = output[*start..].lines().nth(1).unwrap_or_default().trim();
-        next_line.is_empty() || !next_line.chars().all(|c| c == '^')
-    })
 }
 
 /// The start, the `DEFECT:` line and the end of `output`, redacted and printable.
@@ -104,36 +78,6 @@ fn end_of(text: &str, bytes: usize) -> &str {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_defect_line_may_follow_the_prefix_of_a_test_runner() {
-        for line in [
-            "DEFECT: -5",
-            "AssertionError: DEFECT: -5",
-            "E       AssertionError: DEFECT: -5",
-            "E   Failed: DEFECT: -5",
-            "AssertionError [ERR_ASSERTION]: DEFECT: -5",
-            "    repro_test.go:12: DEFECT: -5",
-            "# DEFECT: -5",
-        ] {
-            assert_eq!(find_defect_line(&format!("a\n{line}\n")), Some(2), "{line}");
-        }
-    }
-
-    #[test]
-    fn quoted_source_is_no_defect_line() {
-        for text in [
-            "    print(\"DEFECT: the total is\", total(",
-            ">       assert total >= 0, \"DEFECT: -5\"",
-            "E       print('DEFECT: a'",
-            "    DEFECT: the second line of a string",
-            "4 |     panic!(\"DEFECT: {total}\");",
-            "./repro_test.go:9:2: DEFECT: is not a name",
-            "DEFECT: ${missing}`);\n          ^\n",
-        ] {
-            assert_eq!(find_defect_line(text), None, "{text}");
-        }
-    }
 
     #[test]
     fn long_output_keeps_its_start_its_defect_line_and_its_end() {

@@ -136,7 +136,9 @@ pub fn has_ended_early(script: &str, output: &str) -> bool {
 pub fn failed_tests(output: &str) -> Vec<String> {
     let mut names = BTreeSet::new();
     for found in FAILED_TEST.captures_iter(output).take(MAX_FAILED_TESTS) {
-        if let Some(name) = found.iter().skip(1).flatten().next() {
+        if let Some(name) = found.iter().skip(1).flatten().next()
+            && !name.as_str().trim().is_empty()
+        {
             names.insert(name.as_str().trim().to_owned());
         }
     }
