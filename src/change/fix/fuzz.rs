@@ -142,7 +142,7 @@ impl Edit<'_> {
         let hunks = patch_hunks(&patch);
         assert_eq!(select_hunks(&patch, &(0..hunks.len()).collect()), patch);
         assert_eq!(select_hunks(&patch, &BTreeSet::new()), Patch::default());
-        for warning in patch_warnings(&patch, &[]) {
+        for warning in patch_warnings(&patch, &[], &[]) {
             assert!(!warning.text.contains('\n'));
         }
 
