@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use super::hidden::{Involved, hidden_cause};
 use super::new_files::shadowed_by;
-use super::test_reports::{count_tests, failed_tests, has_ended_early, why_pass_is_empty};
 use super::output::{cleaned, excerpt};
+use super::test_reports::{count_tests, failed_tests, has_ended_early, why_pass_is_empty};
 use super::text_of;
 use crate::model::{Execution, ExecutionResult, Reproduction, find_defect_line, one_line};
 use crate::proof::command::{Ending, Finished};
