@@ -228,12 +228,18 @@ impl<'a> RedactedEdit<'a> {
         redactor: &Redactor,
     ) -> Result<(), SecretProblem> {
         let count = |line: &str| line.matches(PLACEHOLDER).count();
-        let counts =
-            |text: String| -> Vec<usize> { redactor.text(&text).split('\n').map(count).collect() };
-        let before = counts(self.real_old().join("\n"));
-        let after = counts(real_new.join("\n"));
+        let shown_bytes = |line: &str| line.len() - count(line) * PLACEHOLDER.len();
+        let before = redactor.text(&self.real_old().join("\n"));
+        let before: Vec<&str> = before.split('\n').collect();
+        let after = redactor.text(&real_new.join("\n"));
+        let after: Vec<&str> = after.split('\n').collect();
         for (index, line) in restored {
-            if after[*index] < before[line.source].min(count(self.new[*index])) {
+            let new = self.new[*index];
+            let hides_fewer = count(after[*index]) < count(before[line.source]).min(count(new));
+            // Without its context, only a part of a secret may still be recognised.
+            let shows_more = before[line.source] == self.old[line.source]
+                && shown_bytes(after[*index]) > shown_bytes(new);
+            if hides_fewer || shows_more {
                 return Err(SecretProblem::Exposed(*index));
             }
         }
