@@ -270,7 +270,20 @@ fn stance(position: &str) -> String {
     format!("{ids} | sed 's/.*/{record}/'")
 }
 
-/// Set `SWISSCHEESE_KEEP` to a new file to keep the store, as a fixture for `tests/stores`.
+/// Set `SWISSCHEESE_KEEP` to a new file to keep the copy, as a fixture for `tests/stores`.
+pub fn assert_copy_opens_intact(world: &World) {
+    let store = std::env::var_os("SWISSCHEESE_KEEP").map_or(world.home.join("copy.db"), Into::into);
+    database(world)
+        .execute("VACUUM INTO ?", [store.to_str()])
+        .unwrap();
+    std::fs::write(
+        store.with_extension("json"),
+        format!("{}\n", store_outputs(world)),
+    )
+    .unwrap();
+    assert_opens_intact(&store);
+}
+
 #[test]
 fn a_populated_store_opens_intact_elsewhere() {
     let mut critical = negative_total_finding();
@@ -311,17 +324,8 @@ fn a_populated_store_opens_intact_elsewhere() {
     world.run("watch --once");
     world.edit("oli", "\ncover", "\nexit 1");
     world.run("-C ../repo review");
-    let store = std::env::var_os("SWISSCHEESE_KEEP").map_or(world.home.join("copy.db"), Into::into);
-    database(world)
-        .execute("VACUUM INTO ?", [store.to_str()])
-        .unwrap();
-    std::fs::write(
-        store.with_extension("json"),
-        format!("{}\n", store_outputs(world)),
-    )
-    .unwrap();
     let runs = world.json("runs", 0);
     assert!(runs["runs"][2].is_object());
     assert!(store_outputs(world).to_string().contains("See line 2"));
-    assert_opens_intact(&store);
+    assert_copy_opens_intact(world);
 }

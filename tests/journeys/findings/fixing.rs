@@ -3,6 +3,7 @@
 
 use serde_json::{Value, json};
 
+use super::durability::assert_copy_opens_intact;
 use crate::support::forge::{Forge, Kind, on_both_forges};
 use crate::support::output::assert_contains;
 use crate::support::terminal::Terminal;
@@ -503,4 +504,14 @@ fn on_someone_elses_pull_request_the_patch_is_posted_as_a_suggestion_and_a_diff(
             "```diff\n@@ -0,0 +1,1 @@\n+RATE = 1\n```",
         );
     });
+}
+
+#[test]
+fn a_store_with_a_proof_and_a_fix_opens_intact_elsewhere() {
+    let Some(world) = Fixer::running(&write(CLAMPED)).accepted() else {
+        return;
+    };
+    assert_eq!(world.run("fix --apply").code, 0);
+    assert_eq!(world.json("review", 0)["findings"][0]["fixed_by"], "tested");
+    assert_copy_opens_intact(&world);
 }
