@@ -60,16 +60,23 @@ pub fn follow_findings(
     context.carry_over(ancestry, runs)
 }
 
-/// Returns the events that carry the fixes of the series' latest run.
-pub fn carry_fixes(log: &EventLog) -> Result<Vec<ReviewEvent>, StoreError> {
+/// Returns the events that carry the fixes of the series' latest run. They also carry those of
+/// `related` runs whose lines are in the change, since their fixer is an author here too.
+pub fn carry_fixes(log: &EventLog, related: &[RelatedRun]) -> Result<Vec<ReviewEvent>, StoreError> {
     let store = log.store();
-    let Some(latest) = store.run_at(log.series(), now_millis())? else {
-        return Ok(Vec::new());
-    };
-    let events = store.fix_events(&latest.run)?;
-    if events.is_empty() {
-        return Ok(events);
+    let change = log.change();
+    let mut own = Fixes::default();
+    let mut is_same_revision = false;
+    if let Some(latest) = store.run_at(log.series(), now_millis())? {
+        own = Fixes::from_events(&store.fix_events(&latest.run)?);
+        is_same_revision = own.latest().is_some()
+            && store.change_info(&latest.run)?.revision == change.info.revision;
     }
-    let is_same_revision = store.change_info(&latest.run)?.revision == log.change().info.revision;
-    Ok(Fixes::from_events(&events).into_carried_events(log.change(), is_same_revision))
+    for relative in related {
+        own.adopt(
+            Fixes::from_events(&store.fix_events(&relative.run)?),
+            change,
+        );
+    }
+    Ok(own.into_carried_events(change, is_same_revision))
 }

@@ -16,7 +16,7 @@ pub async fn check_is_current(context: &FixContext) -> Result<Option<String>, Us
             "review it again, and then fix what still stands; your marks are kept",
         ))
     };
-    if has_moved_on(&context.repository()?, &context.change)? {
+    if has_moved_on(&context.repository()?, &context.change)? && !has_only_kept_tests(context)? {
         return outdated("the code has changed");
     }
     let info = &context.change.info;
@@ -43,6 +43,21 @@ pub async fn check_is_current(context: &FixContext) -> Result<Option<String>, Us
             "It is unknown whether the pull request has had a push since its review: {reason}."
         ))),
     }
+}
+
+/// Whether all that is new in the reviewed work tree are files that `prove --keep` has written.
+fn has_only_kept_tests(context: &FixContext) -> Result<bool, UserError> {
+    if context.change.info.head != Head::WorkTree {
+        return Ok(false);
+    }
+    let findings = &context.log.review().findings;
+    let is_kept = |edit: &LocalEdit| {
+        let mut proofs = findings.all().filter_map(|finding| finding.proof.as_ref());
+        proofs
+            .any(|proof| proof.shows_defect() && proof.reproduction.files.contains_key(&edit.path))
+    };
+    let edits = edits_now(context)?;
+    Ok(!edits.is_empty() && edits.iter().all(is_kept))
 }
 
 /// What the work tree has beyond the change, and a note if there is anything.

@@ -217,7 +217,7 @@ impl Session {
         events.extend(warnings);
         events.extend(carried);
         events.extend(self.carry_dialogues()?);
-        events.extend(carry_over::carry_fixes(&self.log)?);
+        events.extend(carry_over::carry_fixes(&self.log, &self.related_runs)?);
         for error in &reviewers.packs.unavailable {
             let reason =
                 format!("nobody has checked a pack that .swisscheese.toml asks for: {error}");

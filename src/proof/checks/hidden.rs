@@ -96,6 +96,7 @@ fn holders(before: &str, is_in_subject: bool) -> Vec<&str> {
     {
         names.push(key);
     }
+    names.dedup();
     names
 }
 
@@ -161,7 +162,7 @@ mod tests {
 
     #[test]
     fn only_the_name_that_holds_a_secret_counts() {
-        assert_eq!(holders("const KEY: &str = \"", true), ["KEY", "KEY"]);
+        assert_eq!(holders("const KEY: &str = \"", true), ["KEY"]);
         assert_eq!(holders("    'api_token': '", false), ["api_token"]);
         assert_eq!(holders("CASES = [('GET', '", false), ["CASES"]);
         assert!(holders("# JSON, such as ", true).is_empty());

@@ -277,7 +277,9 @@ impl Toolchain for Python {
     fn test_command(&self, tree: &Tree, focus: &str) -> Option<Vec<String>> {
         let is_test = |path: &&str| {
             let name = file_name(path);
-            name.starts_with("test") && name.ends_with(".py") || name.ends_with("_test.py")
+            // A library's `testing.py` is no test.
+            let is_named_so = name.starts_with("test") && !name.starts_with("testing");
+            is_named_so && name.ends_with(".py") || name.ends_with("_test.py")
         };
         let folders = self.projects.iter().map(|(folder, _)| folder);
         let (project, first_test) = enclosing(folders, focus)

@@ -321,9 +321,14 @@ fn describe_all_clear(review: &Review, kind: AllClearKind) -> String {
             } else {
                 "families"
             };
+            let author = if review.fixes.has_written_lines() {
+                "neither the author's nor that of the agent whose fix is in the hunk"
+            } else {
+                "not the author's"
+            };
             format!(
                 "{cleared} of the {} required model {noun} cleared {}; a family counts if it is \
-                 not the author's, and checks correctness and security with a confidence of at \
+                 {author}, and checks correctness and security with a confidence of at \
                  least {}",
                 policy.quorum,
                 pluralize(hunks, "hunk"),

@@ -42,6 +42,13 @@ impl WrittenLines {
         }
     }
 
+    fn are_in_change(&self, change: &Change) -> bool {
+        change.files.iter().any(|file| {
+            let mut hunks = file.hunks.iter();
+            hunks.any(|hunk| self.are_in(&file.path, hunk))
+        })
+    }
+
     fn are_in(&self, path: &str, hunk: &Hunk) -> bool {
         let mut added = hunk.lines().filter(|line| line.kind == LineKind::Added);
         added.any(|line| {
@@ -62,16 +69,28 @@ impl Fixes {
         fixes
     }
 
+    /// Takes those of another run's fixes that `change` has lines of. They count as the oldest.
+    pub fn adopt(&mut self, others: Self, change: &Change) {
+        for mut fix in others.all {
+            let is_known = self.all.iter().any(|known| known.id == fix.id);
+            if !is_known && WrittenLines::of(&fix).are_in_change(change) {
+                fix.is_for_earlier_revision = true;
+                self.all.insert(0, fix);
+            }
+        }
+    }
+
+    /// Whether a fixer may have written lines of this revision.
+    pub fn has_written_lines(&self) -> bool {
+        !self.written.is_empty()
+    }
+
     /// The events that bring these fixes into the next run, which is of `change`. A new revision
     /// keeps only those that it has lines of, or that were applied just before it.
     pub fn into_carried_events(self, change: &Change, is_same_revision: bool) -> Vec<ReviewEvent> {
         let mut events = Vec::new();
         for mut fix in self.all {
-            let written = WrittenLines::of(&fix);
-            let is_in_change = change.files.iter().any(|file| {
-                let mut hunks = file.hunks.iter();
-                hunks.any(|hunk| written.are_in(&file.path, hunk))
-            });
+            let is_in_change = WrittenLines::of(&fix).are_in_change(change);
             let was_just_applied = fix.applied.is_some() && !fix.is_for_earlier_revision;
             let is_relevant = is_same_revision || is_in_change || was_just_applied;
             if fix.result.is_none() || fix.is_running() || !is_relevant {

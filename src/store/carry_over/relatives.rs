@@ -26,7 +26,7 @@ pub struct RepositoryId(i64);
 pub struct RelatedRun {
     pub series: SeriesId,
     pub(super) number: i64,
-    pub(super) run: RunId,
+    pub run: RunId,
 }
 
 impl Store {

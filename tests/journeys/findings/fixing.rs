@@ -515,3 +515,31 @@ fn a_store_with_a_proof_and_a_fix_opens_intact_elsewhere() {
     assert_eq!(world.json("review", 0)["findings"][0]["fixed_by"], "tested");
     assert_copy_opens_intact(&world);
 }
+
+#[test]
+fn a_kept_test_does_not_stand_in_the_way_of_a_fix() {
+    let Some(world) = Fixer::running(&write(CLAMPED)).accepted() else {
+        return;
+    };
+    let id = column(&world.latest_report(), "findings", "id").remove(0);
+    assert_eq!(world.run(&format!("prove {id} --keep")).code, 0);
+
+    let fixed = world.run("fix --apply");
+    assert_eq!(fixed.code, 0, "{}", fixed.stderr);
+    assert_eq!(body_of_total(&world), CLAMPED);
+}
+
+#[test]
+fn the_fixer_cannot_approve_its_lines_on_a_branch_that_has_grown_out_of_its_own() {
+    let Some(world) = Fixer::running(&write(CLAMPED)).accepted() else {
+        return;
+    };
+    world.edit("state/config.toml", "[review]", "[review]\nquorum = 1");
+    assert_eq!(world.run("fix --apply").code, 0);
+    world.git("checkout -qb later");
+    world.git("commit -qam Clamp");
+
+    let report = world.json("review", 0);
+    assert_eq!(report["decision"], "no-findings");
+    assert_contains(&report["reasons"].to_string(), "the agent whose fix");
+}
