@@ -143,7 +143,9 @@ fn kill_a_fix(world: &World, kills: &AtomicUsize, finding: &Value) {
     let fix: Value = serde_json::from_str(&last.stdout).unwrap_or_default();
     assert_ne!(fix["state"], "running");
     if last.code == 0 || fix["verdict"] == "works" {
-        assert_eq!(fix["state"], "finished", "{fix}");
+        // The kill may come after the last check is stored, and before the end of the fix is.
+        assert_eq!(fix["holes"], serde_json::json!([]), "{fix}");
+        assert_eq!(fix["findings"][0]["status"], "fixed", "{fix}");
         assert_eq!(fix["findings"][0]["evidence"]["kind"], "reproduction");
     }
     if world.git("status --porcelain").is_empty() {
