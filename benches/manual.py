@@ -350,9 +350,10 @@ def later_rounds(shop: Shop) -> None:
 
 
 def update_pages(examples: dict[str, str]) -> None:
-    block = re.compile(r"(<!-- example: (\S+) -->\n```\w*\n).*?^```$", re.DOTALL | re.MULTILINE)
+    # An example with fences of its own is in a longer fence.
+    block = re.compile(r"(<!-- example: (\S+) -->\n(`+)\w*\n).*?^\3$", re.DOTALL | re.MULTILINE)
     for page in DOCS.glob("*.md"):
-        text = block.sub(lambda found: f"{found[1]}{examples[found[2]]}```", page.read_text())
+        text = block.sub(lambda found: found[1] + examples[found[2]] + found[3], page.read_text())
         page.write_text(text)
 
 
